@@ -1,0 +1,43 @@
+/** Packages that ship only ES modules, which Jest needs compiled to CommonJS. */
+const esmPackages = [
+  '@nestjs',
+  'jose',
+  'path-to-regexp',
+  'cookie',
+  'kysely',
+  'p-retry',
+  'is-network-error',
+  'uuid',
+];
+
+export default {
+  testEnvironment: 'node',
+  roots: ['<rootDir>/libs/a2a', '<rootDir>/src', '<rootDir>/test'],
+  testRegex: '\\.spec\\.ts$',
+  testPathIgnorePatterns: ['<rootDir>/test/services/'],
+  testTimeout: 60_000,
+  setupFiles: ['reflect-metadata'],
+  transform: {
+    '\\.(ts|js)$': [
+      '@swc/jest',
+      {
+        jsc: {
+          target: 'es2022',
+          parser: { syntax: 'typescript', decorators: true },
+          transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
+        },
+      },
+    ],
+  },
+  transformIgnorePatterns: [
+    `/node_modules/(?!(.*/node_modules/)?(${esmPackages.join('|')})/)`,
+    '/dist/console/',
+  ],
+  moduleNameMapper: {
+    '^nest-a2a$': '<rootDir>/libs/a2a/src/index.ts',
+    '^nest-a2a/(sqlite|postgres)$': '<rootDir>/libs/a2a/src/stores/$1/index.ts',
+    '^nest-a2a/bullmq$': '<rootDir>/libs/a2a/src/cluster/index.ts',
+    '^nest-a2a/(.+)$': '<rootDir>/libs/a2a/src/$1/index.ts',
+    '^(\\.{1,2}/.*)\\.js$': ['$1.ts', '$1.js'],
+  },
+};

@@ -1,0 +1,9 @@
+import base from './jest.config.js';
+
+/** The tests that need Postgres, Redis or Chromium. */
+export default {
+  ...base,
+  roots: ['<rootDir>/test/services'],
+  testPathIgnorePatterns: [],
+  testTimeout: 120_000,
+};

@@ -1,0 +1,27 @@
+import type { AgentCards } from '../card/agent-cards.js';
+import type { FileStorage } from '../content/file-storage.js';
+import type { SigningKeys } from '../signing/signing-keys.js';
+import type { AgentDescription } from '../skills/description.js';
+import type { Limits } from '../wire/limits.js';
+import type { Operations } from './operations.js';
+
+/** All that a binding needs to serve one agent. */
+export interface Endpoint {
+  agent: AgentDescription;
+  operations: Operations;
+  cards: AgentCards;
+  limits: Limits;
+  /** The base URL that callers see, with no trailing slash. Without it, the request's origin is used. */
+  publicUrl: string | undefined;
+  keys: SigningKeys | undefined;
+  storage: FileStorage | undefined;
+  console: boolean;
+}
+
+/** A way to serve an agent on a port of its own; `grpcBinding()` makes one. */
+export interface AgentBinding {
+  /** What the card says about it. Read after `start`, when the port is known. */
+  readonly address: string;
+  start(endpoint: Endpoint): Promise<void>;
+  close(): Promise<void>;
+}

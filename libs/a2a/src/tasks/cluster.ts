@@ -1,0 +1,40 @@
+import type { SkillRef } from './store.js';
+
+/** A skill of an agent, which is what a worker serves. */
+export interface QueueName {
+  agentId: string;
+  skill: SkillRef;
+}
+
+/** What a process does for its cluster. */
+export interface ClusterMember {
+  /** The agents in this process. It delivers only their webhooks. */
+  agentIds: string[];
+  /** The queued skills that this process serves. It is given no other skill's jobs. */
+  queues: QueueName[];
+  /** Claims the task and runs it. Resolves when the run is over, or at once if another holds it. Never rejects. */
+  run(taskId: string): Promise<void>;
+  /** Starts the task's pending webhook deliveries, without waiting for them. */
+  deliver(taskId: string): void;
+  /** Another process wrote to these tasks. */
+  wake(taskIds: string[]): void;
+}
+
+/**
+ * Carries jobs and wake-ups between processes; `bullmq()` makes one. The store stays the only truth:
+ * a job may be lost or come twice, and work whose job was lost is queued again.
+ */
+export interface Cluster {
+  /** Whether jobs can be queued just now. */
+  readonly available: boolean;
+  start(member: ClusterMember): Promise<void>;
+  /** Queues a run, unless one for this version of the task is waiting already. Rejects promptly if it cannot. */
+  queueRun(queue: QueueName, task: { id: string; version: number }): Promise<void>;
+  /** Queues a webhook delivery, likewise. */
+  queueDelivery(agentId: string, task: { id: string; version: number }): Promise<void>;
+  /** Tells the other processes that these tasks have changed. Never throws. */
+  wake(taskIds: string[]): void;
+  /** Takes no more jobs, without waiting for those under way. */
+  pause(): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,152 @@
+import type { TaskState } from '../wire/types.js';
+
+/** One version of one skill. */
+export interface SkillRef {
+  id: string;
+  version: number;
+}
+
+/** What is known about a task without reading its log. Times are milliseconds since 1970. */
+export interface TaskHead {
+  /** A UUID that starts with the time of creation. */
+  id: string;
+  agentId: string;
+  /** Any text of any length: the caller may choose it. */
+  contextId: string;
+  /** `null` while the caller has not said which skill it wants. */
+  skill: SkillRef | null;
+  /** Any text of any length, or `null` for an anonymous caller. */
+  callerId: string | null;
+  state: TaskState;
+  /** The time of the last change of status. */
+  updatedAt: number;
+  /** The number of entries in the log. */
+  version: number;
+  /** The token of the run that holds the task. */
+  lease: string | null;
+  /** When an active task counts as abandoned, unless its lease is renewed. `null` for any other task. */
+  dueAt: number | null;
+}
+
+/** The part of a head that changes with its status. */
+export type HeadChange = Pick<TaskHead, 'skill' | 'callerId' | 'state' | 'updatedAt' | 'lease' | 'dueAt'>;
+
+/** Entries to add to one task's log. A store applies all of a write, or none of it. */
+export interface TaskWrite {
+  taskId: string;
+  /**
+   * The version that these entries follow; `0` creates the task. `'unfinished'` follows whatever is
+   * there, provided that the task is not in a final state, so that a busy run cannot outpace a cancel.
+   */
+  after: number | 'unfinished';
+  /** One or more JSON texts. They are well-formed Unicode, and hold no NUL and no line break. */
+  entries: string[];
+  /** Present when `after` is `0`. */
+  create?: Pick<TaskHead, 'agentId' | 'contextId'>;
+  /** Whole when `after` is `0`. Fields that are left out keep their value. */
+  head?: Partial<HeadChange>;
+  /** An ASCII digest of the message in this write. No two writes with the same key succeed. */
+  messageKey?: string;
+  /** A webhook to save with the entries, as `saveWebhook` would. */
+  webhook?: StoredWebhook;
+}
+
+/** What became of a write. Where it is both a duplicate and a conflict, either may be reported. */
+export type WriteResult =
+  /** `version` is the task's new one. `hasWebhooks` may be true needlessly, but is never false wrongly. */
+  | { outcome: 'written'; version: number; hasWebhooks: boolean }
+  /** The task is not where `after` says, or is gone. */
+  | { outcome: 'conflict' }
+  /** The `messageKey` is taken. */
+  | { outcome: 'duplicate' };
+
+/** Which tasks. Every field that is given must match. */
+export interface TaskFilter {
+  agentId?: string;
+  contextId?: string;
+  /** `null` matches the tasks of anonymous callers. */
+  callerId?: string | null;
+  states?: readonly TaskState[];
+  /** Any of these. An entry with no `version` matches every version, and `null` the tasks with no skill. */
+  skills?: readonly ({ id: string; version?: number } | null)[];
+  /** Inclusive. */
+  updatedFrom?: number;
+  /** Exclusive. */
+  updatedBefore?: number;
+}
+
+/** A page of a listing, which is ordered by `updatedAt` and then by `id`, both descending. */
+export interface TaskPage {
+  limit: number;
+  /** The last task of the page before. */
+  after?: Pick<TaskHead, 'updatedAt' | 'id'>;
+}
+
+/** How far a webhook's deliveries have come. */
+export interface WebhookProgress {
+  /** The version of the task up to which all is delivered. */
+  cursor: number;
+  /** The engine's notes on the delivery under way, as JSON text. */
+  notes: string;
+  /** Nobody delivers before this time. `null` once there is nothing left to deliver, for good. */
+  dueAt: number | null;
+  /** Changes with every update, so that two deliverers cannot both win. */
+  lease: string;
+}
+
+/** A webhook on a task. */
+export interface StoredWebhook extends WebhookProgress {
+  taskId: string;
+  /** Any text of any length: the caller may choose it. */
+  id: string;
+  /** The URL and the credentials, as JSON text. */
+  config: string;
+}
+
+/**
+ * Keeps tasks, each as a head and an ordered log of entries that the store need not understand.
+ * A method that cannot reach its storage rejects promptly. `describeTaskStore` tests the rest.
+ */
+export interface TaskStore {
+  /** Connects and migrates. A store that drops tasks by itself reports them to `onEvicted`. */
+  open(events: { onEvicted(taskIds: string[]): void }): Promise<void>;
+  close(): Promise<void>;
+
+  /**
+   * Applies the writes as if one by one, and resolves once they are stored, to a result for each.
+   * One that is refused does not hold back the others.
+   */
+  append(writes: TaskWrite[]): Promise<WriteResult[]>;
+  /**
+   * The entries that follow version `after`, in order. It may stop once it has `maxBytes`, but gives
+   * at least one entry if there is one. For an unknown task there are none.
+   */
+  read(taskId: string, after: number, maxBytes: number): Promise<string[]>;
+  /** The heads of those tasks that exist, in any order. */
+  heads(taskIds: string[]): Promise<TaskHead[]>;
+  /** The task whose write had this `messageKey`. */
+  findMessage(messageKey: string): Promise<string | undefined>;
+  list(filter: TaskFilter, page: TaskPage): Promise<TaskHead[]>;
+  /** How many tasks match, for each version of each skill that has any. */
+  count(filter: TaskFilter): Promise<{ skill: SkillRef | null; count: number }[]>;
+  /** Deletes the tasks with their logs, message keys and webhooks. */
+  remove(taskIds: string[]): Promise<void>;
+
+  /** Sets `dueAt` on each active task whose `lease` is still the given one. */
+  renew(leases: Pick<TaskHead, 'id' | 'lease'>[], dueAt: number): Promise<void>;
+  /** The tasks of these agents whose `dueAt` is `now` or earlier, the earliest first. */
+  overdue(agentIds: string[], now: number, limit: number): Promise<TaskHead[]>;
+
+  /** The task's webhooks, in any order. */
+  webhooks(taskId: string): Promise<StoredWebhook[]>;
+  /** Adds the webhook or, where its id exists, replaces only its `config`. Does nothing if the task is gone. */
+  saveWebhook(webhook: StoredWebhook): Promise<void>;
+  /** Stores the new progress if the webhook still has the lease in `from`, and says whether it did. */
+  advanceWebhook(from: Pick<StoredWebhook, 'taskId' | 'id' | 'lease'>, to: WebhookProgress): Promise<boolean>;
+  deleteWebhook(taskId: string, id: string): Promise<void>;
+  /**
+   * Webhooks on tasks of these agents whose `cursor` is below the task's version and whose `dueAt` is
+   * `now` or earlier, the earliest first.
+   */
+  overdueWebhooks(agentIds: string[], now: number, limit: number): Promise<StoredWebhook[]>;
+}
