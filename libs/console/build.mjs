@@ -1,0 +1,40 @@
+import { mkdir, readFile, readdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const here = fileURLToPath(new URL('.', import.meta.url));
+const outdir = join(here, '../../dist/console');
+
+const { metafile, outputFiles } = await build({
+  absWorkingDir: here,
+  entryPoints: { console: 'src/main.tsx', index: 'src/index.html' },
+  loader: { '.html': 'copy' },
+  outdir,
+  bundle: true,
+  minify: true,
+  target: 'es2022',
+  legalComments: 'none',
+  metafile: true,
+  write: false,
+});
+
+const notices = await licenceNotices(Object.keys(metafile.inputs));
+await mkdir(outdir, { recursive: true });
+for (const { path, text } of outputFiles) await writeFile(path, path.endsWith('.js') ? text + notices : text);
+
+/** Most packages keep their notice in a file, not in a comment, so the bundler alone would lose it. */
+async function licenceNotices(inputs) {
+  const folders = new Set(
+    inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []),
+  );
+  let notices = '';
+  for (const folder of [...folders].sort()) {
+    const root = join(here, folder);
+    const { name, version, license } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
+    const files = (await readdir(root)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    const texts = await Promise.all(files.map((file) => readFile(join(root, file), 'utf8')));
+    notices += `/*! ${name} ${version} (${license})\n\n${texts.join('\n').replaceAll('*/', '* /')}*/\n`;
+  }
+  return notices;
+}
