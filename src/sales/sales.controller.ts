@@ -1,0 +1,82 @@
+import { Controller } from '@nestjs/common';
+import {
+  AgentSkill,
+  content,
+  CurrentTask,
+  DataPart,
+  Emits,
+  FileParts,
+  TaskContext,
+  type ContentFields,
+  type IncomingFile,
+} from 'nest-a2a';
+import { concatMap, from, type Observable } from 'rxjs';
+import { Approval, Discount, DiscountRequest } from './discount.dto.js';
+import { DiscountService } from './discount.service.js';
+import { ImportReport } from './import-report.dto.js';
+import { readLeads, writeScores } from './lead-csv.js';
+import { LeadScore } from './lead-score.dto.js';
+import { Lead } from './lead.dto.js';
+import { ScoringService } from './scoring.service.js';
+
+/** Windows gives a CSV file the last of these types wherever Excel is installed. */
+const CSV_TYPES = ['text/csv', 'text/tab-separated-values', 'application/vnd.ms-excel'];
+const PERCENT_WITHOUT_APPROVAL = 10;
+
+@Controller()
+export class SalesController {
+  constructor(
+    private readonly scoring: ScoringService,
+    private readonly discounts: DiscountService,
+  ) {}
+
+  @AgentSkill({ id: 'score-lead', description: 'Scores a sales lead from 0 to 100.' })
+  @Emits('data', LeadScore)
+  score(@DataPart() lead: Lead): Promise<LeadScore> {
+    return this.scoring.score(lead);
+  }
+
+  @AgentSkill({ id: 'score-leads', description: 'Scores a list of leads, and streams one score at a time.' })
+  @Emits('data', LeadScore)
+  scoreAll(@DataPart([Lead]) leads: Lead[]): Observable<LeadScore> {
+    return from(leads).pipe(concatMap((lead) => this.scoring.score(lead)));
+  }
+
+  @AgentSkill({
+    id: 'import-leads',
+    description:
+      'Scores a CSV file with the columns leadId, company, industry and estimatedValue, ' +
+      'and optionally email, phone and source.',
+  })
+  @Emits('data', ImportReport)
+  @Emits('file', { mediaType: 'text/csv' })
+  async import(@FileParts({ accept: CSV_TYPES, max: 1 }) [file]: [IncomingFile]): Promise<ContentFields> {
+    const { leads, errors } = readLeads(await file.text());
+    const scores = await Promise.all(leads.map((lead) => this.scoring.score(lead)));
+    const bytes = Buffer.from(writeScores(leads, scores));
+    return content({
+      data: { scores, errors },
+      files: [{ name: 'scored-leads.csv', mediaType: 'text/csv', bytes }],
+    });
+  }
+
+  @AgentSkill({
+    id: 'approve-discount',
+    description: `Grants a lead a discount. Above ${PERCENT_WITHOUT_APPROVAL}% it asks for approval first.`,
+  })
+  @Emits('data', Discount)
+  async approveDiscount(
+    @DataPart() request: DiscountRequest,
+    @CurrentTask() task: TaskContext,
+  ): Promise<Discount> {
+    // The answer runs this method again from the top, so each side effect is a step.
+    const discount = await task.step('reserve', ({ idempotencyKey }) =>
+      this.discounts.reserve(request, idempotencyKey),
+    );
+    if (request.percent > PERCENT_WITHOUT_APPROVAL) {
+      const { approved } = await task.ask(`Approve ${request.percent}% off for ${request.leadId}?`, Approval);
+      if (!approved) return task.step('release', () => this.discounts.release(discount));
+    }
+    return task.step('confirm', () => this.discounts.confirm(discount));
+  }
+}
