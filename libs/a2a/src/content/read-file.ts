@@ -1,0 +1,138 @@
+import { Readable } from 'node:stream';
+import { OutboundRefusedError, type Outbound } from '../outbound/outbound.js';
+import { quote } from '../wire/errors.js';
+import type { JsonObject } from '../wire/json.js';
+import type { Part } from '../wire/types.js';
+import { IncomingFile, type ReadFileOptions } from './incoming-file.js';
+import { OCTET_STREAM, parseMediaType } from './media-type.js';
+
+/** A file could not be read or sent. The message says which and why, and is meant for the caller. */
+export class FileError extends Error {
+  override readonly name = 'FileError';
+}
+
+interface FileAccess {
+  outbound: Outbound;
+  maxBytes: number;
+  signal: () => AbortSignal;
+}
+
+const MAX_SILENCE_MS = 30_000;
+/** Counts only the time spent waiting for the server, so a slow reader is not cut off. */
+const MAX_WAITING_MS = 600_000;
+
+export function incomingFile(part: Part, access: FileAccess): IncomingFile {
+  return new PartFile(part, access);
+}
+
+class PartFile extends IncomingFile {
+  readonly name: string;
+  readonly mediaType: string;
+  readonly url: string | undefined;
+  readonly metadata: JsonObject | undefined;
+  // Truly private, so that logging or serialising a file shows neither its bytes nor the HTTP client.
+  readonly #raw: string;
+  readonly #access: FileAccess;
+
+  constructor(part: Part, access: FileAccess) {
+    super();
+    this.name = part.filename || 'file';
+    this.mediaType = part.mediaType || OCTET_STREAM;
+    this.url = part.url;
+    this.metadata = part.metadata;
+    this.#raw = part.raw ?? '';
+    this.#access = access;
+  }
+
+  async bytes(options?: ReadFileOptions): Promise<Buffer> {
+    if (this.url === undefined) return Buffer.from(this.#raw, 'base64');
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of this.#download(this.url, options)) chunks.push(chunk);
+    return Buffer.concat(chunks);
+  }
+
+  async text(options?: ReadFileOptions): Promise<string> {
+    const charset = parseMediaType(this.mediaType)?.params.get('charset') ?? 'utf-8';
+    const bytes = await this.bytes(options);
+    try {
+      return new TextDecoder(charset, { fatal: true }).decode(bytes);
+    } catch (cause) {
+      throw this.#failure(
+        codeOf(cause) === 'ERR_ENCODING_NOT_SUPPORTED'
+          ? `its media type names the unknown charset ${quote(charset)}`
+          : `it is not ${quote(charset)} text. Save it as UTF-8, or name its encoding in the media type's charset`,
+        cause,
+      );
+    }
+  }
+
+  stream(options?: ReadFileOptions): Readable {
+    const chunks =
+      this.url === undefined ? [Buffer.from(this.#raw, 'base64')] : this.#download(this.url, options);
+    // After `pipe()`, which forwards no error, a caller's bad URL would otherwise end the process.
+    return Readable.from(chunks, { objectMode: false }).on('error', () => undefined);
+  }
+
+  async *#download(url: string, { headers }: ReadFileOptions = {}): AsyncGenerator<Uint8Array> {
+    const { outbound, maxBytes } = this.#access;
+    const run = this.#access.signal();
+    const download = new AbortController();
+    const signal = AbortSignal.any([run, download.signal]);
+    const tooLarge = `it is larger than limits.fileBytes (${maxBytes} bytes)`;
+    let waited = 0;
+
+    const waitFor = async <T>(work: Promise<T>): Promise<T> => {
+      const start = Date.now();
+      const timer = setTimeout(() => download.abort(), Math.min(MAX_SILENCE_MS, MAX_WAITING_MS - waited));
+      try {
+        return await work;
+      } catch (cause) {
+        run.throwIfAborted();
+        throw this.#failure(download.signal.aborted ? 'the download timed out' : explain(cause), cause);
+      } finally {
+        clearTimeout(timer);
+        waited += Date.now() - start;
+      }
+    };
+
+    try {
+      const response = await waitFor(outbound.get(url, { headers, signal }));
+      if (!response.ok) throw this.#failure(`the server answered with status ${response.status}`);
+      if (Number(response.headers.get('content-length')) > maxBytes) throw this.#failure(tooLarge);
+      const reader = response.body?.getReader();
+      for (let size = 0; reader;) {
+        const { done, value } = await waitFor(reader.read());
+        if (done) return;
+        const chunk: Uint8Array = value;
+        size += chunk.length;
+        if (size > maxBytes) throw this.#failure(tooLarge);
+        yield chunk;
+      }
+    } finally {
+      download.abort();
+    }
+  }
+
+  #failure(reason: string, cause?: unknown): FileError {
+    // A URL's user and query often hold credentials, and this message is stored and logged.
+    const url = this.url !== undefined && URL.canParse(this.url) ? new URL(this.url) : undefined;
+    const place = url?.host ? ` at ${quote(`${url.protocol}//${url.host}${url.pathname}`)}` : '';
+    return new FileError(`The file ${quote(this.name)}${place} could not be read: ${reason}.`, { cause });
+  }
+}
+
+/** A network error's own message holds the address that was dialled, so only its code is passed on. */
+function explain(error: unknown): string {
+  if (error instanceof OutboundRefusedError) return error.message;
+  const code = codeOf(error);
+  if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') return 'its host name does not resolve';
+  if (code === 'ECONNREFUSED') return 'the server refused the connection';
+  if (code?.includes('TIMEOUT') || code === 'ETIMEDOUT') return 'the download timed out';
+  return `the connection failed${code ? ` (${code})` : ''}`;
+}
+
+function codeOf(error: unknown): string | undefined {
+  if (typeof error !== 'object' || error === null) return undefined;
+  if ('code' in error && typeof error.code === 'string') return error.code;
+  return 'cause' in error ? codeOf(error.cause) : undefined;
+}
