@@ -33,7 +33,7 @@ export async function openDownload(
 
 function headersOf(file: { name: string; mediaType: string; size: number }): Record<string, string> {
   // The trip through UTF-8 replaces lone surrogates, which cannot be percent-encoded.
-  const name = Buffer.from(file.name.slice(-MAX_HEADER_TEXT)).toString();
+  const name = Buffer.from(file.name.slice(-MAX_HEADER_TEXT).replace(/[/\\]/g, '_')).toString() || 'file';
   return {
     'content-type': String(parseMediaType(file.mediaType.slice(0, MAX_HEADER_TEXT)) ?? OCTET_STREAM),
     'content-length': String(file.size),

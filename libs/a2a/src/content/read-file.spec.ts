@@ -1,0 +1,118 @@
+import { once } from 'node:events';
+import type { RequestListener, ServerResponse } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { loopbackServer, type LoopbackServer } from '../../../../test/support/loopback-server.js';
+import { Outbound } from '../outbound/outbound.js';
+import type { Part } from '../wire/types.js';
+import type { IncomingFile } from './incoming-file.js';
+import { FileError, incomingFile } from './read-file.js';
+
+const outbound = new Outbound({ allow: ['127.0.0.1'] });
+let server: LoopbackServer;
+let respond: RequestListener;
+let run: AbortController;
+
+beforeAll(async () => {
+  server = await loopbackServer((request, response) => respond(request, response));
+});
+beforeEach(() => {
+  run = new AbortController();
+});
+afterEach(() => jest.useRealTimers());
+afterAll(() => Promise.all([server.close(), outbound.close()]));
+
+function file(part: Part): IncomingFile {
+  return incomingFile({ filename: 'a.txt', ...part }, { outbound, maxBytes: 1000, signal: () => run.signal });
+}
+
+function inline(bytes: Buffer, mediaType?: string): IncomingFile {
+  return file({ raw: bytes.toString('base64'), mediaType });
+}
+
+/** Resolves when a request has been answered with one byte and left open. */
+function stall(): Promise<ServerResponse> {
+  return new Promise((resolve) => {
+    respond = (_, response) => response.write('x', () => resolve(response));
+  });
+}
+
+describe("a file's text", () => {
+  it('is UTF-8 by default, without a byte-order mark', async () => {
+    expect(await inline(Buffer.from('\uFEFFcafé')).text()).toBe('café');
+  });
+
+  it("follows the media type's charset", async () => {
+    expect(await inline(Buffer.from('café', 'utf16le'), 'text/csv; charset=UTF-16LE').text()).toBe('café');
+  });
+
+  it('is refused with the cause where the bytes or the charset are wrong', async () => {
+    const latin = Buffer.from('café', 'latin1');
+    await expect(inline(latin).text()).rejects.toThrow(/"a.txt".*not "utf-8" text.*charset/);
+    await expect(inline(latin, 'text/plain;charset=klingon').text()).rejects.toThrow(
+      'unknown charset "klingon"',
+    );
+  });
+});
+
+describe('a download', () => {
+  it('starts only when the file is read, with the given headers', async () => {
+    respond = (request, response) => response.end(request.headers.authorization);
+    const before = server.requests.length;
+    const remote = file({ url: server.url });
+    remote.stream().destroy();
+    expect(await remote.text({ headers: { authorization: 'Bearer t' } })).toBe('Bearer t');
+    expect(server.requests).toHaveLength(before + 1);
+  });
+
+  it('that fails names the file and the status, but not the credentials in its URL', async () => {
+    respond = (_, response) => response.writeHead(403).end('private detail');
+    const read = file({ url: `http://me:secret@127.0.0.1:${server.port}/a?token=secret` }).bytes();
+    await expect(read).rejects.toThrow(
+      new FileError(
+        `The file "a.txt" at "${server.url}/a" could not be read: the server answered with status 403.`,
+      ),
+    );
+  });
+
+  it('of exactly the limit passes', async () => {
+    respond = (_, response) => response.end(Buffer.alloc(1000));
+    expect(await file({ url: server.url }).bytes()).toHaveLength(1000);
+  });
+
+  it.each<[string, RequestListener]>([
+    ['declared', (_, response) => response.writeHead(200, { 'content-length': 1001 }).flushHeaders()],
+    ['undeclared', (_, response) => response.write(Buffer.alloc(1001))],
+    [
+      'compressed',
+      (_, response) =>
+        response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(Buffer.alloc(1001))),
+    ],
+  ])('whose %s size is past the limit is refused by name', async (_, listener) => {
+    respond = listener;
+    await expect(buffer(file({ url: server.url }).stream())).rejects.toThrow('limits.fileBytes (1000 bytes)');
+  });
+
+  it('that breaks off is an error, not a shorter file', async () => {
+    const stalled = stall();
+    const read = file({ url: server.url }).bytes();
+    (await stalled).destroy();
+    await expect(read).rejects.toThrow(/could not be read: the connection failed/);
+  });
+
+  it('times out when the server stays silent', async () => {
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'] });
+    respond = () => jest.advanceTimersByTime(30_000);
+    await expect(file({ url: server.url }).bytes()).rejects.toThrow('the download timed out');
+  });
+
+  it("ends with the run, for the run's own reason, and frees the connection", async () => {
+    const stalled = stall();
+    const read = file({ url: server.url }).bytes();
+    const closed = once(await stalled, 'close');
+    const reason = new Error('canceled');
+    run.abort(reason);
+    await expect(read).rejects.toBe(reason);
+    await closed;
+  });
+});
