@@ -1,0 +1,67 @@
+import type { JsonValue } from '../wire/json.js';
+import { DEFAULT_LIMITS } from '../wire/limits.js';
+import { readPart } from '../wire/read-part.js';
+import type { Part } from '../wire/types.js';
+import type { Content, ContentFields, OutgoingFile } from './content.js';
+import { discardFile, filePart } from './outgoing-file.js';
+
+export type FileTarget = Parameters<typeof filePart>[1];
+
+export function fieldsOf(content: Content): ContentFields {
+  return typeof content === 'string' ? { text: content } : content;
+}
+
+/** Lays content out as parts. `data` is its data, made JSON already. A promise only where there are files. */
+export function toParts(
+  fields: ContentFields,
+  data: JsonValue | undefined,
+  target: () => FileTarget,
+): Part[] | Promise<Part[]> {
+  const { text, files, mediaType = 'application/json', metadata } = fields;
+  const head: Part[] = [];
+  if (text !== undefined) {
+    if (typeof text !== 'string') throw new TypeError(`The text of content must be a string, not ${typeof text}.`);
+    head.push({ text });
+  }
+  if (data !== undefined) head.push({ data, mediaType });
+  const finish = (parts: Part[]): Part[] => {
+    const labelled = metadata ? parts.map((part) => ({ ...part, metadata: jsonCopy(metadata) })) : parts;
+    const given = fields.parts?.map((part, index) => readPart(jsonCopy(part), `parts[${index}]`));
+    return given ? [...labelled, ...given] : labelled;
+  };
+  return files?.length ? fileParts(files, target()).then((parts) => finish([...head, ...parts])) : finish(head);
+}
+
+/** Content as the parts of a message to another agent, with its files inline. */
+export async function inlineParts(content: Content): Promise<Part[]> {
+  const fields = fieldsOf(content);
+  const { fileBytes } = DEFAULT_LIMITS;
+  return toParts(fields, fields.data === undefined ? undefined : (jsonCopy(fields.data) as JsonValue), () => ({
+    taskId: '',
+    agentUrl: '',
+    storage: undefined,
+    inlineBytes: fileBytes,
+    maxBytes: fileBytes,
+    maxInlineBytes: fileBytes,
+    signal: new AbortController().signal,
+  }));
+}
+
+/** Frees the streams of content that will not be sent. */
+export function discardContent(content: Content): void {
+  fieldsOf(content).files?.forEach((file) => discardFile(file));
+}
+
+export function jsonCopy<T>(value: T): T {
+  const text: string | undefined = JSON.stringify(value);
+  return (text === undefined ? undefined : JSON.parse(text)) as T;
+}
+
+async function fileParts(files: OutgoingFile[], target: FileTarget): Promise<Part[]> {
+  // Settling all of them first leaves no upload running behind a task that has failed.
+  const results = await Promise.allSettled(files.map((file) => filePart(file, target)));
+  return results.map((result) => {
+    if (result.status === 'rejected') throw result.reason;
+    return result.value;
+  });
+}

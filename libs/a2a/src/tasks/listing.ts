@@ -1,0 +1,36 @@
+import { invalidParam } from '../wire/errors.js';
+import type { TaskFold } from './fold.js';
+import { isTaskId } from './ids.js';
+import type { TaskLog } from './log.js';
+import type { TaskFilter, TaskPage } from './store.js';
+
+export interface Listing<T> {
+  items: T[];
+  /** Absent on the last page. */
+  cursor: string | undefined;
+}
+
+/** One page of tasks, the latest change of status first. Each is loaded only for as long as `view` needs it. */
+export async function listTasks<T>(
+  log: TaskLog,
+  filter: TaskFilter,
+  page: TaskPage,
+  view: (fold: TaskFold) => T,
+): Promise<Listing<T>> {
+  const found = await log.use((store) => store.list(filter, { ...page, limit: page.limit + 1 }));
+  const heads = found.slice(0, page.limit);
+  const items: T[] = [];
+  for (const head of heads) {
+    const fold = await log.load(head);
+    if (fold) items.push(view(fold));
+  }
+  const last = found.length > heads.length ? heads.at(-1) : undefined;
+  return { items, cursor: last && Buffer.from(`${last.updatedAt} ${last.id}`).toString('base64url') };
+}
+
+export function readCursor(cursor: string | undefined, field: string): TaskPage['after'] {
+  if (!cursor) return undefined;
+  const [time = '', id = ''] = Buffer.from(cursor, 'base64url').toString().split(' ');
+  if (!/^\d{1,15}$/.test(time) || !isTaskId(id)) throw invalidParam(field, 'is not one that a listing gave');
+  return { updatedAt: Number(time), id };
+}

@@ -1,0 +1,206 @@
+import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Logger } from '@nestjs/common';
+import { FileError } from '../content/read-file.js';
+import type { FileTarget } from '../content/to-parts.js';
+import { isWaiting } from '../wire/states.js';
+import type { TaskState } from '../wire/types.js';
+import type { Commit } from './append.js';
+import { statusEntry, type Entry, type StatusEntry } from './entries.js';
+import { RunOver } from './exceptions.js';
+import type { TaskFold } from './fold.js';
+import { RESPONSE, RunOutput } from './run-output.js';
+import type { RunServices } from './run-services.js';
+import { RunWriter } from './run-writer.js';
+import type { TaskHead } from './store.js';
+import type { Watcher } from './watchers.js';
+import type { TaskWriter } from './writer.js';
+
+/** A producer that is this far ahead of the store waits for it. */
+const AHEAD_BYTES = 256 * 1024;
+
+const logger = new Logger('A2aTask');
+
+/** One run of a handler on a task, from its start to the status that ends it. */
+export class Run implements Watcher {
+  readonly fold: TaskFold;
+  readonly output: RunOutput;
+  /** The steps under way. */
+  readonly steps = new Set<Promise<unknown>>();
+  /** `'closing'` takes no new work, but lets what is under way finish. */
+  phase: 'open' | 'closing' | 'over' = 'open';
+  /** Resolves when the run is over: to whether its last status is stored. */
+  readonly done: Promise<boolean>;
+  /** Called when the store is away. */
+  onStall: (() => void) | undefined;
+  /** Called as soon as the run takes no more output. */
+  onEnd: (() => void) | undefined;
+  private finish!: (stored: boolean) => void;
+  private readonly store: RunWriter;
+  private controller: AbortController | undefined;
+  private reason = 'The run is over.';
+
+  constructor(
+    readonly writer: TaskWriter,
+    readonly services: RunServices,
+    /** False for a skill that answers with a bare message. */
+    readonly isStored = true,
+  ) {
+    this.fold = writer.fold;
+    this.done = new Promise((resolve) => (this.finish = resolve));
+    this.output = new RunOutput(this.fold, this);
+    this.store = new RunWriter(writer, isStored ? services.log : undefined, {
+      onLost: () => this.abandon('The task was canceled, or another process took it over.'),
+      onStall: () => this.onStall?.(),
+    });
+  }
+
+  /** Made on demand, since most runs never look at it. */
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.phase === 'over' && !this.controller.signal.aborted) this.controller.abort(this.over());
+    return this.controller.signal;
+  }
+
+  over(): RunOver {
+    return new RunOver(this.reason);
+  }
+
+  readonly fileTarget = (mediaType?: string): FileTarget => {
+    const { storage, inlineBytes, limits } = this.services;
+    return {
+      taskId: this.fold.id,
+      agentUrl: this.fold.request.agentUrl ?? '',
+      storage: this.isStored ? storage : undefined,
+      inlineBytes,
+      maxBytes: limits.fileBytes,
+      maxInlineBytes: Math.min(limits.fileBytes, limits.taskBytes),
+      mediaType,
+      signal: this.signal,
+    };
+  };
+
+  add(entry: Entry): void {
+    if (this.phase === 'over') return;
+    const { taskBytes } = this.services.limits;
+    if (this.writer.add(entry, taskBytes)) void this.store.flush();
+    else this.stop('TASK_STATE_FAILED', `The task grew past limits.taskBytes (${taskBytes} bytes).`);
+  }
+
+  /** Resolves when all so far is stored, and rejects if the run ended first. */
+  async stored(): Promise<void> {
+    await this.output.busy;
+    if (this.phase === 'over' || !(await this.store.flush())) throw this.over();
+  }
+
+  /** What a producer should wait for before it makes more, if anything. */
+  backPressure(): Promise<unknown> | undefined {
+    if (this.output.busy) return this.output.busy;
+    if (this.writer.pendingBytes > AHEAD_BYTES) return this.store.flush();
+    return this.output.heldCount % 1000 === 999 ? nextTurn() : undefined;
+  }
+
+  /** Tells readers that the streamed result is whole. */
+  endStream(): void {
+    if (this.writer.markLastChunk(RESPONSE) || !this.fold.artifacts.has(RESPONSE)) return;
+    const artifact = { artifactId: RESPONSE, parts: [{ text: '' }] };
+    this.add({ type: 'artifact', artifact, append: true, lastChunk: true });
+  }
+
+  /** Ends the run in good order: its output goes out first and, where it `waits` for an answer, its steps finish. */
+  close(status: () => StatusEntry | Promise<StatusEntry>, waits = false): void {
+    if (this.phase !== 'open') return;
+    this.phase = 'closing';
+    this.onEnd?.();
+    this.closeInOrder(status, waits).catch((error: unknown) => this.fail(error));
+  }
+
+  /** Ends the run at once. */
+  stop(state: TaskState, text: string): void {
+    if (this.phase === 'over') return;
+    this.reason = text;
+    this.end(statusEntry(this.fold, state, text));
+  }
+
+  /** Fails the task at once, for output that cannot be sent. */
+  fail(error: unknown): void {
+    if (this.phase !== 'over') this.stop('TASK_STATE_FAILED', this.report(error));
+  }
+
+  /** Logs an unexpected error, and gives what the caller may be told of it. */
+  report(error: unknown): string {
+    if (error instanceof FileError) return error.message;
+    const errorId = randomUUID();
+    const { id, agentId, skill } = this.fold;
+    const what = `Error ${errorId} in task ${id} (agent ${agentId}, skill ${skill?.id})`;
+    // The message may hold a caller's text, which must not pass for a line of the log.
+    const message = JSON.stringify(error instanceof Error ? `${error.name}: ${error.message}` : String(error));
+    logger.error(`${what}: ${message}`, framesOf(error));
+    return `The skill failed because of an internal error. Error id: ${errorId}`;
+  }
+
+  /** Ends the run with no status, once what it has done is stored, so that another run can take over. */
+  suspend(reason: string): void {
+    if (this.phase === 'over') return;
+    this.reason = reason;
+    this.markOver();
+    void this.store.flush().then(() => this.finish(false));
+  }
+
+  /** Ends the run, and writes nothing more. */
+  abandon(reason: string): void {
+    if (this.phase !== 'over') {
+      this.reason = reason;
+      this.markOver();
+    }
+    this.store.abandon();
+    this.finish(false);
+  }
+
+  onCommit({ write }: Commit): void {
+    if (write !== this.store.current?.write) this.abandon('The task was canceled.');
+  }
+
+  onHead(head: TaskHead | undefined): void {
+    if (this.phase !== 'over' && head?.lease !== this.writer.lease) {
+      this.abandon('The task was canceled, or another process took it over.');
+    }
+  }
+
+  private async closeInOrder(status: () => StatusEntry | Promise<StatusEntry>, waits: boolean): Promise<void> {
+    while (waits && this.steps.size > 0) await Promise.allSettled(this.steps);
+    this.output.release();
+    while (this.output.busy) await this.output.busy;
+    if (this.phase === 'over') return;
+    const made = status();
+    this.end(made instanceof Promise ? await made : made);
+  }
+
+  private end(entry: StatusEntry): void {
+    // No limit blocks the status that ends a task, but a question is not that.
+    if (isWaiting(entry.status.state)) this.add(entry);
+    else if (this.phase !== 'over') this.writer.add(entry);
+    if (this.phase === 'over') return;
+    this.markOver();
+    void this.store.flush().then(this.finish);
+  }
+
+  private markOver(): void {
+    const wasOpen = this.phase === 'open';
+    this.phase = 'over';
+    this.output.discard();
+    this.controller?.abort(this.over());
+    if (wasOpen) this.onEnd?.();
+  }
+}
+
+function framesOf(error: unknown): string | undefined {
+  if (!(error instanceof Error) || !error.stack) return undefined;
+  const { stack, message } = error;
+  const end = message ? stack.indexOf(message) + message.length : 0;
+  return stack
+    .slice(end)
+    .split('\n')
+    .filter((line) => /^\s+at /.test(line))
+    .join('\n');
+}

@@ -1,0 +1,26 @@
+/** How long a run or a delivery holds its task without renewing. With the sweep, recovery takes under 30 s. */
+export const LEASE_MS = 15_000;
+export const RENEW_MS = 5000;
+export const SWEEP_MS = 2000;
+/** How long a queued task waits before someone makes sure that its job exists. */
+export const REQUEUE_MS = 10_000;
+/** How often watched tasks are looked up: the only way to hear of other processes, or a net under the cluster's relay. */
+export const POLL_MS = { alone: 200, clustered: 1000 };
+
+/** Calls `work` now and then again `ms` after each time, until the returned function is called and awaited. */
+export function repeat(ms: number, work: () => Promise<unknown>): () => Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  let stopped = false;
+  let current: Promise<void>;
+  const once = async (): Promise<void> => {
+    // Whatever failed has been logged where it happened, and is tried again next time.
+    await work().catch(() => undefined);
+    if (!stopped) timer = setTimeout(() => void (current = once()), ms).unref();
+  };
+  current = once();
+  return async () => {
+    stopped = true;
+    clearTimeout(timer);
+    await current;
+  };
+}
