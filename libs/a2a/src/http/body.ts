@@ -1,0 +1,85 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
+import getRawBody from 'raw-body';
+import type { RequestBody } from '../protocol/bindings/exchange.js';
+import { blankDeepJson, nestsDeeper, tooDeep } from '../wire/depth.js';
+import { A2aError, quote } from '../wire/errors.js';
+import type { Limits } from '../wire/limits.js';
+
+/** With the bytes, for a guard that checks a signature over them. */
+export interface ReceivedBody extends RequestBody {
+  bytes?: Buffer;
+}
+
+const JSON_TYPE = /^application\/([\w.-]+\+)?json\s*(;|$)/i;
+
+/** It drops a byte-order mark. */
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Reads and parses a request's body under the agent's own limits. It never rejects. */
+export async function receiveBody(
+  stream: Readable,
+  headers: IncomingHttpHeaders,
+  limits: Limits,
+): Promise<ReceivedBody> {
+  let bytes: Buffer;
+  try {
+    if (Number(headers['content-length']) > limits.requestBytes) return { error: tooLarge(limits) };
+    bytes = await getRawBody(stream, { limit: limits.requestBytes });
+  } catch (cause) {
+    return (cause as getRawBody.RawBodyError).type === 'entity.too.large'
+      ? { error: tooLarge(limits) }
+      : { error: new A2aError('ParseError', 'The body broke off before its end.', { cause }) };
+  } finally {
+    // The rest is read and dropped, because a client that cannot finish sending never reads the refusal.
+    if (!stream.readableEnded) stream.resume();
+  }
+  return parseBody(bytes, headers, limits);
+}
+
+/** For a host, such as a cloud function, that parses the body before the app sees the request. */
+export function adoptBody(value: unknown, headers: IncomingHttpHeaders, limits: Limits): ReceivedBody {
+  const length = Number(headers['content-length']);
+  if (length > limits.requestBytes) return { error: tooLarge(limits) };
+  if (value === undefined || length === 0) return {};
+  if (typeof value === 'string' || Buffer.isBuffer(value))
+    return parseBody(Buffer.from(value), headers, limits);
+  if (!isJson(headers)) return { error: notJson(headers) };
+  return nestsDeeper(value, limits.depth) ? { value, error: tooDeep(limits.depth) } : { value };
+}
+
+export function notJson(headers: IncomingHttpHeaders): A2aError {
+  const type = headers['content-type'];
+  return new A2aError(
+    'ContentTypeNotSupported',
+    `Send the request with Content-Type: application/json. It came with ${type ? quote(type) : 'none'}.`,
+  );
+}
+
+/** A page on another site can post any other type, or none, with the user's cookies and no preflight. */
+function isJson(headers: IncomingHttpHeaders): boolean {
+  return JSON_TYPE.test(headers['content-type'] ?? '');
+}
+
+function parseBody(bytes: Buffer, headers: IncomingHttpHeaders, limits: Limits): ReceivedBody {
+  if (bytes.length === 0) return {};
+  if (!isJson(headers)) return { error: notJson(headers) };
+  const error = blankDeepJson(bytes, limits.depth) ? tooDeep(limits.depth) : undefined;
+  try {
+    return { value: JSON.parse(utf8.decode(bytes)), error, bytes };
+  } catch (cause) {
+    const encoding = headers['content-encoding'];
+    const why =
+      encoding && encoding !== 'identity'
+        ? `send it without Content-Encoding ${quote(encoding)}`
+        : (cause as Error).message;
+    return { error: error ?? new A2aError('ParseError', `The body is not JSON in UTF-8: ${why}`) };
+  }
+}
+
+function tooLarge({ requestBytes }: Limits): A2aError {
+  return new A2aError(
+    'TooLarge',
+    `The request is larger than the ${requestBytes} bytes that limits.requestBytes allows. Send large files by URL.`,
+  );
+}

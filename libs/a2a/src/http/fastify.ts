@@ -1,0 +1,89 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Readable } from 'node:stream';
+import type { RequestBody } from '../protocol/bindings/exchange.js';
+import { notJson, receiveBody } from './body.js';
+import type { Router } from './router.js';
+import { serve } from './serve.js';
+
+// The parts of Fastify that are used, since its types are not a dependency.
+interface Request {
+  raw: IncomingMessage;
+  protocol?: string;
+  host?: string;
+  rawBody?: Buffer;
+}
+
+interface Reply {
+  raw: ServerResponse;
+  getHeader(name: string): unknown;
+  code(status: number): Reply;
+  headers(values: Record<string, string>): Reply;
+  send(body?: unknown): unknown;
+  hijack(): unknown;
+  callNotFound(): unknown;
+}
+
+export interface FastifyApp {
+  register(plugin: (scope: FastifyApp) => Promise<void>): unknown;
+  removeAllContentTypeParsers(): void;
+  addContentTypeParser(type: string, parse: (request: Request, payload: Readable) => Promise<unknown>): void;
+  route(options: {
+    method: string;
+    url: string;
+    exposeHeadRoute: boolean;
+    handler(request: Request, reply: Reply): void;
+    errorHandler(error: { code?: string }, request: Request, reply: Reply): void;
+  }): unknown;
+}
+
+/** Registers a plugin, whose scope gives our routes a body parser of their own and keeps the app's hooks. */
+export function mountOnFastify(app: FastifyApp, router: Router): void {
+  const bodies = new WeakMap<Request, RequestBody>();
+
+  async function parse(request: Request, payload: Readable): Promise<unknown> {
+    const route = router.match(request.raw.method, request.raw.url)?.route;
+    if (route?.verb !== 'POST') return undefined;
+    const body = await receiveBody(payload, request.raw.headers, route.endpoint.limits);
+    bodies.set(request, body);
+    request.rawBody ??= body.bytes;
+    return body.error ? undefined : body.value;
+  }
+
+  function answer(request: Request, reply: Reply, body: RequestBody): void {
+    const match = router.match(request.raw.method, request.raw.url);
+    if (!match) return void reply.callNotFound();
+    serve(match, { request, reply, rawRequest: request.raw, rawResponse: reply.raw, body })
+      .then((answered) => {
+        if (answered) reply.code(answered.status).headers(answered.headers).send(answered.body);
+        else reply.hijack();
+      })
+      .catch((error: unknown) => void reply.send(error));
+  }
+
+  app.register(async (scope) => {
+    scope.removeAllContentTypeParsers();
+    scope.addContentTypeParser('*', parse);
+    for (const { verb, template } of router.routes) {
+      try {
+        scope.route({
+          method: verb,
+          url: urlOf(template),
+          exposeHeadRoute: false,
+          handler: (request, reply) => answer(request, reply, bodies.get(request) ?? {}),
+          errorHandler(error, request, reply) {
+            if (error.code !== 'FST_ERR_CTP_INVALID_MEDIA_TYPE') throw error;
+            answer(request, reply, { error: notJson(request.raw.headers) });
+          },
+        });
+      } catch (error) {
+        // Several templates share one URL; and where the app has the same route, its own stands, as on Express.
+        if ((error as { code?: string }).code !== 'FST_ERR_DUPLICATED_ROUTE') throw error;
+      }
+    }
+  });
+}
+
+/** A wildcard stands for the variables, because Fastify limits a parameter's length and cannot end one at a colon. */
+function urlOf(template: string): string {
+  return template.replaceAll(':', '::').replace('{tenant}', ':tenant').replace(/\{.*/, '*');
+}

@@ -1,0 +1,72 @@
+import { unescape } from 'node:querystring';
+import { cardRoutes, documentRoutes } from '../protocol/bindings/documents.js';
+import type { Route } from '../protocol/bindings/exchange.js';
+import { jsonRpcRoutes } from '../protocol/bindings/json-rpc.js';
+import { restRoutes } from '../protocol/bindings/rest.js';
+import type { Endpoint } from '../protocol/endpoint.js';
+
+/** A route at its place in the app. */
+export interface MountedRoute extends Route {
+  endpoint: Endpoint;
+}
+
+export interface Match {
+  route: MountedRoute;
+  params: Record<string, string>;
+  query: URLSearchParams | undefined;
+}
+
+/** Finds the route for a request, in the same way on every adapter. */
+export class Router {
+  /** Their templates start at the origin. */
+  readonly routes: MountedRoute[];
+  private readonly fixed = new Map<string, MountedRoute>();
+  private readonly variable: { route: MountedRoute; pattern: RegExp }[] = [];
+
+  constructor(endpoints: readonly Endpoint[]) {
+    // Longest path first, or an outer agent would take an inner one's name for a tenant.
+    this.routes = endpoints.toSorted((a, b) => b.agent.path.length - a.agent.path.length).flatMap(routesOf);
+    for (const route of this.routes) {
+      const key = `${route.verb} ${encodeURI(route.template)}`;
+      if (route.template.includes('{')) this.variable.push({ route, pattern: patternOf(route.template) });
+      else if (!this.fixed.has(key)) this.fixed.set(key, route);
+    }
+  }
+
+  match(verb: string | undefined, url = ''): Match | undefined {
+    const mark = url.indexOf('?');
+    const path = mark < 0 ? url : url.slice(0, mark);
+    const found = this.find(verb, path);
+    return found && { ...found, query: mark < 0 ? undefined : new URLSearchParams(url.slice(mark)) };
+  }
+
+  private find(verb: string | undefined, path: string): Omit<Match, 'query'> | undefined {
+    const fixed = this.fixed.get(`${verb} ${path}`);
+    if (fixed) return { route: fixed, params: {} };
+    for (const { route, pattern } of this.variable) {
+      const groups = route.verb === verb && pattern.exec(path)?.groups;
+      if (!groups) continue;
+      const params = Object.entries(groups).map(([name, value]) => [name, unescape(value)] as const);
+      return { route, params: Object.fromEntries(params) };
+    }
+    return undefined;
+  }
+}
+
+function routesOf(endpoint: Endpoint): MountedRoute[] {
+  const { path, primary } = endpoint.agent;
+  const own = [...jsonRpcRoutes(endpoint), ...documentRoutes(endpoint), ...restRoutes(endpoint)];
+  return [
+    ...own.map((route) => ({ ...route, endpoint, template: path + route.template || '/' })),
+    ...(primary ? cardRoutes(endpoint) : []).map((route) => ({ ...route, endpoint })),
+  ];
+}
+
+function patternOf(template: string): RegExp {
+  const source = template
+    .split(/\{(\w+)\}/)
+    .map((piece, index) =>
+      index % 2 ? `(?<${piece}>[^/]+)` : encodeURI(piece).replace(/[$()*+.?]/g, '\\$&'),
+    );
+  return new RegExp(`^${source.join('')}$`);
+}

@@ -1,0 +1,71 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { isIPv6 } from 'node:net';
+import { Readable } from 'node:stream';
+import type { HttpResponse, RequestBody } from '../protocol/bindings/exchange.js';
+import { EVENT_STREAM } from '../protocol/bindings/sse.js';
+import type { Match } from './router.js';
+import { cutAtShutdown, releaseAtShutdown } from './shutdown.js';
+
+const HOST = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\])(:\d{1,5})?$/i;
+
+/** One request, as either adapter has it. */
+export interface Incoming {
+  /** `protocol` and `host` follow the adapter's trust-proxy setting. */
+  request: { protocol?: string; host?: string };
+  reply: { getHeader(name: string): unknown };
+  rawRequest: IncomingMessage;
+  rawResponse: ServerResponse;
+  body: RequestBody;
+}
+
+/** The response for the adapter to send, or `undefined` if nothing can be sent any more. */
+export async function serve(
+  { route, params, query }: Match,
+  incoming: Incoming,
+): Promise<HttpResponse | undefined> {
+  const { request, reply, rawRequest, rawResponse, body } = incoming;
+  const response = await route.answer({
+    request,
+    reply,
+    headers: rawRequest.headers,
+    origin: originOf(incoming),
+    query,
+    params,
+    body,
+    onClose(listener) {
+      if (hasLeft(incoming)) listener();
+      else rawResponse.once('close', () => rawResponse.writableFinished || listener());
+    },
+  });
+
+  // A guard may have answered by itself, with a redirect to a login page for one.
+  const tooLate = rawResponse.headersSent || hasLeft(incoming);
+  if (response.body instanceof Readable && (tooLate || route.verb === 'HEAD')) {
+    response.body.destroy();
+    response.body = undefined;
+  }
+  if (tooLate) return undefined;
+
+  const { headers } = response;
+  const vary = headers.vary && reply.getHeader('vary');
+  if (vary) headers.vary = [vary, headers.vary].flat().join(', ');
+  // What a guard or a throttler said is more exact than our default.
+  if (response.status >= 400) {
+    for (const name of ['www-authenticate', 'retry-after']) if (reply.getHeader(name)) delete headers[name];
+  }
+  releaseAtShutdown(rawRequest, rawResponse);
+  if (headers['content-type'] === EVENT_STREAM) cutAtShutdown(rawRequest, rawResponse);
+  return response;
+}
+
+function hasLeft({ rawRequest, rawResponse }: Incoming): boolean {
+  return rawResponse.destroyed || rawRequest.socket.destroyed;
+}
+
+/** The origin goes into cards and links, so a Host header that is no host gives way to the socket's address. */
+function originOf({ request: { protocol, host }, rawRequest: { socket } }: Incoming): string {
+  const scheme = protocol === 'https' ? 'https' : 'http';
+  if (host && HOST.test(host) && URL.canParse(`http://${host}`)) return `${scheme}://${host}`;
+  const address = socket.localAddress ?? 'localhost';
+  return `${scheme}://${isIPv6(address) ? `[${address}]` : address}:${socket.localPort ?? 80}`;
+}

@@ -1,0 +1,20 @@
+import { randomUUID } from 'node:crypto';
+import { Logger } from '@nestjs/common';
+import { A2aError } from '../../wire/errors.js';
+import type { Endpoint } from '../endpoint.js';
+
+const logger = new Logger('A2A');
+
+/** What the caller is told. Anything unforeseen goes to the log, under an id that the caller can quote. */
+export function callerError(thrown: unknown): A2aError {
+  if (thrown instanceof A2aError) return thrown;
+  const id = randomUUID();
+  logger.error(`A request failed (error id ${id}).`, thrown instanceof Error ? thrown.stack : thrown);
+  return new A2aError('Internal', `The agent could not handle the request (error id ${id}).`);
+}
+
+/** The headers that HTTP expects with this refusal. */
+export function refusalHeaders({ kind }: A2aError, { cards }: Endpoint): Record<string, string> {
+  if (kind === 'Unauthenticated' && cards.challenge) return { 'www-authenticate': cards.challenge };
+  return kind === 'Unavailable' ? { 'retry-after': '1' } : {};
+}

@@ -1,0 +1,35 @@
+import { REST_DIALECTS } from '../../wire/dialects.js';
+import { ERROR_CODES, restError } from '../../wire/error-forms.js';
+import { A2aError } from '../../wire/errors.js';
+import { isJsonObject } from '../../wire/json.js';
+import { REST_ROUTES } from '../../wire/methods.js';
+import type { Endpoint } from '../endpoint.js';
+import type { HttpRequest, Route } from './exchange.js';
+import { type Framing, respond } from './respond.js';
+
+export function restRoutes(endpoint: Endpoint): Route[] {
+  return REST_ROUTES.map((route) => ({
+    verb: route.verb,
+    template: route.template,
+    answer: (request) => respond(endpoint, request, route, restFraming(request)),
+  }));
+}
+
+export function restFraming({ headers, query, body, params }: HttpRequest): Framing {
+  return {
+    dialects: REST_DIALECTS,
+    params() {
+      const fields = body.value ?? {};
+      if (!isJsonObject(fields)) throw new A2aError('InvalidRequest', 'The body must be a JSON object.');
+      return { ...(query && Object.fromEntries(query)), ...fields, ...params };
+    },
+    contentType(version) {
+      // Many HTTP libraries parse only application/json, so A2A's own type goes to those who name it.
+      const named = `${String(headers.accept)} ${String(headers['content-type'])}`.includes('a2a+json');
+      return `application/${named && version === '1.0' ? 'a2a+json' : 'json'}; charset=utf-8`;
+    },
+    result: (value) => JSON.stringify(value),
+    error: (error, version) => JSON.stringify(restError(error, version)),
+    status: ({ kind }) => ERROR_CODES[kind].http,
+  };
+}

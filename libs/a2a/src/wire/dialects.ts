@@ -1,0 +1,55 @@
+import type { ListTasksResponse, ProtocolVersion, PushConfig, Task, TaskEvent } from './types.js';
+import { protoEvent, protoPushConfig, protoTask } from './write-legacy-proto.js';
+import { legacyEvent, legacyPushConfig, legacyTask } from './write-legacy.js';
+
+/** How one version of one binding writes results. */
+export interface Dialect {
+  /** Whether a stream must close with a status that is marked `final`. */
+  marksFinal: boolean;
+  /** Also the result of a send, which has the form of an event. */
+  event(event: TaskEvent, final: boolean): unknown;
+  task(task: Task): unknown;
+  tasks(page: ListTasksResponse): unknown;
+  pushConfig(config: PushConfig): unknown;
+  pushConfigs(page: { configs: PushConfig[]; nextPageToken: string }): unknown;
+  /** The result of an operation that has none. */
+  empty: unknown;
+}
+
+const asItIs = (value: unknown): unknown => value;
+
+const CURRENT: Dialect = {
+  marksFinal: false,
+  event: asItIs,
+  task: asItIs,
+  tasks: asItIs,
+  pushConfig: asItIs,
+  pushConfigs: asItIs,
+  empty: {},
+};
+
+export const JSON_RPC_DIALECTS: Record<ProtocolVersion, Dialect> = {
+  '1.0': CURRENT,
+  '0.3': {
+    marksFinal: true,
+    event: legacyEvent,
+    task: legacyTask,
+    tasks: (page) => ({ ...page, tasks: page.tasks.map(legacyTask) }),
+    pushConfig: legacyPushConfig,
+    pushConfigs: ({ configs }) => configs.map(legacyPushConfig),
+    empty: null,
+  },
+};
+
+export const REST_DIALECTS: Record<ProtocolVersion, Dialect> = {
+  '1.0': CURRENT,
+  '0.3': {
+    marksFinal: true,
+    event: protoEvent,
+    task: protoTask,
+    tasks: (page) => ({ ...page, tasks: page.tasks.map(protoTask) }),
+    pushConfig: protoPushConfig,
+    pushConfigs: (page) => ({ ...page, configs: page.configs.map(protoPushConfig) }),
+    empty: {},
+  },
+};
