@@ -1,0 +1,38 @@
+import type { Pool } from 'pg';
+import type { WriteResult } from '../../tasks/store.js';
+import type { RowWrite } from '../sql/rows.js';
+import { query } from './query.js';
+
+/** A large batch is given more time, at this rate. */
+const CHARACTERS_PER_MS = 4000;
+
+interface Outcome {
+  outcome: WriteResult['outcome'];
+  new_version: number;
+  any_webhooks: boolean;
+}
+
+/** Applies a batch in one round trip, through the function that the migrations define. */
+export async function append(
+  pool: Pool,
+  timeoutMs: number,
+  prefix: string,
+  writes: RowWrite[],
+): Promise<WriteResult[]> {
+  const changedIds: string[] = [];
+  const newNames: string[] = [];
+  for (const write of writes) {
+    (write.after === 0 ? newNames : changedIds).push(write.id);
+    if (write.message_key !== null) newNames.push(write.message_key);
+  }
+  const json = JSON.stringify(writes);
+  const rows = await query<Outcome>(
+    pool,
+    timeoutMs + Math.floor(json.length / CHARACTERS_PER_MS),
+    `SELECT * FROM ${prefix}append($1, $2, $3)`,
+    [changedIds, newNames, json],
+  );
+  return rows.map(({ outcome, new_version: version, any_webhooks: hasWebhooks }) =>
+    outcome === 'written' ? { outcome, version, hasWebhooks } : { outcome },
+  );
+}

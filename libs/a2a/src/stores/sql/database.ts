@@ -1,0 +1,48 @@
+import {
+  DummyDriver,
+  Kysely,
+  type AliasedExpression,
+  type CompiledQuery,
+  type Compilable,
+  type Dialect,
+  type Expression,
+  type SqlBool,
+} from 'kysely';
+import type { WriteResult } from '../../tasks/store.js';
+import type { NewWebhookRow, RowWrite } from './rows.js';
+import type { Tables, TaskRow } from './tables.js';
+
+export type TaskIndex = 'by_agent' | 'by_caller' | 'by_context' | 'by_due_time';
+
+/** What differs between SQLite and Postgres. The queries in this folder are written against it. */
+export interface Database {
+  readonly prefix: string;
+  /** Builds queries, and cannot run them. */
+  readonly build: Kysely<Tables>;
+  /** Whether concurrent statements lock rows, which they must then do in the order of their ids. */
+  readonly locksRows: boolean;
+  open(): Promise<void>;
+  close(): Promise<void>;
+  /** Runs one statement as a transaction of its own. */
+  run<Row>(query: CompiledQuery<Row>): Promise<Row[]>;
+  append(writes: RowWrite[]): Promise<WriteResult[]>;
+  saveWebhook(webhook: NewWebhookRow): Promise<void>;
+  /** `value IN (…)` with one parameter, however long the list is. */
+  oneOf(value: Expression<unknown>, list: string[]): Expression<SqlBool>;
+  /** The tasks table as `t`, read through this index where the planner has no statistics to choose by. */
+  tasksBy(index: TaskIndex): AliasedExpression<TaskRow, 't'>;
+}
+
+/** A query builder for a dialect, without its driver: each store has its own rules for connections. */
+export function builderFor(dialect: Omit<Dialect, 'createDriver'>): Kysely<Tables> {
+  return new Kysely({ dialect: { ...dialect, createDriver: () => new DummyDriver() } });
+}
+
+/** A table's real name, typed as the name that `Tables` knows it by. */
+export function table<Name extends keyof Tables>(db: Database, name: Name): Name {
+  return `${db.prefix}${name}` as Name;
+}
+
+export function rowsOf<Row>(db: Database, query: Compilable<Row>): Promise<Row[]> {
+  return db.run(query.compile());
+}

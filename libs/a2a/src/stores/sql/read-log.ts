@@ -1,0 +1,66 @@
+import { sql } from 'kysely';
+import { rowsOf, table, type Database } from './database.js';
+import type { LogRow } from './tables.js';
+import { escapeText, unescapeText } from './text.js';
+
+const ROWS_AT_ONCE = 500;
+
+export async function readLog(
+  db: Database,
+  taskId: string,
+  after: number,
+  maxBytes: number,
+): Promise<string[]> {
+  const wanted = Math.max(1, Math.min(Math.ceil(maxBytes), 2 ** 30));
+  const found: string[] = [];
+  let length = 0;
+  for (let more = true; more;) {
+    const budget = wanted - length;
+    const rows = await nextRows(db, escapeText(taskId), after + found.length, budget);
+    let bytes = 0;
+    for (const row of rows) {
+      bytes += row.bytes;
+      const entries = row.entries.split('\n');
+      const unread = row.version - after - found.length;
+      for (const entry of entries.slice(-unread)) {
+        found.push(entry);
+        length += entry.length;
+        if (length >= wanted) return found;
+      }
+    }
+    // Rows hold line breaks, and entries that were skipped, so the budget can run out early.
+    more = rows.length === ROWS_AT_ONCE || bytes >= budget;
+  }
+  return found;
+}
+
+/** Sizes come first, since both databases know a text's size without loading it. */
+function nextRows(
+  db: Database,
+  taskId: string,
+  after: number,
+  budget: number,
+): Promise<(Pick<LogRow, 'version' | 'entries'> & { bytes: number })[]> {
+  const log = sql.table(table(db, 'log'));
+  const query = sql<Pick<LogRow, 'version' | 'entries'> & { bytes: number }>`
+    select version, bytes,
+      (select entries from ${log} where task_id = ${taskId} and version = sized.version) as entries
+    from (
+      select version, bytes, sum(bytes) over (order by version) - bytes as bytes_before
+      from (
+        select version, octet_length(entries) as bytes from ${log}
+        where task_id = ${taskId} and version > ${after} order by version limit ${sql.lit(ROWS_AT_ONCE)}
+      ) as following
+    ) as sized
+    where bytes_before < ${budget} order by version`;
+  return db.run(query.compile(db.build));
+}
+
+export async function findMessage(db: Database, messageKey: string): Promise<string | undefined> {
+  const query = db.build
+    .selectFrom(table(db, 'log'))
+    .select('task_id')
+    .where('message_key', '=', escapeText(messageKey));
+  const [row] = await rowsOf(db, query);
+  return row && unescapeText(row.task_id);
+}

@@ -1,0 +1,133 @@
+import type { SkillRef, StoredWebhook, TaskHead, TaskWrite, WebhookProgress } from '../../tasks/store.js';
+import type { TaskState } from '../../wire/types.js';
+import { STORED_STATES, type TaskRow, type WebhookRow } from './tables.js';
+import { escapeText, fromKeyed, toKeyed, unescapeText } from './text.js';
+
+/** A reader that joins in the middle of a run loads all of it, so runs stay small. */
+const RUN_LENGTH = 32 * 1024;
+
+const STATES = Object.fromEntries(Object.entries(STORED_STATES).map(([state, stored]) => [stored, state]));
+
+export type NewWebhookRow = Omit<WebhookRow, 'task_version'>;
+
+/** A write in the terms of the tables. */
+export interface RowWrite {
+  id: string;
+  /** `null` follows any unfinished version. */
+  after: number | null;
+  /** The number of entries. */
+  added: number;
+  /** The columns of the task that change. */
+  head: Partial<TaskRow>;
+  /** The text of each log row, and how many of the write's entries there are up to its end. */
+  runs: string[];
+  ends: number[];
+  message_key: string | null;
+  webhook: NewWebhookRow | null;
+}
+
+/** A time as a whole number that both databases take, also where it was fractional or infinite. */
+export function toTime(ms: number): number {
+  return Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number.MAX_SAFE_INTEGER, Math.ceil(ms)));
+}
+
+export function toRowWrite(write: TaskWrite): RowWrite {
+  const { entries } = write;
+  const runs: string[] = [];
+  const ends: number[] = [];
+  for (let start = 0, end = 0; start < entries.length; start = end) {
+    let length = entries[end++]!.length;
+    while (end < entries.length && (length += entries[end]!.length) <= RUN_LENGTH) end++;
+    runs.push(entries.slice(start, end).join('\n'));
+    ends.push(end);
+  }
+  return {
+    id: escapeText(write.taskId),
+    after: write.after === 'unfinished' ? null : write.after,
+    added: entries.length,
+    head: changedColumns(write),
+    runs,
+    ends,
+    message_key: write.messageKey === undefined ? null : escapeText(write.messageKey),
+    webhook: write.webhook ? toWebhookRow(write.webhook) : null,
+  };
+}
+
+function changedColumns({ after, create, head = {} }: TaskWrite): Partial<TaskRow> {
+  const row: Partial<TaskRow> = {};
+  if (after === 0 && create) {
+    const context = toKeyed(create.contextId);
+    row.agent_id = escapeText(create.agentId);
+    row.context_key = context.key;
+    row.long_context_id = context.long;
+  }
+  if (head.callerId !== undefined) {
+    const caller = head.callerId === null ? null : toKeyed(head.callerId);
+    row.caller_key = caller && caller.key;
+    row.long_caller_id = caller && caller.long;
+  }
+  if (head.skill !== undefined) {
+    row.skill_id = head.skill && escapeText(head.skill.id);
+    row.skill_version = head.skill && head.skill.version;
+  }
+  if (head.state !== undefined) row.state = STORED_STATES[head.state];
+  if (head.updatedAt !== undefined) row.updated_at = toTime(head.updatedAt);
+  if (head.lease !== undefined) row.lease = head.lease === null ? null : escapeText(head.lease);
+  if (head.dueAt !== undefined) row.due_at = head.dueAt === null ? null : toTime(head.dueAt);
+  return row;
+}
+
+export function toSkill(row: Pick<TaskRow, 'skill_id' | 'skill_version'>): SkillRef | null {
+  return row.skill_id === null
+    ? null
+    : { id: unescapeText(row.skill_id), version: Number(row.skill_version) };
+}
+
+export function toHead(row: TaskRow): TaskHead {
+  return {
+    id: unescapeText(row.id),
+    agentId: unescapeText(row.agent_id),
+    contextId: fromKeyed(row.context_key, row.long_context_id),
+    skill: toSkill(row),
+    callerId: row.caller_key === null ? null : fromKeyed(row.caller_key, row.long_caller_id),
+    state: STATES[row.state] as TaskState,
+    updatedAt: Number(row.updated_at),
+    version: row.version,
+    lease: row.lease === null ? null : unescapeText(row.lease),
+    dueAt: row.due_at === null ? null : Number(row.due_at),
+  };
+}
+
+export function toProgressColumns(
+  progress: WebhookProgress,
+): Pick<WebhookRow, 'delivered_version' | 'notes' | 'due_at' | 'lease'> {
+  return {
+    delivered_version: progress.cursor,
+    notes: progress.notes,
+    due_at: progress.dueAt === null ? null : toTime(progress.dueAt),
+    lease: escapeText(progress.lease),
+  };
+}
+
+export function toWebhookRow(webhook: StoredWebhook): NewWebhookRow {
+  const id = toKeyed(webhook.id);
+  return {
+    task_id: escapeText(webhook.taskId),
+    webhook_key: id.key,
+    long_webhook_id: id.long,
+    config: webhook.config,
+    ...toProgressColumns(webhook),
+  };
+}
+
+export function toWebhook(row: WebhookRow): StoredWebhook {
+  return {
+    taskId: unescapeText(row.task_id),
+    id: fromKeyed(row.webhook_key, row.long_webhook_id),
+    config: row.config,
+    cursor: row.delivered_version,
+    notes: row.notes,
+    dueAt: row.due_at === null ? null : Number(row.due_at),
+    lease: unescapeText(row.lease),
+  };
+}

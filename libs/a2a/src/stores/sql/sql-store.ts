@@ -1,0 +1,28 @@
+import type { TaskStore } from '../../tasks/store.js';
+import type { Database } from './database.js';
+import { overdueTasks, readHeads, removeTasks, renewLeases } from './heads.js';
+import { countTasks, listTasks } from './list-tasks.js';
+import { findMessage, readLog } from './read-log.js';
+import { toRowWrite, toWebhookRow } from './rows.js';
+import { advanceWebhook, deleteWebhook, overdueWebhooks, readWebhooks } from './webhooks.js';
+
+export function sqlStore(db: Database): TaskStore {
+  return {
+    open: () => db.open(),
+    close: () => db.close(),
+    append: async (writes) => db.append(writes.map(toRowWrite)),
+    read: (taskId, after, maxBytes) => readLog(db, taskId, after, maxBytes),
+    heads: (taskIds) => readHeads(db, taskIds),
+    findMessage: (messageKey) => findMessage(db, messageKey),
+    list: (filter, page) => listTasks(db, filter, page),
+    count: (filter) => countTasks(db, filter),
+    remove: (taskIds) => removeTasks(db, taskIds),
+    renew: (leases, dueAt) => renewLeases(db, leases, dueAt),
+    overdue: (agentIds, now, limit) => overdueTasks(db, agentIds, now, limit),
+    webhooks: (taskId) => readWebhooks(db, taskId),
+    saveWebhook: async (webhook) => db.saveWebhook(toWebhookRow(webhook)),
+    advanceWebhook: (from, to) => advanceWebhook(db, from, to),
+    deleteWebhook: (taskId, id) => deleteWebhook(db, taskId, id),
+    overdueWebhooks: (agentIds, now, limit) => overdueWebhooks(db, agentIds, now, limit),
+  };
+}

@@ -1,0 +1,75 @@
+import { sql, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, type CompiledQuery } from 'kysely';
+import type { TaskStore } from '../../tasks/store.js';
+import { builderFor } from '../sql/database.js';
+import { sqlStore } from '../sql/sql-store.js';
+import { checkedPrefix, type TaskRow } from '../sql/tables.js';
+import { Connection } from './connection.js';
+import { Writer } from './writer.js';
+
+/** The options of `sqliteStore`. */
+export interface SqliteStoreOptions {
+  /** The database file, on a local disk. It is created, with its folder, if it is missing. */
+  path: string;
+  /** Starts the name of every table, so that they can share the app's database. The default is `a2a_`. */
+  tablePrefix?: string;
+  /**
+   * Waits for the disk at every commit, so that a power cut loses nothing. By default a killed process
+   * loses nothing, but a power cut can undo the writes that the system had not yet flushed.
+   */
+  fsync?: boolean;
+}
+
+/** Keeps tasks in a SQLite file, for an app that runs as one process. Needs `better-sqlite3` and `kysely`. */
+export function sqliteStore(options: SqliteStoreOptions): TaskStore {
+  const { path, fsync = false } = options;
+  if (!path) throw new Error("sqliteStore needs a path, such as sqliteStore({ path: '.data/tasks.db' }).");
+  const prefix = checkedPrefix('sqliteStore', options.tablePrefix);
+  let current: { connection: Connection; writer: Writer } | undefined;
+
+  function opened(): NonNullable<typeof current> {
+    if (!current) throw new Error(`The SQLite store at ${path} is not open.`);
+    return current;
+  }
+
+  return sqlStore({
+    prefix,
+    locksRows: false,
+    build: builderFor({
+      createAdapter: () => new SqliteAdapter(),
+      createIntrospector: (db) => new SqliteIntrospector(db),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+    }),
+    oneOf: (value, list) => sql`${value} in (select value from json_each(${JSON.stringify(list)}))`,
+    tasksBy(index) {
+      const source = sql<TaskRow>`${sql.raw(`${prefix}tasks`)}`;
+      return source.as<'t'>(sql.raw(`t indexed by ${prefix}tasks_${index}`));
+    },
+    async open() {
+      if (current) return;
+      try {
+        const connection = new Connection(path, prefix, fsync);
+        current = { connection, writer: new Writer(connection, prefix) };
+      } catch (cause) {
+        throw new Error(`sqliteStore cannot open ${path}: ${(cause as Error).message}`, { cause });
+      }
+    },
+    async close() {
+      current?.connection.close();
+      current = undefined;
+    },
+    async run<Row>(query: CompiledQuery<Row>) {
+      const statement = opened().connection.prepare<Row>(query.sql);
+      if (statement.reader) return statement.all(query.parameters);
+      statement.run(query.parameters);
+      return [];
+    },
+    async append(writes) {
+      const { connection, writer } = opened();
+      return connection.write(() => writes.map((write) => writer.append(write)));
+    },
+    async saveWebhook(webhook) {
+      const { connection, writer } = opened();
+      connection.write(() => writer.saveWebhook(webhook));
+    },
+  });
+}

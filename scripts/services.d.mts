@@ -1,0 +1,15 @@
+export interface Service {
+  url: string;
+  log(): string;
+  start(): Promise<void>;
+  halt(): Promise<void>;
+  restart(): Promise<void>;
+  freeze(): void;
+  thaw(): void;
+  stop(): Promise<void>;
+}
+
+export function freePort(): Promise<number>;
+export function postgresProgram(name: string): string;
+export function startPostgres(settings?: Record<string, string | number>): Promise<Service>;
+export function startRedis(): Promise<Service>;
