@@ -1,0 +1,49 @@
+import {
+  type DynamicModule,
+  type FactoryProvider,
+  Inject,
+  Module,
+  type ModuleMetadata,
+} from '@nestjs/common';
+import type { AgentClient } from './agent-client.js';
+import type { AgentClientOptions } from './options.js';
+import { connectAgent } from './remote-agent.js';
+
+/** Options of `A2aClientModule.registerAsync`. */
+export interface AgentClientAsyncOptions {
+  /** What `@InjectAgent` asks for. */
+  name: string;
+  imports?: ModuleMetadata['imports'];
+  inject?: FactoryProvider['inject'];
+  useFactory: FactoryProvider<Omit<AgentClientOptions, 'name'>>['useFactory'];
+}
+
+/** The injection token of a registered client, for `app.get` and `overrideProvider`. */
+export function getAgentToken(name: string): string {
+  return `AgentClient(${name})`;
+}
+
+/** Injects the `AgentClient` that `A2aClientModule` registered under this name. */
+export function InjectAgent(name: string): PropertyDecorator & ParameterDecorator {
+  return Inject(getAgentToken(name));
+}
+
+/** Provides clients for other agents. None connects before its first use. */
+@Module({})
+export class A2aClientModule {
+  /** Provides one client to the importing module. */
+  static register(options: AgentClientOptions & { name: string }): DynamicModule {
+    return A2aClientModule.registerAsync({ name: options.name, useFactory: () => options });
+  }
+
+  /** Provides one client, whose options come from other providers. */
+  static registerAsync({ name, imports, inject, useFactory }: AgentClientAsyncOptions): DynamicModule {
+    const provider: FactoryProvider<AgentClient> = {
+      provide: getAgentToken(name),
+      inject,
+      useFactory: async (...dependencies: unknown[]) =>
+        connectAgent({ ...(await useFactory(...dependencies)), name }),
+    };
+    return { module: A2aClientModule, imports, providers: [provider], exports: [provider] };
+  }
+}

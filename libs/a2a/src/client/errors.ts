@@ -1,0 +1,119 @@
+import type { JsonObject, JsonValue } from '../wire/json.js';
+import type { Problem } from '../wire/problem.js';
+import type { TaskState } from '../wire/types.js';
+import type { AnswerOptions } from './options.js';
+
+/** Why a call gave no result. */
+export type FailureReason =
+  /** No connection was made, so the agent did not get the request. */
+  | 'unreachable'
+  /** The connection broke. */
+  | 'disconnected'
+  /** The agent took longer than `timeoutMs` over one request. */
+  | 'timeout'
+  /** An HTTP or a protocol error: see `httpStatus` and `code`. */
+  | 'refused'
+  /** What came back is not A2A. */
+  | 'invalid-response'
+  /** `trustedKeys` did not sign the card. */
+  | 'untrusted'
+  /** The input breaks the skill's contract, and was not sent. */
+  | 'invalid-input'
+  /** The result breaks the skill's contract. */
+  | 'invalid-output'
+  /** The call's `signal` aborted. */
+  | 'aborted'
+  /** The task failed, was rejected or canceled, or has a question: see `state`. */
+  | 'not-completed';
+
+/** What is known about a call that gave no result. */
+export interface FailureDetails {
+  reason: FailureReason;
+  state?: TaskState;
+  taskId?: string;
+  text?: string;
+  data?: JsonValue;
+  errors?: Problem[];
+  httpStatus?: number;
+  code?: number;
+  cause?: unknown;
+}
+
+/** A call to another agent gave no result. The message names the agent and the cause. */
+export class AgentCallError extends Error {
+  override readonly name: string = 'AgentCallError';
+  readonly reason: FailureReason;
+  /** The task's last known state, if there is a task. */
+  readonly state: TaskState | undefined;
+  readonly taskId: string | undefined;
+  /** What the agent said, or `''`. */
+  readonly text: string;
+  /** The data that the agent sent with it. */
+  readonly data: JsonValue | undefined;
+  /** The fields that were wrong, in the input or in the result. */
+  readonly errors: Problem[];
+  /** The status of an HTTP error. */
+  readonly httpStatus: number | undefined;
+  /** The code of a JSON-RPC error. */
+  readonly code: number | undefined;
+
+  constructor(
+    /** The client's `name`. */
+    readonly agent: string,
+    /** What the agent did, as the rest of a sentence that starts with its name. */
+    readonly summary: string,
+    details: FailureDetails,
+  ) {
+    super(`Agent "${agent}" ${summary}`, 'cause' in details ? { cause: details.cause } : undefined);
+    this.reason = details.reason;
+    this.state = details.state;
+    this.taskId = details.taskId;
+    this.text = details.text ?? '';
+    this.data = details.data;
+    this.errors = details.errors ?? [];
+    this.httpStatus = details.httpStatus;
+    this.code = details.code;
+  }
+}
+
+/** The other agent has a question. `answer` carries on the call. */
+export class InputRequiredError<Result = unknown> extends AgentCallError {
+  override readonly name: string = 'InputRequiredError';
+  /** The JSON Schema of the answer, if the question has one. */
+  readonly schema: JsonObject | undefined;
+  /** Whether only a person's answer counts. */
+  readonly fromPerson: boolean;
+  /** Sends the answer, and gives what the call would have given. It may throw the next question. */
+  readonly answer: (value: unknown, options?: AnswerOptions) => Promise<Result>;
+
+  constructor(
+    agent: string,
+    summary: string,
+    details: FailureDetails & Pick<InputRequiredError<Result>, 'schema' | 'fromPerson' | 'answer'>,
+  ) {
+    super(agent, summary, details);
+    this.schema = details.schema;
+    this.fromPerson = details.fromPerson;
+    this.answer = details.answer;
+  }
+}
+
+/** The error's details as JSON. */
+export function detailsOf(error: AgentCallError): FailureDetails {
+  const { reason, state, taskId, text, data, errors, httpStatus, code } = error;
+  return { reason, state, taskId, text, data, errors, httpStatus, code };
+}
+
+/** Whether the request may work if it is made again. That says nothing about whether it is safe to. */
+export function isPassing(error: unknown): error is AgentCallError {
+  if (!(error instanceof AgentCallError)) return false;
+  return (
+    ['unreachable', 'disconnected', 'timeout'].includes(error.reason) ||
+    [429, 502, 503, 504].includes(error.httpStatus ?? 0)
+  );
+}
+
+/** A peer's words, on one line and short enough for a message. */
+export function excerpt(text: string): string {
+  return JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}…` : text);
+}

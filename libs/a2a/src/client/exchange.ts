@@ -1,0 +1,95 @@
+import { randomUUID } from 'node:crypto';
+import { Logger } from '@nestjs/common';
+import { untilAborted } from '../outbound/until-aborted.js';
+import type { JsonObject } from '../wire/json.js';
+import type { Part, SendRequest, SendResponse, Task } from '../wire/types.js';
+import { AgentCallError } from './errors.js';
+import type { SendOptions } from './options.js';
+import type { Peer, Scope } from './peer.js';
+import { type Listener, Turn } from './turn.js';
+
+const TASK_NOT_CANCELABLE = -32002;
+const logger = new Logger('AgentClient');
+
+/** A message to another agent, and who wants to know what comes of it. */
+export interface Exchange extends SendOptions {
+  peer: Peer;
+  parts: Part[];
+  skillVersion?: number;
+  listener?: Listener;
+  /** Stops following the task, and leaves it running. */
+  detach?: AbortSignal;
+}
+
+export function requestFor(exchange: Exchange, messageId: string, asking?: Task): SendRequest {
+  const { parts, skillId, skillVersion } = exchange;
+  const message = { messageId, role: 'ROLE_USER', parts } as const;
+  if (asking) return { message: { ...message, taskId: asking.id, contextId: asking.contextId } };
+  const metadata: JsonObject = {};
+  if (skillId !== undefined) metadata.skillId = skillId;
+  if (skillVersion !== undefined) metadata.skillVersion = skillVersion;
+  const routed = Object.keys(metadata).length > 0;
+  return { message: { ...message, contextId: exchange.contextId, ...(routed && { metadata }) } };
+}
+
+/** Sends a message that no task of ours records, and waits until the other task ends or asks. */
+export async function sendAlone(exchange: Exchange, known?: Task): Promise<SendResponse> {
+  const { peer, signal, listener, detach } = exchange;
+  const abandon = new AbortController();
+  let taskId = known?.id ?? exchange.taskId;
+  if (signal?.aborted) throw abortedCall(peer, signal, taskId);
+
+  // A message that is on its way is left to arrive, since only the response says which task to cancel.
+  let sent = false;
+  const cancelOnceKnown = (): void => {
+    if (!signal?.aborted || abandon.signal.aborted || (sent && taskId === undefined)) return;
+    abandon.abort();
+    if (taskId !== undefined) void cancelQuietly(peer, taskId, {});
+  };
+  const onEvent: Listener = (event) => {
+    taskId ??= event.task?.id ?? (event.statusUpdate ?? event.artifactUpdate)?.taskId;
+    cancelOnceKnown();
+    listener?.(event);
+  };
+
+  const scope = { signal: detach ? AbortSignal.any([abandon.signal, detach]) : abandon.signal };
+  const work = async (): Promise<SendResponse> => {
+    await peer.card(scope);
+    const asking = known ?? (taskId === undefined ? undefined : await peer.getTask(taskId, scope));
+    sent = true;
+    return new Turn(peer, scope, onEvent, asking).send(requestFor(exchange, randomUUID(), asking));
+  };
+  return unlessAborted(work(), signal, (aborted) => {
+    cancelOnceKnown();
+    return abortedCall(peer, aborted, taskId);
+  });
+}
+
+/** Settles as `work` does, unless the signal aborts first. */
+export function unlessAborted<T>(
+  work: Promise<T>,
+  signal: AbortSignal | undefined,
+  giveUp: (signal: AbortSignal) => Error,
+): Promise<T> {
+  if (!signal) return work;
+  return untilAborted(work, signal).catch((error: unknown) => {
+    throw signal.aborted ? giveUp(signal) : error;
+  });
+}
+
+export function abortedCall(peer: Peer, signal: AbortSignal, taskId?: string): AgentCallError {
+  const cause: unknown = signal.reason;
+  const timedOut = (cause as Error | null)?.name === 'TimeoutError';
+  const summary = `had not finished when the call's signal ${timedOut ? 'timed out' : 'aborted'}.`;
+  return new AgentCallError(peer.name, summary, { reason: 'aborted', taskId, cause });
+}
+
+/** For a task that nobody waits for any more, so that a failure has only the log to go to. */
+export async function cancelQuietly(peer: Peer, taskId: string, scope: Scope): Promise<void> {
+  try {
+    await peer.cancel(taskId, scope);
+  } catch (error) {
+    if (error instanceof AgentCallError && error.code === TASK_NOT_CANCELABLE) return;
+    logger.warn(`Task ${JSON.stringify(taskId)} was not canceled. ${(error as Error).message}`);
+  }
+}

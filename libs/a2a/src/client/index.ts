@@ -1,0 +1,23 @@
+export { fromJsonSchema } from '../contracts/from-json-schema.js';
+export type { TrustedKeys } from '../signing/trusted-keys.js';
+export type { ParentTask } from '../tasks/run-internals.js';
+export { AgentClient } from './agent-client.js';
+export {
+  A2aClientModule,
+  type AgentClientAsyncOptions,
+  getAgentToken,
+  InjectAgent,
+} from './client.module.js';
+export { type CallArguments, type CallResult, defineSkill, type SkillContract } from './define-skill.js';
+export { AgentCallError, type FailureDetails, type FailureReason, InputRequiredError } from './errors.js';
+export type {
+  AgentClientOptions,
+  AgentHeaders,
+  AnswerOptions,
+  CallOptions,
+  RequestOptions,
+  SendOptions,
+} from './options.js';
+export { connectAgent } from './remote-agent.js';
+export type { AgentQuestion, AgentReply } from './reply.js';
+export { type PushDelivery, verifyPush, type VerifyPushOptions } from './verify-push.js';

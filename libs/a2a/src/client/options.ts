@@ -1,0 +1,67 @@
+import type { OutboundOptions } from '../outbound/outbound.js';
+import type { TrustedKeys } from '../signing/trusted-keys.js';
+import type { ParentTask } from '../tasks/run-internals.js';
+import type { TaskContext } from '../tasks/task-context.js';
+
+/** HTTP headers, or a function that gives them for each request. `parent` is the task that the call is for. */
+export type AgentHeaders =
+  | Record<string, string>
+  | ((call: { parent?: ParentTask }) => Record<string, string> | Promise<Record<string, string>>);
+
+/** How to reach an agent. */
+export interface AgentClientOptions {
+  /** The agent's URL or its card's. A function is called on first use. */
+  url: string | (() => string | Promise<string>);
+  /**
+   * Names the agent in errors, and in the tasks that have called it, so keep it across deploys.
+   * By default the URL does; needed where `url` is a function.
+   */
+  name?: string;
+  /** Sent with every request, the card's too. */
+  headers?: AgentHeaders;
+  /** How long the agent may take over one request. A task may take longer. Default: 30 s. */
+  timeoutMs?: number;
+  /** A JWKS or its URL. A card that these keys did not sign is refused. */
+  trustedKeys?: TrustedKeys;
+  /** Where a reply's files may be fetched from. Default: public addresses, and the host in `url`. */
+  outbound?: OutboundOptions;
+}
+
+/** Options of every request. */
+export interface RequestOptions {
+  /** The running task that this is for, which the `headers` function is given. */
+  parent?: TaskContext;
+  /** Gives up the request. */
+  signal?: AbortSignal;
+}
+
+/** Options of `AgentClient.call`. */
+export interface CallOptions {
+  /**
+   * Ties the call to the running task: it is recorded as a step, a cancel passes down, and the other
+   * agent's questions pass up.
+   */
+  parent?: TaskContext;
+  /** Names the call across the runs of `parent`. By default its input does. */
+  key?: string;
+  /** Gives up the call, and cancels the other agent's task. */
+  signal?: AbortSignal;
+  /** The conversation to continue. */
+  contextId?: string;
+}
+
+/** Options of `AgentClient.send` and `AgentClient.stream`. */
+export interface SendOptions extends CallOptions {
+  /** The skill to run. By default the agent chooses. */
+  skillId?: string;
+  /** The waiting task that this message answers. */
+  taskId?: string;
+}
+
+/** Options of an answer to an agent's question. */
+export interface AnswerOptions {
+  /** Says that a person gave this answer, as some questions demand. */
+  fromPerson?: boolean;
+  /** Gives up the call, and cancels the other agent's task. By default the first message's signal does. */
+  signal?: AbortSignal;
+}

@@ -1,0 +1,161 @@
+import { type Span, SpanKind } from '@opentelemetry/api';
+import { Observable } from 'rxjs';
+import { type Content, isContent } from '../content/content.js';
+import { inlineParts } from '../content/to-parts.js';
+import type { Schema } from '../contracts/schema.js';
+import { registerPeer } from '../tasks/run-internals.js';
+import { traced } from '../telemetry/spans.js';
+import type { AgentCard } from '../wire/card.js';
+import { answerPart, readInputRequest } from '../wire/extensions/structured-input.js';
+import type { JsonValue } from '../wire/json.js';
+import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
+import { AgentClient } from './agent-client.js';
+import { ChildCall } from './child-call.js';
+import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
+import { abortedCall, type Exchange, sendAlone, unlessAborted } from './exchange.js';
+import type {
+  AgentClientOptions,
+  AnswerOptions,
+  CallOptions,
+  RequestOptions,
+  SendOptions,
+} from './options.js';
+import { Peer } from './peer.js';
+import { type AgentReply, statusParts, toReply } from './reply.js';
+import { inputParts, resultOf } from './typed-call.js';
+
+/** A client for the agent at `url`, outside Nest's injection. Nothing is fetched until its first use. */
+export function connectAgent(options: AgentClientOptions): AgentClient {
+  const client = new RemoteAgent(new Peer(options));
+  client.register();
+  return client;
+}
+
+export class RemoteAgent extends AgentClient {
+  constructor(private readonly peer: Peer) {
+    super();
+  }
+
+  /** Makes this the client through which tasks that end in this process cancel their children. */
+  register(): void {
+    registerPeer(this.peer.name, (id, parent) =>
+      this.traced('cancel', { taskId: id }, () => this.peer.cancel(id, { parent })),
+    );
+  }
+
+  async call<Input extends Schema | undefined, Output extends Schema | undefined>(
+    skill: SkillContract<Input, Output>,
+    ...rest: CallArguments<Input, CallOptions>
+  ): Promise<CallResult<Output>> {
+    const [input, options] = rest as [unknown, CallOptions?];
+    const { peer } = this;
+    const turn = (exchange: Exchange, asking?: Task): Promise<unknown> =>
+      this.traced('call', exchange, async (span) => {
+        const outcome = await this.exchange(span, exchange, asking);
+        const reply = await this.reply(exchange, outcome);
+        return resultOf(peer.name, skill, outcome, reply, async (value, how) =>
+          turn(await answering(exchange, outcome, value, how), outcome.task),
+        );
+      });
+    const parts = await inputParts(peer.name, skill, input);
+    const result = await turn({ ...options, peer, parts, skillId: skill.id, skillVersion: skill.version });
+    return result as CallResult<Output>;
+  }
+
+  async send(content: Content, options?: SendOptions): Promise<AgentReply> {
+    return this.sendParts({ ...options, peer: this.peer, parts: await inlineParts(content) });
+  }
+
+  stream(content: Content, options?: SendOptions): Observable<TaskEvent> {
+    // A file's stream can be read only once, however many subscribe.
+    let parts: Promise<Part[]> | undefined;
+    return new Observable((subscriber) => {
+      const left = new AbortController();
+      this.traced('stream', options ?? {}, async (span) => {
+        parts ??= inlineParts(content);
+        const listener = (event: TaskEvent): void => subscriber.next(event);
+        const exchange = { ...options, peer: this.peer, parts: await parts, listener, detach: left.signal };
+        await this.exchange(span, exchange).catch((error: unknown) => {
+          if (!subscriber.closed) throw error;
+        });
+      }).then(
+        () => subscriber.complete(),
+        (error: unknown) => subscriber.error(error),
+      );
+      // After an abort the exchange ends by itself, once it knows which task to cancel.
+      return () => options?.signal?.aborted || left.abort();
+    });
+  }
+
+  getTask(id: string, options: RequestOptions = {}): Promise<Task> {
+    return this.request('getTask', id, options, () => this.peer.getTask(id, options));
+  }
+
+  cancel(id: string, options: RequestOptions = {}): Promise<Task> {
+    return this.request('cancel', id, options, () => this.peer.cancel(id, options));
+  }
+
+  async card(options: RequestOptions = {}): Promise<AgentCard> {
+    return structuredClone(await this.request('card', undefined, options, () => this.peer.card(options)));
+  }
+
+  private sendParts(exchange: Exchange, asking?: Task): Promise<AgentReply> {
+    return this.traced('send', exchange, async (span) =>
+      this.reply(exchange, await this.exchange(span, exchange, asking)),
+    );
+  }
+
+  private async reply(exchange: Exchange, outcome: SendResponse): Promise<AgentReply> {
+    return toReply(outcome, await this.peer.outbound(), async (value, how) =>
+      this.sendParts(await answering(exchange, outcome, value, how), outcome.task),
+    );
+  }
+
+  private async exchange(span: Span, exchange: Exchange, asking?: Task): Promise<SendResponse> {
+    const { parent } = exchange;
+    // Of several clients with one name, the one in use knows where the children are.
+    if (parent) this.register();
+    const outcome = await (parent ? new ChildCall(exchange, parent).complete() : sendAlone(exchange, asking));
+    const { task, message } = outcome;
+    span.setAttributes({
+      'a2a.task.id': task?.id,
+      'a2a.task.state': task?.status.state,
+      'gen_ai.conversation.id': (task ?? message).contextId,
+    });
+    return outcome;
+  }
+
+  private request<T>(
+    method: string,
+    taskId: string | undefined,
+    { signal }: RequestOptions,
+    work: () => Promise<T>,
+  ): Promise<T> {
+    return this.traced(method, { taskId }, () =>
+      unlessAborted(work(), signal, (aborted) => abortedCall(this.peer, aborted, taskId)),
+    );
+  }
+
+  private traced<T>(method: string, about: SendOptions, work: (span: Span) => Promise<T>): Promise<T> {
+    const { name } = this.peer;
+    const attributes = { 'peer.service': name, 'a2a.skill.id': about.skillId, 'a2a.task.id': about.taskId };
+    return traced(`a2a client ${method}`, { kind: SpanKind.CLIENT, attributes }, work);
+  }
+}
+
+/** The exchange that answers the question in `outcome`. */
+async function answering(
+  exchange: Exchange,
+  { task }: SendResponse,
+  value: unknown,
+  { fromPerson, signal = exchange.signal }: AnswerOptions = {},
+): Promise<Exchange> {
+  const form = task && readInputRequest(statusParts(task));
+  if (isContent(value) || (!form && typeof value === 'string')) {
+    return { ...exchange, signal, parts: await inlineParts(value) };
+  }
+  const json = JSON.stringify(value) as string | undefined;
+  if (json === undefined) throw new TypeError('An answer must be text, a JSON value or content().');
+  const part = answerPart({ data: JSON.parse(json) as JsonValue, id: form?.id, fromPerson });
+  return { ...exchange, signal, parts: [part] };
+}

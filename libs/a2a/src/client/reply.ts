@@ -1,0 +1,90 @@
+import type { IncomingFile } from '../content/incoming-file.js';
+import { firstDataPart, kindOf, partsToFiles, partsToText } from '../content/parts.js';
+import type { OutboundOptions } from '../outbound/outbound.js';
+import { isFormPart, readInputRequest, readProblems } from '../wire/extensions/structured-input.js';
+import type { JsonObject, JsonValue } from '../wire/json.js';
+import type { Problem } from '../wire/problem.js';
+import { isWaiting } from '../wire/states.js';
+import type { Part, SendResponse, Task, TaskState } from '../wire/types.js';
+import type { AnswerOptions } from './options.js';
+
+/** What an agent wants to know before it goes on. */
+export interface AgentQuestion {
+  text: string;
+  /** The JSON Schema of the answer, if the question has one. */
+  schema: JsonObject | undefined;
+  /** What was wrong with the last input. */
+  errors: Problem[];
+  /** Whether only a person's answer counts. */
+  fromPerson: boolean;
+  /** Sends the answer: data, text where there is no schema, or `content()`. */
+  answer(value: unknown, options?: AnswerOptions): Promise<AgentReply>;
+}
+
+/** Where a task stands once it has ended or asked. */
+export interface AgentReply {
+  /** Completed, where the agent answered with a bare message. */
+  state: TaskState;
+  /** The result's text or, if the task did not complete, the status message's. `''` if there is none. */
+  text: string;
+  /** The first data part, from the same place. */
+  data: JsonValue | undefined;
+  /** The files of every artifact. */
+  files: IncomingFile[];
+  /** Pass it on to continue the conversation. */
+  contextId: string | undefined;
+  /** Absent where the agent answered with a bare message. */
+  task: Task | undefined;
+  question: AgentQuestion | undefined;
+}
+
+/** The places where agents put a result, the likeliest first. */
+export interface Places {
+  response: Part[];
+  /** The other artifacts, last first, and then the status message. */
+  others: Part[][];
+}
+
+export function placesOf({ task, message }: SendResponse): Places {
+  if (!task) return { response: message.parts, others: [] };
+  const artifacts = task.artifacts ?? [];
+  const response =
+    artifacts.find(({ artifactId }) => artifactId === 'response') ??
+    artifacts.findLast(({ name }) => name === 'response');
+  const others = artifacts.filter((artifact) => artifact !== response).map(({ parts }) => parts);
+  return { response: response?.parts ?? [], others: [...others.reverse(), statusParts(task)] };
+}
+
+export function statusParts(task: Task): Part[] {
+  return task.status.message?.parts ?? [];
+}
+
+export function toReply(
+  outcome: SendResponse,
+  outbound: OutboundOptions,
+  answer: AgentQuestion['answer'],
+): AgentReply {
+  const { task, message } = outcome;
+  const state = task?.status.state ?? 'TASK_STATE_COMPLETED';
+  const status = task ? statusParts(task) : [];
+  const { response, others } = placesOf(outcome);
+  const places =
+    state === 'TASK_STATE_COMPLETED' ? [response, ...others] : [status.filter((part) => !isFormPart(part))];
+
+  const text = places.map((parts) => partsToText(parts)).find(Boolean) ?? '';
+  const withData = places.find((parts) => parts.some(({ data }) => data !== undefined));
+  const output = message?.parts ?? task?.artifacts?.flatMap(({ parts }) => parts) ?? [];
+  const withFiles = [output, status].find((parts) => parts.some((part) => kindOf(part) === 'file'));
+  const form = readInputRequest(status);
+  return {
+    state,
+    text,
+    data: withData && firstDataPart(withData),
+    files: withFiles ? partsToFiles(withFiles, outbound) : [],
+    contextId: (task ?? message).contextId,
+    task,
+    question: isWaiting(state)
+      ? { text, schema: form?.schema, errors: readProblems(status), fromPerson: !!form?.fromPerson, answer }
+      : undefined,
+  };
+}

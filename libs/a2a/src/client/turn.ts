@@ -1,0 +1,165 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import stringify from 'safe-stable-stringify';
+import { applyArtifactUpdate } from '../tasks/artifacts.js';
+import { isActive, isWaiting } from '../wire/states.js';
+import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../wire/types.js';
+import { AgentCallError, detailsOf, isPassing } from './errors.js';
+import type { Peer, Scope } from './peer.js';
+
+const FIRST_PAUSE_MS = 25;
+const LONGEST_PAUSE_MS = 2000;
+const LEAST_ATTEMPTS = 3;
+
+export type Listener = (event: TaskEvent) => void;
+
+/** Whether both are one and the same status, as opposed to two that say the same. */
+export function sameStatus(a: TaskStatus, b: TaskStatus): boolean {
+  return a.state === b.state && a.timestamp === b.timestamp && a.message?.messageId === b.message?.messageId;
+}
+
+/** Follows another agent's task from one message of ours until it ends or asks. */
+export class Turn {
+  private task: Task | undefined;
+  private message: Message | undefined;
+  /** Some agents go on showing a question for a moment after they have taken its answer. */
+  private answered: TaskStatus | undefined;
+
+  /** `asking` is the task whose question the message answers. */
+  constructor(
+    private readonly peer: Peer,
+    private readonly scope: Scope,
+    private readonly listener: Listener,
+    asking?: Task,
+  ) {
+    this.task = structuredClone(asking);
+    this.answered = asking && isWaiting(asking.status.state) ? asking.status : undefined;
+  }
+
+  /** Sends the message, on a stream where the agent has them. */
+  async send(request: SendRequest): Promise<SendResponse> {
+    const { peer, scope } = this;
+    if (!(await peer.card(scope)).capabilities.streaming) return this.resume(await peer.send(request, scope));
+
+    let accepted = false;
+    try {
+      for await (const event of peer.sendStreaming(request, scope)) {
+        accepted = true;
+        this.take(event);
+        // Not after a snapshot, because its large artifacts may still follow.
+        if (event.statusUpdate && this.outcome()) break;
+      }
+    } catch (error) {
+      if (!accepted || !this.task || !(error instanceof AgentCallError)) throw error;
+      return this.follow(this.task.id);
+    }
+    if (!accepted) {
+      const summary = 'closed its stream before the first event.';
+      throw new AgentCallError(peer.name, summary, { reason: 'disconnected' });
+    }
+    return this.finish();
+  }
+
+  /** Goes on from the agent's response to a message that has been sent. */
+  resume(response: TaskEvent): Promise<SendResponse> {
+    this.take(response);
+    return this.finish();
+  }
+
+  private async finish(): Promise<SendResponse> {
+    return this.outcome() ?? this.follow((this.task as Task).id);
+  }
+
+  /**
+   * A subscription gives the news, and the stored task decides, since some agents lose events for a late
+   * subscriber. Where subscribing fails or is not offered, this is polling.
+   */
+  private async follow(id: string): Promise<SendResponse> {
+    const { peer, scope } = this;
+    const started = Date.now();
+    let lastContact = started;
+    let failures = 0;
+    this.message = undefined;
+
+    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.5, LONGEST_PAUSE_MS)) {
+      // A subscription to an agent that really asks the same again would stay silent.
+      if (!this.answered && (await this.listen(id))) {
+        pause = FIRST_PAUSE_MS;
+        lastContact = Date.now();
+      }
+      try {
+        const task = await peer.getTask(id, scope);
+        lastContact = Date.now();
+        failures = 0;
+        if (lastContact - started > peer.timeoutMs) this.answered = undefined;
+        if (this.isNews(task)) this.take({ task });
+        else this.task = task;
+        const outcome = this.outcome();
+        if (outcome) return outcome;
+      } catch (error) {
+        const patient = ++failures < LEAST_ATTEMPTS || Date.now() - lastContact < peer.timeoutMs;
+        if (!isPassing(error) || !patient) throw this.naming(error);
+      }
+      await sleep(pause, undefined, { signal: scope.signal });
+    }
+  }
+
+  /** Reads a subscription for as long as it lasts, and tells whether it brought more than a snapshot. */
+  private async listen(id: string): Promise<boolean> {
+    const { peer, scope } = this;
+    let progressed = false;
+    try {
+      if (!(await peer.card(scope)).capabilities.streaming) return false;
+      for await (const event of peer.subscribe(id, scope)) {
+        // The stored task follows, and unlike a stream's snapshot it is whole.
+        if (event.task && !isActive(event.task.status.state)) break;
+        this.take(event);
+        progressed ||= !event.task;
+        if (event.statusUpdate && this.outcome()) break;
+      }
+    } catch (error) {
+      if (!(error instanceof AgentCallError)) throw error;
+    }
+    return progressed;
+  }
+
+  private isNews({ status, artifacts = [] }: Task): boolean {
+    if (!this.task || !sameStatus(status, this.task.status)) return true;
+    return stringify(artifacts) !== stringify(this.task.artifacts ?? []);
+  }
+
+  private take(event: TaskEvent): void {
+    // The listener may keep or change the event, and the fold changes what it is given.
+    const { task, message, statusUpdate, artifactUpdate } = structuredClone(event);
+    this.message = message;
+    if (task) {
+      this.task = task;
+      if (this.answered && sameStatus(task.status, this.answered)) return;
+      this.answered = undefined;
+    }
+    const update = statusUpdate ?? artifactUpdate;
+    if (update) {
+      const { taskId: id, contextId } = update;
+      this.task ??= { id, contextId, status: { state: 'TASK_STATE_WORKING' } };
+      if (artifactUpdate) applyArtifactUpdate((this.task.artifacts ??= []), artifactUpdate);
+      if (statusUpdate) {
+        this.task.status = statusUpdate.status;
+        this.answered = undefined;
+      }
+    }
+    this.listener(event);
+  }
+
+  private outcome(): SendResponse | undefined {
+    const { task, message } = this;
+    if (task && !this.answered && !isActive(task.status.state)) return { task };
+    return message && { message };
+  }
+
+  /** The task goes on without us, so the caller needs its id. */
+  private naming(error: unknown): unknown {
+    if (!(error instanceof AgentCallError) || !this.task) return error;
+    const { id, status } = this.task;
+    const details = { ...detailsOf(error), taskId: id, state: status.state, cause: error.cause };
+    return new AgentCallError(error.agent, error.summary, details);
+  }
+}

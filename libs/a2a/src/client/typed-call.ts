@@ -1,0 +1,89 @@
+import stringify from 'safe-stable-stringify';
+import type { Content } from '../content/content.js';
+import { inlineParts } from '../content/to-parts.js';
+import type { Checked, Contract } from '../contracts/contract.js';
+import { contractFor } from '../contracts/contract-for.js';
+import type { JsonValue } from '../wire/json.js';
+import { problemsInWords } from '../wire/problem.js';
+import { stateInWords } from '../wire/states.js';
+import type { Part, SendResponse } from '../wire/types.js';
+import type { SkillContract } from './define-skill.js';
+import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from './errors.js';
+import type { AnswerOptions } from './options.js';
+import { type AgentReply, placesOf } from './reply.js';
+
+/** The parts that carry a call's input, once it has passed the skill's contract. */
+export async function inputParts(agent: string, skill: SkillContract, input: unknown): Promise<Part[]> {
+  // A message needs a part, and an empty object says nothing.
+  if (!skill.input) return input === undefined ? [{ data: {} }] : inlineParts(input as Content);
+  const checked = await contractFor(skill.input).serialize(input);
+  if (checked.ok) return [{ data: checked.value, mediaType: 'application/json' }];
+  const summary = `was not called: the input breaks the contract of ${nameOf(skill)}: ${problemsInWords(checked.problems)}.`;
+  throw new AgentCallError(agent, summary, { reason: 'invalid-input', errors: checked.problems });
+}
+
+/** The skill's result, or the error that says why there is none. */
+export async function resultOf(
+  agent: string,
+  skill: SkillContract,
+  outcome: SendResponse,
+  reply: AgentReply,
+  answer: (value: unknown, options?: AnswerOptions) => Promise<unknown>,
+): Promise<unknown> {
+  const { state, text, data, question } = reply;
+  const details: FailureDetails = { reason: 'not-completed', state, taskId: reply.task?.id, text, data };
+  const said = text ? `: ${excerpt(text)}.` : '.';
+  if (question) {
+    const summary = `has a question about ${nameOf(skill)}${said}`;
+    throw new InputRequiredError(agent, summary, { ...details, ...question, answer });
+  }
+  if (state !== 'TASK_STATE_COMPLETED') {
+    throw new AgentCallError(agent, `ended ${nameOf(skill)} as ${stateInWords(state)}${said}`, details);
+  }
+  if (!skill.output) return reply;
+
+  const checked = await findData(contractFor(skill.output), outcome);
+  if (checked.ok) return checked.value;
+  const summary = `broke the contract of ${nameOf(skill)}: ${problemsInWords(checked.problems)}.`;
+  throw new AgentCallError(agent, summary, {
+    ...details,
+    reason: 'invalid-output',
+    errors: checked.problems,
+  });
+}
+
+function nameOf({ id, version }: SkillContract): string {
+  return `${id} v${version}`;
+}
+
+/** Data in `response` is the result, right or wrong. Elsewhere, the contract tells it from side products. */
+async function findData(contract: Contract, outcome: SendResponse): Promise<Checked<unknown>> {
+  const { response, others } = placesOf(outcome);
+  const isList = contract.inputSchema.type === 'array';
+  const inResponse = candidates(response, isList);
+  const found = inResponse.length > 0 ? inResponse : others.flatMap((parts) => candidates(parts, isList));
+  // A stream of no values leaves nothing at all.
+  if (isList && [response, ...others].flat().length === 0) found.push([]);
+
+  const distinct =
+    found.length > 1 ? [...new Map(found.map((data) => [stringify(data), data])).values()] : found;
+  const verdicts = await Promise.all(distinct.map(async (data) => contract.parse(data)));
+  const fitting = verdicts.filter(({ ok }) => ok);
+  if (fitting.length > 1) {
+    return problem(
+      `the result has ${fitting.length} data parts that fit, where one is expected; a list schema takes them all`,
+    );
+  }
+  return fitting[0] ?? verdicts[0] ?? problem('the result has no data part');
+}
+
+/** A skill that streams a list sends each item as a part. */
+function candidates(parts: Part[], isList: boolean): JsonValue[] {
+  const values = parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
+  const isWholeList = values.length === 1 && Array.isArray(values[0]);
+  return isList && values.length > 0 && !isWholeList ? [values] : values;
+}
+
+function problem(message: string): Checked<never> {
+  return { ok: false, problems: [{ pointer: '', message }] };
+}

@@ -1,0 +1,2 @@
+export { describeTaskStore } from './describe-task-store.js';
+export { testClient, type TestClientOptions } from './test-client.js';
