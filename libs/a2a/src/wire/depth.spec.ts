@@ -1,0 +1,27 @@
+import fc from 'fast-check';
+import { blankDeepJson, nestsDeeper } from './depth.js';
+
+describe('the depth limit', () => {
+  it('gives one verdict on the text and on the value, and leaves text that parses within the limit', () => {
+    const tricky = fc.string({ unit: fc.constantFrom('[', ']', '{', '}', '"', '\\', 'é') });
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        tricky,
+        fc.array(tie('value'), { maxLength: 3 }),
+        fc.dictionary(tricky, tie('value'), { maxKeys: 3 }),
+      ),
+    }));
+    const property = fc.property(value, fc.integer({ min: 1, max: 4 }), (json, limit) => {
+      const text = Buffer.from(JSON.stringify(json));
+      const deep = blankDeepJson(text, limit);
+      const left = JSON.parse(text.toString());
+      expect(deep).toBe(nestsDeeper(json, limit));
+      expect(deep ? !nestsDeeper(left, limit + 1) : text.toString() === JSON.stringify(json)).toBe(true);
+    });
+    fc.assert(property, { seed: 1, numRuns: 500 });
+  });
+
+  it('judges a value that is deeper than the stack', () => {
+    expect(nestsDeeper(JSON.parse('['.repeat(100_000) + ']'.repeat(100_000)), 100)).toBe(true);
+  });
+});
