@@ -1,0 +1,50 @@
+import { classOf, viewOf } from './class-view.js';
+import { isWritableDate, readDateTime, readDay } from './date-time.js';
+import { isPlain } from './json-values.js';
+import type { Plan, ValueType } from './plan.js';
+import type { Bag } from './validator-metadata.js';
+
+/**
+ * An instance that stands for an object typed as the DTO, so that getters, constraints and transforms find
+ * what they expect. `renamed` says that the object has the wire's names already.
+ */
+export function adopt(plan: Plan, source: Bag, renamed: boolean): Bag {
+  const instance = Object.create(plan.cls.prototype as object) as Bag;
+  let initials: Bag | undefined;
+  for (const key of Object.keys(source)) if (!(key in instance)) instance[key] = source[key];
+  for (const { property, output, computed, initial } of plan.fields) {
+    const name = renamed && output && output.name in source ? output.name : property;
+    let value = source[name];
+    if (value === undefined && initial !== undefined && !renamed)
+      value = (initials ??= plan.create())[property];
+    if (value === undefined) continue;
+    if (computed || (renamed && plan.hasSetters))
+      Object.defineProperty(instance, property, { value, configurable: true });
+    else instance[property] = value;
+  }
+  return instance;
+}
+
+/** The properties that a subclass hides, beyond those that the declared class does. */
+export function hiddenBySubclass(plan: Plan, instance: object): Set<string> | undefined {
+  const cls = classOf(instance);
+  return cls && cls !== plan.cls ? viewOf(cls).excluded : undefined;
+}
+
+/** A value may come in the form that it has on the wire, as after a step or `ClassSerializerInterceptor`. */
+export function inHandlerForm(type: ValueType, value: unknown): unknown {
+  switch (type.kind) {
+    case 'date-time':
+      return typeof value === 'string' ? (readDateTime(value) ?? value) : value;
+    case 'date':
+      return typeof value === 'string' ? (readDay(value) ?? readDateTime(value) ?? value) : value;
+    case 'string':
+      return typeof value === 'object' && isWritableDate(value) ? value.toISOString() : value;
+    case 'set':
+      return Array.isArray(value) ? new Set(value) : value;
+    case 'map':
+      return isPlain(value) ? new Map(Object.entries(value)) : value;
+    default:
+      return value;
+  }
+}

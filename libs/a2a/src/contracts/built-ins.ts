@@ -1,0 +1,161 @@
+import type { JsonObject, JsonValue } from '../wire/json.js';
+
+export type TypeName = 'string' | 'integer' | 'number' | 'boolean' | 'date' | 'array' | 'object';
+
+/** What one of class-validator's own constraints means in JSON Schema. */
+export interface Meaning {
+  /** The only type that can pass. */
+  type?: TypeName;
+  /** Absent where JSON Schema cannot say it. */
+  keywords?: JsonObject;
+  /** In place of a message of class-validator's that would tell a caller little. */
+  message?: string;
+  /** Closes a gap where class-validator lets through what the keywords refuse. */
+  also?: (value: never) => boolean;
+}
+
+const STRING_CHECKS = `IsFirebasePushId isAscii isBase32 isBase58 isBase64 isBIC isBooleanString isBtcAddress
+  isByteLength isCreditCard isCurrency isDataURI isDateString isDecimal isEAN isEthereumAddress isFqdn isFullWidth
+  isHalfWidth isHash isHexadecimal isHexColor isHSL isIBAN isIdentityCard isIsbn isIsin isISO31661Alpha2
+  isISO31661Alpha3 isISO31661Numeric isISO4217CurrencyCode isISO6391 isIso8601 isISRC isISSN isJson isJwt isLatLong
+  isLocale isLowercase isMacAddress isMagnetURI isMilitaryTime isMimeType isMobilePhone isMongoId isMultibyte
+  isNumberString isOctal isPassportNumber isPhoneNumber isPort isPostalCode isRgbColor isSemVer isStrongPassword
+  isSurrogatePair isTaxId isTimeZone isUppercase isVariableWidth`.split(/\s+/);
+
+const only = (type: TypeName, keywords?: JsonObject): Meaning => ({ type, keywords });
+
+const isPrimitive = (value: unknown): value is JsonValue =>
+  value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
+
+const primitives = (values: unknown): JsonValue[] =>
+  [...new Set(Array.isArray(values) ? values : [])].filter(isPrimitive);
+
+const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
+const bound = (keyword: string, limit: number): Meaning =>
+  only('number', Number.isFinite(limit) ? { [keyword]: limit } : {});
+
+function among(values: JsonValue[]): Meaning {
+  return values.length === 0 ? {} : { keywords: { enum: values }, also: (value) => values.includes(value) };
+}
+
+/** A numeric enum also maps each number back to its name, and class-validator takes those names for values. */
+function enumValues(entity: Record<string, unknown>): JsonValue[] {
+  const isName = (key: string, value: unknown): boolean =>
+    typeof value === 'string' && typeof entity[value] === 'number' && String(entity[value]) === key;
+  return primitives(Object.entries(entity).flatMap(([key, value]) => (isName(key, value) ? [] : [value])));
+}
+
+function length(min: number | undefined, max: number | undefined): Meaning {
+  if (max === undefined || !Number.isFinite(max)) return only('string', min ? { minLength: min } : {});
+  return {
+    ...only('string', { ...(min ? { minLength: min } : {}), maxLength: max }),
+    // class-validator does not count an emoji's variation selector, and JSON Schema does.
+    also: (value: string) => value.length <= max || Array.from(value).length <= max,
+  };
+}
+
+/** JSON Schema reads every pattern with the `u` flag and no other. */
+export function asPublished({ source, flags }: RegExp): RegExp | undefined {
+  try {
+    return /[imsvy]/.test(flags) ? undefined : new RegExp(source, 'u');
+  } catch {
+    return undefined;
+  }
+}
+
+function matches(pattern: RegExp | string, modifiers?: string): Meaning {
+  const expression = typeof pattern === 'string' ? new RegExp(pattern, modifiers) : pattern;
+  const published = asPublished(expression);
+  const message = `must match ${String(expression)}`;
+  if (!published) return { type: 'string', message };
+  return {
+    ...only('string', { pattern: published.source }),
+    message,
+    also: (value: string) => published.test(value),
+  };
+}
+
+/** A limit given as a function moves, so it cannot be published. */
+function dateLimit(limit: unknown, side: string, otherwise: string): Meaning {
+  return limit instanceof Date
+    ? { type: 'date', message: `must not be ${side} ${limit.toJSON()}` }
+    : { ...only('date', {}), message: otherwise };
+}
+
+const inEnglish = (pattern: string, locale = 'en-US'): Meaning =>
+  only('string', locale === 'en-US' ? { pattern } : undefined);
+
+const MEANINGS: Record<string, (...constraints: never[]) => Meaning> = {
+  ...Object.fromEntries(STRING_CHECKS.map((name) => [name, () => only('string')])),
+  isString: () => only('string', {}),
+  minLength: (min: number) => length(min, undefined),
+  maxLength: (max: number) => length(undefined, max),
+  isLength: length,
+  matches,
+  contains: (seed: string) => only('string', { pattern: literally(seed) }),
+  notContains: (seed: string) => only('string', { not: { type: 'string', pattern: literally(seed) } }),
+  isAlpha: (locale?: string) => inEnglish('^[A-Za-z]+$', locale),
+  isAlphanumeric: (locale?: string) => inEnglish('^[0-9A-Za-z]+$', locale),
+  isEmail: (options?: { allow_display_name?: boolean; require_display_name?: boolean }) =>
+    only(
+      'string',
+      options?.allow_display_name || options?.require_display_name ? undefined : { format: 'email' },
+    ),
+  isUuid: () => only('string', { format: 'uuid' }),
+  isUrl: (options?: { require_protocol?: boolean }) =>
+    only('string', options?.require_protocol ? { format: 'uri' } : undefined),
+  isIp: (version?: string | number) => only('string', version ? { format: `ipv${version}` } : undefined),
+  isRFC3339: () => only('string', { format: 'date-time' }),
+
+  isInt: () => only('integer', {}),
+  isNumber: ({ maxDecimalPlaces: places }: { maxDecimalPlaces?: number } = {}) =>
+    places === undefined
+      ? { ...only('number', {}), message: 'must be a finite number' }
+      : { type: 'number', message: `must have at most ${places} decimal places` },
+  min: (limit: number) => bound('minimum', limit),
+  max: (limit: number) => bound('maximum', limit),
+  isPositive: () => bound('exclusiveMinimum', 0),
+  isNegative: () => bound('exclusiveMaximum', 0),
+  isDivisibleBy: (divisor: number) =>
+    only('number', Number.isInteger(divisor) && divisor > 0 ? { multipleOf: divisor } : undefined),
+  isLatitude: () => ({}),
+  isLongitude: () => ({}),
+  isBoolean: () => only('boolean', {}),
+
+  isDate: () => only('date', {}),
+  minDate: (limit: unknown) => dateLimit(limit, 'before', 'is too early'),
+  maxDate: (limit: unknown) => dateLimit(limit, 'after', 'is too late'),
+
+  isArray: () => only('array', {}),
+  arrayNotEmpty: () => only('array', { minItems: 1 }),
+  arrayMinSize: (minItems: number) => only('array', { minItems }),
+  arrayMaxSize: (maxItems: number) => only('array', { maxItems }),
+  arrayUnique: () => ({ ...only('array', { uniqueItems: true }), message: 'must not hold an item twice' }),
+  arrayContains: (values: unknown) => {
+    const allOf = primitives(values).map((value) => ({ contains: { const: value } }));
+    return only('array', allOf.length > 0 ? { allOf } : {});
+  },
+  arrayNotContains: (values: unknown) => {
+    const banned = primitives(values);
+    return only('array', banned.length > 0 ? { not: { type: 'array', contains: { enum: banned } } } : {});
+  },
+  isObject: () => only('object', {}),
+  isNotEmptyObject: () => only('object', { minProperties: 1 }),
+  isInstance: () => ({ keywords: {} }),
+
+  isEnum: (entity: Record<string, unknown>) => among(enumValues(entity)),
+  isIn: (values: unknown) => among(primitives(values)),
+  equals: (value: unknown) => among(primitives([value])),
+  isNotIn: (values: unknown) =>
+    primitives(values).length > 0 ? { keywords: { not: { enum: primitives(values) } } } : {},
+  notEquals: (value: unknown) => (isPrimitive(value) ? { keywords: { not: { const: value } } } : {}),
+  isEmpty: () => ({ keywords: { enum: ['', null] } }),
+  isNotEmpty: () => ({ keywords: { minLength: 1 } }),
+  isDefined: () => ({ keywords: {} }),
+};
+
+/** Undefined for a name that is not class-validator's. */
+export function meaningOf(name: string, constraints: unknown[]): Meaning | undefined {
+  return Object.hasOwn(MEANINGS, name) ? MEANINGS[name]?.(...(constraints as never[])) : undefined;
+}

@@ -1,0 +1,95 @@
+import type { JsonValue } from '../wire/json.js';
+import { planFor } from './compile.js';
+import type { Contract, Verdict } from './contract.js';
+import { slotOf } from './plan.js';
+import { publish } from './publish.js';
+import { read } from './read.js';
+import { SchemaError } from './schema-error.js';
+import { AnyJson, isStandardSchema, type Schema } from './schema.js';
+import { standardContract } from './standard-contract.js';
+import { isDtoClass, type Class } from './validator-metadata.js';
+import { write, writeUnknown } from './write.js';
+
+export { isDtoClass };
+
+const contracts = new WeakMap<object, Contract>();
+const listContracts = new WeakMap<object, Contract>();
+
+/** The contract of a schema, made once. Throws `SchemaError`, with the remedy, for one that cannot serve. */
+export function contractFor<T>(schema: Schema<T>): Contract<T> {
+  const given: unknown = schema;
+  const isList = Array.isArray(given);
+  if (isList && given.length !== 1)
+    throw new SchemaError('A list is written with exactly one class, as [Lead].');
+  const key = (isList ? given[0] : given) as object;
+  const cache = isList ? listContracts : contracts;
+  let contract = cache.get(key);
+  if (!contract) cache.set(key, (contract = create(key, isList)));
+  return contract as Contract<T>;
+}
+
+/**
+ * Writes a result that has no declared schema. DTO instances, wherever they are, are still checked and
+ * stripped. `ClassSerializerInterceptor` leaves only plain objects, on which nothing is done twice, so
+ * `_transformed` makes no difference.
+ */
+export function serializeUnknown(value: unknown, _transformed?: boolean): Verdict<JsonValue> {
+  return writeUnknown(value);
+}
+
+function create(schema: unknown, isList: boolean): Contract {
+  if (isStandardSchema(schema) && !isDtoClass(schema)) {
+    if (isList)
+      throw new SchemaError('[...] takes a DTO class. Use the schema’s own list, such as z.array(schema).');
+    const contract = standardContract(schema);
+    return schema === AnyJson ? { ...contract, serialize: serializeUnknown } : contract;
+  }
+  if (!isDtoClass(schema)) throw new SchemaError(whyNot(schema));
+
+  const plan = planFor(schema as Class);
+  const one = slotOf({ kind: 'dto', plan });
+  const slot = isList ? slotOf({ kind: 'array', item: one }) : one;
+  return {
+    inputSchema: publish(plan, isList, 'input'),
+    outputSchema: publish(plan, isList, 'output'),
+    parse: (json) => read(slot, json),
+    serialize: (value, transformed = false) => write(slot, value, transformed),
+  };
+}
+
+const CHOICES =
+  'a class with class-validator decorators, [Dto] for a list, a Standard Schema such as Zod’s, or AnyJson';
+
+function whyNot(schema: unknown): string {
+  if (schema === undefined) {
+    return `The schema is undefined, as happens with a circular import or without emitDecoratorMetadata. Pass ${CHOICES}.`;
+  }
+  if (Array.isArray(schema))
+    return 'A list of lists is no schema. Make the inner list a property of a DTO class.';
+  if (typeof schema !== 'function') {
+    return `This is no schema. Pass ${CHOICES}. For a JSON Schema document, use fromJsonSchema().`;
+  }
+  switch (schema.name) {
+    case 'Object':
+      return `The type is an interface, a union or a type-only import, of which TypeScript keeps only Object. Pass ${CHOICES}.`;
+    case 'Array':
+      return 'The type is an Array, and TypeScript does not keep the type of its items. Pass the schema as [Dto].';
+    case 'Promise':
+    case 'Observable':
+      return `TypeScript does not keep the type inside ${schema.name}<…>. Pass the schema itself: ${CHOICES}.`;
+    case 'String':
+    case 'Number':
+    case 'Boolean':
+    case 'BigInt':
+    case 'Date':
+    case 'Map':
+    case 'Set':
+    case 'Function':
+      return `${schema.name} is no schema. Make the value a property of a DTO class, or pass a Standard Schema such as Zod’s.`;
+    default:
+      return (
+        `${schema.name || 'This class'} has no class-validator decorators, so all its properties would be dropped. ` +
+        'Give each property one, such as @IsString(), or pass AnyJson for an open payload.'
+      );
+  }
+}

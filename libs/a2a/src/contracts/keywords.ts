@@ -1,0 +1,89 @@
+import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
+
+/** Keywords that describe a value and refuse none. */
+export const ANNOTATIONS = new Set([
+  'title',
+  'description',
+  'default',
+  'examples',
+  'deprecated',
+  'readOnly',
+  'writeOnly',
+  '$comment',
+]);
+
+/**
+ * The `$comment` on a schema that is a guide only, because the app's own code runs first and may accept
+ * more. It is stored with questions and read back, so the wording is fixed.
+ */
+export const ADVISORY = 'The agent may accept other values here.';
+
+/** A schema that demands what both do. Where they describe, the second wins. */
+export function both(first: JsonObject, second: JsonObject): JsonObject {
+  const merged = { ...first };
+  for (const [keyword, value] of Object.entries(second)) {
+    const held = merged[keyword];
+    if (
+      held === undefined ||
+      held === value ||
+      ANNOTATIONS.has(keyword) ||
+      keyword === 'type' ||
+      keyword === 'format'
+    ) {
+      merged[keyword] = value;
+    } else if (
+      typeof held === 'number' &&
+      typeof value === 'number' &&
+      /^(exclusive)?(min|max)/i.test(keyword)
+    ) {
+      merged[keyword] = /min/i.test(keyword) ? Math.max(held, value) : Math.min(held, value);
+    } else {
+      merged.allOf = [
+        ...listOf(merged.allOf),
+        ...(keyword === 'allOf' ? listOf(value) : [{ [keyword]: value }]),
+      ];
+    }
+  }
+  return merged;
+}
+
+/** The same schema, which also takes `null`. */
+export function orNull(schema: JsonObject): JsonObject {
+  if (['$ref', 'oneOf', 'anyOf', 'allOf', 'not', 'if', 'const'].some((keyword) => keyword in schema)) {
+    const entries = Object.entries(schema);
+    const demands = Object.fromEntries(entries.filter(([keyword]) => !ANNOTATIONS.has(keyword)));
+    const notes = Object.fromEntries(entries.filter(([keyword]) => ANNOTATIONS.has(keyword)));
+    return { ...notes, anyOf: [demands, { type: 'null' }] };
+  }
+  const widened = { ...schema };
+  if (schema.type !== undefined) widened.type = [...new Set([schema.type, 'null'].flat())];
+  if (schema.enum !== undefined) widened.enum = [...new Set([...listOf(schema.enum), null])];
+  return widened;
+}
+
+export function listOf(value: JsonValue | undefined): JsonValue[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function objectOf(value: JsonValue | undefined): JsonObject {
+  return isJsonObject(value) ? value : {};
+}
+
+/** What a `$ref` such as `#/$defs/Lead` points at within `root`. Any other kind leads nowhere. */
+export function resolveRef(root: JsonObject, ref: JsonValue | undefined): JsonObject | undefined {
+  if (typeof ref !== 'string' || !/^#(\/|$)/.test(ref)) return undefined;
+  try {
+    const target = keysOf(ref).reduce<unknown>((at, key) => (at as JsonObject | undefined)?.[key], root);
+    return isJsonObject(target) ? target : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The keys of a JSON Pointer written as a URI fragment. */
+export function keysOf(fragment: string): string[] {
+  return fragment
+    .split('/')
+    .slice(1)
+    .map((key) => decodeURIComponent(key).replaceAll('~1', '/').replaceAll('~0', '~'));
+}

@@ -1,0 +1,88 @@
+import type { JsonObject, JsonValue } from '../wire/json.js';
+import type { Report } from './report.js';
+import type { Rule } from './rules.js';
+import type { Crossing } from './transformer-metadata.js';
+import type { Bag, Class, Exemptions } from './validator-metadata.js';
+
+/** All that a DTO class says, gathered once. The published schemas and the checks are both read from it. */
+export interface Plan {
+  cls: Class;
+  create: () => Bag;
+  fields: Field[];
+  /** Properties that a new instance has, but that a handler must not see unless the caller sent them. */
+  strays: string[];
+  /** A setter may keep a declared property's value under any other name. */
+  hasSetters: boolean;
+  declared: Declared;
+}
+
+export interface Field extends Exemptions {
+  property: string;
+  slot: Slot;
+  /** Undefined where the property does not cross in that direction. */
+  input: Crossing | undefined;
+  output: Crossing | undefined;
+  /** A getter or a method: never set, but still checked. */
+  computed: boolean;
+  /** Whether `@Type` is there, so that a `@Transform` expects the converted value. */
+  typed: boolean;
+  declared: Declared;
+  /** The property's initialiser, as JSON, if it is constant and valid. */
+  initial: JsonValue | undefined;
+}
+
+/** What `@JsonSchema` added. */
+export interface Declared {
+  keywords: JsonObject;
+  /** Undefined where no keyword constrains. */
+  check: ((json: unknown, report: Report) => void) | undefined;
+}
+
+/** A place for a value: a property, or an item of one. */
+export interface Slot {
+  type: ValueType;
+  rules: Rule[];
+  required: boolean;
+  nullable: boolean;
+}
+
+export type ValueType =
+  | { kind: 'string' | 'integer' | 'number' | 'boolean' | 'date-time' | 'date' }
+  /** Open values. `cls` is a `@Type` that has no validators. */
+  | { kind: 'any' | 'object'; cls: Class | undefined }
+  | { kind: 'array' | 'set' | 'map'; item: Slot }
+  | { kind: 'dto'; plan: Plan }
+  | Union;
+
+export interface Union {
+  kind: 'union';
+  /** The discriminator's name. */
+  key: string;
+  /** Whether the handler sees the discriminator of a class that does not declare it. */
+  keep: boolean;
+  variants: Map<unknown, Plan>;
+}
+
+/** The slot of a whole DTO, or of a whole list. */
+export function slotOf(type: ValueType): Slot {
+  return { type, rules: [], required: true, nullable: false };
+}
+
+/** The discriminator's value for an object: by its class if it has one of the union's, else by what it says. */
+export function tagOf({ key, variants }: Union, value: object): unknown {
+  const said = (value as Bag)[key];
+  const own = variants.get(said);
+  for (let at: unknown = Object.getPrototypeOf(value); at; at = Object.getPrototypeOf(at)) {
+    if (own?.cls.prototype === at) return said;
+    for (const [tag, plan] of variants) if (plan.cls.prototype === at) return tag;
+  }
+  return said;
+}
+
+export function takesNull({ slot, whenNull, conditions }: Field): boolean {
+  return slot.nullable || whenNull || conditions.length > 0;
+}
+
+export function mayBeAbsent({ slot, whenAbsent, conditions }: Field): boolean {
+  return !slot.required || whenAbsent || conditions.length > 0;
+}

@@ -1,0 +1,123 @@
+import { HttpException } from '@nestjs/common';
+import { plainToInstance } from 'class-transformer';
+import type { JsonValue } from '../wire/json.js';
+import { checkValue, expected, fits, isObject } from './check.js';
+import type { Verdict } from './contract.js';
+import { readDateTime, readDay } from './date-time.js';
+import { copyOpen, isPlain, screen } from './json-values.js';
+import { takesNull, type Field, type Plan, type Slot, type Union, type ValueType } from './plan.js';
+import { Report } from './report.js';
+import type { Crossing } from './transformer-metadata.js';
+import type { Bag } from './validator-metadata.js';
+
+/** From the wire to a handler. All is built before anything is checked, since a constraint may read any property. */
+export function read(slot: Slot, json: JsonValue): Verdict<unknown> {
+  const report = new Report();
+  if (!screen(json, report)) return report.verdict(undefined);
+  const value = build(slot.type, json, report);
+  try {
+    checkValue(slot, value, {}, report, 'all');
+  } catch (error) {
+    // A condition or a constraint of the app's that trips over a wrong value is not the server's fault.
+    if (report.problems.length === 0) throw error;
+  }
+  return report.verdict(value);
+}
+
+/** The value as its type has it. One that does not fit is left as it is, for the checks to name. */
+function build(type: ValueType, value: unknown, report: Report): unknown {
+  if (typeof value !== 'object' || value === null) {
+    if (typeof value !== 'string') return value;
+    return (
+      (type.kind === 'date-time' ? readDateTime(value) : type.kind === 'date' ? readDay(value) : value) ??
+      value
+    );
+  }
+  switch (type.kind) {
+    case 'array':
+    case 'set': {
+      if (!Array.isArray(value)) break;
+      const items = value.map((item, index) => buildAt(index, type.item, item, report));
+      return type.kind === 'set' ? new Set(items) : items;
+    }
+    case 'map':
+      if (!isPlain(value)) break;
+      return new Map(Object.keys(value).map((key) => [key, buildAt(key, type.item, value[key], report)]));
+    case 'dto':
+      if (value instanceof type.plan.cls) return stripped(type.plan, value as Bag);
+      if (isObject(value)) return buildObject(type.plan, value, report);
+      break;
+    case 'union':
+      if (isPlain(value)) return buildVariant(type, value, report);
+      break;
+    case 'any':
+    case 'object':
+      if (type.cls && !(value instanceof type.cls)) return plainToInstance(type.cls, value);
+  }
+  return copyOpen(value);
+}
+
+function buildAt(key: string | number, slot: Slot, value: unknown, report: Report): unknown {
+  report.path.push(key);
+  const built = build(slot.type, value, report);
+  report.path.pop();
+  return built;
+}
+
+/** A `@Transform` may have made the instance itself, with all that the caller sent. */
+function stripped(plan: Plan, instance: Bag): Bag {
+  if (Object.getPrototypeOf(instance) !== plan.cls.prototype || plan.hasSetters) return instance;
+  for (const key of Object.keys(instance)) {
+    if (!plan.fields.some(({ property }) => property === key)) delete instance[key];
+  }
+  return instance;
+}
+
+function buildVariant({ key, keep, variants }: Union, json: Bag, report: Report): Bag {
+  const plan = variants.get(json[key]);
+  if (!plan) return copyOpen(json);
+  const instance = buildObject(plan, json, report);
+  if (keep && instance[key] === undefined) instance[key] = json[key];
+  return instance;
+}
+
+function buildObject(plan: Plan, json: Bag, report: Report): Bag {
+  const instance = plan.create();
+  for (const property of plan.strays) delete instance[property];
+  plan.declared.check?.(json, report);
+  for (const field of plan.fields) {
+    const { input, declared } = field;
+    if (!input) continue;
+    let raw = Object.hasOwn(json, input.name) ? json[input.name] : undefined;
+    if (raw === undefined) {
+      raw = declared.keywords.default;
+      if (raw === undefined && (field.initial !== undefined || !input.exposed || !input.transform)) continue;
+    }
+    report.path.push(input.name);
+    if (declared.check && raw !== undefined && !(raw === null && takesNull(field)))
+      declared.check(raw, report);
+    try {
+      instance[field.property] = input.transform
+        ? transformed(field, input, raw, json, report)
+        : build(field.slot.type, raw, report);
+    } catch (error) {
+      report.add(refusal(error, field.slot.type, raw));
+    }
+    report.path.pop();
+  }
+  return instance;
+}
+
+function transformed(field: Field, input: Crossing, raw: unknown, json: Bag, report: Report): unknown {
+  const { type } = field.slot;
+  const given = field.typed ? build(type, raw, report) : copyOpen(raw);
+  const result = input.transform?.(given, json);
+  return field.typed && result === given ? result : build(type, result, report);
+}
+
+/** A `@Transform` or a setter sees the value before any check, and throws on what it did not expect. */
+function refusal(error: unknown, type: ValueType, raw: unknown): string {
+  if (error instanceof HttpException && error.getStatus() < 500) return error.message;
+  if (raw === undefined) return 'is required';
+  return fits(type, raw) ? 'is not in a form that can be read' : expected(type);
+}

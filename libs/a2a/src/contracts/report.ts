@@ -1,0 +1,67 @@
+import type { Problem } from '../wire/problem.js';
+import type { Checked, Verdict } from './contract.js';
+
+export const MAX_PROBLEMS = 50;
+const MAX_MESSAGE_LENGTH = 300;
+const MAX_KEY_LENGTH = 200;
+
+export type Path = (string | number)[];
+
+export function clip(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\uD800-\uDBFF]$/, '')}…`;
+}
+
+/** A key too long to repeat ends the pointer at its parent. */
+function pointerTo(path: Path): string {
+  let pointer = '';
+  for (const key of path.map(String)) {
+    if (key.length > MAX_KEY_LENGTH) break;
+    pointer += `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+  }
+  return pointer;
+}
+
+/** Gathers the problems of one walk over a value: the first at each place, and a bounded number in all. */
+export class Report {
+  /** Where the walk is. */
+  readonly path: Path = [];
+  readonly problems: Problem[] = [];
+  private pending: Promise<void>[] | undefined;
+
+  get full(): boolean {
+    return this.problems.length >= MAX_PROBLEMS;
+  }
+
+  add(message: string, path: Path = this.path): void {
+    if (this.full) return;
+    const pointer = pointerTo(path);
+    if (this.problems.some((problem) => problem.pointer === pointer)) return;
+    this.problems.push({ pointer, message: clip(message, MAX_MESSAGE_LENGTH) });
+  }
+
+  /** Holds the verdict until `passed` settles. */
+  addUnless(passed: PromiseLike<unknown>, message: () => string): void {
+    const path = [...this.path];
+    const settled = Promise.resolve(passed).then((ok) => (ok ? undefined : this.add(message(), path)));
+    // If the walk throws before its verdict, nobody else would handle this rejection.
+    settled.catch(() => undefined);
+    (this.pending ??= []).push(settled);
+  }
+
+  verdict<T>(value: T): Verdict<T> {
+    return this.pending ? Promise.all(this.pending).then(() => this.checked(value)) : this.checked(value);
+  }
+
+  checked<T>(value: T): Checked<T> {
+    return this.problems.length === 0 ? { ok: true, value } : { ok: false, problems: this.problems };
+  }
+}
+
+export function isThenable<T>(value: T | PromiseLike<T>): value is PromiseLike<T> {
+  return typeof (value as { then?: unknown } | null | undefined)?.then === 'function';
+}
+
+/** Goes on at once where the value is already there. */
+export function andThen<T, U>(value: T | Promise<T>, next: (value: T) => U | Promise<U>): U | Promise<U> {
+  return isThenable(value) ? Promise.resolve(value).then(next) : next(value as T);
+}

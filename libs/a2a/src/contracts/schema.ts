@@ -1,0 +1,65 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { JsonValue } from '../wire/json.js';
+import { isDtoClass } from './validator-metadata.js';
+
+/** A class whose properties carry class-validator decorators. */
+export type DtoClass<T = unknown> = abstract new (...args: never[]) => T;
+
+/** A Standard Schema that can also give its JSON Schema, as Zod 4's can. */
+export type StandardSchema<Input = unknown, Output = Input> = StandardSchemaV1<Input, Output> &
+  StandardJSONSchemaV1<Input, Output>;
+
+// TypeScript can run a mapped type backwards, which is how `[Lead]` gives `Lead[]`.
+type ListOf<T> = T extends readonly unknown[] ? { readonly [K in keyof T]: DtoClass<T[K]> } : never;
+
+/** What describes data: a DTO class, `[Dto]` for a list of them, a Standard Schema, or `AnyJson`. */
+export type Schema<T = unknown> =
+  DtoClass<T> | StandardSchema<unknown, T> | (unknown extends T ? readonly DtoClass[] : ListOf<T>);
+
+type DataOf<T> = {
+  [K in keyof T as T[K] extends (...args: never[]) => void ? (0 extends 1 & T[K] ? K : never) : K]: T[K];
+};
+
+/** What the sender of a schema's data passes. For a DTO, a plain object does as well as an instance. */
+export type InputOf<S> = S extends StandardSchemaV1
+  ? StandardSchemaV1.InferInput<S>
+  : S extends DtoClass<infer T>
+    ? DataOf<T>
+    : S extends readonly DtoClass<infer T>[]
+      ? DataOf<T>[]
+      : never;
+
+/** What the receiver of a schema's data gets. */
+export type OutputOf<S> = S extends StandardSchemaV1
+  ? StandardSchemaV1.InferOutput<S>
+  : S extends DtoClass<infer T>
+    ? T
+    : S extends readonly DtoClass<infer T>[]
+      ? T[]
+      : never;
+
+export const DIALECT = 'https://json-schema.org/draft/2020-12/schema';
+
+/** The schema of an open payload, such as a UI tree: any JSON value, kept whole. */
+export const AnyJson: StandardSchema<JsonValue> = {
+  '~standard': {
+    version: 1,
+    vendor: 'nest-a2a',
+    validate: (value) => ({ value: value as JsonValue }),
+    jsonSchema: { input: () => ({ $schema: DIALECT }), output: () => ({ $schema: DIALECT }) },
+  },
+};
+
+export function isStandardSchema(value: unknown): value is StandardSchemaV1 {
+  return (
+    (typeof value === 'function' || (typeof value === 'object' && value !== null)) && '~standard' in value
+  );
+}
+
+/** Tells what was meant as a schema from options or a pipe. Whether it is usable is for `contractFor` to say. */
+export function isSchema(value: unknown): value is Schema {
+  if (isStandardSchema(value) || Array.isArray(value)) return true;
+  if (typeof value !== 'function') return false;
+  const isPipe = typeof (value.prototype as { transform?: unknown } | undefined)?.transform === 'function';
+  return !isPipe || isDtoClass(value);
+}

@@ -1,0 +1,89 @@
+import { dereference } from '@cfworker/json-schema';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
+import type { Contract, Verdict } from './contract.js';
+import { copyOpen, screen } from './json-values.js';
+import { andThen, Report } from './report.js';
+import { SchemaError } from './schema-error.js';
+import { DIALECT, type StandardSchema } from './schema.js';
+import type { Direction } from './transformer-metadata.js';
+import { writeUnknown } from './write.js';
+import { reviveDates, zodOptions } from './zod.js';
+
+/** In both directions a value goes in at the schema's input, and what comes out is passed on. */
+export function standardContract(schema: StandardSchemaV1): Contract {
+  const standard = schema['~standard'];
+  const validate = (holder: { value: unknown }): Verdict<unknown> =>
+    andThen(standard.validate(holder.value), (result) => {
+      if (!result.issues) return { ok: true, value: result.value };
+      if (standard.vendor === 'zod' && reviveDates(holder, result.issues, ['value'])) return validate(holder);
+      return refusal(result.issues);
+    });
+
+  return {
+    inputSchema: jsonSchemaOf(schema, 'input'),
+    outputSchema: jsonSchemaOf(schema, 'output'),
+    parse(json) {
+      const report = new Report();
+      screen(json, report);
+      return report.problems.length > 0 ? report.checked(json) : validate({ value: copyOpen(json) });
+    },
+    serialize: (value) =>
+      andThen(writeUnknown(value), (plain): Verdict<JsonValue> => {
+        if (plain.ok) {
+          return andThen(validate({ value: plain.value }), (checked) =>
+            checked.ok ? writeUnknown(checked.value) : checked,
+          );
+        }
+        // What has no JSON form may yet be dropped or converted by the schema.
+        if (standard.vendor === 'nest-a2a') return plain;
+        return andThen(standard.validate(value), (result) =>
+          result.issues ? plain : writeUnknown(result.value),
+        );
+      }),
+  };
+}
+
+function refusal(issues: readonly StandardSchemaV1.Issue[]): Verdict<never> {
+  const report = new Report();
+  for (const { message, path = [] } of issues) {
+    report.add(
+      message,
+      path.map((step) => String(typeof step === 'object' ? step.key : step)),
+    );
+  }
+  if (issues.length === 0) report.add('is not valid');
+  return { ok: false, problems: report.problems };
+}
+
+function jsonSchemaOf(schema: StandardSchemaV1, direction: Direction): JsonObject {
+  const { vendor, jsonSchema } = (schema as StandardSchema)['~standard'];
+  if (typeof jsonSchema?.[direction] !== 'function') {
+    throw new SchemaError(
+      `This ${vendor} schema cannot give its JSON Schema (it has no ~standard.jsonSchema), so it cannot be published. ` +
+        'Use Zod 4.2 or later (not zod/mini), wrap it with its library’s Standard JSON Schema adapter, or use a DTO class.',
+    );
+  }
+  try {
+    const libraryOptions = vendor === 'zod' ? zodOptions(direction) : undefined;
+    const text = JSON.stringify(jsonSchema[direction]({ target: 'draft-2020-12', libraryOptions }));
+    const document = JSON.parse(text) as JsonObject;
+    return {
+      $schema: DIALECT,
+      ...(direction === 'output' && vendor !== 'nest-a2a' ? opened(document) : document),
+    };
+  } catch (error) {
+    const reason = error instanceof Error ? error.message : String(error);
+    throw new SchemaError(`This ${vendor} schema has no JSON Schema for its ${direction}: ${reason}`, {
+      cause: error,
+    });
+  }
+}
+
+/** A caller that checks results must not break when a field is added. */
+function opened(document: JsonObject): JsonObject {
+  for (const node of Object.values<unknown>(dereference(document))) {
+    if (isJsonObject(node) && node.additionalProperties === false) delete node.additionalProperties;
+  }
+  return JSON.parse(JSON.stringify(document)) as JsonObject;
+}

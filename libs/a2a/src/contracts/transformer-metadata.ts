@@ -1,0 +1,86 @@
+import { TransformationType, type TypeHelpOptions, type TypeOptions } from 'class-transformer';
+// @ts-expect-error class-transformer has no public way to read its metadata, and no types at this path.
+import { defaultMetadataStorage } from 'class-transformer/cjs/storage.js';
+import type { MetadataStorage } from 'class-transformer/types/MetadataStorage.js';
+import { lineage, type Class } from './validator-metadata.js';
+
+const storage = defaultMetadataStorage as MetadataStorage;
+
+export type Direction = 'input' | 'output';
+
+const TRANSFORMATION = {
+  input: TransformationType.PLAIN_TO_CLASS,
+  output: TransformationType.CLASS_TO_PLAIN,
+};
+
+/** How a property crosses the wire in one direction. */
+export interface Crossing {
+  /** Its name on the wire. */
+  name: string;
+  /** Whether it has `@Expose`, which makes it cross even when it is no own property of the source. */
+  exposed: boolean;
+  /** All its `@Transform`s as one function. */
+  transform: ((value: unknown, source: object) => unknown) | undefined;
+}
+
+/** Undefined where `@Exclude`, or an `@Expose` for a group, keeps the property off the wire. */
+export function crossingOf(cls: Class, property: string, direction: Direction): Crossing | undefined {
+  const type = TRANSFORMATION[direction];
+  const expose = storage.findExposeMetadata(cls, property)?.options;
+  const exposed = exposedProperties(cls, direction).includes(property);
+  if (storage.getExcludedProperties(cls, type).includes(property)) return undefined;
+  if (expose?.groups?.length || (!exposed && excludesAll(cls))) return undefined;
+
+  const steps = storage
+    .findTransformMetadatas(cls, property, type)
+    .filter((step) => !step.options?.groups?.length);
+  const transform = (first: unknown, obj: object): unknown =>
+    steps.reduce((value, step) => step.transformFn({ value, key: property, obj, type, options: {} }), first);
+  return { name: expose?.name ?? property, exposed, transform: steps.length > 0 ? transform : undefined };
+}
+
+export function exposedProperties(cls: Class, direction: Direction): string[] {
+  return storage.getExposedProperties(cls, TRANSFORMATION[direction]);
+}
+
+export function excludedProperties(cls: Class): string[] {
+  return storage.getExcludedProperties(cls, TRANSFORMATION.output);
+}
+
+/** Whether the class itself has `@Exclude`, so that only what it exposes crosses. */
+export function excludesAll(cls: Class): boolean {
+  return storage.getStrategy(cls) === 'excludeAll';
+}
+
+/** The options of every `@Transform` on the class and its ancestors, with the property that each is on. */
+export function transformOptionsOf(cls: Class): [property: string, options: object][] {
+  const { _transformMetadatas: byClass } = storage as unknown as {
+    _transformMetadatas: Map<object, Map<string, { options: object }[]>>;
+  };
+  return lineage(cls)
+    .flatMap((ancestor) => [...(byClass.get(ancestor) ?? [])])
+    .flatMap(([property, steps]) => steps.map(({ options }): [string, object] => [property, options]));
+}
+
+/** What a property's `@Type` says. */
+export interface TypeHint {
+  /** Undefined where the class is chosen from the value, or was not loaded yet. */
+  target: unknown;
+  options: TypeOptions;
+}
+
+export function typeHintOf(cls: Class, property: string): TypeHint | undefined {
+  const metadata = storage.findTypeMetadata(cls, property);
+  if (!metadata) return undefined;
+  const noValue = new Proxy({} as TypeHelpOptions, {
+    get(): never {
+      throw new Error('The class depends on the value.');
+    },
+  });
+  try {
+    const target: unknown = metadata.typeFunction ? metadata.typeFunction(noValue) : metadata.reflectedType;
+    return { target, options: metadata.options };
+  } catch {
+    return { target: undefined, options: metadata.options };
+  }
+}

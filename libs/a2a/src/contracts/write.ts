@@ -1,0 +1,229 @@
+import type { JsonObject, JsonValue } from '../wire/json.js';
+import { adopt, hiddenBySubclass, inHandlerForm } from './adopt.js';
+import { checkSlot, entriesOf, fits, isExempt, variantOf } from './check.js';
+import { classOf, viewOf, type ClassView } from './class-view.js';
+import type { Verdict } from './contract.js';
+import { checkNumber, isPlain, MAX_DEPTH, TOO_DEEP } from './json-values.js';
+import { mayBeAbsent, tagOf, takesNull, type Field, type Plan, type Slot, type Union } from './plan.js';
+import { isThenable, Report } from './report.js';
+import type { Crossing } from './transformer-metadata.js';
+import type { Bag, Class } from './validator-metadata.js';
+
+/** From a handler to the wire, for a value of a declared type. */
+export function write(slot: Slot, value: unknown, transformed: boolean): Verdict<JsonValue> {
+  const writer = new Writer();
+  const json = writer.slot(slot, value, {}, value, transformed ? TRANSFORMED : FRESH);
+  return writer.report.verdict(json ?? null);
+}
+
+/** From a handler to the wire, for a value of any type. */
+export function writeUnknown(value: unknown): Verdict<JsonValue> {
+  const writer = new Writer();
+  return writer.report.verdict(writer.needed(writer.unknown(value, undefined, FRESH)));
+}
+
+interface Mode {
+  /** False where `@ValidateIf` excuses a value, or it has been checked before. */
+  checks: boolean;
+  /** False for the pass that checks a value on its way into a `@Transform`. */
+  transforms: boolean;
+  /** Whether class-transformer has been over the plain objects here. */
+  transformed: boolean;
+}
+
+const FRESH: Mode = { checks: true, transforms: true, transformed: false };
+const TRANSFORMED: Mode = { ...FRESH, transformed: true };
+
+/** Undefined is a value that JSON leaves out, or one whose problem has been reported. */
+type Written = JsonValue | undefined;
+
+class Writer {
+  readonly report = new Report();
+  private readonly ancestors: object[] = [];
+  /** Objects that went into a `@Transform`, so that any that come out of it are still stripped. */
+  private checkedAs: Map<object, Slot> | undefined;
+
+  slot(slot: Slot, given: unknown, owner: object, whole: unknown, mode: Mode): Written {
+    const { type } = slot;
+    const value = inHandlerForm(type, given);
+    if (mode.checks) {
+      const place = given === whole ? value : whole;
+      if (!checkSlot(slot, value, owner, place, this.report, 'all')) return value === null ? null : undefined;
+    } else if (!fits(type, value)) return this.unknown(value, undefined, mode);
+
+    switch (type.kind) {
+      case 'string':
+      case 'boolean':
+        return value as string | boolean;
+      case 'date-time':
+        return (value as Date).toISOString();
+      case 'date':
+        return (value as Date).toISOString().slice(0, 10);
+      case 'array':
+      case 'set':
+      case 'map':
+        return this.collection(value as object, (item) => this.slot(type.item, item, owner, value, mode));
+      case 'dto':
+      case 'union':
+        if (!mode.transforms) (this.checkedAs ??= new Map()).set(value as Bag, slot);
+        return type.kind === 'dto'
+          ? this.dto(type.plan, value as Bag, mode)
+          : this.variant(type, value as Bag, mode);
+      default:
+        // An open value has nothing to check, and the `@Transform` may be what makes it JSON.
+        if (!mode.transforms) return null;
+        return this.unknown(value, 'cls' in type && !mode.transformed ? type.cls : undefined, mode);
+    }
+  }
+
+  /** `cls` is the class that a plain object here is said to have. */
+  unknown(value: unknown, cls: Class | undefined, mode: Mode): Written {
+    if (typeof value === 'number') checkNumber(value, this.report);
+    if (typeof value === 'bigint')
+      return this.refuse('is a BigInt, which JSON cannot hold: convert it to a string');
+    if (typeof value === 'function' || typeof value === 'symbol') return undefined;
+    if (typeof value !== 'object' || value === null) return value as Written;
+    if (Array.isArray(value) || value instanceof Set || value instanceof Map) {
+      return this.collection(value, (item) => this.unknown(item, cls, mode));
+    }
+    const slot = this.checkedAs?.get(value);
+    if (slot) return this.slot(slot, value, {}, value, { ...mode, checks: false });
+    if (isThenable(value)) return this.refuse('is a Promise: await it');
+    if (value instanceof Date && Number.isNaN(value.getTime())) return this.refuse('is an invalid Date');
+
+    const own = isPlain(value) ? cls : classOf(value);
+    const view = own && viewOf(own);
+    if (view?.plan) return this.dto(view.plan(), value as Bag, mode);
+    if (!this.enter(value)) return undefined;
+    const { toJSON } = value as Bag;
+    const json =
+      typeof toJSON === 'function' && !view?.decorated
+        ? this.unknown(toJSON.call(value), undefined, mode)
+        : this.members(value as Bag, view, mode);
+    this.ancestors.pop();
+    return json;
+  }
+
+  /** Where JSON would write `null` for a value that it cannot hold. */
+  needed(json: Written): JsonValue {
+    return json ?? (json === null ? null : (this.refuse('has no JSON form') ?? null));
+  }
+
+  private members(source: Bag, view: ClassView | undefined, mode: Mode): JsonObject {
+    const json: JsonObject = {};
+    const keys = Object.keys(source);
+    for (const key of view?.exposed.length ? new Set([...keys, ...view.exposed]) : keys) {
+      const member = view?.member(key);
+      const name = member?.name ?? key;
+      if ((view && !member) || name === '__proto__') continue;
+      let value = source[key];
+      if (member?.exposed && typeof value === 'function') value = value.call(source);
+      if (member?.transform) value = member.transform(value, source);
+      this.report.path.push(name);
+      const written = this.unknown(value, member?.cls, mode);
+      this.report.path.pop();
+      if (written !== undefined) json[name] = written;
+    }
+    return json;
+  }
+
+  private collection(source: object, writeItem: (item: unknown) => Written): Written {
+    if (!this.enter(source)) return undefined;
+    const items: JsonValue[] = [];
+    const entries: JsonObject | undefined = source instanceof Map ? {} : undefined;
+    for (const [key, item] of entriesOf(source)) {
+      if (this.report.full) break;
+      this.report.path.push(key);
+      const before = this.report.problems.length;
+      const written = writeItem(item);
+      if (!entries) items.push(this.report.problems.length > before ? null : this.needed(written));
+      else if (written !== undefined && key !== '__proto__') entries[key] = written;
+      this.report.path.pop();
+    }
+    this.ancestors.pop();
+    return entries ?? items;
+  }
+
+  private variant(union: Union, source: Bag, mode: Mode): Written {
+    const tag = tagOf(union, source);
+    if (!mode.checks && !union.variants.has(tag)) return this.unknown({ ...source }, undefined, mode);
+    const plan = variantOf(union, tag, this.report);
+    if (!plan) return undefined;
+    const json = this.dto(plan, source, mode, { [union.key]: tag as string });
+    return json && Object.assign(json, { [union.key]: tag });
+  }
+
+  /** `json` starts with what is settled already: a discriminator. */
+  private dto(plan: Plan, source: Bag, outer: Mode, json: JsonObject = {}): JsonObject | undefined {
+    if (!this.enter(source)) return undefined;
+    const { report } = this;
+    const before = report.problems.length;
+    const isInstance = source instanceof plan.cls;
+    // class-transformer leaves no instance behind, so it has not seen this one.
+    const mode = isInstance && outer.transformed ? { ...outer, transformed: false } : outer;
+    const owner = isInstance ? source : adopt(plan, source, mode.transformed);
+    const hidden = isInstance ? hiddenBySubclass(plan, source) : undefined;
+    for (const field of plan.fields) {
+      const { output } = field;
+      if (!output || Object.hasOwn(json, output.name)) continue;
+      // A getter is written for an object whose properties are sound.
+      if (field.computed && report.problems.length > before) continue;
+      let value = hidden?.has(field.property) ? undefined : owner[field.property];
+      if (field.computed && typeof value === 'function') value = value.call(owner);
+      report.path.push(output.name);
+      const written = this.field(field, output, value, owner, mode);
+      report.path.pop();
+      if (written !== undefined) json[output.name] = written;
+    }
+    if (mode.checks && mode.transforms && report.problems.length === before)
+      plan.declared.check?.(json, report);
+    this.ancestors.pop();
+    return json;
+  }
+
+  private field(
+    field: Field,
+    { transform, exposed }: Crossing,
+    value: unknown,
+    owner: Bag,
+    mode: Mode,
+  ): Written {
+    const before = this.report.problems.length;
+    let written: Written;
+    if (transform && mode.transformed) written = this.unknown(value, undefined, mode);
+    else {
+      const checks = mode.checks && !isExempt(field, value, owner);
+      const transforms = mode.transforms && !transform;
+      const inner =
+        checks === mode.checks && transforms === mode.transforms ? mode : { ...mode, checks, transforms };
+      if (checks || transforms) written = this.slot(field.slot, value, owner, value, inner);
+      if (!mode.transforms || this.report.problems.length > before) return written;
+      if (transform && (value !== undefined || exposed)) {
+        written = this.unknown(
+          transform(value, owner),
+          'cls' in field.slot.type ? field.slot.type.cls : undefined,
+          mode,
+        );
+      }
+    }
+    const { check, keywords } = field.declared;
+    if (!check) return written;
+    if (written === undefined) {
+      if (keywords.type !== undefined && !mayBeAbsent(field)) this.report.add('is required');
+    } else if (written !== null || !takesNull(field)) check(written, this.report);
+    return written;
+  }
+
+  private enter(value: object): boolean {
+    if (this.report.full) return false;
+    if (this.ancestors.includes(value)) this.report.add('holds itself, and JSON cannot');
+    else if (this.ancestors.length >= MAX_DEPTH) this.report.add(TOO_DEEP, []);
+    else return this.ancestors.push(value) > 0;
+    return false;
+  }
+
+  private refuse(message: string): undefined {
+    this.report.add(message);
+    return undefined;
+  }
+}
