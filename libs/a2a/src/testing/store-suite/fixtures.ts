@@ -15,25 +15,11 @@ const LONG = Array.from({ length: 400 }, (_, n) => createHash('sha256').update(`
 
 /** Texts that a database or its driver is apt to refuse, change or take for one another. */
 export const ODD_TEXTS = [
-  ...[
-    '',
-    ' ',
-    'a',
-    'A',
-    'a ',
-    'a\0',
-    'a\0b',
-    'a\\u0000b',
-    '\ud800',
-    '\udc00',
-    '\ufffd',
-    '\\ud800',
-    '😀',
-    '😁',
-  ],
-  ...['é', 'e\u0301', '1', '01', '1.0', 'null', 'NULL', '%', '_', '\\', '"', '{a,b}', 'a\nb', '__proto__'],
-  ...["'; DROP TABLE tasks; --", '漢'.repeat(200), '漢'.repeat(201), `${LONG}a`, `${LONG}b`, `${LONG}\ud800`],
-];
+  ['', ' ', 'a', 'A', 'a ', 'a\0', 'a\0b', 'a\\u0000b', '\ud800', '\udc00', '\ufffd', '\\ud800'],
+  ['😀', '😁', 'é', 'e\u0301', '1', '01', '1.0', 'null', 'NULL', '%', '_', '\\', '"', '{a,b}'],
+  ['a\nb', '__proto__', "'; DROP TABLE tasks; --"],
+  ['漢'.repeat(200), '漢'.repeat(201), `${LONG}a`, `${LONG}b`, `${LONG}\ud800`],
+].flat();
 
 export function taskId(n: number): string {
   return `01900000-0000-7000-8000-${String(n).padStart(12, '0')}`;

@@ -1,0 +1,155 @@
+import { WaitingError, type Relay } from 'bullmq';
+import type { Cluster, ClusterMember, QueueName } from '../tasks/cluster.js';
+import type { Backend, JobQueue, JobWorker } from './backend.js';
+import { DEADLINE_MS, reasonOf, within } from './deadline.js';
+import { Health } from './health.js';
+import { deliveryQueue, runQueue } from './queue-names.js';
+import { WakeUps } from './wake-ups.js';
+
+const START_MS = 15_000;
+
+/** The store says what became of a task, so a job is forgotten when it ends, however it ends. */
+const QUEUE_OPTIONS = {
+  defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
+  streams: { events: { maxLen: 100 } },
+};
+
+/** A job whose worker died before claiming its task blocks another for it, so it must stall soon. */
+const WORKER_OPTIONS = { lockDuration: 10_000, stalledInterval: 5000, runRetryDelay: 500 };
+
+export interface ClusterSettings {
+  namespace: string;
+  concurrency: number;
+  worker: boolean;
+}
+
+export class BullmqCluster implements Cluster {
+  private readonly queues = new Map<string, JobQueue>();
+  private readonly workers: JobWorker[] = [];
+  private backend: Backend | undefined;
+  private relay: Relay | undefined;
+  private wakeUps: WakeUps | undefined;
+  private health: Health | undefined;
+  private paused = false;
+
+  constructor(
+    private readonly newBackend: () => Backend,
+    private readonly settings: ClusterSettings,
+  ) {}
+
+  get available(): boolean {
+    return this.health?.available ?? false;
+  }
+
+  async start(member: ClusterMember): Promise<void> {
+    if (this.backend) throw new Error('This bullmq() cluster is in use. Call bullmq() once for each app.');
+    const backend = (this.backend = this.newBackend());
+    const { namespace, worker } = this.settings;
+    this.paused = false;
+    try {
+      this.relay = backend.relay({ namespace, leaseDuration: 15_000, heartbeatInterval: 2000 });
+      this.wakeUps = new WakeUps(this.relay.on('error', this.onError));
+      // Redis would be tried again and again, but at start-up an error most likely means a wrong URL.
+      const failed = new Promise((_, reject) => this.relay?.once('error', reject));
+      await within(START_MS, Promise.race([failed, this.wakeUps.listen((taskIds) => member.wake(taskIds))]));
+
+      // Every queue is made now: one whose first connection fails never recovers.
+      for (const agentId of member.agentIds) {
+        const name = deliveryQueue(namespace, agentId);
+        this.addQueue(backend, name);
+        if (worker) this.addWorker(backend, name, async (taskId) => member.deliver(taskId));
+      }
+      for (const queue of member.queues) {
+        const name = runQueue(namespace, queue);
+        this.addQueue(backend, name);
+        if (worker) this.addWorker(backend, name, (taskId) => member.run(taskId));
+      }
+      const all = [...this.queues.values(), ...this.workers];
+      await within(START_MS, Promise.all(all.map((each) => each.waitUntilReady())));
+    } catch (cause) {
+      await this.close();
+      throw new Error(`bullmq() cannot use ${backend.name}: ${reasonOf(cause)}`, { cause });
+    }
+    const [first] = this.queues.values();
+    this.health = new Health(backend.name, async () => first?.isPaused());
+  }
+
+  queueRun(queue: QueueName, task: { id: string; version: number }): Promise<void> {
+    return this.add(runQueue(this.settings.namespace, queue), 'run', task);
+  }
+
+  queueDelivery(agentId: string, task: { id: string; version: number }): Promise<void> {
+    return this.add(deliveryQueue(this.settings.namespace, agentId), 'deliver', task);
+  }
+
+  wake(taskIds: string[]): void {
+    if (this.available) this.wakeUps?.send(taskIds);
+  }
+
+  async pause(): Promise<void> {
+    this.paused = true;
+    await Promise.all(this.workers.map((worker) => worker.pause(true)));
+  }
+
+  async close(): Promise<void> {
+    const { backend, relay, wakeUps } = this;
+    this.health?.stop();
+    this.backend = this.relay = this.wakeUps = this.health = undefined;
+    const workers = this.workers.splice(0);
+    const queues = [...this.queues.values()];
+    this.queues.clear();
+    const closing = Promise.allSettled([
+      // Unforced, a worker on a Redis that is away never closes. The runs have been drained by now.
+      ...workers.map((worker) => worker.close(backend?.name === 'Redis')),
+      ...queues.map((queue) => queue.close()),
+      wakeUps?.flush().then(() => relay?.close()),
+      backend?.close(),
+    ]);
+    // A server that is away must not keep the app from closing.
+    await within(DEADLINE_MS, closing).catch(() => undefined);
+  }
+
+  private readonly onError = (error: unknown): void => {
+    this.health?.report(error);
+  };
+
+  private async add(name: string, kind: string, task: { id: string; version: number }): Promise<void> {
+    if (!this.backend || !this.available) throw new Error('The job queue is away.');
+    try {
+      const queue = this.queues.get(name) ?? this.addQueue(this.backend, name);
+      await within(
+        DEADLINE_MS,
+        queue.add(kind, { taskId: task.id }, { jobId: `${task.id}-v${task.version}` }),
+      );
+    } catch (error) {
+      this.onError(error);
+      throw error;
+    }
+  }
+
+  private addQueue(backend: Backend, name: string): JobQueue {
+    const queue = backend.queue(name, QUEUE_OPTIONS);
+    queue.on('error', this.onError);
+    this.queues.set(name, queue);
+    queue.waitUntilReady().catch(() => {
+      this.queues.delete(name);
+      queue.close().catch(this.onError);
+    });
+    return queue;
+  }
+
+  private addWorker(backend: Backend, name: string, work: (taskId: string) => Promise<void>): void {
+    const worker = backend.worker(
+      name,
+      async (job, token) => {
+        if (!this.paused) return work(job.data.taskId);
+        // A worker that was waiting when it paused still takes one more job. Another process should have it.
+        await job.moveToWait(token);
+        throw new WaitingError();
+      },
+      { ...WORKER_OPTIONS, concurrency: this.settings.concurrency },
+    );
+    worker.on('error', this.onError);
+    this.workers.push(worker);
+  }
+}

@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Relay } from 'bullmq';
+import { DEADLINE_MS, within } from './deadline.js';
+
+const TOPIC = 'tasks.changed';
+/** Well under the relay's 512 KiB for a message. */
+const IDS_PER_MESSAGE = 5000;
+/** The first wake-up goes at once, and a busy process then sends at most 100 messages a second. */
+const PAUSE_MS = 10;
+
+interface WakeUp {
+  from: string;
+  taskIds: string[];
+}
+
+/** Tells the other processes which tasks changed. One that is lost is made up for by their polling. */
+export class WakeUps {
+  private readonly pending = new Set<string>();
+  private sending: Promise<void> | undefined;
+
+  constructor(private readonly relay: Relay) {}
+
+  async listen(wake: (taskIds: string[]) => void): Promise<void> {
+    await this.relay.subscribe<WakeUp>(TOPIC, ({ data }) => {
+      if (data.from !== this.relay.nodeId) wake(data.taskIds);
+    });
+  }
+
+  send(taskIds: string[]): void {
+    for (const id of taskIds) this.pending.add(id);
+    if (this.pending.size > 0) this.sending ??= this.sendPending();
+  }
+
+  async flush(): Promise<void> {
+    await this.sending;
+  }
+
+  private async sendPending(): Promise<void> {
+    while (this.pending.size > 0) {
+      const taskIds = [...this.pending].slice(0, IDS_PER_MESSAGE);
+      for (const id of taskIds) this.pending.delete(id);
+      const message: WakeUp = { from: this.relay.nodeId, taskIds };
+      await within(DEADLINE_MS, this.relay.publish(TOPIC, message)).catch(() => this.pending.clear());
+      await sleep(PAUSE_MS);
+    }
+    this.sending = undefined;
+  }
+}
