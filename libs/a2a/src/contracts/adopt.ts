@@ -25,9 +25,9 @@ export function adopt(plan: Plan, source: Bag, renamed: boolean): Bag {
   return instance;
 }
 
-/** The properties that a subclass hides, beyond those that the declared class does. */
-export function hiddenBySubclass(plan: Plan, instance: object): Set<string> | undefined {
-  const cls = classOf(instance);
+/** What an object's own class excludes, where that is not the declared one: a subclass, or an entity. */
+export function hiddenByOwnClass(plan: Plan, source: object): Set<string> | undefined {
+  const cls = isPlain(source) ? undefined : classOf(source);
   return cls && cls !== plan.cls ? viewOf(cls).excluded : undefined;
 }
 

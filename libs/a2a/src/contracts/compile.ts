@@ -2,7 +2,7 @@ import type { JsonObject } from '../wire/json.js';
 import { settleDefaults } from './defaults.js';
 import { compileJsonSchema } from './json-schema-check.js';
 import { classKeywords, propertyKeywords } from './json-schema-decorator.js';
-import { ANNOTATIONS } from './keywords.js';
+import { ANNOTATIONS, objectOf } from './keywords.js';
 import type { Declared, Field, Plan } from './plan.js';
 import { rulesOf } from './rules.js';
 import { SchemaError } from './schema-error.js';
@@ -22,10 +22,11 @@ export function planFor(root: Class): Plan {
   const planOf = (cls: Class): Plan => {
     const existing = plans.get(cls) ?? started.get(cls);
     if (existing) return existing;
-    const declared = declare(classKeywords(cls), cls.name);
+    const declared = { keywords: classKeywords(cls), check: undefined };
     const plan: Plan = { cls, create: creatorOf(cls), fields: [], strays: [], hasSetters: false, declared };
     started.set(cls, plan);
     plan.fields = fieldsOf(cls, planOf);
+    plan.declared = declare(declared.keywords, cls.name, plan.fields);
     plan.hasSetters = plan.fields.some(
       ({ property }) => memberOf(cls.prototype as object, property)?.set !== undefined,
     );
@@ -100,7 +101,7 @@ function memberOf(prototype: object | null, property: string): PropertyDescripto
   );
 }
 
-function declare(keywords: JsonObject, where: string): Declared {
+function declare(keywords: JsonObject, where: string, fields: Field[] = []): Declared {
   if (Object.keys(keywords).every((keyword) => ANNOTATIONS.has(keyword)))
     return { keywords, check: undefined };
   if (JSON.stringify(keywords).includes('"$ref":"')) {
@@ -108,8 +109,16 @@ function declare(keywords: JsonObject, where: string): Declared {
       `${where}: @JsonSchema cannot hold a $ref. Write the schema out, or use a nested DTO.`,
     );
   }
+  // `additionalProperties` means those beyond the class's own.
+  const names = fields.flatMap(({ input, output }) =>
+    [input, output].flatMap((crossing) => crossing?.name ?? []),
+  );
+  const properties = {
+    ...Object.fromEntries(names.map((name) => [name, true])),
+    ...objectOf(keywords.properties),
+  };
   try {
-    return { keywords, check: compileJsonSchema(keywords, { formats: true }) };
+    return { keywords, check: compileJsonSchema({ ...keywords, properties }, { formats: true }) };
   } catch (error) {
     throw new SchemaError(`${where}, in @JsonSchema: ${(error as Error).message}`, { cause: error });
   }

@@ -9,13 +9,18 @@ import type { Bag } from './validator-metadata.js';
 /** Moves every unit of the clock, from the year to the millisecond. */
 const ANOTHER_TIME_MS = 400 * 86_400_000 + 3_661_001;
 
+/** Enough that even a coin toss shows. */
+const SAMPLES = 24;
+
 const OPEN: Slot = { type: { kind: 'any', cls: undefined }, rules: [], required: false, nullable: true };
 
 /** Finds the initialisers that can be published as defaults. The rest never reach a handler. */
 export function settleDefaults(plan: Plan): void {
   const first = plan.create();
   const hasInitialisers = Object.values(first).some((value) => value !== undefined);
-  const others = hasInitialisers ? [plan.create(), plan.create(), atAnotherTime(plan.create)] : [];
+  const others = hasInitialisers
+    ? [...Array.from({ length: SAMPLES }, plan.create), atAnotherTime(plan.create)]
+    : [];
   for (const field of plan.fields) {
     if (!field.computed && field.declared.keywords.default === undefined)
       field.initial = constantOf(field, first, others);

@@ -14,6 +14,8 @@ export interface Rule {
   /** Only for class-validator's own constraints, which are free of side effects and may be tried at any time. */
   meaning: Meaning | undefined;
   hasOwnMessage: boolean;
+  /** Whether it has the option `validateIf`. */
+  conditional: boolean;
   /** Something truthy, or a promise of it, if the value passes. `whole` is the list, for a rule on each item. */
   test(value: unknown, object: object, whole: unknown): unknown;
   message(value: unknown, object: object): string;
@@ -79,6 +81,7 @@ function ruleOf(decoration: Decoration, constraint: Constraint, targetName: stri
     each: Boolean(decoration.each),
     meaning,
     hasOwnMessage: Boolean(decoration.message),
+    conditional: validateIf !== undefined,
     test: meaning ? testBuiltIn : testCustom,
     standardMessage,
     message(value, object) {

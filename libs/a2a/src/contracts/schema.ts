@@ -9,12 +9,12 @@ export type DtoClass<T = unknown> = abstract new (...args: never[]) => T;
 export type StandardSchema<Input = unknown, Output = Input> = StandardSchemaV1<Input, Output> &
   StandardJSONSchemaV1<Input, Output>;
 
-// TypeScript can run a mapped type backwards, which is how `[Lead]` gives `Lead[]`.
-type ListOf<T> = T extends readonly unknown[] ? { readonly [K in keyof T]: DtoClass<T[K]> } : never;
+// TypeScript can run a mapped type backwards, which is how `[Lead]` gives `Lead[]`. Without the
+// intersection it would give the tuple `[Lead]`.
+type ListOf<T> = { readonly [K in keyof T]: DtoClass<T[K]> } & readonly DtoClass[];
 
 /** What describes data: a DTO class, `[Dto]` for a list of them, a Standard Schema, or `AnyJson`. */
-export type Schema<T = unknown> =
-  DtoClass<T> | StandardSchema<unknown, T> | (unknown extends T ? readonly DtoClass[] : ListOf<T>);
+export type Schema<T = unknown> = DtoClass<T> | StandardSchema<unknown, T> | ListOf<T>;
 
 type DataOf<T> = {
   [K in keyof T as T[K] extends (...args: never[]) => void ? (0 extends 1 & T[K] ? K : never) : K]: T[K];

@@ -50,7 +50,12 @@ export function slotFor(evidence: Evidence): Slot {
     nested,
   );
   // class-validator holds a missing list to the rules for its items.
-  return { ...whole, required: whole.required || item.required, nullable: whole.nullable && item.nullable };
+  const hasOwnRule = itemRules.some((rule) => !rule.meaning && !rule.conditional);
+  return {
+    ...whole,
+    required: whole.required || item.required || hasOwnRule,
+    nullable: whole.nullable && item.nullable && !hasOwnRule,
+  };
 }
 
 function slot(type: ValueType, rules: Rule[], nested: boolean): Slot {

@@ -8,7 +8,7 @@ import { SchemaError } from './schema-error.js';
 import { DIALECT, type StandardSchema } from './schema.js';
 import type { Direction } from './transformer-metadata.js';
 import { writeUnknown } from './write.js';
-import { reviveDates, zodOptions } from './zod.js';
+import { hasPipe, reviveDates, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */
 export function standardContract(schema: StandardSchemaV1): Contract {
@@ -42,6 +42,15 @@ export function standardContract(schema: StandardSchemaV1): Contract {
         );
       }),
   };
+}
+
+/** Whether the schema turns a value into another, so that running it twice is not the same as once. */
+export function converts(schema: StandardSchemaV1): boolean {
+  const { vendor, jsonSchema } = (schema as StandardSchema)['~standard'];
+  return (
+    vendor === 'zod' &&
+    hasPipe((libraryOptions) => jsonSchema.output({ target: 'draft-2020-12', libraryOptions }))
+  );
 }
 
 function refusal(issues: readonly StandardSchemaV1.Issue[]): Verdict<never> {

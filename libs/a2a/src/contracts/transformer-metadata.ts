@@ -31,12 +31,26 @@ export function crossingOf(cls: Class, property: string, direction: Direction): 
   if (storage.getExcludedProperties(cls, type).includes(property)) return undefined;
   if (expose?.groups?.length || (!exposed && excludesAll(cls))) return undefined;
 
+  return { name: expose?.name ?? property, exposed, transform: transformOf(cls, property, direction, false) };
+}
+
+/** With `oneWayOnly`, only the transforms that are limited to this direction, and so undo the other's. */
+export function transformOf(
+  cls: Class,
+  property: string,
+  direction: Direction,
+  oneWayOnly: boolean,
+): Crossing['transform'] {
+  const type = TRANSFORMATION[direction];
   const steps = storage
     .findTransformMetadatas(cls, property, type)
-    .filter((step) => !step.options?.groups?.length);
-  const transform = (first: unknown, obj: object): unknown =>
+    .filter(
+      ({ options }) =>
+        !options.groups?.length && (!oneWayOnly || !options.toClassOnly !== !options.toPlainOnly),
+    );
+  if (steps.length === 0) return undefined;
+  return (first, obj) =>
     steps.reduce((value, step) => step.transformFn({ value, key: property, obj, type, options: {} }), first);
-  return { name: expose?.name ?? property, exposed, transform: steps.length > 0 ? transform : undefined };
 }
 
 export function exposedProperties(cls: Class, direction: Direction): string[] {

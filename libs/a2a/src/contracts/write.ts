@@ -1,6 +1,6 @@
-import type { JsonObject, JsonValue } from '../wire/json.js';
-import { adopt, hiddenBySubclass, inHandlerForm } from './adopt.js';
-import { checkSlot, entriesOf, fits, isExempt, variantOf } from './check.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
+import { adopt, hiddenByOwnClass, inHandlerForm } from './adopt.js';
+import { checkSlot, entriesOf, expected, fits, isExempt, variantOf } from './check.js';
 import { classOf, viewOf, type ClassView } from './class-view.js';
 import type { Verdict } from './contract.js';
 import { checkNumber, isPlain, MAX_DEPTH, TOO_DEEP } from './json-values.js';
@@ -19,7 +19,7 @@ export function write(slot: Slot, value: unknown, transformed: boolean): Verdict
 /** From a handler to the wire, for a value of any type. */
 export function writeUnknown(value: unknown): Verdict<JsonValue> {
   const writer = new Writer();
-  return writer.report.verdict(writer.needed(writer.unknown(value, undefined, FRESH)));
+  return writer.report.verdict(writer.needed(writer.unknown(value, undefined, FRESH), 0));
 }
 
 interface Mode {
@@ -69,10 +69,15 @@ class Writer {
         return type.kind === 'dto'
           ? this.dto(type.plan, value as Bag, mode)
           : this.variant(type, value as Bag, mode);
-      default:
+      default: {
         // An open value has nothing to check, and the `@Transform` may be what makes it JSON.
         if (!mode.transforms) return null;
-        return this.unknown(value, 'cls' in type && !mode.transformed ? type.cls : undefined, mode);
+        const json = this.unknown(value, 'cls' in type && !mode.transformed ? type.cls : undefined, mode);
+        // A Date or a Set is an object only until it is JSON.
+        return type.kind === 'object' && mode.checks && !isJsonObject(json)
+          ? this.refuse(expected(type))
+          : json;
+      }
     }
   }
 
@@ -105,8 +110,10 @@ class Writer {
   }
 
   /** Where JSON would write `null` for a value that it cannot hold. */
-  needed(json: Written): JsonValue {
-    return json ?? (json === null ? null : (this.refuse('has no JSON form') ?? null));
+  needed(json: Written, problemsBefore: number): JsonValue {
+    if (json === undefined && this.report.problems.length === problemsBefore)
+      this.report.add('has no JSON form');
+    return json ?? null;
   }
 
   private members(source: Bag, view: ClassView | undefined, mode: Mode): JsonObject {
@@ -136,7 +143,7 @@ class Writer {
       this.report.path.push(key);
       const before = this.report.problems.length;
       const written = writeItem(item);
-      if (!entries) items.push(this.report.problems.length > before ? null : this.needed(written));
+      if (!entries) items.push(this.needed(written, before));
       else if (written !== undefined && key !== '__proto__') entries[key] = written;
       this.report.path.pop();
     }
@@ -162,7 +169,7 @@ class Writer {
     // class-transformer leaves no instance behind, so it has not seen this one.
     const mode = isInstance && outer.transformed ? { ...outer, transformed: false } : outer;
     const owner = isInstance ? source : adopt(plan, source, mode.transformed);
-    const hidden = isInstance ? hiddenBySubclass(plan, source) : undefined;
+    const hidden = hiddenByOwnClass(plan, source);
     for (const field of plan.fields) {
       const { output } = field;
       if (!output || Object.hasOwn(json, output.name)) continue;

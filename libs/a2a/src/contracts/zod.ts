@@ -40,6 +40,16 @@ export function zodOptions(direction: Direction): Bag {
   return { unrepresentable: 'any', override };
 }
 
+/** Whether a schema holds a transform or a codec. `convert` makes its JSON Schema with the given options. */
+export function hasPipe(convert: (options: Bag) => unknown): boolean {
+  let found = false;
+  const override = ({ zodSchema }: { zodSchema: ZodNode }): void => {
+    found ||= zodSchema._zod.def.type === 'pipe';
+  };
+  convert({ unrepresentable: 'any', override });
+  return found;
+}
+
 interface ZodIssue extends StandardSchemaV1.Issue {
   expected?: string;
   /** Those of each branch of a union. */
