@@ -6,10 +6,21 @@ import { build } from 'esbuild';
 const here = fileURLToPath(new URL('.', import.meta.url));
 const outdir = join(here, '../../dist/console');
 
+/** The form library's index also exports a helper for tests, which imports Ajv. Both are shaken out. */
+const withoutAjv = {
+  name: 'without-ajv',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^@rjsf\/validator-ajv8$/ }, () => ({ external: true, sideEffects: false }));
+  },
+};
+
 const { metafile, outputFiles } = await build({
   absWorkingDir: here,
   entryPoints: { console: 'src/main.tsx', index: 'src/index.html' },
   loader: { '.html': 'copy' },
+  // A schema's descriptions are a stranger's text, so the form library gets no Markdown renderer.
+  alias: { 'markdown-to-jsx/react': './src/compose/plain-markdown.tsx' },
+  plugins: [withoutAjv],
   outdir,
   bundle: true,
   minify: true,
@@ -29,7 +40,7 @@ async function licenceNotices(inputs) {
     inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []),
   );
   let notices = '';
-  for (const folder of [...folders].sort()) {
+  for (const folder of folders) {
     const root = join(here, folder);
     const { name, version, license } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
     const files = (await readdir(root)).filter((file) => /^(licen[cs]e|notice)/i.test(file));

@@ -1,4 +1,11 @@
 import { createRoot } from 'react-dom/client';
-import './theme.css';
+import { App } from './app.js';
+import './styles/theme.css';
+import './styles/layout.css';
+import './styles/compose.css';
+import './styles/task.css';
 
-createRoot(document.getElementById('root')!).render(<h1>A2A console</h1>);
+// The page's own address, not the card's, so that the console works behind any proxy and talks to no other host.
+const endpoint = location.origin + (location.pathname.replace(/\/console\/?$/, '') || '/');
+
+createRoot(document.getElementById('root')!).render(<App endpoint={endpoint} />);

@@ -1,0 +1,11 @@
+/** A fault in what the command was given. Its message is printed without a stack. */
+export class CliError extends Error {
+  override readonly name = 'CliError';
+}
+
+/** Why something failed. `fetch` keeps the useful part, such as ECONNREFUSED, in `cause`. */
+export function reasonOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  if (error instanceof AggregateError) return reasonOf(error.errors[0]);
+  return error.cause ? reasonOf(error.cause) : error.message;
+}

@@ -1,0 +1,71 @@
+import { CliError, reasonOf } from './cli-error.js';
+
+/** The user's `--header`s, and the one origin that may see them. */
+export interface Credentials {
+  origin: string;
+  headers: [name: string, value: string][];
+}
+
+const TIMEOUT_MS = 30_000;
+const MAX_REDIRECTS = 5;
+
+export class HttpStatusError extends CliError {
+  constructor(
+    url: URL,
+    readonly status: number,
+  ) {
+    const hint = status === 401 || status === 403 ? ' Give credentials with --header.' : '';
+    super(`${url.href} answered HTTP ${status}.${hint}`);
+  }
+}
+
+/** Follows redirects itself, because `fetch` would carry a header such as `X-Api-Key` to another origin. */
+export async function fetchJson(
+  start: URL,
+  credentials?: Credentials,
+  body?: object,
+): Promise<{ json: unknown; url: URL }> {
+  let url = start;
+  for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
+    const { status, location, text } = await request(url, credentials, body);
+    if (status >= 200 && status < 300) return { json: parseJson(text, url.href), url };
+    if (status >= 400 || !location) throw new HttpStatusError(url, status);
+    url = new URL(location, url);
+  }
+  throw new CliError(`${start.href} redirects more than ${MAX_REDIRECTS} times.`);
+}
+
+async function request(
+  url: URL,
+  credentials?: Credentials,
+  body?: object,
+): Promise<{ status: number; location: string | null; text: string }> {
+  if (!/^https?:$/.test(url.protocol)) throw new CliError(`${url.href} is not an http or https URL.`);
+  const headers = new Headers(url.origin === credentials?.origin ? credentials.headers : []);
+  headers.set('Accept', 'application/json, */*');
+  if (body) headers.set('Content-Type', 'application/json');
+  if (!headers.has('A2A-Version')) headers.set('A2A-Version', '1.0');
+  try {
+    const response = await fetch(url, {
+      ...(body && { method: 'POST', body: JSON.stringify(body) }),
+      headers,
+      redirect: 'manual',
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    return {
+      status: response.status,
+      location: response.headers.get('location'),
+      text: await response.text(),
+    };
+  } catch (error) {
+    throw new CliError(`Cannot fetch ${url.href}: ${reasonOf(error)}.`);
+  }
+}
+
+export function parseJson(text: string, source: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new CliError(`${source} is not JSON in UTF-8: ${reasonOf(error)}.`);
+  }
+}

@@ -1,0 +1,40 @@
+import { useEffect, useState } from 'react';
+import type { AgentCard } from '../../../a2a/src/wire/card.js';
+import { connect, type Secrets } from './credentials.js';
+import { errorInWords, RefusalError, results, rpcRequest } from './rpc.js';
+
+/** The agent's card: the public one, then the extended one while there are credentials that it accepts. */
+export function useCard(endpoint: string, secrets: Secrets): { card?: AgentCard; error?: string } {
+  const [open, setOpen] = useState<{ card?: AgentCard; error?: string }>({});
+  const [extended, setExtended] = useState<typeof open>({});
+
+  useEffect(() => {
+    publicCard(endpoint).then(
+      (card) => setOpen({ card }),
+      (error: unknown) => setOpen({ error: errorInWords(error) }),
+    );
+  }, [endpoint]);
+
+  useEffect(() => {
+    if (secrets.size === 0 || !open.card?.capabilities.extendedAgentCard) return setExtended({});
+    const stale = new AbortController();
+    results(connect(endpoint, open.card, secrets), rpcRequest('GetExtendedAgentCard', {}), stale)
+      .next()
+      .then(
+        ({ value }) => setExtended({ card: value as AgentCard }),
+        (error: unknown) =>
+          stale.signal.aborted || setExtended({ error: `No extended card: ${errorInWords(error)}` }),
+      );
+    return () => stale.abort();
+  }, [endpoint, open, secrets]);
+
+  return { ...open, ...extended };
+}
+
+async function publicCard(endpoint: string): Promise<AgentCard> {
+  const url = `${endpoint.replace(/\/$/, '')}/.well-known/agent-card.json`;
+  // While a skill is being written, a cached card would show yesterday's form.
+  const response = await fetch(url, { headers: { 'A2A-Version': '1.0' }, cache: 'no-cache' });
+  if (!response.ok) throw new RefusalError(`${url} answered HTTP ${response.status}.`, response.status);
+  return (await response.json()) as AgentCard;
+}
