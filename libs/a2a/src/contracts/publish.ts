@@ -35,7 +35,7 @@ class Publisher {
   reference(plan: Plan, tag?: Tag): JsonObject {
     if (plan === this.root && !tag) return { $ref: '#' };
     let definition = this.definitions.find(
-      (known) => known.plan === plan && String(known.tag) === String(tag),
+      (known) => known.plan === plan && known.tag?.[0] === tag?.[0] && known.tag?.[1] === tag?.[1],
     );
     if (!definition) {
       const stem = plan.cls.name.replace(/\W/g, '_') || 'Object';

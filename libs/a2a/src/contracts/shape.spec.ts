@@ -49,7 +49,9 @@ describe('describeShape', () => {
 
   it('stays short for a schema that expands without end, and keeps its top level', () => {
     const level = (n: number): JsonObject => ({
-      properties: Object.fromEntries([...'abcdefghij'].map((key) => [key, { $ref: `#/$defs/L${n + 1}` }])),
+      properties: Object.fromEntries(
+        'abcdefghij'.split('').map((key) => [key, { $ref: `#/$defs/L${n + 1}` }]),
+      ),
     });
     const text = describeShape({
       ...level(0),
