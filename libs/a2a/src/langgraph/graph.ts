@@ -1,0 +1,43 @@
+import { coerceMessageLikeToMessage, type BaseMessage, type BaseMessageLike } from '@langchain/core/messages';
+import type { RunnableConfig } from '@langchain/core/runnables';
+import type { StateSnapshot } from '@langchain/langgraph';
+import { isJsonObject } from '../wire/json.js';
+
+/** A compiled `StateGraph`, or an agent from `createAgent`. */
+export interface RunnableGraph<State = unknown> {
+  invoke(input: never, config?: never): Promise<State>;
+  stream(input: never, config?: never): Promise<AsyncIterable<unknown>>;
+}
+
+/** What the bridge uses of either kind. Their own signatures are generic in too many ways to share a type. */
+export interface Graph {
+  checkpointer?: unknown;
+  outputChannels?: string | string[];
+  /** An agent wraps a compiled graph. */
+  graph?: Graph;
+  stream(
+    input: unknown,
+    config: object,
+  ): Promise<AsyncIterable<[path: string[], mode: string, payload: unknown]>>;
+  getState(config: RunnableConfig): Promise<StateSnapshot>;
+}
+
+/** The state's `messages`. Without LangGraph's own reducer they may be plain objects, or no messages at all. */
+export function messagesOf(state: unknown): BaseMessage[] {
+  const messages: unknown = isJsonObject(state) && state.messages;
+  if (!Array.isArray(messages)) return [];
+  return messages.flatMap((message: BaseMessageLike) => {
+    try {
+      return [coerceMessageLikeToMessage(message)];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** The state as `invoke` gives it: a stream also shows the channels that the output schema keeps private. */
+export function outputOf(graph: Graph, state: unknown): unknown {
+  const { outputChannels } = graph.graph ?? graph;
+  if (!Array.isArray(outputChannels) || !isJsonObject(state)) return state;
+  return Object.fromEntries(Object.entries(state).filter(([key]) => outputChannels.includes(key)));
+}

@@ -1,0 +1,17 @@
+import type { RunnableConfig } from '@langchain/core/runnables';
+import type { GraphInput } from './graph-input.js';
+import type { GraphResult } from './output-mapper.js';
+
+/** Options of `runGraph`. */
+export interface RunGraphOptions<State = Record<string, unknown>> {
+  /** The graph's input, or a function that makes it. Default: `{ messages: [humanMessage] }`. */
+  input?: Record<string, unknown> | ((input: GraphInput) => unknown);
+  /** Turns the final state into the skill's result. Default: `defaultOutputMapper`. */
+  outputMapper?: (state: State) => GraphResult | Promise<GraphResult>;
+  /** The tools whose results may hold parts, or `false` for none. Default: all. */
+  scanTools?: readonly string[] | false;
+  /** The largest part taken from a tool's result, in bytes of JSON. Default: 3 MiB. */
+  maxPartBytes?: number;
+  /** Passed to the graph: `configurable`, `context`, `callbacks`, `recursionLimit` and so on. */
+  config?: RunnableConfig & { context?: Record<string, unknown>; durability?: 'sync' | 'async' | 'exit' };
+}

@@ -1,0 +1,65 @@
+import type { Interrupt } from '@langchain/langgraph';
+import { content, type Content } from '../content/content.js';
+import { partsToText } from '../content/parts.js';
+import { internalsOf } from '../tasks/run-internals.js';
+import type { TaskContext } from '../tasks/task-context.js';
+import { isJsonObject, type JsonObject } from '../wire/json.js';
+import type { Graph, RunnableGraph } from './graph.js';
+import { resumeLeg, startLeg, type GraphRun, type LegEnd } from './leg.js';
+import type { RunGraphOptions } from './options.js';
+import { inTurn } from './thread-queue.js';
+
+/**
+ * Runs a LangGraph graph on the task's message, and gives the result for the skill to return. Meanwhile
+ * the answer's tokens stream, parts in tools' results become artifacts, and `interrupt()` asks the caller.
+ */
+export async function runGraph<State>(
+  graph: RunnableGraph<State>,
+  task: TaskContext,
+  options: RunGraphOptions<State> = {},
+): Promise<Content> {
+  const threadId = String(options.config?.configurable?.thread_id ?? internalsOf(task).threadId);
+  const run: GraphRun = { graph: graph as unknown as Graph, task, threadId, options };
+
+  // An answer runs the handler again from the top. As steps, the legs that are done do not run again.
+  let end = await legStep(run, 'langgraph:start', (key) => startLeg(run, key));
+  while ('interrupts' in end) {
+    const pause = end;
+    const answers: Record<string, unknown> = {};
+    for (const interrupt of pause.interrupts) answers[String(interrupt.id)] = await ask(task, interrupt);
+    end = await legStep(run, 'langgraph:resume', () => resumeLeg(run, pause, answers));
+  }
+  return typeof end.result === 'string' ? end.result : content(end.result);
+}
+
+function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegEnd>): Promise<LegEnd> {
+  return run.task.step(name, async ({ idempotencyKey }) => {
+    const work = (): Promise<LegEnd> => {
+      run.task.signal.throwIfAborted();
+      return leg(idempotencyKey);
+    };
+    try {
+      return await (run.graph.checkpointer ? inTurn(run.threadId, work) : work());
+    } catch (cause) {
+      if ((cause as { lc_error_code?: string } | undefined)?.lc_error_code !== 'MISSING_CHECKPOINTER')
+        throw cause;
+      throw new Error('The graph called interrupt(), so compile it with a checkpointer.', { cause });
+    }
+  });
+}
+
+async function ask(task: TaskContext, { id, value, response_schema }: Interrupt<unknown>): Promise<unknown> {
+  const form = response_schema && { schema: response_schema as JsonObject };
+  const { parts, data } = await internalsOf(task).relay(`langgraph:${id}`, questionOf(value), form);
+  if (data !== undefined) return data;
+  const dataPart = parts.find((part) => part.data !== undefined);
+  return dataPart ? dataPart.data : partsToText(parts);
+}
+
+/** Always with text, since many callers read nothing else. */
+function questionOf(value: unknown): Content {
+  if (typeof value === 'string') return value;
+  if (value == null) return 'An answer is needed to go on.';
+  const words = isJsonObject(value) ? (value.question ?? value.message) : undefined;
+  return { text: typeof words === 'string' ? words : JSON.stringify(value), data: value };
+}
