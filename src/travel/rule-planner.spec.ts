@@ -1,0 +1,68 @@
+import { HumanMessage } from '@langchain/core/messages';
+import type { Trip } from './itinerary.js';
+import { updateTrip } from './rule-planner.js';
+
+const read = (text: string, trip: Partial<Trip> = {}): Partial<Trip> =>
+  updateTrip(trip, new HumanMessage(text));
+
+describe('the rule-based planner', () => {
+  it.each([
+    'From New York to Rome',
+    'to ROME from new york',
+    'New York to Rome please',
+    'Plan a trip for New York to Rome',
+    'NYC -> Roma',
+    'Rome, leaving from New York City',
+    "I'm in New York and want to see Rome",
+    'I live in new york. A weekend in rome?',
+    'Visit Rome, Italy in May, departing New York',
+    'Not Paris: Rome, flying out of New York, and then back to New York',
+    'I want to go to Rome from New York for Christmas',
+    'Rome from New York. Export it to Excel',
+    'Plan A Trip To Rome From New York',
+    '{"from":"New York","to":"Rome"}',
+  ])('reads New York to Rome in: %s', (text) => {
+    expect(read(text)).toMatchObject({ from: 'New York', to: 'Rome' });
+  });
+
+  it.each([
+    ['Two days in Tokyo', 'Tokyo'],
+    ['what about atlantis?', 'atlantis'],
+    ['Lisbon instead', 'Lisbon'],
+    ['Plan a Tokyo trip', 'Tokyo'],
+    ['berlin', 'berlin'],
+    ['Take me to San Francisco', 'San Francisco'],
+    ['A weekend in Paris, Texas', 'Paris, Texas'],
+    ['A weekend in New London', 'New London'],
+    ['new york to tokyo', 'tokyo'],
+    ['Go to York', 'York'],
+    ['Visit Paris or London', 'Paris or London'],
+    ['Visit Paris and Tokyo', 'Paris or Tokyo'],
+  ])('never puts a known city in place of the one in: %s', (text, to) => {
+    expect(read(text, { from: 'New York', to: 'Rome' })).toMatchObject({ from: 'New York', to });
+  });
+
+  it.each([
+    ['a 5-day trip', { days: 5 }],
+    ['Twelve nights', { days: 12 }],
+    ['twenty-one days', { days: 21 }],
+    ['thirty days', { days: 30 }],
+    ['a couple of days', { days: 2 }],
+    ['in two weeks, for a weekend', { days: 2 }],
+    ['a long weekend', { days: 3 }],
+    ['make it two weeks', { days: 14 }],
+    ['on a tight budget', { level: 'budget' }],
+    ['make it cheaper', { level: 'budget' }],
+    ['nothing too cheap, a luxury budget', { level: 'luxury' }],
+    ['Museums and eating, no nightlife', { interests: ['food', 'art'] }],
+    ['What about Paris?', { to: 'Paris' }],
+    ['Paris instead of Rome', { to: 'Paris' }],
+    ['from London instead', { from: 'London' }],
+    ['Great. Now give it to me in JSON for Expedia', {}],
+    ['What about the cost?', {}],
+    ['thanks', {}],
+  ])('changes only what is said in: %s', (text, change) => {
+    const trip: Trip = { from: 'New York', to: 'Rome', days: 4, level: 'mid-range', interests: ['history'] };
+    expect(read(text, trip)).toEqual({ ...trip, ...change });
+  });
+});
