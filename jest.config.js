@@ -18,7 +18,7 @@ export default {
   testTimeout: 60_000,
   setupFiles: ['reflect-metadata'],
   transform: {
-    '\\.(ts|js)$': [
+    '\\.(ts|m?js)$': [
       '@swc/jest',
       {
         jsc: {

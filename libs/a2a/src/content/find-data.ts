@@ -1,4 +1,6 @@
+import { blankDeepJson, tooDeep } from '../wire/depth.js';
 import type { JsonValue } from '../wire/json.js';
+import type { Limits } from '../wire/limits.js';
 import type { Part } from '../wire/types.js';
 import { essenceOf } from './media-type.js';
 
@@ -6,32 +8,43 @@ import { essenceOf } from './media-type.js';
 export type FoundData = { value: JsonValue; problem?: undefined } | { problem: string } | undefined;
 
 const FENCE = /```[\w-]{0,20}([^]*?)```/g;
+/** A failed parse is slow, so only so many fences of a text are looked at. Two are ambiguous already. */
+const MAX_FENCES = 20;
 
 /** Picks the data of a message: the part with `mediaType`, else the one data part, else JSON in its text. */
-export function findData(parts: readonly Part[], mediaType?: string): FoundData {
+export function findData(parts: readonly Part[], limits: Limits, mediaType?: string): FoundData {
   const data = parts.filter((part) => part.data !== undefined);
-  const typed = data.length > 1 ? data.filter((part) => mediaType && essenceOf(part.mediaType) === mediaType) : [];
-  const candidates = typed.length > 0 ? typed : data;
-  if (candidates.length > 0) return onlyOne(candidates.map((part) => part.data ?? null), 'data parts');
-  return onlyOne(parts.flatMap((part) => (part.text ? jsonIn(part.text) : [])), 'pieces of JSON in its text');
+  if (data.length === 0) {
+    const values = parts.flatMap(({ text }) => (text ? jsonIn(text, limits) : []));
+    return onlyOne(values, 'pieces of JSON in its text');
+  }
+  const typed =
+    data.length > 1 && mediaType ? data.filter((part) => essenceOf(part.mediaType) === mediaType) : [];
+  return onlyOne(
+    (typed.length > 0 ? typed : data).map((part) => part.data ?? null),
+    'data parts',
+  );
 }
 
-export function onlyOne(values: JsonValue[], what: string): FoundData {
-  if (values.length > 1) return { problem: `the message has ${values.length} ${what}, which is ambiguous: send one` };
-  return values[0] === undefined ? undefined : { value: values[0] };
+export function ambiguous(count: number, what: string): FoundData {
+  return { problem: `the message has ${count} ${what}, which is ambiguous: send one` };
 }
 
 /** Why text that looks like an attempt at JSON is not JSON. */
-export function whyNotJson(parts: readonly Part[]): string | undefined {
+export function whyNotJson(parts: readonly Part[], limits: Limits): string | undefined {
   for (const { text = '' } of parts) {
-    const attempt = [text, ...fenced(text)].find((piece) => /^\s*[{[]/.test(piece));
-    const parsed = attempt === undefined ? undefined : parseJson(attempt);
+    const attempt = [text, ...fenced(text)].find(opensJson);
+    const parsed = attempt === undefined ? undefined : parseJson(attempt, limits);
     if (parsed instanceof SyntaxError) return `the text is not valid JSON: ${parsed.message}`;
   }
   return undefined;
 }
 
-export function parseJson(text: string): JsonValue | SyntaxError {
+/** JSON inside a text or a file is held to `limits.depth`, like the request around it. */
+export function parseJson(text: string, limits: Limits): JsonValue | SyntaxError {
+  if (opensJson(text) && blankDeepJson(Buffer.from(text), limits.depth)) {
+    return new SyntaxError(tooDeep(limits.depth).violations[0]?.description);
+  }
   try {
     return JSON.parse(text.trim()) as JsonValue;
   } catch (error) {
@@ -39,17 +52,25 @@ export function parseJson(text: string): JsonValue | SyntaxError {
   }
 }
 
-function jsonIn(text: string): JsonValue[] {
-  const bare = parseJson(text);
-  const parsed = bare instanceof SyntaxError ? fenced(text).map(parseJson) : [bare];
+function onlyOne(values: JsonValue[], what: string): FoundData {
+  if (values.length > 1) return ambiguous(values.length, what);
+  return values[0] === undefined ? undefined : { value: values[0] };
+}
+
+function opensJson(text: string): boolean {
+  return /^\s*[{[]/.test(text);
+}
+
+function jsonIn(text: string, limits: Limits): JsonValue[] {
+  const bare = parseJson(text, limits);
+  const parsed = bare instanceof SyntaxError ? fenced(text).map((body) => parseJson(body, limits)) : [bare];
   return parsed.filter((value): value is JsonValue => !(value instanceof SyntaxError));
 }
 
-/** A failed parse is slow, so only the first few fences are looked at. Two are ambiguous already. */
 function fenced(text: string): string[] {
   const bodies: string[] = [];
   for (const match of text.matchAll(FENCE)) {
-    if (bodies.push(match[1] ?? '') === 20) break;
+    if (bodies.push(match[1] ?? '') === MAX_FENCES) break;
   }
   return bodies;
 }

@@ -33,7 +33,10 @@ let publicOnly: Outbound | undefined;
  * The file parts, of either protocol version. A URL is fetched when its file is read, and only from a
  * public address unless `outbound` allows more.
  */
-export function partsToFiles(parts: readonly object[] | undefined, outbound?: OutboundOptions): IncomingFile[] {
+export function partsToFiles(
+  parts: readonly object[] | undefined,
+  outbound?: OutboundOptions,
+): IncomingFile[] {
   const access = {
     outbound: outbound ? new Outbound(outbound) : (publicOnly ??= new Outbound()),
     maxBytes: DEFAULT_LIMITS.fileBytes,

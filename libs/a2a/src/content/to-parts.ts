@@ -20,7 +20,8 @@ export function toParts(
   const { text, files, mediaType = 'application/json', metadata } = fields;
   const head: Part[] = [];
   if (text !== undefined) {
-    if (typeof text !== 'string') throw new TypeError(`The text of content must be a string, not ${typeof text}.`);
+    if (typeof text !== 'string')
+      throw new TypeError(`The text of content must be a string, not ${typeof text}.`);
     head.push({ text });
   }
   if (data !== undefined) head.push({ data, mediaType });
@@ -29,22 +30,28 @@ export function toParts(
     const given = fields.parts?.map((part, index) => readPart(jsonCopy(part), `parts[${index}]`));
     return given ? [...labelled, ...given] : labelled;
   };
-  return files?.length ? fileParts(files, target()).then((parts) => finish([...head, ...parts])) : finish(head);
+  return files?.length
+    ? fileParts(files, target()).then((parts) => finish([...head, ...parts]))
+    : finish(head);
 }
 
 /** Content as the parts of a message to another agent, with its files inline. */
 export async function inlineParts(content: Content): Promise<Part[]> {
   const fields = fieldsOf(content);
   const { fileBytes } = DEFAULT_LIMITS;
-  return toParts(fields, fields.data === undefined ? undefined : (jsonCopy(fields.data) as JsonValue), () => ({
-    taskId: '',
-    agentUrl: '',
-    storage: undefined,
-    inlineBytes: fileBytes,
-    maxBytes: fileBytes,
-    maxInlineBytes: fileBytes,
-    signal: new AbortController().signal,
-  }));
+  return toParts(
+    fields,
+    fields.data === undefined ? undefined : (jsonCopy(fields.data) as JsonValue),
+    () => ({
+      taskId: '',
+      agentUrl: '',
+      storage: undefined,
+      inlineBytes: fileBytes,
+      maxBytes: fileBytes,
+      maxInlineBytes: fileBytes,
+      signal: new AbortController().signal,
+    }),
+  );
 }
 
 /** Frees the streams of content that will not be sent. */

@@ -13,6 +13,8 @@ export interface Endpoint {
   limits: Limits;
   /** The base URL that callers see, with no trailing slash. Without it, the request's origin is used. */
   publicUrl: string | undefined;
+  /** The HTTP server's origin under this host name, for a binding whose own calls have none. */
+  httpOrigin(hostname: string): string;
   keys: SigningKeys | undefined;
   storage: FileStorage | undefined;
   console: boolean;

@@ -136,7 +136,9 @@ export class EngineTasks extends A2aTasks {
     if (!fold.skill) throw new ConflictException('Only its caller can say which skill this task is for.');
     const parts = await inlineParts(content);
     if (parts.length === 0) {
-      throw new InvalidInputException([{ pointer: '', message: 'the answer is empty: pass text, or { data }' }]);
+      throw new InvalidInputException([
+        { pointer: '', message: 'the answer is empty: pass text, or { data }' },
+      ]);
     }
     const skill = engine.catalog.find(fold.agentId, fold.skill);
     await turn.answer({ messageId: randomUUID(), role: 'ROLE_USER', parts }, {}, skill, 'app');

@@ -14,4 +14,3 @@ export interface Commit extends Append {
   version: number;
   hasWebhooks: boolean;
 }
-

@@ -9,7 +9,8 @@ type Update = Pick<TaskArtifactUpdate, 'artifact' | 'append' | 'lastChunk'>;
 export function mergeArtifact(existing: Artifact | undefined, update: Update): Artifact | undefined {
   const { artifact, append, lastChunk } = update;
   if (!append || !existing) {
-    const parts = lastChunk && !append ? [...artifact.parts] : artifact.parts.filter((part) => !isBlank(part));
+    const parts =
+      lastChunk && !append ? [...artifact.parts] : artifact.parts.filter((part) => !isBlank(part));
     return parts.length > 0 ? { ...artifact, parts } : undefined;
   }
   const { parts } = existing;
@@ -33,8 +34,12 @@ export function applyArtifactUpdate(artifacts: Artifact[], update: Update): void
 
 /** Two chunks of the same text as one part; `undefined` if they are not that. */
 export function joinText(first: Part, second: Part): Part | undefined {
-  if (first.text === undefined || second.text === undefined || first.mediaType !== second.mediaType) return undefined;
-  if (first.metadata !== second.metadata && JSON.stringify(first.metadata) !== JSON.stringify(second.metadata)) {
+  if (first.text === undefined || second.text === undefined || first.mediaType !== second.mediaType)
+    return undefined;
+  if (
+    first.metadata !== second.metadata &&
+    JSON.stringify(first.metadata) !== JSON.stringify(second.metadata)
+  ) {
     return undefined;
   }
   return { ...first, text: first.text + second.text };

@@ -72,7 +72,12 @@ export class Engine {
     }
     const { outcome } = result;
     if (outcome !== 'written') return { outcome, append };
-    if (here) return { outcome, append, start: (handover) => this.start(new Run(writer, this.services), here, handover) };
+    if (here)
+      return {
+        outcome,
+        append,
+        start: (handover) => this.start(new Run(writer, this.services), here, handover),
+      };
     if (queued) void this.enqueue(fold);
     else if (isFinal(fold.status.state)) this.ended(fold);
     return { outcome, append };
@@ -85,7 +90,12 @@ export class Engine {
   }
 
   /** A failure here loses nothing: the sweep finds stored work that has no job. */
-  async enqueue({ id, agentId, skill, version }: Pick<TaskHead, 'id' | 'agentId' | 'skill' | 'version'>): Promise<void> {
+  async enqueue({
+    id,
+    agentId,
+    skill,
+    version,
+  }: Pick<TaskHead, 'id' | 'agentId' | 'skill' | 'version'>): Promise<void> {
     if (skill) await this.cluster?.queueRun({ agentId, skill }, { id, version }).catch(() => undefined);
   }
 
@@ -102,13 +112,22 @@ export class Engine {
   }
 
   /** Cancels the task, unless it has ended or, with `after`, moved on. Gives the canceled task. */
-  async cancel(head: TaskHead, text?: string, after: TaskWrite['after'] = 'unfinished'): Promise<TaskFold | undefined> {
+  async cancel(
+    head: TaskHead,
+    text?: string,
+    after: TaskWrite['after'] = 'unfinished',
+  ): Promise<TaskFold | undefined> {
     const entry = statusEntry(head, 'TASK_STATE_CANCELED', text);
     const stored = JSON.stringify(entry);
     const { state, timestamp = '' } = entry.status;
     const change = { state, updatedAt: Date.parse(timestamp), lease: null, dueAt: null };
     const write: TaskWrite = { taskId: head.id, after, entries: [stored], head: change };
-    const result = await this.log.append(() => ({ task: head, write, entries: [entry], bytes: stored.length }));
+    const result = await this.log.append(() => ({
+      task: head,
+      write,
+      entries: [entry],
+      bytes: stored.length,
+    }));
     if (result.outcome !== 'written') return undefined;
     const fold = await this.log.load({ id: head.id, version: result.version });
     if (fold) this.ended(fold);
@@ -132,7 +151,8 @@ export class Engine {
     await this.idle(LAST_WRITES_MS);
     for (const run of this.runs.keys()) run.abandon('The process is shutting down.');
     // Giving the leases up lets another process restart the tasks now, and not when they run out.
-    if (leases.length > 0) await this.log.use((store) => store.renew(leases, Date.now())).catch(() => undefined);
+    if (leases.length > 0)
+      await this.log.use((store) => store.renew(leases, Date.now())).catch(() => undefined);
   }
 
   private async idle(ms: number): Promise<void> {
@@ -144,7 +164,10 @@ export class Engine {
     if (this.closing) throw shuttingDown();
     const { runningTasks } = this.services.limits;
     if (this.runs.size + this.starting >= runningTasks) {
-      throw new A2aError('Unavailable', `The agent is at limits.runningTasks (${runningTasks}). Try again shortly.`);
+      throw new A2aError(
+        'Unavailable',
+        `The agent is at limits.runningTasks (${runningTasks}). Try again shortly.`,
+      );
     }
   }
 
@@ -179,12 +202,19 @@ export class Engine {
   /** Called by the one process that wrote the task's final state. */
   private ended(fold: TaskFold): void {
     const { id, contextId, agentId, skill, caller, status, request } = fold;
-    instruments().tasks.add(1, { 'a2a.agent.id': agentId, 'a2a.skill.id': skill?.id, 'a2a.task.state': status.state });
+    instruments().tasks.add(1, {
+      'a2a.agent.id': agentId,
+      'a2a.skill.id': skill?.id,
+      'a2a.task.state': status.state,
+    });
     for (const { peer, taskId } of fold.children.values()) {
       const parent = { id, contextId, caller, metadata: request.metadata ?? {} };
-      const canceling = findPeer(peer)?.(taskId, parent) ?? Promise.reject(new Error('this process has no client for it'));
+      const canceling =
+        findPeer(peer)?.(taskId, parent) ?? Promise.reject(new Error('this process has no client for it'));
       canceling.catch((error: unknown) => {
-        this.logger.warn(`Task ${id} has ended, but its task at another agent was not canceled: ${JSON.stringify(String(error))}`);
+        this.logger.warn(
+          `Task ${id} has ended, but its task at another agent was not canceled: ${JSON.stringify(String(error))}`,
+        );
       });
     }
   }

@@ -53,7 +53,7 @@ function sliceText(part: Part): Part[] {
   const { text } = part;
   if (!text) return [part];
   const slices: Part[] = [];
-  for (let start = 0; start < text.length; ) {
+  for (let start = 0; start < text.length;) {
     let end = start + TEXT_SLICE;
     if ((text.codePointAt(end - 1) ?? 0) > 0xffff) end += 1;
     slices.push({ ...part, text: text.slice(start, end) });

@@ -71,7 +71,7 @@ async function* snapshot(log: TaskLog, opening: Opening, over: boolean): AsyncGe
 
   // Clients stop reading at a closing status, so that has to come after the artifacts.
   yield [{ task: over ? { ...task, status: { state: 'TASK_STATE_WORKING' } } : task }];
-  for (let at = 0; at < version; ) {
+  for (let at = 0; at < version;) {
     const page = await log.read(task.id, at, PAGE_BYTES);
     if (page.entries.length === 0) throw taskNotFound();
     const wanted = page.entries

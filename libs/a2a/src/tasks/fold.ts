@@ -142,7 +142,8 @@ export class TaskFold {
     this.input = { ...this.input, parts: [...kept, ...parts] };
     this.answers.clear();
     this.lastAnswered = undefined;
-    for (const id of [...this.artifacts.keys(), ...this.beforeChange.keys()]) this.beforeChange.set(id, undefined);
+    for (const id of [...this.artifacts.keys(), ...this.beforeChange.keys()])
+      this.beforeChange.set(id, undefined);
   }
 
   private applyAnswer(data: JsonValue | undefined): void {

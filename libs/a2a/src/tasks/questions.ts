@@ -5,6 +5,7 @@ import { fromJsonSchema } from '../contracts/from-json-schema.js';
 import { describeShape } from '../contracts/shape.js';
 import { inputRequestPart, problemsPart, readAnswers } from '../wire/extensions/structured-input.js';
 import type { JsonValue } from '../wire/json.js';
+import type { Limits } from '../wire/limits.js';
 import { problemInWords, type Problem } from '../wire/problem.js';
 import type { Part } from '../wire/types.js';
 import { statusEntry, type Question, type StatusEntry } from './entries.js';
@@ -48,13 +49,15 @@ export function questionEntry(fold: TaskFold, question: Question, against?: Obje
 /** Whether the parts are tagged as the answer to some other question. */
 export function misaddressed(question: Question, parts: readonly Part[]): Objection | undefined {
   const stray = readAnswers(parts).some(({ id }) => id !== undefined && id !== question.id);
-  return stray ? objection(`that answers another question; the open one has the id "${question.id}"`, true) : undefined;
+  return stray
+    ? objection(`that answers another question; the open one has the id "${question.id}"`, true)
+    : undefined;
 }
 
 /** The data of an answer: the part that is tagged as one, else whatever input would be. */
-export function answerData(parts: readonly Part[], mediaType?: string): FoundData {
+export function answerData(parts: readonly Part[], limits: Limits, mediaType?: string): FoundData {
   const tagged = readAnswers(parts);
-  return findData(tagged.length > 0 ? tagged.map(({ data }) => ({ data })) : parts, mediaType);
+  return findData(tagged.length > 0 ? tagged.map(({ data }) => ({ data })) : parts, limits, mediaType);
 }
 
 /**
@@ -65,20 +68,24 @@ export async function judgeAnswer(
   question: Question,
   parts: readonly Part[],
   from: 'caller' | 'app',
-  checkDepth: (value: JsonValue) => void,
+  limits: Limits,
 ): Promise<Objection | { data?: JsonValue }> {
   const stray = misaddressed(question, parts);
   if (stray) return stray;
-  if (from === 'caller' && question.answeredBy === 'app') return objection('a caller cannot answer this', true);
+  if (from === 'caller' && question.answeredBy === 'app')
+    return objection('a caller cannot answer this', true);
   if (from === 'caller' && question.answeredBy === 'person' && !readAnswers(parts)[0]?.fromPerson) {
-    return objection('a person has to answer: send a structured_input part with "answered_by": "person"', true);
+    return objection(
+      'a person has to answer: send a structured_input part with "answered_by": "person"',
+      true,
+    );
   }
-  if (!question.schema) return question.open || textOf(parts).trim() ? {} : objection('the answer has to be text');
+  if (!question.schema)
+    return question.open || textOf(parts).trim() ? {} : objection('the answer has to be text');
 
-  const found = answerData(parts);
-  if (!found) return objection(whyNotJson(parts) ?? 'the answer has to be data, or JSON as text');
+  const found = answerData(parts, limits);
+  if (!found) return objection(whyNotJson(parts, limits) ?? 'the answer has to be data, or JSON as text');
   if (found.problem !== undefined) return objection(found.problem);
-  checkDepth(found.value);
   const verdict = await contractFor(fromJsonSchema(question.schema)).parse(found.value);
   return verdict.ok ? { data: found.value } : { problems: verdict.problems };
 }

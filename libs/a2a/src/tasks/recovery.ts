@@ -21,7 +21,9 @@ export class Recovery {
       .filter((run) => run.isStored)
       .map(({ fold, writer }) => ({ id: fold.id, lease: writer.lease }));
     for (let start = 0; start < leases.length; start += 500) {
-      await this.engine.log.use((store) => store.renew(leases.slice(start, start + 500), Date.now() + LEASE_MS));
+      await this.engine.log.use((store) =>
+        store.renew(leases.slice(start, start + 500), Date.now() + LEASE_MS),
+      );
     }
   }
 
@@ -35,10 +37,12 @@ export class Recovery {
       this.lastSweep = Date.now();
       const own = new Set(Array.from(this.engine.runs.keys(), ({ writer }) => writer.lease));
       const queued = heads.filter(({ lease }) => lease === null);
-      const abandoned = now < this.quietUntil ? [] : heads.filter(({ lease }) => lease !== null && !own.has(lease));
+      const abandoned =
+        now < this.quietUntil ? [] : heads.filter(({ lease }) => lease !== null && !own.has(lease));
       const results = await Promise.allSettled(abandoned.map((head) => this.takeOver(head)));
       await this.requeue(queued);
-      const moved = queued.length > 0 || results.some((result) => result.status === 'fulfilled' && result.value);
+      const moved =
+        queued.length > 0 || results.some((result) => result.status === 'fulfilled' && result.value);
       if (heads.length < PAGE || !moved) return;
     }
   }
@@ -65,8 +69,12 @@ export class Recovery {
       writer.add({ type: 'restart' });
       writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
     } else {
-      const why = skill ? `its skill has no restarts left (restarts: ${skill.restarts})` : 'its skill is no longer served';
-      writer.add(statusEntry(fold, 'TASK_STATE_FAILED', `The process that ran this task stopped, and ${why}.`));
+      const why = skill
+        ? `its skill has no restarts left (restarts: ${skill.restarts})`
+        : 'its skill is no longer served';
+      writer.add(
+        statusEntry(fold, 'TASK_STATE_FAILED', `The process that ran this task stopped, and ${why}.`),
+      );
     }
     const { outcome, start } = await engine.commit(writer, again);
     start?.({});

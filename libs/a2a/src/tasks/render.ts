@@ -17,9 +17,12 @@ export function render(
   transformed?: boolean,
 ): Rendered {
   if (fields.data === undefined) return toParts(fields, undefined, target);
-  const verdict = contract ? contract.serialize(fields.data, transformed) : serializeUnknown(fields.data, transformed);
+  const verdict = contract
+    ? contract.serialize(fields.data, transformed)
+    : serializeUnknown(fields.data, transformed);
   const layOut = (checked: Checked<JsonValue>): Rendered => {
-    if (!checked.ok) throw new OutputError(`The data breaks its schema: ${problemsInWords(checked.problems)}.`);
+    if (!checked.ok)
+      throw new OutputError(`The data breaks its schema: ${problemsInWords(checked.problems)}.`);
     return toParts(fields, checked.value, target);
   };
   return verdict instanceof Promise ? verdict.then(layOut) : layOut(verdict);

@@ -65,13 +65,17 @@ export class RunContext extends TaskContext {
 
   emit(content: Content, options: EmitOptions = {}): Promise<void> {
     const { id, name, schema, append = false, lastChunk = options.append === undefined } = options;
-    return handled(this.#publish(content, { id, name, append, lastChunk, steps: enclosingSteps(this.#run) }, schema));
+    return handled(
+      this.#publish(content, { id, name, append, lastChunk, steps: enclosingSteps(this.#run) }, schema),
+    );
   }
 
   ask<T>(question: Content, schema: Schema<T>, options?: AskOptions): Promise<T>;
   ask(question: Content, options?: AskOptions): Promise<string>;
   ask(question: Content, second?: Schema | AskOptions, third?: AskOptions): Promise<unknown> {
-    const asking = isSchema(second) ? this.#ask(question, second, third) : this.#ask(question, undefined, second ?? third);
+    const asking = isSchema(second)
+      ? this.#ask(question, second, third)
+      : this.#ask(question, undefined, second ?? third);
     return handled(asking);
   }
 
@@ -106,7 +110,14 @@ export class RunContext extends TaskContext {
       },
       relay: async (key, content, form) => {
         const answeredBy = form?.fromPerson ? 'person' : undefined;
-        const ask: Ask = { key, content, schema: form?.schema, answeredBy, askedBy: form?.askedBy, open: true };
+        const ask: Ask = {
+          key,
+          content,
+          schema: form?.schema,
+          answeredBy,
+          askedBy: form?.askedBy,
+          open: true,
+        };
         const { parts, value } = await askOrRecall(run, this.#questions, ask);
         return { parts, data: value as JsonValue | undefined };
       },

@@ -8,8 +8,7 @@ export const RESPONSE = 'response';
 
 /** Where parts go: into an artifact, or into a working status. */
 export type Placement =
-  | { id?: string; name?: string; append: boolean; lastChunk: boolean; steps?: string[] }
-  | 'progress';
+  { id?: string; name?: string; append: boolean; lastChunk: boolean; steps?: string[] } | 'progress';
 
 /** Output that has not been made into parts yet, so that what is discarded costs nothing. */
 export interface Draft {
@@ -112,7 +111,9 @@ export class RunOutput {
     const { id = this.nextId(parts), lastChunk, steps } = placement;
     const append = placement.append && this.fold.artifacts.has(id) && (this.begun?.has(id) ?? true);
     this.begun?.add(id);
-    const artifact = append ? { artifactId: id, parts } : { artifactId: id, name: placement.name ?? id, parts };
+    const artifact = append
+      ? { artifactId: id, parts }
+      : { artifactId: id, name: placement.name ?? id, parts };
     this.sink.add({ type: 'artifact', artifact, append, lastChunk, steps });
   }
 

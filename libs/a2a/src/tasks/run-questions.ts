@@ -19,9 +19,15 @@ export interface Ask extends Pick<Question, 'answeredBy' | 'askedBy' | 'open'> {
 }
 
 /** Gives the stored answer to this question, or else ends the run by asking it. */
-export async function askOrRecall(run: Run, repeats: Repeats, ask: Ask): Promise<{ parts: Part[]; value: unknown }> {
+export async function askOrRecall(
+  run: Run,
+  repeats: Repeats,
+  ask: Ask,
+): Promise<{ parts: Part[]; value: unknown }> {
   if (enclosingSteps(run)) {
-    throw new Error('ask() cannot be called inside step(): the step would never finish. Ask before it or after it.');
+    throw new Error(
+      'ask() cannot be called inside step(): the step would never finish. Ask before it or after it.',
+    );
   }
   if (!run.isStored) throw new Error("A skill with respondWith: 'message' has no task, so it cannot ask().");
   assertOpen(run);
@@ -47,7 +53,17 @@ export async function askOrRecall(run: Run, repeats: Repeats, ask: Ask): Promise
     const { schema, answeredBy, askedBy, open } = ask;
     const prompt = await render(fieldsOf(ask.content), run.fileTarget);
     const id = against && fold.question?.key === key ? fold.question.id : nextQuestionId(fold);
-    const question: Question = { kind: 'ask', id, prompt, schema, key, digest: asked, answeredBy, askedBy, open };
+    const question: Question = {
+      kind: 'ask',
+      id,
+      prompt,
+      schema,
+      key,
+      digest: asked,
+      answeredBy,
+      askedBy,
+      open,
+    };
     return questionEntry(fold, question, against);
   }, true);
   throw run.over();

@@ -59,7 +59,9 @@ export async function runStep<T>(
   run.steps.add(underWay);
   try {
     const idempotencyKey = digest([fold.id, key]);
-    const value = await traced('a2a step', { attributes }, async () => scopes.run(scope, work, { idempotencyKey }));
+    const value = await traced('a2a step', { attributes }, async () =>
+      scopes.run(scope, work, { idempotencyKey }),
+    );
     const result = jsonCopy(value) as JsonValue | undefined;
     await run.output.busy;
     run.add({ type: 'step', key, result });

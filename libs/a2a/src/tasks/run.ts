@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Logger } from '@nestjs/common';
 import { FileError } from '../content/read-file.js';
 import type { FileTarget } from '../content/to-parts.js';
+import { logError } from '../telemetry/log-error.js';
+import type { A2aError } from '../wire/errors.js';
 import { isWaiting } from '../wire/states.js';
 import type { TaskState } from '../wire/types.js';
 import type { Commit } from './append.js';
@@ -19,8 +19,6 @@ import type { TaskWriter } from './writer.js';
 /** A producer that is this far ahead of the store waits for it. */
 const AHEAD_BYTES = 256 * 1024;
 
-const logger = new Logger('A2aTask');
-
 /** One run of a handler on a task, from its start to the status that ends it. */
 export class Run implements Watcher {
   readonly fold: TaskFold;
@@ -35,6 +33,8 @@ export class Run implements Watcher {
   onStall: (() => void) | undefined;
   /** Called as soon as the run takes no more output. */
   onEnd: (() => void) | undefined;
+  /** Set when the handler turned its input down, for a request that can still be refused. */
+  rejection: A2aError | undefined;
   private finish!: (stored: boolean) => void;
   private readonly store: RunWriter;
   private controller: AbortController | undefined;
@@ -130,12 +130,8 @@ export class Run implements Watcher {
   /** Logs an unexpected error, and gives what the caller may be told of it. */
   report(error: unknown): string {
     if (error instanceof FileError) return error.message;
-    const errorId = randomUUID();
     const { id, agentId, skill } = this.fold;
-    const what = `Error ${errorId} in task ${id} (agent ${agentId}, skill ${skill?.id})`;
-    // The message may hold a caller's text, which must not pass for a line of the log.
-    const message = JSON.stringify(error instanceof Error ? `${error.name}: ${error.message}` : String(error));
-    logger.error(`${what}: ${message}`, framesOf(error));
+    const errorId = logError(error, `task ${id} (agent ${agentId}, skill ${skill?.id})`);
     return `The skill failed because of an internal error. Error id: ${errorId}`;
   }
 
@@ -167,7 +163,10 @@ export class Run implements Watcher {
     }
   }
 
-  private async closeInOrder(status: () => StatusEntry | Promise<StatusEntry>, waits: boolean): Promise<void> {
+  private async closeInOrder(
+    status: () => StatusEntry | Promise<StatusEntry>,
+    waits: boolean,
+  ): Promise<void> {
     while (waits && this.steps.size > 0) await Promise.allSettled(this.steps);
     this.output.release();
     while (this.output.busy) await this.output.busy;
@@ -192,15 +191,4 @@ export class Run implements Watcher {
     this.controller?.abort(this.over());
     if (wasOpen) this.onEnd?.();
   }
-}
-
-function framesOf(error: unknown): string | undefined {
-  if (!(error instanceof Error) || !error.stack) return undefined;
-  const { stack, message } = error;
-  const end = message ? stack.indexOf(message) + message.length : 0;
-  return stack
-    .slice(end)
-    .split('\n')
-    .filter((line) => /^\s+at /.test(line))
-    .join('\n');
 }

@@ -1,3 +1,4 @@
+import type { JsonValue } from '../wire/json.js';
 import type { Part } from '../wire/types.js';
 import type { Question } from './entries.js';
 import type { TaskFold } from './fold.js';
@@ -20,8 +21,12 @@ export interface Runnable extends SkillRef {
   readonly restarts: number;
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
-  /** Records the data in `parts`, which have just become part of the input, and checks the input as a whole. */
-  takeInput(writer: TaskWriter, parts: readonly Part[]): Promise<{ value: unknown } | Objection>;
+  /** Records the data in `parts`, which have just become part of the input (or else a router's), and checks the input as a whole. */
+  takeInput(
+    writer: TaskWriter,
+    parts: readonly Part[],
+    supplied?: JsonValue,
+  ): Promise<{ value: unknown } | Objection>;
   /** The question that asks for its input. */
   inputQuestion(fold: TaskFold): Question;
   /** Runs the handler, and closes the run with whatever comes of it. */

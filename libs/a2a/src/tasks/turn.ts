@@ -1,14 +1,11 @@
-import { randomUUID } from 'node:crypto';
 import { A2aError } from '../wire/errors.js';
 import type { JsonValue } from '../wire/json.js';
 import type { Limits } from '../wire/limits.js';
 import type { Problem } from '../wire/problem.js';
 import { isWaiting, stateInWords } from '../wire/states.js';
 import type { Message, Part } from '../wire/types.js';
-import { checkDepth } from '../wire/depth.js';
 import { statusEntry, type RequestNotes, type StatusEntry } from './entries.js';
-import type { Opening } from './event-stream.js';
-import { openingOf } from './event-stream.js';
+import { openingOf, type Opening } from './event-stream.js';
 import { TaskFold } from './fold.js';
 import { timeOrderedId } from './ids.js';
 import { judgeAnswer, misaddressed, questionEntry, type Objection } from './questions.js';
@@ -26,7 +23,10 @@ export function rejection(problems: Problem[]): A2aError {
 
 export function notWaiting(fold: TaskFold): A2aError {
   const state = stateInWords(fold.status.state);
-  return new A2aError('UnsupportedOperation', `The task is ${state}, and takes a message only while it waits for one.`);
+  return new A2aError(
+    'UnsupportedOperation',
+    `The task is ${state}, and takes a message only while it waits for one.`,
+  );
 }
 
 /** What one message does to a task, worked out before anything is stored. */
@@ -37,7 +37,9 @@ export class Turn {
   input: Handover['input'];
   /** Why the message is no valid input or answer. */
   objection: Objection | undefined;
-  /** The task as a stream first shows it, before the status that this turn leads to. */
+  /** The version with the message in it, before the status that this turn leads to. */
+  receivedAt = 0;
+  /** The task at that version, as a stream first shows it. */
   opening: Opening | undefined;
   /** Set to have `opening` recorded. */
   stream: { historyLength?: number } | undefined;
@@ -52,7 +54,12 @@ export class Turn {
   /** The first turn of a new task. */
   static first(agentId: string, contextId: string | undefined, limits: Limits): Turn {
     const turn = new Turn(new TaskFold(), limits);
-    turn.writer.add({ type: 'created', id: timeOrderedId(), agentId, contextId: contextId ?? randomUUID() });
+    turn.writer.add({
+      type: 'created',
+      id: timeOrderedId(),
+      agentId,
+      contextId: contextId ?? timeOrderedId(),
+    });
     return turn;
   }
 
@@ -63,7 +70,11 @@ export class Turn {
   }
 
   assign(skill: SkillRef | undefined, caller: Caller | undefined): void {
-    this.writer.add({ type: 'assigned', skill: skill ? { id: skill.id, version: skill.version } : null, caller });
+    this.writer.add({
+      type: 'assigned',
+      skill: skill ? { id: skill.id, version: skill.version } : null,
+      caller,
+    });
   }
 
   /** Adds the message to the task's history and, with `input`, to the skill's input. */
@@ -71,15 +82,19 @@ export class Turn {
     const { fold, writer, limits } = this;
     const message = { ...sent, taskId: fold.id, contextId: fold.contextId };
     if (!writer.add({ type: 'message', message, request, input }, limits.taskBytes)) {
-      throw new A2aError('TooLarge', `The task would grow past limits.taskBytes (${limits.taskBytes} bytes).`);
+      throw new A2aError(
+        'TooLarge',
+        `The task would grow past limits.taskBytes (${limits.taskBytes} bytes).`,
+      );
     }
     writer.add(statusEntry(fold, fold.turns === 1 ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING'));
+    this.receivedAt = fold.version;
     if (this.stream) this.opening = openingOf(fold, this.stream.historyLength);
   }
 
   /** Checks the skill's input, of which `parts` are new. It leads to a run, or to a question. */
-  async takeInput(skill: Runnable, parts: readonly Part[]): Promise<void> {
-    const result = await skill.takeInput(this.writer, parts);
+  async takeInput(skill: Runnable, parts: readonly Part[], supplied?: JsonValue): Promise<void> {
+    const result = await skill.takeInput(this.writer, parts, supplied);
     if ('problems' in result) {
       if (skill.rejectsInvalidInput) throw rejection(result.problems);
       this.object(result, questionEntry(this.fold, skill.inputQuestion(this.fold), result));
@@ -90,7 +105,12 @@ export class Turn {
   }
 
   /** Takes the message as the answer to the open question of a task that has its skill. */
-  async answer(message: Message, request: RequestNotes, skill: Runnable | undefined, from: 'caller' | 'app'): Promise<void> {
+  async answer(
+    message: Message,
+    request: RequestNotes,
+    skill: Runnable | undefined,
+    from: 'caller' | 'app',
+  ): Promise<void> {
     const { fold, writer } = this;
     const { question } = fold;
     const stray = question?.kind === 'input' ? misaddressed(question, message.parts) : undefined;
@@ -103,8 +123,7 @@ export class Turn {
     } else if (question.kind === 'input') {
       await this.takeInput(skill, message.parts);
     } else if (question.kind === 'ask') {
-      const depth = (value: JsonValue): void => checkDepth(value, this.limits);
-      const verdict = await judgeAnswer(question, message.parts, from, depth);
+      const verdict = await judgeAnswer(question, message.parts, from, this.limits);
       if ('problems' in verdict) return this.object(verdict, questionEntry(fold, question, verdict));
       writer.add({ type: 'answer', data: verdict.data });
       this.runs = skill;

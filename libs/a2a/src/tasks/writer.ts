@@ -48,7 +48,12 @@ export class TaskWriter {
   /** Hands over all that is pending, as one write. */
   take(extras?: Pick<TaskWrite, 'messageKey' | 'webhook'>): Append {
     const { fold, entries, texts, pendingBytes: bytes } = this;
-    const write: TaskWrite = { taskId: fold.id, after: fold.version - entries.length, entries: texts, ...extras };
+    const write: TaskWrite = {
+      taskId: fold.id,
+      after: fold.version - entries.length,
+      entries: texts,
+      ...extras,
+    };
     if (write.after === 0) write.create = { agentId: fold.agentId, contextId: fold.contextId };
     if (this.headChanged) {
       const { state, timestamp = '' } = fold.status;

@@ -17,13 +17,13 @@ export interface ContractName {
   version: number;
 }
 
-/** Ids hold no dot, so the name can be taken apart again. */
+/** An agent's id holds no dot, so the name can be taken apart again. */
 export function contractMediaType({ agentId, skillId, side, version }: ContractName): string {
   return `application/vnd.${agentId}.${skillId}.${side}.v${version}+json`;
 }
 
 export function parseContractMediaType(mediaType: string): ContractName | undefined {
-  const match = /^application\/vnd\.([\w-]+)\.([\w-]+)\.(input|output)\.v(\d+)\+json$/.exec(mediaType);
+  const match = /^application\/vnd\.([\w-]+)\.([\w.-]+)\.(input|output)\.v(\d+)\+json$/.exec(mediaType);
   if (!match) return undefined;
   const [, agentId = '', skillId = '', side, version] = match;
   return { agentId, skillId, side: side === 'input' ? 'input' : 'output', version: Number(version) };

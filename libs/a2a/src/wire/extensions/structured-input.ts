@@ -63,12 +63,10 @@ export function problemsPart(problems: readonly Problem[]): Part {
 export function readProblems(parts: readonly Part[]): Problem[] {
   const [found] = tagged(parts, 'validation_error');
   const errors = isJsonObject(found?.data) ? found.data.errors : undefined;
-  return (Array.isArray(errors) ? errors : [])
-    .filter(isJsonObject)
-    .map((entry) => ({
-      pointer: text(entry.instanceLocation) ?? '',
-      message: text(entry.error) ?? 'is not valid',
-    }));
+  return (Array.isArray(errors) ? errors : []).filter(isJsonObject).map((entry) => ({
+    pointer: text(entry.instanceLocation) ?? '',
+    message: text(entry.error) ?? 'is not valid',
+  }));
 }
 
 export function answerPart({ data, id, fromPerson }: StructuredAnswer): Part {

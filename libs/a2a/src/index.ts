@@ -1,0 +1,71 @@
+export { A2aModule } from './a2a.module.js';
+export type { A2aOptions, AgentOptions } from './options.js';
+export type { AgentBinding } from './protocol/endpoint.js';
+
+export { AgentSkill, CurrentTask, DataPart, Emits, FileParts, TextPart } from './skills/decorators.js';
+export type {
+  DataPartOptions,
+  EmitsDataOptions,
+  FilePartsOptions,
+  SkillOptions,
+} from './skills/decorators.js';
+export type { RoutableSkill, Route, SkillRouter } from './skills/router.js';
+export { skillCall, type Operation, type SkillCall } from './skills/skill-call.js';
+
+export type { PushOptions } from './push/push.js';
+export { memoryStore, type MemoryStoreOptions } from './stores/memory-store.js';
+
+export { A2aTasks, type OpenQuestion, type TaskQuery, type TaskRecord } from './tasks/a2a-tasks.js';
+export type { Caller } from './tasks/caller.js';
+export type { Cluster } from './tasks/cluster.js';
+export {
+  AuthRequiredException,
+  InvalidInputException,
+  TaskCanceledException,
+  TaskFailedException,
+  TaskRejectedException,
+} from './tasks/exceptions.js';
+export type { RetentionOptions } from './tasks/retention.js';
+export type {
+  SkillRef,
+  StoredWebhook,
+  TaskFilter,
+  TaskHead,
+  TaskPage,
+  TaskStore,
+  TaskWrite,
+  WebhookProgress,
+  WriteResult,
+} from './tasks/store.js';
+export { TaskContext, type AskOptions, type EmitOptions } from './tasks/task-context.js';
+
+export { JsonSchema } from './contracts/json-schema-decorator.js';
+export {
+  AnyJson,
+  type DtoClass,
+  type InputOf,
+  type OutputOf,
+  type Schema,
+  type StandardSchema,
+} from './contracts/schema.js';
+
+export { content, type Content, type ContentFields, type OutgoingFile } from './content/content.js';
+export { diskStorage } from './content/disk-storage.js';
+export type { FileRecord, FileStorage } from './content/file-storage.js';
+export { IncomingFile, type ReadFileOptions } from './content/incoming-file.js';
+export { firstDataPart, partsToFiles, partsToText } from './content/parts.js';
+export { FileError } from './content/read-file.js';
+
+export type { OutboundOptions } from './outbound/outbound.js';
+
+export type {
+  AgentCard,
+  AgentExtension,
+  CardFields,
+  SecurityRequirement,
+  SecurityScheme,
+} from './wire/card.js';
+export type { JsonObject, JsonValue } from './wire/json.js';
+export type { Limits } from './wire/limits.js';
+export type { Problem } from './wire/problem.js';
+export type { Artifact, Message, Part, Task, TaskEvent, TaskState, TaskStatus } from './wire/types.js';

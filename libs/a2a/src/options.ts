@@ -1,0 +1,137 @@
+import type { Type } from '@nestjs/common';
+import type { JWK } from 'jose';
+import type { FileStorage } from './content/file-storage.js';
+import type { OutboundOptions } from './outbound/outbound.js';
+import type { AgentBinding } from './protocol/endpoint.js';
+import type { PushOptions } from './push/push.js';
+import type { AgentSettings, ResolvedAgent } from './skills/agent.js';
+import { kebabCase } from './skills/definition.js';
+import type { Caller } from './tasks/caller.js';
+import type { Cluster } from './tasks/cluster.js';
+import type { RetentionOptions } from './tasks/retention.js';
+import type { TaskStore } from './tasks/store.js';
+import { DEFAULT_LIMITS, type Limits } from './wire/limits.js';
+
+/** One agent of the app. */
+export interface AgentOptions extends AgentSettings {
+  /** Also serves the agent over gRPC: `grpcBinding()` from `nest-a2a/grpc`. */
+  grpc?: AgentBinding;
+}
+
+/** Options of `A2aModule`. */
+export interface A2aOptions {
+  agents: AgentOptions[];
+  /** The base URL that callers see, which may carry a path prefix. Default: the request's origin. */
+  publicUrl?: string;
+  /** Where tasks are kept. Default: `memoryStore()`. */
+  store?: TaskStore;
+  /** Spreads queued skills and webhooks over several processes: `bullmq()` from `nest-a2a/bullmq`. */
+  cluster?: Cluster;
+  /** Says who sent a request, after the guards have run. Default: `request.user`'s `id` or `sub`. */
+  identify?(request: object): Caller | undefined | Promise<Caller | undefined>;
+  /** The properties, such as `user`, of the stand-in request for a run that has no live one. */
+  restoreRequest?(caller: Caller): object | Promise<object>;
+  /** Global interceptors that skills do without, such as a response envelope. */
+  skipInterceptors?: Type[];
+  /** Whose repeated messages are recognised. Default: `'identified'`. */
+  deduplicate?: 'identified' | 'always' | 'never';
+  /** `false` turns webhooks off. */
+  push?: false | PushOptions;
+  /** Where webhooks and file downloads may connect. Default: public addresses only. */
+  outbound?: OutboundOptions;
+  /** Outgoing files above `inlineBytes` (1 MiB) go to `storage`, and are sent as a URL. */
+  files?: { storage?: FileStorage; inlineBytes?: number };
+  /** Private JWKs. The first signs cards and webhooks, and the public halves of all are published. Needs `publicUrl`. */
+  signingKeys?: JWK[];
+  retention?: RetentionOptions;
+  limits?: Partial<Limits>;
+  /** How long `app.close()` lets running skills finish. Default: 10 s. */
+  shutdownGraceMs?: number;
+  /** Serves the browser console at `<path>/console`. */
+  console?: boolean;
+}
+
+export interface ResolvedOptions extends A2aOptions {
+  agents: (AgentOptions & ResolvedAgent)[];
+  limits: Limits;
+}
+
+/** The token of the `ResolvedOptions`. */
+export const A2A_OPTIONS = Symbol('nest-a2a:options');
+
+/** Fills in the defaults. A mistake throws, with the remedy. */
+export function resolveOptions(options: A2aOptions): ResolvedOptions {
+  if (!options?.agents?.length)
+    throw new Error('A2aModule needs at least one agent: forRoot({ agents: [{ name, description }] }).');
+  const agents = options.agents.map((agent) => resolveAgent(agent, options.agents.length === 1));
+  for (const agent of agents) {
+    for (const [field, value] of [
+      ['path', agent.path || '/'],
+      ['id', agent.id],
+      ['primary', agent.primary],
+    ] as const) {
+      const first = agents.find((other) => other[field] === agent[field]);
+      if (value && first && first !== agent) {
+        throw new Error(
+          `The agents "${first.name}" and "${agent.name}" both have ${field}: ${value}. Change it on one of them.`,
+        );
+      }
+    }
+  }
+  if (options.signingKeys?.length && !options.publicUrl) {
+    throw new Error(
+      "signingKeys needs publicUrl: a signed card must not take its address from a request's Host header.",
+    );
+  }
+  if (options.cluster && !options.store) {
+    throw new Error(
+      'cluster needs a store that its processes share, such as postgresStore() from nest-a2a/postgres.',
+    );
+  }
+  return {
+    ...options,
+    agents,
+    publicUrl: resolvePublicUrl(options.publicUrl),
+    limits: resolveLimits(options.limits),
+  };
+}
+
+function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & ResolvedAgent {
+  const { name, description } = agent;
+  if (!name || !description)
+    throw new Error('Each agent of A2aModule needs a name and a description, which go on its card.');
+  const { id = kebabCase(name), version = '1.0.0', path = '/a2a', primary = isSole } = agent;
+  if (!/^[\w-]+$/.test(id)) {
+    throw new Error(
+      `The agent "${name}" needs an \`id\` of letters, digits, "-" and "_", since it goes into media types.`,
+    );
+  }
+  if (!/^[\w.~/-]*$/.test(path))
+    throw new Error(`The path of the agent "${name}" must be a plain one, such as /a2a/sales.`);
+  const segments = path.split('/').filter(Boolean);
+  return { ...agent, id, version, primary, path: segments.map((segment) => `/${segment}`).join('') };
+}
+
+function resolvePublicUrl(publicUrl: string | undefined): string | undefined {
+  if (!publicUrl) return undefined;
+  const url = URL.canParse(publicUrl) ? new URL(publicUrl) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol) || url.search || url.hash) {
+    throw new Error(
+      `publicUrl must be an http or https URL with no query, such as https://agents.example.com, not "${publicUrl}".`,
+    );
+  }
+  return url.origin + url.pathname.replace(/\/+$/, '');
+}
+
+function resolveLimits(given: Partial<Limits> = {}): Limits {
+  const limits = { ...DEFAULT_LIMITS };
+  for (const [name, value] of Object.entries(given) as [keyof Limits, unknown][]) {
+    if (value === undefined) continue;
+    if (!(name in limits))
+      throw new Error(`limits.${name} is no limit. They are: ${Object.keys(limits).join(', ')}.`);
+    if (typeof value !== 'number' || !(value >= 0))
+      throw new Error(`limits.${name} must be a number, 0 or more.`);
+    limits[name] = value;
+  }
+  return limits;
+}

@@ -1,0 +1,189 @@
+import { SpanKind, type Span } from '@opentelemetry/api';
+import type { AgentCards } from '../card/agent-cards.js';
+import { findSkill, type Agent } from '../skills/agent.js';
+import type { Operation } from '../skills/skill-call.js';
+import type { TaskLog } from '../tasks/log.js';
+import type { TaskHead } from '../tasks/store.js';
+import { logError } from '../telemetry/log-error.js';
+import { traced } from '../telemetry/spans.js';
+import { A2aError } from '../wire/errors.js';
+import { isFinal, stateInWords } from '../wire/states.js';
+import type {
+  ListTasksRequest,
+  ListTasksResponse,
+  PushConfig,
+  SendRequest,
+  SendResponse,
+  Task,
+} from '../wire/types.js';
+import { Gate } from './gate.js';
+import { Intake, type IntakeServices, type Taken } from './intake.js';
+import type { Call, EventStream, Operations } from './operations.js';
+import { follow, loadTask, reply, replyStream } from './replies.js';
+import { listOwnTasks } from './task-listing.js';
+
+/** The one implementation of the protocol's operations, which every binding calls. */
+export class AgentOperations implements Operations {
+  private readonly log: TaskLog;
+
+  constructor(
+    private readonly agent: Agent,
+    private readonly cards: AgentCards,
+    private readonly services: IntakeServices,
+  ) {
+    this.log = services.engine.log;
+  }
+
+  sendMessage(call: Call, request: SendRequest): Promise<SendResponse> {
+    return this.perform(call, 'SendMessage', async (gate, span) => {
+      const response = await reply(this.log, call, await this.take(gate, span, request, false), request);
+      if (response.task) span.setAttribute('a2a.task.state', response.task.status.state);
+      return response;
+    });
+  }
+
+  sendStreamingMessage(call: Call, request: SendRequest): Promise<EventStream> {
+    return this.perform(call, 'SendStreamingMessage', async (gate, span) =>
+      replyStream(this.log, await this.take(gate, span, request, true), request),
+    );
+  }
+
+  getTask(call: Call, { id, historyLength }: { id: string; historyLength?: number }): Promise<Task> {
+    return this.onTask(call, 'GetTask', id, async (head) =>
+      (await loadTask(this.log, head)).toTask(historyLength),
+    );
+  }
+
+  listTasks(call: Call, request: ListTasksRequest): Promise<ListTasksResponse> {
+    return this.perform(call, 'ListTasks', (gate) => listOwnTasks(gate, this.log, request));
+  }
+
+  cancelTask(call: Call, { id }: { id: string }): Promise<Task> {
+    return this.onTask(call, 'CancelTask', id, async (head) => {
+      const fold = await this.services.engine.cancel(head);
+      if (!fold) throw new A2aError('TaskNotCancelable', 'The task has ended already.');
+      return fold.toTask();
+    });
+  }
+
+  subscribeToTask(call: Call, { id }: { id: string }): Promise<EventStream> {
+    return this.onTask(call, 'SubscribeToTask', id, (head) => {
+      if (!isFinal(head.state)) return follow(this.log, head, isFinal);
+      throw new A2aError(
+        'UnsupportedOperation',
+        `The task is ${stateInWords(head.state)}, so no events will follow. Get it instead.`,
+      );
+    });
+  }
+
+  createPushConfig(call: Call, config: PushConfig & { taskId: string }): Promise<PushConfig> {
+    return this.onWebhooks(call, 'CreateTaskPushNotificationConfig', config.taskId, (head) =>
+      this.services.pushConfigs.create(head, config, call.version),
+    );
+  }
+
+  getPushConfig(call: Call, { taskId, id }: { taskId: string; id?: string }): Promise<PushConfig> {
+    return this.onWebhooks(call, 'GetTaskPushNotificationConfig', taskId, () =>
+      this.services.pushConfigs.get(taskId, id),
+    );
+  }
+
+  listPushConfigs(
+    call: Call,
+    { taskId, pageSize, pageToken }: { taskId: string; pageSize?: number; pageToken?: string },
+  ): Promise<{ configs: PushConfig[]; nextPageToken: string }> {
+    return this.onWebhooks(call, 'ListTaskPushNotificationConfigs', taskId, () =>
+      this.services.pushConfigs.list(taskId, pageSize, pageToken),
+    );
+  }
+
+  deletePushConfig(call: Call, { taskId, id }: { taskId: string; id: string }): Promise<void> {
+    return this.onWebhooks(call, 'DeleteTaskPushNotificationConfig', taskId, () =>
+      this.services.pushConfigs.delete(taskId, id),
+    );
+  }
+
+  getExtendedAgentCard(call: Call): Promise<object> {
+    return this.perform(call, 'GetExtendedAgentCard', async (gate) => {
+      const { caller } = await gate.admit();
+      if (!this.cards.hasExtended)
+        throw new A2aError('UnsupportedOperation', 'This agent has no extended card.');
+      if (!caller) throw new A2aError('Unauthenticated', 'The extended card is only for identified callers.');
+      return this.cards.card(call.agentUrl, call.version, true);
+    });
+  }
+
+  async admit(call: Call, operation: Operation): Promise<void> {
+    await this.perform(call, operation, (gate) => gate.admit());
+  }
+
+  maySee(call: Call, id: string, version: number): Promise<boolean> {
+    return this.perform(call, 'GetExtendedAgentCard', async (gate) => {
+      const admission =
+        (await gate.tryAdmit())?.caller ??
+        (await gate.tryAdmit(findSkill(this.agent, { id, version })))?.caller;
+      return admission !== undefined;
+    });
+  }
+
+  async hasTask(taskId: string): Promise<boolean> {
+    return (await this.log.head(taskId))?.agentId === this.agent.description.id;
+  }
+
+  private async take(gate: Gate, span: Span, request: SendRequest, streams: boolean): Promise<Taken> {
+    span.setAttribute('a2a.message.id', request.message.messageId);
+    const taken = await new Intake(this.services, gate, request, streams).take();
+    if (taken.kind !== 'unstored') describe(span, taken.kind === 'stored' ? taken.turn.fold : taken.head);
+    return taken;
+  }
+
+  private onTask<T>(
+    call: Call,
+    operation: Operation,
+    id: string,
+    work: (head: TaskHead) => Promise<T>,
+  ): Promise<T> {
+    return this.perform(call, operation, async (gate, span) => {
+      const { head } = await gate.openTask(id);
+      describe(span, head);
+      return work(head);
+    });
+  }
+
+  /** Where push is off, that is the answer whatever the task. */
+  private async onWebhooks<T>(
+    call: Call,
+    operation: Operation,
+    id: string,
+    work: (head: TaskHead) => Promise<T>,
+  ): Promise<T> {
+    const { pushConfigs } = this.services;
+    if (!pushConfigs.isSupported) await this.admit(call, operation);
+    pushConfigs.assertSupported();
+    return this.onTask(call, operation, id, work);
+  }
+
+  private perform<T>(
+    call: Call,
+    operation: Operation,
+    work: (gate: Gate, span: Span) => Promise<T>,
+  ): Promise<T> {
+    const attributes = { 'a2a.method.name': operation, 'a2a.agent.id': this.agent.description.id };
+    return traced(`a2a ${operation}`, { kind: SpanKind.SERVER, attributes, carrier: call.headers }, (span) =>
+      work(new Gate(this.agent, this.log, call, operation), span),
+    ).catch(asProtocolError);
+  }
+}
+
+function describe(span: Span, { id, contextId }: { id: string; contextId: string }): void {
+  span.setAttribute('a2a.task.id', id).setAttribute('gen_ai.conversation.id', contextId);
+}
+
+function asProtocolError(error: unknown): never {
+  if (error instanceof A2aError) throw error;
+  throw new A2aError(
+    'Internal',
+    `The request failed because of an internal error. Error id: ${logError(error, 'a request')}`,
+    { cause: error },
+  );
+}

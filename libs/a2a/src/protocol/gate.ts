@@ -1,0 +1,85 @@
+import { findSkill, type Agent } from '../skills/agent.js';
+import type { Admission } from '../skills/pipeline.js';
+import type { Operation } from '../skills/skill-call.js';
+import type { Skill } from '../skills/skill.js';
+import { taskNotFound } from '../tasks/cursor.js';
+import type { TaskLog } from '../tasks/log.js';
+import type { SkillRef, TaskHead } from '../tasks/store.js';
+import { A2aError, type ErrorKind } from '../wire/errors.js';
+import type { Call } from './operations.js';
+
+const REFUSALS: ErrorKind[] = ['Unauthenticated', 'PermissionDenied'];
+
+/** Decides what one request may do. However often it is asked, each skill's guards run once. */
+export class Gate {
+  private readonly admissions = new Map<Skill | undefined, Promise<Admission>>();
+
+  constructor(
+    readonly agent: Agent,
+    private readonly log: TaskLog,
+    readonly call: Call,
+    private readonly operation: Operation,
+  ) {}
+
+  /** Runs the guards of a skill or, without one, the global and agent guards. */
+  admit(skill?: Skill): Promise<Admission> {
+    let admission = this.admissions.get(skill);
+    if (!admission) {
+      const { agent, call, operation } = this;
+      const skillCall = { agentId: agent.description.id, skillId: skill?.id, operation };
+      admission = (skill ?? agent).pipeline.admit(call.request, call.reply, skillCall);
+      this.admissions.set(skill, admission);
+    }
+    return admission;
+  }
+
+  /** As `admit`, but `undefined` where the guards refuse this caller, or the skill is hidden from it. */
+  async tryAdmit(skill?: Skill): Promise<Admission | undefined> {
+    try {
+      const admission = await this.admit(skill);
+      return admission.caller || skill?.description.visibility !== 'extended' ? admission : undefined;
+    } catch (error) {
+      if (error instanceof A2aError && REFUSALS.includes(error.kind)) return undefined;
+      throw error;
+    }
+  }
+
+  /** The skill whose guards cover a task. For a version that is no longer served, another version's do. */
+  guardianOf(ref: SkillRef | null): Skill | undefined {
+    return findSkill(this.agent, ref) ?? this.agent.skills.all.findLast(({ id }) => id === ref?.id);
+  }
+
+  /** A task that belongs to another caller, or whose guards forbid this one, does not exist. */
+  async openTask(id: string): Promise<{ head: TaskHead; admission: Admission }> {
+    const head = await this.headOf(id);
+    if (!head) {
+      await this.admit();
+      throw taskNotFound();
+    }
+    const admission = await this.admit(this.guardianOf(head.skill)).catch((error: unknown) => {
+      throw error instanceof A2aError && error.kind === 'PermissionDenied' ? taskNotFound() : error;
+    });
+    if (!mayOpen(head, admission)) throw taskNotFound();
+    return { head, admission };
+  }
+
+  /** Those of the tasks that this caller may read. */
+  async readable(ids: string[]): Promise<string[]> {
+    const readable: string[] = [];
+    for (const id of new Set(ids)) {
+      const head = await this.headOf(id);
+      const admission = head && (await this.tryAdmit(this.guardianOf(head.skill)));
+      if (admission && mayOpen(head, admission)) readable.push(id);
+    }
+    return readable;
+  }
+
+  private async headOf(id: string): Promise<TaskHead | undefined> {
+    const head = await this.log.head(id);
+    return head?.agentId === this.agent.description.id ? head : undefined;
+  }
+}
+
+function mayOpen({ callerId }: TaskHead, { caller }: Admission): boolean {
+  return callerId === null || callerId === caller?.id;
+}

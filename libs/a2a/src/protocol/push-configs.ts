@@ -1,0 +1,112 @@
+import { OutboundRefusedError } from '../outbound/outbound.js';
+import type { Push } from '../push/push.js';
+import { configOf, newWebhook } from '../push/webhook.js';
+import { digest } from '../tasks/ids.js';
+import type { RunServices } from '../tasks/run-services.js';
+import type { StoredWebhook, TaskHead } from '../tasks/store.js';
+import { A2aError, invalidParam } from '../wire/errors.js';
+import type { ProtocolVersion, PushConfig } from '../wire/types.js';
+
+/** The webhooks on a task that the caller may open. */
+export class PushConfigs {
+  constructor(
+    private readonly services: RunServices,
+    private readonly push: Push | undefined,
+  ) {}
+
+  get isSupported(): boolean {
+    return this.push !== undefined;
+  }
+
+  assertSupported(): void {
+    if (!this.push)
+      throw new A2aError('PushNotificationNotSupported', 'This agent does not send push notifications.');
+  }
+
+  /** Checks a config, and makes the record to store. A new webhook starts from the task at `task.version`. */
+  async prepare(
+    task: Pick<TaskHead, 'id' | 'version'>,
+    config: PushConfig,
+    version: ProtocolVersion,
+    isNewTask = false,
+  ): Promise<StoredWebhook> {
+    this.assertSupported();
+    const { outbound, limits, log } = this.services;
+    const { url, token, authentication } = config;
+    await outbound.check(url).catch((error: unknown) => {
+      throw error instanceof OutboundRefusedError
+        ? invalidParam('url', `is refused: ${error.message}`)
+        : error;
+    });
+
+    const existing = isNewTask ? [] : await this.stored(task.id);
+    // Clients resend a config with no id on every turn. Deriving the id makes copies that race meet as well.
+    const id =
+      config.id ??
+      existing.find((one) => configOf(one).url === url)?.id ??
+      digest([task.id, url]).slice(0, 22);
+    const replaced = existing.find((one) => one.id === id);
+    if (!replaced && existing.length >= limits.webhooks) throw this.tooMany();
+    // Another endpoint, or another protocol version, has seen nothing yet.
+    if (replaced && (configOf(replaced).url !== url || configOf(replaced).version !== version)) {
+      await log.use((store) => store.deleteWebhook(task.id, id));
+    }
+    return newWebhook(task.id, id, { url, token, authentication, version }, task.version);
+  }
+
+  async create(head: TaskHead, config: PushConfig, version: ProtocolVersion): Promise<PushConfig> {
+    const { log, limits } = this.services;
+    const webhook = await this.prepare(head, config, version);
+    await log.use((store) => store.saveWebhook(webhook));
+    // Requests that race all pass the first check. A new record is known by its lease.
+    const all = await this.stored(head.id);
+    if (all.length > limits.webhooks && all.some(({ lease }) => lease === webhook.lease)) {
+      await this.delete(head.id, webhook.id);
+      throw this.tooMany();
+    }
+    this.push?.request(head);
+    return toConfig(webhook);
+  }
+
+  async get(taskId: string, id: string | undefined): Promise<PushConfig> {
+    const webhook = (await this.stored(taskId)).find((one) => id === undefined || one.id === id);
+    if (!webhook) throw new A2aError('TaskNotFound', 'The task has no such push notification config.');
+    return toConfig(webhook);
+  }
+
+  async list(
+    taskId: string,
+    pageSize: number | undefined,
+    pageToken = '',
+  ): Promise<{ configs: PushConfig[]; nextPageToken: string }> {
+    if (!/^\d*$/.test(pageToken)) throw invalidParam('pageToken', 'is not one that a listing gave');
+    const all = await this.stored(taskId);
+    const start = Number(pageToken);
+    const end = pageSize ? start + pageSize : all.length;
+    return {
+      configs: all.slice(start, end).map(toConfig),
+      nextPageToken: end < all.length ? String(end) : '',
+    };
+  }
+
+  delete(taskId: string, id: string): Promise<void> {
+    return this.services.log.use((store) => store.deleteWebhook(taskId, id));
+  }
+
+  private async stored(taskId: string): Promise<StoredWebhook[]> {
+    const webhooks = await this.services.log.use((store) => store.webhooks(taskId));
+    return webhooks.sort((a, b) => (a.id < b.id ? -1 : 1));
+  }
+
+  private tooMany(): A2aError {
+    return new A2aError(
+      'InvalidParams',
+      `The task is at limits.webhooks (${this.services.limits.webhooks}). Delete one first.`,
+    );
+  }
+}
+
+function toConfig(webhook: StoredWebhook): PushConfig {
+  const { url, token, authentication } = configOf(webhook);
+  return { id: webhook.id, taskId: webhook.taskId, url, token, authentication };
+}

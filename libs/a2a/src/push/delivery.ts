@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import type { TaskLog } from '../tasks/log.js';
+import type { StoredWebhook, TaskHead } from '../tasks/store.js';
+import { isFinal } from '../wire/states.js';
+import type { Courier } from './courier.js';
+import { Payloads } from './payloads.js';
+import { configOf, notesOf, type DeliveryNotes } from './webhook.js';
+
+/** What a deliverer may take, beyond the request's own time, before another takes over. */
+const MARGIN_MS = 5000;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 10 * 60_000;
+
+export interface DeliverySetup {
+  log: TaskLog;
+  courier: Courier;
+  attempts: number;
+  isStopping(): boolean;
+}
+
+/**
+ * Brings one webhook up to date, in order. Each delivery is claimed in the store before it is sent, so
+ * only one process sends at a time, and a crash repeats no more than that one.
+ */
+export class Delivery {
+  constructor(
+    private readonly setup: DeliverySetup,
+    private webhook: StoredWebhook,
+  ) {}
+
+  /** Resolves when there is nothing to do for now: to the time of the next attempt, after a failure. */
+  async run(): Promise<number | undefined> {
+    const { log, courier, attempts, isStopping } = this.setup;
+    const config = configOf(this.webhook);
+    const payloads = new Payloads(log, config.version);
+    let { cursor } = this.webhook;
+    let notes = notesOf(this.webhook);
+    let head = await log.head(this.webhook.taskId);
+
+    while (head && cursor < head.version && !isStopping()) {
+      const payload = await payloads.next(head, cursor, notes);
+      if (!payload) return undefined;
+      const { body, through } = payload;
+      if (body) {
+        notes = { ...notes, through };
+        if (!(await this.record(cursor, notes, Date.now() + courier.timeoutMs + MARGIN_MS))) return undefined;
+        const failures = (notes.failures ?? 0) + 1;
+        if (!(await courier.send(head, config, body, through, failures >= attempts))) {
+          return isStopping()
+            ? this.rest(head, cursor, notes)
+            : this.failed(head, cursor, { ...notes, failures });
+        }
+      }
+      [cursor, notes] = [through, {}];
+      if (cursor >= head.version) head = await log.head(head.id);
+    }
+    return head && this.rest(head, cursor, notes);
+  }
+
+  private async failed(head: TaskHead, cursor: number, notes: DeliveryNotes): Promise<number | undefined> {
+    const { failures = 1, through = head.version } = notes;
+    if (failures >= this.setup.attempts) {
+      // Later events would leave a gap, so whatever has happened since, or happens next, is sent as the whole task.
+      await this.rest(head, through, { snapshot: true });
+      return Date.now();
+    }
+    const pause = Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
+    const dueAt = Date.now() + Math.round(pause * (0.75 + Math.random() / 2));
+    return (await this.record(cursor, notes, dueAt)) ? dueAt : undefined;
+  }
+
+  private async rest(head: TaskHead, cursor: number, notes: DeliveryNotes): Promise<undefined> {
+    const isDone = isFinal(head.state) && cursor >= head.version;
+    await this.record(cursor, notes, isDone ? null : Date.now());
+    return undefined;
+  }
+
+  /** False once the webhook has been deleted, or another process has it. */
+  private async record(cursor: number, notes: DeliveryNotes, dueAt: number | null): Promise<boolean> {
+    const from = this.webhook;
+    const to = { cursor, notes: JSON.stringify(notes), dueAt, lease: randomUUID() };
+    this.webhook = { ...from, ...to };
+    return this.setup.log.use((store) => store.advanceWebhook(from, to));
+  }
+}

@@ -1,0 +1,82 @@
+import { joinText } from '../tasks/artifacts.js';
+import { eventsOf, type ArtifactEntry, type Entry } from '../tasks/entries.js';
+import { withoutFileBytes } from '../tasks/event-size.js';
+import type { TaskLog } from '../tasks/log.js';
+import type { TaskHead } from '../tasks/store.js';
+import type { ProtocolVersion, TaskEvent } from '../wire/types.js';
+import { legacyTask } from '../wire/write-legacy.js';
+import type { DeliveryNotes } from './webhook.js';
+
+/** One delivery, and the version of the task that it brings its receiver to. No body where there is nothing to say. */
+export interface Payload {
+  body?: object;
+  through: number;
+}
+
+const READ_BYTES = 256 * 1024;
+/** Receivers' body parsers often stop at 100 kB. */
+const JOINED_CHARS = 16_000;
+
+/** Reads one webhook's deliveries from a task's log. */
+export class Payloads {
+  private entries: Entry[] = [];
+  /** The version that `entries` follow. */
+  private start = 0;
+
+  constructor(
+    private readonly log: TaskLog,
+    private readonly version: ProtocolVersion,
+  ) {}
+
+  /** The delivery that follows `cursor`; `undefined` if the task has been removed. */
+  async next(head: TaskHead, cursor: number, notes: DeliveryNotes): Promise<Payload | undefined> {
+    const end = notes.through ?? head.version;
+    if (notes.snapshot) return this.snapshot(head, end);
+
+    const legacy = this.version === '0.3';
+    let joined: ArtifactEntry | undefined;
+    for (let at = cursor; at < end; at++) {
+      const entry = await this.entryAfter(head.id, at);
+      if (!entry) return undefined;
+      if (joined) {
+        const longer = join(joined, entry);
+        if (!longer) return { body: eventsOf(head, [joined])[0], through: at };
+        joined = longer;
+      } else if (entry.type === 'status') {
+        return legacy ? this.snapshot(head, at + 1) : { body: eventsOf(head, [entry])[0], through: at + 1 };
+      } else if (entry.type === 'artifact' && !legacy) {
+        joined = entry;
+      }
+    }
+    return { body: joined && eventsOf(head, [joined])[0], through: end };
+  }
+
+  private async snapshot({ id }: TaskHead, version: number): Promise<Payload | undefined> {
+    const fold = await this.log.load({ id, version });
+    if (!fold) return undefined;
+    const task = withoutFileBytes(fold.toTask());
+    return {
+      body: this.version === '0.3' ? legacyTask(task) : ({ task } satisfies TaskEvent),
+      through: version,
+    };
+  }
+
+  private async entryAfter(taskId: string, version: number): Promise<Entry | undefined> {
+    if (!this.entries[version - this.start]) {
+      this.entries = (await this.log.read(taskId, version, READ_BYTES)).entries;
+      this.start = version;
+    }
+    return this.entries[version - this.start];
+  }
+}
+
+/** Two text chunks that have piled up, as one. */
+function join(first: ArtifactEntry, second: Entry): ArtifactEntry | undefined {
+  if (second.type !== 'artifact' || !second.append || first.lastChunk) return undefined;
+  const [a, ...moreA] = first.artifact.parts;
+  const [b, ...moreB] = second.artifact.parts;
+  const alike = first.artifact.artifactId === second.artifact.artifactId && moreA.length + moreB.length === 0;
+  const part = a && b && alike ? joinText(a, b) : undefined;
+  if (!part || (part.text?.length ?? 0) > JOINED_CHARS) return undefined;
+  return { ...first, artifact: { ...first.artifact, parts: [part] }, lastChunk: second.lastChunk };
+}

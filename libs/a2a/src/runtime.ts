@@ -1,0 +1,149 @@
+import { Logger } from '@nestjs/common';
+import { AgentCards } from './card/agent-cards.js';
+import type { ResolvedOptions } from './options.js';
+import { Outbound } from './outbound/outbound.js';
+import { AgentOperations } from './protocol/agent-operations.js';
+import type { Endpoint } from './protocol/endpoint.js';
+import { OpenTasks } from './protocol/open-tasks.js';
+import { PushConfigs } from './protocol/push-configs.js';
+import { Push } from './push/push.js';
+import { SigningKeys } from './signing/signing-keys.js';
+import { buildAgent, discoverSkills, findSkill, type Agent } from './skills/agent.js';
+import { identifier } from './skills/identify.js';
+import type { NestInternals } from './skills/nest-internals.js';
+import { memoryStore } from './stores/memory-store.js';
+import { Engine } from './tasks/engine.js';
+import { TaskLog } from './tasks/log.js';
+import { Recovery } from './tasks/recovery.js';
+import { Retention } from './tasks/retention.js';
+import type { Catalog } from './tasks/runnable.js';
+import type { TaskStore } from './tasks/store.js';
+import { POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
+import { MIB } from './wire/limits.js';
+
+/** Puts the parts together, and starts and stops them in order. */
+export class Runtime {
+  readonly engine: Engine;
+  endpoints: Endpoint[] = [];
+  private readonly store: TaskStore;
+  private readonly agents = new Map<string, Agent>();
+  private readonly retention: Retention;
+  private push: Push | undefined;
+  private chores: (() => Promise<void>)[] = [];
+
+  constructor(
+    private readonly options: ResolvedOptions,
+    private readonly nest: NestInternals,
+  ) {
+    const { limits, files: { storage, inlineBytes = MIB } = {} } = options;
+    this.store = options.store ?? memoryStore();
+    const services = {
+      log: new TaskLog(this.store),
+      outbound: new Outbound(options.outbound),
+      limits,
+      storage,
+      inlineBytes,
+    };
+    const catalog: Catalog = {
+      agentIds: options.agents.map(({ id }) => id),
+      find: (agentId, skill) => findSkill(this.agents.get(agentId), skill),
+    };
+    this.engine = new Engine(services, catalog, options.cluster);
+    this.retention = new Retention(this.engine, options.retention);
+  }
+
+  /** Finds the skills, and then opens the store, so that a mistake leaves nothing open. */
+  async prepare(httpOrigin: Endpoint['httpOrigin']): Promise<void> {
+    const { options, engine, nest } = this;
+    const { services } = engine;
+    const { publicUrl, limits, skipInterceptors = [], deduplicate = 'identified' } = options;
+    const keys = options.signingKeys?.length ? await SigningKeys.from(options.signingKeys) : undefined;
+    this.push = options.push === false ? undefined : new Push(engine, keys, options.push ?? {});
+    const pushConfigs = new PushConfigs(services, this.push);
+    const identify = identifier(options.identify?.bind(options));
+    const shared = {
+      nest,
+      skipInterceptors,
+      identify,
+      restoreRequest: options.restoreRequest?.bind(options) ?? (() => undefined),
+    };
+
+    const found = discoverSkills(nest);
+    for (const { definition, target } of found) {
+      if (options.agents.every(({ include }) => include && !include.includes(target.module))) {
+        new Logger('A2A').warn(
+          `${definition.where} is no skill of any agent. Add ${target.module.name} to an agent's \`include\`.`,
+        );
+      }
+    }
+    for (const settings of options.agents) {
+      const agent = await buildAgent(settings, found, shared, services);
+      const cards = new AgentCards(agent.description, {
+        push: this.push !== undefined,
+        keys,
+        grpc: settings.grpc,
+      });
+      const openTasks = new OpenTasks(engine.log, settings.id, limits.openTasks);
+      const operations = new AgentOperations(agent, cards, { engine, pushConfigs, openTasks, deduplicate });
+      const { storage } = services;
+      this.agents.set(settings.id, agent);
+      this.endpoints.push({
+        agent: agent.description,
+        operations,
+        cards,
+        limits,
+        publicUrl,
+        httpOrigin,
+        keys,
+        storage,
+        console: options.console ?? false,
+      });
+    }
+    await this.store.open({ onEvicted: (ids) => void this.retention.removeFiles(ids) });
+  }
+
+  /** Begins to take work, once the rest of the app is ready for it. */
+  async start(): Promise<void> {
+    const { engine, push, retention } = this;
+    const { log, cluster } = engine;
+    if (cluster) {
+      await cluster.start({
+        agentIds: engine.catalog.agentIds,
+        queues: [...this.agents].flatMap(([agentId, { skills }]) =>
+          skills.all
+            .filter(({ queue }) => queue)
+            .map(({ id, version }) => ({ agentId, skill: { id, version } })),
+        ),
+        run: (taskId) => engine.claim(taskId).catch(() => undefined),
+        deliver: (taskId) => push?.deliver(taskId),
+        wake: (taskIds) => void log.watchers.check(taskIds),
+      });
+      log.commits.subscribe(({ task }) => cluster.wake([task.id]));
+    }
+    const recovery = new Recovery(engine);
+    this.chores = [
+      repeat(cluster ? POLL_MS.clustered : POLL_MS.alone, () => log.watchers.check()),
+      repeat(RENEW_MS, () => recovery.renewLeases()),
+      repeat(SWEEP_MS, () => recovery.sweep()),
+      repeat(SWEEP_MS, async () => push?.sweep()),
+      repeat(retention.intervalMs, () => retention.sweep()),
+    ];
+    for (const [index, endpoint] of this.endpoints.entries())
+      await this.options.agents[index]?.grpc?.start(endpoint);
+  }
+
+  /** Lets the work under way finish, while the app's providers are still there for it. */
+  async drain(): Promise<void> {
+    await this.engine.drain(this.options.shutdownGraceMs ?? 10_000);
+    await Promise.all(this.chores.splice(0).map((stop) => stop()));
+    await this.push?.close();
+    this.engine.log.watchers.close();
+    await Promise.all(this.options.agents.map(async ({ grpc }) => grpc?.close()));
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([this.engine.cluster?.close(), this.engine.services.outbound.close()]);
+    this.engine.log.commits.complete();
+    await this.store.close();
+  }
+}

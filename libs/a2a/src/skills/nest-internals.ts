@@ -1,0 +1,264 @@
+import {
+  type ArgumentsHost,
+  type CanActivate,
+  type ExecutionContext,
+  type NestInterceptor,
+  type PipeTransform,
+  type Type,
+} from '@nestjs/common';
+import {
+  ApplicationConfig,
+  ContextIdFactory,
+  ExternalContextCreator,
+  MetadataScanner,
+  ModuleRef,
+  ModulesContainer,
+  type ContextId,
+} from '@nestjs/core';
+import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
+import { STATIC_CONTEXT } from '@nestjs/core/injector/constants.js';
+import { Injector } from '@nestjs/core/injector/injector.js';
+import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import type { Module } from '@nestjs/core/injector/module.js';
+import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
+
+// All that reaches into Nest beyond its documented API is in this file. It holds for Nest 11 and 12.
+
+type Handler = (...args: unknown[]) => unknown;
+
+interface Creator<T> {
+  create(instance: object, handler: Handler, moduleKey: string, contextId: ContextId, inquirerId?: string): T;
+}
+
+interface ListCreator<T> extends Creator<T[]> {
+  getGlobalMetadata(contextId: ContextId, inquirerId?: string): unknown[];
+  createConcreteContext(metadata: unknown[], contextId: ContextId, inquirerId?: string): T[];
+}
+
+interface Filter {
+  exceptionMetatypes: Type[];
+  func(exception: unknown, host: ArgumentsHost): unknown;
+}
+
+/** The private parts of `ExternalContextCreator`. Its own `create` would run the guards and the handler as one. */
+interface Machinery {
+  guardsContextCreator: ListCreator<CanActivate>;
+  interceptorsContextCreator: ListCreator<NestInterceptor>;
+  pipesContextCreator: ListCreator<PipeTransform>;
+  filtersContextCreator: Creator<{ filters: Filter[] }>;
+  guardsConsumer: {
+    tryActivate(
+      guards: CanActivate[],
+      args: unknown[],
+      instance: object,
+      handler: Handler,
+      type: 'http',
+    ): Promise<boolean>;
+  };
+  interceptorsConsumer: {
+    intercept(
+      interceptors: NestInterceptor[],
+      args: unknown[],
+      instance: object,
+      handler: Handler,
+      next: () => Promise<unknown>,
+      type: 'http',
+    ): Promise<unknown>;
+  };
+  registerRequestProvider(request: unknown, contextId: ContextId): void;
+}
+
+/** A method that guards run for: a skill, or the stand-in for operations that have none. */
+export interface Target {
+  prototype: object;
+  method: string;
+  host?: { module: Module; wrapper: InstanceWrapper<object> };
+}
+
+/** Enhancers in the order that they run, with the app's global ones apart. */
+export interface Layered<T> {
+  global: T[];
+  own: T[];
+}
+
+/** A method, with all that Nest would put around it on an HTTP route. */
+export interface Enhanced {
+  instance: object;
+  handler: Handler;
+  guards: Layered<CanActivate>;
+  interceptors: Layered<NestInterceptor>;
+  pipes: Layered<PipeTransform>;
+  /** For each list that was passed to `enhance`, its instances. */
+  parameterPipes: PipeTransform[][];
+  filters: Filter[];
+}
+
+export class NestInternals {
+  static readonly inject = [ExternalContextCreator, ModulesContainer, ModuleRef, ApplicationConfig];
+  private readonly machinery: Machinery;
+  private readonly injector = new Injector();
+
+  constructor(
+    creator: ExternalContextCreator,
+    private readonly modules: ModulesContainer,
+    private readonly moduleRef: ModuleRef,
+    private readonly config: ApplicationConfig,
+  ) {
+    this.machinery = creator as unknown as Machinery;
+  }
+
+  /** Every method of every controller and provider. */
+  *methods(): Generator<Target & { module: Type }> {
+    const scanner = new MetadataScanner();
+    for (const module of this.modules.values()) {
+      for (const wrapper of [...module.controllers.values(), ...module.providers.values()]) {
+        const { instance } = wrapper as InstanceWrapper<unknown>;
+        if (wrapper.isAlias || typeof instance !== 'object' || instance === null) continue;
+        const prototype = Object.getPrototypeOf(instance) as object | null;
+        if (!prototype) continue;
+        const host = { module, wrapper: wrapper as InstanceWrapper<object> };
+        for (const method of scanner.getAllMethodNames(prototype))
+          yield { prototype, method, host, module: module.metatype };
+      }
+    }
+  }
+
+  /** Nest destroys the modules nearest to the root first, and starts them last. */
+  startLastAndStopFirst(type: Type): void {
+    for (const module of this.modules.values()) if (module.metatype === type) module.distance = -1;
+  }
+
+  /** Whether the method or anything around it is request-scoped. */
+  isScoped({ host }: Target): boolean {
+    return this.scopedGlobals().length > 0 || (host !== undefined && isScoped(host.wrapper));
+  }
+
+  /** Resolves a method's enhancers, for one request if it `isScoped`. */
+  async enhance(target: Target, pipeLists: unknown[][], request?: object): Promise<Enhanced> {
+    const { host, prototype, method } = target;
+    const contextId = request ? this.contextOf(request, host?.wrapper) : STATIC_CONTEXT;
+    let instance = host?.wrapper.instance ?? (Object.create(prototype) as object);
+    if (request) {
+      // Nest loads request-scoped global enhancers for controllers only, and would skip them in silence elsewhere.
+      for (const wrapper of this.scopedGlobals())
+        await this.load(wrapper, wrapper.host?.injectables, contextId);
+      if (host && isScoped(host.wrapper)) {
+        const { module, wrapper } = host;
+        const collection = module.controllers.has(wrapper.token) ? module.controllers : module.providers;
+        instance = await this.load(wrapper, collection, contextId);
+      }
+    }
+
+    const handler = (instance as Record<string, Handler>)[method] as Handler;
+    const inquirerId = host?.wrapper.id;
+    // Naming the module matters: before 12.7 Nest does not find a controller's, and then skips its guards.
+    const args = [instance, handler, host?.module.token ?? '', contextId, inquirerId] as const;
+    const layered = <T>(creator: ListCreator<T>): Layered<T> => {
+      const all = creator.create(...args);
+      const { length } = creator.createConcreteContext(
+        creator.getGlobalMetadata(contextId, inquirerId),
+        contextId,
+        inquirerId,
+      );
+      return { global: all.slice(0, length), own: all.slice(length) };
+    };
+    const { guardsContextCreator, interceptorsContextCreator, pipesContextCreator, filtersContextCreator } =
+      this.machinery;
+    return {
+      instance,
+      handler,
+      guards: layered(guardsContextCreator),
+      interceptors: layered(interceptorsContextCreator),
+      pipes: layered(pipesContextCreator),
+      parameterPipes: pipeLists.map((pipes) =>
+        pipesContextCreator.createConcreteContext(pipes, contextId, inquirerId),
+      ),
+      filters: filtersContextCreator.create(...args).filters,
+    };
+  }
+
+  activate(guards: CanActivate[], { instance, handler }: Enhanced, args: unknown[]): Promise<boolean> {
+    return this.machinery.guardsConsumer.tryActivate(guards, args, instance, handler, 'http');
+  }
+
+  /** Gives the handler's result where there are no interceptors, and otherwise an Observable. */
+  intercept(
+    interceptors: NestInterceptor[],
+    enhanced: Enhanced,
+    args: unknown[],
+    next: () => Promise<unknown>,
+  ): Promise<unknown> {
+    const { instance, handler } = enhanced;
+    return this.machinery.interceptorsConsumer.intercept(interceptors, args, instance, handler, next, 'http');
+  }
+
+  executionContext({ instance, handler }: Enhanced, args: unknown[]): ExecutionContext {
+    return new ExecutionContextHost(args, instance.constructor as Type, handler);
+  }
+
+  /** A way to get a class's instance: the app's own provider, or else one built in the first module that can. */
+  async provide<T extends object>(type: Type<T>): Promise<(request: object) => T | Promise<T>> {
+    const modules = [...this.modules.values()];
+    const wrapper = modules.map(({ providers }) => providers.get(type)).find(Boolean);
+    if (wrapper && isScoped(wrapper)) {
+      return (request) => this.moduleRef.resolve(type, this.contextOf(request, wrapper), { strict: false });
+    }
+    const instance = wrapper ? (wrapper.instance as T) : await this.build(type, modules);
+    return () => instance;
+  }
+
+  private async build<T>(type: Type<T>, modules: Module[]): Promise<T> {
+    let failure: unknown;
+    for (const module of modules) {
+      try {
+        return await module.getProviderByKey<ModuleRef>(ModuleRef).instance.create(type);
+      } catch (error) {
+        failure ??= error;
+      }
+    }
+    throw new Error(
+      `${type.name} cannot be built. Add it to the providers of a module that has its dependencies.`,
+      {
+        cause: failure,
+      },
+    );
+  }
+
+  private scopedGlobals(): InstanceWrapper<object>[] {
+    const { config } = this;
+    return [
+      ...config.getGlobalRequestGuards(),
+      ...config.getGlobalRequestInterceptors(),
+      ...config.getGlobalRequestPipes(),
+      ...config.getGlobalRequestFilters(),
+    ];
+  }
+
+  private load(wrapper: InstanceWrapper<object>, collection: unknown, contextId: ContextId): Promise<object> {
+    const wrappers = collection as Map<never, InstanceWrapper>;
+    return this.injector.loadPerContext(
+      wrapper.instance,
+      wrapper.host as Module,
+      wrappers,
+      contextId,
+      wrapper,
+    );
+  }
+
+  /** The same context as Nest's own router would make, so that scoped middleware shares its instances. */
+  private contextOf(request: object, wrapper: InstanceWrapper | undefined): ContextId {
+    const contextId = ContextIdFactory.getByRequest(request);
+    if (!(REQUEST_CONTEXT_ID in request)) {
+      Object.defineProperty(request, REQUEST_CONTEXT_ID, { value: contextId });
+      const provided = wrapper?.isDependencyTreeDurable()
+        ? contextId.payload
+        : Object.assign(request, contextId.payload);
+      this.machinery.registerRequestProvider(provided, contextId);
+    }
+    return contextId;
+  }
+}
+
+function isScoped(wrapper: InstanceWrapper): boolean {
+  return !wrapper.isDependencyTreeStatic() || wrapper.isTransient;
+}

@@ -1,0 +1,121 @@
+import { HttpException } from '@nestjs/common';
+
+interface RealReply {
+  header?(name: string, value: unknown): unknown;
+  headersSent?: boolean;
+  sent?: boolean;
+}
+
+/**
+ * What interceptors and filters get as the response, with as much of Express's and Fastify's as they use.
+ * The real one belongs to the protocol, and may be long gone. Headers reach it while they still can.
+ */
+export class StandInReply {
+  statusCode = 200;
+  headersSent = false;
+  readonly locals = {};
+  private body: unknown;
+  private readonly written: Record<string, unknown> = {};
+
+  constructor(private readonly real?: RealReply) {}
+
+  get sent(): boolean {
+    return this.headersSent;
+  }
+
+  get raw(): this {
+    return this;
+  }
+
+  /** What was sent, as the exception that it stands for. */
+  toException(cause: unknown): HttpException | undefined {
+    if (!this.headersSent) return undefined;
+    const body = typeof this.body === 'object' && this.body !== null ? this.body : String(this.body ?? '');
+    return new HttpException(body, this.statusCode, { cause });
+  }
+
+  status(statusCode: number): this {
+    this.statusCode = statusCode;
+    return this;
+  }
+
+  code(statusCode: number): this {
+    return this.status(statusCode);
+  }
+
+  writeHead(statusCode: number): this {
+    return this.status(statusCode);
+  }
+
+  send(body?: unknown): this {
+    this.body = body;
+    this.headersSent = true;
+    return this;
+  }
+
+  json(body?: unknown): this {
+    return this.send(body);
+  }
+
+  end(body?: unknown): this {
+    return this.send(body);
+  }
+
+  sendStatus(statusCode: number): this {
+    return this.status(statusCode).send();
+  }
+
+  redirect(): this {
+    return this.sendStatus(302);
+  }
+
+  header(name: string | Record<string, unknown>, value?: unknown): this {
+    for (const [key, text] of typeof name === 'string' ? [[name, value] as const] : Object.entries(name)) {
+      this.written[key.toLowerCase()] = text;
+      const { real } = this;
+      if (real && !real.headersSent && !real.sent && !/^content-/i.test(key)) real.header?.(key, text);
+    }
+    return this;
+  }
+
+  set(name: string | Record<string, unknown>, value?: unknown): this {
+    return this.header(name, value);
+  }
+
+  setHeader(name: string, value: unknown): this {
+    return this.header(name, value);
+  }
+
+  headers(values: Record<string, unknown>): this {
+    return this.header(values);
+  }
+
+  getHeader(name: string): unknown {
+    return this.written[name.toLowerCase()];
+  }
+
+  getHeaders(): Record<string, unknown> {
+    return this.written;
+  }
+
+  type(): this {
+    return this;
+  }
+
+  contentType(): this {
+    return this;
+  }
+
+  on(): this {
+    return this;
+  }
+
+  once(): this {
+    return this;
+  }
+}
+
+/** The request of a run that has no live one. */
+export function standInRequest(path: string, restored: object | undefined): object {
+  return { method: 'POST', url: path, headers: {}, query: {}, params: {}, ...restored };
+}

@@ -1,0 +1,278 @@
+import type {
+  SkillRef,
+  StoredWebhook,
+  TaskFilter,
+  TaskHead,
+  TaskPage,
+  TaskStore,
+  TaskWrite,
+  WebhookProgress,
+  WriteResult,
+} from '../tasks/store.js';
+import { MIB } from '../wire/limits.js';
+import { isActive, isFinal } from '../wire/states.js';
+
+/** Options of `memoryStore`. */
+export interface MemoryStoreOptions {
+  /** Default: 10,000. */
+  maxTasks?: number;
+  /** Default: 256 MiB. */
+  maxBytes?: number;
+}
+
+interface Kept {
+  head: TaskHead;
+  entries: string[];
+  bytes: number;
+  messageKeys?: string[];
+  webhooks?: Map<string, StoredWebhook>;
+  /** The one of the store's groups that it is in. */
+  group?: Set<Kept>;
+}
+
+/**
+ * Keeps tasks in this process, until it ends. When it is full it evicts finished tasks first, then the
+ * longest waiting, and never a running one.
+ */
+export function memoryStore(options: MemoryStoreOptions = {}): TaskStore {
+  return new MemoryStore(options.maxTasks ?? 10_000, options.maxBytes ?? 256 * MIB);
+}
+
+class MemoryStore implements TaskStore {
+  private readonly tasks = new Map<string, Kept>();
+  private readonly messageKeys = new Map<string, string>();
+  private readonly hooked = new Set<Kept>();
+  // Each is in order of arrival. `delivering` holds finished tasks that still owe a webhook.
+  private readonly finished = new Set<Kept>();
+  private readonly delivering = new Set<Kept>();
+  private readonly waiting = new Set<Kept>();
+  private readonly active = new Set<Kept>();
+  private bytes = 0;
+  private onEvicted: (taskIds: string[]) => void = () => undefined;
+
+  constructor(
+    private readonly maxTasks: number,
+    private readonly maxBytes: number,
+  ) {}
+
+  async open(events: { onEvicted(taskIds: string[]): void }): Promise<void> {
+    this.onEvicted = (taskIds) => events.onEvicted(taskIds);
+  }
+
+  async close(): Promise<void> {}
+
+  async append(writes: TaskWrite[]): Promise<WriteResult[]> {
+    const results = writes.map((write) => this.write(write));
+    this.evict(writes);
+    return results;
+  }
+
+  async read(taskId: string, after: number, maxBytes: number): Promise<string[]> {
+    const entries = this.tasks.get(taskId)?.entries ?? [];
+    let end = after;
+    for (let bytes = 0; end < entries.length && bytes < maxBytes; end++) bytes += entries[end]?.length ?? 0;
+    return entries.slice(after, Math.max(end, after + 1));
+  }
+
+  async heads(taskIds: string[]): Promise<TaskHead[]> {
+    return taskIds.flatMap((id) => this.tasks.get(id)?.head ?? []);
+  }
+
+  async findMessage(messageKey: string): Promise<string | undefined> {
+    return this.messageKeys.get(messageKey);
+  }
+
+  async list(filter: TaskFilter, { limit, after }: TaskPage): Promise<TaskHead[]> {
+    return this.matching(filter)
+      .filter((head) => !after || newestFirst(after, head) < 0)
+      .sort(newestFirst)
+      .slice(0, limit);
+  }
+
+  async count(filter: TaskFilter): Promise<{ skill: SkillRef | null; count: number }[]> {
+    const counts = new Map<string, { skill: SkillRef | null; count: number }>();
+    for (const { skill } of this.matching(filter)) {
+      const key = skill ? `${skill.version} ${skill.id}` : '';
+      counts.set(key, { skill, count: (counts.get(key)?.count ?? 0) + 1 });
+    }
+    return [...counts.values()];
+  }
+
+  async remove(taskIds: string[]): Promise<void> {
+    for (const id of taskIds) this.drop(this.tasks.get(id));
+  }
+
+  async renew(leases: Pick<TaskHead, 'id' | 'lease'>[], dueAt: number): Promise<void> {
+    for (const { id, lease } of leases) {
+      const task = this.tasks.get(id);
+      if (task?.group === this.active && task.head.lease === lease) task.head = { ...task.head, dueAt };
+    }
+  }
+
+  async overdue(agentIds: string[], now: number, limit: number): Promise<TaskHead[]> {
+    const heads = Array.from(this.active, ({ head }) => head).filter(({ agentId }) =>
+      agentIds.includes(agentId),
+    );
+    return due(heads, now, limit);
+  }
+
+  async webhooks(taskId: string): Promise<StoredWebhook[]> {
+    return [...(this.tasks.get(taskId)?.webhooks?.values() ?? [])];
+  }
+
+  async saveWebhook(webhook: StoredWebhook): Promise<void> {
+    const task = this.tasks.get(webhook.taskId);
+    if (task) this.hook(task, webhook);
+  }
+
+  async advanceWebhook(
+    from: Pick<StoredWebhook, 'taskId' | 'id' | 'lease'>,
+    to: WebhookProgress,
+  ): Promise<boolean> {
+    const task = this.tasks.get(from.taskId);
+    const webhook = task?.webhooks?.get(from.id);
+    if (!task || webhook?.lease !== from.lease) return false;
+    const { cursor, notes, dueAt, lease } = to;
+    task.webhooks?.set(from.id, { ...webhook, cursor, notes, dueAt, lease });
+    this.regroup(task);
+    return true;
+  }
+
+  async deleteWebhook(taskId: string, id: string): Promise<void> {
+    const task = this.tasks.get(taskId);
+    if (task?.webhooks?.delete(id)) this.regroup(task);
+  }
+
+  async overdueWebhooks(agentIds: string[], now: number, limit: number): Promise<StoredWebhook[]> {
+    const behind = [...this.hooked]
+      .filter(({ head }) => agentIds.includes(head.agentId))
+      .flatMap(({ head, webhooks }) =>
+        [...(webhooks?.values() ?? [])].filter(({ cursor }) => cursor < head.version),
+      );
+    return due(behind, now, limit);
+  }
+
+  private write({ taskId, after, entries, create, head, messageKey, webhook }: TaskWrite): WriteResult {
+    if (messageKey && this.messageKeys.has(messageKey)) return { outcome: 'duplicate' };
+    let task = this.tasks.get(taskId);
+    const follows =
+      after === 'unfinished' ? task && !isFinal(task.head.state) : (task?.head.version ?? 0) === after;
+    if (!follows) return { outcome: 'conflict' };
+    if (!task) {
+      task = { head: { id: taskId, ...create } as TaskHead, entries: [], bytes: 0 };
+      this.tasks.set(taskId, task);
+    }
+
+    for (const entry of entries) {
+      task.entries.push(entry);
+      this.resize(task, Buffer.byteLength(entry));
+    }
+    const version = task.entries.length;
+    task.head = { ...task.head, ...head, version };
+    if (messageKey) {
+      this.messageKeys.set(messageKey, taskId);
+      (task.messageKeys ??= []).push(messageKey);
+    }
+    if (webhook) this.hook(task, webhook);
+    else this.regroup(task);
+    return { outcome: 'written', version, hasWebhooks: Boolean(task.webhooks?.size) };
+  }
+
+  private hook(task: Kept, webhook: StoredWebhook): void {
+    task.webhooks ??= new Map();
+    const existing = task.webhooks.get(webhook.id);
+    this.resize(task, webhook.config.length - (existing?.config.length ?? 0));
+    task.webhooks.set(webhook.id, { ...(existing ?? webhook), config: webhook.config });
+    this.regroup(task);
+  }
+
+  private resize(task: Kept, bytes: number): void {
+    task.bytes += bytes;
+    this.bytes += bytes;
+  }
+
+  private regroup(task: Kept): void {
+    const owes =
+      task.webhooks !== undefined && [...task.webhooks.values()].some(({ dueAt }) => dueAt !== null);
+    if (owes) this.hooked.add(task);
+    else if (task.webhooks) this.hooked.delete(task);
+
+    const { state } = task.head;
+    const group = isActive(state)
+      ? this.active
+      : !isFinal(state)
+        ? this.waiting
+        : owes
+          ? this.delivering
+          : this.finished;
+    if (group === task.group) return;
+    task.group?.delete(task);
+    task.group = group.add(task);
+  }
+
+  /** What was just written is spared, so that its caller can still read it. */
+  private evict(writes: TaskWrite[]): void {
+    const isFull = (): boolean => this.tasks.size > this.maxTasks || this.bytes > this.maxBytes;
+    if (!isFull()) return;
+    const spared = new Set(writes.map(({ taskId }) => taskId));
+    const evicted: string[] = [];
+    for (const group of [this.finished, this.delivering, this.waiting]) {
+      for (const task of group) {
+        if (!isFull()) break;
+        if (spared.has(task.head.id)) continue;
+        this.drop(task);
+        evicted.push(task.head.id);
+      }
+    }
+    if (evicted.length > 0) this.onEvicted(evicted);
+  }
+
+  private drop(task: Kept | undefined): void {
+    if (!task) return;
+    this.tasks.delete(task.head.id);
+    this.hooked.delete(task);
+    task.group?.delete(task);
+    task.messageKeys?.forEach((key) => this.messageKeys.delete(key));
+    this.bytes -= task.bytes;
+  }
+
+  private matching(filter: TaskFilter): TaskHead[] {
+    const unfinished = filter.states?.every((state) => !isFinal(state));
+    const candidates = unfinished ? [...this.active, ...this.waiting] : [...this.tasks.values()];
+    return candidates.map(({ head }) => head).filter((head) => matches(head, filter));
+  }
+}
+
+function matches(head: TaskHead, filter: TaskFilter): boolean {
+  const {
+    agentId,
+    contextId,
+    callerId,
+    states,
+    skills,
+    updatedFrom = -Infinity,
+    updatedBefore = Infinity,
+  } = filter;
+  const { skill } = head;
+  return (
+    (agentId === undefined || head.agentId === agentId) &&
+    (contextId === undefined || head.contextId === contextId) &&
+    (callerId === undefined || head.callerId === callerId) &&
+    (!states || states.includes(head.state)) &&
+    (!skills ||
+      skills.some((one) => one?.id === skill?.id && (one?.version ?? skill?.version) === skill?.version)) &&
+    head.updatedAt >= updatedFrom &&
+    head.updatedAt < updatedBefore
+  );
+}
+
+function newestFirst(a: Pick<TaskHead, 'updatedAt' | 'id'>, b: Pick<TaskHead, 'updatedAt' | 'id'>): number {
+  return b.updatedAt - a.updatedAt || (a.id < b.id ? 1 : a.id > b.id ? -1 : 0);
+}
+
+function due<T extends { dueAt: number | null }>(all: T[], now: number, limit: number): T[] {
+  return all
+    .filter(({ dueAt }) => dueAt !== null && dueAt <= now)
+    .sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0))
+    .slice(0, limit);
+}

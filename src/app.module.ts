@@ -1,0 +1,31 @@
+import { Module } from '@nestjs/common';
+import { A2aModule } from 'nest-a2a';
+import { agents } from './agents.js';
+import { AppController } from './app.controller.js';
+import { AuthModule } from './auth/auth.module.js';
+import { secured } from './auth/secured.js';
+import { CrmModule } from './crm/crm.agent.js';
+import { SalesModule } from './sales/sales.agent.js';
+import { storage } from './storage.js';
+import { TravelModule } from './travel/travel.agent.js';
+
+@Module({
+  imports: [
+    A2aModule.forRootAsync({
+      useFactory: () => ({
+        agents: agents.map(secured),
+        publicUrl: process.env.PUBLIC_URL,
+        // Set OUTBOUND_ALLOW=127.0.0.1 to try a webhook or a file URL on this machine.
+        outbound: { allow: ['public', ...(process.env.OUTBOUND_ALLOW?.match(/[^\s,]+/g) ?? [])] },
+        console: true,
+        ...storage(),
+      }),
+    }),
+    AuthModule,
+    SalesModule,
+    CrmModule,
+    TravelModule,
+  ],
+  controllers: [AppController],
+})
+export class AppModule {}
