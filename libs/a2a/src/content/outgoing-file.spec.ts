@@ -128,7 +128,7 @@ describe('a stored file', () => {
   });
 
   it('is an attachment with valid headers, whatever its name and media type', async () => {
-    const unit = fc.constantFrom(...'a/\\."%;= \r\n\0é予😀', '\ud800', 'text/html');
+    const unit = fc.constantFrom(...'a/\\."%;= \r\n\0é予'.split(''), '😀', '\ud800', 'text/html');
     await fc.assert(
       fc.asyncProperty(fc.string({ unit }), fc.string({ unit }), async (name, mediaType) => {
         const { headers, stream } = (await download(

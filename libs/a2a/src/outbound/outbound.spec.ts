@@ -68,15 +68,20 @@ describe('checking a URL', () => {
 
 describe('connecting', () => {
   it.each([
-    ...['127.0.0.1', '127.1', '2130706433', '0x7f000001', '0177.0.0.1', '127.0.0.1.', '%31%32%37.0.0.1'],
-    ...[
-      '①②⑦.0.0.1',
-      '[::ffff:127.0.0.1]',
-      '[::ffff:7f00:1]',
-      'public.test@127.0.0.1',
-      'localhost',
-      'name.test',
-    ],
+    '127.0.0.1',
+    '127.1',
+    '2130706433',
+    '0x7f000001',
+    '0177.0.0.1',
+    '127.0.0.1.',
+    '%31%32%37.0.0.1',
+
+    '①②⑦.0.0.1',
+    '[::ffff:127.0.0.1]',
+    '[::ffff:7f00:1]',
+    'public.test@127.0.0.1',
+    'localhost',
+    'name.test',
   ])('refuses loopback spelt %s by default', async (host) => {
     const server = await serve();
     const url = `http://${host}:${server.port}/`;

@@ -3,10 +3,24 @@ import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
 
 /** The `REQUIRED` and `optional` fields, which stay even when they hold a default (spec 8.4.1). */
 const ALWAYS_KEPT = new Set([
-  ...['name', 'description', 'version', 'documentationUrl', 'iconUrl', 'supportedInterfaces', 'skills'],
-  ...['defaultInputModes', 'defaultOutputModes', 'provider.url', 'provider.organization'],
-  ...['skills.id', 'skills.name', 'skills.description', 'skills.tags'],
-  ...['capabilities.streaming', 'capabilities.pushNotifications', 'capabilities.extendedAgentCard'],
+  'name',
+  'description',
+  'version',
+  'documentationUrl',
+  'iconUrl',
+  'supportedInterfaces',
+  'skills',
+  'defaultInputModes',
+  'defaultOutputModes',
+  'provider.url',
+  'provider.organization',
+  'skills.id',
+  'skills.name',
+  'skills.description',
+  'skills.tags',
+  'capabilities.streaming',
+  'capabilities.pushNotifications',
+  'capabilities.extendedAgentCard',
 ]);
 /** Free-form content, in which an empty value is a value like any other. */
 const OPAQUE = /^capabilities\.extensions\.params$|\.flows\.\w+\.scopes$/;
@@ -25,7 +39,8 @@ export interface CanonicalCard {
   sdk: string;
 }
 
-export function canonicalCard({ signatures: _, ...card }: JsonObject): CanonicalCard {
+export function canonicalCard(signed: JsonObject): CanonicalCard {
+  const { signatures: _, ...card } = signed;
   const spec = withoutDefaults(card, '');
   return { exact: stringify(card), spec: stringify(spec), sdk: stringify(withoutEmpties(spec) ?? {}) };
 }

@@ -1,0 +1,1 @@
+export { grpcBinding, type GrpcBindingOptions } from './grpc-binding.js';

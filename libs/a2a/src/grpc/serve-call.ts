@@ -1,0 +1,143 @@
+import type { handleServerStreamingCall, handleUnaryCall, StatusObject } from '@grpc/grpc-js';
+import { untilAborted } from '../outbound/until-aborted.js';
+import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
+import { prepare, type Outcome, type Prepared } from '../protocol/bindings/perform.js';
+import type { Endpoint } from '../protocol/endpoint.js';
+import type { Call } from '../protocol/operations.js';
+import { REST_DIALECTS } from '../wire/dialects.js';
+import { A2aError } from '../wire/errors.js';
+import { negotiate } from '../wire/negotiate.js';
+import type { Method } from './codecs.js';
+import { StandInReply, StandInRequest, type GrpcCall } from './stand-ins.js';
+import { statusOf } from './status.js';
+
+export function serveUnary(endpoint: Endpoint, method: Method): handleUnaryCall<Buffer, Buffer> {
+  return (call, callback) => {
+    const exchange = new Exchange(endpoint, method, call);
+    exchange
+      .perform()
+      .then((outcome) => method.encode('result' in outcome && outcome.result))
+      .then((bytes) => {
+        exchange.sendHeaders();
+        exchange.finish();
+        callback(null, bytes);
+      })
+      .catch((thrown: unknown) => callback(exchange.fail(thrown)));
+  };
+}
+
+export function serveStream(endpoint: Endpoint, method: Method): handleServerStreamingCall<Buffer, Buffer> {
+  return (call) => {
+    const exchange = new Exchange(endpoint, method, call);
+    const stream = async (): Promise<void> => {
+      const outcome = await exchange.perform();
+      if (!('events' in outcome)) return;
+      exchange.onClose(() => void outcome.events.return?.());
+      exchange.sendHeaders();
+      for await (const batch of outcome.events) {
+        // A write's callback waits for HTTP/2 flow control, so a slow reader's backlog stays in the store.
+        for (const event of batch) {
+          await untilAborted(
+            new Promise((written) => call.write(method.encode(event), written)),
+            exchange.left,
+          );
+        }
+      }
+    };
+    stream().then(
+      () => {
+        exchange.finish();
+        call.end();
+      },
+      (thrown: unknown) => exchange.left.aborted || call.emit('error', exchange.fail(thrown)),
+    );
+  };
+}
+
+/** One gRPC call as the operations see it. */
+class Exchange {
+  private readonly leaving = new AbortController();
+  /** The caller has left before the response was whole. */
+  readonly left = this.leaving.signal;
+  private readonly request: StandInRequest;
+  private readonly reply = new StandInReply((statusCode) => this.refuse?.(refusalFor(statusCode)));
+  private refuse: ((error: A2aError) => void) | undefined;
+  private finished = false;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly method: Method,
+    private readonly grpc: GrpcCall,
+  ) {
+    this.request = new StandInRequest(grpc);
+    // grpc-js also says 'cancelled' after a call that ended well.
+    grpc.once('cancelled', () => this.finished || this.leaving.abort());
+  }
+
+  perform(): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      this.refuse = reject;
+      this.run().then(resolve, reject);
+    });
+  }
+
+  onClose(listener: () => void): void {
+    if (this.left.aborted) listener();
+    else this.left.addEventListener('abort', listener, { once: true });
+  }
+
+  sendHeaders(): void {
+    this.grpc.sendMetadata(this.reply.toMetadata());
+  }
+
+  finish(): void {
+    this.finished = true;
+  }
+
+  fail(thrown: unknown): StatusObject {
+    const error = callerError(thrown);
+    for (const [name, value] of Object.entries(refusalHeaders(error, this.endpoint))) {
+      if (!this.reply.getHeader(name)) this.reply.setHeader(name, value);
+    }
+    return statusOf(error, this.reply.toMetadata());
+  }
+
+  private async run(): Promise<Outcome> {
+    const { endpoint, method, request, reply } = this;
+    const origin = endpoint.publicUrl ?? endpoint.httpOrigin(request.hostname);
+    const call: Call = {
+      request,
+      reply,
+      headers: request.headers,
+      version: '1.0',
+      agentUrl: origin + endpoint.agent.path,
+      extensions: [],
+      onClose: (listener) => this.onClose(listener),
+    };
+    let prepared: Prepared;
+    try {
+      const { version, extensions, echo } = negotiate(request.headers, endpoint.cards.extensions, '1.0');
+      if (version !== '1.0') {
+        throw new A2aError(
+          'VersionNotSupported',
+          `Over gRPC this agent speaks A2A 1.0. For ${version}, use HTTP.`,
+        );
+      }
+      call.extensions = extensions;
+      for (const [name, value] of Object.entries(echo)) reply.setHeader(name, value);
+      request.body = method.decode(this.grpc.request, endpoint.limits);
+      prepared = prepare(endpoint, call, method.operation, request.body);
+    } catch (unreadable) {
+      // A caller that the guards refuse learns nothing else.
+      await endpoint.operations.admit(call, method.operation);
+      throw unreadable;
+    }
+    return prepared(REST_DIALECTS['1.0']);
+  }
+}
+
+function refusalFor(statusCode: number): A2aError {
+  const kind =
+    statusCode === 429 ? 'TooManyRequests' : statusCode === 403 ? 'PermissionDenied' : 'Unauthenticated';
+  return new A2aError(kind, `The agent answered with HTTP status ${statusCode}.`);
+}
