@@ -1,4 +1,5 @@
 import type { ListTasksResponse, ProtocolVersion, PushConfig, Task, TaskEvent } from './types.js';
+import { protoCard } from './write-legacy-proto-card.js';
 import { protoEvent, protoPushConfig, protoTask } from './write-legacy-proto.js';
 import { legacyEvent, legacyPushConfig, legacyTask } from './write-legacy.js';
 
@@ -12,6 +13,8 @@ export interface Dialect {
   tasks(page: ListTasksResponse): unknown;
   pushConfig(config: PushConfig): unknown;
   pushConfigs(page: { configs: PushConfig[]; nextPageToken: string }): unknown;
+  /** Takes the card in this dialect's protocol version. */
+  card(card: object): unknown;
   /** The result of an operation that has none. */
   empty: unknown;
 }
@@ -25,6 +28,7 @@ const CURRENT: Dialect = {
   tasks: asItIs,
   pushConfig: asItIs,
   pushConfigs: asItIs,
+  card: asItIs,
   empty: {},
 };
 
@@ -37,6 +41,7 @@ export const JSON_RPC_DIALECTS: Record<ProtocolVersion, Dialect> = {
     tasks: (page) => ({ ...page, tasks: page.tasks.map(legacyTask) }),
     pushConfig: legacyPushConfig,
     pushConfigs: ({ configs }) => configs.map(legacyPushConfig),
+    card: asItIs,
     empty: null,
   },
 };
@@ -50,6 +55,7 @@ export const REST_DIALECTS: Record<ProtocolVersion, Dialect> = {
     tasks: (page) => ({ ...page, tasks: page.tasks.map(protoTask) }),
     pushConfig: protoPushConfig,
     pushConfigs: (page) => ({ ...page, configs: page.configs.map(protoPushConfig) }),
+    card: protoCard,
     empty: {},
   },
 };

@@ -11,12 +11,11 @@ export interface SchemaUrls {
 }
 
 /**
- * A card in 0.3 form. It keeps `supportedInterfaces`, for a 1.0 caller whose version header was dropped, and
- * has no signature, since that covers the 1.0 form.
+ * A card in 0.3 form. It keeps `supportedInterfaces` and `capabilities.extendedAgentCard`, for a 1.0 caller
+ * whose version header was dropped, and has no signature, since that covers the 1.0 form.
  */
 export function toLegacyCard(card: AgentCard, schemaUrls: (skillId: string) => SchemaUrls): object {
   const { capabilities, securitySchemes, securityRequirements, skills, signatures: _, ...shared } = card;
-  const { extendedAgentCard, ...legacyCapabilities } = capabilities;
   const interfaces = card.supportedInterfaces
     .filter(({ protocolVersion }) => protocolVersion === '0.3')
     .map(({ url, protocolBinding }) => ({ url, transport: protocolBinding }));
@@ -26,8 +25,8 @@ export function toLegacyCard(card: AgentCard, schemaUrls: (skillId: string) => S
     url: interfaces[0]?.url,
     preferredTransport: interfaces[0]?.transport,
     additionalInterfaces: interfaces,
-    capabilities: legacyCapabilities,
-    supportsAuthenticatedExtendedCard: extendedAgentCard,
+    capabilities,
+    supportsAuthenticatedExtendedCard: capabilities.extendedAgentCard,
     securitySchemes: securitySchemes && mapValues(securitySchemes, toLegacyScheme),
     security: securityRequirements?.map(toLegacyRequirement),
     skills: skills.map(({ securityRequirements: requirements, ...skill }) => {

@@ -1,15 +1,11 @@
-import { randomUUID } from 'node:crypto';
-import { Logger } from '@nestjs/common';
+import { logError } from '../../telemetry/log-error.js';
 import { A2aError } from '../../wire/errors.js';
 import type { Endpoint } from '../endpoint.js';
-
-const logger = new Logger('A2A');
 
 /** What the caller is told. Anything unforeseen goes to the log, under an id that the caller can quote. */
 export function callerError(thrown: unknown): A2aError {
   if (thrown instanceof A2aError) return thrown;
-  const id = randomUUID();
-  logger.error(`A request failed (error id ${id}).`, thrown instanceof Error ? thrown.stack : thrown);
+  const id = logError(thrown, 'a request');
   return new A2aError('Internal', `The agent could not handle the request (error id ${id}).`);
 }
 

@@ -78,6 +78,6 @@ export function prepare(
       };
     }
     case 'GetExtendedAgentCard':
-      return async () => ({ result: await operations.getExtendedAgentCard(call) });
+      return async (dialect) => ({ result: dialect.card(await operations.getExtendedAgentCard(call)) });
   }
 }
