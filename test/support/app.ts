@@ -34,12 +34,16 @@ export type Said = string | object[];
 
 export type TestApp = Awaited<ReturnType<typeof startApp>>;
 
+// Nest has one logger for the whole process, so each app hears what any says from its start on.
+const allLogs: string[][] = [];
+const record = (...words: unknown[]) => allLogs.forEach((logs) => logs.push(words.join(' ')));
+const logger: LoggerService = { log: record, warn: record, error: record };
+
 /** A real app on a loopback port, with a plain JSON-RPC caller for its first agent. */
 export async function startApp({ adapter = 'fastify', options, agent, configure, ...metadata }: AppSetup) {
   const agents = options?.agents ?? [{ name: 'Test agent', description: 'For tests.', ...agent }];
   const logs: string[] = [];
-  const record = (...words: unknown[]) => void logs.push(words.join(' '));
-  const logger: LoggerService = { log: record, warn: record, error: record };
+  allLogs.push(logs);
   const module = await Test.createTestingModule({
     ...metadata,
     imports: [A2aModule.forRoot({ shutdownGraceMs: 0, ...options, agents }), ...(metadata.imports ?? [])],

@@ -34,7 +34,7 @@ const WRAPPED = Symbol.for('nest-a2a:content');
 
 /** Marks a handler's result as several parts, rather than as one piece of data. */
 export function content(fields: ContentFields): ContentFields {
-  return Object.assign(() => fields, fields, { [WRAPPED]: true });
+  return Object.assign(() => fields, fields, { [WRAPPED]: true, toJSON: () => fields });
 }
 
 export function isContent(value: unknown): value is ContentFields {

@@ -4,6 +4,7 @@ import { configOf, newWebhook } from '../push/webhook.js';
 import { digest } from '../tasks/ids.js';
 import type { RunServices } from '../tasks/run-services.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
+import { traceHeaders } from '../telemetry/spans.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
 import type { ProtocolVersion, PushConfig } from '../wire/types.js';
 
@@ -51,7 +52,12 @@ export class PushConfigs {
     if (replaced && (configOf(replaced).url !== url || configOf(replaced).version !== version)) {
       await log.use((store) => store.deleteWebhook(task.id, id));
     }
-    return newWebhook(task.id, id, { url, token, authentication, version }, task.version);
+    return newWebhook(
+      task.id,
+      id,
+      { url, token, authentication, version, trace: traceHeaders() },
+      task.version,
+    );
   }
 
   async create(head: TaskHead, config: PushConfig, version: ProtocolVersion): Promise<PushConfig> {

@@ -30,18 +30,22 @@ export class Courier {
   ): Promise<boolean> {
     const labels = { 'a2a.agent.id': task.agentId };
     const attributes = { ...labels, 'a2a.task.id': task.id };
-    return traced('a2a webhook', { kind: SpanKind.CLIENT, attributes }, async (span) => {
-      const failure = await this.post(task.id, config, JSON.stringify(payload), sequence);
-      if (failure === undefined) return true;
-      markFailed(span, failure);
-      instruments().failedDeliveries.add(1, labels);
-      if (isLastTry) {
-        this.logger.warn(
-          `Gave up on a webhook delivery for task ${task.id} to ${quote(new URL(config.url).origin)}: ${failure}`,
-        );
-      }
-      return false;
-    });
+    return traced(
+      'a2a webhook',
+      { kind: SpanKind.CLIENT, attributes, carrier: config.trace },
+      async (span) => {
+        const failure = await this.post(task.id, config, JSON.stringify(payload), sequence);
+        if (failure === undefined) return true;
+        markFailed(span, failure);
+        instruments().failedDeliveries.add(1, labels);
+        if (isLastTry) {
+          this.logger.warn(
+            `Gave up on a webhook delivery for task ${task.id} to ${quote(new URL(config.url).origin)}: ${failure}`,
+          );
+        }
+        return false;
+      },
+    );
   }
 
   abortAll(): void {

@@ -7,6 +7,8 @@ import type { ProtocolVersion, PushConfig } from '../wire/types.js';
 export interface WebhookConfig extends Omit<PushConfig, 'id' | 'taskId'> {
   /** The version that it was registered in, which is the one that it gets. */
   version: ProtocolVersion;
+  /** The trace of the request that registered it, which its deliveries join. */
+  trace?: Record<string, string>;
 }
 
 export interface DeliveryNotes {

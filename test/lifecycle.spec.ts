@@ -1,0 +1,271 @@
+import { once } from 'node:events';
+import { Controller, Injectable } from '@nestjs/common';
+import { AgentSkill, CurrentTask, memoryStore, TaskContext, type A2aOptions, type TaskStore } from 'nest-a2a';
+import { collect, startApp, type TestApp } from './support/app.js';
+import { eventually } from './support/eventually.js';
+import { deferred, rebuild, responseOf, resultOf, statusText } from './support/rebuild.js';
+import { wrapStore } from './support/unsteady-store.js';
+
+let body: (task: TaskContext, database: Database) => unknown;
+const description = 'Does as the test says.';
+
+@Injectable()
+class Database {
+  open = true;
+  onModuleDestroy() {
+    this.open = false;
+  }
+}
+
+// prettier-ignore
+@Controller()
+class Skills {
+  constructor(private readonly database: Database) {}
+  @AgentSkill({ description, default: true }) once(@CurrentTask() task: TaskContext) { return body(task, this.database); }
+  @AgentSkill({ description, restarts: 1 }) twice(@CurrentTask() task: TaskContext) { return body(task, this.database); }
+}
+
+const apps: TestApp[] = [];
+async function start(options: Partial<A2aOptions> = {}, controller: any = Skills) {
+  const app = await startApp({ controllers: [controller], providers: [Database], options });
+  apps.push(app);
+  return app;
+}
+const stop = (app: TestApp) => apps.splice(apps.indexOf(app), 1)[0]!.close();
+afterEach(() => Promise.all(apps.splice(0).map((app) => app.close())));
+
+const immediately = { configuration: { returnImmediately: true } };
+const ended = (app: TestApp, id: string) =>
+  app.tasks
+    .events(id)
+    .forEach(() => undefined)
+    .then(() => app.get(id));
+const untilAborted = ({ signal }: TaskContext) => once(signal, 'abort');
+
+describe('app.close()', () => {
+  it("lets a running skill finish, before the app's providers are destroyed, and refuses new work", async () => {
+    const app = await start({ shutdownGraceMs: 30_000 });
+    const [started, end] = [deferred(), deferred()];
+    body = async (_, database) => (started.resolve(), await end.promise, `open: ${database.open}`);
+    const sending = app.send('hi');
+    await started.promise;
+    const closing = stop(app);
+    body = () => 'too late';
+    await eventually(() => expect(app.send('more')).rejects.toMatchObject({ status: 503 }));
+    end.resolve();
+    expect(responseOf(await sending)).toEqual([{ text: 'open: true' }]);
+    await closing;
+  });
+
+  it('fails a run that outlasts the grace, says why, and ends the streams that are left', async () => {
+    const app = await start();
+    body = (task) => task.ask('Well?');
+    const waiting = await app.open('SubscribeToTask', { id: (await app.send('hi')).id });
+    body = untilAborted;
+    const running = await app.open('SubscribeToTask', { id: (await app.send('hi', immediately)).id });
+    await stop(app);
+    expect((await collect(running)).at(-1)!.statusUpdate!.status).toMatchObject({
+      state: 'TASK_STATE_FAILED',
+      message: { parts: [{ text: expect.stringContaining('shut down') }] },
+    });
+    await expect(collect(waiting)).rejects.toThrow('shutting down');
+  });
+
+  it('hands a task with restarts on, reset to its last question and with its steps kept', async () => {
+    const store = memoryStore();
+    const first = await start({ store });
+    const halfWay = deferred();
+    let [steps, crashes] = [0, true];
+    body = async function* (task) {
+      yield 'before ';
+      yield `${await task.ask('Well?')} `;
+      await task.step('work', () => task.emit({ data: ++steps }));
+      if (crashes) {
+        yield 'half';
+        await task.emit('scrap');
+        halfWay.resolve();
+        await untilAborted(task);
+      }
+      yield 'whole';
+    };
+    const { id } = await first.send('hi', { skillId: 'twice' });
+    await first.send('yes', { taskId: id, ...immediately });
+    await halfWay.promise;
+    const second = await start({ store });
+    const watching = await second.open('SubscribeToTask', { id });
+    crashes = false;
+    await stop(first);
+
+    const seen = rebuild(await collect(watching));
+    expect(seen).toEqual({
+      state: 'TASK_STATE_COMPLETED',
+      artifacts: {
+        response: [{ text: 'before yes whole' }],
+        'data-0': [{ data: 1, mediaType: 'application/json' }],
+      },
+    });
+    expect(resultOf(await second.get(id))).toEqual(seen);
+  });
+});
+
+describe('a process that has lost its lease', () => {
+  /** A process that hears nothing of the others, and whose lease is then made to run out. */
+  async function pausedRun(skillId: string) {
+    const store = memoryStore();
+    const deaf = wrapStore(
+      (method, call) =>
+        /heads|renew|overdue/.test(method)
+          ? new Promise((resolve) => setTimeout(resolve, 50)).then(() => Promise.reject(new Error('paused')))
+          : call(),
+      store,
+    );
+    const paused = await start({ store: deaf });
+    const [resume, refused] = [deferred(), deferred<string>()];
+    body = async (task) => {
+      await resume.promise;
+      await task.step('late', () => 1).catch((error) => refused.resolve(error.name));
+      return 'stale';
+    };
+    const { id } = await paused.send('hi', { skillId, ...immediately });
+    body = () => 'fresh';
+    await store.renew(await store.heads([id]), 0);
+    const other = await start({ store });
+    const task = await ended(other, id);
+    resume.resolve();
+    expect(await refused.promise).toBe('AbortError');
+    expect(await other.get(id)).toEqual(task);
+    return task;
+  }
+
+  it('can write nothing after another has restarted its task', async () => {
+    expect(responseOf(await pausedRun('twice'))).toEqual([{ text: 'fresh' }]);
+  });
+
+  it('can write nothing after another has failed its task for want of restarts', async () => {
+    expect(statusText(await pausedRun('once'))).toContain('no restarts left');
+  });
+});
+
+describe('while the store is away', () => {
+  function unreliable(): { store: TaskStore; state: { away: boolean; losesAnswer: boolean } } {
+    const state = { away: false, losesAnswer: false };
+    const store = wrapStore(async (method, call) => {
+      if (state.away) throw new Error('away');
+      const result = await call();
+      if (method !== 'append' || !state.losesAnswer) return result;
+      state.losesAnswer = false;
+      throw new Error('connection reset');
+    });
+    return { store, state };
+  }
+
+  it('callers get 503, nothing runs that was not stored, and a finished run is stored when it returns', async () => {
+    const { store, state } = unreliable();
+    const app = await start({ store });
+    let id = '';
+    body = (task) => (([id, state.away] = [task.id, true]), 'kept');
+    await expect(app.send('hi')).rejects.toMatchObject({ status: 503 });
+    const first = id;
+    await expect(app.send('hi')).rejects.toMatchObject({ status: 503 });
+    await expect(app.get(first)).rejects.toMatchObject({ status: 503 });
+    state.away = false;
+    expect([id, responseOf(await ended(app, first))]).toEqual([first, [{ text: 'kept' }]]);
+  });
+
+  it('a write whose answer was lost is neither repeated nor taken for a takeover', async () => {
+    const { store, state } = unreliable();
+    const app = await start({ store });
+    body = async (task) => {
+      state.losesAnswer = true;
+      await task.emit('once');
+      return 'done';
+    };
+    expect(rebuild(await app.stream('hi'))).toEqual({
+      state: 'TASK_STATE_COMPLETED',
+      artifacts: { 'text-0': [{ text: 'once' }], response: [{ text: 'done' }] },
+    });
+  });
+});
+
+it('fails a task whose version is no longer served when it is answered, and says so', async () => {
+  @Controller()
+  class Newer {
+    @AgentSkill({ description, id: 'once', version: 2 }) go() {}
+  }
+  const store = memoryStore();
+  body = (task) => task.ask('Well?');
+  const { id } = await (await start({ store })).send('hi');
+  const task = await (await start({ store }, Newer)).send('Fine.', { taskId: id });
+  expect([task.status.state, statusText(task)]).toEqual([
+    'TASK_STATE_FAILED',
+    expect.stringContaining('Version 1 of the skill "once" is no longer served'),
+  ]);
+});
+
+it('cancels a task that waited too long, and then deletes it with its files and its message key', async () => {
+  const removed: string[] = [];
+  const storage: any = { remove: async (id: string) => void removed.push(id) };
+  const app = await start({
+    retention: { waitingMs: 200, finishedMs: 200 },
+    deduplicate: 'always',
+    files: { storage },
+  });
+  body = (task) => task.ask('Well?');
+  const send = () => app.send('hi', { message: { messageId: 'same' } });
+  const { id } = await send();
+  const events = await collect(await app.open('SubscribeToTask', { id }));
+  expect(events.at(-1)!.statusUpdate!.status.message!.parts[0]!.text).toContain('retention.waitingMs');
+  await eventually(() => expect(app.get(id)).rejects.toMatchObject({ code: -32001 }));
+  expect(removed).toEqual([id]);
+  expect((await send()).id).not.toBe(id);
+});
+
+describe('memoryStore', () => {
+  it('evicts finished tasks first, then the longest waiting, and never a running one', async () => {
+    const app = await start({ store: memoryStore({ maxTasks: 4 }) });
+    const make = async (handler: typeof body, options = {}) => (
+      (body = handler),
+      (await app.send('hi', options)).id
+    );
+    const asking = (task: TaskContext) => task.ask('Well?');
+    const ids = [
+      await make(untilAborted, immediately),
+      await make(asking),
+      await make(asking),
+      await make(() => 'done'),
+    ];
+    const kept = () =>
+      Promise.all(ids.slice(0, 4).map(async (id) => Number(Boolean(await app.tasks.get(id)))));
+
+    for (const expected of [
+      [1, 1, 1, 0],
+      [1, 0, 1, 0],
+      [1, 0, 0, 0],
+      [1, 0, 0, 0],
+    ]) {
+      await make(untilAborted, immediately);
+      expect(await kept()).toEqual(expected);
+    }
+  });
+
+  it('keeps within maxBytes', async () => {
+    const app = await start({ store: memoryStore({ maxBytes: 35_000 }) });
+    body = () => 'x'.repeat(10_000);
+    for (let count = 0; count < 6; count++) await app.send('hi');
+    expect((await app.tasks.list()).records).toHaveLength(3);
+  });
+});
+
+it('pages through A2aTasks.list with every task once', async () => {
+  const app = await start();
+  body = () => 'done';
+  const ids = (await Promise.all(Array.from({ length: 7 }, () => app.send('hi')))).map(({ id }) => id);
+  const listed: string[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await app.tasks.list({ skillId: 'once', limit: 3, cursor });
+    listed.push(...page.records.map(({ task }) => task.id));
+    ({ cursor } = page);
+  } while (cursor);
+  expect(listed.sort()).toEqual(ids.sort());
+});

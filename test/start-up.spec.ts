@@ -1,0 +1,134 @@
+import { Body, Controller, Injectable, Module, Param, Query, Res } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { IsString } from 'class-validator';
+import { A2aModule, A2aTasks, AgentSkill, DataPart, Emits, type A2aOptions } from 'nest-a2a';
+import { caller, startApp, type AppSetup } from './support/app.js';
+import { responseOf } from './support/rebuild.js';
+
+class Note {
+  @IsString() text!: string;
+}
+class Bare {}
+interface Shape {
+  text: string;
+}
+const description = 'A skill.';
+
+@Controller()
+class Fine {
+  @AgentSkill({ description }) sayHello() {
+    return 'hello';
+  }
+}
+
+// prettier-ignore
+const mistakes: [string, () => AppSetup, RegExp][] = [
+  ['a duplicate id and version', () => {
+    @Controller() class Twin { @AgentSkill({ description, id: 'say-hello' }) again() {} }
+    return { controllers: [Fine, Twin] };
+  }, /Fine\.sayHello and Twin\.again are both version 1 .* another id or version/],
+  ['two defaults', () => {
+    @Controller() class Two {
+      @AgentSkill({ description, default: true }) one() {}
+      @AgentSkill({ description, default: true }) two() {}
+    }
+    return { controllers: [Two] };
+  }, /Two\.one and Two\.two are both the default.*Remove/],
+  ['an interface as input', () => {
+    @Controller() class Erased { @AgentSkill({ description }) go(@DataPart() _shape: Shape) {} }
+    return { controllers: [Erased] };
+  }, /^Erased\.go: .*interface/],
+  ['an undecorated class as output', () => {
+    @Controller() class Plain { @AgentSkill({ description }) @Emits('data') go(): Bare { return new Bare(); } }
+    return { controllers: [Plain] };
+  }, /^Plain\.go: .*Bare.*class-validator/],
+  ['@Param()', () => {
+    @Controller() class Routed { @AgentSkill({ description }) go(@Param('id') _id: string) {} }
+    return { controllers: [Routed] };
+  }, /^Routed\.go: @Param\(\).*@DataPart/],
+  ['@Query()', () => {
+    @Controller() class Routed { @AgentSkill({ description }) go(@Query() _query: Note) {} }
+    return { controllers: [Routed] };
+  }, /^Routed\.go: @Query\(\).*@DataPart/],
+  ['@Res()', () => {
+    @Controller() class Routed { @AgentSkill({ description }) go(@Res() _reply: object) {} }
+    return { controllers: [Routed] };
+  }, /^Routed\.go: @Res\(\).*Return the result/],
+  ["@Body('field')", () => {
+    @Controller() class Routed { @AgentSkill({ description }) go(@Body('text') _text: string) {} }
+    return { controllers: [Routed] };
+  }, /^Routed\.go: .*whole DTO/],
+  ['a parameter with no decorator', () => {
+    @Controller() class Forgot { @AgentSkill({ description }) go(_note: Note) {} }
+    return { controllers: [Forgot] };
+  }, /^Forgot\.go: parameter 0 .*@DataPart/],
+  ['an agent with no public skill', () => ({}), /"Test agent" has no public skill.*@AgentSkill/],
+  ['an extended skill with no way to sign in', () => {
+    @Controller() class Hidden { @AgentSkill({ description, visibility: 'extended' }) go() {} }
+    return { controllers: [Fine, Hidden] };
+  }, /^Hidden\.go .*securitySchemes/],
+  ['two agents on one path', () => ({
+    controllers: [Fine],
+    options: { agents: [{ name: 'A', description, path: '/x/' }, { name: 'B', description, path: 'x' }] },
+  }), /"A" and "B" both have path: \/x/],
+  ['signing keys with no public URL', () => ({ controllers: [Fine], options: { signingKeys: [{}] } }), /signingKeys needs publicUrl/],
+  ['a misspelt limit', () => ({ controllers: [Fine], options: { limits: { part: 1 } as never } }), /limits\.part is no limit/],
+];
+
+it.each(mistakes)('stops at start-up for %s, and names the remedy', async (_, setup, message) => {
+  await expect(startApp(setup())).rejects.toThrow(message);
+});
+
+it('says how to publish an output schema that TypeScript erased', async () => {
+  @Controller()
+  class Later {
+    @AgentSkill({ description })
+    @Emits('data')
+    async go(): Promise<Note> {
+      return Object.assign(new Note(), { text: 7 });
+    }
+  }
+  const app = await startApp({ controllers: [Later] });
+  expect(app.logs.join()).toMatch(/Later\.go: .*@Emits\('data', YourDto\)/);
+  expect((await app.send('hi')).status.state).toBe('TASK_STATE_FAILED');
+  await app.close();
+});
+
+it("serves several agents, each with its own modules' skills and its own tasks", async () => {
+  @Controller()
+  class Other {
+    @AgentSkill({ description }) wave() {
+      return 'wave';
+    }
+  }
+  @Module({ controllers: [Fine] })
+  class First {}
+  @Module({ controllers: [Other] })
+  class Second {}
+  const agents = [
+    { name: 'First', description, path: '/first', include: [First] },
+    { name: 'Second', description, path: '/', include: [Second] },
+  ];
+  const app = await startApp({ imports: [First, Second], options: { agents } });
+  const second = caller(`${app.origin}/`);
+
+  const task = await app.send('hi');
+  expect(responseOf(task)).toEqual([{ text: 'hello' }]);
+  expect(responseOf(await second.send('hi'))).toEqual([{ text: 'wave' }]);
+  await expect(second.get(task.id)).rejects.toMatchObject({ code: -32001 });
+  await app.close();
+});
+
+it('takes its options from a class, and runs with no HTTP server', async () => {
+  @Injectable()
+  class Settings {
+    create(): A2aOptions {
+      return { agents: [{ name: 'Quiet', description }] };
+    }
+  }
+  @Module({ imports: [A2aModule.forRootAsync({ useClass: Settings })], controllers: [Fine] })
+  class Root {}
+  const context = await NestFactory.createApplicationContext(Root, { logger: false, abortOnError: false });
+  await expect(context.get(A2aTasks).list()).resolves.toEqual({ records: [], cursor: undefined });
+  await context.close();
+});
