@@ -8,4 +8,4 @@ import './styles/task.css';
 // The page's own address, not the card's, so that the console works behind any proxy and talks to no other host.
 const endpoint = location.origin + (location.pathname.replace(/\/console\/?$/, '') || '/');
 
-createRoot(document.getElementById('root')!).render(<App endpoint={endpoint} />);
+createRoot(document.getElementById('app')!).render(<App endpoint={endpoint} />);

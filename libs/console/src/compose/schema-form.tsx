@@ -26,11 +26,17 @@ const VALIDATOR: ValidatorType = {
   },
 };
 
-const UI: UiSchema = { 'ui:globalOptions': { enableOptionalDataFieldForType: ['object'], orderable: false } };
+const UI: UiSchema = {
+  // An optional object is added with a button, so that an untouched one is not sent. The root is never optional.
+  'ui:globalOptions': { enableOptionalDataFieldForType: ['object'], orderable: false },
+  'ui:options': { enableOptionalDataFieldForType: [] },
+};
 
 const DEFAULTS: FormProps['experimental_defaultFormStateBehavior'] = {
   emptyObjectFields: 'populateRequiredDefaults',
   arrayMinItems: { populate: 'requiredOnly' },
+  // An approval must not come with an answer already chosen.
+  requiredBooleanDefault: 'skip',
 };
 
 interface Props {
