@@ -96,7 +96,8 @@ describe.each([
     const [front, worker] = await Promise.all([join({ worker: false }), join()]);
     await server[leave]();
     try {
-      await expect(front.cluster.queueRun(V1, { id: 'during', version: 1 })).rejects.toThrow();
+      const [during] = await Promise.allSettled([front.cluster.queueRun(V1, { id: 'during', version: 1 })]);
+      expect(during.status).toBe('rejected');
       await eventually(() =>
         expect([front.cluster.available, worker.cluster.available]).toEqual([false, false]),
       );

@@ -89,7 +89,8 @@ function ownPool(connectionString: string | undefined, timeoutMs: number): Pool 
   return new pg.Pool({
     connectionString,
     fallback_application_name: 'nest-a2a',
-    connectionTimeoutMillis: timeoutMs,
+    // A slow connection outlives the call that gave up on it: starting over would only add to the server's load.
+    connectionTimeoutMillis: 5 * timeoutMs,
     // The server would otherwise keep waiting for a lock on behalf of a connection that has given up.
     lock_timeout: timeoutMs,
     keepAlive: true,
