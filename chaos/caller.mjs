@@ -1,0 +1,130 @@
+// Takes one task to its end as a careful caller would: any process, and the same message again after a failure.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EventSourceParserStream } from 'eventsource-parser/stream';
+import { apply, isFinal, NOTHING } from './view.mjs';
+
+const NOT_CANCELABLE = -32002;
+const UNSUPPORTED = -32004;
+
+export class Caller {
+  /** The task ids that were acknowledged for the one message. */
+  ids = new Set();
+  /** Each view that an agent gave, and whether a stream's events built it. */
+  told = [];
+  /** Refusals that no fault excuses. */
+  errors = [];
+  canceled = false;
+  done = false;
+  #canceling;
+
+  constructor(plan, { urls, random, webhookUrl, signal }) {
+    Object.assign(this, { plan, urls, random, webhookUrl, signal });
+  }
+
+  get id() {
+    return [...this.ids][0];
+  }
+
+  async run() {
+    const { n, skillId, input, send, webhook } = this.plan;
+    const configuration = {
+      returnImmediately: send === 'immediate',
+      ...(webhook && { taskPushNotificationConfig: { url: `${this.webhookUrl}/${n}` } }),
+    };
+    const first = {
+      message: message(`${n}`, JSON.stringify(input), { metadata: { skillId } }),
+      configuration,
+    };
+    const method = send === 'streaming' ? 'SendStreamingMessage' : 'SendMessage';
+    while (!this.id && this.#patient()) await this.#call(method, first);
+
+    while (!isFinal(this.told.at(-1)?.state) && this.#patient()) {
+      const { id } = this;
+      const refusal = await (this.told.at(-1).state === 'TASK_STATE_INPUT_REQUIRED'
+        ? this.#call(method, { message: message(`${n}-answer`, `yes-${n}`, { taskId: id }) }, UNSUPPORTED)
+        : this.#call('SubscribeToTask', { id }, UNSUPPORTED));
+      if (refusal) await this.#call('GetTask', { id });
+    }
+    await this.#canceling;
+    this.done = isFinal(this.told.at(-1)?.state);
+  }
+
+  /** The task as an agent gives it now. */
+  async fetchTask() {
+    let task;
+    await this.#request('GetTask', { id: this.id }, ({ result }) => void (task = result));
+    return task;
+  }
+
+  #patient() {
+    return !this.signal.aborted && this.errors.length === 0;
+  }
+
+  async #cancel() {
+    await sleep(this.plan.cancelAfterMs);
+    for (let answered = false; !answered && this.#patient();) {
+      await this.#request('CancelTask', { id: this.id }, ({ result, error }) => {
+        answered = true;
+        this.canceled = result?.status.state === 'TASK_STATE_CANCELED';
+        if (error && error.code !== NOT_CANCELABLE) this.errors.push(`CancelTask: ${error.message}`);
+      });
+    }
+  }
+
+  /** Follows one response to its end or to a question. Resolves to true for the expected refusal. */
+  async #call(method, params, expectedCode) {
+    let view = NOTHING;
+    let events = 0;
+    let refused = false;
+    await this.#request(method, params, ({ result, error }) => {
+      if (error) {
+        refused = error.code === expectedCode;
+        if (!refused) this.errors.push(`${method}: ${error.message}`);
+        return true;
+      }
+      const event = method === 'GetTask' ? { task: result } : result;
+      if (event.task) this.ids.add(event.task.id);
+      if (this.plan.cancelAfterMs !== undefined) this.#canceling ??= this.#cancel();
+      view = apply(view, event);
+      events += 1;
+      return view.state === 'TASK_STATE_INPUT_REQUIRED';
+    });
+    if (events > 0) this.told.push({ ...view, streamed: events > 1 });
+    return refused;
+  }
+
+  /** Passes each JSON-RPC response to `onResponse` until that returns true. An outage just ends the call. */
+  async #request(method, params, onResponse) {
+    const url = this.urls[Math.floor(this.random() * this.urls.length)];
+    const take = (response) => !isOutage(response) && onResponse(response);
+    try {
+      const response = await fetch(url, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json', 'a2a-version': '1.0' },
+        body: JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }),
+        signal: this.signal,
+      });
+      if (response.headers.get('content-type').startsWith('text/event-stream')) {
+        const events = response.body
+          .pipeThrough(new TextDecoderStream())
+          .pipeThrough(new EventSourceParserStream());
+        for await (const { data } of events) if (take(JSON.parse(data))) return;
+        return;
+      }
+      const body = await response.json();
+      if (response.status !== 503) return void onResponse(body);
+    } catch (error) {
+      if (!error.cause && !this.signal.aborted) throw error;
+    }
+    await sleep(300);
+  }
+}
+
+function message(messageId, text, fields) {
+  return { messageId, role: 'ROLE_USER', parts: [{ text }], ...fields };
+}
+
+/** A stream that has begun cannot turn into a 503. */
+function isOutage({ error }) {
+  return /Try again shortly/.test(error?.message);
+}
