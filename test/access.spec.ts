@@ -61,7 +61,7 @@ class Skills {
   }
 
   @AgentSkill({ description: 'Is not on the public card.', visibility: 'extended' })
-  payroll(@DataPart() _: Payroll) {
+  payroll(@DataPart() _payroll: Payroll) {
     return 'paid';
   }
 }
@@ -172,7 +172,8 @@ describe.each(BINDINGS)('access over %s', (binding) => {
       for (const [operation, perform] of Object.entries(ON_A_TASK)) {
         const { task, visitor, stored } = await arrange();
         expect([operation, await outcomeOf(perform(visitor, task))]).toEqual([operation, expected]);
-        if (expected !== 'ok') expect(await stored()).toEqual({ task, configs: [webhook(task)] });
+        if (expected === 'ok') continue;
+        expect(await stored()).toEqual({ task, configs: [webhook(task)] });
       }
     });
 

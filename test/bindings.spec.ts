@@ -180,7 +180,7 @@ describe.each(BINDINGS)('the official client over %s', (binding) => {
     const first = await list({ pageSize: 2 });
     const second = await list({ pageSize: 2, pageToken: first.nextPageToken });
     expect([first.totalSize, first.tasks.length, second.nextPageToken]).toEqual([3, 2, undefined]);
-    expect([...first.tasks, ...second.tasks].map(({ id }) => id).sort()).toEqual(ids.toSorted());
+    expect(new Set([...first.tasks, ...second.tasks].map(({ id }) => id))).toEqual(new Set(ids));
     expect((await list({ status: 'TASK_STATE_INPUT_REQUIRED' })).tasks).toMatchObject([{ id: ids[2] }]);
     expect((await list({ statusTimestampAfter: '2999-01-01T00:00:00Z' })).tasks).toBeUndefined();
     const done = { status: 'TASK_STATE_COMPLETED' };

@@ -8,6 +8,7 @@ import { JwtService } from '@nestjs/jwt';
 import { AuthGuard, PassportStrategy } from '@nestjs/passport';
 import { ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
 import { IsInt } from 'class-validator';
+import fc from 'fast-check';
 import {
   AgentSkill,
   content,
@@ -94,7 +95,7 @@ class Skills {
   walled() {}
 
   @AgentSkill({ description: 'Refuses at length.', onInvalidInput: 'reject' })
-  wordy(@DataPart(Amount, refuseAtLength) _: Amount) {}
+  wordy(@DataPart(Amount, refuseAtLength) _amount: Amount) {}
 }
 
 @Controller()
@@ -160,6 +161,29 @@ describe('a gRPC message', () => {
       code: status.INVALID_ARGUMENT,
       details: expect.stringMatching(details),
     });
+  });
+
+  it('of very many empty objects is refused by limits.requestBytes', async () => {
+    const data = Array.from({ length: 10_001 }, () => ({}));
+    expect(await send(encode('mirror', [{ data }]))).toMatchObject({
+      code: status.RESOURCE_EXHAUSTED,
+      details: expect.stringContaining('10000 objects and lists that limits.requestBytes'),
+    });
+  });
+
+  it('that is damaged anywhere is served or refused as invalid', async () => {
+    const intact = encode('mirror', [{ data: { a: [1, 'b', { c: null }] } }, { raw: 'AAAA' }], {
+      messageId: 'm',
+    });
+    const damage = fc.array(fc.tuple(fc.nat(intact.length - 1), fc.nat(255)), { minLength: 1, maxLength: 3 });
+    await fc.assert(
+      fc.asyncProperty(damage, async (changes) => {
+        const request = Buffer.from(intact);
+        for (const [at, byte] of changes) request[at] = byte;
+        expect([status.OK, status.INVALID_ARGUMENT, status.NOT_FOUND]).toContain((await send(request)).code);
+      }),
+      { seed: 1, numRuns: 500 },
+    );
   });
 
   it('is held to limits.requestBytes after decompression', async () => {

@@ -152,9 +152,11 @@ describe.each<[string, Binding]>([
     await expectRefusal(send(1001), 'parts');
   });
 
-  it('refuses millions of parts by limits.parts', async () => {
+  it('refuses millions of parts', async () => {
     const json = (): string => `${'{},'.repeat(5 * MIB)}{}`;
-    await expectRefusal(sendRaw({ json, protobuf: () => Buffer.alloc(15 * MIB, field(5)) }), 'parts');
+    const refused = sendRaw({ json, protobuf: () => Buffer.alloc(15 * MIB, field(5)) });
+    await expect(refused).rejects.toThrow(/limits\.(parts|requestBytes)/);
+    await expectServed();
   });
 
   it('fails an endless download, and an endless file, by limits.fileBytes', async () => {

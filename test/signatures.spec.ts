@@ -21,7 +21,7 @@ class Note {
 @Controller()
 class Skills {
   @AgentSkill({ description: 'Takes a note.' })
-  note(@DataPart() _: Note) {
+  note(@DataPart() _note: Note) {
     return 'noted';
   }
 }

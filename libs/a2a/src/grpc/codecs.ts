@@ -1,10 +1,10 @@
 import * as pb from '@a2a-js/sdk';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
-import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import type { Operation } from '../skills/skill-call.js';
 import { tooDeep } from '../wire/depth.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
 import type { Limits } from '../wire/limits.js';
+import { measure, type Shape } from './measure.js';
 
 type MethodName = keyof typeof A2AService;
 
@@ -15,6 +15,13 @@ export interface Method {
   decode(bytes: Buffer, limits: Limits): unknown;
   encode(json: unknown): Buffer;
 }
+
+/** The requests that can hold free-form JSON. */
+const OPEN_ENDED: Partial<Record<MethodName, Shape>> = {
+  sendMessage: 'send',
+  sendStreamingMessage: 'send',
+  cancelTask: 'cancel',
+};
 
 const NOTHING = { fromJSON: (): object => ({}) };
 
@@ -46,19 +53,18 @@ function method(
   response: { fromJSON(json: unknown): object },
 ): Method {
   const { path, requestDeserialize, responseSerialize } = A2AService[name];
+  const shape = OPEN_ENDED[name];
   return {
     name,
     operation: path.slice(path.lastIndexOf('/') + 1) as Operation,
     decode(bytes, limits) {
       try {
-        if (request === pb.SendMessageRequest) checkPartCount(bytes, limits.parts);
+        if (shape) measure(bytes, shape, limits);
         const json = request.toJSON(requestDeserialize(bytes) as never);
         checkValues(json, limits.depth, limits);
         return json;
       } catch (cause) {
         if (cause instanceof A2aError) throw cause;
-        // The decoder is recursive and has no limit of its own.
-        if (/call stack/.test((cause as Error).message)) throw tooDeep(limits.depth);
         throw new A2aError('InvalidRequest', `The request is not a valid protobuf message for ${path}.`, {
           cause,
         });
@@ -70,27 +76,6 @@ function method(
       return responseSerialize(message as never);
     },
   };
-}
-
-/** Counted before decoding, since two bytes on the wire make a whole part in memory. */
-function checkPartCount(request: Uint8Array, limit: number): void {
-  const [MESSAGE, PARTS] = [2, 5];
-  let count = 0;
-  for (const message of fieldsNumbered(request, MESSAGE)) {
-    for (const _ of fieldsNumbered(message, PARTS)) {
-      if (++count > limit)
-        throw invalidParam('message.parts', `holds more than the ${limit} parts that limits.parts allows`);
-    }
-  }
-}
-
-function* fieldsNumbered(message: Uint8Array, wanted: number): Generator<Uint8Array> {
-  const reader = new BinaryReader(message);
-  while (reader.pos < reader.len) {
-    const [number, type] = reader.tag();
-    if (number === wanted && type === WireType.LengthDelimited) yield reader.bytes();
-    else reader.skip(type, number);
-  }
 }
 
 /** A `google.protobuf.Value` can hold what JSON cannot, and storing that would turn it into `null`. */

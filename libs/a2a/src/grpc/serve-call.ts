@@ -76,8 +76,16 @@ class Exchange {
 
   perform(): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      this.refuse = reject;
-      this.run().then(resolve, reject);
+      let refused = false;
+      this.refuse = (error) => {
+        refused = true;
+        reject(error);
+      };
+      this.run().then((outcome) => {
+        // A guard that has answered may still let the operation run, and nobody will read that stream.
+        if (refused && 'events' in outcome) void outcome.events.return?.();
+        resolve(outcome);
+      }, reject);
     });
   }
 
