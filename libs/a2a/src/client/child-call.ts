@@ -54,6 +54,7 @@ export class ChildCall {
         asking,
       );
       if (!outcome.task || !isWaiting(outcome.task.status.state)) return outcome;
+      this.exchange.detach?.throwIfAborted();
       asking = outcome.task;
       const answer = await this.passUp(`a2a:question ${callId} ${turn}`, asking, agentName);
       sent = await this.send(`a2a:answer ${callId} ${turn}`, answer, asking);

@@ -9,6 +9,8 @@ import type { Peer, Scope } from './peer.js';
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 2000;
 const LEAST_ATTEMPTS = 3;
+/** A stream's first event may repeat the message, and the SDK refuses an event above 4 MiB. */
+const STREAMED_REQUEST_CHARS = 2 ** 20;
 
 export type Listener = (event: TaskEvent) => void;
 
@@ -38,7 +40,10 @@ export class Turn {
   /** Sends the message, on a stream where the agent has them. */
   async send(request: SendRequest): Promise<SendResponse> {
     const { peer, scope } = this;
-    if (!(await peer.card(scope)).capabilities.streaming) return this.resume(await peer.send(request, scope));
+    const { streaming } = (await peer.card(scope)).capabilities;
+    if (!streaming || JSON.stringify(request).length > STREAMED_REQUEST_CHARS) {
+      return this.resume(await peer.send(request, scope));
+    }
 
     let accepted = false;
     try {
@@ -76,27 +81,26 @@ export class Turn {
   private async follow(id: string): Promise<SendResponse> {
     const { peer, scope } = this;
     const started = Date.now();
-    let lastContact = started;
-    let failures = 0;
+    let outage: { since: number; failures: number } | undefined;
     this.message = undefined;
 
     for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.5, LONGEST_PAUSE_MS)) {
       // A subscription to an agent that really asks the same again would stay silent.
       if (!this.answered && (await this.listen(id))) {
         pause = FIRST_PAUSE_MS;
-        lastContact = Date.now();
+        outage = undefined;
       }
       try {
         const task = await peer.getTask(id, scope);
-        lastContact = Date.now();
-        failures = 0;
-        if (lastContact - started > peer.timeoutMs) this.answered = undefined;
+        outage = undefined;
+        if (Date.now() - started > peer.timeoutMs) this.answered = undefined;
         if (this.isNews(task)) this.take({ task });
         else this.task = task;
         const outcome = this.outcome();
         if (outcome) return outcome;
       } catch (error) {
-        const patient = ++failures < LEAST_ATTEMPTS || Date.now() - lastContact < peer.timeoutMs;
+        outage ??= { since: Date.now(), failures: 0 };
+        const patient = ++outage.failures < LEAST_ATTEMPTS || Date.now() - outage.since < peer.timeoutMs;
         if (!isPassing(error) || !patient) throw this.naming(error);
       }
       await sleep(pause, undefined, { signal: scope.signal });

@@ -2,7 +2,7 @@ import stringify from 'safe-stable-stringify';
 import type { Content } from '../content/content.js';
 import { inlineParts } from '../content/to-parts.js';
 import type { Checked, Contract } from '../contracts/contract.js';
-import { contractFor } from '../contracts/contract-for.js';
+import { callerContractFor } from '../contracts/caller-contract.js';
 import type { JsonValue } from '../wire/json.js';
 import { problemsInWords } from '../wire/problem.js';
 import { stateInWords } from '../wire/states.js';
@@ -16,7 +16,7 @@ import { type AgentReply, placesOf } from './reply.js';
 export async function inputParts(agent: string, skill: SkillContract, input: unknown): Promise<Part[]> {
   // A message needs a part, and an empty object says nothing.
   if (!skill.input) return input === undefined ? [{ data: {} }] : inlineParts(input as Content);
-  const checked = await contractFor(skill.input).serialize(input);
+  const checked = await callerContractFor(skill.input).serialize(input);
   if (checked.ok) return [{ data: checked.value, mediaType: 'application/json' }];
   const summary = `was not called: the input breaks the contract of ${nameOf(skill)}: ${problemsInWords(checked.problems)}.`;
   throw new AgentCallError(agent, summary, { reason: 'invalid-input', errors: checked.problems });
@@ -42,7 +42,7 @@ export async function resultOf(
   }
   if (!skill.output) return reply;
 
-  const checked = await findData(contractFor(skill.output), outcome);
+  const checked = await findData(callerContractFor(skill.output), outcome);
   if (checked.ok) return checked.value;
   const summary = `broke the contract of ${nameOf(skill)}: ${problemsInWords(checked.problems)}.`;
   throw new AgentCallError(agent, summary, {

@@ -4,7 +4,7 @@ import type { AgentClient } from '../client/agent-client.js';
 import type { AgentHeaders } from '../client/options.js';
 import { Peer } from '../client/peer.js';
 import { RemoteAgent } from '../client/remote-agent.js';
-import { A2A_OPTIONS } from '../options.js';
+import { A2A_OPTIONS, type ResolvedOptions } from '../options.js';
 
 /** Options of `testClient`. */
 export interface TestClientOptions {
@@ -14,11 +14,7 @@ export interface TestClientOptions {
   headers?: AgentHeaders;
 }
 
-interface Agent {
-  id: string;
-  path: string;
-  primary: boolean;
-}
+type Agent = ResolvedOptions['agents'][number];
 
 const LOOPBACK: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '127.0.0.1', '::1': '[::1]' };
 
@@ -29,7 +25,7 @@ const starting = new WeakMap<Server, Promise<unknown>>();
  * listening starts to, on a free loopback port, until `app.close()`.
  */
 export function testClient(app: INestApplication, { agentId, headers }: TestClientOptions = {}): AgentClient {
-  const { id, path } = chooseAgent(app.get<{ agents: Agent[] }>(A2A_OPTIONS).agents, agentId);
+  const { id, path } = chooseAgent(app.get<ResolvedOptions>(A2A_OPTIONS).agents, agentId);
   const url = async (): Promise<string> => (await originOf(app)) + path;
   // With `publicUrl` set, the card gives the address of the deployed app.
   return new RemoteAgent(new Peer({ name: id, url, headers, pinned: true }));
