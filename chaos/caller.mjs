@@ -95,7 +95,8 @@ export class Caller {
 
   /** Passes each JSON-RPC response to `onResponse` until that returns true. An outage just ends the call. */
   async #request(method, params, onResponse) {
-    const url = this.urls[Math.floor(this.random() * this.urls.length)];
+    const chosen = method.startsWith('Send') ? this.plan.sendTo : undefined;
+    const url = this.urls[chosen ?? Math.floor(this.random() * this.urls.length)];
     const take = (response) => !isOutage(response) && onResponse(response);
     try {
       const response = await fetch(url, {

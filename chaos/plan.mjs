@@ -3,6 +3,8 @@ import { createHash } from 'node:crypto';
 
 /** Longer than a lease of 15 s and the sweep that follows it. */
 const PAUSE_MS = 20_000;
+/** How far into the run the first process is paused. */
+const PAUSE_AT = 0.3;
 
 /** Numbers from 0 up to 1, the same for the same seed. */
 export function seeded(seed) {
@@ -15,9 +17,13 @@ export function planTasks(seed, { tasks, durationMs }) {
   const pick = (...choices) => choices[Math.floor(random() * choices.length)];
   return Array.from({ length: tasks }, (_, n) => {
     const kind = pick('echo', 'stream', 'stream', 'approve', 'approve');
+    const atMs = (n / tasks) * durationMs;
+    const untilPause = durationMs * PAUSE_AT - atMs;
     return {
       n,
-      atMs: (n / tasks) * durationMs,
+      atMs,
+      // The process that is about to be paused gets the messages, so that it has runs to lose.
+      sendTo: untilPause > 0 && untilPause < 3000 ? 0 : undefined,
       kind,
       skillId: `${kind}-${pick('fragile', 'restarting', 'restarting', 'queued', 'queued')}`,
       input: { n, chunks: pick(3, 10, 20), pauseMs: pick(0, 30, 100, 150), odd: '\0 😀 \ud800' },
@@ -31,7 +37,7 @@ export function planTasks(seed, { tasks, durationMs }) {
 /** The faults, each at its time. A paused process is spared the kills, so that it wakes to find its tasks gone. */
 export function planFaults(seed, { kills, durationMs }, { processes, servers }) {
   const random = seeded(`${seed} faults`);
-  const pause = processes > 1 && { type: 'pause', atMs: durationMs * 0.3, process: 0, forMs: PAUSE_MS };
+  const pause = processes > 1 && { type: 'pause', atMs: durationMs * PAUSE_AT, process: 0, forMs: PAUSE_MS };
   const faults = Array.from({ length: kills }, (_, n) => {
     const atMs = ((n + 0.2 + 0.6 * random()) / kills) * durationMs;
     const first = pause && atMs > pause.atMs - 5000 && atMs < pause.atMs + PAUSE_MS + 3000 ? 1 : 0;
