@@ -151,7 +151,10 @@ describe("the sample's console", () => {
     await open(sales, 'approve-discount');
     await field('leadId').focus();
     for (const key of ['L', '-', '7', 'Tab', '2', '5', 'Enter']) await page.keyboard.press(key);
-    await page.getByRole('region', { name: 'Answer' }).getByText('Approve 25% off for L-7?').waitFor();
+    await page
+      .getByRole('region', { name: 'Answer' })
+      .getByText('Approve 25% off for L-7?', { exact: true })
+      .waitFor();
     expect(await page.locator('.rjsf :checked').count()).toBe(0);
     const question = (await sample.get(A2aTasks).get(await taskId()))!.task.status.message!.parts.at(-1)!;
 

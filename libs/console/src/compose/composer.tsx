@@ -31,9 +31,8 @@ interface Props {
 }
 
 export function Composer(props: Props): ReactNode {
-  const { expected, problems, busy, focusOn, onChange } = props;
+  const { expected, draft, problems, busy, focusOn, onChange } = props;
   const { schema } = expected;
-  const draft: Draft = schema ? props.draft : { ...props.draft, view: 'json' };
   const [note, setNote] = useState<{ error?: string; copied?: boolean; command?: string }>({});
   const form = useRef<HTMLFormElement>(null);
   const id = useId();

@@ -1,4 +1,4 @@
-import type { JsonValue } from '../../../a2a/src/wire/json.js';
+import type { JsonObject, JsonValue } from '../../../a2a/src/wire/json.js';
 import type { Part } from '../../../a2a/src/wire/types.js';
 
 /** A message being written. `view` says which of `data` and `json` holds its data. */
@@ -16,7 +16,11 @@ export interface Attachment {
   mediaType: string;
 }
 
-export const EMPTY_DRAFT: Draft = { view: 'form', json: '', text: '', files: [] };
+/** A schema that allows anything has no form. */
+export function emptyDraft(schema: JsonObject | undefined): Draft {
+  const shaped = ['type', 'enum', '$ref', 'anyOf', 'oneOf', 'allOf'].some((keyword) => schema?.[keyword]);
+  return { view: shaped ? 'form' : 'json', json: '', text: '', files: [] };
+}
 
 /** Browsers take a file's type from the system, and Windows calls CSV an Excel workbook wherever Excel is installed. */
 const TYPES_BY_EXTENSION = new Map([

@@ -28,6 +28,8 @@ function adapt(schema: JsonValue): JsonValue {
   if (INPUT_FORMATS.includes(format)) rest.format = format;
   if (rest.type === 'object' && !rest.properties && !rest.anyOf && !rest.oneOf)
     rest.additionalProperties ??= true;
+  // The library skips an empty schema, which would hide that the field exists.
+  if (Object.keys(rest).length === 0) return { $comment: 'any value' };
   if (!prefixItems) return rest;
   return { ...rest, items: prefixItems, ...(isJsonObject(rest.items) && { additionalItems: rest.items }) };
 }

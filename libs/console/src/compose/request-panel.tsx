@@ -2,7 +2,6 @@ import { useState, type ReactNode } from 'react';
 import type { PublishedSkill } from '../../../a2a/src/cli/published-skills.js';
 import {
   answerPart,
-  isFormPart,
   readInputRequest,
   readProblems,
 } from '../../../a2a/src/wire/extensions/structured-input.js';
@@ -12,8 +11,9 @@ import type { Exchange } from '../agent/exchange.js';
 import { rpcRequest, type Connection, type RpcRequest } from '../agent/rpc.js';
 import { Segments } from '../segments.js';
 import { Parts } from '../task/parts.js';
+import { spokenParts } from '../task/spoken-parts.js';
 import { Composer, type Expected } from './composer.js';
-import { EMPTY_DRAFT, randomId, type Draft } from './draft.js';
+import { emptyDraft, randomId, type Draft } from './draft.js';
 
 interface Props {
   /** Absent when the agent is left to choose. */
@@ -92,7 +92,7 @@ export function RequestPanel({
       </header>
       {asked && !corrects ? (
         <div className="notice question">
-          <Parts parts={asked.filter((part) => !isFormPart(part))} />
+          <Parts parts={spokenParts(asked)} />
           {question?.askedBy && <p className="hint">Asked by {question.askedBy}</p>}
         </div>
       ) : (
@@ -104,7 +104,7 @@ export function RequestPanel({
         key={key}
         expected={expected}
         problems={problems}
-        draft={drafts[key] ?? EMPTY_DRAFT}
+        draft={drafts[key] ?? emptyDraft(expected.schema)}
         action={asked ? 'Answer' : 'Send'}
         busy={exchange?.sending ?? false}
         focusOn={asked && exchange?.status}
@@ -114,7 +114,7 @@ export function RequestPanel({
             : { data, mediaType: 'application/json' }
         }
         onChange={(change) =>
-          setDrafts((all) => ({ ...all, [key]: { ...(all[key] ?? EMPTY_DRAFT), ...change } }))
+          setDrafts((all) => ({ ...all, [key]: { ...(all[key] ?? emptyDraft(expected.schema)), ...change } }))
         }
         onSend={(parts) => onSend(...compose(parts))}
         toCurl={(parts) => asCurl(connection, compose(parts)[0])}

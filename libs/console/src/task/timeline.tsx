@@ -1,9 +1,10 @@
 import { memo, type ReactNode } from 'react';
-import { isFormPart, readProblems } from '../../../a2a/src/wire/extensions/structured-input.js';
+import { readProblems } from '../../../a2a/src/wire/extensions/structured-input.js';
 import { problemsInWords } from '../../../a2a/src/wire/problem.js';
 import { stateInWords } from '../../../a2a/src/wire/states.js';
 import type { Turn } from '../agent/exchange.js';
 import { Parts } from './parts.js';
+import { spokenParts } from './spoken-parts.js';
 
 const MAX_TURNS = 100;
 
@@ -31,7 +32,6 @@ const Step = memo(function Step({ turn: { status, message } }: { turn: Turn }): 
     );
   }
   const parts = (message ?? status?.message)?.parts ?? [];
-  const said = <Parts parts={parts.filter((part) => !isFormPart(part))} />;
   const problems = readProblems(parts);
   const state = status ? stateInWords(status.state) : 'replied';
   return (
@@ -41,12 +41,9 @@ const Step = memo(function Step({ turn: { status, message } }: { turn: Turn }): 
         {status?.timestamp && <time className="hint">{new Date(status.timestamp).toLocaleTimeString()}</time>}
       </div>
       {problems.length > 0 ? (
-        <details>
-          <summary>{problemsInWords(problems)}</summary>
-          {said}
-        </details>
+        <p className="text">{problemsInWords(problems)}</p>
       ) : (
-        said
+        <Parts parts={spokenParts(parts)} />
       )}
     </li>
   );
