@@ -10,18 +10,7 @@ import { partsToText } from '../content/parts.js';
 import { internalsOf } from '../tasks/run-internals.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject } from '../wire/json.js';
-import type { RunGraphOptions } from './options.js';
-
-/** What the caller sent, as the `input` option of `runGraph` gets it. */
-export interface GraphInput {
-  /** The text parts, joined by newlines. */
-  text: string;
-  /** The data, checked by the skill's schema if it has one. */
-  data: unknown;
-  files: IncomingFile[];
-  /** All of that as one message for a model. This reads the files. */
-  toMessage(this: void): Promise<HumanMessage>;
-}
+import type { GraphInput, RunGraphOptions } from './options.js';
 
 const TEXT_TYPE = /^(text\/|application\/([\w.-]+\+)?(json|xml|yaml)\b)/i;
 

@@ -1,9 +1,8 @@
-import type { BaseMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import { Command, INTERRUPT, isInterrupted, type Interrupt } from '@langchain/langgraph';
 import { TaskFailedException } from '../tasks/exceptions.js';
 import type { TaskContext } from '../tasks/task-context.js';
-import { answerStream } from './answer-stream.js';
+import { answerStream, type MessageEvent } from './answer-stream.js';
 import { closeToolCalls, graphInput } from './graph-input.js';
 import { messagesOf, outputOf, type Graph } from './graph.js';
 import type { RunGraphOptions } from './options.js';
@@ -82,7 +81,7 @@ async function follow(run: GraphRun, input: unknown, scanner: ToolScanner, from?
   for await (const [path, mode, payload] of events) {
     const subgraph = path.join('|');
     if (mode === 'messages') {
-      await streamToken(path, (payload as [BaseMessage])[0]);
+      await streamToken(payload as MessageEvent);
     } else if (mode === 'checkpoints') {
       if (!subgraph)
         checkpointId = (payload as { config: RunnableConfig }).config.configurable?.checkpoint_id;

@@ -1,6 +1,18 @@
+import type { HumanMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
-import type { GraphInput } from './graph-input.js';
+import type { IncomingFile } from '../content/incoming-file.js';
 import type { GraphResult } from './output-mapper.js';
+
+/** What the caller sent, as the `input` option of `runGraph` gets it. */
+export interface GraphInput {
+  /** The text parts, joined by newlines. */
+  text: string;
+  /** The data, checked by the skill's schema if it has one. */
+  data: unknown;
+  files: IncomingFile[];
+  /** All of that as one message for a model. This reads the files. */
+  toMessage(this: void): Promise<HumanMessage>;
+}
 
 /** Options of `runGraph`. */
 export interface RunGraphOptions<State = Record<string, unknown>> {
