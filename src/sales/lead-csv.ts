@@ -29,7 +29,7 @@ export function readLeads(text: string): { leads: Lead[]; errors: RowError[] } {
 
 /** The leads with their scores, in a file where no cell can act as a formula. */
 export function writeScores(leads: Lead[], scores: LeadScore[]): string {
-  const rows = leads.map(({ contact, ...lead }, index) => ({ ...lead, ...contact, ...scores[index] }));
+  const rows = leads.map((lead, index) => Object.assign({}, lead, lead.contact, scores[index]));
   const columns = [...COLUMNS, 'score', 'recommendation'];
   return stringify(rows, { columns, header: true, bom: true, escape_formulas: true, quoted_match: /[;\t]/ });
 }
@@ -40,10 +40,11 @@ function toLead(columns: string[], cells: string[]): Lead | string {
   if (cells.slice(columns.length).some(Boolean)) {
     return `has ${cells.length} cells for ${columns.length} columns; quote any value that holds the delimiter`;
   }
-  const [leadId, company, industry, amount = '', email, phone, source] = COLUMNS.map(
+  const [leadId, company, industry, amount, email, phone, source] = COLUMNS.map(
     (name) => cells[columns.indexOf(columnKey(name))] || undefined,
   );
 
+  if (!amount) return 'estimatedValue is missing';
   const readings = readingsOf(amount);
   if (readings.length === 0) return `estimatedValue "${amount}" is not a number of rupiah`;
   if (readings.length > 1) {

@@ -11,6 +11,7 @@ export interface Places {
 
 const NAMES = CITIES.flatMap(({ name, aliases }) => [...aliases, name]).join('|');
 const TOKEN = new RegExp(`\\b(?:new )?(?:${NAMES})(?!\\p{L})|[\\p{L}\\d]+(?:['-]\\p{L}+)?|[,.;!?]`, 'giu');
+const ARROW = new RegExp(`→|->|(?<=${NAMES}) ?[-–] ?(?=${NAMES})`, 'gi');
 
 // These are matched against the few words before a name.
 const REFUSED = /\b(not|except|(instead of|rather than)( \w+ing)?)( to| from| in)?$/;
@@ -32,7 +33,13 @@ const NO_PLACE = new Set(
 
 /** Reads where a trip starts and where it goes. */
 export function readPlaces(text: string): Places {
-  const words = text.replace(/→|->/g, ' to ').replaceAll('’', "'").replace(/\s+/g, ' ').match(TOKEN) ?? [];
+  const words =
+    text
+      .replace(ARROW, ' to ')
+      .replace(/\b(and )?then( to)?\b(?= \p{L})/giu, 'and')
+      .replaceAll('’', "'")
+      .replace(/\s+/g, ' ')
+      .match(TOKEN) ?? [];
   const named: Record<keyof Places, Set<string>> = { from: new Set(), to: new Set(), loose: new Set() };
   // What only a capital letter marks as a place counts only where nothing else does.
   const hinted: Places = {};

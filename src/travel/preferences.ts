@@ -11,7 +11,7 @@ const NUMBERS = (
   'fifteen sixteen seventeen eighteen nineteen'
 ).split(' ');
 const TENS = 'twenty thirty forty fifty sixty seventy eighty ninety'.split(' ');
-const COUNT = `\\d{1,6}|(?:(?:${TENS.join('|')})[ -])?(?:${[...NUMBERS, ...TENS].join('|')})`;
+const COUNT = `\\d{1,6}(?:\\.\\d+)?|(?:(?:${TENS.join('|')})[ -])?(?:${[...NUMBERS, ...TENS].join('|')})`;
 const LENGTH = new RegExp(`\\b(${COUNT}|(?:a )?couple of)[ -]?(?:full |whole )?(day|night|week)s?\\b`);
 const NAMED_LENGTHS = Object.entries({
   'long weekend': 3,
@@ -23,7 +23,7 @@ const NAMED_LENGTHS = Object.entries({
 
 /** "Budget" alone is as likely to ask for the cost. */
 export const BUDGET_AS_LEVEL =
-  /\b(on a (\w+ )?budget|(low|tight|small|mid-?range|moderate|luxury)[ -]budget|budget[ -](trip|hotel|travel|friendly|weekend|level))\b|(?<=, )budget(?=,|\.|$)/;
+  /\b(on a (\w+ )?budget|(low|tight|small|mid-?range|moderate|luxury)[ -]budget|budget[ -](trip|itinerary|plan|hotel|travel|friendly|weekend|level))\b|(?<=, )budget(?=,|\.|$)|(?<=\b(my|our) |^|\. )budget(?= is|:)/;
 
 const WORDS: Record<Level | Interest, RegExp> = {
   luxury: /\b(luxur\w+|high[ -]end|(five|5)[ -]star|upscale|splurge)\b/,
@@ -62,13 +62,13 @@ export function isPreference(word: string): boolean {
 
 function readDays(text: string): number | undefined {
   // "In two weeks" says when, not how long.
-  const lasting = text.replace(/\bin \w+ weeks?\b/g, '');
+  const lasting = text.replace(/\bin \w+ weeks?\b/g, '').replace(/\bdays"?: ?(\d+)/, '$1 days');
   const [, count, unit] = LENGTH.exec(lasting) ?? [];
   if (!count) return NAMED_LENGTHS.find(([words]) => new RegExp(`\\b${words}\\b`).test(lasting))?.[1];
   const number = count.includes('couple')
     ? 2
     : count.split(/[ -]/).reduce((sum, word) => sum + valueOf(word), 0);
-  return unit === 'week' ? 7 * number : number;
+  return Math.ceil(unit === 'week' ? 7 * number : number);
 }
 
 function valueOf(word: string): number {

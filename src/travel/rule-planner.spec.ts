@@ -12,6 +12,7 @@ describe('the rule-based planner', () => {
     'New York to Rome please',
     'Plan a trip for New York to Rome',
     'NYC -> Roma',
+    'New York-Rome',
     'Rome, leaving from New York City',
     "I'm in New York and want to see Rome",
     'I live in new york. A weekend in rome?',
@@ -37,6 +38,7 @@ describe('the rule-based planner', () => {
     ['new york to tokyo', 'tokyo'],
     ['Go to York', 'York'],
     ['Visit Paris or London', 'Paris or London'],
+    ['Go to Paris and then London', 'Paris or London'],
     ['Visit Paris and Tokyo', 'Paris or Tokyo'],
   ])('never puts a known city in place of the one in: %s', (text, to) => {
     expect(read(text, { from: 'New York', to: 'Rome' })).toMatchObject({ from: 'New York', to });
@@ -46,6 +48,10 @@ describe('the rule-based planner', () => {
     ['a 5-day trip', { days: 5 }],
     ['Twelve nights', { days: 12 }],
     ['twenty-one days', { days: 21 }],
+    ['2.5 days', { days: 3 }],
+    ['{"days":5}', { days: 5 }],
+    ['a budget itinerary', { level: 'budget' }],
+    ['My budget is luxury', { level: 'luxury' }],
     ['thirty days', { days: 30 }],
     ['a couple of days', { days: 2 }],
     ['in two weeks, for a weekend', { days: 2 }],
