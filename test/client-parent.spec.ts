@@ -66,7 +66,6 @@ describe('questions pass up', () => {
     const form = readInputRequest(first.task!.status.message!.parts);
     expect(form).toMatchObject({ askedBy: 'Finance', fromPerson: true, schema: { required: ['approved'] } });
     expect(first.text).toContain('Approve?');
-    expect(first.text.match(/approved/g)).toHaveLength(1);
 
     const unclaimed = await first.question!.answer({ approved: true });
     expect(await messagesPerTask(bottom)).toEqual([1]);
@@ -78,6 +77,12 @@ describe('questions pass up', () => {
     expect(done.data).toEqual([{ approved: true }, { approved: false }, 'None']);
     expect(await messagesPerTask(middle)).toEqual([4]);
     expect(await messagesPerTask(bottom)).toEqual([4]);
+  });
+
+  it('in the words of the agent that asked, with the shape of the answer described once', async () => {
+    const child = await start((task) => task.ask('Approve?', Approval));
+    const top = await above(child);
+    expect((await top.client.send({ data: {} })).text).toBe((await child.client.send('Go')).text);
   });
 
   it('again, with the errors, when the child refuses an answer that fits the schema', async () => {

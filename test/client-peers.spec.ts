@@ -25,6 +25,11 @@ async function libraryAgent(behaviour: Behaviour): Promise<Server> {
   return { url, close: () => app.close() };
 }
 
+// The SDK's servers log each subscription that comes after its task has ended.
+beforeAll(() => {
+  for (const level of ['warn', 'error'] as const) jest.spyOn(console, level).mockImplementation();
+});
+
 describe.each<[string, (behaviour: Behaviour) => Promise<Server>]>([
   ['this library', libraryAgent],
   ['SDK 1.x', sdkAgent],
