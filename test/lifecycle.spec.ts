@@ -137,6 +137,25 @@ describe('a process that has lost its lease', () => {
     return task;
   }
 
+  it('starts no step once its lease may have run out, although it has not heard so', async () => {
+    const store = memoryStore();
+    const app = await start({ store });
+    const outcome = deferred<string>();
+    body = async (task) => {
+      // Another process takes over while this one stands still for a minute.
+      const [head] = await store.heads([task.id]);
+      await store.append([
+        { taskId: task.id, after: head!.version, entries: ['{"type":"restart"}'], head: { lease: 'other' } },
+      ]);
+      const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
+      const stepping = task.step('ship', () => outcome.resolve('shipped'));
+      clock.mockRestore();
+      await stepping.catch((error) => outcome.resolve(error.name));
+    };
+    await app.send('hi', immediately);
+    expect(await outcome.promise).toBe('AbortError');
+  });
+
   it('can write nothing after another has restarted its task', async () => {
     expect(responseOf(await pausedRun('twice'))).toEqual([{ text: 'fresh' }]);
   });

@@ -72,6 +72,7 @@ export class Engine {
     }
     const { outcome } = result;
     if (outcome !== 'written') return { outcome, append };
+    writer.dueAt = append.write.head?.dueAt ?? Infinity;
     if (here)
       return {
         outcome,

@@ -29,13 +29,14 @@ export function nextQuestionId(fold: TaskFold): string {
 /** The status that asks: words that are enough for a caller who reads only text, then the schema, then the errors. */
 export function questionEntry(fold: TaskFold, question: Question, against?: Objection): StatusEntry {
   const { id, kind, prompt, schema, answeredBy, askedBy } = question;
-  const words = [
-    textOf(prompt),
-    against?.problems.map((problem) => `- ${problemInWords(problem)}`).join('\n'),
+  const said = textOf(prompt);
+  const hint =
     answeredBy === 'app'
       ? 'The answer has to come from within the application. The task goes on when it does.'
-      : schema && kind !== 'skill' && `Answer with JSON of this shape:\n${describeShape(schema)}`,
-  ].filter(Boolean);
+      : schema && kind !== 'skill' && `Answer with JSON of this shape:\n${describeShape(schema)}`;
+  const errors = against?.problems.map((problem) => `- ${problemInWords(problem)}`).join('\n');
+  // A question that another agent passed up may have the hint already.
+  const words = [said, errors, hint && !said.includes(hint) && hint].filter(Boolean);
   const parts: Part[] =
     schema || against || answeredBy
       ? [{ ...prompt.find(isText), text: words.join('\n\n') }, ...prompt.filter((part) => !isText(part))]

@@ -1,9 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { jsonCopy } from '../content/to-parts.js';
 import { traced } from '../telemetry/spans.js';
 import type { JsonValue } from '../wire/json.js';
 import { digest } from './ids.js';
 import type { Run } from './run.js';
+import { LEASE_MS, SWEEP_MS } from './timing.js';
 
 interface StepScope {
   run: Run;
@@ -58,6 +60,7 @@ export async function runStep<T>(
   const underWay = new Promise<void>((resolve) => (settled = resolve));
   run.steps.add(underWay);
   try {
+    while (mayHaveLostLease(run)) await checkLease(run);
     const idempotencyKey = digest([fold.id, key]);
     const value = await traced('a2a step', { attributes }, async () =>
       scopes.run(scope, work, { idempotencyKey }),
@@ -72,4 +75,22 @@ export async function runStep<T>(
     run.steps.delete(underWay);
     settled();
   }
+}
+
+/** The store would refuse the step's record from a process that was paused or cut off, but not its side effects. */
+function mayHaveLostLease({ writer }: Run): boolean {
+  return Date.now() > writer.dueAt - SWEEP_MS;
+}
+
+async function checkLease(run: Run): Promise<void> {
+  const { fold, writer, services } = run;
+  try {
+    await services.log.use((store) =>
+      store.renew([{ id: fold.id, lease: writer.lease }], Date.now() + LEASE_MS),
+    );
+    run.onHead(await services.log.head(fold.id));
+  } catch {
+    await sleep(500);
+  }
+  if (run.phase === 'over') throw run.over();
 }

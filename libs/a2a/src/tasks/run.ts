@@ -19,6 +19,8 @@ import type { TaskWriter } from './writer.js';
 /** A producer that is this far ahead of the store waits for it. */
 const AHEAD_BYTES = 256 * 1024;
 
+const LOST = 'The task was canceled, or another process took it over.';
+
 /** One run of a handler on a task, from its start to the status that ends it. */
 export class Run implements Watcher {
   readonly fold: TaskFold;
@@ -50,7 +52,7 @@ export class Run implements Watcher {
     this.done = new Promise((resolve) => (this.finish = resolve));
     this.output = new RunOutput(this.fold, this);
     this.store = new RunWriter(writer, isStored ? services.log : undefined, {
-      onLost: () => this.abandon('The task was canceled, or another process took it over.'),
+      onLost: () => this.abandon(LOST),
       onStall: () => this.onStall?.(),
     });
   }
@@ -154,13 +156,13 @@ export class Run implements Watcher {
   }
 
   onCommit({ write }: Commit): void {
-    if (write !== this.store.current?.write) this.abandon('The task was canceled.');
+    if (write !== this.store.current?.write) this.abandon(LOST);
   }
 
   onHead(head: TaskHead | undefined): void {
-    if (this.phase !== 'over' && head?.lease !== this.writer.lease) {
-      this.abandon('The task was canceled, or another process took it over.');
-    }
+    if (this.phase === 'over') return;
+    if (head?.lease === this.writer.lease) this.writer.dueAt = head.dueAt ?? 0;
+    else this.abandon(LOST);
   }
 
   private async closeInOrder(

@@ -13,9 +13,12 @@ export function repeat(ms: number, work: () => Promise<unknown>): () => Promise<
   let stopped = false;
   let current: Promise<void>;
   const once = async (): Promise<void> => {
-    // Whatever failed has been logged where it happened, and is tried again next time.
-    await work().catch(() => undefined);
-    if (!stopped) timer = setTimeout(() => void (current = once()), ms).unref();
+    // A failure has been logged where it happened. It is tried again soon, since a lease does not wait.
+    const pause = await work().then(
+      () => ms,
+      () => Math.min(ms, 1000),
+    );
+    if (!stopped) timer = setTimeout(() => void (current = once()), pause).unref();
   };
   current = once();
   return async () => {

@@ -9,6 +9,8 @@ import { LEASE_MS, REQUEUE_MS } from './timing.js';
 export class TaskWriter {
   /** Set for a task that runs in this process; an active task without one waits in a queue. */
   lease: string | null = null;
+  /** When the lease runs out, as last known to be stored. */
+  dueAt = Infinity;
   pendingBytes = 0;
   private entries: Entry[] = [];
   private texts: string[] = [];
