@@ -1,0 +1,26 @@
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+
+/** In bytes. */
+export interface Memory {
+  /** The heap and the buffers that it holds, after a full collection. */
+  live: number;
+  resident: number;
+  peakResident: number;
+}
+
+/** Tells the benchmark where this server listens, and answers its questions about memory. */
+export function announce(server: Server | undefined): void {
+  process.on('message', () => {
+    // Buffers are freed only by the collection after the one that finds them dead.
+    gc?.();
+    setTimeout(() => {
+      gc?.();
+      const { heapUsed, external, rss } = process.memoryUsage();
+      const peakResident = process.resourceUsage().maxRSS * 1024;
+      process.send?.({ live: heapUsed + external, resident: rss, peakResident } satisfies Memory);
+    }, 50);
+  });
+  process.on('disconnect', () => process.exit());
+  process.send?.({ port: (server?.address() as AddressInfo | undefined)?.port });
+}
