@@ -1,8 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { INestApplication } from '@nestjs/common';
+import { Controller, type INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { Type } from 'class-transformer';
+import { IsEmail, IsIn, IsOptional, IsString, ValidateNested } from 'class-validator';
+import { AgentSkill, DataPart, Emits } from 'nest-a2a';
 import { AppModule } from '../src/app.module.js';
 import { ConsoleSkills, TokenGuard } from './fixtures/console-agent.js';
 import { startApp } from './support/app.js';
@@ -61,6 +64,40 @@ describe('nest-a2a on a running agent', () => {
       });
     }
     expect((await cli.run('generate', 'refs.json')).stdout).toContain('interface ScoreLeadInput');
+  });
+
+  it('judges a change to a nested DTO by the side that it is on', async () => {
+    class Person {
+      @IsString() email!: string;
+      @IsIn(['a', 'b']) tier!: string;
+    }
+    class RenamedPerson {
+      @IsEmail() email!: string;
+      @IsIn(['a', 'b', 'c']) tier!: string;
+      @IsOptional() @IsString() phone?: string;
+    }
+    const agentWith = (nested: new () => object): ReturnType<typeof startApp> => {
+      class Account {
+        @IsOptional() @ValidateNested() @Type(() => nested) owner?: object;
+      }
+      @Controller()
+      class Accounts {
+        @AgentSkill({ description: 'Saves an account.' })
+        @Emits('data', Account)
+        save(@DataPart() account: Account): Account {
+          return account;
+        }
+      }
+      return startApp({ controllers: [Accounts] });
+    };
+    const [old, next] = [await agentWith(Person), await agentWith(RenamedPerson)];
+    const { code, stdout } = await cli.run('diff', old.url, next.url);
+    await Promise.all([old.close(), next.close()]);
+    expect([code, ...stdout.replace(/ +/g, ' ').split('\n').slice(0, -2)]).toEqual([
+      1,
+      'BREAK save v1 input /owner/email before: no format; now: format "email"',
+      'BREAK save v1 output /owner/tier before: not allowed; now: "c" allowed',
+    ]);
   });
 
   it('reads the extended card with credentials', async () => {
