@@ -131,6 +131,19 @@ describe.each(ADAPTERS)('mounted on %s', (adapter) => {
       expect(reply.headers['access-control-allow-origin']).toBe('*');
   });
 
+  it("runs a module's middleware under a global prefix that excludes the agent's path", async () => {
+    const exclude = ['a2a', 'a2a/{*path}'];
+    const { url } = await start({
+      imports: [Tracing],
+      configure: (app) => app.setGlobalPrefix('api', { exclude }),
+    });
+    const headers = { 'x-trace': 'trace-1' };
+    expect((await raw(url, { body: envelope('SendMessage', sendTo('traced')), headers })).text).toContain(
+      'trace-1',
+    );
+    expect((await raw(`${url}/message:send`, { body: sendTo('traced'), headers })).text).toContain('trace-1');
+  });
+
   it('shows guards the body, parsed and raw, and lets their refusal win over bad params', async () => {
     const seen: unknown[] = [];
     class Refusing implements CanActivate {

@@ -142,6 +142,13 @@ describe.each(ADAPTERS)('requests on %s', (adapter) => {
       expect(await typeFor('application/json')).toMatch(/^application\/json/);
     });
 
+    it("never takes a POST's query for its fields", async () => {
+      const { task } = (await post(sendTo('ask'), {}, '/message:send')).json;
+      const path = `/tasks/${task.id}/pushNotificationConfigs?token=api-key`;
+      const { json } = await post({ url: 'https://hooks.test/a' }, {}, path);
+      expect(json).toEqual({ id: expect.any(String), taskId: task.id, url: 'https://hooks.test/a' });
+    });
+
     it('takes the task from the path, whatever the body says, and ignores a tenant', async () => {
       const { task } = (await post(sendTo('ask'), {}, '/acme/message:send')).json;
       const { json } = await post({ id: 'another' }, {}, `/globex/tasks/${task.id}:cancel`);

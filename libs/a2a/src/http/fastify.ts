@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeader, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
 import { notJson, receiveBody } from './body.js';
@@ -15,7 +15,7 @@ interface Request {
 
 interface Reply {
   raw: ServerResponse;
-  getHeader(name: string): unknown;
+  getHeader(name: string): OutgoingHttpHeader | undefined;
   code(status: number): Reply;
   headers(values: Record<string, string>): Reply;
   send(body?: unknown): unknown;

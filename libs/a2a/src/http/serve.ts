@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeader, ServerResponse } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { Readable } from 'node:stream';
 import type { HttpResponse, RequestBody } from '../protocol/bindings/exchange.js';
@@ -12,7 +12,7 @@ const HOST = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\])(:\d{1,5})?$/i;
 export interface Incoming {
   /** `protocol` and `host` follow the adapter's trust-proxy setting. */
   request: { protocol?: string; host?: string };
-  reply: { getHeader(name: string): unknown };
+  reply: { getHeader(name: string): OutgoingHttpHeader | undefined };
   rawRequest: IncomingMessage;
   rawResponse: ServerResponse;
   body: RequestBody;

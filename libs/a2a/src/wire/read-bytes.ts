@@ -2,9 +2,23 @@ import { invalidParam } from './errors.js';
 
 /** Takes base64 in either alphabet, padded or not, wrapped or not, and gives the standard form. */
 export function readBase64(text: string, field: string): string {
-  const digits = text.replace(/[\t\n\r ]/g, '').replace(/==?$/, '');
-  if (/[^\w+/-]/.test(digits) || digits.length % 4 === 1) throw invalidParam(field, 'is not valid base64');
+  const padding = text.indexOf('=');
+  const digits = padding < 0 ? text : text.slice(0, padding);
+  if (
+    /[^\w+/\t\n\r -]/.test(digits) ||
+    !/^(=\s*){0,2}$/.test(text.slice(digits.length)) ||
+    countDigits(digits) % 4 === 1
+  ) {
+    throw invalidParam(field, 'is not valid base64');
+  }
+  // Node's decoder takes both alphabets and skips white space.
   return Buffer.from(digits, 'base64').toString('base64');
+}
+
+function countDigits(text: string): number {
+  let count = 0;
+  for (let at = 0; at < text.length; at++) if (text.charCodeAt(at) > 0x20) count++;
+  return count;
 }
 
 export function isDataUrl(text: string): boolean {

@@ -63,6 +63,7 @@ describe('readPart', () => {
     [{ kind: 'video', text: 'a' }, 'part.kind must be'],
     [{ text: { a: 1 } }, 'part.text must be a string'],
     [{ raw: 'a' }, 'part.raw is not valid base64'],
+    [{ raw: 'aGVs\nb\n' }, 'part.raw is not valid base64'],
     [{ raw: 'aG=k' }, 'part.raw is not valid base64'],
     [{ file: { bytes: 'not base64!' } }, 'part.file.bytes is not valid base64'],
     [{ file: { dataUri: 'gs://b/a' } }, 'part.file.dataUri must be a data: URL'],

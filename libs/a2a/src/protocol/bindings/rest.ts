@@ -11,11 +11,18 @@ export function restRoutes(endpoint: Endpoint): Route[] {
   return REST_ROUTES.map((route) => ({
     verb: route.verb,
     template: route.template,
-    answer: (request) => respond(endpoint, request, route, restFraming(request)),
+    // A POST's fields are in its body. Its query may hold an API key, under a name such as `token`.
+    answer: (request) =>
+      respond(
+        endpoint,
+        request,
+        route,
+        restFraming(request, route.verb === 'POST' ? undefined : request.query),
+      ),
   }));
 }
 
-export function restFraming({ headers, query, body, params }: HttpRequest): Framing {
+export function restFraming({ headers, body, params }: HttpRequest, query?: URLSearchParams): Framing {
   return {
     dialects: REST_DIALECTS,
     params() {
