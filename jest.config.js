@@ -14,7 +14,7 @@ export default {
   testEnvironment: 'node',
   roots: ['<rootDir>/libs/a2a', '<rootDir>/src', '<rootDir>/test'],
   testRegex: '\\.spec\\.ts$',
-  testPathIgnorePatterns: ['<rootDir>/test/services/'],
+  testPathIgnorePatterns: ['<rootDir>/test/services/', '<rootDir>/test/package/'],
   testTimeout: 60_000,
   setupFiles: ['reflect-metadata'],
   transform: {

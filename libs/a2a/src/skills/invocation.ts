@@ -151,7 +151,7 @@ export class Invocation {
     return apply().catch((error: unknown) => {
       const isRefusal =
         typeof parameter.source === 'string' && error instanceof HttpException && error.getStatus() < 500;
-      throw isRefusal
+      throw isRefusal && !(error instanceof InvalidInputException)
         ? new InvalidInputException(messagesOf(error).map((message) => ({ pointer: '', message })))
         : error;
     });

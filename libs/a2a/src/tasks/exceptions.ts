@@ -1,3 +1,4 @@
+import { BadRequestException } from '@nestjs/common';
 import type { Content } from '../content/content.js';
 import { fieldsOf } from '../content/to-parts.js';
 import { problemsInWords, type Problem } from '../wire/problem.js';
@@ -43,12 +44,13 @@ export class AuthRequiredException extends TaskException {
   }
 }
 
-/** From a handler, treated as input that breaks the schema. `A2aTasks.answer` throws it for an invalid answer. */
-export class InvalidInputException extends Error {
-  override readonly name = 'InvalidInputException';
-
+/**
+ * From a handler, treated as input that breaks the schema. `A2aTasks.answer` throws it for an invalid
+ * answer. On a route it is a 400, so one method can be both.
+ */
+export class InvalidInputException extends BadRequestException {
   constructor(readonly errors: Problem[]) {
-    super(`The input is not valid: ${problemsInWords(errors)}`);
+    super({ statusCode: 400, message: `The input is not valid: ${problemsInWords(errors)}`, errors });
   }
 }
 

@@ -1,0 +1,53 @@
+// Compares the declarations of each entry point with its report in api/. With --update, rewrites the reports.
+import { mkdirSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
+
+const update = process.argv.includes('--update');
+const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
+for (const folder of ['api', '.cache/api']) mkdirSync(folder, { recursive: true });
+
+for (const [entry, { types }] of Object.entries(exports)) {
+  if (!types) continue;
+  const name = entry === '.' ? 'index' : entry.slice(2);
+  const compilerOptions = {
+    module: 'nodenext',
+    target: 'ES2023',
+    strict: true,
+    skipLibCheck: true,
+    types: ['node'],
+  };
+  const config = ExtractorConfig.prepare({
+    packageJsonFullPath: resolve('package.json'),
+    configObjectFullPath: undefined,
+    configObject: {
+      projectFolder: resolve('.'),
+      mainEntryPointFilePath: resolve(types),
+      compiler: { overrideTsconfig: { compilerOptions, files: [types] } },
+      newlineKind: 'lf',
+      apiReport: {
+        enabled: true,
+        reportFileName: name,
+        reportFolder: resolve('api'),
+        reportTempFolder: resolve('.cache/api'),
+        // A type that an export uses is part of the API even where it has no name of its own there.
+        includeForgottenExports: true,
+      },
+      messages: { extractorMessageReporting: { default: { logLevel: 'none' } } },
+    },
+  });
+  const { apiReportChanged, errorCount } = Extractor.invoke(config, {
+    localBuild: update,
+    messageCallback: (message) => (message.handled = message.logLevel !== 'error'),
+  });
+  if (errorCount > 0 || (apiReportChanged && !update)) {
+    console.error(
+      `The API of ${entry} has changed: compare api/${name}.api.md with .cache/api. If no program breaks, run again with --update.`,
+    );
+    process.exitCode = 1;
+  }
+  if (/(:|<|\|) ?any\b/.test(readFileSync(`.cache/api/${name}.api.md`, 'utf8'))) {
+    console.error(`The API of ${entry} has an \`any\`.`);
+    process.exitCode = 1;
+  }
+}

@@ -1,0 +1,109 @@
+// Installs the package as a stranger would, outside the checkout, and builds the README's app with it.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { codeBlocks, fileNameOf } from './markdown.mjs';
+import { withApp } from './with-app.mjs';
+
+const { name, version, peerDependenciesMeta } = JSON.parse(readFileSync('package.json', 'utf8'));
+const scratch = mkdtempSync(join(tmpdir(), 'nest-a2a-package-'));
+const tarball = join(scratch, `${name}-${version}.tgz`);
+const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, stdio: 'inherit' });
+const install = (cwd, ...packages) => run(cwd, 'npm', 'install', '--loglevel=error', ...packages);
+
+const APPS = [
+  { nest: 12, type: 'module', typescript: '6.0' },
+  { nest: 11, type: 'commonjs', typescript: '5.9' },
+];
+const SOURCES = { tarball, git: `git+${pathToFileURL(resolve('.'))}` };
+const sources = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOURCES);
+
+function createApp({ nest, type, typescript }) {
+  const app = join(scratch, `nest-${nest}`);
+  mkdirSync(app);
+  cpSync('test/package', join(app, 'src'), { recursive: true });
+  for (const code of codeBlocks('README.md', 'ts')) writeFileSync(join(app, 'src', fileNameOf(code)), code);
+  writeFileSync(
+    join(app, 'jest.config.mjs'),
+    codeBlocks('docs/testing.md', 'js').find((code) => code.includes('jest.config')),
+  );
+  writeFileSync(join(app, 'package.json'), JSON.stringify({ private: true, type }));
+  const decorators = { experimentalDecorators: true, emitDecoratorMetadata: true, isolatedModules: true };
+  const output = { module: 'nodenext', target: 'ES2023', rootDir: 'src', outDir: 'dist' };
+  const compilerOptions = {
+    ...decorators,
+    ...output,
+    strict: true,
+    skipLibCheck: true,
+    types: ['node', 'jest'],
+  };
+  writeFileSync(join(app, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  const framework = ['core', 'common', 'platform-express', 'testing'].map(
+    (part) => `@nestjs/${part}@${nest}`,
+  );
+  const tools = [
+    `typescript@${typescript}`,
+    '@types/node@20',
+    '@types/jest',
+    'jest',
+    '@swc/core',
+    '@swc/jest',
+  ];
+  install(app, ...framework, 'reflect-metadata', 'rxjs', ...tools);
+  return app;
+}
+
+async function checkAgent(origin) {
+  const send = async (skillId, part, headers) => {
+    const message = { messageId: 'm', role: 'ROLE_USER', parts: [part], metadata: { skillId } };
+    const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'SendMessage', params: { message } });
+    const response = await fetch(`${origin}/a2a`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json', ...headers },
+      body,
+    });
+    return response.ok ? (await response.json()).result.task.artifacts[0].parts[0] : response.status;
+  };
+  assert.deepEqual((await send('score-lead', { data: { company: 'Acme', estimatedValue: 2e6 } })).data, {
+    score: 80,
+  });
+  for (const [skillId, text] of [
+    ['vault', 'unlocked'],
+    ['scoped', 'open'],
+  ]) {
+    assert.equal(await send(skillId, { text: 'hi' }), 403);
+    assert.deepEqual(await send(skillId, { text: 'hi' }, { 'x-key': 'open' }), { text });
+  }
+  for (const path of ['/.well-known/agent-card.json', '/a2a/console', '/a2a/console/console.js']) {
+    assert.equal((await fetch(origin + path)).status, 200, path);
+  }
+}
+
+try {
+  run('.', 'npm', 'pack', '--loglevel=error', `--pack-destination=${scratch}`);
+  run('.', 'npx', 'publint', '--strict', tarball);
+  run('.', 'npx', 'attw', tarball, '--profile=esm-only', '--format=table-flipped');
+  for (const setup of APPS) {
+    const app = createApp(setup);
+    for (const source of sources) {
+      rmSync(join(app, 'node_modules', name), { recursive: true, force: true });
+      install(app, SOURCES[source], 'class-validator', 'class-transformer');
+      const optional = Object.keys(peerDependenciesMeta).filter((peer) =>
+        existsSync(join(app, 'node_modules', peer)),
+      );
+      assert.deepEqual(optional, [], 'The core has to load with no optional peer.');
+      run(app, 'npx', 'tsc');
+      await withApp('dist/main.js', { cwd: app }, checkAgent);
+      run(app, 'npx', 'jest');
+      assert.match(execFileSync('npx', [name, '--help'], { cwd: app, encoding: 'utf8' }), /generate/);
+      console.log(
+        `Nest ${setup.nest} (${setup.type}), from the ${source}: it builds, serves, guards and tests.`,
+      );
+    }
+  }
+} finally {
+  rmSync(scratch, { recursive: true });
+}
