@@ -18,7 +18,7 @@ const APPS = [
   { nest: 12, type: 'module', typescript: '6.0' },
   { nest: 11, type: 'commonjs', typescript: '5.9' },
 ];
-const SOURCES = { tarball, git: `git+${pathToFileURL(resolve('.'))}` };
+const SOURCES = { tarball, git: `git+${pathToFileURL(resolve('.')).href}` };
 const sources = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOURCES);
 
 function createApp({ nest, type, typescript }) {

@@ -433,7 +433,7 @@ describe.each(ADAPTERS)("Nest's pipeline on %s", (adapter) => {
     class InStock {
       transform(value: Order) {
         if (value.count > 1) throw new BadRequestException('only one is left');
-        return { ...value, count: -value.count };
+        return { count: -value.count };
       }
     }
     @Controller()

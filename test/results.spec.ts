@@ -17,7 +17,7 @@ import {
   TaskFailedException,
   TaskRejectedException,
 } from 'nest-a2a';
-import { concat, NEVER, of, finalize } from 'rxjs';
+import { concat, NEVER, of, finalize, repeat } from 'rxjs';
 import { z } from 'zod';
 import { sendParams, startApp, type SendOptions, type TestApp } from './support/app.js';
 import { deferred, responseOf, statusText } from './support/rebuild.js';
@@ -210,14 +210,19 @@ describe('a stream', () => {
     expect([task.status.state, responseOf(task)]).toEqual(['TASK_STATE_FAILED', [json({ n: 1 })]]);
   });
 
-  it('that never ends is stopped at limits.taskBytes', async () => {
-    const small = await startApp({ controllers: [Skills], options: { limits: { taskBytes: 1_000_000 } } });
-    body = async function* () {
-      for (;;) yield 'x'.repeat(1000);
-    };
-    expect(statusText(await small.send('hi', { skillId: 'free' }))).toContain('limits.taskBytes');
-    await small.close();
-  });
+  async function* endless() {
+    for (;;) yield 'x'.repeat(1000);
+  }
+
+  it.each([endless, () => of('x'.repeat(1000)).pipe(repeat())])(
+    'that never ends is stopped at limits.taskBytes (%#)',
+    async (handler) => {
+      const small = await startApp({ controllers: [Skills], options: { limits: { taskBytes: 1_000_000 } } });
+      body = handler;
+      expect(statusText(await small.send('hi', { skillId: 'free' }))).toContain('limits.taskBytes');
+      await small.close();
+    },
+  );
 });
 
 describe('the task context', () => {

@@ -15,7 +15,7 @@ export interface AppSetup extends Pick<ModuleMetadata, 'controllers' | 'provider
   /** More options for that one agent. */
   agent?: Partial<AgentOptions>;
   /** Called before the app is initialised. */
-  configure?(app: INestApplication): unknown;
+  configure?: (app: INestApplication) => unknown;
 }
 
 export interface SendOptions {

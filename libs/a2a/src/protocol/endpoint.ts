@@ -22,8 +22,10 @@ export interface Endpoint {
 
 /** A way to serve an agent on a port of its own; `grpcBinding()` makes one. */
 export interface AgentBinding {
-  /** What the card says about it. Read after `start`, when the port is known. */
+  /** What the card says about it. Where the port is 0, it is known once the app has started. */
   readonly address: string;
+  /** @internal */
   start(endpoint: Endpoint): Promise<void>;
+  /** @internal */
   close(): Promise<void>;
 }

@@ -15,7 +15,7 @@ export interface DeliverySetup {
   log: TaskLog;
   courier: Courier;
   attempts: number;
-  isStopping(): boolean;
+  isStopping: () => boolean;
 }
 
 /**

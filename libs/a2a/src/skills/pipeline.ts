@@ -10,7 +10,7 @@ import { StandInReply } from './stand-ins.js';
 export interface PipelineSettings {
   nest: NestInternals;
   agentGuards: ((request: object) => CanActivate | Promise<CanActivate>)[];
-  identify(request: object): Caller | undefined | Promise<Caller | undefined>;
+  identify: (request: object) => Caller | undefined | Promise<Caller | undefined>;
   restoreRequest(caller: Caller): object | undefined | Promise<object | undefined>;
   skipInterceptors: Type[];
 }

@@ -14,7 +14,7 @@ export class StandInReply {
   statusCode = 200;
   headersSent = false;
   readonly locals = {};
-  private body: unknown;
+  private body: object | string | null | undefined;
   private readonly written: Record<string, unknown> = {};
 
   constructor(private readonly real?: RealReply) {}
@@ -30,8 +30,7 @@ export class StandInReply {
   /** What was sent, as the exception that it stands for. */
   toException(cause: unknown): HttpException | undefined {
     if (!this.headersSent) return undefined;
-    const body = typeof this.body === 'object' && this.body !== null ? this.body : String(this.body ?? '');
-    return new HttpException(body, this.statusCode, { cause });
+    return new HttpException(this.body ?? '', this.statusCode, { cause });
   }
 
   status(statusCode: number): this {
@@ -47,17 +46,17 @@ export class StandInReply {
     return this.status(statusCode);
   }
 
-  send(body?: unknown): this {
+  send(body?: object | string | null): this {
     this.body = body;
     this.headersSent = true;
     return this;
   }
 
-  json(body?: unknown): this {
+  json(body?: object | string | null): this {
     return this.send(body);
   }
 
-  end(body?: unknown): this {
+  end(body?: object | string | null): this {
     return this.send(body);
   }
 

@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { catchError, EMPTY, isObservable, Observable, throwError } from 'rxjs';
+import { catchError, EMPTY, isObservable, Observable, takeWhile, throwError } from 'rxjs';
 import { RunOver } from '../tasks/exceptions.js';
 import type { Run } from '../tasks/run.js';
 
@@ -7,6 +7,8 @@ import type { Run } from '../tasks/run.js';
 export function asStream(result: unknown, run: Run): Observable<unknown> | undefined {
   const stream = isObservable(result) ? result : isAsyncIterable(result) ? pull(result, run) : undefined;
   return stream?.pipe(
+    // A source that emits without a pause can be stopped only from within.
+    takeWhile(() => run.phase === 'open'),
     catchError((error: unknown) => (isEndOfRun(error, run) ? EMPTY : throwError(() => error))),
   );
 }

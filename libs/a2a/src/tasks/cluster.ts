@@ -27,14 +27,16 @@ export interface ClusterMember {
 export interface Cluster {
   /** Whether jobs can be queued just now. */
   readonly available: boolean;
+  /** @internal */
   start(member: ClusterMember): Promise<void>;
-  /** Queues a run, unless one for this version of the task is waiting already. Rejects promptly if it cannot. */
+  /** Queues a run, unless one for this version of the task is waiting already. Rejects promptly if it cannot. @internal */
   queueRun(queue: QueueName, task: { id: string; version: number }): Promise<void>;
-  /** Queues a webhook delivery, likewise. */
+  /** Queues a webhook delivery, likewise. @internal */
   queueDelivery(agentId: string, task: { id: string; version: number }): Promise<void>;
-  /** Tells the other processes that these tasks have changed. Never throws. */
+  /** Tells the other processes that these tasks have changed. Never throws. @internal */
   wake(taskIds: string[]): void;
-  /** Takes no more jobs, without waiting for those under way. */
+  /** Takes no more jobs, without waiting for those under way. @internal */
   pause(): Promise<void>;
+  /** @internal */
   close(): Promise<void>;
 }

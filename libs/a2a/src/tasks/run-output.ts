@@ -47,7 +47,7 @@ export class RunOutput {
 
   /** Puts each artifact back as it was at the last question, since this run makes the rest again. */
   reset(): void {
-    for (const [artifactId, before] of [...this.fold.beforeChange]) {
+    for (const [artifactId, before] of this.fold.beforeChange) {
       const artifact = before ?? { artifactId, parts: [{ text: '' }] };
       this.sink.add({ type: 'artifact', artifact, append: false, lastChunk: false, reset: true });
     }

@@ -18,7 +18,7 @@ export class RunWriter {
   /** The write under way. */
   current: Append | undefined;
   private lost = false;
-  private loop: Promise<void> | undefined;
+  private writing = false;
   private next: { promise: Promise<boolean>; resolve(stored: boolean): void } | undefined;
   private underWay: Promise<boolean> | undefined;
 
@@ -38,7 +38,7 @@ export class RunWriter {
       this.next = { promise: new Promise((settle) => (resolve = settle)), resolve };
     }
     const { promise } = this.next;
-    this.loop ??= this.writeAll();
+    if (!this.writing) void this.writeAll();
     return promise;
   }
 
@@ -49,6 +49,7 @@ export class RunWriter {
   }
 
   private async writeAll(): Promise<void> {
+    this.writing = true;
     while (this.next && !this.lost) {
       const waiters = this.next;
       const stored = await this.write(() => {
@@ -63,7 +64,7 @@ export class RunWriter {
         this.events.onLost();
       }
     }
-    this.loop = undefined;
+    this.writing = false;
   }
 
   private async write(take: () => Append): Promise<boolean> {
