@@ -95,6 +95,7 @@ describe('input', () => {
     ['two JSON files', [jsonFile('{}'), jsonFile('{}')], /2 JSON files/],
     ['broken JSON', [{ text: '{"city": "Rome",}' }], /not valid JSON/],
     ['JSON nested too deep', [{ text: '['.repeat(101) + ']'.repeat(101) }], /limits\.depth/],
+    ['JSON of millions of objects', [{ text: `[${'{},'.repeat(1_100_000)}{}]` }], /limits\.requestBytes/],
     ['prose', [{ text: 'Two days in Rome' }], /input is missing[^]*"?days"?: integer/],
     ['a number as a string', [{ data: { ...rome, days: '5' } }], /\/days: must be/],
     ['an inexact integer', [{ text: '{"city":"Rome","days":9007199254740993}' }], /\/days: /],

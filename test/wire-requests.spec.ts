@@ -174,6 +174,13 @@ describe.each(ADAPTERS)('requests on %s', (adapter) => {
       }
     });
 
+    it('refuses millions of tiny objects by name, though their bytes fit', async () => {
+      expect(await post(withData(`[${'{},'.repeat(2_000_000)}{}]`))).toMatchObject({
+        status: 413,
+        json: { error: { message: expect.stringContaining('objects and lists that limits.requestBytes') } },
+      });
+    });
+
     it('refuses one part too many by name', async () => {
       const parts = Array.from({ length: 7 }, () => ({ text: 'a' }));
       expect((await rpc('SendMessage', sendTo('echo', parts.slice(1)))).json.result).toBeDefined();
@@ -195,6 +202,14 @@ describe.each(ADAPTERS)('requests on %s', (adapter) => {
       ['SendMessage', '1.1', { error: { code: -32009 } }],
     ])('answers %s with A2A-Version "%s"', async (method, version, expected) => {
       expect((await rpc(method, sendTo('echo'), { 'a2a-version': version })).json).toMatchObject(expected);
+    });
+
+    it('lists tasks in the forms of 0.3', async () => {
+      const { id, contextId } = (await rpc('message/send', sendTo('echo'))).json.result;
+      expect((await rpc('tasks/list', { contextId })).json.result.tasks).toMatchObject([
+        { kind: 'task', id },
+      ]);
+      expect((await raw(`${echo.url}/v1/tasks?contextId=${contextId}`)).json).toMatchObject([{ id }]);
     });
 
     it('reads the version from the query', async () => {

@@ -1,6 +1,6 @@
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
-import { tooDeep } from '../wire/depth.js';
-import { A2aError, invalidParam } from '../wire/errors.js';
+import { maxContainers, tooDeep, tooDense } from '../wire/depth.js';
+import { invalidParam } from '../wire/errors.js';
 import type { Limits } from '../wire/limits.js';
 
 export type Shape = 'send' | 'cancel' | 'message' | 'part' | 'struct' | 'entry' | 'list' | 'value';
@@ -23,7 +23,7 @@ const FIELDS: Record<Shape, Record<number, Shape>> = {
  */
 export function measure(request: Uint8Array, root: Shape, limits: Limits): void {
   const reader = new BinaryReader(request);
-  const containerLimit = Math.max(10_000, Math.floor(limits.requestBytes / 16));
+  const containerLimit = maxContainers(limits);
   let parts = 0;
   let containers = 0;
 
@@ -31,7 +31,7 @@ export function measure(request: Uint8Array, root: Shape, limits: Limits): void 
     const isContainer = shape === 'struct' || shape === 'list';
     const depth = isContainer ? above + 1 : above;
     if (depth > limits.depth) throw tooDeep(limits.depth);
-    if (isContainer && ++containers > containerLimit) throw tooDense(containerLimit);
+    if (isContainer && ++containers > containerLimit) throw tooDense(limits);
     if (shape === 'part' && ++parts > limits.parts) {
       throw invalidParam(
         'message.parts',
@@ -48,11 +48,4 @@ export function measure(request: Uint8Array, root: Shape, limits: Limits): void 
   }
 
   scan(root, request.length, 0);
-}
-
-function tooDense(limit: number): A2aError {
-  return new A2aError(
-    'TooLarge',
-    `The request holds more than the ${limit} objects and lists that limits.requestBytes allows.`,
-  );
 }

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
-import { blankDeepJson, nestsDeeper, tooDeep } from '../wire/depth.js';
+import { blankDeepJson, maxContainers, nestsDeeper, tooDeep, tooDense } from '../wire/depth.js';
 import { A2aError, quote } from '../wire/errors.js';
 import type { Limits } from '../wire/limits.js';
 
@@ -64,7 +64,9 @@ function isJson(headers: IncomingHttpHeaders): boolean {
 function parseBody(bytes: Buffer, headers: IncomingHttpHeaders, limits: Limits): ReceivedBody {
   if (bytes.length === 0) return {};
   if (!isJson(headers)) return { error: notJson(headers) };
-  const error = blankDeepJson(bytes, limits.depth) ? tooDeep(limits.depth) : undefined;
+  const { deep, containers } = blankDeepJson(bytes, limits.depth);
+  if (containers > maxContainers(limits)) return { error: tooDense(limits) };
+  const error = deep ? tooDeep(limits.depth) : undefined;
   try {
     return { value: JSON.parse(utf8.decode(bytes)), error, bytes };
   } catch (cause) {

@@ -6,6 +6,7 @@ import type { Endpoint } from '../protocol/endpoint.js';
 import { type ExpressApp, mountOnExpress } from './express.js';
 import { type FastifyApp, mountOnFastify } from './fastify.js';
 import { Router } from './router.js';
+import { cutUnusedAtShutdown } from './shutdown.js';
 
 /**
  * Serves the agents on the app's HTTP adapter, if it has one. Call it from `onModuleInit`: the app's
@@ -20,6 +21,7 @@ export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[]): 
   else throw new Error(`nest-a2a cannot run on the ${type} adapter. Use Fastify or Express.`);
 
   const server = adapter.getHttpServer() as Server;
+  cutUnusedAtShutdown(server);
   for (const { agent, publicUrl } of endpoints.filter((endpoint) => endpoint.console)) {
     server.once('listening', () => {
       new Logger('A2A').log(

@@ -1,7 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Server, Socket } from 'node:net';
+import type { Writable } from 'node:stream';
 
-const CHECK_MS = 500;
+const CHECK_MS = 250;
 
 /** A server has no event for the start of its closing, so its state is read. */
 function isClosing({ socket }: IncomingMessage): boolean {
@@ -20,24 +21,36 @@ export function releaseAtShutdown(request: IncomingMessage, response: ServerResp
   });
 }
 
-const streams = new Map<ServerResponse, { request: IncomingMessage; warned: boolean }>();
-let timer: NodeJS.Timeout | undefined;
-
 /** A stream whose reader has stalled never ends by itself, so it is cut soon after the server starts to close. */
 export function cutAtShutdown(request: IncomingMessage, response: ServerResponse): void {
-  streams.set(response, { request, warned: false });
+  watch(response, () => isClosing(request));
+}
+
+/** Node does not count a connection as idle before its first request. `fetch` leaves one after an aborted stream. */
+export function cutUnusedAtShutdown(server: Server): void {
+  const onSocket = (socket: Socket): void => watch(socket, () => !server.listening && socket.bytesRead === 0);
+  server.on('connection', onSocket).on('secureConnection', onSocket);
+}
+
+const watched = new Map<Writable, { holdsShutdown(): boolean; warned: boolean }>();
+let timer: NodeJS.Timeout | undefined;
+
+function watch(target: Writable, holdsShutdown: () => boolean): void {
+  watched.set(target, { holdsShutdown, warned: false });
   timer ??= setInterval(cutStragglers, CHECK_MS).unref();
-  response.once('close', () => {
-    streams.delete(response);
-    if (streams.size > 0) return;
+  target.once('close', () => {
+    watched.delete(target);
+    if (watched.size > 0) return;
     clearInterval(timer);
     timer = undefined;
   });
 }
 
+/** Each gets one more interval, in which a healthy stream sends its last events. */
 function cutStragglers(): void {
-  for (const [response, stream] of streams) {
-    if (stream.warned) response.destroy();
-    else stream.warned = isClosing(stream.request);
+  for (const [target, entry] of watched) {
+    if (!entry.holdsShutdown()) continue;
+    if (entry.warned) target.destroy();
+    entry.warned = true;
   }
 }

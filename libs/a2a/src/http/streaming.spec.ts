@@ -1,5 +1,6 @@
 import { EventEmitter, on, once } from 'node:events';
 import { Agent, get, type IncomingMessage } from 'node:http';
+import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { type INestApplication, Module } from '@nestjs/common';
 import { HttpAdapterHost, NestFactory } from '@nestjs/core';
@@ -155,6 +156,14 @@ describe.each([
     for (let count = 0; count < 200; count++) events.emit('batch', batch);
     await app.close();
     expect(events.asked).toBeLessThan(50);
+  });
+
+  it('does not hold a closing app with a connection that was never used', async () => {
+    const server = app.getHttpServer();
+    const socket = connect(server.address().port, '127.0.0.1');
+    await once(server, 'connection');
+    const [received] = await Promise.all([text(socket), app.close()]);
+    expect(received).toBe('');
   });
 
   it('does not hold a closing app with the keep-alive connection of a stream that ends', async () => {

@@ -4,7 +4,6 @@ import { findSkill, type Agent } from '../skills/agent.js';
 import type { Operation } from '../skills/skill-call.js';
 import type { TaskLog } from '../tasks/log.js';
 import type { TaskHead } from '../tasks/store.js';
-import { logError } from '../telemetry/log-error.js';
 import { traced } from '../telemetry/spans.js';
 import { A2aError } from '../wire/errors.js';
 import { isFinal, stateInWords } from '../wire/states.js';
@@ -171,19 +170,10 @@ export class AgentOperations implements Operations {
     const attributes = { 'a2a.method.name': operation, 'a2a.agent.id': this.agent.description.id };
     return traced(`a2a ${operation}`, { kind: SpanKind.SERVER, attributes, carrier: call.headers }, (span) =>
       work(new Gate(this.agent, this.log, call, operation), span),
-    ).catch(asProtocolError);
+    );
   }
 }
 
 function describe(span: Span, { id, contextId }: { id: string; contextId: string }): void {
   span.setAttribute('a2a.task.id', id).setAttribute('gen_ai.conversation.id', contextId);
-}
-
-function asProtocolError(error: unknown): never {
-  if (error instanceof A2aError) throw error;
-  throw new A2aError(
-    'Internal',
-    `The request failed because of an internal error. Error id: ${logError(error, 'a request')}`,
-    { cause: error },
-  );
 }

@@ -29,13 +29,13 @@ export interface Call {
 /**
  * Events in batches that are never empty. Ask for the next batch only when the transport has taken the
  * last: the backlog then stays in the store. `return()` frees the reader at once, even during a `next()`,
- * and never ends the task. A failure part-way is an `A2aError`.
+ * and never ends the task.
  */
 export type EventStream = AsyncIterableIterator<TaskEvent[]>;
 
 /**
  * The protocol's operations on one agent, in 1.0 JSON that has been read and checked. Each runs the
- * guards itself, and rejects only with an `A2aError`.
+ * guards itself. A refusal is an `A2aError`; anything else that it throws is a fault, and not for the caller.
  */
 export interface Operations {
   sendMessage(call: Call, request: SendRequest): Promise<SendResponse>;

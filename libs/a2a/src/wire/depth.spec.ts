@@ -13,7 +13,7 @@ describe('the depth limit', () => {
     }));
     const property = fc.property(value, fc.integer({ min: 1, max: 4 }), (json, limit) => {
       const text = Buffer.from(JSON.stringify(json));
-      const deep = blankDeepJson(text, limit);
+      const { deep } = blankDeepJson(text, limit);
       const left = JSON.parse(text.toString());
       expect(deep).toBe(nestsDeeper(json, limit));
       expect(deep ? !nestsDeeper(left, limit + 1) : text.toString() === JSON.stringify(json)).toBe(true);

@@ -52,7 +52,7 @@ export const REST_DIALECTS: Record<ProtocolVersion, Dialect> = {
     marksFinal: true,
     event: protoEvent,
     task: protoTask,
-    tasks: (page) => ({ ...page, tasks: page.tasks.map(protoTask) }),
+    tasks: ({ tasks }) => tasks.map(protoTask),
     pushConfig: protoPushConfig,
     pushConfigs: (page) => ({ ...page, configs: page.configs.map(protoPushConfig) }),
     card: protoCard,
