@@ -1,6 +1,15 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { Controller, Injectable } from '@nestjs/common';
-import { AgentSkill, CurrentTask, memoryStore, TaskContext, type A2aOptions, type TaskStore } from 'nest-a2a';
+import {
+  AgentSkill,
+  CurrentTask,
+  InvalidInputException,
+  memoryStore,
+  TaskContext,
+  type A2aOptions,
+  type TaskStore,
+} from 'nest-a2a';
 import { collect, startApp, type TestApp } from './support/app.js';
 import { eventually } from './support/eventually.js';
 import { deferred, rebuild, responseOf, resultOf, statusText } from './support/rebuild.js';
@@ -23,6 +32,7 @@ class Skills {
   constructor(private readonly database: Database) {}
   @AgentSkill({ description, default: true }) once(@CurrentTask() task: TaskContext) { return body(task, this.database); }
   @AgentSkill({ description, restarts: 1 }) twice(@CurrentTask() task: TaskContext) { return body(task, this.database); }
+  @AgentSkill({ description, onInvalidInput: 'reject' }) strict(@CurrentTask() task: TaskContext) { return body(task, this.database); }
 }
 
 const apps: TestApp[] = [];
@@ -42,7 +52,54 @@ const ended = (app: TestApp, id: string) =>
     .then(() => app.get(id));
 const untilAborted = ({ signal }: TaskContext) => once(signal, 'abort');
 
+/** A store whose next append, once `hold` is called, is applied at once but answered only on `release`. */
+function lateStore(inner = memoryStore()) {
+  const [applied, released] = [deferred(), deferred()];
+  let holding = false;
+  const store = wrapStore(async (method, call) => {
+    if (method !== 'append' || !holding) return call();
+    holding = false;
+    const result = await call();
+    applied.resolve();
+    await released.promise;
+    return result;
+  }, inner);
+  return { store, hold: () => (holding = true), applied: applied.promise, release: released.resolve };
+}
+
+it('keeps the run of an answer that was stored before the store had confirmed the question', async () => {
+  const late = lateStore();
+  const app = await start({ store: late.store });
+  let runs = 0;
+  body = async (task) => {
+    if (++runs === 1) late.hold();
+    const answer = await task.ask('Well?');
+    late.release();
+    await task.progress('Nearly.');
+    return answer;
+  };
+  const { id: taskId } = await app.send('hi', immediately);
+  await late.applied;
+  expect(responseOf(await app.send('Fine.', { taskId }))).toEqual([{ text: 'Fine.' }]);
+});
+
 describe('app.close()', () => {
+  it('fails a task whose first write was still under way when the grace ended', async () => {
+    const inner = memoryStore();
+    const late = lateStore(inner);
+    const app = await start({ store: late.store });
+    body = untilAborted;
+    late.hold();
+    const sending = app.send('hi', immediately);
+    await late.applied;
+    const closing = stop(app);
+    await eventually(() => expect(app.send('more')).rejects.toMatchObject({ status: 503 }));
+    late.release();
+    const { id } = await sending;
+    await closing;
+    expect(await inner.heads([id])).toMatchObject([{ state: 'TASK_STATE_FAILED' }]);
+  });
+
   it("lets a running skill finish, before the app's providers are destroyed, and refuses new work", async () => {
     const app = await start({ shutdownGraceMs: 30_000 });
     const [started, end] = [deferred(), deferred()];
@@ -204,6 +261,44 @@ describe('while the store is away', () => {
       artifacts: { 'text-0': [{ text: 'once' }], response: [{ text: 'done' }] },
     });
   });
+
+  it('a message and a cancel take effect although the answers to their writes were lost', async () => {
+    const { store, state } = unreliable();
+    const app = await start({ store });
+    const seen: unknown[] = [];
+    app.tasks.events$.subscribe(({ statusUpdate }) => seen.push(statusUpdate?.status.state));
+    body = async (task) => task.ask(await task.ask('Well?'));
+    const { id } = await app.send('hi');
+    state.losesAnswer = true;
+    expect(statusText(await app.send('Fine.', { taskId: id }))).toBe('Fine.');
+    state.losesAnswer = true;
+    expect((await app.result('CancelTask', { id })).status.state).toBe('TASK_STATE_CANCELED');
+    expect(seen.slice(-3)).toEqual([
+      'TASK_STATE_WORKING',
+      'TASK_STATE_INPUT_REQUIRED',
+      'TASK_STATE_CANCELED',
+    ]);
+  });
+
+  it('a status that had to wait does not bring back a lease that has run out', async () => {
+    const inner = memoryStore();
+    let stalls = false;
+    const store = wrapStore((method, call) => {
+      if (method !== 'append' || !stalls) return call();
+      stalls = false;
+      const now = Date.now;
+      jest.spyOn(Date, 'now').mockImplementation(() => now() + 60_000);
+      throw new Error('away for a minute');
+    }, inner);
+    const app = await start({ store });
+    body = async (task) => {
+      stalls = true;
+      await task.progress('Still here.');
+      return `overdue: ${(await inner.overdue(['test-agent'], Date.now(), 1)).length}`;
+    };
+    const events = await app.stream('hi').finally(() => jest.restoreAllMocks());
+    expect(rebuild(events).artifacts.response).toEqual([{ text: 'overdue: 0' }]);
+  });
 });
 
 it('fails a task whose version is no longer served when it is answered, and says so', async () => {
@@ -237,6 +332,46 @@ it('cancels a task that waited too long, and then deletes it with its files and 
   await eventually(() => expect(app.get(id)).rejects.toMatchObject({ code: -32001 }));
   expect(removed).toEqual([id]);
   expect((await send()).id).not.toBe(id);
+});
+
+it('removes the files of a task that is refused after its run has begun', async () => {
+  const removed: string[] = [];
+  const storage: any = { remove: async (id: string) => void removed.push(id) };
+  const app = await start({ files: { storage } });
+  let id = '';
+  body = (task) => {
+    id = task.id;
+    throw new InvalidInputException([{ pointer: '', message: 'is no good' }]);
+  };
+  await expect(app.send('hi', { skillId: 'strict' })).rejects.toMatchObject({ code: -32602 });
+  expect([removed, await app.tasks.get(id)]).toEqual([[id], undefined]);
+});
+
+it('looks up many referenced tasks in a few queries', async () => {
+  let queries = 0;
+  const app = await start({
+    store: wrapStore((method, call) => ((queries += +(method === 'heads')), call())),
+  });
+  body = async (task) => `[${(await task.referencedTasks()).map(({ id }) => id).join()}]`;
+  const known = [(await app.send('hi')).id, (await app.send('hi')).id].reverse();
+  const referenceTaskIds = [known[0], 'none', ...Array.from({ length: 2000 }, () => randomUUID()), ...known];
+  const task = await app.send('hi', { message: { referenceTaskIds } });
+  expect(responseOf(task)).toEqual([{ text: `[${known.join()}]` }]);
+  expect(queries).toBeLessThan(100);
+});
+
+it('ends a page of large tasks early, and lists every one on the pages that follow', async () => {
+  const app = await start();
+  const contextId = randomUUID();
+  body = () => 'x'.repeat(9 * 1024 * 1024);
+  const ids: string[] = [];
+  while (ids.length < 3) ids.push((await app.send('hi', { contextId })).id);
+  const first = await app.result('ListTasks', { contextId, includeArtifacts: true });
+  expect([first.tasks.length, first.totalSize]).toEqual([2, 3]);
+  const second = await app.result('ListTasks', { contextId, pageToken: first.nextPageToken });
+  expect([...first.tasks, ...second.tasks].map(({ id }) => id)).toEqual(ids.reverse());
+  expect(second.nextPageToken).toBe('');
+  expect((await app.result('ListTasks', { contextId })).tasks).toHaveLength(3);
 });
 
 describe('memoryStore', () => {

@@ -1,14 +1,17 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { findSkill, type Agent } from '../skills/agent.js';
 import type { Admission } from '../skills/pipeline.js';
 import type { Operation } from '../skills/skill-call.js';
 import type { Skill } from '../skills/skill.js';
 import { taskNotFound } from '../tasks/cursor.js';
+import { isTaskId } from '../tasks/ids.js';
 import type { TaskLog } from '../tasks/log.js';
 import type { SkillRef, TaskHead } from '../tasks/store.js';
 import { A2aError, type ErrorKind } from '../wire/errors.js';
 import type { Call } from './operations.js';
 
 const REFUSALS: ErrorKind[] = ['Unauthenticated', 'PermissionDenied'];
+const IDS_PER_QUERY = 500;
 
 /** Decides what one request may do. However often it is asked, each skill's guards run once. */
 export class Gate {
@@ -51,8 +54,8 @@ export class Gate {
 
   /** A task that belongs to another caller, or whose guards forbid this one, does not exist. */
   async openTask(id: string): Promise<{ head: TaskHead; admission: Admission }> {
-    const head = await this.headOf(id);
-    if (!head) {
+    const head = await this.log.head(id);
+    if (!head || !this.isOurs(head)) {
       await this.admit();
       throw taskNotFound();
     }
@@ -65,18 +68,23 @@ export class Gate {
 
   /** Those of the tasks that this caller may read. */
   async readable(ids: string[]): Promise<string[]> {
-    const readable: string[] = [];
-    for (const id of new Set(ids)) {
-      const head = await this.headOf(id);
-      const admission = head && (await this.tryAdmit(this.guardianOf(head.skill)));
-      if (admission && mayOpen(head, admission)) readable.push(id);
+    const asked = [...new Set(ids)].filter(isTaskId);
+    const readable = new Set<string>();
+    for (let start = 0; start < asked.length; start += IDS_PER_QUERY) {
+      // A request can hold some 400,000 ids, and a synchronous store would keep the process to itself.
+      if (start > 0) await nextTurn();
+      for (const head of await this.log.use((store) =>
+        store.heads(asked.slice(start, start + IDS_PER_QUERY)),
+      )) {
+        const admission = this.isOurs(head) && (await this.tryAdmit(this.guardianOf(head.skill)));
+        if (admission && mayOpen(head, admission)) readable.add(head.id);
+      }
     }
-    return readable;
+    return asked.filter((id) => readable.has(id));
   }
 
-  private async headOf(id: string): Promise<TaskHead | undefined> {
-    const head = await this.log.head(id);
-    return head?.agentId === this.agent.description.id ? head : undefined;
+  private isOurs({ agentId }: TaskHead): boolean {
+    return agentId === this.agent.description.id;
   }
 }
 

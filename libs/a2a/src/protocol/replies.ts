@@ -43,6 +43,7 @@ export async function reply(
   if (!run || !(await outcomeOf(run))) fold = await settle(log, call, id, version);
   if (run?.rejection && turns === 1 && !taskPushNotificationConfig) {
     // Nobody has heard of this task, so it can be refused as if it had never been made.
+    await run.services.storage?.remove(id);
     await log.use((store) => store.remove([id]));
     throw run.rejection;
   }

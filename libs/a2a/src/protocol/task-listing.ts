@@ -2,10 +2,16 @@ import { reachesContext } from '../tasks/caller.js';
 import { listTasks, readCursor } from '../tasks/listing.js';
 import type { TaskLog } from '../tasks/log.js';
 import type { SkillRef, TaskFilter } from '../tasks/store.js';
+import type { TaskFold } from '../tasks/fold.js';
+import { MIB } from '../wire/limits.js';
 import type { ListTasksRequest, ListTasksResponse, Task } from '../wire/types.js';
 import type { Gate } from './gate.js';
 
 const DEFAULT_PAGE_SIZE = 50;
+/** A page ends once it holds this much, since a hundred large tasks would not fit the heap. */
+const PAGE_BYTES = 16 * MIB;
+/** A task below this size is not worth measuring. */
+const SMALL_BYTES = 64 * 1024;
 
 /** The caller's own tasks, leaving out those whose skill's guards refuse it. */
 export async function listOwnTasks(
@@ -37,9 +43,14 @@ export async function listOwnTasks(
   }
   if (totalSize === 0) return none;
 
-  const { items, cursor = '' } = await listTasks(log, { ...filter, skills }, page, (fold): Task => {
+  let bytes = 0;
+  const view = (fold: TaskFold): Task => {
     const { artifacts = [], ...task } = fold.toTask(historyLength);
-    return includeArtifacts ? { ...task, artifacts } : task;
-  });
+    const shown = includeArtifacts ? { ...task, artifacts } : task;
+    bytes += fold.bytes < SMALL_BYTES ? fold.bytes : Buffer.byteLength(JSON.stringify(shown));
+    return shown;
+  };
+  const isFull = (): boolean => bytes >= PAGE_BYTES;
+  const { items, cursor = '' } = await listTasks(log, { ...filter, skills }, page, view, isFull);
   return { tasks: items, nextPageToken: cursor, pageSize, totalSize };
 }

@@ -67,6 +67,10 @@ export class Engine {
     let result: WriteResult;
     try {
       result = await this.log.append(() => append);
+    } catch (error) {
+      // Stored or not, any other write leaves the task in good order. This one would leave it working, with no run.
+      if (!here) throw error;
+      result = await this.log.salvage(append, error, ({ lease }) => lease === writer.lease);
     } finally {
       if (here) this.starting -= 1;
     }
@@ -123,12 +127,11 @@ export class Engine {
     const { state, timestamp = '' } = entry.status;
     const change = { state, updatedAt: Date.parse(timestamp), lease: null, dueAt: null };
     const write: TaskWrite = { taskId: head.id, after, entries: [stored], head: change };
-    const result = await this.log.append(() => ({
-      task: head,
-      write,
-      entries: [entry],
-      bytes: stored.length,
-    }));
+    const append: Append = { task: head, write, entries: [entry], bytes: stored.length };
+    const shows = (now: TaskHead): boolean => now.state === state && now.updatedAt === change.updatedAt;
+    const result = await this.log
+      .append(() => append)
+      .catch((error: unknown) => this.log.salvage(append, error, shows));
     if (result.outcome !== 'written') return undefined;
     const fold = await this.log.load({ id: head.id, version: result.version });
     if (fold) this.ended(fold);
@@ -141,24 +144,29 @@ export class Engine {
     await this.cluster?.pause().catch(() => undefined);
     await this.idle(graceMs);
     const leases: Pick<TaskHead, 'id' | 'lease'>[] = [];
-    for (const [run, skill] of this.runs) {
-      if (run.isStored && run.phase !== 'over' && run.fold.restarts < skill.restarts) {
-        run.suspend('The process is shutting down. The task will be started again.');
-        leases.push({ id: run.fold.id, lease: run.writer.lease });
-      } else {
-        run.stop('TASK_STATE_FAILED', 'The agent shut down before this task finished.');
+    // This is repeated, since a run whose first write is under way has yet to appear.
+    await this.idle(LAST_WRITES_MS, () => {
+      for (const [run, skill] of this.runs) {
+        if (run.isStored && run.phase !== 'over' && run.fold.restarts < skill.restarts) {
+          run.suspend('The process is shutting down. The task will be started again.');
+          leases.push({ id: run.fold.id, lease: run.writer.lease });
+        } else {
+          run.stop('TASK_STATE_FAILED', 'The agent shut down before this task finished.');
+        }
       }
-    }
-    await this.idle(LAST_WRITES_MS);
+    });
     for (const run of this.runs.keys()) run.abandon('The process is shutting down.');
     // Giving the leases up lets another process restart the tasks now, and not when they run out.
     if (leases.length > 0)
       await this.log.use((store) => store.renew(leases, Date.now())).catch(() => undefined);
   }
 
-  private async idle(ms: number): Promise<void> {
+  private async idle(ms: number, meanwhile?: () => void): Promise<void> {
     const deadline = Date.now() + ms;
-    while (this.runs.size + this.starting > 0 && Date.now() < deadline) await sleep(10);
+    while (this.runs.size + this.starting > 0 && Date.now() < deadline) {
+      meanwhile?.();
+      await sleep(10);
+    }
   }
 
   private assertRoom(): void {

@@ -16,15 +16,18 @@ export async function listTasks<T>(
   filter: TaskFilter,
   page: TaskPage,
   view: (fold: TaskFold) => T,
+  isFull?: () => boolean,
 ): Promise<Listing<T>> {
   const found = await log.use((store) => store.list(filter, { ...page, limit: page.limit + 1 }));
-  const heads = found.slice(0, page.limit);
   const items: T[] = [];
-  for (const head of heads) {
+  let taken = 0;
+  for (const head of found) {
+    if (taken === page.limit || isFull?.()) break;
+    taken += 1;
     const fold = await log.load(head);
     if (fold) items.push(view(fold));
   }
-  const last = found.length > heads.length ? heads.at(-1) : undefined;
+  const last = found.length > taken ? found[taken - 1] : undefined;
   return { items, cursor: last && Buffer.from(`${last.updatedAt} ${last.id}`).toString('base64url') };
 }
 

@@ -1,5 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { Subject } from 'rxjs';
+import { untilAborted } from '../outbound/until-aborted.js';
 import { A2aError } from '../wire/errors.js';
 import { MIB } from '../wire/limits.js';
 import type { Append, Commit } from './append.js';
@@ -22,13 +23,14 @@ interface Waiting {
 
 const BATCHES_IN_FLIGHT = 3;
 const WRITES_PER_BATCH = 500;
+/** How much longer a caller waits for its 503, in case the store has the write after all. */
+const SECOND_LOOK_MS = 500;
 
 /** The engine's way to its store: it groups writes, and tells this process's readers about them. */
 export class TaskLog {
   readonly commits = new Subject<Commit>();
   readonly watchers = new Watchers((ids) => this.use((store) => store.heads(ids)));
-  /** When the store last failed. */
-  failedAt = 0;
+  private failedAt = 0;
   private readonly logger = new Logger('A2aStore');
   private waiting: Waiting[] = [];
   private scheduled = false;
@@ -55,6 +57,16 @@ export class TaskLog {
     return true;
   }
 
+  /** For an append that failed with `error`: its result if the task's head shows it, or else that error. */
+  async salvage(append: Append, error: unknown, shows: (head: TaskHead) => boolean): Promise<WriteResult> {
+    const looking = untilAborted(this.head(append.task.id), AbortSignal.timeout(SECOND_LOOK_MS));
+    const head = await looking.catch(() => undefined);
+    if (!head || !shows(head)) throw error;
+    const written = { version: head.version, hasWebhooks: true };
+    this.announce({ ...append, ...written });
+    return { outcome: 'written', ...written };
+  }
+
   async head(id: string): Promise<TaskHead | undefined> {
     return isTaskId(id) ? (await this.use((store) => store.heads([id])))[0] : undefined;
   }
@@ -63,7 +75,7 @@ export class TaskLog {
     const texts = await this.use((store) => store.read(id, after, maxBytes));
     return {
       entries: texts.map((text) => JSON.parse(text) as Entry),
-      bytes: texts.reduce((sum, text) => sum + text.length, 0),
+      bytes: texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0),
     };
   }
 

@@ -53,7 +53,7 @@ export class Retention {
   async removeFiles(taskIds: string[]): Promise<string[]> {
     const { storage } = this.engine.services;
     if (!storage) return taskIds;
-    const results = await Promise.allSettled(taskIds.map((id) => storage.remove(id)));
+    const results = await Promise.allSettled(taskIds.map(async (id) => storage.remove(id)));
     const failure = results.find((result) => result.status === 'rejected');
     if (failure) this.logger.error(`Stored files could not be removed: ${String(failure.reason)}`);
     return taskIds.filter((_, index) => results[index]?.status === 'fulfilled');

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Append } from './append.js';
 import type { TaskLog } from './log.js';
+import { LEASE_MS } from './timing.js';
 import type { TaskWriter } from './writer.js';
 
 export interface RunWriterEvents {
@@ -82,6 +83,9 @@ export class RunWriter {
       } catch {
         this.events.onStall();
         await sleep(Math.min(100 * 2 ** attempt, 1000));
+        // The lease is renewed meanwhile, and an old date would undo that.
+        const head = this.current?.write.head;
+        if (head?.dueAt) head.dueAt = Date.now() + LEASE_MS;
       }
     }
     return false;

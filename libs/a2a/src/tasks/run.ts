@@ -39,6 +39,7 @@ export class Run implements Watcher {
   rejection: A2aError | undefined;
   private finish!: (stored: boolean) => void;
   private readonly store: RunWriter;
+  private readonly beganAt: number;
   private controller: AbortController | undefined;
   private reason = 'The run is over.';
 
@@ -49,6 +50,7 @@ export class Run implements Watcher {
     readonly isStored = true,
   ) {
     this.fold = writer.fold;
+    this.beganAt = writer.fold.version;
     this.done = new Promise((resolve) => (this.finish = resolve));
     this.output = new RunOutput(this.fold, this);
     this.store = new RunWriter(writer, isStored ? services.log : undefined, {
@@ -155,8 +157,9 @@ export class Run implements Watcher {
     this.finish(false);
   }
 
-  onCommit({ write }: Commit): void {
-    if (write !== this.store.current?.write) this.abandon(LOST);
+  onCommit({ write, version }: Commit): void {
+    // A store may confirm its writes out of order, and one from before this run is no rival.
+    if (write !== this.store.current?.write && version > this.beganAt) this.abandon(LOST);
   }
 
   onHead(head: TaskHead | undefined): void {
