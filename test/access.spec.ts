@@ -10,7 +10,7 @@ import {
 import { APP_GUARD } from '@nestjs/core';
 import { IsString } from 'class-validator';
 import { AgentSkill, CurrentTask, DataPart, partsToText, TaskContext, type Task } from 'nest-a2a';
-import { collect, type TestApp } from './support/app.js';
+import { collect, startApp, type TestApp } from './support/app.js';
 import { BINDINGS, OfficialClient, outcomeOf, sendRequest, startOnAllBindings } from './support/bindings.js';
 import { loopbackServer, type LoopbackServer } from './support/loopback-server.js';
 
@@ -262,6 +262,30 @@ describe.each(BINDINGS)('access over %s', (binding) => {
       expect(JSON.stringify(status)).not.toContain('payroll');
     }
   });
+});
+
+it('holds a caller to limits.openTasks where the choice of a skill gives it a task', async () => {
+  @Controller()
+  @UseGuards(OptionalLogin)
+  class Own {
+    @AgentSkill({ description: 'Asks.' })
+    open(@CurrentTask() task: TaskContext) {
+      return task.ask('Go on?');
+    }
+
+    @AgentSkill({ description: 'Makes it a choice.' })
+    other() {}
+  }
+  const app = await startApp({ controllers: [Own], options: { limits: { openTasks: 1 } } });
+  const headers = { authorization: 'Bearer busy' };
+  const pick = async (): Promise<Task> =>
+    app.send('open', { taskId: (await app.send('hi', { headers })).id, headers });
+  try {
+    expect((await app.tasks.get((await pick()).id))?.caller).toEqual({ id: 'busy' });
+    await expect(pick()).rejects.toMatchObject({ status: 429 });
+  } finally {
+    await app.close();
+  }
 });
 
 describe('access to documents', () => {

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { text as readText } from 'node:stream/consumers';
 import { ClientFactory } from '@a2a-js/sdk/client';
 import { Controller } from '@nestjs/common';
-import { AgentSkill, CurrentTask, TaskContext, type TaskEvent } from 'nest-a2a';
+import { AgentSkill, CurrentTask, memoryStore, TaskContext, type TaskEvent } from 'nest-a2a';
 import { lastValueFrom, toArray } from 'rxjs';
 import { ADAPTERS, collect, sendParams, startApp, type AppSetup, type TestApp } from './support/app.js';
+import { OfficialClient, sendRequest, startOnAllBindings } from './support/bindings.js';
 import { loopbackServer, type LoopbackServer } from './support/loopback-server.js';
 import { deferred, rebuild, responseOf, resultOf } from './support/rebuild.js';
 import { seeded, slowStore } from './support/unsteady-store.js';
@@ -174,6 +175,16 @@ describe('a stream', () => {
       true,
     ]);
   });
+
+  it('cuts text by its bytes, which is what a gRPC client counts', async () => {
+    app = await startOnAllBindings({ controllers: [Skills] });
+    const large = '語'.repeat(1_500_000);
+    body = () => large;
+    const client = await OfficialClient.connect(app.url, 'GRPC');
+    const streaming = collect(client.stream('SendStreamingMessage', sendRequest(undefined)));
+    const { artifacts } = rebuild(await streaming.finally(() => client.close()));
+    expect(artifacts.response![0]!.text === large).toBe(true);
+  });
 });
 
 describe('a webhook', () => {
@@ -232,6 +243,62 @@ describe('a webhook', () => {
       { url: hook.url, token: 'new' },
     ]);
     expect(hook.taken.filter(({ task }) => task)).toHaveLength(1);
+  });
+
+  it('that is behind gets the new token with the events that follow its change', async () => {
+    await start();
+    body = asking;
+    const [reached, answered, done] = [deferred(), deferred(), deferred<unknown>()];
+    const hook = await loopbackServer(async (request, response) => {
+      const event = await readText(request);
+      reached.resolve();
+      await answered.promise;
+      response.end();
+      if (event.includes('COMPLETED')) done.resolve(request.headers['x-a2a-notification-token']);
+    });
+    servers.push(hook);
+    const configuration = (token: string) => ({ taskPushNotificationConfig: { url: hook.url, token } });
+    const { id } = await app.send('hi', { configuration: configuration('old') });
+    await reached.promise;
+    await app.send('Fine.', { taskId: id, configuration: configuration('new') });
+    answered.resolve();
+    expect(await done.promise).toBe('new');
+  });
+
+  it('stays where it was when the message that would move it is not taken', async () => {
+    await start({ options: { deduplicate: 'always' } });
+    body = async (task) => task.ask(await task.ask('Well?'));
+    const [before, after] = [await receiver(), await receiver()];
+    const { id: taskId } = await app.send('hi');
+    const answer = () =>
+      app.send('Fine.', {
+        taskId,
+        message: { messageId: 'same' },
+        configuration: { taskPushNotificationConfig: { id: 'one', url: before.url } },
+      });
+    await answer();
+    await register(taskId, { id: 'one', url: after.url });
+    await answer();
+    expect((await app.result('ListTaskPushNotificationConfigs', { taskId })).configs).toMatchObject([
+      { url: after.url },
+    ]);
+    const done = await app.send('Done.', { taskId });
+    await after.done;
+    expect([Boolean(after.taken[0].task), rebuild(after.taken)]).toEqual([true, resultOf(done)]);
+  });
+
+  it('that one process could not reach is brought up to date by the next', async () => {
+    const store = memoryStore();
+    await start({ options: { store } });
+    body = () => 'done';
+    let reachable = false;
+    const hook = await receiver(() => (reachable ? 200 : 503));
+    const done = await app.send('hi', { configuration: { taskPushNotificationConfig: { url: hook.url } } });
+    await app.close();
+    reachable = true;
+    await start({ options: { store } });
+    await hook.done;
+    expect(rebuild(hook.taken)).toEqual(resultOf(done));
   });
 
   it('can be read and deleted, and then hears no more', async () => {

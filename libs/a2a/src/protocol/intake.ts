@@ -8,7 +8,7 @@ import type { RequestNotes } from '../tasks/entries.js';
 import { digest } from '../tasks/ids.js';
 import { nextQuestionId, objection, questionEntry } from '../tasks/questions.js';
 import type { Run } from '../tasks/run.js';
-import type { TaskHead } from '../tasks/store.js';
+import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { Turn } from '../tasks/turn.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
@@ -90,10 +90,7 @@ export class Intake {
         run: this.engine.runUnstored(turn.writer, skill, { admission, input: turn.input }),
       };
     }
-    const { caller } = admission;
-    return caller
-      ? this.services.openTasks.admit(caller.id, () => this.store(turn, admission))
-      : this.store(turn, admission);
+    return this.storeNewlyOwned(turn, admission);
   }
 
   private async continue(head: TaskHead, admission: Admission): Promise<Taken> {
@@ -108,7 +105,10 @@ export class Intake {
     if (fold.turns >= limits.turns) {
       throw new A2aError('InvalidParams', `The task is at limits.turns (${limits.turns}). Start a new one.`);
     }
-    if (!fold.skill) return this.store(turn, await this.pickSkill(turn, admission));
+    if (!fold.skill) {
+      const picked = await this.pickSkill(turn, admission);
+      return head.callerId === null ? this.storeNewlyOwned(turn, picked) : this.store(turn, picked);
+    }
     await turn.answer(message, await this.notes(), findSkill(this.gate.agent, fold.skill), 'caller');
     return this.store(turn, admission);
   }
@@ -145,14 +145,26 @@ export class Intake {
     return admission;
   }
 
-  private async store(turn: Turn, admission: Admission): Promise<Taken> {
+  /** Stores the turn that may give the task its owner, who must have room for it. */
+  private storeNewlyOwned(turn: Turn, admission: Admission): Promise<Taken> {
+    const { caller } = turn.fold;
+    return caller
+      ? this.services.openTasks.admit(caller.id, () => this.store(turn, admission))
+      : this.store(turn, admission);
+  }
+
+  private store(turn: Turn, admission: Admission): Promise<Taken> {
     const config = this.request.configuration?.taskPushNotificationConfig;
-    const { fold, writer } = turn;
-    const from = { id: fold.id, version: turn.receivedAt };
-    const webhook =
-      config &&
-      (await this.services.pushConfigs.prepare(from, config, this.gate.call.version, fold.turns === 1));
-    const committed = await this.engine.commit(writer, turn.runs, {
+    if (!config) return this.commit(turn, admission);
+    const { id, turns } = turn.fold;
+    const from = { id, version: turn.receivedAt };
+    return this.services.pushConfigs.register(from, config, this.gate.call.version, turns === 1, (webhook) =>
+      this.commit(turn, admission, webhook),
+    );
+  }
+
+  private async commit(turn: Turn, admission: Admission, webhook?: StoredWebhook): Promise<Taken> {
+    const committed = await this.engine.commit(turn.writer, turn.runs, {
       messageKey: this.keyOf(admission),
       webhook,
     });

@@ -24,13 +24,17 @@ export class PushConfigs {
       throw new A2aError('PushNotificationNotSupported', 'This agent does not send push notifications.');
   }
 
-  /** Checks a config, and makes the record to store. A new webhook starts from the task at `task.version`. */
-  async prepare(
+  /**
+   * Checks a config, and has `save` store its record. A new webhook starts from the task at `task.version`.
+   * If `save` rejects, the one that it would have replaced stays.
+   */
+  async register<T>(
     task: Pick<TaskHead, 'id' | 'version'>,
     config: PushConfig,
     version: ProtocolVersion,
-    isNewTask = false,
-  ): Promise<StoredWebhook> {
+    isNewTask: boolean,
+    save: (webhook: StoredWebhook) => Promise<T>,
+  ): Promise<T> {
     this.assertSupported();
     const { outbound, limits, log } = this.services;
     const { url, token, authentication } = config;
@@ -48,22 +52,32 @@ export class PushConfigs {
       digest([task.id, url]).slice(0, 22);
     const replaced = existing.find((one) => one.id === id);
     if (!replaced && existing.length >= limits.webhooks) throw this.tooMany();
-    // Another endpoint, or another protocol version, has seen nothing yet.
-    if (replaced && (configOf(replaced).url !== url || configOf(replaced).version !== version)) {
-      await log.use((store) => store.deleteWebhook(task.id, id));
-    }
-    return newWebhook(
+    const webhook = newWebhook(
       task.id,
       id,
       { url, token, authentication, version, trace: traceHeaders() },
       task.version,
     );
+    if (!replaced || (configOf(replaced).url === url && configOf(replaced).version === version))
+      return save(webhook);
+
+    // Another endpoint, or another protocol version, has seen nothing yet, so the old progress has to go.
+    await this.delete(task.id, id);
+    try {
+      return await save(webhook);
+    } catch (error) {
+      const isGone = (await this.stored(task.id)).every((one) => one.id !== id);
+      if (isGone) await log.use((store) => store.saveWebhook(replaced));
+      throw error;
+    }
   }
 
   async create(head: TaskHead, config: PushConfig, version: ProtocolVersion): Promise<PushConfig> {
     const { log, limits } = this.services;
-    const webhook = await this.prepare(head, config, version);
-    await log.use((store) => store.saveWebhook(webhook));
+    const webhook = await this.register(head, config, version, false, async (made) => {
+      await log.use((store) => store.saveWebhook(made));
+      return made;
+    });
     // Requests that race all pass the first check. A new record is known by its lease.
     const all = await this.stored(head.id);
     if (all.length > limits.webhooks && all.some(({ lease }) => lease === webhook.lease)) {

@@ -31,11 +31,10 @@ export class Delivery {
   /** Resolves when there is nothing to do for now: to the time of the next attempt, after a failure. */
   async run(): Promise<number | undefined> {
     const { log, courier, attempts, isStopping } = this.setup;
-    const config = configOf(this.webhook);
-    const payloads = new Payloads(log, config.version);
+    const payloads = new Payloads(log, configOf(this.webhook).version);
     let { cursor } = this.webhook;
     let notes = notesOf(this.webhook);
-    let head = await log.head(this.webhook.taskId);
+    let head = await this.look(cursor);
 
     while (head && cursor < head.version && !isStopping()) {
       const payload = await payloads.next(head, cursor, notes);
@@ -45,16 +44,28 @@ export class Delivery {
         notes = { ...notes, through };
         if (!(await this.record(cursor, notes, Date.now() + courier.timeoutMs + MARGIN_MS))) return undefined;
         const failures = (notes.failures ?? 0) + 1;
-        if (!(await courier.send(head, config, body, through, failures >= attempts))) {
+        if (!(await courier.send(head, configOf(this.webhook), body, through, failures >= attempts))) {
           return isStopping()
             ? this.rest(head, cursor, notes)
             : this.failed(head, cursor, { ...notes, failures });
         }
       }
       [cursor, notes] = [through, {}];
-      if (cursor >= head.version) head = await log.head(head.id);
+      if (cursor >= head.version) head = await this.look(cursor);
     }
     return head && this.rest(head, cursor, notes);
+  }
+
+  /** The task as it stands. The config is read after it, so that no event goes out with credentials older than itself. */
+  private async look(cursor: number): Promise<TaskHead | undefined> {
+    const { log } = this.setup;
+    const { taskId, id } = this.webhook;
+    const head = await log.head(taskId);
+    if (head && cursor < head.version) {
+      const stored = (await log.use((store) => store.webhooks(taskId))).find((one) => one.id === id);
+      if (stored) this.webhook = { ...this.webhook, config: stored.config };
+    }
+    return head;
   }
 
   private async failed(head: TaskHead, cursor: number, notes: DeliveryNotes): Promise<number | undefined> {
