@@ -53,7 +53,7 @@ function create(schema: unknown, isList: boolean): Contract {
     inputSchema: publish(plan, isList, 'input'),
     outputSchema: publish(plan, isList, 'output'),
     parse: (json) => read(slot, json),
-    serialize: (value, transformed = false) => write(slot, value, transformed),
+    serialize: (value, transformed = false, origin) => write(slot, value, transformed, origin),
   };
 }
 

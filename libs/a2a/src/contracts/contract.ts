@@ -6,6 +6,18 @@ export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem
 /** A promise only where a check is asynchronous, so that the usual case costs no tick. */
 export type Verdict<T> = Checked<T> | Promise<Checked<T>>;
 
+/**
+ * What class-transformer made a plain value from. It applies the decorators of the class that it finds, which
+ * may be an entity's or none, so only this tells which of a DTO's transforms are still to run.
+ */
+export interface Origin {
+  /** Whether it applied the decorators of any class here. */
+  readonly hasClass: boolean;
+  hasTransformed(property: string): boolean;
+  property(name: string): Origin;
+  item(key: string | number): Origin;
+}
+
 /** A schema made ready for use: what is published, and the checks in both directions. */
 export interface Contract<T = unknown> {
   /** What `parse` accepts, as self-contained JSON Schema 2020-12. */
@@ -16,7 +28,7 @@ export interface Contract<T = unknown> {
   parse(json: JsonValue): Verdict<T>;
   /**
    * From a handler to the wire: checked, stripped, and pure JSON that shares nothing with `value`.
-   * `transformed` says that `ClassSerializerInterceptor` has applied the class's transforms and names already.
+   * `transformed` says that `ClassSerializerInterceptor` has been over it, and `origin` what it was before.
    */
-  serialize(value: unknown, transformed?: boolean): Verdict<JsonValue>;
+  serialize(value: unknown, transformed?: boolean, origin?: Origin): Verdict<JsonValue>;
 }

@@ -1,8 +1,11 @@
+import { Stream } from 'node:stream';
+import { StreamableFile } from '@nestjs/common';
+import { isContent } from '../content/content.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
 import { adopt, hiddenByOwnClass, inHandlerForm } from './adopt.js';
 import { checkSlot, entriesOf, expected, fits, isExempt, variantOf } from './check.js';
 import { classOf, viewOf, type ClassView } from './class-view.js';
-import type { Verdict } from './contract.js';
+import type { Origin, Verdict } from './contract.js';
 import { checkNumber, isPlain, MAX_DEPTH, TOO_DEEP } from './json-values.js';
 import { mayBeAbsent, tagOf, takesNull, type Field, type Plan, type Slot, type Union } from './plan.js';
 import { isThenable, Report } from './report.js';
@@ -10,9 +13,9 @@ import type { Crossing } from './transformer-metadata.js';
 import type { Bag, Class } from './validator-metadata.js';
 
 /** From a handler to the wire, for a value of a declared type. */
-export function write(slot: Slot, value: unknown, transformed: boolean): Verdict<JsonValue> {
+export function write(slot: Slot, value: unknown, transformed: boolean, origin?: Origin): Verdict<JsonValue> {
   const writer = new Writer();
-  const json = writer.slot(slot, value, {}, value, transformed ? TRANSFORMED : FRESH);
+  const json = writer.slot(slot, value, {}, value, transformed ? { ...FRESH, transformed, origin } : FRESH);
   return writer.report.verdict(json ?? null);
 }
 
@@ -29,10 +32,16 @@ interface Mode {
   transforms: boolean;
   /** Whether class-transformer has been over the plain objects here. */
   transformed: boolean;
+  /** What it made them from. Where that is unknown, it is taken to be the declared class. */
+  origin?: Origin;
 }
 
 const FRESH: Mode = { checks: true, transforms: true, transformed: false };
-const TRANSFORMED: Mode = { ...FRESH, transformed: true };
+
+/** Whether class-transformer applied a class's decorators to the plain object here. */
+function isSeen({ transformed, origin }: Mode): boolean {
+  return transformed && (origin?.hasClass ?? true);
+}
 
 /** Undefined is a value that JSON leaves out, or one whose problem has been reported. */
 type Written = JsonValue | undefined;
@@ -62,7 +71,15 @@ class Writer {
       case 'array':
       case 'set':
       case 'map':
-        return this.collection(value as object, (item) => this.slot(type.item, item, owner, value, mode));
+        return this.collection(value as object, (item, key) =>
+          this.slot(
+            type.item,
+            item,
+            owner,
+            value,
+            mode.origin ? { ...mode, origin: mode.origin.item(key) } : mode,
+          ),
+        );
       case 'dto':
       case 'union':
         if (!mode.transforms) (this.checkedAs ??= new Map()).set(value as Bag, slot);
@@ -72,7 +89,7 @@ class Writer {
       default: {
         // An open value has nothing to check, and the `@Transform` may be what makes it JSON.
         if (!mode.transforms) return null;
-        const json = this.unknown(value, 'cls' in type && !mode.transformed ? type.cls : undefined, mode);
+        const json = this.unknown(value, 'cls' in type && !isSeen(mode) ? type.cls : undefined, mode);
         // A Date or a Set is an object only until it is JSON.
         return type.kind === 'object' && mode.checks && !isJsonObject(json)
           ? this.refuse(expected(type))
@@ -86,6 +103,7 @@ class Writer {
     if (typeof value === 'number') checkNumber(value, this.report);
     if (typeof value === 'bigint')
       return this.refuse('is a BigInt, which JSON cannot hold: convert it to a string');
+    if (isContent(value)) return this.refuse('is content(), which has to be the whole result');
     if (typeof value === 'function' || typeof value === 'symbol') return undefined;
     if (typeof value !== 'object' || value === null) return value as Written;
     if (Array.isArray(value) || value instanceof Set || value instanceof Map) {
@@ -95,6 +113,8 @@ class Writer {
     if (slot) return this.slot(slot, value, {}, value, { ...mode, checks: false });
     if (isThenable(value)) return this.refuse('is a Promise: await it');
     if (value instanceof Date && Number.isNaN(value.getTime())) return this.refuse('is an invalid Date');
+    if (value instanceof StreamableFile || value instanceof Stream)
+      return this.refuse('is a file or a stream, which data cannot hold: send it with content({ files })');
 
     const own = isPlain(value) ? cls : classOf(value);
     const view = own && viewOf(own);
@@ -134,7 +154,7 @@ class Writer {
     return json;
   }
 
-  private collection(source: object, writeItem: (item: unknown) => Written): Written {
+  private collection(source: object, writeItem: (item: unknown, key: string | number) => Written): Written {
     if (!this.enter(source)) return undefined;
     const items: JsonValue[] = [];
     const entries: JsonObject | undefined = source instanceof Map ? {} : undefined;
@@ -142,7 +162,7 @@ class Writer {
       if (this.report.full) break;
       this.report.path.push(key);
       const before = this.report.problems.length;
-      const written = writeItem(item);
+      const written = writeItem(item, key);
       if (!entries) items.push(this.needed(written, before));
       else if (written !== undefined && key !== '__proto__') entries[key] = written;
       this.report.path.pop();
@@ -167,8 +187,9 @@ class Writer {
     const before = report.problems.length;
     const isInstance = source instanceof plan.cls;
     // class-transformer leaves no instance behind, so it has not seen this one.
-    const mode = isInstance && outer.transformed ? { ...outer, transformed: false } : outer;
-    const owner = isInstance ? source : adopt(plan, source, mode.transformed);
+    const mode =
+      isInstance && outer.transformed ? { ...outer, transformed: false, origin: undefined } : outer;
+    const owner = isInstance ? source : adopt(plan, source, isSeen(mode));
     const hidden = hiddenByOwnClass(plan, source);
     for (const field of plan.fields) {
       const { output } = field;
@@ -193,11 +214,14 @@ class Writer {
     { transform, exposed }: Crossing,
     value: unknown,
     owner: Bag,
-    mode: Mode,
+    outer: Mode,
   ): Written {
     const before = this.report.problems.length;
+    const { transformed, origin } = outer;
+    const mode = origin ? { ...outer, origin: origin.property(field.property) } : outer;
     let written: Written;
-    if (transform && mode.transformed) written = this.unknown(value, undefined, mode);
+    if (transform && transformed && (origin?.hasTransformed(field.property) ?? true))
+      written = this.unknown(value, undefined, mode);
     else {
       const checks = mode.checks && !isExempt(field, value, owner);
       const transforms = mode.transforms && !transform;
