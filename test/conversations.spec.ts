@@ -451,3 +451,7 @@ describe('what a handler can see of the past', () => {
     expect(responseOf(task)![0]!.data).toEqual({ ids: [own.id], extensions: ['https://example.com/ext/v1'] });
   });
 });
+
+it('tells the app of a cursor that no listing gave with a 400', async () => {
+  await expect(app.tasks.list({ cursor: 'nonsense' })).rejects.toBeInstanceOf(InvalidInputException);
+});

@@ -84,6 +84,7 @@ describe('input', () => {
     ],
     ['a one-line code fence', [{ text: `\`\`\`${JSON.stringify(rome)}\`\`\`` }]],
     ['a JSON file with a byte-order mark', [jsonFile(`\uFEFF${JSON.stringify(rome)}`)]],
+    ['a JSON file beside a text that is a number', [{ text: '1' }, jsonFile(JSON.stringify(rome))]],
     ['the typed one of two data parts', [{ data: { ui: 1 } }, { data: rome, mediaType: vendor('trip', 1) }]],
   ])('comes from %s', async (_, parts) => {
     expect(await text(app.send(parts, { skillId: 'trip' }))).toBe(ROME);
@@ -93,6 +94,11 @@ describe('input', () => {
     ['two data parts', [{ data: rome }, { data: rome }], /2 data parts, which is ambiguous/],
     ['two code fences', [{ text: '```\n{}\n``` or ```\n[]\n```' }], /2 pieces of JSON/],
     ['two JSON files', [jsonFile('{}'), jsonFile('{}')], /2 JSON files/],
+    [
+      'JSON in both a text and a file',
+      [{ text: JSON.stringify(rome) }, jsonFile('{}')],
+      /2 pieces of JSON .* ambiguous/,
+    ],
     ['broken JSON', [{ text: '{"city": "Rome",}' }], /not valid JSON/],
     ['JSON nested too deep', [{ text: '['.repeat(101) + ']'.repeat(101) }], /limits\.depth/],
     ['JSON of millions of objects', [{ text: `[${'{},'.repeat(1_100_000)}{}]` }], /limits\.requestBytes/],
@@ -126,10 +132,10 @@ describe('input', () => {
     expect(await text(app.send(JSON.stringify(rome), { taskId: id }))).toBe(ROME);
   });
 
-  it('keeps its data while a missing file is supplied with a few words', async () => {
+  it.each(['Here it is.', '1'])('keeps its data while a missing file is supplied with %j', async (words) => {
     const asked = await app.send('{"city":"Rome"}', { skillId: 'scan' });
     expect(statusText(asked)).toContain('send 1 file (image/*)');
-    const parts = [{ text: 'Here it is.' }, { raw: 'YQ==', mediaType: 'image/png' }];
+    const parts = [{ text: words }, { raw: 'YQ==', mediaType: 'image/png' }];
     expect(await text(app.send(parts, { taskId: asked.id }))).toBe('scan ["a","Rome"]');
   });
 
@@ -174,6 +180,18 @@ describe('routing', () => {
     ],
   ])('goes by %s', async (_, parts, options, expected) => {
     expect(await text(app.send(parts, options))).toMatch(expected);
+  });
+
+  it('goes by the media type of a version whose predecessor took no data', async () => {
+    // prettier-ignore
+    @Controller()
+    class Grown {
+      @AgentSkill({ description }) plan() { return 'v1'; }
+      @AgentSkill({ description, id: 'plan', version: 2 }) planV2(@DataPart() _trip: Trip) { return 'v2'; }
+    }
+    const grown = await startApp({ controllers: [Travel, Grown] });
+    expect(await text(grown.send([{ data: rome, mediaType: vendor('plan', 2) }]))).toBe('v2');
+    await grown.close();
   });
 
   it('lists what there is for an unknown skill or version', async () => {

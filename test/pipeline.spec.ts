@@ -14,6 +14,8 @@ import {
   Post,
   Req,
   Scope,
+  SerializeOptions,
+  UnauthorizedException,
   SetMetadata,
   UseFilters,
   UseGuards,
@@ -31,8 +33,8 @@ import {
 import { JwtService } from '@nestjs/jwt';
 import { AuthGuard, PassportModule, PassportStrategy } from '@nestjs/passport';
 import { Throttle, ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
-import { Exclude, Expose, Transform } from 'class-transformer';
-import { IsInt, IsString } from 'class-validator';
+import { Exclude, Expose, Transform, Type } from 'class-transformer';
+import { IsInt, IsString, ValidateNested } from 'class-validator';
 import {
   AgentSkill,
   content,
@@ -45,9 +47,9 @@ import {
   TextPart,
 } from 'nest-a2a';
 import { ExtractJwt, Strategy } from 'passport-jwt';
-import { map, of, tap } from 'rxjs';
+import { concatMap, lastValueFrom, map, of, retry, tap } from 'rxjs';
 import { ADAPTERS, sendParams, startApp, type AppSetup, type TestApp } from './support/app.js';
-import { responseOf, statusText } from './support/rebuild.js';
+import { deferred, responseOf, statusText } from './support/rebuild.js';
 
 class Order {
   @Expose({ name: 'item_name' })
@@ -67,6 +69,15 @@ class Receipt {
   @Exclude() @IsString() secret!: string;
 }
 
+class Masked {
+  @Transform(({ value }) => `<${value}>`, { toPlainOnly: true }) @IsString() item!: string;
+}
+
+class Receipts {
+  @ValidateNested({ each: true }) @Type(() => Receipt) all!: Receipt[];
+}
+
+const receipt = (item: unknown) => Object.assign(new Receipt(), { item });
 const order = [{ data: { item_name: 'tea', count: 2 } }];
 const jwt = new JwtService({ secret: 'test' });
 const bearer = (sub: string) => ({ authorization: `Bearer ${jwt.sign({ sub })}` });
@@ -80,6 +91,11 @@ class JwtStrategy extends PassportStrategy(Strategy) {
   validate(claims: object) {
     return claims;
   }
+}
+
+@Injectable()
+class Deny {
+  canActivate = () => false;
 }
 
 @Injectable()
@@ -332,7 +348,7 @@ describe.each(ADAPTERS)("Nest's pipeline on %s", (adapter) => {
           }),
           // The response may be long gone by now.
           tap(() => context.switchToHttp().getResponse().header('x-late', 'yes')),
-          map((value: string) => value.toUpperCase()),
+          map((value?: string) => value?.toUpperCase()),
         ),
     };
     @Controller()
@@ -360,7 +376,7 @@ describe.each(ADAPTERS)("Nest's pipeline on %s", (adapter) => {
     expect(responseOf(await app.get(opened!.task!.id))).toEqual([{ text: 'AB' }]);
     expect(responseOf(await app.send('hi', { skillId: 'observe' }))).toEqual([{ text: 'CD' }]);
     expect(statusText(await app.send('hi', { skillId: 'asks' }))).toBe('Well?');
-    expect(seen).toEqual(['a', 'b', 'complete', 'c', 'd', 'complete', 'complete']);
+    expect(seen).toEqual(['a', 'b', 'complete', 'c', 'd', 'complete', undefined, 'complete']);
   });
 
   it("takes what a catch-all filter writes as an HttpException, and keeps the library's own throws from it", async () => {
@@ -475,6 +491,158 @@ describe.each(ADAPTERS)("Nest's pipeline on %s", (adapter) => {
     expect(tasks.map((task) => responseOf(task)![0]!.text)).toEqual(['aa', 'bb', 'cc', 'dd']);
   });
 
+  it("runs the guards that an agent's decorators bind, where there is no skill", async () => {
+    await start({ controllers: [Shop], agent: { decorators: [UseGuards(Deny)] } });
+    await expect(app.result('ListTasks', {})).rejects.toMatchObject({ status: 403 });
+    expect((await app.send(order)).status.state).toBe('TASK_STATE_COMPLETED');
+  });
+
+  it("calls the lifecycle hooks of an agent's guard that it built", async () => {
+    const hooks: string[] = [];
+    @Injectable()
+    class Loading {
+      onModuleInit() {
+        hooks.push('init');
+      }
+      onModuleDestroy() {
+        hooks.push('destroy');
+      }
+      canActivate = () => true;
+    }
+    await start({ controllers: [Shop], agent: { guards: [Loading] } });
+    expect(hooks).toEqual(['init']);
+    await app.close();
+    expect(hooks).toEqual(['init', 'destroy']);
+  });
+
+  it('keeps the guards of an inherited skill, and takes an override for a skill only if it says so', async () => {
+    class Base {
+      @AgentSkill({ description: 'Kept.' }) @UseGuards(Deny) kept() {}
+      @AgentSkill({ description: 'Dropped.' }) @UseGuards(Deny) dropped() {}
+      @AgentSkill({ description: 'Redone.' }) redone() {
+        return 'base';
+      }
+    }
+    @Controller()
+    class Derived extends Base {
+      override dropped() {}
+      @AgentSkill({ description: 'Redone.' }) override redone() {
+        return 'derived';
+      }
+    }
+    await start({ controllers: [Derived] });
+
+    await expect(app.send('hi', { skillId: 'kept' })).rejects.toMatchObject({ status: 403 });
+    await expect(app.send('hi', { skillId: 'dropped' })).rejects.toMatchObject({ code: -32602 });
+    expect(responseOf(await app.send('hi', { skillId: 'redone' }))).toEqual([{ text: 'derived' }]);
+  });
+
+  it('builds a transient provider with its dependencies', async () => {
+    @Injectable({ scope: Scope.TRANSIENT })
+    class Fleeting {
+      constructor(private readonly reflector: Reflector) {}
+      @AgentSkill({ description: 'Transient.' }) go() {
+        return this.reflector.constructor.name;
+      }
+    }
+    await start({ providers: [Fleeting] });
+    expect(responseOf(await app.send('hi'))).toEqual([{ text: 'Reflector' }]);
+  });
+
+  it('takes an HttpException from a request-scoped provider or from identify as a refusal', async () => {
+    const need = (header: string) => (request: any) => {
+      if (!request.headers[header]) throw new UnauthorizedException(`Send ${header}.`);
+      return { id: request.headers[header] };
+    };
+    @Controller()
+    class Tenanted {
+      constructor(@Inject('tenant') readonly tenant: object) {}
+      @AgentSkill({ description: 'Scoped.' }) go() {}
+    }
+    await start({
+      controllers: [Tenanted],
+      providers: [{ provide: 'tenant', useFactory: need('x-tenant'), inject: [REQUEST] }],
+      options: { identify: need('x-user') },
+    });
+
+    await expect(app.send('hi')).rejects.toMatchObject({ status: 401, message: 'Send x-tenant.' });
+    await expect(app.send('hi', { headers: { 'x-tenant': 'a' } })).rejects.toMatchObject({
+      status: 401,
+      message: 'Send x-user.',
+    });
+  });
+
+  it("prefers the method's filter to the class's, lets it clear a cookie, and logs a filter that breaks", async () => {
+    const writes = (message: string) => ({
+      catch: (_: unknown, host: any) =>
+        host.switchToHttp().getResponse().clearCookie('session').status(400).send({ message }),
+    });
+    @Controller()
+    @UseFilters(writes('class'))
+    class Filtered {
+      @AgentSkill({ description: 'Filtered.' }) @UseFilters(writes('method')) near() {
+        throw new Error('first');
+      }
+      @AgentSkill({ description: 'Filtered.' })
+      @UseFilters({ catch: () => Promise.reject(new TypeError('the filter broke')) })
+      broken() {
+        throw new Error('the handler broke');
+      }
+    }
+    await start({ controllers: [Filtered] });
+
+    const { result, headers } = await app.rpc('SendMessage', sendParams('hi', { skillId: 'near' }));
+    expect(statusText(result.task)).toBe('method');
+    // Fastify has cookies only with a plugin.
+    expect(headers.get('set-cookie')?.startsWith('session=;') ?? false).toBe(adapter === 'express');
+    expect(statusText(await app.send('hi', { skillId: 'broken' }))).toMatch(/internal error/);
+    expect(app.logs.join()).toMatch(/the filter broke[^]*the handler broke/);
+  });
+
+  it('lets an interceptor that awaits the result commit at a question', async () => {
+    const outcome = deferred<string>();
+    const transaction = {
+      async intercept(_: unknown, next: any) {
+        const result = lastValueFrom(next.handle());
+        outcome.resolve(
+          await result.then(
+            () => 'commit',
+            () => 'rollback',
+          ),
+        );
+        return of(await result);
+      },
+    };
+    @Controller()
+    @UseInterceptors(transaction)
+    class Asks {
+      @AgentSkill({ description: 'Asks.' }) go(@CurrentTask() task: TaskContext) {
+        return task.ask('Well?');
+      }
+    }
+    await start({ controllers: [Asks] });
+
+    expect(statusText(await app.send('hi'))).toBe('Well?');
+    expect(await outcome.promise).toBe('commit');
+  });
+
+  it('does not repeat a finished step for an interceptor that retries', async () => {
+    let [attempts, payments] = [0, 0];
+    @Controller()
+    @UseInterceptors({ intercept: (_: unknown, next: any) => next.handle().pipe(retry(1)) })
+    class Flaky {
+      @AgentSkill({ description: 'Fails once.' })
+      async go(@CurrentTask() task: TaskContext) {
+        await task.step('pay', () => ++payments);
+        if (++attempts === 1) throw new Error('flaky');
+      }
+    }
+    await start({ controllers: [Flaky] });
+
+    expect((await app.send('hi')).status.state).toBe('TASK_STATE_COMPLETED');
+    expect([attempts, payments]).toEqual([2, 1]);
+  });
+
   it('never takes a user with no id for an anonymous caller', async () => {
     const signIn = {
       canActivate: (context: any) =>
@@ -492,5 +660,76 @@ describe.each(ADAPTERS)("Nest's pipeline on %s", (adapter) => {
     });
     const { id } = await app.send(order);
     expect((await app.tasks.get(id))!.caller).toEqual({ id: 'a@example.com', plan: 'pro' });
+  });
+});
+
+describe.each([
+  ['with', [ClassSerializerInterceptor]],
+  ['without', []],
+])('a result %s ClassSerializerInterceptor', (_, serializers) => {
+  class Row {
+    item = 'tea';
+  }
+  const doubling = {
+    intercept: (_: unknown, next: any) =>
+      next.handle().pipe(map(({ item }: Receipt) => receipt(item + item))),
+  };
+  const delaying = {
+    intercept: (_: unknown, next: any) => next.handle().pipe(concatMap(async (value) => value)),
+  };
+  const description = 'Gives receipts.';
+  let value: unknown;
+
+  // prettier-ignore
+  @Controller()
+  @UseInterceptors(delaying, ...serializers)
+  class Till {
+    @AgentSkill({ description }) @Emits('data', Receipt) one() { return value; }
+    @AgentSkill({ description }) @Emits('data', [Receipt]) list() { return value; }
+    @AgentSkill({ description }) @Emits('data', Receipts) nested() { return value; }
+    @AgentSkill({ description }) @Emits('data') async erased() { return value; }
+    @AgentSkill({ description }) @Emits('data', Masked) @SerializeOptions({ type: Masked }) typed() { return value; }
+    @AgentSkill({ description }) @Emits('data', { type: Receipt, text: ({ item }) => item }) @UseInterceptors(doubling)
+    worded() { return value; }
+  }
+
+  let app: TestApp;
+  beforeAll(async () => (app = await startApp({ controllers: [Till] })));
+  afterAll(() => app.close());
+  const give = (skillId: string, given: unknown) => ((value = given), app.send(order, { skillId }));
+  const tea = { item_name: '<tea>' };
+
+  it.each([
+    ['a plain object', 'one', { item: 'tea' }, tea],
+    ["another class's instance", 'one', new Row(), tea],
+    ['a mixed list', 'list', [receipt('tea'), { item: 'tea' }, new Row()], [tea, tea, tea]],
+    [
+      'instances in a plain object',
+      'nested',
+      { all: [receipt('tea'), { item: 'tea' }] },
+      { all: [tea, tea] },
+    ],
+    [
+      'plain objects in an instance',
+      'nested',
+      Object.assign(new Receipts(), { all: [{ item: 'tea' }] }),
+      { all: [tea] },
+    ],
+    ['an instance of an erased type', 'erased', Object.assign(receipt('tea'), { password: 'x' }), tea],
+    ['a plain object with @SerializeOptions', 'typed', { item: 'tea' }, { item: '<tea>' }],
+  ])('is transformed once when it is %s', async (_, skillId, given, expected) => {
+    expect(responseOf(await give(skillId, given))).toEqual([
+      { data: expected, mediaType: 'application/json' },
+    ]);
+  });
+
+  it('gets its sentence from the value that is sent', async () => {
+    const parts = responseOf(await give('worded', of(receipt('a'), receipt('b'))));
+    expect(parts!.map(({ text, data }) => text ?? data)).toEqual([
+      'aa',
+      { item_name: '<aa>' },
+      'bb',
+      { item_name: '<bb>' },
+    ]);
   });
 });

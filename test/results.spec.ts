@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { EventEmitter, on, once } from 'node:events';
 import { ConflictException, Controller, StreamableFile } from '@nestjs/common';
 import { IsInt } from 'class-validator';
 import {
@@ -17,7 +17,7 @@ import {
   TaskFailedException,
   TaskRejectedException,
 } from 'nest-a2a';
-import { concat, NEVER, of, finalize, repeat } from 'rxjs';
+import { concat, lastValueFrom, NEVER, of, finalize, repeat } from 'rxjs';
 import { z } from 'zod';
 import { sendParams, startApp, type SendOptions, type TestApp } from './support/app.js';
 import { deferred, responseOf, statusText } from './support/rebuild.js';
@@ -43,6 +43,8 @@ class Skills {
   prose(@CurrentTask() task: TaskContext) { return body(task); }
   @AgentSkill({ description }) @Emits('data', z.object({ n: z.number() }))
   zod(@CurrentTask() task: TaskContext) { return body(task); }
+  @AgentSkill({ description }) @Emits('data', z.string().nullable())
+  nullable(@CurrentTask() task: TaskContext) { return body(task); }
   @AgentSkill({ description, timeoutMs: 20 }) hasty(@CurrentTask() task: TaskContext) { return body(task); }
   @AgentSkill({ description, respondWith: 'message' })
   bare(@CurrentTask() task: TaskContext, @DataPart() _count: Count) { return body(task); }
@@ -71,6 +73,15 @@ describe('a result', () => {
     ['an empty string', () => '', [{ text: '' }]],
     ['an object', async () => ({ a: [1] }), [json({ a: [1] })]],
     ['null', () => null, [json(null)]],
+    ['false', () => false, [json(false)]],
+    ['a Set', () => new Set([1, 2]), [json([1, 2])]],
+    [
+      'a generator',
+      function* () {
+        yield* ['a', 'b'];
+      },
+      [{ text: 'ab' }],
+    ],
     ['nothing', () => undefined, undefined],
     [
       'a file',
@@ -100,6 +111,8 @@ describe('a result', () => {
     ['typed', 'leaked', "no @Emits('text')"],
     ['prose', { leaked: true }, "no @Emits('data')"],
     ['typed', content({ text: 'Fine.', data: { n: 'leaked' } }), '/n: must be'],
+    ['free', [new StreamableFile(Buffer.from('a'), { type: 'text/leaked' })], '/0: is a file or a stream'],
+    ['free', { result: content({ text: 'leaked' }) }, '/result: is content()'],
   ])(
     'that breaks its contract (%s, %#) fails the task, and only the log says why',
     async (skill, value, why) => {
@@ -110,6 +123,27 @@ describe('a result', () => {
       expect(app.logs.find((line) => line.includes(errorId!))).toContain(why);
     },
   );
+
+  it('that is a string is data where only data is declared, and its schema may be a string', async () => {
+    expect(responseOf(await run('nullable', () => 'a'))).toEqual([json('a')]);
+  });
+
+  it('is held to @Emits when it is emitted into the response', async () => {
+    const emitting = (data: unknown) => (task: TaskContext) =>
+      task.emit({ data }, { id: 'response', append: true });
+    expect(responseOf(await run('typed', emitting({ n: 1, password: 'x' })))).toEqual([json({ n: 1 })]);
+    for (const skill of ['typed', 'prose']) {
+      const task = await run(skill, emitting({ n: 'x' }));
+      expect([task.status.state, task.artifacts]).toEqual(['TASK_STATE_FAILED', undefined]);
+    }
+  });
+
+  it('gains its JSON as text although the app answered a question with data', async () => {
+    const { id } = await run('typed', (task) => task.ask('How many?', Count, { answeredBy: 'app' }), 'hi');
+    await app.tasks.answer(id, { data: { n: 2 } });
+    await lastValueFrom(app.tasks.events(id));
+    expect(responseOf(await app.get(id))).toEqual([json({ n: 2 }), { text: '{"n":2}' }]);
+  });
 
   it('gains its sentence, and its declared media type', async () => {
     expect(responseOf(await run('worded', () => ({ n: 3 }), 'hi'))).toEqual([
@@ -298,6 +332,16 @@ describe('the task context', () => {
     expect(canceled.status.state).toBe('TASK_STATE_CANCELED');
     expect(await app.get(id)).toEqual(canceled);
     await expect(app.result('CancelTask', { id })).rejects.toMatchObject({ code: -32002 });
+  });
+
+  it('closes an async iterable that is silent at the cancel', async () => {
+    const [feed, started] = [new EventEmitter(), deferred<string>()];
+    const sending = run('free', ({ id }) => (started.resolve(id), on(feed, 'news')));
+    const id = await started.promise;
+    const closed = new Promise((resolve) => feed.on('removeListener', resolve));
+    await app.tasks.cancel(id);
+    await Promise.all([closed, sending]);
+    expect(feed.listenerCount('news')).toBe(0);
   });
 
   it('unsubscribes from an Observable on cancel, and ends a blocking send', async () => {

@@ -1,7 +1,7 @@
-import { Body, Controller, Injectable, Module, Param, Query, Res } from '@nestjs/common';
+import { Body, Controller, Injectable, Module, Param, Query, Res, Scope, UseGuards } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { IsString } from 'class-validator';
-import { A2aModule, A2aTasks, AgentSkill, DataPart, Emits, type A2aOptions } from 'nest-a2a';
+import { A2aModule, A2aTasks, AgentSkill, DataPart, Emits, TextPart, type A2aOptions } from 'nest-a2a';
 import { caller, startApp, type AppSetup } from './support/app.js';
 import { responseOf } from './support/rebuild.js';
 
@@ -62,6 +62,19 @@ const mistakes: [string, () => AppSetup, RegExp][] = [
     @Controller() class Forgot { @AgentSkill({ description }) go(_note: Note) {} }
     return { controllers: [Forgot] };
   }, /^Forgot\.go: parameter 0 .*@DataPart/],
+  ['a DTO with no decorator beside other parameters', () => {
+    @Controller() class Forgot { @AgentSkill({ description }) go(@TextPart() _text: string, _note: Note) {} }
+    return { controllers: [Forgot] };
+  }, /^Forgot\.go: parameter 1 .*@DataPart/],
+  ['a guard that Nest would skip', () => {
+    class Lock { canActivate = () => false; }
+    class Made { @AgentSkill({ description }) @UseGuards(Lock) go() {} }
+    return { providers: [{ provide: Made, useFactory: () => new Made() }] };
+  }, /^Made\.go: Nest does not build Lock .* List Made itself/],
+  ['a request-scoped guard that no module provides', () => {
+    @Injectable({ scope: Scope.REQUEST }) class Lock { canActivate = () => false; }
+    return { controllers: [Fine], agent: { guards: [Lock] } };
+  }, /^Lock is request-scoped\. Add it to the providers/],
   ['an agent with no public skill', () => ({}), /"Test agent" has no public skill.*@AgentSkill/],
   ['an extended skill with no way to sign in', () => {
     @Controller() class Hidden { @AgentSkill({ description, visibility: 'extended' }) go() {} }
@@ -77,6 +90,15 @@ const mistakes: [string, () => AppSetup, RegExp][] = [
 
 it.each(mistakes)('stops at start-up for %s, and names the remedy', async (_, setup, message) => {
   await expect(startApp(setup())).rejects.toThrow(message);
+});
+
+it('refuses a static method as a skill', () => {
+  expect(() => {
+    class Still {
+      @AgentSkill({ description }) static go() {}
+    }
+    return Still;
+  }).toThrow(/^Still\.go: .*instance method/);
 });
 
 it('says how to publish an output schema that TypeScript erased', async () => {
@@ -119,14 +141,28 @@ it("serves several agents, each with its own modules' skills and its own tasks",
   await app.close();
 });
 
-it('takes its options from a class, and runs with no HTTP server', async () => {
-  @Injectable()
-  class Settings {
-    create(): A2aOptions {
-      return { agents: [{ name: 'Quiet', description }] };
-    }
+@Injectable()
+class Settings {
+  create(): A2aOptions {
+    return { agents: [{ name: 'Quiet', description }] };
   }
-  @Module({ imports: [A2aModule.forRootAsync({ useClass: Settings })], controllers: [Fine] })
+}
+@Module({ providers: [Settings], exports: [Settings] })
+class SettingsModule {}
+
+it.each([
+  ['useClass', { useClass: Settings }],
+  ['useExisting', { imports: [SettingsModule], useExisting: Settings }],
+  [
+    'useFactory',
+    {
+      imports: [SettingsModule],
+      inject: [Settings],
+      useFactory: async (settings: Settings) => settings.create(),
+    },
+  ],
+])('takes its options from %s, and runs with no HTTP server', async (_, options) => {
+  @Module({ imports: [A2aModule.forRootAsync(options)], controllers: [Fine] })
   class Root {}
   const context = await NestFactory.createApplicationContext(Root, { logger: false, abortOnError: false });
   await expect(context.get(A2aTasks).list()).resolves.toEqual({ records: [], cursor: undefined });

@@ -4,7 +4,7 @@ import type { SkillRef } from '../tasks/store.js';
 import type { CardFields } from '../wire/card.js';
 import { readDefinition, type SkillDefinition } from './definition.js';
 import type { AgentDescription } from './description.js';
-import type { NestInternals, Target } from './nest-internals.js';
+import { takeGuards, unbuiltEnhancer, type NestInternals, type Target } from './nest-internals.js';
 import { Pipeline, type PipelineSettings } from './pipeline.js';
 import type { SkillRouter } from './router.js';
 import { SkillSet } from './routing.js';
@@ -73,12 +73,7 @@ export async function buildAgent(
 ): Promise<Agent> {
   const { id, name, description, version, path, primary, include, card = {} } = options;
   const { nest } = shared;
-  const agentGuards = await Promise.all(
-    (options.guards ?? []).map((guard) =>
-      typeof guard === 'function' ? nest.provide(guard) : Promise.resolve(() => guard),
-    ),
-  );
-  const settings = { ...shared, agentGuards };
+  const settings = { ...shared, agentGuards: await provideGuards(nest, options.guards) };
 
   const included = found.filter(({ target }) => !include || include.includes(target.module));
   // A class that several modules provide is still one skill.
@@ -89,6 +84,7 @@ export async function buildAgent(
         ({ target }) => target.prototype === one.target.prototype && target.method === one.target.method,
       ),
   );
+  own.forEach(checkEnhancers);
   const ids = own.map(({ definition }) => definition.id);
   const all = own
     .map(({ definition, target }) => new Skill(definition, target, options, settings, services))
@@ -110,7 +106,7 @@ export async function buildAgent(
     },
     skills,
     publicSkills: visible.length === all.length ? skills : new SkillSet(visible, services.limits),
-    pipeline: new Pipeline(standInTarget(options), [], settings),
+    pipeline: await pipelineWithoutSkill(options, settings),
     router: options.router && (await nest.provide(options.router)),
   };
 }
@@ -151,13 +147,37 @@ function checkSkills(agent: ResolvedAgent, all: Skill[], visible: Skill[]): void
   }
 }
 
-/** The class and method that guards see where there is no skill. */
-function standInTarget({ decorators = [] }: ResolvedAgent): Target {
+function checkEnhancers({ definition, target }: FoundSkill): void {
+  const enhancer = unbuiltEnhancer(target);
+  if (!enhancer) return;
+  throw new Error(
+    `${definition.where}: Nest does not build ${enhancer.name} for a custom provider, so it would never run. ` +
+      `List ${target.prototype.constructor.name} itself in the module's providers, or bind an instance of ${enhancer.name}.`,
+  );
+}
+
+function provideGuards(
+  nest: NestInternals,
+  guards: AgentSettings['guards'] = [],
+): Promise<PipelineSettings['agentGuards']> {
+  return Promise.all(
+    guards.map((guard) => (typeof guard === 'function' ? nest.provide(guard) : Promise.resolve(() => guard))),
+  );
+}
+
+/** Guards see a stand-in class and method where there is no skill. */
+async function pipelineWithoutSkill(
+  { decorators = [] }: ResolvedAgent,
+  settings: PipelineSettings,
+): Promise<Pipeline> {
   class A2aAgent {
-    handle(): void {}
+    handle(this: void): void {}
   }
   const { prototype } = A2aAgent;
   const descriptor = Object.getOwnPropertyDescriptor(prototype, 'handle');
   Reflect.decorate(decorators, prototype, 'handle', descriptor);
-  return { prototype, method: 'handle' };
+  // No module holds this class, so Nest would not build the guards of a decorator such as `Auth()`.
+  const bound = await provideGuards(settings.nest, takeGuards(prototype.handle));
+  const agentGuards = [...settings.agentGuards, ...bound];
+  return new Pipeline({ prototype, method: 'handle' }, [], { ...settings, agentGuards });
 }

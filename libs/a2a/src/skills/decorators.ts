@@ -92,7 +92,11 @@ const parameter = createParamDecorator<SkillParameter>(() => undefined);
 
 /** Makes a method of a controller or a provider a skill of the agent. */
 export function AgentSkill(options: SkillOptions): MethodDecorator {
-  return (target, key) => Reflect.defineMetadata(SKILL, options ?? {}, target, key);
+  return (target, key) => {
+    if (typeof target === 'function')
+      throw new Error(`${target.name}.${String(key)}: a skill cannot be static. Make it an instance method.`);
+    Reflect.defineMetadata(SKILL, options ?? {}, target, key);
+  };
 }
 
 /** Declares that the result is data. It is checked against the schema and stripped. `@Emits` stacks. */

@@ -1,24 +1,9 @@
-import { Logger, type ExecutionContext, type Paramtype } from '@nestjs/common';
-import { ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
-import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
+import { Logger } from '@nestjs/common';
 import { contractFor, isDtoClass } from '../contracts/contract-for.js';
 import type { Contract } from '../contracts/contract.js';
 import type { Schema } from '../contracts/schema.js';
-import { EMITS, SKILL, SkillParameter, type Emitted, type SkillOptions } from './decorators.js';
-
-/** Where one argument of a handler comes from. */
-export interface Parameter {
-  index: number;
-  source: 'data' | 'text' | 'files' | 'task' | ((context: ExecutionContext) => unknown);
-  /** What pipes are told about it; `undefined` where no pipe runs. */
-  metadata: { type: Paramtype; metatype?: unknown; data?: unknown; schema?: unknown } | undefined;
-  pipes: unknown[];
-}
-
-export interface InputDefinition {
-  data?: { contract: Contract; optional: boolean };
-  files?: { accept: string[]; min: number; max: number };
-}
+import { EMITS, SKILL, type Emitted, type SkillOptions } from './decorators.js';
+import { readParameters, type InputDefinition, type Parameter } from './parameters.js';
 
 export interface OutputDefinition {
   /** Empty where the value decides. */
@@ -38,32 +23,6 @@ export interface SkillDefinition {
   output: OutputDefinition;
 }
 
-interface RouteArgument {
-  index: number;
-  data?: unknown;
-  pipes?: unknown[];
-  schema?: Schema;
-  factory?: (data: unknown, context: ExecutionContext) => unknown;
-}
-
-type HttpRequest = Record<string, Record<string, unknown> | undefined>;
-
-/** Nest's own parameter decorators that mean something on a skill, and the request's property that each gives. */
-const FROM_REQUEST: Partial<Record<number, string>> = {
-  [RouteParamtypes.REQUEST]: '',
-  [RouteParamtypes.HEADERS]: 'headers',
-  [RouteParamtypes.IP]: 'ip',
-  [RouteParamtypes.SESSION]: 'session',
-};
-
-const REFUSED: Partial<Record<number, string>> = {
-  [RouteParamtypes.PARAM]: '@Param() has no value on a skill. Move the value into the @DataPart() DTO.',
-  [RouteParamtypes.QUERY]: '@Query() has no value on a skill. Move the value into the @DataPart() DTO.',
-  [RouteParamtypes.RESPONSE]: '@Res() cannot be used on a skill. Return the result instead.',
-  [RouteParamtypes.FILE]: '@UploadedFile() has no value on a skill. Use @FileParts().',
-  [RouteParamtypes.FILES]: '@UploadedFiles() has no value on a skill. Use @FileParts().',
-};
-
 export function kebabCase(name: string): string {
   const words =
     name
@@ -75,18 +34,25 @@ export function kebabCase(name: string): string {
 
 /** The method's definition, if it is a skill. A mistake throws, with the class, the method and the remedy. */
 export function readDefinition(prototype: object, method: string): SkillDefinition | undefined {
-  const options = Reflect.getMetadata(SKILL, prototype, method) as SkillOptions | undefined;
+  const options = skillOptions(prototype, method);
   if (!options) return undefined;
   const where = `${prototype.constructor.name}.${method}`;
   try {
     const { id = kebabCase(method), version = 1 } = options;
     checkOptions({ ...options, id, version });
-    const input: InputDefinition = {};
-    const parameters = readParameters(prototype, method, input);
+    const { parameters, input } = readParameters(prototype, method);
     return { where, id, version, options, parameters, input, output: readOutput(prototype, method, where) };
   } catch (cause) {
     throw new Error(`${where}: ${(cause as Error).message}`, { cause });
   }
+}
+
+/** An override has none of the inherited method's guards, so, as with a route, it is a skill only if it says so. */
+function skillOptions(prototype: object | null, method: string): SkillOptions | undefined {
+  if (!prototype) return undefined;
+  const own = Reflect.getOwnMetadata(SKILL, prototype, method) as SkillOptions | undefined;
+  if (own || Object.hasOwn(prototype, method)) return own;
+  return skillOptions(Reflect.getPrototypeOf(prototype), method);
 }
 
 function checkOptions(options: SkillOptions & { id: string; version: number }): void {
@@ -107,80 +73,6 @@ function checkOptions(options: SkillOptions & { id: string; version: number }): 
       "respondWith: 'message' stores nothing, so it cannot be queued or restarted. Remove one of them.",
     );
   }
-}
-
-function readParameters(prototype: object, method: string, input: InputDefinition): Parameter[] {
-  const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, prototype.constructor, method) as
-    Record<string, RouteArgument> | undefined;
-  const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
-  const parameters = Object.entries(declared ?? {}).map(([key, argument]): Parameter => {
-    const { index, data, factory, schema, pipes = [] } = argument;
-    const metatype = types[index];
-    const builtIn = factory ? undefined : Number.parseInt(key, 10);
-    if (builtIn === RouteParamtypes.BODY && data !== undefined) {
-      throw new Error(
-        "@Body('field') hides the shape of the input. Take the whole DTO with @Body() or @DataPart().",
-      );
-    }
-    const own = data instanceof SkillParameter ? data.source : undefined;
-    const source =
-      builtIn === RouteParamtypes.BODY ? ({ kind: 'data', type: schema, optional: false } as const) : own;
-
-    if (source?.kind === 'data') {
-      if (input.data)
-        throw new Error('a skill has one input. Put the fields of both data parameters into one DTO.');
-      const contract = contractFor(source.type ?? (metatype as Schema));
-      input.data = { contract, optional: source.optional ?? false };
-      return { index, source: 'data', pipes, metadata: { type: 'body', metatype } };
-    }
-    if (source?.kind === 'files') {
-      const { accept = '*/*', min = 1, max = Infinity } = source;
-      if (input.files)
-        throw new Error('a skill has one @FileParts() parameter. List all its media types in accept.');
-      if (!(min >= 0 && max >= min)) throw new Error('@FileParts() needs 0 <= min <= max.');
-      input.files = { accept: [accept].flat(), min, max };
-    }
-    if (source) {
-      return {
-        index,
-        source: source.kind,
-        pipes,
-        metadata: source.kind === 'text' ? { type: 'custom', metatype } : undefined,
-      };
-    }
-    if (factory) {
-      return {
-        index,
-        source: (context) => factory(data, context),
-        pipes,
-        metadata: { type: 'custom', metatype, data, schema },
-      };
-    }
-    return { index, source: fromRequest(builtIn ?? -1, data), pipes, metadata: undefined };
-  });
-
-  const bare = types.findIndex((_, index) => !parameters.some((parameter) => parameter.index === index));
-  if (bare >= 0 && parameters.length === 0) {
-    throw new Error(
-      `parameter ${bare} would get no value. Add @DataPart(), @TextPart(), @FileParts() or @CurrentTask().`,
-    );
-  }
-  return parameters;
-}
-
-function fromRequest(type: number, field: unknown): Parameter['source'] {
-  const property = FROM_REQUEST[type];
-  if (property === undefined) {
-    throw new Error(
-      REFUSED[type] ??
-        `a ${RouteParamtypes[type]} parameter has no value on a skill. Remove it, or use @Req().`,
-    );
-  }
-  return (context) => {
-    const request = context.switchToHttp().getRequest<HttpRequest>();
-    if (!property) return request;
-    return typeof field === 'string' ? request[property]?.[field.toLowerCase()] : request[property];
-  };
 }
 
 function readOutput(prototype: object, method: string, where: string): OutputDefinition {

@@ -9,7 +9,7 @@ import { A2aError, quote } from '../wire/errors.js';
 import type { JsonValue } from '../wire/json.js';
 import type { Problem } from '../wire/problem.js';
 import type { Part } from '../wire/types.js';
-import type { InputDefinition } from './definition.js';
+import type { InputDefinition } from './parameters.js';
 
 /** A JSON file is read while its request waits. */
 const JSON_FILE_MS = 30_000;
@@ -70,13 +70,19 @@ export class SkillInput {
 
   private find(parts: readonly Part[]): FoundData {
     const found = answerData(parts, this.services.limits, this.mediaType);
-    // Where data is optional, a text such as "42" is just text.
-    const stray =
-      this.definition.data?.optional &&
-      found &&
-      found.problem === undefined &&
-      typeof found.value !== 'object';
-    return stray && !parts.some((part) => part.data !== undefined) ? undefined : found;
+    if (!found || found.problem !== undefined || parts.some((part) => part.data !== undefined)) return found;
+    const files = this.dataFiles(parts).length;
+    if (typeof found.value !== 'object' || found.value === null) {
+      // A text such as "42" is just text, unless the skill needs such a value and nothing else has one.
+      const { contract, optional } = this.definition.data ?? {};
+      const type = contract?.inputSchema.type;
+      return optional || files > 0 || type === 'object' || type === 'array' ? undefined : found;
+    }
+    return files > 0 ? ambiguous(files + 1, 'pieces of JSON in its text and its files') : found;
+  }
+
+  private dataFiles(parts: readonly Part[]): Part[] {
+    return parts.filter((part) => kindOf(part) === 'file' && this.isDataFile(part));
   }
 
   private record(writer: TaskWriter, found: NonNullable<FoundData>): void {
@@ -110,7 +116,7 @@ export class SkillInput {
   }
 
   private async readJsonFile(parts: readonly Part[]): Promise<FoundData> {
-    const candidates = parts.filter((part) => kindOf(part) === 'file' && this.isDataFile(part));
+    const candidates = this.dataFiles(parts);
     if (candidates.length > 1) return ambiguous(candidates.length, 'JSON files');
     if (!candidates[0]) return undefined;
     const { outbound, limits } = this.services;

@@ -1,10 +1,4 @@
-import {
-  ClassSerializerInterceptor,
-  HttpException,
-  ValidationPipe,
-  type ArgumentMetadata,
-  type NestInterceptor,
-} from '@nestjs/common';
+import { HttpException, ValidationPipe, type ArgumentMetadata, type NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { textOf } from '../content/parts.js';
 import { jsonCopy } from '../content/to-parts.js';
@@ -12,10 +6,12 @@ import { InvalidInputException } from '../tasks/exceptions.js';
 import { filesOf, RunContext } from '../tasks/run-context.js';
 import { RESPONSE, type Placement } from '../tasks/run-output.js';
 import type { Run } from '../tasks/run.js';
-import type { Parameter } from './definition.js';
+import { isWaiting } from '../wire/states.js';
+import type { Parameter } from './parameters.js';
 import type { SkillInput } from './input.js';
 import { messagesOf, type Admission, type PipelineSettings } from './pipeline.js';
 import type { SkillResult } from './result.js';
+import { SerializerWatch } from './serializer-watch.js';
 import { StandInReply } from './stand-ins.js';
 import { asStream, isEndOfRun } from './values.js';
 
@@ -41,6 +37,7 @@ export class Invocation {
   /** The handler's latest value, before any interceptor. */
   private own: unknown;
   private context: RunContext | undefined;
+  private readonly serializer = new SerializerWatch();
   private readonly args: unknown[];
   private readonly interceptors: NestInterceptor[];
 
@@ -49,10 +46,10 @@ export class Invocation {
     const { skipInterceptors } = setup.settings;
     const { global, own } = enhanced.interceptors;
     this.args = [request, new StandInReply(reply), call];
-    this.interceptors = [
+    this.interceptors = this.serializer.around([
       ...global.filter((one) => !skipInterceptors.some((type) => one instanceof type)),
       ...own,
-    ];
+    ]);
   }
 
   /** Resolves when the handler has given all it has, or the run has ended. */
@@ -90,12 +87,7 @@ export class Invocation {
   private publish(value: unknown, placement: Placement): void {
     const { run, result } = this.setup;
     if (value === undefined) return;
-    const { own, interceptors } = this;
-    const transformed =
-      value !== own &&
-      isInstance(own) &&
-      interceptors.some((one) => one instanceof ClassSerializerInterceptor);
-    const draft = result.draft(value, own, transformed, interceptors.length > 0 ? HINT : '');
+    const draft = result.draft(value, !Object.is(value, this.own), this.serializer.of(value));
     if (run.phase === 'open') run.output.push(draft, placement);
     else draft.discard?.();
   }
@@ -103,6 +95,8 @@ export class Invocation {
   private async call(): Promise<unknown> {
     const { run, admission, parameters } = this.setup;
     const { instance, handler } = admission.enhanced;
+    // An interceptor that retries starts the handler from the top, where it has to meet its finished steps again.
+    this.context = undefined;
     try {
       const args: unknown[] = [];
       for (const [position, parameter] of parameters.entries()) {
@@ -115,17 +109,18 @@ export class Invocation {
       this.streamed = true;
       return stream.pipe(tap((value) => (this.own = value)));
     } catch (error) {
-      if (isEndOfRun(error, run)) return EMPTY;
-      throw error;
+      if (!isEndOfRun(error, run)) throw error;
+      // A question looks like a handler that returned nothing, since `lastValueFrom` takes no value for an error.
+      return run.phase === 'closing' || isWaiting(run.fold.status.state) ? undefined : EMPTY;
     }
   }
 
   private argument({ source }: Parameter): unknown {
-    const { run, data, input, settings, admission } = this.setup;
+    const { run, data, input, result, settings, admission } = this.setup;
     if (source === 'data') return data;
     if (source === 'text') return textOf(run.fold.input.parts);
     if (source === 'files') return filesOf(run, input.files(run.fold.input.parts));
-    if (source === 'task') return (this.context ??= new RunContext(run, data));
+    if (source === 'task') return (this.context ??= new RunContext(run, data, result));
     return source(settings.nest.executionContext(admission.enhanced, this.args));
   }
 
@@ -156,12 +151,4 @@ export class Invocation {
         : error;
     });
   }
-}
-
-const HINT = 'An interceptor changed the value. If it is a response envelope, list it in skipInterceptors.';
-
-/** Whether class-transformer would have found decorators on the value. */
-function isInstance(value: unknown): boolean {
-  const item: unknown = Array.isArray(value) ? value[0] : value;
-  return typeof item === 'object' && item !== null && Object.getPrototypeOf(item) !== Object.prototype;
 }

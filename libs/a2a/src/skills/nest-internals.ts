@@ -1,4 +1,8 @@
 import {
+  type ClassSerializerInterceptor,
+  Scope,
+  type ClassSerializerContextOptions,
+  type ScopeOptions,
   type ArgumentsHost,
   type CanActivate,
   type ExecutionContext,
@@ -6,6 +10,15 @@ import {
   type PipeTransform,
   type Type,
 } from '@nestjs/common';
+import {
+  EXCEPTION_FILTERS_METADATA,
+  GUARDS_METADATA,
+  INTERCEPTORS_METADATA,
+  PIPES_METADATA,
+  ROUTE_ARGS_METADATA,
+  SCOPE_OPTIONS_METADATA,
+} from '@nestjs/common/constants.js';
+import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import {
   ApplicationConfig,
   ContextIdFactory,
@@ -93,10 +106,63 @@ export interface Enhanced {
   filters: Filter[];
 }
 
+/** A decorated parameter, as Nest records it. */
+export interface RouteArgument {
+  index: number;
+  /** Which of Nest's own decorators it has, such as `'BODY'`. Any other has a `factory`. */
+  builtIn: string | undefined;
+  factory?: (data: unknown, context: ExecutionContext) => unknown;
+  data?: unknown;
+  pipes?: unknown[];
+  schema?: unknown;
+}
+
+export function routeArguments(prototype: object, method: string): RouteArgument[] {
+  const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, prototype.constructor, method) as
+    Record<string, RouteArgument> | undefined;
+  return Object.entries(declared ?? {}).map(([key, argument]) => ({
+    ...argument,
+    builtIn: argument.factory ? undefined : RouteParamtypes[Number.parseInt(key, 10)],
+  }));
+}
+
+/** Takes off a method what `@UseGuards` put there. */
+export function takeGuards(handler: object): (CanActivate | Type<CanActivate>)[] {
+  const guards = (Reflect.getMetadata(GUARDS_METADATA, handler) ?? []) as (CanActivate | Type<CanActivate>)[];
+  Reflect.deleteMetadata(GUARDS_METADATA, handler);
+  return guards;
+}
+
+/** An enhancer class of the method that Nest has not built, and so would skip in silence. */
+export function unbuiltEnhancer({ prototype, method, host }: Target): Type | undefined {
+  const holders = [prototype.constructor, (prototype as Record<string, Handler>)[method] as Handler];
+  const bound = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA].flatMap(
+    (key) => holders.flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
+  );
+  return [...bound, ...routeArguments(prototype, method).flatMap(({ pipes = [] }) => pipes)].find(
+    (one): one is Type => typeof one === 'function' && !host?.module.injectables.has(one),
+  );
+}
+
+interface Serializer {
+  defaultOptions: ClassSerializerContextOptions;
+  getContextOptions(context: ExecutionContext): ClassSerializerContextOptions | undefined;
+}
+
+/** The class that the serializer takes a method's results for, if its options name one. */
+export function serializerType(
+  interceptor: ClassSerializerInterceptor,
+  context: ExecutionContext,
+): Type | undefined {
+  const serializer = interceptor as unknown as Serializer;
+  return { ...serializer.defaultOptions, ...serializer.getContextOptions(context) }.type;
+}
+
 export class NestInternals {
   static readonly inject = [ExternalContextCreator, ModulesContainer, ModuleRef, ApplicationConfig];
   private readonly machinery: Machinery;
   private readonly injector = new Injector();
+  private lastModule: Module | undefined;
 
   constructor(
     creator: ExternalContextCreator,
@@ -125,7 +191,8 @@ export class NestInternals {
 
   /** Nest destroys the modules nearest to the root first, and starts them last. */
   startLastAndStopFirst(type: Type): void {
-    for (const module of this.modules.values()) if (module.metatype === type) module.distance = -1;
+    this.lastModule = [...this.modules.values()].find(({ metatype }) => metatype === type);
+    if (this.lastModule) this.lastModule.distance = -1;
   }
 
   /** Whether the method or anything around it is request-scoped. */
@@ -208,20 +275,21 @@ export class NestInternals {
   }
 
   private async build<T>(type: Type<T>, modules: Module[]): Promise<T> {
+    const remedy = 'Add it to the providers of a module that has its dependencies.';
+    const options = Reflect.getMetadata(SCOPE_OPTIONS_METADATA, type) as ScopeOptions | undefined;
+    if (options?.scope === Scope.REQUEST) throw new Error(`${type.name} is request-scoped. ${remedy}`);
     let failure: unknown;
     for (const module of modules) {
       try {
-        return await module.getProviderByKey<ModuleRef>(ModuleRef).instance.create(type);
+        const instance = await module.getProviderByKey<ModuleRef>(ModuleRef).instance.create(type);
+        // Nest calls the lifecycle hooks only of what a module holds.
+        this.lastModule?.addInjectable({ provide: Symbol(type.name), useValue: instance }, 'guard');
+        return instance;
       } catch (error) {
         failure ??= error;
       }
     }
-    throw new Error(
-      `${type.name} cannot be built. Add it to the providers of a module that has its dependencies.`,
-      {
-        cause: failure,
-      },
-    );
+    throw new Error(`${type.name} cannot be built. ${remedy}`, { cause: failure });
   }
 
   private scopedGlobals(): InstanceWrapper<object>[] {

@@ -1,7 +1,9 @@
 import { ForbiddenException, HttpException, type CanActivate, type Type } from '@nestjs/common';
 import type { Caller } from '../tasks/caller.js';
+import { TaskException } from '../tasks/exceptions.js';
+import { logError } from '../telemetry/log-error.js';
 import { A2aError } from '../wire/errors.js';
-import type { Parameter } from './definition.js';
+import type { Parameter } from './parameters.js';
 import type { Enhanced, NestInternals, Target } from './nest-internals.js';
 import { SkillCallArgument, type SkillCall } from './skill-call.js';
 import { StandInReply } from './stand-ins.js';
@@ -37,26 +39,28 @@ export class Pipeline {
   /** Runs the global, agent and skill guards, then identifies the caller. A refusal is an `A2aError`. */
   async admit(request: object, reply: object, skillCall: SkillCall): Promise<Admission> {
     const { nest, agentGuards, identify } = this.settings;
-    const enhanced = this.fixed ?? (await this.enhance(request));
-    const admission: Admission = {
-      caller: undefined,
-      request,
-      reply,
-      call: new SkillCallArgument(skillCall),
-      enhanced,
-    };
-    const guards = [...enhanced.guards.global];
-    for (const guard of agentGuards) guards.push(await guard(request));
-    guards.push(...enhanced.guards.own);
+    const call = new SkillCallArgument(skillCall);
+    let filtered: unknown;
+    // A request-scoped provider or `identify` may refuse the request too.
     try {
-      if (guards.length > 0 && !(await nest.activate(guards, enhanced, [request, reply, admission.call]))) {
-        throw new ForbiddenException();
+      const enhanced = this.fixed ?? (await this.enhance(request));
+      const admission: Admission = { caller: undefined, request, reply, call, enhanced };
+      const guards = [...enhanced.guards.global];
+      for (const guard of agentGuards) guards.push(await guard(request));
+      guards.push(...enhanced.guards.own);
+      try {
+        if (guards.length > 0 && !(await nest.activate(guards, enhanced, [request, reply, call]))) {
+          throw new ForbiddenException();
+        }
+      } catch (error) {
+        filtered = await this.filter(admission, error);
+        throw error;
       }
+      admission.caller = await identify(request);
+      return admission;
     } catch (error) {
-      throw refusal(error, await this.filter(admission, error));
+      throw refusal(error, filtered);
     }
-    admission.caller = await identify(request);
-    return admission;
   }
 
   /** For a run with no live request, which no guard sees. */
@@ -75,6 +79,8 @@ export class Pipeline {
     try {
       await filter.func(error, this.settings.nest.executionContext(enhanced, [request, standIn, call]));
     } catch (thrown) {
+      const isMeant = thrown === error || thrown instanceof HttpException || thrown instanceof TaskException;
+      if (!isMeant) logError(thrown, 'an exception filter');
       return thrown;
     }
     return standIn.toException(error) ?? error;

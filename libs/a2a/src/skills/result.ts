@@ -1,19 +1,28 @@
 import { StreamableFile } from '@nestjs/common';
 import { isContent, type ContentFields } from '../content/content.js';
 import { essenceOf, isJsonMediaType } from '../content/media-type.js';
-import { kindOf } from '../content/parts.js';
+import { kindOf, type PartKind } from '../content/parts.js';
 import { discardContent } from '../content/to-parts.js';
+import { contractFor, isDtoClass } from '../contracts/contract-for.js';
+import type { Contract } from '../contracts/contract.js';
+import { originOf } from '../contracts/origin.js';
+import type { DtoClass } from '../contracts/schema.js';
 import { OutputError } from '../tasks/exceptions.js';
 import type { TaskFold } from '../tasks/fold.js';
+import { isAppAnswer } from '../tasks/questions.js';
 import { render, type Rendered } from '../tasks/render.js';
+import type { ResponseRules } from '../tasks/run-context.js';
 import type { Draft } from '../tasks/run-output.js';
 import type { Run } from '../tasks/run.js';
 import type { Part } from '../wire/types.js';
 import type { OutputDefinition } from './definition.js';
 import type { SkillDescription } from './description.js';
+import type { Serialized } from './serializer-watch.js';
+
+const HINT = 'An interceptor changed the value. If it is a response envelope, list it in skipInterceptors.';
 
 /** Turns the values that a handler returns into the parts of `response`, in the form that this caller can read. */
-export class SkillResult {
+export class SkillResult implements ResponseRules {
   private readonly dataType: string | undefined;
   private readonly wantsText: boolean;
 
@@ -39,24 +48,17 @@ export class SkillResult {
       (sent.length === 0 || accepted.some((mode) => /^text\b/i.test(mode)));
   }
 
-  /** `own` is the handler's value, which `value` may be an interceptor's version of. */
-  draft(value: unknown, own: unknown, transformed: boolean, hint: string): Draft {
+  /** `isChanged` says that an interceptor has replaced the handler's value. */
+  draft(value: unknown, isChanged: boolean, serialized: Serialized | undefined): Draft {
     const fields = this.fieldsOf(value);
     const explain = (error: unknown): never => {
-      throw error instanceof OutputError && value !== own && hint
-        ? new OutputError(`${error.message} ${hint}`)
-        : error;
+      throw error instanceof OutputError && isChanged ? new OutputError(`${error.message} ${HINT}`) : error;
     };
     return {
       discard: () => discardContent(fields),
       render: () => {
         try {
-          const parts = this.render(
-            fields,
-            typeof value === 'string',
-            isContent(own) ? own.data : own,
-            transformed,
-          );
+          const parts = this.render(fields, this.definition.contract, serialized);
           return parts instanceof Promise ? parts.catch(explain) : parts;
         } catch (error) {
           return explain(error);
@@ -65,50 +67,53 @@ export class SkillResult {
     };
   }
 
+  /** `contract` serves where the skill declares none. */
+  emitted(fields: ContentFields, contract: Contract | undefined): Rendered {
+    return this.render(fields, this.definition.contract ?? contract);
+  }
+
   private fieldsOf(value: unknown): ContentFields {
     if (isContent(value)) return value;
     if (value instanceof StreamableFile) return { files: [value] };
     const { kinds, contract } = this.definition;
-    const isText = typeof value === 'string' && (kinds.text || contract?.outputSchema.type !== 'string');
+    const type = contract?.outputSchema.type;
+    const isText =
+      typeof value === 'string' && (kinds.text || !contract || type === 'object' || type === 'array');
     return isText ? { text: value } : { data: value };
   }
 
-  private render(fields: ContentFields, isString: boolean, own: unknown, transformed: boolean): Rendered {
-    const { kinds, contract } = this.definition;
-    const given = fields.parts?.map(kindOf) ?? [];
-    const hasData = fields.data !== undefined || given.includes('data');
-    const hasFile = Boolean(fields.files?.length) || given.includes('file');
-    if (kinds.data || kinds.text || kinds.file) {
-      const kind =
-        hasData && !kinds.data
-          ? 'data'
-          : hasFile && !kinds.file
-            ? 'file'
-            : !hasData && !hasFile && !kinds.text && 'text';
-      if (kind) throw new OutputError(`The result is ${kind}, which no @Emits('${kind}') declares.`);
-    }
-    if (isString && fields.text !== undefined)
+  private render(fields: ContentFields, contract: Contract | undefined, serialized?: Serialized): Rendered {
+    const { kinds } = this.definition;
+    const kind = kinds.data || kinds.text || kinds.file ? undeclaredKind(fields, kinds) : undefined;
+    if (kind) throw new OutputError(`The result is ${kind}, which no @Emits('${kind}') declares.`);
+
+    // Streamed text is the hot path.
+    if (typeof fields.text === 'string' && Object.keys(fields).length === 1)
       return [{ text: fields.text, mediaType: kinds.text?.mediaType }];
 
     const target = (): ReturnType<Run['fileTarget']> => this.run.fileTarget(kinds.file?.mediaType);
     const rendered = render(
       { ...fields, mediaType: fields.mediaType ?? this.dataType },
       target,
-      contract,
-      transformed,
+      serialized
+        ? withOrigin(contract ?? (kinds.data && contractOfInstances(serialized)), serialized)
+        : contract,
+      serialized !== undefined,
     );
-    const finish = (parts: Part[]): Part[] => this.withWords(parts, fields, own);
+    const finish = (parts: Part[]): Part[] =>
+      this.withWords(parts, fields, serialized?.isDirect ? serialized.source : fields.data);
     return rendered instanceof Promise ? rendered.then(finish) : finish(rendered);
   }
 
-  private withWords(parts: Part[], fields: ContentFields, own: unknown): Part[] {
+  /** `value` is the data with the class's own names, which the `text` option is typed for. */
+  private withWords(parts: Part[], fields: ContentFields, value: unknown): Part[] {
     const { data, text } = this.definition.kinds;
     const [first] = parts;
     if (!first) return parts;
     if (fields.text !== undefined)
       return text?.mediaType ? [{ ...first, mediaType: text.mediaType }, ...parts.slice(1)] : parts;
     if (fields.data === undefined) return parts;
-    if (data?.text) return [{ text: data.text((own ?? fields.data) as never) }, ...parts];
+    if (data?.text) return [{ text: data.text(value as never) }, ...parts];
     const hasOwnType = (fields.mediaType ?? data?.mediaType ?? 'application/json') !== 'application/json';
     return this.wantsText && parts.length === 1 && !hasOwnType
       ? [first, { text: JSON.stringify(first.data) }]
@@ -116,8 +121,36 @@ export class SkillResult {
   }
 }
 
-function sentData(fold: TaskFold): Part[] {
-  return fold.history.flatMap(({ role, parts }) =>
-    role === 'ROLE_USER' ? parts.filter((part) => part.data !== undefined) : [],
+function undeclaredKind(fields: ContentFields, kinds: OutputDefinition['kinds']): PartKind | undefined {
+  const given = fields.parts?.map(kindOf) ?? [];
+  const hasData = fields.data !== undefined || given.includes('data');
+  const hasFile = Boolean(fields.files?.length) || given.includes('file');
+  if (hasData && !kinds.data) return 'data';
+  if (hasFile && !kinds.file) return 'file';
+  return hasData || hasFile || kinds.text ? undefined : 'text';
+}
+
+function withOrigin(contract: Contract | undefined, { source, type }: Serialized): Contract | undefined {
+  const origin = originOf(source, type);
+  return (
+    contract && {
+      ...contract,
+      serialize: (value, transformed) => contract.serialize(value, transformed, origin),
+    }
   );
+}
+
+/** Where the return type is erased, only the instances that the serializer did away with name their DTO. */
+function contractOfInstances({ source }: Serialized): Contract | undefined {
+  const classes = new Set([source].flat().map((item: object | null) => item?.constructor));
+  const [cls] = classes;
+  if (classes.size !== 1 || !isDtoClass(cls)) return undefined;
+  return contractFor<unknown>(Array.isArray(source) ? [cls as DtoClass] : (cls as DtoClass));
+}
+
+/** An answer from the app says nothing of what the caller can read. */
+function sentData(fold: TaskFold): Part[] {
+  return fold.history
+    .filter((message) => message.role === 'ROLE_USER' && !isAppAnswer(message))
+    .flatMap(({ parts }) => parts.filter((part) => part.data !== undefined));
 }

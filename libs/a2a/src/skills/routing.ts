@@ -50,7 +50,7 @@ export class SkillSet {
       return invalidParam(field, `${quote(textual(id))} is no skill of this agent. Its skills are: ${known}`);
     }
     const asked =
-      metadataOf(request, 'skillVersion', 'skill_version') ?? versionOfParts(lowest, request.message.parts);
+      metadataOf(request, 'skillVersion', 'skill_version') ?? versionOfParts(versions, request.message.parts);
     if (asked === undefined) return lowest;
     const served = versions.map(({ version }) => version);
     return (
@@ -98,7 +98,7 @@ export class SkillSet {
     for (const part of parts) {
       const stem = contractStem(part.mediaType);
       const skill =
-        stem && this.firsts.find(({ description }) => contractStem(description.input?.mediaType) === stem);
+        stem && this.all.find(({ description }) => contractStem(description.input?.mediaType) === stem);
       if (skill) return skill;
     }
     return undefined;
@@ -150,10 +150,13 @@ function metadataOf({ message, metadata }: SendRequest, camel: string, snake: st
   );
 }
 
-function versionOfParts(skill: Skill, parts: readonly Part[]): number | undefined {
+function versionOfParts(versions: Skill[], parts: readonly Part[]): number | undefined {
   const typed = parts.find(({ mediaType }) => {
     const stem = contractStem(mediaType);
-    return stem !== undefined && stem === contractStem(skill.description.input?.mediaType);
+    return (
+      stem !== undefined &&
+      versions.some(({ description }) => contractStem(description.input?.mediaType) === stem)
+    );
   });
   return typed && parseContractMediaType(essenceOf(typed.mediaType) ?? '')?.version;
 }

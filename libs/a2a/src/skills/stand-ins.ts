@@ -1,7 +1,8 @@
 import { HttpException } from '@nestjs/common';
 
-interface RealReply {
-  header?(name: string, value: unknown): unknown;
+type HeaderMethod = 'header' | 'append' | 'removeHeader' | 'cookie' | 'setCookie' | 'clearCookie';
+
+interface RealReply extends Partial<Record<HeaderMethod, (...args: unknown[]) => unknown>> {
   headersSent?: boolean;
   sent?: boolean;
 }
@@ -71,8 +72,7 @@ export class StandInReply {
   header(name: string | Record<string, unknown>, value?: unknown): this {
     for (const [key, text] of typeof name === 'string' ? [[name, value] as const] : Object.entries(name)) {
       this.written[key.toLowerCase()] = text;
-      const { real } = this;
-      if (real && !real.headersSent && !real.sent && !/^content-/i.test(key)) real.header?.(key, text);
+      if (!isAboutBody(key)) this.pass('header', [key, text]);
     }
     return this;
   }
@@ -87,6 +87,35 @@ export class StandInReply {
 
   headers(values: Record<string, unknown>): this {
     return this.header(values);
+  }
+
+  append(name: string, value: unknown): this {
+    return isAboutBody(name) ? this : this.pass('append', [name, value]);
+  }
+
+  removeHeader(name: string): this {
+    delete this.written[name.toLowerCase()];
+    return isAboutBody(name) ? this : this.pass('removeHeader', [name]);
+  }
+
+  cookie(...args: unknown[]): this {
+    return this.pass('cookie', args);
+  }
+
+  setCookie(...args: unknown[]): this {
+    return this.pass('setCookie', args);
+  }
+
+  clearCookie(...args: unknown[]): this {
+    return this.pass('clearCookie', args);
+  }
+
+  hasHeader(name: string): boolean {
+    return this.getHeader(name) !== undefined;
+  }
+
+  get(name: string): unknown {
+    return this.getHeader(name);
   }
 
   getHeader(name: string): unknown {
@@ -112,6 +141,16 @@ export class StandInReply {
   once(): this {
     return this;
   }
+
+  private pass(method: HeaderMethod, args: unknown[]): this {
+    const { real } = this;
+    if (real && !real.headersSent && !real.sent) real[method]?.(...args);
+    return this;
+  }
+}
+
+function isAboutBody(header: string): boolean {
+  return /^content-/i.test(header);
 }
 
 /** The request of a run that has no live one. */

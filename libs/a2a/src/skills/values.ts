@@ -1,11 +1,13 @@
 import { AsyncResource } from 'node:async_hooks';
+import { isGeneratorObject } from 'node:util/types';
 import { catchError, EMPTY, isObservable, Observable, takeWhile, throwError } from 'rxjs';
 import { RunOver } from '../tasks/exceptions.js';
 import type { Run } from '../tasks/run.js';
 
 /** A handler's result as an Observable, if it is a stream of any kind. The end of the run is no error in it. */
 export function asStream(result: unknown, run: Run): Observable<unknown> | undefined {
-  const stream = isObservable(result) ? result : isAsyncIterable(result) ? pull(result, run) : undefined;
+  const iterable = asyncIterable(result);
+  const stream = isObservable(result) ? result : iterable && pull(iterable, run);
   return stream?.pipe(
     // A source that emits without a pause can be stopped only from within.
     takeWhile(() => run.phase === 'open'),
@@ -25,19 +27,32 @@ export function isEndOfRun(error: unknown, run: Run): boolean {
 function pull(iterable: AsyncIterable<unknown>, run: Run): Observable<unknown> {
   const resource = new AsyncResource('a2a-stream');
   return new Observable((subscriber) => {
+    let iterator: AsyncIterator<unknown> | undefined;
     const drain = async (): Promise<void> => {
-      for await (const value of iterable) {
+      const opened = (iterator = iterable[Symbol.asyncIterator]());
+      for await (const value of { [Symbol.asyncIterator]: () => opened }) {
         subscriber.next(value);
         const wait = run.backPressure();
         if (wait) await wait;
         if (subscriber.closed || run.phase !== 'open') break;
       }
+      iterator = undefined;
       subscriber.complete();
     };
     resource.runInAsyncScope(drain).catch((error: unknown) => subscriber.error(error));
+    // A source that is silent when the run ends, such as a subscription, would otherwise never be closed.
+    const close = async (): Promise<unknown> => iterator?.return?.();
+    return () => void close().catch(() => undefined);
   });
 }
 
-function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
-  return typeof value === 'object' && value !== null && Symbol.asyncIterator in value;
+/** Arrays and other collections are data, but a generator is a stream whether or not it is async. */
+function asyncIterable(value: unknown): AsyncIterable<unknown> | undefined {
+  if (typeof value !== 'object' || value === null) return undefined;
+  if (Symbol.asyncIterator in value) return value as AsyncIterable<unknown>;
+  return isGeneratorObject(value) ? awaited(value) : undefined;
+}
+
+async function* awaited(values: Iterable<unknown>): AsyncGenerator {
+  yield* values;
 }

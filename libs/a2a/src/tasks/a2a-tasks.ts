@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { ConflictException, NotFoundException, ServiceUnavailableException } from '@nestjs/common';
 import { mergeMap, Observable } from 'rxjs';
 import type { Content } from '../content/content.js';
@@ -17,6 +16,7 @@ import { eventStream, openingOf } from './event-stream.js';
 import { InvalidInputException } from './exceptions.js';
 import { TaskFold } from './fold.js';
 import { listTasks, readCursor } from './listing.js';
+import { appAnswer } from './questions.js';
 import { notWaiting, Turn } from './turn.js';
 
 /** The question that a task waits on. */
@@ -93,9 +93,13 @@ export class EngineTasks extends A2aTasks {
     const { agentId, skillId, state, callerId, contextId, limit = 50 } = query;
     const skills = skillId === undefined ? undefined : [{ id: skillId }];
     const filter = { agentId, callerId, contextId, skills, states: state && [state] };
-    const page = { limit, after: readCursor(query.cursor, 'cursor') };
-    const { items, cursor } = await listTasks(this.engine.log, filter, page, recordOf).catch(rethrow);
-    return { records: items, cursor };
+    try {
+      const page = { limit, after: readCursor(query.cursor, 'cursor') };
+      const { items, cursor } = await listTasks(this.engine.log, filter, page, recordOf);
+      return { records: items, cursor };
+    } catch (error) {
+      return rethrow(error);
+    }
   }
 
   async cancel(id: string): Promise<TaskRecord> {
@@ -141,7 +145,7 @@ export class EngineTasks extends A2aTasks {
       ]);
     }
     const skill = engine.catalog.find(fold.agentId, fold.skill);
-    await turn.answer({ messageId: randomUUID(), role: 'ROLE_USER', parts }, {}, skill, 'app');
+    await turn.answer(appAnswer(parts), {}, skill, 'app');
     if (turn.objection) throw new InvalidInputException(turn.objection.problems);
     const { outcome, start } = await engine.commit(turn.writer, turn.runs);
     if (outcome !== 'written') throw notWaiting(fold);

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { findData, whyNotJson, type FoundData } from '../content/find-data.js';
 import { textOf } from '../content/parts.js';
 import { contractFor } from '../contracts/contract-for.js';
@@ -7,7 +8,7 @@ import { inputRequestPart, problemsPart, readAnswers } from '../wire/extensions/
 import type { JsonValue } from '../wire/json.js';
 import type { Limits } from '../wire/limits.js';
 import { problemInWords, type Problem } from '../wire/problem.js';
-import type { Part } from '../wire/types.js';
+import type { Message, Part } from '../wire/types.js';
 import { statusEntry, type Question, type StatusEntry } from './entries.js';
 import type { TaskFold } from './fold.js';
 
@@ -45,6 +46,18 @@ export function questionEntry(fold: TaskFold, question: Question, against?: Obje
   if (schema && against && !against.unread) parts.push(problemsPart(against.problems));
   const state = kind === 'auth' ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED';
   return { ...statusEntry(fold, state, parts), question };
+}
+
+const FROM_APP = 'a2a-app-';
+
+/** The app's answer, as the history shows it. */
+export function appAnswer(parts: Part[]): Message {
+  return { messageId: FROM_APP + randomUUID(), role: 'ROLE_USER', parts };
+}
+
+/** A caller can choose such an id too, so this must grant nothing. */
+export function isAppAnswer({ messageId }: Message): boolean {
+  return messageId.startsWith(FROM_APP);
 }
 
 /** Whether the parts are tagged as the answer to some other question. */

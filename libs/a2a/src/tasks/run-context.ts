@@ -1,18 +1,19 @@
-import type { Content } from '../content/content.js';
+import type { Content, ContentFields } from '../content/content.js';
 import type { IncomingFile } from '../content/incoming-file.js';
 import { kindOf, textOf } from '../content/parts.js';
 import { incomingFile } from '../content/read-file.js';
 import { discardContent, fieldsOf } from '../content/to-parts.js';
 import { contractFor } from '../contracts/contract-for.js';
+import type { Contract } from '../contracts/contract.js';
 import { isSchema, type Schema } from '../contracts/schema.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Message, Part, Task } from '../wire/types.js';
 import { reachesContext, type Caller } from './caller.js';
 import { conversationOf } from './conversation.js';
 import { digest } from './ids.js';
-import { render } from './render.js';
+import { render, type Rendered } from './render.js';
 import { RUN_INTERNALS, type RunInternals } from './run-internals.js';
-import type { Placement } from './run-output.js';
+import { RESPONSE, type Placement } from './run-output.js';
 import { askOrRecall, type Ask } from './run-questions.js';
 import { assertOpen, enclosingSteps, Repeats, runStep } from './run-steps.js';
 import type { Run } from './run.js';
@@ -25,6 +26,11 @@ export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
   return parts.filter((part) => kindOf(part) === 'file').map((part) => incomingFile(part, access));
 }
 
+/** Holds what is emitted into `response` to the skill's `@Emits`, like a returned value. */
+export interface ResponseRules {
+  emitted(fields: ContentFields, contract: Contract | undefined): Rendered;
+}
+
 /** The `TaskContext` of one run. Its fields are private at run time too, so that logging it shows no internals. */
 export class RunContext extends TaskContext {
   readonly id: string;
@@ -34,15 +40,17 @@ export class RunContext extends TaskContext {
   readonly extensions: string[];
   readonly #run: Run;
   readonly #data: unknown;
+  readonly #response: ResponseRules;
   readonly #steps = new Repeats();
   readonly #questions = new Repeats();
   #message: Message | undefined;
 
-  constructor(run: Run, data: unknown) {
+  constructor(run: Run, data: unknown, response: ResponseRules) {
     super();
     const { id, contextId, caller, request } = run.fold;
     this.#run = run;
     this.#data = data;
+    this.#response = response;
     this.id = id;
     this.contextId = contextId;
     this.caller = caller;
@@ -133,13 +141,20 @@ export class RunContext extends TaskContext {
       discard();
       throw error;
     }
-    run.output.push(
-      { render: () => render(fieldsOf(content), run.fileTarget, schema && contractFor(schema)), discard },
-      placement,
-    );
+    run.output.push({ render: () => this.#render(content, placement, schema), discard }, placement);
     // Chunks wait only when they are far ahead of the store, or each would cost a transaction.
     await (placement !== 'progress' && placement.append ? run.backPressure() : run.stored());
     if (run.phase === 'over') throw run.over();
+  }
+
+  #render(content: Content, placement: Placement, schema: Schema | undefined): Rendered {
+    const fields = fieldsOf(content);
+    const contract = schema && contractFor(schema);
+    const isResponse = placement !== 'progress' && placement.id === RESPONSE;
+    // Text may stand in for a result that is still to come.
+    return isResponse && (fields.data !== undefined || fields.files?.length)
+      ? this.#response.emitted(fields, contract)
+      : render(fields, this.#run.fileTarget, contract);
   }
 
   async #ask(content: Content, schema: Schema | undefined, options: AskOptions = {}): Promise<unknown> {

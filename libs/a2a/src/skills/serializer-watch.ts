@@ -1,0 +1,54 @@
+import { ClassSerializerInterceptor, type NestInterceptor, type Type } from '@nestjs/common';
+import { tap } from 'rxjs';
+import { serializerType } from './nest-internals.js';
+
+/** What `ClassSerializerInterceptor` made a value from. */
+export interface Serialized {
+  source: object;
+  /** False where a later interceptor has changed the value again. */
+  isDirect: boolean;
+  /** From `@SerializeOptions({ type })`. */
+  type: Type | undefined;
+}
+
+/** Notes what goes into `ClassSerializerInterceptor`, so that the contract applies no transform twice and skips none. */
+export class SerializerWatch {
+  private readonly sources = new WeakMap<object, object>();
+  private latest: unknown;
+  private type: Type | undefined;
+
+  /** The same interceptors, with the serializer between two that only look. */
+  around(interceptors: NestInterceptor[]): NestInterceptor[] {
+    const serializers = interceptors.filter((one) => one instanceof ClassSerializerInterceptor);
+    const innermost = serializers.at(-1);
+    if (!innermost) return interceptors;
+    const outside: NestInterceptor = {
+      intercept: (_, next) =>
+        next.handle().pipe(
+          tap((value: unknown) => {
+            if (isObject(value) && isObject(this.latest)) this.sources.set(value, this.latest);
+          }),
+        ),
+    };
+    const inside: NestInterceptor = {
+      intercept: (context, next) => {
+        this.type = serializerType(innermost, context);
+        return next.handle().pipe(tap((value: unknown) => (this.latest = value)));
+      },
+    };
+    const watched = [...interceptors];
+    watched.splice(interceptors.lastIndexOf(innermost) + 1, 0, inside);
+    watched.splice(interceptors.indexOf(serializers[0] ?? innermost), 0, outside);
+    return watched;
+  }
+
+  of(value: unknown): Serialized | undefined {
+    if (!isObject(value) || !isObject(this.latest)) return undefined;
+    const source = this.sources.get(value);
+    return { source: source ?? this.latest, isDirect: source !== undefined, type: this.type };
+  }
+}
+
+function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}
