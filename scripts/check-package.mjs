@@ -89,7 +89,7 @@ try {
   for (const setup of APPS) {
     const app = createApp(setup);
     for (const source of sources) {
-      rmSync(join(app, 'node_modules', name), { recursive: true, force: true });
+      run(app, 'npm', 'uninstall', '--loglevel=error', name);
       install(app, SOURCES[source], 'class-validator', 'class-transformer');
       const optional = Object.keys(peerDependenciesMeta).filter((peer) =>
         existsSync(join(app, 'node_modules', peer)),

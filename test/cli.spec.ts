@@ -302,9 +302,15 @@ describe('nest-a2a diff', () => {
     ['a removed skill', cardOf({}), 1, ['BREAK order v1 the skill was removed']],
     [
       'a dropped media type',
-      cardOf({ order: { 1: order } }, ['text/*']),
+      cardOf({ order: { 1: order } }, ['text/plain']),
       1,
       ['BREAK order input application/json is no longer accepted'],
+    ],
+    [
+      'a first file type',
+      cardOf({ order: { 1: order } }, ['application/json', 'application/pdf']),
+      3,
+      ['CANNOT TELL order input it took no files, and may now require application/pdf'],
     ],
     [
       'a rule that it cannot judge',

@@ -1,10 +1,11 @@
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Injectable, Module } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
-import { content, diskStorage, partsToText, type TaskEvent } from 'nest-a2a';
-import { A2aClientModule, AgentClient, connectAgent, InjectAgent } from 'nest-a2a/client';
+import { content, diskStorage, partsToText, type TaskContext, type TaskEvent } from 'nest-a2a';
+import { A2aClientModule, AgentClient, connectAgent, defineSkill, InjectAgent } from 'nest-a2a/client';
 import { lastValueFrom, tap, toArray } from 'rxjs';
 import { z } from 'zod';
 import { gate, skillApp, type SkillApp } from './support/skill-app.js';
@@ -147,6 +148,58 @@ describe('a reply', () => {
     await expect(connectAgent({ url }).send('Rome', { taskId: task?.id })).resolves.toMatchObject({
       text: 'Rome',
     });
+  });
+});
+
+it('call sends text and files beside its typed input', async () => {
+  const { client } = await start((task) =>
+    task.message.parts.map((part) => part.text ?? part.data ?? part.filename),
+  );
+  const work = defineSkill({ id: 'work', input: z.object({ total: z.number() }), output: z.any() });
+  const files = [{ name: 'a.pdf', mediaType: 'application/pdf', bytes: Buffer.from('%PDF') }];
+  expect(await client.call(work, { total: 5 }, { text: 'Urgent', files })).toEqual([
+    'Urgent',
+    { total: 5 },
+    'a.pdf',
+  ]);
+});
+
+describe.each(['alone', 'from a skill'])('with retryMs, a message sent %s', (how) => {
+  /** An agent that is down, and a send to it that has failed at least once. */
+  async function sendWhileDown(retryMs: number, signal?: AbortSignal) {
+    const agent = await start(() => 'Done');
+    const server = agent.app.getHttpServer();
+    const { port } = server.address();
+    await once(server.close(), 'close');
+    const [secondRound, rounds] = [gate(), [] as unknown[]];
+    const headers = () => (rounds.push({}) === 2 && secondRound.open(), {});
+    const client = connectAgent({ url: agent.url, retryMs, headers });
+    const send = (parent?: TaskContext): Promise<string> =>
+      client.send('Go', { parent, signal }).then(
+        ({ text }) => text,
+        ({ reason }) => reason,
+      );
+    const outcome = how === 'alone' ? send() : (await start(send)).client.send('Go').then(({ text }) => text);
+    await secondRound;
+    return { agent, outcome, comeBack: () => server.listen(port, '127.0.0.1') };
+  }
+
+  it('reaches an agent that comes back, once', async () => {
+    const { agent, outcome, comeBack } = await sendWhileDown(50_000);
+    comeBack();
+    expect(await outcome).toBe('Done');
+    expect((await agent.tasks.list()).records).toHaveLength(1);
+  });
+
+  it('fails when the time is up', async () => {
+    expect(await (await sendWhileDown(3000)).outcome).toBe('unreachable');
+  });
+
+  it('is given up by its signal', async () => {
+    const control = new AbortController();
+    const { outcome } = await sendWhileDown(500_000, control.signal);
+    control.abort();
+    expect(await outcome).toBe('aborted');
   });
 });
 

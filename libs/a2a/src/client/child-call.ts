@@ -8,6 +8,7 @@ import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentCallError, detailsOf, type FailureDetails } from './errors.js';
 import { abortedCall, cancelQuietly, type Exchange, requestFor } from './exchange.js';
 import { statusParts } from './reply.js';
+import { untilReached } from './retries.js';
 import { sameStatus, Turn } from './turn.js';
 
 const INTERNAL_ERROR = -32603;
@@ -61,39 +62,52 @@ export class ChildCall {
     }
   }
 
-  /** No signal stops a message on its way, or there would be a child whose id nobody knows. */
   private async send(
     name: string,
     parts: Part[],
     asking?: Task,
   ): Promise<Exclude<Sent, { summary: string }>> {
     const { peer, signal } = this.exchange;
-    const scope = { parent: this.parent };
     const sent = await this.parent.step(name, async ({ idempotencyKey }): Promise<Sent> => {
-      if (signal?.aborted) throw await this.giveUp(signal, asking?.id);
-      const messageId = digest(idempotencyKey);
-      await peer.card(scope);
-      const taskId = asking?.id ?? this.exchange.taskId;
-      const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
-      // Someone else has answered, or a run that crashed did. This answer must not land on the next question.
-      if (asking && current && !sameStatus(asking.status, current.status)) {
-        return { messageId, response: brief({ task: current }) };
-      }
-
-      let response: TaskEvent;
       try {
-        response = await peer.send(requestFor({ ...this.exchange, parts }, messageId, current), scope);
+        signal?.throwIfAborted();
+        const deliver = (): Promise<Sent> => this.deliver(digest(idempotencyKey), parts, asking);
+        return await untilReached(peer.retryMs, this.stopped(), deliver);
       } catch (error) {
-        // Storing the failure keeps a rerun from sending it again. For an answer, the check above does.
-        if (asking || !mayHaveRun(error)) throw error;
-        return { failure: detailsOf(error), summary: error.summary };
+        throw signal?.aborted || this.parent.signal.aborted ? await this.giveUp(signal, asking?.id) : error;
       }
-      if (!asking && response.task && !isFinal(response.task.status.state))
-        await this.adopt(response.task.id);
-      return { messageId, response: brief(response) };
     });
     if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure);
     return sent;
+  }
+
+  /** No signal stops a message on its way, or there would be a child whose id nobody knows. */
+  private async deliver(messageId: string, parts: Part[], asking: Task | undefined): Promise<Sent> {
+    const { peer } = this.exchange;
+    const scope = { parent: this.parent };
+    await peer.card(scope);
+    const taskId = asking?.id ?? this.exchange.taskId;
+    const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
+    // Someone else has answered, or a run that crashed did. This answer must not land on the next question.
+    if (asking && current && !sameStatus(asking.status, current.status)) {
+      return { messageId, response: brief({ task: current }) };
+    }
+
+    let response: TaskEvent;
+    try {
+      response = await peer.send(requestFor({ ...this.exchange, parts }, messageId, current), scope);
+    } catch (error) {
+      // Storing the failure keeps a rerun from sending it again. For an answer, the check above does.
+      if (asking || !mayHaveRun(error)) throw error;
+      return { failure: detailsOf(error), summary: error.summary };
+    }
+    if (!asking && response.task && !isFinal(response.task.status.state)) await this.adopt(response.task.id);
+    return { messageId, response: brief(response) };
+  }
+
+  private stopped(): AbortSignal {
+    const { signal, detach } = this.exchange;
+    return AbortSignal.any([this.parent.signal, signal, detach].filter((each) => each !== undefined));
   }
 
   private async adopt(taskId: string): Promise<void> {
@@ -107,15 +121,14 @@ export class ChildCall {
   }
 
   private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<Settled> {
-    const { peer, signal, detach, listener = (): void => {} } = this.exchange;
+    const { peer, signal, listener = (): void => {} } = this.exchange;
     const { parent } = this;
     const taskId = response.task?.id ?? asking?.id;
-    const signals = [parent.signal, signal, detach].filter((each) => each !== undefined);
     let replayed = true;
 
     const settled = await parent.step(name, async (): Promise<Settled> => {
       replayed = false;
-      const scope = { parent, signal: AbortSignal.any(signals) };
+      const scope = { parent, signal: this.stopped() };
       try {
         const outcome = await new Turn(peer, scope, listener, asking).resume(response);
         const tracked = asking ?? (response.task && !isFinal(response.task.status.state) && response.task);

@@ -6,6 +6,7 @@ import type { Part, SendRequest, SendResponse, Task } from '../wire/types.js';
 import { AgentCallError } from './errors.js';
 import type { SendOptions } from './options.js';
 import type { Peer, Scope } from './peer.js';
+import { untilReached } from './retries.js';
 import { type Listener, Turn } from './turn.js';
 
 const TASK_NOT_CANCELABLE = -32002;
@@ -59,7 +60,8 @@ export async function sendAlone(exchange: Exchange, known?: Task): Promise<SendR
     sent = true;
     return new Turn(peer, scope, onEvent, asking).send(requestFor(exchange, randomUUID(), asking));
   };
-  return unlessAborted(work(), signal, (aborted) => {
+  const waiting = AbortSignal.any([signal, detach].filter((each) => each !== undefined));
+  return unlessAborted(untilReached(peer.retryMs, waiting, work), signal, (aborted) => {
     cancelOnceKnown();
     return abortedCall(peer, aborted, taskId);
   });

@@ -1,3 +1,4 @@
+import type { OutgoingFile } from '../content/content.js';
 import type { OutboundOptions } from '../outbound/outbound.js';
 import type { TrustedKeys } from '../signing/trusted-keys.js';
 import type { ParentTask } from '../tasks/run-internals.js';
@@ -21,6 +22,8 @@ export interface AgentClientOptions {
   headers?: AgentHeaders;
   /** How long the agent may take over one request. A task may take longer. Default: 30 s. */
   timeoutMs?: number;
+  /** How long to go on trying to send a message while no connection can be made. Default: 0, for three quick attempts. */
+  retryMs?: number;
   /** A JWKS or its URL. A card that these keys did not sign is refused. */
   trustedKeys?: TrustedKeys;
   /** Where a reply's files may be fetched from. Default: public addresses, and the host in `url`. */
@@ -35,8 +38,8 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
-/** Options of `AgentClient.call`. */
-export interface CallOptions {
+/** Options of every message. */
+export interface MessageOptions {
   /**
    * Ties the call to the running task: it is recorded as a step, a cancel passes down, and the other
    * agent's questions pass up.
@@ -50,8 +53,16 @@ export interface CallOptions {
   contextId?: string;
 }
 
+/** Options of `AgentClient.call`. */
+export interface CallOptions extends MessageOptions {
+  /** Text to send beside the input. */
+  text?: string;
+  /** Files to send beside the input. */
+  files?: OutgoingFile[];
+}
+
 /** Options of `AgentClient.send` and `AgentClient.stream`. */
-export interface SendOptions extends CallOptions {
+export interface SendOptions extends MessageOptions {
   /** The skill to run. By default the agent chooses. */
   skillId?: string;
   /** The waiting task that this message answers. */

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { AgentCard as SdkAgentCard, type StreamResponse, type Task as SdkTask } from '@a2a-js/sdk';
 import {
   type Client,
@@ -15,14 +14,14 @@ import type { AgentCard } from '../wire/card.js';
 import type { JsonValue } from '../wire/json.js';
 import type { SendRequest, Task, TaskEvent } from '../wire/types.js';
 import { discover } from './discover.js';
-import { AgentCallError, excerpt, isPassing } from './errors.js';
+import { AgentCallError, excerpt } from './errors.js';
 import type { AgentClientOptions } from './options.js';
 import { displayUrl, peerFetch } from './peer-fetch.js';
+import { neverArrived, withRetries, worthRepeating } from './retries.js';
 import { fromSdkEvent, toSdkRequest } from './sdk-values.js';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
-const RETRY_DELAYS_MS = [100, 400];
 
 /** Who a request is for, and what stops it. */
 export interface Scope {
@@ -44,12 +43,13 @@ interface Connection {
 export class Peer {
   readonly name: string;
   readonly timeoutMs: number;
+  readonly retryMs: number;
   private readonly fetch: typeof fetch;
   private address: URL | undefined;
   private connection: Promise<Connection> | undefined;
 
   constructor(private readonly options: PeerOptions) {
-    const { name, url, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const { name, url, timeoutMs = DEFAULT_TIMEOUT_MS, retryMs = 0 } = options;
     const address = typeof url === 'function' ? undefined : displayUrl(agentUrl(url, name));
     this.name = name ?? address ?? '';
     if (!this.name) throw new TypeError('An agent client whose url is a function needs a name.');
@@ -57,6 +57,7 @@ export class Peer {
       throw new TypeError(`The timeoutMs of agent "${this.name}" must be from 1 to ${MAX_TIMEOUT_MS}.`);
     }
     this.timeoutMs = timeoutMs;
+    this.retryMs = retryMs;
     this.fetch = peerFetch(this.name, timeoutMs);
   }
 
@@ -213,26 +214,4 @@ function agentUrl(text: string, name: string | undefined): URL {
 
 function asTask(value: SdkTask): Task {
   return fromSdkEvent({ payload: { $case: 'task', value } }).task as Task;
-}
-
-/** The only failure after which a message is sure not to have run. A gateway's 503 may follow the work. */
-function neverArrived(error: unknown): boolean {
-  return error instanceof AgentCallError && error.reason === 'unreachable';
-}
-
-/** For requests that change nothing when repeated. A time-out has used up the caller's patience. */
-function worthRepeating(error: unknown): boolean {
-  return isPassing(error) && error.reason !== 'timeout' && error.httpStatus !== 429;
-}
-
-async function withRetries<T>(mayRepeat: (error: unknown) => boolean, attempt: () => Promise<T>): Promise<T> {
-  for (const delay of RETRY_DELAYS_MS) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!mayRepeat(error)) throw error;
-      await sleep(delay);
-    }
-  }
-  return attempt();
 }

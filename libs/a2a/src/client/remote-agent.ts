@@ -47,7 +47,7 @@ export class RemoteAgent extends AgentClient {
     skill: SkillContract<Input, Output>,
     ...rest: CallArguments<Input, CallOptions>
   ): Promise<CallResult<Output>> {
-    const [input, options] = rest as [unknown, CallOptions?];
+    const [input, { text, files, ...options } = {}] = rest as [unknown, CallOptions?];
     const { peer } = this;
     const turn = (exchange: Exchange, asking?: Task): Promise<unknown> =>
       this.traced('call', exchange, async (span) => {
@@ -57,7 +57,7 @@ export class RemoteAgent extends AgentClient {
           turn(await answering(exchange, outcome, value, how), outcome.task),
         );
       });
-    const parts = await inputParts(peer.name, skill, input);
+    const parts = await inputParts(peer.name, skill, input, { text, files });
     const result = await turn({ ...options, peer, parts, skillId: skill.id, skillVersion: skill.version });
     return result as CallResult<Output>;
   }

@@ -9,13 +9,27 @@ import { stateInWords } from '../wire/states.js';
 import type { Part, SendResponse } from '../wire/types.js';
 import type { SkillContract } from './define-skill.js';
 import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from './errors.js';
-import type { AnswerOptions } from './options.js';
+import type { AnswerOptions, CallOptions } from './options.js';
 import { type AgentReply, placesOf } from './reply.js';
 
 /** The parts that carry a call's input, once it has passed the skill's contract. */
-export async function inputParts(agent: string, skill: SkillContract, input: unknown): Promise<Part[]> {
+export async function inputParts(
+  agent: string,
+  skill: SkillContract,
+  input: unknown,
+  { text, files }: Pick<CallOptions, 'text' | 'files'>,
+): Promise<Part[]> {
+  const parts = [
+    ...(text ? [{ text }] : []),
+    ...(await ownParts(agent, skill, input)),
+    ...(files?.length ? await inlineParts({ files }) : []),
+  ];
   // A message needs a part, and an empty object says nothing.
-  if (!skill.input) return input === undefined ? [{ data: {} }] : inlineParts(input as Content);
+  return parts.length > 0 ? parts : [{ data: {} }];
+}
+
+async function ownParts(agent: string, skill: SkillContract, input: unknown): Promise<Part[]> {
+  if (!skill.input) return input === undefined ? [] : inlineParts(input as Content);
   const checked = await callerContractFor(skill.input).serialize(input);
   if (checked.ok) return [{ data: checked.value, mediaType: 'application/json' }];
   const summary = `was not called: the input breaks the contract of ${nameOf(skill)}: ${problemsInWords(checked.problems)}.`;

@@ -11,6 +11,7 @@ import type {
 } from '../tasks/store.js';
 import { MIB } from '../wire/limits.js';
 import { isActive, isFinal } from '../wire/states.js';
+import { due, matches, newestFirst } from './memory-queries.js';
 
 /** Options of `memoryStore`. */
 export interface MemoryStoreOptions {
@@ -140,7 +141,11 @@ class MemoryStore implements TaskStore {
 
   async deleteWebhook(taskId: string, id: string): Promise<void> {
     const task = this.tasks.get(taskId);
-    if (task?.webhooks?.delete(id)) this.regroup(task);
+    const webhook = task?.webhooks?.get(id);
+    if (!task || !webhook) return;
+    task.webhooks?.delete(id);
+    this.resize(task, -webhook.config.length);
+    this.regroup(task);
   }
 
   async overdueWebhooks(agentIds: string[], now: number, limit: number): Promise<StoredWebhook[]> {
@@ -241,38 +246,4 @@ class MemoryStore implements TaskStore {
     const candidates = unfinished ? [...this.active, ...this.waiting] : [...this.tasks.values()];
     return candidates.map(({ head }) => head).filter((head) => matches(head, filter));
   }
-}
-
-function matches(head: TaskHead, filter: TaskFilter): boolean {
-  const {
-    agentId,
-    contextId,
-    callerId,
-    states,
-    skills,
-    updatedFrom = -Infinity,
-    updatedBefore = Infinity,
-  } = filter;
-  const { skill } = head;
-  return (
-    (agentId === undefined || head.agentId === agentId) &&
-    (contextId === undefined || head.contextId === contextId) &&
-    (callerId === undefined || head.callerId === callerId) &&
-    (!states || states.includes(head.state)) &&
-    (!skills ||
-      skills.some((one) => one?.id === skill?.id && (one?.version ?? skill?.version) === skill?.version)) &&
-    head.updatedAt >= updatedFrom &&
-    head.updatedAt < updatedBefore
-  );
-}
-
-function newestFirst(a: Pick<TaskHead, 'updatedAt' | 'id'>, b: Pick<TaskHead, 'updatedAt' | 'id'>): number {
-  return b.updatedAt - a.updatedAt || (a.id < b.id ? 1 : a.id > b.id ? -1 : 0);
-}
-
-function due<T extends { dueAt: number | null }>(all: T[], now: number, limit: number): T[] {
-  return all
-    .filter(({ dueAt }) => dueAt !== null && dueAt <= now)
-    .sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0))
-    .slice(0, limit);
 }

@@ -16,7 +16,7 @@ export interface Finding {
 export function diff(before: PublishedAgent, after: PublishedAgent): Finding[] {
   const findings = before.skills.flatMap((old): Finding[] => {
     const now = after.skills.find(({ id }) => id === old.id);
-    if (now) return [...versionFindings(old, now), ...modeFindings(old, now)];
+    if (now) return [...versionFindings(old, now), ...modeFindings(old, now), ...fileFindings(old, now)];
     return old.versions.map(({ version = 1 }) => broken(`${old.id} v${version}`, 'the skill was removed'));
   });
   for (const { id, versions } of after.skills) {
@@ -81,6 +81,17 @@ function modeFindings(old: PublishedSkill, now: PublishedSkill): Finding[] {
         broken(`${old.id} ${side}`, `${mode} is no longer ${side === 'input' ? 'accepted' : 'given'}`),
       ),
   );
+}
+
+/** A card says which files a skill takes, but not whether it needs one. */
+function fileFindings(old: PublishedSkill, now: PublishedSkill): Finding[] {
+  const fileModes = ({ inputModes }: PublishedSkill): string[] =>
+    inputModes.filter(
+      (mode) => !/^(text\/plain|application\/json)$/.test(mode) && !parseContractMediaType(mode),
+    );
+  const added = fileModes(old).length === 0 ? fileModes(now) : [];
+  if (added.length === 0) return [];
+  return [unknown(`${old.id} input`, `it took no files, and may now require ${added.join(' or ')}`)];
 }
 
 function broken(where: string, what: string): Finding {
