@@ -11,6 +11,7 @@ import {
   TaskContext,
   type Task,
 } from 'nest-a2a';
+import { filter, firstValueFrom } from 'rxjs';
 import { z } from 'zod';
 import { startApp, type TestApp } from './support/app.js';
 import { deferred, rebuild, responseOf, resultOf, statusText } from './support/rebuild.js';
@@ -189,9 +190,50 @@ describe('a question', () => {
     await expect(app.tasks.answer(id, 'again')).rejects.toThrow(ConflictException);
     await expect(app.tasks.answer(randomUUID(), 'who?')).rejects.toThrow(NotFoundException);
   });
+
+  it('answered twice by the app does not also answer the next', async () => {
+    const { id } = await begin(async (task) => {
+      for (const key of ['manager #1', 'cfo']) await task.ask('Pay?', Approval, { key, answeredBy: 'app' });
+    });
+    const first = (await app.tasks.get(id))!.question!;
+    const approve = () => app.tasks.answer(id, { data: { approved: true } }, { questionId: first.id });
+    const asked = firstValueFrom(
+      app.tasks.events$.pipe(
+        filter((event) => event.statusUpdate?.status.state === 'TASK_STATE_INPUT_REQUIRED'),
+      ),
+    );
+    await approve();
+    await asked;
+    await expect(approve()).rejects.toThrow(ConflictException);
+    expect([first.key, (await app.tasks.get(id))!.question!.key]).toEqual(['manager #1', 'cfo']);
+  });
+
+  it('can be listed by who is to answer, in full pages', async () => {
+    const forApp: string[] = [];
+    for (let n = 0; n < 9; n++) {
+      const answeredBy = n % 3 ? 'caller' : 'app';
+      const { id } = await begin((task) => task.ask('Well?', { answeredBy }), as('lister'));
+      if (answeredBy === 'app') forApp.push(id);
+    }
+    const query = { callerId: 'lister', answeredBy: 'app', limit: 2 } as const;
+    const first = await app.tasks.list(query);
+    const rest = await app.tasks.list({ ...query, cursor: first.cursor });
+    expect([first.records.length, rest.cursor]).toEqual([2, undefined]);
+    expect([...first.records, ...rest.records].map(({ task }) => task.id).sort()).toEqual(forApp.sort());
+  });
+
+  it('with an unknown answeredBy is never put to the caller', async () => {
+    const task = await begin((task) => task.ask('Pay?', Approval, { answeredBy: 'admin' as never }));
+    expect(task.status.state).toBe('TASK_STATE_FAILED');
+  });
 });
 
 describe('a rerun', () => {
+  it('logs a step result that JSON would mangle', async () => {
+    await begin((task) => task.step('read', () => Buffer.from('%PDF')));
+    expect(app.logs.join()).toContain('The step "read" returned a Buffer');
+  });
+
   it('gets JSON from a step on the first run too, and one idempotency key for each', async () => {
     const seen: unknown[] = [];
     let fails = true;

@@ -134,6 +134,7 @@ describe('input', () => {
 
   it.each(['Here it is.', '1'])('keeps its data while a missing file is supplied with %j', async (words) => {
     const asked = await app.send('{"city":"Rome"}', { skillId: 'scan' });
+    expect(statusText(asked)).not.toContain('Answer with JSON');
     expect(statusText(asked)).toContain('send 1 file (image/*)');
     const parts = [{ text: words }, { raw: 'YQ==', mediaType: 'image/png' }];
     expect(await text(app.send(parts, { taskId: asked.id }))).toBe('scan ["a","Rome"]');

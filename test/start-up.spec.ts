@@ -1,7 +1,18 @@
 import { Body, Controller, Injectable, Module, Param, Query, Res, Scope, UseGuards } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { IsString } from 'class-validator';
-import { A2aModule, A2aTasks, AgentSkill, DataPart, Emits, TextPart, type A2aOptions } from 'nest-a2a';
+import {
+  A2aModule,
+  A2aTasks,
+  AgentSkill,
+  DataPart,
+  Emits,
+  FileParts,
+  IncomingFile,
+  TaskContext,
+  TextPart,
+  type A2aOptions,
+} from 'nest-a2a';
 import { caller, startApp, type AppSetup } from './support/app.js';
 import { responseOf } from './support/rebuild.js';
 
@@ -85,6 +96,24 @@ const mistakes: [string, () => AppSetup, RegExp][] = [
     options: { agents: [{ name: 'A', description, path: '/x/' }, { name: 'B', description, path: 'x' }] },
   }), /"A" and "B" both have path: \/x/],
   ['signing keys with no public URL', () => ({ controllers: [Fine], options: { signingKeys: [{}] } }), /signingKeys needs publicUrl/],
+  ['a TaskContext with no decorator', () => {
+    @Controller() class Forgot { @AgentSkill({ description }) go(@DataPart() _note: Note, _task: TaskContext) {} }
+    return { controllers: [Forgot] };
+  }, /^Forgot\.go: parameter 1 .*@CurrentTask/],
+  ['one file where a list is given', () => {
+    @Controller() class One { @AgentSkill({ description }) go(@FileParts({ max: 1 }) _file: IncomingFile) {} }
+    return { controllers: [One] };
+  }, /^One\.go: .*IncomingFile\[]/],
+  ['a file extension as a media type', () => {
+    @Controller() class Pdf { @AgentSkill({ description }) go(@FileParts({ accept: '.pdf' }) _files: IncomingFile[]) {} }
+    return { controllers: [Pdf] };
+  }, /^Pdf\.go: .*application\/pdf.*not "\.pdf"/],
+  ['a misspelt value of a skill option', () => {
+    @Controller() class Shy { @AgentSkill({ description, visibility: 'private' as never }) go() {} }
+    return { controllers: [Shy] };
+  }, /^Shy\.go: .*visibility .*'public' or 'extended'/],
+  ['a misspelt agent option', () => ({ controllers: [Fine], agent: { guard: [] } as never }), /no option "guard" of the agent .*guards/],
+  ['a misspelt module option', () => ({ controllers: [Fine], options: { storage: {} } as never }), /no option "storage" of A2aModule.*store/],
   ['a misspelt limit', () => ({ controllers: [Fine], options: { limits: { part: 1 } as never } }), /limits\.part is no limit/],
 ];
 
@@ -113,6 +142,47 @@ it('says how to publish an output schema that TypeScript erased', async () => {
   const app = await startApp({ controllers: [Later] });
   expect(app.logs.join()).toMatch(/Later\.go: .*@Emits\('data', YourDto\)/);
   expect((await app.send('hi')).status.state).toBe('TASK_STATE_FAILED');
+  await app.close();
+});
+
+it('warns of credentials that no guard checks, and of @Emits on a method that is no skill', async () => {
+  @Controller()
+  class Mixed {
+    @AgentSkill({ description }) open() {}
+    @AgentSkill({ description }) @UseGuards({ canActivate: () => true }) guarded() {}
+    @AgentSkill({ description, securityRequirements: [] }) free() {}
+    @Emits('text') stray() {}
+  }
+  const card = {
+    securitySchemes: { jwt: { httpAuthSecurityScheme: { scheme: 'bearer' } } },
+    securityRequirements: [{ schemes: { jwt: {} } }],
+  };
+  const app = await startApp({ controllers: [Mixed], agent: { card } });
+  await app.close();
+  expect(app.logs.filter((line) => line.includes('Mixed.'))).toEqual([
+    expect.stringMatching(/Mixed\.stray has @Emits but is no skill/),
+    expect.stringMatching(/Mixed\.open needs credentials, but no guard/),
+  ]);
+});
+
+it('keeps the methods of options that are an instance of a class', async () => {
+  class Options implements A2aOptions {
+    agents = [{ name: 'Known', description }];
+    private readonly user = 'ada';
+    identify() {
+      return { id: this.user };
+    }
+  }
+  @Module({ imports: [A2aModule.forRootAsync({ useFactory: () => new Options() })], controllers: [Fine] })
+  class Root {}
+  const said: string[] = [];
+  const logger = { log: (line: string) => said.push(line), warn() {}, error() {} };
+  const app = await NestFactory.create(Root, { logger, abortOnError: false });
+  await app.listen(0, '127.0.0.1');
+  const url = `${await app.getUrl()}/a2a`;
+  const { id } = await caller(url).send('hi');
+  expect((await app.get(A2aTasks).get(id))?.caller).toEqual({ id: 'ada' });
+  expect(said).toContain(`Known is at ${url}, with say-hello`);
   await app.close();
 });
 

@@ -4,8 +4,9 @@ import type { FileStorage } from './content/file-storage.js';
 import type { OutboundOptions } from './outbound/outbound.js';
 import type { AgentBinding } from './protocol/endpoint.js';
 import type { PushOptions } from './push/push.js';
-import type { AgentSettings, ResolvedAgent } from './skills/agent.js';
+import type { AgentSettings, ResolvedAgent } from './skills/agent-settings.js';
 import { kebabCase } from './skills/definition.js';
+import { checkKnown, type KnownOptions } from './skills/known-options.js';
 import type { Caller } from './tasks/caller.js';
 import type { Cluster } from './tasks/cluster.js';
 import type { RetentionOptions } from './tasks/retention.js';
@@ -54,7 +55,45 @@ export interface A2aOptions {
 export interface ResolvedOptions extends A2aOptions {
   agents: (AgentOptions & ResolvedAgent)[];
   limits: Limits;
+  identify: A2aOptions['identify'];
+  restoreRequest: A2aOptions['restoreRequest'];
 }
+
+const MODULE_OPTIONS: KnownOptions<A2aOptions> = {
+  agents: true,
+  publicUrl: true,
+  store: true,
+  cluster: true,
+  identify: true,
+  restoreRequest: true,
+  skipInterceptors: true,
+  deduplicate: ['identified', 'always', 'never'],
+  push: true,
+  outbound: true,
+  files: true,
+  signingKeys: true,
+  retention: true,
+  limits: true,
+  shutdownGraceMs: true,
+  console: true,
+};
+
+const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
+  name: true,
+  description: true,
+  id: true,
+  version: true,
+  path: true,
+  primary: true,
+  include: true,
+  guards: true,
+  decorators: true,
+  router: true,
+  onInvalidInput: ['ask', 'reject'],
+  resultInStatus: true,
+  card: true,
+  grpc: true,
+};
 
 /** The token of the `ResolvedOptions`. */
 export const A2A_OPTIONS = Symbol('nest-a2a:options');
@@ -63,6 +102,7 @@ export const A2A_OPTIONS = Symbol('nest-a2a:options');
 export function resolveOptions(options: A2aOptions): ResolvedOptions {
   if (!options?.agents?.length)
     throw new Error('A2aModule needs at least one agent: forRoot({ agents: [{ name, description }] }).');
+  checkKnown(options, MODULE_OPTIONS, 'A2aModule');
   const agents = options.agents.map((agent) => resolveAgent(agent, options.agents.length === 1));
   for (const agent of agents) {
     for (const [field, value] of [
@@ -90,6 +130,9 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
   }
   return {
     ...options,
+    // A spread leaves a class's methods behind.
+    identify: options.identify?.bind(options),
+    restoreRequest: options.restoreRequest?.bind(options),
     agents,
     publicUrl: resolvePublicUrl(options.publicUrl),
     limits: resolveLimits(options.limits),
@@ -100,6 +143,7 @@ function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & Reso
   const { name, description } = agent;
   if (!name || !description)
     throw new Error('Each agent of A2aModule needs a name and a description, which go on its card.');
+  checkKnown(agent, AGENT_OPTIONS, `the agent "${name}"`);
   const { id = kebabCase(name), version = '1.0.0', path = '/a2a', primary = isSole } = agent;
   if (!/^[\w-]+$/.test(id)) {
     throw new Error(

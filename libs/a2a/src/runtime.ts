@@ -60,12 +60,12 @@ export class Runtime {
     const keys = options.signingKeys?.length ? await SigningKeys.from(options.signingKeys) : undefined;
     this.push = options.push === false ? undefined : new Push(engine, keys, options.push ?? {});
     const pushConfigs = new PushConfigs(services, this.push);
-    const identify = identifier(options.identify?.bind(options));
+    const identify = identifier(options.identify);
     const shared = {
       nest,
       skipInterceptors,
       identify,
-      restoreRequest: options.restoreRequest?.bind(options) ?? (() => undefined),
+      restoreRequest: options.restoreRequest ?? (() => undefined),
     };
 
     const found = discoverSkills(nest);

@@ -1,11 +1,11 @@
 import type { Server } from 'node:net';
-import { Server as TlsServer } from 'node:tls';
 import { Logger } from '@nestjs/common';
 import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
 import type { Endpoint } from '../protocol/endpoint.js';
 import { type ExpressApp, mountOnExpress } from './express.js';
 import { type FastifyApp, mountOnFastify } from './fastify.js';
 import { Router } from './router.js';
+import { serverOrigin } from './server-origin.js';
 import { cutUnusedAtShutdown } from './shutdown.js';
 
 /**
@@ -22,20 +22,12 @@ export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[]): 
 
   const server = adapter.getHttpServer() as Server;
   cutUnusedAtShutdown(server);
-  for (const { agent, publicUrl } of endpoints.filter((endpoint) => endpoint.console)) {
-    server.once('listening', () => {
-      new Logger('A2A').log(
-        `Console for ${agent.name}: ${publicUrl ?? localUrl(server)}${agent.path}/console`,
-      );
-    });
-  }
-}
-
-function localUrl(server: Server): string {
-  const bound = server.address();
-  if (!bound || typeof bound === 'string') return '';
-  const { address, family, port } = bound;
-  const host =
-    address === '::' || address === '0.0.0.0' ? 'localhost' : family === 'IPv6' ? `[${address}]` : address;
-  return `${server instanceof TlsServer ? 'https' : 'http'}://${host}:${port}`;
+  server.once('listening', () => {
+    const logger = new Logger('A2A');
+    for (const { agent, publicUrl = serverOrigin(adapterHost), console } of endpoints) {
+      const skills = new Set(agent.skills.map(({ id }) => id));
+      logger.log(`${agent.name} is at ${publicUrl}${agent.path}, with ${[...skills].join(', ')}`);
+      if (console) logger.log(`Console for ${agent.name}: ${publicUrl}${agent.path}/console`);
+    }
+  });
 }

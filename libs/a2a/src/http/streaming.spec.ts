@@ -55,7 +55,7 @@ describe.each([
     opening = undefined;
     agent = new Agent({ keepAlive: true });
     const endpoint = {
-      agent: { path: '/a2a' },
+      agent: { path: '/a2a', skills: [] },
       cards: { extensions: [] },
       limits: DEFAULT_LIMITS,
       operations: {

@@ -3,6 +3,7 @@ import { contractFor, isDtoClass } from '../contracts/contract-for.js';
 import type { Contract } from '../contracts/contract.js';
 import type { Schema } from '../contracts/schema.js';
 import { EMITS, SKILL, type Emitted, type SkillOptions } from './decorators.js';
+import { checkKnown, type KnownOptions } from './known-options.js';
 import { readParameters, type InputDefinition, type Parameter } from './parameters.js';
 
 export interface OutputDefinition {
@@ -23,6 +24,25 @@ export interface SkillDefinition {
   output: OutputDefinition;
 }
 
+const SKILL_OPTIONS: KnownOptions<SkillOptions> = {
+  description: true,
+  id: true,
+  name: true,
+  tags: true,
+  examples: true,
+  version: true,
+  default: true,
+  timeoutMs: true,
+  restarts: true,
+  queue: true,
+  respondWith: ['task', 'message'],
+  visibility: ['public', 'extended'],
+  inputModes: true,
+  outputModes: true,
+  onInvalidInput: ['ask', 'reject'],
+  securityRequirements: true,
+};
+
 export function kebabCase(name: string): string {
   const words =
     name
@@ -35,10 +55,18 @@ export function kebabCase(name: string): string {
 /** The method's definition, if it is a skill. A mistake throws, with the class, the method and the remedy. */
 export function readDefinition(prototype: object, method: string): SkillDefinition | undefined {
   const options = skillOptions(prototype, method);
-  if (!options) return undefined;
+  if (!options) {
+    if (Reflect.hasOwnMetadata(EMITS, prototype, method)) {
+      new Logger('A2A').warn(
+        `${prototype.constructor.name}.${method} has @Emits but is no skill. Add @AgentSkill().`,
+      );
+    }
+    return undefined;
+  }
   const where = `${prototype.constructor.name}.${method}`;
   try {
     const { id = kebabCase(method), version = 1 } = options;
+    checkKnown(options, SKILL_OPTIONS, '@AgentSkill');
     checkOptions({ ...options, id, version });
     const { parameters, input } = readParameters(prototype, method);
     return { where, id, version, options, parameters, input, output: readOutput(prototype, method, where) };

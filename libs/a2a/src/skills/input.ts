@@ -1,5 +1,5 @@
 import { ambiguous, parseJson, whyNotJson, type FoundData } from '../content/find-data.js';
-import { accepts, isJsonMediaType, OCTET_STREAM } from '../content/media-type.js';
+import { accepts, isJsonMediaType } from '../content/media-type.js';
 import { kindOf } from '../content/parts.js';
 import { FileError, incomingFile } from '../content/read-file.js';
 import { answerData, type Objection } from '../tasks/questions.js';
@@ -31,6 +31,7 @@ export class SkillInput {
     const { data } = this.definition;
     const { fold } = writer;
     const problems = this.fileProblems(fold.input.parts);
+    const aboutFiles = problems.length;
     let value: unknown;
     if (data) {
       const found =
@@ -42,7 +43,7 @@ export class SkillInput {
       else if (verdict?.ok) value = verdict.value;
       else if (verdict) problems.unshift(...verdict.problems);
     }
-    return problems.length > 0 ? { problems } : { value };
+    return problems.length > 0 ? { problems, onlyFiles: problems.length === aboutFiles } : { value };
   }
 
   /** Whether these parts hold data that is valid input. */
@@ -145,8 +146,9 @@ export class SkillInput {
     const types = accept.join(', ');
     const wrong = files.find((part) => !accepts(accept, part.mediaType));
     if (wrong) {
-      const what = `The file ${quote(wrong.filename ?? 'file')} has the media type ${quote(wrong.mediaType ?? OCTET_STREAM)}`;
-      throw new A2aError('ContentTypeNotSupported', `${what}, and this skill takes ${types}.`);
+      const file = wrong.filename ? `The file ${quote(wrong.filename)}` : 'A file';
+      const type = wrong.mediaType ? `the media type ${quote(wrong.mediaType)}` : 'no media type on its part';
+      throw new A2aError('ContentTypeNotSupported', `${file} has ${type}, and this skill takes ${types}.`);
     }
     if (files.length >= min && files.length <= max) return [];
     const count = files.length < min ? min : max;

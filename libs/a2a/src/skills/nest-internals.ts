@@ -200,6 +200,15 @@ export class NestInternals {
     return this.scopedGlobals().length > 0 || (host !== undefined && isScoped(host.wrapper));
   }
 
+  /** Whether a global guard, or one on the class or the method, runs for it. */
+  isGuarded({ prototype, method }: Target): boolean {
+    const holders = [prototype.constructor, (prototype as Record<string, Handler>)[method] as Handler];
+    return (
+      this.config.getGlobalGuards().length + this.config.getGlobalRequestGuards().length > 0 ||
+      holders.some((holder) => Reflect.hasMetadata(GUARDS_METADATA, holder))
+    );
+  }
+
   /** Resolves a method's enhancers, for one request if it `isScoped`. */
   async enhance(target: Target, pipeLists: unknown[][], request?: object): Promise<Enhanced> {
     const { host, prototype, method } = target;

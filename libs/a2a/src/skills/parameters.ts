@@ -1,8 +1,11 @@
 import type { ExecutionContext, Paramtype } from '@nestjs/common';
+import { IncomingFile } from '../content/incoming-file.js';
+import { essenceOf } from '../content/media-type.js';
 import { contractFor, isDtoClass } from '../contracts/contract-for.js';
 import type { Contract } from '../contracts/contract.js';
 import type { Schema } from '../contracts/schema.js';
-import { SkillParameter } from './decorators.js';
+import { TaskContext } from '../tasks/task-context.js';
+import { SkillParameter, type FilePartsOptions } from './decorators.js';
 import { routeArguments } from './nest-internals.js';
 
 /** Where one argument of a handler comes from. */
@@ -66,11 +69,9 @@ export function readParameters(
       return { index, source: 'data', pipes, metadata: { type: 'body', metatype } };
     }
     if (source?.kind === 'files') {
-      const { accept = '*/*', min = 1, max = Infinity } = source;
       if (input.files)
         throw new Error('a skill has one @FileParts() parameter. List all its media types in accept.');
-      if (!(min >= 0 && max >= min)) throw new Error('@FileParts() needs 0 <= min <= max.');
-      input.files = { accept: [accept].flat(), min, max };
+      input.files = readFiles(source, metatype);
     }
     if (source) {
       return {
@@ -93,7 +94,7 @@ export function readParameters(
 
   // Any other may be meant for the method's other callers, or be filled by another library's decorator.
   const isForgotten = (type: unknown): boolean =>
-    parameters.length === 0 || (!input.data && isDtoClass(type));
+    parameters.length === 0 || type === TaskContext || (!input.data && isDtoClass(type));
   const bare = types.findIndex(
     (type, index) => isForgotten(type) && !parameters.some((one) => one.index === index),
   );
@@ -103,6 +104,20 @@ export function readParameters(
     );
   }
   return { parameters, input };
+}
+
+function readFiles(
+  { accept = '*/*', min = 1, max = Infinity }: FilePartsOptions,
+  type: unknown,
+): InputDefinition['files'] {
+  if (type === IncomingFile)
+    throw new Error('@FileParts() gives a list. Declare the parameter as IncomingFile[].');
+  if (!(min >= 0 && max >= min)) throw new Error('@FileParts() needs 0 <= min <= max.');
+  const patterns = [accept].flat();
+  const odd = patterns.find((pattern) => pattern !== '*' && !essenceOf(pattern));
+  if (odd !== undefined)
+    throw new Error(`@FileParts() accepts media types, such as application/pdf or image/*, not "${odd}".`);
+  return { accept: patterns, min, max };
 }
 
 function fromRequest(type: string, field: unknown): Parameter['source'] {

@@ -5,7 +5,7 @@ import { textOf } from '../content/parts.js';
 import { inlineParts } from '../content/to-parts.js';
 import { A2aError } from '../wire/errors.js';
 import type { JsonObject } from '../wire/json.js';
-import { isFinal, isWaiting } from '../wire/states.js';
+import { isFinal, isWaiting, WAITING_STATES } from '../wire/states.js';
 import type { Part, Task, TaskEvent, TaskState } from '../wire/types.js';
 import type { Commit } from './append.js';
 import type { Caller } from './caller.js';
@@ -17,11 +17,15 @@ import { InvalidInputException } from './exceptions.js';
 import { TaskFold } from './fold.js';
 import { listTasks, readCursor } from './listing.js';
 import { appAnswer } from './questions.js';
+import { givenKey } from './run-questions.js';
 import { notWaiting, Turn } from './turn.js';
 
 /** The question that a task waits on. */
 export interface OpenQuestion {
+  /** Unique in the task. Pass it to `A2aTasks.answer` as `questionId`. */
   id: string;
+  /** The `key` that `ask` was given. */
+  key: string | undefined;
   /** What was asked, without the description of the answer's shape that callers also get. */
   text: string;
   parts: Part[];
@@ -47,6 +51,8 @@ export interface TaskQuery {
   state?: TaskState;
   callerId?: string;
   contextId?: string;
+  /** Only tasks that wait on a question with this `answeredBy`. */
+  answeredBy?: OpenQuestion['answeredBy'];
   /** Default: 50. */
   limit?: number;
   /** From the page before. */
@@ -68,9 +74,10 @@ export abstract class A2aTasks {
   abstract cancel(id: string): Promise<TaskRecord>;
   /**
    * Answers the task's question, and resolves once the answer is stored. The run that follows stays the
-   * owner's. An invalid answer throws `InvalidInputException` and changes nothing.
+   * owner's. An invalid answer throws `InvalidInputException` and changes nothing. With `questionId`, it is a
+   * `ConflictException` if the task has moved on to another question.
    */
-  abstract answer(id: string, content: Content): Promise<TaskRecord>;
+  abstract answer(id: string, content: Content, options?: { questionId?: string }): Promise<TaskRecord>;
   /** A snapshot and then every later event, whichever process writes it. Completes when the task ends. */
   abstract events(id: string): Observable<TaskEvent>;
 }
@@ -90,13 +97,28 @@ export class EngineTasks extends A2aTasks {
   }
 
   async list(query: TaskQuery = {}): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
-    const { agentId, skillId, state, callerId, contextId, limit = 50 } = query;
+    const { agentId, skillId, state, callerId, contextId, answeredBy, limit = 50 } = query;
     const skills = skillId === undefined ? undefined : [{ id: skillId }];
-    const filter = { agentId, callerId, contextId, skills, states: state && [state] };
+    const filter = {
+      agentId,
+      callerId,
+      contextId,
+      skills,
+      states: state ? [state] : answeredBy && WAITING_STATES,
+    };
+    const records: TaskRecord[] = [];
+    let { cursor } = query;
     try {
-      const page = { limit, after: readCursor(query.cursor, 'cursor') };
-      const { items, cursor } = await listTasks(this.engine.log, filter, page, recordOf);
-      return { records: items, cursor };
+      // The store does not know who is to answer, so a page may take several of its own.
+      do {
+        const page = { limit: limit - records.length, after: readCursor(cursor, 'cursor') };
+        const found = await listTasks(this.engine.log, filter, page, recordOf);
+        records.push(
+          ...found.items.filter(({ question }) => !answeredBy || question?.answeredBy === answeredBy),
+        );
+        cursor = found.cursor;
+      } while (cursor && records.length < limit);
+      return { records, cursor };
     } catch (error) {
       return rethrow(error);
     }
@@ -109,8 +131,8 @@ export class EngineTasks extends A2aTasks {
     return recordOf(fold);
   }
 
-  answer(id: string, content: Content): Promise<TaskRecord> {
-    return this.takeAnswer(id, content).catch(rethrow);
+  answer(id: string, content: Content, { questionId }: { questionId?: string } = {}): Promise<TaskRecord> {
+    return this.takeAnswer(id, content, questionId).catch(rethrow);
   }
 
   events(id: string): Observable<TaskEvent> {
@@ -132,12 +154,19 @@ export class EngineTasks extends A2aTasks {
     });
   }
 
-  private async takeAnswer(id: string, content: Content): Promise<TaskRecord> {
+  private async takeAnswer(
+    id: string,
+    content: Content,
+    questionId: string | undefined,
+  ): Promise<TaskRecord> {
     const { engine } = this;
     const fold = await engine.log.latest(id);
     if (!fold) throw taskNotFound();
     const turn = Turn.next(fold, engine.services.limits);
     if (!fold.skill) throw new ConflictException('Only its caller can say which skill this task is for.');
+    if (questionId !== undefined && questionId !== fold.question?.id) {
+      throw new ConflictException('The task is waiting on another question.');
+    }
     const parts = await inlineParts(content);
     if (parts.length === 0) {
       throw new InvalidInputException([
@@ -160,6 +189,7 @@ function recordOf(fold: TaskFold): TaskRecord {
   const open = isWaiting(fold.status.state) ? fold.question : undefined;
   const question: OpenQuestion | undefined = open && {
     id: open.id,
+    key: givenKey(open),
     text: textOf(open.prompt),
     parts: open.prompt,
     schema: open.schema,

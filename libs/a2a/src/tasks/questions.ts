@@ -16,6 +16,8 @@ import type { TaskFold } from './fold.js';
 export interface Objection {
   problems: Problem[];
   unread?: boolean;
+  /** The data is valid, so its shape needs no describing. */
+  onlyFiles?: boolean;
 }
 
 export function objection(message: string, unread?: boolean): Objection {
@@ -34,7 +36,10 @@ export function questionEntry(fold: TaskFold, question: Question, against?: Obje
   const hint =
     answeredBy === 'app'
       ? 'The answer has to come from within the application. The task goes on when it does.'
-      : schema && kind !== 'skill' && `Answer with JSON of this shape:\n${describeShape(schema)}`;
+      : schema &&
+        kind !== 'skill' &&
+        !against?.onlyFiles &&
+        `Answer with JSON of this shape:\n${describeShape(schema)}`;
   const errors = against?.problems.map((problem) => `- ${problemInWords(problem)}`).join('\n');
   // A question that another agent passed up may have the hint already.
   const words = [said, errors, hint && !said.includes(hint) && hint].filter(Boolean);

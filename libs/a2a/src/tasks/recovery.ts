@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import { statusEntry } from './entries.js';
 import type { Engine } from './engine.js';
 import type { TaskHead } from './store.js';
@@ -78,6 +79,12 @@ export class Recovery {
     }
     const { outcome, start } = await engine.commit(writer, again);
     start?.({});
+    if (outcome === 'written') {
+      const fate = again ? 'runs again' : 'has failed. A skill with `restarts` would run again';
+      new Logger('A2A').warn(
+        `Task ${fold.id} of the skill "${head.skill?.id}" lost its process, and ${fate}.`,
+      );
+    }
     return outcome === 'written';
   }
 }

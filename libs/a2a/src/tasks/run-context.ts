@@ -159,6 +159,9 @@ export class RunContext extends TaskContext {
 
   async #ask(content: Content, schema: Schema | undefined, options: AskOptions = {}): Promise<unknown> {
     const contract = schema && contractFor(schema);
+    if (![undefined, 'caller', 'person', 'app'].includes(options.answeredBy)) {
+      throw new TypeError("ask() takes answeredBy: 'caller', 'person' or 'app'.");
+    }
     const answeredBy = options.answeredBy === 'caller' ? undefined : options.answeredBy;
     // Only a structured answer can say that a person gave it.
     const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);

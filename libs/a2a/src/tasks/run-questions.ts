@@ -69,6 +69,11 @@ export async function askOrRecall(
   throw run.over();
 }
 
+/** The `key` that the handler gave, out of the stored one. */
+export function givenKey({ key }: Question): string | undefined {
+  return key?.startsWith('"') ? (JSON.parse(key.slice(0, key.lastIndexOf('#'))) as string) : undefined;
+}
+
 /** What was asked, and of whom. The schema is left out: an answer that still fits a new one still counts. */
 function digestOf({ content, answeredBy, schema }: Ask): string {
   const { text, data, parts, files = [] } = fieldsOf(content);

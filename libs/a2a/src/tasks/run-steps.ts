@@ -1,5 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { types } from 'node:util';
+import { Logger } from '@nestjs/common';
 import { jsonCopy } from '../content/to-parts.js';
 import { traced } from '../telemetry/spans.js';
 import type { JsonValue } from '../wire/json.js';
@@ -65,6 +67,12 @@ export async function runStep<T>(
     const value = await traced('a2a step', { attributes }, async () =>
       scopes.run(scope, work, { idempotencyKey }),
     );
+    // Not an error: the work is done, and the handler may not look at its result.
+    if (ArrayBuffer.isView(value) || types.isMap(value) || types.isSet(value)) {
+      new Logger('A2A').warn(
+        `The step ${JSON.stringify(name)} returned a ${value.constructor.name}, which does not survive JSON. Return text, a list or a plain object.`,
+      );
+    }
     const result = jsonCopy(value) as JsonValue | undefined;
     await run.output.busy;
     run.add({ type: 'step', key, result });
