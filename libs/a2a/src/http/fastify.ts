@@ -5,12 +5,15 @@ import { notJson, receiveBody } from './body.js';
 import type { Router } from './router.js';
 import { serve } from './serve.js';
 
+const BODY = Symbol('nest-a2a:body');
+
 // The parts of Fastify that are used, since its types are not a dependency.
 interface Request {
   raw: IncomingMessage;
   protocol?: string;
   host?: string;
   rawBody?: Buffer;
+  [BODY]?: RequestBody;
 }
 
 interface Reply {
@@ -38,13 +41,11 @@ export interface FastifyApp {
 
 /** Registers a plugin, whose scope gives our routes a body parser of their own and keeps the app's hooks. */
 export function mountOnFastify(app: FastifyApp, router: Router): void {
-  const bodies = new WeakMap<Request, RequestBody>();
-
   async function parse(request: Request, payload: Readable): Promise<unknown> {
     const route = router.match(request.raw.method, request.raw.url)?.route;
     if (route?.verb !== 'POST') return undefined;
     const body = await receiveBody(payload, request.raw.headers, route.endpoint.limits);
-    bodies.set(request, body);
+    request[BODY] = body;
     request.rawBody ??= body.bytes;
     return body.error ? undefined : body.value;
   }
@@ -69,7 +70,7 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
           method: verb,
           url: urlOf(template),
           exposeHeadRoute: false,
-          handler: (request, reply) => answer(request, reply, bodies.get(request) ?? {}),
+          handler: (request, reply) => answer(request, reply, request[BODY] ?? {}),
           errorHandler(error, request, reply) {
             if (error.code !== 'FST_ERR_CTP_INVALID_MEDIA_TYPE') throw error;
             answer(request, reply, { error: notJson(request.raw.headers) });

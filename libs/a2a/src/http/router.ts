@@ -37,7 +37,8 @@ export class Router {
     const mark = url.indexOf('?');
     const path = mark < 0 ? url : url.slice(0, mark);
     const found = this.find(verb, path);
-    return found && { ...found, query: mark < 0 ? undefined : new URLSearchParams(url.slice(mark)) };
+    const query = mark < 0 ? undefined : new URLSearchParams(url.slice(mark));
+    return found && { route: found.route, params: found.params, query };
   }
 
   private find(verb: string | undefined, path: string): Omit<Match, 'query'> | undefined {

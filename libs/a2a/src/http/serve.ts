@@ -65,7 +65,14 @@ function hasLeft({ rawRequest, rawResponse }: Incoming): boolean {
 /** The origin goes into cards and links, so a Host header that is no host gives way to the socket's address. */
 function originOf({ request: { protocol, host }, rawRequest: { socket } }: Incoming): string {
   const scheme = protocol === 'https' ? 'https' : 'http';
-  if (host && HOST.test(host) && URL.canParse(`http://${host}`)) return `${scheme}://${host}`;
+  if (host && isHost(host)) return `${scheme}://${host}`;
   const address = socket.localAddress ?? 'localhost';
   return `${scheme}://${isIPv6(address) ? `[${address}]` : address}:${socket.localPort ?? 80}`;
+}
+
+let lastHost: string | undefined;
+
+function isHost(host: string): boolean {
+  if (host !== lastHost && HOST.test(host) && URL.canParse(`http://${host}`)) lastHost = host;
+  return host === lastHost;
 }

@@ -93,7 +93,7 @@ export class SkillResult implements ResponseRules {
 
     const target = (): ReturnType<Run['fileTarget']> => this.run.fileTarget(kinds.file?.mediaType);
     const rendered = render(
-      { ...fields, mediaType: fields.mediaType ?? this.dataType },
+      fields.mediaType === undefined && this.dataType ? { ...fields, mediaType: this.dataType } : fields,
       target,
       serialized
         ? withOrigin(contract ?? (kinds.data && contractOfInstances(serialized)), serialized)

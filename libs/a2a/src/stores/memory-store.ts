@@ -173,7 +173,7 @@ class MemoryStore implements TaskStore {
       this.resize(task, Buffer.byteLength(entry));
     }
     const version = task.entries.length;
-    task.head = { ...task.head, ...head, version };
+    task.head = Object.assign({}, task.head, head, { version });
     if (messageKey) {
       this.messageKeys.set(messageKey, taskId);
       (task.messageKeys ??= []).push(messageKey);

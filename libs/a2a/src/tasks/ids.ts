@@ -3,8 +3,12 @@ import { stringify } from 'safe-stable-stringify';
 
 /** A version 7 UUID with all of its 74 free bits random: ids sort by age, which keeps index writes local. */
 export function timeOrderedId(): string {
-  const time = Date.now().toString(16).padStart(12, '0');
-  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+  const now = Date.now();
+  return `${hex(Math.floor(now / 0x10000), 8)}-${hex(now % 0x10000, 4)}-7${randomUUID().slice(15)}`;
+}
+
+function hex(value: number, digits: number): string {
+  return value.toString(16).padStart(digits, '0');
 }
 
 export function isTaskId(id: string): boolean {

@@ -53,7 +53,7 @@ export class TaskLog {
     // A write is all or nothing, and no other writer begins with the same entry.
     const [first] = await this.use((store) => store.read(taskId, after, 1));
     if (first !== entries[0]) return false;
-    this.announce({ ...append, version: after + entries.length, hasWebhooks: true });
+    this.announce(append, { version: after + entries.length, hasWebhooks: true });
     return true;
   }
 
@@ -63,7 +63,7 @@ export class TaskLog {
     const head = await looking.catch(() => undefined);
     if (!head || !shows(head)) throw error;
     const written = { version: head.version, hasWebhooks: true };
-    this.announce({ ...append, ...written });
+    this.announce(append, written);
     return { outcome: 'written', ...written };
   }
 
@@ -124,9 +124,7 @@ export class TaskLog {
       const results = await this.use((store) => store.append(appends.map(({ write }) => write)));
       results.forEach((result, index) => {
         const append = appends[index];
-        if (append && result.outcome === 'written') {
-          this.announce({ ...append, version: result.version, hasWebhooks: result.hasWebhooks });
-        }
+        if (append && result.outcome === 'written') this.announce(append, result);
         batch[index]?.resolve(result);
       });
     } catch (error) {
@@ -137,7 +135,8 @@ export class TaskLog {
     this.schedule();
   }
 
-  private announce(commit: Commit): void {
+  private announce({ task, write, entries, bytes }: Append, { version, hasWebhooks }: Omit<Commit, keyof Append>): void {
+    const commit = { task, write, entries, bytes, version, hasWebhooks };
     this.watchers.notify(commit);
     this.commits.next(commit);
   }
