@@ -1,15 +1,22 @@
 import { alternate, load, median, scoreLead } from '../load.js';
-import type { BenchServer, Processes } from '../processes.js';
+import type { Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
 
+/** Enough for the compiler to settle, and for the memory store to be full and evicting. */
+const WARM_UP_CALLS = 15_000;
+
 export async function calls(processes: Processes): Promise<Row[]> {
-  const round = (server: BenchServer) => () => load(server, scoreLead(server), { ms: 3000 });
-  const results = await alternate(5, {
-    memory: round(await processes.server('nest-a2a')),
-    sqlite: round(await processes.server('nest-a2a', { sqlite: processes.path('tasks.sqlite') })),
-    postgres: round(await processes.server('nest-a2a', { postgres: await processes.postgres() })),
-    plain: round(await processes.server('plain')),
-    sdk: round(await processes.server('sdk')),
+  const warmed = async (...args: Parameters<Processes['server']>) => {
+    const server = await processes.server(...args);
+    await load(server, scoreLead(server), { calls: WARM_UP_CALLS });
+    return () => load(server, scoreLead(server), { ms: 2000 });
+  };
+  const results = await alternate(9, {
+    memory: await warmed('nest-a2a'),
+    sqlite: await warmed('nest-a2a', { sqlite: processes.path('tasks.sqlite') }),
+    postgres: await warmed('nest-a2a', { postgres: await processes.postgres() }),
+    plain: await warmed('plain'),
+    sdk: await warmed('sdk'),
   });
   type Name = keyof typeof results;
   const rate = (name: Name): number => median(results[name].map(({ perSecond }) => perSecond));

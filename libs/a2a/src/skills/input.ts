@@ -88,9 +88,9 @@ export class SkillInput {
 
   private record(writer: TaskWriter, found: NonNullable<FoundData>): void {
     const { taskBytes } = this.services.limits;
-    if (
-      !writer.add({ type: 'data', value: found.problem === undefined ? found.value : undefined }, taskBytes)
-    ) {
+    const value = found.problem === undefined ? found.value : undefined;
+    const part = value === undefined ? -1 : writer.fold.input.parts.findIndex(({ data }) => data === value);
+    if (!writer.add(part < 0 ? { type: 'data', value } : { type: 'data', part }, taskBytes)) {
       throw new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`);
     }
   }

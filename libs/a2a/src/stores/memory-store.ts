@@ -11,6 +11,7 @@ import type {
 } from '../tasks/store.js';
 import { MIB } from '../wire/limits.js';
 import { isActive, isFinal } from '../wire/states.js';
+import { Line, type InLine } from './memory-line.js';
 import { due, matches, newestFirst } from './memory-queries.js';
 
 /** Options of `memoryStore`. */
@@ -21,14 +22,12 @@ export interface MemoryStoreOptions {
   maxBytes?: number;
 }
 
-interface Kept {
+interface Kept extends InLine<Kept> {
   head: TaskHead;
   entries: string[];
   bytes: number;
   messageKeys?: string[];
   webhooks?: Map<string, StoredWebhook>;
-  /** The one of the store's groups that it is in. */
-  group?: Set<Kept>;
 }
 
 /**
@@ -43,11 +42,11 @@ class MemoryStore implements TaskStore {
   private readonly tasks = new Map<string, Kept>();
   private readonly messageKeys = new Map<string, string>();
   private readonly hooked = new Set<Kept>();
-  // Each is in order of arrival. `delivering` holds finished tasks that still owe a webhook.
-  private readonly finished = new Set<Kept>();
-  private readonly delivering = new Set<Kept>();
-  private readonly waiting = new Set<Kept>();
-  private readonly active = new Set<Kept>();
+  // `delivering` holds finished tasks that still owe a webhook.
+  private readonly finished = new Line<Kept>();
+  private readonly delivering = new Line<Kept>();
+  private readonly waiting = new Line<Kept>();
+  private readonly active = new Line<Kept>();
   private bytes = 0;
   private onEvicted: (taskIds: string[]) => void = () => undefined;
 
@@ -106,7 +105,7 @@ class MemoryStore implements TaskStore {
   async renew(leases: Pick<TaskHead, 'id' | 'lease'>[], dueAt: number): Promise<void> {
     for (const { id, lease } of leases) {
       const task = this.tasks.get(id);
-      if (task?.group === this.active && task.head.lease === lease) task.head = { ...task.head, dueAt };
+      if (task?.line === this.active && task.head.lease === lease) task.head = { ...task.head, dueAt };
     }
   }
 
@@ -203,16 +202,14 @@ class MemoryStore implements TaskStore {
     else if (task.webhooks) this.hooked.delete(task);
 
     const { state } = task.head;
-    const group = isActive(state)
+    const line = isActive(state)
       ? this.active
       : !isFinal(state)
         ? this.waiting
         : owes
           ? this.delivering
           : this.finished;
-    if (group === task.group) return;
-    task.group?.delete(task);
-    task.group = group.add(task);
+    line.join(task);
   }
 
   /** What was just written is spared, so that its caller can still read it. */
@@ -221,8 +218,8 @@ class MemoryStore implements TaskStore {
     if (!isFull()) return;
     const spared = new Set(writes.map(({ taskId }) => taskId));
     const evicted: string[] = [];
-    for (const group of [this.finished, this.delivering, this.waiting]) {
-      for (const task of group) {
+    for (const line of [this.finished, this.delivering, this.waiting]) {
+      for (const task of line) {
         if (!isFull()) break;
         if (spared.has(task.head.id)) continue;
         this.drop(task);
@@ -236,7 +233,7 @@ class MemoryStore implements TaskStore {
     if (!task) return;
     this.tasks.delete(task.head.id);
     this.hooked.delete(task);
-    task.group?.delete(task);
+    task.line?.leave(task);
     task.messageKeys?.forEach((key) => this.messageKeys.delete(key));
     this.bytes -= task.bytes;
   }

@@ -58,8 +58,8 @@ export type Entry =
   | { type: 'assigned'; skill: SkillRef | null; caller?: Caller }
   /** With `input`, its parts replace those of their kinds in the skill's input. */
   | { type: 'message'; message: Message; request: RequestNotes; input?: boolean }
-  /** The data that was picked from the input. Without `value`, there is none. */
-  | { type: 'data'; value?: JsonValue }
+  /** The data that was picked from the input: that of the `part` at this index, or else `value`, or none. */
+  | { type: 'data'; part?: number; value?: JsonValue }
   /** The last message answers the open `ask`. */
   | { type: 'answer'; data?: JsonValue }
   | { type: 'step'; key: string; result?: JsonValue }
@@ -79,6 +79,17 @@ export function statusEntry(task: TaskIds, state: TaskState, parts?: Part[] | st
     status.message = agentMessage(task, typeof parts === 'string' ? [{ text: parts }] : parts);
   }
   return { type: 'status', status };
+}
+
+const bareStatuses = new Map<TaskState, { timestamp: string | undefined; text: string }>();
+
+/** An entry as it is stored. Tasks that reach one state in one millisecond share the text. */
+export function entryText(entry: Entry): string {
+  if (entry.type !== 'status' || entry.status.message || entry.question) return JSON.stringify(entry);
+  const { state, timestamp } = entry.status;
+  let known = bareStatuses.get(state);
+  if (!known || known.timestamp !== timestamp) bareStatuses.set(state, (known = { timestamp, text: JSON.stringify(entry) }));
+  return known.text;
 }
 
 export function agentMessage(task: TaskIds, parts: Part[], messageId: string = randomUUID()): Message {

@@ -62,7 +62,7 @@ export class TaskFold {
         ({ skill: this.skill, caller: this.caller } = entry);
         return;
       case 'data':
-        this.data = entry.value;
+        this.data = entry.part === undefined ? entry.value : this.input.parts[entry.part]?.data;
         return;
       case 'answer':
         return this.applyAnswer(entry.data);

@@ -1,6 +1,6 @@
 import { isActive } from '../wire/states.js';
 import type { Append } from './append.js';
-import type { Entry } from './entries.js';
+import { entryText, type Entry } from './entries.js';
 import type { TaskFold } from './fold.js';
 import type { TaskWrite } from './store.js';
 import { LEASE_MS, REQUEUE_MS } from './timing.js';
@@ -24,7 +24,7 @@ export class TaskWriter {
 
   /** Adds the entry, unless the log would grow past `maxBytes`. */
   add(entry: Entry, maxBytes = Infinity): boolean {
-    const text = JSON.stringify(entry);
+    const text = entryText(entry);
     const bytes = Buffer.byteLength(text);
     if (this.fold.bytes + bytes > maxBytes) return false;
     this.fold.apply(entry, bytes);
