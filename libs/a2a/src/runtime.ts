@@ -118,7 +118,8 @@ export class Runtime {
         deliver: (taskId) => push?.deliver(taskId),
         wake: (taskIds) => void log.watchers.check(taskIds),
       });
-      log.commits.subscribe(({ task }) => cluster.wake([task.id]));
+      // Nobody elsewhere can be watching a task that is new.
+      log.commits.subscribe(({ task, write }) => write.after !== 0 && cluster.wake([task.id]));
     }
     const recovery = new Recovery(engine);
     this.chores = [

@@ -5,8 +5,8 @@ import { DEADLINE_MS, within } from './deadline.js';
 const TOPIC = 'tasks.changed';
 /** Well under the relay's 512 KiB for a message. */
 const IDS_PER_MESSAGE = 5000;
-/** The first wake-up goes at once, and a busy process then sends at most 100 messages a second. */
-const PAUSE_MS = 10;
+/** The first wake-up goes at once, and later ones in batches: on Postgres a message costs each process four queries. */
+const PAUSE_MS = 50;
 
 interface WakeUp {
   from: string;
