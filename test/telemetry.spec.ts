@@ -100,6 +100,7 @@ it('carries the trace to a run that starts from the queue, by way of the log alo
     queueRun: nothing,
     queueDelivery: nothing,
     wake() {},
+    follow: async () => false,
     pause: nothing,
     close: nothing,
   };

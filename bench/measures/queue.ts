@@ -10,13 +10,12 @@ const CONCURRENCY = 10;
 interface Shape {
   onRedis: boolean;
   workers: number;
-  waitMs: number;
   concurrency?: number;
 }
 
 /** Starts a cluster, and gives a round on it: tasks a second, each sent to a process that only serves and awaited there. */
-async function cluster(processes: Processes, shape: Shape): Promise<() => Promise<number>> {
-  const { onRedis, workers, waitMs, concurrency } = shape;
+async function cluster(processes: Processes, shape: Shape): Promise<(waitMs: number) => Promise<number>> {
+  const { onRedis, workers, concurrency } = shape;
   const postgres = await processes.postgres();
   const redis = onRedis ? await processes.redis() : undefined;
   const front = await processes.server('nest-a2a', { postgres, cluster: { redis, worker: false } });
@@ -30,35 +29,35 @@ async function cluster(processes: Processes, shape: Shape): Promise<() => Promis
       assert.equal(resultIn<{ task: Task }>(answer).task.artifacts?.[0]?.parts[0]?.text, String(ms)),
   });
   await load(front, waiting(0), { calls: 1000 * workers, connections: 60 });
-  return async () => (await load(front, waiting(waitMs), { ms: 4000, connections: 60 })).perSecond;
+  return async (waitMs) => (await load(front, waiting(waitMs), { ms: 4000, connections: 60 })).perSecond;
 }
 
 export async function workers(processes: Processes): Promise<Row[]> {
   const rows: Row[] = [];
   for (const onRedis of [false, true]) {
-    const shape = { onRedis, waitMs: WAIT_MS, concurrency: CONCURRENCY };
-    const { one, three } = await alternate(3, {
-      one: await cluster(processes, { ...shape, workers: 1 }),
-      three: await cluster(processes, { ...shape, workers: 3 }),
-    });
+    const one = await cluster(processes, { onRedis, workers: 1, concurrency: CONCURRENCY });
+    const three = await cluster(processes, { onRedis, workers: 3, concurrency: CONCURRENCY });
+    // The longer wait shows how the workers scale while the machine has CPU to spare.
+    for (const waitMs of onRedis ? [WAIT_MS] : [WAIT_MS, 2 * WAIT_MS]) {
+      const rates = await alternate(3, { one: () => one(waitMs), three: () => three(waitMs) });
+      rows.push({
+        work: `queued tasks that wait ${waitMs} ms, 3 workers, BullMQ on ${onRedis ? 'Redis' : 'Postgres'}`,
+        figures: `${figure(median(rates.three))} against ${figure(median(rates.one))} tasks/s`,
+        value: median(rates.three) / median(rates.one),
+        unit: '× one worker',
+        target: waitMs === WAIT_MS ? { atLeast: 2.5 } : undefined,
+      });
+    }
     await processes.close();
-    rows.push({
-      work: `queued tasks that wait ${WAIT_MS} ms, 3 workers, BullMQ on ${onRedis ? 'Redis' : 'Postgres'}`,
-      figures: `${figure(median(three))} against ${figure(median(one))} tasks/s`,
-      value: median(three) / median(one),
-      unit: '× one worker',
-      target: { atLeast: 2.5 },
-    });
   }
   return rows;
 }
 
 /** What the queue itself can carry, with tasks that do nothing. */
 export async function ceiling(processes: Processes): Promise<Row[]> {
-  const { postgres, redis } = await alternate(3, {
-    postgres: await cluster(processes, { onRedis: false, workers: 1, waitMs: 0 }),
-    redis: await cluster(processes, { onRedis: true, workers: 1, waitMs: 0 }),
-  });
+  const onPostgres = await cluster(processes, { onRedis: false, workers: 1 });
+  const onRedis = await cluster(processes, { onRedis: true, workers: 1 });
+  const { postgres, redis } = await alternate(3, { postgres: () => onPostgres(0), redis: () => onRedis(0) });
   const figures = `${figure(median(postgres))} tasks/s with BullMQ on Postgres, ${figure(median(redis))} on Redis`;
   return [{ work: 'queued tasks that do nothing, 1 worker', figures }];
 }

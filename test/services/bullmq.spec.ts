@@ -82,11 +82,20 @@ describe.each([
   it('wakes the other processes, joining the wake-ups that pile up', async () => {
     const [sender, receiver] = await Promise.all([join(), join({ worker: false })]);
     const many = Array.from({ length: 20_000 }, (_, n) => String(n).padStart(36, '0'));
-    for (let n = 0; n < 1000; n++) sender.cluster.wake(['busy']);
-    sender.cluster.wake(many);
+    for (let n = 0; n < 1000; n++) sender.cluster.wake(['busy'], 'all');
+    sender.cluster.wake(many, 'all');
     await eventually(() => expect(receiver.woken.at(-1)).toBe(many.at(-1)));
     expect(receiver.woken).toEqual(['busy', 'busy', ...many]);
     expect(sender.woken).toEqual([]);
+  });
+
+  it('wakes for readers only the processes that follow', async () => {
+    const [sender, reader, worker] = await Promise.all([join(), join(), join()]);
+    expect([await reader.cluster.follow(), await reader.cluster.follow()]).toEqual([true, false]);
+    sender.cluster.wake(['chunk'], 'readers');
+    await eventually(() => expect(reader.woken).toEqual(['chunk']));
+    sender.cluster.wake(['cancel'], 'all');
+    await eventually(() => expect([reader.woken, worker.woken]).toEqual([['chunk', 'cancel'], ['cancel']]));
   });
 
   it.each([
@@ -107,7 +116,7 @@ describe.each([
     await eventually(() => expect(front.cluster.available).toBe(true));
     await eventually(() => front.cluster.queueRun(V1, { id: 'after', version: 1 }));
     await eventually(() => {
-      front.cluster.wake(['after']);
+      front.cluster.wake(['after'], 'all');
       expect(worker.runs).toContain('after');
       expect(worker.woken).toContain('after');
     });

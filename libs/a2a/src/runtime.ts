@@ -12,6 +12,7 @@ import { buildAgent, discoverSkills, findSkill, type Agent } from './skills/agen
 import { identifier } from './skills/identify.js';
 import type { NestInternals } from './skills/nest-internals.js';
 import { memoryStore } from './stores/memory-store.js';
+import type { Cluster } from './tasks/cluster.js';
 import { Engine } from './tasks/engine.js';
 import { TaskLog } from './tasks/log.js';
 import { Recovery } from './tasks/recovery.js';
@@ -106,21 +107,7 @@ export class Runtime {
   async start(): Promise<void> {
     const { engine, push, retention } = this;
     const { log, cluster } = engine;
-    if (cluster) {
-      await cluster.start({
-        agentIds: engine.catalog.agentIds,
-        queues: [...this.agents].flatMap(([agentId, { skills }]) =>
-          skills.all
-            .filter(({ queue }) => queue)
-            .map(({ id, version }) => ({ agentId, skill: { id, version } })),
-        ),
-        run: (taskId) => engine.claim(taskId).catch(() => undefined),
-        deliver: (taskId) => push?.deliver(taskId),
-        wake: (taskIds) => void log.watchers.check(taskIds),
-      });
-      // Nobody elsewhere can be watching a task that is new.
-      log.commits.subscribe(({ task, write }) => write.after !== 0 && cluster.wake([task.id]));
-    }
+    if (cluster) await this.join(cluster);
     const recovery = new Recovery(engine);
     this.chores = [
       repeat(cluster ? POLL_MS.clustered : POLL_MS.alone, () => log.watchers.check()),
@@ -146,5 +133,28 @@ export class Runtime {
     await Promise.allSettled([this.engine.cluster?.close(), this.engine.services.outbound.close()]);
     this.engine.log.commits.complete();
     await this.store.close();
+  }
+
+  private async join(cluster: Cluster): Promise<void> {
+    const { engine, push } = this;
+    const { watchers, commits } = engine.log;
+    await cluster.start({
+      agentIds: engine.catalog.agentIds,
+      queues: [...this.agents].flatMap(([agentId, { skills }]) =>
+        skills.all
+          .filter(({ queue }) => queue)
+          .map(({ id, version }) => ({ agentId, skill: { id, version } })),
+      ),
+      run: (taskId) => engine.claim(taskId).catch(() => undefined),
+      deliver: (taskId) => push?.deliver(taskId),
+      wake: (taskIds) => void watchers.check(taskIds),
+    });
+    // A process that only works never has a reader, and so is spared the other workers' news.
+    watchers.onReader = () => void cluster.follow().then((isNew) => (isNew ? watchers.check() : undefined));
+    commits.subscribe(({ task, write }) => {
+      // Nobody elsewhere can be watching a task that is new.
+      if (write.after === 0) return;
+      cluster.wake([task.id], write.head?.state === 'TASK_STATE_CANCELED' ? 'all' : 'readers');
+    });
   }
 }

@@ -1,5 +1,5 @@
 import { WaitingError, type Relay } from 'bullmq';
-import type { Cluster, ClusterMember, QueueName } from '../tasks/cluster.js';
+import type { Audience, Cluster, ClusterMember, QueueName } from '../tasks/cluster.js';
 import type { Backend, JobQueue, JobWorker } from './backend.js';
 import { DEADLINE_MS, reasonOf, within } from './deadline.js';
 import { Health } from './health.js';
@@ -28,7 +28,7 @@ export class BullmqCluster implements Cluster {
   private readonly workers: JobWorker[] = [];
   private backend: Backend | undefined;
   private relay: Relay | undefined;
-  private wakeUps: WakeUps | undefined;
+  private wakeUps: Record<Audience, WakeUps> | undefined;
   private health: Health | undefined;
   private paused = false;
 
@@ -48,10 +48,15 @@ export class BullmqCluster implements Cluster {
     this.paused = false;
     try {
       this.relay = backend.relay({ namespace, leaseDuration: 15_000, heartbeatInterval: 2000 });
-      this.wakeUps = new WakeUps(this.relay.on('error', this.onError));
+      this.relay.on('error', this.onError);
+      const wake = (taskIds: string[]): void => member.wake(taskIds);
+      this.wakeUps = {
+        all: new WakeUps(this.relay, 'tasks.canceled', wake),
+        readers: new WakeUps(this.relay, 'tasks.changed', wake),
+      };
       // Redis would be tried again and again, but at start-up an error most likely means a wrong URL.
       const failed = new Promise((_, reject) => this.relay?.once('error', reject));
-      await within(START_MS, Promise.race([failed, this.wakeUps.listen((taskIds) => member.wake(taskIds))]));
+      await within(START_MS, Promise.race([failed, this.wakeUps.all.listen()]));
 
       // Every queue is made now: one whose first connection fails never recovers.
       for (const agentId of member.agentIds) {
@@ -82,8 +87,12 @@ export class BullmqCluster implements Cluster {
     return this.add(deliveryQueue(this.settings.namespace, agentId), 'deliver', task);
   }
 
-  wake(taskIds: string[]): void {
-    if (this.available) this.wakeUps?.send(taskIds);
+  wake(taskIds: string[], audience: Audience): void {
+    if (this.available) this.wakeUps?.[audience].send(taskIds);
+  }
+
+  async follow(): Promise<boolean> {
+    return (await this.wakeUps?.readers.listen().catch(this.onError)) ?? false;
   }
 
   async pause(): Promise<void> {
@@ -102,7 +111,7 @@ export class BullmqCluster implements Cluster {
       // Unforced, a worker on a Redis that is away never closes. The runs have been drained by now.
       ...workers.map((worker) => worker.close(backend?.name === 'Redis')),
       ...queues.map((queue) => queue.close()),
-      wakeUps?.flush().then(() => relay?.close()),
+      Promise.all([wakeUps?.all.flush(), wakeUps?.readers.flush()]).then(() => relay?.close()),
       backend?.close(),
     ]);
     // A server that is away must not keep the app from closing.

@@ -6,6 +6,9 @@ export interface QueueName {
   skill: SkillRef;
 }
 
+/** A cancel concerns whoever runs the task, and other changes only its readers. */
+export type Audience = 'all' | 'readers';
+
 /** What a process does for its cluster. */
 export interface ClusterMember {
   /** The agents in this process. It delivers only their webhooks. */
@@ -33,8 +36,10 @@ export interface Cluster {
   queueRun(queue: QueueName, task: { id: string; version: number }): Promise<void>;
   /** Queues a webhook delivery, likewise. @internal */
   queueDelivery(agentId: string, task: { id: string; version: number }): Promise<void>;
-  /** Tells the other processes that these tasks have changed. Never throws. @internal */
-  wake(taskIds: string[]): void;
+  /** Tells the other processes that these tasks have changed: all of them, or those that `follow`. Never throws. @internal */
+  wake(taskIds: string[], audience: Audience): void;
+  /** Has this process hear what is meant for readers. Resolves to whether that is new, and never rejects. @internal */
+  follow(): Promise<boolean>;
   /** Takes no more jobs, without waiting for those under way. @internal */
   pause(): Promise<void>;
   /** @internal */

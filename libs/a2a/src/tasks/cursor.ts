@@ -34,6 +34,7 @@ export class Cursor implements Watcher {
   ) {
     this.known = version;
     log.watchers.add(taskId, this);
+    log.watchers.onReader?.();
   }
 
   /** For a cursor made after its version was read: finds out what was written in between. */

@@ -88,7 +88,8 @@ export function entryText(entry: Entry): string {
   if (entry.type !== 'status' || entry.status.message || entry.question) return JSON.stringify(entry);
   const { state, timestamp } = entry.status;
   let known = bareStatuses.get(state);
-  if (!known || known.timestamp !== timestamp) bareStatuses.set(state, (known = { timestamp, text: JSON.stringify(entry) }));
+  if (!known || known.timestamp !== timestamp)
+    bareStatuses.set(state, (known = { timestamp, text: JSON.stringify(entry) }));
   return known.text;
 }
 

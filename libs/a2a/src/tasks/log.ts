@@ -135,7 +135,10 @@ export class TaskLog {
     this.schedule();
   }
 
-  private announce({ task, write, entries, bytes }: Append, { version, hasWebhooks }: Omit<Commit, keyof Append>): void {
+  private announce(
+    { task, write, entries, bytes }: Append,
+    { version, hasWebhooks }: Omit<Commit, keyof Append>,
+  ): void {
     const commit = { task, write, entries, bytes, version, hasWebhooks };
     this.watchers.notify(commit);
     this.commits.next(commit);

@@ -17,6 +17,8 @@ const IDS_PER_QUERY = 500;
 
 /** Who in this process follows which task. */
 export class Watchers {
+  /** Called whenever a reader comes, as opposed to a run. */
+  onReader: (() => void) | undefined;
   private readonly byTask = new Map<string, Set<Watcher>>();
   private closed = false;
 
