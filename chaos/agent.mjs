@@ -13,14 +13,17 @@ const { port, storage, queue, journal } = JSON.parse(process.argv[2]);
 const nonce = () => randomBytes(4).toString('hex');
 
 async function step(task, name, pauseMs) {
-  const note = (what, value) => appendFileSync(journal, `${what} ${task.id} ${name} ${value}\n`);
+  const note = (what, value, time) =>
+    appendFileSync(journal, `${what} ${task.id} ${name} ${value} ${time}\n`);
+  // A pause can fall between the start of a step and its note, so the note says when it started.
+  const started = process.hrtime.bigint();
   const result = await task.step(name, async () => {
     const value = nonce();
-    note('ran', value);
+    note('ran', value, started);
     await sleep(pauseMs);
     return value;
   });
-  note('recorded', result);
+  note('recorded', result, process.hrtime.bigint());
   return result;
 }
 

@@ -74,14 +74,20 @@ function historyOf(log) {
   return views.slice(1);
 }
 
-/** The journal is in the order things happened. Gives each task's recorded step results. */
+/** Gives each task's recorded step results. The times are from the machine's one monotonic clock. */
 function checkSteps(journal, report) {
   const recorded = new Map();
-  for (const line of journal.split('\n').filter(Boolean)) {
-    const [what, id, name, value] = line.split(' ');
+  const lines = journal
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => line.split(' '));
+  for (const [what, id, name, value] of lines.sort((a, b) => Number(BigInt(a[4]) - BigInt(b[4])))) {
     const results = recorded.get(id) ?? {};
     if (name in results && (what === 'ran' || results[name] !== value)) {
-      report('No recorded step runs again', `${line}, after ${results[name]} was recorded`);
+      report(
+        'No recorded step runs again',
+        `${what} ${id} ${name} ${value}, after ${results[name]} was recorded`,
+      );
     }
     if (what === 'recorded') recorded.set(id, { [name]: value, ...results });
   }
