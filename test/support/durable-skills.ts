@@ -23,6 +23,12 @@ export function durableSkills(name: string, latch = new EventEmitter()) {
       return `${reserved}, ${await task.ask('Book it?')}, booked by ${name}`;
     }
 
+    @AgentSkill({ description: 'Takes data, and asks twice.' })
+    async pack(@DataPart(AnyJson) order: unknown, @CurrentTask() task: TaskContext) {
+      const box = await task.ask('Which box?', AnyJson, { key: 'box' });
+      return JSON.stringify([order, box, await task.ask('Send it?')]);
+    }
+
     @AgentSkill({ description: 'Streams until it is released.', restarts: 1 })
     async *hold(@CurrentTask() task: TaskContext) {
       task.signal.addEventListener('abort', () => latch.emit('aborted'));

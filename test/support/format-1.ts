@@ -31,6 +31,11 @@ export function describeFormat1(dump: string, restore: (sql: string) => Promise<
       const answered = await app.send('yes', { taskId: await taskIn('waiting') });
       expect(resultText(answered)).toBe('reserved by 0.1.0, yes, booked by today');
 
+      for (const contextId of ['data-in-a-part', 'data-in-text']) {
+        const packed = await app.send('yes', { taskId: await taskIn(contextId) });
+        expect(resultText(packed)).toBe('[{"item":"tea"},{"size":2},"yes"]');
+      }
+
       // The snapshot had been delivered, and the next event refused.
       const headers = { authorization: 'Bearer example', 'x-a2a-notification-token': 'token' };
       const taskId = await taskIn('mid-webhook');
