@@ -8,6 +8,11 @@ import { figure, type Row } from '../row.js';
 
 const CALLS = 4000;
 
+interface Filled {
+  server: BenchServer;
+  ids: string[];
+}
+
 export async function stored(processes: Processes): Promise<Row[]> {
   const few = await filled(processes, 100_000);
   const many = await filled(processes, 1_000_000);
@@ -26,7 +31,19 @@ export async function stored(processes: Processes): Promise<Row[]> {
     unit: '× the time with 100,000',
     target: { atMost: 1.5 },
   });
-  return [row('send', times.sendMany, times.sendFew), row('`GetTask`', times.getMany, times.getFew)];
+  const disk = `${figure(await diskKbPerRead(many))} against ${figure(await diskKbPerRead(few))} KB a call`;
+  return [
+    row('send', times.sendMany, times.sendFew),
+    row('`GetTask`', times.getMany, times.getFew),
+    { work: 'what `GetTask` reads from disk, 1,000,000 tasks against 100,000', figures: disk },
+  ];
+}
+
+/** Shows whether the system kept the database in memory, which decides the time of a read. */
+async function diskKbPerRead({ server, ids }: Filled): Promise<number> {
+  const before = await server.memory();
+  await load(server, getAny(ids), { calls: CALLS });
+  return ((await server.memory()).readFromDisk - before.readFromDisk) / CALLS / 1000;
 }
 
 function getAny(ids: string[]): Exchange {
@@ -38,7 +55,7 @@ function getAny(ids: string[]): Exchange {
 }
 
 /** A server whose database holds copies of one real task, with ids and times spread over the last hour. */
-async function filled(processes: Processes, count: number): Promise<{ server: BenchServer; ids: string[] }> {
+async function filled(processes: Processes, count: number): Promise<Filled> {
   const path = processes.path('tasks.sqlite');
   const server = await processes.server('nest-a2a', { sqlite: path });
   await load(server, scoreLead(server), { calls: 1 });

@@ -7,6 +7,8 @@ export interface Memory {
   live: number;
   resident: number;
   peakResident: number;
+  /** What the process has read that the system did not have in memory. */
+  readFromDisk: number;
 }
 
 /** Tells the benchmark where this server listens, and answers its questions about memory. */
@@ -17,8 +19,13 @@ export function announce(server: Server | undefined): void {
     setTimeout(() => {
       gc?.();
       const { heapUsed, external, rss } = process.memoryUsage();
-      const peakResident = process.resourceUsage().maxRSS * 1024;
-      process.send?.({ live: heapUsed + external, resident: rss, peakResident } satisfies Memory);
+      const { maxRSS, fsRead } = process.resourceUsage();
+      process.send?.({
+        live: heapUsed + external,
+        resident: rss,
+        peakResident: maxRSS * 1024,
+        readFromDisk: fsRead * 512,
+      } satisfies Memory);
     }, 50);
   });
   process.on('disconnect', () => process.exit());
