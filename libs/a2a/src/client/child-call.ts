@@ -6,7 +6,7 @@ import { answerPart, readAnswers, readInputRequest } from '../wire/extensions/st
 import { isFinal, isWaiting } from '../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentCallError, detailsOf, type FailureDetails } from './errors.js';
-import { abortedCall, cancelQuietly, type Exchange, requestFor } from './exchange.js';
+import { abortedCall, cancelQuietly, type Exchange, requestFor, stopSignal } from './exchange.js';
 import { statusParts } from './reply.js';
 import { untilReached } from './retries.js';
 import { sameStatus, Turn } from './turn.js';
@@ -72,9 +72,9 @@ export class ChildCall {
       try {
         signal?.throwIfAborted();
         const deliver = (): Promise<Sent> => this.deliver(digest(idempotencyKey), parts, asking);
-        return await untilReached(peer.retryMs, this.stopped(), deliver);
+        return await untilReached(peer.retryMs, stopSignal(this.exchange), deliver);
       } catch (error) {
-        throw signal?.aborted || this.parent.signal.aborted ? await this.giveUp(signal, asking?.id) : error;
+        throw await this.giveUp(error, asking?.id);
       }
     });
     if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure);
@@ -105,11 +105,6 @@ export class ChildCall {
     return { messageId, response: brief(response) };
   }
 
-  private stopped(): AbortSignal {
-    const { signal, detach } = this.exchange;
-    return AbortSignal.any([this.parent.signal, signal, detach].filter((each) => each !== undefined));
-  }
-
   private async adopt(taskId: string): Promise<void> {
     const { peer } = this.exchange;
     try {
@@ -121,14 +116,14 @@ export class ChildCall {
   }
 
   private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<Settled> {
-    const { peer, signal, listener = (): void => {} } = this.exchange;
+    const { peer, listener = (): void => {} } = this.exchange;
     const { parent } = this;
     const taskId = response.task?.id ?? asking?.id;
     let replayed = true;
 
     const settled = await parent.step(name, async (): Promise<Settled> => {
       replayed = false;
-      const scope = { parent, signal: this.stopped() };
+      const scope = { parent, signal: stopSignal(this.exchange) };
       try {
         const outcome = await new Turn(peer, scope, listener, asking).resume(response);
         const tracked = asking ?? (response.task && !isFinal(response.task.status.state) && response.task);
@@ -137,19 +132,22 @@ export class ChildCall {
         }
         return { outcome: brief(outcome), agentName: (await peer.card(scope)).name };
       } catch (error) {
-        throw signal?.aborted || parent.signal.aborted ? await this.giveUp(signal, taskId) : error;
+        throw await this.giveUp(error, taskId);
       }
     });
     if (replayed) listener(settled.outcome);
     return settled;
   }
 
-  /** A run also ends for a question or a shutdown, and the next one needs the child. So that cancels nothing. */
-  private async giveUp(signal: AbortSignal | undefined, taskId: string | undefined): Promise<unknown> {
-    const { parent, exchange } = this;
-    if (parent.signal.aborted || !signal) return parent.signal.reason;
-    if (taskId !== undefined) await cancelQuietly(exchange.peer, taskId, { parent });
-    return abortedCall(exchange.peer, signal, taskId);
+  /** Gives what to throw for `error`. The call's own signal also cancels the child. */
+  private async giveUp(error: unknown, taskId: string | undefined): Promise<unknown> {
+    const { parent } = this;
+    const { peer, signal } = this.exchange;
+    // A run also ends for a question or a shutdown, and the next one needs the child. So that cancels nothing.
+    if (parent.signal.aborted) return parent.signal.reason;
+    if (!signal?.aborted) return error;
+    if (taskId !== undefined) await cancelQuietly(peer, taskId, { parent });
+    return abortedCall(peer, signal, taskId);
   }
 
   /** Asks the parent's caller the child's question, and gives the answer as the child wants it. */

@@ -33,6 +33,11 @@ export function requestFor(exchange: Exchange, messageId: string, asking?: Task)
   return { message: { ...message, contextId: exchange.contextId, ...(routed && { metadata }) } };
 }
 
+/** Aborts when nobody waits for the exchange any more. */
+export function stopSignal({ parent, signal, detach }: Exchange): AbortSignal {
+  return AbortSignal.any([parent?.signal, signal, detach].filter((each) => each !== undefined));
+}
+
 /** Sends a message that no task of ours records, and waits until the other task ends or asks. */
 export async function sendAlone(exchange: Exchange, known?: Task): Promise<SendResponse> {
   const { peer, signal, listener, detach } = exchange;
@@ -60,8 +65,7 @@ export async function sendAlone(exchange: Exchange, known?: Task): Promise<SendR
     sent = true;
     return new Turn(peer, scope, onEvent, asking).send(requestFor(exchange, randomUUID(), asking));
   };
-  const waiting = AbortSignal.any([signal, detach].filter((each) => each !== undefined));
-  return unlessAborted(untilReached(peer.retryMs, waiting, work), signal, (aborted) => {
+  return unlessAborted(untilReached(peer.retryMs, stopSignal(exchange), work), signal, (aborted) => {
     cancelOnceKnown();
     return abortedCall(peer, aborted, taskId);
   });

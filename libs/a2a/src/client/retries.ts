@@ -32,7 +32,7 @@ export async function withRetries<T>(
 /** Starts an exchange again while its message has reached nobody, until the time is up or the signal aborts. */
 export async function untilReached<T>(
   retryMs: number,
-  signal: AbortSignal | undefined,
+  signal: AbortSignal,
   attempt: () => Promise<T>,
 ): Promise<T> {
   const deadline = Date.now() + retryMs;

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
 import { blankDeepJson, maxContainers, nestsDeeper, tooDeep, tooDense } from '../wire/depth.js';
@@ -45,12 +46,7 @@ let gathering: Promise<void> | undefined;
  * another, while its code is in the CPU's cache, which under load saves about a quarter of a call's time.
  */
 function endOfTurn(): Promise<void> {
-  return (gathering ??= new Promise((resolve) => {
-    setImmediate(() => {
-      gathering = undefined;
-      resolve();
-    });
-  }));
+  return (gathering ??= nextTurn().then(() => (gathering = undefined)));
 }
 
 /** For a host, such as a cloud function, that parses the body before the app sees the request. */

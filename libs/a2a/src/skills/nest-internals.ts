@@ -133,11 +133,16 @@ export function takeGuards(handler: object): (CanActivate | Type<CanActivate>)[]
   return guards;
 }
 
+/** The class and the method, which hold the metadata of their enhancers. */
+function holdersOf({ prototype, method }: Target): object[] {
+  return [prototype.constructor, (prototype as Record<string, Handler>)[method] as Handler];
+}
+
 /** An enhancer class of the method that Nest has not built, and so would skip in silence. */
-export function unbuiltEnhancer({ prototype, method, host }: Target): Type | undefined {
-  const holders = [prototype.constructor, (prototype as Record<string, Handler>)[method] as Handler];
+export function unbuiltEnhancer(target: Target): Type | undefined {
+  const { prototype, method, host } = target;
   const bound = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA].flatMap(
-    (key) => holders.flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
+    (key) => holdersOf(target).flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
   );
   return [...bound, ...routeArguments(prototype, method).flatMap(({ pipes = [] }) => pipes)].find(
     (one): one is Type => typeof one === 'function' && !host?.module.injectables.has(one),
@@ -201,11 +206,10 @@ export class NestInternals {
   }
 
   /** Whether a global guard, or one on the class or the method, runs for it. */
-  isGuarded({ prototype, method }: Target): boolean {
-    const holders = [prototype.constructor, (prototype as Record<string, Handler>)[method] as Handler];
+  isGuarded(target: Target): boolean {
     return (
       this.config.getGlobalGuards().length + this.config.getGlobalRequestGuards().length > 0 ||
-      holders.some((holder) => Reflect.hasMetadata(GUARDS_METADATA, holder))
+      holdersOf(target).some((holder) => Reflect.hasMetadata(GUARDS_METADATA, holder))
     );
   }
 

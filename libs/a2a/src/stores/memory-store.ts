@@ -172,6 +172,7 @@ class MemoryStore implements TaskStore {
       this.resize(task, Buffer.byteLength(entry));
     }
     const version = task.entries.length;
+    // Faster than a spread, and every write comes through here.
     task.head = Object.assign({}, task.head, head, { version });
     if (messageKey) {
       this.messageKeys.set(messageKey, taskId);

@@ -79,12 +79,9 @@ export class Recovery {
     }
     const { outcome, start } = await engine.commit(writer, again);
     start?.({});
-    if (outcome === 'written') {
-      const fate = again ? 'runs again' : 'has failed. A skill with `restarts` would run again';
-      new Logger('A2A').warn(
-        `Task ${fold.id} of the skill "${head.skill?.id}" lost its process, and ${fate}.`,
-      );
-    }
-    return outcome === 'written';
+    if (outcome !== 'written') return false;
+    const fate = again ? 'runs again' : 'has failed. A skill with `restarts` would run again';
+    new Logger('A2A').warn(`Task ${fold.id} of the skill "${head.skill?.id}" lost its process, and ${fate}.`);
+    return true;
   }
 }

@@ -80,6 +80,7 @@ export class Turn {
   /** Adds the message to the task's history and, with `input`, to the skill's input. */
   receive(sent: Message, request: RequestNotes, input: boolean): void {
     const { fold, writer, limits } = this;
+    // V8 is slow at a spread that is followed by new keys.
     const message = Object.assign({}, sent, { taskId: fold.id, contextId: fold.contextId });
     if (!writer.add({ type: 'message', message, request, input }, limits.taskBytes)) {
       throw new A2aError(
