@@ -141,8 +141,9 @@ function holdersOf({ prototype, method }: Target): object[] {
 /** An enhancer class of the method that Nest has not built, and so would skip in silence. */
 export function unbuiltEnhancer(target: Target): Type | undefined {
   const { prototype, method, host } = target;
+  const holders = holdersOf(target);
   const bound = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA].flatMap(
-    (key) => holdersOf(target).flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
+    (key) => holders.flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
   );
   return [...bound, ...routeArguments(prototype, method).flatMap(({ pipes = [] }) => pipes)].find(
     (one): one is Type => typeof one === 'function' && !host?.module.injectables.has(one),

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Append } from './append.js';
 import type { TaskLog } from './log.js';
 import { LEASE_MS } from './timing.js';
@@ -71,7 +71,7 @@ export class RunWriter {
   private async write(take: () => Append): Promise<boolean> {
     const prepare = (): Append => (this.current ??= take());
     if (!this.log) {
-      await new Promise((resolve) => setImmediate(resolve));
+      await nextTurn();
       prepare();
       return true;
     }
