@@ -15,8 +15,8 @@ import { mountHttp } from './http/mount.js';
 import { serverOrigin } from './http/server-origin.js';
 import { A2A_OPTIONS, resolveOptions, type A2aOptions, type ResolvedOptions } from './options.js';
 import { Runtime } from './runtime.js';
-import { NestInternals } from './skills/nest-internals.js';
-import { A2aTasks, EngineTasks } from './tasks/a2a-tasks.js';
+import { NestInternals } from './skills/nest/index.js';
+import { A2aTasks, EngineTasks } from './tasks/app/index.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<A2aOptions>()
   .setClassMethodName('forRoot')

@@ -2,20 +2,25 @@ export { A2aModule } from './a2a.module.js';
 export type { A2aOptions, AgentOptions } from './options.js';
 export type { AgentBinding } from './protocol/endpoint.js';
 
-export { AgentSkill, CurrentTask, DataPart, Emits, FileParts, TextPart } from './skills/decorators.js';
-export type {
-  DataPartOptions,
-  EmitsDataOptions,
-  FilePartsOptions,
-  SkillOptions,
-} from './skills/decorators.js';
-export type { RoutableSkill, Route, SkillRouter } from './skills/router.js';
-export { skillCall, type Operation, type SkillCall } from './skills/skill-call.js';
+export {
+  AgentSkill,
+  CurrentTask,
+  DataPart,
+  Emits,
+  FileParts,
+  TextPart,
+  type DataPartOptions,
+  type EmitsDataOptions,
+  type FilePartsOptions,
+  type SkillOptions,
+} from './skills/declaration/index.js';
+export type { RoutableSkill, Route, SkillRouter } from './skills/routing/index.js';
+export { skillCall, type Operation, type SkillCall } from './skills/pipeline/index.js';
 
 export type { PushOptions } from './push/push.js';
 export { memoryStore, type MemoryStoreOptions } from './stores/memory-store.js';
 
-export { A2aTasks, type OpenQuestion, type TaskQuery, type TaskRecord } from './tasks/a2a-tasks.js';
+export { A2aTasks, type OpenQuestion, type TaskQuery, type TaskRecord } from './tasks/app/index.js';
 export type { Caller } from './tasks/caller.js';
 export type { Cluster } from './tasks/cluster.js';
 export {
@@ -25,7 +30,7 @@ export {
   TaskFailedException,
   TaskRejectedException,
 } from './tasks/exceptions.js';
-export type { RetentionOptions } from './tasks/retention.js';
+export type { RetentionOptions } from './tasks/engine/index.js';
 export type {
   SkillRef,
   StoredWebhook,
@@ -39,15 +44,15 @@ export type {
 } from './tasks/store.js';
 export { TaskContext, type AskOptions, type EmitOptions } from './tasks/task-context.js';
 
-export { JsonSchema } from './contracts/json-schema-decorator.js';
 export {
   AnyJson,
+  JsonSchema,
   type DtoClass,
   type InputOf,
   type OutputOf,
   type Schema,
   type StandardSchema,
-} from './contracts/schema.js';
+} from './contracts/index.js';
 
 export { content, type Content, type ContentFields, type OutgoingFile } from './content/content.js';
 export { diskStorage } from './content/disk-storage.js';

@@ -4,12 +4,12 @@ import type { FileStorage } from './content/file-storage.js';
 import type { OutboundOptions } from './outbound/outbound.js';
 import type { AgentBinding } from './protocol/endpoint.js';
 import type { PushOptions } from './push/push.js';
-import type { AgentSettings, ResolvedAgent } from './skills/agent-settings.js';
-import { kebabCase } from './skills/definition.js';
-import { checkKnown, type KnownOptions } from './skills/known-options.js';
+import type { AgentSettings, ResolvedAgent } from './skills/agent/index.js';
+import { kebabCase } from './skills/declaration/index.js';
+import { checkKnown, type KnownOptions } from './settings/known-options.js';
 import type { Caller } from './tasks/caller.js';
 import type { Cluster } from './tasks/cluster.js';
-import type { RetentionOptions } from './tasks/retention.js';
+import type { RetentionOptions } from './tasks/engine/index.js';
 import type { TaskStore } from './tasks/store.js';
 import { DEFAULT_LIMITS, type Limits } from './wire/limits.js';
 

@@ -2,7 +2,7 @@ import { AgentCard } from '@a2a-js/sdk';
 import { ClientFactory } from '@a2a-js/sdk/client';
 import { parseLegacyAgentCard } from '@a2a-js/sdk/compat/v0_3/client';
 import { ClientFactory as LegacyClientFactory } from 'a2a-sdk-v03/client';
-import type { AgentDescription, SkillDescription } from '../skills/description.js';
+import type { AgentDescription, SkillDescription } from '../skills/declaration/index.js';
 import type { CardFields } from '../wire/card.js';
 import { readMediaTypeSchemas } from '../wire/extensions/media-type-schemas.js';
 import { STRUCTURED_INPUT } from '../wire/extensions/structured-input.js';

@@ -1,6 +1,6 @@
 import { signCard } from '../signing/card-signature.js';
 import type { SigningKeys } from '../signing/signing-keys.js';
-import type { AgentDescription, SkillDescription } from '../skills/description.js';
+import type { AgentDescription, SkillDescription } from '../skills/declaration/index.js';
 import type { AgentCard, AgentExtension, CardSkill } from '../wire/card.js';
 import { declareMediaTypeSchemas } from '../wire/extensions/media-type-schemas.js';
 import { STRUCTURED_INPUT_DECLARATION } from '../wire/extensions/structured-input.js';

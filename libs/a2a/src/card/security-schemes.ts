@@ -1,4 +1,4 @@
-import type { AgentDescription } from '../skills/description.js';
+import type { AgentDescription } from '../skills/declaration/index.js';
 import type { SecurityScheme } from '../wire/card.js';
 
 const KINDS = [

@@ -1,5 +1,5 @@
 import { dereference, validate, type Schema } from '@cfworker/json-schema';
-import { compileJsonSchema } from '../contracts/json-schema-check.js';
+import { compileJsonSchema } from '../contracts/json-schema/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
 import { CliError, reasonOf } from './cli-error.js';
 

@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Content } from '../content/content.js';
-import type { Schema } from '../contracts/schema.js';
+import type { Schema } from '../contracts/index.js';
 import type { AgentCard } from '../wire/card.js';
 import type { Task, TaskEvent } from '../wire/types.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import stringify from 'safe-stable-stringify';
-import { internalsOf, type RunInternals } from '../tasks/run-internals.js';
+import { internalsOf, type RunInternals } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { answerPart, readAnswers, readInputRequest } from '../wire/extensions/structured-input.js';
 import { isFinal, isWaiting } from '../wire/states.js';

@@ -1,5 +1,5 @@
 import type { Content } from '../content/content.js';
-import type { InputOf, OutputOf, Schema } from '../contracts/schema.js';
+import type { InputOf, OutputOf, Schema } from '../contracts/index.js';
 import type { AgentReply } from './reply.js';
 
 /** What a caller knows about one version of another agent's skill. */

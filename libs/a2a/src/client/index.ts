@@ -1,6 +1,6 @@
-export { fromJsonSchema } from '../contracts/from-json-schema.js';
+export { fromJsonSchema } from '../contracts/index.js';
 export type { TrustedKeys } from '../signing/trusted-keys.js';
-export type { ParentTask } from '../tasks/run-internals.js';
+export type { ParentTask } from '../tasks/run/index.js';
 export { AgentClient } from './agent-client.js';
 export {
   A2aClientModule,

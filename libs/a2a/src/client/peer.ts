@@ -8,7 +8,7 @@ import {
 } from '@a2a-js/sdk/client';
 import { isJsonRpcError } from '@a2a-js/sdk/errors';
 import type { OutboundOptions } from '../outbound/outbound.js';
-import type { ParentTask } from '../tasks/run-internals.js';
+import type { ParentTask } from '../tasks/run/index.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import type { JsonValue } from '../wire/json.js';

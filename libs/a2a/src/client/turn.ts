@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import stringify from 'safe-stable-stringify';
-import { applyArtifactUpdate } from '../tasks/artifacts.js';
+import { applyArtifactUpdate } from '../tasks/state/index.js';
 import { isActive, isWaiting } from '../wire/states.js';
 import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../wire/types.js';
 import { AgentCallError, detailsOf, isPassing } from './errors.js';

@@ -1,8 +1,7 @@
 import stringify from 'safe-stable-stringify';
 import type { Content } from '../content/content.js';
 import { inlineParts } from '../content/to-parts.js';
-import type { Checked, Contract } from '../contracts/contract.js';
-import { callerContractFor } from '../contracts/caller-contract.js';
+import { callerContractFor, type Checked, type Contract } from '../contracts/index.js';
 import type { JsonValue } from '../wire/json.js';
 import { problemsInWords } from '../wire/problem.js';
 import { stateInWords } from '../wire/states.js';

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../wire/json.js';
 import { settleDefaults } from './defaults.js';
-import { compileJsonSchema } from './json-schema-check.js';
+import { compileJsonSchema } from './json-schema/index.js';
 import { classKeywords, propertyKeywords } from './json-schema-decorator.js';
 import { ANNOTATIONS, objectOf } from './keywords.js';
 import type { Declared, Field, Plan } from './plan.js';

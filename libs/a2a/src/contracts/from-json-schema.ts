@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject, JsonValue } from '../wire/json.js';
-import { compileJsonSchema } from './json-schema-check.js';
+import { compileJsonSchema } from './json-schema/index.js';
 import { Report } from './report.js';
 import type { StandardSchema } from './schema.js';
 

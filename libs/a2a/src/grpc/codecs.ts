@@ -1,6 +1,6 @@
 import * as pb from '@a2a-js/sdk';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
-import type { Operation } from '../skills/skill-call.js';
+import type { Operation } from '../skills/pipeline/index.js';
 import { tooDeep } from '../wire/depth.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
 import type { Limits } from '../wire/limits.js';

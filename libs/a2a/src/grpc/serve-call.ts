@@ -13,7 +13,7 @@ import { statusOf } from './status.js';
 
 export function serveUnary(endpoint: Endpoint, method: Method): handleUnaryCall<Buffer, Buffer> {
   return (call, callback) => {
-    const exchange = new Exchange(endpoint, method, call);
+    const exchange = new ServedCall(endpoint, method, call);
     exchange
       .perform()
       .then((outcome) => method.encode('result' in outcome && outcome.result))
@@ -28,7 +28,7 @@ export function serveUnary(endpoint: Endpoint, method: Method): handleUnaryCall<
 
 export function serveStream(endpoint: Endpoint, method: Method): handleServerStreamingCall<Buffer, Buffer> {
   return (call) => {
-    const exchange = new Exchange(endpoint, method, call);
+    const exchange = new ServedCall(endpoint, method, call);
     const stream = async (): Promise<void> => {
       const outcome = await exchange.perform();
       if (!('events' in outcome)) return;
@@ -55,7 +55,7 @@ export function serveStream(endpoint: Endpoint, method: Method): handleServerStr
 }
 
 /** One gRPC call as the operations see it. */
-class Exchange {
+class ServedCall {
   private readonly leaving = new AbortController();
   /** The caller has left before the response was whole. */
   readonly left = this.leaving.signal;

@@ -1,12 +1,12 @@
 import { unescape } from 'node:querystring';
 import { cardRoutes, documentRoutes } from '../protocol/bindings/documents.js';
-import type { Route } from '../protocol/bindings/exchange.js';
+import type { HttpRoute } from '../protocol/bindings/exchange.js';
 import { jsonRpcRoutes } from '../protocol/bindings/json-rpc.js';
 import { restRoutes } from '../protocol/bindings/rest.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 
 /** A route at its place in the app. */
-export interface MountedRoute extends Route {
+export interface MountedRoute extends HttpRoute {
   endpoint: Endpoint;
 }
 

@@ -7,7 +7,7 @@ import {
 } from '@langchain/core/messages';
 import type { IncomingFile } from '../content/incoming-file.js';
 import { partsToText } from '../content/parts.js';
-import { internalsOf } from '../tasks/run-internals.js';
+import { internalsOf } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject } from '../wire/json.js';
 import type { GraphInput, RunGraphOptions } from './options.js';

@@ -1,7 +1,7 @@
 import type { Interrupt } from '@langchain/langgraph';
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
-import { internalsOf } from '../tasks/run-internals.js';
+import { internalsOf } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
 import type { Graph, RunnableGraph } from './graph.js';

@@ -1,8 +1,8 @@
 import { SpanKind, type Span } from '@opentelemetry/api';
 import type { AgentCards } from '../card/agent-cards.js';
-import { findSkill, type Agent } from '../skills/agent.js';
-import type { Operation } from '../skills/skill-call.js';
-import type { TaskLog } from '../tasks/log.js';
+import { findSkill, type Agent } from '../skills/agent/index.js';
+import type { Operation } from '../skills/pipeline/index.js';
+import type { TaskLog } from '../tasks/log/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { traced } from '../telemetry/spans.js';
 import { A2aError } from '../wire/errors.js';

@@ -1,7 +1,7 @@
 import type { AgentCards } from '../card/agent-cards.js';
 import type { FileStorage } from '../content/file-storage.js';
 import type { SigningKeys } from '../signing/signing-keys.js';
-import type { AgentDescription } from '../skills/description.js';
+import type { AgentDescription } from '../skills/declaration/index.js';
 import type { Limits } from '../wire/limits.js';
 import type { Operations } from './operations.js';
 

@@ -1,11 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { findSkill, type Agent } from '../skills/agent.js';
-import type { Admission } from '../skills/pipeline.js';
-import type { Operation } from '../skills/skill-call.js';
-import type { Skill } from '../skills/skill.js';
-import { taskNotFound } from '../tasks/cursor.js';
-import { isTaskId } from '../tasks/ids.js';
-import type { TaskLog } from '../tasks/log.js';
+import { findSkill, type Agent } from '../skills/agent/index.js';
+import type { Admission, Operation } from '../skills/pipeline/index.js';
+import type { Skill } from '../skills/execution/index.js';
+import { taskNotFound } from '../tasks/reading/index.js';
+import { isTaskId } from '../tasks/format/index.js';
+import type { TaskLog } from '../tasks/log/index.js';
 import type { SkillRef, TaskHead } from '../tasks/store.js';
 import { A2aError, type ErrorKind } from '../wire/errors.js';
 import type { Call } from './operations.js';

@@ -1,10 +1,10 @@
 import { findData } from '../content/find-data.js';
-import { findSkill } from '../skills/agent.js';
-import { namedSkill } from '../skills/routing.js';
+import { findSkill } from '../skills/agent/index.js';
+import { namedSkill } from '../skills/routing/index.js';
 import { reachesContext } from '../tasks/caller.js';
-import type { TaskFold } from '../tasks/fold.js';
-import { judgeAnswer, misaddressed } from '../tasks/questions.js';
-import type { RunServices } from '../tasks/run-services.js';
+import type { TaskFold } from '../tasks/state/index.js';
+import { judgeAnswer, misaddressed } from '../tasks/questions/index.js';
+import type { RunServices } from '../tasks/run/index.js';
 import { WAITING_STATES } from '../wire/states.js';
 import type { SendRequest } from '../wire/types.js';
 import type { Gate } from './gate.js';

@@ -1,4 +1,4 @@
-import type { TaskLog } from '../tasks/log.js';
+import type { TaskLog } from '../tasks/log/index.js';
 import { A2aError } from '../wire/errors.js';
 import { ACTIVE_STATES, WAITING_STATES } from '../wire/states.js';
 

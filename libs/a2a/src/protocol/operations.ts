@@ -9,7 +9,7 @@ import type {
   Task,
   TaskEvent,
 } from '../wire/types.js';
-import type { Operation } from '../skills/skill-call.js';
+import type { Operation } from '../skills/pipeline/index.js';
 
 /** One request to one agent, whatever its binding. */
 export interface Call {

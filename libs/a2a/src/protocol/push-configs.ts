@@ -1,8 +1,8 @@
 import { OutboundRefusedError } from '../outbound/outbound.js';
 import type { Push } from '../push/push.js';
 import { configOf, newWebhook } from '../push/webhook.js';
-import { digest } from '../tasks/ids.js';
-import type { RunServices } from '../tasks/run-services.js';
+import { digest } from '../tasks/format/index.js';
+import type { RunServices } from '../tasks/run/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import { A2aError, invalidParam } from '../wire/errors.js';

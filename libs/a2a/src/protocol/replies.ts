@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { textOf } from '../content/parts.js';
-import { Cursor, taskNotFound } from '../tasks/cursor.js';
-import { eventStream, openingOf } from '../tasks/event-stream.js';
-import type { TaskFold } from '../tasks/fold.js';
-import type { TaskLog } from '../tasks/log.js';
-import type { Run } from '../tasks/run.js';
+import { Cursor, eventStream, openingOf, taskNotFound } from '../tasks/reading/index.js';
+import type { TaskFold } from '../tasks/state/index.js';
+import type { TaskLog } from '../tasks/log/index.js';
+import type { Run } from '../tasks/run/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { A2aError } from '../wire/errors.js';
 import { isActive } from '../wire/states.js';

@@ -1,7 +1,7 @@
 import { jsonCopy } from '../content/to-parts.js';
-import type { Admission } from '../skills/pipeline.js';
-import type { Picked, SkillSet } from '../skills/routing.js';
-import { Skill } from '../skills/skill.js';
+import type { Admission } from '../skills/pipeline/index.js';
+import type { Picked, SkillSet } from '../skills/routing/index.js';
+import { Skill } from '../skills/execution/index.js';
 import { A2aError, quote } from '../wire/errors.js';
 import type { JsonValue } from '../wire/json.js';
 import type { SendRequest } from '../wire/types.js';

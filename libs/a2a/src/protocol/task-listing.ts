@@ -1,8 +1,8 @@
 import { reachesContext } from '../tasks/caller.js';
-import { listTasks, readCursor } from '../tasks/listing.js';
-import type { TaskLog } from '../tasks/log.js';
+import { listTasks, readCursor } from '../tasks/reading/index.js';
+import type { TaskLog } from '../tasks/log/index.js';
 import type { SkillRef, TaskFilter } from '../tasks/store.js';
-import type { TaskFold } from '../tasks/fold.js';
+import type { TaskFold } from '../tasks/state/index.js';
 import { MIB } from '../wire/limits.js';
 import type { ListTasksRequest, ListTasksResponse, Task } from '../wire/types.js';
 import type { Gate } from './gate.js';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { TaskLog } from '../tasks/log.js';
+import type { TaskLog } from '../tasks/log/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { isFinal } from '../wire/states.js';
 import type { Courier } from './courier.js';

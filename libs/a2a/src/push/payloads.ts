@@ -1,7 +1,7 @@
-import { joinText } from '../tasks/artifacts.js';
-import { eventsOf, type ArtifactEntry, type Entry } from '../tasks/entries.js';
-import { withoutFileBytes } from '../tasks/event-size.js';
-import type { TaskLog } from '../tasks/log.js';
+import { joinText } from '../tasks/state/index.js';
+import { eventsOf, type ArtifactEntry, type Entry } from '../tasks/format/index.js';
+import { withoutFileBytes } from '../tasks/reading/index.js';
+import type { TaskLog } from '../tasks/log/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import type { ProtocolVersion, TaskEvent } from '../wire/types.js';
 import { legacyTask } from '../wire/write-legacy.js';

@@ -1,5 +1,5 @@
 import type { Content } from '../content/content.js';
-import type { Schema } from '../contracts/schema.js';
+import type { Schema } from '../contracts/index.js';
 import type { JsonObject } from '../wire/json.js';
 import type { Message, Task } from '../wire/types.js';
 import type { Caller } from './caller.js';

@@ -1,4 +1,4 @@
-import { applyArtifactUpdate } from '../../../a2a/src/tasks/artifacts.js';
+import { applyArtifactUpdate } from '../../../a2a/src/tasks/state/artifacts.js';
 import { isFinal } from '../../../a2a/src/wire/states.js';
 import type { Artifact, Message, TaskEvent, TaskStatus } from '../../../a2a/src/wire/types.js';
 import { errorInWords, RefusalError, results, rpcRequest, type Connection, type RpcRequest } from './rpc.js';

@@ -9,7 +9,7 @@ import {
   callOf,
   type HttpRequest,
   type HttpResponse,
-  type Route,
+  type HttpRoute,
   serviceParameters,
 } from './exchange.js';
 import { callerError } from './failures.js';
@@ -22,7 +22,7 @@ const PUBLIC = 'public, max-age=300';
 type Finder = (endpoint: Endpoint, request: HttpRequest) => Promise<HttpResponse | undefined>;
 
 /** The card's routes, which the primary agent also has at the origin. */
-export function cardRoutes(endpoint: Endpoint): Route[] {
+export function cardRoutes(endpoint: Endpoint): HttpRoute[] {
   return [
     ...routes(endpoint, '/.well-known/agent-card.json', card),
     ...routes(endpoint, '/.well-known/agent.json', card),
@@ -30,7 +30,7 @@ export function cardRoutes(endpoint: Endpoint): Route[] {
 }
 
 /** All that an agent serves besides its operations. */
-export function documentRoutes(endpoint: Endpoint): Route[] {
+export function documentRoutes(endpoint: Endpoint): HttpRoute[] {
   return [
     ...cardRoutes(endpoint),
     ...routes(endpoint, '/schemas/{skill}/{version}/{file}', schema),
@@ -50,7 +50,7 @@ export function documentRoutes(endpoint: Endpoint): Route[] {
   ];
 }
 
-function routes(endpoint: Endpoint, template: string, find: Finder): Route[] {
+function routes(endpoint: Endpoint, template: string, find: Finder): HttpRoute[] {
   const answer = async (request: HttpRequest): Promise<HttpResponse> => {
     const failure = (error: A2aError): HttpResponse =>
       errorResponse(endpoint, error, '1.0', restFraming(request));

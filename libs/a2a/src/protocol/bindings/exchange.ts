@@ -29,7 +29,7 @@ export interface HttpResponse {
   body?: string | Buffer | Readable;
 }
 
-export interface Route {
+export interface HttpRoute {
   verb: 'GET' | 'HEAD' | 'POST' | 'DELETE';
   /** Below the agent's path, with `{name}` for a variable. */
   template: string;

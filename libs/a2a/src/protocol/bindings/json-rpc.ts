@@ -5,11 +5,11 @@ import { isJsonObject } from '../../wire/json.js';
 import { JSON_RPC_METHODS, type Method, methodName } from '../../wire/methods.js';
 import type { ProtocolVersion } from '../../wire/types.js';
 import type { Endpoint } from '../endpoint.js';
-import type { HttpRequest, HttpResponse, RequestBody, Route } from './exchange.js';
+import type { HttpRequest, HttpResponse, RequestBody, HttpRoute } from './exchange.js';
 import { errorResponse, type Framing, respond } from './respond.js';
 import { errorFrame, EVENT_STREAM } from './sse.js';
 
-export function jsonRpcRoutes(endpoint: Endpoint): Route[] {
+export function jsonRpcRoutes(endpoint: Endpoint): HttpRoute[] {
   const answer = (request: HttpRequest): Promise<HttpResponse> => answerJsonRpc(endpoint, request);
   return [
     { verb: 'POST', template: '', answer },

@@ -1,4 +1,4 @@
-import type { Operation } from '../../skills/skill-call.js';
+import type { Operation } from '../../skills/pipeline/index.js';
 import type { Dialect } from '../../wire/dialects.js';
 import * as read from '../../wire/read-requests.js';
 import { StreamWriter } from '../../wire/stream-writer.js';

@@ -4,10 +4,10 @@ import { A2aError } from '../../wire/errors.js';
 import { isJsonObject } from '../../wire/json.js';
 import { REST_ROUTES } from '../../wire/methods.js';
 import type { Endpoint } from '../endpoint.js';
-import type { HttpRequest, Route } from './exchange.js';
+import type { HttpRequest, HttpRoute } from './exchange.js';
 import { type Framing, respond } from './respond.js';
 
-export function restRoutes(endpoint: Endpoint): Route[] {
+export function restRoutes(endpoint: Endpoint): HttpRoute[] {
   return REST_ROUTES.map((route) => ({
     verb: route.verb,
     template: route.template,

@@ -1,0 +1,55 @@
+import { Logger } from '@nestjs/common';
+import type { AgentSettings } from './agent-settings.js';
+import type { SkillDefinition } from '../declaration/index.js';
+import { unbuiltEnhancer, type Target } from '../nest/index.js';
+import type { Skill } from '../execution/index.js';
+
+export function checkSkills(agent: AgentSettings, all: Skill[], visible: Skill[]): void {
+  if (visible.length === 0) {
+    const remedy = agent.include ? 'in one of the modules in its `include`' : 'that a module registers';
+    throw new Error(
+      `The agent "${agent.name}" has no public skill. Put @AgentSkill() on a method of a controller or provider ${remedy}.`,
+    );
+  }
+  for (const skill of all) {
+    const { where, options } = skill.definition;
+    const twin = all.find(
+      (other) => other.id.toLowerCase() === skill.id.toLowerCase() && other.version === skill.version,
+    );
+    if (twin && twin !== skill) {
+      throw new Error(
+        `${twin.definition.where} and ${where} are both version ${skill.version} of the skill "${skill.id}". ` +
+          'Give one another id or version, or give the agents their own modules with `include`.',
+      );
+    }
+    const rival = all.find((other) => other.definition.options.default && other.id !== skill.id);
+    if (options.default && rival) {
+      throw new Error(
+        `${where} and ${rival.definition.where} are both the default skill of "${agent.name}". Remove \`default\` from one.`,
+      );
+    }
+    if (options.visibility === 'extended' && Object.keys(agent.card?.securitySchemes ?? {}).length === 0) {
+      throw new Error(
+        `${where} has visibility: 'extended', so callers must be able to sign in. Add card.securitySchemes to "${agent.name}".`,
+      );
+    }
+  }
+}
+
+export function checkEnhancers(definition: SkillDefinition, target: Target): void {
+  const enhancer = unbuiltEnhancer(target);
+  if (!enhancer) return;
+  throw new Error(
+    `${definition.where}: Nest does not build ${enhancer.name} for a custom provider, so it would never run. ` +
+      `List ${target.prototype.constructor.name} itself in the module's providers, or bind an instance of ${enhancer.name}.`,
+  );
+}
+
+/** Only a warning, since middleware or a gateway may do the checking. */
+export function warnIfUnguarded(agent: AgentSettings, { where, options }: SkillDefinition): void {
+  const required = options.securityRequirements ?? agent.card?.securityRequirements;
+  if (!required?.length || agent.guards?.length) return;
+  new Logger('A2A').warn(
+    `The card says that ${where} needs credentials, but no guard checks them. Add \`guards\` to the agent "${agent.name}".`,
+  );
+}

@@ -1,0 +1,112 @@
+import type { Type } from '@nestjs/common';
+import type { RunServices } from '../../tasks/run/index.js';
+import type { SkillRef } from '../../tasks/store.js';
+import { checkEnhancers, checkSkills, warnIfUnguarded } from './agent-checks.js';
+import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
+import { readDefinition, type AgentDescription, type SkillDefinition } from '../declaration/index.js';
+import { takeGuards, type NestInternals, type Target } from '../nest/index.js';
+import { Pipeline, type PipelineSettings } from '../pipeline/index.js';
+import { SkillSet, type SkillRouter } from '../routing/index.js';
+import { Skill } from '../execution/index.js';
+
+export interface FoundSkill {
+  definition: SkillDefinition;
+  target: Target & { module: Type };
+}
+
+/** An agent, ready to be called. */
+export interface Agent {
+  description: AgentDescription;
+  skills: SkillSet;
+  /** The skills that exist for an unidentified caller; `skills` itself where that is all of them. */
+  publicSkills: SkillSet;
+  /** The guards for operations that belong to no skill. */
+  pipeline: Pipeline;
+  router: ((request: object) => SkillRouter | Promise<SkillRouter>) | undefined;
+}
+
+export function discoverSkills(nest: NestInternals): FoundSkill[] {
+  return [...nest.methods()].flatMap((target) => {
+    const definition = readDefinition(target.prototype, target.method);
+    return definition ? [{ definition, target }] : [];
+  });
+}
+
+export async function buildAgent(
+  options: ResolvedAgent,
+  found: FoundSkill[],
+  shared: Omit<PipelineSettings, 'agentGuards'>,
+  services: RunServices,
+): Promise<Agent> {
+  const { id, name, description, version, path, primary, include, card = {} } = options;
+  const { nest } = shared;
+  const settings = { ...shared, agentGuards: await provideGuards(nest, options.guards) };
+
+  const included = found.filter(({ target }) => !include || include.includes(target.module));
+  // A class that several modules provide is still one skill.
+  const own = included.filter(
+    (one) =>
+      one ===
+      included.find(
+        ({ target }) => target.prototype === one.target.prototype && target.method === one.target.method,
+      ),
+  );
+  for (const { definition, target } of own) {
+    checkEnhancers(definition, target);
+    if (!nest.isGuarded(target)) warnIfUnguarded(options, definition);
+  }
+  const ids = own.map(({ definition }) => definition.id);
+  const all = own
+    .map(({ definition, target }) => new Skill(definition, target, options, settings, services))
+    .sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id) || a.version - b.version);
+  const visible = all.filter((skill) => skill.description.visibility === 'public');
+  checkSkills(options, all, visible);
+
+  const skills = new SkillSet(all, services.limits);
+  return {
+    description: {
+      id,
+      name,
+      description,
+      version,
+      path,
+      primary,
+      card,
+      skills: all.map((skill) => skill.description),
+    },
+    skills,
+    publicSkills: visible.length === all.length ? skills : new SkillSet(visible, services.limits),
+    pipeline: await pipelineWithoutSkill(options, settings),
+    router: options.router && (await nest.provide(options.router)),
+  };
+}
+
+export function findSkill(agent: Agent | undefined, ref: SkillRef | null): Skill | undefined {
+  return agent?.skills.all.find(({ id, version }) => id === ref?.id && version === ref.version);
+}
+
+function provideGuards(
+  nest: NestInternals,
+  guards: AgentSettings['guards'] = [],
+): Promise<PipelineSettings['agentGuards']> {
+  return Promise.all(
+    guards.map((guard) => (typeof guard === 'function' ? nest.provide(guard) : Promise.resolve(() => guard))),
+  );
+}
+
+/** Guards see a stand-in class and method where there is no skill. */
+async function pipelineWithoutSkill(
+  { decorators = [] }: ResolvedAgent,
+  settings: PipelineSettings,
+): Promise<Pipeline> {
+  class A2aAgent {
+    handle(this: void): void {}
+  }
+  const { prototype } = A2aAgent;
+  const descriptor = Object.getOwnPropertyDescriptor(prototype, 'handle');
+  Reflect.decorate(decorators, prototype, 'handle', descriptor);
+  // No module holds this class, so Nest would not build the guards of a decorator such as `Auth()`.
+  const bound = await provideGuards(settings.nest, takeGuards(prototype.handle));
+  const agentGuards = [...settings.agentGuards, ...bound];
+  return new Pipeline({ prototype, method: 'handle' }, [], { ...settings, agentGuards });
+}

@@ -1,0 +1,125 @@
+import { declaredKeys } from '../../contracts/index.js';
+import type { Question } from '../../tasks/format/index.js';
+import { InvalidInputException } from '../../tasks/exceptions.js';
+import type { TaskFold, TaskWriter } from '../../tasks/state/index.js';
+import { nextQuestionId, type Objection } from '../../tasks/questions/index.js';
+import type { Handover, Run, RunServices, Runnable } from '../../tasks/run/index.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Part } from '../../wire/types.js';
+import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
+import { SkillInput } from './input.js';
+import { Invocation } from './invocation.js';
+import { standInRequest, type Target } from '../nest/index.js';
+import { closeWithError, complete, isOwnError } from './outcomes.js';
+import { Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
+import { SkillResult } from './result.js';
+
+/** What a skill takes from its agent. */
+export interface SkillHome {
+  id: string;
+  path: string;
+  onInvalidInput?: 'ask' | 'reject';
+  resultInStatus?: boolean;
+}
+
+/** One version of one skill of one agent: a method, ready to be called. */
+export class Skill implements Runnable {
+  readonly id: string;
+  readonly version: number;
+  readonly timeoutMs: number | undefined;
+  readonly restarts: number;
+  readonly queue: boolean;
+  readonly rejectsInvalidInput: boolean;
+  readonly description: SkillDescription;
+  /** The input's top-level keys, for routing. */
+  readonly keys: ReturnType<typeof declaredKeys> | undefined;
+  readonly input: SkillInput;
+  readonly pipeline: Pipeline;
+
+  constructor(
+    readonly definition: SkillDefinition,
+    target: Target,
+    private readonly agent: SkillHome,
+    settings: PipelineSettings,
+    services: RunServices,
+  ) {
+    const { options } = definition;
+    this.id = definition.id;
+    this.version = definition.version;
+    this.timeoutMs = options.timeoutMs;
+    this.restarts = options.restarts ?? 0;
+    this.queue = options.queue ?? false;
+    this.rejectsInvalidInput =
+      options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
+    this.description = describeSkill(definition, agent.id);
+    const { input } = this.description;
+    this.keys = input && declaredKeys(input.schema);
+    this.input = new SkillInput(definition.input, input?.mediaType.toLowerCase(), services);
+    this.pipeline = new Pipeline(target, definition.parameters, settings);
+  }
+
+  takeInput(
+    writer: TaskWriter,
+    parts: readonly Part[],
+    supplied?: JsonValue,
+  ): Promise<{ value: unknown } | Objection> {
+    return this.input.take(writer, parts, supplied);
+  }
+
+  inputQuestion(fold: TaskFold): Question {
+    return {
+      kind: 'input',
+      id: fold.question?.kind === 'input' ? fold.question.id : nextQuestionId(fold),
+      prompt: [{ text: `The skill "${this.id}" needs valid input before it can go on.` }],
+      schema: this.description.input?.schema,
+    };
+  }
+
+  execute(run: Run, handover: Handover): void {
+    this.perform(run, handover).catch((error: unknown) => run.fail(error));
+  }
+
+  private async perform(run: Run, handover: Handover): Promise<void> {
+    const { pipeline, input, definition } = this;
+    const admission = (handover.admission as Admission | undefined) ?? (await this.withoutRequest(run.fold));
+    try {
+      const data = handover.input ?? (await input.restore(run.fold.data));
+      if ('problems' in data) throw new InvalidInputException(data.problems);
+      if (run.phase !== 'open') return;
+      const result = new SkillResult(definition.output, this.description, run);
+      const { parameters } = definition;
+      const invocation = new Invocation({
+        run,
+        admission,
+        settings: pipeline.settings,
+        parameters,
+        input,
+        data: data.value,
+        result,
+      });
+      await invocation.perform();
+      complete(run, invocation.streamed, this.agent.resultInStatus ?? false);
+    } catch (thrown) {
+      if (run.phase !== 'open') return;
+      closeWithError(
+        run,
+        this,
+        isOwnError(thrown) ? thrown : await pipeline.filter(admission, thrown),
+        thrown,
+      );
+    }
+  }
+
+  private async withoutRequest({ caller }: TaskFold): Promise<Admission> {
+    const { agent, pipeline } = this;
+    const request = standInRequest(
+      agent.path || '/',
+      caller && (await pipeline.settings.restoreRequest(caller)),
+    );
+    return pipeline.restore(request, caller, {
+      agentId: agent.id,
+      skillId: this.id,
+      operation: 'SendMessage',
+    });
+  }
+}

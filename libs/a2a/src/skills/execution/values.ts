@@ -1,0 +1,58 @@
+import { AsyncResource } from 'node:async_hooks';
+import { isGeneratorObject } from 'node:util/types';
+import { catchError, EMPTY, isObservable, Observable, takeWhile, throwError } from 'rxjs';
+import { RunOver } from '../../tasks/exceptions.js';
+import type { Run } from '../../tasks/run/index.js';
+
+/** A handler's result as an Observable, if it is a stream of any kind. The end of the run is no error in it. */
+export function asStream(result: unknown, run: Run): Observable<unknown> | undefined {
+  const iterable = asyncIterable(result);
+  const stream = isObservable(result) ? result : iterable && pull(iterable, run);
+  return stream?.pipe(
+    // A source that emits without a pause can be stopped only from within.
+    takeWhile(() => run.phase === 'open'),
+    catchError((error: unknown) => (isEndOfRun(error, run) ? EMPTY : throwError(() => error))),
+  );
+}
+
+/** Whether this is the throw behind `ask`, or anything else that comes after the run has ended. */
+export function isEndOfRun(error: unknown, run: Run): boolean {
+  return (
+    run.phase !== 'open' &&
+    (error instanceof RunOver || (error instanceof Error && error.name === 'AbortError'))
+  );
+}
+
+/** Unlike RxJS's `from`, this asks for the next value only when the store is keeping up. */
+function pull(iterable: AsyncIterable<unknown>, run: Run): Observable<unknown> {
+  const resource = new AsyncResource('a2a-stream');
+  return new Observable((subscriber) => {
+    let iterator: AsyncIterator<unknown> | undefined;
+    const drain = async (): Promise<void> => {
+      const opened = (iterator = iterable[Symbol.asyncIterator]());
+      for await (const value of { [Symbol.asyncIterator]: () => opened }) {
+        subscriber.next(value);
+        const wait = run.backPressure();
+        if (wait) await wait;
+        if (subscriber.closed || run.phase !== 'open') break;
+      }
+      iterator = undefined;
+      subscriber.complete();
+    };
+    resource.runInAsyncScope(drain).catch((error: unknown) => subscriber.error(error));
+    // A source that is silent when the run ends, such as a subscription, would otherwise never be closed.
+    const close = async (): Promise<unknown> => iterator?.return?.();
+    return () => void close().catch(() => undefined);
+  });
+}
+
+/** Arrays and other collections are data, but a generator is a stream whether or not it is async. */
+function asyncIterable(value: unknown): AsyncIterable<unknown> | undefined {
+  if (typeof value !== 'object' || value === null) return undefined;
+  if (Symbol.asyncIterator in value) return value as AsyncIterable<unknown>;
+  return isGeneratorObject(value) ? awaited(value) : undefined;
+}
+
+async function* awaited(values: Iterable<unknown>): AsyncGenerator {
+  yield* values;
+}

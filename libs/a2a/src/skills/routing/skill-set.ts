@@ -1,0 +1,179 @@
+import { findData } from '../../content/find-data.js';
+import { accepts, essenceOf } from '../../content/media-type.js';
+import { kindOf, textOf } from '../../content/parts.js';
+import type { Question } from '../../tasks/format/index.js';
+import { A2aError, invalidParam, quote } from '../../wire/errors.js';
+import { parseContractMediaType } from '../../wire/extensions/media-type-schemas.js';
+import { isJsonObject, type JsonValue } from '../../wire/json.js';
+import type { Limits } from '../../wire/limits.js';
+import type { Part, SendRequest } from '../../wire/types.js';
+import type { Skill } from '../execution/index.js';
+
+/** A skill, or none, or why the one that was named cannot be had. An error waits until the guards have run. */
+export type Picked = Skill | A2aError | undefined;
+
+/** The skills that one caller may see, and the rules that pick among them with no help from the app. */
+export class SkillSet {
+  /** The lowest version of each skill. */
+  readonly firsts: Skill[];
+
+  /** Versions of one skill must come lowest first. */
+  constructor(
+    readonly all: Skill[],
+    private readonly limits: Limits,
+  ) {
+    this.firsts = all.filter((skill) => all.find(({ id }) => id === skill.id) === skill);
+  }
+
+  /** By the metadata's name, a part's media type, being the only one, the data's keys, or the type of a file. */
+  pick(request: SendRequest): Picked {
+    const name = namedSkill(request);
+    if (name !== undefined) return this.named(name, request, 'metadata.skillId');
+    const { parts } = request.message;
+    const skill =
+      this.byMediaType(parts) ??
+      (this.firsts.length === 1 ? this.firsts[0] : (this.byKeys(request) ?? this.byFiles(parts)));
+    return skill && this.named(skill.id, request);
+  }
+
+  fallback(request: SendRequest): Picked {
+    const skill = this.all.find(({ definition }) => definition.options.default);
+    return skill && this.named(skill.id, request);
+  }
+
+  /** The version in the metadata, else the media type's, else the lowest. */
+  named(id: JsonValue, request: SendRequest, field = 'skillId'): Skill | A2aError {
+    const versions = this.all.filter((skill) => skill.id === id);
+    const [lowest] = versions;
+    if (!lowest) {
+      const known = this.firsts.map((skill) => skill.id).join(', ');
+      return invalidParam(field, `${quote(textual(id))} is no skill of this agent. Its skills are: ${known}`);
+    }
+    const asked =
+      metadataOf(request, 'skillVersion', 'skill_version') ?? versionOfParts(versions, request.message.parts);
+    if (asked === undefined) return lowest;
+    const served = versions.map(({ version }) => version);
+    return (
+      versions.find(({ version }) => String(version) === textual(asked).replace(/^v/, '')) ??
+      invalidParam(
+        'metadata.skillVersion',
+        `${quote(textual(asked))} is not served. "${lowest.id}" has: ${served.join(', ')}`,
+      )
+    );
+  }
+
+  /** The skill that an answer to `question` names, as data or in words. */
+  answered(request: SendRequest): Picked {
+    const { parts } = request.message;
+    const found = findData(parts, this.limits);
+    const value = found && found.problem === undefined ? found.value : undefined;
+    const said = (isJsonObject(value) ? (value.skillId ?? value.skill_id) : value) ?? textOf(parts);
+    if (typeof said !== 'string') return undefined;
+    const words = ` ${plain(said)} `;
+    const names = ({ id, description }: Skill): string[] => [
+      ` ${plain(id)} `,
+      ` ${plain(description.name)} `,
+    ];
+    const exact = this.firsts.filter((skill) => names(skill).includes(words));
+    const matches =
+      exact.length > 0
+        ? exact
+        : this.firsts.filter((skill) => names(skill).some((name) => words.includes(name)));
+    return matches.length === 1 && matches[0] ? this.named(matches[0].id, request) : undefined;
+  }
+
+  /** Asks which skill is wanted, in words and as a schema. */
+  question(id: string): Question {
+    const lines = this.firsts.map((skill) => `- ${skill.id}: ${skill.description.description}`);
+    const skillId = { type: 'string', title: 'Skill', enum: this.firsts.map((skill) => skill.id) };
+    return {
+      kind: 'skill',
+      id,
+      prompt: [{ text: `Which skill do you want? Answer with its id.\n\n${lines.join('\n')}` }],
+      schema: { type: 'object', properties: { skillId }, required: ['skillId'] },
+    };
+  }
+
+  private byMediaType(parts: readonly Part[]): Skill | undefined {
+    for (const part of parts) {
+      const stem = contractStem(part.mediaType);
+      const skill =
+        stem && this.all.find(({ description }) => contractStem(description.input?.mediaType) === stem);
+      if (skill) return skill;
+    }
+    return undefined;
+  }
+
+  /** The skill that declares more of the data's keys than any other, and over half. A list goes by its first item. */
+  private byKeys(request: SendRequest): Skill | undefined {
+    const found = findData(request.message.parts, this.limits);
+    if (!found || found.problem !== undefined) return undefined;
+    const list = Array.isArray(found.value);
+    const sample = Array.isArray(found.value) ? found.value[0] : found.value;
+    if (!isJsonObject(sample)) return undefined;
+
+    const size = Object.keys(sample).length;
+    const scored = this.firsts.flatMap((first) => {
+      const skill = this.named(first.id, request);
+      if (skill instanceof A2aError || skill.keys?.list !== list) return [];
+      const has = (key: string): boolean => Object.hasOwn(sample, key);
+      return [{ skill, score: skill.keys.keys.filter(has).length, whole: skill.keys.required.every(has) }];
+    });
+    const best = Math.max(...scored.map(({ score }) => score));
+    const leaders = scored.filter(({ score }) => score === best && score * 2 > size);
+    const winners = leaders.length > 1 ? leaders.filter(({ whole }) => whole) : leaders;
+    return winners.length === 1 ? winners[0]?.skill : undefined;
+  }
+
+  /** The only skill that names the media type of every file. */
+  private byFiles(parts: readonly Part[]): Skill | undefined {
+    const files = parts.filter((part) => kindOf(part) === 'file');
+    const takers = this.firsts.filter(({ definition }) => {
+      const named = definition.input.files?.accept.filter((pattern) => !pattern.startsWith('*')) ?? [];
+      return files.length > 0 && files.every((file) => accepts(named, file.mediaType));
+    });
+    return takers.length === 1 ? takers[0] : undefined;
+  }
+}
+
+export function namedSkill(request: SendRequest): JsonValue | undefined {
+  return metadataOf(request, 'skillId', 'skill_id');
+}
+
+function metadataOf({ message, metadata }: SendRequest, camel: string, snake: string): JsonValue | undefined {
+  return (
+    message.metadata?.[camel] ??
+    message.metadata?.[snake] ??
+    metadata?.[camel] ??
+    metadata?.[snake] ??
+    undefined
+  );
+}
+
+function versionOfParts(versions: Skill[], parts: readonly Part[]): number | undefined {
+  const typed = parts.find(({ mediaType }) => {
+    const stem = contractStem(mediaType);
+    return (
+      stem !== undefined &&
+      versions.some(({ description }) => contractStem(description.input?.mediaType) === stem)
+    );
+  });
+  return typed && parseContractMediaType(essenceOf(typed.mediaType) ?? '')?.version;
+}
+
+/** What the input media types of all versions of a skill share. */
+function contractStem(mediaType: string | undefined): string | undefined {
+  const name = mediaType?.includes('+') ? parseContractMediaType(essenceOf(mediaType) ?? '') : undefined;
+  return name?.side === 'input' ? `${name.agentId} ${name.skillId}` : undefined;
+}
+
+function textual(value: JsonValue): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+function plain(text: string): string {
+  return text
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, ' ')
+    .trim();
+}

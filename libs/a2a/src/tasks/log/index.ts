@@ -1,0 +1,2 @@
+export { TaskLog, type Page } from './task-log.js';
+export type { Watcher } from './watchers.js';

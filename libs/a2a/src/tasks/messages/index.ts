@@ -1,0 +1,1 @@
+export { notWaiting, rejection, Turn } from './turn.js';

@@ -1,0 +1,5 @@
+export { conversationOf } from './conversation.js';
+export { Cursor, shuttingDown, taskNotFound } from './cursor.js';
+export { withoutFileBytes } from './event-size.js';
+export { eventStream, openingOf, type Opening } from './event-stream.js';
+export { listTasks, readCursor } from './listing.js';

@@ -1,0 +1,78 @@
+import { isActive } from '../../wire/states.js';
+import type { Append } from './append.js';
+import { entryText, type Entry } from '../format/index.js';
+import type { TaskFold } from './fold.js';
+import type { TaskWrite } from '../store.js';
+import { LEASE_MS, REQUEUE_MS } from '../timing.js';
+
+/** Collects entries for one task. Its fold runs ahead of the store, so nobody may see it before they are stored. */
+export class TaskWriter {
+  /** Set for a task that runs in this process; an active task without one waits in a queue. */
+  lease: string | null = null;
+  /** When the lease runs out, as last known to be stored. */
+  dueAt = Infinity;
+  pendingBytes = 0;
+  private entries: Entry[] = [];
+  private texts: string[] = [];
+  private headChanged = false;
+
+  constructor(readonly fold: TaskFold) {}
+
+  get hasPending(): boolean {
+    return this.entries.length > 0;
+  }
+
+  /** Adds the entry, unless the log would grow past `maxBytes`. */
+  add(entry: Entry, maxBytes = Infinity): boolean {
+    const text = entryText(entry);
+    const bytes = Buffer.byteLength(text);
+    if (this.fold.bytes + bytes > maxBytes) return false;
+    this.fold.apply(entry, bytes);
+    this.entries.push(entry);
+    this.texts.push(text);
+    this.pendingBytes += bytes;
+    this.headChanged ||= entry.type === 'status';
+    return true;
+  }
+
+  /** Marks the artifact's latest chunk as its last, if that chunk has not gone to the store yet. */
+  markLastChunk(artifactId: string): boolean {
+    const index = this.entries.findLastIndex(
+      (entry) => entry.type === 'artifact' && entry.artifact.artifactId === artifactId,
+    );
+    const entry = this.entries[index];
+    if (entry?.type !== 'artifact' || entry.reset) return false;
+    entry.lastChunk = true;
+    this.texts[index] = JSON.stringify(entry);
+    return true;
+  }
+
+  /** Hands over all that is pending, as one write. */
+  take(extras?: Pick<TaskWrite, 'messageKey' | 'webhook'>): Append {
+    const { fold, entries, texts, pendingBytes: bytes } = this;
+    const write: TaskWrite = {
+      taskId: fold.id,
+      after: fold.version - entries.length,
+      entries: texts,
+      ...extras,
+    };
+    if (write.after === 0) write.create = { agentId: fold.agentId, contextId: fold.contextId };
+    if (this.headChanged) {
+      const { state, timestamp = '' } = fold.status;
+      const active = isActive(state);
+      write.head = {
+        skill: fold.skill,
+        callerId: fold.caller?.id ?? null,
+        state,
+        updatedAt: Date.parse(timestamp),
+        lease: active ? this.lease : null,
+        dueAt: active ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,
+      };
+    }
+    this.entries = [];
+    this.texts = [];
+    this.pendingBytes = 0;
+    this.headChanged = false;
+    return { task: fold, write, entries, bytes };
+  }
+}
