@@ -6,6 +6,9 @@ export interface SkillRef {
   version: number;
 }
 
+/** Who is to answer the question that a task waits with. */
+export type AnsweredBy = 'caller' | 'person' | 'app';
+
 /** What is known about a task without reading its log. Times are milliseconds since 1970. */
 export interface TaskHead {
   /** A UUID that starts with the time of creation. */
@@ -24,8 +27,15 @@ export interface TaskHead {
   version: number;
   /** The token of the run that holds the task. */
   lease: string | null;
-  /** When an active task counts as abandoned, unless its lease is renewed. `null` for any other task. */
+  /**
+   * When an active task counts as abandoned, unless its lease is renewed. `null` for any other task,
+   * and for one that sleeps: that is working, with a `lease` that starts with `wait:`.
+   */
   dueAt: number | null;
+  /** When the task, in whatever state, next needs attention. Absent when it has no alarm. */
+  alarmAt?: number;
+  /** What the last write with a `head` said. Absent where that is not known. */
+  answeredBy?: AnsweredBy;
 }
 
 /** The part of a head that changes with its status. */
@@ -49,6 +59,10 @@ export interface TaskWrite {
   messageKey?: string;
   /** A webhook to save with the entries, as `saveWebhook` would. */
   webhook?: StoredWebhook;
+  /** Replaces the task's alarm; `null` removes it, and left out it stays. Only for a store that has `takeAlarms`. */
+  alarmAt?: number | null;
+  /** Comes with a `head` that has a waiting state, and holds until the next write with a `head`. A store may ignore it. */
+  answeredBy?: AnsweredBy;
 }
 
 /** What became of a write. Where it is both a duplicate and a conflict, either may be reported. */
@@ -73,6 +87,8 @@ export interface TaskFilter {
   updatedFrom?: number;
   /** Exclusive. */
   updatedBefore?: number;
+  /** A hint that a store may ignore. It never leaves out a task whose `answeredBy` is not known. */
+  answeredBy?: AnsweredBy;
 }
 
 /** A page of a listing, which is ordered by `updatedAt` and then by `id`, both descending. */
@@ -136,6 +152,18 @@ export interface TaskStore {
   renew(leases: Pick<TaskHead, 'id' | 'lease'>[], dueAt: number): Promise<void>;
   /** The tasks of these agents whose `dueAt` is `now` or earlier, the earliest first. */
   overdue(agentIds: string[], now: number, limit: number): Promise<TaskHead[]>;
+
+  /**
+   * The tasks of these agents whose alarm is at `now` or earlier, the earliest first. Each one's alarm moves
+   * to `until` in the same step, so that nobody else takes it meanwhile; its head has the time from before.
+   * It is called several times a second, so with nothing due it must be cheap and write nothing.
+   * A store that keeps no alarms has, once it is open, neither this method nor `setAlarm`.
+   */
+  takeAlarms?(agentIds: string[], now: number, until: number, limit: number): Promise<TaskHead[]>;
+  /** Replaces the alarm, or removes it for `null`, if the task is still at that version, and says whether it did. */
+  setAlarm?(task: Pick<TaskHead, 'id' | 'version'>, at: number | null): Promise<boolean>;
+  /** For a store that is open and lacks the two methods above: what to do so that it has them. */
+  readonly alarmsRemedy?: string;
 
   /** The task's webhooks, in any order. */
   webhooks(taskId: string): Promise<StoredWebhook[]>;
