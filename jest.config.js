@@ -8,6 +8,8 @@ const esmPackages = [
   'p-retry',
   'is-network-error',
   'uuid',
+  'encoding-sniffer',
+  '@exodus',
 ];
 
 export default {
