@@ -11,8 +11,9 @@ import type {
 } from '../tasks/store.js';
 import { MIB } from '../wire/limits.js';
 import { isActive, isFinal } from '../wire/states.js';
-import { Line, type InLine } from './memory-line.js';
-import { due, matches, newestFirst } from './memory-queries.js';
+import { Alarms } from './memory/alarms.js';
+import { Line, type InLine } from './memory/line.js';
+import { countBySkill, due, matches, newestFirst } from './memory/queries.js';
 
 /** Options of `memoryStore`. */
 export interface MemoryStoreOptions {
@@ -32,7 +33,7 @@ interface Kept extends InLine<Kept> {
 
 /**
  * Keeps tasks in this process, until it ends. When it is full it evicts finished tasks first, then the
- * longest waiting, and never a running one.
+ * longest waiting, and never one that runs, sleeps or has an alarm.
  */
 export function memoryStore(options: MemoryStoreOptions = {}): TaskStore {
   return new MemoryStore(options.maxTasks ?? 10_000, options.maxBytes ?? 256 * MIB);
@@ -47,16 +48,23 @@ class MemoryStore implements TaskStore {
   private readonly delivering = new Line<Kept>();
   private readonly waiting = new Line<Kept>();
   private readonly active = new Line<Kept>();
+  // Tasks that sleep or have an alarm. Neither eviction nor the search for overdue tasks walks past them.
+  private readonly resting = new Line<Kept>();
+  private readonly alarms = new Alarms<Kept>();
   private bytes = 0;
-  private onEvicted: (taskIds: string[]) => void = () => undefined;
+  private onEvicted: (heads: TaskHead[]) => void = () => undefined;
 
   constructor(
     private readonly maxTasks: number,
     private readonly maxBytes: number,
   ) {}
 
-  async open(events: { onEvicted(taskIds: string[]): void }): Promise<void> {
-    this.onEvicted = (taskIds) => events.onEvicted(taskIds);
+  async open(events: { onEvicted(taskIds: string[], heads?: TaskHead[]): void }): Promise<void> {
+    this.onEvicted = (heads) =>
+      events.onEvicted(
+        heads.map(({ id }) => id),
+        heads,
+      );
   }
 
   async close(): Promise<void> {}
@@ -90,12 +98,7 @@ class MemoryStore implements TaskStore {
   }
 
   async count(filter: TaskFilter): Promise<{ skill: SkillRef | null; count: number }[]> {
-    const counts = new Map<string, { skill: SkillRef | null; count: number }>();
-    for (const { skill } of this.matching(filter)) {
-      const key = skill ? `${skill.version} ${skill.id}` : '';
-      counts.set(key, { skill, count: (counts.get(key)?.count ?? 0) + 1 });
-    }
-    return [...counts.values()];
+    return countBySkill(this.matching(filter));
   }
 
   async remove(taskIds: string[]): Promise<void> {
@@ -105,7 +108,9 @@ class MemoryStore implements TaskStore {
   async renew(leases: Pick<TaskHead, 'id' | 'lease'>[], dueAt: number): Promise<void> {
     for (const { id, lease } of leases) {
       const task = this.tasks.get(id);
-      if (task?.line === this.active && task.head.lease === lease) task.head = { ...task.head, dueAt };
+      if (!task || !isActive(task.head.state) || task.head.lease !== lease) continue;
+      task.head = { ...task.head, dueAt };
+      this.active.join(task);
     }
   }
 
@@ -114,6 +119,21 @@ class MemoryStore implements TaskStore {
       agentIds.includes(agentId),
     );
     return due(heads, now, limit);
+  }
+
+  async takeAlarms(agentIds: string[], now: number, until: number, limit: number): Promise<TaskHead[]> {
+    const tasks = this.alarms.due(agentIds, now).slice(0, limit);
+    const heads = tasks.map(({ head }) => head);
+    for (const task of tasks) this.alarms.set(task, until);
+    return heads;
+  }
+
+  async setAlarm({ id, version }: Pick<TaskHead, 'id' | 'version'>, at: number | null): Promise<boolean> {
+    const task = this.tasks.get(id);
+    if (task?.head.version !== version) return false;
+    this.alarms.set(task, at);
+    this.regroup(task);
+    return true;
   }
 
   async webhooks(taskId: string): Promise<StoredWebhook[]> {
@@ -156,7 +176,8 @@ class MemoryStore implements TaskStore {
     return due(behind, now, limit);
   }
 
-  private write({ taskId, after, entries, create, head, messageKey, webhook }: TaskWrite): WriteResult {
+  private write(write: TaskWrite): WriteResult {
+    const { taskId, after, entries, create, head, messageKey, webhook, alarmAt, answeredBy } = write;
     if (messageKey && this.messageKeys.has(messageKey)) return { outcome: 'duplicate' };
     let task = this.tasks.get(taskId);
     const follows =
@@ -174,6 +195,9 @@ class MemoryStore implements TaskStore {
     const version = task.entries.length;
     // Faster than a spread, and every write comes through here.
     task.head = Object.assign({}, task.head, head, { version });
+    if (head && answeredBy) task.head.answeredBy = answeredBy;
+    else if (head && task.head.answeredBy) delete task.head.answeredBy;
+    if (alarmAt !== undefined) this.alarms.set(task, alarmAt);
     if (messageKey) {
       this.messageKeys.set(messageKey, taskId);
       (task.messageKeys ??= []).push(messageKey);
@@ -202,15 +226,14 @@ class MemoryStore implements TaskStore {
     if (owes) this.hooked.add(task);
     else if (task.webhooks) this.hooked.delete(task);
 
-    const { state } = task.head;
-    const line = isActive(state)
-      ? this.active
-      : !isFinal(state)
-        ? this.waiting
-        : owes
-          ? this.delivering
-          : this.finished;
-    line.join(task);
+    this.lineFor(task.head, owes).join(task);
+  }
+
+  private lineFor({ state, dueAt, alarmAt }: TaskHead, owesWebhook: boolean): Line<Kept> {
+    if (isActive(state)) return dueAt === null ? this.resting : this.active;
+    if (alarmAt !== undefined) return this.resting;
+    if (!isFinal(state)) return this.waiting;
+    return owesWebhook ? this.delivering : this.finished;
   }
 
   /** What was just written is spared, so that its caller can still read it. */
@@ -218,13 +241,13 @@ class MemoryStore implements TaskStore {
     const isFull = (): boolean => this.tasks.size > this.maxTasks || this.bytes > this.maxBytes;
     if (!isFull()) return;
     const spared = new Set(writes.map(({ taskId }) => taskId));
-    const evicted: string[] = [];
+    const evicted: TaskHead[] = [];
     for (const line of [this.finished, this.delivering, this.waiting]) {
       for (const task of line) {
         if (!isFull()) break;
         if (spared.has(task.head.id)) continue;
         this.drop(task);
-        evicted.push(task.head.id);
+        evicted.push(task.head);
       }
     }
     if (evicted.length > 0) this.onEvicted(evicted);
@@ -234,6 +257,7 @@ class MemoryStore implements TaskStore {
     if (!task) return;
     this.tasks.delete(task.head.id);
     this.hooked.delete(task);
+    this.alarms.forget(task);
     task.line?.leave(task);
     task.messageKeys?.forEach((key) => this.messageKeys.delete(key));
     this.bytes -= task.bytes;
@@ -241,7 +265,9 @@ class MemoryStore implements TaskStore {
 
   private matching(filter: TaskFilter): TaskHead[] {
     const unfinished = filter.states?.every((state) => !isFinal(state));
-    const candidates = unfinished ? [...this.active, ...this.waiting] : [...this.tasks.values()];
+    const candidates = unfinished
+      ? [...this.active, ...this.resting, ...this.waiting]
+      : [...this.tasks.values()];
     return candidates.map(({ head }) => head).filter((head) => matches(head, filter));
   }
 }

@@ -124,8 +124,8 @@ export interface StoredWebhook extends WebhookProgress {
  * A method that cannot reach its storage rejects promptly. `describeTaskStore` tests the rest.
  */
 export interface TaskStore {
-  /** Connects and migrates. A store that drops tasks by itself reports them to `onEvicted`. */
-  open(events: { onEvicted(taskIds: string[]): void }): Promise<void>;
+  /** Connects and migrates. A store that drops tasks by itself reports them to `onEvicted`, with their heads if it can. */
+  open(events: { onEvicted(taskIds: string[], heads?: TaskHead[]): void }): Promise<void>;
   close(): Promise<void>;
 
   /**

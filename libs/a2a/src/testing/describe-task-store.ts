@@ -1,4 +1,6 @@
 import type { TaskStore } from '../tasks/store.js';
+import { ALARMS } from './store-suite/alarms.js';
+import { ANSWERERS } from './store-suite/answerers.js';
 import { APPENDING } from './store-suite/appending.js';
 import type { StoreTests } from './store-suite/fixtures.js';
 import { LEASES } from './store-suite/leases.js';
@@ -18,6 +20,8 @@ const TOPICS: Record<string, StoreTests> = {
   listing: LISTING,
   leases: LEASES,
   webhooks: WEBHOOKS,
+  'alarms, if it keeps them': ALARMS,
+  'who answers': ANSWERERS,
 };
 
 /**

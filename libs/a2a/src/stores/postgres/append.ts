@@ -1,7 +1,6 @@
-import type { Pool } from 'pg';
 import type { WriteResult } from '../../tasks/store.js';
 import type { RowWrite } from '../sql/rows.js';
-import { query } from './query.js';
+import type { Connections } from './connections.js';
 
 /** A large batch is given more time, at this rate. */
 const CHARACTERS_PER_MS = 4000;
@@ -14,9 +13,8 @@ interface Outcome {
 
 /** Applies a batch in one round trip, through the function that the migrations define. */
 export async function append(
-  pool: Pool,
-  timeoutMs: number,
-  prefix: string,
+  connections: Connections,
+  functionName: string,
   writes: RowWrite[],
 ): Promise<WriteResult[]> {
   const changedIds: string[] = [];
@@ -26,11 +24,10 @@ export async function append(
     if (write.message_key !== null) newNames.push(write.message_key);
   }
   const json = JSON.stringify(writes);
-  const rows = await query<Outcome>(
-    pool,
-    timeoutMs + Math.floor(json.length / CHARACTERS_PER_MS),
-    `SELECT * FROM ${prefix}append($1, $2, $3)`,
+  const rows = await connections.write<Outcome>(
+    `SELECT * FROM ${functionName}($1, $2, $3)`,
     [changedIds, newNames, json],
+    Math.floor(json.length / CHARACTERS_PER_MS),
   );
   return rows.map(({ outcome, new_version: version, any_webhooks: hasWebhooks }) =>
     outcome === 'written' ? { outcome, version, hasWebhooks } : { outcome },

@@ -1,12 +1,14 @@
 import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from 'kysely';
-import pg, { type Pool } from 'pg';
+import type { Pool } from 'pg';
 import type { TaskStore } from '../../tasks/store.js';
 import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';
 import { checkedPrefix, type TaskRow } from '../sql/tables.js';
 import { append } from './append.js';
-import { migrate } from './migrate.js';
-import { query } from './query.js';
+import { Connections } from './connections.js';
+import { addToFormat, migrate } from './migrate.js';
+import { appendFunction } from './migrations.js';
+import { takeAlarms } from './take-alarms.js';
 
 /** The options of `postgresStore`: a `connectionString` or a `pool`, and optional settings. */
 export type PostgresStoreOptions = (
@@ -37,26 +39,26 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
     throw new Error(`postgresStore: timeoutMs must be a whole number from 1 to 3,600,000, not ${timeoutMs}.`);
   }
   const prefix = checkedPrefix('postgresStore', options.tablePrefix);
-  let current: Pool | undefined;
+  let current: Connections | undefined;
+  let remedy: string | undefined;
 
-  // A pool drops an idle connection that breaks, and its error event ends the process unless someone listens.
-  const onIdleError = (): void => {};
-
-  function opened(): Pool {
+  function opened(): Connections {
     if (!current) throw new Error('The Postgres store is not open.');
     return current;
   }
 
   async function close(): Promise<void> {
-    const pool = current;
+    const connections = current;
     current = undefined;
-    if (appPool) pool?.off('error', onIdleError);
-    else await pool?.end();
+    await connections?.close();
   }
 
   return sqlStore({
     prefix,
     locksRows: true,
+    get additionsRemedy() {
+      return remedy;
+    },
     build: builderFor({
       createAdapter: () => new PostgresAdapter(),
       createIntrospector: (db) => new PostgresIntrospector(db),
@@ -66,9 +68,10 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
     tasksBy: () => sql<TaskRow>`${sql.table(`${prefix}tasks`)}`.as('t'),
     async open() {
       if (current) return;
-      current = (appPool ?? ownPool(connectionString, timeoutMs)).on('error', onIdleError);
       try {
-        await migrate(current, prefix, timeoutMs);
+        current = await Connections.open(appPool ?? connectionString!, timeoutMs);
+        await migrate(current, prefix);
+        remedy = await addToFormat(current, prefix);
       } catch (cause) {
         await close();
         // A refused connection to a name with several addresses has a code but no message.
@@ -77,22 +80,17 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
       }
     },
     close,
-    run: async ({ sql: text, parameters }) => query(opened(), timeoutMs, text, [...parameters]),
-    append: async (writes) => append(opened(), timeoutMs, prefix, writes),
-    async saveWebhook(webhook) {
-      await query(opened(), timeoutMs, `SELECT ${prefix}save_webhook($1)`, [JSON.stringify(webhook)]);
+    async run({ query, sql: text, parameters }) {
+      const writes = query.kind === 'UpdateQueryNode' || query.kind === 'DeleteQueryNode';
+      return writes ? opened().write(text, [...parameters]) : opened().read(text, [...parameters]);
     },
-  });
-}
-
-function ownPool(connectionString: string | undefined, timeoutMs: number): Pool {
-  return new pg.Pool({
-    connectionString,
-    fallback_application_name: 'nest-a2a',
-    // A slow connection outlives the call that gave up on it: starting over would only add to the server's load.
-    connectionTimeoutMillis: 5 * timeoutMs,
-    // The server would otherwise keep waiting for a lock on behalf of a connection that has given up.
-    lock_timeout: timeoutMs,
-    keepAlive: true,
+    async append(writes) {
+      if (remedy && writes.some(({ head }) => typeof head.alarm_at === 'number')) throw new Error(remedy);
+      return append(opened(), appendFunction(prefix, !remedy), writes);
+    },
+    takeAlarms: async (...asked) => takeAlarms(opened(), prefix, ...asked),
+    async saveWebhook(webhook) {
+      await opened().write(`SELECT ${prefix}save_webhook($1)`, [JSON.stringify(webhook)]);
+    },
   });
 }

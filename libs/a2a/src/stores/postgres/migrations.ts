@@ -1,7 +1,47 @@
 import type { Migration } from '../sql/migrations.js';
 
 /** The first makes format 1. Add to the end; `schema.sql` beside this file shows the result. */
-export const MIGRATIONS: Migration[] = [(p) => tables(p) + saveWebhook(p) + append(p)];
+export const MIGRATIONS: Migration[] = [(p) => tables(p) + saveWebhook(p) + append(p, FORMAT_1)];
+
+/** What the two functions that append differ in. */
+interface AppendVariant {
+  name: string;
+  /** The columns that a write's head may set. */
+  columns: string;
+  onCreate: string;
+  onUpdate: string;
+}
+
+const FORMAT_1: AppendVariant = {
+  name: 'append',
+  columns: 'caller_key, long_caller_id, skill_id, skill_version, state, updated_at, lease, due_at',
+  onCreate: '',
+  onUpdate: '',
+};
+
+const WITH_ADDITIONS: AppendVariant = {
+  name: 'append_with_alarms',
+  columns: `${FORMAT_1.columns}, alarm_at, answered_by`,
+  onCreate: `
+      task.answered_version := w.added;`,
+  onUpdate: `
+        answered_version = CASE WHEN t.answered_version = t.version OR w.head->>'answered_by' IS NOT NULL
+          THEN t.version + w.added END,`,
+};
+
+/** The name of the function that takes a batch of writes. */
+export function appendFunction(p: string, hasAdditions: boolean): string {
+  return p + (hasAdditions ? WITH_ADDITIONS : FORMAT_1).name;
+}
+
+/** The additions to format 1. The owner of a large table may have made the columns and the index beforehand. */
+export function additions(p: string): string {
+  return `
+ALTER TABLE ${p}tasks ADD COLUMN IF NOT EXISTS alarm_at bigint, ADD COLUMN IF NOT EXISTS answered_by text,
+  ADD COLUMN IF NOT EXISTS answered_version integer;
+CREATE INDEX IF NOT EXISTS ${p}tasks_by_alarm ON ${p}tasks (agent_id, alarm_at) WHERE alarm_at IS NOT NULL;
+${append(p, WITH_ADDITIONS)}`;
+}
 
 /** `COLLATE "C"` compares bytes: it is fast, and an upgrade of the system's locales cannot break an index. */
 function tables(p: string): string {
@@ -71,9 +111,9 @@ END $$;
 }
 
 /** Plans are cached, so `enable_seqscan` keeps one made for an empty table from scanning a full one. */
-function append(p: string): string {
+function append(p: string, { name, columns, onCreate, onUpdate }: AppendVariant): string {
   return `
-CREATE FUNCTION ${p}append(changed_ids text[], new_names text[], writes json)
+CREATE FUNCTION ${p}${name}(changed_ids text[], new_names text[], writes json)
 RETURNS TABLE (outcome text, new_version integer, any_webhooks boolean)
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -107,14 +147,14 @@ BEGIN
     IF w.after = 0 THEN
       task := json_populate_record(NULL::${p}tasks, w.head);
       task.id := w.id;
-      task.version := w.added;
+      task.version := w.added;${onCreate}
       task.has_webhooks := w.webhook IS NOT NULL;
       INSERT INTO ${p}tasks VALUES (task.*) ON CONFLICT (id) DO NOTHING
       RETURNING version, has_webhooks INTO new_version, any_webhooks;
     ELSE
-      UPDATE ${p}tasks AS t SET version = t.version + w.added,
-        (caller_key, long_caller_id, skill_id, skill_version, state, updated_at, lease, due_at) = (
-          SELECT caller_key, long_caller_id, skill_id, skill_version, state, updated_at, lease, due_at
+      UPDATE ${p}tasks AS t SET version = t.version + w.added,${onUpdate}
+        (${columns}) = (
+          SELECT ${columns}
           FROM json_populate_record(t, w.head))
       WHERE t.id = w.id AND coalesce(t.version = w.after,
         t.state IN ('submitted', 'working', 'input-required', 'auth-required'))

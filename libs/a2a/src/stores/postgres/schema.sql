@@ -67,6 +67,78 @@ BEGIN
   END LOOP;
 END $$;
 
+CREATE FUNCTION public.a2a_append_with_alarms(changed_ids text[], new_names text[], writes json) RETURNS TABLE(outcome text, new_version integer, any_webhooks boolean)
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+DECLARE
+  w record;
+  task a2a_tasks;
+BEGIN
+  -- Every batch takes all its locks first and in one order, so batches cannot deadlock. New task ids and
+  -- message keys have no row to lock. A large batch takes one lock for all, as the lock table is small.
+  IF cardinality(new_names) > 128 THEN
+    PERFORM pg_advisory_xact_lock(hashtext('a2a_append'), 0);
+  ELSIF cardinality(new_names) > 0 THEN
+    PERFORM pg_advisory_xact_lock_shared(hashtext('a2a_append'), 0);
+    PERFORM pg_advisory_xact_lock(hashtext('a2a_name'), hash)
+    FROM (SELECT DISTINCT hashtext(name) AS hash FROM unnest(new_names) AS name ORDER BY 1) AS sorted;
+  END IF;
+  PERFORM FROM a2a_tasks WHERE id = ANY (changed_ids) ORDER BY id FOR NO KEY UPDATE;
+
+  FOR w IN SELECT * FROM json_to_recordset(writes) AS (id text, after integer, added integer, head json,
+    runs text[], ends integer[], message_key text, webhook json)
+  LOOP
+    outcome := 'conflict';
+    IF w.message_key IS NOT NULL THEN
+      PERFORM FROM a2a_log WHERE message_key = w.message_key;
+      IF FOUND THEN
+        outcome := 'duplicate';
+        RETURN NEXT;
+        CONTINUE;
+      END IF;
+    END IF;
+
+    IF w.after = 0 THEN
+      task := json_populate_record(NULL::a2a_tasks, w.head);
+      task.id := w.id;
+      task.version := w.added;
+      task.answered_version := w.added;
+      task.has_webhooks := w.webhook IS NOT NULL;
+      INSERT INTO a2a_tasks VALUES (task.*) ON CONFLICT (id) DO NOTHING
+      RETURNING version, has_webhooks INTO new_version, any_webhooks;
+    ELSE
+      UPDATE a2a_tasks AS t SET version = t.version + w.added,
+        answered_version = CASE WHEN t.answered_version = t.version OR w.head->>'answered_by' IS NOT NULL
+          THEN t.version + w.added END,
+        (caller_key, long_caller_id, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by) = (
+          SELECT caller_key, long_caller_id, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by
+          FROM json_populate_record(t, w.head))
+      WHERE t.id = w.id AND coalesce(t.version = w.after,
+        t.state IN ('submitted', 'working', 'input-required', 'auth-required'))
+      RETURNING t.version, t.has_webhooks INTO new_version, any_webhooks;
+    END IF;
+
+    IF FOUND THEN
+      outcome := 'written';
+      FOR n IN 1 .. cardinality(w.runs) LOOP
+        INSERT INTO a2a_log (task_id, version, message_key, entries)
+        VALUES (w.id, new_version - w.added + w.ends[n], CASE n WHEN 1 THEN w.message_key END, w.runs[n]);
+      END LOOP;
+      IF any_webhooks THEN
+        UPDATE a2a_webhooks SET task_version = new_version WHERE task_id = w.id;
+      END IF;
+      IF w.webhook IS NOT NULL THEN
+        PERFORM a2a_save_webhook(w.webhook);
+        any_webhooks := true;
+      END IF;
+    END IF;
+    RETURN NEXT;
+  END LOOP;
+END $$;
+
 CREATE FUNCTION public.a2a_save_webhook(webhook json) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -107,7 +179,10 @@ CREATE TABLE public.a2a_tasks (
     due_at bigint,
     has_webhooks boolean DEFAULT false NOT NULL,
     long_context_id text,
-    long_caller_id text
+    long_caller_id text,
+    alarm_at bigint,
+    answered_by text,
+    answered_version integer
 );
 
 CREATE TABLE public.a2a_webhooks (
@@ -137,6 +212,8 @@ ALTER TABLE ONLY public.a2a_webhooks
 CREATE UNIQUE INDEX a2a_log_by_message ON public.a2a_log USING btree (message_key) WHERE (message_key IS NOT NULL);
 
 CREATE INDEX a2a_tasks_by_agent ON public.a2a_tasks USING btree (agent_id, state, updated_at, id);
+
+CREATE INDEX a2a_tasks_by_alarm ON public.a2a_tasks USING btree (agent_id, alarm_at) WHERE (alarm_at IS NOT NULL);
 
 CREATE INDEX a2a_tasks_by_caller ON public.a2a_tasks USING btree (caller_key, state, agent_id, updated_at, id) WHERE (caller_key IS NOT NULL);
 

@@ -21,12 +21,16 @@ export interface Database {
   readonly build: Kysely<Tables>;
   /** Whether concurrent statements lock rows, which they must then do in the order of their ids. */
   readonly locksRows: boolean;
+  /** Where the open database lacks the additions to format 1: how to get them. */
+  readonly additionsRemedy?: string;
   open(): Promise<void>;
   close(): Promise<void>;
   /** Runs one statement as a transaction of its own. */
   run<Row>(query: CompiledQuery<Row>): Promise<Row[]>;
   append(writes: RowWrite[]): Promise<WriteResult[]>;
   saveWebhook(webhook: NewWebhookRow): Promise<void>;
+  /** As `TaskStore.takeAlarms`, with the arguments as columns hold them. */
+  takeAlarms(agentIds: string[], now: number, until: number, limit: number): Promise<TaskRow[]>;
   /** `value IN (…)` with one parameter, however long the list is. */
   oneOf(value: Expression<unknown>, list: string[]): Expression<SqlBool>;
   /** The tasks table as `t`, read through this index where the planner has no statistics to choose by. */

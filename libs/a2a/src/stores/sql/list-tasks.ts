@@ -62,7 +62,7 @@ function indexFor(filter: TaskFilter): 'by_context' | 'by_caller' | 'by_agent' {
 
 /** Applies all of the filter but its states. */
 function matching(db: Database, filter: TaskFilter): TaskQuery<object> {
-  const { agentId, contextId, callerId, skills, updatedFrom, updatedBefore } = filter;
+  const { agentId, contextId, callerId, skills, updatedFrom, updatedBefore, answeredBy } = filter;
   let query: TaskQuery<object> = db.build.selectFrom(db.tasksBy(indexFor(filter)));
   if (agentId !== undefined) query = query.where('agent_id', '=', escapeText(agentId));
   if (contextId !== undefined) query = query.where('context_key', '=', toKeyed(contextId).key);
@@ -70,6 +70,10 @@ function matching(db: Database, filter: TaskFilter): TaskQuery<object> {
   else if (callerId !== undefined) query = query.where('caller_key', '=', toKeyed(callerId).key);
   if (updatedFrom !== undefined) query = query.where('updated_at', '>=', toTime(updatedFrom));
   if (updatedBefore !== undefined) query = query.where('updated_at', '<', toTime(updatedBefore));
+  if (answeredBy !== undefined && !db.additionsRemedy) {
+    const known = sql`case when answered_version = version then answered_by end`;
+    query = query.where(sql<boolean>`coalesce(${known} = ${answeredBy}, true)`);
+  }
   if (skills === undefined) return query;
   return query.where((eb) =>
     eb.or(

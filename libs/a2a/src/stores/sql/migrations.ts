@@ -1,4 +1,9 @@
-/** The SQL that brings a database from one format to the next. A released one is never edited. */
+/**
+ * The SQL that brings a database from one format to the next. A released one is never edited.
+ *
+ * A process refuses a format that it does not know. So what an older process can safely overlook is an
+ * addition instead: it is recorded nowhere, and a store finds out at start-up whether it is there.
+ */
 export type Migration = (prefix: string) => string;
 
 /** The scripts that a database in `format` still needs, each of which records itself. */

@@ -53,8 +53,11 @@ export function toRowWrite(write: TaskWrite): RowWrite {
   };
 }
 
-function changedColumns({ after, create, head = {} }: TaskWrite): Partial<TaskRow> {
+function changedColumns({ after, create, head, alarmAt, answeredBy }: TaskWrite): Partial<TaskRow> {
   const row: Partial<TaskRow> = {};
+  if (alarmAt !== undefined) row.alarm_at = alarmAt === null ? null : toTime(alarmAt);
+  if (!head) return row;
+  row.answered_by = answeredBy ?? null;
   if (after === 0 && create) {
     const context = toKeyed(create.contextId);
     row.agent_id = escapeText(create.agentId);
@@ -84,7 +87,7 @@ export function toSkill(row: Pick<TaskRow, 'skill_id' | 'skill_version'>): Skill
 }
 
 export function toHead(row: TaskRow): TaskHead {
-  return {
+  const head: TaskHead = {
     id: unescapeText(row.id),
     agentId: unescapeText(row.agent_id),
     contextId: fromKeyed(row.context_key, row.long_context_id),
@@ -96,6 +99,9 @@ export function toHead(row: TaskRow): TaskHead {
     lease: row.lease === null ? null : unescapeText(row.lease),
     dueAt: row.due_at === null ? null : Number(row.due_at),
   };
+  if (row.alarm_at !== null && row.alarm_at !== undefined) head.alarmAt = Number(row.alarm_at);
+  if (row.answered_by && row.answered_version === row.version) head.answeredBy = row.answered_by;
+  return head;
 }
 
 export function toProgressColumns(

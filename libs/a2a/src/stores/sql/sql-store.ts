@@ -1,4 +1,5 @@
 import type { TaskStore } from '../../tasks/store.js';
+import { setAlarm, takeAlarms } from './alarms.js';
 import type { Database } from './database.js';
 import { overdueTasks, readHeads, removeTasks, renewLeases } from './heads.js';
 import { countTasks, listTasks } from './list-tasks.js';
@@ -7,8 +8,17 @@ import { toRowWrite, toWebhookRow } from './rows.js';
 import { advanceWebhook, deleteWebhook, overdueWebhooks, readWebhooks } from './webhooks.js';
 
 export function sqlStore(db: Database): TaskStore {
-  return {
-    open: () => db.open(),
+  const alarms: Pick<TaskStore, 'takeAlarms' | 'setAlarm'> = {
+    takeAlarms: (agentIds, now, until, limit) => takeAlarms(db, agentIds, now, until, limit),
+    setAlarm: (task, at) => setAlarm(db, task, at),
+  };
+  const none = { takeAlarms: undefined, setAlarm: undefined };
+  const store: TaskStore = {
+    ...alarms,
+    async open() {
+      await db.open();
+      Object.assign(store, db.additionsRemedy ? none : alarms, { alarmsRemedy: db.additionsRemedy });
+    },
     close: () => db.close(),
     append: async (writes) => db.append(writes.map(toRowWrite)),
     read: (taskId, after, maxBytes) => readLog(db, taskId, after, maxBytes),
@@ -25,4 +35,5 @@ export function sqlStore(db: Database): TaskStore {
     deleteWebhook: (taskId, id) => deleteWebhook(db, taskId, id),
     overdueWebhooks: (agentIds, now, limit) => overdueWebhooks(db, agentIds, now, limit),
   };
+  return store;
 }

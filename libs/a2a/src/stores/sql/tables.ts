@@ -1,3 +1,4 @@
+import type { AnsweredBy } from '../../tasks/store.js';
 import type { TaskState } from '../../wire/types.js';
 
 /** How each state is spelled in a row. */
@@ -33,6 +34,11 @@ export interface TaskRow {
   lease: string | null;
   due_at: Time | null;
   has_webhooks: boolean | number;
+  // The additions to format 1, which a database may lack.
+  alarm_at?: Time | null;
+  answered_by?: AnsweredBy | null;
+  /** `answered_by` holds only while this is `version`. A process that knows neither column so voids it by writing. */
+  answered_version?: number | null;
 }
 
 /** A run of neighbouring entries, one a line. `version` is that of the last. */

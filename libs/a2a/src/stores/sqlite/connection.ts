@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { createMigrationsTable, pendingMigrations, selectFormat } from '../sql/migrations.js';
-import { MIGRATIONS } from './migrations.js';
+import { additions, MIGRATIONS } from './migrations.js';
 
 /** Listings differ in their filters, so there is no fixed set of statements. */
 const CACHED_STATEMENTS = 500;
@@ -24,6 +24,8 @@ export class Connection {
     try {
       this.sqlite.pragma('journal_mode = WAL');
       this.sqlite.pragma(`synchronous = ${fsync ? 'FULL' : 'NORMAL'}`);
+      // On macOS a plain fsync leaves the data in the drive's cache.
+      this.sqlite.pragma(`fullfsync = ${fsync ? 'ON' : 'OFF'}`);
       this.sqlite.pragma('foreign_keys = ON');
       // A checkpoint waits for the disk, and writes each page once however often it changed.
       this.sqlite.pragma('wal_autocheckpoint = 8000');
@@ -58,5 +60,7 @@ export class Connection {
     this.sqlite.exec(createMigrationsTable(prefix));
     const { format } = this.prepare<{ format: number }>(selectFormat(prefix)).get()!;
     for (const script of pendingMigrations(MIGRATIONS, prefix, format)) this.sqlite.exec(script);
+    const added = this.prepare(`SELECT 1 FROM pragma_table_info('${prefix}tasks') WHERE name = 'alarm_at'`);
+    if (!added.get()) this.sqlite.exec(additions(prefix));
   }
 }

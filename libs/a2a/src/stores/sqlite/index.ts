@@ -4,6 +4,7 @@ import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';
 import { checkedPrefix, type TaskRow } from '../sql/tables.js';
 import { Connection } from './connection.js';
+import { takeAlarms } from './take-alarms.js';
 import { Writer } from './writer.js';
 
 /** The options of `sqliteStore`. */
@@ -67,6 +68,7 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
       const { connection, writer } = opened();
       return connection.write(() => writes.map((write) => writer.append(write)));
     },
+    takeAlarms: async (...asked) => takeAlarms(opened().connection, prefix, ...asked),
     async saveWebhook(webhook) {
       const { connection, writer } = opened();
       connection.write(() => writer.saveWebhook(webhook));

@@ -49,3 +49,12 @@ CREATE TABLE ${p}webhooks (
 CREATE INDEX ${p}webhooks_by_due_time ON ${p}webhooks (due_at)
   WHERE due_at IS NOT NULL AND delivered_version < task_version;`,
 ];
+
+/** The additions to format 1. */
+export function additions(p: string): string {
+  return `
+ALTER TABLE ${p}tasks ADD COLUMN alarm_at INTEGER;
+ALTER TABLE ${p}tasks ADD COLUMN answered_by TEXT;
+ALTER TABLE ${p}tasks ADD COLUMN answered_version INTEGER;
+CREATE INDEX ${p}tasks_by_alarm ON ${p}tasks (agent_id, alarm_at) WHERE alarm_at IS NOT NULL;`;
+}

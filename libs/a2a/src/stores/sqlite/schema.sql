@@ -25,7 +25,7 @@ CREATE TABLE a2a_tasks (
   has_webhooks INTEGER NOT NULL DEFAULT 0,
   long_context_id TEXT,
   long_caller_id TEXT
-) STRICT, WITHOUT ROWID;
+, alarm_at INTEGER, answered_by TEXT, answered_version INTEGER) STRICT, WITHOUT ROWID;
 
 CREATE INDEX a2a_tasks_by_agent ON a2a_tasks (agent_id, state, updated_at, id);
 
@@ -35,6 +35,8 @@ CREATE INDEX a2a_tasks_by_caller ON a2a_tasks (caller_key, state, agent_id, upda
 CREATE INDEX a2a_tasks_by_context ON a2a_tasks (context_key, state, updated_at, id);
 
 CREATE INDEX a2a_tasks_by_due_time ON a2a_tasks (due_at) WHERE due_at IS NOT NULL;
+
+CREATE INDEX a2a_tasks_by_alarm ON a2a_tasks (agent_id, alarm_at) WHERE alarm_at IS NOT NULL;
 
 CREATE TABLE a2a_webhooks (
   task_id TEXT NOT NULL REFERENCES a2a_tasks ON DELETE CASCADE,

@@ -9,7 +9,7 @@ export class Writer {
   private readonly findKey: Statement;
   private readonly findTask: Statement<
     unknown[],
-    Pick<TaskRow, 'version' | 'has_webhooks'> & { open: number }
+    Pick<TaskRow, 'version' | 'has_webhooks' | 'answered_version'> & { open: number }
   >;
   private readonly insertTask: Statement;
   private readonly insertRun: Statement;
@@ -25,12 +25,12 @@ export class Writer {
     const p = prefix;
     this.findKey = connection.prepare(`SELECT 1 FROM ${p}log WHERE message_key = ?`);
     this.findTask = connection.prepare(
-      `SELECT version, has_webhooks, state IN ${UNFINISHED_SQL} AS open FROM ${p}tasks WHERE id = ?`,
+      `SELECT version, has_webhooks, answered_version, state IN ${UNFINISHED_SQL} AS open FROM ${p}tasks WHERE id = ?`,
     );
     this.insertTask = connection.prepare(`
       INSERT INTO ${p}tasks (id, version, agent_id, context_key, long_context_id, caller_key, long_caller_id,
-        skill_id, skill_version, state, updated_at, lease, due_at)
-      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`);
+        skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, answered_version)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`);
     this.insertRun = connection.prepare(
       `INSERT INTO ${p}log (task_id, version, message_key, entries) VALUES (?, ?, ?, ?)`,
     );
@@ -59,7 +59,10 @@ export class Writer {
       }
       after = task.version;
       hasWebhooks = Boolean(task.has_webhooks);
-      this.updateOf(write.head).run(after + write.added, Object.values(write.head), id);
+      const { head, added } = write;
+      const knowsWhoAnswers =
+        head.answered_by === undefined ? task.answered_version === after : head.answered_by;
+      this.updateOf(head).run(after + added, knowsWhoAnswers ? after + added : null, Object.values(head), id);
     }
 
     const version = after + write.added;
@@ -89,6 +92,9 @@ export class Writer {
       head.updated_at,
       head.lease,
       head.due_at,
+      head.alarm_at,
+      head.answered_by,
+      head.answered_by ? added : null,
     );
     return changes > 0;
   }
@@ -99,7 +105,9 @@ export class Writer {
     const key = columns.join();
     let update = this.updates.get(key);
     if (!update) {
-      const assignments = ['version', ...columns].map((column) => `${column} = ?`).join(', ');
+      const assignments = ['version', 'answered_version', ...columns]
+        .map((column) => `${column} = ?`)
+        .join(', ');
       update = this.connection.prepare(`UPDATE ${this.prefix}tasks SET ${assignments} WHERE id = ?`);
       this.updates.set(key, update);
     }

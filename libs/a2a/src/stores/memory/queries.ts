@@ -1,4 +1,4 @@
-import type { TaskFilter, TaskHead } from '../tasks/store.js';
+import type { SkillRef, TaskFilter, TaskHead } from '../../tasks/store.js';
 
 export function matches(head: TaskHead, filter: TaskFilter): boolean {
   const {
@@ -7,6 +7,7 @@ export function matches(head: TaskHead, filter: TaskFilter): boolean {
     callerId,
     states,
     skills,
+    answeredBy,
     updatedFrom = -Infinity,
     updatedBefore = Infinity,
   } = filter;
@@ -18,6 +19,7 @@ export function matches(head: TaskHead, filter: TaskFilter): boolean {
     (!states || states.includes(head.state)) &&
     (!skills ||
       skills.some((one) => one?.id === skill?.id && (one?.version ?? skill?.version) === skill?.version)) &&
+    (!answeredBy || (head.answeredBy ?? answeredBy) === answeredBy) &&
     head.updatedAt >= updatedFrom &&
     head.updatedAt < updatedBefore
   );
@@ -28,6 +30,15 @@ export function newestFirst(
   b: Pick<TaskHead, 'updatedAt' | 'id'>,
 ): number {
   return b.updatedAt - a.updatedAt || (a.id < b.id ? 1 : a.id > b.id ? -1 : 0);
+}
+
+export function countBySkill(heads: TaskHead[]): { skill: SkillRef | null; count: number }[] {
+  const counts = new Map<string, { skill: SkillRef | null; count: number }>();
+  for (const { skill } of heads) {
+    const key = skill ? `${skill.version} ${skill.id}` : '';
+    counts.set(key, { skill, count: (counts.get(key)?.count ?? 0) + 1 });
+  }
+  return [...counts.values()];
 }
 
 export function due<T extends { dueAt: number | null }>(all: T[], now: number, limit: number): T[] {

@@ -1,0 +1,21 @@
+import type { TaskRow } from '../sql/tables.js';
+import type { Connections } from './connections.js';
+
+/** The index is in order of time only within an agent, hence a page for each. With nothing due, nothing is locked or written. */
+export function takeAlarms(
+  connections: Connections,
+  prefix: string,
+  ...asked: [agentIds: string[], now: number, until: number, limit: number]
+): Promise<TaskRow[]> {
+  const text = `
+    WITH due AS MATERIALIZED (
+      SELECT page.* FROM unnest($1::text[]) AS agent, LATERAL (
+        SELECT * FROM ${prefix}tasks WHERE agent_id = agent AND alarm_at <= $2
+        ORDER BY alarm_at LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED
+      ) AS page ORDER BY alarm_at LIMIT $4
+    ), moved AS (
+      UPDATE ${prefix}tasks SET alarm_at = $3 WHERE id = ANY (ARRAY(SELECT id FROM due))
+    )
+    SELECT * FROM due ORDER BY alarm_at`;
+  return connections.write(text, asked);
+}

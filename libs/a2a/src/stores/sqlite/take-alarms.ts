@@ -1,0 +1,27 @@
+import type { TaskRow } from '../sql/tables.js';
+import type { Connection } from './connection.js';
+
+export function takeAlarms(
+  connection: Connection,
+  prefix: string,
+  agentIds: string[],
+  now: number,
+  until: number,
+  limit: number,
+): TaskRow[] {
+  const earliest = connection.prepare<TaskRow>(`
+    SELECT * FROM ${prefix}tasks INDEXED BY ${prefix}tasks_by_alarm
+    WHERE agent_id = ? AND alarm_at <= ? ORDER BY alarm_at LIMIT ?`);
+  // Mostly nothing is due, and finding that out needs no write lock.
+  if (!agentIds.some((agentId) => earliest.get(agentId, now, 1))) return [];
+
+  const move = connection.prepare(`UPDATE ${prefix}tasks SET alarm_at = ? WHERE id = ?`);
+  return connection.write(() => {
+    const rows = agentIds
+      .flatMap((agentId) => earliest.all(agentId, now, limit))
+      .sort((a, b) => Number(a.alarm_at) - Number(b.alarm_at))
+      .slice(0, limit);
+    for (const { id } of rows) move.run(until, id);
+    return rows;
+  });
+}
