@@ -4,9 +4,10 @@ import { Exclude, Expose, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { contractFor, isDtoClass } from './contract-for.js';
+import { contractFor } from './contract-for.js';
+import { isDtoClass } from './dto/index.js';
 import { JsonSchema } from './json-schema-decorator.js';
-import { ADVISORY } from './keywords.js';
+import { ADVISORY } from './json-schema/index.js';
 import { SchemaError } from './schema-error.js';
 import { AnyJson, isSchema } from './schema.js';
 

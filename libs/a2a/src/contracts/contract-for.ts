@@ -1,16 +1,9 @@
 import type { JsonValue } from '../wire/json.js';
-import { planFor } from './compile.js';
 import type { Contract, Verdict } from './contract.js';
-import { slotOf } from './plan.js';
-import { publish } from './publish.js';
-import { read } from './read.js';
+import { dtoContract, isDtoClass, planFor, writeUnknown, type Class } from './dto/index.js';
 import { SchemaError } from './schema-error.js';
 import { AnyJson, isStandardSchema, type Schema } from './schema.js';
-import { standardContract } from './standard-contract.js';
-import { isDtoClass, type Class } from './validator-metadata.js';
-import { write, writeUnknown } from './write.js';
-
-export { isDtoClass };
+import { standardContract } from './standard/index.js';
 
 const contracts = new WeakMap<object, Contract>();
 const listContracts = new WeakMap<object, Contract>();
@@ -46,15 +39,7 @@ function create(schema: unknown, isList: boolean): Contract {
   }
   if (!isDtoClass(schema)) throw new SchemaError(whyNot(schema));
 
-  const plan = planFor(schema as Class);
-  const one = slotOf({ kind: 'dto', plan });
-  const slot = isList ? slotOf({ kind: 'array', item: one }) : one;
-  return {
-    inputSchema: publish(plan, isList, 'input'),
-    outputSchema: publish(plan, isList, 'output'),
-    parse: (json) => read(slot, json),
-    serialize: (value, transformed = false, origin) => write(slot, value, transformed, origin),
-  };
+  return dtoContract(planFor(schema as Class), isList);
 }
 
 const CHOICES =

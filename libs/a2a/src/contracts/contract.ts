@@ -1,6 +1,8 @@
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Problem } from '../wire/problem.js';
 
+export type Direction = 'input' | 'output';
+
 export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
 
 /** A promise only where a check is asynchronous, so that the usual case costs no tick. */

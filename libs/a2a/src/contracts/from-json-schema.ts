@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import { compileJsonSchema } from './json-schema/index.js';
-import { Report } from './report.js';
 import type { StandardSchema } from './schema.js';
+import { Report } from './values/index.js';
 
 /**
  * A schema from a JSON Schema 2020-12 document, such as one that another agent publishes. It only checks:

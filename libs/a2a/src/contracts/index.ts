@@ -1,9 +1,10 @@
 export { callerContractFor } from './caller-contract.js';
-export { contractFor, serializeUnknown, isDtoClass } from './contract-for.js';
+export { contractFor, serializeUnknown } from './contract-for.js';
 export type { Checked, Contract } from './contract.js';
+export { isDtoClass, originOf } from './dto/index.js';
 export { fromJsonSchema } from './from-json-schema.js';
 export { JsonSchema } from './json-schema-decorator.js';
-export { originOf } from './origin.js';
+export { declaredKeys, describeShape } from './json-schema/index.js';
 export {
   AnyJson,
   isSchema,
@@ -13,4 +14,3 @@ export {
   type Schema,
   type StandardSchema,
 } from './schema.js';
-export { declaredKeys, describeShape } from './shape.js';

@@ -1,6 +1,7 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonValue } from '../wire/json.js';
-import { isDtoClass } from './validator-metadata.js';
+import { isDtoClass } from './dto/index.js';
+import { DIALECT } from './json-schema/index.js';
 
 /** A class whose properties carry class-validator decorators. */
 export type DtoClass<T = unknown> = abstract new (...args: never[]) => T;
@@ -37,8 +38,6 @@ export type OutputOf<S> = S extends StandardSchemaV1
     : S extends readonly DtoClass<infer T>[]
       ? T[]
       : never;
-
-export const DIALECT = 'https://json-schema.org/draft/2020-12/schema';
 
 /** The schema of an open payload, such as a UI tree: any JSON value, kept whole. */
 export const AnyJson: StandardSchema<JsonValue> = {

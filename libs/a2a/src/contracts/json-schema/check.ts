@@ -1,9 +1,8 @@
 import { validate, type OutputUnit } from '@cfworker/json-schema';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
+import { mustBeAmong, Report } from '../values/index.js';
+import { keysOf } from './keywords.js';
 import { prepare, targetOf, type Lookup } from './prepare.js';
-import { keysOf } from '../keywords.js';
-import type { Report } from '../report.js';
-import { mustBeAmong } from '../rules.js';
 
 /**
  * A check of JSON against a JSON Schema 2020-12. Without `formats`, `format` only describes, as the

@@ -1,7 +1,7 @@
 import { dereference, type Schema } from '@cfworker/json-schema';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { ADVISORY, listOf, objectOf } from '../keywords.js';
 import { SchemaError } from '../schema-error.js';
+import { ADVISORY, listOf, objectOf } from './keywords.js';
 
 /** Every subschema, by its URI. */
 export type Lookup = Record<string, Schema | boolean>;

@@ -2,11 +2,10 @@ import { TransformationType, type TypeHelpOptions, type TypeOptions } from 'clas
 // @ts-expect-error class-transformer has no public way to read its metadata, and no types at this path.
 import { defaultMetadataStorage } from 'class-transformer/cjs/storage.js';
 import type { MetadataStorage } from 'class-transformer/types/MetadataStorage.js';
-import { lineage, type Class } from './validator-metadata.js';
+import type { Direction } from '../../contract.js';
+import { lineage, type Class } from './validator.js';
 
 const storage = defaultMetadataStorage as MetadataStorage;
-
-export type Direction = 'input' | 'output';
 
 const TRANSFORMATION = {
   input: TransformationType.PLAIN_TO_CLASS,

@@ -5,9 +5,6 @@ export type Decoration = ReturnType<MetadataStorage['getTargetValidationMetadata
 
 export type Class = new () => object;
 
-/** An object read and written by property name. */
-export type Bag = Record<string, unknown>;
-
 /** A class and its ancestors, the oldest first. */
 export function lineage(cls: object): object[] {
   const parent: unknown = Object.getPrototypeOf(cls);

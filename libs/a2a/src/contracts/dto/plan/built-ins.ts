@@ -1,4 +1,5 @@
-import type { JsonObject, JsonValue } from '../wire/json.js';
+import type { JsonObject, JsonValue } from '../../../wire/json.js';
+import { asPublished } from '../../json-schema/index.js';
 
 export type TypeName = 'string' | 'integer' | 'number' | 'boolean' | 'date' | 'array' | 'object';
 
@@ -53,15 +54,6 @@ function length(min: number | undefined, max: number | undefined): Meaning {
     // class-validator does not count an emoji's variation selector, and JSON Schema does.
     also: (value: string) => value.length <= max || Array.from(value).length <= max,
   };
-}
-
-/** JSON Schema reads every pattern with the `u` flag and no other. */
-export function asPublished({ source, flags }: RegExp): RegExp | undefined {
-  try {
-    return /[imsvy]/.test(flags) ? undefined : new RegExp(source, 'u');
-  } catch {
-    return undefined;
-  }
 }
 
 function matches(pattern: RegExp | string, modifiers?: string): Meaning {

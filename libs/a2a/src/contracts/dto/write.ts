@@ -1,16 +1,27 @@
 import { Stream } from 'node:stream';
 import { StreamableFile } from '@nestjs/common';
-import { isContent } from '../content/content.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
+import { isContent } from '../../content/content.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { Origin, Verdict } from '../contract.js';
+import { checkNumber, isPlain, isThenable, MAX_DEPTH, Report, TOO_DEEP, type Bag } from '../values/index.js';
 import { adopt, hiddenByOwnClass, inHandlerForm } from './adopt.js';
-import { checkSlot, entriesOf, expected, fits, isExempt, variantOf } from './check.js';
 import { classOf, viewOf, type ClassView } from './class-view.js';
-import type { Origin, Verdict } from './contract.js';
-import { checkNumber, isPlain, MAX_DEPTH, TOO_DEEP } from './json-values.js';
-import { mayBeAbsent, tagOf, takesNull, type Field, type Plan, type Slot, type Union } from './plan.js';
-import { isThenable, Report } from './report.js';
-import type { Crossing } from './transformer-metadata.js';
-import type { Bag, Class } from './validator-metadata.js';
+import type { Class, Crossing } from './metadata/index.js';
+import {
+  checkSlot,
+  entriesOf,
+  expected,
+  fits,
+  isExempt,
+  mayBeAbsent,
+  tagOf,
+  takesNull,
+  variantOf,
+  type Field,
+  type Plan,
+  type Slot,
+  type Union,
+} from './plan/index.js';
 
 /** From a handler to the wire, for a value of a declared type. */
 export function write(slot: Slot, value: unknown, transformed: boolean, origin?: Origin): Verdict<JsonValue> {

@@ -1,8 +1,7 @@
-import type { JsonObject, JsonValue } from '../wire/json.js';
-import type { Report } from './report.js';
+import type { JsonObject, JsonValue } from '../../../wire/json.js';
+import { Report, type Bag } from '../../values/index.js';
+import type { Class, Crossing, Exemptions } from '../metadata/index.js';
 import type { Rule } from './rules.js';
-import type { Crossing } from './transformer-metadata.js';
-import type { Bag, Class, Exemptions } from './validator-metadata.js';
 
 /** All that a DTO class says, gathered once. The published schemas and the checks are both read from it. */
 export interface Plan {

@@ -1,8 +1,5 @@
-import { isWritableDate } from './date-time.js';
+import { isThenable, isWritableDate, mustBeAmong, Report, type Bag } from '../../values/index.js';
 import { tagOf, type Field, type Plan, type Slot, type Union, type ValueType } from './plan.js';
-import { isThenable, type Report } from './report.js';
-import { mustBeAmong } from './rules.js';
-import type { Bag } from './validator-metadata.js';
 
 /** `'built-in'` runs none of the app's own code. */
 type Scope = 'all' | 'built-in';

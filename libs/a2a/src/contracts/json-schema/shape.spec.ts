@@ -1,4 +1,4 @@
-import type { JsonObject } from '../wire/json.js';
+import type { JsonObject } from '../../wire/json.js';
 import { declaredKeys, describeShape } from './shape.js';
 
 const $defs: JsonObject = {

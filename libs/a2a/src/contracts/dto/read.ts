@@ -1,14 +1,21 @@
 import { HttpException } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
-import type { JsonValue } from '../wire/json.js';
-import { checkValue, expected, fits, isObject } from './check.js';
-import type { Verdict } from './contract.js';
-import { readDateTime, readDay } from './date-time.js';
-import { copyOpen, isPlain, screen } from './json-values.js';
-import { takesNull, type Field, type Plan, type Slot, type Union, type ValueType } from './plan.js';
-import { Report } from './report.js';
-import type { Crossing } from './transformer-metadata.js';
-import type { Bag } from './validator-metadata.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Verdict } from '../contract.js';
+import { copyOpen, isPlain, readDateTime, readDay, Report, screen, type Bag } from '../values/index.js';
+import type { Crossing } from './metadata/index.js';
+import {
+  checkValue,
+  expected,
+  fits,
+  isObject,
+  takesNull,
+  type Field,
+  type Plan,
+  type Slot,
+  type Union,
+  type ValueType,
+} from './plan/index.js';
 
 /** From the wire to a handler. All is built before anything is checked, since a constraint may read any property. */
 export function read(slot: Slot, json: JsonValue): Verdict<unknown> {

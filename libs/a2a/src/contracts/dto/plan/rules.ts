@@ -3,9 +3,9 @@ import {
   type ValidationArguments,
   type ValidatorConstraintInterface,
 } from 'class-validator';
+import { clip, mustBeAmong } from '../../values/index.js';
+import type { Decoration } from '../metadata/index.js';
 import { meaningOf, type Meaning } from './built-ins.js';
-import { clip } from './report.js';
-import type { Decoration } from './validator-metadata.js';
 
 /** One constraint, ready to run. */
 export interface Rule {
@@ -105,11 +105,6 @@ function builtInOf(
   } catch {
     return undefined;
   }
-}
-
-export function mustBeAmong(values: unknown[]): string {
-  const list = values.map((value) => JSON.stringify(value)).join(', ');
-  return values.length === 1 ? `must be ${list}` : `must be one of ${list}`;
 }
 
 function fillIn(template: string, { value, property, targetName, constraints }: ValidationArguments): string {

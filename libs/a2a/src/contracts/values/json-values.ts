@@ -1,5 +1,7 @@
-import type { Report } from './report.js';
-import type { Bag } from './validator-metadata.js';
+import { Report } from './report.js';
+
+/** An object read and written by property name. */
+export type Bag = Record<string, unknown>;
 
 /** Deep enough for any real value, and shallow enough for the call stack. */
 export const MAX_DEPTH = 500;

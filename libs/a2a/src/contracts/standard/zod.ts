@@ -1,10 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { JsonObject } from '../wire/json.js';
-import { asPublished } from './built-ins.js';
-import { readDateTime } from './date-time.js';
-import { ADVISORY } from './keywords.js';
-import type { Direction } from './transformer-metadata.js';
-import type { Bag } from './validator-metadata.js';
+import type { JsonObject } from '../../wire/json.js';
+import type { Direction } from '../contract.js';
+import { ADVISORY, asPublished } from '../json-schema/index.js';
+import { readDateTime, type Bag } from '../values/index.js';
 
 /** The little that is read of Zod's definitions. Zod itself is never imported. */
 interface ZodNode {

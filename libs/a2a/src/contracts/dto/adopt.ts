@@ -1,8 +1,6 @@
+import { isPlain, isWritableDate, readDateTime, readDay, type Bag } from '../values/index.js';
 import { classOf, viewOf } from './class-view.js';
-import { isWritableDate, readDateTime, readDay } from './date-time.js';
-import { isPlain } from './json-values.js';
-import type { Plan, ValueType } from './plan.js';
-import type { Bag } from './validator-metadata.js';
+import type { Plan, ValueType } from './plan/index.js';
 
 /**
  * An instance that stands for an object typed as the DTO, so that getters, constraints and transforms find

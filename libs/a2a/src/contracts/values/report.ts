@@ -1,5 +1,5 @@
-import type { Problem } from '../wire/problem.js';
-import type { Checked, Verdict } from './contract.js';
+import type { Problem } from '../../wire/problem.js';
+import type { Checked, Verdict } from '../contract.js';
 
 export const MAX_PROBLEMS = 50;
 const MAX_MESSAGE_LENGTH = 300;
@@ -64,4 +64,9 @@ export function isThenable<T>(value: T | PromiseLike<T>): value is PromiseLike<T
 /** Goes on at once where the value is already there. */
 export function andThen<T, U>(value: T | Promise<T>, next: (value: T) => U | Promise<U>): U | Promise<U> {
   return isThenable(value) ? Promise.resolve(value).then(next) : next(value as T);
+}
+
+export function mustBeAmong(values: unknown[]): string {
+  const list = values.map((value) => JSON.stringify(value)).join(', ');
+  return values.length === 1 ? `must be ${list}` : `must be one of ${list}`;
 }

@@ -1,14 +1,22 @@
-import type { JsonObject } from '../wire/json.js';
+import type { JsonObject } from '../../../wire/json.js';
+import { ANNOTATIONS, compileJsonSchema, objectOf } from '../../json-schema/index.js';
+import { SchemaError } from '../../schema-error.js';
+import type { Bag } from '../../values/index.js';
+import {
+  classKeywords,
+  crossingOf,
+  decorationsOf,
+  exemptionsOf,
+  exposedProperties,
+  propertyKeywords,
+  typeHintOf,
+  type Class,
+  type Decoration,
+} from '../metadata/index.js';
 import { settleDefaults } from './defaults.js';
-import { compileJsonSchema } from './json-schema/index.js';
-import { classKeywords, propertyKeywords } from './json-schema-decorator.js';
-import { ANNOTATIONS, objectOf } from './keywords.js';
 import type { Declared, Field, Plan } from './plan.js';
 import { rulesOf } from './rules.js';
-import { SchemaError } from './schema-error.js';
 import { slotFor } from './slots.js';
-import { crossingOf, exposedProperties, typeHintOf } from './transformer-metadata.js';
-import { decorationsOf, exemptionsOf, type Bag, type Class, type Decoration } from './validator-metadata.js';
 
 const plans = new WeakMap<Class, Plan>();
 

@@ -1,7 +1,7 @@
+import type { Origin } from '../contract.js';
+import { isPlain, type Bag } from '../values/index.js';
 import { classOf, viewOf } from './class-view.js';
-import type { Origin } from './contract.js';
-import { isPlain } from './json-values.js';
-import type { Bag, Class } from './validator-metadata.js';
+import type { Class } from './metadata/index.js';
 
 /** The origin of what class-transformer made from `value`. `declared` is the class that it took a plain object for. */
 export function originOf(value: unknown, declared?: Class): Origin {

@@ -1,8 +1,8 @@
 import { Exclude, Expose, instanceToPlain, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
-import { callerContractFor } from './caller-contract.js';
-import { contractFor, serializeUnknown } from './contract-for.js';
-import { AnyJson } from './schema.js';
+import { callerContractFor } from '../caller-contract.js';
+import { contractFor, serializeUnknown } from '../contract-for.js';
+import { AnyJson } from '../schema.js';
 
 class User {
   @Expose({ name: 'user_name' }) @v.IsString() name!: string;

@@ -1,6 +1,6 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { clip } from '../values/index.js';
 import { listOf, objectOf, resolveRef } from './keywords.js';
-import { clip } from './report.js';
 
 const MAX_LENGTH = 4000;
 const MAX_DEPTH = 8;

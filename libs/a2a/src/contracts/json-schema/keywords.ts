@@ -1,4 +1,6 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+
+export const DIALECT = 'https://json-schema.org/draft/2020-12/schema';
 
 /** Keywords that describe a value and refuse none. */
 export const ANNOTATIONS = new Set([
@@ -86,4 +88,13 @@ export function keysOf(fragment: string): string[] {
     .split('/')
     .slice(1)
     .map((key) => decodeURIComponent(key).replaceAll('~1', '/').replaceAll('~0', '~'));
+}
+
+/** JSON Schema reads every pattern with the `u` flag and no other. */
+export function asPublished({ source, flags }: RegExp): RegExp | undefined {
+  try {
+    return /[imsvy]/.test(flags) ? undefined : new RegExp(source, 'u');
+  } catch {
+    return undefined;
+  }
 }

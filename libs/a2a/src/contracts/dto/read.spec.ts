@@ -1,10 +1,10 @@
 import { BadRequestException } from '@nestjs/common';
 import { Expose, plainToInstance, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
-import type { JsonValue } from '../wire/json.js';
-import { problemInWords } from '../wire/problem.js';
-import { contractFor } from './contract-for.js';
-import { AnyJson, type Schema } from './schema.js';
+import type { JsonValue } from '../../wire/json.js';
+import { problemInWords } from '../../wire/problem.js';
+import { contractFor } from '../contract-for.js';
+import { AnyJson, type Schema } from '../schema.js';
 
 async function problems(schema: Schema, json: JsonValue): Promise<string[]> {
   const verdict = await contractFor(schema).parse(json);

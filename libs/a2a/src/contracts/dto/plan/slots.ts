@@ -1,10 +1,9 @@
-import type { JsonObject } from '../wire/json.js';
+import type { JsonObject } from '../../../wire/json.js';
+import { SchemaError } from '../../schema-error.js';
+import { isDtoClass, type Class, type Decoration, type TypeHint } from '../metadata/index.js';
 import type { TypeName } from './built-ins.js';
 import type { Plan, Slot, ValueType } from './plan.js';
 import type { Rule } from './rules.js';
-import { SchemaError } from './schema-error.js';
-import type { TypeHint } from './transformer-metadata.js';
-import { isDtoClass, type Class, type Decoration } from './validator-metadata.js';
 
 /** All that is known about a property's type. */
 export interface Evidence {

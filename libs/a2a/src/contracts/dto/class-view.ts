@@ -1,14 +1,14 @@
-import { planFor } from './compile.js';
-import type { Plan } from './plan.js';
 import {
   crossingOf,
   excludedProperties,
   excludesAll,
   exposedProperties,
+  isDtoClass,
   typeHintOf,
+  type Class,
   type Crossing,
-} from './transformer-metadata.js';
-import { isDtoClass, type Class } from './validator-metadata.js';
+} from './metadata/index.js';
+import { planFor, type Plan } from './plan/index.js';
 
 /** How the instances of any class go out, when no schema says what to expect. */
 export interface ClassView {

@@ -1,10 +1,7 @@
-import type { JsonValue } from '../wire/json.js';
+import type { JsonValue } from '../../../wire/json.js';
+import { isPlain, isWritableDate, Report, type Bag } from '../../values/index.js';
 import { checkValue } from './check.js';
-import { isWritableDate } from './date-time.js';
-import { isPlain } from './json-values.js';
 import { tagOf, type Field, type Plan, type Slot } from './plan.js';
-import { Report } from './report.js';
-import type { Bag } from './validator-metadata.js';
 
 /** Moves every unit of the clock, from the year to the millisecond. */
 const ANOTHER_TIME_MS = 400 * 86_400_000 + 3_661_001;

@@ -1,13 +1,12 @@
 import { dereference } from '@cfworker/json-schema';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
-import type { Contract, Verdict } from './contract.js';
-import { copyOpen, screen } from './json-values.js';
-import { andThen, Report } from './report.js';
-import { SchemaError } from './schema-error.js';
-import { DIALECT, type StandardSchema } from './schema.js';
-import type { Direction } from './transformer-metadata.js';
-import { writeUnknown } from './write.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { Contract, Direction, Verdict } from '../contract.js';
+import { writeUnknown } from '../dto/index.js';
+import { DIALECT } from '../json-schema/index.js';
+import { SchemaError } from '../schema-error.js';
+import type { StandardSchema } from '../schema.js';
+import { andThen, copyOpen, Report, screen } from '../values/index.js';
 import { hasPipe, reviveDates, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */

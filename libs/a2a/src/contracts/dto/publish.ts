@@ -1,9 +1,16 @@
-import type { JsonObject, JsonValue } from '../wire/json.js';
-import { ADVISORY, both, listOf, orNull } from './keywords.js';
-import { mayBeAbsent, takesNull, type Field, type Plan, type Slot, type ValueType } from './plan.js';
-import type { Rule } from './rules.js';
-import { DIALECT } from './schema.js';
-import type { Crossing, Direction } from './transformer-metadata.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import type { Direction } from '../contract.js';
+import { ADVISORY, both, DIALECT, listOf, orNull } from '../json-schema/index.js';
+import type { Crossing } from './metadata/index.js';
+import {
+  mayBeAbsent,
+  takesNull,
+  type Field,
+  type Plan,
+  type Rule,
+  type Slot,
+  type ValueType,
+} from './plan/index.js';
 
 /** The self-contained JSON Schema of a DTO, or of a list of them. */
 export function publish(plan: Plan, isList: boolean, direction: Direction): JsonObject {

@@ -1,0 +1,15 @@
+// Turns what a class’s decorators say into a plan, and checks values against it.
+export { checkSlot, checkValue, entriesOf, expected, fits, isExempt, isObject, variantOf } from './check.js';
+export { planFor } from './compile.js';
+export {
+  mayBeAbsent,
+  slotOf,
+  tagOf,
+  takesNull,
+  type Field,
+  type Plan,
+  type Slot,
+  type Union,
+  type ValueType,
+} from './plan.js';
+export type { Rule } from './rules.js';

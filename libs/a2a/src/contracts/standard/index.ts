@@ -1,0 +1,2 @@
+// Contracts of Zod schemas and other Standard Schemas.
+export { converts, standardContract } from './standard-contract.js';
