@@ -1,4 +1,4 @@
-import { isPlain, isWritableDate, readDateTime, readDay, type Bag } from '../values/index.js';
+import { isPlain, isWritableDate, readDateTime, readDay, type Properties } from '../values/index.js';
 import { classOf, viewOf } from './class-view.js';
 import type { Plan, ValueType } from './plan/index.js';
 
@@ -6,9 +6,9 @@ import type { Plan, ValueType } from './plan/index.js';
  * An instance that stands for an object typed as the DTO, so that getters, constraints and transforms find
  * what they expect. `renamed` says that the object has the wire's names already.
  */
-export function adopt(plan: Plan, source: Bag, renamed: boolean): Bag {
-  const instance = Object.create(plan.cls.prototype as object) as Bag;
-  let initials: Bag | undefined;
+export function adopt(plan: Plan, source: Properties, renamed: boolean): Properties {
+  const instance = Object.create(plan.cls.prototype as object) as Properties;
+  let initials: Properties | undefined;
   for (const key of Object.keys(source)) if (!(key in instance)) instance[key] = source[key];
   for (const { property, output, computed, initial } of plan.fields) {
     const name = renamed && output && output.name in source ? output.name : property;

@@ -1,12 +1,12 @@
 import {
-  crossingOf,
   excludedProperties,
   excludesAll,
   exposedProperties,
   isDtoClass,
   typeHintOf,
+  wirePropertyOf,
   type Class,
-  type Crossing,
+  type WireProperty,
 } from './metadata/index.js';
 import { planFor, type Plan } from './plan/index.js';
 
@@ -21,7 +21,7 @@ export interface ClassView {
   member(property: string): Member | undefined;
 }
 
-interface Member extends Crossing {
+interface Member extends WireProperty {
   /** The class that its `@Type` names. */
   cls: Class | undefined;
 }
@@ -54,10 +54,10 @@ function createView(cls: Class): ClassView {
     decorated: exposed.length > 0 || excluded.size > 0 || excludesAll(cls),
     member(property) {
       if (members.has(property)) return members.get(property);
-      const crossing = crossingOf(cls, property, 'output');
+      const onWire = wirePropertyOf(cls, property, 'output');
       const target = typeHintOf(cls, property)?.target;
-      const member = crossing && {
-        ...crossing,
+      const member = onWire && {
+        ...onWire,
         cls: typeof target === 'function' ? (target as Class) : undefined,
       };
       if (members.size < MAX_REMEMBERED_MEMBERS) members.set(property, member);

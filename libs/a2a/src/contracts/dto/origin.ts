@@ -1,5 +1,5 @@
 import type { Origin } from '../contract.js';
-import { isPlain, type Bag } from '../values/index.js';
+import { isPlain, type Properties } from '../values/index.js';
 import { classOf, viewOf } from './class-view.js';
 import type { Class } from './metadata/index.js';
 
@@ -14,7 +14,7 @@ export function originOf(value: unknown, declared?: Class): Origin {
     hasTransformed: (property) => cls !== undefined && viewOf(cls).member(property)?.transform !== undefined,
     property: (name) =>
       isObject && name in value
-        ? originOf((value as Bag)[name], cls && viewOf(cls).member(name)?.cls)
+        ? originOf((value as Properties)[name], cls && viewOf(cls).member(name)?.cls)
         : origin,
     item(key) {
       if (value instanceof Map) return originOf(value.get(key), cls);

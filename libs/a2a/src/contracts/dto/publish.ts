@@ -1,7 +1,7 @@
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Direction } from '../contract.js';
 import { ADVISORY, both, DIALECT, listOf, orNull } from '../json-schema/index.js';
-import type { Crossing } from './metadata/index.js';
+import type { WireProperty } from './metadata/index.js';
 import {
   mayBeAbsent,
   takesNull,
@@ -58,10 +58,10 @@ class Publisher {
     const properties: JsonObject = tag ? { [tag[0]]: { type: typeOfValues([tag[1]]), const: tag[1] } } : {};
     const required = tag ? [tag[0]] : [];
     for (const field of plan.fields) {
-      const crossing = field[this.direction];
-      if (!crossing || crossing.name === tag?.[0]) continue;
-      properties[crossing.name] = this.field(field, crossing);
-      if (this.isRequired(field, crossing)) required.push(crossing.name);
+      const onWire = field[this.direction];
+      if (!onWire || onWire.name === tag?.[0]) continue;
+      properties[onWire.name] = this.field(field, onWire);
+      if (this.isRequired(field, onWire)) required.push(onWire.name);
     }
     const schema = {
       title: titleOf(plan),
@@ -72,14 +72,14 @@ class Publisher {
     return both(schema, plan.declared.keywords);
   }
 
-  private isRequired(field: Field, { transform, exposed }: Crossing): boolean {
+  private isRequired(field: Field, { transform, exposed }: WireProperty): boolean {
     if (mayBeAbsent(field)) return false;
     const { keywords } = field.declared;
     if (this.direction === 'output') return !transform || keywords.type !== undefined;
     return field.initial === undefined && keywords.default === undefined && !(transform && exposed);
   }
 
-  private field(field: Field, { transform }: Crossing): JsonObject {
+  private field(field: Field, { transform }: WireProperty): JsonObject {
     const { keywords } = field.declared;
     const isInput = this.direction === 'input';
     // The validators speak of the handler's side of a `@Transform`. On the way in they are still the best
@@ -131,8 +131,8 @@ class Publisher {
 }
 
 /** A rule's keywords, where they mean for this type what the rule does. */
-function keywordsOf({ name, meaning }: Rule, type: ValueType): JsonObject {
-  const keywords = meaning?.keywords ?? {};
+function keywordsOf({ name, builtIn }: Rule, type: ValueType): JsonObject {
+  const keywords = builtIn?.keywords ?? {};
   switch (name) {
     case 'isNotEmpty':
       return type.kind === 'string' ? keywords : type.kind === 'any' ? { not: { const: '' } } : {};
@@ -150,13 +150,13 @@ function keywordsOf({ name, meaning }: Rule, type: ValueType): JsonObject {
 function isScalar({ type, rules }: Slot): boolean {
   return (
     ['string', 'integer', 'number', 'boolean'].includes(type.kind) ||
-    rules.some((rule) => rule.meaning?.keywords?.enum)
+    rules.some((rule) => rule.builtIn?.keywords?.enum)
   );
 }
 
 /** A built-in constraint that has no keyword is told in words. */
 function sentenceFor(rule: Rule): string[] {
-  if (!rule.meaning || rule.meaning.keywords) return [];
+  if (!rule.builtIn || rule.builtIn.keywords) return [];
   const message = rule.standardMessage('', {});
   return [`${message.charAt(0).toUpperCase()}${message.slice(1)}.`];
 }

@@ -2,8 +2,16 @@ import { HttpException } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
 import type { JsonValue } from '../../wire/json.js';
 import type { Verdict } from '../contract.js';
-import { copyOpen, isPlain, readDateTime, readDay, Report, screen, type Bag } from '../values/index.js';
-import type { Crossing } from './metadata/index.js';
+import {
+  copyOpen,
+  isPlain,
+  readDateTime,
+  readDay,
+  Report,
+  screen,
+  type Properties,
+} from '../values/index.js';
+import type { WireProperty } from './metadata/index.js';
 import {
   checkValue,
   expected,
@@ -51,7 +59,7 @@ function build(type: ValueType, value: unknown, report: Report): unknown {
       if (!isPlain(value)) break;
       return new Map(Object.keys(value).map((key) => [key, buildAt(key, type.item, value[key], report)]));
     case 'dto':
-      if (value instanceof type.plan.cls) return stripped(type.plan, value as Bag);
+      if (value instanceof type.plan.cls) return stripped(type.plan, value as Properties);
       if (isObject(value)) return buildObject(type.plan, value, report);
       break;
     case 'union':
@@ -72,7 +80,7 @@ function buildAt(key: string | number, slot: Slot, value: unknown, report: Repor
 }
 
 /** A `@Transform` may have made the instance itself, with all that the caller sent. */
-function stripped(plan: Plan, instance: Bag): Bag {
+function stripped(plan: Plan, instance: Properties): Properties {
   if (Object.getPrototypeOf(instance) !== plan.cls.prototype || plan.hasSetters) return instance;
   for (const key of Object.keys(instance)) {
     if (!plan.fields.some(({ property }) => property === key)) delete instance[key];
@@ -80,7 +88,7 @@ function stripped(plan: Plan, instance: Bag): Bag {
   return instance;
 }
 
-function buildVariant({ key, keep, variants }: Union, json: Bag, report: Report): Bag {
+function buildVariant({ key, keep, variants }: Union, json: Properties, report: Report): Properties {
   const plan = variants.get(json[key]);
   if (!plan) return copyOpen(json);
   const instance = buildObject(plan, json, report);
@@ -88,9 +96,9 @@ function buildVariant({ key, keep, variants }: Union, json: Bag, report: Report)
   return instance;
 }
 
-function buildObject(plan: Plan, json: Bag, report: Report): Bag {
+function buildObject(plan: Plan, json: Properties, report: Report): Properties {
   const instance = plan.create();
-  for (const property of plan.strays) delete instance[property];
+  for (const property of plan.unpublishedInitials) delete instance[property];
   plan.declared.check?.(json, report);
   for (const field of plan.fields) {
     const { input, declared } = field;
@@ -115,7 +123,13 @@ function buildObject(plan: Plan, json: Bag, report: Report): Bag {
   return instance;
 }
 
-function transformed(field: Field, input: Crossing, raw: unknown, json: Bag, report: Report): unknown {
+function transformed(
+  field: Field,
+  input: WireProperty,
+  raw: unknown,
+  json: Properties,
+  report: Report,
+): unknown {
   const { type } = field.slot;
   const given = field.typed ? build(type, raw, report) : copyOpen(raw);
   const result = input.transform?.(given, json);

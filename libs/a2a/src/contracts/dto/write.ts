@@ -3,10 +3,18 @@ import { StreamableFile } from '@nestjs/common';
 import { isContent } from '../../content/content.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Origin, Verdict } from '../contract.js';
-import { checkNumber, isPlain, isThenable, MAX_DEPTH, Report, TOO_DEEP, type Bag } from '../values/index.js';
+import {
+  checkNumber,
+  isPlain,
+  isThenable,
+  MAX_DEPTH,
+  Report,
+  TOO_DEEP,
+  type Properties,
+} from '../values/index.js';
 import { adopt, hiddenByOwnClass, inHandlerForm } from './adopt.js';
 import { classOf, viewOf, type ClassView } from './class-view.js';
-import type { Class, Crossing } from './metadata/index.js';
+import type { Class, WireProperty } from './metadata/index.js';
 import {
   checkSlot,
   entriesOf,
@@ -93,10 +101,10 @@ class Writer {
         );
       case 'dto':
       case 'union':
-        if (!mode.transforms) (this.checkedAs ??= new Map()).set(value as Bag, slot);
+        if (!mode.transforms) (this.checkedAs ??= new Map()).set(value as Properties, slot);
         return type.kind === 'dto'
-          ? this.dto(type.plan, value as Bag, mode)
-          : this.variant(type, value as Bag, mode);
+          ? this.dto(type.plan, value as Properties, mode)
+          : this.variant(type, value as Properties, mode);
       default: {
         // An open value has nothing to check, and the `@Transform` may be what makes it JSON.
         if (!mode.transforms) return null;
@@ -129,13 +137,13 @@ class Writer {
 
     const own = isPlain(value) ? cls : classOf(value);
     const view = own && viewOf(own);
-    if (view?.plan) return this.dto(view.plan(), value as Bag, mode);
+    if (view?.plan) return this.dto(view.plan(), value as Properties, mode);
     if (!this.enter(value)) return undefined;
-    const { toJSON } = value as Bag;
+    const { toJSON } = value as Properties;
     const json =
       typeof toJSON === 'function' && !view?.decorated
         ? this.unknown(toJSON.call(value), undefined, mode)
-        : this.members(value as Bag, view, mode);
+        : this.members(value as Properties, view, mode);
     this.ancestors.pop();
     return json;
   }
@@ -147,7 +155,7 @@ class Writer {
     return json ?? null;
   }
 
-  private members(source: Bag, view: ClassView | undefined, mode: Mode): JsonObject {
+  private members(source: Properties, view: ClassView | undefined, mode: Mode): JsonObject {
     const json: JsonObject = {};
     const keys = Object.keys(source);
     for (const key of view?.exposed.length ? new Set([...keys, ...view.exposed]) : keys) {
@@ -182,7 +190,7 @@ class Writer {
     return entries ?? items;
   }
 
-  private variant(union: Union, source: Bag, mode: Mode): Written {
+  private variant(union: Union, source: Properties, mode: Mode): Written {
     const tag = tagOf(union, source);
     if (!mode.checks && !union.variants.has(tag)) return this.unknown({ ...source }, undefined, mode);
     const plan = variantOf(union, tag, this.report);
@@ -192,7 +200,7 @@ class Writer {
   }
 
   /** `json` starts with what is settled already: a discriminator. */
-  private dto(plan: Plan, source: Bag, outer: Mode, json: JsonObject = {}): JsonObject | undefined {
+  private dto(plan: Plan, source: Properties, outer: Mode, json: JsonObject = {}): JsonObject | undefined {
     if (!this.enter(source)) return undefined;
     const { report } = this;
     const before = report.problems.length;
@@ -222,9 +230,9 @@ class Writer {
 
   private field(
     field: Field,
-    { transform, exposed }: Crossing,
+    { transform, exposed }: WireProperty,
     value: unknown,
-    owner: Bag,
+    owner: Properties,
     outer: Mode,
   ): Written {
     const before = this.report.problems.length;

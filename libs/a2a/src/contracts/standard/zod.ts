@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../../wire/json.js';
 import type { Direction } from '../contract.js';
 import { ADVISORY, asPublished } from '../json-schema/index.js';
-import { readDateTime, type Bag } from '../values/index.js';
+import { readDateTime, type Properties } from '../values/index.js';
 
 /** The little that is read of Zod's definitions. Zod itself is never imported. */
 interface ZodNode {
@@ -19,7 +19,7 @@ interface ZodNode {
 }
 
 /** Zod's options for JSON Schema. By itself it refuses dates and transforms, and drops a pattern's flags. */
-export function zodOptions(direction: Direction): Bag {
+export function zodOptions(direction: Direction): Properties {
   const override = ({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonObject }): void => {
     const { def } = zodSchema._zod;
     const checks = (def.checks ?? []).map((check) => check._zod.def);
@@ -39,7 +39,7 @@ export function zodOptions(direction: Direction): Bag {
 }
 
 /** Whether a schema holds a transform or a codec. `convert` makes its JSON Schema with the given options. */
-export function hasPipe(convert: (options: Bag) => unknown): boolean {
+export function hasPipe(convert: (options: Properties) => unknown): boolean {
   let found = false;
   const override = ({ zodSchema }: { zodSchema: ZodNode }): void => {
     found ||= zodSchema._zod.def.type === 'pipe';
@@ -55,15 +55,15 @@ interface ZodIssue extends StandardSchemaV1.Issue {
 }
 
 /** Puts a Date wherever `z.date()` met a date-time string. Says whether there was any such place. */
-export function reviveDates(holder: Bag, issues: readonly ZodIssue[], at: PropertyKey[]): boolean {
+export function reviveDates(holder: Properties, issues: readonly ZodIssue[], at: PropertyKey[]): boolean {
   let revived = false;
   for (const issue of issues) {
     const path = [...at, ...((issue.path ?? []) as PropertyKey[])];
     for (const branch of issue.errors ?? []) revived = reviveDates(holder, branch, path) || revived;
     if (issue.expected !== 'date') continue;
     const key = path.pop() as string;
-    const parent = path.reduce<Bag | undefined>(
-      (node, step) => node?.[step as string] as Bag | undefined,
+    const parent = path.reduce<Properties | undefined>(
+      (node, step) => node?.[step as string] as Properties | undefined,
       holder,
     );
     const text = parent?.[key];

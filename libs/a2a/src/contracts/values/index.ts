@@ -1,4 +1,12 @@
 // What every kind of schema needs: walking JSON values, and reporting what is wrong with them.
 export { isWritableDate, readDateTime, readDay } from './date-time.js';
-export { checkNumber, copyOpen, isPlain, MAX_DEPTH, screen, TOO_DEEP, type Bag } from './json-values.js';
+export {
+  checkNumber,
+  copyOpen,
+  isPlain,
+  MAX_DEPTH,
+  screen,
+  TOO_DEEP,
+  type Properties,
+} from './json-values.js';
 export { andThen, clip, isThenable, mustBeAmong, Report } from './report.js';

@@ -1,14 +1,14 @@
 import { Report } from './report.js';
 
 /** An object read and written by property name. */
-export type Bag = Record<string, unknown>;
+export type Properties = Record<string, unknown>;
 
 /** Deep enough for any real value, and shallow enough for the call stack. */
 export const MAX_DEPTH = 500;
 export const TOO_DEEP = `is nested more than ${MAX_DEPTH} levels deep`;
 
 /** Whether this is an object of no class, from any realm. */
-export function isPlain(value: unknown): value is Bag {
+export function isPlain(value: unknown): value is Properties {
   if (typeof value !== 'object' || value === null) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
@@ -33,7 +33,7 @@ export function screen(value: unknown, report: Report): boolean {
     return false;
   }
   for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-    const child = (value as Bag)[key];
+    const child = (value as Properties)[key];
     if (typeof child === 'string') continue;
     report.path.push(key);
     const shallowEnough = screen(child, report);
@@ -47,7 +47,7 @@ export function screen(value: unknown, report: Report): boolean {
 export function copyOpen<T>(value: T): T {
   if (Array.isArray(value)) return value.map(copyOpen) as T;
   if (!isPlain(value)) return value;
-  const copy: Bag = {};
+  const copy: Properties = {};
   for (const key of Object.keys(value)) if (key !== '__proto__') copy[key] = copyOpen(value[key]);
   return copy as T;
 }

@@ -1,14 +1,14 @@
 // The only code that reaches into class-validator, class-transformer and Swagger’s metadata.
 export { addKeywords, classKeywords, propertyKeywords } from './added-keywords.js';
 export {
-  crossingOf,
   excludedProperties,
   excludesAll,
   exposedProperties,
   transformOf,
   typeHintOf,
-  type Crossing,
+  wirePropertyOf,
   type TypeHint,
+  type WireProperty,
 } from './transformer.js';
 export {
   decorationsOf,

@@ -13,7 +13,7 @@ const TRANSFORMATION = {
 };
 
 /** How a property crosses the wire in one direction. */
-export interface Crossing {
+export interface WireProperty {
   /** Its name on the wire. */
   name: string;
   /** Whether it has `@Expose`, which makes it cross even when it is no own property of the source. */
@@ -23,7 +23,7 @@ export interface Crossing {
 }
 
 /** Undefined where `@Exclude`, or an `@Expose` for a group, keeps the property off the wire. */
-export function crossingOf(cls: Class, property: string, direction: Direction): Crossing | undefined {
+export function wirePropertyOf(cls: Class, property: string, direction: Direction): WireProperty | undefined {
   const type = TRANSFORMATION[direction];
   const expose = storage.findExposeMetadata(cls, property)?.options;
   const exposed = exposedProperties(cls, direction).includes(property);
@@ -39,7 +39,7 @@ export function transformOf(
   property: string,
   direction: Direction,
   oneWayOnly: boolean,
-): Crossing['transform'] {
+): WireProperty['transform'] {
   const type = TRANSFORMATION[direction];
   const steps = storage
     .findTransformMetadatas(cls, property, type)

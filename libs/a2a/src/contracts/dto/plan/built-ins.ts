@@ -4,7 +4,7 @@ import { asPublished } from '../../json-schema/index.js';
 export type TypeName = 'string' | 'integer' | 'number' | 'boolean' | 'date' | 'array' | 'object';
 
 /** What one of class-validator's own constraints means in JSON Schema. */
-export interface Meaning {
+export interface BuiltIn {
   /** The only type that can pass. */
   type?: TypeName;
   /** Absent where JSON Schema cannot say it. */
@@ -23,7 +23,7 @@ const STRING_CHECKS = `IsFirebasePushId isAscii isBase32 isBase58 isBase64 isBIC
   isNumberString isOctal isPassportNumber isPhoneNumber isPort isPostalCode isRgbColor isSemVer isStrongPassword
   isSurrogatePair isTaxId isTimeZone isUppercase isVariableWidth`.split(/\s+/);
 
-const only = (type: TypeName, keywords?: JsonObject): Meaning => ({ type, keywords });
+const only = (type: TypeName, keywords?: JsonObject): BuiltIn => ({ type, keywords });
 
 const isPrimitive = (value: unknown): value is JsonValue =>
   value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
@@ -33,10 +33,10 @@ const primitives = (values: unknown): JsonValue[] =>
 
 const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 
-const bound = (keyword: string, limit: number): Meaning =>
+const bound = (keyword: string, limit: number): BuiltIn =>
   only('number', Number.isFinite(limit) ? { [keyword]: limit } : {});
 
-function among(values: JsonValue[]): Meaning {
+function among(values: JsonValue[]): BuiltIn {
   return values.length === 0 ? {} : { keywords: { enum: values }, also: (value) => values.includes(value) };
 }
 
@@ -47,7 +47,7 @@ function enumValues(entity: Record<string, unknown>): JsonValue[] {
   return primitives(Object.entries(entity).flatMap(([key, value]) => (isName(key, value) ? [] : [value])));
 }
 
-function length(min: number | undefined, max: number | undefined): Meaning {
+function length(min: number | undefined, max: number | undefined): BuiltIn {
   if (max === undefined || !Number.isFinite(max)) return only('string', min ? { minLength: min } : {});
   return {
     ...only('string', { ...(min ? { minLength: min } : {}), maxLength: max }),
@@ -56,7 +56,7 @@ function length(min: number | undefined, max: number | undefined): Meaning {
   };
 }
 
-function matches(pattern: RegExp | string, modifiers?: string): Meaning {
+function matches(pattern: RegExp | string, modifiers?: string): BuiltIn {
   const expression = typeof pattern === 'string' ? new RegExp(pattern, modifiers) : pattern;
   const published = asPublished(expression);
   const message = `must match ${String(expression)}`;
@@ -69,16 +69,16 @@ function matches(pattern: RegExp | string, modifiers?: string): Meaning {
 }
 
 /** A limit given as a function moves, so it cannot be published. */
-function dateLimit(limit: unknown, side: string, otherwise: string): Meaning {
+function dateLimit(limit: unknown, side: string, otherwise: string): BuiltIn {
   return limit instanceof Date
     ? { type: 'date', message: `must not be ${side} ${limit.toJSON()}` }
     : { ...only('date', {}), message: otherwise };
 }
 
-const inEnglish = (pattern: string, locale = 'en-US'): Meaning =>
+const inEnglish = (pattern: string, locale = 'en-US'): BuiltIn =>
   only('string', locale === 'en-US' ? { pattern } : undefined);
 
-const MEANINGS: Record<string, (...constraints: never[]) => Meaning> = {
+const BUILT_INS: Record<string, (...constraints: never[]) => BuiltIn> = {
   ...Object.fromEntries(STRING_CHECKS.map((name) => [name, () => only('string')])),
   isString: () => only('string', {}),
   minLength: (min: number) => length(min, undefined),
@@ -148,6 +148,6 @@ const MEANINGS: Record<string, (...constraints: never[]) => Meaning> = {
 };
 
 /** Undefined for a name that is not class-validator's. */
-export function meaningOf(name: string, constraints: unknown[]): Meaning | undefined {
-  return Object.hasOwn(MEANINGS, name) ? MEANINGS[name]?.(...(constraints as never[])) : undefined;
+export function builtInNamed(name: string, constraints: unknown[]): BuiltIn | undefined {
+  return Object.hasOwn(BUILT_INS, name) ? BUILT_INS[name]?.(...(constraints as never[])) : undefined;
 }

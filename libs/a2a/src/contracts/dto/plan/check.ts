@@ -1,4 +1,4 @@
-import { isThenable, isWritableDate, mustBeAmong, Report, type Bag } from '../../values/index.js';
+import { isThenable, isWritableDate, mustBeAmong, Report, type Properties } from '../../values/index.js';
 import { tagOf, type Field, type Plan, type Slot, type Union, type ValueType } from './plan.js';
 
 /** `'built-in'` runs none of the app's own code. */
@@ -20,7 +20,7 @@ const EXPECTED: Record<ValueType['kind'], string> = {
   set: 'must be an array',
 };
 
-export function isObject(value: unknown): value is Bag {
+export function isObject(value: unknown): value is Properties {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
@@ -72,13 +72,13 @@ export function checkSlot(
   const present = value !== undefined && value !== null;
   if (present ? !fits(slot.type, value) : value === null ? !slot.nullable : slot.required) {
     const worded = slot.rules.find(
-      (rule) => rule.meaning && rule.hasOwnMessage && !rule.test(value, owner, whole),
+      (rule) => rule.builtIn && rule.hasOwnMessage && !rule.test(value, owner, whole),
     );
     report.add(worded?.message(value, owner) ?? (value === undefined ? 'is required' : expected(slot.type)));
     return false;
   }
   for (const rule of slot.rules) {
-    if (scope === 'built-in' && !rule.meaning) break;
+    if (scope === 'built-in' && !rule.builtIn) break;
     const passed = rule.test(value, owner, whole);
     if (passed === true) continue;
     if (isThenable(passed)) report.addUnless(passed, () => rule.message(value, owner));
@@ -120,10 +120,10 @@ export function checkValue(
       }
       return;
     case 'dto':
-      return checkFields(type.plan, value as Bag, report, scope);
+      return checkFields(type.plan, value as Properties, report, scope);
     case 'union': {
-      const plan = variantOf(type, tagOf(type, value as Bag), report);
-      if (plan) checkFields(plan, value as Bag, report, scope);
+      const plan = variantOf(type, tagOf(type, value as Properties), report);
+      if (plan) checkFields(plan, value as Properties, report, scope);
     }
   }
 }
@@ -133,7 +133,7 @@ export function entriesOf(collection: unknown): Iterable<[string | number, unkno
   return (collection instanceof Set ? [...collection] : (collection as unknown[])).entries();
 }
 
-function checkFields(plan: Plan, owner: Bag, report: Report, scope: Scope): void {
+function checkFields(plan: Plan, owner: Properties, report: Report, scope: Scope): void {
   const before = report.problems.length;
   for (const field of plan.fields) if (field.input) checkField(field, field.input.name, owner, report, scope);
   // A getter is written for an object whose properties are sound.
@@ -144,7 +144,7 @@ function checkFields(plan: Plan, owner: Bag, report: Report, scope: Scope): void
   }
 }
 
-function checkField(field: Field, name: string, owner: Bag, report: Report, scope: Scope): void {
+function checkField(field: Field, name: string, owner: Properties, report: Report, scope: Scope): void {
   if (scope === 'built-in' && field.conditions.length > 0) return;
   const value = owner[field.property];
   if (isExempt(field, value, owner)) return;

@@ -1,20 +1,20 @@
 import type { JsonObject } from '../../../wire/json.js';
 import { ANNOTATIONS, compileJsonSchema, objectOf } from '../../json-schema/index.js';
 import { SchemaError } from '../../schema-error.js';
-import type { Bag } from '../../values/index.js';
+import type { Properties } from '../../values/index.js';
 import {
   classKeywords,
-  crossingOf,
   decorationsOf,
   exemptionsOf,
   exposedProperties,
   propertyKeywords,
   typeHintOf,
+  wirePropertyOf,
   type Class,
   type Decoration,
 } from '../metadata/index.js';
 import { settleDefaults } from './defaults.js';
-import type { Declared, Field, Plan } from './plan.js';
+import type { AddedKeywords, Field, Plan } from './plan.js';
 import { rulesOf } from './rules.js';
 import { slotFor } from './slots.js';
 
@@ -31,7 +31,14 @@ export function planFor(root: Class): Plan {
     const existing = plans.get(cls) ?? started.get(cls);
     if (existing) return existing;
     const declared = { keywords: classKeywords(cls), check: undefined };
-    const plan: Plan = { cls, create: creatorOf(cls), fields: [], strays: [], hasSetters: false, declared };
+    const plan: Plan = {
+      cls,
+      create: creatorOf(cls),
+      fields: [],
+      unpublishedInitials: [],
+      hasSetters: false,
+      declared,
+    };
     started.set(cls, plan);
     plan.fields = fieldsOf(cls, planOf);
     plan.declared = declare(declared.keywords, cls.name, plan.fields);
@@ -48,12 +55,12 @@ export function planFor(root: Class): Plan {
 }
 
 /** A constructor that needs its arguments is left out. */
-function creatorOf(cls: Class): () => Bag {
+function creatorOf(cls: Class): () => Properties {
   try {
     new cls();
-    return () => new cls() as Bag;
+    return () => new cls() as Properties;
   } catch {
-    return () => Object.create(cls.prototype as object) as Bag;
+    return () => Object.create(cls.prototype as object) as Properties;
   }
 }
 
@@ -68,8 +75,8 @@ function fieldsOf(cls: Class, planOf: (cls: Class) => Plan): Field[] {
     const computed = member !== undefined && !member.set;
     const isWritable =
       !computed && (decorations.length > 0 || (described.has(property) && !isExposedOnly(property)));
-    const input = isWritable ? crossingOf(cls, property, 'input') : undefined;
-    const outward = crossingOf(cls, property, 'output');
+    const input = isWritable ? wirePropertyOf(cls, property, 'input') : undefined;
+    const outward = wirePropertyOf(cls, property, 'output');
     const output = computed && !outward?.exposed ? undefined : outward;
     if (!input && !output && !computed) return [];
 
@@ -109,7 +116,7 @@ function memberOf(prototype: object | null, property: string): PropertyDescripto
   );
 }
 
-function declare(keywords: JsonObject, where: string, fields: Field[] = []): Declared {
+function declare(keywords: JsonObject, where: string, fields: Field[] = []): AddedKeywords {
   if (Object.keys(keywords).every((keyword) => ANNOTATIONS.has(keyword)))
     return { keywords, check: undefined };
   if (JSON.stringify(keywords).includes('"$ref":"')) {
@@ -119,7 +126,7 @@ function declare(keywords: JsonObject, where: string, fields: Field[] = []): Dec
   }
   // `additionalProperties` means those beyond the class's own.
   const names = fields.flatMap(({ input, output }) =>
-    [input, output].flatMap((crossing) => crossing?.name ?? []),
+    [input, output].flatMap((onWire) => onWire?.name ?? []),
   );
   const properties = {
     ...Object.fromEntries(names.map((name) => [name, true])),

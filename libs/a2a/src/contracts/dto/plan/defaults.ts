@@ -1,5 +1,5 @@
 import type { JsonValue } from '../../../wire/json.js';
-import { isPlain, isWritableDate, Report, type Bag } from '../../values/index.js';
+import { isPlain, isWritableDate, Report, type Properties } from '../../values/index.js';
 import { checkValue } from './check.js';
 import { tagOf, type Field, type Plan, type Slot } from './plan.js';
 
@@ -22,14 +22,18 @@ export function settleDefaults(plan: Plan): void {
     if (!field.computed && field.declared.keywords.default === undefined)
       field.initial = constantOf(field, first, others);
   }
-  plan.strays = Object.keys(first).filter((property) => {
+  plan.unpublishedInitials = Object.keys(first).filter((property) => {
     const field = plan.fields.find((candidate) => candidate.property === property);
     if (!field) return !plan.hasSetters;
     return field.input !== undefined && field.initial === undefined && first[property] !== undefined;
   });
 }
 
-function constantOf({ property, slot, whenNull }: Field, first: Bag, others: Bag[]): JsonValue | undefined {
+function constantOf(
+  { property, slot, whenNull }: Field,
+  first: Properties,
+  others: Properties[],
+): JsonValue | undefined {
   const value = first[property];
   if (value === undefined) return undefined;
   const report = new Report();
@@ -63,7 +67,7 @@ function asInput({ type }: Slot, value: unknown): unknown {
   const tag = type.kind === 'union' ? { [type.key]: tagOf(type, value) } : {};
   const plan = type.kind === 'dto' ? type.plan : type.variants.get(tag[type.key]);
   const entries = plan?.fields.flatMap(({ input, slot, property }) =>
-    input ? [[input.name, asInput(slot, (value as Bag)[property])]] : [],
+    input ? [[input.name, asInput(slot, (value as Properties)[property])]] : [],
   );
   return { ...Object.fromEntries(entries ?? []), ...tag };
 }
@@ -72,7 +76,7 @@ function asInput({ type }: Slot, value: unknown): unknown {
  * Two instances made in one instant agree on `new Date()`, and those of one year on `getFullYear()`.
  * `create` is synchronous, so no other code can see the shifted clock.
  */
-function atAnotherTime(create: () => Bag): Bag {
+function atAnotherTime(create: () => Properties): Properties {
   const real = Date;
   const now = (): number => real.now() + ANOTHER_TIME_MS;
   const shifted = new Proxy(real, {

@@ -1,37 +1,37 @@
 import type { JsonObject, JsonValue } from '../../../wire/json.js';
-import { Report, type Bag } from '../../values/index.js';
-import type { Class, Crossing, Exemptions } from '../metadata/index.js';
+import { Report, type Properties } from '../../values/index.js';
+import type { Class, Exemptions, WireProperty } from '../metadata/index.js';
 import type { Rule } from './rules.js';
 
 /** All that a DTO class says, gathered once. The published schemas and the checks are both read from it. */
 export interface Plan {
   cls: Class;
-  create: () => Bag;
+  create: () => Properties;
   fields: Field[];
   /** Properties that a new instance has, but that a handler must not see unless the caller sent them. */
-  strays: string[];
+  unpublishedInitials: string[];
   /** A setter may keep a declared property's value under any other name. */
   hasSetters: boolean;
-  declared: Declared;
+  declared: AddedKeywords;
 }
 
 export interface Field extends Exemptions {
   property: string;
   slot: Slot;
   /** Undefined where the property does not cross in that direction. */
-  input: Crossing | undefined;
-  output: Crossing | undefined;
+  input: WireProperty | undefined;
+  output: WireProperty | undefined;
   /** A getter or a method: never set, but still checked. */
   computed: boolean;
   /** Whether `@Type` is there, so that a `@Transform` expects the converted value. */
   typed: boolean;
-  declared: Declared;
+  declared: AddedKeywords;
   /** The property's initialiser, as JSON, if it is constant and valid. */
   initial: JsonValue | undefined;
 }
 
 /** What `@JsonSchema` added. */
-export interface Declared {
+export interface AddedKeywords {
   keywords: JsonObject;
   /** Undefined where no keyword constrains. */
   check: ((json: unknown, report: Report) => void) | undefined;
@@ -69,7 +69,7 @@ export function slotOf(type: ValueType): Slot {
 
 /** The discriminator's value for an object: by its class if it has one of the union's, else by what it says. */
 export function tagOf({ key, variants }: Union, value: object): unknown {
-  const said = (value as Bag)[key];
+  const said = (value as Properties)[key];
   const own = variants.get(said);
   for (let at: unknown = Object.getPrototypeOf(value); at; at = Object.getPrototypeOf(at)) {
     if (own?.cls.prototype === at) return said;

@@ -5,14 +5,14 @@ import {
 } from 'class-validator';
 import { clip, mustBeAmong } from '../../values/index.js';
 import type { Decoration } from '../metadata/index.js';
-import { meaningOf, type Meaning } from './built-ins.js';
+import { builtInNamed, type BuiltIn } from './built-ins.js';
 
 /** One constraint, ready to run. */
 export interface Rule {
   name: string;
   each: boolean;
   /** Only for class-validator's own constraints, which are free of side effects and may be tried at any time. */
-  meaning: Meaning | undefined;
+  builtIn: BuiltIn | undefined;
   hasOwnMessage: boolean;
   /** Whether it has the option `validateIf`. */
   conditional: boolean;
@@ -26,8 +26,8 @@ export interface Rule {
 type Constraint = ReturnType<ReturnType<typeof getMetadataStorage>['getTargetValidatorConstraints']>[number];
 
 /** Sizes come first, so that a huge value never reaches a slow check, and the app's own constraints last. */
-function rank({ name, meaning }: Rule): number {
-  if (!meaning) return 2;
+function rank({ name, builtIn }: Rule): number {
+  if (!builtIn) return 2;
   return ['maxLength', 'isLength', 'arrayMaxSize', 'isNotEmpty'].includes(name) ? 0 : 1;
 }
 
@@ -51,13 +51,13 @@ function ruleOf(decoration: Decoration, constraint: Constraint, targetName: stri
     value,
     constraints,
   });
-  const builtIn = validateIf ? undefined : builtInOf(constraint, argumentsFor('', {}));
-  const meaning = builtIn && meaningOf(name, constraints ?? []);
-  const also = meaning?.also;
+  const validator = validateIf ? undefined : libraryValidatorOf(constraint, argumentsFor('', {}));
+  const builtIn = validator && builtInNamed(name, constraints ?? []);
+  const also = builtIn?.also;
 
   const testBuiltIn: Rule['test'] = (value, object, whole) => {
     try {
-      return (!also || also(value as never)) && builtIn?.validate(value, argumentsFor(whole, object));
+      return (!also || also(value as never)) && validator?.validate(value, argumentsFor(whole, object));
     } catch {
       // Some throw on odd input: `isEmail` on half a surrogate pair, `maxDecimalPlaces` on 1e-7.
       return false;
@@ -68,21 +68,21 @@ function ruleOf(decoration: Decoration, constraint: Constraint, targetName: stri
     (validateIf !== undefined && !validateIf(object, whole)) ||
     constraint.instance.validate(value, argumentsFor(whole, object));
   const standardMessage: Rule['message'] = (value, object) => {
-    const values = meaning?.keywords?.enum;
+    const values = builtIn?.keywords?.enum;
     if (Array.isArray(values)) return mustBeAmong(values);
     const args = argumentsFor(value, object);
-    const template = (builtIn ?? constraint.instance).defaultMessage?.(args) || 'is not valid';
+    const template = (validator ?? constraint.instance).defaultMessage?.(args) || 'is not valid';
     // The pointer names the property already, and by its name on the wire.
-    return fillIn(meaning?.message ?? template.replace(/^(each value in )?\$property /, ''), args);
+    return fillIn(builtIn?.message ?? template.replace(/^(each value in )?\$property /, ''), args);
   };
 
   return {
     name,
     each: Boolean(decoration.each),
-    meaning,
+    builtIn,
     hasOwnMessage: Boolean(decoration.message),
     conditional: validateIf !== undefined,
-    test: meaning ? testBuiltIn : testCustom,
+    test: builtIn ? testBuiltIn : testCustom,
     standardMessage,
     message(value, object) {
       const own = decoration.message;
@@ -94,7 +94,7 @@ function ruleOf(decoration: Decoration, constraint: Constraint, targetName: stri
 }
 
 /** An app may reuse a built-in's name, so the way that the constraint was registered counts too. */
-function builtInOf(
+function libraryValidatorOf(
   constraint: Constraint,
   args: ValidationArguments,
 ): ValidatorConstraintInterface | undefined {

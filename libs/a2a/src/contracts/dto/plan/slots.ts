@@ -49,7 +49,7 @@ export function slotFor(evidence: Evidence): Slot {
     nested,
   );
   // class-validator holds a missing list to the rules for its items.
-  const hasOwnRule = itemRules.some((rule) => !rule.meaning && !rule.conditional);
+  const hasOwnRule = itemRules.some((rule) => !rule.builtIn && !rule.conditional);
   return {
     ...whole,
     required: whole.required || item.required || hasOwnRule,
@@ -59,12 +59,12 @@ export function slotFor(evidence: Evidence): Slot {
 
 function slot(type: ValueType, rules: Rule[], nested: boolean): Slot {
   const refuses = (value: unknown): boolean =>
-    nested || rules.some((rule) => rule.meaning && !rule.test(value, {}, value));
+    nested || rules.some((rule) => rule.builtIn && !rule.test(value, {}, value));
   return { type, rules, required: refuses(undefined), nullable: !refuses(null) };
 }
 
 function typeOf(rules: Rule[]): TypeName | undefined {
-  const types = rules.map((rule) => rule.meaning?.type);
+  const types = rules.map((rule) => rule.builtIn?.type);
   return types.includes('integer') ? 'integer' : types.find((type) => type !== undefined);
 }
 
@@ -106,7 +106,7 @@ function leafOf(evidence: Evidence, rules: Rule[], designType: unknown): ValueTy
   const isOpen =
     has('whitelistValidation') ||
     keywords.type !== undefined ||
-    rules.some((rule) => rule.meaning?.keywords?.enum);
+    rules.some((rule) => rule.builtIn?.keywords?.enum);
   const kind = stated ?? (isOpen && target !== Date ? undefined : SCALARS.get(target)) ?? 'any';
   if (kind === 'date') return { kind: keywords.format === 'date' ? 'date' : 'date-time' };
   if (kind !== 'any' && kind !== 'object' && kind !== 'array') return { kind };
