@@ -1,5 +1,8 @@
-import { parse } from 'csv-parse/sync';
-import { InvalidInputException } from 'nest-a2a';
+import { pipeline } from 'node:stream';
+import { parse, type Info } from 'csv-parse';
+import { parse as parseAll } from 'csv-parse/sync';
+import type { IncomingFile } from 'nest-a2a';
+import { textOf, unreadable } from './file-text.js';
 
 export interface Row {
   /** Where the row starts in the file, counting from 1. */
@@ -7,51 +10,59 @@ export interface Row {
   cells: string[];
 }
 
-/** `Lead ID`, `lead_id` and `leadId` are one column. */
-export function columnKey(heading: string): string {
-  return heading.toLowerCase().replace(/[^\p{L}\d]/gu, '');
+/** Names the required columns that a row of headings lacks. */
+type Missing = (headings: string[]) => string[];
+
+/** The one error left for the parser to skip is a quote that is still open where the text ends. */
+const LENIENT = { ltrim: true, relax_quotes: true, relax_column_count: true, skip_records_with_error: true };
+const REMEDY = 'Save it as "CSV UTF-8"';
+
+/** Streams the header and the rows below it, whatever the delimiter and whatever stands above the header. */
+export async function* readTable(file: IncomingFile, missing: Missing): AsyncGenerator<Row> {
+  const text = textOf(file);
+  const start = (await text.next()).value ?? '';
+  const { delimiter, rowsAbove } = findHeader(start, missing);
+
+  let endsInQuote = false;
+  const parser = parse({ ...LENIENT, delimiter, info: true, on_skip: () => void (endsInQuote = true) });
+  parser.write(start);
+  const records: AsyncIterable<{ record: string[]; info: Info }> = pipeline(text, parser, () => {});
+
+  let line = 1;
+  for await (const { record, info } of records) {
+    const cells = record.map((cell) => cell.trim());
+    if (info.records > rowsAbove && cells.some(Boolean)) yield checked({ line, cells });
+    line = info.lines + 1;
+  }
+  if (endsInQuote) throw unclosedQuote(line);
 }
 
-/** Finds the row that names the `required` columns, whatever the delimiter and whatever stands above it. */
-export function readTable(text: string, required: string[]): { columns: string[]; rows: Row[] } {
-  let missing = required;
+/** The delimiter under which a row has every required column, and how many rows precede it. */
+function findHeader(start: string, missing: Missing): { delimiter: string; rowsAbove: number } {
+  if (!start.trim()) throw unreadable('is empty');
+  let fewest = missing([]);
   for (const delimiter of [',', ';', '\t', '|']) {
-    const { rows, unclosedAt } = readRows(text, delimiter);
-    for (const [index, { cells }] of rows.entries()) {
-      const columns = cells.map(columnKey);
-      const absent = required.filter((name) => !columns.includes(columnKey(name)));
-      if (absent.length < missing.length) missing = absent;
-      if (absent.length > 0) continue;
-      if (unclosedAt) throw unreadable(`has a quote on line ${unclosedAt} that is never closed`);
-      return { columns, rows: rows.slice(index + 1) };
+    const rows = parseAll(start, { ...LENIENT, delimiter, to: 100 });
+    for (const [rowsAbove, cells] of rows.entries()) {
+      const absent = missing(cells);
+      if (absent.length === 0) return { delimiter, rowsAbove };
+      if (absent.length < fewest.length) fewest = absent;
     }
   }
-  throw unreadable(`has no column for ${missing.join(', ')}. Save it as "CSV UTF-8", with a header row`);
+  if (start.includes('\0'))
+    throw unreadable(`is a workbook, or other data that is not UTF-8 text. ${REMEDY}`);
+  throw unreadable(`has no column for ${fewest.join(', ')}. Name each column in a header row near the top`);
 }
 
-export function unreadable(problem: string): InvalidInputException {
-  return new InvalidInputException([{ pointer: '', message: `The file ${problem}.` }]);
+function checked(row: Row): Row {
+  if (row.cells.some((cell) => cell.includes('\uFFFD'))) {
+    throw unreadable(`has a character on line ${row.line} that is not UTF-8. ${REMEDY}`);
+  }
+  // The parser lets any later quote close a stray one, which would join two rows.
+  if (row.cells.some((cell) => /^"[^"]*\n/.test(cell))) throw unclosedQuote(row.line);
+  return row;
 }
 
-function readRows(text: string, delimiter: string): { rows: Row[]; unclosedAt?: number } {
-  const rows: Row[] = [];
-  let line = 1;
-  let unclosedAt: number | undefined;
-  // The parser counts a CRLF inside quotes as two lines.
-  parse(text.replace(/\r\n?/g, '\n'), {
-    delimiter,
-    bom: true,
-    ltrim: true,
-    relax_quotes: true,
-    relax_column_count: true,
-    skip_records_with_error: true,
-    on_skip: () => void (unclosedAt ??= line),
-    on_record: (record, { lines }) => {
-      const cells = record.map((cell) => cell.trim());
-      if (cells.some(Boolean)) rows.push({ line, cells });
-      line = lines + 1;
-      return null;
-    },
-  });
-  return { rows, unclosedAt };
+function unclosedQuote(line: number): Error {
+  return unreadable(`has a quote on line ${line} that is never closed`);
 }

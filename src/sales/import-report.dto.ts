@@ -1,5 +1,6 @@
 import { Type } from 'class-transformer';
-import { IsArray, IsInt, IsString, ValidateNested } from 'class-validator';
+import { IsArray, IsInt, IsOptional, IsString, ValidateNested } from 'class-validator';
+import { JsonSchema } from 'nest-a2a';
 import { LeadScore } from './lead-score.dto.js';
 
 export class RowError {
@@ -20,4 +21,10 @@ export class ImportReport {
   @ValidateNested({ each: true })
   @Type(() => RowError)
   errors!: RowError[];
+
+  @JsonSchema({ description: 'The columns that were left out of the scores. Absent if there are none.' })
+  @IsOptional()
+  @IsArray()
+  @IsString({ each: true })
+  unusedColumns?: string[];
 }

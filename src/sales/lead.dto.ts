@@ -3,8 +3,9 @@ import { IsEmail, IsNotEmpty, IsNumber, IsOptional, IsString, Min, ValidateNeste
 import { JsonSchema } from 'nest-a2a';
 
 export class Contact {
+  @IsOptional()
   @IsEmail()
-  email!: string;
+  email?: string;
 
   @IsOptional()
   @IsString()

@@ -13,8 +13,9 @@ import {
 import { concatMap, from, type Observable } from 'rxjs';
 import { Approval, Discount, DiscountRequest } from './discount.dto.js';
 import { DiscountService } from './discount.service.js';
+import { MAX_MIB } from './file-text.js';
+import { importLeads, MAX_ROWS } from './import-leads.js';
 import { ImportReport } from './import-report.dto.js';
-import { readLeads, writeScores } from './lead-csv.js';
 import { LeadScore } from './lead-score.dto.js';
 import { Lead } from './lead.dto.js';
 import { ScoringService } from './scoring.service.js';
@@ -46,17 +47,18 @@ export class SalesController {
     id: 'import-leads',
     description:
       'Scores a CSV file with the columns leadId, company, industry and estimatedValue, ' +
-      'and optionally email, phone and source.',
+      `and optionally email, phone and source. Takes up to ${MAX_MIB} MiB and ${MAX_ROWS} rows.`,
   })
   @Emits('data', ImportReport)
   @Emits('file', { mediaType: 'text/csv' })
-  async import(@FileParts({ accept: CSV_TYPES, max: 1 }) [file]: [IncomingFile]): Promise<ContentFields> {
-    const { leads, errors } = readLeads(await file.text());
-    const scores = await Promise.all(leads.map((lead) => this.scoring.score(lead)));
-    const bytes = Buffer.from(writeScores(leads, scores));
+  async import(
+    @FileParts({ accept: CSV_TYPES, max: 1 }) [file]: [IncomingFile],
+    @CurrentTask() task: TaskContext,
+  ): Promise<ContentFields> {
+    const { report, csv } = await importLeads(file, this.scoring, (text) => task.progress(text));
     return content({
-      data: { scores, errors },
-      files: [{ name: 'scored-leads.csv', mediaType: 'text/csv', bytes }],
+      data: report,
+      files: [{ name: 'scored-leads.csv', mediaType: 'text/csv', stream: csv }],
     });
   }
 
