@@ -6,6 +6,7 @@ import { inputRequestPart, problemsPart, readAnswers } from '../../wire/extensio
 import type { JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import { problemInWords, type Problem } from '../../wire/problem.js';
+import { markerMetadata, type QuestionMarker } from '../../wire/question-marker.js';
 import type { Message, Part } from '../../wire/types.js';
 import { statusEntry, type Question, type StatusEntry } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
@@ -46,9 +47,20 @@ export function questionEntry(fold: TaskFold, question: Question, against?: Obje
       ? [{ ...prompt.find(isText), text: words.join('\n\n') }, ...prompt.filter((part) => !isText(part))]
       : [...prompt];
   if (schema) parts.push(inputRequestPart({ id, schema, fromPerson: answeredBy === 'person', askedBy }));
-  if (schema && against && !against.unread) parts.push(problemsPart(against.problems));
+  const listsProblems = schema && against && !against.unread;
+  if (listsProblems) parts.push(problemsPart(against.problems));
   const state = kind === 'auth' ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED';
-  return { ...statusEntry(fold, state, parts), question };
+  const entry = statusEntry(fold, state, parts);
+  const marker: QuestionMarker = {
+    kind,
+    id,
+    skillId: fold.skill?.id,
+    answeredBy,
+    promptLength: hint && said.includes(hint) ? said.slice(0, said.indexOf(hint)).trimEnd().length : said.length,
+    problems: listsProblems ? undefined : against?.problems,
+  };
+  if (entry.status.message) entry.status.message.metadata = markerMetadata(marker);
+  return { ...entry, question };
 }
 
 const FROM_APP = 'a2a-app-';

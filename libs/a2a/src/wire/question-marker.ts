@@ -1,0 +1,25 @@
+import type { JsonObject } from './json.js';
+import type { Problem } from './problem.js';
+import type { Message } from './types.js';
+
+/** What a message that asks says of itself, so that a program need not read its words. */
+export interface QuestionMarker {
+  /** What is wanted, such as a `skill`, valid `input`, or the answer to an `ask`. */
+  kind: string;
+  id: string;
+  skillId?: string;
+  answeredBy?: 'person' | 'app';
+  /** How much of the first text part is the question. Errors, and how to answer, follow it. */
+  promptLength: number;
+  /** What was wrong with the last message, where no part of the question lists it. */
+  problems?: Problem[];
+}
+
+export function markerMetadata(marker: QuestionMarker): JsonObject {
+  // A stream and a stored task must agree, and JSON has no `undefined`.
+  return JSON.parse(JSON.stringify({ question: marker })) as JsonObject;
+}
+
+export function readMarker(message: Message | undefined): Partial<QuestionMarker> {
+  return (message?.metadata?.question ?? {}) as Partial<QuestionMarker>;
+}
