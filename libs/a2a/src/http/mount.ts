@@ -4,7 +4,7 @@ import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
 import type { Endpoint } from '../protocol/endpoint.js';
 import { type ExpressApp, mountOnExpress } from './express.js';
 import { type FastifyApp, mountOnFastify } from './fastify.js';
-import { Router } from './router.js';
+import { Router, type Site } from './router.js';
 import { serverOrigin } from './server-origin.js';
 import { cutUnusedAtShutdown } from './shutdown.js';
 
@@ -12,12 +12,13 @@ import { cutUnusedAtShutdown } from './shutdown.js';
  * Serves the agents on the app's HTTP adapter, if it has one. Call it from `onModuleInit`: the app's
  * middleware is then in place, and its not-found handler is not.
  */
-export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[]): void {
+export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[], sites: Site[] = []): void {
   const adapter = adapterHost.httpAdapter as AbstractHttpAdapter | null | undefined;
   if (!adapter) return;
+  const router = new Router(endpoints, sites);
   const type = adapter.getType();
-  if (type === 'fastify') mountOnFastify(adapter.getInstance<FastifyApp>(), new Router(endpoints));
-  else if (type === 'express') mountOnExpress(adapter.getInstance<ExpressApp>(), new Router(endpoints));
+  if (type === 'fastify') mountOnFastify(adapter.getInstance<FastifyApp>(), router);
+  else if (type === 'express') mountOnExpress(adapter.getInstance<ExpressApp>(), router);
   else throw new Error(`nest-a2a cannot run on the ${type} adapter. Use Fastify or Express.`);
 
   const server = adapter.getHttpServer() as Server;
@@ -29,5 +30,7 @@ export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[]): 
       logger.log(`${agent.name} is at ${publicUrl}${agent.path}, with ${[...skills].join(', ')}`);
       if (console) logger.log(`Console for ${agent.name}: ${publicUrl}${agent.path}/console`);
     }
+    for (const { name, path } of sites)
+      logger.log(`${name}: ${endpoints[0]?.publicUrl ?? serverOrigin(adapterHost)}${path}`);
   });
 }

@@ -7,7 +7,14 @@ import type { Endpoint } from '../protocol/endpoint.js';
 
 /** A route at its place in the app. */
 export interface MountedRoute extends HttpRoute {
-  endpoint: Endpoint;
+  endpoint: Pick<Endpoint, 'limits'>;
+}
+
+/** Routes that belong to no agent. */
+export interface Site extends Pick<Endpoint, 'limits'> {
+  name: string;
+  path: string;
+  routes: HttpRoute[];
 }
 
 export interface Match {
@@ -23,9 +30,10 @@ export class Router {
   private readonly fixed = new Map<string, MountedRoute>();
   private readonly variable: { route: MountedRoute; pattern: RegExp }[] = [];
 
-  constructor(endpoints: readonly Endpoint[]) {
+  constructor(endpoints: readonly Endpoint[], sites: readonly Site[] = []) {
     // Longest path first, or an outer agent would take an inner one's name for a tenant.
-    this.routes = endpoints.toSorted((a, b) => b.agent.path.length - a.agent.path.length).flatMap(routesOf);
+    const agents = endpoints.toSorted((a, b) => b.agent.path.length - a.agent.path.length);
+    this.routes = [...sites.flatMap(routesOfSite), ...agents.flatMap(routesOf)];
     for (const route of this.routes) {
       const key = `${route.verb} ${encodeURI(route.template)}`;
       if (route.template.includes('{')) this.variable.push({ route, pattern: patternOf(route.template) });
@@ -52,6 +60,10 @@ export class Router {
     }
     return undefined;
   }
+}
+
+function routesOfSite(site: Site): MountedRoute[] {
+  return site.routes.map((route) => ({ ...route, endpoint: site, template: site.path + route.template }));
 }
 
 function routesOf(endpoint: Endpoint): MountedRoute[] {

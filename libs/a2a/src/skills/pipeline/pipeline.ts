@@ -36,7 +36,7 @@ export class Pipeline {
   ) {}
 
   /** Runs the global, agent and skill guards, then identifies the caller. A refusal is an `A2aError`. */
-  async admit(request: object, reply: object, skillCall: SkillCall): Promise<Admission> {
+  async admit(request: object, reply: object, skillCall: SkillCall | undefined): Promise<Admission> {
     const { nest, agentGuards, identify } = this.settings;
     const call = new SkillCallArgument(skillCall);
     let filtered: unknown;

@@ -24,7 +24,7 @@ export interface SkillCall {
 
 /** The third of a context's arguments, where an HTTP route has `next`. */
 export class SkillCallArgument {
-  constructor(readonly call: SkillCall) {}
+  constructor(readonly call: SkillCall | undefined) {}
 }
 
 /** Tells a guard, an interceptor or a filter which A2A call it runs for. `undefined` outside A2A. */

@@ -56,7 +56,8 @@ export function questionEntry(fold: TaskFold, question: Question, against?: Obje
     id,
     skillId: fold.skill?.id,
     answeredBy,
-    promptLength: hint && said.includes(hint) ? said.slice(0, said.indexOf(hint)).trimEnd().length : said.length,
+    promptLength:
+      hint && said.includes(hint) ? said.slice(0, said.indexOf(hint)).trimEnd().length : said.length,
     problems: listsProblems ? undefined : against?.problems,
   };
   if (entry.status.message) entry.status.message.metadata = markerMetadata(marker);
