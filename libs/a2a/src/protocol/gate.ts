@@ -72,9 +72,7 @@ export class Gate {
     for (let start = 0; start < asked.length; start += IDS_PER_QUERY) {
       // A request can hold some 400,000 ids, and a synchronous store would keep the process to itself.
       if (start > 0) await nextTurn();
-      for (const head of await this.log.use((store) =>
-        store.heads(asked.slice(start, start + IDS_PER_QUERY)),
-      )) {
+      for (const head of await this.log.index.heads(asked.slice(start, start + IDS_PER_QUERY))) {
         const admission = this.isOurs(head) && (await this.tryAdmit(this.guardianOf(head.skill)));
         if (admission && mayOpen(head, admission)) readable.add(head.id);
       }

@@ -192,7 +192,7 @@ export class Intake {
 
   private async firstTaskOf(admission: Admission): Promise<Taken | undefined> {
     const key = this.keyOf(admission);
-    const id = key && (await this.engine.log.use((store) => store.findMessage(key)));
+    const id = key && (await this.engine.log.index.findMessage(key));
     return id ? { kind: 'repeated', head: (await this.gate.openTask(id)).head } : undefined;
   }
 

@@ -23,13 +23,13 @@ export async function taskAnsweredBy(
   if (contextId === undefined || !findData(parts, limits)) return undefined;
   const filter = { agentId: gate.agent.description.id, contextId, states: WAITING_STATES };
 
-  for (const { skill } of await log.use((store) => store.count(filter))) {
+  for (const { skill } of await log.index.count(filter)) {
     const named = namedSkill(request);
     if (skill && named !== undefined && named !== skill.id) continue;
     const admission = await gate.tryAdmit(gate.guardianOf(skill));
     if (!admission || !reachesContext(admission.caller, contextId)) continue;
     const callerId = admission.caller?.id ?? null;
-    const [head, another] = await log.use((store) => store.list({ ...filter, callerId }, { limit: 2 }));
+    const [head, another] = await log.index.list({ ...filter, callerId }, { limit: 2 });
     if (!head || another || head.skill?.id !== skill?.id) continue;
     const fold = await log.load(head);
     return fold && (await answers(gate, services, fold, request)) ? head.id : undefined;

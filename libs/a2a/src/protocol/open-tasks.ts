@@ -49,9 +49,7 @@ export class OpenTasks {
 
   private async count(callerId: string, tally: Tally): Promise<void> {
     const { starting } = tally;
-    const counts = await this.log.use((store) =>
-      store.count({ agentId: this.agentId, callerId, states: OPEN_STATES }),
-    );
+    const counts = await this.log.index.count({ agentId: this.agentId, callerId, states: OPEN_STATES });
     tally.open = counts.reduce((sum, { count }) => sum + count, starting);
     tally.countedAt = Date.now();
   }

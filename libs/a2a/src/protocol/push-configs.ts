@@ -67,7 +67,7 @@ export class PushConfigs {
       return await save(webhook);
     } catch (error) {
       const isGone = (await this.stored(task.id)).every((one) => one.id !== id);
-      if (isGone) await log.use((store) => store.saveWebhook(replaced));
+      if (isGone) await log.webhooks.saveWebhook(replaced);
       throw error;
     }
   }
@@ -75,7 +75,7 @@ export class PushConfigs {
   async create(head: TaskHead, config: PushConfig, version: ProtocolVersion): Promise<PushConfig> {
     const { log, limits } = this.services;
     const webhook = await this.register(head, config, version, false, async (made) => {
-      await log.use((store) => store.saveWebhook(made));
+      await log.webhooks.saveWebhook(made);
       return made;
     });
     // Requests that race all pass the first check. A new record is known by its lease.
@@ -110,11 +110,11 @@ export class PushConfigs {
   }
 
   delete(taskId: string, id: string): Promise<void> {
-    return this.services.log.use((store) => store.deleteWebhook(taskId, id));
+    return this.services.log.webhooks.deleteWebhook(taskId, id);
   }
 
   private async stored(taskId: string): Promise<StoredWebhook[]> {
-    const webhooks = await this.services.log.use((store) => store.webhooks(taskId));
+    const webhooks = await this.services.log.webhooks.webhooks(taskId);
     return webhooks.sort((a, b) => (a.id < b.id ? -1 : 1));
   }
 

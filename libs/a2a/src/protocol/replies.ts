@@ -43,7 +43,7 @@ export async function reply(
   if (run?.rejection && turns === 1 && !taskPushNotificationConfig) {
     // Nobody has heard of this task, so it can be refused as if it had never been made.
     await run.services.storage?.remove(id);
-    await log.use((store) => store.remove([id]));
+    await log.index.remove([id]);
     throw run.rejection;
   }
   return { task: fold.toTask(historyLength) };

@@ -33,7 +33,7 @@ export async function listOwnTasks(
     states: status && [status],
     updatedFrom: since === undefined ? undefined : Date.parse(since),
   };
-  const counts = await log.use((store) => store.count(filter));
+  const counts = await log.index.count(filter);
   const skills: (SkillRef | null)[] = [];
   let totalSize = 0;
   for (const { skill, count } of counts) {

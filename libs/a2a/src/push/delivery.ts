@@ -62,7 +62,7 @@ export class Delivery {
     const { taskId, id } = this.webhook;
     const head = await log.head(taskId);
     if (head && cursor < head.version) {
-      const stored = (await log.use((store) => store.webhooks(taskId))).find((one) => one.id === id);
+      const stored = (await log.webhooks.webhooks(taskId)).find((one) => one.id === id);
       if (stored) this.webhook = { ...this.webhook, config: stored.config };
     }
     return head;
@@ -91,6 +91,6 @@ export class Delivery {
     const from = this.webhook;
     const to = { cursor, notes: JSON.stringify(notes), dueAt, lease: randomUUID() };
     this.webhook = { ...from, ...to };
-    return this.setup.log.use((store) => store.advanceWebhook(from, to));
+    return this.setup.log.webhooks.advanceWebhook(from, to);
   }
 }

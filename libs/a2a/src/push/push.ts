@@ -62,11 +62,9 @@ export class Push {
 
   async sweep(): Promise<void> {
     const { log, catalog } = this.engine;
-    const overdue = await log.use((store) =>
-      store.overdueWebhooks(catalog.agentIds, Date.now(), OVERDUE_PER_SWEEP),
-    );
+    const overdue = await log.webhooks.overdueWebhooks(catalog.agentIds, Date.now(), OVERDUE_PER_SWEEP);
     const ids = [...new Set(overdue.map(({ taskId }) => taskId))];
-    if (ids.length > 0) for (const head of await log.use((store) => store.heads(ids))) this.request(head);
+    if (ids.length > 0) for (const head of await log.index.heads(ids)) this.request(head);
   }
 
   async close(): Promise<void> {
@@ -97,7 +95,7 @@ export class Push {
   }
 
   private webhooks(taskId: string): Promise<StoredWebhook[]> {
-    return this.engine.log.use((store) => store.webhooks(taskId));
+    return this.engine.log.webhooks.webhooks(taskId);
   }
 
   /** Runs `work`, or runs it once more after the work under way for this key. What fails is left to the sweep. */

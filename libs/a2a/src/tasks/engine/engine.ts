@@ -153,7 +153,7 @@ export class Engine {
     for (const run of this.runs.keys()) run.abandon('The process is shutting down.');
     // Giving the leases up lets another process restart the tasks now, and not when they run out.
     if (leases.length > 0)
-      await this.log.use((store) => store.renew(leases, Date.now())).catch(() => undefined);
+      await this.log.leases.renew(leases, Date.now()).catch(() => undefined);
   }
 
   private async idle(ms: number, meanwhile?: () => void): Promise<void> {

@@ -22,9 +22,7 @@ export class Recovery {
       .filter((run) => run.isStored)
       .map(({ fold, writer }) => ({ id: fold.id, lease: writer.lease }));
     for (let start = 0; start < leases.length; start += 500) {
-      await this.engine.log.use((store) =>
-        store.renew(leases.slice(start, start + 500), Date.now() + LEASE_MS),
-      );
+      await this.engine.log.leases.renew(leases.slice(start, start + 500), Date.now() + LEASE_MS);
     }
   }
 
@@ -34,7 +32,7 @@ export class Recovery {
     const now = Date.now();
     if (now - this.lastSweep > LEASE_MS - RENEW_MS) this.quietUntil = now + RENEW_MS + SWEEP_MS / 2;
     for (let page = 0; page < PAGES_PER_SWEEP && !this.engine.closing; page++) {
-      const heads = await log.use((store) => store.overdue(catalog.agentIds, Date.now(), PAGE));
+      const heads = await log.leases.overdue(catalog.agentIds, Date.now(), PAGE);
       this.lastSweep = Date.now();
       const own = new Set(Array.from(this.engine.runs.keys(), ({ writer }) => writer.lease));
       const queued = heads.filter(({ lease }) => lease === null);
@@ -51,7 +49,7 @@ export class Recovery {
   private async requeue(heads: TaskHead[]): Promise<void> {
     const { engine } = this;
     if (heads.length === 0) return;
-    await engine.log.use((store) => store.renew(heads, Date.now() + REQUEUE_MS));
+    await engine.log.leases.renew(heads, Date.now() + REQUEUE_MS);
     if (engine.cluster) await Promise.all(heads.map((head) => engine.enqueue(head)));
     else for (const { id } of heads) engine.claim(id).catch(() => undefined);
   }

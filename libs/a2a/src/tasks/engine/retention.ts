@@ -44,7 +44,7 @@ export class Retention {
       await this.eachBatch(agentId, FINAL_STATES, this.finishedMs, async (heads) => {
         // Files go first: a task that is still there is found again, but a file without its task is not.
         const ids = await this.removeFiles(heads.map(({ id }) => id));
-        if (ids.length > 0) await engine.log.use((store) => store.remove(ids));
+        if (ids.length > 0) await engine.log.index.remove(ids);
       });
     }
   }
@@ -68,7 +68,7 @@ export class Retention {
     const filter = { agentId, states, updatedBefore: Math.floor(Date.now() - ageMs) };
     let after: TaskHead | undefined;
     while (filter.updatedBefore > 0 && !this.engine.closing) {
-      const heads = await this.engine.log.use((store) => store.list(filter, { limit: BATCH, after }));
+      const heads = await this.engine.log.index.list(filter, { limit: BATCH, after });
       if (heads.length > 0) await work(heads);
       if (heads.length < BATCH) return;
       after = heads.at(-1);

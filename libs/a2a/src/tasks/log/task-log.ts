@@ -1,11 +1,10 @@
-import { Logger } from '@nestjs/common';
 import { Subject } from 'rxjs';
 import { untilAborted } from '../../outbound/until-aborted.js';
-import { A2aError } from '../../wire/errors.js';
 import { MIB } from '../../wire/limits.js';
 import { TaskFold, type Append, type Commit } from '../state/index.js';
 import { isTaskId, type Entry } from '../format/index.js';
 import type { TaskHead, TaskStore, WriteResult } from '../store.js';
+import { StoreAccess, type AlarmTable, type LeaseTable, type TaskIndex, type WebhookTable } from './store-access.js';
 import { Watchers } from './watchers.js';
 
 export interface Page {
@@ -27,14 +26,29 @@ const SECOND_LOOK_MS = 500;
 /** The engine's way to its store: it groups writes, and tells this process's readers about them. */
 export class TaskLog {
   readonly commits = new Subject<Commit>();
-  readonly watchers = new Watchers((ids) => this.use((store) => store.heads(ids)));
-  private failedAt = 0;
-  private readonly logger = new Logger('A2aStore');
+  readonly watchers = new Watchers((ids) => this.index.heads(ids));
+  readonly index: TaskIndex;
+  readonly leases: LeaseTable;
+  readonly webhooks: WebhookTable;
+  private readonly store: StoreAccess;
   private waiting: Waiting[] = [];
   private scheduled = false;
   private inFlight = 0;
 
-  constructor(private readonly store: TaskStore) {}
+  constructor(store: TaskStore) {
+    this.store = new StoreAccess(store);
+    ({ index: this.index, leases: this.leases, webhooks: this.webhooks } = this.store);
+  }
+
+  /** Absent where the store keeps none. */
+  get alarms(): AlarmTable | undefined {
+    return this.store.alarms;
+  }
+
+  /** Throws unless the store keeps alarms, which `feature` needs. */
+  needAlarms(feature: string): void {
+    if (!this.alarms) throw new Error(`${feature} ${this.store.whyNoAlarms}`);
+  }
 
   /** Appends of one tick share a transaction. `prepare` is called as it starts, so a writer can add to its own until then. */
   append(prepare: () => Append): Promise<WriteResult> {
@@ -49,7 +63,7 @@ export class TaskLog {
     const { taskId, after, entries } = append.write;
     if (after === 'unfinished') return false;
     // A write is all or nothing, and no other writer begins with the same entry.
-    const [first] = await this.use((store) => store.read(taskId, after, 1));
+    const [first] = await this.store.entries.read(taskId, after, 1);
     if (first !== entries[0]) return false;
     this.announce(append, { version: after + entries.length, hasWebhooks: true });
     return true;
@@ -66,11 +80,11 @@ export class TaskLog {
   }
 
   async head(id: string): Promise<TaskHead | undefined> {
-    return isTaskId(id) ? (await this.use((store) => store.heads([id])))[0] : undefined;
+    return isTaskId(id) ? (await this.index.heads([id]))[0] : undefined;
   }
 
   async read(id: string, after: number, maxBytes: number): Promise<Page> {
-    const texts = await this.use((store) => store.read(id, after, maxBytes));
+    const texts = await this.store.entries.read(id, after, maxBytes);
     return {
       entries: texts.map((text) => JSON.parse(text) as Entry),
       bytes: texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0),
@@ -81,7 +95,7 @@ export class TaskLog {
   async load({ id, version }: Pick<TaskHead, 'id' | 'version'>): Promise<TaskFold | undefined> {
     const fold = new TaskFold();
     while (fold.version < version) {
-      const texts = await this.use((store) => store.read(id, fold.version, 4 * MIB));
+      const texts = await this.store.entries.read(id, fold.version, 4 * MIB);
       if (texts.length === 0) return undefined;
       for (const text of texts.slice(0, version - fold.version)) {
         fold.apply(JSON.parse(text) as Entry, Buffer.byteLength(text));
@@ -93,17 +107,6 @@ export class TaskLog {
   async latest(id: string): Promise<TaskFold | undefined> {
     const head = await this.head(id);
     return head && this.load(head);
-  }
-
-  /** Uses the store, and turns its failure into the 503 that callers get. */
-  async use<T>(work: (store: TaskStore) => Promise<T>): Promise<T> {
-    try {
-      return await work(this.store);
-    } catch (cause) {
-      if (Date.now() - this.failedAt > 10_000) this.logger.error(`The task store failed: ${String(cause)}`);
-      this.failedAt = Date.now();
-      throw new A2aError('Unavailable', 'The task store is unavailable. Try again shortly.', { cause });
-    }
   }
 
   private schedule(): void {
@@ -119,7 +122,7 @@ export class TaskLog {
     this.schedule();
     try {
       const appends = batch.map((waiting) => waiting.prepare());
-      const results = await this.use((store) => store.append(appends.map(({ write }) => write)));
+      const results = await this.store.entries.append(appends.map(({ write }) => write));
       results.forEach((result, index) => {
         const append = appends[index];
         if (append && result.outcome === 'written') this.announce(append, result);

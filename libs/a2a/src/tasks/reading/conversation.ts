@@ -12,7 +12,7 @@ export async function conversationOf(log: TaskLog, current: TaskFold, limit: num
   const turns = [turnsOf(current)];
   if (reachesContext(caller, contextId)) {
     const filter = { agentId, contextId, callerId: caller?.id ?? null };
-    const heads = await log.use((store) => store.list(filter, { limit }));
+    const heads = await log.index.list(filter, { limit });
     let count = current.history.length;
     for (const head of heads) {
       if (count >= limit) break;

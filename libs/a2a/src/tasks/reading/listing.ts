@@ -18,7 +18,7 @@ export async function listTasks<T>(
   view: (fold: TaskFold) => T,
   isFull?: () => boolean,
 ): Promise<Listing<T>> {
-  const found = await log.use((store) => store.list(filter, { ...page, limit: page.limit + 1 }));
+  const found = await log.index.list(filter, { ...page, limit: page.limit + 1 });
   const items: T[] = [];
   let taken = 0;
   for (const head of found) {

@@ -93,9 +93,7 @@ function mayHaveLostLease({ writer }: Run): boolean {
 async function checkLease(run: Run): Promise<void> {
   const { fold, writer, services } = run;
   try {
-    await services.log.use((store) =>
-      store.renew([{ id: fold.id, lease: writer.lease }], Date.now() + LEASE_MS),
-    );
+    await services.log.leases.renew([{ id: fold.id, lease: writer.lease }], Date.now() + LEASE_MS);
     run.onHead(await services.log.head(fold.id));
   } catch {
     await sleep(500);

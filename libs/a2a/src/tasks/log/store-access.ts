@@ -1,0 +1,58 @@
+import { Logger } from '@nestjs/common';
+import { A2aError } from '../../wire/errors.js';
+import type { TaskStore } from '../store.js';
+
+type Part<Method extends keyof TaskStore> = Required<Pick<TaskStore, Method>>;
+
+/** What is known of tasks without their logs. */
+export type TaskIndex = Part<'heads' | 'list' | 'count' | 'findMessage' | 'remove'>;
+export type LeaseTable = Part<'renew' | 'overdue'>;
+export type AlarmTable = Part<'takeAlarms' | 'setAlarm'>;
+export type WebhookTable = Part<
+  'webhooks' | 'saveWebhook' | 'advanceWebhook' | 'deleteWebhook' | 'overdueWebhooks'
+>;
+
+/** The store in parts, one for each kind of user. A failure of the store becomes the 503 that callers get. */
+export class StoreAccess {
+  readonly entries = this.part('append', 'read');
+  readonly index: TaskIndex = this.part('heads', 'list', 'count', 'findMessage', 'remove');
+  readonly leases: LeaseTable = this.part('renew', 'overdue');
+  readonly webhooks: WebhookTable = this.part(
+    'webhooks',
+    'saveWebhook',
+    'advanceWebhook',
+    'deleteWebhook',
+    'overdueWebhooks',
+  );
+  private readonly alarmTable: AlarmTable = this.part('takeAlarms', 'setAlarm');
+  private readonly logger = new Logger('A2aStore');
+  private failedAt = 0;
+
+  constructor(private readonly store: TaskStore) {}
+
+  /** Absent where the store keeps none, which it may find out only as it opens. */
+  get alarms(): AlarmTable | undefined {
+    return this.store.takeAlarms && this.store.setAlarm && this.alarmTable;
+  }
+
+  /** Why there are no `alarms`, as the end of a sentence that starts with what needs them. */
+  get whyNoAlarms(): string {
+    const remedy = this.store.alarmsRemedy ?? 'Add them to your store, or use a built-in one.';
+    return `needs the methods takeAlarms and setAlarm of the task store. ${remedy}`;
+  }
+
+  private part<Method extends keyof TaskStore>(...methods: Method[]): Part<Method> {
+    const guarded = methods.map((method) => [method, (...args: unknown[]) => this.call(method, args)]);
+    return Object.fromEntries(guarded) as Part<Method>;
+  }
+
+  private async call(method: keyof TaskStore, args: unknown[]): Promise<unknown> {
+    try {
+      return await (this.store[method] as (...args: unknown[]) => Promise<unknown>)(...args);
+    } catch (cause) {
+      if (Date.now() - this.failedAt > 10_000) this.logger.error(`The task store failed: ${String(cause)}`);
+      this.failedAt = Date.now();
+      throw new A2aError('Unavailable', 'The task store is unavailable. Try again shortly.', { cause });
+    }
+  }
+}
