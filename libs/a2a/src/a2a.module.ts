@@ -17,6 +17,7 @@ import { A2A_OPTIONS, resolveOptions, type A2aOptions, type ResolvedOptions } fr
 import { Runtime } from './runtime.js';
 import { NestInternals } from './skills/nest/index.js';
 import { A2aTasks, EngineTasks } from './tasks/app/index.js';
+import { Peers } from './tasks/run/index.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<A2aOptions>()
   .setClassMethodName('forRoot')
@@ -46,6 +47,7 @@ class A2aWorkModule implements OnApplicationBootstrap, OnModuleDestroy {
 @Module({
   imports: [A2aWorkModule],
   providers: [
+    Peers,
     { provide: A2A_OPTIONS, useFactory: resolveOptions, inject: [MODULE_OPTIONS_TOKEN] },
     {
       provide: NestInternals,
@@ -54,16 +56,17 @@ class A2aWorkModule implements OnApplicationBootstrap, OnModuleDestroy {
     },
     {
       provide: Runtime,
-      useFactory: (options: ResolvedOptions, nest: NestInternals) => new Runtime(options, nest),
-      inject: [A2A_OPTIONS, NestInternals],
+      useFactory: (options: ResolvedOptions, nest: NestInternals, peers: Peers) =>
+        new Runtime(options, nest, peers),
+      inject: [A2A_OPTIONS, NestInternals, Peers],
     },
     {
       provide: A2aTasks,
-      useFactory: (runtime: Runtime) => new EngineTasks(runtime.engine),
+      useFactory: (runtime: Runtime) => new EngineTasks(runtime.engine, runtime.waking),
       inject: [Runtime],
     },
   ],
-  exports: [A2aTasks, Runtime, NestInternals],
+  exports: [A2aTasks, Runtime, NestInternals, Peers],
 })
 class A2aCoreModule extends ConfigurableModuleClass implements OnModuleInit, OnApplicationShutdown {
   constructor(

@@ -20,18 +20,32 @@ export { skillCall, type Operation, type SkillCall } from './skills/pipeline/ind
 export type { PushOptions } from './push/push.js';
 export { memoryStore, type MemoryStoreOptions } from './stores/memory-store.js';
 
-export { A2aTasks, type OpenQuestion, type TaskQuery, type TaskRecord } from './tasks/app/index.js';
+export {
+  A2aTasks,
+  type ActionOptions,
+  type NewTask,
+  type OpenQuestion,
+  type StepRecord,
+  type TaskHealth,
+  type TaskQuery,
+  type TaskRecord,
+  type WaitRecord,
+} from './tasks/app/index.js';
 export type { Caller } from './tasks/caller.js';
 export type { Cluster } from './tasks/cluster.js';
 export {
   AuthRequiredException,
   InvalidInputException,
+  isRunOver,
+  StepFailedError,
   TaskCanceledException,
   TaskFailedException,
   TaskRejectedException,
 } from './tasks/exceptions.js';
-export type { RetentionOptions } from './tasks/engine/index.js';
+export type { RemovedTask, RetentionOptions } from './tasks/engine/index.js';
 export type {
+  AnsweredBy,
+  HeadChange,
   SkillRef,
   StoredWebhook,
   TaskFilter,
@@ -42,7 +56,14 @@ export type {
   WebhookProgress,
   WriteResult,
 } from './tasks/store.js';
-export { TaskContext, type AskOptions, type EmitOptions } from './tasks/task-context.js';
+export {
+  TaskContext,
+  type AskOptions,
+  type Deadline,
+  type EmitOptions,
+  type StepOptions,
+  type StepRun,
+} from './tasks/task-context.js';
 
 export {
   AnyJson,
@@ -72,5 +93,10 @@ export type {
 } from './wire/card.js';
 export type { JsonObject, JsonValue } from './wire/json.js';
 export type { Limits } from './wire/limits.js';
+export {
+  isActive as isActiveState,
+  isFinal as isFinalState,
+  isWaiting as isWaitingState,
+} from './wire/states.js';
 export type { Problem } from './wire/problem.js';
 export type { Artifact, Message, Part, Task, TaskEvent, TaskState, TaskStatus } from './wire/types.js';

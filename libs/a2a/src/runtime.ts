@@ -13,16 +13,18 @@ import { identifier } from './skills/pipeline/index.js';
 import type { NestInternals } from './skills/nest/index.js';
 import { memoryStore } from './stores/memory-store.js';
 import type { Cluster } from './tasks/cluster.js';
-import { Engine, Recovery, Retention } from './tasks/engine/index.js';
+import { Clock } from './tasks/clock.js';
+import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/engine/index.js';
 import { TaskLog } from './tasks/log/index.js';
-import type { Catalog } from './tasks/run/index.js';
+import { Alarms, type Catalog, type Peers, type RunServices } from './tasks/run/index.js';
 import type { TaskStore } from './tasks/store.js';
-import { POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
+import { ALARM_MS, POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
 import { MIB } from './wire/limits.js';
 
 /** Puts the parts together, and starts and stops them in order. */
 export class Runtime {
   readonly engine: Engine;
+  readonly waking: Waking;
   endpoints: Endpoint[] = [];
   private readonly store: TaskStore;
   private readonly agents = new Map<string, Agent>();
@@ -33,22 +35,38 @@ export class Runtime {
   constructor(
     private readonly options: ResolvedOptions,
     private readonly nest: NestInternals,
+    peers: Peers,
   ) {
     const { limits, files: { storage, inlineBytes = MIB } = {} } = options;
     this.store = options.store ?? memoryStore();
-    const services = {
-      log: new TaskLog(this.store),
+    const [log, clock, warned] = [new TaskLog(this.store), new Clock(), new Set<string>()];
+    const services: RunServices = {
+      log,
       outbound: new Outbound(options.outbound),
       limits,
       storage,
       inlineBytes,
+      clock,
+      alarms: new Alarms(log, clock, options.retention?.waitingMs ?? DEFAULT_WAITING_MS),
+      peers,
+      warnOnce: (text) => {
+        // Names can hold ids, so there may be no end to these.
+        if (warned.size < 1000 && !warned.has(text)) new Logger('A2A').warn(text);
+        if (warned.size < 1000) warned.add(text);
+      },
     };
     const catalog: Catalog = {
       agentIds: options.agents.map(({ id }) => id),
       find: (agentId, skill) => findSkill(this.agents.get(agentId), skill),
+      isRemoved: (agentId, skill) => {
+        const versions = this.agents.get(agentId)?.skills.all.filter(({ id }) => id === skill?.id) ?? [];
+        const differences = versions.map(({ version }) => version - (skill?.version ?? 0));
+        return !differences.includes(0) && differences.some((difference) => difference > 0);
+      },
     };
     this.engine = new Engine(services, catalog, options.cluster);
     this.retention = new Retention(this.engine, options.retention);
+    this.waking = new Waking(this.engine);
   }
 
   /** Finds the skills, and then opens the store, so that a mistake leaves nothing open. */
@@ -98,7 +116,7 @@ export class Runtime {
         console: options.console ?? false,
       });
     }
-    await this.store.open({ onEvicted: (ids) => void this.retention.removeFiles(ids) });
+    await this.store.open({ onEvicted: (ids, heads) => void this.retention.onEvicted(ids, heads) });
   }
 
   /** Begins to take work, once the rest of the app is ready for it. */
@@ -111,6 +129,7 @@ export class Runtime {
       repeat(cluster ? POLL_MS.clustered : POLL_MS.alone, () => log.watchers.check()),
       repeat(RENEW_MS, () => recovery.renewLeases()),
       repeat(SWEEP_MS, () => recovery.sweep()),
+      repeat(ALARM_MS, () => this.waking.ring()),
       repeat(SWEEP_MS, async () => push?.sweep()),
       repeat(retention.intervalMs, () => retention.sweep()),
     ];
@@ -143,16 +162,20 @@ export class Runtime {
           .filter(({ queue }) => queue)
           .map(({ id, version }) => ({ agentId, skill: { id, version } })),
       ),
-      run: (taskId) => engine.claim(taskId).catch(() => undefined),
+      run: async (taskId) => {
+        const run = await engine.claim(taskId).catch(() => undefined);
+        await run?.done;
+      },
       deliver: (taskId) => push?.deliver(taskId),
       wake: (taskIds) => void watchers.check(taskIds),
     });
     // A process that only works never has a reader, and so is spared the other workers' news.
     watchers.onReader = () => void cluster.follow().then((isNew) => (isNew ? watchers.check() : undefined));
-    commits.subscribe(({ task, write }) => {
+    commits.subscribe(({ task, write, entries }) => {
       // Nobody elsewhere can be watching a task that is new.
       if (write.after === 0) return;
-      cluster.wake([task.id], write.head?.state === 'TASK_STATE_CANCELED' ? 'all' : 'readers');
+      const concernsRun = write.head?.state === 'TASK_STATE_CANCELED' || entries[0]?.type === 'event';
+      cluster.wake([task.id], concernsRun ? 'all' : 'readers');
     });
   }
 }

@@ -1,10 +1,16 @@
-import { createHash } from 'node:crypto';
-import stringify from 'safe-stable-stringify';
-import { internalsOf, type RunInternals } from '../tasks/run/index.js';
+import {
+  callStepName,
+  childDigest,
+  turnStepName,
+  type ChildOutcome,
+  type SentMessage,
+} from '../tasks/format/index.js';
+import { ChildBusy, internalsOf, markOf, type RunInternals } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { answerPart, readAnswers, readInputRequest } from '../wire/extensions/structured-input.js';
 import { isFinal, isWaiting } from '../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
+import { childAccess } from './child-access.js';
 import { AgentCallError, detailsOf, type FailureDetails } from './errors.js';
 import { abortedCall, cancelQuietly, type Exchange, requestFor, stopSignal } from './exchange.js';
 import { statusParts } from './reply.js';
@@ -13,22 +19,9 @@ import { sameStatus, Turn } from './turn.js';
 
 const INTERNAL_ERROR = -32603;
 
-/** What the step that sends a message stores. Tasks outlive deploys, so this is a stored format. */
-type Sent =
-  | { messageId: string; response: TaskEvent; failure?: undefined }
-  | { failure: FailureDetails; summary: string };
-
-/** What the step that waits for the child stores. */
-interface Settled {
-  outcome: SendResponse;
-  /** The name on the child's card. */
-  agentName: string;
-}
-
 /**
  * A call made for a running task. Each message is sent in one step and its outcome awaited in the next,
- * so a rerun picks the child up where it is. The steps after the first are named by the first message's
- * id, which tells identical calls apart.
+ * so a rerun picks the child up where it is.
  */
 export class ChildCall {
   private readonly run: RunInternals;
@@ -38,59 +31,69 @@ export class ChildCall {
     private readonly parent: TaskContext,
   ) {
     this.run = internalsOf(parent);
+    // Of several clients with one name, the one in use knows where the children are.
+    this.run.peers.add(exchange.peer.name, childAccess(exchange.peer));
   }
 
   /** Waits until the child is over, passing its questions up and their answers down. */
   async complete(): Promise<SendResponse> {
     const { peer, parts, skillId, skillVersion, contextId, taskId, key } = this.exchange;
-    const identity = key ?? digest([parts, skillVersion, contextId, taskId]);
-    let sent = await this.send(`a2a:call ${JSON.stringify([peer.name, skillId ?? '', identity])}`, parts);
+    const identity = key ?? childDigest([parts, skillVersion, contextId, taskId]);
+    let sent = await this.send(callStepName(peer.name, skillId, identity), parts);
     const callId = sent.messageId;
     let asking: Task | undefined;
 
     for (let turn = 0; ; turn++) {
       const { outcome, agentName } = await this.settle(
-        `a2a:outcome ${callId} ${turn}`,
+        turnStepName('outcome', callId, turn),
         sent.response,
         asking,
       );
-      if (!outcome.task || !isWaiting(outcome.task.status.state)) return outcome;
+      if (!outcome.task || !isWaiting(outcome.task.status.state)) {
+        // The reply needs this, and a new process may have to look the agent's address up for it.
+        await this.run.inOrder(peer.outbound());
+        return outcome;
+      }
       this.exchange.detach?.throwIfAborted();
       asking = outcome.task;
-      const answer = await this.passUp(`a2a:question ${callId} ${turn}`, asking, agentName);
-      sent = await this.send(`a2a:answer ${callId} ${turn}`, answer, asking);
+      const answer = await this.passUp(turnStepName('question', callId, turn), asking, agentName);
+      sent = await this.send(turnStepName('answer', callId, turn), answer, asking);
     }
   }
 
   private async send(
     name: string,
-    parts: Part[],
+    parts: Part[] | undefined,
     asking?: Task,
-  ): Promise<Exclude<Sent, { summary: string }>> {
+  ): Promise<Exclude<SentMessage, { summary: string }>> {
     const { peer, signal } = this.exchange;
-    const sent = await this.parent.step(name, async ({ idempotencyKey }): Promise<Sent> => {
+    const sent = await this.parent.step(name, async ({ idempotencyKey }): Promise<SentMessage> => {
       try {
         signal?.throwIfAborted();
-        const deliver = (): Promise<Sent> => this.deliver(digest(idempotencyKey), parts, asking);
+        const deliver = (): Promise<SentMessage> => this.deliver(childDigest(idempotencyKey), parts, asking);
         return await untilReached(peer.retryMs, stopSignal(this.exchange), deliver);
       } catch (error) {
         throw await this.giveUp(error, asking?.id);
       }
     });
-    if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure);
+    if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure as FailureDetails);
     return sent;
   }
 
   /** No signal stops a message on its way, or there would be a child whose id nobody knows. */
-  private async deliver(messageId: string, parts: Part[], asking: Task | undefined): Promise<Sent> {
+  private async deliver(
+    messageId: string,
+    parts: Part[] | undefined,
+    asking: Task | undefined,
+  ): Promise<SentMessage> {
     const { peer } = this.exchange;
     const scope = { parent: this.parent };
     await peer.card(scope);
     const taskId = asking?.id ?? this.exchange.taskId;
     const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
     // Someone else has answered, or a run that crashed did. This answer must not land on the next question.
-    if (asking && current && !sameStatus(asking.status, current.status)) {
-      return { messageId, response: brief({ task: current }) };
+    if (!parts || (asking && current && !sameStatus(asking.status, current.status))) {
+      return { messageId, response: brief({ task: current as Task }) };
     }
 
     let response: TaskEvent;
@@ -115,15 +118,16 @@ export class ChildCall {
     }
   }
 
-  private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<Settled> {
-    const { peer, listener = (): void => {} } = this.exchange;
+  private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<ChildOutcome> {
+    const { peer, listener = (): void => {}, suspend = false } = this.exchange;
     const { parent } = this;
     const taskId = response.task?.id ?? asking?.id;
     let replayed = true;
 
-    const settled = await parent.step(name, async (): Promise<Settled> => {
+    const follow = async (leave: AbortSignal): Promise<ChildOutcome> => {
       replayed = false;
-      const scope = { parent, signal: stopSignal(this.exchange) };
+      const stop = stopSignal(this.exchange);
+      const scope = { parent, signal: AbortSignal.any([stop, leave]) };
       try {
         const outcome = await new Turn(peer, scope, listener, asking).resume(response);
         const tracked = asking ?? (response.task && !isFinal(response.task.status.state) && response.task);
@@ -132,9 +136,11 @@ export class ChildCall {
         }
         return { outcome: brief(outcome), agentName: (await peer.card(scope)).name };
       } catch (error) {
-        throw await this.giveUp(error, taskId);
+        if (taskId === undefined || !leave.aborted || stop.aborted) throw await this.giveUp(error, taskId);
+        throw new ChildBusy({ peer: peer.name, taskId, seen: asking && markOf(asking.status) });
       }
-    });
+    };
+    const settled = await this.run.followChild(name, follow, suspend);
     if (replayed) listener(settled.outcome);
     return settled;
   }
@@ -150,17 +156,20 @@ export class ChildCall {
     return abortedCall(peer, signal, taskId);
   }
 
-  /** Asks the parent's caller the child's question, and gives the answer as the child wants it. */
-  private async passUp(key: string, asking: Task, agentName: string): Promise<Part[]> {
+  /** Asks the parent's caller the child's question, and gives the answer as the child wants it: none, if it was answered elsewhere. */
+  private async passUp(key: string, asking: Task, agentName: string): Promise<Part[] | undefined> {
     const asked = statusParts(asking);
     const form = readInputRequest(asked);
     const words = asked.filter((part) => !readInputRequest([part]));
     const question = { parts: words.length > 0 ? words : [{ text: `${agentName} needs more input.` }] };
-    if (!form) return (await this.run.relay(key, question)).parts;
+    const child = { peer: this.exchange.peer.name, taskId: asking.id, seen: markOf(asking.status) };
+    if (!form) return (await this.run.relayFrom(child, key, question))?.parts;
 
     const { schema, id, fromPerson, askedBy = agentName } = form;
-    const { parts, data = null } = await this.run.relay(key, question, { schema, fromPerson, askedBy });
-    const byPerson = fromPerson || readAnswers(parts).some((answer) => answer.fromPerson);
+    const answer = await this.run.relayFrom(child, key, question, { schema, fromPerson, askedBy });
+    if (!answer) return undefined;
+    const { parts, data = null } = answer;
+    const byPerson = fromPerson || readAnswers(parts).some((one) => one.fromPerson);
     const files = parts.filter(({ raw, url }) => (raw ?? url) !== undefined);
     return [answerPart({ data, id, fromPerson: byPerson }), ...files];
   }
@@ -174,11 +183,4 @@ function mayHaveRun(error: unknown): error is AgentCallError {
 /** The child's history repeats what the parent sent, and would count against `limits.taskBytes`. */
 function brief<T extends TaskEvent>(event: T): T {
   return event.task ? { ...event, task: { ...event.task, history: undefined } } : event;
-}
-
-function digest(value: unknown): string {
-  return createHash('sha256')
-    .update(stringify(value) ?? '')
-    .digest('hex')
-    .slice(0, 32);
 }

@@ -5,9 +5,10 @@ import {
   Module,
   type ModuleMetadata,
 } from '@nestjs/common';
+import { Peers } from '../tasks/run/index.js';
 import type { AgentClient } from './agent-client.js';
 import type { AgentClientOptions } from './options.js';
-import { connectAgent } from './remote-agent.js';
+import { clientAmong } from './remote-agent.js';
 
 /** Options of `A2aClientModule.registerAsync`. */
 export interface AgentClientAsyncOptions {
@@ -40,9 +41,9 @@ export class A2aClientModule {
   static registerAsync({ name, imports, inject, useFactory }: AgentClientAsyncOptions): DynamicModule {
     const provider: FactoryProvider<AgentClient> = {
       provide: getAgentToken(name),
-      inject,
-      useFactory: async (...dependencies: unknown[]) =>
-        connectAgent({ ...(await useFactory(...dependencies)), name }),
+      inject: [{ token: Peers, optional: true }, ...(inject ?? [])],
+      useFactory: async (peers: Peers | undefined, ...dependencies: unknown[]) =>
+        clientAmong(peers ?? Peers.unowned, { ...(await useFactory(...dependencies)), name }),
     };
     return { module: A2aClientModule, imports, providers: [provider], exports: [provider] };
   }

@@ -45,6 +45,11 @@ export interface MessageOptions {
    * agent's questions pass up.
    */
   parent?: TaskContext;
+  /**
+   * With `parent`: if the other agent takes more than a few seconds, the parent's run ends, as it does for `waitFor`,
+   * and it runs again when there is news. No process holds the parent meanwhile.
+   */
+  suspend?: boolean;
   /** Names the call across the runs of `parent`. By default its input does. */
   key?: string;
   /** Gives up the call, and cancels the other agent's task. */

@@ -3,13 +3,14 @@ import { Observable } from 'rxjs';
 import { type Content, isContent } from '../content/content.js';
 import { inlineParts } from '../content/to-parts.js';
 import type { Schema } from '../contracts/index.js';
-import { registerPeer } from '../tasks/run/index.js';
+import { Peers } from '../tasks/run/index.js';
 import { traced } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import { answerPart, readInputRequest } from '../wire/extensions/structured-input.js';
 import type { JsonValue } from '../wire/json.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentClient } from './agent-client.js';
+import { childAccess } from './child-access.js';
 import { ChildCall } from './child-call.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
 import { abortedCall, type Exchange, sendAlone, unlessAborted } from './exchange.js';
@@ -26,21 +27,19 @@ import { inputParts, resultOf } from './typed-call.js';
 
 /** A client for the agent at `url`, outside Nest's injection. Nothing is fetched until its first use. */
 export function connectAgent(options: AgentClientOptions): AgentClient {
-  const client = new RemoteAgent(new Peer(options));
-  client.register();
-  return client;
+  return clientAmong(Peers.unowned, options);
+}
+
+/** A client through which tasks that have no run reach their children. */
+export function clientAmong(peers: Peers, options: AgentClientOptions): AgentClient {
+  const peer = new Peer(options);
+  peers.add(peer.name, childAccess(peer));
+  return new RemoteAgent(peer);
 }
 
 export class RemoteAgent extends AgentClient {
   constructor(private readonly peer: Peer) {
     super();
-  }
-
-  /** Makes this the client through which tasks that end in this process cancel their children. */
-  register(): void {
-    registerPeer(this.peer.name, (id, parent) =>
-      this.traced('cancel', { taskId: id }, () => this.peer.cancel(id, { parent })),
-    );
   }
 
   async call<Input extends Schema | undefined, Output extends Schema | undefined>(
@@ -113,8 +112,6 @@ export class RemoteAgent extends AgentClient {
 
   private async exchange(span: Span, exchange: Exchange, asking?: Task): Promise<SendResponse> {
     const { parent } = exchange;
-    // Of several clients with one name, the one in use knows where the children are.
-    if (parent) this.register();
     const outcome = await (parent ? new ChildCall(exchange, parent).complete() : sendAlone(exchange, asking));
     const { task, message } = outcome;
     span.setAttributes({

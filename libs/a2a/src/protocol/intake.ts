@@ -1,5 +1,4 @@
 import { findData } from '../content/find-data.js';
-import { findSkill } from '../skills/agent/index.js';
 import type { Admission } from '../skills/pipeline/index.js';
 import { namedSkill } from '../skills/routing/index.js';
 import { taskNotFound } from '../tasks/reading/index.js';
@@ -28,8 +27,8 @@ export interface IntakeServices {
 
 /** What a message has led to. */
 export type Taken =
-  /** It is stored. Whoever follows it sets up first, and then calls `start`. */
-  | { kind: 'stored'; turn: Turn; committed: Committed; start(): Run | undefined }
+  /** It is stored, and any run that it leads to has started. */
+  | { kind: 'stored'; turn: Turn; committed: Committed }
   /** It has been here before, and this is its task. */
   | { kind: 'repeated'; head: TaskHead }
   /** Its skill answers with a bare message. */
@@ -108,7 +107,7 @@ export class Intake {
       const picked = await this.pickSkill(turn, admission);
       return head.callerId === null ? this.storeNewlyOwned(turn, picked) : this.store(turn, picked);
     }
-    await turn.answer(message, await this.notes(), findSkill(this.gate.agent, fold.skill), 'caller');
+    await turn.answer(message, await this.notes(), this.engine.skillOf(fold), 'caller');
     return this.store(turn, admission);
   }
 
@@ -163,19 +162,16 @@ export class Intake {
   }
 
   private async commit(turn: Turn, admission: Admission, webhook?: StoredWebhook): Promise<Taken> {
-    const committed = await this.engine.commit(turn.writer, turn.runs, {
+    const committed = await this.engine.commit(turn.writer, {
+      skill: turn.runs,
+      start: { admission, input: turn.input },
       messageKey: this.keyOf(admission),
       webhook,
     });
     if (committed.outcome !== 'written') {
       throw new A2aError('UnsupportedOperation', 'The task has just moved on, and takes no message now.');
     }
-    return {
-      kind: 'stored',
-      turn,
-      committed,
-      start: () => committed.start?.({ admission, input: turn.input }),
-    };
+    return { kind: 'stored', turn, committed };
   }
 
   /** A repeat shows as a refusal of some kind, so the usual case is spared the look-up. */

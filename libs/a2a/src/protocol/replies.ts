@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { textOf } from '../content/parts.js';
-import { Cursor, eventStream, openingOf, taskNotFound } from '../tasks/reading/index.js';
+import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../tasks/reading/index.js';
 import type { TaskFold } from '../tasks/state/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
-import type { Run } from '../tasks/run/index.js';
+import type { Run, RunResult } from '../tasks/run/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { A2aError } from '../wire/errors.js';
 import { isActive } from '../wire/states.js';
-import type { SendRequest, SendResponse, TaskEvent, TaskState } from '../wire/types.js';
+import type { SendRequest, SendResponse, Task, TaskEvent, TaskState } from '../wire/types.js';
 import type { Taken } from './intake.js';
 import type { Call, EventStream } from './operations.js';
 
@@ -30,23 +30,27 @@ export async function reply(
 ): Promise<SendResponse> {
   if (taken.kind === 'unstored') return bareReply(taken.run);
   const { returnImmediately, historyLength, taskPushNotificationConfig } = request.configuration ?? {};
-  let fold = taken.kind === 'stored' ? taken.turn.fold : await loadTask(log, taken.head);
-  if (returnImmediately || isSettled(fold.status.state)) {
-    const task = fold.toTask(historyLength);
-    if (taken.kind === 'stored') taken.start();
-    return { task };
-  }
+  const { task, version, run } =
+    taken.kind === 'stored'
+      ? taken.committed
+      : { task: (await loadTask(log, taken.head)).toTask(), version: taken.head.version, run: undefined };
+  if (returnImmediately || isSettled(task.status.state)) return { task: withHistory(task, historyLength) };
 
-  const { id, version, turns } = fold;
-  const run = taken.kind === 'stored' ? taken.start() : undefined;
-  if (!run || !(await outcomeOf(run))) fold = await settle(log, call, id, version);
-  if (run?.rejection && turns === 1 && !taskPushNotificationConfig) {
+  const { stored, refusal } = run ? await resultOf(run) : { stored: false, refusal: undefined };
+  // A task that has gone to sleep is still working.
+  const fold =
+    run && stored && isSettled(run.fold.status.state) ? run.fold : await settle(log, call, task.id, version);
+  if (refusal && fold.turns === 1 && !taskPushNotificationConfig && !fold.replay.usesAlarm) {
     // Nobody has heard of this task, so it can be refused as if it had never been made.
-    await run.services.storage?.remove(id);
-    await log.index.remove([id]);
-    throw run.rejection;
+    await run?.services.storage?.remove(task.id);
+    await log.index.remove([task.id]);
+    throw refusal;
   }
   return { task: fold.toTask(historyLength) };
+}
+
+function withHistory({ history, ...task }: Task, length: number | undefined): Task {
+  return length === 0 ? task : { ...task, history: history?.slice(length ? -length : 0) };
 }
 
 /** The answer to a streaming send. */
@@ -58,10 +62,10 @@ export async function replyStream(log: TaskLog, taken: Taken, request: SendReque
   const { turn, committed } = taken;
   const { entries, bytes } = committed.append;
   const { fold, opening = openingOf(fold) } = turn;
-  const ahead = { entries: entries.slice(entries.length - (fold.version - opening.version)), bytes };
-  const cursor = new Cursor(log, fold.id, fold.version);
+  const ahead = { entries: entries.slice(entries.length - (committed.version - opening.version)), bytes };
+  const cursor = new Cursor(log, fold.id, committed.version);
   // A queued task may have been claimed already.
-  if (!taken.start()) cursor.catchUp();
+  if (!committed.run) cursor.catchUp();
   return eventStream(log, { ...opening, ahead }, cursor, isSettled);
 }
 
@@ -76,11 +80,11 @@ export async function follow(
   return eventStream(log, opening, new Cursor(log, head.id, head.version).catchUp(), closes);
 }
 
-/** Whether the run stored its own last status. A caller is not kept waiting for a store that is away. */
-function outcomeOf(run: Run): Promise<boolean> {
+/** A caller is not kept waiting for a store that is away. */
+function resultOf(run: Run): Promise<RunResult> {
   return new Promise((resolve, reject) => {
     const text = `The task store is unavailable. Task ${run.fold.id} goes on when it returns.`;
-    run.onStall = () => reject(new A2aError('Unavailable', text));
+    run.on('stall', () => reject(new A2aError('Unavailable', text)));
     void run.done.then(resolve);
   });
 }
@@ -90,14 +94,7 @@ async function settle(log: TaskLog, call: Call, id: string, version: number): Pr
   const cursor = new Cursor(log, id, version, false).catchUp();
   call.onClose(() => cursor.close());
   try {
-    for (let page = await cursor.next(); page; page = await cursor.next()) {
-      const index = page.entries.findIndex(
-        (entry) => entry.type === 'status' && isSettled(entry.status.state),
-      );
-      version += index < 0 ? page.entries.length : index + 1;
-      if (index >= 0) break;
-    }
-    return await loadTask(log, { id, version });
+    return await loadTask(log, { id, version: await untilSettled(cursor, version) });
   } finally {
     cursor.close();
   }
@@ -105,10 +102,10 @@ async function settle(log: TaskLog, call: Call, id: string, version: number): Pr
 
 /** A message has no state, so a failure is told as a task, which is not stored either. */
 async function bareReply(run: Run): Promise<SendResponse> {
-  await run.done;
+  const { refusal } = await run.done;
   const { fold } = run;
   const { state, message } = fold.status;
-  if (run.rejection) throw run.rejection;
+  if (refusal) throw refusal;
   if (state === 'TASK_STATE_AUTH_REQUIRED')
     throw new A2aError('Unauthenticated', textOf(message?.parts ?? []));
   if (state !== 'TASK_STATE_COMPLETED') return { task: fold.toTask(0) };

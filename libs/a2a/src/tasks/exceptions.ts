@@ -1,6 +1,7 @@
 import { BadRequestException } from '@nestjs/common';
 import type { Content } from '../content/content.js';
 import { fieldsOf } from '../content/to-parts.js';
+import type { JsonValue } from '../wire/json.js';
 import { problemsInWords, type Problem } from '../wire/problem.js';
 import { stateInWords } from '../wire/states.js';
 import type { TaskState } from '../wire/types.js';
@@ -54,9 +55,41 @@ export class InvalidInputException extends BadRequestException {
   }
 }
 
-/** The throw behind `ask`, and what a run that is over gets for any further step or output. */
+/**
+ * A step with `attempts` has used them up. The failure is recorded, so every later run of the handler gets
+ * the same error. That is why it does not hold the original.
+ */
+export class StepFailedError extends Error {
+  override readonly name = 'StepFailedError';
+
+  constructor(
+    /** The step's name. */
+    readonly step: string,
+    message: string,
+    /** The name of the error that its work threw. */
+    readonly errorName: string,
+    /** That error's `data`, an `HttpException`'s response, or else the error's own plain fields, such as `code`. */
+    readonly data?: JsonValue,
+  ) {
+    super(message);
+  }
+}
+
+/** A handler used its `TaskContext` in a way that cannot work. Trying again would not help. */
+export class UsageError extends Error {}
+
+/** The throw behind a wait, and what a run that is over gets for any further step or output. */
 export class RunOver extends Error {
   override readonly name = 'AbortError';
+}
+
+/**
+ * Whether this is the throw that ends a run (behind a question, a wait, a cancel or a shutdown) and no real
+ * error. A `catch` around such calls should throw it on.
+ */
+export function isRunOver(error: unknown): boolean {
+  // Node's own timers and streams wrap the reason of the signal that aborted them.
+  return error instanceof RunOver || (error as Error | null | undefined)?.cause instanceof RunOver;
 }
 
 /** Output that cannot be sent. Its message is for the log, never for the caller. */

@@ -1,6 +1,6 @@
 import type { Content } from '../content/content.js';
 import type { Schema } from '../contracts/index.js';
-import type { JsonObject } from '../wire/json.js';
+import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Message, Task } from '../wire/types.js';
 import type { Caller } from './caller.js';
 
@@ -13,6 +13,37 @@ export interface AskOptions {
    * takes only `A2aTasks.answer`. Default: `'caller'`.
    */
   answeredBy?: 'caller' | 'person' | 'app';
+}
+
+/** Gives an `ask` or a `waitFor` a deadline. */
+export interface Deadline {
+  /** When this much time has passed, the call gives `undefined`. It overrides `retention.waitingMs`. */
+  timeoutMs: number | undefined;
+}
+
+/** What a step's work is given. */
+export interface StepRun {
+  /** The same on every attempt and every run. Pass it to whatever must not happen twice. */
+  idempotencyKey: string;
+  /** Aborts when the attempt's time is up, or the run is over. */
+  signal: AbortSignal;
+}
+
+/** Options of `TaskContext.step`. */
+export interface StepOptions<T = unknown> {
+  /**
+   * How often the work is tried. The last failure is recorded, and thrown as a `StepFailedError` on this run
+   * and every later one. Without it, the work is tried once, and its error is thrown as it is and not recorded.
+   */
+  attempts?: number;
+  /** The pause after the first attempt. It doubles each time, up to an hour. Default: 1 s. */
+  backoffMs?: number;
+  /** Whether this error is worth another attempt. By default each is. */
+  retryIf?(error: unknown): boolean;
+  /** Fails an attempt that takes longer. */
+  timeoutMs?: number;
+  /** Takes the step back if the task ends any way but completed. It may run more than once. */
+  undo?(this: void, result: T, undo: { idempotencyKey: string }): unknown;
 }
 
 /** Options of `TaskContext.emit`. */
@@ -41,7 +72,7 @@ export abstract class TaskContext {
   abstract readonly metadata: JsonObject;
   /** The extensions on the card that the caller asked for. */
   abstract readonly extensions: string[];
-  /** Aborts when the run is over: a cancel, a time-out, a shutdown or a question. Never on a disconnect. */
+  /** Aborts when the run is over: a cancel, a time-out, a shutdown, a question or a wait. Never on a disconnect. */
   abstract readonly signal: AbortSignal;
 
   /** Publishes a working status. */
@@ -54,6 +85,12 @@ export abstract class TaskContext {
    * Asks the caller, and ends this run by throwing. When the answer comes, the handler runs again from
    * the top and this call returns it. Keep side effects in steps.
    */
+  abstract ask<T>(
+    question: Content,
+    schema: Schema<T>,
+    options: AskOptions & Deadline,
+  ): Promise<T | undefined>;
+  abstract ask(question: Content, options: AskOptions & Deadline): Promise<string | undefined>;
   abstract ask<T>(question: Content, schema: Schema<T>, options?: AskOptions): Promise<T>;
   abstract ask(question: Content, options?: AskOptions): Promise<string>;
 
@@ -61,7 +98,29 @@ export abstract class TaskContext {
    * Runs `work` and stores its result, which later runs get without running it. The result goes through
    * JSON. A crash can fall between the work and its record, so pass `idempotencyKey` on.
    */
-  abstract step<T>(name: string, work: (step: { idempotencyKey: string }) => T | Promise<T>): Promise<T>;
+  abstract step<T>(
+    name: string,
+    work: (step: StepRun) => T | Promise<T>,
+    options?: StepOptions<T>,
+  ): Promise<T>;
+
+  /**
+   * Waits this long, or until this date. The run ends as it does for `ask`, and no process holds the task
+   * meanwhile. The end is fixed when the sleep is first reached.
+   */
+  sleep(name: string, _until: number | Date): Promise<void> {
+    return Promise.reject(new TypeError(`This TaskContext has no sleep(), which "${name}" needs.`));
+  }
+
+  /** Waits for an event from `A2aTasks.notify`, and gives its data. One that came earlier is kept for it. */
+  waitFor<T>(name: string, schema: Schema<T>, options: Deadline): Promise<T | undefined>;
+  waitFor<T>(name: string, schema: Schema<T>): Promise<T>;
+  waitFor(name: string, schema: undefined, options: Deadline): Promise<JsonValue | undefined>;
+  waitFor(name: string, options: Deadline): Promise<JsonValue | undefined>;
+  waitFor(name: string): Promise<JsonValue>;
+  waitFor(name: string): Promise<unknown> {
+    return Promise.reject(new TypeError(`This TaskContext has no waitFor(), which "${name}" needs.`));
+  }
 
   /** This caller's last turns in this context (100 by default), oldest first, with results as agent turns. */
   abstract conversation(options?: { limit?: number }): Promise<Message[]>;

@@ -4,6 +4,8 @@ export const RENEW_MS = 5000;
 export const SWEEP_MS = 2000;
 /** How long a queued task waits before someone makes sure that its job exists. */
 export const REQUEUE_MS = 10_000;
+/** How often each process looks for alarms, which bounds how late a task wakes. */
+export const ALARM_MS = 250;
 /** How often watched tasks are looked up: the only way to hear of other processes, or a net under the cluster's relay. */
 export const POLL_MS = { alone: 200, clustered: 1000 };
 

@@ -3,9 +3,9 @@ import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { textOf } from '../../content/parts.js';
 import { jsonCopy } from '../../content/to-parts.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
-import { filesOf, RunContext, type Placement, type Run } from '../../tasks/run/index.js';
+import { filesOf, RunContext } from '../../tasks/handler/index.js';
+import type { Placement, Run } from '../../tasks/run/index.js';
 import { RESPONSE } from '../../tasks/format/index.js';
-import { isWaiting } from '../../wire/states.js';
 import type { Parameter } from '../declaration/index.js';
 import type { SkillInput } from './input.js';
 import { messagesOf, type Admission, type PipelineSettings } from '../pipeline/index.js';
@@ -63,6 +63,7 @@ export class Invocation {
   /** Publishes a stream's values as they come. Of any other Observable, as on a route, only the last counts. */
   private drain(values: Observable<unknown>): Promise<unknown> {
     const { run } = this.setup;
+    let stopListening: () => void;
     return new Promise((resolve, reject) => {
       let last: unknown;
       const subscription = values.subscribe({
@@ -77,16 +78,15 @@ export class Invocation {
           resolve(undefined);
         });
       };
-      if (run.phase === 'open') run.onEnd = letGo;
-      else letGo();
-    }).finally(() => (run.onEnd = undefined));
+      stopListening = run.on('close', letGo);
+    }).finally(() => stopListening());
   }
 
   private publish(value: unknown, placement: Placement): void {
     const { run, result } = this.setup;
     if (value === undefined) return;
     const draft = result.draft(value, !Object.is(value, this.own), this.serializer.of(value));
-    if (run.phase === 'open') run.output.push(draft, placement);
+    if (run.isOpen) run.output.push(draft, placement);
     else draft.discard?.();
   }
 
@@ -109,7 +109,7 @@ export class Invocation {
     } catch (error) {
       if (!isEndOfRun(error, run)) throw error;
       // A question looks like a handler that returned nothing, since `lastValueFrom` takes no value for an error.
-      return run.phase === 'closing' || isWaiting(run.fold.status.state) ? undefined : EMPTY;
+      return run.isWaiting ? undefined : EMPTY;
     }
   }
 

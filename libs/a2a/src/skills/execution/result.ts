@@ -7,7 +7,8 @@ import { contractFor, isDtoClass, originOf, type Contract, type DtoClass } from 
 import { OutputError } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { isAppAnswer } from '../../tasks/questions/index.js';
-import { render, type Draft, type Rendered, type ResponseRules, type Run } from '../../tasks/run/index.js';
+import type { ResponseRules } from '../../tasks/handler/index.js';
+import { render, type Draft, type Rendered, type Run } from '../../tasks/run/index.js';
 import type { Part } from '../../wire/types.js';
 import type { OutputDefinition, SkillDescription } from '../declaration/index.js';
 import type { Serialized } from '../nest/index.js';

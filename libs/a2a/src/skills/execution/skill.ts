@@ -3,14 +3,15 @@ import type { Question } from '../../tasks/format/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import type { TaskFold, TaskWriter } from '../../tasks/state/index.js';
 import { nextQuestionId, type Objection } from '../../tasks/questions/index.js';
-import type { Handover, Run, RunServices, Runnable } from '../../tasks/run/index.js';
+import { isLibraryError, originalOf } from '../../tasks/handler/index.js';
+import type { Outcome, Run, Runnable, RunServices, RunStart } from '../../tasks/run/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
 import { SkillInput } from './input.js';
 import { Invocation } from './invocation.js';
 import { standInRequest, type Target } from '../nest/index.js';
-import { closeWithError, complete, isOwnError } from './outcomes.js';
+import { outcomeOfError } from './outcomes.js';
 import { Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
 import { SkillResult } from './result.js';
 
@@ -75,17 +76,13 @@ export class Skill implements Runnable {
     };
   }
 
-  execute(run: Run, handover: Handover): void {
-    this.perform(run, handover).catch((error: unknown) => run.fail(error));
-  }
-
-  private async perform(run: Run, handover: Handover): Promise<void> {
+  async execute(run: Run, start: RunStart): Promise<Outcome | undefined> {
     const { pipeline, input, definition } = this;
-    const admission = (handover.admission as Admission | undefined) ?? (await this.withoutRequest(run.fold));
+    const admission = (start.admission as Admission | undefined) ?? (await this.withoutRequest(run.fold));
     try {
-      const data = handover.input ?? (await input.restore(run.fold.data));
+      const data = start.input ?? (await input.restore(run.fold.data));
       if ('problems' in data) throw new InvalidInputException(data.problems);
-      if (run.phase !== 'open') return;
+      if (!run.isOpen) return undefined;
       const result = new SkillResult(definition.output, this.description, run);
       const { parameters } = definition;
       const invocation = new Invocation({
@@ -98,15 +95,16 @@ export class Skill implements Runnable {
         result,
       });
       await invocation.perform();
-      complete(run, invocation.streamed, this.agent.resultInStatus ?? false);
+      return {
+        kind: 'completed',
+        streamed: invocation.streamed,
+        resultInStatus: this.agent.resultInStatus ?? false,
+      };
     } catch (thrown) {
-      if (run.phase !== 'open') return;
-      closeWithError(
-        run,
-        this,
-        isOwnError(thrown) ? thrown : await pipeline.filter(admission, thrown),
-        thrown,
-      );
+      if (!run.isOpen || run.kind === 'recall') return undefined;
+      // The app's filters never see the library's own errors.
+      const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, originalOf(thrown));
+      return outcomeOfError(run, this, error, thrown);
     }
   }
 

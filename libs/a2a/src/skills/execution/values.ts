@@ -10,17 +10,14 @@ export function asStream(result: unknown, run: Run): Observable<unknown> | undef
   const stream = isObservable(result) ? result : iterable && pull(iterable, run);
   return stream?.pipe(
     // A source that emits without a pause can be stopped only from within.
-    takeWhile(() => run.phase === 'open'),
+    takeWhile(() => run.isOpen),
     catchError((error: unknown) => (isEndOfRun(error, run) ? EMPTY : throwError(() => error))),
   );
 }
 
 /** Whether this is the throw behind `ask`, or anything else that comes after the run has ended. */
 export function isEndOfRun(error: unknown, run: Run): boolean {
-  return (
-    run.phase !== 'open' &&
-    (error instanceof RunOver || (error instanceof Error && error.name === 'AbortError'))
-  );
+  return !run.isOpen && (error instanceof RunOver || (error instanceof Error && error.name === 'AbortError'));
 }
 
 /** Unlike RxJS's `from`, this asks for the next value only when the store is keeping up. */
@@ -34,7 +31,7 @@ function pull(iterable: AsyncIterable<unknown>, run: Run): Observable<unknown> {
         subscriber.next(value);
         const wait = run.backPressure();
         if (wait) await wait;
-        if (subscriber.closed || run.phase !== 'open') break;
+        if (subscriber.closed || !run.isOpen) break;
       }
       iterator = undefined;
       subscriber.complete();

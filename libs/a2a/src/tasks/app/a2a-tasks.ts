@@ -1,45 +1,8 @@
-import { ConflictException, NotFoundException, ServiceUnavailableException } from '@nestjs/common';
-import { mergeMap, Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type { Content } from '../../content/content.js';
-import { textOf } from '../../content/parts.js';
-import { inlineParts } from '../../content/to-parts.js';
-import { A2aError } from '../../wire/errors.js';
-import type { JsonObject } from '../../wire/json.js';
-import { isFinal, isWaiting, WAITING_STATES } from '../../wire/states.js';
-import type { Part, Task, TaskEvent, TaskState } from '../../wire/types.js';
-import { TaskFold, type Commit } from '../state/index.js';
+import type { TaskEvent, TaskState } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
-import { Cursor, eventStream, listTasks, openingOf, readCursor, taskNotFound } from '../reading/index.js';
-import type { Engine } from '../engine/index.js';
-import { eventsOf } from '../format/index.js';
-import { InvalidInputException } from '../exceptions.js';
-import { appAnswer } from '../questions/index.js';
-import { givenKey } from '../run/index.js';
-import { notWaiting, Turn } from '../messages/index.js';
-
-/** The question that a task waits on. */
-export interface OpenQuestion {
-  /** Unique in the task. Pass it to `A2aTasks.answer` as `questionId`. */
-  id: string;
-  /** The `key` that `ask` was given. */
-  key: string | undefined;
-  /** What was asked, without the description of the answer's shape that callers also get. */
-  text: string;
-  parts: Part[];
-  /** The JSON Schema of the answer. Without one, the answer is text. */
-  schema: JsonObject | undefined;
-  answeredBy: 'caller' | 'person' | 'app';
-}
-
-/** A task, with what only the app may know about it. */
-export interface TaskRecord {
-  task: Task;
-  agentId: string;
-  /** Absent while the caller has not said which skill it wants. */
-  skillId: string | undefined;
-  caller: Caller | undefined;
-  question: OpenQuestion | undefined;
-}
+import type { OpenQuestion, TaskRecord } from './records.js';
 
 /** Which tasks `A2aTasks.list` gives. */
 export interface TaskQuery {
@@ -50,10 +13,43 @@ export interface TaskQuery {
   contextId?: string;
   /** Only tasks that wait on a question with this `answeredBy`. */
   answeredBy?: OpenQuestion['answeredBy'];
+  /** Only tasks whose status last changed before this. */
+  updatedBefore?: Date;
+  /** Only tasks whose status last changed at this time or later. */
+  updatedAfter?: Date;
   /** Default: 50. */
   limit?: number;
   /** From the page before. */
   cursor?: string;
+}
+
+/** A task for `A2aTasks.start`. */
+export interface NewTask {
+  skillId: string;
+  /** As a caller would send it: text, or `{ data }`, `{ files }` and so on. */
+  input: Content;
+  /** Needed where several agents have the skill. */
+  agentId?: string;
+  /** The skill's. By default the one that a caller gets who names none. */
+  version?: number;
+  /** The task's owner, who can then read and answer it over A2A. */
+  caller?: Caller;
+  contextId?: string;
+  /** Gives one task for this agent, skill and caller, however often it is sent, for as long as the task is kept. */
+  key?: string;
+}
+
+/** Options of what a person does to a task. */
+export interface ActionOptions {
+  /** Who does it. This is kept on the record, and not shown to the task's caller. */
+  by?: Caller;
+}
+
+/** Whether this process should be sent requests. */
+export interface TaskHealth {
+  ready: boolean;
+  /** Why not. */
+  reason?: string;
 }
 
 /**
@@ -68,147 +64,53 @@ export abstract class A2aTasks {
   /** One page of tasks, the latest change of status first. `cursor` is absent on the last page. */
   abstract list(query?: TaskQuery): Promise<{ records: TaskRecord[]; cursor: string | undefined }>;
   /** Cancels a task that has not ended. */
-  abstract cancel(id: string): Promise<TaskRecord>;
+  abstract cancel(id: string, options?: ActionOptions): Promise<TaskRecord>;
   /**
    * Answers the task's question, and resolves once the answer is stored. The run that follows stays the
    * owner's. An invalid answer throws `InvalidInputException` and changes nothing. With `questionId`, it is a
    * `ConflictException` if the task has moved on to another question.
    */
-  abstract answer(id: string, content: Content, options?: { questionId?: string }): Promise<TaskRecord>;
-  /** A snapshot and then every later event, whichever process writes it. Completes when the task ends. */
-  abstract events(id: string): Observable<TaskEvent>;
-}
-
-export class EngineTasks extends A2aTasks {
-  readonly events$: Observable<TaskEvent>;
-
-  constructor(private readonly engine: Engine) {
-    super();
-    // Copies, because the same objects are on their way to callers.
-    this.events$ = engine.log.commits.pipe(mergeMap((commit) => structuredClone(eventsOfCommit(commit))));
-  }
-
-  async get(id: string): Promise<TaskRecord | undefined> {
-    const fold = await this.engine.log.latest(id).catch(rethrow);
-    return fold && recordOf(fold);
-  }
-
-  async list(query: TaskQuery = {}): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
-    const { agentId, skillId, state, callerId, contextId, answeredBy, limit = 50 } = query;
-    const skills = skillId === undefined ? undefined : [{ id: skillId }];
-    const filter = {
-      agentId,
-      callerId,
-      contextId,
-      skills,
-      states: state ? [state] : answeredBy && WAITING_STATES,
-    };
-    const records: TaskRecord[] = [];
-    let { cursor } = query;
-    try {
-      // The store does not know who is to answer, so a page may take several of its own.
-      do {
-        const page = { limit: limit - records.length, after: readCursor(cursor, 'cursor') };
-        const found = await listTasks(this.engine.log, filter, page, recordOf);
-        records.push(
-          ...found.items.filter(({ question }) => !answeredBy || question?.answeredBy === answeredBy),
-        );
-        cursor = found.cursor;
-      } while (cursor && records.length < limit);
-      return { records, cursor };
-    } catch (error) {
-      return rethrow(error);
-    }
-  }
-
-  async cancel(id: string): Promise<TaskRecord> {
-    const head = (await this.engine.log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
-    const fold = await this.engine.cancel(head).catch(rethrow);
-    if (!fold) throw new ConflictException('The task has ended already.');
-    return recordOf(fold);
-  }
-
-  answer(id: string, content: Content, { questionId }: { questionId?: string } = {}): Promise<TaskRecord> {
-    return this.takeAnswer(id, content, questionId).catch(rethrow);
-  }
-
-  events(id: string): Observable<TaskEvent> {
-    const { log } = this.engine;
-    return new Observable((subscriber) => {
-      const follow = async (): Promise<void> => {
-        const fold = await log.latest(id);
-        if (!fold) throw taskNotFound();
-        const cursor = new Cursor(log, id, fold.version).catchUp();
-        subscriber.add(() => cursor.close());
-        for await (const events of eventStream(log, openingOf(fold), cursor, isFinal)) {
-          for (const event of structuredClone(events)) subscriber.next(event);
-        }
-        subscriber.complete();
-      };
-      follow()
-        .catch(rethrow)
-        .catch((error: unknown) => subscriber.error(error));
-    });
-  }
-
-  private async takeAnswer(
+  abstract answer(
     id: string,
     content: Content,
-    questionId: string | undefined,
-  ): Promise<TaskRecord> {
-    const { engine } = this;
-    const fold = await engine.log.latest(id);
-    if (!fold) throw taskNotFound();
-    const turn = Turn.next(fold, engine.services.limits);
-    if (!fold.skill) throw new ConflictException('Only its caller can say which skill this task is for.');
-    if (questionId !== undefined && questionId !== fold.question?.id) {
-      throw new ConflictException('The task is waiting on another question.');
-    }
-    const parts = await inlineParts(content);
-    if (parts.length === 0) {
-      throw new InvalidInputException([
-        { pointer: '', message: 'the answer is empty: pass text, or { data }' },
-      ]);
-    }
-    const skill = engine.catalog.find(fold.agentId, fold.skill);
-    await turn.answer(appAnswer(parts), {}, skill, 'app');
-    if (turn.objection) throw new InvalidInputException(turn.objection.problems);
-    const { outcome, start } = await engine.commit(turn.writer, turn.runs);
-    if (outcome !== 'written') throw notWaiting(fold);
-    const record = recordOf(fold);
-    start?.({ input: turn.input });
-    return record;
+    options?: ActionOptions & { questionId?: string },
+  ): Promise<TaskRecord>;
+  /** A snapshot and then every later event, whichever process writes it. Completes when the task ends. */
+  abstract events(id: string): Observable<TaskEvent>;
+
+  /**
+   * Starts a task, and resolves once it is stored. Invalid input throws `InvalidInputException`, and a `key`
+   * that came with other input before is a `ConflictException`.
+   */
+  start(_task: NewTask): Promise<TaskRecord> {
+    return missing('start');
+  }
+
+  /** The task, once it has ended or asks. */
+  wait(_id: string, _options?: { signal?: AbortSignal }): Promise<TaskRecord> {
+    return missing('wait');
+  }
+
+  /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. One `key` counts once. */
+  notify(_id: string, _name: string, _data?: unknown, _options?: { key?: string }): Promise<void> {
+    return missing('notify');
+  }
+
+  /**
+   * Makes a new task from a failed one, with its input, answers, events and finished steps. It is refused if a
+   * step was or is being undone. Asking twice gives the same task.
+   */
+  retry(_id: string, _options?: ActionOptions): Promise<TaskRecord> {
+    return missing('retry');
+  }
+
+  /** Not ready while the app is closing, or while the store or the queue is away. It never rejects. */
+  health(): Promise<TaskHealth> {
+    return missing('health');
   }
 }
 
-function recordOf(fold: TaskFold): TaskRecord {
-  const { agentId, skill, caller } = fold;
-  const open = isWaiting(fold.status.state) ? fold.question : undefined;
-  const question: OpenQuestion | undefined = open && {
-    id: open.id,
-    key: givenKey(open),
-    text: textOf(open.prompt),
-    parts: open.prompt,
-    schema: open.schema,
-    answeredBy: open.answeredBy ?? 'caller',
-  };
-  return { task: fold.toTask(), agentId, skillId: skill?.id, caller, question };
-}
-
-/** A new task is announced by a snapshot, as on a stream. */
-function eventsOfCommit({ task, entries, write }: Commit): TaskEvent[] {
-  if (write.after !== 0) return eventsOf(task, entries);
-  const opened = entries.findIndex(({ type }) => type === 'status') + 1;
-  const fold = new TaskFold();
-  for (const entry of entries.slice(0, opened)) fold.apply(entry, 0);
-  return [{ task: fold.toTask() }, ...eventsOf(task, entries.slice(opened))];
-}
-
-/** The protocol's errors as Nest's, since these methods are called from the app's own routes. */
-function rethrow(error: unknown): never {
-  if (!(error instanceof A2aError)) throw error;
-  if (error.kind === 'TaskNotFound') throw new NotFoundException(error.message);
-  if (error.kind === 'UnsupportedOperation') throw new ConflictException(error.message);
-  if (error.kind === 'Unavailable') throw new ServiceUnavailableException(error.message, { cause: error });
-  throw new InvalidInputException([{ pointer: '', message: error.message }]);
+/** For a subclass that was written before the method was there. */
+function missing(method: string): Promise<never> {
+  return Promise.reject(new TypeError(`This A2aTasks has no ${method}().`));
 }

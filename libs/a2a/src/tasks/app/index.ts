@@ -1,1 +1,4 @@
-export { A2aTasks, EngineTasks, type OpenQuestion, type TaskQuery, type TaskRecord } from './a2a-tasks.js';
+export { A2aTasks, type ActionOptions, type NewTask, type TaskHealth, type TaskQuery } from './a2a-tasks.js';
+export { EngineTasks } from './engine-tasks.js';
+export { filterOf } from './listing.js';
+export type { OpenQuestion, StepRecord, TaskRecord, WaitRecord } from './records.js';

@@ -1,36 +1,57 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Logger } from '@nestjs/common';
 import { instruments } from '../../telemetry/metrics.js';
-import { markFailed, traced } from '../../telemetry/spans.js';
 import { A2aError } from '../../wire/errors.js';
-import { isActive, isFinal, stateInWords } from '../../wire/states.js';
-import { TaskWriter, type Append, type TaskFold } from '../state/index.js';
+import { isActive, isFinal } from '../../wire/states.js';
+import type { Task } from '../../wire/types.js';
 import type { Cluster } from '../cluster.js';
-import { shuttingDown } from '../reading/index.js';
-import { statusEntry } from '../format/index.js';
+import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { findPeer, Run, type Catalog, type Handover, type RunServices, type Runnable } from '../run/index.js';
+import {
+  needsCleanUp,
+  Run,
+  type Catalog,
+  type Runnable,
+  type RunServices,
+  type RunStart,
+} from '../run/index.js';
+import { isAsleep, TaskWriter, type Append, type TaskFold } from '../state/index.js';
 import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
+import { LEASE_MS } from '../timing.js';
+import { assertUnderstood, notServed } from './cannot-go-on.js';
+import { CleanUp } from './clean-up.js';
+import { LiveRuns } from './live-runs.js';
+
+export interface CommitOptions extends Pick<TaskWrite, 'messageKey' | 'webhook'> {
+  /** The skill to run once the entries are stored: here, or through its queue. */
+  skill?: Runnable;
+  start?: RunStart;
+  /** The task comes from its queue, and so runs here. */
+  claimed?: boolean;
+}
 
 export interface Committed {
   outcome: WriteResult['outcome'];
   append: Append;
-  /** Starts the run, where it is one for this process. The caller may set up its readers first, in the same tick. */
-  start?: (handover: Handover) => Run;
+  /** The task as it was stored, and its version. The fold itself goes on with the run. */
+  task: Task;
+  version: number;
+  /** Where the run is in this process. It writes nothing before the next turn of the event loop. */
+  run?: Run;
 }
 
-/** How long a closing app waits for a store that does not take the last writes. */
-const LAST_WRITES_MS = 3000;
+export interface CancelOptions {
+  /** The status message. */
+  text?: string;
+  /** Cancels only if the task has not moved on from its head. */
+  ifUnchanged?: boolean;
+  action?: ActionEntry;
+}
 
 /** Starts and ends runs. Whoever changes a task from outside its run does it through here. */
 export class Engine {
   readonly log: TaskLog;
-  readonly runs = new Map<Run, Runnable>();
-  closing = false;
-  /** Runs whose first write is under way. */
-  private starting = 0;
-  private readonly logger = new Logger('A2aTask');
+  readonly runs: LiveRuns;
+  readonly cleanUp: CleanUp;
 
   constructor(
     readonly services: RunServices,
@@ -38,27 +59,46 @@ export class Engine {
     readonly cluster: Cluster | undefined,
   ) {
     this.log = services.log;
+    this.runs = new LiveRuns(services, (run, { stored }) => this.afterRun(run, stored));
+    this.cleanUp = new CleanUp({ services, catalog, closing: this.runs.closing });
   }
 
-  /** Stores what the writer holds. With a `skill`, the task is then queued, or ready to start here. */
-  async commit(
-    writer: TaskWriter,
-    skill?: Runnable,
-    extras?: Pick<TaskWrite, 'messageKey' | 'webhook'>,
-    queued = Boolean(skill?.queue && this.cluster),
-  ): Promise<Committed> {
+  get closing(): boolean {
+    return this.runs.closing.aborted;
+  }
+
+  /**
+   * The skill that goes on with this task, or `undefined` if its version has been removed. Where this process
+   * cannot tell "not yet" from "no longer", the task is another's to change, and this throws a 503.
+   */
+  skillOf(fold: TaskFold): Runnable | undefined {
+    assertUnderstood(fold);
+    const { agentId, skill: ref } = fold;
+    const skill = this.catalog.find(agentId, ref);
+    if (skill || this.catalog.isRemoved(agentId, ref)) return skill;
+    throw notServed(fold);
+  }
+
+  /** Whether a run of this skill would take a place in this process. */
+  runsHere(skill: Runnable): boolean {
+    return !(skill.queue && this.cluster);
+  }
+
+  /** Stores what the writer holds and, with a `skill`, starts the task's run or queues it. */
+  async commit(writer: TaskWriter, options: CommitOptions = {}): Promise<Committed> {
     const { fold } = writer;
-    const here = queued ? undefined : skill;
-    if (queued && !this.cluster?.available) {
+    const { skill, start = {}, claimed, messageKey, webhook } = options;
+    const here = skill && (claimed || this.runsHere(skill)) ? skill : undefined;
+    if (skill && !here && !this.cluster?.available) {
       throw new A2aError('Unavailable', 'The job queue is unavailable. Try again shortly.');
     }
+    const leavePlace = here && this.runs.reserve();
     if (here) {
-      this.assertRoom();
       writer.lease = randomUUID();
       if (fold.status.state !== 'TASK_STATE_WORKING') writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
-      this.starting += 1;
     }
-    const append = writer.take(extras);
+    const append = writer.take({ messageKey, webhook });
+    this.services.alarms.addTo(append, fold);
     let result: WriteResult;
     try {
       result = await this.log.append(() => append);
@@ -67,26 +107,29 @@ export class Engine {
       if (!here) throw error;
       result = await this.log.salvage(append, error, ({ lease }) => lease === writer.lease);
     } finally {
-      if (here) this.starting -= 1;
+      leavePlace?.();
     }
-    const { outcome } = result;
-    if (outcome !== 'written') return { outcome, append };
+    const committed: Committed = {
+      outcome: result.outcome,
+      append,
+      task: fold.toTask(),
+      version: fold.version,
+    };
+    if (result.outcome !== 'written') return committed;
     writer.dueAt = append.write.head?.dueAt ?? Infinity;
-    if (here)
-      return {
-        outcome,
-        append,
-        start: (handover) => this.start(new Run(writer, this.services), here, handover),
-      };
-    if (queued) void this.enqueue(fold);
-    else if (isFinal(fold.status.state)) this.ended(fold);
-    return { outcome, append };
+    if (here) committed.run = this.runs.start(new Run(writer, this.services), here, start);
+    else if (skill) void this.enqueue(fold);
+    else if (isFinal(fold.status.state)) {
+      countEnd(fold);
+      if (needsCleanUp(fold)) this.cleanUp.all(fold.id);
+    }
+    return committed;
   }
 
   /** Runs a skill that answers with a bare message. Nothing is stored. */
-  runUnstored(writer: TaskWriter, skill: Runnable, handover: Handover): Run {
-    this.assertRoom();
-    return this.start(new Run(writer, this.services, false), skill, handover);
+  runUnstored(writer: TaskWriter, skill: Runnable, start: RunStart): Run {
+    this.runs.reserve()();
+    return this.runs.start(new Run(writer, this.services, 'bare'), skill, start);
   }
 
   /** A failure here loses nothing: the sweep finds stored work that has no job. */
@@ -99,127 +142,72 @@ export class Engine {
     if (skill) await this.cluster?.queueRun({ agentId, skill }, { id, version }).catch(() => undefined);
   }
 
-  /** Runs a queued task here, unless another process holds it. Resolves when the run is over. */
-  async claim(taskId: string): Promise<void> {
+  /** Runs a queued task here, unless another process holds it or it sleeps. Gives the run. */
+  async claim(taskId: string): Promise<Run | undefined> {
     const head = await this.log.head(taskId);
     const skill = head && this.catalog.find(head.agentId, head.skill);
-    const fold = skill && isActive(head.state) && head.lease === null && (await this.log.load(head));
-    if (!fold) return;
+    const isFree = skill && isActive(head.state) && head.lease === null && this.runs.room > 0;
+    const fold = isFree && (await this.log.load(head));
+    if (!fold || fold.unknownEntry !== undefined) return undefined;
     const writer = new TaskWriter(fold);
     writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
-    const { start } = await this.commit(writer, skill, undefined, false);
-    await start?.({}).done;
+    return (await this.commit(writer, { skill, claimed: true })).run;
   }
 
-  /** Cancels the task, unless it has ended or, with `after`, moved on. Gives the canceled task. */
+  /** Cancels the task, unless it has ended. Gives the canceled task. */
   async cancel(
     head: TaskHead,
-    text?: string,
-    after: TaskWrite['after'] = 'unfinished',
+    { text, ifUnchanged, action }: CancelOptions = {},
   ): Promise<TaskFold | undefined> {
+    const before = isFinal(head.state) ? undefined : await this.log.load(head);
+    if (!before) return undefined;
+    assertUnderstood(before);
     const entry = statusEntry(head, 'TASK_STATE_CANCELED', text);
-    const stored = JSON.stringify(entry);
+    const entries: Entry[] = action ? [action, entry] : [entry];
+    const texts = entries.map((one) => JSON.stringify(one));
     const { state, timestamp = '' } = entry.status;
     const change = { state, updatedAt: Date.parse(timestamp), lease: null, dueAt: null };
-    const write: TaskWrite = { taskId: head.id, after, entries: [stored], head: change };
-    const append: Append = { task: head, write, entries: [entry], bytes: stored.length };
+    const after = ifUnchanged ? head.version : 'unfinished';
+    const write: TaskWrite = { taskId: head.id, after, entries: texts, head: change };
+    // A run may be adding a child or a step with an undo just now.
+    const mayLeaveWork = before.replay.usesAlarm || !ifUnchanged;
+    if (mayLeaveWork && this.log.alarms) write.alarmAt = this.services.clock.later(LEASE_MS);
+    const append: Append = { task: head, write, entries, bytes: texts.join('').length };
     const shows = (now: TaskHead): boolean => now.state === state && now.updatedAt === change.updatedAt;
     const result = await this.log
       .append(() => append)
       .catch((error: unknown) => this.log.salvage(append, error, shows));
     if (result.outcome !== 'written') return undefined;
-    const fold = await this.log.load({ id: head.id, version: result.version });
-    if (fold) this.ended(fold);
+
+    for (const [index, one] of entries.entries()) before.apply(one, texts[index]?.length ?? 0);
+    const fold = result.version === before.version ? before : await this.log.load({ ...head, ...result });
+    if (fold) await this.afterCancel(fold, head, write);
     return fold;
   }
 
-  /** Takes no new runs, gives those under way `graceMs` to finish, and then fails them or leaves them to be restarted. */
+  /** Takes no new runs, gives those under way `graceMs` to finish, and then fails them or hands them over. */
   async drain(graceMs: number): Promise<void> {
-    this.closing = true;
-    await this.cluster?.pause().catch(() => undefined);
-    await this.idle(graceMs);
-    const leases: Pick<TaskHead, 'id' | 'lease'>[] = [];
-    // This is repeated, since a run whose first write is under way has yet to appear.
-    await this.idle(LAST_WRITES_MS, () => {
-      for (const [run, skill] of this.runs) {
-        if (run.isStored && run.phase !== 'over' && run.fold.restarts < skill.restarts) {
-          run.suspend('The process is shutting down. The task will be started again.');
-          leases.push({ id: run.fold.id, lease: run.writer.lease });
-        } else {
-          run.stop('TASK_STATE_FAILED', 'The agent shut down before this task finished.');
-        }
-      }
-    });
-    for (const run of this.runs.keys()) run.abandon('The process is shutting down.');
-    // Giving the leases up lets another process restart the tasks now, and not when they run out.
-    if (leases.length > 0)
-      await this.log.leases.renew(leases, Date.now()).catch(() => undefined);
+    await this.runs.drain(graceMs, this.cluster?.pause.bind(this.cluster), () => this.cleanUp.busy > 0);
   }
 
-  private async idle(ms: number, meanwhile?: () => void): Promise<void> {
-    const deadline = Date.now() + ms;
-    while (this.runs.size + this.starting > 0 && Date.now() < deadline) {
-      meanwhile?.();
-      await sleep(10);
-    }
+  private async afterCancel(fold: TaskFold, before: TaskHead, write: TaskWrite): Promise<void> {
+    countEnd(fold);
+    const wasLive = before.lease !== null && !isAsleep(before);
+    if (!needsCleanUp(fold)) {
+      if (write.alarmAt) await this.log.alarms?.setAlarm(fold, null).catch(() => undefined);
+    } else if (!wasLive) this.cleanUp.all(fold.id);
+    else if (fold.replay.children.size > 0) this.cleanUp.children(fold.id);
   }
 
-  private assertRoom(): void {
-    if (this.closing) throw shuttingDown();
-    const { runningTasks } = this.services.limits;
-    if (this.runs.size + this.starting >= runningTasks) {
-      throw new A2aError(
-        'Unavailable',
-        `The agent is at limits.runningTasks (${runningTasks}). Try again shortly.`,
-      );
-    }
+  private afterRun(run: Run, stored: boolean): void {
+    const wroteEnd = stored && isFinal(run.fold.status.state);
+    if (wroteEnd) countEnd(run.fold);
+    if (run.kind === 'stored' && (wroteEnd || !stored)) this.cleanUp.after(run, wroteEnd);
   }
+}
 
-  private start(run: Run, skill: Runnable, handover: Handover): Run {
-    const { fold } = run;
-    const { timeoutMs } = skill;
-    const timeOut = (): void => run.stop('TASK_STATE_FAILED', `The skill timed out after ${timeoutMs} ms.`);
-    const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs);
-    const began = performance.now();
-    const labels = { 'a2a.agent.id': fold.agentId, 'a2a.skill.id': skill.id };
-    this.runs.set(run, skill);
-    if (run.isStored) this.log.watchers.add(fold.id, run);
-
-    void traced(`a2a run ${skill.id}`, { attributes: labels, carrier: fold.request.trace }, async (span) => {
-      run.output.reset();
-      skill.execute(run, handover);
-      const stored = await run.done;
-      clearTimeout(timer);
-      this.runs.delete(run);
-      this.log.watchers.delete(fold.id, run);
-      instruments().runTime.record((performance.now() - began) / 1000, labels);
-      span.setAttribute('a2a.task.id', fold.id).setAttribute('gen_ai.conversation.id', fold.contextId);
-      if (!stored) return;
-      const { state } = fold.status;
-      span.setAttribute('a2a.task.state', state);
-      if (state === 'TASK_STATE_FAILED') markFailed(span, stateInWords(state));
-      if (isFinal(state)) this.ended(fold);
-    });
-    return run;
-  }
-
-  /** Called by the one process that wrote the task's final state. */
-  private ended(fold: TaskFold): void {
-    const { id, contextId, agentId, skill, caller, status, request } = fold;
-    instruments().tasks.add(1, {
-      'a2a.agent.id': agentId,
-      'a2a.skill.id': skill?.id,
-      'a2a.task.state': status.state,
-    });
-    for (const { peer, taskId } of fold.children.values()) {
-      const parent = { id, contextId, caller, metadata: request.metadata ?? {} };
-      const canceling =
-        findPeer(peer)?.(taskId, parent) ?? Promise.reject(new Error('this process has no client for it'));
-      canceling.catch((error: unknown) => {
-        this.logger.warn(
-          `Task ${id} has ended, but its task at another agent was not canceled: ${JSON.stringify(String(error))}`,
-        );
-      });
-    }
-  }
+/** Called by the one process that wrote the task's final state. */
+function countEnd({ agentId, skill, status }: TaskFold): void {
+  const labels = { 'a2a.agent.id': agentId, 'a2a.skill.id': skill?.id, 'a2a.task.state': status.state };
+  instruments().tasks.add(1, labels);
 }

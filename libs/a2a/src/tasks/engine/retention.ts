@@ -1,20 +1,33 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
+import { logError } from '../../telemetry/log-error.js';
 import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { TaskState } from '../../wire/types.js';
 import type { Engine } from './engine.js';
 import type { TaskHead } from '../store.js';
+import { fewAtATime } from './few-at-a-time.js';
+import { EXPIRED } from './waking.js';
+
+/** A task that is about to be deleted. */
+export interface RemovedTask extends Pick<TaskHead, 'id' | 'agentId' | 'contextId' | 'callerId'> {
+  /** No task of this caller is left in its context, so what the app keeps for the conversation can go too. */
+  isLastOfContext: boolean;
+}
 
 /** How long tasks are kept. `Infinity` keeps them for good. */
 export interface RetentionOptions {
   /** From a task's end until it is deleted, with its files, webhooks and message keys. Default: 7 days. */
   finishedMs?: number;
-  /** How long a task waits for an answer before it is canceled. Default: 30 days. */
+  /** How long a task waits for an answer or an event that has no `timeoutMs`, before it is canceled. Default: 30 days. */
   waitingMs?: number;
+  /** Removes what the app keeps for these tasks, before they are deleted. If it throws, they stay for the next try. */
+  onRemove?(tasks: RemovedTask[]): unknown;
 }
 
 const DAY = 24 * 60 * 60 * 1000;
 const BATCH = 200;
+
+export const DEFAULT_WAITING_MS = 30 * DAY;
 
 /** Cancels the tasks that have waited too long, and deletes those that ended long ago, a batch at a time. */
 export class Retention {
@@ -24,10 +37,10 @@ export class Retention {
 
   constructor(
     private readonly engine: Engine,
-    { finishedMs = 7 * DAY, waitingMs = 30 * DAY }: RetentionOptions = {},
+    private readonly options: RetentionOptions = {},
   ) {
-    this.finishedMs = finishedMs;
-    this.waitingMs = waitingMs;
+    this.finishedMs = options.finishedMs ?? 7 * DAY;
+    this.waitingMs = engine.services.alarms.waitingMs;
   }
 
   get intervalMs(): number {
@@ -36,21 +49,52 @@ export class Retention {
 
   async sweep(): Promise<void> {
     const { engine } = this;
-    const text = 'Nobody answered within retention.waitingMs, so the task was canceled.';
     for (const agentId of engine.catalog.agentIds) {
       await this.eachBatch(agentId, WAITING_STATES, this.waitingMs, (heads) =>
-        Promise.all(heads.map((head) => engine.cancel(head, text, head.version))),
+        fewAtATime(heads, (head) => engine.cancel(head, { text: EXPIRED, ifUnchanged: true })),
       );
       await this.eachBatch(agentId, FINAL_STATES, this.finishedMs, async (heads) => {
-        // Files go first: a task that is still there is found again, but a file without its task is not.
+        // The task goes last: one that is still there is found again, but a file without its task is not.
+        if (!(await this.tellApp(heads))) return;
         const ids = await this.removeFiles(heads.map(({ id }) => id));
         if (ids.length > 0) await engine.log.index.remove(ids);
       });
     }
   }
 
+  /** For the tasks that a store has dropped by itself. */
+  async onEvicted(taskIds: string[], heads: TaskHead[] = []): Promise<void> {
+    await Promise.all([this.removeFiles(taskIds), heads.length > 0 && this.tellApp(heads)]);
+  }
+
+  private async tellApp(heads: TaskHead[]): Promise<boolean> {
+    if (!this.options.onRemove) return true;
+    const going = new Set(heads.map(({ id }) => id));
+    try {
+      const tasks: RemovedTask[] = [];
+      for (const { id, agentId, contextId, callerId } of heads) {
+        const others = await this.engine.log.index.list(
+          { agentId, contextId, callerId },
+          { limit: going.size + 1 },
+        );
+        tasks.push({
+          id,
+          agentId,
+          contextId,
+          callerId,
+          isLastOfContext: others.every((one) => going.has(one.id)),
+        });
+      }
+      await this.options.onRemove(tasks);
+      return true;
+    } catch (error) {
+      logError(error, 'retention.onRemove');
+      return false;
+    }
+  }
+
   /** Gives the tasks whose files are gone. */
-  async removeFiles(taskIds: string[]): Promise<string[]> {
+  private async removeFiles(taskIds: string[]): Promise<string[]> {
     const { storage } = this.engine.services;
     if (!storage) return taskIds;
     const results = await Promise.allSettled(taskIds.map(async (id) => storage.remove(id)));
@@ -69,7 +113,9 @@ export class Retention {
     let after: TaskHead | undefined;
     while (filter.updatedBefore > 0 && !this.engine.closing) {
       const heads = await this.engine.log.index.list(filter, { limit: BATCH, after });
-      if (heads.length > 0) await work(heads);
+      // A task with an alarm has a deadline of its own, or an undo that is pending.
+      const due = heads.filter(({ alarmAt }) => alarmAt === undefined);
+      if (due.length > 0) await work(due);
       if (heads.length < BATCH) return;
       after = heads.at(-1);
       await nextTurn();

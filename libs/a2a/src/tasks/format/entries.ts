@@ -1,53 +1,53 @@
 import { randomUUID } from 'node:crypto';
-import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Artifact, Message, Part, TaskEvent, TaskState, TaskStatus } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
-import type { SkillRef } from '../store.js';
+import type { MessageEntry, Question } from './messages.js';
+import type { WorkEntry } from './work.js';
 
-// These types are the stored format. A change to them needs a new format version and a migration.
+// This folder is the stored format of a task. It may gain entries and optional fields, and any other change
+// needs a new format version and a migration. A process skips an entry of a type that it does not know,
+// unless that entry has `required: true`: then it leaves the task to a process that does know it.
 
 /** The id of the artifact that holds a handler's result. */
 export const RESPONSE = 'response';
 
-/** What a later run needs to know of the request that brought a message. */
-export interface RequestNotes {
-  agentUrl?: string;
-  metadata?: JsonObject;
-  extensions?: string[];
-  acceptedOutputModes?: string[];
-  /** The referenced tasks that the caller was allowed to read. */
-  references?: string[];
-  trace?: Record<string, string>;
-}
-
-/** What a waiting task waits for. */
-export interface Question {
-  /** A skill's name, valid input, the answer to an `ask`, or authentication. */
-  kind: 'skill' | 'input' | 'ask' | 'auth';
-  /** Unique in the task, and the same while the question is repeated. */
-  id: string;
-  prompt: Part[];
-  schema?: JsonObject;
-  /** How the handler knows an `ask` again, and what it asked. */
-  key?: string;
-  digest?: string;
-  answeredBy?: 'person' | 'app';
-  askedBy?: string;
-  /** Any parts answer it, where otherwise text is needed. */
-  open?: boolean;
-}
-
-/** A task on another agent that works for one of ours. */
-export interface ChildTask {
-  /** Names the client that can reach it; see `registerPeer`. */
-  peer: string;
-  taskId: string;
+/** Why a task failed, which only the app may know. */
+export interface TaskError {
+  /** Under which it was logged, if it was. */
+  id?: string;
+  name: string;
+  message: string;
+  /** The step that threw it. */
+  stepKey?: string;
+  /** The child whose end it reports. */
+  childId?: string;
 }
 
 export interface StatusEntry {
   type: 'status';
   status: TaskStatus;
   question?: Question;
+  error?: TaskError;
+}
+
+/** What someone in the app did to the task. */
+export interface ActionEntry {
+  type: 'action';
+  action: 'answered' | 'canceled' | 'retried';
+  by?: Caller;
+  at: number;
+  /** The task that retries this one. */
+  as?: string;
+}
+
+/** The entries before it were copied from the failed task that this one retries. */
+export interface RetryEntry {
+  type: 'retry';
+  of: string;
+  /** The task whose idempotency keys this one uses. */
+  keysOf: string;
+  /** The steps that use another task's, since their children start afresh. */
+  exceptions: Record<string, string>;
 }
 
 export interface ArtifactEntry {
@@ -64,16 +64,12 @@ export interface ArtifactEntry {
 /** One entry of a task's log. Callers see the statuses and the artifacts; the rest lets a run start again. */
 export type Entry =
   | { type: 'created'; id: string; agentId: string; contextId: string }
-  | { type: 'assigned'; skill: SkillRef | null; caller?: Caller }
-  /** With `input`, its parts replace those of their kinds in the skill's input. */
-  | { type: 'message'; message: Message; request: RequestNotes; input?: boolean }
-  /** The data that was picked from the input: that of the `part` at this index, or else `value`, or none. */
-  | { type: 'data'; part?: number; value?: JsonValue }
-  /** The last message answers the open `ask`. */
-  | { type: 'answer'; data?: JsonValue }
-  | { type: 'step'; key: string; result?: JsonValue }
-  | { type: 'child'; child: ChildTask; open: boolean }
-  | { type: 'restart' }
+  | MessageEntry
+  | WorkEntry
+  | ActionEntry
+  | RetryEntry
+  /** A question or a step's output that a retry has copied. It is no event of this task. */
+  | { type: 'inherited'; entry: StatusEntry | ArtifactEntry }
   | StatusEntry
   | ArtifactEntry;
 
@@ -94,7 +90,8 @@ const bareStatuses = new Map<TaskState, { timestamp: string | undefined; text: s
 
 /** An entry as it is stored. Tasks that reach one state in one millisecond share the text. */
 export function entryText(entry: Entry): string {
-  if (entry.type !== 'status' || entry.status.message || entry.question) return JSON.stringify(entry);
+  if (entry.type !== 'status' || entry.status.message || entry.question || entry.error)
+    return JSON.stringify(entry);
   const { state, timestamp } = entry.status;
   let known = bareStatuses.get(state);
   if (!known || known.timestamp !== timestamp)

@@ -1,15 +1,46 @@
 export {
+  callStepName,
+  childDigest,
+  readChildStep,
+  turnStepName,
+  type ChildOutcome,
+  type SentMessage,
+} from './child-steps.js';
+export {
   agentMessage,
   entryText,
   eventsOf,
   RESPONSE,
   statusEntry,
+  type ActionEntry,
   type ArtifactEntry,
-  type ChildTask,
   type Entry,
-  type Question,
-  type RequestNotes,
+  type RetryEntry,
   type StatusEntry,
+  type TaskError,
   type TaskIds,
 } from './entries.js';
 export { digest, isTaskId, timeOrderedId } from './ids.js';
+export {
+  givenKey,
+  idempotencyKeyOf,
+  keyOf,
+  questionDigest,
+  questionLabel,
+  stepLabel,
+  stepNames,
+  threadDigest,
+  undoKeyOf,
+  waitLabel,
+} from './keys.js';
+export type { MessageEntry, Question, RequestNotes } from './messages.js';
+export type {
+  ChildTask,
+  StatusMark,
+  StepEntry,
+  StepFailedEntry,
+  StepFailure,
+  Wait,
+  WatchedChild,
+  WorkEntry,
+} from './work.js';

@@ -1,10 +1,17 @@
 import { Subject } from 'rxjs';
 import { untilAborted } from '../../outbound/until-aborted.js';
 import { MIB } from '../../wire/limits.js';
+import { inEmptyContext } from '../empty-context.js';
 import { TaskFold, type Append, type Commit } from '../state/index.js';
 import { isTaskId, type Entry } from '../format/index.js';
 import type { TaskHead, TaskStore, WriteResult } from '../store.js';
-import { StoreAccess, type AlarmTable, type LeaseTable, type TaskIndex, type WebhookTable } from './store-access.js';
+import {
+  StoreAccess,
+  type AlarmTable,
+  type LeaseTable,
+  type TaskIndex,
+  type WebhookTable,
+} from './store-access.js';
 import { Watchers } from './watchers.js';
 
 export interface Page {
@@ -112,7 +119,8 @@ export class TaskLog {
   private schedule(): void {
     if (this.scheduled || this.inFlight >= BATCHES_IN_FLIGHT || this.waiting.length === 0) return;
     this.scheduled = true;
-    setImmediate(() => void this.flush());
+    // A batch belongs to no request, and nor do those who hear of its writes.
+    inEmptyContext(() => setImmediate(() => void this.flush()));
   }
 
   private async flush(): Promise<void> {

@@ -5,10 +5,11 @@ import type { Problem } from '../../wire/problem.js';
 import { isWaiting, stateInWords } from '../../wire/states.js';
 import type { Message, Part } from '../../wire/types.js';
 import { statusEntry, timeOrderedId, type RequestNotes, type StatusEntry } from '../format/index.js';
+import { removedEntry } from '../engine/index.js';
 import { openingOf, type Opening } from '../reading/index.js';
 import { TaskFold, TaskWriter } from '../state/index.js';
 import { judgeAnswer, misaddressed, questionEntry, type Objection } from '../questions/index.js';
-import type { Handover, Runnable } from '../run/index.js';
+import type { RunStart, Runnable } from '../run/index.js';
 import type { Caller } from '../caller.js';
 import type { SkillRef } from '../store.js';
 
@@ -32,7 +33,7 @@ export class Turn {
   readonly writer: TaskWriter;
   /** The skill to run once this is stored. */
   runs: Runnable | undefined;
-  input: Handover['input'];
+  input: RunStart['input'];
   /** Why the message is no valid input or answer. */
   objection: Objection | undefined;
   /** The version with the message in it, before the status that this turn leads to. */
@@ -115,8 +116,7 @@ export class Turn {
     const stray = question?.kind === 'input' ? misaddressed(question, message.parts) : undefined;
     this.receive(message, request, question?.kind === 'input' && !stray);
     if (!skill || !question) {
-      const text = `Version ${fold.skill?.version} of the skill "${fold.skill?.id}" is no longer served, so this task cannot go on.`;
-      writer.add(statusEntry(fold, 'TASK_STATE_FAILED', text));
+      writer.add(removedEntry(fold));
     } else if (stray) {
       this.object(stray, questionEntry(fold, question, stray));
     } else if (question.kind === 'input') {

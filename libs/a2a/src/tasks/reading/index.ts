@@ -3,3 +3,4 @@ export { Cursor, shuttingDown, taskNotFound } from './cursor.js';
 export { withoutFileBytes } from './event-size.js';
 export { eventStream, openingOf, type Opening } from './event-stream.js';
 export { listTasks, readCursor } from './listing.js';
+export { untilSettled } from './settling.js';

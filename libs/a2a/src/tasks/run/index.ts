@@ -1,8 +1,18 @@
-export { givenKey } from './asking.js';
-export { filesOf, RunContext, type ResponseRules } from './context.js';
-export { findPeer, internalsOf, registerPeer, type ParentTask, type RunInternals } from './internals.js';
+export { Alarms, needsCleanUp } from './alarms.js';
+export type { Blocked, Undo } from './branches.js';
+export {
+  ChildBusy,
+  internalsOf,
+  RUN_INTERNALS,
+  threadIdOf,
+  type RelayedAnswer,
+  type RunInternals,
+} from './internals.js';
+export type { Outcome, RunResult } from './outcome.js';
 export type { Draft, Placement } from './output.js';
+export { markOf, Peers, type ChildAccess, type ParentTask } from './peers.js';
 export { render, type Rendered } from './render.js';
 export { Run } from './run.js';
-export type { Catalog, Handover, Runnable } from './runnable.js';
+export type { Catalog, Runnable, RunStart } from './runnable.js';
 export type { RunServices } from './services.js';
+export { describeError } from './task-error.js';

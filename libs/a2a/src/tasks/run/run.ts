@@ -1,79 +1,102 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { FileError } from '../../content/read-file.js';
-import type { FileTarget } from '../../content/to-parts.js';
+import { fieldsOf, type FileTarget } from '../../content/to-parts.js';
 import { logError } from '../../telemetry/log-error.js';
-import type { A2aError } from '../../wire/errors.js';
-import { isWaiting } from '../../wire/states.js';
-import type { TaskState } from '../../wire/types.js';
-import type { Commit, TaskFold, TaskWriter } from '../state/index.js';
-import { RESPONSE, statusEntry, type Entry, type StatusEntry } from '../format/index.js';
 import { RunOver } from '../exceptions.js';
-import { RunOutput } from './output.js';
-import type { RunServices } from './services.js';
-import { RunWriter } from './write-queue.js';
-import type { TaskHead } from '../store.js';
+import { RESPONSE, statusEntry, stepNames, type Entry, type TaskError } from '../format/index.js';
 import type { Watcher } from '../log/index.js';
+import type { Commit, TaskFold, TaskWriter } from '../state/index.js';
+import type { TaskHead } from '../store.js';
+import { Branches } from './branches.js';
+import { waits, type Interruption, type Outcome, type RunResult } from './outcome.js';
+import { RunOutput } from './output.js';
+import { render } from './render.js';
+import type { RunServices } from './services.js';
+import { describeError } from './task-error.js';
+import { WriteQueue } from './write-queue.js';
 
 /** A producer that is this far ahead of the store waits for it. */
 const AHEAD_BYTES = 256 * 1024;
 
-const LOST = 'The task was canceled, or another process took it over.';
+const LOST: Interruption = {
+  kind: 'lost',
+  reason: 'The task was canceled, or another process took it over.',
+};
 
-/** One run of a handler on a task, from its start to the status that ends it. */
+/**
+ * `'bare'` is for a skill that answers with a bare message, and stores nothing. `'recall'` goes through what
+ * an ended task has recorded, only to meet its undos: it does no step, and its output is discarded.
+ */
+export type RunKind = 'stored' | 'bare' | 'recall';
+
+/** It stops taking work; the store is away; the process is shutting down. */
+type RunEvent = 'close' | 'stall' | 'hurry';
+
+/** One run of a handler on a task. It ends in one of two ways: `conclude`, in good order, or `interrupt`, at once. */
 export class Run implements Watcher {
   readonly fold: TaskFold;
   readonly output: RunOutput;
-  /** The steps under way. */
-  readonly steps = new Set<Promise<unknown>>();
-  /** `'closing'` takes no new work, but lets what is under way finish. */
-  phase: 'open' | 'closing' | 'over' = 'open';
-  /** Resolves when the run is over: to whether its last status is stored. */
-  readonly done: Promise<boolean>;
-  /** Called when the store is away. */
-  onStall: (() => void) | undefined;
-  /** Called as soon as the run takes no more output. */
-  onEnd: (() => void) | undefined;
-  /** Set when the handler turned its input down, for a request that can still be refused. */
-  rejection: A2aError | undefined;
-  private finish!: (stored: boolean) => void;
-  private readonly store: RunWriter;
+  readonly branches = new Branches(() => this.conclude({ kind: 'suspended' }));
+  readonly done: Promise<RunResult>;
+  /** Set once the run takes no new work. What is under way may still finish, until it `isOver`. */
+  private outcome: Outcome | Interruption | undefined;
+  private over = false;
+  private finish!: (result: RunResult) => void;
+  private readonly writes: WriteQueue;
   private readonly beganAt: number;
+  private readonly listeners = new Set<{ event: RunEvent; listener(): void }>();
   private controller: AbortController | undefined;
   private reason = 'The run is over.';
 
   constructor(
-    readonly writer: TaskWriter,
+    private readonly writer: TaskWriter,
     readonly services: RunServices,
-    /** False for a skill that answers with a bare message. */
-    readonly isStored = true,
+    readonly kind: RunKind = 'stored',
   ) {
     this.fold = writer.fold;
     this.beganAt = writer.fold.version;
     this.done = new Promise((resolve) => (this.finish = resolve));
-    this.output = new RunOutput(this.fold, this);
-    this.store = new RunWriter(writer, isStored ? services.log : undefined, {
-      onLost: () => this.abandon(LOST),
-      onStall: () => this.onStall?.(),
+    this.output = new RunOutput(this.fold, kind === 'recall' ? undefined : this);
+    this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, {
+      onLost: () => this.interrupt(LOST),
+      onStall: () => this.emit('stall'),
+      onEvent: () => this.branches.onEvent(),
     });
+  }
+
+  get isOpen(): boolean {
+    return this.outcome === undefined;
+  }
+
+  get isOver(): boolean {
+    return this.over;
+  }
+
+  /** Whether it has come to a question or a wait, so that another run will follow. */
+  get isWaiting(): boolean {
+    return this.outcome !== undefined && waits(this.outcome);
+  }
+
+  /** The token by which it holds its task, and when that runs out as far as it knows. */
+  get lease(): { token: string | null; dueAt: number } {
+    return { token: this.writer.lease, dueAt: this.writer.dueAt };
   }
 
   /** Made on demand, since most runs never look at it. */
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
-    if (this.phase === 'over' && !this.controller.signal.aborted) this.controller.abort(this.over());
+    if (this.over && !this.controller.signal.aborted) this.controller.abort(this.overError());
     return this.controller.signal;
   }
 
-  over(): RunOver {
-    return new RunOver(this.reason);
-  }
+  readonly overError = (): RunOver => new RunOver(this.reason);
 
   readonly fileTarget = (mediaType?: string): FileTarget => {
     const { storage, inlineBytes, limits } = this.services;
     return {
       taskId: this.fold.id,
       agentUrl: this.fold.request.agentUrl ?? '',
-      storage: this.isStored ? storage : undefined,
+      storage: this.kind === 'bare' ? undefined : storage,
       inlineBytes,
       maxBytes: limits.fileBytes,
       maxInlineBytes: Math.min(limits.fileBytes, limits.taskBytes),
@@ -82,116 +105,166 @@ export class Run implements Watcher {
     };
   };
 
+  /** Gives a function that stops listening. */
+  on(event: RunEvent, listener: () => void): () => void {
+    const listening = { event, listener };
+    if (event === 'close' && !this.isOpen) listener();
+    else this.listeners.add(listening);
+    return () => void this.listeners.delete(listening);
+  }
+
+  /** Has the run suspend now, if it is only staying a moment for a child or a step's next attempt. Tells whether it is about to. */
+  hurry(): boolean {
+    this.branches.hurry();
+    return this.emit('hurry') || this.branches.isBlocked || this.isWaiting;
+  }
+
   add(entry: Entry): void {
-    if (this.phase === 'over') return;
+    if (this.over) return;
     const { taskBytes } = this.services.limits;
-    if (this.writer.add(entry, taskBytes)) void this.store.flush();
-    else this.stop('TASK_STATE_FAILED', `The task grew past limits.taskBytes (${taskBytes} bytes).`);
+    if (this.writer.add(entry, taskBytes)) void this.writes.flush();
+    else
+      this.interrupt({ kind: 'failed', reason: `The task grew past limits.taskBytes (${taskBytes} bytes).` });
   }
 
   /** Resolves when all so far is stored, and rejects if the run ended first. */
   async stored(): Promise<void> {
     await this.output.busy;
-    if (this.phase === 'over' || !(await this.store.flush())) throw this.over();
+    if (this.over || !(await this.writes.flush())) throw this.overError();
   }
 
   /** What a producer should wait for before it makes more, if anything. */
   backPressure(): Promise<unknown> | undefined {
     if (this.output.busy) return this.output.busy;
-    if (this.writer.pendingBytes > AHEAD_BYTES) return this.store.flush();
+    if (this.writer.pendingBytes > AHEAD_BYTES) return this.writes.flush();
     return this.output.heldCount % 1000 === 999 ? nextTurn() : undefined;
   }
 
+  /** Ends the run in good order: its output goes out first and, where another run follows, its steps finish. */
+  conclude(given: Outcome): void {
+    if (!this.isOpen) return;
+    // A wait that is not over ends the run, even if the handler has not awaited it.
+    const outcome: Outcome =
+      given.kind === 'completed' && this.branches.isBlocked ? { kind: 'suspended' } : given;
+    this.close(outcome);
+    this.writeLast(outcome).catch((error: unknown) => this.fail(error));
+  }
+
+  interrupt(interruption: Interruption): void {
+    if (interruption.kind === 'lost') {
+      this.writes.abandon();
+      this.finish({ stored: false });
+    }
+    if (this.over) return;
+    if (interruption.kind === 'failed') {
+      const { reason, error = { name: 'Error', message: reason } } = interruption;
+      this.writer.add({ ...statusEntry(this.fold, 'TASK_STATE_FAILED', reason), error });
+    } else if (interruption.kind === 'handed-over') {
+      this.writer.add({ type: 'handed-over' });
+    }
+    this.reason = interruption.reason;
+    this.close(interruption);
+    this.end(interruption.kind === 'failed');
+  }
+
+  /** Fails the task at once, for output that cannot be sent. */
+  fail(error: unknown): void {
+    if (!this.over) this.interrupt({ kind: 'failed', ...this.report(error) });
+  }
+
+  /** Logs an unexpected error. `reason` is what the caller may be told of it. */
+  report(thrown: unknown): { reason: string; error: TaskError } {
+    const error = this.describe(thrown);
+    if (thrown instanceof FileError || this.kind === 'recall') return { reason: error.message, error };
+    const { id, agentId, skill } = this.fold;
+    error.id = logError(thrown, `task ${id} (agent ${agentId}, skill ${skill?.id})`);
+    return { reason: `The skill failed because of an internal error. Error id: ${error.id}`, error };
+  }
+
+  /** What the app is told of the error that ends the task. */
+  describe(thrown: unknown): TaskError {
+    const { taskId } = Object(thrown) as { taskId?: unknown };
+    const stepKey = this.branches.failures.get(Object(thrown) as object);
+    return { ...describeError(thrown), stepKey, childId: typeof taskId === 'string' ? taskId : undefined };
+  }
+
+  onCommit({ write, entries, version }: Commit): void {
+    // A store may confirm its writes out of order, and one from before this run is no rival.
+    if (write === this.writes.current?.write || version <= this.beganAt) return;
+    if (entries.every(({ type }) => type === 'event')) this.writes.learn(version);
+    else this.interrupt(LOST);
+  }
+
+  onHead(head: TaskHead | undefined): void {
+    if (this.over) return;
+    if (head?.lease !== this.writer.lease) return this.interrupt(LOST);
+    this.writer.dueAt = head.dueAt ?? 0;
+    this.writes.learn(head.version);
+  }
+
+  private emit(event: RunEvent): boolean {
+    const listening = [...this.listeners].filter((one) => one.event === event);
+    for (const one of listening) one.listener();
+    return listening.length > 0;
+  }
+
+  private close(outcome: Outcome | Interruption): void {
+    const wasOpen = this.isOpen;
+    this.outcome = outcome;
+    if (!wasOpen) return;
+    this.branches.refuse(this.overError);
+    this.emit('close');
+  }
+
+  private async writeLast(outcome: Outcome): Promise<void> {
+    if (waits(outcome)) await this.branches.settled();
+    this.output.release();
+    while (this.output.busy) await this.output.busy;
+    if (this.over) return;
+    const made = this.lastEntry(outcome);
+    const entry = made instanceof Promise ? await made : made;
+    // No limit blocks the status that ends a task, but a question is not that.
+    if (waits(outcome)) this.add(entry);
+    else if (!this.over) this.writer.add(entry);
+    if (this.over) return;
+    if (waits(outcome)) this.warnOfRedos();
+    this.end(true, outcome.kind === 'ended' ? outcome.refusal : undefined);
+  }
+
+  private lastEntry(outcome: Outcome): Entry | Promise<Entry> {
+    const { fold } = this;
+    if (outcome.kind === 'asking') return outcome.question();
+    if (outcome.kind === 'suspended') return { type: 'suspended', waits: this.branches.waits };
+    if (outcome.kind === 'ended') {
+      const { state, content = {}, error } = outcome;
+      const rendered = Promise.resolve(render(fieldsOf(content), this.fileTarget));
+      return rendered.then((parts) => ({ ...statusEntry(fold, state, parts), error }));
+    }
+    if (outcome.streamed) this.endStream();
+    const parts = outcome.resultInStatus ? fold.artifacts.get(RESPONSE)?.parts.slice() : undefined;
+    return statusEntry(fold, 'TASK_STATE_COMPLETED', parts);
+  }
+
   /** Tells readers that the streamed result is whole. */
-  endStream(): void {
+  private endStream(): void {
     if (this.writer.markLastChunk(RESPONSE) || !this.fold.artifacts.has(RESPONSE)) return;
     const artifact = { artifactId: RESPONSE, parts: [{ text: '' }] };
     this.add({ type: 'artifact', artifact, append: true, lastChunk: true });
   }
 
-  /** Ends the run in good order: its output goes out first and, where it `waits` for an answer, its steps finish. */
-  close(status: () => StatusEntry | Promise<StatusEntry>, waits = false): void {
-    if (this.phase !== 'open') return;
-    this.phase = 'closing';
-    this.onEnd?.();
-    this.closeInOrder(status, waits).catch((error: unknown) => this.fail(error));
-  }
-
-  /** Ends the run at once. */
-  stop(state: TaskState, text: string): void {
-    if (this.phase === 'over') return;
-    this.reason = text;
-    this.end(statusEntry(this.fold, state, text));
-  }
-
-  /** Fails the task at once, for output that cannot be sent. */
-  fail(error: unknown): void {
-    if (this.phase !== 'over') this.stop('TASK_STATE_FAILED', this.report(error));
-  }
-
-  /** Logs an unexpected error, and gives what the caller may be told of it. */
-  report(error: unknown): string {
-    if (error instanceof FileError) return error.message;
-    const { id, agentId, skill } = this.fold;
-    const errorId = logError(error, `task ${id} (agent ${agentId}, skill ${skill?.id})`);
-    return `The skill failed because of an internal error. Error id: ${errorId}`;
-  }
-
-  /** Ends the run with no status, once what it has done is stored, so that another run can take over. */
-  suspend(reason: string): void {
-    if (this.phase === 'over') return;
-    this.reason = reason;
-    this.markOver();
-    void this.store.flush().then(() => this.finish(false));
-  }
-
-  /** Ends the run, and writes nothing more. */
-  abandon(reason: string): void {
-    if (this.phase !== 'over') {
-      this.reason = reason;
-      this.markOver();
+  private warnOfRedos(): void {
+    for (const key of this.branches.toRedo) {
+      this.services.warnOnce(
+        `The step ${JSON.stringify(stepNames(key).at(-1))} of the skill "${this.fold.skill?.id}" failed, and the ` +
+          'task went on to wait. The next run will do its work again. To have the failure kept, give the step `attempts`.',
+      );
     }
-    this.store.abandon();
-    this.finish(false);
   }
 
-  onCommit({ write, version }: Commit): void {
-    // A store may confirm its writes out of order, and one from before this run is no rival.
-    if (write !== this.store.current?.write && version > this.beganAt) this.abandon(LOST);
-  }
-
-  onHead(head: TaskHead | undefined): void {
-    if (this.phase === 'over') return;
-    if (head?.lease === this.writer.lease) this.writer.dueAt = head.dueAt ?? 0;
-    else this.abandon(LOST);
-  }
-
-  private async closeInOrder(
-    status: () => StatusEntry | Promise<StatusEntry>,
-    waits: boolean,
-  ): Promise<void> {
-    while (waits && this.steps.size > 0) await Promise.allSettled(this.steps);
-    this.output.release();
-    while (this.output.busy) await this.output.busy;
-    if (this.phase === 'over') return;
-    const made = status();
-    this.end(made instanceof Promise ? await made : made);
-  }
-
-  private end(entry: StatusEntry): void {
-    // No limit blocks the status that ends a task, but a question is not that.
-    if (isWaiting(entry.status.state)) this.add(entry);
-    else if (this.phase !== 'over') this.writer.add(entry);
-    if (this.phase === 'over') return;
-    this.markOver();
-    void this.store.flush().then(this.finish);
-  }
-
-  private markOver(): void {
-    const wasOpen = this.phase === 'open';
-    this.phase = 'over';
+  private end(isLast: boolean, refusal?: RunResult['refusal']): void {
+    this.over = true;
     this.output.discard();
-    this.controller?.abort(this.over());
-    if (wasOpen) this.onEnd?.();
+    this.controller?.abort(this.overError());
+    void this.writes.flush().then((stored) => this.finish({ stored: stored && isLast, refusal }));
   }
 }

@@ -1,7 +1,10 @@
 import type { FileStorage } from '../../content/file-storage.js';
 import type { Outbound } from '../../outbound/outbound.js';
 import type { Limits } from '../../wire/limits.js';
+import type { Clock } from '../clock.js';
 import type { TaskLog } from '../log/index.js';
+import type { Alarms } from './alarms.js';
+import type { Peers } from './peers.js';
 
 /** What runs draw on. */
 export interface RunServices {
@@ -10,4 +13,9 @@ export interface RunServices {
   outbound: Outbound;
   storage: FileStorage | undefined;
   inlineBytes: number;
+  clock: Clock;
+  alarms: Alarms;
+  peers: Peers;
+  /** Logs a warning about a skill's code, unless this app has logged the same before. */
+  warnOnce: (text: string) => void;
 }

@@ -4,21 +4,18 @@ import type { Artifact, Message, Part, Task, TaskStatus } from '../../wire/types
 import { copyArtifact, mergeArtifact } from './artifacts.js';
 import type { Caller } from '../caller.js';
 import type {
+  ActionEntry,
   ArtifactEntry,
-  ChildTask,
   Entry,
   Question,
   RequestNotes,
+  RetryEntry,
   StatusEntry,
+  TaskError,
 } from '../format/index.js';
+import { ReplayRecord } from '../replay/index.js';
 import type { SkillRef } from '../store.js';
-
-export interface Answer {
-  /** Of the question that was answered. */
-  digest: string | undefined;
-  parts: Part[];
-  data: JsonValue | undefined;
-}
+import { awaitedBy, type Awaited } from './waiting.js';
 
 /** All that a task's log says, up to some version. Applying an entry costs the same whatever came before. */
 export class TaskFold {
@@ -33,7 +30,6 @@ export class TaskFold {
   readonly artifacts = new Map<string, Artifact>();
   readonly history: Message[] = [];
   turns = 0;
-  restarts = 0;
 
   /** The first message, with the corrections that followed. */
   input: Message = { messageId: '', role: 'ROLE_USER', parts: [] };
@@ -42,14 +38,16 @@ export class TaskFold {
 
   /** The latest question, which is open while the task waits. */
   question: Question | undefined;
-  readonly answers = new Map<string, Answer>();
-  lastAnswered: string | undefined;
-  readonly steps = new Map<string, JsonValue | undefined>();
-  /** What each step published, so that a run which skips the step still has its output. */
-  readonly stepOutput = new Map<string, ArtifactEntry[]>();
-  readonly children = new Map<string, ChildTask>();
-  /** For each artifact changed since the last `ask`, what it held then. */
-  readonly beforeChange = new Map<string, Artifact | undefined>();
+  readonly replay = new ReplayRecord();
+  error: TaskError | undefined;
+  actions: readonly ActionEntry[] = [];
+  retry: RetryEntry | undefined;
+  /** The type of an entry that has to be understood, and is not. Such a task is left alone. */
+  unknownEntry: string | undefined;
+
+  get awaited(): Awaited[] {
+    return awaitedBy(this.status, this.question, this.replay.suspension?.waits);
+  }
 
   apply(entry: Entry, bytes: number): void {
     this.version += 1;
@@ -70,20 +68,23 @@ export class TaskFold {
       case 'data':
         this.data = entry.part === undefined ? entry.value : this.input.parts[entry.part]?.data;
         return;
-      case 'answer':
-        return this.applyAnswer(entry.data);
-      case 'step':
-        this.steps.set(entry.key, entry.result);
-        return;
-      case 'child': {
-        const key = `${entry.child.peer} ${entry.child.taskId}`;
-        if (entry.open) this.children.set(key, entry.child);
-        else this.children.delete(key);
-        return;
+      case 'answer': {
+        const given = { parts: this.history.at(-1)?.parts ?? [], data: entry.data };
+        return this.replay.answered(this.question, given, this.version);
       }
-      case 'restart':
-        this.restarts += 1;
-        return this.forgetUnfinishedSteps();
+      case 'action':
+        this.actions = [...this.actions, entry];
+        return;
+      case 'inherited':
+        return entry.entry.type === 'status'
+          ? this.applyQuestion(entry.entry)
+          : this.replay.published(entry.entry);
+      case 'retry':
+        this.retry = entry;
+        return this.replay.startOver([]);
+      default:
+        if (!this.replay.apply(entry, this.version, this.question) && 'required' in entry && entry.required)
+          this.unknownEntry = entry.type;
     }
   }
 
@@ -92,33 +93,42 @@ export class TaskFold {
     const task: Task = { id: this.id, contextId: this.contextId, status: this.status };
     if (this.artifacts.size > 0) task.artifacts = Array.from(this.artifacts.values(), copyArtifact);
     if (historyLength !== 0) task.history = this.history.slice(historyLength ? -historyLength : 0);
+    if (this.replay.usesAlarm) this.showWaits(task);
     return task;
+  }
+
+  /** A question with no deadline needs no more than its status. */
+  private showWaits(task: Task): void {
+    const waitingFor = this.awaited
+      .filter(({ kind, until }) => kind !== 'answer' || until !== undefined)
+      .map(({ kind, name, until }) => ({
+        kind,
+        ...(name !== undefined && (kind === 'sleep' || kind === 'event') && { name }),
+        ...(until !== undefined && { until: new Date(until).toISOString() }),
+      }));
+    if (waitingFor.length > 0) task.metadata = { ...task.metadata, waitingFor };
   }
 
   private applyArtifact(entry: ArtifactEntry): void {
     const id = entry.artifact.artifactId;
     const existing = this.artifacts.get(id);
-    if (entry.reset) this.beforeChange.delete(id);
-    else if (!this.beforeChange.has(id)) this.beforeChange.set(id, existing && copyArtifact(existing));
-
+    this.replay.changing(entry, () => existing && copyArtifact(existing));
     const merged = mergeArtifact(existing, entry);
     if (!merged) this.artifacts.delete(id);
     else if (merged !== existing) this.artifacts.set(id, merged);
-
-    for (const key of entry.steps ?? []) {
-      const output = this.stepOutput.get(key);
-      if (output) output.push(entry);
-      else this.stepOutput.set(key, [entry]);
-    }
   }
 
-  private applyStatus({ status, question }: StatusEntry): void {
-    this.status = status;
+  private applyStatus(entry: StatusEntry): void {
+    this.status = entry.status;
+    this.error = entry.error;
+    this.applyQuestion(entry);
+  }
+
+  private applyQuestion({ status, question }: StatusEntry): void {
     if (!question) return;
     this.question = question;
     if (status.message) this.history.push(status.message);
-    if (question.kind === 'ask') this.beforeChange.clear();
-    this.forgetUnfinishedSteps();
+    this.replay.asked(question);
   }
 
   private applyMessage(message: Message, request: RequestNotes, isInput: boolean | undefined): void {
@@ -146,19 +156,7 @@ export class TaskFold {
     const kinds = new Set(parts.map(kindOf));
     const kept = this.input.parts.filter((part) => !kinds.has(kindOf(part)));
     this.input = { ...this.input, parts: [...kept, ...parts] };
-    this.answers.clear();
-    this.lastAnswered = undefined;
-    for (const id of [...this.artifacts.keys(), ...this.beforeChange.keys()])
-      this.beforeChange.set(id, undefined);
-  }
-
-  private applyAnswer(data: JsonValue | undefined): void {
-    const { key = '', digest } = this.question ?? {};
-    this.answers.set(key, { digest, parts: this.history.at(-1)?.parts ?? [], data });
-    this.lastAnswered = key;
-  }
-
-  private forgetUnfinishedSteps(): void {
-    for (const key of this.stepOutput.keys()) if (!this.steps.has(key)) this.stepOutput.delete(key);
+    this.replay.answers.clear();
+    this.replay.startOver(this.artifacts.keys());
   }
 }

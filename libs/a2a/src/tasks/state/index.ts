@@ -1,4 +1,5 @@
 export type { Append, Commit } from './append.js';
 export { applyArtifactUpdate, joinText } from './artifacts.js';
 export { TaskFold } from './fold.js';
-export { TaskWriter } from './task-writer.js';
+export { isAsleep, TaskWriter } from './task-writer.js';
+export type { Awaited } from './waiting.js';

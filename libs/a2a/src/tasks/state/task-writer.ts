@@ -1,9 +1,16 @@
-import { isActive } from '../../wire/states.js';
+import { isActive, isWaiting } from '../../wire/states.js';
 import type { Append } from './append.js';
 import { entryText, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
-import type { TaskWrite } from '../store.js';
+import type { HeadChange, TaskHead, TaskWrite } from '../store.js';
 import { LEASE_MS, REQUEUE_MS } from '../timing.js';
+
+/** The lease of a task that sleeps, which no process holds. */
+const ASLEEP = 'wait:';
+
+export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
+  return lease?.startsWith(ASLEEP) ?? false;
+}
 
 /** Collects entries for one task. Its fold runs ahead of the store, so nobody may see it before they are stored. */
 export class TaskWriter {
@@ -22,6 +29,11 @@ export class TaskWriter {
     return this.entries.length > 0;
   }
 
+  /** The version that the pending entries follow. */
+  get after(): number {
+    return this.fold.version - this.entries.length;
+  }
+
   /** Adds the entry, unless the log would grow past `maxBytes`. */
   add(entry: Entry, maxBytes = Infinity): boolean {
     const text = entryText(entry);
@@ -31,7 +43,7 @@ export class TaskWriter {
     this.entries.push(entry);
     this.texts.push(text);
     this.pendingBytes += bytes;
-    this.headChanged ||= entry.type === 'status';
+    this.headChanged ||= entry.type === 'status' || entry.type === 'suspended' || entry.type === 'resumed';
     return true;
   }
 
@@ -52,27 +64,34 @@ export class TaskWriter {
     const { fold, entries, texts, pendingBytes: bytes } = this;
     const write: TaskWrite = {
       taskId: fold.id,
-      after: fold.version - entries.length,
+      after: this.after,
       entries: texts,
       ...extras,
     };
     if (write.after === 0) write.create = { agentId: fold.agentId, contextId: fold.contextId };
     if (this.headChanged) {
-      const { state, timestamp = '' } = fold.status;
-      const active = isActive(state);
-      write.head = {
-        skill: fold.skill,
-        callerId: fold.caller?.id ?? null,
-        state,
-        updatedAt: Date.parse(timestamp),
-        lease: active ? this.lease : null,
-        dueAt: active ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,
-      };
+      write.head = this.head();
+      if (isWaiting(fold.status.state)) write.answeredBy = fold.question?.answeredBy ?? 'caller';
     }
     this.entries = [];
     this.texts = [];
     this.pendingBytes = 0;
     this.headChanged = false;
     return { task: fold, write, entries, bytes };
+  }
+
+  private head(): HeadChange {
+    const { skill, caller, status, replay, version } = this.fold;
+    const { state, timestamp = '' } = status;
+    const active = isActive(state);
+    const asleep = active && replay.suspension !== undefined;
+    return {
+      skill,
+      callerId: caller?.id ?? null,
+      state,
+      updatedAt: Date.parse(timestamp),
+      lease: asleep ? ASLEEP + version : active ? this.lease : null,
+      dueAt: active && !asleep ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,
+    };
   }
 }

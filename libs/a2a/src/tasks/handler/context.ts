@@ -1,28 +1,36 @@
 import type { Content, ContentFields } from '../../content/content.js';
-import type { IncomingFile } from '../../content/incoming-file.js';
-import { kindOf, textOf } from '../../content/parts.js';
-import { incomingFile } from '../../content/read-file.js';
+import { textOf } from '../../content/parts.js';
 import { discardContent, fieldsOf } from '../../content/to-parts.js';
 import { contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
-import type { Message, Part, Task } from '../../wire/types.js';
-import { reachesContext, type Caller } from '../caller.js';
+import type { Message, Task } from '../../wire/types.js';
+import type { Caller } from '../caller.js';
+import { RESPONSE } from '../format/index.js';
 import { conversationOf } from '../reading/index.js';
-import { digest, RESPONSE } from '../format/index.js';
-import { render, type Rendered } from './render.js';
-import { RUN_INTERNALS, type RunInternals } from './internals.js';
-import type { Placement } from './output.js';
-import { askOrRecall, type Ask } from './asking.js';
-import { assertOpen, enclosingSteps, Repeats, runStep } from './steps.js';
-import type { Run } from './run.js';
-import { TaskContext, type AskOptions, type EmitOptions } from '../task-context.js';
+import {
+  render,
+  RUN_INTERNALS,
+  type Placement,
+  type Rendered,
+  type Run,
+  type RunInternals,
+} from '../run/index.js';
+import {
+  TaskContext,
+  type AskOptions,
+  type Deadline,
+  type EmitOptions,
+  type StepOptions,
+  type StepRun,
+} from '../task-context.js';
+import { askOrRecall } from './asking.js';
+import { bridgeTo } from './bridge.js';
+import { Scope } from './scope.js';
+import { runStep } from './steps.js';
+import { handled, loggedUnlessAwaited } from './unawaited.js';
+import { sleep, waitFor } from './waiting.js';
 
-/** The files among these parts, read through the outbound guard for as long as the run lasts. */
-export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
-  const { outbound, limits } = run.services;
-  const access = { outbound, maxBytes: limits.fileBytes, signal: (): AbortSignal => run.signal };
-  return parts.filter((part) => kindOf(part) === 'file').map((part) => incomingFile(part, access));
-}
+type AnyAskOptions = AskOptions & Partial<Deadline>;
 
 /** Holds what is emitted into `response` to the skill's `@Emits`, like a returned value. */
 export interface ResponseRules {
@@ -39,14 +47,14 @@ export class RunContext extends TaskContext {
   readonly #run: Run;
   readonly #data: unknown;
   readonly #response: ResponseRules;
-  readonly #steps = new Repeats();
-  readonly #questions = new Repeats();
+  readonly #scope: Scope;
   #message: Message | undefined;
 
   constructor(run: Run, data: unknown, response: ResponseRules) {
     super();
     const { id, contextId, caller, request } = run.fold;
     this.#run = run;
+    this.#scope = new Scope(run);
     this.#data = data;
     this.#response = response;
     this.id = id;
@@ -72,28 +80,49 @@ export class RunContext extends TaskContext {
   emit(content: Content, options: EmitOptions = {}): Promise<void> {
     const { id, name, schema, append = false, lastChunk = options.append === undefined } = options;
     return handled(
-      this.#publish(content, { id, name, append, lastChunk, steps: enclosingSteps(this.#run) }, schema),
+      this.#publish(content, { id, name, append, lastChunk, steps: this.#scope.current.keys }, schema),
     );
   }
 
-  ask<T>(question: Content, schema: Schema<T>, options?: AskOptions): Promise<T>;
-  ask(question: Content, options?: AskOptions): Promise<string>;
-  ask(question: Content, second?: Schema | AskOptions, third?: AskOptions): Promise<unknown> {
+  ask<T>(question: Content, schema: Schema<T>, options?: AnyAskOptions): Promise<T>;
+  ask(question: Content, options?: AnyAskOptions): Promise<string>;
+  ask(question: Content, second?: Schema | AnyAskOptions, third?: AnyAskOptions): Promise<unknown> {
     const asking = isSchema(second)
       ? this.#ask(question, second, third)
       : this.#ask(question, undefined, second ?? third);
-    return handled(asking);
+    return loggedUnlessAwaited(this.#run, 'a question', asking);
   }
 
-  step<T>(name: string, work: (step: { idempotencyKey: string }) => T | Promise<T>): Promise<T> {
-    return handled(runStep(this.#run, this.#steps, name, work));
+  step<T>(name: string, work: (step: StepRun) => T | Promise<T>, options?: StepOptions<T>): Promise<T> {
+    const stepping = runStep(this.#scope.current, name, work, options);
+    return loggedUnlessAwaited(this.#run, `the step ${JSON.stringify(name)}`, stepping);
+  }
+
+  override sleep(name: string, until: number | Date): Promise<void> {
+    return loggedUnlessAwaited(this.#run, 'a sleep', sleep(this.#scope.current, name, until));
+  }
+
+  override waitFor<T = JsonValue>(name: string, second?: Schema<T> | Deadline, third?: Deadline): Promise<T> {
+    const waiting = isSchema(second)
+      ? this.#waitFor(name, second, third)
+      : this.#waitFor(name, undefined, (second as Deadline | undefined) ?? third);
+    return loggedUnlessAwaited(this.#run, 'a waitFor', waiting as Promise<T>);
   }
 
   async conversation({ limit = 100 }: { limit?: number } = {}): Promise<Message[]> {
-    return structuredClone(await conversationOf(this.#run.services.log, this.#run.fold, limit));
+    const { services, fold } = this.#run;
+    return structuredClone(await this.#scope.current.order.first(conversationOf(services.log, fold, limit)));
   }
 
-  async referencedTasks(): Promise<Task[]> {
+  referencedTasks(): Promise<Task[]> {
+    return this.#scope.current.order.first(this.#referencedTasks());
+  }
+
+  get [RUN_INTERNALS](): RunInternals {
+    return bridgeTo(this.#scope, this.#data);
+  }
+
+  async #referencedTasks(): Promise<Task[]> {
     const { fold, services } = this.#run;
     const tasks: Task[] = [];
     for (const id of fold.request.references ?? []) {
@@ -103,46 +132,25 @@ export class RunContext extends TaskContext {
     return tasks;
   }
 
-  get [RUN_INTERNALS](): RunInternals {
-    const run = this.#run;
-    const { id, agentId, contextId, caller, input } = run.fold;
-    return {
-      threadId: digest([agentId, caller?.id ?? null, reachesContext(caller, contextId) ? contextId : id]),
-      data: this.#data,
-      files: () => filesOf(run, input.parts),
-      trackChild: (child, open) => {
-        run.add({ type: 'child', child, open });
-        return handled(run.stored());
-      },
-      relay: async (key, content, form) => {
-        const answeredBy = form?.fromPerson ? 'person' : undefined;
-        const ask: Ask = {
-          key,
-          content,
-          schema: form?.schema,
-          answeredBy,
-          askedBy: form?.askedBy,
-          open: true,
-        };
-        const { parts, value } = await askOrRecall(run, this.#questions, ask);
-        return { parts, data: value as JsonValue | undefined };
-      },
-    };
+  async #waitFor(name: string, schema: Schema | undefined, options: Deadline | undefined): Promise<unknown> {
+    return waitFor(this.#scope.current, name, schema && contractFor(schema), options?.timeoutMs);
   }
 
   async #publish(content: Content, placement: Placement, schema?: Schema): Promise<void> {
     const run = this.#run;
+    const scope = this.#scope.current;
     const discard = (): void => discardContent(content);
     try {
-      assertOpen(run);
+      scope.assertOpen();
     } catch (error) {
       discard();
       throw error;
     }
     run.output.push({ render: () => this.#render(content, placement, schema), discard }, placement);
     // Chunks wait only when they are far ahead of the store, or each would cost a transaction.
-    await (placement !== 'progress' && placement.append ? run.backPressure() : run.stored());
-    if (run.phase === 'over') throw run.over();
+    const wait = placement !== 'progress' && placement.append ? run.backPressure() : run.stored();
+    await (wait && scope.order.first(wait));
+    if (run.isOver) throw run.overError();
   }
 
   #render(content: Content, placement: Placement, schema: Schema | undefined): Rendered {
@@ -155,7 +163,7 @@ export class RunContext extends TaskContext {
       : render(fields, this.#run.fileTarget, contract);
   }
 
-  async #ask(content: Content, schema: Schema | undefined, options: AskOptions = {}): Promise<unknown> {
+  async #ask(content: Content, schema: Schema | undefined, options: AnyAskOptions = {}): Promise<unknown> {
     const contract = schema && contractFor(schema);
     if (![undefined, 'caller', 'person', 'app'].includes(options.answeredBy)) {
       throw new TypeError("ask() takes answeredBy: 'caller', 'person' or 'app'.");
@@ -163,14 +171,9 @@ export class RunContext extends TaskContext {
     const answeredBy = options.answeredBy === 'caller' ? undefined : options.answeredBy;
     // Only a structured answer can say that a person gave it.
     const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);
-    const ask: Ask = { content, key: options.key, schema: published, contract, answeredBy };
-    const { parts, value } = await askOrRecall(this.#run, this.#questions, ask);
-    return published ? value : textOf(parts);
+    const { key, timeoutMs } = options;
+    const ask = { content, key, schema: published, contract, answeredBy, timeoutMs };
+    const reply = await askOrRecall(this.#scope.current, ask);
+    return reply && (published ? reply.value : textOf(reply.parts));
   }
-}
-
-/** A run can end under any call, and a handler that did not await one must not bring the process down. */
-function handled<T>(promise: Promise<T>): Promise<T> {
-  promise.catch(() => undefined);
-  return promise;
 }

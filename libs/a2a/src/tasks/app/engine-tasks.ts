@@ -1,0 +1,138 @@
+import { ConflictException, NotFoundException, ServiceUnavailableException } from '@nestjs/common';
+import { mergeMap, Observable } from 'rxjs';
+import type { Content } from '../../content/content.js';
+import { untilAborted } from '../../outbound/until-aborted.js';
+import { A2aError } from '../../wire/errors.js';
+import { isActive, isFinal } from '../../wire/states.js';
+import type { TaskEvent } from '../../wire/types.js';
+import type { Engine, Waking } from '../engine/index.js';
+import { InvalidInputException } from '../exceptions.js';
+import { eventsOf, timeOrderedId } from '../format/index.js';
+import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
+import { TaskFold, type Commit } from '../state/index.js';
+import { A2aTasks, type ActionOptions, type TaskHealth, type TaskQuery } from './a2a-tasks.js';
+import { listRecords } from './listing.js';
+import { answerTask } from './messaging.js';
+import { notifyTask } from './notify.js';
+import { recordOf, type TaskRecord } from './records.js';
+import { retryTask } from './retry.js';
+
+/** A probe gives up after a second or a few, and should hear why before it does. */
+const HEALTH_MS = 900;
+
+export class EngineTasks extends A2aTasks {
+  readonly events$: Observable<TaskEvent>;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly waking: Waking,
+  ) {
+    super();
+    // Copies, because the same objects are on their way to callers.
+    this.events$ = engine.log.commits.pipe(mergeMap((commit) => structuredClone(eventsOfCommit(commit))));
+  }
+
+  async get(id: string): Promise<TaskRecord | undefined> {
+    const fold = await this.engine.log.latest(id).catch(rethrow);
+    return fold && recordOf(fold);
+  }
+
+  list(query: TaskQuery = {}): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
+    const { log, services } = this.engine;
+    return listRecords(log, query, services.warnOnce).catch(rethrow);
+  }
+
+  async cancel(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
+    const head = (await this.engine.log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
+    const action = { type: 'action', action: 'canceled', by, at: Date.now() } as const;
+    const fold = await this.engine.cancel(head, { action }).catch(rethrow);
+    if (!fold) throw new ConflictException('The task has ended already.');
+    return recordOf(fold);
+  }
+
+  answer(
+    id: string,
+    content: Content,
+    options: ActionOptions & { questionId?: string } = {},
+  ): Promise<TaskRecord> {
+    return answerTask(this.engine, id, content, options).catch(rethrow);
+  }
+
+  override async wait(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<TaskRecord> {
+    const { log } = this.engine;
+    signal?.throwIfAborted();
+    const head = (await log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
+    let { version } = head;
+    if (isActive(head.state)) {
+      const cursor = new Cursor(log, id, version).catchUp();
+      const settling = untilSettled(cursor, version).catch(rethrow);
+      version = await (signal ? untilAborted(settling, signal) : settling).finally(() => cursor.close());
+    }
+    return recordOf((await log.load({ id, version }).catch(rethrow)) ?? rethrow(taskNotFound()));
+  }
+
+  override async notify(
+    id: string,
+    name: string,
+    data?: unknown,
+    { key }: { key?: string } = {},
+  ): Promise<void> {
+    await notifyTask(this.engine, id, { name, data, key }).catch(rethrow);
+    this.waking.ringSoon();
+  }
+
+  override async retry(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
+    const retryId = await retryTask(this.engine, id, by).catch(rethrow);
+    return (await this.get(retryId)) ?? rethrow(taskNotFound());
+  }
+
+  override async health(): Promise<TaskHealth> {
+    const { closing, log, cluster } = this.engine;
+    if (closing) return { ready: false, reason: 'The app is closing.' };
+    try {
+      await untilAborted(log.head(timeOrderedId()), AbortSignal.timeout(HEALTH_MS));
+    } catch {
+      return { ready: false, reason: 'The task store is unavailable.' };
+    }
+    return cluster && !cluster.available
+      ? { ready: false, reason: 'The job queue is unavailable.' }
+      : { ready: true };
+  }
+
+  events(id: string): Observable<TaskEvent> {
+    const { log } = this.engine;
+    return new Observable((subscriber) => {
+      const follow = async (): Promise<void> => {
+        const fold = await log.latest(id);
+        if (!fold) throw taskNotFound();
+        const cursor = new Cursor(log, id, fold.version).catchUp();
+        subscriber.add(() => cursor.close());
+        for await (const events of eventStream(log, openingOf(fold), cursor, isFinal)) {
+          for (const event of structuredClone(events)) subscriber.next(event);
+        }
+        subscriber.complete();
+      };
+      follow()
+        .catch(rethrow)
+        .catch((error: unknown) => subscriber.error(error));
+    });
+  }
+}
+
+/** A new task is announced by a snapshot, as on a stream. */
+function eventsOfCommit({ task, entries, write }: Commit): TaskEvent[] {
+  if (write.after !== 0) return eventsOf(task, entries);
+  const opened = entries.findIndex(({ type }) => type === 'status') + 1;
+  const fold = new TaskFold();
+  for (const entry of entries.slice(0, opened)) fold.apply(entry, 0);
+  return [{ task: fold.toTask() }, ...eventsOf(task, entries.slice(opened))];
+}
+
+/** The protocol's errors as Nest's, since these methods are called from the app's own routes. */
+function rethrow(error: unknown): never {
+  if (!(error instanceof A2aError)) throw error;
+  if (error.kind === 'TaskNotFound') throw new NotFoundException(error.message);
+  if (error.kind === 'UnsupportedOperation') throw new ConflictException(error.message);
+  if (error.kind === 'Unavailable') throw new ServiceUnavailableException(error.message, { cause: error });
+  throw new InvalidInputException([{ pointer: '', message: error.message }]);
+}

@@ -1,0 +1,86 @@
+import {
+  readChildStep,
+  stepNames,
+  type ChildOutcome,
+  type Entry,
+  type SentMessage,
+} from '../format/index.js';
+import type { StepLog } from '../replay/index.js';
+import type { TaskFold } from '../state/index.js';
+
+/** What a retry leaves behind of a failed task's work. */
+export interface RetryPlan {
+  /** The keys of the steps, waits and questions that are done again. */
+  redo: Set<string>;
+  /** Those among them that start a child. They need new idempotency keys, or the old child would answer. */
+  afresh: string[];
+}
+
+/**
+ * A failure that the handler caught stays, since later steps were done because of it. So a retry does again
+ * only the failure that ended the task, and whatever went wrong after the last step had begun.
+ */
+export function planRetry(fold: TaskFold, entries: Entry[]): RetryPlan {
+  const steps = [...fold.replay.steps.values()];
+  const lastBegan = steps.reduce((latest, { startedAt = 0 }) => Math.max(latest, startedAt), 0);
+  const isLast = (step: StepLog): boolean =>
+    step.startedAt === lastBegan || (step.endedAt ?? Infinity) > lastBegan;
+  const fatal = fold.error?.stepKey;
+
+  const redo = new Set<string>();
+  for (const step of steps) {
+    const isFatal = fatal !== undefined && `${fatal}/`.startsWith(`${step.key}/`);
+    if (step.state !== 'done' && (step.position === undefined || isFatal || isLast(step))) redo.add(step.key);
+  }
+  const afresh: string[] = [];
+  for (const { first, all, taskId, state } of callsOf(steps)) {
+    const isFatal = taskId !== undefined && taskId === fold.error?.childId;
+    if (state === 'completed' || (state === 'failed' && !isFatal && !all.some(isLast))) continue;
+    afresh.push(first.key);
+    for (const { key } of all) redo.add(key);
+  }
+  const timedOut = lastTimeOut(entries);
+  if (timedOut !== undefined) redo.add(timedOut);
+  return { redo, afresh };
+}
+
+interface Call {
+  first: StepLog;
+  all: StepLog[];
+  taskId: string | undefined;
+  state: 'open' | 'failed' | 'completed';
+}
+
+/** The calls to other agents whose first message is recorded. */
+function callsOf(steps: StepLog[]): Call[] {
+  const calls = new Map<string, Call>();
+  for (const step of steps) {
+    const child = readChildStep(stepNames(step.key).at(-1) ?? '');
+    if (child?.kind === 'call' && step.state === 'done') {
+      const sent = step.result as unknown as SentMessage;
+      const [id, taskId] = sent.failure ? [step.key, undefined] : [sent.messageId, sent.response.task?.id];
+      calls.set(id, { first: step, all: [step], taskId, state: sent.failure ? 'failed' : 'open' });
+    }
+    const call = child && child.kind !== 'call' ? calls.get(child.of) : undefined;
+    call?.all.push(step);
+    if (!call || child?.kind !== 'outcome' || step.state !== 'done') continue;
+    const state =
+      (step.result as unknown as ChildOutcome).outcome.task?.status.state ?? 'TASK_STATE_COMPLETED';
+    call.state =
+      state === 'TASK_STATE_COMPLETED' ? 'completed' : state.endsWith('_REQUIRED') ? 'open' : 'failed';
+  }
+  return [...calls.values()];
+}
+
+/** The key of a question or a `waitFor` whose time-out was the last thing to happen, and would only fail the task again. */
+function lastTimeOut(entries: Entry[]): string | undefined {
+  const index = entries.findLastIndex(({ type }) =>
+    /^(step|step-failed|wait-over|answer|unanswered)$/.test(type),
+  );
+  const last = entries[index];
+  if (last?.type === 'wait-over')
+    return last.event === undefined && last.key.startsWith('event') ? last.key : undefined;
+  if (last?.type !== 'unanswered') return undefined;
+  const asked = entries.slice(0, index).findLast((entry) => entry.type === 'status' && entry.question);
+  return asked?.type === 'status' && !asked.question?.child ? asked.question?.key : undefined;
+}

@@ -1,0 +1,91 @@
+import { ConflictException } from '@nestjs/common';
+import { MIB } from '../../wire/limits.js';
+import { stateInWords } from '../../wire/states.js';
+import type { Caller } from '../caller.js';
+import { EndedTask, type Engine } from '../engine/index.js';
+import { digest, statusEntry, stepNames, timeOrderedId, type Entry } from '../format/index.js';
+import type { TaskLog } from '../log/index.js';
+import { taskNotFound } from '../reading/index.js';
+import { TaskFold, TaskWriter } from '../state/index.js';
+import { RetryCopy } from './retry-copy.js';
+import { planRetry } from './retry-plan.js';
+
+/** Gives the id of the task that retries this one, which it makes unless there is one. */
+export async function retryTask(engine: Engine, id: string, by: Caller | undefined): Promise<string> {
+  const { log, services } = engine;
+  const { fold, entries } = await readWhole(log, id);
+  const messageKey = digest(['retry', id]);
+  const retryId =
+    (await log.index.findMessage(messageKey)) ?? (await makeRetry(engine, fold, entries, messageKey));
+  if (fold.actions.every(({ as }) => as !== retryId)) {
+    await new EndedTask(fold, services).add({
+      type: 'action',
+      action: 'retried',
+      by,
+      at: Date.now(),
+      as: retryId,
+    });
+  }
+  return retryId;
+}
+
+async function makeRetry(
+  engine: Engine,
+  failed: TaskFold,
+  entries: Entry[],
+  messageKey: string,
+): Promise<string> {
+  assertRetriable(failed);
+  const skill = engine.skillOf(failed);
+  if (!skill) {
+    throw new ConflictException(
+      `Version ${failed.skill?.version} of the skill "${failed.skill?.id}" is no longer served.`,
+    );
+  }
+  const { storage } = engine.services;
+  const id = timeOrderedId();
+  const { redo, afresh } = planRetry(failed, entries);
+  const copy = new RetryCopy(failed, id, redo, storage);
+  const writer = new TaskWriter(new TaskFold());
+  for (const entry of entries) {
+    const copied = await copy.of(entry);
+    if (copied) writer.add(copied);
+  }
+  const exceptions = { ...failed.retry?.exceptions, ...Object.fromEntries(afresh.map((key) => [key, id])) };
+  writer.add({ type: 'retry', of: failed.id, keysOf: failed.retry?.keysOf ?? failed.id, exceptions });
+  writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
+  if ((await engine.commit(writer, { skill, messageKey })).outcome === 'written') return id;
+
+  // Someone else was first.
+  await storage?.remove(id);
+  return (await engine.log.index.findMessage(messageKey)) ?? Promise.reject(taskNotFound());
+}
+
+function assertRetriable({ status, replay }: TaskFold): void {
+  if (status.state !== 'TASK_STATE_FAILED')
+    throw new ConflictException(
+      `The task is ${stateInWords(status.state)}, and only a failed one can be retried.`,
+    );
+  const undone = [...replay.steps.values()].find(
+    ({ undo, state }) => undo && state !== 'failed' && state !== 'retrying',
+  );
+  if (!undone) return;
+  throw new ConflictException(
+    `The step ${JSON.stringify(stepNames(undone.key).at(-1))} has an undo, so its result no longer holds. Start a new task.`,
+  );
+}
+
+async function readWhole(log: TaskLog, id: string): Promise<{ fold: TaskFold; entries: Entry[] }> {
+  const head = await log.head(id);
+  const fold = new TaskFold();
+  const entries: Entry[] = [];
+  while (!head || entries.length < head.version) {
+    const page = head && (await log.read(id, entries.length, 4 * MIB));
+    if (!page?.entries.length) throw taskNotFound();
+    for (const entry of page.entries) {
+      entries.push(entry);
+      fold.apply(entry, 0);
+    }
+  }
+  return { fold, entries };
+}

@@ -1,0 +1,37 @@
+import type { Entry } from '../format/index.js';
+import type { RunServices } from '../run/index.js';
+import { TaskWriter, type TaskFold } from '../state/index.js';
+
+/** The log of a task that has ended, which only its clean-up adds to. Nothing that callers see changes. */
+export class EndedTask {
+  private writing: Promise<void> = Promise.resolve();
+
+  constructor(
+    public fold: TaskFold,
+    private readonly services: RunServices,
+  ) {}
+
+  /** Adds the entry after whatever is there by then, and sets the alarm for what is left to do. */
+  add(entry: Entry): Promise<void> {
+    return (this.writing = this.writing.then(() => this.write(entry)));
+  }
+
+  async setAlarm(at: number | null): Promise<void> {
+    await this.writing;
+    await this.services.log.alarms?.setAlarm(this.fold, at);
+  }
+
+  private async write(entry: Entry): Promise<void> {
+    const { log, alarms } = this.services;
+    for (;;) {
+      const writer = new TaskWriter(this.fold);
+      writer.add(entry);
+      const append = writer.take();
+      if (log.alarms) append.write.alarmAt = alarms.timeFor(this.fold);
+      if ((await log.append(() => append)).outcome === 'written') return;
+      const latest = await log.latest(this.fold.id);
+      if (!latest) throw new Error('The task has been deleted.');
+      this.fold = latest;
+    }
+  }
+}

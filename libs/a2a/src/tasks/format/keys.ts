@@ -1,0 +1,67 @@
+import type { ContentFields } from '../../content/content.js';
+import { jsonCopy } from '../../content/to-parts.js';
+import { digest } from './ids.js';
+
+// How a later run knows its steps, waits and questions again. A key is a label from here and the number
+// of its repeat, so none of this can ever change.
+
+export function keyOf(label: string, repeat: number): string {
+  return `${label}#${repeat}`;
+}
+
+/** Inner steps are counted within their step, since a run that skips it never meets them. */
+export function stepLabel(name: string, outerKey = ''): string {
+  return `${outerKey}/${JSON.stringify(name)}`;
+}
+
+/** The names of the step with this key and of the steps around it, outermost first. */
+export function stepNames(key: string): string[] {
+  return Array.from(
+    key.matchAll(/\/("(?:[^"\\]|\\.)*")#\d+/gy),
+    ([, name = '']) => JSON.parse(name) as string,
+  );
+}
+
+export function waitLabel(kind: 'sleep' | 'event', name: string): string {
+  return `${kind} ${JSON.stringify(name)}`;
+}
+
+/** A question is known by the `key` that the handler gave, or else by its digest. */
+export function questionLabel(given: string | undefined, asked: string): string {
+  return given === undefined ? asked : JSON.stringify(given);
+}
+
+/** The `key` that the handler gave, out of the stored one. */
+export function givenKey(key: string | undefined): string | undefined {
+  return key?.startsWith('"') ? (JSON.parse(key.slice(0, key.lastIndexOf('#'))) as string) : undefined;
+}
+
+/**
+ * What was asked, and of whom. The schema is left out: an answer that still fits a new one still counts.
+ * So is what a streamed file holds, which is not known until it is read.
+ */
+export function questionDigest(
+  { text, data, parts, files = [] }: ContentFields,
+  answeredBy: string | undefined,
+  structured: boolean,
+): string {
+  const attached = files.map((file) => {
+    if ('bytes' in file) return [file.name, digest(Buffer.from(file.bytes).toString('base64'))];
+    return 'url' in file ? [file.name, file.url] : 'name' in file ? file.name : file.options.disposition;
+  });
+  return digest(jsonCopy({ text, data, parts, attached, answeredBy, structured }));
+}
+
+export function idempotencyKeyOf(taskId: string, stepKey: string): string {
+  return digest([taskId, stepKey]);
+}
+
+/** Not the step's own, which a provider would take for a repeat of the step. */
+export function undoKeyOf(taskId: string, stepKey: string): string {
+  return digest([taskId, stepKey, 'undo']);
+}
+
+/** The name under which a checkpointer keeps a conversation. `scopeId` is its context's id, or its one task's. */
+export function threadDigest(agentId: string, callerId: string | null, scopeId: string): string {
+  return digest([agentId, callerId, scopeId]);
+}

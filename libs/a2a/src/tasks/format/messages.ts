@@ -1,0 +1,47 @@
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import type { Message, Part } from '../../wire/types.js';
+import type { Caller } from '../caller.js';
+import type { SkillRef } from '../store.js';
+import type { WatchedChild } from './work.js';
+
+/** What a later run needs to know of the request that brought a message. */
+export interface RequestNotes {
+  agentUrl?: string;
+  metadata?: JsonObject;
+  extensions?: string[];
+  acceptedOutputModes?: string[];
+  /** The referenced tasks that the caller was allowed to read. */
+  references?: string[];
+  trace?: Record<string, string>;
+}
+
+/** What a waiting task waits for. */
+export interface Question {
+  /** A skill's name, valid input, the answer to an `ask`, or authentication. */
+  kind: 'skill' | 'input' | 'ask' | 'auth';
+  /** Unique in the task, and the same while the question is repeated. */
+  id: string;
+  prompt: Part[];
+  schema?: JsonObject;
+  /** How the handler knows an `ask` again, and what it asked. */
+  key?: string;
+  digest?: string;
+  answeredBy?: 'person' | 'app';
+  askedBy?: string;
+  /** Any parts answer it, where otherwise text is needed. */
+  open?: boolean;
+  /** When the `ask` gives up. */
+  until?: number;
+  /** The child whose question this is. */
+  child?: WatchedChild;
+}
+
+/** The entries that a message leads to. */
+export type MessageEntry =
+  | { type: 'assigned'; skill: SkillRef | null; caller?: Caller }
+  /** With `input`, its parts replace those of their kinds in the skill's input. */
+  | { type: 'message'; message: Message; request: RequestNotes; input?: boolean }
+  /** The data that was picked from the input: that of the `part` at this index, or else `value`, or none. */
+  | { type: 'data'; part?: number; value?: JsonValue }
+  /** The last message answers the open `ask`. */
+  | { type: 'answer'; data?: JsonValue };

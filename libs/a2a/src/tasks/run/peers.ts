@@ -1,0 +1,61 @@
+import { isActive, isWaiting } from '../../wire/states.js';
+import type { TaskStatus } from '../../wire/types.js';
+import type { ChildTask, StatusMark, WatchedChild } from '../format/index.js';
+import type { TaskFold } from '../state/index.js';
+import type { TaskContext } from '../task-context.js';
+
+/** Who a child worked for. The task may have ended in another process, so there is no run to offer. */
+export type ParentTask = Pick<TaskContext, 'id' | 'contextId' | 'caller' | 'metadata'>;
+
+function asParent({ id, contextId, caller, request }: TaskFold): ParentTask {
+  return { id, contextId, caller, metadata: request.metadata ?? {} };
+}
+
+/** How a task that has no run reaches its children at one agent. */
+export interface ChildAccess {
+  /** Resolves once the child is over, or gone. */
+  cancel(taskId: string, parent: ParentTask): Promise<void>;
+  /** `undefined` while the agent cannot be reached. Rejects where asking again would not help. */
+  status(taskId: string, parent: ParentTask): Promise<TaskStatus | undefined>;
+}
+
+/** The agent clients of one app, by name. */
+export class Peers {
+  /** Those made with `connectAgent`, which belong to no app. They serve one that has no client of their name. */
+  static readonly unowned = new Peers();
+  private readonly byName = new Map<string, ChildAccess>();
+
+  add(name: string, access: ChildAccess): void {
+    this.byName.set(name, access);
+  }
+
+  async cancel(parent: TaskFold, { peer, taskId }: ChildTask): Promise<void> {
+    const access = this.find(peer);
+    if (!access) throw new Error('this process has no client for it');
+    await access.cancel(taskId, asParent(parent));
+  }
+
+  /** Whether the parent's handler would get further: the child has ended or asks, or no longer asks what the parent does. */
+  async hasNews(parent: TaskFold, { peer, taskId, seen }: WatchedChild): Promise<boolean> {
+    const asks = isWaiting(parent.status.state);
+    const access = this.find(peer);
+    // A run finds the client, and reports an error. But no such trouble takes a question from its caller.
+    if (!access) return !asks;
+    return access.status(taskId, asParent(parent)).then(
+      (status) => status !== undefined && !isSame(markOf(status), seen) && (asks || !isActive(status.state)),
+      () => !asks,
+    );
+  }
+
+  private find(name: string): ChildAccess | undefined {
+    return this.byName.get(name) ?? Peers.unowned.byName.get(name);
+  }
+}
+
+export function markOf({ state, timestamp, message }: TaskStatus): StatusMark {
+  return { state, timestamp, messageId: message?.messageId };
+}
+
+function isSame(a: StatusMark, b: StatusMark | undefined): boolean {
+  return a.state === b?.state && a.timestamp === b.timestamp && a.messageId === b.messageId;
+}
