@@ -21,8 +21,8 @@ export interface AgentSettings {
   guards?: (CanActivate | Type<CanActivate>)[];
   /** Metadata such as `Public()` for the operations that belong to no skill: listing, routing, the extended card. */
   decorators?: MethodDecorator[];
-  /** Picks the skill for a message that no rule could place. */
-  router?: Type<SkillRouter>;
+  /** Picks the skill for a message that no rule could place, and may read data from words. A class is injected. */
+  router?: Type<SkillRouter> | SkillRouter;
   /** `'reject'` fails the request where `'ask'` puts a question. Default: `'ask'`. */
   onInvalidInput?: 'ask' | 'reject';
   /** Repeats the `response` artifact's parts in the completed status, for callers that read only that. */

@@ -77,7 +77,7 @@ export async function buildAgent(
     skills,
     publicSkills: visible.length === all.length ? skills : new SkillSet(visible, services.limits),
     pipeline: await pipelineWithoutSkill(options, settings),
-    router: options.router && (await nest.provide(options.router)),
+    router: options.router && (await provide(nest, options.router)),
   };
 }
 
@@ -89,9 +89,15 @@ function provideGuards(
   nest: NestInternals,
   guards: AgentSettings['guards'] = [],
 ): Promise<PipelineSettings['agentGuards']> {
-  return Promise.all(
-    guards.map((guard) => (typeof guard === 'function' ? nest.provide(guard) : Promise.resolve(() => guard))),
-  );
+  return Promise.all(guards.map((guard) => provide(nest, guard)));
+}
+
+/** A class is built by Nest, for each request if its scope says so. An instance serves as it is. */
+async function provide<T extends object>(
+  nest: NestInternals,
+  given: T | Type<T>,
+): Promise<(request: object) => T | Promise<T>> {
+  return typeof given === 'function' ? nest.provide(given as Type<T>) : () => given;
 }
 
 /** Guards see a stand-in class and method where there is no skill. */

@@ -1,2 +1,2 @@
-export type { RoutableSkill, Route, SkillRouter } from './skill-router.js';
+export type { ExtractRequest, RoutableSkill, Route, RouterContext, SkillRouter } from './skill-router.js';
 export { namedSkill, SkillSet, type Picked } from './skill-set.js';

@@ -1,3 +1,4 @@
+import type { Caller } from '../../tasks/caller.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message } from '../../wire/types.js';
 
@@ -19,8 +20,38 @@ export interface Route {
   data?: JsonValue;
 }
 
-/** Picks the skill for a message that no rule could place. The place for a language model. */
+/** What a router may know beside the message. */
+export interface RouterContext {
+  /** As the guards that have run so far identified it. */
+  caller: Caller | undefined;
+  /** Aborts when the caller leaves, or the app closes. */
+  signal: AbortSignal;
+  /** This caller's earlier messages in this context and the agent's replies, oldest first, without the message at hand. */
+  conversation(): Promise<Message[]>;
+}
+
+/** Words that came where data was expected. */
+export interface ExtractRequest {
+  message: Message;
+  /** The JSON Schema that the data has to fit. */
+  schema: JsonObject;
+  /** The words of the question that the message answers, if it answers one. */
+  question?: string;
+  /** The input so far, which the message corrects. The result replaces it, so it has to keep what still holds. */
+  previous?: JsonValue;
+}
+
+/** Reads messages that no rule could. The place for a language model. */
 export interface SkillRouter {
   /** `skills` are those that this caller may see. `undefined` leaves the message to the default skill. */
-  route(message: Message, skills: RoutableSkill[]): Route | undefined | Promise<Route | undefined>;
+  route(
+    message: Message,
+    skills: RoutableSkill[],
+    context?: RouterContext,
+  ): Route | undefined | Promise<Route | undefined>;
+  /** Turns words into data, which is then validated like a caller's. `undefined` asks the caller again. */
+  extract?(
+    request: ExtractRequest,
+    context: RouterContext,
+  ): JsonValue | undefined | Promise<JsonValue | undefined>;
 }
