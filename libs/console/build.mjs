@@ -16,10 +16,10 @@ const withoutAjv = {
 
 const { metafile, outputFiles } = await build({
   absWorkingDir: here,
-  entryPoints: { console: 'src/main.tsx', index: 'src/index.html' },
+  entryPoints: { console: 'src/console/main.tsx', index: 'src/console/index.html' },
   loader: { '.html': 'copy' },
   // A schema's descriptions are a stranger's text, so the form library gets no Markdown renderer.
-  alias: { 'markdown-to-jsx/react': './src/compose/plain-markdown.tsx' },
+  alias: { 'markdown-to-jsx/react': './src/form/plain-markdown.tsx' },
   plugins: [withoutAjv],
   outdir,
   bundle: true,

@@ -1,17 +1,24 @@
 import { execFile } from 'node:child_process';
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
-import type { INestApplication } from '@nestjs/common';
-import { NestFactory } from '@nestjs/core';
-import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { A2aTasks } from 'nest-a2a';
-import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
-import { AppModule } from '../../src/app.module.js';
 import { ConsoleSkills, MARKUP, TokenGuard } from '../fixtures/console-agent.js';
 import { startApp, type TestApp } from '../support/app.js';
-import { launchChromium } from './browser.js';
+import {
+  button,
+  choose,
+  field,
+  fill,
+  openConsole,
+  page,
+  radio,
+  reaches,
+  result,
+  taskId,
+  useBrowser,
+  words,
+} from './pages.js';
+import { sales, sample, useSample } from './sample.js';
 
 const run = promisify(execFile);
 const LEAD = {
@@ -21,23 +28,12 @@ const LEAD = {
   estimatedValue: '250000000',
 };
 
-let browser: Browser;
-let directory: string;
-let sample: INestApplication;
-let sales: string;
 let fixture: TestApp;
-let page: Page;
-/** Policy violations, uncaught errors and requests to other hosts. */
-let faults: string[];
+
+useBrowser();
+useSample();
 
 beforeAll(async () => {
-  await run(process.execPath, ['libs/console/build.mjs']);
-  directory = process.env.DATA_DIR = await mkdtemp(join(tmpdir(), 'console-'));
-  delete process.env.DATABASE_URL;
-  delete process.env.REDIS_URL;
-  sample = await NestFactory.create(AppModule, new FastifyAdapter(), { logger: false, abortOnError: false });
-  await sample.listen(0, '127.0.0.1');
-  sales = `${await sample.getUrl()}/a2a/sales-agent`;
   fixture = await startApp({
     adapter: 'express',
     controllers: [ConsoleSkills],
@@ -47,62 +43,13 @@ beforeAll(async () => {
       card: { securitySchemes: { token: { httpAuthSecurityScheme: { scheme: 'bearer' } } } },
     },
   });
-  browser = await launchChromium();
 });
 
-afterEach(async () => {
-  await page.context().close();
-  if (faults.length > 0) throw new Error(faults.join('\n'));
-});
-
-afterAll(async () => {
-  await browser?.close();
-  await Promise.all([sample?.close(), fixture?.close()]);
-  await rm(directory, { recursive: true });
-});
-
-async function open(agentUrl: string, skill: string, options: BrowserContextOptions = {}): Promise<void> {
-  faults = [];
-  const context = await browser.newContext({
-    permissions: ['clipboard-read', 'clipboard-write'],
-    ...options,
-  });
-  await context.route(
-    ({ origin }) => origin !== new URL(agentUrl).origin,
-    (route) => (faults.push(`request to ${route.request().url()}`), route.abort()),
-  );
-  await context.exposeFunction('fault', (text: string) => faults.push(text));
-  await context.addInitScript(
-    'addEventListener("securitypolicyviolation", (e) => fault(e.violatedDirective))',
-  );
-  page = await context.newPage();
-  page.on('pageerror', (error) => faults.push(error.message));
-  await page.goto(`${agentUrl}/console`);
-  await choose(skill);
-}
-
-const button = (name: string): Locator => page.getByRole('button', { name, exact: true });
-const radio = (name: string): Locator => page.getByRole('radio', { name, exact: true });
-const field = (name: string): Locator => page.getByLabel(name, { exact: true });
-const result = (): Locator => page.getByRole('article', { name: 'response' });
-const words = async (locator: Locator): Promise<string> => (await locator.innerText()).replace(/\s+/g, ' ');
-const taskId = (): Promise<string> => page.locator('.ids').innerText();
-const reaches = (state: string): Promise<void> => field('State').getByText(state, { exact: true }).waitFor();
-
-function choose(skill: string): Promise<void> {
-  return page
-    .getByRole('navigation')
-    .getByRole('button', { name: new RegExp(`^${skill.replace('-', '.')}$`, 'i') })
-    .click();
-}
-
-async function fill(values: Record<string, string>): Promise<void> {
-  for (const [name, value] of Object.entries(values)) await field(name).fill(value);
-}
+afterAll(() => fixture?.close());
 
 describe("the sample's console", () => {
   it('scores a lead once the error at its field is corrected', async () => {
-    await open(sales, 'score-lead');
+    await openConsole(sales, 'score-lead');
     await fill(LEAD);
     await button('Add').click();
     await fill({ email: 'not an address' });
@@ -126,7 +73,7 @@ describe("the sample's console", () => {
   });
 
   it('shows a streamed list as a table, and its events as they came', async () => {
-    await open(sales, 'score-leads');
+    await openConsole(sales, 'score-leads');
     await radio('JSON').check();
     await field('Data as JSON').fill('[{');
     await button('Send').click();
@@ -148,7 +95,7 @@ describe("the sample's console", () => {
   });
 
   it("answers an approval by keyboard alone, as a person and with the question's id", async () => {
-    await open(sales, 'approve-discount');
+    await openConsole(sales, 'approve-discount');
     await field('leadId').focus();
     for (const key of ['L', '-', '7', 'Tab', '2', '5', 'Enter']) await page.keyboard.press(key);
     await page
@@ -170,7 +117,7 @@ describe("the sample's console", () => {
   });
 
   it("uploads a CSV as Windows labels it and downloads the result, at a phone's width", async () => {
-    await open(sales, 'import-leads', { viewport: { width: 375, height: 720 }, colorScheme: 'dark' });
+    await openConsole(sales, 'import-leads', { viewport: { width: 375, height: 720 }, colorScheme: 'dark' });
     const buffer = await readFile('src/sales/leads.csv');
     await field('Attach files').setInputFiles({
       name: 'Leads.CSV',
@@ -198,7 +145,7 @@ describe("the sample's console", () => {
 
 describe('the console', () => {
   it('shows text while it is still being written', async () => {
-    await open(fixture.url, 'story');
+    await openConsole(fixture.url, 'story');
     await button('Send').click();
     await result().getByText('Once upon').waitFor();
     expect(await words(field('Timeline'))).toMatch(/working.*Thinking$/);
@@ -209,7 +156,7 @@ describe('the console', () => {
   });
 
   it('cancels a running task', async () => {
-    await open(fixture.url, 'story');
+    await openConsole(fixture.url, 'story');
     await button('Send').click();
     await result().waitFor();
     await button('Cancel').click();
@@ -217,27 +164,24 @@ describe('the console', () => {
     expect((await fixture.get(await taskId())).status.state).toBe('TASK_STATE_CANCELED');
   });
 
-  it('follows a waiting task that the app answers, and catches up after a broken stream', async () => {
-    await open(fixture.url, 'wait');
+  it('follows a waiting task that the app answers, and catches up after a broken connection', async () => {
+    await openConsole(fixture.url, 'wait');
     for (const broken of [false, true]) {
-      await page.route(fixture.url, (route) =>
-        broken && route.request().postDataJSON().method === 'SubscribeToTask'
-          ? route.abort()
-          : route.continue(),
-      );
       await button('Send').click();
       await reaches('input-required');
-      if (broken) await button('Reconnect').waitFor();
+      if (broken) {
+        await page.route(fixture.url, (route) => route.abort());
+        await page.getByText('Reconnecting').waitFor();
+      }
       await fixture.tasks.answer(await taskId(), `yes ${broken}`);
       await page.unroute(fixture.url);
-      if (broken) await button('Reconnect').click();
       await reaches('completed');
       expect(await words(result())).toBe(`response The app said yes ${broken}`);
     }
   });
 
   it('shows markup as text, and links only to http(s)', async () => {
-    await open(fixture.url, 'markup');
+    await openConsole(fixture.url, 'markup');
     await fill({ words: MARKUP });
     await button('Send').click();
     await reaches('completed');
@@ -249,7 +193,7 @@ describe('the console', () => {
   });
 
   it('draws tuples, unions, lists and maps for the chosen version', async () => {
-    await open(fixture.url, 'echo');
+    await openConsole(fixture.url, 'echo');
     await radio('v2').check();
     await page.locator('#root_point_0').fill('1.5');
     await page.locator('#root_point_1').fill('0');
@@ -279,7 +223,7 @@ describe('the console', () => {
   });
 
   it('says when credentials are refused, and lists the extended skills when they are not', async () => {
-    await open(fixture.url, 'echo');
+    await openConsole(fixture.url, 'echo');
     await button('Credentials').click();
     await fill({ token: 'wrong' });
     await button('Use').click();
@@ -296,7 +240,7 @@ describe('the console', () => {
 
   it('copies a curl command that a shell runs with every character intact', async () => {
     const text = `it's "$HOME" \`echo x\` $(echo y) \\ !!\nJSON\nCafé`;
-    await open(fixture.url, 'echo');
+    await openConsole(fixture.url, 'echo');
     await button('Credentials').click();
     await fill({ token: "it's-$me" });
     await button('Use').click();

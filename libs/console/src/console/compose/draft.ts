@@ -1,0 +1,89 @@
+import type { JsonObject, JsonValue } from '../../../../a2a/src/wire/json.js';
+import type { Problem } from '../../../../a2a/src/wire/problem.js';
+import type { Part } from '../../../../a2a/src/wire/types.js';
+import { movedProblems } from '../../form/moved-problems.js';
+import { hasForm } from '../../form/schema-form.js';
+import { randomId } from '../agent/random-id.js';
+
+/** A message being written. `view` says which of `data` and `json` holds its data. */
+export interface Draft {
+  view: 'form' | 'json';
+  data?: JsonValue;
+  json: string;
+  text: string;
+  files: Attachment[];
+  /** What the agent found wrong with `data`. */
+  problems: Problem[];
+}
+
+export interface Attachment {
+  id: string;
+  file: File;
+  mediaType: string;
+  /** It can be sent again, but the next file that is chosen takes its place. */
+  sent?: boolean;
+}
+
+export function newDraft(schema: JsonObject | undefined, data?: JsonValue, problems: Problem[] = []): Draft {
+  const json = JSON.stringify(data, null, 2) ?? '';
+  return { view: hasForm(schema) ? 'form' : 'json', data, json, text: '', files: [], problems };
+}
+
+export function withData(draft: Draft, data: JsonValue | undefined): Draft {
+  return { ...draft, data, problems: movedProblems(draft.problems, draft.data, data) };
+}
+
+/** Browsers take a file's type from the system, and Windows calls CSV an Excel workbook wherever Excel is installed. */
+const TYPES_BY_EXTENSION = new Map([
+  ['csv', 'text/csv'],
+  ['tsv', 'text/tab-separated-values'],
+  ['md', 'text/markdown'],
+]);
+
+export function attach(file: File): Attachment {
+  const extension = /\.(\w+)$/.exec(file.name)?.[1]?.toLowerCase() ?? '';
+  const mediaType = TYPES_BY_EXTENSION.get(extension) ?? (file.type || 'application/octet-stream');
+  return { id: randomId(), file, mediaType };
+}
+
+export function dataOf({ view, data, json }: Draft): JsonValue | undefined {
+  if (view === 'form') return data;
+  try {
+    return json.trim() ? (JSON.parse(json) as JsonValue) : undefined;
+  } catch (error) {
+    throw new Error(`The data is not valid JSON: ${(error as Error).message}`, { cause: error });
+  }
+}
+
+export function switchView(draft: Draft, view: Draft['view']): Draft {
+  const data = dataOf(draft);
+  return view === draft.view
+    ? draft
+    : { ...withData(draft, data), view, json: JSON.stringify(data, null, 2) ?? '' };
+}
+
+/** `blank` is what a form with nothing in it stands for. It is sent only when there is nothing else to send. */
+export async function partsOf(
+  draft: Draft,
+  blank: JsonValue | undefined,
+  dataPart: (data: JsonValue) => Part,
+): Promise<Part[]> {
+  const text = draft.text ? [{ text: draft.text }] : [];
+  const files = await Promise.all(draft.files.map(filePart));
+  let data = dataOf(draft);
+  if (draft.view === 'form' && (data === undefined || JSON.stringify(data) === JSON.stringify(blank))) {
+    data = text.length + files.length > 0 ? undefined : blank;
+  }
+  const parts = [...text, ...(data === undefined ? [] : [dataPart(data)]), ...files];
+  return parts.length > 0 ? parts : [{ text: '' }];
+}
+
+function filePart({ file, mediaType }: Attachment): Promise<Part> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () =>
+      resolve({ raw: (reader.result as string).split(',')[1] ?? '', filename: file.name, mediaType });
+    reader.onerror = () => reject(new Error(`Cannot read ${file.name}. If it has changed, attach it again.`));
+    reader.readAsDataURL(file);
+  });
+}

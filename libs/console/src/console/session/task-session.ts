@@ -1,0 +1,221 @@
+import { isActive } from '../../../../a2a/src/wire/states.js';
+import type {
+  ListTasksResponse,
+  Message,
+  SendRequest,
+  Task,
+  TaskEvent,
+} from '../../../../a2a/src/wire/types.js';
+import { pause } from '../../page/pause.js';
+import {
+  errorInWords,
+  RefusalError,
+  resultOf,
+  results,
+  rpcRequest,
+  type Connection,
+  type RpcRequest,
+} from '../agent/rpc.js';
+import { FrameLog } from './frame-log.js';
+import { KnownTask } from './known-task.js';
+
+const QUIET_MS = 2000;
+const POLL_MS = { first: 500, longest: 4000 };
+
+/** The last message or cancel, until the agent shows that it has it. A cancel has no `request`. */
+export type Delivery = { request?: SendRequest } & (
+  | { phase: 'sending' }
+  /** It may have arrived, or not. */
+  | { phase: 'unconfirmed'; reason: string }
+  | { phase: 'refused'; reason: string }
+);
+
+/** Why the task cannot be read. An agent that is `away` is tried again; one that `refuses` needs other credentials. */
+export interface Outage {
+  kind: 'away' | 'refuses';
+  reason: string;
+}
+
+/**
+ * The page's dealings with one task. Its state is what the agent has said (`task`), what it has yet to
+ * confirm (`delivery`), and whether it can be heard (`outage`).
+ *
+ * One loop keeps that true, whatever went wrong: it asks for the task, and reads a stream only while events
+ * come. A browser has six connections to a host for all its tabs, so a quiet task must hold none. A message
+ * whose response was lost is found by its context, which the page names itself for that reason.
+ */
+export class TaskSession {
+  readonly task: KnownTask;
+  readonly log = new FrameLog();
+  delivery?: Delivery;
+  outage?: Outage;
+  private work = new AbortController();
+
+  constructor(
+    private readonly connection: () => Connection,
+    private readonly onChange: (session: TaskSession) => void,
+    taskId?: string,
+  ) {
+    this.task = new KnownTask(taskId);
+  }
+
+  /** The unconfirmed request that says the same as this one. Sending that again cannot make a second task. */
+  twinOf({ message: { parts, metadata, taskId } }: SendRequest): SendRequest | undefined {
+    const earlier = this.delivery?.phase === 'unconfirmed' ? this.delivery.request : undefined;
+    const said = earlier && [earlier.message.parts, earlier.message.metadata, earlier.message.taskId];
+    return JSON.stringify(said) === JSON.stringify([parts, metadata, taskId]) ? earlier : undefined;
+  }
+
+  send(request: SendRequest): void {
+    const doubtful = this.delivery?.phase === 'unconfirmed' ? this.delivery.request : undefined;
+    this.deliver(request, async (signal) => {
+      if (doubtful) {
+        await this.look(signal, doubtful.message).catch((error: unknown) => {
+          if (!isLasting(error)) throw error;
+        });
+        if (this.task.has(doubtful.message)) return;
+      }
+      await this.read(rpcRequest('SendStreamingMessage', request), signal);
+    });
+  }
+
+  cancel(): void {
+    this.deliver(undefined, (signal) => this.read(rpcRequest('CancelTask', { id: this.task.id }), signal));
+  }
+
+  /** Stops waiting for a request that hangs. */
+  giveUp(): void {
+    if (this.delivery?.phase !== 'sending') return;
+    this.delivery = { ...this.delivery, phase: 'unconfirmed', reason: 'You stopped waiting.' };
+    this.resume();
+  }
+
+  /** Looks at the task now, and goes on following it. */
+  resume(): void {
+    if (this.delivery?.phase !== 'sending') void this.follow(this.restart());
+  }
+
+  /** Stops reading. The task itself goes on. */
+  close(): void {
+    this.work.abort();
+  }
+
+  private restart(): AbortSignal {
+    this.close();
+    this.work = new AbortController();
+    this.outage = undefined;
+    this.onChange(this);
+    return this.work.signal;
+  }
+
+  private deliver(request: SendRequest | undefined, work: (signal: AbortSignal) => Promise<void>): void {
+    this.delivery = { phase: 'sending', request };
+    const signal = this.restart();
+    const settle = (failure?: unknown): void => {
+      if (signal.aborted) return;
+      if (this.delivery) {
+        const phase = isLasting(failure) ? 'refused' : 'unconfirmed';
+        this.delivery = failure ? { phase, request, reason: errorInWords(failure) } : undefined;
+      }
+      this.onChange(this);
+      void this.follow(signal);
+    };
+    work(signal).then(settle, settle);
+  }
+
+  private async follow(signal: AbortSignal): Promise<void> {
+    const { task } = this;
+    let wait = POLL_MS.first;
+    do {
+      const sought = this.delivery?.phase === 'unconfirmed' ? this.delivery.request?.message : undefined;
+      if (!task.id && !sought) return;
+      try {
+        const hasNews = await this.look(signal, sought);
+        this.outage = undefined;
+        if (hasNews) wait = POLL_MS.first;
+        if (hasNews && task.status && isActive(task.status.state) && !document.hidden) {
+          // If the task has ended meanwhile, or the stream breaks, the next look shows it.
+          await this.read(rpcRequest('SubscribeToTask', { id: task.id }), signal).catch(() => undefined);
+          wait = 0;
+        }
+      } catch (error) {
+        if (signal.aborted || task.hasEnded) return;
+        const isThrottled = error instanceof RefusalError && error.status === 429;
+        this.outage = {
+          kind: isLasting(error) && !isThrottled ? 'refuses' : 'away',
+          reason: errorInWords(error),
+        };
+      }
+      this.onChange(this);
+      if (task.hasEnded || this.outage?.kind === 'refuses') return;
+      await pause(wait, signal);
+      wait = Math.min(Math.max(wait * 1.5, POLL_MS.first), POLL_MS.longest);
+    } while (!signal.aborted);
+  }
+
+  /** Reads the task, or else looks for the one that `sought` began. Says whether that brought news. */
+  private async look(signal: AbortSignal, sought: Message | undefined): Promise<boolean> {
+    const { task } = this;
+    const ask = <T>(request: RpcRequest): Promise<T> => resultOf<T>(this.connection(), request, signal);
+    let { id } = task;
+    if (id === undefined) {
+      const { tasks } = await ask<ListTasksResponse>(
+        rpcRequest('ListTasks', { contextId: sought?.contextId }),
+      );
+      id = tasks.find(({ history }) => history?.some(({ messageId }) => messageId === sought?.messageId))?.id;
+      if (id === undefined) return false;
+    } else if (
+      task.status &&
+      task.matches(await ask<Task>(rpcRequest('GetTask', { id, historyLength: 0 })))
+    ) {
+      return false;
+    }
+    const request = rpcRequest('GetTask', { id });
+    const snapshot = await ask<Task>(request);
+    this.log.add('sent', request);
+    this.log.add('received', { jsonrpc: '2.0', id: request.id, result: snapshot });
+    this.apply({ task: snapshot });
+    return true;
+  }
+
+  /** Reads a request's response, and leaves a stream once the task is quiet or the tab is hidden. */
+  private async read(request: RpcRequest, stop: AbortSignal): Promise<void> {
+    const left = new AbortController();
+    const signal = AbortSignal.any([stop, left.signal]);
+    const onFrame = (frame: unknown): void => this.log.add('received', frame);
+    let quiet: number | undefined;
+    this.log.add('sent', request);
+    try {
+      for await (const result of results(this.connection(), request, { signal, onFrame })) {
+        const event = (request.method === 'CancelTask' ? { task: result } : result) as TaskEvent;
+        const sent = request.method === 'SendStreamingMessage' && (request.params as SendRequest).message;
+        // Any result confirms the message. A stream's history lacks its files, and a bare reply has no history.
+        if (sent) this.task.addMessage(sent);
+        if (request.method !== 'SubscribeToTask') this.delivery = undefined;
+        this.apply(event);
+        clearTimeout(quiet);
+        quiet = setTimeout(() => left.abort(), QUIET_MS);
+        if (document.hidden) break;
+      }
+    } catch (error) {
+      if (!left.signal.aborted) throw error;
+    } finally {
+      clearTimeout(quiet);
+      left.abort();
+    }
+  }
+
+  private apply(event: TaskEvent): void {
+    const { task, delivery } = this;
+    // A copy, because appending changes artifacts in place and the log must stay as it came.
+    task.apply(structuredClone(event));
+    const isSettled = delivery?.request ? task.has(delivery.request.message) : task.hasEnded;
+    if (isSettled) this.delivery = undefined;
+    this.onChange(this);
+  }
+}
+
+/** Whether the agent said no, and so did nothing. */
+function isLasting(error: unknown): boolean {
+  return error instanceof RefusalError && !error.isPassing;
+}

@@ -1,0 +1,34 @@
+import type { ReactNode } from 'react';
+import type { TaskSession } from '../session/task-session.js';
+
+/** What stands between the page and the task, and what the reader can do about it. */
+export function Trouble({ session }: { session: TaskSession }): ReactNode {
+  const { delivery, outage } = session;
+  if (delivery?.phase === 'refused') {
+    return (
+      <p role="alert" className="notice error">
+        {delivery.reason}
+      </p>
+    );
+  }
+  if (delivery?.phase === 'unconfirmed') {
+    return (
+      <p role="alert" className="notice">
+        <strong>Your {delivery.request ? 'message' : 'cancel'} may not have arrived.</strong>{' '}
+        {delivery.reason}{' '}
+        {delivery.request && outage?.kind !== 'refuses'
+          ? 'If it did, it will show here. When you send it again, the console checks for that first.'
+          : 'You can try again.'}
+      </p>
+    );
+  }
+  if (!outage) return null;
+  return (
+    <p role="alert" className={outage.kind === 'away' ? 'notice' : 'notice error'}>
+      {outage.kind === 'away' ? <strong>Reconnecting…</strong> : 'The task cannot be read.'} {outage.reason}{' '}
+      <button type="button" className="small" onClick={() => session.resume()}>
+        Try now
+      </button>
+    </p>
+  );
+}

@@ -1,0 +1,29 @@
+import { createContext, type ReactNode } from 'react';
+import { problemInWords, type Problem } from '../../../a2a/src/wire/problem.js';
+
+/** What the agent found wrong with the data that this form last sent. */
+export const Problems = createContext<readonly Problem[]>([]);
+/** Whether one of them is about the enclosing field. */
+export const Invalid = createContext(false);
+
+export function ProblemList({ problems }: { problems: readonly Problem[] }): ReactNode {
+  if (problems.length === 0) return null;
+  return (
+    <ul role="alert" className="notice error">
+      {problems.map((problem, index) => (
+        <li key={index}>{problemInWords(problem)}</li>
+      ))}
+    </ul>
+  );
+}
+
+/** Throws, and moves the focus there, if a field shows text that has no value: half a date, or no number. */
+export function assertReadable(form: HTMLFormElement | null): void {
+  const inputs = [...(form?.querySelectorAll('input') ?? [])];
+  const unread = inputs.find(({ validity }) => validity.customError || validity.badInput);
+  if (!unread) return;
+  unread.focus();
+  throw new Error(
+    `Nothing was sent. ${unread.labels?.[0]?.textContent ?? 'A field'}: ${unread.validationMessage}`,
+  );
+}
