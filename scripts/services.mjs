@@ -1,4 +1,4 @@
-// Throwaway Postgres and Redis servers on loopback, from Debian's packages.
+// Throwaway servers on loopback: Postgres, PgBouncer and Redis from Debian's packages, and SeaweedFS for S3.
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -13,7 +13,7 @@ import {
 } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve as absolute } from 'node:path';
 import { promisify } from 'node:util';
 
 const run = promisify(execFile);
@@ -86,7 +86,83 @@ export async function startRedis() {
   });
 }
 
-/** Postgres refuses to run as root. */
+/** Starts PgBouncer, in transaction mode, in front of the Postgres at this URL. */
+export async function startPgBouncer(postgresUrl) {
+  const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-pgbouncer-'));
+  const url = new URL(postgresUrl);
+  const port = await freePort();
+  const settings = `
+[databases]
+* = host=${url.hostname} port=${url.port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = users.txt
+pool_mode = transaction
+default_pool_size = 4
+`;
+  writeFileSync(join(directory, 'pgbouncer.ini'), settings);
+  writeFileSync(join(directory, 'users.txt'), `"${url.username}" "${url.password}"\n`);
+  const options = { cwd: directory, ...postgresUser() };
+  if (options.uid) chownSync(directory, options.uid, options.gid);
+  url.port = port;
+  return serve({
+    url: url.href,
+    directory,
+    command: existsSync('/usr/sbin/pgbouncer') ? '/usr/sbin/pgbouncer' : 'pgbouncer',
+    args: ['pgbouncer.ini'],
+    options,
+    ready: 'process up',
+    haltSignal: 'SIGKILL',
+  });
+}
+
+/** Starts SeaweedFS as an S3 server with one empty `bucket`. `config` is for an `S3Client`. */
+export async function startS3() {
+  const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-s3-'));
+  const [accessKey, secretKey] = [10, 20].map((length) => randomBytes(length).toString('hex'));
+  const identity = { name: 'test', credentials: [{ accessKey, secretKey }], actions: ['Admin'] };
+  writeFileSync(join(directory, 's3.json'), JSON.stringify({ identities: [identity] }));
+  const ports = new Set();
+  while (ports.size < 8) ports.add(await freePort());
+  const names = ['s3', 'master', 'volume', 'filer'].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
+  const flags = {
+    ...Object.fromEntries([...ports].map((port, index) => [names[index], port])),
+    ip: '127.0.0.1',
+    dir: directory,
+    'master.telemetry': false,
+    'master.volumeSizeLimitMB': 256,
+    'volume.max': 30,
+    'volume.minFreeSpace': '0',
+    'filer.localSocket': join(directory, 'filer.sock'),
+    s3: true,
+    's3.config': 's3.json',
+    's3.port.iceberg': 0,
+    's3.localSocket': join(directory, 's3.sock'),
+  };
+  const installed = absolute('.cache/seaweedfs/bin/weed');
+  const service = await serve({
+    url: `http://127.0.0.1:${flags['s3.port']}`,
+    directory,
+    command: existsSync(installed) ? installed : 'weed',
+    args: ['server', ...Object.entries(flags).map(([name, value]) => `-${name}=${value}`)],
+    options: { cwd: directory, env: { PATH: process.env.PATH } },
+    ready: 'Start Seaweed S3 API Server',
+    haltSignal: 'SIGKILL',
+    remedy: 'Install it with: micromamba create -y -p .cache/seaweedfs -c conda-forge seaweedfs',
+  });
+  const credentials = { accessKeyId: accessKey, secretAccessKey: secretKey };
+  const config = { endpoint: service.url, region: 'us-east-1', forcePathStyle: true, credentials };
+  const { CreateBucketCommand, S3Client } = await import('@aws-sdk/client-s3');
+  // It announces its port a moment before it listens there.
+  const client = new S3Client({ ...config, maxAttempts: 10 });
+  await client.send(new CreateBucketCommand({ Bucket: 'files' })).finally(() => client.destroy());
+  return { ...service, config, bucket: 'files' };
+}
+
+/** Postgres and PgBouncer refuse to run as root. */
 function postgresUser() {
   if (process.getuid() !== 0) return {};
   const id = (flag) => Number(execFileSync('id', [flag, 'postgres'], { encoding: 'utf8' }));
@@ -105,7 +181,7 @@ function childrenOf(parent) {
   });
 }
 
-async function serve({ url, directory, command, args, options, ready, haltSignal }) {
+async function serve({ url, directory, command, args, options, ready, haltSignal, remedy = 'Is it installed?' }) {
   let child;
   let log = '';
   let frozen = [];
@@ -144,7 +220,7 @@ async function serve({ url, directory, command, args, options, ready, haltSignal
             if (startLog.includes(ready)) resolve();
           });
         }
-        child.on('error', (cause) => reject(new Error(`Cannot run ${command}. Is it installed?`, { cause })));
+        child.on('error', (cause) => reject(new Error(`Cannot run ${command}. ${remedy}`, { cause })));
         child.on('close', () => reject(new Error(`${command} stopped while starting:\n${startLog}`)));
       });
     },

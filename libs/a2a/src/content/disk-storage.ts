@@ -1,7 +1,6 @@
-import { createHash } from 'node:crypto';
 import { mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import type { FileRecord, FileStorage } from './file-storage.js';
+import { digest, type FileRecord, type FileStorage } from './file-storage.js';
 
 /**
  * Keeps outgoing files in a directory, which several processes may share.
@@ -57,10 +56,6 @@ export function diskStorage({ directory }: { directory: string }): FileStorage {
       await rm(folderOf(taskId), { recursive: true, force: true });
     },
   };
-}
-
-function digest(id: string): string {
-  return createHash('sha256').update(id).digest('hex');
 }
 
 async function writeDurably(path: string, content: string | AsyncIterable<Uint8Array>): Promise<void> {

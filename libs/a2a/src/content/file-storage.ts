@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 
 /** What a `FileStorage` keeps beside a file's bytes. */
@@ -18,4 +19,9 @@ export interface FileStorage {
   open(id: string): Promise<(FileRecord & { size: number; stream: Readable }) | undefined>;
   /** Removes all of a task's files. Most tasks have none. */
   remove(taskId: string): Promise<void>;
+}
+
+/** An id as part of a path or a key. Ids are secrets, which a listing or an access log must not give away. */
+export function digest(id: string): string {
+  return createHash('sha256').update(id).digest('hex');
 }
