@@ -181,7 +181,16 @@ function childrenOf(parent) {
   });
 }
 
-async function serve({ url, directory, command, args, options, ready, haltSignal, remedy = 'Is it installed?' }) {
+async function serve({
+  url,
+  directory,
+  command,
+  args,
+  options,
+  ready,
+  haltSignal,
+  remedy = 'Is it installed?',
+}) {
   let child;
   let log = '';
   let frozen = [];

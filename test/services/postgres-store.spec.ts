@@ -60,6 +60,32 @@ describe('postgresStore', () => {
     await expect(open({ connectionString })).rejects.toThrow('Its encoding, LATIN1');
   });
 
+  it('finds that no alarm is due from a page or two of an index, and writes nothing', async () => {
+    const connectionString = await newDatabase();
+    const store = await open({ connectionString });
+    await runSql(
+      connectionString,
+      `INSERT INTO a2a_tasks (id, agent_id, context_key, state, updated_at, version, alarm_at)
+      SELECT n, 'sales', n, 'working', 0, 1, 1000 + n FROM generate_series(1, 20000) AS n`,
+    );
+    const query = jest.spyOn(pg.Client.prototype, 'query');
+    expect(await store.takeAlarms!(['sales', 'crm'], 1000, 2000, 200)).toEqual([]);
+    const [text, values] = query.mock.calls[0] as unknown as [string, unknown[]];
+    query.mockRestore();
+
+    const client = new pg.Client(connectionString);
+    await client.connect();
+    await client.query('BEGIN');
+    await client.query(text, values);
+    const explained = await client.query(`EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ${text}`, values);
+    const { rows } = await client
+      .query('SELECT txid_current_if_assigned() AS id')
+      .finally(() => client.end());
+    const { Plan: plan } = explained.rows[0]['QUERY PLAN'][0];
+    expect(plan['Shared Hit Blocks'] + plan['Shared Read Blocks']).toBeLessThan(10);
+    expect(rows).toEqual([{ id: null }]);
+  });
+
   it('needs exactly one way to connect', () => {
     expect(() => postgresStore({ connectionString: undefined as never })).toThrow(
       'a connectionString or a pool',

@@ -66,15 +66,25 @@ describe('s3Storage', () => {
     await storage.remove('secret');
     const found = await Promise.all(files.map(({ id }) => storage.open(id)));
     found[2]?.stream.destroy();
-    expect([found.map((file) => file?.id), (await keys()).length]).toEqual([[undefined, undefined, 'kept'], 2]);
+    expect([found.map((file) => file?.id), (await keys()).length]).toEqual([
+      [undefined, undefined, 'kept'],
+      2,
+    ]);
   });
 
   it('rejects, and does not call a file missing, when its bucket or its keys are wrong', async () => {
     const credentials = { ...server.config.credentials, secretAccessKey: 'wrong' };
-    const refused = s3Storage({ client: new S3Client({ ...server.config, credentials }), bucket: server.bucket });
+    const refused = s3Storage({
+      client: new S3Client({ ...server.config, credentials }),
+      bucket: server.bucket,
+    });
     await expect(refused.open('id')).rejects.toMatchObject({ name: 'SignatureDoesNotMatch' });
-    await expect(refused.save(record('id'), blocks(11))).rejects.toMatchObject({ name: 'SignatureDoesNotMatch' });
-    await expect(s3Storage({ client, bucket: 'absent' }).open('id')).rejects.toMatchObject({ name: 'NoSuchBucket' });
+    await expect(refused.save(record('id'), blocks(11))).rejects.toMatchObject({
+      name: 'SignatureDoesNotMatch',
+    });
+    await expect(s3Storage({ client, bucket: 'absent' }).open('id')).rejects.toMatchObject({
+      name: 'NoSuchBucket',
+    });
     expect(() => s3Storage({ client, bucket: undefined as never })).toThrow('needs a client and a bucket');
   });
 });
@@ -89,7 +99,9 @@ it('serves from one replica the file that another stored, until its task is dele
   const [writer, reader] = await Promise.all([replica(Infinity), replica(Infinity)]);
   const apps = [reader.app];
   try {
-    const task = await caller(writer.url).send('Report.').finally(() => writer.app.close());
+    const task = await caller(writer.url)
+      .send('Report.')
+      .finally(() => writer.app.close());
     const url = task.artifacts![0]!.parts[0]!.url!.replace(writer.url, reader.url);
     const response = await fetch(url);
     expect(response.headers.get('content-disposition')).toContain('report.bin');

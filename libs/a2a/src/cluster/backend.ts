@@ -1,17 +1,4 @@
-import {
-  createPostgresBackend,
-  createPostgresRelayBackend,
-  PostgresConnection,
-  PostgresQueueBackend,
-  Queue,
-  Relay,
-  Worker,
-  type Job,
-  type QueueOptions,
-  type RelayOptions,
-  type WorkerOptions,
-} from 'bullmq';
-import { DEADLINE_MS } from './deadline.js';
+import type { Job, Queue, QueueOptions, Relay, RelayOptions, Worker, WorkerOptions } from 'bullmq';
 
 export type TaskJob = Pick<Job<{ taskId: string }>, 'data' | 'moveToWait'>;
 export type Processor = (job: TaskJob, token?: string) => Promise<void>;
@@ -26,54 +13,11 @@ export type JobWorker = Pick<Worker, 'pause' | 'close' | 'waitUntilReady'> & Rep
 /** Makes BullMQ's objects on one kind of server. */
 export interface Backend {
   name: 'Postgres' | 'Redis';
+  /** Makes what BullMQ needs on the server, before any of its objects. */
+  prepare?(): Promise<void>;
   relay(options: Omit<RelayOptions, 'connection' | 'backend'>): Relay;
   queue(name: string, options: Omit<QueueOptions, 'connection'>): JobQueue;
   worker(name: string, processor: Processor, options: Omit<WorkerOptions, 'connection'>): JobWorker;
   /** Ends what the objects share, and their attempts to reconnect. */
   close(): Promise<void>;
-}
-
-export function postgresBackend(connectionString: string): Backend {
-  const config = {
-    connectionString,
-    fallback_application_name: 'nest-a2a',
-    connectionTimeoutMillis: 5 * DEADLINE_MS,
-    keepAlive: true,
-  };
-  // BullMQ would give each queue a pool of ten connections.
-  let shared: PostgresConnection | undefined;
-  return {
-    name: 'Postgres',
-    // The relay is made first, so it is the one that creates BullMQ's schema.
-    relay: (options) =>
-      new Relay({
-        ...options,
-        connection: { ...config, max: 2, migrate: true },
-        backend: createPostgresRelayBackend,
-      }),
-    queue(name, options) {
-      const connection = (shared ??= new PostgresConnection({ ...config, max: 4 }));
-      const all = { ...options, connection: config };
-      return new Queue(name, all, () => new PostgresQueueBackend(connection, name, all, false));
-    },
-    worker: (name, processor, options) =>
-      new Worker(name, processor, { ...options, connection: { ...config, max: 2 } }, createPostgresBackend),
-    close: async () => shared?.close(),
-  };
-}
-
-export function redisBackend(url: string): Backend {
-  let closed = false;
-  const waiting = { url, retryStrategy: (): number | null => (closed ? null : 500) };
-  // Only a worker should wait for Redis to return.
-  const failing = { ...waiting, enableOfflineQueue: false };
-  return {
-    name: 'Redis',
-    relay: (options) => new Relay({ ...options, connection: failing }),
-    queue: (name, options) => new Queue(name, { ...options, connection: failing }),
-    worker: (name, processor, options) => new Worker(name, processor, { ...options, connection: waiting }),
-    async close() {
-      closed = true;
-    },
-  };
 }

@@ -47,6 +47,7 @@ export class BullmqCluster implements Cluster {
     const { namespace, worker } = this.settings;
     this.paused = false;
     try {
+      if (backend.prepare) await within(START_MS, backend.prepare());
       this.relay = backend.relay({ namespace, leaseDuration: 15_000, heartbeatInterval: 2000 });
       this.relay.on('error', this.onError);
       const wake = (taskIds: string[]): void => member.wake(taskIds);

@@ -1,6 +1,7 @@
 import type { Cluster } from '../tasks/cluster.js';
-import { postgresBackend, redisBackend } from './backend.js';
 import { BullmqCluster } from './bullmq-cluster.js';
+import { postgresBackend } from './postgres-backend.js';
+import { redisBackend } from './redis-backend.js';
 
 /** The options of `bullmq`: the URL of either `postgres` or `redis`, and optional settings. */
 export type BullmqOptions = (

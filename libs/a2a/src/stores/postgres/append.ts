@@ -5,14 +5,35 @@ import type { Connections } from './connections.js';
 /** A large batch is given more time, at this rate. */
 const CHARACTERS_PER_MS = 4000;
 
+/** A statement's text is in memory several times over, here and in the server. One write alone may be larger. */
+const CHARACTERS_PER_STATEMENT = 8 * 1024 * 1024;
+
 interface Outcome {
   outcome: WriteResult['outcome'];
   new_version: number;
   any_webhooks: boolean;
 }
 
-/** Applies a batch in one round trip, through the function that the migrations define. */
+/** Applies a batch through the function that the migrations define: in one round trip, unless it is large. */
 export async function append(
+  connections: Connections,
+  functionName: string,
+  writes: RowWrite[],
+): Promise<WriteResult[]> {
+  const results: WriteResult[] = [];
+  for (let start = 0, end = 0; start < writes.length; start = end) {
+    let length = lengthOf(writes[end++]!);
+    while (end < writes.length && (length += lengthOf(writes[end]!)) <= CHARACTERS_PER_STATEMENT) end++;
+    results.push(...(await appendAtOnce(connections, functionName, writes.slice(start, end))));
+  }
+  return results;
+}
+
+function lengthOf({ runs, webhook }: RowWrite): number {
+  return runs.reduce((sum, run) => sum + run.length, webhook?.config.length ?? 0);
+}
+
+async function appendAtOnce(
   connections: Connections,
   functionName: string,
   writes: RowWrite[],

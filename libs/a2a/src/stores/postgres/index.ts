@@ -8,6 +8,7 @@ import { append } from './append.js';
 import { Connections } from './connections.js';
 import { addToFormat, migrate } from './migrate.js';
 import { appendFunction } from './migrations.js';
+import { shortcuts } from './shortcuts.js';
 import { takeAlarms } from './take-alarms.js';
 
 /** The options of `postgresStore`: a `connectionString` or a `pool`, and optional settings. */
@@ -56,6 +57,7 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
   return sqlStore({
     prefix,
     locksRows: true,
+    shortcuts: shortcuts(opened, prefix),
     get additionsRemedy() {
       return remedy;
     },

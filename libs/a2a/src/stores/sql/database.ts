@@ -10,9 +10,16 @@ import {
 } from 'kysely';
 import type { WriteResult } from '../../tasks/store.js';
 import type { NewWebhookRow, RowWrite } from './rows.js';
-import type { Tables, TaskRow } from './tables.js';
+import type { SizedLogRow, Tables, TaskRow } from './tables.js';
 
 export type TaskIndex = 'by_agent' | 'by_caller' | 'by_context' | 'by_due_time';
+
+/** Cheaper ways to the two reads that nearly every call makes. Ids are as columns hold them. */
+export interface Shortcuts {
+  task(id: string): Promise<TaskRow | undefined>;
+  /** All of the log's rows that follow this version, or `undefined` if they are many or large. */
+  endOfLog(from: { id: string; after: number }): Promise<SizedLogRow[] | undefined>;
+}
 
 /** What differs between SQLite and Postgres. The queries in this folder are written against it. */
 export interface Database {
@@ -23,6 +30,7 @@ export interface Database {
   readonly locksRows: boolean;
   /** Where the open database lacks the additions to format 1: how to get them. */
   readonly additionsRemedy?: string;
+  readonly shortcuts?: Shortcuts;
   open(): Promise<void>;
   close(): Promise<void>;
   /** Runs one statement as a transaction of its own. */

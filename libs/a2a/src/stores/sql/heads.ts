@@ -6,6 +6,10 @@ import type { Tables } from './tables.js';
 import { escapeText } from './text.js';
 
 export async function readHeads(db: Database, taskIds: string[]): Promise<TaskHead[]> {
+  if (db.shortcuts && taskIds.length === 1) {
+    const row = await db.shortcuts.task(escapeText(taskIds[0]!));
+    return row ? [toHead(row)] : [];
+  }
   return (await rowsOf(db, withIds(db, taskIds).selectAll())).map(toHead);
 }
 

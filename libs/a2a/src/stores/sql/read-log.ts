@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { rowsOf, table, type Database } from './database.js';
-import type { LogRow } from './tables.js';
+import type { SizedLogRow } from './tables.js';
 import { escapeText, unescapeText } from './text.js';
 
 const ROWS_AT_ONCE = 500;
@@ -12,11 +12,13 @@ export async function readLog(
   maxBytes: number,
 ): Promise<string[]> {
   const wanted = Math.max(1, Math.min(Math.ceil(maxBytes), 2 ** 30));
+  const id = escapeText(taskId);
+  const end = db.shortcuts && (await db.shortcuts.endOfLog({ id, after }));
   const found: string[] = [];
   let length = 0;
   for (let more = true; more;) {
     const budget = wanted - length;
-    const rows = await nextRows(db, escapeText(taskId), after + found.length, budget);
+    const rows = end ?? (await nextRows(db, id, after + found.length, budget));
     let bytes = 0;
     for (const row of rows) {
       bytes += row.bytes;
@@ -29,20 +31,15 @@ export async function readLog(
       }
     }
     // Rows hold line breaks, and entries that were skipped, so the budget can run out early.
-    more = rows.length === ROWS_AT_ONCE || bytes >= budget;
+    more = !end && (rows.length === ROWS_AT_ONCE || bytes >= budget);
   }
   return found;
 }
 
 /** Sizes come first, since both databases know a text's size without loading it. */
-function nextRows(
-  db: Database,
-  taskId: string,
-  after: number,
-  budget: number,
-): Promise<(Pick<LogRow, 'version' | 'entries'> & { bytes: number })[]> {
+function nextRows(db: Database, taskId: string, after: number, budget: number): Promise<SizedLogRow[]> {
   const log = sql.table(table(db, 'log'));
-  const query = sql<Pick<LogRow, 'version' | 'entries'> & { bytes: number }>`
+  const query = sql<SizedLogRow>`
     select version, bytes,
       (select entries from ${log} where task_id = ${taskId} and version = sized.version) as entries
     from (

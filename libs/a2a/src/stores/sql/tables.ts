@@ -49,6 +49,8 @@ export interface LogRow {
   entries: string;
 }
 
+export type SizedLogRow = Pick<LogRow, 'version' | 'entries'> & { bytes: number };
+
 export interface WebhookRow {
   task_id: string;
   webhook_key: string;
