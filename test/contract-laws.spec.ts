@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { instanceToPlain, plainToInstance } from 'class-transformer';
@@ -7,6 +8,9 @@ import { contractFor } from '../libs/a2a/src/contracts/contract-for.js';
 import { fromJsonSchema } from '../libs/a2a/src/contracts/from-json-schema.js';
 import type { JsonObject, JsonValue } from '../libs/a2a/src/wire/json.js';
 import { CODED, mutationsOf, PLAIN, STRICTER } from './support/contract-dtos.js';
+
+// Each stray key that is generated would be warned of.
+Logger.overrideLogger(false);
 
 const RUNS = { seed: Number(process.env.SEED ?? 20301), numRuns: Number(process.env.RUNS ?? 200) };
 

@@ -5,7 +5,7 @@ import type { Contract, Verdict } from './contract.js';
 import { mirrored, writeUnknown, type Class } from './dto/index.js';
 import { fromJsonSchema } from './from-json-schema.js';
 import { isStandardSchema, type Schema } from './schema.js';
-import { converts } from './standard/index.js';
+import { converts, isZodDto, zodSchemaOf } from './standard/index.js';
 import { andThen } from './values/index.js';
 
 /**
@@ -16,7 +16,8 @@ export function callerContractFor<T>(schema: Schema<T>): Contract<T> {
   const agents = contractFor(schema);
   let contract = contracts.get(agents);
   if (!contract) {
-    const given: unknown = schema;
+    const [item]: unknown[] = [schema].flat();
+    const given: unknown = isZodDto(item) ? zodSchemaOf(item, Array.isArray(schema)) : schema;
     if (isStandardSchema(given)) contract = converts(given) ? convertingOnce(agents) : agents;
     else contract = { ...swapped(agents), ...mirrored(given as Class | [Class]) };
     contracts.set(agents, contract);

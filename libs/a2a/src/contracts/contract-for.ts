@@ -1,15 +1,28 @@
+import { Observable } from 'rxjs';
 import type { JsonValue } from '../wire/json.js';
 import type { Contract, Verdict } from './contract.js';
-import { dtoContract, isDtoClass, planFor, writeUnknown, type Class } from './dto/index.js';
+import {
+  dtoContract,
+  isDescribedClass,
+  isDtoClass,
+  planFor,
+  review,
+  writeUnknown,
+  type Class,
+  type SchemaUse,
+} from './dto/index.js';
 import { SchemaError } from './schema-error.js';
 import { AnyJson, isStandardSchema, type Schema } from './schema.js';
-import { standardContract } from './standard/index.js';
+import { isZodDto, standardContract, zodSchemaOf } from './standard/index.js';
 
 const contracts = new WeakMap<object, Contract>();
 const listContracts = new WeakMap<object, Contract>();
 
-/** The contract of a schema, made once. Throws `SchemaError`, with the remedy, for one that cannot serve. */
-export function contractFor<T>(schema: Schema<T>): Contract<T> {
+/**
+ * The contract of a schema, made once. Throws `SchemaError`, with the remedy, for one that cannot serve. With
+ * `use`, it also warns, once, of whatever in a class would be dropped or ignored there.
+ */
+export function contractFor<T>(schema: Schema<T>, use?: SchemaUse): Contract<T> {
   const given: unknown = schema;
   const isList = Array.isArray(given);
   if (isList && given.length !== 1)
@@ -18,6 +31,7 @@ export function contractFor<T>(schema: Schema<T>): Contract<T> {
   const cache = isList ? listContracts : contracts;
   let contract = cache.get(key);
   if (!contract) cache.set(key, (contract = create(key, isList)));
+  if (use && isPlanned(key)) review(planFor(key), use);
   return contract as Contract<T>;
 }
 
@@ -30,16 +44,18 @@ export function serializeUnknown(value: unknown, _transformed?: boolean): Verdic
   return writeUnknown(value);
 }
 
-function create(schema: unknown, isList: boolean): Contract {
-  if (isStandardSchema(schema) && !isDtoClass(schema)) {
-    if (isList)
-      throw new SchemaError('[...] takes a DTO class. Use the schema’s own list, such as z.array(schema).');
-    const contract = standardContract(schema);
-    return schema === AnyJson ? { ...contract, serialize: serializeUnknown } : contract;
-  }
-  if (!isDtoClass(schema)) throw new SchemaError(whyNot(schema));
+function isPlanned(schema: unknown): schema is Class {
+  return !isZodDto(schema) && (isStandardSchema(schema) ? isDtoClass(schema) : isDescribedClass(schema));
+}
 
-  return dtoContract(planFor(schema as Class), isList);
+function create(schema: unknown, isList: boolean): Contract {
+  if (isPlanned(schema)) return dtoContract(planFor(schema), isList);
+  if (isZodDto(schema)) return standardContract(zodSchemaOf(schema, isList));
+  if (!isStandardSchema(schema)) throw new SchemaError(whyNot(schema));
+  if (isList)
+    throw new SchemaError('[...] takes a DTO class. Use the schema’s own list, such as z.array(schema).');
+  const contract = standardContract(schema);
+  return schema === AnyJson ? { ...contract, serialize: serializeUnknown } : contract;
 }
 
 const CHOICES =
@@ -54,27 +70,27 @@ function whyNot(schema: unknown): string {
   if (typeof schema !== 'function') {
     return `This is no schema. Pass ${CHOICES}. For a JSON Schema document, use fromJsonSchema().`;
   }
-  switch (schema.name) {
-    case 'Object':
+  switch (schema as unknown) {
+    case Object:
       return `The type is an interface, a union or a type-only import, of which TypeScript keeps only Object. Pass ${CHOICES}.`;
-    case 'Array':
+    case Array:
       return 'The type is an Array, and TypeScript does not keep the type of its items. Pass the schema as [Dto].';
-    case 'Promise':
-    case 'Observable':
-      return `TypeScript does not keep the type inside ${schema.name}<…>. Pass the schema itself: ${CHOICES}.`;
-    case 'String':
-    case 'Number':
-    case 'Boolean':
-    case 'BigInt':
-    case 'Date':
-    case 'Map':
-    case 'Set':
-    case 'Function':
+    case Promise:
+    case Observable:
+      return `TypeScript does not keep the type inside ${schema === Promise ? 'Promise' : 'Observable'}<…>. Pass the schema itself: ${CHOICES}.`;
+    case String:
+    case Number:
+    case Boolean:
+    case BigInt:
+    case Date:
+    case Map:
+    case Set:
+    case Function:
       return `${schema.name} is no schema. Make the value a property of a DTO class, or pass a Standard Schema such as Zod’s.`;
     default:
       return (
         `${schema.name || 'This class'} has no class-validator decorators, so all its properties would be dropped. ` +
-        'Give each property one, such as @IsString(), or pass AnyJson for an open payload.'
+        'Give each property one, such as @IsString(), or @ApiProperty(), or pass AnyJson for an open payload.'
       );
   }
 }

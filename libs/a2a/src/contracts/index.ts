@@ -1,10 +1,12 @@
 export { callerContractFor } from './caller-contract.js';
 export { contractFor, serializeUnknown } from './contract-for.js';
 export type { Checked, Contract } from './contract.js';
-export { isDtoClass, originOf } from './dto/index.js';
+export { isDtoClass, originOf, type RouteValidation, type SchemaUse } from './dto/index.js';
 export { fromJsonSchema } from './from-json-schema.js';
 export { JsonSchema } from './json-schema-decorator.js';
-export { declaredKeys, describeShape } from './json-schema/index.js';
+export { declaredKeys, describeShape, embedSchema } from './json-schema/index.js';
+export { routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
+export { SchemaError } from './schema-error.js';
 export {
   AnyJson,
   isSchema,
@@ -14,3 +16,4 @@ export {
   type Schema,
   type StandardSchema,
 } from './schema.js';
+export { isZodDto } from './standard/index.js';

@@ -2,3 +2,9 @@
 export class SchemaError extends Error {
   override readonly name = 'SchemaError';
 }
+
+/** Throws one error for all these mistakes, if there are any. */
+export function refuseAll(mistakes: string[]): void {
+  if (mistakes.length > 1) throw new SchemaError([`${mistakes.length} mistakes:`, ...mistakes].join('\n- '));
+  if (mistakes[0] !== undefined) throw new SchemaError(mistakes[0]);
+}

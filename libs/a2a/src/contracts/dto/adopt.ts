@@ -1,6 +1,7 @@
 import { isPlain, isWritableDate, readDateTime, readDay, type Properties } from '../values/index.js';
 import { classOf, viewOf } from './class-view.js';
-import type { Plan, ValueType } from './plan/index.js';
+import { designTypeOf } from './metadata/index.js';
+import { entriesOf, fits, type Plan, type Slot, type ValueType } from './plan/index.js';
 
 /**
  * An instance that stands for an object typed as the DTO, so that getters, constraints and transforms find
@@ -37,7 +38,7 @@ export function inHandlerForm(type: ValueType, value: unknown): unknown {
     case 'date':
       return typeof value === 'string' ? (readDay(value) ?? readDateTime(value) ?? value) : value;
     case 'string':
-      return typeof value === 'object' && isWritableDate(value) ? value.toISOString() : value;
+      return typeof value === 'object' && value !== null ? asText(value) : value;
     case 'set':
       return Array.isArray(value) ? new Set(value) : value;
     case 'map':
@@ -45,4 +46,41 @@ export function inHandlerForm(type: ValueType, value: unknown): unknown {
     default:
       return value;
   }
+}
+
+/** A Date, a decimal or a database's id is text once it is JSON. */
+function asText(value: object): unknown {
+  if (value instanceof Date) return isWritableDate(value) ? value.toISOString() : value;
+  const json = (value as { toJSON?: unknown }).toJSON;
+  const text: unknown = typeof json === 'function' ? json.call(value) : undefined;
+  return typeof text === 'string' ? text : value;
+}
+
+/**
+ * Whether a value under a `@Transform` is not yet of its declared type, as an ORM's decimal for a `number` is
+ * not, or a missing value that the transform computes.
+ */
+export function awaitsConversion(slot: Slot, given: unknown, isComputed: boolean): boolean {
+  if (given === undefined || given === null) return given === undefined && isComputed && slot.required;
+  const { type } = slot;
+  const value = inHandlerForm(type, given);
+  if (!fits(type, value)) return true;
+  if (!('item' in type)) return false;
+  for (const [, item] of entriesOf(value)) if (awaitsConversion(type.item, item, false)) return true;
+  return false;
+}
+
+export function hasValidators({ type, rules }: Slot): boolean {
+  return (
+    rules.length > 0 ||
+    type.kind === 'dto' ||
+    type.kind === 'union' ||
+    ('item' in type && hasValidators(type.item))
+  );
+}
+
+/** Whether a key of a result is a property of the declared class, and not just of what stands in for it. */
+export function isOwnProperty(plan: Plan, source: Properties, key: string): boolean {
+  if (plan.hasSetters || typeof source[key] === 'function') return false;
+  return classOf(source) === plan.cls || designTypeOf(plan.cls, key) !== undefined;
 }

@@ -1,4 +1,5 @@
 import {
+  checkLibraries,
   excludedProperties,
   excludesAll,
   exposedProperties,
@@ -44,6 +45,7 @@ export function classOf(instance: object): Class | undefined {
 }
 
 function createView(cls: Class): ClassView {
+  checkLibraries();
   const members = new Map<string, Member | undefined>();
   const exposed = exposedProperties(cls, 'output');
   const excluded = new Set(excludedProperties(cls));

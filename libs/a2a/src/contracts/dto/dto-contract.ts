@@ -1,18 +1,24 @@
 import type { Contract } from '../contract.js';
+import { refuseAll } from '../schema-error.js';
 import type { Class } from './metadata/index.js';
 import { mirror } from './mirror.js';
 import { planFor, slotOf, type Plan, type Slot } from './plan/index.js';
 import { publish } from './publish.js';
 import { read } from './read.js';
+import { whyNoInput } from './review.js';
 import { write } from './write.js';
 
 /** The contract of a class, or of a list of it. */
 export function dtoContract(plan: Plan, isList: boolean): Contract {
   const slot = rootSlot(plan, isList);
+  const mistakes = whyNoInput(plan);
   return {
     inputSchema: publish(plan, isList, 'input'),
     outputSchema: publish(plan, isList, 'output'),
-    parse: (json) => read(slot, json),
+    parse(json) {
+      refuseAll(mistakes);
+      return read(slot, json);
+    },
     serialize: (value, transformed = false, origin) => write(slot, value, transformed, origin),
   };
 }

@@ -1,6 +1,17 @@
 // Contracts of DTO classes: reading input, writing results and publishing both, all from one plan.
 export { dtoContract, mirrored } from './dto-contract.js';
-export { addKeywords, isDtoClass, type Class } from './metadata/index.js';
+export {
+  addKeywords,
+  apiSchemaOf,
+  isClass,
+  isDescribedClass,
+  isDtoClass,
+  readSwaggerType,
+  swaggerSchema,
+  type Class,
+} from './metadata/index.js';
 export { originOf } from './origin.js';
-export { planFor } from './plan/index.js';
+export { isOwnClass, planFor, planOnRoute, type RouteValidation } from './plan/index.js';
+export { publish } from './publish.js';
+export { review, type SchemaUse } from './review.js';
 export { writeUnknown } from './write.js';

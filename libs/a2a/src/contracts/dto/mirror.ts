@@ -24,7 +24,7 @@ export function mirror(slot: Slot, direction: Direction, plans: Map<Plan, Plan>)
   const mirrorPlan = (plan: Plan): Plan => {
     let copy = plans.get(plan);
     if (!copy) {
-      plans.set(plan, (copy = { ...plan }));
+      plans.set(plan, (copy = { ...plan, known: undefined }));
       copy.fields = plan.fields.map((field) => mirrorField(field, plan.cls));
     }
     return copy;

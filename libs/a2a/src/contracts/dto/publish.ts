@@ -1,6 +1,6 @@
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Direction } from '../contract.js';
-import { ADVISORY, both, DIALECT, listOf, orNull } from '../json-schema/index.js';
+import { ADVISORY, both, DIALECT, listOf, orNull, typeOfValues, withSentence } from '../json-schema/index.js';
 import type { WireProperty } from './metadata/index.js';
 import {
   mayBeAbsent,
@@ -85,7 +85,7 @@ class Publisher {
     // The validators speak of the handler's side of a `@Transform`. On the way in they are still the best
     // guide to what to send, but they say nothing of what comes out.
     const derives = !transform || (isInput && keywords.type === undefined);
-    let schema = both(derives ? this.demands(field.slot) : {}, keywords);
+    let schema = both(withNotes(derives ? this.demands(field.slot) : {}, field.notes), keywords);
     if (takesNull(field)) schema = orNull(schema);
     else if (derives) schema = withoutNull(schema);
     if (isInput && field.initial !== undefined) schema.default = field.initial;
@@ -96,8 +96,10 @@ class Publisher {
   /** What a value other than `null` must be. */
   private demands({ type, rules }: Slot): JsonObject {
     let schema = this.type(type);
-    for (const rule of rules) schema = both(schema, keywordsOf(rule, type));
-    const sentences = rules.flatMap(sentenceFor);
+    const isStated = ({ builtIn }: Rule): boolean =>
+      builtIn?.keywords !== undefined && !(builtIn.exceedsFormat && this.direction === 'output');
+    for (const rule of rules.filter(isStated)) schema = both(schema, keywordsOf(rule, type));
+    const sentences = rules.filter((rule) => rule.builtIn && !isStated(rule)).map(sentenceFor);
     if (sentences.length > 0) schema.description = sentences.join(' ');
     if (schema.enum !== undefined) schema = { type: typeOfValues(listOf(schema.enum)), ...schema };
     return schema;
@@ -155,25 +157,20 @@ function isScalar({ type, rules }: Slot): boolean {
 }
 
 /** A built-in constraint that has no keyword is told in words. */
-function sentenceFor(rule: Rule): string[] {
-  if (!rule.builtIn || rule.builtIn.keywords) return [];
+function sentenceFor(rule: Rule): string {
   const message = rule.standardMessage('', {});
-  return [`${message.charAt(0).toUpperCase()}${message.slice(1)}.`];
+  return `${message.charAt(0).toUpperCase()}${message.slice(1)}.`;
+}
+
+/** Swagger's description comes before the sentences about the rules, and does not replace them. */
+function withNotes(schema: JsonObject, notes: JsonObject): JsonObject {
+  const rules = schema.description;
+  const description: JsonObject =
+    typeof rules === 'string' ? { description: withSentence(notes.description, rules) } : {};
+  return { ...schema, ...notes, ...description };
 }
 
 function withoutNull(schema: JsonObject): JsonObject {
   const isTyped = ['type', '$ref', 'oneOf'].some((keyword) => keyword in schema);
   return isTyped ? schema : both(schema, { not: { type: 'null' } });
-}
-
-function typeOfValues(values: JsonValue[]): JsonValue {
-  const numeric = values.every((value) => typeof value !== 'number' || Number.isInteger(value))
-    ? 'integer'
-    : 'number';
-  const types = [
-    ...new Set(
-      values.map((value) => (value === null ? 'null' : typeof value === 'number' ? numeric : typeof value)),
-    ),
-  ];
-  return types.length === 1 ? (types[0] as string) : types;
 }

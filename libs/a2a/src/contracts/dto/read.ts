@@ -1,5 +1,4 @@
 import { HttpException } from '@nestjs/common';
-import { plainToInstance } from 'class-transformer';
 import type { JsonValue } from '../../wire/json.js';
 import type { Verdict } from '../contract.js';
 import {
@@ -11,7 +10,7 @@ import {
   screen,
   type Properties,
 } from '../values/index.js';
-import type { WireProperty } from './metadata/index.js';
+import { instanceOf, MAX_TRANSFORMED_KEYS, type WireProperty } from './metadata/index.js';
 import {
   checkValue,
   expected,
@@ -24,6 +23,7 @@ import {
   type Union,
   type ValueType,
 } from './plan/index.js';
+import { noticeDropped, noticeList } from './warnings.js';
 
 /** From the wire to a handler. All is built before anything is checked, since a constraint may read any property. */
 export function read(slot: Slot, json: JsonValue): Verdict<unknown> {
@@ -67,12 +67,21 @@ function build(type: ValueType, value: unknown, report: Report): unknown {
       break;
     case 'any':
     case 'object':
-      if (type.cls && !(value instanceof type.cls)) return plainToInstance(type.cls, value);
+      if (!type.cls || value instanceof type.cls) break;
+      if (!isTooWide(value)) return instanceOf(type.cls, value);
+      report.add(`must not hold an object with more than ${MAX_TRANSFORMED_KEYS} properties`);
   }
   return copyOpen(value);
 }
 
+function isTooWide(value: unknown): boolean {
+  if (!Array.isArray(value) && !isPlain(value)) return false;
+  const members: unknown[] = Object.values(value);
+  return (!Array.isArray(value) && members.length > MAX_TRANSFORMED_KEYS) || members.some(isTooWide);
+}
+
 function buildAt(key: string | number, slot: Slot, value: unknown, report: Report): unknown {
+  noticeList(slot, value);
   report.path.push(key);
   const built = build(slot.type, value, report);
   report.path.pop();
@@ -91,12 +100,13 @@ function stripped(plan: Plan, instance: Properties): Properties {
 function buildVariant({ key, keep, variants }: Union, json: Properties, report: Report): Properties {
   const plan = variants.get(json[key]);
   if (!plan) return copyOpen(json);
-  const instance = buildObject(plan, json, report);
+  const instance = buildObject(plan, json, report, key);
   if (keep && instance[key] === undefined) instance[key] = json[key];
   return instance;
 }
 
-function buildObject(plan: Plan, json: Properties, report: Report): Properties {
+function buildObject(plan: Plan, json: Properties, report: Report, discriminator?: string): Properties {
+  noticeDropped(plan, 'input', json, (key) => key !== discriminator);
   const instance = plan.create();
   for (const property of plan.unpublishedInitials) delete instance[property];
   plan.declared.check?.(json, report);
@@ -108,6 +118,7 @@ function buildObject(plan: Plan, json: Properties, report: Report): Properties {
       raw = declared.keywords.default;
       if (raw === undefined && (field.initial !== undefined || !input.exposed || !input.transform)) continue;
     }
+    if (!input.transform) noticeList(field.slot, raw);
     report.path.push(input.name);
     if (declared.check && raw !== undefined && !(raw === null && takesNull(field)))
       declared.check(raw, report);

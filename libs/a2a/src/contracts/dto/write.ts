@@ -12,7 +12,14 @@ import {
   TOO_DEEP,
   type Properties,
 } from '../values/index.js';
-import { adopt, hiddenByOwnClass, inHandlerForm } from './adopt.js';
+import {
+  adopt,
+  awaitsConversion,
+  hasValidators,
+  hiddenByOwnClass,
+  inHandlerForm,
+  isOwnProperty,
+} from './adopt.js';
 import { classOf, viewOf, type ClassView } from './class-view.js';
 import type { Class, WireProperty } from './metadata/index.js';
 import {
@@ -30,6 +37,8 @@ import {
   type Slot,
   type Union,
 } from './plan/index.js';
+import { noticeDropped, noticeList } from './warnings.js';
+import { FRESH, isSeen, type Mode } from './write-mode.js';
 
 /** From a handler to the wire, for a value of a declared type. */
 export function write(slot: Slot, value: unknown, transformed: boolean, origin?: Origin): Verdict<JsonValue> {
@@ -42,24 +51,6 @@ export function write(slot: Slot, value: unknown, transformed: boolean, origin?:
 export function writeUnknown(value: unknown): Verdict<JsonValue> {
   const writer = new Writer();
   return writer.report.verdict(writer.needed(writer.unknown(value, undefined, FRESH), 0));
-}
-
-interface Mode {
-  /** False where `@ValidateIf` excuses a value, or it has been checked before. */
-  checks: boolean;
-  /** False for the pass that checks a value on its way into a `@Transform`. */
-  transforms: boolean;
-  /** Whether class-transformer has been over the plain objects here. */
-  transformed: boolean;
-  /** What it made them from. Where that is unknown, it is taken to be the declared class. */
-  origin?: Origin;
-}
-
-const FRESH: Mode = { checks: true, transforms: true, transformed: false };
-
-/** Whether class-transformer applied a class's decorators to the plain object here. */
-function isSeen({ transformed, origin }: Mode): boolean {
-  return transformed && (origin?.hasClass ?? true);
 }
 
 /** Undefined is a value that JSON leaves out, or one whose problem has been reported. */
@@ -75,6 +66,7 @@ class Writer {
     const { type } = slot;
     const value = inHandlerForm(type, given);
     if (mode.checks) {
+      noticeList(slot, value);
       const place = given === whole ? value : whole;
       if (!checkSlot(slot, value, owner, place, this.report, 'all')) return value === null ? null : undefined;
     } else if (!fits(type, value)) return this.unknown(value, undefined, mode);
@@ -210,6 +202,7 @@ class Writer {
       isInstance && outer.transformed ? { ...outer, transformed: false, origin: undefined } : outer;
     const owner = isInstance ? source : adopt(plan, source, isSeen(mode));
     const hidden = hiddenByOwnClass(plan, source);
+    noticeDropped(plan, 'output', source, (key) => !(key in json) && isOwnProperty(plan, source, key));
     for (const field of plan.fields) {
       const { output } = field;
       if (!output || Object.hasOwn(json, output.name)) continue;
@@ -241,6 +234,13 @@ class Writer {
     let written: Written;
     if (transform && transformed && (origin?.hasTransformed(field.property) ?? true))
       written = this.unknown(value, undefined, mode);
+    else if (
+      transform &&
+      mode.checks &&
+      awaitsConversion(field.slot, value, exposed) &&
+      !isExempt(field, value, owner)
+    )
+      written = this.converted(field.slot, value, () => transform(value, owner), owner, mode);
     else {
       const checks = mode.checks && !isExempt(field, value, owner);
       const transforms = mode.transforms && !transform;
@@ -262,6 +262,18 @@ class Writer {
       if (keywords.type !== undefined && !mayBeAbsent(field)) this.report.add('is required');
     } else if (written !== null || !takesNull(field)) check(written, this.report);
     return written;
+  }
+
+  /** The value is not of its declared type until its `@Transform` has run, so the checks apply to what that gives. */
+  private converted(slot: Slot, value: unknown, convert: () => unknown, owner: object, mode: Mode): Written {
+    let result: unknown;
+    try {
+      result = convert();
+    } catch {
+      // The checks name what is wrong with the value as it came.
+      return this.slot(slot, value, owner, value, mode);
+    }
+    return this.slot(slot, result, owner, result, hasValidators(slot) ? mode : { ...mode, checks: false });
   }
 
   private enter(value: object): boolean {

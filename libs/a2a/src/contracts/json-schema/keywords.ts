@@ -33,6 +33,8 @@ export function both(first: JsonObject, second: JsonObject): JsonObject {
       keyword === 'format'
     ) {
       merged[keyword] = value;
+    } else if (keyword === 'items' && isJsonObject(held) && isJsonObject(value)) {
+      merged.items = both(held, value);
     } else if (
       typeof held === 'number' &&
       typeof value === 'number' &&
@@ -97,4 +99,11 @@ export function asPublished({ source, flags }: RegExp): RegExp | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** A description, if there is one, with a sentence after it. */
+export function withSentence(description: JsonValue | undefined, sentence: string): string {
+  return typeof description === 'string'
+    ? `${description.replace(/(?<![.!?])$/, '.')} ${sentence}`
+    : sentence;
 }

@@ -6,6 +6,9 @@ import { ADVISORY, listOf, objectOf } from './keywords.js';
 /** Every subschema, by its URI. */
 export type Lookup = Record<string, Schema | boolean>;
 
+/** For the format `url`, on which the validator's own pattern takes exponential time. */
+const WEB_ADDRESS = String.raw`^(?:https?|ftp)://[^\s/.]+\.[^\s/]+(?:/\S*)?$`;
+
 /** A copy of a schema in the form that the validator is given. */
 export function prepare(schema: JsonObject, formats: boolean): { root: JsonObject; lookup: Lookup } {
   try {
@@ -15,11 +18,7 @@ export function prepare(schema: JsonObject, formats: boolean): { root: JsonObjec
     const lookup = dereference(root);
     const nodes = [...new Set<unknown>(Object.values(lookup))].filter(isJsonObject);
     for (const node of nodes) relax(node, lookup, formats);
-    for (const node of nodes) {
-      decideUnion(node, lookup);
-      checkSizeFirst(node, 'maxItems', 'uniqueItems');
-      checkSizeFirst(node, 'maxLength', 'pattern');
-    }
+    for (const node of nodes) decideUnion(node, lookup);
     return { root, lookup };
   } catch (error) {
     throw new SchemaError(`This JSON Schema cannot be used: ${(error as Error).message}`, { cause: error });
@@ -27,7 +26,8 @@ export function prepare(schema: JsonObject, formats: boolean): { root: JsonObjec
 }
 
 export function targetOf(node: JsonObject, lookup: Lookup): JsonValue | undefined {
-  return lookup[(node as Schema).__absolute_ref__ ?? ''] as JsonValue | undefined;
+  const { __absolute_ref__: ref, __absolute_recursive_ref__: recursiveRef } = node as Schema;
+  return lookup[ref ?? recursiveRef ?? ''] as JsonValue | undefined;
 }
 
 function relax(node: JsonObject, lookup: Lookup, formats: boolean): void {
@@ -38,6 +38,10 @@ function relax(node: JsonObject, lookup: Lookup, formats: boolean): void {
   }
   if (node.$comment === ADVISORY) for (const keyword of Object.keys(node)) delete node[keyword];
   if (!formats) delete node.format;
+  if (node.format === 'url') {
+    delete node.format;
+    node.allOf = [...listOf(node.allOf), { pattern: WEB_ADDRESS }];
+  }
   if (typeof node.pattern !== 'string') return;
   try {
     new RegExp(node.pattern, 'u');
@@ -48,17 +52,9 @@ function relax(node: JsonObject, lookup: Lookup, formats: boolean): void {
   }
 }
 
-/** Keeps a value that is too large anyway from a check whose time grows faster than its size. */
-function checkSizeFirst(node: JsonObject, limit: string, slow: string): void {
-  const [size, demand] = [node[limit], node[slow]];
-  if (size === undefined || demand === undefined) return;
-  node.allOf = [...listOf(node.allOf), when({ [limit]: size }, { [slow]: demand })];
-  delete node[slow];
-}
-
 /**
  * Rewrites a union whose branch can be told at a glance as conditions, so that only that branch is tried.
- * The problems are then that branch's, and a recursive union does not take exponential time.
+ * The problems are then that branch's.
  */
 function decideUnion(node: JsonObject, lookup: Lookup): void {
   const keyword = node.oneOf ? 'oneOf' : 'anyOf';

@@ -7,6 +7,7 @@ import { DIALECT } from '../json-schema/index.js';
 import { SchemaError } from '../schema-error.js';
 import type { StandardSchema } from '../schema.js';
 import { andThen, copyOpen, Report, screen } from '../values/index.js';
+import { asPromised } from './output-schema.js';
 import { hasPipe, reviveDates, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */
@@ -78,7 +79,7 @@ function jsonSchemaOf(schema: StandardSchemaV1, direction: Direction): JsonObjec
     const document = JSON.parse(text) as JsonObject;
     return {
       $schema: DIALECT,
-      ...(direction === 'output' && vendor !== 'nest-a2a' ? opened(document) : document),
+      ...(direction === 'output' ? asPromised(document, vendor) : document),
     };
   } catch (error) {
     const reason = error instanceof Error ? error.message : String(error);
@@ -86,12 +87,4 @@ function jsonSchemaOf(schema: StandardSchemaV1, direction: Direction): JsonObjec
       cause: error,
     });
   }
-}
-
-/** A caller that checks results must not break when a field is added. */
-function opened(document: JsonObject): JsonObject {
-  for (const node of Object.values<unknown>(dereference(document))) {
-    if (isJsonObject(node) && node.additionalProperties === false) delete node.additionalProperties;
-  }
-  return JSON.parse(JSON.stringify(document)) as JsonObject;
 }

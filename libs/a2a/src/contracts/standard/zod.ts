@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../../wire/json.js';
 import type { Direction } from '../contract.js';
 import { ADVISORY, asPublished } from '../json-schema/index.js';
+import { isStandardSchema } from '../schema.js';
 import { readDateTime, type Properties } from '../values/index.js';
 
 /** The little that is read of Zod's definitions. Zod itself is never imported. */
@@ -74,4 +75,18 @@ export function reviveDates(holder: Properties, issues: readonly ZodIssue[], at:
     }
   }
   return revived;
+}
+
+interface ZodDto {
+  schema: StandardSchemaV1 & { array(): StandardSchemaV1 };
+}
+
+/** Whether this is a class from nestjs-zod's `createZodDto`. */
+export function isZodDto(value: unknown): value is ZodDto {
+  const { isZodDto: isMarked, schema } = (value ?? {}) as Properties;
+  return typeof value === 'function' && isMarked === true && isStandardSchema(schema);
+}
+
+export function zodSchemaOf({ schema }: ZodDto, isList: boolean): StandardSchemaV1 {
+  return isList ? schema.array() : schema;
 }

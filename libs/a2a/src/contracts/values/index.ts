@@ -9,4 +9,5 @@ export {
   TOO_DEEP,
   type Properties,
 } from './json-values.js';
+export { indexed, Repeats } from './repeats.js';
 export { andThen, clip, isThenable, mustBeAmong, Report } from './report.js';

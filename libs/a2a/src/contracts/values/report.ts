@@ -2,6 +2,8 @@ import type { Problem } from '../../wire/problem.js';
 import type { Checked, Verdict } from '../contract.js';
 
 export const MAX_PROBLEMS = 50;
+/** Many faults may share one place, as all under an overlong key do. */
+const MAX_FAULTS = 1000;
 const MAX_MESSAGE_LENGTH = 300;
 const MAX_KEY_LENGTH = 200;
 
@@ -26,14 +28,16 @@ export class Report {
   /** Where the walk is. */
   readonly path: Path = [];
   readonly problems: Problem[] = [];
+  private faults = 0;
   private pending: Promise<void>[] | undefined;
 
   get full(): boolean {
-    return this.problems.length >= MAX_PROBLEMS;
+    return this.problems.length >= MAX_PROBLEMS || this.faults >= MAX_FAULTS;
   }
 
   add(message: string, path: Path = this.path): void {
     if (this.full) return;
+    this.faults++;
     const pointer = pointerTo(path);
     if (this.problems.some((problem) => problem.pointer === pointer)) return;
     this.problems.push({ pointer, message: clip(message, MAX_MESSAGE_LENGTH) });

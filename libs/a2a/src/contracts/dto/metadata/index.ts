@@ -1,20 +1,21 @@
 // The only code that reaches into class-validator, class-transformer and Swagger’s metadata.
-export { addKeywords, classKeywords, propertyKeywords } from './added-keywords.js';
+export { designTypeOf, isClass, memberOf, type Class } from './classes.js';
+export type { Condition, Constraint, ConstraintArguments } from './constraints.js';
+export { addKeywords, classKeywords, propertyKeywords } from './keywords.js';
+export { checkLibraries } from './self-check.js';
+export { inLists, readSwaggerType, swaggerSchema } from './swagger-types.js';
+export { apiSchemaOf, documentedOf, isDescribedClass, type Documented } from './swagger.js';
 export {
   excludedProperties,
   excludesAll,
   exposedProperties,
+  instanceOf,
+  MAX_TRANSFORMED_KEYS,
   transformOf,
+  transformOptionsOf,
   typeHintOf,
   wirePropertyOf,
   type TypeHint,
   type WireProperty,
 } from './transformer.js';
-export {
-  decorationsOf,
-  exemptionsOf,
-  isDtoClass,
-  type Class,
-  type Decoration,
-  type Exemptions,
-} from './validator.js';
+export { isDtoClass, NO_VALIDATION, validationsOf, type GroupOptions, type Validation } from './validator.js';

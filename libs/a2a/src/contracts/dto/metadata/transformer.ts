@@ -1,9 +1,14 @@
-import { TransformationType, type TypeHelpOptions, type TypeOptions } from 'class-transformer';
+import {
+  plainToInstance,
+  TransformationType,
+  type TypeHelpOptions,
+  type TypeOptions,
+} from 'class-transformer';
 // @ts-expect-error class-transformer has no public way to read its metadata, and no types at this path.
 import { defaultMetadataStorage } from 'class-transformer/cjs/storage.js';
 import type { MetadataStorage } from 'class-transformer/types/MetadataStorage.js';
 import type { Direction } from '../../contract.js';
-import { lineage, type Class } from './validator.js';
+import { lineage, type Class } from './classes.js';
 
 const storage = defaultMetadataStorage as MetadataStorage;
 
@@ -96,4 +101,12 @@ export function typeHintOf(cls: Class, property: string): TypeHint | undefined {
   } catch {
     return { target: undefined, options: metadata.options };
   }
+}
+
+/** class-transformer compares each key of an object with every other. */
+export const MAX_TRANSFORMED_KEYS = 2000;
+
+/** An instance of a class that has no validators, as class-transformer makes it. */
+export function instanceOf(cls: Class, plain: unknown): unknown {
+  return plainToInstance(cls, plain);
 }

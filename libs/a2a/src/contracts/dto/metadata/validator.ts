@@ -1,69 +1,69 @@
-import { getMetadataStorage, type MetadataStorage } from 'class-validator';
+import { getMetadataStorage, ValidationTypes, type ValidatorOptions } from 'class-validator';
+import { isClass, lineage, type Class } from './classes.js';
+import { constraintsOf, type Condition, type Constraint, type Decoration } from './constraints.js';
 
-/** One use of a class-validator decorator. */
-export type Decoration = ReturnType<MetadataStorage['getTargetValidationMetadatas']>[number];
+/** The options of a `ValidationPipe` that choose which decorators apply. */
+export type GroupOptions = Pick<ValidatorOptions, 'groups' | 'always' | 'strictGroups'>;
 
-export type Class = new () => object;
-
-/** A class and its ancestors, the oldest first. */
-export function lineage(cls: object): object[] {
-  const parent: unknown = Object.getPrototypeOf(cls);
-  return typeof parent === 'function' && 'prototype' in parent ? [...lineage(parent), cls] : [cls];
+/** What class-validator's decorators say of one property. */
+export interface Validation {
+  constraints: Constraint[];
+  conditions: Condition[];
+  /** `@ValidateNested` */
+  nested: boolean;
+  /** `@Allow` */
+  allowed: boolean;
+  /** Whether any check has `each`. */
+  each: boolean;
+  groups: string[];
 }
 
-/** The decorators that class-validator would apply, by property, with inherited properties first. */
-export function decorationsOf(cls: Class): Map<string, Decoration[]> {
+export const NO_VALIDATION: Validation = {
+  constraints: [],
+  conditions: [],
+  nested: false,
+  allowed: false,
+  each: false,
+  groups: [],
+};
+
+/** What class-validator would apply, by property, with inherited properties first. */
+export function validationsOf(cls: Class, options: GroupOptions = {}): Map<string, Validation> {
   const classes: unknown[] = lineage(cls);
-  const all = getMetadataStorage()
-    .getTargetValidationMetadatas(cls, '', false, false)
-    .sort((a, b) => classes.indexOf(a.target) - classes.indexOf(b.target));
-  const byProperty = new Map<string, Decoration[]>();
-  for (const decoration of all) {
-    byProperty.set(decoration.propertyName, [...(byProperty.get(decoration.propertyName) ?? []), decoration]);
-  }
-  return byProperty;
+  const all = decorationsOf(cls, options).sort(
+    (a, b) => classes.indexOf(a.target) - classes.indexOf(b.target),
+  );
+  const properties = new Set(all.map(({ propertyName }) => propertyName));
+  return new Map(
+    [...properties].map((name) => [
+      name,
+      validationOf(all.filter(({ propertyName }) => propertyName === name)),
+    ]),
+  );
 }
 
 /** Whether this is a class with class-validator decorators, its own or inherited. */
 export function isDtoClass(value: unknown): boolean {
-  return (
-    typeof value === 'function' && value.prototype !== undefined && decorationsOf(value as Class).size > 0
-  );
+  return isClass(value) && decorationsOf(value, {}).length > 0;
 }
 
-/** Which values a property's `@IsOptional` and `@ValidateIf` excuse from its checks. */
-export interface Exemptions {
-  whenAbsent: boolean;
-  whenNull: boolean;
-  /** Conditions that can only be run, not understood. */
-  conditions: ((object: object, value: unknown) => unknown)[];
+function decorationsOf(
+  cls: Class,
+  { groups, always = false, strictGroups = false }: GroupOptions,
+): Decoration[] {
+  return getMetadataStorage().getTargetValidationMetadatas(cls, '', always, strictGroups, groups);
 }
 
-export function exemptionsOf(property: string, decorations: Decoration[]): Exemptions {
-  const exemptions: Exemptions = { whenAbsent: false, whenNull: false, conditions: [] };
-  for (const { type, name, constraints } of decorations) {
-    if (type !== 'conditionalValidation') continue;
-    const condition = constraints[0] as Exemptions['conditions'][number];
-    const tests = name === 'isOptional' ? ['!=null'] : presenceTests(String(condition), property);
-    if (!tests) exemptions.conditions.push(condition);
-    exemptions.whenAbsent ||= tests?.some((test) => test !== '!==null') ?? false;
-    exemptions.whenNull ||= tests?.some((test) => test !== '!==undefined') ?? false;
-  }
-  return exemptions;
-}
-
-/**
- * The comparisons of a condition that only asks whether its own property is there. `PartialType` with
- * `skipNullProperties: false` writes one, and so does `@IsOptional` in versions that leave it unnamed.
- */
-function presenceTests(source: string, property: string): string[] | undefined {
-  const arrow = /^\(?(\w+)(?:,(\w+))?\)?=>(?:\{return)?(.+?);?\}?$/.exec(source.replace(/\s/g, ''));
-  if (!arrow) return undefined;
-  const [, object, value, body = ''] = arrow;
-  const subjects = [value, `${object}.${property}`, `${object}[propertyName]`];
-  const tests = body.split('&&').map((term) => {
-    const [, subject = '', test] = /^(.+?)(!==?(?:null|undefined))$/.exec(term) ?? [];
-    return subjects.includes(subject) ? test : undefined;
-  });
-  return tests.every((test) => test !== undefined) ? tests : undefined;
+function validationOf(decorations: Decoration[]): Validation {
+  const ofType = (...types: string[]): Decoration[] => decorations.filter(({ type }) => types.includes(type));
+  return {
+    constraints: ofType(ValidationTypes.CUSTOM_VALIDATION, ValidationTypes.IS_DEFINED).flatMap(constraintsOf),
+    conditions: ofType(ValidationTypes.CONDITIONAL_VALIDATION).map(
+      ({ constraints }) => constraints[0] as Condition,
+    ),
+    nested: ofType(ValidationTypes.NESTED_VALIDATION).length > 0,
+    allowed: ofType(ValidationTypes.WHITELIST).length > 0,
+    each: decorations.some(({ each, type }) => each && type !== ValidationTypes.CONDITIONAL_VALIDATION),
+    groups: [...new Set(decorations.flatMap(({ groups }) => groups ?? []))],
+  };
 }

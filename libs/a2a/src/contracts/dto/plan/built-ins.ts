@@ -1,5 +1,6 @@
+import { format } from '@cfworker/json-schema';
 import type { JsonObject, JsonValue } from '../../../wire/json.js';
-import { asPublished } from '../../json-schema/index.js';
+import { asPublished, enumValues, isPrimitive, primitives } from '../../json-schema/index.js';
 
 export type TypeName = 'string' | 'integer' | 'number' | 'boolean' | 'date' | 'array' | 'object';
 
@@ -13,6 +14,8 @@ export interface BuiltIn {
   message?: string;
   /** Closes a gap where class-validator lets through what the keywords refuse. */
   also?: (value: never) => boolean;
+  /** Whether it rightly passes values that its `format` refuses, so that no result can be promised to have it. */
+  exceedsFormat?: boolean;
 }
 
 const STRING_CHECKS = `IsFirebasePushId isAscii isBase32 isBase58 isBase64 isBIC isBooleanString isBtcAddress
@@ -25,26 +28,15 @@ const STRING_CHECKS = `IsFirebasePushId isAscii isBase32 isBase58 isBase64 isBIC
 
 const only = (type: TypeName, keywords?: JsonObject): BuiltIn => ({ type, keywords });
 
-const isPrimitive = (value: unknown): value is JsonValue =>
-  value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
-
-const primitives = (values: unknown): JsonValue[] =>
-  [...new Set(Array.isArray(values) ? values : [])].filter(isPrimitive);
-
 const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
+const beyond = (format: string): BuiltIn => ({ ...only('string', { format }), exceedsFormat: true });
 
 const bound = (keyword: string, limit: number): BuiltIn =>
   only('number', Number.isFinite(limit) ? { [keyword]: limit } : {});
 
 function among(values: JsonValue[]): BuiltIn {
   return values.length === 0 ? {} : { keywords: { enum: values }, also: (value) => values.includes(value) };
-}
-
-/** A numeric enum also maps each number back to its name, and class-validator takes those names for values. */
-function enumValues(entity: Record<string, unknown>): JsonValue[] {
-  const isName = (key: string, value: unknown): boolean =>
-    typeof value === 'string' && typeof entity[value] === 'number' && String(entity[value]) === key;
-  return primitives(Object.entries(entity).flatMap(([key, value]) => (isName(key, value) ? [] : [value])));
 }
 
 function length(min: number | undefined, max: number | undefined): BuiltIn {
@@ -89,16 +81,20 @@ const BUILT_INS: Record<string, (...constraints: never[]) => BuiltIn> = {
   notContains: (seed: string) => only('string', { not: { type: 'string', pattern: literally(seed) } }),
   isAlpha: (locale?: string) => inEnglish('^[A-Za-z]+$', locale),
   isAlphanumeric: (locale?: string) => inEnglish('^[0-9A-Za-z]+$', locale),
+  // It passes josé@example.com, and a quoted name.
   isEmail: (options?: { allow_display_name?: boolean; require_display_name?: boolean }) =>
-    only(
-      'string',
-      options?.allow_display_name || options?.require_display_name ? undefined : { format: 'email' },
-    ),
+    options?.allow_display_name || options?.require_display_name ? only('string') : beyond('email'),
   isUuid: () => only('string', { format: 'uuid' }),
+  // It passes /wiki/Köln, and a query with `|` or `[`.
   isUrl: (options?: { require_protocol?: boolean }) =>
-    only('string', options?.require_protocol ? { format: 'uri' } : undefined),
-  isIp: (version?: string | number) => only('string', version ? { format: `ipv${version}` } : undefined),
-  isRFC3339: () => only('string', { format: 'date-time' }),
+    options?.require_protocol ? beyond('uri') : only('string'),
+  // It passes fe80::1%eth0.
+  isIp: (version?: string | number) =>
+    String(version) === '6'
+      ? beyond('ipv6')
+      : only('string', version ? { format: `ipv${version}` } : undefined),
+  // class-validator passes 30 February.
+  isRFC3339: () => ({ ...only('string', { format: 'date-time' }), also: format['date-time'] }),
 
   isInt: () => only('integer', {}),
   isNumber: ({ maxDecimalPlaces: places }: { maxDecimalPlaces?: number } = {}) =>
@@ -147,7 +143,10 @@ const BUILT_INS: Record<string, (...constraints: never[]) => BuiltIn> = {
   isDefined: () => ({ keywords: {} }),
 };
 
-/** Undefined for a name that is not class-validator's. */
-export function builtInNamed(name: string, constraints: unknown[]): BuiltIn | undefined {
-  return Object.hasOwn(BUILT_INS, name) ? BUILT_INS[name]?.(...(constraints as never[])) : undefined;
+export function isBuiltInName(name: string): boolean {
+  return Object.hasOwn(BUILT_INS, name);
+}
+
+export function builtInNamed(name: string, parameters: unknown[]): BuiltIn | undefined {
+  return BUILT_INS[name]?.(...(parameters as never[]));
 }

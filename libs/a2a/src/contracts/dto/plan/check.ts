@@ -57,7 +57,9 @@ export function expected({ kind }: ValueType): string {
 /** Whether `@IsOptional` or `@ValidateIf` turns off the property's checks. */
 export function isExempt(field: Field, value: unknown, owner: object): boolean {
   if (value === undefined ? field.whenAbsent : value === null && field.whenNull) return true;
-  return field.conditions.length > 0 && !field.conditions.every((condition) => condition(owner, value));
+  for (const applies of field.presenceTests) if (!applies(owner, value)) return true;
+  for (const applies of field.conditions) if (!applies(owner, value)) return true;
+  return false;
 }
 
 /** Checks a value, but not what it holds. Says whether it has the slot's type, so that its contents can be checked. */

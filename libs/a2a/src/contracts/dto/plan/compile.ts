@@ -1,22 +1,17 @@
-import type { JsonObject } from '../../../wire/json.js';
-import { ANNOTATIONS, compileJsonSchema, objectOf } from '../../json-schema/index.js';
-import { SchemaError } from '../../schema-error.js';
+import { refuseAll, SchemaError } from '../../schema-error.js';
 import type { Properties } from '../../values/index.js';
 import {
+  apiSchemaOf,
+  checkLibraries,
   classKeywords,
-  decorationsOf,
-  exemptionsOf,
-  exposedProperties,
-  propertyKeywords,
-  typeHintOf,
-  wirePropertyOf,
+  isDtoClass,
+  memberOf,
   type Class,
-  type Decoration,
 } from '../metadata/index.js';
+import { compileKeywords } from './added-keywords.js';
 import { settleDefaults } from './defaults.js';
-import type { AddedKeywords, Field, Plan } from './plan.js';
-import { rulesOf } from './rules.js';
-import { slotFor } from './slots.js';
+import { fieldsOf, type RouteValidation } from './fields.js';
+import type { Plan } from './plan.js';
 
 const plans = new WeakMap<Class, Plan>();
 
@@ -24,34 +19,90 @@ const plans = new WeakMap<Class, Plan>();
 export function planFor(root: Class): Plan {
   const known = plans.get(root);
   if (known) return known;
+  const compiler = new Compiler(root, undefined);
+  const plan = compiler.sound();
+  for (const [cls, each] of compiler.made) plans.set(cls, each);
+  return plan;
+}
 
-  const started = new Map<Class, Plan>();
-  const finished: Plan[] = [];
-  const planOf = (cls: Class): Plan => {
-    const existing = plans.get(cls) ?? started.get(cls);
+/** The plan of a class on a route. The route works, so a property that cannot be understood is left open. */
+export function planOnRoute(root: Class, validation: RouteValidation): Plan {
+  return new Compiler(root, validation).whatever();
+}
+
+class Compiler {
+  readonly made = new Map<Class, Plan>();
+  private readonly finished: Plan[] = [];
+  private readonly mistakes: string[] = [];
+
+  constructor(
+    private readonly root: Class,
+    private readonly route: RouteValidation | undefined,
+  ) {
+    checkLibraries();
+  }
+
+  sound(): Plan {
+    const plan = this.whatever();
+    refuseAll(this.mistakes);
+    return plan;
+  }
+
+  whatever(): Plan {
+    const plan = this.planOf(this.root);
+    this.finished.forEach(settleDefaults);
+    return plan;
+  }
+
+  private planOf(cls: Class): Plan {
+    const existing = this.made.get(cls) ?? (this.route ? undefined : plans.get(cls));
     if (existing) return existing;
-    const declared = { keywords: classKeywords(cls), check: undefined };
+    const keywords = { ...apiSchemaOf(cls).notes, ...classKeywords(cls) };
     const plan: Plan = {
       cls,
       create: creatorOf(cls),
       fields: [],
       unpublishedInitials: [],
       hasSetters: false,
-      declared,
+      declared: { keywords: {}, check: undefined },
+      known: undefined,
     };
-    started.set(cls, plan);
-    plan.fields = fieldsOf(cls, planOf);
-    plan.declared = declare(declared.keywords, cls.name, plan.fields);
-    plan.hasSetters = plan.fields.some(
+    this.made.set(cls, plan);
+    const fields = fieldsOf(cls, {
+      // A pipe strips a nested object only where it validates it.
+      route: this.route && {
+        ...this.route,
+        whitelist: this.route.whitelist && (cls === this.root || isDtoClass(cls)),
+      },
+      planOf: (nested) => this.planOf(nested),
+      attempt: (work) => this.attempt(work),
+    });
+    plan.fields = fields;
+    plan.declared = this.attempt(() => compileKeywords(keywords, cls.name, fields)) ?? plan.declared;
+    plan.hasSetters = fields.some(
       ({ property }) => memberOf(cls.prototype as object, property)?.set !== undefined,
     );
-    finished.push(plan);
+    plan.known = {
+      input: new Set(
+        fields.flatMap(({ property, input, computed }) =>
+          input || computed ? [property, input?.name ?? property] : [],
+        ),
+      ),
+      output: new Set(fields.flatMap(({ property, output }) => [property, output?.name ?? property])),
+    };
+    this.finished.push(plan);
     return plan;
-  };
-  const plan = planOf(root);
-  finished.forEach(settleDefaults);
-  for (const each of finished) plans.set(each.cls, each);
-  return plan;
+  }
+
+  private attempt<T>(work: () => T): T | undefined {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof SchemaError)) throw error;
+      this.mistakes.push(error.message);
+      return undefined;
+    }
+  }
 }
 
 /** A constructor that needs its arguments is left out. */
@@ -61,80 +112,5 @@ function creatorOf(cls: Class): () => Properties {
     return () => new cls() as Properties;
   } catch {
     return () => Object.create(cls.prototype as object) as Properties;
-  }
-}
-
-function fieldsOf(cls: Class, planOf: (cls: Class) => Plan): Field[] {
-  const validated = decorationsOf(cls);
-  const described = propertyKeywords(cls);
-  const properties = new Set([...validated.keys(), ...described.keys(), ...exposedProperties(cls, 'output')]);
-
-  const fieldOf = (property: string, decorations: Decoration[], keywords: JsonObject): Field[] => {
-    const where = `${cls.name}.${property}`;
-    const member = memberOf(cls.prototype as object, property);
-    const computed = member !== undefined && !member.set;
-    const isWritable =
-      !computed && (decorations.length > 0 || (described.has(property) && !isExposedOnly(property)));
-    const input = isWritable ? wirePropertyOf(cls, property, 'input') : undefined;
-    const outward = wirePropertyOf(cls, property, 'output');
-    const output = computed && !outward?.exposed ? undefined : outward;
-    if (!input && !output && !computed) return [];
-
-    const hint = typeHintOf(cls, property);
-    const designType: unknown = Reflect.getMetadata('design:type', cls.prototype as object, property);
-    const rules = rulesOf(decorations, cls.name);
-    const slot = slotFor({ where, decorations, rules, designType, hint, keywords, planOf });
-    const declared = declare(keywords, where);
-    const typed = hint !== undefined;
-    return [
-      {
-        property,
-        slot,
-        input,
-        output,
-        computed,
-        typed,
-        declared,
-        initial: undefined,
-        ...exemptionsOf(property, decorations),
-      },
-    ];
-  };
-  // Describing a property that only goes out must not let callers set it.
-  const isExposedOnly = (property: string): boolean => exposedProperties(cls, 'output').includes(property);
-
-  return [...properties].flatMap((name) =>
-    fieldOf(name, validated.get(name) ?? [], described.get(name) ?? {}),
-  );
-}
-
-function memberOf(prototype: object | null, property: string): PropertyDescriptor | undefined {
-  if (!prototype || Object.getPrototypeOf(prototype) === null) return undefined;
-  return (
-    Object.getOwnPropertyDescriptor(prototype, property) ??
-    memberOf(Object.getPrototypeOf(prototype) as object | null, property)
-  );
-}
-
-function declare(keywords: JsonObject, where: string, fields: Field[] = []): AddedKeywords {
-  if (Object.keys(keywords).every((keyword) => ANNOTATIONS.has(keyword)))
-    return { keywords, check: undefined };
-  if (JSON.stringify(keywords).includes('"$ref":"')) {
-    throw new SchemaError(
-      `${where}: @JsonSchema cannot hold a $ref. Write the schema out, or use a nested DTO.`,
-    );
-  }
-  // `additionalProperties` means those beyond the class's own.
-  const names = fields.flatMap(({ input, output }) =>
-    [input, output].flatMap((onWire) => onWire?.name ?? []),
-  );
-  const properties = {
-    ...Object.fromEntries(names.map((name) => [name, true])),
-    ...objectOf(keywords.properties),
-  };
-  try {
-    return { keywords, check: compileJsonSchema({ ...keywords, properties }, { formats: true }) };
-  } catch (error) {
-    throw new SchemaError(`${where}, in @JsonSchema: ${(error as Error).message}`, { cause: error });
   }
 }

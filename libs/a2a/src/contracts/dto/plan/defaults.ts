@@ -1,15 +1,13 @@
 import type { JsonValue } from '../../../wire/json.js';
 import { isPlain, isWritableDate, Report, type Properties } from '../../values/index.js';
 import { checkValue } from './check.js';
-import { tagOf, type Field, type Plan, type Slot } from './plan.js';
+import { OPEN_SLOT, tagOf, type Field, type Plan, type Slot } from './plan.js';
 
 /** Moves every unit of the clock, from the year to the millisecond. */
 const ANOTHER_TIME_MS = 400 * 86_400_000 + 3_661_001;
 
 /** Enough that even a coin toss shows. */
 const SAMPLES = 24;
-
-const OPEN: Slot = { type: { kind: 'any', cls: undefined }, rules: [], required: false, nullable: true };
 
 /** Finds the initialisers that can be published as defaults. The rest never reach a handler. */
 export function settleDefaults(plan: Plan): void {
@@ -57,7 +55,7 @@ function asInput({ type }: Slot, value: unknown): unknown {
   if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError('Not JSON.');
   if (typeof value !== 'object' || value === null) return value;
   if (isWritableDate(value)) return type.kind === 'date' ? value.toISOString().slice(0, 10) : value;
-  const item = 'item' in type ? type.item : OPEN;
+  const item = 'item' in type ? type.item : OPEN_SLOT;
   if (Array.isArray(value) || value instanceof Set) return Array.from(value, (each) => asInput(item, each));
   if (type.kind !== 'dto' && type.kind !== 'union') {
     if (!(value instanceof Map) && !isPlain(value)) return value;

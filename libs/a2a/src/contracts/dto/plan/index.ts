@@ -1,6 +1,7 @@
 // Turns what a class’s decorators say into a plan, and checks values against it.
 export { checkSlot, checkValue, entriesOf, expected, fits, isExempt, isObject, variantOf } from './check.js';
-export { planFor } from './compile.js';
+export { planFor, planOnRoute } from './compile.js';
+export type { RouteValidation } from './fields.js';
 export {
   mayBeAbsent,
   slotOf,
@@ -13,3 +14,4 @@ export {
   type ValueType,
 } from './plan.js';
 export type { Rule } from './rules.js';
+export { COLLECTIONS, isOwnClass, SCALARS } from './slots.js';

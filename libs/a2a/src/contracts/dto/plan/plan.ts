@@ -1,6 +1,8 @@
 import type { JsonObject, JsonValue } from '../../../wire/json.js';
+import type { Direction } from '../../contract.js';
 import { Report, type Properties } from '../../values/index.js';
-import type { Class, Exemptions, WireProperty } from '../metadata/index.js';
+import type { Class, WireProperty } from '../metadata/index.js';
+import type { Exemptions } from './exemptions.js';
 import type { Rule } from './rules.js';
 
 /** All that a DTO class says, gathered once. The published schemas and the checks are both read from it. */
@@ -13,6 +15,8 @@ export interface Plan {
   /** A setter may keep a declared property's value under any other name. */
   hasSetters: boolean;
   declared: AddedKeywords;
+  /** The names that are declared in each direction, and those whose loss has been looked into. */
+  known: Record<Direction, Set<string>> | undefined;
 }
 
 export interface Field extends Exemptions {
@@ -26,11 +30,13 @@ export interface Field extends Exemptions {
   /** Whether `@Type` is there, so that a `@Transform` expects the converted value. */
   typed: boolean;
   declared: AddedKeywords;
+  /** Swagger's description, examples and `deprecated`. */
+  notes: JsonObject;
   /** The property's initialiser, as JSON, if it is constant and valid. */
   initial: JsonValue | undefined;
 }
 
-/** What `@JsonSchema` added. */
+/** What `@JsonSchema` or Swagger added. */
 export interface AddedKeywords {
   keywords: JsonObject;
   /** Undefined where no keyword constrains. */
@@ -43,6 +49,8 @@ export interface Slot {
   rules: Rule[];
   required: boolean;
   nullable: boolean;
+  /** The property, where it was only assumed that its objects are in no further list. */
+  assumed?: { cls: Class; property: string };
 }
 
 export type ValueType =
@@ -61,6 +69,13 @@ export interface Union {
   keep: boolean;
   variants: Map<unknown, Plan>;
 }
+
+export const OPEN_SLOT: Slot = {
+  type: { kind: 'any', cls: undefined },
+  rules: [],
+  required: false,
+  nullable: true,
+};
 
 /** The slot of a whole DTO, or of a whole list. */
 export function slotOf(type: ValueType): Slot {

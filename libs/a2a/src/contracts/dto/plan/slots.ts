@@ -1,59 +1,79 @@
 import type { JsonObject } from '../../../wire/json.js';
+import { objectOf } from '../../json-schema/index.js';
 import { SchemaError } from '../../schema-error.js';
-import { isDtoClass, type Class, type Decoration, type TypeHint } from '../metadata/index.js';
+import {
+  designTypeOf,
+  isDescribedClass,
+  isDtoClass,
+  type Class,
+  type Documented,
+  type TypeHint,
+  type Validation,
+} from '../metadata/index.js';
 import type { TypeName } from './built-ins.js';
 import type { Plan, Slot, ValueType } from './plan.js';
 import type { Rule } from './rules.js';
 
 /** All that is known about a property's type. */
 export interface Evidence {
-  /** `Class.property`, for errors. */
-  where: string;
-  decorations: Decoration[];
+  cls: Class;
+  property: string;
+  validation: Validation;
   rules: Rule[];
-  /** The type that TypeScript recorded: `Object` for an interface or a union. */
-  designType: unknown;
   hint: TypeHint | undefined;
+  /** Those of `@JsonSchema`. */
   keywords: JsonObject;
+  swagger: Documented | undefined;
+  /** Whether Swagger gives types here, and a nested class needs no validators. */
+  swaggerDeclares: boolean;
   planOf: (cls: Class) => Plan;
 }
 
-const SCALARS = new Map<unknown, TypeName>([
+export const SCALARS = new Map<unknown, TypeName>([
   [String, 'string'],
   [Number, 'number'],
   [Boolean, 'boolean'],
   [Date, 'date'],
 ]);
 
-const COLLECTIONS = new Map<unknown, 'array' | 'set' | 'map'>([
+export const COLLECTIONS = new Map<unknown, 'array' | 'set' | 'map'>([
   [Array, 'array'],
   [Set, 'set'],
   [Map, 'map'],
 ]);
 
 export function slotFor(evidence: Evidence): Slot {
-  const { rules, decorations, designType } = evidence;
-  const nested = decorations.some(({ type }) => type === 'nestedValidation');
-  const kind = collectionOf(evidence);
-  if (!kind) return slot(leafOf(evidence, rules, designType), rules, nested);
+  const { cls, property, rules, validation } = evidence;
+  const { nested } = validation;
+  const designType = designTypeOf(cls, property);
+  const assumed = { cls, property };
+  const depth = statedDepth(evidence);
+  const kind = collectionOf(evidence, designType, depth);
+  if (!kind) {
+    const single = slot(leafOf(evidence, rules, designType), rules, nested);
+    return designType === Object ? { ...single, assumed } : single;
+  }
 
   const itemRules = rules.filter((rule) => rule.each);
-  const itemType: ValueType =
-    typeOf(itemRules) === 'array'
-      ? { kind: 'array', item: slot(leafOf(evidence, [], undefined), [], nested) }
-      : leafOf(evidence, itemRules, undefined);
-  const item = slot(itemType, itemRules, nested);
+  const stated = typeOf(itemRules);
+  const innerLists = stated === 'array' ? Math.max(depth - 1, 1) : stated ? 0 : Math.max(depth - 1, 0);
+  let itemType = leafOf(evidence, innerLists > 0 ? [] : itemRules, undefined);
+  const isStrict = nested || (evidence.swaggerDeclares && itemType.kind === 'dto');
+  for (let n = 0; n < innerLists; n++)
+    itemType = { kind: 'array', item: { ...slot(itemType, [], isStrict), assumed } };
+  const item = { ...slot(itemType, itemRules, isStrict), assumed };
   const whole = slot(
     { kind, item },
     rules.filter((rule) => !rule.each),
     nested,
   );
   // class-validator holds a missing list to the rules for its items.
+  const each = slot(itemType, itemRules, nested);
   const hasOwnRule = itemRules.some((rule) => !rule.builtIn && !rule.conditional);
   return {
     ...whole,
-    required: whole.required || item.required || hasOwnRule,
-    nullable: whole.nullable && item.nullable && !hasOwnRule,
+    required: whole.required || each.required || hasOwnRule,
+    nullable: whole.nullable && each.nullable && !hasOwnRule,
   };
 }
 
@@ -68,20 +88,31 @@ function typeOf(rules: Rule[]): TypeName | undefined {
   return types.includes('integer') ? 'integer' : types.find((type) => type !== undefined);
 }
 
-function collectionOf({ rules, decorations, designType }: Evidence): 'array' | 'set' | 'map' | undefined {
+/** How many lists Swagger or `@JsonSchema` puts around the value. TypeScript keeps only the outermost, at best. */
+function statedDepth({ keywords, swagger, swaggerDeclares, validation, hint }: Evidence): number {
+  const holdsDtos = validation.nested || isDtoClass(hint?.target);
+  let depth = 0;
+  for (let at = keywords; holdsDtos && (at.items || at.type === 'array'); at = objectOf(at.items)) depth++;
+  return Math.max(depth, swagger && (swaggerDeclares || holdsDtos) ? swagger.depth : 0);
+}
+
+function collectionOf(
+  { rules, validation }: Evidence,
+  designType: unknown,
+  depth: number,
+): 'array' | 'set' | 'map' | undefined {
   const type = typeOf(rules.filter((rule) => !rule.each));
   if (type === 'array') return 'array';
   if (type) return type === 'object' && designType === Map ? 'map' : undefined;
   if (COLLECTIONS.has(designType)) return COLLECTIONS.get(designType);
   const isSingle = SCALARS.has(designType) || isDtoClass(designType);
-  return !isSingle && decorations.some(({ each, type }) => each && type !== 'conditionalValidation')
-    ? 'array'
-    : undefined;
+  return !isSingle && (validation.each || depth > 0) ? 'array' : undefined;
 }
 
 function leafOf(evidence: Evidence, rules: Rule[], designType: unknown): ValueType {
-  const { where, hint, decorations, keywords, planOf } = evidence;
-  const has = (type: string): boolean => decorations.some((decoration) => decoration.type === type);
+  const { hint, validation, keywords, swaggerDeclares, planOf } = evidence;
+  const where = `${evidence.cls.name}.${evidence.property}`;
+  const swagger = swaggerDeclares ? evidence.swagger : undefined;
   const discriminator = hint?.options.discriminator;
   if (discriminator) {
     const variants = discriminator.subTypes.map(({ name, value }): [unknown, Plan] => {
@@ -92,10 +123,12 @@ function leafOf(evidence: Evidence, rules: Rule[], designType: unknown): ValueTy
     return { kind: 'union', key: discriminator.property, keep, variants: new Map(variants) };
   }
 
-  const target = hint ? hint.target : designType;
-  if ((hint || has('nestedValidation')) && isDtoClass(target))
-    return { kind: 'dto', plan: planOf(target as Class) };
-  if (has('nestedValidation')) throw unknownClass(where, hint);
+  const named = hint ? hint.target : designType;
+  const target = !hint && !SCALARS.has(named) ? (swagger?.cls ?? named) : named;
+  const isNested =
+    validation.nested || swaggerDeclares ? isDescribedClass(target) : hint && isDtoClass(target);
+  if (isNested) return { kind: 'dto', plan: planOf(target as Class) };
+  if (validation.nested) throw unknownClass(where, hint);
 
   const stated = typeOf(rules);
   if (stated === 'string' && hint?.target === Date) {
@@ -104,16 +137,18 @@ function leafOf(evidence: Evidence, rules: Rule[], designType: unknown): ValueTy
     );
   }
   const isOpen =
-    has('whitelistValidation') ||
-    keywords.type !== undefined ||
-    rules.some((rule) => rule.builtIn?.keywords?.enum);
-  const kind = stated ?? (isOpen && target !== Date ? undefined : SCALARS.get(target)) ?? 'any';
-  if (kind === 'date') return { kind: keywords.format === 'date' ? 'date' : 'date-time' };
+    validation.allowed || keywords.type !== undefined || rules.some((rule) => rule.builtIn?.keywords?.enum);
+  // Where Swagger's type is not TypeScript's, it is the wire's, and its keywords enforce it.
+  const scalar = SCALARS.get(target);
+  const isRetyped = swagger?.leaf.type !== undefined && swagger.leaf.type !== scalar;
+  const kind = stated ?? ((isOpen || isRetyped) && target !== Date ? undefined : scalar) ?? 'any';
+  if (kind === 'date')
+    return { kind: (keywords.format ?? swagger?.leaf.format) === 'date' ? 'date' : 'date-time' };
   if (kind !== 'any' && kind !== 'object' && kind !== 'array') return { kind };
   return { kind: kind === 'object' ? kind : 'any', cls: isOwnClass(hint?.target) ? hint.target : undefined };
 }
 
-function isOwnClass(value: unknown): value is Class {
+export function isOwnClass(value: unknown): value is Class {
   return typeof value === 'function' && value !== Object && !SCALARS.has(value) && !COLLECTIONS.has(value);
 }
 

@@ -1,7 +1,7 @@
 import { Transform, type TransformOptions } from 'class-transformer';
 import type { JsonObject } from '../../../wire/json.js';
+import { lineage, type Class } from './classes.js';
 import { transformOptionsOf } from './transformer.js';
-import { lineage, type Class } from './validator.js';
 
 const ofClass = new WeakMap<object, JsonObject>();
 
