@@ -9,6 +9,7 @@ import {
   review,
   writeUnknown,
   type Class,
+  type Plan,
   type SchemaUse,
 } from './dto/index.js';
 import { SchemaError } from './schema-error.js';
@@ -17,6 +18,7 @@ import { isZodDto, standardContract, zodSchemaOf } from './standard/index.js';
 
 const contracts = new WeakMap<object, Contract>();
 const listContracts = new WeakMap<object, Contract>();
+const planned = new WeakMap<object, Plan>();
 
 /**
  * The contract of a schema, made once. Throws `SchemaError`, with the remedy, for one that cannot serve. With
@@ -31,7 +33,8 @@ export function contractFor<T>(schema: Schema<T>, use?: SchemaUse): Contract<T> 
   const cache = isList ? listContracts : contracts;
   let contract = cache.get(key);
   if (!contract) cache.set(key, (contract = create(key, isList)));
-  if (use && isPlanned(key)) review(planFor(key), use);
+  const plan = use && planned.get(key);
+  if (plan) review(plan, use);
   return contract as Contract<T>;
 }
 
@@ -49,7 +52,11 @@ function isPlanned(schema: unknown): schema is Class {
 }
 
 function create(schema: unknown, isList: boolean): Contract {
-  if (isPlanned(schema)) return dtoContract(planFor(schema), isList);
+  if (isPlanned(schema)) {
+    const plan = planFor(schema);
+    planned.set(schema, plan);
+    return dtoContract(plan, isList);
+  }
   if (isZodDto(schema)) return standardContract(zodSchemaOf(schema, isList));
   if (!isStandardSchema(schema)) throw new SchemaError(whyNot(schema));
   if (isList)

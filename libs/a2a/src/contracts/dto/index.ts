@@ -11,7 +11,7 @@ export {
   type Class,
 } from './metadata/index.js';
 export { originOf } from './origin.js';
-export { isOwnClass, planFor, planOnRoute, type RouteValidation } from './plan/index.js';
+export { isOwnClass, planFor, planOnRoute, type Plan, type RouteValidation } from './plan/index.js';
 export { publish } from './publish.js';
 export { review, type SchemaUse } from './review.js';
 export { writeUnknown } from './write.js';

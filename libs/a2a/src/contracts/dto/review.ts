@@ -23,11 +23,14 @@ export interface SchemaUse {
   onRoute?: boolean;
 }
 
+const reviewed = { input: new WeakSet<Plan>(), output: new WeakSet<Plan>() };
+
 /**
  * Warns of all in a class, and in those that it reaches, that does not mean what it seems to. Throws for a
  * class that describes only results and is used for input.
  */
 export function review(root: Plan, { direction, onRoute = false }: SchemaUse): void {
+  if (reviewed[direction].has(root)) return;
   const plans = new Set([root]);
   // The discriminator may be all that a variant takes.
   const variants = new Set<Plan>();
@@ -43,6 +46,8 @@ export function review(root: Plan, { direction, onRoute = false }: SchemaUse): v
     }
   }
   if (direction === 'input') refuseAll([...plans].filter((plan) => !variants.has(plan)).flatMap(whyNoInput));
+
+  reviewed[direction].add(root);
 
   for (const plan of plans) {
     warnOfDropped(plan, direction, undeclaredOf(plan, direction), onRoute);

@@ -1,6 +1,5 @@
-import { dereference } from '@cfworker/json-schema';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Contract, Direction, Verdict } from '../contract.js';
 import { writeUnknown } from '../dto/index.js';
 import { DIALECT } from '../json-schema/index.js';

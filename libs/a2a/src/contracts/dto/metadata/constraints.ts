@@ -37,7 +37,8 @@ const storage = classValidator.getMetadataStorage;
 const EACH_WORDS = classValidator.buildMessage((words) => words, { each: true })();
 
 export function constraintsOf(decoration: Decoration): Constraint[] {
-  const { name = '', propertyName: property, constraints: parameters = [], message, validateIf } = decoration;
+  const { name = '', propertyName: property, message, validateIf } = decoration;
+  const parameters = (decoration.constraints as unknown[] | undefined) ?? [];
   return storage()
     .getTargetValidatorConstraints(decoration.constraintCls)
     .map((registered) => ({

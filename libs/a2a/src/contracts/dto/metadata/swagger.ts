@@ -54,10 +54,13 @@ function pluginMetadataOf(cls: Class): Record<string, Properties | undefined> {
 }
 
 function documented(options: Properties): Documented {
+  const isOptional = (options.selfRequired ?? options.required) === false;
+  const hasDefault = options.default !== undefined;
   return {
     ...readSwaggerType(options, () => ({})),
-    required: (options.selfRequired ?? options.required) !== false && options.default === undefined,
-    nullable: options.nullable === true,
+    required: !isOptional && !hasDefault,
+    // As with `@IsOptional`, and as an ORM gives an empty column.
+    nullable: options.nullable === true || (isOptional && !hasDefault),
     readOnly: options.readOnly === true,
     writeOnly: options.writeOnly === true,
   };

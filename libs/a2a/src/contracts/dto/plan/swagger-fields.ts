@@ -3,7 +3,7 @@ import { inLists, type Documented, type Validation } from '../metadata/index.js'
 import type { Slot } from './plan.js';
 import type { Rule } from './rules.js';
 
-/** Swagger says whether a value must be there only where no validator does. An optional one may be `null`. */
+/** Swagger says whether a value must be there only where no validator does. */
 export function withPresence(slot: Slot, swagger: Documented, validation: Validation): Slot {
   if (validation.nested || slot.rules.some((rule) => rule.builtIn) || (slot.required && validation.each))
     return slot;
@@ -11,7 +11,7 @@ export function withPresence(slot: Slot, swagger: Documented, validation: Valida
   return {
     ...slot,
     required: swagger.required,
-    nullable: swagger.nullable || !swagger.required || isUntyped,
+    nullable: swagger.nullable || isUntyped,
   };
 }
 
