@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { TerminusModule } from '@nestjs/terminus';
 import { A2aModule } from 'nest-a2a';
 import { agents } from './agents.js';
 import { AppController } from './app.controller.js';
@@ -21,6 +22,7 @@ import { TravelModule } from './travel/travel.agent.js';
         ...storage(),
       }),
     }),
+    TerminusModule,
     AuthModule,
     SalesModule,
     CrmModule,

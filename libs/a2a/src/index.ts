@@ -14,7 +14,13 @@ export {
   type FilePartsOptions,
   type SkillOptions,
 } from './skills/declaration/index.js';
-export type { RoutableSkill, Route, SkillRouter } from './skills/routing/index.js';
+export type {
+  ExtractRequest,
+  RoutableSkill,
+  Route,
+  RouterContext,
+  SkillRouter,
+} from './skills/routing/index.js';
 export { skillCall, type Operation, type SkillCall } from './skills/pipeline/index.js';
 
 export type { PushOptions } from './push/push.js';

@@ -133,7 +133,12 @@ export class RunContext extends TaskContext {
   }
 
   async #waitFor(name: string, schema: Schema | undefined, options: Deadline | undefined): Promise<unknown> {
-    return waitFor(this.#scope.current, name, schema && contractFor(schema), options?.timeoutMs);
+    return waitFor(
+      this.#scope.current,
+      name,
+      schema && contractFor(schema, { direction: 'input' }),
+      options?.timeoutMs,
+    );
   }
 
   async #publish(content: Content, placement: Placement, schema?: Schema): Promise<void> {
@@ -155,7 +160,7 @@ export class RunContext extends TaskContext {
 
   #render(content: Content, placement: Placement, schema: Schema | undefined): Rendered {
     const fields = fieldsOf(content);
-    const contract = schema && contractFor(schema);
+    const contract = schema && contractFor(schema, { direction: 'output' });
     const isResponse = placement !== 'progress' && placement.id === RESPONSE;
     // Text may stand in for a result that is still to come.
     return isResponse && (fields.data !== undefined || fields.files?.length)
@@ -164,7 +169,7 @@ export class RunContext extends TaskContext {
   }
 
   async #ask(content: Content, schema: Schema | undefined, options: AnyAskOptions = {}): Promise<unknown> {
-    const contract = schema && contractFor(schema);
+    const contract = schema && contractFor(schema, { direction: 'input' });
     if (![undefined, 'caller', 'person', 'app'].includes(options.answeredBy)) {
       throw new TypeError("ask() takes answeredBy: 'caller', 'person' or 'app'.");
     }
