@@ -18,6 +18,8 @@ export interface Call {
   reply: object;
   headers: Record<string, string | string[] | undefined>;
   version: ProtocolVersion;
+  /** Default: `'a2a'`. */
+  protocol?: 'a2a' | 'mcp';
   /** The agent's URL as callers see it, with no trailing slash. */
   agentUrl: string;
   /** The extensions that the caller asked for and the card declares. */

@@ -33,6 +33,8 @@ export interface SkillOptions {
   outputModes?: string[];
   /** Default: the agent's. */
   onInvalidInput?: 'ask' | 'reject';
+  /** Shows the caller the data that a router read from its words, and runs only after a "yes". Default: false. */
+  confirm?: boolean;
   /** Shown on the card; guards enforce it. Default: the agent's. */
   securityRequirements?: SecurityRequirement[];
 }

@@ -38,6 +38,7 @@ const SKILL_OPTIONS: KnownOptions<SkillOptions> = {
   inputModes: true,
   outputModes: true,
   onInvalidInput: ['ask', 'reject'],
+  confirm: true,
   securityRequirements: true,
 };
 
@@ -82,7 +83,7 @@ function skillOptions(prototype: object | null, method: string): SkillOptions | 
 }
 
 function checkOptions(options: SkillOptions & { id: string; version: number }): void {
-  const { id, version, description, timeoutMs = 1, restarts = 0, respondWith, queue } = options;
+  const { id, version, description, timeoutMs = 1, restarts = 0, respondWith, queue, confirm } = options;
   if (!description) throw new Error('@AgentSkill needs a description, by which callers choose the skill.');
   if (!/^\w[\w.-]*$/.test(id)) {
     throw new Error(
@@ -94,6 +95,8 @@ function checkOptions(options: SkillOptions & { id: string; version: number }): 
   if (!(timeoutMs > 0 && timeoutMs < 2 ** 31))
     throw new Error('timeoutMs must be above 0 and below 24 days.');
   if (!(restarts >= 0)) throw new Error('restarts must be 0 or more.');
+  if (respondWith === 'message' && confirm)
+    throw new Error("respondWith: 'message' cannot ask, so it cannot confirm. Remove one of them.");
   if (respondWith === 'message' && (queue || restarts > 0)) {
     throw new Error(
       "respondWith: 'message' stores nothing, so it cannot be queued or restarted. Remove one of them.",

@@ -36,6 +36,7 @@ export class Skill implements Runnable {
   readonly keys: ReturnType<typeof declaredKeys> | undefined;
   readonly input: SkillInput;
   readonly pipeline: Pipeline;
+  readonly limits: RunServices['limits'];
 
   constructor(
     readonly definition: SkillDefinition,
@@ -45,6 +46,7 @@ export class Skill implements Runnable {
     services: RunServices,
   ) {
     const { options } = definition;
+    this.limits = services.limits;
     this.id = definition.id;
     this.version = definition.version;
     this.timeoutMs = options.timeoutMs;

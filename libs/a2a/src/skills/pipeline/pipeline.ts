@@ -3,6 +3,8 @@ import type { Caller } from '../../tasks/caller.js';
 import { TaskException } from '../../tasks/exceptions.js';
 import { logError } from '../../telemetry/log-error.js';
 import { A2aError } from '../../wire/errors.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Problem } from '../../wire/problem.js';
 import type { Parameter } from '../declaration/index.js';
 import { StandInReply, type Enhanced, type NestInternals, type Target } from '../nest/index.js';
 import { SkillCallArgument, type SkillCall } from './skill-call.js';
@@ -23,10 +25,14 @@ export interface Admission {
   reply: object | undefined;
   call: SkillCallArgument;
   enhanced: Enhanced;
+  /** Where a route's guards or middleware could not run, what the input lacks for its URL. */
+  unguarded?: Problem[];
 }
 
 /** Nest's guards and filters around one method. */
 export class Pipeline {
+  /** Whether the guards are a route's, which judge the input as well as the caller. */
+  readonly readsInput: boolean = false;
   private fixed: Enhanced | undefined;
 
   constructor(
@@ -36,7 +42,12 @@ export class Pipeline {
   ) {}
 
   /** Runs the global, agent and skill guards, then identifies the caller. A refusal is an `A2aError`. */
-  async admit(request: object, reply: object, skillCall: SkillCall | undefined): Promise<Admission> {
+  async admit(
+    request: object,
+    reply: object,
+    skillCall: SkillCall | undefined,
+    _input?: JsonValue,
+  ): Promise<Admission> {
     const { nest, agentGuards, identify } = this.settings;
     const call = new SkillCallArgument(skillCall);
     let filtered: unknown;
