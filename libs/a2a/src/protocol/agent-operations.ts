@@ -3,7 +3,9 @@ import type { AgentCards } from '../card/agent-cards.js';
 import { findSkill, type Agent } from '../skills/agent/index.js';
 import type { Operation } from '../skills/pipeline/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
+import { taskNotFound } from '../tasks/reading/index.js';
 import type { TaskHead } from '../tasks/store.js';
+import { agentAttributes, messageAttributes } from '../telemetry/conventions.js';
 import { traced } from '../telemetry/spans.js';
 import { A2aError } from '../wire/errors.js';
 import { isFinal, stateInWords } from '../wire/states.js';
@@ -18,7 +20,7 @@ import type {
 import { Gate } from './gate.js';
 import { Intake, type IntakeServices, type Taken } from './intake.js';
 import type { Call, EventStream, Operations } from './operations.js';
-import { follow, loadTask, reply, replyStream } from './replies.js';
+import { follow, reply, replyStream } from './replies.js';
 import { listOwnTasks } from './task-listing.js';
 
 /** The one implementation of the protocol's operations, which every binding calls. */
@@ -48,8 +50,12 @@ export class AgentOperations implements Operations {
   }
 
   getTask(call: Call, { id, historyLength }: { id: string; historyLength?: number }): Promise<Task> {
-    return this.onTask(call, 'GetTask', id, async (head) =>
-      (await loadTask(this.log, head)).toTask(historyLength),
+    return this.onTask(
+      call,
+      'GetTask',
+      id,
+      async (head) =>
+        (await this.log.view(head, (fold) => fold.toTask(historyLength))) ?? Promise.reject(taskNotFound()),
     );
   }
 
@@ -130,7 +136,7 @@ export class AgentOperations implements Operations {
   }
 
   private async take(gate: Gate, span: Span, request: SendRequest, streams: boolean): Promise<Taken> {
-    span.setAttribute('a2a.message.id', request.message.messageId);
+    if (span.isRecording()) span.setAttributes(messageAttributes(request.message));
     const taken = await new Intake(this.services, gate, request, streams).take();
     if (taken.kind !== 'unstored') describe(span, taken.kind === 'stored' ? taken.turn.fold : taken.head);
     return taken;
@@ -168,8 +174,13 @@ export class AgentOperations implements Operations {
     work: (gate: Gate, span: Span) => Promise<T>,
   ): Promise<T> {
     const attributes = { 'a2a.method.name': operation, 'a2a.agent.id': this.agent.description.id };
-    return traced(`a2a ${operation}`, { kind: SpanKind.SERVER, attributes, carrier: call.headers }, (span) =>
-      work(new Gate(this.agent, this.log, call, operation), span),
+    return traced(
+      `a2a ${operation}`,
+      { kind: SpanKind.SERVER, attributes, carrier: call.headers },
+      (span) => {
+        if (span.isRecording()) span.setAttributes(agentAttributes(this.agent.description, call.version));
+        return work(new Gate(this.agent, this.log, call, operation), span);
+      },
     );
   }
 }

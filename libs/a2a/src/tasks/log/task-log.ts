@@ -1,10 +1,12 @@
 import { Subject } from 'rxjs';
 import { untilAborted } from '../../outbound/until-aborted.js';
-import { MIB } from '../../wire/limits.js';
-import { inEmptyContext } from '../empty-context.js';
-import { TaskFold, type Append, type Commit } from '../state/index.js';
-import { isTaskId, type Entry } from '../format/index.js';
+import type { Append, Commit, TaskFold } from '../state/index.js';
+import { isTaskId } from '../format/index.js';
+import { SMALL_BYTES } from '../memory/index.js';
 import type { TaskHead, TaskStore, WriteResult } from '../store.js';
+import { LargeLogs } from './large-logs.js';
+import { LogReader, type Page, type TaskVersion } from './log-reader.js';
+import { SharedViews } from './shared-views.js';
 import {
   StoreAccess,
   type AlarmTable,
@@ -13,20 +15,8 @@ import {
   type WebhookTable,
 } from './store-access.js';
 import { Watchers } from './watchers.js';
+import { WriteBatches } from './write-batches.js';
 
-export interface Page {
-  entries: Entry[];
-  bytes: number;
-}
-
-interface Waiting {
-  prepare(): Append;
-  resolve(result: WriteResult): void;
-  reject(error: unknown): void;
-}
-
-const BATCHES_IN_FLIGHT = 3;
-const WRITES_PER_BATCH = 500;
 /** How much longer a caller waits for its 503, in case the store has the write after all. */
 const SECOND_LOOK_MS = 500;
 
@@ -38,13 +28,17 @@ export class TaskLog {
   readonly leases: LeaseTable;
   readonly webhooks: WebhookTable;
   private readonly store: StoreAccess;
-  private waiting: Waiting[] = [];
-  private scheduled = false;
-  private inFlight = 0;
+  private readonly large = new LargeLogs();
+  private readonly reader: LogReader;
+  private readonly views: SharedViews;
+  private readonly batches: WriteBatches;
 
   constructor(store: TaskStore) {
     this.store = new StoreAccess(store);
     ({ index: this.index, leases: this.leases, webhooks: this.webhooks } = this.store);
+    this.reader = new LogReader(this.store.entries, this.large);
+    this.views = new SharedViews(this.reader);
+    this.batches = new WriteBatches(this.store.entries, (append, result) => this.announce(append, result));
   }
 
   /** Absent where the store keeps none. */
@@ -59,10 +53,7 @@ export class TaskLog {
 
   /** Appends of one tick share a transaction. `prepare` is called as it starts, so a writer can add to its own until then. */
   append(prepare: () => Append): Promise<WriteResult> {
-    return new Promise((resolve, reject) => {
-      this.waiting.push({ prepare, resolve, reject });
-      this.schedule();
-    });
+    return this.batches.add(prepare);
   }
 
   /** Whether an append whose outcome was never heard is in the log after all. */
@@ -90,25 +81,22 @@ export class TaskLog {
     return isTaskId(id) ? (await this.index.heads([id]))[0] : undefined;
   }
 
-  async read(id: string, after: number, maxBytes: number): Promise<Page> {
-    const texts = await this.store.entries.read(id, after, maxBytes);
-    return {
-      entries: texts.map((text) => JSON.parse(text) as Entry),
-      bytes: texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0),
-    };
+  /** This and the loads below wait their turn if the log is large, and reject with a 503 if it does not come. */
+  read(id: string, after: number, maxBytes: number): Promise<Page> {
+    return this.reader.page(id, after, maxBytes);
   }
 
-  /** The task at exactly this version, or `undefined` if it has been removed. */
-  async load({ id, version }: Pick<TaskHead, 'id' | 'version'>): Promise<TaskFold | undefined> {
-    const fold = new TaskFold();
-    while (fold.version < version) {
-      const texts = await this.store.entries.read(id, fold.version, 4 * MIB);
-      if (texts.length === 0) return undefined;
-      for (const text of texts.slice(0, version - fold.version)) {
-        fold.apply(JSON.parse(text) as Entry, Buffer.byteLength(text));
-      }
-    }
-    return fold;
+  /**
+   * What `see` takes from the task at exactly this version, or `undefined` if it has been removed. Others share the
+   * fold, so `see` must not change it or keep it.
+   */
+  view<T>(task: TaskVersion, see: (fold: TaskFold) => T): Promise<T | undefined> {
+    return this.views.view(task, see);
+  }
+
+  /** A fold that the caller owns and may change. One who keeps it for long counts it in `memory.runs`. */
+  load(task: TaskVersion): Promise<TaskFold | undefined> {
+    return this.reader.lend(task, (fold) => fold);
   }
 
   async latest(id: string): Promise<TaskFold | undefined> {
@@ -116,32 +104,9 @@ export class TaskLog {
     return head && this.load(head);
   }
 
-  private schedule(): void {
-    if (this.scheduled || this.inFlight >= BATCHES_IN_FLIGHT || this.waiting.length === 0) return;
-    this.scheduled = true;
-    // A batch belongs to no request, and nor do those who hear of its writes.
-    inEmptyContext(() => setImmediate(() => void this.flush()));
-  }
-
-  private async flush(): Promise<void> {
-    const batch = this.waiting.splice(0, WRITES_PER_BATCH);
-    this.scheduled = false;
-    this.inFlight += 1;
-    this.schedule();
-    try {
-      const appends = batch.map((waiting) => waiting.prepare());
-      const results = await this.store.entries.append(appends.map(({ write }) => write));
-      results.forEach((result, index) => {
-        const append = appends[index];
-        if (append && result.outcome === 'written') this.announce(append, result);
-        batch[index]?.resolve(result);
-      });
-    } catch (error) {
-      // Those queued behind a failure would only wait as long again to hear the same.
-      for (const waiting of [...batch, ...this.waiting.splice(0)]) waiting.reject(error);
-    }
-    this.inFlight -= 1;
-    this.schedule();
+  /** The least that the task weighs, from what this process has read or written of it. It reads nothing. */
+  knownWeight(id: string): number {
+    return this.large.weightOf(id);
   }
 
   private announce(
@@ -149,6 +114,7 @@ export class TaskLog {
     { version, hasWebhooks }: Omit<Commit, keyof Append>,
   ): void {
     const commit = { task, write, entries, bytes, version, hasWebhooks };
+    if (bytes > SMALL_BYTES) this.large.note(task.id, version - entries.length, write.entries);
     this.watchers.notify(commit);
     this.commits.next(commit);
   }

@@ -1,28 +1,51 @@
+import { MIB } from '../../wire/limits.js';
 import { isFinal } from '../../wire/states.js';
 import type { Message } from '../../wire/types.js';
 import { reachesContext } from '../caller.js';
 import { agentMessage, RESPONSE } from '../format/index.js';
-import type { TaskFold } from '../state/index.js';
 import type { TaskLog } from '../log/index.js';
+import { weightOf } from '../memory/index.js';
+import type { TaskFold } from '../state/index.js';
+import { Keeping } from './keeping.js';
 
-/** The last turns between this task's caller and its agent in its context, oldest first. */
-export async function conversationOf(log: TaskLog, current: TaskFold, limit: number): Promise<Message[]> {
+/** The most that the turns of other tasks add to a conversation. */
+const EARLIER_BYTES = 32 * MIB;
+
+/**
+ * The last turns between this task's caller and its agent in its context, oldest first. They count as in use
+ * until `done` settles, or else only while they are gathered.
+ */
+export async function conversationOf(
+  log: TaskLog,
+  current: TaskFold,
+  limit: number,
+  done?: Promise<unknown>,
+): Promise<Message[]> {
   if (limit <= 0) return [];
+  const newestFirst = turnsOf(current).slice(-limit).reverse();
   const { agentId, contextId, caller } = current;
-  const turns = [turnsOf(current)];
-  if (reachesContext(caller, contextId)) {
-    const filter = { agentId, contextId, callerId: caller?.id ?? null };
-    const heads = await log.index.list(filter, { limit });
-    let count = current.history.length;
-    for (const head of heads) {
-      if (count >= limit) break;
-      const fold = head.id === current.id ? undefined : await log.load(head);
-      if (!fold) continue;
-      turns.push(turnsOf(fold));
-      count += turns.at(-1)?.length ?? 0;
+  if (newestFirst.length >= limit || !reachesContext(caller, contextId)) return newestFirst.reverse();
+
+  const keeping = new Keeping();
+  try {
+    for (const head of await log.index.list(
+      { agentId, contextId, callerId: caller?.id ?? null },
+      { limit },
+    )) {
+      if (head.id === current.id) continue;
+      const turns = await log.view(head, (fold) => turnsOf(fold).slice(newestFirst.length - limit));
+      for (const turn of turns?.reverse() ?? []) {
+        const weight = weightOf(turn);
+        if (keeping.weight + weight > EARLIER_BYTES) return newestFirst.reverse();
+        keeping.add(weight);
+        newestFirst.push(turn);
+      }
+      if (newestFirst.length >= limit) break;
     }
+    return newestFirst.reverse();
+  } finally {
+    keeping.releaseAfter(done);
   }
-  return turns.reverse().flat().slice(-limit);
 }
 
 function turnsOf(fold: TaskFold): Message[] {
