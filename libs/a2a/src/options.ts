@@ -78,7 +78,8 @@ const MODULE_OPTIONS: KnownOptions<A2aOptions> = {
   console: true,
 };
 
-const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
+const AGENT_OPTIONS: KnownOptions<AgentOptions & { answersWithoutTaskId?: string }> = {
+  answersWithoutTaskId: ['valid', 'always'],
   name: true,
   description: true,
   id: true,
@@ -147,7 +148,7 @@ function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & Reso
   const { name, description } = agent;
   if (!name || !description)
     throw new Error('Each agent of A2aModule needs a name and a description, which go on its card.');
-  checkKnown(agent, AGENT_OPTIONS, `the agent "${name}"`);
+  checkKnown<AgentOptions>(agent, AGENT_OPTIONS, `the agent "${name}"`);
   const { id = kebabCase(name), version = '1.0.0', path = '/a2a', primary = isSole } = agent;
   if (!/^[\w-]+$/.test(id)) {
     throw new Error(

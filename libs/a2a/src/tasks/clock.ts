@@ -18,6 +18,11 @@ export class Clock {
     return Math.min(...Array.from(this.timers, ({ time }) => time));
   }
 
+  /** How many timers there are. */
+  get waiting(): number {
+    return this.timers.size;
+  }
+
   now(): number {
     return Date.now() + this.aheadMs;
   }

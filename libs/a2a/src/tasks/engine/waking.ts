@@ -21,12 +21,13 @@ export const EXPIRED = 'Nobody answered within retention.waitingMs, so the task 
 export class Waking {
   private readonly attending = new Set<string>();
   private readonly backlog = new Backlog('are due to go on');
+  private taking = 0;
   private isSoon = false;
 
   constructor(private readonly engine: Engine) {}
 
   get busy(): number {
-    return this.attending.size;
+    return this.attending.size + this.taking;
   }
 
   /** For an alarm that this process has just set to now. What fails is left to the next regular ring. */
@@ -46,12 +47,10 @@ export class Waking {
     while (engine.log.alarms && !engine.closing && this.busy + engine.cleanUp.busy < AT_ONCE) {
       // Not all that rings needs a place for a run.
       const limit = Math.max(10, Math.min(PAGE, engine.runs.room));
-      const heads = await engine.log.alarms.takeAlarms(
-        engine.catalog.agentIds,
-        clock.now(),
-        clock.later(LEASE_MS),
-        limit,
-      );
+      this.taking += 1;
+      const heads = await engine.log.alarms
+        .takeAlarms(engine.catalog.agentIds, clock.now(), clock.later(LEASE_MS), limit)
+        .finally(() => (this.taking -= 1));
       await Promise.all(heads.map((head) => this.attend(head)));
       this.backlog.report();
       if (heads.length < limit || engine.runs.room <= 0) return;
