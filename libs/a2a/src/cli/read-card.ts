@@ -4,7 +4,7 @@ import { quote } from '../wire/errors.js';
 import { isJsonObject } from '../wire/json.js';
 import { CliError, reasonOf } from './cli-error.js';
 import { fetchJson, HttpStatusError, parseJson, type Credentials } from './fetch-json.js';
-import { publishedSkills, SIDES, type PublishedSchema, type PublishedSkill } from './published-skills.js';
+import { publishedSkills, SIDES, type PublishedSchema, type PublishedSkill } from '../wire/published-skills.js';
 
 export interface ReadOptions {
   header?: Credentials['headers'];

@@ -1,7 +1,7 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import type { Side } from '../published-skills.js';
+import type { Side } from '../../wire/published-skills.js';
 import { SchemaDocument } from '../schema-document.js';
 import { compareSchemas } from './compare-schemas.js';
 

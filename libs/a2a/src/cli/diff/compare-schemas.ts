@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
-import type { Side } from '../published-skills.js';
+import type { Side } from '../../wire/published-skills.js';
 import { mapOf, type SchemaDocument } from '../schema-document.js';
 import { areTaggedApart, branchesOf, kindOf, TooComplex, type Branch, type Kind } from './branches.js';
 import { constraintGaps, inWords, maxSize } from './constraints.js';

@@ -1,6 +1,6 @@
 import { quote } from '../../wire/errors.js';
 import { parseContractMediaType } from '../../wire/extensions/media-type-schemas.js';
-import { SIDES, type PublishedSchema, type PublishedSkill, type Side } from '../published-skills.js';
+import { SIDES, type PublishedSchema, type PublishedSkill, type Side } from '../../wire/published-skills.js';
 import type { PublishedAgent } from '../read-card.js';
 import { SchemaDocument } from '../schema-document.js';
 import { compareSchemas } from './compare-schemas.js';

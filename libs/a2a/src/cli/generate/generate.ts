@@ -1,5 +1,5 @@
 import { quote } from '../../wire/errors.js';
-import { SIDES, type PublishedSkill, type PublishedVersion } from '../published-skills.js';
+import { SIDES, type PublishedSkill, type PublishedVersion } from '../../wire/published-skills.js';
 import type { PublishedAgent } from '../read-card.js';
 import { SchemaDocument } from '../schema-document.js';
 import { declareTypes } from './declare-types.js';
