@@ -19,16 +19,25 @@ export class HttpStatusError extends CliError {
   }
 }
 
-/** Follows redirects itself, because `fetch` would carry a header such as `X-Api-Key` to another origin. */
 export async function fetchJson(
   start: URL,
   credentials?: Credentials,
   body?: object,
 ): Promise<{ json: unknown; url: URL }> {
+  const { bytes, url } = await fetchBytes(start, credentials, body);
+  return { json: parseJson(bytes, url.href), url };
+}
+
+/** Follows redirects itself, because `fetch` would carry a header such as `X-Api-Key` to another origin. */
+export async function fetchBytes(
+  start: URL,
+  credentials?: Credentials,
+  body?: object,
+): Promise<{ bytes: Uint8Array; url: URL }> {
   let url = start;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-    const { status, location, text } = await request(url, credentials, body);
-    if (status >= 200 && status < 300) return { json: parseJson(text, url.href), url };
+    const { status, location, bytes } = await request(url, credentials, body);
+    if (status >= 200 && status < 300) return { bytes, url };
     if (status >= 400 || !location) throw new HttpStatusError(url, status);
     url = new URL(location, url);
   }
@@ -39,7 +48,7 @@ async function request(
   url: URL,
   credentials?: Credentials,
   body?: object,
-): Promise<{ status: number; location: string | null; text: string }> {
+): Promise<{ status: number; location: string | null; bytes: Uint8Array }> {
   if (!/^https?:$/.test(url.protocol)) throw new CliError(`${url.href} is not an http or https URL.`);
   const headers = new Headers(url.origin === credentials?.origin ? credentials.headers : []);
   headers.set('Accept', 'application/json, */*');
@@ -55,16 +64,16 @@ async function request(
     return {
       status: response.status,
       location: response.headers.get('location'),
-      text: await response.text(),
+      bytes: new Uint8Array(await response.arrayBuffer()),
     };
   } catch (error) {
     throw new CliError(`Cannot fetch ${url.href}: ${reasonOf(error)}.`);
   }
 }
 
-export function parseJson(text: string, source: string): unknown {
+export function parseJson(bytes: Uint8Array, source: string): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(new TextDecoder().decode(bytes));
   } catch (error) {
     throw new CliError(`${source} is not JSON in UTF-8: ${reasonOf(error)}.`);
   }

@@ -1,10 +1,16 @@
 import { readFile } from 'node:fs/promises';
 import type { AgentCard } from '../wire/card.js';
 import { quote } from '../wire/errors.js';
+import { linkedSchema } from '../wire/extensions/linked-schemas.js';
 import { isJsonObject } from '../wire/json.js';
 import { CliError, reasonOf } from './cli-error.js';
-import { fetchJson, HttpStatusError, parseJson, type Credentials } from './fetch-json.js';
-import { publishedSkills, SIDES, type PublishedSchema, type PublishedSkill } from '../wire/published-skills.js';
+import { fetchBytes, fetchJson, HttpStatusError, parseJson, type Credentials } from './fetch-json.js';
+import {
+  publishedSkills,
+  SIDES,
+  type PublishedSchema,
+  type PublishedSkill,
+} from '../wire/published-skills.js';
 
 export interface ReadOptions {
   header?: Credentials['headers'];
@@ -39,7 +45,7 @@ async function open(path: string): Promise<Found> {
   const bytes = await readFile(path).catch((error: unknown) => {
     throw new CliError(`Cannot read ${path}: ${reasonOf(error)}. A URL must start with http:// or https://.`);
   });
-  return { card: asCard(parseJson(new TextDecoder().decode(bytes), path), path) };
+  return { card: asCard(parseJson(bytes, path), path) };
 }
 
 async function download(source: string, { header = [], extended }: ReadOptions): Promise<Found> {
@@ -114,16 +120,18 @@ async function followReference(
   base?: URL,
   credentials?: Credentials,
 ): Promise<PublishedSchema> {
-  const { $ref } = published.schema;
-  if (typeof $ref !== 'string' || $ref.startsWith('#')) return published;
-  if (!URL.canParse($ref, base?.href)) {
+  const { link } = published;
+  if (!link) return published;
+  if (!URL.canParse(link.url, base?.href)) {
     throw new CliError(
-      `The schema reference ${quote($ref)} is not a full URL. Give the card's URL instead of a file.`,
+      `The schema reference ${quote(link.url)} is not a full URL. Give the card's URL instead of a file.`,
     );
   }
-  const url = new URL($ref, base);
-  if (url.hash) throw new CliError(`The schema reference ${url.href} must name a whole document.`);
-  const { json } = await fetchJson(url, credentials);
-  if (!isJsonObject(json)) throw new CliError(`${url.href} is not a JSON Schema object.`);
-  return { ...published, schema: json, url: url.href };
+  const url = new URL(link.url, base);
+  const { bytes } = await fetchBytes(url, credentials);
+  try {
+    return { ...published, schema: linkedSchema(bytes, url, link), link: { ...link, url: url.href } };
+  } catch (error) {
+    throw new CliError(`${url.href} ${reasonOf(error)}.`);
+  }
 }

@@ -18,18 +18,18 @@ interface Search {
 }
 
 /** Finds the card of the agent at a URL, checks its signature, and gives it as 1.0 JSON. */
-export async function discover(search: Search): Promise<AgentCard> {
+export async function discover(search: Search): Promise<Found> {
   const { agent, trustedKeys } = search;
-  const { raw, card } = await findCard(search);
+  const found = await findCard(search);
   if (trustedKeys) {
     try {
-      await verifyCardSignature(raw, trustedKeys);
+      await verifyCardSignature(found.raw, trustedKeys);
     } catch (cause) {
       const summary = `has a card that cannot be trusted: ${(cause as Error).message}`;
       throw new AgentCallError(agent, summary, { reason: 'untrusted', cause });
     }
   }
-  return card;
+  return found;
 }
 
 interface Found {

@@ -34,7 +34,7 @@ export function requestFor(exchange: Exchange, messageId: string, asking?: Task)
 }
 
 /** Aborts when nobody waits for the exchange any more. */
-export function stopSignal({ parent, signal, detach }: Exchange): AbortSignal {
+export function stopSignal({ parent, signal, detach }: Partial<Exchange>): AbortSignal {
   return AbortSignal.any([parent?.signal, signal, detach].filter((each) => each !== undefined));
 }
 

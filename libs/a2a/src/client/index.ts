@@ -2,6 +2,7 @@ export { fromJsonSchema } from '../contracts/index.js';
 export type { TrustedKeys } from '../signing/trusted-keys.js';
 export type { ParentTask } from '../tasks/run/index.js';
 export { AgentClient } from './agent-client.js';
+export type { RemoteSkill, RemoteSkillVersion } from './card-skills.js';
 export {
   A2aClientModule,
   type AgentClientAsyncOptions,

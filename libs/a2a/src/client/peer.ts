@@ -11,8 +11,9 @@ import type { OutboundOptions } from '../outbound/outbound.js';
 import type { ParentTask } from '../tasks/run/index.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
-import type { JsonValue } from '../wire/json.js';
+import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { SendRequest, Task, TaskEvent } from '../wire/types.js';
+import { type RemoteSkill, skillsOf } from './card-skills.js';
 import { discover } from './discover.js';
 import { AgentCallError, excerpt } from './errors.js';
 import type { AgentClientOptions } from './options.js';
@@ -20,7 +21,7 @@ import { displayUrl, peerFetch } from './peer-fetch.js';
 import { neverArrived, withRetries, worthRepeating } from './retries.js';
 import { fromSdkEvent, toSdkRequest } from './sdk-values.js';
 
-const DEFAULT_TIMEOUT_MS = 30_000;
+export const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** Who a request is for, and what stops it. */
@@ -36,7 +37,10 @@ export interface PeerOptions extends AgentClientOptions {
 
 interface Connection {
   card: AgentCard;
+  /** The card as it came. */
+  raw: JsonObject;
   client: Client;
+  skills?: RemoteSkill[];
 }
 
 /** Another agent's single operations, in 1.0 JSON whichever version and binding it speaks. */
@@ -63,6 +67,23 @@ export class Peer {
 
   async card(scope: Scope): Promise<AgentCard> {
     return (await this.connect(scope)).card;
+  }
+
+  async skills(scope: Scope): Promise<RemoteSkill[]> {
+    const connection = await this.connect(scope);
+    const { card, raw } = connection;
+    // The 1.0 form of a card has no place for the schemas that some agents put on a skill.
+    const skills = card.skills.map((skill, index) => ({ ...(raw.skills as JsonObject[])[index], ...skill }));
+    return (connection.skills ??= await skillsOf(
+      { ...card, skills },
+      {
+        agent: this.name,
+        base: await this.url(),
+        headers: await this.headers(scope),
+        outbound: await this.outbound(),
+        timeoutMs: this.timeoutMs,
+      },
+    ));
   }
 
   /** Where the agent's files may come from. */
@@ -157,7 +178,7 @@ export class Peer {
     const headers = { ...(await this.headers(scope)), 'A2A-Version': '1.0' };
     const get = (cardUrl: URL): Promise<Response> =>
       withRetries(worthRepeating, () => this.fetch(cardUrl, { headers }));
-    const card = await discover({ agent: this.name, url, get, trustedKeys });
+    const { card, raw } = await discover({ agent: this.name, url, get, trustedKeys });
 
     const reachable = SdkAgentCard.fromJSON(card);
     if (pinned) for (const entry of reachable.supportedInterfaces) entry.url = url.href;
@@ -168,7 +189,7 @@ export class Peer {
       cardResolver: { resolve: () => Promise.resolve(reachable) },
     });
     try {
-      return { card, client: await factory.createFromUrl(url.href) };
+      return { card, raw, client: await factory.createFromUrl(url.href) };
     } catch (cause) {
       const summary = 'offers neither JSON-RPC nor HTTP+JSON on its card.';
       throw new AgentCallError(this.name, summary, { reason: 'invalid-response', cause });

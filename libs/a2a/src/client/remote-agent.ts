@@ -10,10 +10,11 @@ import { answerPart, readInputRequest } from '../wire/extensions/structured-inpu
 import type { JsonValue } from '../wire/json.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentClient } from './agent-client.js';
+import type { RemoteSkill } from './card-skills.js';
 import { childAccess } from './child-access.js';
 import { ChildCall } from './child-call.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
-import { abortedCall, type Exchange, sendAlone, unlessAborted } from './exchange.js';
+import { abortedCall, type Exchange, sendAlone, stopSignal, unlessAborted } from './exchange.js';
 import type {
   AgentClientOptions,
   AnswerOptions,
@@ -23,6 +24,7 @@ import type {
 } from './options.js';
 import { Peer } from './peer.js';
 import { type AgentReply, statusParts, toReply } from './reply.js';
+import { Turn } from './turn.js';
 import { inputParts, resultOf } from './typed-call.js';
 
 /** A client for the agent at `url`, outside Nest's injection. Nothing is fetched until its first use. */
@@ -96,6 +98,21 @@ export class RemoteAgent extends AgentClient {
 
   async card(options: RequestOptions = {}): Promise<AgentCard> {
     return structuredClone(await this.request('card', undefined, options, () => this.peer.card(options)));
+  }
+
+  override async skills(options: RequestOptions = {}): Promise<RemoteSkill[]> {
+    return structuredClone(await this.request('skills', undefined, options, () => this.peer.skills(options)));
+  }
+
+  override wait(taskId: string, options: RequestOptions = {}): Promise<AgentReply> {
+    const { peer } = this;
+    const { parent } = options;
+    return this.request('wait', taskId, options, async () => {
+      const scope = { parent, signal: stopSignal(options) };
+      const task = await peer.getTask(taskId, scope);
+      const outcome = await new Turn(peer, scope, () => {}).resume({ task });
+      return this.reply({ peer, parent, taskId, parts: [] }, outcome);
+    });
   }
 
   private sendParts(exchange: Exchange, asking?: Task): Promise<AgentReply> {

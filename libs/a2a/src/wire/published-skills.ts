@@ -3,6 +3,7 @@ import type { AgentCard, CardSkill } from './card.js';
 import {
   parseContractMediaType,
   readMediaTypeSchemas,
+  type SchemaLink,
   type TypedSchema,
 } from './extensions/media-type-schemas.js';
 import { isJsonObject, type JsonObject, type JsonValue } from './json.js';
@@ -13,8 +14,8 @@ export type Side = (typeof SIDES)[number];
 export interface PublishedSchema {
   schema: JsonObject;
   mediaType?: string;
-  /** Where the schema was fetched from, when the card only refers to it. */
-  url?: string;
+  /** Where the schema is, when the card only refers to it. */
+  link?: SchemaLink;
 }
 
 export interface PublishedVersion {
@@ -28,6 +29,7 @@ export interface PublishedSkill {
   id: string;
   name: string;
   description: string;
+  tags: string[];
   examples: string[];
   inputModes: string[];
   outputModes: string[];
@@ -39,7 +41,7 @@ type ListedSkill = CardSkill & { inputSchema?: JsonValue; outputSchema?: JsonVal
 
 /** The skills of a 1.0 or 0.3 card, each with the contracts of its versions. */
 export function publishedSkills(card: AgentCard): PublishedSkill[] {
-  const inline = readMediaTypeSchemas(card);
+  const typedSchemas = readMediaTypeSchemas(card);
   const skills = new Map<string, PublishedSkill>();
   for (const skill of card.skills as ListedSkill[]) {
     if (skills.has(skill.id)) continue;
@@ -47,11 +49,12 @@ export function publishedSkills(card: AgentCard): PublishedSkill[] {
       input: strings(skill.inputModes ?? card.defaultInputModes),
       output: strings(skill.outputModes ?? card.defaultOutputModes),
     };
-    const [first = unversioned(skill, modes, inline), ...later] = versioned(skill.id, inline);
+    const [first = unversioned(skill, modes, typedSchemas), ...later] = versioned(skill.id, typedSchemas);
     skills.set(skill.id, {
       id: skill.id,
       name: typeof skill.name === 'string' ? skill.name : skill.id,
       description: typeof skill.description === 'string' ? skill.description : '',
+      tags: strings(skill.tags),
       examples: strings(skill.examples),
       inputModes: modes.input,
       outputModes: modes.output,
@@ -61,12 +64,16 @@ export function publishedSkills(card: AgentCard): PublishedSkill[] {
   return [...skills.values()];
 }
 
-function versioned(skillId: string, inline: TypedSchema[]): PublishedVersion[] {
+function versioned(skillId: string, typedSchemas: TypedSchema[]): PublishedVersion[] {
   const versions = new Map<number, PublishedVersion>();
-  for (const typed of inline) {
+  for (const typed of typedSchemas) {
     const name = parseContractMediaType(typed.mediaType);
     if (name?.skillId !== skillId) continue;
-    versions.set(name.version, { ...versions.get(name.version), version: name.version, [name.side]: typed });
+    versions.set(name.version, {
+      ...versions.get(name.version),
+      version: name.version,
+      [name.side]: linked(typed),
+    });
   }
   return [...versions].sort(([a], [b]) => a - b).map(([, version]) => version);
 }
@@ -75,16 +82,26 @@ function versioned(skillId: string, inline: TypedSchema[]): PublishedVersion[] {
 function unversioned(
   skill: ListedSkill,
   modes: Record<Side, string[]>,
-  inline: TypedSchema[],
+  typedSchemas: TypedSchema[],
 ): PublishedVersion {
   const version: PublishedVersion = {};
   for (const side of SIDES) {
     const own = skill[`${side}Schema`];
-    version[side] =
-      inline.find(({ mediaType }) => modes[side].includes(mediaType)) ??
+    const listed = modes[side].map((mode) => mode.toLowerCase());
+    const found =
+      typedSchemas.find(({ mediaType }) => listed.includes(mediaType.toLowerCase())) ??
       (isJsonObject(own) ? { schema: own } : undefined);
+    version[side] = found && linked(found);
   }
   return version;
+}
+
+/** A schema that is a `$ref` to another document is a link too. */
+function linked(published: PublishedSchema): PublishedSchema {
+  const { $ref } = published.schema;
+  return typeof $ref === 'string' && !$ref.startsWith('#')
+    ? { link: { url: $ref }, ...published }
+    : published;
 }
 
 function strings(value: unknown): string[] {

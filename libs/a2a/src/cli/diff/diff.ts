@@ -52,8 +52,8 @@ function sideFindings(where: string, side: Side, was?: PublishedSchema, is?: Pub
   if (!was)
     return is && side === 'input' ? [unknown(where, 'it took no data, and may now require some')] : [];
   if (!is) return [broken(where, 'the schema was removed')];
-  if (was.url && was.url === is.url) {
-    return [unknown(where, `both cards only refer to ${was.url}, so the old schema is not known`)];
+  if (was.link && !was.link.digest && was.link.url === is.link?.url) {
+    return [unknown(where, `both cards only refer to ${was.link.url}, so the old schema is not known`)];
   }
   const old = new SchemaDocument(was.schema, `the old ${quote(where)}`);
   const now = new SchemaDocument(is.schema, `the new ${quote(where)}`);
