@@ -1,0 +1,91 @@
+// Runs the tests with the oldest versions that peerDependencies allows, in a temporary copy of the checkout.
+//
+//   node scripts/check-lower-bounds.mjs [--peers pg,kysely] [--keep] [patterns of test files]
+import { execFileSync, spawnSync } from 'node:child_process';
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join, resolve } from 'node:path';
+import { parseArgs } from 'node:util';
+import { releaseDirectory } from './release.mjs';
+
+/** What the tests use beside a peer, in versions that go with the peer's lower bound. */
+const COMPANIONS = {
+  '@nestjs/core': (version) => ({
+    ...sameVersion(['platform-express', 'platform-fastify', 'testing', 'microservices'], version),
+    ...sameVersion(['jwt', 'passport', 'swagger', 'terminus'], `^${parseInt(version)}`),
+    '@nestjs/mapped-types': '^2',
+  }),
+  '@langchain/core': () => ({
+    langchain: '1.0.1',
+    '@langchain/anthropic': '1.0.0',
+    '@langchain/google-genai': '1.0.0',
+    '@langchain/openai': '1.0.0',
+    '@langchain/langgraph-checkpoint': '1.0.0',
+    '@langchain/langgraph-checkpoint-postgres': '1.0.0',
+    '@langchain/langgraph-checkpoint-sqlite': '1.0.0',
+  }),
+};
+
+const SUITES = { test: 'jest.config.js', 'test:services': 'jest.services.config.js' };
+
+function sameVersion(nestPackages, version) {
+  return Object.fromEntries(nestPackages.map((name) => [`@nestjs/${name}`, version]));
+}
+
+const { values, positionals: patterns } = parseArgs({
+  allowPositionals: true,
+  options: { peers: { type: 'string' }, keep: { type: 'boolean' } },
+});
+const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+const peers = values.peers?.split(',') ?? Object.keys(manifest.peerDependencies);
+const bounds = peers.map((peer) => {
+  // A range lists its alternatives from the oldest up.
+  const version = manifest.peerDependencies[peer]?.match(/\d+\.\d+\.\d+/)?.[0];
+  if (!version) throw new Error(`"${peer}" has no lower bound in the peerDependencies of package.json.`);
+  Object.assign(manifest.devDependencies, COMPANIONS[peer]?.(version), { [peer]: version });
+  return [peer, version];
+});
+
+const copy = mkdtempSync(join(tmpdir(), 'nest-a2a-lower-bounds-'));
+const passes = (command, ...args) => spawnSync(command, args, { cwd: copy, stdio: 'inherit' }).status === 0;
+
+function mustPass(...command) {
+  if (!passes(...command)) throw new Error(`${command.join(' ')} failed.`);
+}
+
+function hasTests(config) {
+  const list = ['jest', '--config', config, '--listTests', ...patterns];
+  return execFileSync('npx', list, { cwd: copy, encoding: 'utf8' }).trim() !== '';
+}
+
+async function copyCheckout() {
+  const files = execFileSync('git', ['ls-files', '-z'], { encoding: 'utf8' }).split('\0');
+  for (const file of files.filter(existsSync)) cpSync(file, join(copy, file));
+  writeFileSync(join(copy, 'package.json'), JSON.stringify({ ...manifest, scripts: { ...manifest.scripts, prepare: '' } }));
+  // The copy has no history to build the first release from.
+  const release = await releaseDirectory();
+  cpSync(release, join(copy, '.cache', basename(release)), { recursive: true });
+  if (existsSync('.cache/seaweedfs')) symlinkSync(resolve('.cache/seaweedfs'), join(copy, '.cache/seaweedfs'));
+}
+
+try {
+  await copyCheckout();
+  // Some tools of the tests ask for newer peers than the library does.
+  mustPass('npm', 'install', '--legacy-peer-deps', '--no-audit', '--no-fund', '--loglevel=error');
+  for (const [peer, version] of bounds) {
+    const installed = JSON.parse(readFileSync(join(copy, 'node_modules', peer, 'package.json'), 'utf8')).version;
+    if (installed !== version) throw new Error(`npm installed ${peer} ${installed}, not ${version}.`);
+    console.log(`${peer} ${version}`);
+  }
+  // Users get the library built against today's types, so only its behaviour is at stake.
+  mustPass('npm', 'run', 'build:lib', '--', '--noCheck');
+  mustPass('npm', 'run', 'build:console');
+  const scripts = Object.keys(SUITES).filter((script) => hasTests(SUITES[script]));
+  if (scripts.length === 0) throw new Error(`No test file matches ${patterns.join(' or ')}.`);
+  const failed = scripts.filter((script) => !passes('npm', 'run', script, '--', ...patterns));
+  console.log(failed.length > 0 ? `On the lower bounds, ${failed.join(' and ')} failed.` : 'The lower bounds hold.');
+  process.exitCode = failed.length > 0 ? 1 : 0;
+} finally {
+  if (values.keep) console.log(`The copy is in ${copy}.`);
+  else rmSync(copy, { recursive: true });
+}
