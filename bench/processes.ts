@@ -7,10 +7,12 @@ import { pathToFileURL } from 'node:url';
 import type * as Services from '../scripts/services.mjs';
 import type { Memory } from './servers/host.js';
 import type { Setup } from './servers/nest-a2a.js';
+import type { QueuedSetup } from './servers/queued.js';
 
 export interface BenchServer {
-  kind: 'nest-a2a' | 'plain' | 'sdk';
+  kind: 'nest-a2a' | 'plain' | 'sdk' | 'queued';
   origin: string;
+  pid: number;
   memory(): Promise<Memory>;
 }
 
@@ -20,7 +22,7 @@ const services = (await import(pathToFileURL('scripts/services.mjs').href)) as t
 export class Processes {
   private readonly cleanUps: (() => unknown)[] = [];
 
-  async server(kind: BenchServer['kind'], setup: Setup = {}): Promise<BenchServer> {
+  async server(kind: BenchServer['kind'], setup: Setup | QueuedSetup = {}): Promise<BenchServer> {
     const child = fork(new URL(`servers/${kind}.js`, import.meta.url), [JSON.stringify(setup)], {
       execArgv: ['--expose-gc'],
     });
@@ -31,7 +33,7 @@ export class Processes {
       return ((await Promise.race([once(child, 'message'), died])) as [T])[0];
     };
     const { port } = await hear<{ port: number }>();
-    return { kind, origin: `http://127.0.0.1:${port}`, memory: () => (child.send('memory'), hear<Memory>()) };
+    return { kind, origin: `http://127.0.0.1:${port}`, pid: child.pid!, memory: () => (child.send('memory'), hear<Memory>()) };
   }
 
   /** A path in a folder of its own. */
@@ -48,6 +50,12 @@ export class Processes {
 
   async redis(): Promise<string> {
     return this.service(await services.startRedis());
+  }
+
+  async s3(): Promise<NonNullable<Setup['s3']>> {
+    const server = await services.startS3();
+    this.service(server);
+    return { config: server.config, bucket: server.bucket };
   }
 
   defer(cleanUp: () => unknown): void {

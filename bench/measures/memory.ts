@@ -8,6 +8,7 @@ import { request } from 'undici';
 import { load, message, scoreLead, send } from '../load.js';
 import type { Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
+import type { Setup } from '../servers/nest-a2a.js';
 
 export async function heap(processes: Processes): Promise<Row[]> {
   const server = await processes.server('nest-a2a');
@@ -27,13 +28,20 @@ export async function heap(processes: Processes): Promise<Row[]> {
 }
 
 export async function file(processes: Processes): Promise<Row[]> {
+  return [
+    await relayed(processes, 'a 200 MiB file through a skill', { files: processes.path('files') }),
+    await relayed(processes, 'a 200 MiB file through a skill, to S3 and back', { s3: await processes.s3() }),
+  ];
+}
+
+async function relayed(processes: Processes, work: string, setup: Setup): Promise<Row> {
   const block = randomBytes(1024 * 1024);
   const source = createServer(({ url = '' }, response) => {
     Readable.from(Array.from({ length: Number(url.slice(1)) }, () => block)).pipe(response);
   }).listen(0, '127.0.0.1');
   processes.defer(() => source.close().closeAllConnections());
   await once(source, 'listening');
-  const server = await processes.server('nest-a2a', { files: processes.path('files') });
+  const server = await processes.server('nest-a2a', setup);
 
   const relay = async (mebibytes: number): Promise<void> => {
     const url = `http://127.0.0.1:${(source.address() as AddressInfo).port}/${mebibytes}`;
@@ -48,13 +56,11 @@ export async function file(processes: Processes): Promise<Row[]> {
   const before = (await server.memory()).resident;
   await relay(200);
   const peak = (await server.memory()).peakResident;
-  return [
-    {
-      work: 'a 200 MiB file through a skill',
+  return {
+      work,
       figures: `${figure(before / 1e6)} MB resident before, ${figure(peak / 1e6)} MB at the peak`,
       value: (peak - before) / 1e6,
       unit: 'MB added',
       target: { atMost: 100 },
-    },
-  ];
+  };
 }

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { pathToFileURL } from 'node:url';
 import type { Task } from 'nest-a2a';
-import { alternate, load, median, message, resultIn, rpc } from '../load.js';
+import type * as Release from '../../scripts/release.mjs';
+import { alternate, load, median, message, resultIn, rpc, type Exchange } from '../load.js';
 import type { Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
 
@@ -13,6 +15,14 @@ interface Shape {
   concurrency?: number;
 }
 
+function waiting(ms: number): Exchange {
+  return {
+    path: '/a2a',
+    body: () => rpc('SendMessage', message('wait', { text: String(ms) })),
+    check: (answer) => assert.equal(resultIn<{ task: Task }>(answer).task.artifacts?.[0]?.parts[0]?.text, String(ms)),
+  };
+}
+
 /** Starts a cluster, and gives a round on it: tasks a second, each sent to a process that only serves and awaited there. */
 async function cluster(processes: Processes, shape: Shape): Promise<(waitMs: number) => Promise<number>> {
   const { onRedis, workers, concurrency } = shape;
@@ -22,12 +32,6 @@ async function cluster(processes: Processes, shape: Shape): Promise<(waitMs: num
   for (let count = 0; count < workers; count++)
     await processes.server('nest-a2a', { postgres, cluster: { redis, worker: true, concurrency } });
 
-  const waiting = (ms: number) => ({
-    path: '/a2a',
-    body: () => rpc('SendMessage', message('wait', { text: String(ms) })),
-    check: (answer: string) =>
-      assert.equal(resultIn<{ task: Task }>(answer).task.artifacts?.[0]?.parts[0]?.text, String(ms)),
-  });
   await load(front, waiting(0), { calls: 1000 * workers, connections: 60 });
   return async (waitMs) => (await load(front, waiting(waitMs), { ms: 4000, connections: 60 })).perSecond;
 }
@@ -53,11 +57,30 @@ export async function workers(processes: Processes): Promise<Row[]> {
   return rows;
 }
 
-/** What the queue itself can carry, with tasks that do nothing. */
+/** What the queue itself can carry, with tasks that do nothing, beside the first release. */
 export async function ceiling(processes: Processes): Promise<Row[]> {
-  const onPostgres = await cluster(processes, { onRedis: false, workers: 1 });
-  const onRedis = await cluster(processes, { onRedis: true, workers: 1 });
-  const { postgres, redis } = await alternate(3, { postgres: () => onPostgres(0), redis: () => onRedis(0) });
-  const figures = `${figure(median(postgres))} tasks/s with BullMQ on Postgres, ${figure(median(redis))} on Redis`;
-  return [{ work: 'queued tasks that do nothing, 1 worker', figures }];
+  const { releaseDirectory } = (await import(pathToFileURL('scripts/release.mjs').href)) as typeof Release;
+  const round = async (library: string, redis?: string): Promise<() => Promise<number>> => {
+    const setup = { library, redis, postgres: await processes.postgres() };
+    const front = await processes.server('queued', { ...setup, worker: false });
+    await processes.server('queued', { ...setup, worker: true });
+    await load(front, waiting(0), { calls: 1000, connections: 60 });
+    return async () => (await load(front, waiting(0), { ms: 4000, connections: 60 })).perSecond;
+  };
+  const { postgres, released, redis } = await alternate(5, {
+    postgres: await round(process.cwd()),
+    released: await round(await releaseDirectory()),
+    redis: await round(process.cwd(), await processes.redis()),
+  });
+  const work = 'queued tasks that do nothing, 1 worker, BullMQ on';
+  return [
+    {
+      work: `${work} Postgres`,
+      figures: `${figure(median(postgres))} against ${figure(median(released))} tasks/s`,
+      value: median(postgres) / median(released),
+      unit: '× release 0.1.0',
+      target: { atLeast: 1.5 },
+    },
+    { work: `${work} Redis`, figures: `${figure(median(redis))} tasks/s` },
+  ];
 }

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import type { Task } from 'nest-a2a';
 import { sqliteStore } from 'nest-a2a/sqlite';
 import { alternate, assertScored, load, median, resultIn, rpc, scoreLead, type Exchange } from '../load.js';
@@ -24,26 +25,37 @@ export async function stored(processes: Processes): Promise<Row[]> {
     getFew: time(few.server, getAny(few.ids)),
     getMany: time(many.server, getAny(many.ids)),
   });
-  const row = (operation: string, withMany: number[], withFew: number[]): Row => ({
+  const timed = (operation: string, withMany: number[], withFew: number[]): Row => ({
     work: `${operation}, 1,000,000 tasks in SQLite`,
     figures: `${figure(median(withMany))} against ${figure(median(withFew))} µs a call`,
     value: median(withMany) / median(withFew),
     unit: '× the time with 100,000',
-    target: { atMost: 1.5 },
   });
-  const disk = `${figure(await diskKbPerRead(many))} against ${figure(await diskKbPerRead(few))} KB a call`;
+  const [readMany, readFew] = [await kbPerRead(many), await kbPerRead(few)];
   return [
-    row('send', times.sendMany, times.sendFew),
-    row('`GetTask`', times.getMany, times.getFew),
-    { work: 'what `GetTask` reads from disk, 1,000,000 tasks against 100,000', figures: disk },
+    { ...timed('send', times.sendMany, times.sendFew), target: { atMost: 1.5 } },
+    {
+      work: 'what `GetTask` reads, 1,000,000 tasks in SQLite',
+      figures: `${figure(readMany)} against ${figure(readFew)} KB a call`,
+      value: readMany / readFew,
+      unit: '× the bytes with 100,000',
+      target: { atMost: 1.5 },
+    },
+    // No target: the time says mostly whether the system kept the file in memory.
+    timed('`GetTask`', times.getMany, times.getFew),
   ];
 }
 
-/** Shows whether the system kept the database in memory, which decides the time of a read. */
-async function diskKbPerRead({ server, ids }: Filled): Promise<number> {
-  const before = await server.memory();
-  await load(server, getAny(ids), { calls: CALLS });
-  return ((await server.memory()).readFromDisk - before.readFromDisk) / CALLS / 1000;
+/** The bytes that the server asks Linux for, less the request's own, whether or not they come from its cache. */
+async function kbPerRead({ server, ids }: Filled): Promise<number> {
+  const bytesRead = (): number => Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${server.pid}/io`, 'utf8'))?.[1]);
+  const bytesFor = async (exchange: Exchange): Promise<number> => {
+    const before = bytesRead();
+    await load(server, exchange, { calls: CALLS });
+    return bytesRead() - before;
+  };
+  // One task stays in SQLite's own cache, so asking for it again and again reads only the requests.
+  return ((await bytesFor(getAny(ids))) - (await bytesFor(getAny(ids.slice(0, 1))))) / CALLS / 1000;
 }
 
 function getAny(ids: string[]): Exchange {

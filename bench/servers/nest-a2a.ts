@@ -1,6 +1,7 @@
 import 'reflect-metadata';
 import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { S3ClientConfig } from '@aws-sdk/client-s3';
 import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
@@ -15,6 +16,7 @@ import {
   TaskContext,
   TextPart,
   type ContentFields,
+  type FileStorage,
   type IncomingFile,
 } from 'nest-a2a';
 import { bullmq } from 'nest-a2a/bullmq';
@@ -28,6 +30,7 @@ export interface Setup {
   sqlite?: string;
   postgres?: string;
   files?: string;
+  s3?: { config: S3ClientConfig; bucket: string };
   cluster?: { redis?: string; worker: boolean; concurrency?: number };
 }
 
@@ -54,8 +57,16 @@ class BenchController {
   }
 }
 
-const { sqlite, postgres, files, cluster } = JSON.parse(process.argv[2] ?? '{}') as Setup;
+const { sqlite, postgres, files, s3, cluster } = JSON.parse(process.argv[2] ?? '{}') as Setup;
 const { redis, ...work } = cluster ?? {};
+
+/** The AWS SDK is loaded only where it is measured, since it would add to every other server's heap. */
+async function fileStorage(): Promise<FileStorage | undefined> {
+  if (!s3) return files ? diskStorage({ directory: files }) : undefined;
+  const [{ S3Client }, { s3Storage }] = await Promise.all([import('@aws-sdk/client-s3'), import('nest-a2a/s3')]);
+  return s3Storage({ client: new S3Client(s3.config), bucket: s3.bucket });
+}
+const storage = await fileStorage();
 
 @Module({
   imports: [
@@ -67,7 +78,7 @@ const { redis, ...work } = cluster ?? {};
           ? postgresStore({ connectionString: postgres })
           : undefined,
       cluster: cluster && postgres ? bullmq({ ...(redis ? { redis } : { postgres }), ...work }) : undefined,
-      files: { storage: files ? diskStorage({ directory: files }) : undefined },
+      files: { storage },
       outbound: { allow: ['127.0.0.1'] },
     }),
     SalesModule,
