@@ -33,7 +33,12 @@ export class Processes {
       return ((await Promise.race([once(child, 'message'), died])) as [T])[0];
     };
     const { port } = await hear<{ port: number }>();
-    return { kind, origin: `http://127.0.0.1:${port}`, pid: child.pid!, memory: () => (child.send('memory'), hear<Memory>()) };
+    return {
+      kind,
+      origin: `http://127.0.0.1:${port}`,
+      pid: child.pid!,
+      memory: () => (child.send('memory'), hear<Memory>()),
+    };
   }
 
   /** A path in a folder of its own. */

@@ -61,11 +61,15 @@ function hasTests(config) {
 async function copyCheckout() {
   const files = execFileSync('git', ['ls-files', '-z'], { encoding: 'utf8' }).split('\0');
   for (const file of files.filter(existsSync)) cpSync(file, join(copy, file));
-  writeFileSync(join(copy, 'package.json'), JSON.stringify({ ...manifest, scripts: { ...manifest.scripts, prepare: '' } }));
+  writeFileSync(
+    join(copy, 'package.json'),
+    JSON.stringify({ ...manifest, scripts: { ...manifest.scripts, prepare: '' } }),
+  );
   // The copy has no history to build the first release from.
   const release = await releaseDirectory();
   cpSync(release, join(copy, '.cache', basename(release)), { recursive: true });
-  if (existsSync('.cache/seaweedfs')) symlinkSync(resolve('.cache/seaweedfs'), join(copy, '.cache/seaweedfs'));
+  if (existsSync('.cache/seaweedfs'))
+    symlinkSync(resolve('.cache/seaweedfs'), join(copy, '.cache/seaweedfs'));
 }
 
 try {
@@ -73,7 +77,9 @@ try {
   // Some tools of the tests ask for newer peers than the library does.
   mustPass('npm', 'install', '--legacy-peer-deps', '--no-audit', '--no-fund', '--loglevel=error');
   for (const [peer, version] of bounds) {
-    const installed = JSON.parse(readFileSync(join(copy, 'node_modules', peer, 'package.json'), 'utf8')).version;
+    const installed = JSON.parse(
+      readFileSync(join(copy, 'node_modules', peer, 'package.json'), 'utf8'),
+    ).version;
     if (installed !== version) throw new Error(`npm installed ${peer} ${installed}, not ${version}.`);
     console.log(`${peer} ${version}`);
   }
@@ -83,7 +89,9 @@ try {
   const scripts = Object.keys(SUITES).filter((script) => hasTests(SUITES[script]));
   if (scripts.length === 0) throw new Error(`No test file matches ${patterns.join(' or ')}.`);
   const failed = scripts.filter((script) => !passes('npm', 'run', script, '--', ...patterns));
-  console.log(failed.length > 0 ? `On the lower bounds, ${failed.join(' and ')} failed.` : 'The lower bounds hold.');
+  console.log(
+    failed.length > 0 ? `On the lower bounds, ${failed.join(' and ')} failed.` : 'The lower bounds hold.',
+  );
   process.exitCode = failed.length > 0 ? 1 : 0;
 } finally {
   if (values.keep) console.log(`The copy is in ${copy}.`);

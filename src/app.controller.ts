@@ -1,8 +1,28 @@
 import { Controller, Get, Header } from '@nestjs/common';
+import { HealthCheckService, HealthIndicatorService, type HealthCheckResult } from '@nestjs/terminus';
+import { A2aTasks } from 'nest-a2a';
 import { agents } from './agents.js';
 
 @Controller()
 export class AppController {
+  constructor(
+    private readonly health: HealthCheckService,
+    private readonly indicators: HealthIndicatorService,
+    private readonly tasks: A2aTasks,
+  ) {}
+
+  /** For a load balancer: 503 while the store or the queue is away, and while the app is closing. */
+  @Get('ready')
+  ready(): Promise<HealthCheckResult> {
+    return this.health.check([
+      async () => {
+        const { ready, reason } = await this.tasks.health();
+        const indicator = this.indicators.check('a2a');
+        return ready ? indicator.up() : indicator.down({ reason });
+      },
+    ]);
+  }
+
   @Get()
   @Header('content-type', 'text/html; charset=utf-8')
   index(): string {

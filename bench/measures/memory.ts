@@ -57,10 +57,10 @@ async function relayed(processes: Processes, work: string, setup: Setup): Promis
   await relay(200);
   const peak = (await server.memory()).peakResident;
   return {
-      work,
-      figures: `${figure(before / 1e6)} MB resident before, ${figure(peak / 1e6)} MB at the peak`,
-      value: (peak - before) / 1e6,
-      unit: 'MB added',
-      target: { atMost: 100 },
+    work,
+    figures: `${figure(before / 1e6)} MB resident before, ${figure(peak / 1e6)} MB at the peak`,
+    value: (peak - before) / 1e6,
+    unit: 'MB added',
+    target: { atMost: 100 },
   };
 }

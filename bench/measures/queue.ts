@@ -19,7 +19,8 @@ function waiting(ms: number): Exchange {
   return {
     path: '/a2a',
     body: () => rpc('SendMessage', message('wait', { text: String(ms) })),
-    check: (answer) => assert.equal(resultIn<{ task: Task }>(answer).task.artifacts?.[0]?.parts[0]?.text, String(ms)),
+    check: (answer) =>
+      assert.equal(resultIn<{ task: Task }>(answer).task.artifacts?.[0]?.parts[0]?.text, String(ms)),
   };
 }
 

@@ -48,7 +48,8 @@ export async function stored(processes: Processes): Promise<Row[]> {
 
 /** The bytes that the server asks Linux for, less the request's own, whether or not they come from its cache. */
 async function kbPerRead({ server, ids }: Filled): Promise<number> {
-  const bytesRead = (): number => Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${server.pid}/io`, 'utf8'))?.[1]);
+  const bytesRead = (): number =>
+    Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${server.pid}/io`, 'utf8'))?.[1]);
   const bytesFor = async (exchange: Exchange): Promise<number> => {
     const before = bytesRead();
     await load(server, exchange, { calls: CALLS });

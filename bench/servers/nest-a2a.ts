@@ -63,7 +63,10 @@ const { redis, ...work } = cluster ?? {};
 /** The AWS SDK is loaded only where it is measured, since it would add to every other server's heap. */
 async function fileStorage(): Promise<FileStorage | undefined> {
   if (!s3) return files ? diskStorage({ directory: files }) : undefined;
-  const [{ S3Client }, { s3Storage }] = await Promise.all([import('@aws-sdk/client-s3'), import('nest-a2a/s3')]);
+  const [{ S3Client }, { s3Storage }] = await Promise.all([
+    import('@aws-sdk/client-s3'),
+    import('nest-a2a/s3'),
+  ]);
   return s3Storage({ client: new S3Client(s3.config), bucket: s3.bucket });
 }
 const storage = await fileStorage();
