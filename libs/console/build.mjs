@@ -16,7 +16,12 @@ const withoutAjv = {
 
 const { metafile, outputFiles } = await build({
   absWorkingDir: here,
-  entryPoints: { console: 'src/console/main.tsx', index: 'src/console/index.html' },
+  entryPoints: [
+    { in: 'src/console/main.tsx', out: 'console' },
+    { in: 'src/console/index.html', out: 'index' },
+    { in: 'src/dashboard/main.tsx', out: 'dashboard' },
+    { in: 'src/dashboard/index.html', out: 'dashboard' },
+  ],
   loader: { '.html': 'copy' },
   // A schema's descriptions are a stranger's text, so the form library gets no Markdown renderer.
   alias: { 'markdown-to-jsx/react': './src/form/plain-markdown.tsx' },

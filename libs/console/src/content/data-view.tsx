@@ -1,6 +1,6 @@
 import { use, useState, type ReactNode } from 'react';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../../a2a/src/wire/json.js';
-import { FieldNames } from './field-names.js';
+import { Wording } from './wording.js';
 
 const PAGE = 100;
 const MAX_COLUMNS = 12;
@@ -9,6 +9,8 @@ const OPEN_DEPTH = 2;
 /** JSON for reading: a list of objects as a table, anything else as a tree. */
 export function DataView({ value, depth = 0 }: { value: JsonValue; depth?: number }): ReactNode {
   const [limit, setLimit] = useState(PAGE);
+  const wording = use(Wording);
+  if (typeof value === 'boolean') return <span className="value boolean">{wording.flag(value)}</span>;
   if (!isBranch(value)) {
     return (
       <span className={`value ${typeof value}`}>
@@ -47,7 +49,7 @@ export function DataView({ value, depth = 0 }: { value: JsonValue; depth?: numbe
 }
 
 function Key({ name }: { name: string }): ReactNode {
-  return <span className="key">{use(FieldNames)(name)}</span>;
+  return <span className="key">{use(Wording).name(name)}</span>;
 }
 
 function Table({ rows, columns }: { rows: JsonObject[]; columns: string[] }): ReactNode {

@@ -11,7 +11,7 @@ import {
   type WidgetProps,
 } from '@rjsf/utils';
 import { use, type ReactNode } from 'react';
-import { FieldNames } from '../content/field-names.js';
+import { Wording } from '../content/wording.js';
 import { NumberField } from './number-field.js';
 import { Invalid, Problems } from './problems.js';
 
@@ -31,7 +31,7 @@ function Field(props: FieldTemplateProps): ReactNode {
     <div className="field">
       {labelled && (
         <label id={`${id}__label`} htmlFor={id} className={required ? 'required' : undefined}>
-          {use(FieldNames)(label || 'value')}
+          {use(Wording).name(label || 'value')}
         </label>
       )}
       <Invalid value={problems.length > 0}>{children}</Invalid>

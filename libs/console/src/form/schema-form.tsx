@@ -40,11 +40,6 @@ const DEFAULTS: FormProps['experimental_defaultFormStateBehavior'] = {
   requiredBooleanDefault: 'skip',
 };
 
-/** A schema that allows anything has no form. */
-export function hasForm(schema: JsonObject | undefined): boolean {
-  return ['type', 'enum', '$ref', 'anyOf', 'oneOf', 'allOf'].some((keyword) => schema?.[keyword]);
-}
-
 interface Props {
   schema: JsonObject;
   value: JsonValue | undefined;

@@ -1,12 +1,14 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
+import { extname } from 'node:path';
 import { conditionalResponse, type Document, documentOf } from './caching.js';
 import type { HttpRequest, HttpResponse } from './exchange.js';
 
-const ASSETS = new Map([
-  ['console.js', 'text/javascript'],
-  ['console.css', 'text/css'],
-]);
+const MEDIA_TYPES: Record<string, string> = {
+  '.html': 'text/html',
+  '.js': 'text/javascript',
+  '.css': 'text/css',
+};
 
 const HEADERS = {
   'cache-control': 'no-cache',
@@ -25,24 +27,31 @@ const HEADERS = {
 
 const loaded = new Map<string, Document>();
 
-export function consolePage(request: HttpRequest): Promise<HttpResponse> {
-  return serve(request, 'index.html', 'text/html');
+export async function consolePage(request: HttpRequest): Promise<HttpResponse> {
+  return pageResponse(request, await builtFile('index.html'));
 }
 
 export async function consoleAsset(request: HttpRequest): Promise<HttpResponse | undefined> {
   const { file = '' } = request.params;
-  const mediaType = ASSETS.get(file);
-  return mediaType ? serve(request, file, mediaType) : undefined;
+  return ['console.js', 'console.css'].includes(file)
+    ? pageResponse(request, await builtFile(file))
+    : undefined;
 }
 
-async function serve(request: HttpRequest, file: string, mediaType: string): Promise<HttpResponse> {
+/** Serves a part of a page that may load nothing from elsewhere, and that no other page may frame. */
+export function pageResponse(request: HttpRequest, document: Document): HttpResponse {
+  return conditionalResponse(request, document, HEADERS);
+}
+
+/** One of the files that `libs/console` builds. */
+export async function builtFile(file: string): Promise<Document> {
   let document = loaded.get(file);
   if (!document) {
     const bytes = await readFile(new URL(`dist/console/${file}`, packageRoot()));
-    document = documentOf(bytes, `${mediaType}; charset=utf-8`);
+    document = documentOf(bytes, `${MEDIA_TYPES[extname(file)]}; charset=utf-8`);
     loaded.set(file, document);
   }
-  return conditionalResponse(request, document, HEADERS);
+  return document;
 }
 
 /** This file is at one depth in the source and at another once compiled. */

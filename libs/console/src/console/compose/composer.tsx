@@ -10,11 +10,12 @@ import {
 } from 'react';
 import type { JsonObject, JsonValue } from '../../../../a2a/src/wire/json.js';
 import type { Part } from '../../../../a2a/src/wire/types.js';
+import { blankOf, switchView, withData } from '../../form/data-draft.js';
 import { assertReadable, ProblemList } from '../../form/problems.js';
 import { SchemaForm } from '../../form/schema-form.js';
 import { Segments } from '../../page/segments.js';
 import { Attachments } from './attachments.js';
-import { partsOf, switchView, withData, type Draft } from './draft.js';
+import { partsOf, type Draft } from './draft.js';
 
 /** What the receiver of a message expects. Every kind of part can be sent, but these are shown first. */
 export interface Expected {
@@ -59,7 +60,7 @@ export function Composer(props: Props): ReactNode {
   };
   const parts = (): Promise<Part[]> => {
     assertReadable(form.current);
-    return partsOf(draft, schema && (schema.type === 'array' ? [] : {}), props.dataPart);
+    return partsOf(draft, schema && blankOf(schema), props.dataPart);
   };
   useImperativeHandle(props.ref, () => ({ send: () => attempt(async () => props.onSend(await parts())) }));
   const copy = async (): Promise<void> => {

@@ -1,19 +1,13 @@
 import type { JsonObject, JsonValue } from '../../../../a2a/src/wire/json.js';
 import type { Problem } from '../../../../a2a/src/wire/problem.js';
 import type { Part } from '../../../../a2a/src/wire/types.js';
-import { movedProblems } from '../../form/moved-problems.js';
-import { hasForm } from '../../form/schema-form.js';
+import { dataOf, newDataDraft, type DataDraft } from '../../form/data-draft.js';
 import { randomId } from '../agent/random-id.js';
 
-/** A message being written. `view` says which of `data` and `json` holds its data. */
-export interface Draft {
-  view: 'form' | 'json';
-  data?: JsonValue;
-  json: string;
+/** A message being written. */
+export interface Draft extends DataDraft {
   text: string;
   files: Attachment[];
-  /** What the agent found wrong with `data`. */
-  problems: Problem[];
 }
 
 export interface Attachment {
@@ -24,13 +18,8 @@ export interface Attachment {
   sent?: boolean;
 }
 
-export function newDraft(schema: JsonObject | undefined, data?: JsonValue, problems: Problem[] = []): Draft {
-  const json = JSON.stringify(data, null, 2) ?? '';
-  return { view: hasForm(schema) ? 'form' : 'json', data, json, text: '', files: [], problems };
-}
-
-export function withData(draft: Draft, data: JsonValue | undefined): Draft {
-  return { ...draft, data, problems: movedProblems(draft.problems, draft.data, data) };
+export function newDraft(schema: JsonObject | undefined, data?: JsonValue, problems?: Problem[]): Draft {
+  return { ...newDataDraft(schema, data, problems), text: '', files: [] };
 }
 
 /** Browsers take a file's type from the system, and Windows calls CSV an Excel workbook wherever Excel is installed. */
@@ -46,23 +35,7 @@ export function attach(file: File): Attachment {
   return { id: randomId(), file, mediaType };
 }
 
-export function dataOf({ view, data, json }: Draft): JsonValue | undefined {
-  if (view === 'form') return data;
-  try {
-    return json.trim() ? (JSON.parse(json) as JsonValue) : undefined;
-  } catch (error) {
-    throw new Error(`The data is not valid JSON: ${(error as Error).message}`, { cause: error });
-  }
-}
-
-export function switchView(draft: Draft, view: Draft['view']): Draft {
-  const data = dataOf(draft);
-  return view === draft.view
-    ? draft
-    : { ...withData(draft, data), view, json: JSON.stringify(data, null, 2) ?? '' };
-}
-
-/** `blank` is what a form with nothing in it stands for. It is sent only when there is nothing else to send. */
+/** `blank`, the data of an empty form, is sent only when there is nothing else to send. */
 export async function partsOf(
   draft: Draft,
   blank: JsonValue | undefined,

@@ -1,0 +1,2 @@
+export { resolveDashboard, type DashboardOptions } from './options.js';
+export { dashboardSite } from './site.js';

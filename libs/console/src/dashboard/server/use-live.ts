@@ -1,0 +1,45 @@
+import { useEffect, useState } from 'react';
+import { pause } from '../../page/pause.js';
+import { call, type CallError } from './call.js';
+
+const POLL_MS = 2500;
+
+export interface Live<T> {
+  data?: T;
+  /** Of the last look. `data` is then that of an earlier one. */
+  error?: CallError;
+}
+
+/**
+ * What the server has at `path`, kept up to date. It asks again and again, since a stream would hold one of
+ * the six connections that a browser has for all its tabs. A new `revision` asks at once.
+ */
+export function useLive<T extends object>(path: string, revision: number): Live<T> {
+  const [live, setLive] = useState<Live<T> & { path?: string }>({});
+
+  useEffect(() => {
+    const left = new AbortController();
+    const { signal } = left;
+    const watch = async (): Promise<void> => {
+      let data: T | undefined;
+      while (!signal.aborted) {
+        try {
+          const known = data && 'version' in data ? `?known=${String(data.version)}` : '';
+          data = (await call<T>(path + known, { signal })) ?? data;
+          if (!signal.aborted) setLive({ path, data });
+        } catch (thrown) {
+          const error = thrown as CallError;
+          if (signal.aborted) return;
+          // Asking again would change nothing, and a guard may count wrong keys.
+          if (error.isDenial || error.status === 400 || error.status === 404) return setLive({ path, error });
+          setLive((before) => ({ path, data: before.path === path ? before.data : undefined, error }));
+        }
+        await pause(POLL_MS, signal);
+      }
+    };
+    void watch();
+    return () => left.abort();
+  }, [path, revision]);
+
+  return live.path === path ? live : {};
+}
