@@ -5,11 +5,11 @@ import type { Schema } from '../contracts/index.js';
 import type { AgentCard } from '../wire/card.js';
 import { isActive } from '../wire/states.js';
 import type { Task, TaskEvent } from '../wire/types.js';
-import { type RemoteSkill, skillsOf } from './card-skills.js';
+import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
 import type { CallOptions, RequestOptions, SendOptions } from './options.js';
 import { DEFAULT_TIMEOUT_MS } from './peer.js';
-import { type AgentReply, toReply } from './reply.js';
+import { type AgentReply, toReply } from './replies/reply.js';
 
 const POLL_MS = 250;
 

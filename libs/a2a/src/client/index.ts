@@ -2,7 +2,7 @@ export { fromJsonSchema } from '../contracts/index.js';
 export type { TrustedKeys } from '../signing/trusted-keys.js';
 export type { ParentTask } from '../tasks/run/index.js';
 export { AgentClient } from './agent-client.js';
-export type { RemoteSkill, RemoteSkillVersion } from './card-skills.js';
+export type { RemoteSkill, RemoteSkillVersion } from './connection/card-skills.js';
 export {
   A2aClientModule,
   type AgentClientAsyncOptions,
@@ -20,5 +20,5 @@ export type {
   SendOptions,
 } from './options.js';
 export { connectAgent } from './remote-agent.js';
-export type { AgentQuestion, AgentReply } from './reply.js';
+export type { AgentQuestion, AgentReply } from './replies/reply.js';
 export { type PushDelivery, verifyPush, type VerifyPushOptions } from './verify-push.js';

@@ -13,13 +13,13 @@ import { traceHeaders } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { SendRequest, Task, TaskEvent } from '../wire/types.js';
-import { type RemoteSkill, skillsOf } from './card-skills.js';
-import { discover } from './discover.js';
+import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
+import { discover } from './connection/discover.js';
 import { AgentCallError, excerpt } from './errors.js';
 import type { AgentClientOptions } from './options.js';
-import { displayUrl, peerFetch } from './peer-fetch.js';
-import { neverArrived, withRetries, worthRepeating } from './retries.js';
-import { fromSdkEvent, toSdkRequest } from './sdk-values.js';
+import { displayUrl, peerFetch } from './connection/peer-fetch.js';
+import { neverArrived, withRetries, worthRepeating } from './connection/retries.js';
+import { fromSdkEvent, toSdkRequest } from './connection/sdk-values.js';
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;

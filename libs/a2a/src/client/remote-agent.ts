@@ -10,11 +10,17 @@ import { answerPart, readInputRequest } from '../wire/extensions/structured-inpu
 import type { JsonValue } from '../wire/json.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentClient } from './agent-client.js';
-import type { RemoteSkill } from './card-skills.js';
-import { childAccess } from './child-access.js';
-import { ChildCall } from './child-call.js';
+import type { RemoteSkill } from './connection/card-skills.js';
+import { childAccess } from './calls/child-access.js';
+import { ChildCall } from './calls/child-call.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
-import { abortedCall, type Exchange, sendAlone, stopSignal, unlessAborted } from './exchange.js';
+import {
+  abortedCall,
+  type OutgoingMessage,
+  sendAlone,
+  stopSignal,
+  unlessAborted,
+} from './calls/outgoing-message.js';
 import type {
   AgentClientOptions,
   AnswerOptions,
@@ -23,9 +29,9 @@ import type {
   SendOptions,
 } from './options.js';
 import { Peer } from './peer.js';
-import { type AgentReply, statusParts, toReply } from './reply.js';
-import { Turn } from './turn.js';
-import { inputParts, resultOf } from './typed-call.js';
+import { type AgentReply, statusParts, toReply } from './replies/reply.js';
+import { TaskFollower } from './calls/task-follower.js';
+import { inputParts, resultOf } from './replies/typed-call.js';
 
 /** A client for the agent at `url`, outside Nest's injection. Nothing is fetched until its first use. */
 export function connectAgent(options: AgentClientOptions): AgentClient {
@@ -50,12 +56,12 @@ export class RemoteAgent extends AgentClient {
   ): Promise<CallResult<Output>> {
     const [input, { text, files, ...options } = {}] = rest as [unknown, CallOptions?];
     const { peer } = this;
-    const turn = (exchange: Exchange, asking?: Task): Promise<unknown> =>
-      this.traced('call', exchange, async (span) => {
-        const outcome = await this.exchange(span, exchange, asking);
-        const reply = await this.reply(exchange, outcome);
+    const turn = (outgoing: OutgoingMessage, asking?: Task): Promise<unknown> =>
+      this.traced('call', outgoing, async (span) => {
+        const outcome = await this.deliver(span, outgoing, asking);
+        const reply = await this.reply(outgoing, outcome);
         return resultOf(peer.name, skill, outcome, reply, async (value, how) =>
-          turn(await answering(exchange, outcome, value, how), outcome.task),
+          turn(await answering(outgoing, outcome, value, how), outcome.task),
         );
       });
     const parts = await inputParts(peer.name, skill, input, { text, files });
@@ -75,15 +81,15 @@ export class RemoteAgent extends AgentClient {
       this.traced('stream', options ?? {}, async (span) => {
         parts ??= inlineParts(content);
         const listener = (event: TaskEvent): void => subscriber.next(event);
-        const exchange = { ...options, peer: this.peer, parts: await parts, listener, detach: left.signal };
-        await this.exchange(span, exchange).catch((error: unknown) => {
+        const outgoing = { ...options, peer: this.peer, parts: await parts, listener, detach: left.signal };
+        await this.deliver(span, outgoing).catch((error: unknown) => {
           if (!subscriber.closed) throw error;
         });
       }).then(
         () => subscriber.complete(),
         (error: unknown) => subscriber.error(error),
       );
-      // After an abort the exchange ends by itself, once it knows which task to cancel.
+      // After an abort the call ends by itself, once it knows which task to cancel.
       return () => options?.signal?.aborted || left.abort();
     });
   }
@@ -110,26 +116,26 @@ export class RemoteAgent extends AgentClient {
     return this.request('wait', taskId, options, async () => {
       const scope = { parent, signal: stopSignal(options) };
       const task = await peer.getTask(taskId, scope);
-      const outcome = await new Turn(peer, scope, () => {}).resume({ task });
+      const outcome = await new TaskFollower(peer, scope, () => {}).resume({ task });
       return this.reply({ peer, parent, taskId, parts: [] }, outcome);
     });
   }
 
-  private sendParts(exchange: Exchange, asking?: Task): Promise<AgentReply> {
-    return this.traced('send', exchange, async (span) =>
-      this.reply(exchange, await this.exchange(span, exchange, asking)),
+  private sendParts(outgoing: OutgoingMessage, asking?: Task): Promise<AgentReply> {
+    return this.traced('send', outgoing, async (span) =>
+      this.reply(outgoing, await this.deliver(span, outgoing, asking)),
     );
   }
 
-  private async reply(exchange: Exchange, outcome: SendResponse): Promise<AgentReply> {
+  private async reply(outgoing: OutgoingMessage, outcome: SendResponse): Promise<AgentReply> {
     return toReply(outcome, await this.peer.outbound(), async (value, how) =>
-      this.sendParts(await answering(exchange, outcome, value, how), outcome.task),
+      this.sendParts(await answering(outgoing, outcome, value, how), outcome.task),
     );
   }
 
-  private async exchange(span: Span, exchange: Exchange, asking?: Task): Promise<SendResponse> {
-    const { parent } = exchange;
-    const outcome = await (parent ? new ChildCall(exchange, parent).complete() : sendAlone(exchange, asking));
+  private async deliver(span: Span, outgoing: OutgoingMessage, asking?: Task): Promise<SendResponse> {
+    const { parent } = outgoing;
+    const outcome = await (parent ? new ChildCall(outgoing, parent).complete() : sendAlone(outgoing, asking));
     const { task, message } = outcome;
     span.setAttributes({
       'a2a.task.id': task?.id,
@@ -157,19 +163,19 @@ export class RemoteAgent extends AgentClient {
   }
 }
 
-/** The exchange that answers the question in `outcome`. */
+/** The message that answers the question in `outcome`. */
 async function answering(
-  exchange: Exchange,
+  outgoing: OutgoingMessage,
   { task }: SendResponse,
   value: unknown,
-  { fromPerson, signal = exchange.signal }: AnswerOptions = {},
-): Promise<Exchange> {
+  { fromPerson, signal = outgoing.signal }: AnswerOptions = {},
+): Promise<OutgoingMessage> {
   const form = task && readInputRequest(statusParts(task));
   if (isContent(value) || (!form && typeof value === 'string')) {
-    return { ...exchange, signal, parts: await inlineParts(value) };
+    return { ...outgoing, signal, parts: await inlineParts(value) };
   }
   const json = JSON.stringify(value) as string | undefined;
   if (json === undefined) throw new TypeError('An answer must be text, a JSON value or content().');
   const part = answerPart({ data: JSON.parse(json) as JsonValue, id: form?.id, fromPerson });
-  return { ...exchange, signal, parts: [part] };
+  return { ...outgoing, signal, parts: [part] };
 }

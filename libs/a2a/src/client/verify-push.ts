@@ -3,7 +3,7 @@ import { legacyPushNotificationToV1StreamResponse } from '@a2a-js/sdk/compat/v0_
 import { verifyPushSignature } from '../signing/push-signature.js';
 import type { TrustedKeys } from '../signing/trusted-keys.js';
 import type { TaskEvent } from '../wire/types.js';
-import { fromSdkEvent } from './sdk-values.js';
+import { fromSdkEvent } from './connection/sdk-values.js';
 
 /** A webhook request as it arrived. */
 export interface PushDelivery {

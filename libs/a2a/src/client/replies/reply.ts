@@ -1,12 +1,12 @@
-import type { IncomingFile } from '../content/incoming-file.js';
-import { firstDataPart, kindOf, partsToFiles, partsToText } from '../content/parts.js';
-import type { OutboundOptions } from '../outbound/outbound.js';
-import { isFormPart, readInputRequest, readProblems } from '../wire/extensions/structured-input.js';
-import type { JsonObject, JsonValue } from '../wire/json.js';
-import type { Problem } from '../wire/problem.js';
-import { isWaiting } from '../wire/states.js';
-import type { Part, SendResponse, Task, TaskState } from '../wire/types.js';
-import type { AnswerOptions } from './options.js';
+import type { IncomingFile } from '../../content/incoming-file.js';
+import { firstDataPart, kindOf, partsToFiles, partsToText } from '../../content/parts.js';
+import type { OutboundOptions } from '../../outbound/outbound.js';
+import { isFormPart, readInputRequest, readProblems } from '../../wire/extensions/structured-input.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import type { Problem } from '../../wire/problem.js';
+import { isWaiting } from '../../wire/states.js';
+import type { Part, SendResponse, Task, TaskState } from '../../wire/types.js';
+import type { AnswerOptions } from '../options.js';
 
 /** What an agent wants to know before it goes on. */
 export interface AgentQuestion {

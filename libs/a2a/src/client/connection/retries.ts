@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AgentCallError, isPassing } from './errors.js';
+import { AgentCallError, isPassing } from '../errors.js';
 
 const RETRY_DELAYS_MS = [100, 400];
 const LONGEST_PAUSE_MS = 5000;
@@ -29,7 +29,7 @@ export async function withRetries<T>(
   return attempt();
 }
 
-/** Starts an exchange again while its message has reached nobody, until the time is up or the signal aborts. */
+/** Starts a call again while its message has reached nobody, until the time is up or the signal aborts. */
 export async function untilReached<T>(
   retryMs: number,
   signal: AbortSignal,

@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { Logger } from '@nestjs/common';
-import { untilAborted } from '../outbound/until-aborted.js';
-import type { JsonObject } from '../wire/json.js';
-import type { Part, SendRequest, SendResponse, Task } from '../wire/types.js';
-import { AgentCallError } from './errors.js';
-import type { SendOptions } from './options.js';
-import type { Peer, Scope } from './peer.js';
-import { untilReached } from './retries.js';
-import { type Listener, Turn } from './turn.js';
+import { untilAborted } from '../../outbound/until-aborted.js';
+import type { JsonObject } from '../../wire/json.js';
+import type { Part, SendRequest, SendResponse, Task } from '../../wire/types.js';
+import { AgentCallError } from '../errors.js';
+import type { SendOptions } from '../options.js';
+import type { Peer, Scope } from '../peer.js';
+import { untilReached } from '../connection/retries.js';
+import { type Listener, TaskFollower } from './task-follower.js';
 
 const TASK_NOT_CANCELABLE = -32002;
 const logger = new Logger('AgentClient');
 
 /** A message to another agent, and who wants to know what comes of it. */
-export interface Exchange extends SendOptions {
+export interface OutgoingMessage extends SendOptions {
   peer: Peer;
   parts: Part[];
   skillVersion?: number;
@@ -22,27 +22,27 @@ export interface Exchange extends SendOptions {
   detach?: AbortSignal;
 }
 
-export function requestFor(exchange: Exchange, messageId: string, asking?: Task): SendRequest {
-  const { parts, skillId, skillVersion } = exchange;
+export function requestFor(outgoing: OutgoingMessage, messageId: string, asking?: Task): SendRequest {
+  const { parts, skillId, skillVersion } = outgoing;
   const message = { messageId, role: 'ROLE_USER', parts } as const;
   if (asking) return { message: { ...message, taskId: asking.id, contextId: asking.contextId } };
   const metadata: JsonObject = {};
   if (skillId !== undefined) metadata.skillId = skillId;
   if (skillVersion !== undefined) metadata.skillVersion = skillVersion;
   const routed = Object.keys(metadata).length > 0;
-  return { message: { ...message, contextId: exchange.contextId, ...(routed && { metadata }) } };
+  return { message: { ...message, contextId: outgoing.contextId, ...(routed && { metadata }) } };
 }
 
-/** Aborts when nobody waits for the exchange any more. */
-export function stopSignal({ parent, signal, detach }: Partial<Exchange>): AbortSignal {
+/** Aborts when nobody waits for what comes of the message any more. */
+export function stopSignal({ parent, signal, detach }: Partial<OutgoingMessage>): AbortSignal {
   return AbortSignal.any([parent?.signal, signal, detach].filter((each) => each !== undefined));
 }
 
 /** Sends a message that no task of ours records, and waits until the other task ends or asks. */
-export async function sendAlone(exchange: Exchange, known?: Task): Promise<SendResponse> {
-  const { peer, signal, listener, detach } = exchange;
+export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promise<SendResponse> {
+  const { peer, signal, listener, detach } = outgoing;
   const abandon = new AbortController();
-  let taskId = known?.id ?? exchange.taskId;
+  let taskId = known?.id ?? outgoing.taskId;
   if (signal?.aborted) throw abortedCall(peer, signal, taskId);
 
   // A message that is on its way is left to arrive, since only the response says which task to cancel.
@@ -63,9 +63,9 @@ export async function sendAlone(exchange: Exchange, known?: Task): Promise<SendR
     await peer.card(scope);
     const asking = known ?? (taskId === undefined ? undefined : await peer.getTask(taskId, scope));
     sent = true;
-    return new Turn(peer, scope, onEvent, asking).send(requestFor(exchange, randomUUID(), asking));
+    return new TaskFollower(peer, scope, onEvent, asking).send(requestFor(outgoing, randomUUID(), asking));
   };
-  return unlessAborted(untilReached(peer.retryMs, stopSignal(exchange), work), signal, (aborted) => {
+  return unlessAborted(untilReached(peer.retryMs, stopSignal(outgoing), work), signal, (aborted) => {
     cancelOnceKnown();
     return abortedCall(peer, aborted, taskId);
   });

@@ -4,18 +4,24 @@ import {
   turnStepName,
   type ChildOutcome,
   type SentMessage,
-} from '../tasks/format/index.js';
-import { ChildBusy, internalsOf, markOf, type RunInternals } from '../tasks/run/index.js';
-import type { TaskContext } from '../tasks/task-context.js';
-import { answerPart, readAnswers, readInputRequest } from '../wire/extensions/structured-input.js';
-import { isFinal, isWaiting } from '../wire/states.js';
-import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
+} from '../../tasks/format/index.js';
+import { ChildBusy, internalsOf, markOf, type RunInternals } from '../../tasks/run/index.js';
+import type { TaskContext } from '../../tasks/task-context.js';
+import { answerPart, readAnswers, readInputRequest } from '../../wire/extensions/structured-input.js';
+import { isFinal, isWaiting } from '../../wire/states.js';
+import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
 import { childAccess } from './child-access.js';
-import { AgentCallError, detailsOf, type FailureDetails } from './errors.js';
-import { abortedCall, cancelQuietly, type Exchange, requestFor, stopSignal } from './exchange.js';
-import { statusParts } from './reply.js';
-import { untilReached } from './retries.js';
-import { sameStatus, Turn } from './turn.js';
+import { AgentCallError, detailsOf, type FailureDetails } from '../errors.js';
+import {
+  abortedCall,
+  cancelQuietly,
+  type OutgoingMessage,
+  requestFor,
+  stopSignal,
+} from './outgoing-message.js';
+import { statusParts } from '../replies/reply.js';
+import { untilReached } from '../connection/retries.js';
+import { sameStatus, TaskFollower } from './task-follower.js';
 
 const INTERNAL_ERROR = -32603;
 
@@ -27,17 +33,17 @@ export class ChildCall {
   private readonly run: RunInternals;
 
   constructor(
-    private readonly exchange: Exchange,
+    private readonly outgoing: OutgoingMessage,
     private readonly parent: TaskContext,
   ) {
     this.run = internalsOf(parent);
     // Of several clients with one name, the one in use knows where the children are.
-    this.run.peers.add(exchange.peer.name, childAccess(exchange.peer));
+    this.run.peers.add(outgoing.peer.name, childAccess(outgoing.peer));
   }
 
   /** Waits until the child is over, passing its questions up and their answers down. */
   async complete(): Promise<SendResponse> {
-    const { peer, parts, skillId, skillVersion, contextId, taskId, key } = this.exchange;
+    const { peer, parts, skillId, skillVersion, contextId, taskId, key } = this.outgoing;
     const identity = key ?? childDigest([parts, skillVersion, contextId, taskId]);
     let sent = await this.send(callStepName(peer.name, skillId, identity), parts);
     const callId = sent.messageId;
@@ -54,7 +60,7 @@ export class ChildCall {
         await this.run.inOrder(peer.outbound());
         return outcome;
       }
-      this.exchange.detach?.throwIfAborted();
+      this.outgoing.detach?.throwIfAborted();
       asking = outcome.task;
       const answer = await this.passUp(turnStepName('question', callId, turn), asking, agentName);
       sent = await this.send(turnStepName('answer', callId, turn), answer, asking);
@@ -66,12 +72,12 @@ export class ChildCall {
     parts: Part[] | undefined,
     asking?: Task,
   ): Promise<Exclude<SentMessage, { summary: string }>> {
-    const { peer, signal } = this.exchange;
+    const { peer, signal } = this.outgoing;
     const sent = await this.parent.step(name, async ({ idempotencyKey }): Promise<SentMessage> => {
       try {
         signal?.throwIfAborted();
         const deliver = (): Promise<SentMessage> => this.deliver(childDigest(idempotencyKey), parts, asking);
-        return await untilReached(peer.retryMs, stopSignal(this.exchange), deliver);
+        return await untilReached(peer.retryMs, stopSignal(this.outgoing), deliver);
       } catch (error) {
         throw await this.giveUp(error, asking?.id);
       }
@@ -86,10 +92,10 @@ export class ChildCall {
     parts: Part[] | undefined,
     asking: Task | undefined,
   ): Promise<SentMessage> {
-    const { peer } = this.exchange;
+    const { peer } = this.outgoing;
     const scope = { parent: this.parent };
     await peer.card(scope);
-    const taskId = asking?.id ?? this.exchange.taskId;
+    const taskId = asking?.id ?? this.outgoing.taskId;
     const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
     // Someone else has answered, or a run that crashed did. This answer must not land on the next question.
     if (!parts || (asking && current && !sameStatus(asking.status, current.status))) {
@@ -98,7 +104,7 @@ export class ChildCall {
 
     let response: TaskEvent;
     try {
-      response = await peer.send(requestFor({ ...this.exchange, parts }, messageId, current), scope);
+      response = await peer.send(requestFor({ ...this.outgoing, parts }, messageId, current), scope);
     } catch (error) {
       // Storing the failure keeps a rerun from sending it again. For an answer, the check above does.
       if (asking || !mayHaveRun(error)) throw error;
@@ -109,7 +115,7 @@ export class ChildCall {
   }
 
   private async adopt(taskId: string): Promise<void> {
-    const { peer } = this.exchange;
+    const { peer } = this.outgoing;
     try {
       await this.run.trackChild({ peer: peer.name, taskId }, true);
     } catch (error) {
@@ -119,17 +125,17 @@ export class ChildCall {
   }
 
   private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<ChildOutcome> {
-    const { peer, listener = (): void => {}, suspend = false } = this.exchange;
+    const { peer, listener = (): void => {}, suspend = false } = this.outgoing;
     const { parent } = this;
     const taskId = response.task?.id ?? asking?.id;
     let replayed = true;
 
     const follow = async (leave: AbortSignal): Promise<ChildOutcome> => {
       replayed = false;
-      const stop = stopSignal(this.exchange);
+      const stop = stopSignal(this.outgoing);
       const scope = { parent, signal: AbortSignal.any([stop, leave]) };
       try {
-        const outcome = await new Turn(peer, scope, listener, asking).resume(response);
+        const outcome = await new TaskFollower(peer, scope, listener, asking).resume(response);
         const tracked = asking ?? (response.task && !isFinal(response.task.status.state) && response.task);
         if (tracked && outcome.task && isFinal(outcome.task.status.state)) {
           await this.run.trackChild({ peer: peer.name, taskId: tracked.id }, false);
@@ -148,7 +154,7 @@ export class ChildCall {
   /** Gives what to throw for `error`. The call's own signal also cancels the child. */
   private async giveUp(error: unknown, taskId: string | undefined): Promise<unknown> {
     const { parent } = this;
-    const { peer, signal } = this.exchange;
+    const { peer, signal } = this.outgoing;
     // A run also ends for a question or a shutdown, and the next one needs the child. So that cancels nothing.
     if (parent.signal.aborted) return parent.signal.reason;
     if (!signal?.aborted) return error;
@@ -162,7 +168,7 @@ export class ChildCall {
     const form = readInputRequest(asked);
     const words = asked.filter((part) => !readInputRequest([part]));
     const question = { parts: words.length > 0 ? words : [{ text: `${agentName} needs more input.` }] };
-    const child = { peer: this.exchange.peer.name, taskId: asking.id, seen: markOf(asking.status) };
+    const child = { peer: this.outgoing.peer.name, taskId: asking.id, seen: markOf(asking.status) };
     if (!form) return (await this.run.relayFrom(child, key, question))?.parts;
 
     const { schema, id, fromPerson, askedBy = agentName } = form;

@@ -1,8 +1,8 @@
 import { SpanKind } from '@opentelemetry/api';
-import type { ChildAccess } from '../tasks/run/index.js';
-import { traced } from '../telemetry/spans.js';
-import { AgentCallError, isPassing } from './errors.js';
-import type { Peer } from './peer.js';
+import type { ChildAccess } from '../../tasks/run/index.js';
+import { traced } from '../../telemetry/spans.js';
+import { AgentCallError, isPassing } from '../errors.js';
+import type { Peer } from '../peer.js';
 
 /** TaskNotFound and TaskNotCancelable. */
 const OVER = [-32001, -32002];

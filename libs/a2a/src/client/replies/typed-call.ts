@@ -1,14 +1,14 @@
 import stringify from 'safe-stable-stringify';
-import type { Content } from '../content/content.js';
-import { inlineParts } from '../content/to-parts.js';
-import { callerContractFor, type Checked, type Contract } from '../contracts/index.js';
-import type { JsonValue } from '../wire/json.js';
-import { problemsInWords } from '../wire/problem.js';
-import { stateInWords } from '../wire/states.js';
-import type { Part, SendResponse } from '../wire/types.js';
-import type { SkillContract } from './define-skill.js';
-import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from './errors.js';
-import type { AnswerOptions, CallOptions } from './options.js';
+import type { Content } from '../../content/content.js';
+import { inlineParts } from '../../content/to-parts.js';
+import { callerContractFor, type Checked, type Contract } from '../../contracts/index.js';
+import type { JsonValue } from '../../wire/json.js';
+import { problemsInWords } from '../../wire/problem.js';
+import { stateInWords } from '../../wire/states.js';
+import type { Part, SendResponse } from '../../wire/types.js';
+import type { SkillContract } from '../define-skill.js';
+import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from '../errors.js';
+import type { AnswerOptions, CallOptions } from '../options.js';
 import { type AgentReply, placesOf } from './reply.js';
 
 /** The parts that carry a call's input, once it has passed the skill's contract. */

@@ -1,9 +1,9 @@
-import { Outbound, type OutboundOptions } from '../outbound/outbound.js';
-import type { AgentCard } from '../wire/card.js';
-import { linkedSchema } from '../wire/extensions/linked-schemas.js';
-import type { JsonObject } from '../wire/json.js';
-import { publishedSkills, type PublishedSchema } from '../wire/published-skills.js';
-import { AgentCallError } from './errors.js';
+import { Outbound, type OutboundOptions } from '../../outbound/outbound.js';
+import type { AgentCard } from '../../wire/card.js';
+import { linkedSchema } from '../../wire/extensions/linked-schemas.js';
+import type { JsonObject } from '../../wire/json.js';
+import { publishedSkills, type PublishedSchema } from '../../wire/published-skills.js';
+import { AgentCallError } from '../errors.js';
 import { displayUrl } from './peer-fetch.js';
 
 const MAX_SCHEMA_BYTES = 4 * 2 ** 20;

@@ -1,5 +1,5 @@
-import { isJsonObject } from '../wire/json.js';
-import { AgentCallError, excerpt, type FailureDetails } from './errors.js';
+import { isJsonObject } from '../../wire/json.js';
+import { AgentCallError, excerpt, type FailureDetails } from '../errors.js';
 
 const MAX_REDIRECTS = 5;
 

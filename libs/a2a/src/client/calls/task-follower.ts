@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import stringify from 'safe-stable-stringify';
-import { applyArtifactUpdate } from '../tasks/state/index.js';
-import { isActive, isWaiting } from '../wire/states.js';
-import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../wire/types.js';
-import { AgentCallError, detailsOf, isPassing } from './errors.js';
-import type { Peer, Scope } from './peer.js';
+import { applyArtifactUpdate } from '../../tasks/state/index.js';
+import { isActive, isWaiting } from '../../wire/states.js';
+import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../../wire/types.js';
+import { AgentCallError, detailsOf, isPassing } from '../errors.js';
+import type { Peer, Scope } from '../peer.js';
 
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 2000;
@@ -20,7 +20,7 @@ export function sameStatus(a: TaskStatus, b: TaskStatus): boolean {
 }
 
 /** Follows another agent's task from one message of ours until it ends or asks. */
-export class Turn {
+export class TaskFollower {
   private task: Task | undefined;
   private message: Message | undefined;
   /** Some agents go on showing a question for a moment after they have taken its answer. */

@@ -1,10 +1,10 @@
 import { AgentCard as SdkAgentCard } from '@a2a-js/sdk';
 import { isLegacyAgentCard, parseLegacyAgentCard } from '@a2a-js/sdk/compat/v0_3/client';
-import { verifyCardSignature } from '../signing/card-signature.js';
-import type { TrustedKeys } from '../signing/trusted-keys.js';
-import type { AgentCard } from '../wire/card.js';
-import { isJsonObject, type JsonObject } from '../wire/json.js';
-import { AgentCallError } from './errors.js';
+import { verifyCardSignature } from '../../signing/card-signature.js';
+import type { TrustedKeys } from '../../signing/trusted-keys.js';
+import type { AgentCard } from '../../wire/card.js';
+import { isJsonObject, type JsonObject } from '../../wire/json.js';
+import { AgentCallError } from '../errors.js';
 import { displayUrl } from './peer-fetch.js';
 
 const CARD_PATH = '/.well-known/agent-card.json';
