@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState, useSyncExternalStore, type ReactNode } from 'react';
-import { publishedSkills } from '../../../a2a/src/cli/published-skills.js';
+import { publishedSkills } from '../../../a2a/src/wire/published-skills.js';
 import type { TaskStatus } from '../../../a2a/src/wire/types.js';
 import { goTo, useAddress } from '../page/address.js';
 import { connect, credentialFields, type Secrets } from './agent/credentials.js';

@@ -1,5 +1,5 @@
 import { useRef, useState, type ReactNode } from 'react';
-import type { PublishedSkill } from '../../../../a2a/src/cli/published-skills.js';
+import type { PublishedSkill } from '../../../../a2a/src/wire/published-skills.js';
 import { answerPart } from '../../../../a2a/src/wire/extensions/structured-input.js';
 import type { Message, Part, SendRequest } from '../../../../a2a/src/wire/types.js';
 import { Parts } from '../../content/parts.js';

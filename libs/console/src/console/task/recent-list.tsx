@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { PublishedSkill } from '../../../../a2a/src/cli/published-skills.js';
+import type { PublishedSkill } from '../../../../a2a/src/wire/published-skills.js';
 import { stateInWords } from '../../../../a2a/src/wire/states.js';
 import { RelativeTime } from '../../content/time.js';
 import type { ConsoleState } from '../session/console-state.js';
