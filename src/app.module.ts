@@ -4,6 +4,7 @@ import { A2aModule } from 'nest-a2a';
 import { agents } from './agents.js';
 import { AppController } from './app.controller.js';
 import { AuthModule } from './auth/auth.module.js';
+import { dashboard } from './auth/operator.guard.js';
 import { secured } from './auth/secured.js';
 import { CrmModule } from './crm/crm.agent.js';
 import { SalesModule } from './sales/sales.agent.js';
@@ -19,6 +20,7 @@ import { TravelModule } from './travel/travel.agent.js';
         // Set OUTBOUND_ALLOW=127.0.0.1 to try a webhook or a file URL on this machine.
         outbound: { allow: ['public', ...(process.env.OUTBOUND_ALLOW?.match(/[^\s,]+/g) ?? [])] },
         console: true,
+        dashboard: dashboard(),
         ...storage(),
       }),
     }),

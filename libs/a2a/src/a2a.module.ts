@@ -16,7 +16,7 @@ import { serverOrigin } from './http/server-origin.js';
 import { A2A_OPTIONS, resolveOptions, type A2aOptions, type ResolvedOptions } from './options.js';
 import { Runtime } from './runtime.js';
 import { NestInternals } from './skills/nest/index.js';
-import { A2aTasks, EngineTasks } from './tasks/app/index.js';
+import { A2aTasks } from './tasks/app/index.js';
 import { Peers } from './tasks/run/index.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<A2aOptions>()
@@ -62,7 +62,7 @@ class A2aWorkModule implements OnApplicationBootstrap, OnModuleDestroy {
     },
     {
       provide: A2aTasks,
-      useFactory: (runtime: Runtime) => new EngineTasks(runtime.engine, runtime.waking),
+      useFactory: (runtime: Runtime) => runtime.tasks,
       inject: [Runtime],
     },
   ],
@@ -78,7 +78,7 @@ class A2aCoreModule extends ConfigurableModuleClass implements OnModuleInit, OnA
 
   async onModuleInit(): Promise<void> {
     await this.runtime.prepare((hostname) => serverOrigin(this.adapterHost, hostname));
-    mountHttp(this.adapterHost, this.runtime.endpoints);
+    mountHttp(this.adapterHost, this.runtime.endpoints, this.runtime.sites);
   }
 
   onApplicationShutdown(): Promise<void> {

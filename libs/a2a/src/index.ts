@@ -1,5 +1,6 @@
 export { A2aModule } from './a2a.module.js';
 export type { A2aOptions, AgentOptions } from './options.js';
+export type { DashboardOptions } from './dashboard/index.js';
 export type { AgentBinding } from './protocol/endpoint.js';
 
 export {

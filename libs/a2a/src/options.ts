@@ -1,6 +1,7 @@
 import type { Type } from '@nestjs/common';
 import type { JWK } from 'jose';
 import type { FileStorage } from './content/file-storage.js';
+import { resolveDashboard, type DashboardOptions } from './dashboard/index.js';
 import type { OutboundOptions } from './outbound/outbound.js';
 import type { AgentBinding } from './protocol/endpoint.js';
 import type { PushOptions } from './push/push.js';
@@ -50,6 +51,8 @@ export interface A2aOptions {
   shutdownGraceMs?: number;
   /** Serves the browser console at `<path>/console`. */
   console?: boolean;
+  /** Serves a page for operators, over the tasks of all agents. */
+  dashboard?: DashboardOptions;
 }
 
 export interface ResolvedOptions extends A2aOptions {
@@ -76,6 +79,7 @@ const MODULE_OPTIONS: KnownOptions<A2aOptions> = {
   limits: true,
   shutdownGraceMs: true,
   console: true,
+  dashboard: true,
 };
 
 const AGENT_OPTIONS: KnownOptions<AgentOptions & { answersWithoutTaskId?: string }> = {
@@ -140,6 +144,7 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
     restoreRequest: options.restoreRequest?.bind(options),
     agents,
     publicUrl: resolvePublicUrl(options.publicUrl),
+    dashboard: resolveDashboard(options.dashboard, agents),
     limits: resolveLimits(options.limits),
   };
 }

@@ -1,5 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { AgentCards } from './card/agent-cards.js';
+import { dashboardSite } from './dashboard/index.js';
+import type { Site } from './http/router.js';
 import type { ResolvedOptions } from './options.js';
 import { Outbound } from './outbound/outbound.js';
 import { AgentOperations } from './protocol/agent-operations.js';
@@ -12,6 +14,7 @@ import { buildAgent, discoverSkills, findSkill, type Agent } from './skills/agen
 import { identifier } from './skills/pipeline/index.js';
 import type { NestInternals } from './skills/nest/index.js';
 import { memoryStore } from './stores/memory-store.js';
+import { EngineTasks } from './tasks/app/index.js';
 import type { Cluster } from './tasks/cluster.js';
 import { Clock } from './tasks/clock.js';
 import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/engine/index.js';
@@ -25,7 +28,9 @@ import { MIB } from './wire/limits.js';
 export class Runtime {
   readonly engine: Engine;
   readonly waking: Waking;
+  readonly tasks: EngineTasks;
   endpoints: Endpoint[] = [];
+  sites: Site[] = [];
   private readonly store: TaskStore;
   private readonly agents = new Map<string, Agent>();
   private readonly retention: Retention;
@@ -68,6 +73,7 @@ export class Runtime {
     this.engine = new Engine(services, catalog, options.cluster);
     this.retention = new Retention(this.engine, options.retention);
     this.waking = new Waking(this.engine);
+    this.tasks = new EngineTasks(this.engine, this.waking);
   }
 
   /** Finds the skills, and then opens the store, so that a mistake leaves nothing open. */
@@ -116,6 +122,11 @@ export class Runtime {
         storage,
         console: options.console ?? false,
       });
+    }
+    if (options.dashboard) {
+      const agents = this.endpoints.map(({ agent }) => agent);
+      const parts = { tasks: this.tasks, log: engine.log, agents, pipeline: shared, limits, publicUrl };
+      this.sites = [await dashboardSite(options.dashboard, parts)];
     }
     await this.store.open({ onEvicted: (ids, heads) => void this.retention.onEvicted(ids, heads) });
   }

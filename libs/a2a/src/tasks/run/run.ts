@@ -2,8 +2,16 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { FileError } from '../../content/read-file.js';
 import { fieldsOf, type FileTarget } from '../../content/to-parts.js';
 import { logError } from '../../telemetry/log-error.js';
+import { isFinal } from '../../wire/states.js';
 import { RunOver } from '../exceptions.js';
-import { RESPONSE, statusEntry, stepNames, type Entry, type TaskError } from '../format/index.js';
+import {
+  readChildStep,
+  RESPONSE,
+  statusEntry,
+  stepNames,
+  type Entry,
+  type TaskError,
+} from '../format/index.js';
 import type { Watcher } from '../log/index.js';
 import type { Commit, TaskFold, TaskWriter } from '../state/index.js';
 import type { TaskHead } from '../store.js';
@@ -113,10 +121,24 @@ export class Run implements Watcher {
     return () => void this.listeners.delete(listening);
   }
 
-  /** Has the run suspend now, if it is only staying a moment for a child or a step's next attempt. Tells whether it is about to. */
+  /** Has the run suspend now, if it is only staying a moment for a child or a step's next attempt. Tells whether a moment more would help. */
   hurry(): boolean {
     this.branches.hurry();
-    return this.emit('hurry') || this.branches.isBlocked || this.isWaiting;
+    const isSending = (key: string): boolean => readChildStep(stepNames(key).at(-1) ?? '')?.kind === 'call';
+    return (
+      this.emit('hurry') ||
+      [...this.branches.steps.keys()].some(isSending) ||
+      this.branches.isBlocked ||
+      this.isWaiting
+    );
+  }
+
+  /** Resolves when the run is over, to whether its task is too. */
+  async hasTaskEnded(): Promise<boolean> {
+    const { stored } = await this.done;
+    if (stored || this.kind !== 'stored') return isFinal(this.fold.status.state);
+    const head = await this.services.log.head(this.fold.id).catch(() => undefined);
+    return head !== undefined && isFinal(head.state);
   }
 
   add(entry: Entry): void {
