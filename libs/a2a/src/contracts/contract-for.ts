@@ -48,7 +48,7 @@ export function serializeUnknown(value: unknown, _transformed?: boolean): Verdic
 }
 
 function isPlanned(schema: unknown): schema is Class {
-  return !isZodDto(schema) && (isStandardSchema(schema) ? isDtoClass(schema) : isDescribedClass(schema));
+  return isStandardSchema(schema) ? isDtoClass(schema) : isDescribedClass(schema);
 }
 
 function create(schema: unknown, isList: boolean): Contract {

@@ -148,6 +148,13 @@ describe('a class from createZodDto', () => {
     expect(contractFor(Count, { direction: 'input' }).parse({ n: 'a' })).toMatchObject(refusedAt('/n'));
   });
 
+  it('is not taken for a plain class inside another', () => {
+    class Outer {
+      @v.ValidateNested() count!: Count;
+    }
+    expect(() => contractFor(Outer)).toThrow(/Outer\.count/);
+  });
+
   it('is not converted a second time by a caller that shares it', () => {
     expect(callerContractFor(Count).serialize({ n: 1 })).toEqual(ok({ n: 1 }));
     expect(callerContractFor([Count]).parse([{ n: 2 }])).toEqual(ok([{ n: 2 }]));

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../../wire/json.js';
 import type { Direction } from '../contract.js';
+import { isDtoClass } from '../dto/index.js';
 import { ADVISORY, asPublished } from '../json-schema/index.js';
 import { isStandardSchema } from '../schema.js';
 import { readDateTime, type Properties } from '../values/index.js';
@@ -81,10 +82,10 @@ interface ZodDto {
   schema: StandardSchemaV1 & { array(): StandardSchemaV1 };
 }
 
-/** Whether this is a class from nestjs-zod's `createZodDto`. */
+/** Whether this is a class from nestjs-zod's `createZodDto`, to which no validators were added. */
 export function isZodDto(value: unknown): value is ZodDto {
   const { isZodDto: isMarked, schema } = (value ?? {}) as Properties;
-  return typeof value === 'function' && isMarked === true && isStandardSchema(schema);
+  return typeof value === 'function' && isMarked === true && isStandardSchema(schema) && !isDtoClass(value);
 }
 
 export function zodSchemaOf({ schema }: ZodDto, isList: boolean): StandardSchemaV1 {

@@ -74,8 +74,8 @@ export function apiSchemaOf(cls: object): { name?: string; notes: JsonObject } {
 
 /** Whether any decorator names a property of this class, so that it can serve as a contract. */
 export function isDescribedClass(value: unknown): value is Class {
-  return (
-    isClass(value) &&
-    (isDtoClass(value) || documentedOf(value).size > 0 || exposedProperties(value, 'output').length > 0)
-  );
+  if (isDtoClass(value)) return true;
+  // What a class from `createZodDto` tells Swagger is only a sketch of its schema.
+  if (!isClass(value) || 'isZodDto' in value) return false;
+  return documentedOf(value).size > 0 || exposedProperties(value, 'output').length > 0;
 }
