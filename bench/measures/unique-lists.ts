@@ -3,7 +3,15 @@ import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { ArrayUnique, IsInt } from 'class-validator';
-import { A2aModule, AgentSkill, CurrentTask, DataPart, JsonSchema, TaskContext, type JsonValue } from 'nest-a2a';
+import {
+  A2aModule,
+  AgentSkill,
+  CurrentTask,
+  DataPart,
+  JsonSchema,
+  TaskContext,
+  type JsonValue,
+} from 'nest-a2a';
 import { alternate, median, message, send } from '../load.js';
 import type { BenchServer, Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';

@@ -102,6 +102,8 @@ it.each<[JsonObject, JsonValue, string[]]>([
     ['must not hold an item twice'],
   ],
   [{ uniqueItems: true }, ['\uD800', '\uD801'].map((end) => 'x'.repeat(20_000) + end), []],
+  [{ uniqueItems: true }, ['a', 'b'].map((end) => [['x'.repeat(50) + end]]), []],
+  [{ uniqueItems: true }, ['a', 'a'].map((end) => [['x'.repeat(50) + end]]), ['must not hold an item twice']],
   [{ dependencies: { a: ['say "b".'] } }, { a: 1 }, ['/say "b".: is required']],
   [
     {
@@ -138,7 +140,7 @@ describe('the work of a check', () => {
   it('follows the depth of lists of unique lists', () => {
     const at = (depth: number) =>
       reads({ uniqueItems: true, items: { $ref: '#' } }, (counted) =>
-        Array.from({ length: depth }).reduce((inner) => counted([inner]), 1),
+        Array.from({ length: depth }).reduce((inner) => counted([inner, 'x'.repeat(50)]), 1),
       );
     expect(at(200)).toBeLessThan(11 * at(20));
   });

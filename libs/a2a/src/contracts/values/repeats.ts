@@ -17,17 +17,23 @@ function keyOf(value: string | number): string {
 const identityOf = (value: unknown): unknown =>
   typeof value === 'string' || typeof value === 'number' ? keyOf(value) : value;
 
-/** An array that is not changed once it has been searched, and whose `indexOf` takes constant time. */
+/** An array that is not changed once it has been searched, and whose `indexOf` reads each item only once. */
 class IndexedList extends Array<unknown> {
-  #firstPlaces: Map<unknown, number> | undefined;
+  readonly #firstPlaces = new Map<unknown, number>();
+  #indexed = 0;
 
   override indexOf(value: unknown, from?: number): number {
     if (from !== undefined || Number.isNaN(value)) return super.indexOf(value, from);
-    if (!this.#firstPlaces) {
-      this.#firstPlaces = new Map();
-      for (let at = this.length - 1; at >= 0; at--) this.#firstPlaces.set(identityOf(this[at]), at);
+    const wanted = identityOf(value);
+    const known = this.#firstPlaces.get(wanted);
+    if (known !== undefined) return known;
+    while (this.#indexed < this.length) {
+      const at = this.#indexed++;
+      const key = this[at] === value ? wanted : identityOf(this[at]);
+      if (!this.#firstPlaces.has(key)) this.#firstPlaces.set(key, at);
+      if (key === wanted) return at;
     }
-    return this.#firstPlaces.get(identityOf(value)) ?? -1;
+    return -1;
   }
 }
 
@@ -39,7 +45,10 @@ export function indexed(value: unknown): unknown {
   return Array.isArray(value) ? IndexedList.from(value) : value;
 }
 
-/** Finds equal JSON values. Each object is read once, however many of the lists around it are searched. */
+/** An object this small is its own name, which is cheaper than remembering it. */
+const MAX_NAME_LENGTH = 40;
+
+/** Finds equal JSON values. A larger object is read once, however many of the lists around it are searched. */
 export class Repeats {
   private readonly ofObject = new Map<object, string>();
   private readonly ofContent = new Map<string, string>();
@@ -52,7 +61,9 @@ export class Repeats {
     if (typeof value !== 'object' || value === null) return JSON.stringify(value);
     let name = this.ofObject.get(value);
     if (name === undefined) {
-      const content = keyOf(this.contentOf(value));
+      const text = this.contentOf(value);
+      if (text.length <= MAX_NAME_LENGTH) return text;
+      const content = keyOf(text);
       name = this.ofContent.get(content) ?? `#${this.ofContent.size}`;
       this.ofContent.set(content, name);
       this.ofObject.set(value, name);
@@ -61,8 +72,8 @@ export class Repeats {
   }
 
   private contentOf(value: object): string {
-    if (Array.isArray(value)) return `[${value.map((item) => this.nameOf(item)).join()}`;
+    if (Array.isArray(value)) return `[${value.map((item) => this.nameOf(item)).join()}]`;
     const members = Object.entries(value).map(([key, each]) => `${JSON.stringify(key)}:${this.nameOf(each)}`);
-    return `{${members.sort().join()}`;
+    return `{${members.sort().join()}}`;
   }
 }
