@@ -9,10 +9,11 @@ import { ceiling, workers } from './measures/queue.js';
 import { stored } from './measures/stored.js';
 import { streams } from './measures/streams.js';
 import { idle, stalled } from './measures/subscribers.js';
+import { uniqueLists } from './measures/unique-lists.js';
 import { Processes } from './processes.js';
 import { isMet, TABLE_HEAD, tableLine } from './row.js';
 
-const MEASURES = { calls, streams, stored, heap, idle, stalled, file, workers, ceiling };
+const MEASURES = { calls, streams, stored, heap, idle, stalled, file, workers, ceiling, uniqueLists };
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { chart: { type: 'string' } } });
 const unknown = positionals.find((name) => !(name in MEASURES));

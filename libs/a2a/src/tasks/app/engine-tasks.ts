@@ -103,11 +103,12 @@ export class EngineTasks extends A2aTasks {
     const { log } = this.engine;
     return new Observable((subscriber) => {
       const follow = async (): Promise<void> => {
-        const fold = await log.latest(id);
-        if (!fold) throw taskNotFound();
-        const cursor = new Cursor(log, id, fold.version).catchUp();
+        const head = await log.head(id);
+        const opening = head && (await log.view(head, openingOf));
+        if (!opening) throw taskNotFound();
+        const cursor = new Cursor(log, id, opening.version).catchUp();
         subscriber.add(() => cursor.close());
-        for await (const events of eventStream(log, openingOf(fold), cursor, isFinal)) {
+        for await (const events of eventStream(log, opening, cursor, isFinal)) {
           for (const event of structuredClone(events)) subscriber.next(event);
         }
         subscriber.complete();

@@ -5,6 +5,7 @@ import type { Caller } from '../caller.js';
 import { EndedTask, type Engine } from '../engine/index.js';
 import { digest, statusEntry, stepNames, timeOrderedId, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
+import { memory, weightOf } from '../memory/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { TaskFold, TaskWriter } from '../state/index.js';
 import { RetryCopy } from './retry-copy.js';
@@ -13,20 +14,20 @@ import { planRetry } from './retry-plan.js';
 /** Gives the id of the task that retries this one, which it makes unless there is one. */
 export async function retryTask(engine: Engine, id: string, by: Caller | undefined): Promise<string> {
   const { log, services } = engine;
-  const { fold, entries } = await readWhole(log, id);
-  const messageKey = digest(['retry', id]);
-  const retryId =
-    (await log.index.findMessage(messageKey)) ?? (await makeRetry(engine, fold, entries, messageKey));
-  if (fold.actions.every(({ as }) => as !== retryId)) {
-    await new EndedTask(fold, services).add({
-      type: 'action',
-      action: 'retried',
-      by,
-      at: Date.now(),
-      as: retryId,
-    });
+  // The old log and its copy.
+  const hold = await memory.requests.take(2 * log.knownWeight(id));
+  try {
+    const { fold, entries } = await readWhole(log, id);
+    hold.resize(2 * weightOf(entries));
+    const messageKey = digest(['retry', id]);
+    const as =
+      (await log.index.findMessage(messageKey)) ?? (await makeRetry(engine, fold, entries, messageKey));
+    if (fold.actions.every((action) => action.as !== as))
+      await new EndedTask(fold, services).add({ type: 'action', action: 'retried', by, at: Date.now(), as });
+    return as;
+  } finally {
+    hold.release();
   }
-  return retryId;
 }
 
 async function makeRetry(

@@ -2,6 +2,7 @@ import { Logger } from '@nestjs/common';
 import { isFinal } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import type { ChildTask } from '../format/index.js';
+import { memory, weightOfFold } from '../memory/index.js';
 import { needsCleanUp, type Run } from '../run/index.js';
 import { LEASE_MS, RENEW_MS } from '../timing.js';
 import { EndedTask } from './ended-task.js';
@@ -12,6 +13,8 @@ const LAST_STEPS_MS = 10_000;
 /** How long after a task's end its children are still tried. */
 const CHILDREN_MS = 24 * 60 * 60 * 1000;
 const CHILD_PAUSE_MS = { least: 1000, most: 5 * 60 * 1000 };
+
+type Job = (task: EndedTask) => Promise<unknown>;
 
 /**
  * What follows a task's end: its children are canceled, steps that finish late are recorded and, unless it
@@ -31,14 +34,14 @@ export class CleanUp {
   /** For a task that no run held as it ended, or whose clean-up was cut short. */
   all(taskId: string): void {
     if (this.jobs.has(taskId)) return;
-    this.job(taskId, (task) =>
+    this.job(taskId, false, (task) =>
       Promise.all([this.cancelChildren(task), new Undoing(task, this.setup).perform()]),
     );
   }
 
   /** For a task that was canceled under a live run, which knows its steps best. */
   children(taskId: string): void {
-    this.job(taskId, (task) => this.cancelChildren(task));
+    this.job(taskId, false, (task) => this.cancelChildren(task));
   }
 
   /** For a run that is over. It may have ended its task, or lost it to a cancel or to another run. */
@@ -47,14 +50,14 @@ export class CleanUp {
     const hasUndo = fold.replay.usesAlarm && [...fold.replay.steps.values()].some(({ undo }) => undo);
     const isCompleted = wroteEnd && fold.status.state === 'TASK_STATE_COMPLETED';
     if (wroteEnd ? needsCleanUp(fold) : hasUndo) {
-      this.job(fold.id, (task) =>
+      this.job(fold.id, true, (task) =>
         Promise.all([wroteEnd && this.cancelChildren(task), this.steps(task, run, true)]),
       );
     }
     if (isCompleted || branches.steps.size + branches.unrecorded.size === 0) return;
     // No job waits for these, or a step that hangs would keep the app from closing.
     void Promise.all(branches.steps.values()).then(() => {
-      if (branches.unrecorded.size > 0) this.job(fold.id, (task) => this.steps(task, run, false));
+      if (branches.unrecorded.size > 0) this.job(fold.id, true, (task) => this.steps(task, run, false));
     });
   }
 
@@ -98,7 +101,7 @@ export class CleanUp {
   }
 
   /** What fails here has been logged, and is left to the alarm. */
-  private job(taskId: string, work: (task: EndedTask) => Promise<unknown>): void {
+  private job(taskId: string, isFromRun: boolean, work: Job): void {
     const before = this.jobs.get(taskId);
     const job = new Promise<void>((finish) =>
       inEmptyContext(() => {
@@ -106,21 +109,26 @@ export class CleanUp {
           if (this.jobs.get(taskId) === job) this.jobs.delete(taskId);
           finish();
         };
-        (before ?? Promise.resolve()).then(() => this.perform(taskId, work)).then(last, last);
+        (before ?? Promise.resolve()).then(() => this.perform(taskId, isFromRun, work)).then(last, last);
       }),
     );
     this.jobs.set(taskId, job);
   }
 
-  private async perform(taskId: string, work: (task: EndedTask) => Promise<unknown>): Promise<void> {
+  private async perform(taskId: string, isFromRun: boolean, work: Job): Promise<void> {
     const { services, closing } = this.setup;
     const { clock, log } = services;
     const fold = await log.latest(taskId);
     if (!fold || !isFinal(fold.status.state) || fold.unknownEntry !== undefined) return;
+    // What a run has brought is known only to this process, and cannot be left to the alarm.
+    const hold = memory.runs[isFromRun ? 'charge' : 'claim'](weightOfFold(fold));
     const task = new EndedTask(fold, services);
     const renew = (): void => void task.setAlarm(clock.later(LEASE_MS)).catch(() => undefined);
     const renewing = setInterval(renew, RENEW_MS).unref();
-    await work(task).finally(() => clearInterval(renewing));
+    await work(task).finally(() => {
+      clearInterval(renewing);
+      hold.release();
+    });
 
     const { least, most } = CHILD_PAUSE_MS;
     const { replay } = task.fold;

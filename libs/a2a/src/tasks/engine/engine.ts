@@ -6,6 +6,7 @@ import type { Task } from '../../wire/types.js';
 import type { Cluster } from '../cluster.js';
 import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
+import { weightOfRun } from '../memory/index.js';
 import {
   needsCleanUp,
   Run,
@@ -92,7 +93,7 @@ export class Engine {
     if (skill && !here && !this.cluster?.available) {
       throw new A2aError('Unavailable', 'The job queue is unavailable. Try again shortly.');
     }
-    const leavePlace = here && this.runs.reserve();
+    const leavePlace = here && this.runs.reserve(weightOfRun(fold, start.admission));
     if (here) {
       writer.lease = randomUUID();
       if (fold.status.state !== 'TASK_STATE_WORKING') writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
@@ -128,7 +129,7 @@ export class Engine {
 
   /** Runs a skill that answers with a bare message. Nothing is stored. */
   runUnstored(writer: TaskWriter, skill: Runnable, start: RunStart): Run {
-    this.runs.reserve()();
+    this.runs.assertRoom(weightOfRun(writer.fold, start.admission));
     return this.runs.start(new Run(writer, this.services, 'bare'), skill, start);
   }
 
@@ -146,8 +147,9 @@ export class Engine {
   async claim(taskId: string): Promise<Run | undefined> {
     const head = await this.log.head(taskId);
     const skill = head && this.catalog.find(head.agentId, head.skill);
-    const isFree = skill && isActive(head.state) && head.lease === null && this.runs.room > 0;
-    const fold = isFree && (await this.log.load(head));
+    if (!skill || !isActive(head.state) || head.lease !== null) return undefined;
+    this.runs.assertRoom(this.log.knownWeight(taskId));
+    const fold = await this.log.load(head);
     if (!fold || fold.unknownEntry !== undefined) return undefined;
     const writer = new TaskWriter(fold);
     writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));

@@ -5,6 +5,7 @@ import { markFailed, traced } from '../../telemetry/spans.js';
 import { A2aError } from '../../wire/errors.js';
 import { stateInWords } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
+import { memory, weightOfRun, type Hold } from '../memory/index.js';
 import { shuttingDown } from '../reading/index.js';
 import type { Run, Runnable, RunResult, RunServices, RunStart } from '../run/index.js';
 import type { TaskHead } from '../store.js';
@@ -45,8 +46,8 @@ export class LiveRuns {
     return [...this.runs.keys()].filter(({ kind }) => kind === 'stored').map(leaseOf);
   }
 
-  /** Keeps a place for a run until the returned function is called, or throws a 503. */
-  reserve(): () => void {
+  /** Keeps a place, and this much memory, for a run until the returned function is called, or throws a 503. */
+  reserve(weight: number): () => void {
     if (this.closing.aborted) throw shuttingDown();
     if (this.room <= 0) {
       const { runningTasks } = this.services.limits;
@@ -55,14 +56,24 @@ export class LiveRuns {
         `The agent is at limits.runningTasks (${runningTasks}). Try again shortly.`,
       );
     }
+    const hold = memory.runs.claim(weight);
     this.starting += 1;
-    return () => void (this.starting -= 1);
+    return () => {
+      this.starting -= 1;
+      hold.release();
+    };
+  }
+
+  /** Throws the 503 that `reserve` would. */
+  assertRoom(weight: number): void {
+    this.reserve(weight)();
   }
 
   start(run: Run, skill: Runnable, start: RunStart): Run {
     this.runs.set(run, skill);
     if (run.kind === 'stored') this.services.log.watchers.add(run.fold.id, run);
-    const follow = (): void => void this.follow(run, skill, start);
+    const hold = memory.runs.charge(weightOfRun(run.fold, start.admission));
+    const follow = (): void => void this.follow(run, skill, start, hold);
     // Whoever woke the task, an approver or a timer, is not its caller.
     if (start.admission) follow();
     else inEmptyContext(follow);
@@ -106,7 +117,7 @@ export class LiveRuns {
       await this.services.log.leases.renew(handedOver, Date.now()).catch(() => undefined);
   }
 
-  private follow(run: Run, skill: Runnable, start: RunStart): Promise<void> {
+  private follow(run: Run, skill: Runnable, start: RunStart, hold: Hold): Promise<void> {
     const { fold } = run;
     const { timeoutMs } = skill;
     const timeOut = (): void =>
@@ -126,6 +137,7 @@ export class LiveRuns {
         );
         const result = await run.done;
         clearTimeout(timer);
+        hold.release();
         this.runs.delete(run);
         this.services.log.watchers.delete(fold.id, run);
         instruments().runTime.record((performance.now() - began) / 1000, labels);

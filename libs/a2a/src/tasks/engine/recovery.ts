@@ -54,7 +54,10 @@ export class Recovery {
     if (heads.length === 0) return;
     await engine.log.leases.renew(heads, Date.now() + REQUEUE_MS);
     if (engine.cluster) await Promise.all(heads.map((head) => engine.enqueue(head)));
-    else await fewAtATime(heads, ({ id }) => engine.claim(id));
+    else
+      await fewAtATime(heads, ({ id }) =>
+        engine.claim(id).catch((error: Error) => this.backlog.add(id, error.message)),
+      );
   }
 
   private async takeOver(heads: TaskHead[]): Promise<void> {
@@ -78,7 +81,8 @@ export class Recovery {
       if (Date.now() - (head.dueAt ?? 0) < REMOVED_MS) return;
     } else if (!skill && Date.now() - head.updatedAt < services.alarms.waitingMs) throw notServed(head);
     // Reading its log would be of no use yet.
-    if (skill && skill.restarts > 0 && engine.runsHere(skill)) engine.runs.reserve()();
+    if (skill && skill.restarts > 0 && engine.runsHere(skill))
+      engine.runs.assertRoom(engine.log.knownWeight(head.id));
     const fold = await engine.log.load(head);
     if (!fold) return;
     assertUnderstood(fold);

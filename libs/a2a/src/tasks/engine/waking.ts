@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import { statusEntry } from '../format/index.js';
+import { memory, weightOfFold } from '../memory/index.js';
 import { isAsleep, TaskWriter, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { LEASE_MS } from '../timing.js';
@@ -74,34 +75,33 @@ export class Waking {
     });
   }
 
-  private async see(head: TaskHead, onSlow: () => void): Promise<void> {
+  private async see(head: TaskHead, onSlow: () => void): Promise<unknown> {
     const { engine } = this;
     const { log, alarms, clock } = engine.services;
     if (isFinal(head.state)) return engine.cleanUp.all(head.id);
     // An event for a task that runs, or is about to, reaches that run.
-    if (isActive(head.state) && !isAsleep(head)) {
-      await log.alarms?.setAlarm(head, null);
-      return;
-    }
+    if (isActive(head.state) && !isAsleep(head)) return log.alarms?.setAlarm(head, null);
     const fold = await log.load(head);
-    if (!fold) return;
+    if (!fold) return undefined;
     assertUnderstood(fold);
 
     if (alarms.dueAt(fold) <= clock.now()) return this.resume(fold);
     onSlow();
     if (await this.childHasNews(fold)) return this.resume(fold);
+    // Neither is awaited here, so that this fold is let go of while they wait their turn.
     if (alarms.expiresAt(fold) <= clock.now())
-      await engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
-    else await log.alarms?.setAlarm(head, alarms.timeFor(fold));
+      return engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
+    return log.alarms?.setAlarm(head, alarms.timeFor(fold));
   }
 
   private async childHasNews(fold: TaskFold): Promise<boolean> {
     const { status, question, replay } = fold;
     const watched = isWaiting(status.state) ? [question] : (replay.suspension?.waits ?? []);
     const children = watched.flatMap((one) => one?.child ?? []);
-    return (
-      await Promise.all(children.map((child) => this.engine.services.peers.hasNews(fold, child)))
-    ).includes(true);
+    if (children.length === 0) return false;
+    const hold = memory.runs.claim(weightOfFold(fold));
+    const news = Promise.all(children.map((child) => this.engine.services.peers.hasNews(fold, child)));
+    return (await news.finally(() => hold.release())).includes(true);
   }
 
   /** The write names the version that it follows, so a deadline and an answer cannot both win. */

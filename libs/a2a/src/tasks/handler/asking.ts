@@ -14,6 +14,8 @@ import { deadlineIn } from './waiting.js';
 export interface Ask extends Pick<Question, 'answeredBy' | 'askedBy' | 'open' | 'child'> {
   content: Content;
   key: string | undefined;
+  /** For a question that is put again under a new key, and has to keep its id. */
+  id?: string;
   schema?: JsonObject;
   /** Checks the stored answer again, and turns it into what the handler wants. */
   contract?: Contract;
@@ -81,7 +83,7 @@ class Asking {
     const repeated = this.against && fold.question?.key === this.identity.key ? fold.question : undefined;
     const question: Question = {
       kind: 'ask',
-      id: repeated?.id ?? nextQuestionId(fold),
+      id: repeated?.id ?? this.ask.id ?? nextQuestionId(fold),
       prompt,
       schema,
       ...this.identity,

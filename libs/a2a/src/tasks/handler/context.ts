@@ -6,7 +6,7 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message, Task } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
 import { RESPONSE } from '../format/index.js';
-import { conversationOf } from '../reading/index.js';
+import { conversationOf, referencedTasks } from '../reading/index.js';
 import {
   render,
   RUN_INTERNALS,
@@ -111,25 +111,20 @@ export class RunContext extends TaskContext {
 
   async conversation({ limit = 100 }: { limit?: number } = {}): Promise<Message[]> {
     const { services, fold } = this.#run;
-    return structuredClone(await this.#scope.current.order.first(conversationOf(services.log, fold, limit)));
+    return structuredClone(
+      await this.#scope.current.order.first(conversationOf(services.log, fold, limit, this.#run.done)),
+    );
   }
 
   referencedTasks(): Promise<Task[]> {
-    return this.#scope.current.order.first(this.#referencedTasks());
+    const { services, fold, done } = this.#run;
+    return this.#scope.current.order.first(
+      referencedTasks(services.log, fold.request.references ?? [], done),
+    );
   }
 
   get [RUN_INTERNALS](): RunInternals {
     return bridgeTo(this.#scope, this.#data);
-  }
-
-  async #referencedTasks(): Promise<Task[]> {
-    const { fold, services } = this.#run;
-    const tasks: Task[] = [];
-    for (const id of fold.request.references ?? []) {
-      const referenced = await services.log.latest(id);
-      if (referenced) tasks.push(referenced.toTask());
-    }
-    return tasks;
   }
 
   async #waitFor(name: string, schema: Schema | undefined, options: Deadline | undefined): Promise<unknown> {
