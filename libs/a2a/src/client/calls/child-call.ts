@@ -119,7 +119,8 @@ export class ChildCall {
     try {
       await this.run.trackChild({ peer: peer.name, taskId }, true);
     } catch (error) {
-      await cancelQuietly(peer, taskId, { parent: this.parent });
+      // A parent that goes on elsewhere sends the same message again, and gets this child.
+      if (await this.run.hasEnded?.()) await cancelQuietly(peer, taskId, { parent: this.parent });
       throw error;
     }
   }

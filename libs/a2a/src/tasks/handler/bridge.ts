@@ -55,6 +55,7 @@ export function bridgeTo(root: Scope, data: unknown): RunInternals {
       return replay.steps.get(repeats.peek(stepLabel(name, keys?.at(-1))))?.position !== undefined;
     },
     inOrder: (work) => root.current.order.first(work),
+    hasEnded: () => run.hasTaskEnded(),
     trackChild: (child, open) => {
       run.add({ type: 'child', child, open });
       return handled(run.stored());
