@@ -1,1 +1,0 @@
-export { publishedSkills, type PublishedSkill } from '../wire/published-skills.js';
