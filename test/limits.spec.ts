@@ -1,14 +1,13 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdir, mkdtemp, rm } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { BinaryWriter } from '@bufbuild/protobuf/wire';
-import { transformFile } from '@swc/core';
-import { build } from 'esbuild';
 import { partsToText, type Task } from 'nest-a2a';
 import { OfficialClient, outcomeOf, type Binding } from './support/bindings.js';
+import { bundle } from './support/bundle.js';
 import { eventually } from './support/eventually.js';
 import { loopbackServer, type LoopbackServer } from './support/loopback-server.js';
 import { field, grpcCall, grpcClient, sendBytes } from './support/raw-grpc.js';
@@ -21,31 +20,7 @@ let directory: string;
 let origin: LoopbackServer;
 
 beforeAll(async () => {
-  await mkdir('.cache', { recursive: true });
-  directory = await mkdtemp(resolve('.cache/limits-'));
-  // Nest needs decorator metadata, which swc writes and esbuild does not.
-  const jsc = {
-    target: 'es2022',
-    parser: { syntax: 'typescript', decorators: true },
-    transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
-  } as const;
-  await build({
-    entryPoints: ['test/fixtures/limits-agent.ts'],
-    outfile: join(directory, 'agent.mjs'),
-    bundle: true,
-    packages: 'external',
-    platform: 'node',
-    format: 'esm',
-    plugins: [
-      {
-        name: 'swc',
-        setup: (bundler) =>
-          bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => ({
-            contents: (await transformFile(path, { jsc })).code,
-          })),
-      },
-    ],
-  });
+  directory = await bundle('test/fixtures/limits-agent.ts');
   origin = await loopbackServer((request, response) => {
     if (request.method === 'POST') response.end();
     else Readable.from(endless()).pipe(response);

@@ -3,14 +3,28 @@ import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
-import { blankDeepJson, maxContainers, nestsDeeper, tooDeep, tooDense } from '../wire/depth.js';
+import { heavyTurn, weightOfStructure } from '../tasks/memory/index.js';
+import {
+  blankDeepJson,
+  maxContainers,
+  nestsDeeper,
+  tooDeep,
+  tooDense,
+  type Structure,
+} from '../wire/depth.js';
 import { A2aError, quote } from '../wire/errors.js';
 import type { Limits } from '../wire/limits.js';
+import { Arrival, tooLarge, UNCOUNTED_LENGTH, type Arriving } from './arrival.js';
 
 /** With the bytes, for a guard that checks a signature over them. */
 export interface ReceivedBody extends RequestBody {
   bytes?: Buffer;
+  /** It was refused while it was still arriving. */
+  isUnread?: boolean;
 }
+
+/** Dense JSON of this length takes some milliseconds to parse and check. */
+const HEAVY_LENGTH = 64 * 1024;
 
 const JSON_TYPE = /^application\/([\w.-]+\+)?json\s*(;|$)/i;
 
@@ -20,23 +34,33 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** Reads and parses a request's body under the agent's own limits. It never rejects. */
 export async function receiveBody(
   stream: Readable,
-  headers: IncomingHttpHeaders,
+  arriving: Arriving,
   limits: Limits,
 ): Promise<ReceivedBody> {
-  let bytes: Buffer;
+  const { headers } = arriving.rawRequest;
+  const declared = Number(headers['content-length']);
   try {
-    if (Number(headers['content-length']) > limits.requestBytes) return { error: tooLarge(limits) };
-    bytes = await getRawBody(stream, { limit: limits.requestBytes });
+    if (declared > limits.requestBytes) throw tooLarge(limits);
+    // The app may have put a stream between, such as one that unzips.
+    if (declared <= UNCOUNTED_LENGTH && stream === arriving.rawRequest) {
+      const bytes = await getRawBody(stream, { limit: limits.requestBytes });
+      await endOfTurn();
+      return parseBody(bytes, headers, limits);
+    }
+    const arrival = new Arrival(arriving);
+    const bytes = await arrival.read(stream, declared, limits);
+    const structure = blankDeepJson(bytes, limits.depth);
+    if (structure.containers <= maxContainers(limits))
+      await arrival.makeRoom(bytes.length, weightOfStructure(structure));
+    await (bytes.length > HEAVY_LENGTH ? heavyTurn() : endOfTurn());
+    return parseBody(bytes, headers, limits, structure);
   } catch (cause) {
-    return (cause as getRawBody.RawBodyError).type === 'entity.too.large'
-      ? { error: tooLarge(limits) }
-      : { error: new A2aError('ParseError', 'The body broke off before its end.', { cause }) };
+    if (cause instanceof A2aError) return { error: cause, isUnread: !stream.readableEnded };
+    return { error: new A2aError('ParseError', 'The body broke off before its end.', { cause }) };
   } finally {
     // The rest is read and dropped, because a client that cannot finish sending never reads the refusal.
     if (!stream.readableEnded) stream.resume();
   }
-  await endOfTurn();
-  return parseBody(bytes, headers, limits);
 }
 
 let gathering: Promise<void> | undefined;
@@ -73,10 +97,15 @@ function isJson(headers: IncomingHttpHeaders): boolean {
   return JSON_TYPE.test(headers['content-type'] ?? '');
 }
 
-function parseBody(bytes: Buffer, headers: IncomingHttpHeaders, limits: Limits): ReceivedBody {
+function parseBody(
+  bytes: Buffer,
+  headers: IncomingHttpHeaders,
+  limits: Limits,
+  structure?: Structure,
+): ReceivedBody {
   if (bytes.length === 0) return {};
   if (!isJson(headers)) return { error: notJson(headers) };
-  const { deep, containers } = blankDeepJson(bytes, limits.depth);
+  const { deep, containers } = structure ?? blankDeepJson(bytes, limits.depth);
   if (containers > maxContainers(limits)) return { error: tooDense(limits) };
   const error = deep ? tooDeep(limits.depth) : undefined;
   try {
@@ -89,11 +118,4 @@ function parseBody(bytes: Buffer, headers: IncomingHttpHeaders, limits: Limits):
         : (cause as Error).message;
     return { error: error ?? new A2aError('ParseError', `The body is not JSON in UTF-8: ${why}`) };
   }
-}
-
-function tooLarge({ requestBytes }: Limits): A2aError {
-  return new A2aError(
-    'TooLarge',
-    `The request is larger than the ${requestBytes} bytes that limits.requestBytes allows. Send large files by URL.`,
-  );
 }

@@ -1,7 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline, Readable } from 'node:stream';
-import type { RequestBody } from '../protocol/bindings/exchange.js';
-import { adoptBody, receiveBody } from './body.js';
+import { adoptBody, receiveBody, type ReceivedBody } from './body.js';
 import type { Match, Router } from './router.js';
 import { serve } from './serve.js';
 
@@ -22,16 +21,16 @@ export interface ExpressApp {
 
 /** Adds two layers: the first of all reads our bodies, and the last answers, after the app's middleware. */
 export function mountOnExpress(app: ExpressApp, router: Router): void {
-  const bodies = new WeakMap<Request, RequestBody>();
+  const bodies = new WeakMap<Request, ReceivedBody>();
 
-  async function bodyOf(request: Request, { route }: Match): Promise<RequestBody> {
+  async function bodyOf(request: Request, response: ServerResponse, { route }: Match): Promise<ReceivedBody> {
     if (route.verb !== 'POST') return {};
     const known = bodies.get(request);
     if (known) return known;
     const { limits } = route.endpoint;
     const body = request.readableEnded
       ? adoptBody(request.body, request.headers, limits)
-      : await receiveBody(request, request.headers, limits);
+      : await receiveBody(request, { request, rawRequest: request, rawResponse: response }, limits);
     bodies.set(request, body);
     request.body = body.error ? undefined : body.value;
     request.rawBody ??= body.bytes;
@@ -41,7 +40,7 @@ export function mountOnExpress(app: ExpressApp, router: Router): void {
   }
 
   async function answer(request: Request, response: ServerResponse, match: Match): Promise<void> {
-    const body = await bodyOf(request, match);
+    const body = await bodyOf(request, response, match);
     const answered = await serve(match, {
       request,
       reply: response,
@@ -61,12 +60,12 @@ export function mountOnExpress(app: ExpressApp, router: Router): void {
     }
   }
 
-  app.use((request, _response, next) => {
+  app.use((request, response, next) => {
     const match = request.method === 'POST' && router.match(request.method, request.url);
     if (!match) return next();
-    bodyOf(request, match).then(({ error }) => {
-      // A body that is refused for its size is still arriving, and the app's parser must not start on it.
-      if (error?.kind === 'TooLarge') hideBody(request);
+    bodyOf(request, response, match).then(({ isUnread }) => {
+      // A body that is refused may still be arriving, and the app's parser must not start on it.
+      if (isUnread) hideBody(request);
       next();
     }, next);
   });

@@ -6,6 +6,7 @@ import type { Router } from './router.js';
 import { serve } from './serve.js';
 
 const BODY = Symbol('nest-a2a:body');
+const RESPONSE = Symbol('nest-a2a:response');
 
 // The parts of Fastify that are used, since its types are not a dependency.
 interface Request {
@@ -14,6 +15,7 @@ interface Request {
   host?: string;
   rawBody?: Buffer;
   [BODY]?: RequestBody;
+  [RESPONSE]: ServerResponse;
 }
 
 interface Reply {
@@ -34,6 +36,7 @@ export interface FastifyApp {
     method: string;
     url: string;
     exposeHeadRoute: boolean;
+    onRequest(request: Request, reply: Reply, done: () => void): void;
     handler(request: Request, reply: Reply): void;
     errorHandler(error: { code?: string }, request: Request, reply: Reply): void;
   }): unknown;
@@ -44,7 +47,8 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
   async function parse(request: Request, payload: Readable): Promise<unknown> {
     const route = router.match(request.raw.method, request.raw.url)?.route;
     if (route?.verb !== 'POST') return undefined;
-    const body = await receiveBody(payload, request.raw.headers, route.endpoint.limits);
+    const arriving = { request, rawRequest: request.raw, rawResponse: request[RESPONSE] };
+    const body = await receiveBody(payload, arriving, route.endpoint.limits);
     request[BODY] = body;
     request.rawBody ??= body.bytes;
     return body.error ? undefined : body.value;
@@ -70,6 +74,11 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
           method: verb,
           url: urlOf(template),
           exposeHeadRoute: false,
+          onRequest(request, reply, done) {
+            // A body parser is not given the reply.
+            request[RESPONSE] = reply.raw;
+            done();
+          },
           handler: (request, reply) => answer(request, reply, request[BODY] ?? {}),
           errorHandler(error, request, reply) {
             if (error.code !== 'FST_ERR_CTP_INVALID_MEDIA_TYPE') throw error;

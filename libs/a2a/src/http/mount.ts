@@ -6,7 +6,7 @@ import { type ExpressApp, mountOnExpress } from './express.js';
 import { type FastifyApp, mountOnFastify } from './fastify.js';
 import { Router, type Site } from './router.js';
 import { serverOrigin } from './server-origin.js';
-import { cutUnusedAtShutdown } from './shutdown.js';
+import { cutStalledAtShutdown } from './shutdown.js';
 
 /**
  * Serves the agents on the app's HTTP adapter, if it has one. Call it from `onModuleInit`: the app's
@@ -14,7 +14,11 @@ import { cutUnusedAtShutdown } from './shutdown.js';
  */
 export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[], sites: Site[] = []): void {
   const adapter = adapterHost.httpAdapter as AbstractHttpAdapter | null | undefined;
-  if (!adapter) return;
+  if (!adapter) {
+    return new Logger('A2A').log(
+      'This app has no HTTP server, so its agents take no HTTP requests. To serve them beside a microservice, use NestFactory.create and connectMicroservice.',
+    );
+  }
   const router = new Router(endpoints, sites);
   const type = adapter.getType();
   if (type === 'fastify') mountOnFastify(adapter.getInstance<FastifyApp>(), router);
@@ -22,7 +26,7 @@ export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[], s
   else throw new Error(`nest-a2a cannot run on the ${type} adapter. Use Fastify or Express.`);
 
   const server = adapter.getHttpServer() as Server;
-  cutUnusedAtShutdown(server);
+  cutStalledAtShutdown(server, ({ method, url }) => router.match(method, url) !== undefined);
   server.once('listening', () => {
     const logger = new Logger('A2A');
     for (const { agent, publicUrl = serverOrigin(adapterHost), console } of endpoints) {

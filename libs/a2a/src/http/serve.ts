@@ -3,8 +3,10 @@ import { isIPv6 } from 'node:net';
 import { Readable } from 'node:stream';
 import type { HttpResponse, RequestBody } from '../protocol/bindings/exchange.js';
 import { EVENT_STREAM } from '../protocol/bindings/sse.js';
+import { FREE_BYTES, memory } from '../tasks/memory/index.js';
 import type { Match } from './router.js';
 import { cutAtShutdown, releaseAtShutdown } from './shutdown.js';
+import { whenOver } from './when-over.js';
 
 const HOST = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\])(:\d{1,5})?$/i;
 
@@ -53,9 +55,17 @@ export async function serve(
   if (response.status >= 400) {
     for (const name of ['www-authenticate', 'retry-after']) if (reply.getHeader(name)) delete headers[name];
   }
+  if (typeof response.body === 'string') countUntilSent(response.body, incoming);
   releaseAtShutdown(rawRequest, rawResponse);
   if (headers['content-type'] === EVENT_STREAM) cutAtShutdown(rawRequest, rawResponse);
   return response;
+}
+
+function countUntilSent({ length }: string, { rawRequest, rawResponse }: Incoming): void {
+  if (length <= FREE_BYTES) return;
+  const hold = memory.reads.charge(length);
+  hold.yieldWhenSlow(() => rawResponse.destroy());
+  whenOver(rawRequest, rawResponse, () => hold.release());
 }
 
 function hasLeft({ rawRequest, rawResponse }: Incoming): boolean {

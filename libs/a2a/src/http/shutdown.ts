@@ -3,6 +3,7 @@ import type { Server, Socket } from 'node:net';
 import type { Writable } from 'node:stream';
 
 const CHECK_MS = 250;
+const UNREAD_MS = 3000;
 
 /** A server has no event for the start of its closing, so its state is read. */
 function isClosing({ socket }: IncomingMessage): boolean {
@@ -26,9 +27,30 @@ export function cutAtShutdown(request: IncomingMessage, response: ServerResponse
   watch(response, () => isClosing(request));
 }
 
-/** Node does not count a connection as idle before its first request. `fetch` leaves one after an aborted stream. */
-export function cutUnusedAtShutdown(server: Server): void {
-  const onSocket = (socket: Socket): void => watch(socket, () => !server.listening && socket.bytesRead === 0);
+/** What Node's HTTP/1 server keeps on a connection. It has no public way to ask what one is doing. */
+interface Connection extends Socket {
+  /** Gone once the connection has been upgraded, as to a WebSocket. */
+  parser?: unknown;
+  _httpMessage?: ServerResponse | null;
+}
+
+/**
+ * A closing server waits for every connection that is not idle, and no longer times any out. So these are cut: one
+ * with no whole request on it, and one of ours whose body has not come or whose response is not being read.
+ */
+export function cutStalledAtShutdown(server: Server, isOurs: (request: IncomingMessage) => boolean): void {
+  const onSocket = (socket: Connection): void => {
+    let sent = { bytes: -1, at: 0 };
+    watch(socket, () => {
+      if (server.listening) return false;
+      const response = socket._httpMessage;
+      if (!response) return socket.bytesRead === 0 || Boolean(socket.parser);
+      if (!isOurs(response.req)) return false;
+      if (!response.req.complete) return true;
+      if (socket.bytesWritten !== sent.bytes) sent = { bytes: socket.bytesWritten, at: Date.now() };
+      return socket.writableLength > 0 && Date.now() - sent.at > UNREAD_MS;
+    });
+  };
   server.on('connection', onSocket).on('secureConnection', onSocket);
 }
 

@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import type { RequestListener } from 'node:http';
 import { isIP, type LookupFunction } from 'node:net';
+import { Logger } from '@nestjs/common';
 import { loopbackServer, type LoopbackServer } from '../../../../test/support/loopback-server.js';
 import { Outbound, OutboundRefusedError, type OutboundOptions } from './outbound.js';
+
+Logger.overrideLogger(false);
 
 // Every URL that is fetched here leads to one of this file's own servers, so a broken guard reaches nothing else.
 const opened: { close(): Promise<void> }[] = [];

@@ -3,6 +3,7 @@ import { isIP, type LookupFunction } from 'node:net';
 import { unescape } from 'node:querystring';
 import { Agent, fetch, request, type Response } from 'undici';
 import { AllowList } from './allow-list.js';
+import { RefusalLog } from './refusal-log.js';
 import { untilAborted } from './until-aborted.js';
 
 /** Where webhooks and file downloads may connect. */
@@ -29,6 +30,7 @@ export class Outbound {
   private readonly allowed: AllowList;
   private readonly lookup: LookupFunction;
   private readonly dispatcher: Agent;
+  private readonly refusals = new RefusalLog();
 
   constructor({ allow = ['public'], lookup = systemLookup }: OutboundOptions = {}) {
     this.allowed = new AllowList(allow);
@@ -111,7 +113,7 @@ export class Outbound {
     const possible = isIP(host)
       ? this.allowed.hasAddress(host)
       : this.allowed.hasName(host) || this.allowed.hasAddresses;
-    if (!possible) throw refusal();
+    if (!possible) throw this.refuse(host);
     return url;
   }
 
@@ -129,14 +131,18 @@ export class Outbound {
     if (found.length === 0) throw Object.assign(new Error('The name has no address.'), { code: 'ENOTFOUND' });
     const trusted = this.allowed.hasName(hostname);
     const [first, ...others] = found.filter(({ address }) => trusted || this.allowed.hasAddress(address));
-    if (!first) throw refusal();
+    if (!first) throw this.refuse(hostname, found);
     return [first, ...others];
   }
-}
 
-/** Names no host: after a redirect or a lookup, that would be one the caller did not know. */
-function refusal(): OutboundRefusedError {
-  return new OutboundRefusedError('the URL leads to an address that outbound.allow does not admit');
+  /** The error names no host: after a redirect or a lookup, that would be one the caller did not know. */
+  private refuse(host: string, found: LookupAddress[] = []): OutboundRefusedError {
+    this.refusals.add(
+      host,
+      found.map(({ address }) => address),
+    );
+    return new OutboundRefusedError('the URL leads to an address that outbound.allow does not admit');
+  }
 }
 
 function hostOf(url: URL): string {

@@ -1,12 +1,22 @@
+import { randomUUID } from 'node:crypto';
 import { OutboundRefusedError } from '../outbound/outbound.js';
 import type { Push } from '../push/push.js';
-import { configOf, newWebhook } from '../push/webhook.js';
+import {
+  configOf,
+  newWebhook,
+  notesAfterMove,
+  notesOf,
+  receiverOf,
+  type WebhookConfig,
+} from '../push/webhook.js';
 import { digest } from '../tasks/format/index.js';
 import type { RunServices } from '../tasks/run/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
 import type { ProtocolVersion, PushConfig } from '../wire/types.js';
+
+type Registration = PushConfig & Pick<WebhookConfig, 'admitted'>;
 
 /** The webhooks on a task that the caller may open. */
 export class PushConfigs {
@@ -30,14 +40,14 @@ export class PushConfigs {
    */
   async register<T>(
     task: Pick<TaskHead, 'id' | 'version'>,
-    config: PushConfig,
+    config: Registration,
     version: ProtocolVersion,
     isNewTask: boolean,
     save: (webhook: StoredWebhook) => Promise<T>,
   ): Promise<T> {
     this.assertSupported();
-    const { outbound, limits, log } = this.services;
-    const { url, token, authentication } = config;
+    const { outbound, limits } = this.services;
+    const { url, token, authentication, admitted } = config;
     await outbound.check(url).catch((error: unknown) => {
       throw error instanceof OutboundRefusedError
         ? invalidParam('url', `is refused: ${error.message}`)
@@ -52,27 +62,17 @@ export class PushConfigs {
       digest([task.id, url]).slice(0, 22);
     const replaced = existing.find((one) => one.id === id);
     if (!replaced && existing.length >= limits.webhooks) throw this.tooMany();
-    const webhook = newWebhook(
-      task.id,
-      id,
-      { url, token, authentication, version, trace: traceHeaders() },
-      task.version,
-    );
-    if (!replaced || (configOf(replaced).url === url && configOf(replaced).version === version))
-      return save(webhook);
-
-    // Another endpoint, or another protocol version, has seen nothing yet, so the old progress has to go.
-    await this.delete(task.id, id);
-    try {
-      return await save(webhook);
-    } catch (error) {
-      const isGone = (await this.stored(task.id)).every((one) => one.id !== id);
-      if (isGone) await log.webhooks.saveWebhook(replaced);
-      throw error;
-    }
+    const made: WebhookConfig = { url, token, authentication, version, trace: traceHeaders(), admitted };
+    // Progress that names no receiver is taken to be this one's, unless the config says where to begin.
+    const goesOn = replaced && !notesOf(replaced).receiver && configOf(replaced).from === undefined;
+    if (!goesOn || receiverOf(configOf(replaced)) !== receiverOf(made)) made.from = task.version;
+    const saved = await save(newWebhook(task.id, id, made, task.version));
+    // The message is stored by now, and the next delivery would see the move by itself.
+    if (replaced) await this.startOverIfMoved(task.id, id).catch(() => undefined);
+    return saved;
   }
 
-  async create(head: TaskHead, config: PushConfig, version: ProtocolVersion): Promise<PushConfig> {
+  async create(head: TaskHead, config: Registration, version: ProtocolVersion): Promise<PushConfig> {
     const { log, limits } = this.services;
     const webhook = await this.register(head, config, version, false, async (made) => {
       await log.webhooks.saveWebhook(made);
@@ -111,6 +111,20 @@ export class PushConfigs {
 
   delete(taskId: string, id: string): Promise<void> {
     return this.services.log.webhooks.deleteWebhook(taskId, id);
+  }
+
+  /** The new receiver should not sit out the pause that the old one's failures have earned. */
+  private async startOverIfMoved(taskId: string, id: string): Promise<void> {
+    const { log } = this.services;
+    for (;;) {
+      const webhook = (await this.stored(taskId)).find((one) => one.id === id);
+      const notes = webhook && notesAfterMove(webhook);
+      if (!notes) return;
+      const progress = { cursor: 0, notes: JSON.stringify(notes), dueAt: Date.now(), lease: randomUUID() };
+      if (await log.webhooks.advanceWebhook(webhook, progress)) break;
+    }
+    const head = await log.head(taskId);
+    if (head) this.push?.request(head);
   }
 
   private async stored(taskId: string): Promise<StoredWebhook[]> {

@@ -1,8 +1,7 @@
 import { reachesContext } from '../tasks/caller.js';
 import { listTasks, readCursor } from '../tasks/reading/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
-import type { SkillRef, TaskFilter } from '../tasks/store.js';
-import type { TaskFold } from '../tasks/state/index.js';
+import type { SkillRef, TaskFilter, TaskHead } from '../tasks/store.js';
 import { MIB } from '../wire/limits.js';
 import type { ListTasksRequest, ListTasksResponse, Task } from '../wire/types.js';
 import type { Gate } from './gate.js';
@@ -10,8 +9,6 @@ import type { Gate } from './gate.js';
 const DEFAULT_PAGE_SIZE = 50;
 /** A page ends once it holds this much, since a hundred large tasks would not fit the heap. */
 const PAGE_BYTES = 16 * MIB;
-/** A task below this size is not worth measuring. */
-const SMALL_BYTES = 64 * 1024;
 
 /** The caller's own tasks, leaving out those whose skill's guards refuse it. */
 export async function listOwnTasks(
@@ -37,20 +34,22 @@ export async function listOwnTasks(
   const skills: (SkillRef | null)[] = [];
   let totalSize = 0;
   for (const { skill, count } of counts) {
-    if (!(await gate.tryAdmit(gate.guardianOf(skill)))) continue;
+    if (!(await gate.mayList(skill))) continue;
     skills.push(skill);
     totalSize += count;
   }
   if (totalSize === 0) return none;
 
-  let bytes = 0;
-  const view = (fold: TaskFold): Task => {
+  const shown = async (head: TaskHead): Promise<Task | undefined> => {
+    const fold = await log.load(head);
+    if (!fold) return undefined;
+    if (!(await gate.mayShow(fold))) {
+      totalSize -= 1;
+      return undefined;
+    }
     const { artifacts = [], ...task } = fold.toTask(historyLength);
-    const shown = includeArtifacts ? { ...task, artifacts } : task;
-    bytes += fold.bytes < SMALL_BYTES ? fold.bytes : Buffer.byteLength(JSON.stringify(shown));
-    return shown;
+    return includeArtifacts ? { ...task, artifacts } : task;
   };
-  const isFull = (): boolean => bytes >= PAGE_BYTES;
-  const { items, cursor = '' } = await listTasks(log, { ...filter, skills }, page, view, isFull);
+  const { items, cursor = '' } = await listTasks(log, { ...filter, skills }, page, shown, PAGE_BYTES);
   return { tasks: items, nextPageToken: cursor, pageSize, totalSize };
 }

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { TaskLog } from '../tasks/log/index.js';
+import { memory, weightOf } from '../tasks/memory/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { isFinal } from '../wire/states.js';
 import type { Courier } from './courier.js';
+import type { KeptFolds } from './kept-folds.js';
 import { Payloads } from './payloads.js';
-import { configOf, notesOf, type DeliveryNotes } from './webhook.js';
+import { configOf, isShutOut, notesAfterMove, notesOf, type DeliveryNotes } from './webhook.js';
 
 /** What a deliverer may take, beyond the request's own time, before another takes over. */
 const MARGIN_MS = 5000;
@@ -14,6 +16,7 @@ const LONGEST_RETRY_MS = 10 * 60_000;
 export interface DeliverySetup {
   log: TaskLog;
   courier: Courier;
+  folds: KeptFolds;
   attempts: number;
   isStopping: () => boolean;
 }
@@ -30,27 +33,41 @@ export class Delivery {
 
   /** Resolves when there is nothing to do for now: to the time of the next attempt, after a failure. */
   async run(): Promise<number | undefined> {
-    const { log, courier, attempts, isStopping } = this.setup;
-    const payloads = new Payloads(log, configOf(this.webhook).version);
+    const { log, courier, folds, attempts, isStopping } = this.setup;
+    const payloads = new Payloads(log, folds, `${this.webhook.taskId} ${this.webhook.id}`);
     let { cursor } = this.webhook;
     let notes = notesOf(this.webhook);
     let head = await this.look(cursor);
 
     while (head && cursor < head.version && !isStopping()) {
-      const payload = await payloads.next(head, cursor, notes);
+      const config = configOf(this.webhook);
+      if (isShutOut(config, head)) {
+        await log.webhooks.deleteWebhook(head.id, this.webhook.id);
+        return undefined;
+      }
+      const fresh = notesAfterMove({ ...this.webhook, cursor });
+      if (fresh) [cursor, notes] = [0, fresh];
+      const payload = await payloads.next(head, config.version, cursor, notes);
       if (!payload) return undefined;
       const { body, through } = payload;
       if (body) {
         notes = { ...notes, through };
-        if (!(await this.record(cursor, notes, Date.now() + courier.timeoutMs + MARGIN_MS))) return undefined;
         const failures = (notes.failures ?? 0) + 1;
-        if (!(await courier.send(head, configOf(this.webhook), body, through, failures >= attempts))) {
-          return isStopping()
-            ? this.rest(head, cursor, notes)
-            : this.failed(head, cursor, { ...notes, failures });
+        // As a value, as text, and as the bytes that go out.
+        const hold = memory.reads.charge(2 * weightOf(body));
+        try {
+          if (!(await this.record(cursor, notes, Date.now() + courier.timeoutMs + MARGIN_MS)))
+            return undefined;
+          if (!(await courier.send(head, config, body, through, failures >= attempts))) {
+            return await (isStopping()
+              ? this.rest(head, cursor, notes)
+              : this.failed(head, cursor, { ...notes, failures }));
+          }
+        } finally {
+          hold.release();
         }
       }
-      [cursor, notes] = [through, {}];
+      [cursor, notes] = [through, { receiver: notes.receiver }];
       if (cursor >= head.version) head = await this.look(cursor);
     }
     return head && this.rest(head, cursor, notes);
@@ -72,7 +89,7 @@ export class Delivery {
     const { failures = 1, through = head.version } = notes;
     if (failures >= this.setup.attempts) {
       // Later events would leave a gap, so whatever has happened since, or happens next, is sent as the whole task.
-      await this.rest(head, through, { snapshot: true });
+      await this.rest(head, through, { snapshot: true, receiver: notes.receiver });
       return Date.now();
     }
     const pause = Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);

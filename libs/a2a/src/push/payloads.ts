@@ -1,10 +1,11 @@
-import { joinText } from '../tasks/state/index.js';
+import { joinText, type TaskFold } from '../tasks/state/index.js';
 import { eventsOf, type ArtifactEntry, type Entry } from '../tasks/format/index.js';
 import { withoutFileBytes } from '../tasks/reading/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
 import type { TaskHead } from '../tasks/store.js';
-import type { ProtocolVersion, TaskEvent } from '../wire/types.js';
+import type { ProtocolVersion, Task, TaskEvent } from '../wire/types.js';
 import { legacyTask } from '../wire/write-legacy.js';
+import type { KeptFolds } from './kept-folds.js';
 import type { DeliveryNotes } from './webhook.js';
 
 /** One delivery, and the version of the task that it brings its receiver to. No body where there is nothing to say. */
@@ -25,15 +26,21 @@ export class Payloads {
 
   constructor(
     private readonly log: TaskLog,
-    private readonly version: ProtocolVersion,
+    private readonly folds: KeptFolds,
+    private readonly key: string,
   ) {}
 
   /** The delivery that follows `cursor`; `undefined` if the task has been removed. */
-  async next(head: TaskHead, cursor: number, notes: DeliveryNotes): Promise<Payload | undefined> {
+  async next(
+    head: TaskHead,
+    protocol: ProtocolVersion,
+    cursor: number,
+    notes: DeliveryNotes,
+  ): Promise<Payload | undefined> {
     const end = notes.through ?? head.version;
-    if (notes.snapshot) return this.snapshot(head, end);
+    const legacy = protocol === '0.3';
+    if (notes.snapshot) return this.snapshot(head, end, legacy);
 
-    const legacy = this.version === '0.3';
     let joined: ArtifactEntry | undefined;
     for (let at = cursor; at < end; at++) {
       const entry = await this.entryAfter(head.id, at);
@@ -43,7 +50,9 @@ export class Payloads {
         if (!longer) return { body: eventsOf(head, [joined])[0], through: at };
         joined = longer;
       } else if (entry.type === 'status') {
-        return legacy ? this.snapshot(head, at + 1) : { body: eventsOf(head, [entry])[0], through: at + 1 };
+        return legacy
+          ? this.snapshot(head, at + 1, legacy)
+          : { body: eventsOf(head, [entry])[0], through: at + 1 };
       } else if (entry.type === 'artifact' && !legacy) {
         joined = entry;
       }
@@ -51,14 +60,12 @@ export class Payloads {
     return { body: joined && eventsOf(head, [joined])[0], through: end };
   }
 
-  private async snapshot({ id }: TaskHead, version: number): Promise<Payload | undefined> {
-    const fold = await this.log.load({ id, version });
-    if (!fold) return undefined;
-    const task = withoutFileBytes(fold.toTask());
-    return {
-      body: this.version === '0.3' ? legacyTask(task) : ({ task } satisfies TaskEvent),
-      through: version,
-    };
+  private async snapshot({ id }: TaskHead, version: number, legacy: boolean): Promise<Payload | undefined> {
+    const see = (fold: TaskFold): Task => withoutFileBytes(fold.toTask());
+    const task = await (legacy
+      ? this.folds.view(this.key, { id, version }, (after) => this.entryAfter(id, after), see)
+      : this.log.view({ id, version }, see));
+    return task && { body: legacy ? legacyTask(task) : ({ task } satisfies TaskEvent), through: version };
   }
 
   private async entryAfter(taskId: string, version: number): Promise<Entry | undefined> {

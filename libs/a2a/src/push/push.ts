@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SigningKeys } from '../signing/signing-keys.js';
+import { inEmptyContext } from '../tasks/empty-context.js';
 import type { Engine } from '../tasks/engine/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { SWEEP_MS } from '../tasks/timing.js';
 import { untraced } from '../telemetry/spans.js';
 import { Courier } from './courier.js';
 import { Delivery, type DeliverySetup } from './delivery.js';
+import { KeptFolds } from './kept-folds.js';
 
 /** How webhooks are delivered. */
 export interface PushOptions {
@@ -38,6 +40,7 @@ export class Push {
     this.setup = {
       log,
       attempts,
+      folds: new KeptFolds(log),
       courier: new Courier(outbound, keys, timeoutMs),
       isStopping: () => this.stopping,
     };
@@ -73,6 +76,7 @@ export class Push {
     this.timers.forEach(clearTimeout);
     this.setup.courier.abortAll();
     await this.idle();
+    this.setup.folds.close();
   }
 
   private deliverOne(taskId: string, id: string): void {
@@ -105,12 +109,12 @@ export class Push {
     if (running || this.stopping) return;
     const state = { again: undefined };
     this.busy.set(key, state);
-    void untraced(work)
-      .catch(() => undefined)
-      .then(() => {
-        this.busy.delete(key);
-        if (state.again) this.once(key, state.again);
-      });
+    const finish = (): void => {
+      this.busy.delete(key);
+      if (state.again) this.once(key, state.again);
+    };
+    // A delivery outlives the request that set it off, and carries other requests' events.
+    inEmptyContext(() => void untraced(work).then(finish, finish));
   }
 
   private async idle(): Promise<void> {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { StoredWebhook } from '../tasks/store.js';
+import { digest } from '../tasks/format/index.js';
+import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import type { ProtocolVersion, PushConfig } from '../wire/types.js';
 
 // These two types are part of the stored format.
@@ -9,6 +10,10 @@ export interface WebhookConfig extends Omit<PushConfig, 'id' | 'taskId'> {
   version: ProtocolVersion;
   /** The trace of the request that registered it, which its deliveries join. */
   trace?: Record<string, string>;
+  /** The version of the task at which it was registered. A receiver that has had nothing yet begins there. */
+  from?: number;
+  /** For one made before its task had a skill: the caller that each skill's guards took its maker for. */
+  admitted?: Record<string, string | null>;
 }
 
 export interface DeliveryNotes {
@@ -18,6 +23,29 @@ export interface DeliveryNotes {
   snapshot?: boolean;
   /** Failed attempts at the delivery under way. */
   failures?: number;
+  /** The receiver that the progress is of. */
+  receiver?: string;
+}
+
+/** Another URL, or another version of the protocol, has seen nothing of what went to this one. */
+export function receiverOf({ url, version }: WebhookConfig): string {
+  return digest([url, version]).slice(0, 16);
+}
+
+/**
+ * Saving a webhook over another replaces only the config, in one step. Whoever then finds that the progress is
+ * another receiver's starts it over with these notes, so no order of saves can leave the two at odds.
+ */
+export function notesAfterMove(webhook: StoredWebhook): DeliveryNotes | undefined {
+  const config = configOf(webhook);
+  const receiver = receiverOf(config);
+  if (config.from === undefined || notesOf(webhook).receiver === receiver) return undefined;
+  return { snapshot: true, through: Math.max(config.from, webhook.cursor), receiver };
+}
+
+/** Whether the task has since been given to a skill, or an owner, that the webhook's maker may not hear of. */
+export function isShutOut({ admitted }: WebhookConfig, { skill, callerId }: TaskHead): boolean {
+  return admitted !== undefined && skill !== null && admitted[skill.id] !== callerId;
 }
 
 /** A new webhook, which begins with a snapshot of the task at `version`. */
@@ -27,7 +55,7 @@ export function newWebhook(
   config: WebhookConfig,
   version: number,
 ): StoredWebhook {
-  const notes: DeliveryNotes = { snapshot: true, through: version };
+  const notes: DeliveryNotes = { snapshot: true, through: version, receiver: receiverOf(config) };
   return {
     taskId,
     id,

@@ -21,6 +21,18 @@ describe('the depth limit', () => {
     fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
+  it('finds the end of a string of any length, whatever escapes are in it', () => {
+    const piece = fc.oneof(
+      fc.constantFrom('"', '\\', '[', ',', ':'),
+      fc.nat(70).map((n) => 'x'.repeat(n)),
+    );
+    const property = fc.property(fc.array(fc.string({ unit: piece }), { minLength: 1 }), (texts) => {
+      const structure = blankDeepJson(Buffer.from(JSON.stringify({ texts })), 2);
+      expect(structure).toEqual({ deep: false, containers: 2, values: texts.length, properties: 1 });
+    });
+    fc.assert(property, { seed: 1, numRuns: 1000 });
+  });
+
   it('judges a value that is deeper than the stack', () => {
     expect(nestsDeeper(JSON.parse('['.repeat(100_000) + ']'.repeat(100_000)), 100)).toBe(true);
   });

@@ -1,7 +1,19 @@
 import { A2aError, invalidParam } from './errors.js';
 import type { Limits } from './limits.js';
 
-const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
+const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, COMMA, COLON] =
+  Buffer.from('"\\[]{},:');
+/** Past this, a string is long enough for a native search to beat a loop. */
+const SHORT_STRING = 64;
+
+/** What a JSON text holds. */
+export interface Structure {
+  deep: boolean;
+  /** Objects and lists. */
+  containers: number;
+  values: number;
+  properties: number;
+}
 
 export function tooDeep(limit: number): A2aError {
   return invalidParam('request', `nests deeper than the ${limit} levels that limits.depth allows`);
@@ -30,18 +42,24 @@ export function nestsDeeper(value: unknown, limit: number): boolean {
 }
 
 /**
- * Overwrites with spaces whatever JSON text nests below `limit`, and counts the objects and lists that are left.
+ * Overwrites with spaces whatever JSON text nests below `limit`, and counts what is left.
  * Parsing megabytes of brackets would exhaust the heap; what is left still has the request's id.
  */
-export function blankDeepJson(json: Buffer, limit: number): { deep: boolean; containers: number } {
+export function blankDeepJson(json: Buffer, limit: number): Structure {
   let deep = false;
   let containers = 0;
+  let values = 1;
+  let properties = 0;
   let depth = 0;
   let start = 0;
   for (let at = 0; at < json.length; at++) {
     const byte = json[at];
     if (byte === QUOTE) {
-      for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
+      at = endOfString(json, at + 1);
+    } else if (byte === COMMA) {
+      values++;
+    } else if (byte === COLON) {
+      properties++;
     } else if (byte === OPEN_LIST || byte === OPEN_OBJECT) {
       if (depth <= limit) containers++;
       if (depth++ === limit) {
@@ -53,5 +71,21 @@ export function blankDeepJson(json: Buffer, limit: number): { deep: boolean; con
     }
   }
   if (depth > limit) json.fill(' ', start);
-  return { deep, containers };
+  return { deep, containers, values, properties };
+}
+
+function endOfString(json: Buffer, from: number): number {
+  for (let at = from; ; at++) {
+    const far = Math.min(at + SHORT_STRING, json.length);
+    for (; at < far; at++) {
+      if (json[at] === QUOTE) return at;
+      if (json[at] === BACKSLASH) at++;
+    }
+    const quote = json.indexOf('"', at);
+    if (quote < 0) return json.length;
+    let escapes = 0;
+    while (quote - escapes > at && json[quote - escapes - 1] === BACKSLASH) escapes++;
+    if (escapes % 2 === 0) return quote;
+    at = quote;
+  }
 }

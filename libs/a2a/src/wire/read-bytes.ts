@@ -2,6 +2,8 @@ import { invalidParam } from './errors.js';
 
 /** Takes base64 in either alphabet, padded or not, wrapped or not, and gives the standard form. */
 export function readBase64(text: string, field: string): string {
+  // Nearly all text is in the standard form, which two native passes show. It is then kept, and not held twice.
+  if (text.length % 4 === 0 && Buffer.from(text, 'base64').toString('base64') === text) return text;
   const padding = text.indexOf('=');
   const digits = padding < 0 ? text : text.slice(0, padding);
   if (

@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { memory, type Hold } from '../../tasks/memory/index.js';
 import type { TaskEvent } from '../../wire/types.js';
 import type { EventStream } from '../operations.js';
 import type { HttpResponse } from './exchange.js';
@@ -40,6 +41,8 @@ export function errorFrame(json: string): string {
 /** One chunk per batch. It buffers nothing, so a batch is fetched only when the socket has taken the last. */
 class EventFrames extends Readable {
   private fetching = false;
+  /** For the batch that the socket has yet to take. */
+  private hold: Hold | undefined;
   private readonly heartbeat = setInterval(() => {
     if (this.fetching && this.readableFlowing) this.push(': heartbeat\n\n');
   }, HEARTBEAT_MS).unref();
@@ -52,12 +55,14 @@ class EventFrames extends Readable {
   }
 
   override _read(): void {
+    this.hold?.release();
     // A heartbeat makes the stream ask again while a batch is awaited.
     if (!this.fetching) void this.fetch();
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearInterval(this.heartbeat);
+    this.hold?.release();
     // The caller has gone or been told all, so a failure to let go has no one to reach.
     this.events.return?.().catch(() => undefined);
     done(error);
@@ -78,6 +83,11 @@ class EventFrames extends Readable {
     if (this.destroyed) return;
     if (last) clearInterval(this.heartbeat);
     else this.fetching = false;
+    // As events, and as their text.
+    this.hold = memory.reads.charge(2 * frames.length);
+    this.hold.yieldWhenSlow(() =>
+      this.destroy(new Error('The reader of a stream has stalled, and its memory is needed.')),
+    );
     if (frames) this.push(frames);
     if (last) this.push(null);
   }

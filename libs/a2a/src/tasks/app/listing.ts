@@ -1,10 +1,14 @@
 import { warnOfUnknown, type KnownOptions } from '../../settings/known-options.js';
-import { WAITING_STATES } from '../../wire/states.js';
+import { isWaiting, WAITING_STATES } from '../../wire/states.js';
 import type { TaskLog } from '../log/index.js';
-import { listTasks, readCursor } from '../reading/index.js';
-import type { TaskFilter } from '../store.js';
+import { memory } from '../memory/index.js';
+import { lastStatus, listTasks, readCursor } from '../reading/index.js';
+import type { AnsweredBy, TaskFilter, TaskHead } from '../store.js';
 import type { TaskQuery } from './a2a-tasks.js';
 import { recordOf, type TaskRecord } from './records.js';
+
+/** One listing leaves room for the requests beside it. */
+const PAGE_BYTES = memory.requests.capacity / 2;
 
 const FILTERS: KnownOptions<TaskQuery> = {
   agentId: true,
@@ -40,17 +44,21 @@ export async function listRecords(
 ): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
   warnOfUnknown({ ...query }, FILTERS, 'A2aTasks.list', warn);
   const { answeredBy, limit = 50 } = query;
-  const filter = filterOf(query);
-  const records: TaskRecord[] = [];
-  let { cursor } = query;
-  // The store may not know who is to answer, so a page may take several of its own.
-  do {
-    const page = { limit: limit - records.length, after: readCursor(cursor, 'cursor') };
-    const found = await listTasks(log, filter, page, recordOf);
-    records.push(...found.items.filter(({ question }) => !answeredBy || question?.answeredBy === answeredBy));
-    cursor = found.cursor;
-  } while (cursor && records.length < limit);
-  return { records, cursor };
+  const recordIfWanted = async (head: TaskHead): Promise<TaskRecord | undefined> => {
+    if (answeredBy && (await answererOf(log, head)) !== answeredBy) return undefined;
+    // A fold of its own, since the app may change what it is given.
+    const fold = await log.load(head);
+    return fold && (fold.question || !answeredBy) ? recordOf(fold) : undefined;
+  };
+  const page = { limit, after: readCursor(query.cursor, 'cursor') };
+  const { items, cursor } = await listTasks(log, filterOf(query), page, recordIfWanted, PAGE_BYTES);
+  return { records: items, cursor };
+}
+
+/** A store may not know it, as for the tasks that an earlier release stored. */
+async function answererOf(log: TaskLog, head: TaskHead): Promise<AnsweredBy | undefined> {
+  if (!isWaiting(head.state)) return undefined;
+  return head.answeredBy ?? (await lastStatus(log, head))?.question?.answeredBy ?? 'caller';
 }
 
 function timeOf(query: TaskQuery, field: 'updatedBefore' | 'updatedAfter'): number | undefined {

@@ -1,4 +1,4 @@
 export { FREE_BYTES, memory, SMALL_BYTES } from './budget.js';
 export { heavyTurn } from './heavy-turn.js';
-export { Lane, type Hold } from './lane.js';
-export { noteRequest, weightOf, weightOfFold, weightOfRun } from './weight.js';
+export { Lane, outOfMemory, type Hold } from './lane.js';
+export { noteRequest, weightOf, weightOfFold, weightOfRun, weightOfStructure } from './weight.js';

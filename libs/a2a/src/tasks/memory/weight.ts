@@ -1,3 +1,4 @@
+import type { Structure } from '../../wire/depth.js';
 import type { TaskFold } from '../state/index.js';
 
 /** Roughly what V8 spends on an object or a list, on a property beside its name, and on any value. */
@@ -18,6 +19,11 @@ export function weightOf(value: unknown): number {
   if (Array.isArray(value)) for (const item of value) weight += weightOf(item);
   else for (const key in value) weight += PROPERTY + key.length + weightOf(value[key as keyof object]);
   return weight;
+}
+
+/** What JSON text of this structure will take, once parsed, beyond its length. */
+export function weightOfStructure({ containers, values, properties }: Structure): number {
+  return containers * CONTAINER + values * VALUE + properties * PROPERTY;
 }
 
 export function weightOfFold({ bytes, history, data }: TaskFold): number {

@@ -28,41 +28,49 @@ export function eventStream(
   cursor: Cursor,
   closes: (state: TaskState) => boolean,
 ): AsyncIterableIterator<TaskEvent[]> {
-  const batches = generate(log, opening, cursor, closes);
+  const ids: TaskIds = { id: opening.task.id, contextId: opening.task.contextId };
+  let isOver = closes(opening.task.status.state);
+  // A stream may stay quiet for days, and must not keep what it has sent. A generator's variables would.
+  let start: AsyncGenerator<TaskEvent[], void> | undefined = snapshot(log, opening, isOver);
+  let { ahead } = opening;
+
+  async function nextBatch(): Promise<TaskEvent[] | undefined> {
+    const first = await start?.next();
+    if (first && !first.done) return first.value;
+    start = undefined;
+    let events: TaskEvent[] = [];
+    while (!isOver && events.length === 0) events = eventsIn(ahead ?? (await cursor.next()));
+    return events.length > 0 ? events : undefined;
+  }
+
+  function eventsIn(page: Page | undefined): TaskEvent[] {
+    ahead = undefined;
+    const { entries = [], bytes = 0 } = page ?? {};
+    const end = entries.findIndex((entry) => entry.type === 'status' && closes(entry.status.state));
+    isOver ||= !page || end >= 0;
+    return sized(ids, end < 0 ? entries : entries.slice(0, end + 1), bytes);
+  }
+
+  function finish(): IteratorReturnResult<undefined> {
+    [isOver, start] = [true, undefined];
+    cursor.close();
+    return { done: true, value: undefined };
+  }
+
   return {
-    next: () => batches.next(),
-    // A generator would take `return` only after its pending `next`, and run no `finally` if it never started.
-    return: () => {
-      cursor.close();
-      return batches.return();
-    },
+    next: () =>
+      nextBatch().then(
+        (value) => (value ? { done: false, value } : finish()),
+        (error: unknown) => {
+          finish();
+          throw error;
+        },
+      ),
+    return: async () => finish(),
     [Symbol.asyncIterator]() {
       return this;
     },
   };
-}
-
-async function* generate(
-  log: TaskLog,
-  opening: Opening,
-  cursor: Cursor,
-  closes: (state: TaskState) => boolean,
-): AsyncGenerator<TaskEvent[], void> {
-  const ids: TaskIds = { id: opening.task.id, contextId: opening.task.contextId };
-  const over = closes(opening.task.status.state);
-  const isClosing = (entry: Entry): boolean => entry.type === 'status' && closes(entry.status.state);
-  try {
-    yield* snapshot(log, opening, over);
-    let page = over ? undefined : (opening.ahead ?? (await cursor.next()));
-    for (; page; page = await cursor.next()) {
-      const end = page.entries.findIndex(isClosing);
-      const events = sized(ids, end < 0 ? page.entries : page.entries.slice(0, end + 1), page.bytes);
-      if (events.length > 0) yield events;
-      if (end >= 0) return;
-    }
-  } finally {
-    cursor.close();
-  }
 }
 
 async function* snapshot(log: TaskLog, opening: Opening, over: boolean): AsyncGenerator<TaskEvent[], void> {

@@ -1,8 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalidParam } from '../../wire/errors.js';
-import type { TaskFold } from '../state/index.js';
 import { isTaskId } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import type { TaskFilter, TaskPage } from '../store.js';
+import { memory, weightOf, type Hold } from '../memory/index.js';
+import type { TaskFilter, TaskHead, TaskPage } from '../store.js';
 
 export interface Listing<T> {
   items: T[];
@@ -10,25 +11,53 @@ export interface Listing<T> {
   cursor: string | undefined;
 }
 
-/** One page of tasks, the latest change of status first. Each is loaded only for as long as `view` needs it. */
+/** Heads per query, once a first has not filled the page. */
+const REFILL = 200;
+/** How long a listing may hold the event loop, where the store answers without giving it up. */
+const SLICE_MS = 5;
+
+/**
+ * One page of tasks, the latest change of status first. `itemOf` gives what is shown of a task, or `undefined` to
+ * leave it out. The page ends early once it weighs `maxWeight`, or the process has no room for more.
+ */
 export async function listTasks<T>(
   log: TaskLog,
   filter: TaskFilter,
   page: TaskPage,
-  view: (fold: TaskFold) => T,
-  isFull?: () => boolean,
+  itemOf: (head: TaskHead) => Promise<T | undefined>,
+  maxWeight = Infinity,
 ): Promise<Listing<T>> {
-  const found = await log.index.list(filter, { ...page, limit: page.limit + 1 });
   const items: T[] = [];
-  let taken = 0;
-  for (const head of found) {
-    if (taken === page.limit || isFull?.()) break;
-    taken += 1;
-    const fold = await log.load(head);
-    if (fold) items.push(view(fold));
+  let [weight, isFull, turnAt] = [0, page.limit <= 0, performance.now()];
+  let last: TaskPage['after'];
+  let hold: Hold | undefined;
+  try {
+    for (let limit = page.limit + 1; ; limit = Math.max(limit, REFILL)) {
+      const heads = await log.index.list(filter, { limit, after: last ?? page.after });
+      for (const head of heads) {
+        if (isFull) return { items, cursor: last && cursorAt(last) };
+        if (performance.now() - turnAt > SLICE_MS) turnAt = await nextTurn().then(() => performance.now());
+        last = head;
+        const item = await itemOf(head);
+        if (item === undefined) continue;
+        items.push(item);
+        const added = weightOf(item);
+        weight += added;
+        // A page of ordinary tasks is whole even when large ones have filled the memory.
+        const hasRoom = memory.requests.hasRoom(added);
+        hold?.release();
+        hold = memory.requests.charge(weight);
+        isFull = items.length >= page.limit || weight >= maxWeight || !hasRoom;
+      }
+      if (heads.length < limit) return { items, cursor: undefined };
+    }
+  } finally {
+    hold?.releaseSoon();
   }
-  const last = found.length > taken ? found[taken - 1] : undefined;
-  return { items, cursor: last && Buffer.from(`${last.updatedAt} ${last.id}`).toString('base64url') };
+}
+
+function cursorAt({ updatedAt, id }: NonNullable<TaskPage['after']>): string {
+  return Buffer.from(`${updatedAt} ${id}`).toString('base64url');
 }
 
 export function readCursor(cursor: string | undefined, field: string): TaskPage['after'] {
