@@ -26,7 +26,11 @@ export function findData(parts: readonly Part[], limits: Limits, mediaType?: str
   );
 }
 
-export function ambiguous(count: number, what: string): FoundData {
+export function valueOf(found: FoundData): JsonValue | undefined {
+  return found && found.problem === undefined ? found.value : undefined;
+}
+
+export function ambiguous(count: number, what: string): { problem: string } {
   return { problem: `the message has ${count} ${what}, which is ambiguous: send one` };
 }
 

@@ -4,12 +4,16 @@ import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
 import { prepare, type Outcome, type Prepared } from '../protocol/bindings/perform.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { Call } from '../protocol/operations.js';
+import { heavyTurn, memory, noteRequest, SMALL_BYTES, weightOf } from '../tasks/memory/index.js';
 import { REST_DIALECTS } from '../wire/dialects.js';
 import { A2aError } from '../wire/errors.js';
 import { negotiate } from '../wire/negotiate.js';
 import type { Method } from './codecs.js';
 import { StandInReply, StandInRequest, type GrpcCall } from './stand-ins.js';
 import { statusOf } from './status.js';
+
+/** A request this small weighs too little to be worth weighing. */
+const UNWEIGHED_BYTES = 8192;
 
 export function serveUnary(endpoint: Endpoint, method: Method): handleUnaryCall<Buffer, Buffer> {
   return (call, callback) => {
@@ -18,6 +22,9 @@ export function serveUnary(endpoint: Endpoint, method: Method): handleUnaryCall<
       .perform()
       .then((outcome) => method.encode('result' in outcome && outcome.result))
       .then((bytes) => {
+        const sent = memory.reads.charge(bytes.length);
+        sent.yieldWhenSlow(() => sent.release());
+        exchange.onOver(() => sent.release());
         exchange.sendHeaders();
         exchange.finish();
         callback(null, bytes);
@@ -94,6 +101,12 @@ class ServedCall {
     else this.left.addEventListener('abort', listener, { once: true });
   }
 
+  /** Calls `listener` once the call has ended, well or not. */
+  onOver(listener: () => void): void {
+    if (this.grpc.cancelled) listener();
+    else this.grpc.once('cancelled', listener);
+  }
+
   sendHeaders(): void {
     this.grpc.sendMetadata(this.reply.toMetadata());
   }
@@ -133,7 +146,7 @@ class ServedCall {
       }
       call.extensions = extensions;
       for (const [name, value] of Object.entries(echo)) reply.setHeader(name, value);
-      request.body = method.decode(this.grpc.request, endpoint.limits);
+      await this.decode();
       prepared = prepare(endpoint, call, method.operation, request.body);
     } catch (unreadable) {
       // A caller that the guards refuse learns nothing else.
@@ -141,6 +154,20 @@ class ServedCall {
       throw unreadable;
     }
     return prepared(REST_DIALECTS['1.0']);
+  }
+
+  /** The request counts against the process's memory for as long as the call lasts. */
+  private async decode(): Promise<void> {
+    const { grpc, request } = this;
+    const { length } = grpc.request;
+    const hold = await memory.requests.take(2 * length);
+    this.onOver(() => hold.release());
+    if (length > SMALL_BYTES) await heavyTurn();
+    request.body = this.method.decode(grpc.request, this.endpoint.limits);
+    if (length <= UNWEIGHED_BYTES) return;
+    const weight = length + weightOf(request.body);
+    hold.resize(weight);
+    noteRequest(request, weight);
   }
 }
 

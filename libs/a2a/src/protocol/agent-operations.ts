@@ -3,7 +3,6 @@ import type { AgentCards } from '../card/agent-cards.js';
 import { findSkill, type Agent } from '../skills/agent/index.js';
 import type { Operation } from '../skills/pipeline/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
-import { taskNotFound } from '../tasks/reading/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { agentAttributes, messageAttributes } from '../telemetry/conventions.js';
 import { traced } from '../telemetry/spans.js';
@@ -18,10 +17,11 @@ import type {
   Task,
 } from '../wire/types.js';
 import { Gate } from './gate.js';
-import { Intake, type IntakeServices, type Taken } from './intake.js';
+import { Intake, type Accepted, type IntakeServices } from './intake.js';
 import type { Call, EventStream, Operations } from './operations.js';
-import { follow, reply, replyStream } from './replies.js';
+import { follow, reply, replyStream, viewTask } from './replies.js';
 import { listOwnTasks } from './task-listing.js';
+import { whileReadable, withMaker } from './unassigned-tasks.js';
 
 /** The one implementation of the protocol's operations, which every binding calls. */
 export class AgentOperations implements Operations {
@@ -50,12 +50,8 @@ export class AgentOperations implements Operations {
   }
 
   getTask(call: Call, { id, historyLength }: { id: string; historyLength?: number }): Promise<Task> {
-    return this.onTask(
-      call,
-      'GetTask',
-      id,
-      async (head) =>
-        (await this.log.view(head, (fold) => fold.toTask(historyLength))) ?? Promise.reject(taskNotFound()),
+    return this.onTask(call, 'GetTask', id, (head) =>
+      viewTask(this.log, head, (fold) => fold.toTask(historyLength)),
     );
   }
 
@@ -72,8 +68,9 @@ export class AgentOperations implements Operations {
   }
 
   subscribeToTask(call: Call, { id }: { id: string }): Promise<EventStream> {
-    return this.onTask(call, 'SubscribeToTask', id, (head) => {
-      if (!isFinal(head.state)) return follow(this.log, head, isFinal);
+    return this.onTask(call, 'SubscribeToTask', id, async (head, gate) => {
+      if (!isFinal(head.state))
+        return whileReadable(gate, this.log, head, await follow(this.log, head, isFinal));
       throw new A2aError(
         'UnsupportedOperation',
         `The task is ${stateInWords(head.state)}, so no events will follow. Get it instead.`,
@@ -82,8 +79,8 @@ export class AgentOperations implements Operations {
   }
 
   createPushConfig(call: Call, config: PushConfig & { taskId: string }): Promise<PushConfig> {
-    return this.onWebhooks(call, 'CreateTaskPushNotificationConfig', config.taskId, (head) =>
-      this.services.pushConfigs.create(head, config, call.version),
+    return this.onWebhooks(call, 'CreateTaskPushNotificationConfig', config.taskId, async (head, gate) =>
+      this.services.pushConfigs.create(head, await withMaker(gate, head, config), call.version),
     );
   }
 
@@ -135,23 +132,24 @@ export class AgentOperations implements Operations {
     return (await this.log.head(taskId))?.agentId === this.agent.description.id;
   }
 
-  private async take(gate: Gate, span: Span, request: SendRequest, streams: boolean): Promise<Taken> {
+  private async take(gate: Gate, span: Span, request: SendRequest, streams: boolean): Promise<Accepted> {
     if (span.isRecording()) span.setAttributes(messageAttributes(request.message));
-    const taken = await new Intake(this.services, gate, request, streams).take();
-    if (taken.kind !== 'unstored') describe(span, taken.kind === 'stored' ? taken.turn.fold : taken.head);
-    return taken;
+    const accepted = await new Intake(this.services, gate, request, streams).take();
+    if (accepted.kind !== 'unstored')
+      describe(span, accepted.kind === 'stored' ? accepted.draft.fold : accepted.head);
+    return accepted;
   }
 
   private onTask<T>(
     call: Call,
     operation: Operation,
     id: string,
-    work: (head: TaskHead) => Promise<T>,
+    work: (head: TaskHead, gate: Gate) => Promise<T>,
   ): Promise<T> {
     return this.perform(call, operation, async (gate, span) => {
       const { head } = await gate.openTask(id);
       describe(span, head);
-      return work(head);
+      return work(head, gate);
     });
   }
 
@@ -160,7 +158,7 @@ export class AgentOperations implements Operations {
     call: Call,
     operation: Operation,
     id: string,
-    work: (head: TaskHead) => Promise<T>,
+    work: (head: TaskHead, gate: Gate) => Promise<T>,
   ): Promise<T> {
     const { pushConfigs } = this.services;
     if (!pushConfigs.isSupported) await this.admit(call, operation);

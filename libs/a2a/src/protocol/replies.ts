@@ -8,45 +8,51 @@ import type { TaskHead } from '../tasks/store.js';
 import { A2aError } from '../wire/errors.js';
 import { isActive } from '../wire/states.js';
 import type { SendRequest, SendResponse, Task, TaskEvent, TaskState } from '../wire/types.js';
-import type { Taken } from './intake.js';
+import type { Accepted } from './intake.js';
 import type { Call, EventStream } from './operations.js';
 
 export function isSettled(state: TaskState): boolean {
   return !isActive(state);
 }
 
-export async function loadTask(log: TaskLog, head: Pick<TaskHead, 'id' | 'version'>): Promise<TaskFold> {
-  const fold = await log.load(head);
-  if (!fold) throw taskNotFound();
-  return fold;
+/** What `read` takes from the task at this version. Those who read it at once share one load. */
+export async function viewTask<T>(
+  log: TaskLog,
+  head: Pick<TaskHead, 'id' | 'version'>,
+  read: (fold: TaskFold) => T,
+): Promise<T> {
+  return (await log.view(head, read)) ?? Promise.reject(taskNotFound());
 }
 
 /** The answer to a plain send: the task as it stands, or once it has ended or asked. */
 export async function reply(
   log: TaskLog,
   call: Call,
-  taken: Taken,
+  accepted: Accepted,
   request: SendRequest,
 ): Promise<SendResponse> {
-  if (taken.kind === 'unstored') return bareReply(taken.run);
+  if (accepted.kind === 'unstored') return bareReply(accepted.run);
   const { returnImmediately, historyLength, taskPushNotificationConfig } = request.configuration ?? {};
-  const { task, version, run } =
-    taken.kind === 'stored'
-      ? taken.committed
-      : { task: (await loadTask(log, taken.head)).toTask(), version: taken.head.version, run: undefined };
+  const shown = (fold: TaskFold): Task => fold.toTask(historyLength);
+  if (accepted.kind === 'repeated') {
+    const { head } = accepted;
+    const at =
+      returnImmediately || isSettled(head.state) ? head : await settle(log, call, head.id, head.version);
+    return { task: await viewTask(log, at, shown) };
+  }
+  const { task, version, run } = accepted.committed;
   if (returnImmediately || isSettled(task.status.state)) return { task: withHistory(task, historyLength) };
 
   const { stored, refusal } = run ? await resultOf(run) : { stored: false, refusal: undefined };
-  // A task that has gone to sleep is still working.
-  const fold =
-    run && stored && isSettled(run.fold.status.state) ? run.fold : await settle(log, call, task.id, version);
-  if (refusal && fold.turns === 1 && !taskPushNotificationConfig && !fold.replay.usesAlarm) {
+  if (run && refusal && run.fold.turns === 1 && !taskPushNotificationConfig && !run.fold.replay.usesAlarm) {
     // Nobody has heard of this task, so it can be refused as if it had never been made.
-    await run?.services.storage?.remove(task.id);
+    await run.services.storage?.remove(task.id);
     await log.index.remove([task.id]);
     throw refusal;
   }
-  return { task: fold.toTask(historyLength) };
+  // A task that has gone to sleep is still working.
+  if (run && stored && isSettled(run.fold.status.state)) return { task: shown(run.fold) };
+  return { task: await viewTask(log, await settle(log, call, task.id, version), shown) };
 }
 
 function withHistory({ history, ...task }: Task, length: number | undefined): Task {
@@ -54,14 +60,18 @@ function withHistory({ history, ...task }: Task, length: number | undefined): Ta
 }
 
 /** The answer to a streaming send. */
-export async function replyStream(log: TaskLog, taken: Taken, request: SendRequest): Promise<EventStream> {
-  if (taken.kind === 'unstored') return single(await bareReply(taken.run));
-  if (taken.kind === 'repeated')
-    return follow(log, taken.head, isSettled, request.configuration?.historyLength);
+export async function replyStream(
+  log: TaskLog,
+  accepted: Accepted,
+  request: SendRequest,
+): Promise<EventStream> {
+  if (accepted.kind === 'unstored') return single(await bareReply(accepted.run));
+  if (accepted.kind === 'repeated')
+    return follow(log, accepted.head, isSettled, request.configuration?.historyLength);
 
-  const { turn, committed } = taken;
+  const { draft, committed } = accepted;
   const { entries, bytes } = committed.append;
-  const { fold, opening = openingOf(fold) } = turn;
+  const { fold, opening = openingOf(fold) } = draft;
   const ahead = { entries: entries.slice(entries.length - (committed.version - opening.version)), bytes };
   const cursor = new Cursor(log, fold.id, committed.version);
   // A queued task may have been claimed already.
@@ -76,7 +86,7 @@ export async function follow(
   closes: (state: TaskState) => boolean,
   historyLength?: number,
 ): Promise<EventStream> {
-  const opening = openingOf(await loadTask(log, head), historyLength);
+  const opening = await viewTask(log, head, (fold) => openingOf(fold, historyLength));
   return eventStream(log, opening, new Cursor(log, head.id, head.version).catchUp(), closes);
 }
 
@@ -90,11 +100,16 @@ function resultOf(run: Run): Promise<RunResult> {
 }
 
 /** Waits until the task, after `version`, ends or asks, whichever process runs it. */
-async function settle(log: TaskLog, call: Call, id: string, version: number): Promise<TaskFold> {
+async function settle(
+  log: TaskLog,
+  call: Call,
+  id: string,
+  version: number,
+): Promise<Pick<TaskHead, 'id' | 'version'>> {
   const cursor = new Cursor(log, id, version, false).catchUp();
   call.onClose(() => cursor.close());
   try {
-    return await loadTask(log, { id, version: await untilSettled(cursor, version) });
+    return { id, version: await untilSettled(cursor, version) };
   } finally {
     cursor.close();
   }

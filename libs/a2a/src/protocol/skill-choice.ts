@@ -1,64 +1,84 @@
-import { jsonCopy } from '../content/to-parts.js';
+import type { Skill } from '../skills/execution/index.js';
 import type { Admission } from '../skills/pipeline/index.js';
-import type { Picked, SkillSet } from '../skills/routing/index.js';
-import { Skill } from '../skills/execution/index.js';
-import { A2aError, quote } from '../wire/errors.js';
-import type { JsonValue } from '../wire/json.js';
+import { namedSkill, type Placed, type SkillSet } from '../skills/routing/index.js';
+import type { ChosenSkill } from '../tasks/messages/index.js';
+import type { TaskFold } from '../tasks/state/index.js';
+import { A2aError } from '../wire/errors.js';
 import type { SendRequest } from '../wire/types.js';
 import type { Gate } from './gate.js';
+import type { RouterCalls } from './router-calls.js';
 
 /** The skill for a message, with its guards passed. Without a skill, the caller has to be asked which of `skills`. */
 export interface Choice {
-  skill: Skill | undefined;
+  chosen: (ChosenSkill & { skill: Skill }) | undefined;
   skills: SkillSet;
   admission: Admission;
-  /** The input, as a router read it. */
-  data?: JsonValue;
 }
 
-/** By the rules that need no router. Where none applies, the result has no skill. */
-export async function chooseByRule(gate: Gate, pick: (skills: SkillSet) => Picked): Promise<Choice> {
-  const { skills: all, publicSkills } = gate.agent;
-  let skills = all;
-  let picked = pick(all);
-  // Who the caller is shows only after some guards have run, and which those are depends on the skill.
-  if (all !== publicSkills && !(picked instanceof Skill && picked.description.visibility === 'public')) {
-    const admission = await gate.tryAdmit(picked instanceof Skill ? picked : undefined);
-    const isKnown = admission?.caller ?? (picked instanceof Skill && (await gate.tryAdmit())?.caller);
-    if (!isKnown) {
-      skills = publicSkills;
-      picked = pick(skills);
+/** Chooses the skill for one message: by the rules, then the router, then the default skill, and last by its words. */
+export class SkillChooser {
+  constructor(
+    private readonly gate: Gate,
+    private readonly request: SendRequest,
+    /** Hears whom the guards have let through, as soon as they have. */
+    private readonly onAdmitted: (admission: Admission) => void,
+  ) {}
+
+  /** With `task`, the message answers its "which skill?", so a name counts before all else. */
+  async choose(routerCalls: RouterCalls, task?: TaskFold): Promise<Choice> {
+    const { gate, request } = this;
+    const ruled = await this.beforeRouter(task);
+    if (ruled.chosen || !gate.agent.router) return ruled;
+
+    const { skills, admission } = ruled;
+    const route = await routerCalls.route(skills, admission.caller, task);
+    const placed: Placed | undefined = route
+      ? { skill: skills.named(route.skillId, request), by: 'router', data: route.data }
+      : this.lastResort(skills);
+    return this.admit(skills, placed, task);
+  }
+
+  /** As far as the choice can be made without the router. */
+  async beforeRouter(task?: TaskFold): Promise<Choice> {
+    const { gate, request } = this;
+    const { skills: all, publicSkills, router } = gate.agent;
+    const place = (skills: SkillSet): Placed | undefined =>
+      (task && namedSkill(request) === undefined ? skills.answered(request) : undefined) ??
+      skills.pick(request) ??
+      (router ? undefined : this.lastResort(skills));
+
+    const placed = place(all);
+    const skill = placed?.skill instanceof A2aError ? undefined : placed?.skill;
+    if (all === publicSkills || skill?.description.visibility === 'public')
+      return this.admit(all, placed, task);
+    // Who the caller is shows only after some guards have run, and which those are depends on the skill.
+    const admission = await gate.tryAdmit(skill, this.inputOf(placed, task));
+    const isKnown = admission?.caller ?? (skill && (await gate.tryAdmit())?.caller);
+    return isKnown ? this.admit(all, placed, task) : this.admit(publicSkills, place(publicSkills), task);
+  }
+
+  private lastResort(skills: SkillSet): Placed | undefined {
+    const { request } = this;
+    return skills.fallback(request) ?? skills.answered(request) ?? skills.pickFromProse(request);
+  }
+
+  /** A skill that cannot be had is an error only for those whom the guards let through. */
+  private async admit(skills: SkillSet, placed: Placed | undefined, task?: TaskFold): Promise<Choice> {
+    if (placed?.skill instanceof A2aError) {
+      await this.gate.admit();
+      throw placed.skill;
     }
+    const admission = await this.gate.admit(placed?.skill, this.inputOf(placed, task));
+    this.onAdmitted(admission);
+    return { chosen: placed && { ...placed, skill: placed.skill }, skills, admission };
   }
-  const skill = picked instanceof Skill ? picked : undefined;
-  const admission = await gate.admit(skill);
-  if (picked instanceof A2aError) throw picked;
-  return { skill, skills, admission };
-}
 
-/** The agent's router, and then its default skill, for a message that no rule placed. */
-export async function chooseByRouter(gate: Gate, unplaced: Choice, request: SendRequest): Promise<Choice> {
-  const { skills } = unplaced;
-  const router = await gate.agent.router?.(gate.call.request);
-  const offered = skills.firsts.map(
-    ({ description: { id, name, description, tags, examples = [], input } }) => ({
-      id,
-      name,
-      description,
-      tags,
-      examples,
-      inputSchema: input?.schema,
-    }),
-  );
-  const route = await router?.route(structuredClone(request.message), offered);
-  if (route && !offered.some(({ id }) => id === route.skillId)) {
-    throw new Error(
-      `The agent's router chose ${quote(String(route.skillId))}, which is none of the skills that it was given.`,
-    );
+  /** The input that the skill's guards are to see first, where it is not simply the message's data. */
+  private inputOf(placed: Placed | undefined, task: TaskFold | undefined): Placed['data'] {
+    if (!placed || placed.skill instanceof A2aError) return undefined;
+    if (placed.data !== undefined) return placed.data;
+    const { input } = placed.skill;
+    const own = placed.by === 'name' ? undefined : input.peek(this.request.message.parts);
+    return own ?? (task && input.peek(task.input.parts));
   }
-  const skill = route ? skills.named(route.skillId, request) : skills.fallback(request);
-  if (skill instanceof A2aError) throw skill;
-  return skill
-    ? { skill, skills, admission: await gate.admit(skill), data: jsonCopy(route?.data) }
-    : unplaced;
 }

@@ -23,6 +23,11 @@ export interface AgentSettings {
   decorators?: MethodDecorator[];
   /** Picks the skill for a message that no rule could place, and may read data from words. A class is injected. */
   router?: Type<SkillRouter> | SkillRouter;
+  /**
+   * Which messages with a context and no task id go to the one question that is open there: those that validly
+   * answer it, or with `'always'` all, free text too. Default: `'valid'`.
+   */
+  answersWithoutTaskId?: 'valid' | 'always';
   /** `'reject'` fails the request where `'ask'` puts a question. Default: `'ask'`. */
   onInvalidInput?: 'ask' | 'reject';
   /** Repeats the `response` artifact's parts in the completed status, for callers that read only that. */

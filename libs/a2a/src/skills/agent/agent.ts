@@ -22,6 +22,7 @@ export interface Agent {
   publicSkills: SkillSet;
   /** The guards for operations that belong to no skill. */
   pipeline: Pipeline;
+  answersWithoutTaskId: AgentSettings['answersWithoutTaskId'];
   router: ((request: object) => SkillRouter | Promise<SkillRouter>) | undefined;
 }
 
@@ -77,6 +78,7 @@ export async function buildAgent(
     skills,
     publicSkills: visible.length === all.length ? skills : new SkillSet(visible, services.limits),
     pipeline: await pipelineWithoutSkill(options, settings),
+    answersWithoutTaskId: options.answersWithoutTaskId,
     router: options.router && (await provide(nest, options.router)),
   };
 }

@@ -1,12 +1,13 @@
-import { ambiguous, parseJson, whyNotJson, type FoundData } from '../../content/find-data.js';
+import { ambiguous, parseJson, valueOf, whyNotJson, type FoundData } from '../../content/find-data.js';
+import { jsonInProse } from '../../content/json-in-prose.js';
 import { accepts, isJsonMediaType } from '../../content/media-type.js';
-import { kindOf } from '../../content/parts.js';
+import { kindOf, textOf } from '../../content/parts.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
-import type { RunServices } from '../../tasks/run/index.js';
-import type { TaskWriter } from '../../tasks/state/index.js';
+import type { InputRules, RunServices } from '../../tasks/run/index.js';
+import type { TaskFold } from '../../tasks/state/index.js';
 import { A2aError, quote } from '../../wire/errors.js';
-import type { JsonValue } from '../../wire/json.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
 import type { InputDefinition } from '../declaration/index.js';
@@ -15,29 +16,49 @@ import type { InputDefinition } from '../declaration/index.js';
 const JSON_FILE_MS = 30_000;
 
 /** Finds a skill's input in a message, and checks it. */
-export class SkillInput {
+export class SkillInput implements InputRules {
   constructor(
     private readonly definition: InputDefinition,
     private readonly mediaType: string | undefined,
     private readonly services: RunServices,
   ) {}
 
-  /** Records the data in `parts`, or else what a router `supplied`, and checks the task's input as a whole. */
-  async take(
-    writer: TaskWriter,
+  get schema(): JsonObject | undefined {
+    return this.definition.data?.contract.inputSchema;
+  }
+
+  get isOptional(): boolean {
+    return this.definition.data?.optional ?? true;
+  }
+
+  /** The data that `read` would find in a first message, if that needs no download. */
+  peek(parts: readonly Part[]): JsonValue | undefined {
+    return valueOf(this.find(parts) ?? (this.isOptional ? undefined : this.findInProse(parts)));
+  }
+
+  /** JSON inside prose counts only where the caller would otherwise be asked, since the words may just quote it. */
+  async read(parts: readonly Part[], earlier: JsonValue | undefined): Promise<FoundData> {
+    const found = this.find(parts) ?? (await this.readJsonFile(parts));
+    if (found) return found;
+    const isNeeded =
+      earlier === undefined ? !this.isOptional : !hasFile(parts) || !(await this.isValid(earlier));
+    return isNeeded ? this.findInProse(parts) : undefined;
+  }
+
+  async check(
+    fold: TaskFold,
     parts: readonly Part[],
-    supplied?: JsonValue,
+    found: FoundData,
   ): Promise<{ value: unknown } | Objection> {
     const { data } = this.definition;
-    const { fold } = writer;
     const problems = this.fileProblems(fold.input.parts);
     const aboutFiles = problems.length;
     let value: unknown;
     if (data) {
-      const found =
-        supplied === undefined ? (this.find(parts) ?? (await this.readJsonFile(parts))) : { value: supplied };
-      if (found) this.record(writer, found);
-      const unusable = found ? found.problem : this.whyNone(parts, fold.data);
+      // Words in place of a yes are no attempt at new data.
+      const unusable = found
+        ? found.problem
+        : fold.question?.kind !== 'confirm' && this.whyNone(parts, fold.data);
       const verdict = unusable || fold.data === undefined ? undefined : await data.contract.parse(fold.data);
       if (unusable) problems.unshift({ pointer: '', message: unusable });
       else if (verdict?.ok) value = verdict.value;
@@ -46,14 +67,26 @@ export class SkillInput {
     return problems.length > 0 ? { problems, onlyFiles: problems.length === aboutFiles } : { value };
   }
 
-  /** Whether these parts hold data that is valid input. */
+  /** Whether the parts hold valid data, and not just inside prose. */
   async validates(parts: readonly Part[]): Promise<boolean> {
-    const found = this.find(parts);
-    return (
-      found !== undefined &&
-      found.problem === undefined &&
-      (await this.definition.data?.contract.parse(found.value))?.ok === true
-    );
+    const value = valueOf(this.find(parts));
+    return value !== undefined && this.isValid(value);
+  }
+
+  /** Whether a task could begin with these parts, or with them and this data, and not have to ask. */
+  async isWhole(parts: readonly Part[], data = valueOf(this.find(parts))): Promise<boolean> {
+    const { min = 0, max = Infinity } = this.definition.files ?? {};
+    const files = this.files(parts).length;
+    if (files < min || files > max) return false;
+    return data === undefined ? this.isOptional || this.dataFiles(parts).length > 0 : this.isValid(data);
+  }
+
+  async isCompletedBy(parts: readonly Part[], fold: TaskFold): Promise<boolean> {
+    const found = this.schema && (this.find(parts) ?? this.findInProse(parts));
+    if (found?.problem !== undefined || (!found && !hasFile(parts))) return false;
+    const kept = this.dataFiles(parts).length > 0 ? undefined : fold.data;
+    const withFiles = (hasFile(parts) ? parts : fold.input.parts).filter((part) => kindOf(part) === 'file');
+    return this.isWhole(withFiles, found ? found.value : kept);
   }
 
   /** The input of a run that did not come with it. The schema may have changed since it was taken. */
@@ -86,19 +119,25 @@ export class SkillInput {
     return parts.filter((part) => kindOf(part) === 'file' && this.isDataFile(part));
   }
 
-  private record(writer: TaskWriter, found: NonNullable<FoundData>): void {
-    const { taskBytes } = this.services.limits;
-    const value = found.problem === undefined ? found.value : undefined;
-    const part = value === undefined ? -1 : writer.fold.input.parts.findIndex(({ data }) => data === value);
-    if (!writer.add(part < 0 ? { type: 'data', value } : { type: 'data', part }, taskBytes)) {
-      throw new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`);
-    }
+  /** Only JSON of the kind that the skill takes, so that a footnote such as "[1]" is no input. */
+  private findInProse(parts: readonly Part[]): FoundData {
+    const json = this.schema && jsonInProse(textOf(parts), this.services.limits);
+    if (!json || json.problem !== undefined) return undefined;
+    const kind = Array.isArray(json.value) ? 'array' : 'object';
+    return [this.schema?.type ?? kind].flat().includes(kind) ? { value: json.value } : undefined;
+  }
+
+  private async isValid(data: JsonValue): Promise<boolean> {
+    return (await this.definition.data?.contract.parse(data))?.ok ?? true;
   }
 
   /** What to say of a message that brought no data. */
   private whyNone(parts: readonly Part[], earlier: JsonValue | undefined): string | undefined {
     if (this.definition.data?.optional) return undefined;
-    const broken = whyNotJson(parts, this.services.limits);
+    const { limits } = this.services;
+    const broken =
+      whyNotJson(parts, limits) ??
+      (earlier === undefined ? jsonInProse(textOf(parts), limits)?.problem : undefined);
     return (
       broken ??
       (earlier === undefined
@@ -156,4 +195,8 @@ export class SkillInput {
     const wanted = `${bound}${count} file${count === 1 ? '' : 's'}${types === '*/*' ? '' : ` (${types})`}`;
     return [{ pointer: '', message: `send ${wanted}; the message has ${files.length}` }];
   }
+}
+
+function hasFile(parts: readonly Part[]): boolean {
+  return parts.some((part) => kindOf(part) === 'file');
 }

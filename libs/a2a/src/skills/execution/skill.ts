@@ -1,12 +1,10 @@
 import { declaredKeys } from '../../contracts/index.js';
 import type { Question } from '../../tasks/format/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
-import type { TaskFold, TaskWriter } from '../../tasks/state/index.js';
-import { nextQuestionId, type Objection } from '../../tasks/questions/index.js';
+import type { TaskFold } from '../../tasks/state/index.js';
+import { nextQuestionId } from '../../tasks/questions/index.js';
 import { isLibraryError, originalOf } from '../../tasks/handler/index.js';
 import type { Outcome, Run, Runnable, RunServices, RunStart } from '../../tasks/run/index.js';
-import type { JsonValue } from '../../wire/json.js';
-import type { Part } from '../../wire/types.js';
 import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
 import { SkillInput } from './input.js';
 import { Invocation } from './invocation.js';
@@ -31,6 +29,8 @@ export class Skill implements Runnable {
   readonly restarts: number;
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
+  readonly confirms: boolean;
+  readonly takesText: boolean;
   readonly description: SkillDescription;
   /** The input's top-level keys, for routing. */
   readonly keys: ReturnType<typeof declaredKeys> | undefined;
@@ -54,19 +54,13 @@ export class Skill implements Runnable {
     this.queue = options.queue ?? false;
     this.rejectsInvalidInput =
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
+    this.confirms = options.confirm ?? false;
+    this.takesText = definition.parameters.some(({ source }) => source === 'text');
     this.description = describeSkill(definition, agent.id);
     const { input } = this.description;
     this.keys = input && declaredKeys(input.schema);
     this.input = new SkillInput(definition.input, input?.mediaType.toLowerCase(), services);
     this.pipeline = new Pipeline(target, definition.parameters, settings);
-  }
-
-  takeInput(
-    writer: TaskWriter,
-    parts: readonly Part[],
-    supplied?: JsonValue,
-  ): Promise<{ value: unknown } | Objection> {
-    return this.input.take(writer, parts, supplied);
   }
 
   inputQuestion(fold: TaskFold): Question {

@@ -1,2 +1,2 @@
 export type { ExtractRequest, RoutableSkill, Route, RouterContext, SkillRouter } from './skill-router.js';
-export { namedSkill, SkillSet, type Picked } from './skill-set.js';
+export { namedSkill, SkillSet, type Placed } from './skill-set.js';

@@ -1,16 +1,22 @@
-import { findData } from '../../content/find-data.js';
+import { findData, valueOf } from '../../content/find-data.js';
+import { jsonInProse } from '../../content/json-in-prose.js';
 import { accepts, essenceOf } from '../../content/media-type.js';
 import { kindOf, textOf } from '../../content/parts.js';
 import type { Question } from '../../tasks/format/index.js';
+import type { ChosenSkill } from '../../tasks/messages/index.js';
 import { A2aError, invalidParam, quote } from '../../wire/errors.js';
 import { parseContractMediaType } from '../../wire/extensions/media-type-schemas.js';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import type { Part, SendRequest } from '../../wire/types.js';
 import type { Skill } from '../execution/index.js';
+import { isDeclined } from './names.js';
+import { readSkillAnswer, skillQuestion } from './which-skill.js';
 
-/** A skill, or none, or why the one that was named cannot be had. An error waits until the guards have run. */
-export type Picked = Skill | A2aError | undefined;
+/** A skill, or why the one that was named cannot be had. An error waits until the guards have run. */
+export interface Placed extends Omit<ChosenSkill, 'skill'> {
+  skill: Skill | A2aError;
+}
 
 /** The skills that one caller may see, and the rules that pick among them with no help from the app. */
 export class SkillSet {
@@ -26,19 +32,31 @@ export class SkillSet {
   }
 
   /** By the metadata's name, a part's media type, being the only one, the data's keys, or the type of a file. */
-  pick(request: SendRequest): Picked {
+  pick(request: SendRequest): Placed | undefined {
     const name = namedSkill(request);
-    if (name !== undefined) return this.named(name, request, 'metadata.skillId');
+    if (name !== undefined) return { skill: this.named(name, request, 'metadata.skillId'), by: 'rule' };
     const { parts } = request.message;
     const skill =
       this.byMediaType(parts) ??
-      (this.firsts.length === 1 ? this.firsts[0] : (this.byKeys(request) ?? this.byFiles(parts)));
-    return skill && this.named(skill.id, request);
+      (this.firsts.length === 1
+        ? this.firsts[0]
+        : (this.byKeys(valueOf(findData(parts, this.limits)), request) ?? this.byFiles(parts)));
+    return skill && { skill: this.named(skill.id, request), by: 'rule' };
   }
 
-  fallback(request: SendRequest): Picked {
+  fallback(request: SendRequest): Placed | undefined {
     const skill = this.all.find(({ definition }) => definition.options.default);
-    return skill && this.named(skill.id, request);
+    return skill && { skill: this.named(skill.id, request), by: 'default' };
+  }
+
+  /** By the keys of the one piece of JSON in the message's words, unless they speak against that skill. */
+  pickFromProse(request: SendRequest): Placed | undefined {
+    const { parts } = request.message;
+    const json = findData(parts, this.limits) ? undefined : jsonInProse(textOf(parts), this.limits);
+    if (!json || json.problem !== undefined) return undefined;
+    const skill = this.byKeys(json.value, request);
+    if (!skill || isDeclined(`${json.before} ${json.after}`, skill)) return undefined;
+    return { skill, by: 'prose', data: json.value };
   }
 
   /** The version in the metadata, else the media type's, else the lowest. */
@@ -62,36 +80,14 @@ export class SkillSet {
     );
   }
 
-  /** The skill that an answer to `question` names, as data or in words. */
-  answered(request: SendRequest): Picked {
-    const { parts } = request.message;
-    const found = findData(parts, this.limits);
-    const value = found && found.problem === undefined ? found.value : undefined;
-    const said = (isJsonObject(value) ? (value.skillId ?? value.skill_id) : value) ?? textOf(parts);
-    if (typeof said !== 'string') return undefined;
-    const words = ` ${plain(said)} `;
-    const names = ({ id, description }: Skill): string[] => [
-      ` ${plain(id)} `,
-      ` ${plain(description.name)} `,
-    ];
-    const exact = this.firsts.filter((skill) => names(skill).includes(words));
-    const matches =
-      exact.length > 0
-        ? exact
-        : this.firsts.filter((skill) => names(skill).some((name) => words.includes(name)));
-    return matches.length === 1 && matches[0] ? this.named(matches[0].id, request) : undefined;
+  /** The skill that a message plainly names, as `question` asks it to. */
+  answered(request: SendRequest): Placed | undefined {
+    const answer = readSkillAnswer(request.message.parts, this.firsts, this.limits);
+    return answer && { skill: this.named(answer.skill.id, request), by: 'name', data: answer.data };
   }
 
-  /** Asks which skill is wanted, in words and as a schema. */
   question(id: string): Question {
-    const lines = this.firsts.map((skill) => `- ${skill.id}: ${skill.description.description}`);
-    const skillId = { type: 'string', title: 'Skill', enum: this.firsts.map((skill) => skill.id) };
-    return {
-      kind: 'skill',
-      id,
-      prompt: [{ text: `Which skill do you want? Answer with its id.\n\n${lines.join('\n')}` }],
-      schema: { type: 'object', properties: { skillId }, required: ['skillId'] },
-    };
+    return skillQuestion(id, this.firsts);
   }
 
   private byMediaType(parts: readonly Part[]): Skill | undefined {
@@ -105,11 +101,9 @@ export class SkillSet {
   }
 
   /** The skill that declares more of the data's keys than any other, and over half. A list goes by its first item. */
-  private byKeys(request: SendRequest): Skill | undefined {
-    const found = findData(request.message.parts, this.limits);
-    if (!found || found.problem !== undefined) return undefined;
-    const list = Array.isArray(found.value);
-    const sample = Array.isArray(found.value) ? found.value[0] : found.value;
+  private byKeys(data: JsonValue | undefined, request: SendRequest): Skill | undefined {
+    const list = Array.isArray(data);
+    const sample = list ? data[0] : data;
     if (!isJsonObject(sample)) return undefined;
 
     const size = Object.keys(sample).length;
@@ -169,11 +163,4 @@ function contractStem(mediaType: string | undefined): string | undefined {
 
 function textual(value: JsonValue): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
-}
-
-function plain(text: string): string {
-  return text
-    .toLowerCase()
-    .replace(/[^\p{L}\p{N}]+/gu, ' ')
-    .trim();
 }

@@ -1,12 +1,24 @@
-import { ConflictException } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
+import { ConflictException, NotFoundException } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
-import { inlineParts } from '../../content/to-parts.js';
+import { inlineParts, jsonCopy } from '../../content/to-parts.js';
+import type { Message } from '../../wire/types.js';
+import type { Caller } from '../caller.js';
 import type { Engine } from '../engine/index.js';
 import { InvalidInputException } from '../exceptions.js';
-import { notWaiting, Turn } from '../messages/index.js';
+import { digest } from '../format/index.js';
+import {
+  acceptAnswer,
+  draftTask,
+  MovedOn,
+  storeDraft,
+  type Sender,
+  type StoredMessage,
+} from '../messages/index.js';
 import { appAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
-import type { ActionOptions } from './a2a-tasks.js';
+import type { Catalog, Runnable } from '../run/index.js';
+import type { ActionOptions, NewTask } from './a2a-tasks.js';
 import { recordOf, type TaskRecord } from './records.js';
 
 export async function answerTask(
@@ -17,24 +29,98 @@ export async function answerTask(
 ): Promise<TaskRecord> {
   const fold = await engine.log.latest(id);
   if (!fold) throw taskNotFound();
-  const turn = Turn.next(fold, engine.services.limits);
-  if (!fold.skill) throw new ConflictException('Only its caller can say which skill this task is for.');
-  if (questionId !== undefined && questionId !== fold.question?.id) {
+  if (questionId !== undefined && questionId !== fold.question?.id)
     throw new ConflictException('The task is waiting on another question.');
-  }
   const parts = await inlineParts(content);
   if (parts.length === 0) {
     throw new InvalidInputException([
       { pointer: '', message: 'the answer is empty: pass text, or { data }' },
     ]);
   }
-  await turn.answer(appAnswer(parts), {}, engine.skillOf(fold), 'app');
-  if (turn.objection) throw new InvalidInputException(turn.objection.problems);
-  turn.writer.add({ type: 'action', action: 'answered', by, at: Date.now() });
-  const { outcome, task } = await engine.commit(turn.writer, {
-    skill: turn.runs,
-    start: { input: turn.input },
+  const sender = fromApp(appAnswer(parts), fold.caller, (draft, commit) => {
+    draft.writer.add({ type: 'action', action: 'answered', by, at: Date.now() });
+    return commit();
   });
-  if (outcome !== 'written') throw notWaiting(fold);
-  return { ...recordOf(fold), task };
+  return recordAsStored(await acceptAnswer(engine, sender, fold));
+}
+
+export async function startTask(engine: Engine, task: NewTask): Promise<TaskRecord> {
+  const { contextId, key } = task;
+  assertIds(task);
+  const { agentId, skill } = skillFor(engine.catalog, task);
+  const caller = jsonCopy(task.caller) as Caller | undefined;
+  const given = await inlineParts(task.input);
+  const parts = given.length > 0 ? given : [{ text: '' }];
+  const messageKey = key === undefined ? key : digest(['start', agentId, skill.id, caller?.id ?? null, key]);
+
+  const earlierTask = async (): Promise<TaskRecord | undefined> => {
+    const id = messageKey && (await engine.log.index.findMessage(messageKey));
+    const fold = id ? await engine.log.latest(id) : undefined;
+    if (!fold || digest(fold.history[0]?.parts) === digest(parts)) return fold && recordOf(fold);
+    throw new ConflictException(`The key ${JSON.stringify(key)} has started task ${id}, with other input.`);
+  };
+  const earlier = await earlierTask();
+  if (earlier) return earlier;
+
+  const message: Message = { messageId: randomUUID(), role: 'ROLE_USER', parts, contextId };
+  const sender = fromApp(message, caller, (_draft, commit) => commit({ messageKey }));
+  const draft = await draftTask(engine, sender, { agentId, choice: { skill, by: 'rule' } });
+  return storeDraft(engine, draft).then(recordAsStored, async (error: unknown) => {
+    const first = error instanceof MovedOn && (await earlierTask());
+    if (!first) throw error;
+    return first;
+  });
+}
+
+/** The app is trusted, so no guard runs. It is also code, so it is told of a mistake and not asked again. */
+function fromApp(message: Message, caller: Caller | undefined, store: Sender['store']): Sender {
+  return {
+    from: 'app',
+    message,
+    notes: () => ({}),
+    admit: () => ({ caller }),
+    chooseSkill: () =>
+      Promise.reject(new ConflictException('Only its caller can say which skill this task is for.')),
+    store: (draft, commit) =>
+      draft.objection
+        ? Promise.reject(new InvalidInputException(draft.objection.problems))
+        : store(draft, commit),
+  };
+}
+
+function recordAsStored({ draft, committed }: StoredMessage): TaskRecord {
+  return { ...recordOf(draft.fold), task: committed.task };
+}
+
+function assertIds({ caller, contextId, key }: NewTask): void {
+  const ids = { 'caller.id': caller && (caller.id ?? ''), contextId, key };
+  for (const [name, id] of Object.entries(ids)) {
+    if (id !== undefined && (typeof id !== 'string' || id === ''))
+      throw new TypeError(`The ${name} of start() must be a string, and not an empty one.`);
+  }
+}
+
+function skillFor(catalog: Catalog, task: NewTask): { agentId: string; skill: Runnable } {
+  const all = catalog.agentIds.flatMap((agentId) =>
+    catalog.skillsOf(agentId).map((skill) => ({ agentId, skill })),
+  );
+  const matches = all.filter(
+    ({ agentId, skill }) =>
+      skill.id === task.skillId &&
+      agentId === (task.agentId ?? agentId) &&
+      skill.version === (task.version ?? skill.version),
+  );
+  const [lowest] = matches;
+  if (!lowest) {
+    const { skillId, agentId, version } = task;
+    const served = all.map((one) => `${one.skill.id} (version ${one.skill.version} of ${one.agentId})`);
+    throw new NotFoundException(
+      `No skill matches ${JSON.stringify({ skillId, agentId, version })}. This app has: ${served.join(', ')}.`,
+    );
+  }
+  const agentIds = new Set(matches.map(({ agentId }) => agentId));
+  if (agentIds.size === 1) return lowest;
+  throw new TypeError(
+    `Several agents have the skill "${task.skillId}". Give start() an agentId: ${[...agentIds].join(', ')}.`,
+  );
 }

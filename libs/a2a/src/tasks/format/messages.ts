@@ -17,8 +17,8 @@ export interface RequestNotes {
 
 /** What a waiting task waits for. */
 export interface Question {
-  /** A skill's name, valid input, the answer to an `ask`, or authentication. */
-  kind: 'skill' | 'input' | 'ask' | 'auth';
+  /** A skill's name, valid input, a yes to input that a router read, the answer to an `ask`, or authentication. */
+  kind: 'skill' | 'input' | 'confirm' | 'ask' | 'auth';
   /** Unique in the task, and the same while the question is repeated. */
   id: string;
   prompt: Part[];
@@ -27,6 +27,8 @@ export interface Question {
   key?: string;
   digest?: string;
   answeredBy?: 'person' | 'app';
+  /** A child's `answer_from`, where it is not `person`. Only the child can judge who may answer. */
+  answerFrom?: string;
   askedBy?: string;
   /** Any parts answer it, where otherwise text is needed. */
   open?: boolean;
@@ -34,6 +36,23 @@ export interface Question {
   until?: number;
   /** The child whose question this is. */
   child?: WatchedChild;
+  /** Only as stored: the kind and the schema that the question really has. */
+  really?: Pick<Question, 'kind' | 'schema'>;
+}
+
+/**
+ * The first release takes any message as the answer to a kind of question that it does not know, and runs the
+ * handler. So it is shown a confirmation as an `ask` that nothing answers.
+ */
+export function storedQuestion(question: Question): Question {
+  const { kind, schema } = question;
+  return kind === 'confirm'
+    ? { ...question, kind: 'ask', schema: { not: {} }, really: { kind, schema } }
+    : question;
+}
+
+export function restoredQuestion(stored: Question): Question {
+  return stored.really ? { ...stored, ...stored.really } : stored;
 }
 
 /** The entries that a message leads to. */
@@ -43,5 +62,7 @@ export type MessageEntry =
   | { type: 'message'; message: Message; request: RequestNotes; input?: boolean }
   /** The data that was picked from the input: that of the `part` at this index, or else `value`, or none. */
   | { type: 'data'; part?: number; value?: JsonValue }
+  /** What a router read. With `unconfirmed` it is the skill's data, on which no handler may run yet. */
+  | { type: 'understood'; value?: JsonValue; unconfirmed?: boolean }
   /** The last message answers the open `ask`. */
   | { type: 'answer'; data?: JsonValue };

@@ -1,1 +1,13 @@
-export { notWaiting, rejection, Turn } from './turn.js';
+export { acceptAnswer, draftTask, storeDraft, type StoredMessage } from './accept.js';
+export type { Draft } from './draft.js';
+export { MovedOn, rejection } from './refusals.js';
+export {
+  RouterFailure,
+  type Admitted,
+  type ChosenSkill,
+  type Commit,
+  type Sender,
+  type SkillChoice,
+  type Words,
+} from './sender.js';
+export { correctionOf, WAITS } from './waits/index.js';

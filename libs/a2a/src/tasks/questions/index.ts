@@ -1,11 +1,11 @@
 export {
   answerData,
   appAnswer,
+  hasOnlyWords,
   isAppAnswer,
   judgeAnswer,
+  judgeData,
   misaddressed,
-  nextQuestionId,
-  objection,
-  questionEntry,
-  type Objection,
-} from './questions.js';
+} from './answers.js';
+export { briefWords, CONFIRMATION, plainAnswer, plainAnswersOf } from './plain-answers.js';
+export { howToAnswer, nextQuestionId, objection, questionEntry, type Objection } from './questions.js';

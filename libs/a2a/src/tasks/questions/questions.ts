@@ -1,15 +1,12 @@
-import { randomUUID } from 'node:crypto';
-import { findData, whyNotJson, type FoundData } from '../../content/find-data.js';
 import { textOf } from '../../content/parts.js';
-import { contractFor, describeShape, fromJsonSchema } from '../../contracts/index.js';
-import { inputRequestPart, problemsPart, readAnswers } from '../../wire/extensions/structured-input.js';
-import type { JsonValue } from '../../wire/json.js';
-import type { Limits } from '../../wire/limits.js';
+import { describeShape } from '../../contracts/index.js';
+import { inputRequestPart, problemsPart } from '../../wire/extensions/structured-input.js';
 import { problemInWords, type Problem } from '../../wire/problem.js';
 import { markerMetadata, type QuestionMarker } from '../../wire/question-marker.js';
-import type { Message, Part } from '../../wire/types.js';
-import { statusEntry, type Question, type StatusEntry } from '../format/index.js';
+import type { Part } from '../../wire/types.js';
+import { statusEntry, storedQuestion, type Question, type StatusEntry } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
+import { plainAnswersOf } from './plain-answers.js';
 
 /** Why a message does not answer. With `unread`, its data was turned away before any validation. */
 export interface Objection {
@@ -29,24 +26,24 @@ export function nextQuestionId(fold: TaskFold): string {
 }
 
 /** The status that asks: words that are enough for a caller who reads only text, then the schema, then the errors. */
-export function questionEntry(fold: TaskFold, question: Question, against?: Objection): StatusEntry {
-  const { id, kind, prompt, schema, answeredBy, askedBy } = question;
-  const said = textOf(prompt);
-  const hint =
-    answeredBy === 'app'
-      ? 'The answer has to come from within the application. The task goes on when it does.'
-      : schema &&
-        kind !== 'skill' &&
-        !against?.onlyFiles &&
-        `Answer with JSON of this shape:\n${describeShape(schema)}`;
+export function questionEntry(
+  fold: TaskFold,
+  question: Question,
+  against?: Objection,
+  preface?: string,
+): StatusEntry {
+  const { id, kind, prompt, schema, answeredBy, answerFrom, askedBy } = question;
+  const said = preface ? `${preface} ${textOf(prompt)}` : textOf(prompt);
+  const hint = against?.onlyFiles ? undefined : howToAnswer(question);
   const errors = against?.problems.map((problem) => `- ${problemInWords(problem)}`).join('\n');
   // A question that another agent passed up may have the hint already.
   const words = [said, errors, hint && !said.includes(hint) && hint].filter(Boolean);
   const parts: Part[] =
-    schema || against || answeredBy
+    schema || against || answeredBy || preface
       ? [{ ...prompt.find(isText), text: words.join('\n\n') }, ...prompt.filter((part) => !isText(part))]
       : [...prompt];
-  if (schema) parts.push(inputRequestPart({ id, schema, fromPerson: answeredBy === 'person', askedBy }));
+  if (schema)
+    parts.push(inputRequestPart({ id, schema, fromPerson: answeredBy === 'person', answerFrom, askedBy }));
   const listsProblems = schema && against && !against.unread;
   if (listsProblems) parts.push(problemsPart(against.problems));
   const state = kind === 'auth' ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED';
@@ -61,63 +58,18 @@ export function questionEntry(fold: TaskFold, question: Question, against?: Obje
     problems: listsProblems ? undefined : against?.problems,
   };
   if (entry.status.message) entry.status.message.metadata = markerMetadata(marker);
-  return { ...entry, question };
+  return { ...entry, question: storedQuestion(question) };
 }
 
-const FROM_APP = 'a2a-app-';
-
-/** The app's answer, as the history shows it. */
-export function appAnswer(parts: Part[]): Message {
-  return { messageId: FROM_APP + randomUUID(), role: 'ROLE_USER', parts };
-}
-
-/** A caller can choose such an id too, so this must grant nothing. */
-export function isAppAnswer({ messageId }: Message): boolean {
-  return messageId.startsWith(FROM_APP);
-}
-
-/** Whether the parts are tagged as the answer to some other question. */
-export function misaddressed(question: Question, parts: readonly Part[]): Objection | undefined {
-  const stray = readAnswers(parts).some(({ id }) => id !== undefined && id !== question.id);
-  return stray
-    ? objection(`that answers another question; the open one has the id "${question.id}"`, true)
-    : undefined;
-}
-
-/** The data of an answer: the part that is tagged as one, else whatever input would be. */
-export function answerData(parts: readonly Part[], limits: Limits, mediaType?: string): FoundData {
-  const tagged = readAnswers(parts);
-  return findData(tagged.length > 0 ? tagged.map(({ data }) => ({ data })) : parts, limits, mediaType);
-}
-
-/**
- * Judges an answer to an `ask` by what the log holds, since the process may not be the one that asked.
- * The handler's own schema checks it again when the run gets there.
- */
-export async function judgeAnswer(
-  question: Question,
-  parts: readonly Part[],
-  from: 'caller' | 'app',
-  limits: Limits,
-): Promise<Objection | { data?: JsonValue }> {
-  const stray = misaddressed(question, parts);
-  if (stray) return stray;
-  if (from === 'caller' && question.answeredBy === 'app')
-    return objection('a caller cannot answer this', true);
-  if (from === 'caller' && question.answeredBy === 'person' && !readAnswers(parts)[0]?.fromPerson) {
-    return objection(
-      'a person has to answer: send a structured_input part with "answered_by": "person"',
-      true,
-    );
-  }
-  if (!question.schema)
-    return question.open || textOf(parts).trim() ? {} : objection('the answer has to be text');
-
-  const found = answerData(parts, limits);
-  if (!found) return objection(whyNotJson(parts, limits) ?? 'the answer has to be data, or JSON as text');
-  if (found.problem !== undefined) return objection(found.problem);
-  const verdict = await contractFor(fromJsonSchema(question.schema)).parse(found.value);
-  return verdict.ok ? { data: found.value } : { problems: verdict.problems };
+/** How to answer, for a caller who reads only text, where the question's own words do not say. */
+export function howToAnswer({ kind, schema, answeredBy }: Question): string | undefined {
+  if (answeredBy === 'app')
+    return 'The answer has to come from within the application. The task goes on when it does.';
+  if (!schema || kind === 'skill' || kind === 'confirm') return undefined;
+  const words = answeredBy ? [] : Object.keys(plainAnswersOf(schema) ?? {});
+  const inWords =
+    words.length > 0 ? `${words.map((word) => JSON.stringify(word)).join(' or ')}, or with ` : '';
+  return `Answer with ${inWords}JSON of this shape:\n${describeShape(schema)}`;
 }
 
 function isText(part: Part): boolean {

@@ -8,7 +8,7 @@ import type { TaskHead } from '../store.js';
 export const PAGE_BYTES = 512 * 1024;
 
 export function taskNotFound(): A2aError {
-  return new A2aError('TaskNotFound', 'There is no such task.');
+  return new A2aError('TaskNotFound', 'Task not found.');
 }
 
 export function shuttingDown(): A2aError {

@@ -1,8 +1,9 @@
-import type { JsonValue } from '../../wire/json.js';
+import type { FoundData } from '../../content/find-data.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import type { Question } from '../format/index.js';
 import type { Objection } from '../questions/index.js';
-import type { TaskFold, TaskWriter } from '../state/index.js';
+import type { TaskFold } from '../state/index.js';
 import type { SkillRef } from '../store.js';
 import type { Outcome } from './outcome.js';
 import type { Run } from './run.js';
@@ -15,18 +16,30 @@ export interface RunStart {
   input?: { value: unknown };
 }
 
+/** How a skill finds its input in a message, and checks it. */
+export interface InputRules {
+  /** Of its data, if it takes any. */
+  readonly schema: JsonObject | undefined;
+  readonly isOptional: boolean;
+  /** The data in these parts, which follow `earlier` data. It may have to be downloaded. */
+  read(parts: readonly Part[], earlier: JsonValue | undefined): Promise<FoundData>;
+  /** Checks the task's input as a whole, now that `parts` have brought what was `found`. */
+  check(fold: TaskFold, parts: readonly Part[], found: FoundData): Promise<{ value: unknown } | Objection>;
+  /** Whether these parts bring data or files that would make the task's input valid. */
+  isCompletedBy(parts: readonly Part[], fold: TaskFold): Promise<boolean>;
+}
+
 /** A skill, as far as the engine needs to know it. */
 export interface Runnable extends SkillRef {
   readonly timeoutMs: number | undefined;
   readonly restarts: number;
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
-  /** Records the data in `parts`, which have just become part of the input (or else a router's), and checks the input as a whole. */
-  takeInput(
-    writer: TaskWriter,
-    parts: readonly Part[],
-    supplied?: JsonValue,
-  ): Promise<{ value: unknown } | Objection>;
+  /** Whether input that a router read needs the caller's yes. */
+  readonly confirms: boolean;
+  /** Whether the handler has a parameter for the message's text. */
+  readonly takesText: boolean;
+  readonly input: InputRules;
   /** The question that asks for its input. */
   inputQuestion(fold: TaskFold): Question;
   /** Runs the handler, and gives what came of it: nothing, if the run had ended by then. */
@@ -37,6 +50,8 @@ export interface Runnable extends SkillRef {
 export interface Catalog {
   readonly agentIds: string[];
   find(agentId: string, skill: SkillRef | null): Runnable | undefined;
+  /** The versions of one skill come lowest first. */
+  skillsOf(agentId: string): readonly Runnable[];
   /** Whether a later version is served in this one's place. Any other unknown skill may be served elsewhere, or soon. */
   isRemoved(agentId: string, skill: SkillRef | null): boolean;
 }

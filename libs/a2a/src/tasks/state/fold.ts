@@ -3,15 +3,16 @@ import type { JsonValue } from '../../wire/json.js';
 import type { Artifact, Message, Part, Task, TaskStatus } from '../../wire/types.js';
 import { copyArtifact, mergeArtifact } from './artifacts.js';
 import type { Caller } from '../caller.js';
-import type {
-  ActionEntry,
-  ArtifactEntry,
-  Entry,
-  Question,
-  RequestNotes,
-  RetryEntry,
-  StatusEntry,
-  TaskError,
+import {
+  restoredQuestion,
+  type ActionEntry,
+  type ArtifactEntry,
+  type Entry,
+  type Question,
+  type RequestNotes,
+  type RetryEntry,
+  type StatusEntry,
+  type TaskError,
 } from '../format/index.js';
 import { ReplayRecord } from '../replay/index.js';
 import type { SkillRef } from '../store.js';
@@ -34,6 +35,10 @@ export class TaskFold {
   /** The first message, with the corrections that followed. */
   input: Message = { messageId: '', role: 'ROLE_USER', parts: [] };
   data: JsonValue | undefined;
+  /** `data` still needs the caller's yes. */
+  unconfirmed = false;
+  /** What a router last read from the caller's words, unless the caller has sent its own input since. */
+  understood: JsonValue | undefined;
   request: RequestNotes = {};
 
   /** The latest question, which is open while the task waits. */
@@ -67,6 +72,13 @@ export class TaskFold {
         return;
       case 'data':
         this.data = entry.part === undefined ? entry.value : this.input.parts[entry.part]?.data;
+        this.understood = undefined;
+        this.unconfirmed = false;
+        return;
+      case 'understood':
+        this.understood = entry.value;
+        this.unconfirmed = entry.unconfirmed ?? false;
+        if (entry.unconfirmed) this.data = entry.value;
         return;
       case 'answer': {
         const given = { parts: this.history.at(-1)?.parts ?? [], data: entry.data };
@@ -93,6 +105,7 @@ export class TaskFold {
     const task: Task = { id: this.id, contextId: this.contextId, status: this.status };
     if (this.artifacts.size > 0) task.artifacts = Array.from(this.artifacts.values(), copyArtifact);
     if (historyLength !== 0) task.history = this.history.slice(historyLength ? -historyLength : 0);
+    if (this.understood !== undefined) task.metadata = { understood: this.understood };
     if (this.replay.usesAlarm) this.showWaits(task);
     return task;
   }
@@ -126,9 +139,9 @@ export class TaskFold {
 
   private applyQuestion({ status, question }: StatusEntry): void {
     if (!question) return;
-    this.question = question;
     if (status.message) this.history.push(status.message);
-    this.replay.asked(question);
+    this.question = restoredQuestion(question);
+    this.replay.asked(this.question);
   }
 
   private applyMessage(message: Message, request: RequestNotes, isInput: boolean | undefined): void {

@@ -19,6 +19,8 @@ export interface InputRequest {
   schema: JsonObject;
   /** Only an answer that a person gave counts. */
   fromPerson?: boolean;
+  /** `answer_from` as it came, which may be a reserved value. */
+  answerFrom?: string;
   /** The agent that first asked, when the question is passed up. */
   askedBy?: string;
 }
@@ -28,12 +30,14 @@ export interface StructuredAnswer {
   /** The id of the question that this answers. */
   id?: string;
   fromPerson?: boolean;
+  /** `answered_by` as it came: `person`, `policy` or `agent`. */
+  answeredBy?: string;
 }
 
-export function inputRequestPart({ id, schema, fromPerson, askedBy }: InputRequest): Part {
+export function inputRequestPart({ id, schema, fromPerson, answerFrom, askedBy }: InputRequest): Part {
   const tag: JsonObject = { type: 'input_schema' };
   if (id) tag.id = id;
-  if (fromPerson) tag.answer_from = 'person';
+  if (answerFrom ?? fromPerson) tag.answer_from = answerFrom ?? 'person';
   if (askedBy) tag.asked_by = askedBy;
   return { data: schema, mediaType: 'application/schema+json', metadata: { [STRUCTURED_INPUT]: tag } };
 }
@@ -43,7 +47,13 @@ export function readInputRequest(parts: readonly Part[]): InputRequest | undefin
   if (!found || !isJsonObject(found.data)) return undefined;
   const { id, answer_from, asked_by } = found.tag;
   // The extension reserves other values of `answer_from`, and forbids answering those automatically too.
-  return { schema: found.data, id: text(id), fromPerson: answer_from != null, askedBy: text(asked_by) };
+  return {
+    schema: found.data,
+    id: text(id),
+    fromPerson: answer_from != null,
+    answerFrom: text(answer_from),
+    askedBy: text(asked_by),
+  };
 }
 
 /** The problems in JSON Schema's "basic" output format. Validators other than the schema report here too, so no keyword is named. */
@@ -69,10 +79,10 @@ export function readProblems(parts: readonly Part[]): Problem[] {
   }));
 }
 
-export function answerPart({ data, id, fromPerson }: StructuredAnswer): Part {
+export function answerPart({ data, id, fromPerson, answeredBy }: StructuredAnswer): Part {
   const tag: JsonObject = { type: 'structured_input' };
   if (id) tag.id = id;
-  if (fromPerson) tag.answered_by = 'person';
+  if (answeredBy ?? fromPerson) tag.answered_by = answeredBy ?? 'person';
   return { data, mediaType: 'application/json', metadata: { [STRUCTURED_INPUT]: tag } };
 }
 
@@ -81,6 +91,7 @@ export function readAnswers(parts: readonly Part[]): StructuredAnswer[] {
     data,
     id: tag.id == null ? undefined : (text(tag.id) ?? JSON.stringify(tag.id)),
     fromPerson: tag.answered_by === 'person',
+    answeredBy: text(tag.answered_by),
   }));
 }
 

@@ -1,0 +1,143 @@
+import { jsonInProse } from '../content/json-in-prose.js';
+import { textOf } from '../content/parts.js';
+import { findSkill } from '../skills/agent/index.js';
+import type { Admission } from '../skills/pipeline/index.js';
+import { namedSkill } from '../skills/routing/index.js';
+import type { Committed, Engine } from '../tasks/engine/index.js';
+import { digest, type RequestNotes } from '../tasks/format/index.js';
+import {
+  MovedOn,
+  type Admitted,
+  type Commit,
+  type Draft,
+  type Sender,
+  type SkillChoice,
+  type Words,
+} from '../tasks/messages/index.js';
+import { taskNotFound } from '../tasks/reading/index.js';
+import type { Runnable } from '../tasks/run/index.js';
+import type { TaskFold } from '../tasks/state/index.js';
+import { traceHeaders } from '../telemetry/spans.js';
+import type { JsonValue } from '../wire/json.js';
+import type { Message, SendRequest } from '../wire/types.js';
+import type { Gate } from './gate.js';
+import type { OpenTasks } from './open-tasks.js';
+import type { PushConfigs } from './push-configs.js';
+import { RouterCalls } from './router-calls.js';
+import { SkillChooser, type Choice } from './skill-choice.js';
+import { withMaker } from './unassigned-tasks.js';
+
+export interface IntakeServices {
+  engine: Engine;
+  pushConfigs: PushConfigs;
+  openTasks: OpenTasks;
+  deduplicate: 'identified' | 'always' | 'never';
+}
+
+/** A message that came over a protocol: guards judge it, the router may read it, and a repeat of it is known. */
+export class CallerMessage implements Sender {
+  readonly from = 'caller';
+  readonly message: Message;
+  readonly stream: Sender['stream'];
+  readonly routerCalls: RouterCalls;
+  readonly chooser: SkillChooser;
+  /** The latest word of the guards on who the caller is. */
+  admission: Admission | undefined;
+  /** The task that the message answers, once that is known. */
+  task: TaskFold | undefined;
+
+  constructor(
+    private readonly services: IntakeServices,
+    private readonly gate: Gate,
+    private readonly request: SendRequest,
+    streams: boolean,
+  ) {
+    this.message = request.message;
+    this.stream = streams ? { historyLength: request.configuration?.historyLength } : undefined;
+    this.chooser = new SkillChooser(gate, request, (admission) => (this.admission = admission));
+    this.routerCalls = new RouterCalls(gate, services.engine, request.message, async () => {
+      if (await this.firstTaskId()) throw new MovedOn('duplicate');
+    });
+  }
+
+  async notes(): Promise<RequestNotes> {
+    const { message, metadata, configuration } = this.request;
+    const { agentUrl, extensions } = this.gate.call;
+    return {
+      agentUrl,
+      metadata,
+      extensions: extensions.length > 0 ? extensions : undefined,
+      acceptedOutputModes: configuration?.acceptedOutputModes?.length
+        ? configuration.acceptedOutputModes
+        : undefined,
+      references: message.referenceTaskIds && (await this.gate.readable(message.referenceTaskIds)),
+      trace: traceHeaders(),
+    };
+  }
+
+  async admit(runnable: Runnable, data: JsonValue | undefined): Promise<Admitted> {
+    const skill = findSkill(this.gate.agent, runnable);
+    if (!skill) throw taskNotFound();
+    const admission = await this.gate.admitInput(skill, data);
+    const owner = this.task?.caller;
+    if (owner && admission.caller?.id !== owner.id) throw taskNotFound();
+    this.admission = admission;
+    return { caller: admission.caller, admission };
+  }
+
+  async chooseSkill(): Promise<SkillChoice> {
+    const choice = await this.chooser.choose(this.routerCalls, this.task);
+    return this.asSkillChoice(choice);
+  }
+
+  asSkillChoice({ chosen, skills, admission }: Choice): SkillChoice {
+    if (chosen) return chosen;
+    const problem = jsonInProse(textOf(this.message.parts), this.services.engine.services.limits)?.problem;
+    return { skill: undefined, caller: admission.caller, question: (id) => skills.question(id), problem };
+  }
+
+  extract(task: TaskFold, words: Words): Promise<JsonValue | undefined> {
+    return this.routerCalls.extract(task, words, this.admission?.caller);
+  }
+
+  /** A message that gives a task its owner is stored only if that caller has room for the task. */
+  store(draft: Draft, commit: Commit): Promise<Committed> {
+    const { caller } = draft.fold;
+    const store = (): Promise<Committed> => this.storeWithWebhook(draft, commit);
+    return caller && !draft.wasOwned ? this.services.openTasks.admit(caller.id, store) : store();
+  }
+
+  /** The task that this very message has led to before. */
+  async firstTaskId(): Promise<string | undefined> {
+    const key = this.key();
+    return key && this.services.engine.log.index.findMessage(key);
+  }
+
+  private async storeWithWebhook({ fold, receivedAt }: Draft, commit: Commit): Promise<Committed> {
+    const messageKey = this.key();
+    const sent = this.request.configuration?.taskPushNotificationConfig;
+    if (!sent) return commit({ messageKey });
+    const config = await withMaker(this.gate, fold, sent);
+    const from = { id: fold.id, version: receivedAt };
+    return this.services.pushConfigs.register(
+      from,
+      config,
+      this.gate.call.version,
+      fold.turns === 1,
+      (webhook) => commit({ messageKey, webhook }),
+    );
+  }
+
+  private key(): string | undefined {
+    const { request, gate, admission } = this;
+    const { deduplicate } = this.services;
+    if (!admission || deduplicate === 'never' || (deduplicate === 'identified' && !admission.caller))
+      return undefined;
+    return digest([
+      gate.agent.description.id,
+      admission.caller?.id ?? null,
+      request.message,
+      namedSkill(request) ?? null,
+    ]);
+  }
+}

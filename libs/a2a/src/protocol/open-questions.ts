@@ -1,0 +1,113 @@
+import { textOf } from '../content/parts.js';
+import { findSkill } from '../skills/agent/index.js';
+import type { Skill } from '../skills/execution/index.js';
+import { namedSkill } from '../skills/routing/index.js';
+import { reachesContext } from '../tasks/caller.js';
+import type { Question } from '../tasks/format/index.js';
+import { WAITS } from '../tasks/messages/index.js';
+import { howToAnswer } from '../tasks/questions/index.js';
+import type { RunServices } from '../tasks/run/index.js';
+import type { TaskFilter, TaskHead } from '../tasks/store.js';
+import { WAITING_STATES } from '../wire/states.js';
+import type { SendRequest } from '../wire/types.js';
+import type { Gate } from './gate.js';
+
+/** How many of a skill's waiting tasks are looked at, the latest first. */
+const PER_SKILL = 20;
+const QUOTED_LENGTH = 500;
+const QUESTIONS_TOLD = 5;
+const ADDRESS = /^\s*answer to (?:task )?([\da-f-]{36})\s*:\s*/i;
+
+/** A question that the caller has open in a message's context. */
+export interface OpenQuestion {
+  head: TaskHead;
+  kind: Question['kind'];
+  /** Absent for "which skill?", whose task is not worth loading. */
+  question?: Question;
+  skill: Skill | undefined;
+  /** Whether the message validly answers it. That is not known here for "which skill?". */
+  fits: boolean;
+  /** The message's metadata names another skill. */
+  isOffTopic: boolean;
+}
+
+/** The latest first. `isWhole` is false where there may be more. */
+export async function findOpenQuestions(
+  gate: Gate,
+  services: RunServices,
+  request: SendRequest,
+  contextId: string,
+): Promise<{ open: OpenQuestion[]; isWhole: boolean }> {
+  const { index } = services.log;
+  const filter: TaskFilter = { agentId: gate.agent.description.id, contextId, states: WAITING_STATES };
+  const open: OpenQuestion[] = [];
+  let isWhole = true;
+  const refs = (await index.count(filter)).map(({ skill }) => skill);
+  // A skill's guards may identify a caller whom the agent's do not, and leave that on the request.
+  for (const ref of refs.sort((a, b) => Number(a !== null) - Number(b !== null))) {
+    const guardian = gate.guardianOf(ref);
+    const own: TaskFilter = { ...filter, skills: [ref] };
+    // A route's guards can say who the caller is only once they have a task's input.
+    if (!guardian?.pipeline.readsInput) {
+      const admission = await gate.tryAdmit(guardian);
+      if (!admission) continue;
+      own.callerId = admission.caller?.id ?? null;
+    }
+    const heads = await index.list(own, { limit: ref ? PER_SKILL : 2 });
+    isWhole &&= heads.length < PER_SKILL;
+    for (const head of heads) {
+      const admission = await gate.tryOpen(head);
+      const isOwn = admission && head.callerId === (admission.caller?.id ?? null);
+      if (isOwn && reachesContext(admission.caller, contextId))
+        open.push(...(await describe(gate, services, request, head)));
+    }
+  }
+  return { open: open.sort(({ head: a }, { head: b }) => b.updatedAt - a.updatedAt), isWhole };
+}
+
+/** Keeps the question and not the task, which may be large. */
+async function describe(
+  gate: Gate,
+  { log, limits }: RunServices,
+  request: SendRequest,
+  head: TaskHead,
+): Promise<OpenQuestion[]> {
+  if (!head.skill) return [{ head, kind: 'skill', skill: undefined, fits: false, isOffTopic: false }];
+  const fold = await log.load(head);
+  const question = fold?.question;
+  if (!fold || !question || question.kind === 'skill') return [];
+  const isOffTopic = (namedSkill(request) ?? head.skill.id) !== head.skill.id;
+  const skill = findSkill(gate.agent, head.skill);
+  const { kind } = question;
+  const fits =
+    !isOffTopic && (await WAITS[kind].fits(request.message.parts, { fold, question, skill, limits }));
+  return [{ head, kind, question, skill, fits, isOffTopic }];
+}
+
+/** Tells a caller that reads and sends only text what is open, and how to answer each. */
+export function openQuestionsInWords(open: OpenQuestion[]): string | undefined {
+  const told = open.slice(0, QUESTIONS_TOLD).flatMap(({ head, question }) => {
+    if (!question) return [];
+    const said = textOf(question.prompt);
+    const quoted = said.length > QUOTED_LENGTH ? `${said.slice(0, QUOTED_LENGTH)}…` : said;
+    const address = {
+      app: undefined,
+      person: 'A person has to answer: send that task a structured_input part with "answered_by": "person".',
+      caller: `To answer it, begin your message with "Answer to ${head.id}:", and put nothing but the answer after that.`,
+    }[question.answeredBy ?? 'caller'];
+    return [[`Task ${head.id} asks: ${quoted}`, address, howToAnswer(question)].filter(Boolean).join('\n')];
+  });
+  if (told.length === 0) return undefined;
+  const opening = 'Your message was not taken as an answer. Still open in this conversation:';
+  return [opening, ...told, 'If you meant it as a new request:'].join('\n\n');
+}
+
+/** A caller that cannot send a task's id can begin its text with it, as `openQuestionsInWords` says. */
+export function withAddressRead(request: SendRequest): SendRequest {
+  const { message } = request;
+  const [first, ...rest] = message.parts;
+  const [address, taskId] = ADDRESS.exec(first?.text?.slice(0, 100) ?? '') ?? [];
+  if (!address || !taskId) return request;
+  const parts = [{ ...first, text: first?.text?.slice(address.length) }, ...rest];
+  return { ...request, message: { ...message, taskId: taskId.toLowerCase(), parts } };
+}

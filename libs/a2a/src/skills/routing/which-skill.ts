@@ -1,0 +1,83 @@
+import { findData, parseJson } from '../../content/find-data.js';
+import { jsonInProse } from '../../content/json-in-prose.js';
+import { textOf } from '../../content/parts.js';
+import { describeShape } from '../../contracts/index.js';
+import type { Question } from '../../tasks/format/index.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { Limits } from '../../wire/limits.js';
+import type { Part } from '../../wire/types.js';
+import type { Skill } from '../execution/index.js';
+import { isFiller, plainlyNamed } from './names.js';
+
+/** A skill that a message names, and the input that it gives with the name. */
+export interface SkillAnswer {
+  skill: Skill;
+  data?: JsonValue;
+}
+
+/** Asks which skill is wanted, in words and as a schema. */
+export function skillQuestion(id: string, skills: Skill[]): Question {
+  const lines = skills.map((skill) => `- ${skill.id}: ${skill.description.description}${inputOf(skill)}`);
+  const text = `Which skill do you want? Answer with its id, and after it its input as JSON, if it has one.`;
+  const skillId = { type: 'string', title: 'Skill', enum: skills.map((skill) => skill.id) };
+  return {
+    kind: 'skill',
+    id,
+    prompt: [{ text: `${text}\n\n${lines.join('\n')}` }],
+    schema: { type: 'object', properties: { skillId }, required: ['skillId'] },
+  };
+}
+
+/** Reads an answer to `skillQuestion`: a name in data, or in words that may have JSON after them. */
+export function readSkillAnswer(
+  parts: readonly Part[],
+  skills: Skill[],
+  limits: Limits,
+): SkillAnswer | undefined {
+  const named = (words: JsonValue | undefined, data?: JsonValue): SkillAnswer | undefined => {
+    const skill = typeof words === 'string' ? plainlyNamed(words, skills) : undefined;
+    return skill && { skill, data };
+  };
+  const found = findData(parts, limits);
+  if (found?.problem !== undefined) return undefined;
+  const value = found?.value;
+  if (typeof value === 'string') return named(value);
+  if (isJsonObject(value)) {
+    const { skillId, skill_id, ...rest } = value;
+    if (skillId ?? skill_id) return named(skillId ?? skill_id, inputBeside(rest));
+  }
+
+  const text = textOf(parts);
+  if (parts.some(({ data }) => data !== undefined)) return named(text, value);
+  const json = jsonInProse(text, limits);
+  if (!json) return named(text) ?? withScalar(text, skills, limits);
+  return json.problem === undefined && isFiller(json.after) ? named(json.before, json.value) : named(text);
+}
+
+function inputOf({ description, definition }: Skill): string {
+  const { data, files } = definition.input;
+  const shape = description.input && describeShape(description.input.schema).replaceAll('\n', '\n  ');
+  return [
+    shape ? `\n  Input${data?.optional ? ' (optional)' : ''}: ${shape}` : '',
+    files ? `\n  Files${files.min === 0 ? ' (optional)' : ''}: ${files.accept.join(', ')}` : '',
+  ].join('');
+}
+
+/** The fields beside `skillId`, or the one called `input`. */
+function inputBeside(fields: JsonObject): JsonValue | undefined {
+  const [first, second] = Object.keys(fields);
+  if (first === undefined) return undefined;
+  return first === 'input' && second === undefined && typeof fields.input === 'object'
+    ? fields.input
+    : fields;
+}
+
+/** An id and then a number or a string, for a skill whose input is one. */
+function withScalar(text: string, skills: Skill[], limits: Limits): SkillAnswer | undefined {
+  const [opening = '', id] = /^\s*([^\s:]+)[\s:]+/.exec(text) ?? [];
+  const skill = skills.find((one) => one.id === id);
+  const schema = skill?.description.input?.schema;
+  if (!skill || !schema || schema.type === 'object' || schema.type === 'array') return undefined;
+  const data = parseJson(text.slice(opening.length), limits);
+  return data instanceof SyntaxError ? undefined : { skill, data };
+}

@@ -1,0 +1,16 @@
+import type { Question } from '../../format/index.js';
+import { forAsk } from './ask.js';
+import { forAuth } from './auth.js';
+import { forConfirmation } from './confirm.js';
+import { forInput } from './input.js';
+import type { WaitRules } from './rules.js';
+
+export { correctionOf } from './input.js';
+export { takeFirstInput, takeSkill } from './skill.js';
+
+export const WAITS: Record<Exclude<Question['kind'], 'skill'>, WaitRules> = {
+  input: forInput,
+  confirm: forConfirmation,
+  ask: forAsk,
+  auth: forAuth,
+};

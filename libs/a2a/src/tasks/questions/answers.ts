@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto';
+import { findData, whyNotJson, type FoundData } from '../../content/find-data.js';
+import { textOf } from '../../content/parts.js';
+import { contractFor, fromJsonSchema } from '../../contracts/index.js';
+import { readAnswers } from '../../wire/extensions/structured-input.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import type { Limits } from '../../wire/limits.js';
+import type { Message, Part } from '../../wire/types.js';
+import type { Question } from '../format/index.js';
+import { plainAnswer, plainAnswersOf } from './plain-answers.js';
+import { objection, type Objection } from './questions.js';
+
+export type Verdict = Objection | { data?: JsonValue };
+
+const FROM_APP = 'a2a-app-';
+
+/** The app's answer, as the history shows it. */
+export function appAnswer(parts: Part[]): Message {
+  return { messageId: FROM_APP + randomUUID(), role: 'ROLE_USER', parts };
+}
+
+/** A caller can choose such an id too, so this must grant nothing. */
+export function isAppAnswer({ messageId }: Message): boolean {
+  return messageId.startsWith(FROM_APP);
+}
+
+/** Whether the parts are tagged as the answer to some other question. */
+export function misaddressed(question: Question, parts: readonly Part[]): Objection | undefined {
+  return readAnswers(parts).some(({ id }) => id !== undefined && id !== question.id)
+    ? objection(`that answers another question; the open one has the id "${question.id}"`, true)
+    : undefined;
+}
+
+/** The data of an answer: the part that is tagged as one, else whatever input would be. */
+export function answerData(parts: readonly Part[], limits: Limits, mediaType?: string): FoundData {
+  const tagged = readAnswers(parts);
+  return findData(tagged.length > 0 ? tagged.map(({ data }) => ({ data })) : parts, limits, mediaType);
+}
+
+/** Whether the parts have words and no data. A text such as "42" is words. */
+export function hasOnlyWords(parts: readonly Part[], limits: Limits): boolean {
+  if (parts.some(({ data }) => data !== undefined) || !textOf(parts).trim()) return false;
+  const found = findData(parts, limits);
+  return !found || (found.problem === undefined && typeof found.value !== 'object');
+}
+
+/**
+ * Judges an answer to an `ask` by what the log holds, since the process may not be the one that asked.
+ * The handler's own schema checks it again when the run gets there.
+ */
+export async function judgeAnswer(
+  question: Question,
+  parts: readonly Part[],
+  from: 'caller' | 'app',
+  limits: Limits,
+): Promise<Verdict> {
+  const { schema, answeredBy, answerFrom, open } = question;
+  const elsewhere = misaddressed(question, parts);
+  if (elsewhere) return elsewhere;
+  if (from === 'caller' && answeredBy === 'app') return objection('a caller cannot answer this', true);
+  const [tag] = readAnswers(parts);
+  if (from === 'caller' && answeredBy === 'person' && !(answerFrom ? tag?.answeredBy : tag?.fromPerson)) {
+    return objection(
+      'a person has to answer: send a structured_input part with "answered_by": "person"',
+      true,
+    );
+  }
+  if (!schema) return open || textOf(parts).trim() ? {} : objection('the answer has to be text');
+
+  const plain = plainAnswer(schema, parts);
+  const found = plain === undefined ? answerData(parts, limits) : { value: plain };
+  if (!found) return objection(whyNotJson(parts, limits) ?? whatIsWanted(schema));
+  return found.problem === undefined ? judgeData(schema, found.value) : objection(found.problem);
+}
+
+export async function judgeData(schema: JsonObject, data: JsonValue): Promise<Verdict> {
+  const verdict = await contractFor(fromJsonSchema(schema)).parse(data);
+  return verdict.ok ? { data } : { problems: verdict.problems };
+}
+
+function whatIsWanted(schema: JsonObject): string {
+  const answers = plainAnswersOf(schema);
+  return answers
+    ? `the answer has to be one of: ${Object.keys(answers).join(', ')}, or JSON`
+    : 'the answer has to be data, or JSON as text: alone, or in a code fence';
+}

@@ -1,0 +1,52 @@
+import { textOf } from '../../content/parts.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { Part } from '../../wire/types.js';
+
+/**
+ * A keyword of a question's schema, which maps words to the data that they stand for. It marks a decision
+ * that no model may read from other words. It is in the schema so that it travels with a question that is passed up.
+ */
+const KEYWORD = 'x-plain-answers';
+
+/** No plain answer is longer, whatever its quotes and its thanks. */
+const MAX_LENGTH = 40;
+const YES = /^(?:yes|y|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$/;
+const NO = /^(?:no|n|nope)$/;
+
+/** The answer to "shall the skill run with this input?". */
+export const CONFIRMATION: JsonObject = {
+  type: 'object',
+  properties: { confirmed: { type: 'boolean' } },
+  required: ['confirmed'],
+  additionalProperties: false,
+  [KEYWORD]: { yes: { confirmed: true }, no: { confirmed: false } },
+};
+
+export function plainAnswersOf(schema: JsonObject | undefined): JsonObject | undefined {
+  const answers = schema?.[KEYWORD];
+  return isJsonObject(answers) ? answers : undefined;
+}
+
+/** What the parts say, without case, quotes and courtesies, if they are short enough to be a plain answer. */
+export function briefWords(parts: readonly Part[]): string | undefined {
+  const [first] = parts;
+  const said =
+    parts.length === 1 && typeof first?.data === 'string'
+      ? first.data
+      : parts.every(({ text }) => text !== undefined) && textOf(parts).trim();
+  if (!said || said.length > MAX_LENGTH) return undefined;
+  return said
+    .toLowerCase()
+    .replace(/[\s"'`*“”‘’.,!]+/g, ' ')
+    .trim()
+    .replace(/^please | (?:please|thanks|thank you)$/g, '');
+}
+
+/** The data that the parts stand for, if they plainly are one of the schema's words. */
+export function plainAnswer(schema: JsonObject | undefined, parts: readonly Part[]): JsonValue | undefined {
+  const answers = plainAnswersOf(schema);
+  const words = answers && briefWords(parts);
+  if (!words) return undefined;
+  const key = Object.hasOwn(answers, words) ? words : YES.test(words) ? 'yes' : NO.test(words) && 'no';
+  return key && Object.hasOwn(answers, key) ? answers[key] : undefined;
+}
