@@ -10,9 +10,9 @@ import { InvalidInputException } from '../exceptions.js';
 import { eventsOf, timeOrderedId } from '../format/index.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold, type Commit } from '../state/index.js';
-import { A2aTasks, type ActionOptions, type TaskHealth, type TaskQuery } from './a2a-tasks.js';
+import { A2aTasks, type ActionOptions, type NewTask, type TaskHealth, type TaskQuery } from './a2a-tasks.js';
 import { listRecords } from './listing.js';
-import { answerTask } from './messaging.js';
+import { answerTask, startTask } from './messaging.js';
 import { notifyTask } from './notify.js';
 import { recordOf, type TaskRecord } from './records.js';
 import { retryTask } from './retry.js';
@@ -56,6 +56,10 @@ export class EngineTasks extends A2aTasks {
     options: ActionOptions & { questionId?: string } = {},
   ): Promise<TaskRecord> {
     return answerTask(this.engine, id, content, options).catch(rethrow);
+  }
+
+  override start(task: NewTask): Promise<TaskRecord> {
+    return startTask(this.engine, task).catch(rethrow);
   }
 
   override async wait(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<TaskRecord> {

@@ -33,7 +33,7 @@ export {
   undoKeyOf,
   waitLabel,
 } from './keys.js';
-export type { MessageEntry, Question, RequestNotes } from './messages.js';
+export { restoredQuestion, storedQuestion, type MessageEntry, type Question, type RequestNotes } from './messages.js';
 export type {
   ChildTask,
   StatusMark,

@@ -13,6 +13,6 @@ export type { Draft, Placement } from './output.js';
 export { markOf, Peers, type ChildAccess, type ParentTask } from './peers.js';
 export { render, type Rendered } from './render.js';
 export { Run } from './run.js';
-export type { Catalog, Runnable, RunStart } from './runnable.js';
+export type { Catalog, InputRules, Runnable, RunStart } from './runnable.js';
 export type { RunServices } from './services.js';
 export { describeError } from './task-error.js';
