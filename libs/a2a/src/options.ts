@@ -82,8 +82,7 @@ const MODULE_OPTIONS: KnownOptions<A2aOptions> = {
   dashboard: true,
 };
 
-const AGENT_OPTIONS: KnownOptions<AgentOptions & { answersWithoutTaskId?: string }> = {
-  answersWithoutTaskId: ['valid', 'always'],
+const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
   name: true,
   description: true,
   id: true,
@@ -95,6 +94,7 @@ const AGENT_OPTIONS: KnownOptions<AgentOptions & { answersWithoutTaskId?: string
   decorators: true,
   router: true,
   onInvalidInput: ['ask', 'reject'],
+  answersWithoutTaskId: ['valid', 'always'],
   resultInStatus: true,
   card: true,
   grpc: true,
@@ -153,7 +153,7 @@ function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & Reso
   const { name, description } = agent;
   if (!name || !description)
     throw new Error('Each agent of A2aModule needs a name and a description, which go on its card.');
-  checkKnown<AgentOptions>(agent, AGENT_OPTIONS, `the agent "${name}"`);
+  checkKnown(agent, AGENT_OPTIONS, `the agent "${name}"`);
   const { id = kebabCase(name), version = '1.0.0', path = '/a2a', primary = isSole } = agent;
   if (!/^[\w-]+$/.test(id)) {
     throw new Error(

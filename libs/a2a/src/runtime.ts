@@ -19,8 +19,8 @@ import type { Cluster } from './tasks/cluster.js';
 import { Clock } from './tasks/clock.js';
 import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/engine/index.js';
 import { TaskLog } from './tasks/log/index.js';
-import { Alarms, type Peers, type RunServices } from './tasks/run/index.js';
-import type { SkillRef, TaskStore } from './tasks/store.js';
+import { Alarms, type Catalog, type Peers, type RunServices } from './tasks/run/index.js';
+import type { TaskStore } from './tasks/store.js';
 import { ALARM_MS, POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
 import { MIB } from './wire/limits.js';
 
@@ -60,11 +60,11 @@ export class Runtime {
         if (warned.size < 1000) warned.add(text);
       },
     };
-    const catalog = {
+    const catalog: Catalog = {
       agentIds: options.agents.map(({ id }) => id),
-      skillsOf: (agentId: string) => this.agents.get(agentId)?.skills.all ?? [],
-      find: (agentId: string, skill: SkillRef | null) => findSkill(this.agents.get(agentId), skill),
-      isRemoved: (agentId: string, skill: SkillRef | null) => {
+      skillsOf: (agentId) => this.agents.get(agentId)?.skills.all ?? [],
+      find: (agentId, skill) => findSkill(this.agents.get(agentId), skill),
+      isRemoved: (agentId, skill) => {
         const versions = this.agents.get(agentId)?.skills.all.filter(({ id }) => id === skill?.id) ?? [];
         const differences = versions.map(({ version }) => version - (skill?.version ?? 0));
         return !differences.includes(0) && differences.some((difference) => difference > 0);

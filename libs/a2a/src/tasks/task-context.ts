@@ -122,7 +122,7 @@ export abstract class TaskContext {
     return Promise.reject(new TypeError(`This TaskContext has no waitFor(), which "${name}" needs.`));
   }
 
-  /** This caller's last turns in this context (100 by default), oldest first, with results as agent turns. */
+  /** This caller's last turns in this context (100 by default), oldest first, with results as agent turns. Other tasks add at most 32 MiB. */
   abstract conversation(options?: { limit?: number }): Promise<Message[]>;
 
   /** The tasks in the message's `referenceTaskIds` that this caller may read. */

@@ -61,7 +61,7 @@ export abstract class A2aTasks {
   abstract readonly events$: Observable<TaskEvent>;
   /** The task, or `undefined` if there is none. */
   abstract get(id: string): Promise<TaskRecord | undefined>;
-  /** One page of tasks, the latest change of status first. `cursor` is absent on the last page. */
+  /** One page of tasks, the latest change of status first. A page of large tasks ends early, so follow `cursor` until it is absent. */
   abstract list(query?: TaskQuery): Promise<{ records: TaskRecord[]; cursor: string | undefined }>;
   /** Cancels a task that has not ended. */
   abstract cancel(id: string, options?: ActionOptions): Promise<TaskRecord>;

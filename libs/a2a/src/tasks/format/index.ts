@@ -33,7 +33,13 @@ export {
   undoKeyOf,
   waitLabel,
 } from './keys.js';
-export { restoredQuestion, storedQuestion, type MessageEntry, type Question, type RequestNotes } from './messages.js';
+export {
+  restoredQuestion,
+  storedQuestion,
+  type MessageEntry,
+  type Question,
+  type RequestNotes,
+} from './messages.js';
 export type {
   ChildTask,
   StatusMark,

@@ -11,7 +11,7 @@ import { hasStreamedFile, haveSameFiles } from './attachments.js';
 import type { Scope } from './scope.js';
 import { deadlineIn } from './waiting.js';
 
-export interface Ask extends Pick<Question, 'answeredBy' | 'askedBy' | 'open' | 'child'> {
+export interface Ask extends Pick<Question, 'answeredBy' | 'askedBy' | 'answerFrom' | 'open' | 'child'> {
   content: Content;
   key: string | undefined;
   /** For a question that is put again under a new key, and has to keep its id. */
@@ -78,7 +78,7 @@ class Asking {
 
   async entry(): Promise<StatusEntry> {
     const { fold } = this.run;
-    const { schema, answeredBy, askedBy, open, child } = this.ask;
+    const { schema, answeredBy, askedBy, answerFrom, open, child } = this.ask;
     const prompt = await this.prompt();
     const repeated = this.against && fold.question?.key === this.identity.key ? fold.question : undefined;
     const question: Question = {
@@ -90,6 +90,7 @@ class Asking {
       until: repeated?.until ?? this.identity.until,
       answeredBy,
       askedBy,
+      answerFrom,
       open,
       child,
     };
