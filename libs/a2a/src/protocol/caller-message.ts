@@ -9,7 +9,7 @@ import {
   MovedOn,
   type Admitted,
   type Commit,
-  type Draft,
+  type FinishedDraft,
   type Sender,
   type SkillChoice,
   type Words,
@@ -101,7 +101,7 @@ export class CallerMessage implements Sender {
   }
 
   /** A message that gives a task its owner is stored only if that caller has room for the task. */
-  store(draft: Draft, commit: Commit): Promise<Committed> {
+  store(draft: FinishedDraft, commit: Commit): Promise<Committed> {
     const { caller } = draft.fold;
     const store = (): Promise<Committed> => this.storeWithWebhook(draft, commit);
     return caller && !draft.wasOwned ? this.services.openTasks.admit(caller.id, store) : store();
@@ -113,7 +113,7 @@ export class CallerMessage implements Sender {
     return key && this.services.engine.log.index.findMessage(key);
   }
 
-  private async storeWithWebhook({ fold, receivedAt }: Draft, commit: Commit): Promise<Committed> {
+  private async storeWithWebhook({ fold, receivedAt }: FinishedDraft, commit: Commit): Promise<Committed> {
     const messageKey = this.key();
     const sent = this.request.configuration?.taskPushNotificationConfig;
     if (!sent) return commit({ messageKey });

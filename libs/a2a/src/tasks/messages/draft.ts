@@ -8,22 +8,19 @@ import { openingOf, type Opening } from '../reading/index.js';
 import type { Runnable, RunStart } from '../run/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef } from '../store.js';
-import type { Admitted, Sender } from './sender.js';
+import type { Admitted, FinishedDraft, Sender } from './sender.js';
 
 /** A task as one message would leave it, before anything is stored. It ends in `ask`, `run` or `end`. */
-export class Draft {
+export class Draft implements FinishedDraft {
   readonly writer: TaskWriter;
-  /** Whether the task had an owner before this message. */
   readonly wasOwned: boolean;
   admitted: Admitted | undefined;
   /** The skill to run once this is stored. */
   runs: Runnable | undefined;
   input: RunStart['input'];
-  /** Why the message is no valid input or answer. */
   objection: Objection | undefined;
-  /** The version with the message in it, before the status that it leads to. */
   receivedAt = 0;
-  /** The task at that version, for a sender that streams. */
+  /** The task at `receivedAt`, for a sender that streams. */
   opening: Opening | undefined;
 
   constructor(

@@ -1,11 +1,11 @@
 export { acceptAnswer, draftTask, storeDraft, type StoredMessage } from './accept.js';
-export type { Draft } from './draft.js';
 export { MovedOn, rejection } from './refusals.js';
 export {
   RouterFailure,
   type Admitted,
   type ChosenSkill,
   type Commit,
+  type FinishedDraft,
   type Sender,
   type SkillChoice,
   type Words,

@@ -4,10 +4,10 @@ import type { Message } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
 import type { Committed } from '../engine/index.js';
 import type { Question, RequestNotes } from '../format/index.js';
+import type { Objection } from '../questions/index.js';
 import type { Runnable } from '../run/index.js';
-import type { TaskFold } from '../state/index.js';
+import type { TaskFold, TaskWriter } from '../state/index.js';
 import type { TaskWrite } from '../store.js';
-import type { Draft } from './draft.js';
 
 /** A message, and all that depends on how it came: over a protocol, or from the app itself. */
 export interface Sender {
@@ -23,7 +23,19 @@ export interface Sender {
   /** Has the agent's router read data from words. `undefined` where it reads none, or there is none. */
   extract?(fold: TaskFold, words: Words): Promise<JsonValue | undefined>;
   /** Decides what else is stored with the draft, and calls `commit` once. */
-  store(draft: Draft, commit: Commit): Promise<Committed>;
+  store(draft: FinishedDraft, commit: Commit): Promise<Committed>;
+}
+
+/** A task as the message would leave it. */
+export interface FinishedDraft {
+  readonly fold: TaskFold;
+  readonly writer: TaskWriter;
+  /** Whether the task had an owner before this message. */
+  readonly wasOwned: boolean;
+  /** Why the message is no valid input or answer. */
+  readonly objection: Objection | undefined;
+  /** The version with the message in it, before the status that it leads to. */
+  readonly receivedAt: number;
 }
 
 export type Commit = (extras?: Pick<TaskWrite, 'messageKey' | 'webhook'>) => Promise<Committed>;
