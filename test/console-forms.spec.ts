@@ -20,8 +20,9 @@ describe('a number field', () => {
   });
 
   it.each([
-    ['250.000', /two ways: write 250000, or 250.0000/],
-    ['-1,500', /two ways: write -1500, or -1.5000/],
+    ['250.000', /two ways: write 250000 or 250$/],
+    ['1.125', /two ways: write 1125 or 1.1250$/],
+    ['-1,500', /two ways: write -1500 or -1.5$/],
     ['9007199254740993', /too many digits/],
     ['1e999', /too many digits/],
     ...['25%', '1.2.3', '1,000,00', '1 2', '0x10', '-', 'Infinity'].map((text): [string, RegExp] => [

@@ -1,7 +1,7 @@
 import { textOf } from '../content/parts.js';
-import type { StatusEntry } from '../tasks/format/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
-import { readCursor } from '../tasks/reading/index.js';
+import { lastStatus, readCursor } from '../tasks/reading/index.js';
+import { isAsleep } from '../tasks/state/index.js';
 import type { TaskFilter, TaskHead, TaskPage } from '../tasks/store.js';
 import { invalidParam } from '../wire/errors.js';
 import { ACTIVE_STATES, FINAL_STATES, isWaiting, stateInWords, WAITING_STATES } from '../wire/states.js';
@@ -64,35 +64,27 @@ export class TaskList {
   }
 
   private async answererOf(head: TaskHead): Promise<TaskRow['answeredBy']> {
-    return head.answeredBy ?? (await this.lastStatus(head))?.question?.answeredBy;
+    return head.answeredBy ?? (await lastStatus(this.log, head))?.question?.answeredBy;
   }
 
   private async rowOf(head: TaskHead): Promise<TaskRow> {
     const row = rowOf(head);
     if (!isWaiting(head.state) && head.state !== 'TASK_STATE_FAILED') return row;
-    const { question, error, status } = (await this.lastStatus(head)) ?? {};
+    const { question, error, status } = (await lastStatus(this.log, head)) ?? {};
     const words = error?.message ?? textOf(question?.prompt ?? status?.message?.parts ?? []);
     const note = words.length > NOTE_LENGTH ? `${words.slice(0, NOTE_LENGTH)}…` : words;
     return { ...row, answeredBy: question && (question.answeredBy ?? 'caller'), note };
   }
-
-  /** Little follows the status of a task that asks or has ended, so it is near the end. */
-  private async lastStatus({ id, version }: TaskHead): Promise<StatusEntry | undefined> {
-    for (let after = version - 1; after >= 0; after--) {
-      const [entry] = (await this.log.read(id, after, 1)).entries;
-      if (!entry || entry.type === 'status') return entry;
-    }
-    return undefined;
-  }
 }
 
-export function rowOf({ id, agentId, skill, callerId, state, updatedAt }: TaskHead): TaskRow {
+export function rowOf({ id, agentId, skill, callerId, state, updatedAt, lease }: TaskHead): TaskRow {
   return {
     id,
     agentId,
     skillId: skill?.id,
     callerId: callerId ?? undefined,
     state,
+    isAsleep: isAsleep({ lease }),
     updatedAt: new Date(updatedAt).toISOString(),
   };
 }

@@ -23,6 +23,8 @@ export interface TaskRow {
   updatedAt: string;
   /** Who has to answer, while the task asks. */
   answeredBy?: 'caller' | 'person' | 'app';
+  /** It is working, but nothing runs until its time or its event comes. */
+  isAsleep?: boolean;
   /** The start of its question, or of why it failed. */
   note?: string;
 }
@@ -50,9 +52,13 @@ export type Happening = { at?: string } & (
       answeredBy?: TaskRow['answeredBy'];
       problems?: Problem[];
     }
+  /** Its files come without their bytes. */
   | { kind: 'message'; parts: Part[] }
   /** The task began, from where a failed one had got to. */
   | { kind: 'retry' }
+  | { kind: 'event'; name: string; parts: Part[] }
+  /** The question was closed with no answer. */
+  | { kind: 'unanswered' }
   | { kind: 'step'; step: StepView }
   | { kind: 'action'; action: 'answered' | 'canceled' | 'retried'; by?: string; parts?: Part[] }
 );

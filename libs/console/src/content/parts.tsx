@@ -37,15 +37,16 @@ function joinChunks(parts: readonly Part[]): Block[] {
   return blocks;
 }
 
+/** A list of messages may leave out the bytes of their files. */
 function FileLink({ part: { raw, url = '', filename, mediaType } }: { part: Part }): ReactNode {
   const name = filename ?? 'file';
-  const size = raw === undefined ? '' : sizeInWords(Math.floor((raw.replace(/=?=$/, '').length * 3) / 4));
+  const size = !raw ? '' : sizeInWords(Math.floor((raw.replace(/=?=$/, '').length * 3) / 4));
   return (
     <div className="file">
       <span className="file-name">
         {name} <span className="hint">{[mediaType, size].filter(Boolean).join(' · ')}</span>
       </span>
-      {raw !== undefined ? (
+      {raw ? (
         <button
           type="button"
           className="small"

@@ -22,20 +22,30 @@ export function Waits({ waits }: { waits: readonly Wait[] }): ReactNode {
   if (shown.length === 0) return null;
   return (
     <ul className="notice waits" aria-label="Waiting for">
-      {shown.map(({ kind, name, until }, index) => {
-        const [what, when] = WORDS[kind] ?? ['Waiting', 'until'];
-        return (
-          <li key={index}>
-            <strong>{what}</strong>
-            {name && kind !== 'answer' && `: ${name}`}
-            {until && (
-              <>
-                , {when} <Time at={until} />
-              </>
-            )}
-          </li>
-        );
-      })}
+      {shown.map((wait, index) => (
+        <li key={index}>
+          <WaitInWords wait={wait} />
+        </li>
+      ))}
     </ul>
+  );
+}
+
+function WaitInWords({ wait: { kind, name, until } }: { wait: Wait }): ReactNode {
+  const [what, when] = WORDS[kind] ?? ['Waiting', 'until'];
+  return (
+    <>
+      {what}
+      {name && kind !== 'answer' && (
+        <>
+          : <strong>{name}</strong>
+        </>
+      )}
+      {until && (
+        <>
+          , {when} <Time at={until} />
+        </>
+      )}
+    </>
   );
 }

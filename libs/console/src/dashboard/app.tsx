@@ -48,7 +48,7 @@ export function App(): ReactNode {
         )}
       </header>
       <main>
-        {error?.isDenial && <SignIn refusal={error.message} onEntered={refresh} />}
+        {error?.isDenial && <SignIn refusal={error} onEntered={refresh} />}
         {error && !error.isDenial && (
           <p role="alert" className="notice">
             <strong>Reconnecting…</strong> {error.message} What you see may be out of date.

@@ -1,9 +1,10 @@
 import type { ReactNode } from 'react';
+import type { CallError } from './server/call.js';
 import { enteredHeader, enterHeader } from './server/entered-header.js';
 
 const AUTHORIZATION = 'Authorization';
 
-export function SignIn({ refusal, onEntered }: { refusal: string; onEntered: () => void }): ReactNode {
+export function SignIn({ refusal, onEntered }: { refusal: CallError; onEntered: () => void }): ReactNode {
   const enter = (form: FormData): void => {
     const [name = '', key = ''] = ['header', 'key'].map((field) => (form.get(field) as string).trim());
     // A key with a space in it has its scheme already, as "Basic …" does.
@@ -51,9 +52,10 @@ export function SignIn({ refusal, onEntered }: { refusal: string; onEntered: () 
       </details>
       {enteredHeader() && (
         <p role="alert" className="notice error">
-          Not accepted: {refusal}
+          Not accepted: {refusal.message}
         </p>
       )}
+      {!enteredHeader() && refusal.status === 403 && <p className="hint">The app said: {refusal.message}</p>}
       <button type="submit" className="primary">
         Continue
       </button>

@@ -3,7 +3,7 @@ import type { TaskRow } from '../../../a2a/src/dashboard/views.js';
 import { stateInWords } from '../../../a2a/src/wire/states.js';
 import type { TaskState } from '../../../a2a/src/wire/types.js';
 
-type Stand = Pick<TaskRow, 'state' | 'answeredBy'>;
+type Stand = Pick<TaskRow, 'state' | 'answeredBy' | 'isAsleep'>;
 
 const WORDS: Record<TaskState, string> = {
   TASK_STATE_SUBMITTED: 'Queued',
@@ -17,7 +17,8 @@ const WORDS: Record<TaskState, string> = {
 };
 
 /** For a reader who does not know the protocol's names. */
-export function plainState({ state, answeredBy }: Stand): string {
+export function plainState({ state, answeredBy, isAsleep }: Stand): string {
+  if (isAsleep && state === 'TASK_STATE_WORKING') return 'On hold';
   return answeredBy === 'app' ? 'Needs an answer' : WORDS[state];
 }
 

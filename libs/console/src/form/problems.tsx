@@ -1,5 +1,6 @@
-import { createContext, type ReactNode } from 'react';
-import { problemInWords, type Problem } from '../../../a2a/src/wire/problem.js';
+import { createContext, use, type ReactNode } from 'react';
+import type { Problem } from '../../../a2a/src/wire/problem.js';
+import { Wording } from '../content/wording.js';
 
 /** What the agent found wrong with the data that this form last sent. */
 export const Problems = createContext<readonly Problem[]>([]);
@@ -11,7 +12,7 @@ export function ProblemList({ problems }: { problems: readonly Problem[] }): Rea
   return (
     <ul role="alert" className="notice error">
       {problems.map((problem, index) => (
-        <li key={index}>{problemInWords(problem)}</li>
+        <li key={index}>{use(Wording).problem(problem)}</li>
       ))}
     </ul>
   );

@@ -12,8 +12,9 @@ export function readNumber(typed: string): ReadNumber {
   const minus = sign === '' || sign === '+' ? '' : '-';
   const [, whole, rest] = AMBIGUOUS.exec(text) ?? [];
   if (whole) {
-    const [many, fraction] = [`${minus}${whole}${rest}`, `${minus}${whole}.${rest}0`];
-    return { problem: `can be read in two ways: write ${many}, or ${fraction} for the fraction` };
+    // A fraction is plain once it has more digits than three, or fewer.
+    const fraction = rest?.endsWith('0') ? Number(`${whole}.${rest}`) : `${whole}.${rest}0`;
+    return { problem: `can be read in two ways: write ${minus}${whole}${rest} or ${minus}${fraction}` };
   }
   const grouped = GROUPED.exec(text);
   if (!grouped && !PLAIN.test(text)) return { problem: 'is not a number' };

@@ -17,7 +17,7 @@ export function Trouble({ session }: { session: TaskSession }): ReactNode {
         <strong>Your {delivery.request ? 'message' : 'cancel'} may not have arrived.</strong>{' '}
         {delivery.reason}{' '}
         {delivery.request && outage?.kind !== 'refuses'
-          ? 'If it did, it will show here. When you send it again, the console checks for that first.'
+          ? 'It will show here if the agent has it. You can send it again: the console checks for it first.'
           : 'You can try again.'}
       </p>
     );

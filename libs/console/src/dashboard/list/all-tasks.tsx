@@ -117,7 +117,7 @@ function Search({ label, value = '', onChange }: SearchProps): ReactNode {
       <input
         id={id}
         type="search"
-        placeholder="Whole id, then Enter"
+        placeholder="Exact id"
         value={text}
         onChange={({ target }) => {
           setTyped({ text: target.value, over: target.value ? value : '' });

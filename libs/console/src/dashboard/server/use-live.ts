@@ -15,7 +15,7 @@ export interface Live<T> {
  * the six connections that a browser has for all its tabs. A new `revision` asks at once.
  */
 export function useLive<T extends object>(path: string, revision: number): Live<T> {
-  const [live, setLive] = useState<Live<T> & { path?: string }>({});
+  const [live, setLive] = useState<Live<T> & { path?: string; revision?: number }>({});
 
   useEffect(() => {
     const left = new AbortController();
@@ -31,8 +31,14 @@ export function useLive<T extends object>(path: string, revision: number): Live<
           const error = thrown as CallError;
           if (signal.aborted) return;
           // Asking again would change nothing, and a guard may count wrong keys.
-          if (error.isDenial || error.status === 400 || error.status === 404) return setLive({ path, error });
-          setLive((before) => ({ path, data: before.path === path ? before.data : undefined, error }));
+          if (error.isDenial || error.status === 400 || error.status === 404)
+            return setLive({ path, revision, error });
+          setLive((before) => ({
+            path,
+            revision,
+            data: before.path === path ? before.data : undefined,
+            error,
+          }));
         }
         await pause(POLL_MS, signal);
       }
@@ -41,5 +47,7 @@ export function useLive<T extends object>(path: string, revision: number): Live<
     return () => left.abort();
   }, [path, revision]);
 
-  return live.path === path ? live : {};
+  return live.path === path
+    ? { data: live.data, error: live.revision === revision ? live.error : undefined }
+    : {};
 }

@@ -88,6 +88,9 @@ function Task({ task }: { task: TaskDetail }): ReactNode {
           <section className="card" aria-label="Request">
             <h2>Request</h2>
             <Parts parts={task.request} />
+            {task.request.every(({ text }) => text === '') && (
+              <p className="lead">The caller sent no details.</p>
+            )}
             {task.understood && (
               <p className="hint">The data was read out of the caller's words, and may be misread.</p>
             )}

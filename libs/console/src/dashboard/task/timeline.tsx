@@ -60,6 +60,14 @@ function lineOf(happening: Happening, task: TaskDetail): Line {
       };
     case 'retry':
       return { title: 'Began as a retry', tone: 'acted' };
+    case 'event':
+      return {
+        title: `Event “${happening.name}” arrived`,
+        tone: 'acted',
+        body: <Parts parts={happening.parts} />,
+      };
+    case 'unanswered':
+      return { title: 'The question was closed with no answer', tone: 'asked' };
     case 'step':
       return stepLine(happening.step);
     case 'message':
