@@ -22,8 +22,8 @@ export async function retryTask(engine: Engine, id: string, by: Caller | undefin
     const messageKey = digest(['retry', id]);
     const as =
       (await log.index.findMessage(messageKey)) ?? (await makeRetry(engine, fold, entries, messageKey));
-    if (fold.actions.every((action) => action.as !== as))
-      await new EndedTask(fold, services).add({ type: 'action', action: 'retried', by, at: Date.now(), as });
+    const action: Entry = { type: 'action', action: 'retried', by, at: Date.now(), as };
+    await new EndedTask(fold, services).add(action, ({ actions }) => actions.some((one) => one.as === as));
     return as;
   } finally {
     hold.release();

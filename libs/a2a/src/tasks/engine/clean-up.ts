@@ -73,10 +73,10 @@ export class CleanUp {
       clearTimeout(timer);
     }
     for (const entry of branches.unrecorded) {
-      const step = task.fold.replay.steps.get(entry.key);
-      const isKnown =
-        step?.position !== undefined || (entry.type === 'step-failed' && step?.state !== 'running');
-      if (!isKnown) await task.add(entry);
+      await task.add(entry, ({ replay }) => {
+        const step = replay.steps.get(entry.key);
+        return step?.position !== undefined || (entry.type === 'step-failed' && step?.state !== 'running');
+      });
       branches.unrecorded.delete(entry);
     }
     await new Undoing(task, this.setup, branches.undos, branches.steps).perform();

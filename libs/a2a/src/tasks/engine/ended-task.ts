@@ -11,9 +11,9 @@ export class EndedTask {
     private readonly services: RunServices,
   ) {}
 
-  /** Adds the entry after whatever is there by then, and sets the alarm for what is left to do. */
-  add(entry: Entry): Promise<void> {
-    return (this.writing = this.writing.then(() => this.write(entry)));
+  /** Adds the entry after whatever is there by then, unless it `isKnown` there, and sets the alarm for what is left to do. */
+  add(entry: Entry, isKnown?: (fold: TaskFold) => boolean): Promise<void> {
+    return (this.writing = this.writing.then(() => this.write(entry, isKnown)));
   }
 
   async setAlarm(at: number | null): Promise<void> {
@@ -21,9 +21,9 @@ export class EndedTask {
     await this.services.log.alarms?.setAlarm(this.fold, at);
   }
 
-  private async write(entry: Entry): Promise<void> {
+  private async write(entry: Entry, isKnown?: (fold: TaskFold) => boolean): Promise<void> {
     const { log, alarms } = this.services;
-    for (;;) {
+    while (!isKnown?.(this.fold)) {
       const writer = new TaskWriter(this.fold);
       writer.add(entry);
       const append = writer.take();

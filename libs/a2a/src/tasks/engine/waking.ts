@@ -109,7 +109,7 @@ export class Waking {
     const skill = this.engine.skillOf(fold);
     const writer = new TaskWriter(fold);
     if (!skill) writer.add(removedEntry(fold));
-    else if (isActive(fold.status.state)) writer.add({ type: 'resumed', id: randomUUID() });
+    else if (isActive(fold.status.state)) writer.add({ type: 'resumed', id: randomUUID(), at: Date.now() });
     else {
       writer.add({ type: 'unanswered' });
       writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));

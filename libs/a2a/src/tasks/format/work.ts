@@ -83,7 +83,7 @@ export type WorkEntry =
   /** The run has ended, and the task is still working. */
   | { type: 'suspended'; waits: Wait[] }
   /** A run follows. `id` is random, so that two processes do not write the same entry. */
-  | { type: 'resumed'; id: string }
+  | { type: 'resumed'; id: string; at: number }
   /** The open `ask` is over with no answer: its time was up, or its child went on. */
   | { type: 'unanswered' }
   /** The run was stopped by a shutdown, and not by a crash. */

@@ -30,7 +30,7 @@ export interface RunInternals {
   /** Records that a child is open or over. Open ones are canceled when this task ends. Rejects if the run is over. */
   trackChild(child: ChildTask, open: boolean): Promise<void>;
   /** For a run that is over: whether its task is too, so that no other run will want its children. */
-  hasEnded?(): Promise<boolean>;
+  hasEnded(): Promise<boolean>;
   /**
    * A step that waits for a child. When `leave` aborts, the run would rather end than wait: `work` then throws
    * `ChildBusy`, and is called again on this run or a later one. With `suspend`, that is within a few seconds.
