@@ -1,0 +1,109 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { ConflictException, NotFoundException } from '@nestjs/common';
+import { diskStorage, TaskFailedException, type TaskContext } from 'nest-a2a';
+import { connectAgent } from 'nest-a2a/client';
+import { advanceTime } from 'nest-a2a/testing';
+import { DAY, handlerApp, said } from './support/handler-app.js';
+import { skillApp } from './support/skill-app.js';
+
+const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-retry-'));
+const storage = diskStorage({ directory });
+const agent = handlerApp({ identify: () => ({ id: 'ada' }), files: { storage, inlineBytes: 4 } });
+afterAll(() => rmSync(directory, { recursive: true }));
+
+const retried = async (id: string) => agent.ended((await agent.tasks.retry(id)).task.id);
+
+it('makes one new task, which does only the failed step again, with its key', async () => {
+  const worked: string[][] = [];
+  let isDown = true;
+  const step = (task: TaskContext, name: string, fails: boolean, more?: () => unknown) =>
+    task.step(name, async ({ idempotencyKey }) => {
+      worked.push([name, idempotencyKey]);
+      await more?.();
+      if (fails) throw new Error(`No ${name}.`);
+    }, { attempts: 1 });
+  const id = await agent.untilItWaits(async (task) => {
+    await task.emit('Begun.', { id: 'note' });
+    await step(task, 'card', isDown).catch(() => undefined);
+    await step(task, 'voucher', false, () => task.emit({ files: [{ name: 'v.txt', bytes: Buffer.from('voucher 7') }] }));
+    const words = [await task.ask('Send it?'), await task.waitFor('packed')];
+    await step(task, 'ship', isDown);
+    return words.join(' ');
+  });
+  await agent.tasks.notify(id, 'packed', 'boxed');
+  const failed = await agent.send('yes', { taskId: id });
+  isDown = false;
+
+  const states: string[] = [];
+  const listening = agent.tasks.events$.subscribe((event) => states.push((event.task ?? event.statusUpdate)?.status.state ?? ''));
+  const by = { id: 'operator' };
+  const [first, second] = await Promise.all([agent.tasks.retry(id, { by }), agent.tasks.retry(id, { by })]);
+  const done = await agent.ended(first.task.id);
+  listening.unsubscribe();
+  expect([second.task.id, (await agent.tasks.retry(id)).task.id]).toEqual([done.id, done.id]);
+  expect([said(done), done.contextId]).toEqual(['yes boxed', failed.contextId]);
+  expect(worked.map(([name]) => name)).toEqual(['card', 'voucher', 'ship', 'ship']);
+  expect(worked[3]).toEqual(worked[2]);
+  expect(states).not.toContain('TASK_STATE_INPUT_REQUIRED');
+  expect(done.history!.map(({ taskId, parts }) => [taskId, parts])).toEqual(failed.history!.map(({ parts }) => [done.id, parts]));
+  expect(await agent.record(done.id)).toMatchObject({ retryOf: id, caller: { id: 'ada' } });
+  expect(await agent.record(id)).toMatchObject({ retriedAs: done.id, actions: [{ action: 'retried', by }], task: failed });
+
+  await storage.remove(id);
+  expect(done.artifacts!.map(({ artifactId }) => artifactId)).toEqual(['note', 'file-0', 'response']);
+  expect(await (await fetch(done.artifacts![1]!.parts[0]!.url!)).text()).toBe('voucher 7');
+});
+
+it('keeps the first keys through a retry of a retry', async () => {
+  const keys: string[] = [];
+  const failed = await agent.run((task) =>
+    task.step('pay', ({ idempotencyKey }) => (keys.push(idempotencyKey) < 3 ? Promise.reject(new Error('Down.')) : 'paid')),
+  );
+  expect(said(await retried((await retried(failed.id)).id))).toBe('paid');
+  expect([keys.length, new Set(keys).size]).toEqual([3, 1]);
+});
+
+it('does a step again whose failure the handler put in its own words', async () => {
+  let attempts = 0;
+  const pay = () => (++attempts < 2 ? Promise.reject(new Error('Down.')) : 'paid');
+  const failed = await agent.run((task) =>
+    task.step('pay', pay, { attempts: 1 }).catch(() => Promise.reject(new TaskFailedException('The bank is down.'))),
+  );
+  expect(said(await retried(failed.id))).toBe('paid');
+});
+
+it('waits again where a time-out was the end', async () => {
+  const id = await agent.untilItWaits(async (task) => {
+    const answer = await task.ask('Approve?', { timeoutMs: DAY });
+    return answer ?? Promise.reject(new TaskFailedException('Nobody approved.'));
+  });
+  await advanceTime(agent.app, DAY);
+  const asking = await retried(id);
+  expect(said(await agent.send('yes', { taskId: asking.id }))).toBe('yes');
+});
+
+it('starts afresh only the children that did not complete', async () => {
+  const started: string[] = [];
+  const other = await skillApp(
+    (_, { name }) => (started.push(name) === 2 ? Promise.reject(new TaskFailedException('Down.')) : name),
+    { deduplicate: 'always' },
+  );
+  const client = connectAgent({ url: other.url, name: 'stock' });
+  const failed = await agent.run(async (parent) => {
+    const words = [];
+    for (const name of ['pick', 'pack']) words.push((await client.call({ id: 'work', version: 1 } as any, { data: { name } } as any, { parent }) as any).text);
+    return words.join(' ');
+  });
+  expect((await agent.record(failed.id)).steps!.map(({ name }) => name)).toEqual(['call stock', 'wait for stock', 'call stock', 'wait for stock']);
+  expect([said(await retried(failed.id)), started]).toEqual(['pick pack', ['pick', 'pack', 'pack']]);
+  await other.app.close();
+});
+
+it('is refused for a task that has not failed, or whose steps are undone', async () => {
+  const undone = await agent.run((task) => task.step('hold', () => 1, { undo() {} }).then(() => Promise.reject(new Error('No.'))));
+  await expect(agent.tasks.retry(undone.id)).rejects.toThrow('The step "hold" has an undo');
+  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(ConflictException);
+  await expect(agent.tasks.retry('nothing')).rejects.toBeInstanceOf(NotFoundException);
+});
