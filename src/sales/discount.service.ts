@@ -1,10 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Discount, DiscountRequest } from './discount.dto.js';
 
-/**
- * Stands in for a billing system, and so keeps its ledger in memory. Every call is safe to repeat.
- * A real one would let reservations expire, since a task can be canceled while it waits.
- */
+/** Stands in for a billing system, and so keeps its ledger in memory. Every call is safe to repeat. */
 @Injectable()
 export class DiscountService {
   private readonly ledger = new Map<string, Discount>();

@@ -4,7 +4,7 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
 import { A2aModule } from 'nest-a2a';
 import type { AgentClient, AgentReply } from 'nest-a2a/client';
-import { testClient } from 'nest-a2a/testing';
+import { advanceTime, testClient } from 'nest-a2a/testing';
 import { lastValueFrom, toArray } from 'rxjs';
 import { DiscountService } from './discount.service.js';
 import { salesAgent, SalesModule } from './sales.agent.js';
@@ -134,5 +134,16 @@ describe('approve-discount', () => {
     const { data } = await sales.send(JSON.stringify({ approved }), { taskId: task!.id });
     expect(data).toMatchObject({ leadId, percent: 15, status });
     expect(ledger()).toEqual([data]);
+  });
+
+  it.each([
+    ['is canceled', (id: string) => sales.cancel(id), 'TASK_STATE_CANCELED'],
+    ['gets no answer in three days', () => advanceTime(app, 3 * 24 * 60 * 60 * 1000), 'TASK_STATE_REJECTED'],
+  ])('releases the reservation of a task that %s', async (leadId, end, state) => {
+    const { task } = await sales.send({ data: { leadId, percent: 15 } });
+    await end(task!.id);
+    await advanceTime(app, 0);
+    expect((await sales.getTask(task!.id)).status.state).toBe(state);
+    expect(app.get(DiscountService).forLead(leadId)).toMatchObject([{ status: 'released' }]);
   });
 });

@@ -7,6 +7,7 @@ import {
   Emits,
   FileParts,
   TaskContext,
+  TaskRejectedException,
   type ContentFields,
   type IncomingFile,
 } from 'nest-a2a';
@@ -23,6 +24,7 @@ import { ScoringService } from './scoring.service.js';
 /** Windows gives a CSV file the last of these types wherever Excel is installed. */
 const CSV_TYPES = ['text/csv', 'text/tab-separated-values', 'application/vnd.ms-excel'];
 const PERCENT_WITHOUT_APPROVAL = 10;
+const THREE_DAYS = 3 * 24 * 60 * 60 * 1000;
 
 @Controller()
 export class SalesController {
@@ -72,12 +74,16 @@ export class SalesController {
     @CurrentTask() task: TaskContext,
   ): Promise<Discount> {
     // The answer runs this method again from the top, so each side effect is a step.
-    const discount = await task.step('reserve', ({ idempotencyKey }) =>
-      this.discounts.reserve(request, idempotencyKey),
+    const discount = await task.step(
+      'reserve',
+      ({ idempotencyKey }) => this.discounts.reserve(request, idempotencyKey),
+      { undo: (reserved) => this.discounts.release(reserved) },
     );
     if (request.percent > PERCENT_WITHOUT_APPROVAL) {
-      const { approved } = await task.ask(`Approve ${request.percent}% off for ${request.leadId}?`, Approval);
-      if (!approved) return task.step('release', () => this.discounts.release(discount));
+      const question = `Approve ${request.percent}% off for ${request.leadId}?`;
+      const answer = await task.ask(question, Approval, { timeoutMs: THREE_DAYS });
+      if (!answer) throw new TaskRejectedException('Nobody approved the discount within three days.');
+      if (!answer.approved) return task.step('release', () => this.discounts.release(discount));
     }
     return task.step('confirm', () => this.discounts.confirm(discount));
   }
