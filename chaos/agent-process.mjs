@@ -8,7 +8,9 @@ export class AgentProcess {
   crashes = 0;
   #child;
 
-  constructor(settings, output) {
+  /** `program` is the agent's, today's or the release's. */
+  constructor(program, settings, output) {
+    this.program = program;
     this.settings = settings;
     this.output = output;
     this.url = `http://127.0.0.1:${settings.port}/a2a`;
@@ -17,7 +19,7 @@ export class AgentProcess {
   /** A start fails while the database is away, and is tried again, as a supervisor would. */
   async start() {
     for (let attempt = 0; attempt < 20; attempt++) {
-      const child = fork(new URL('agent.mjs', import.meta.url), [JSON.stringify(this.settings)], {
+      const child = fork(this.program, [JSON.stringify(this.settings)], {
         stdio: ['ignore', this.output, this.output, 'ipc'],
         env: { ...process.env, NO_COLOR: '1' },
       });

@@ -6,24 +6,27 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
-import { A2aModule, AgentSkill, CurrentTask, TextPart } from 'nest-a2a';
+import { A2aModule, A2aTasks, AgentSkill, CurrentTask, TaskRejectedException, TextPart } from 'nest-a2a';
+import { sabotaged } from './sabotage.mjs';
 import { storeFor } from './store.mjs';
 
-const { port, storage, queue, journal } = JSON.parse(process.argv[2]);
+const { port, storage, queue, journal, broken } = JSON.parse(process.argv[2]);
 const nonce = () => randomBytes(4).toString('hex');
 
+function note(what, task, name, value, time = process.hrtime.bigint()) {
+  appendFileSync(journal, `${what} ${task.id} ${name} ${value} ${time}\n`);
+}
+
 async function step(task, name, pauseMs) {
-  const note = (what, value, time) =>
-    appendFileSync(journal, `${what} ${task.id} ${name} ${value} ${time}\n`);
   // A pause can fall between the start of a step and its note, so the note says when it started.
   const started = process.hrtime.bigint();
   const result = await task.step(name, async () => {
     const value = nonce();
-    note('ran', value, started);
+    note('ran', task, name, value, started);
     await sleep(pauseMs);
     return value;
   });
-  note('recorded', result, process.hrtime.bigint());
+  note('recorded', task, name, result);
   return result;
 }
 
@@ -51,6 +54,27 @@ const handlers = {
     await sleep(pauseMs);
     return [answer, reserved, charged, shipped].join(' ');
   },
+
+  async refund(text, task) {
+    const { pauseMs, deadlineMs } = JSON.parse(text);
+    const hold = async ({ idempotencyKey }) => {
+      note('held', task, 'hold', idempotencyKey);
+      return sleep(pauseMs, idempotencyKey);
+    };
+    await task.step('hold', hold, { undo: (key) => note('released', task, 'hold', key) });
+    const answer = await task.ask('Go ahead?', { timeoutMs: deadlineMs });
+    if (answer === undefined) throw new TaskRejectedException('Too late.');
+    const pay = () => (Math.random() < 0.4 ? Promise.reject(new Error('The bank is busy.')) : 'paid');
+    await task.step('pay', pay, { attempts: 100, backoffMs: 10 });
+    const settling = async () => [await task.waitFor('settled'), await task.waitFor('settled')];
+    const coolingOff = async () => {
+      const until = await task.step('date', () => Date.now() + pauseMs * 10);
+      await task.sleep('cool off', new Date(until));
+      return Date.now() < until ? 'early' : 'in time';
+    };
+    const [events, woke] = await Promise.all([settling(), coolingOff()]);
+    return [answer, ...events, woke, await step(task, 'confirm', pauseMs)].join(' ');
+  },
 };
 
 class Skills {}
@@ -69,7 +93,7 @@ Controller()(Skills);
 
 const a2a = A2aModule.forRoot({
   agents: [{ name: 'Chaos', description: 'Works while its processes are killed.' }],
-  store: await storeFor(storage),
+  store: sabotaged(await storeFor(storage), broken),
   cluster: queue && (await import('nest-a2a/bullmq')).bullmq(queue),
   identify: () => ({ id: 'chaos' }),
   outbound: { allow: ['127.0.0.1/32'] },
@@ -79,5 +103,9 @@ Module({ imports: [a2a], controllers: [Skills] })(App);
 
 process.on('disconnect', () => process.exit(1));
 const app = await NestFactory.create(App, new FastifyAdapter(), { logger: ['error', 'warn'] });
+app.getHttpAdapter().post('/events', async ({ body: { id, key } }, reply) => {
+  const notifying = app.get(A2aTasks).notify(id, 'settled', key, { key });
+  return reply.code(await notifying.then(() => 204, (error) => error.getStatus())).send();
+});
 await app.listen(port, '127.0.0.1');
 process.send('listening');

@@ -14,8 +14,12 @@ export class Caller {
   /** Refusals that no fault excuses. */
   errors = [];
   canceled = false;
+  /** Whether its answer was acknowledged, and how many of its events were. */
+  answered = false;
+  notified = 0;
   done = false;
   #canceling;
+  #thinking;
 
   constructor(plan, { urls, random, webhookUrl, signal }) {
     Object.assign(this, { plan, urls, random, webhookUrl, signal });
@@ -38,14 +42,15 @@ export class Caller {
     const method = send === 'streaming' ? 'SendStreamingMessage' : 'SendMessage';
     while (!this.id && this.#patient()) await this.#call(method, first);
 
+    const notifying = this.#notify();
     while (!isFinal(this.told.at(-1)?.state) && this.#patient()) {
       const { id } = this;
       const refusal = await (this.told.at(-1).state === 'TASK_STATE_INPUT_REQUIRED'
-        ? this.#call(method, { message: message(`${n}-answer`, `yes-${n}`, { taskId: id }) }, UNSUPPORTED)
+        ? this.#answer(method)
         : this.#call('SubscribeToTask', { id }, UNSUPPORTED));
       if (refusal) await this.#call('GetTask', { id });
     }
-    await this.#canceling;
+    await Promise.all([this.#canceling, notifying]);
     this.done = isFinal(this.told.at(-1)?.state);
   }
 
@@ -58,6 +63,35 @@ export class Caller {
 
   #patient() {
     return !this.signal.aborted && this.errors.length === 0;
+  }
+
+  /** Resolves to true if the task has to be looked at again. */
+  async #answer(method) {
+    const { n, answerAfterMs } = this.plan;
+    if (answerAfterMs === Infinity) return sleep(500, true);
+    await (this.#thinking ??= sleep(answerAfterMs));
+    const before = this.told.length;
+    const answer = message(`${n}-answer`, `yes-${n}`, { taskId: this.id });
+    const refused = await this.#call(method, { message: answer }, UNSUPPORTED);
+    this.answered ||= this.told.length > before;
+    return refused;
+  }
+
+  /** Sends each event until it is taken, as a provider sends its webhooks, or until the task has ended. */
+  async #notify() {
+    for (const [index, afterMs] of this.plan.eventsAfterMs.entries()) {
+      await sleep(afterMs);
+      const body = JSON.stringify({ id: this.id, key: `event-${index}` });
+      while (this.notified === index && this.#patient()) {
+        const url = new URL('/events', this.urls[Math.floor(this.random() * this.urls.length)]);
+        const request = { method: 'POST', headers: { 'content-type': 'application/json' }, body, signal: this.signal };
+        const { status } = await fetch(url, request).catch(() => ({ status: 503 }));
+        if (status === 409) return;
+        if (status === 204) this.notified += 1;
+        else if (status === 503) await sleep(300);
+        else this.errors.push(`An event got ${status}`);
+      }
+    }
   }
 
   async #cancel() {

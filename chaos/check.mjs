@@ -1,4 +1,5 @@
 // Compares what callers, subscribers and webhooks were told with what is stored.
+import { checkWaits } from './check-waits.mjs';
 import { apply, isFinal, NOTHING, textOf } from './view.mjs';
 
 const RECOVERY_MS = 30_000;
@@ -7,8 +8,13 @@ const RECOVERY_MS = 30_000;
 export function check({ callers, tasks, logs, webhooks, journal, crashes, outageMs }) {
   const problems = new Map();
   const report = (promise, detail) => problems.set(promise, [...(problems.get(promise) ?? []), detail]);
-  const figures = { completed: 0, canceled: 0, failed: 0, restarted: 0, streams: 0, slowestRecoveryMs: 0 };
-  const steps = checkSteps(journal, report);
+  const figures = { completed: 0, canceled: 0, failed: 0, rejected: 0, restarted: 0, undone: 0, undoUnknown: 0, streams: 0, slowestRecoveryMs: 0 };
+  const notes = journal
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => line.split(' '))
+    .sort((a, b) => Number(BigInt(a[4]) - BigInt(b[4])));
+  const steps = checkSteps(notes, report);
 
   if (crashes > 0) report('No process ends by itself', `${crashes} did`);
   if (logs.size > callers.length) report('One task for each message', `${logs.size} for ${callers.length}`);
@@ -24,6 +30,7 @@ export function check({ callers, tasks, logs, webhooks, journal, crashes, outage
       continue;
     }
     const stored = apply(NOTHING, { task });
+    if (plan.kind === 'refund') checkWaits({ caller, log, stored, notes: notes.filter((note) => note[1] === id) }, fail, figures);
     if (!isFinal(stored.state) || (!caller.done && caller.errors.length === 0)) {
       fail('No task is stuck', `it is ${stored.state}, and its caller last saw ${caller.told.at(-1).state}`);
       continue;
@@ -31,8 +38,8 @@ export function check({ callers, tasks, logs, webhooks, journal, crashes, outage
 
     const history = historyOf(log);
     const finals = log.filter((entry) => isFinal(entry.status?.state));
-    if (finals.length !== 1 || finals[0] !== log.at(-1)) {
-      fail('Exactly one final state, and nothing after it', history.map(({ state }) => state).join(' '));
+    if (finals.length !== 1 || finals[0] !== log.findLast(({ status, artifact }) => status ?? artifact)) {
+      fail('Exactly one final state, and no event after it', history.map(({ state }) => state).join(' '));
     }
     if (caller.canceled && stored.state !== 'TASK_STATE_CANCELED') fail('A cancel is final', stored.state);
     const wrong = wrongResult(plan, task, stored, steps.get(id));
@@ -75,13 +82,9 @@ function historyOf(log) {
 }
 
 /** Gives each task's recorded step results. The times are from the machine's one monotonic clock. */
-function checkSteps(journal, report) {
+function checkSteps(notes, report) {
   const recorded = new Map();
-  const lines = journal
-    .split('\n')
-    .filter(Boolean)
-    .map((line) => line.split(' '));
-  for (const [what, id, name, value] of lines.sort((a, b) => Number(BigInt(a[4]) - BigInt(b[4])))) {
+  for (const [what, id, name, value] of notes) {
     const results = recorded.get(id) ?? {};
     if (name in results && (what === 'ran' || results[name] !== value)) {
       report(
@@ -96,6 +99,7 @@ function checkSteps(journal, report) {
 
 function wrongResult(plan, task, { state, text }, steps = {}) {
   if (state === 'TASK_STATE_CANCELED') return plan.cancelAfterMs === undefined && 'nobody canceled it';
+  if (state === 'TASK_STATE_REJECTED' && textOf(task.status.message) === 'Too late.') return false;
   if (state !== 'TASK_STATE_COMPLETED') {
     const excused = plan.skillId.endsWith('fragile') && isAbandoned(task.status);
     return !excused && `${state}: ${textOf(task.status.message)}`;
@@ -104,6 +108,7 @@ function wrongResult(plan, task, { state, text }, steps = {}) {
     echo: JSON.stringify(plan.input),
     stream: Array.from({ length: plan.input.chunks }, (_, n) => `${text.split(':')[0]}:${n} `).join(''),
     approve: [`yes-${plan.n}`, steps.reserve, steps.charge, steps.ship].join(' '),
+    refund: `yes-${plan.n} event-0 event-1 in time ${steps.confirm}`,
   }[plan.kind];
   return text !== expected && JSON.stringify({ text, expected });
 }
@@ -112,7 +117,8 @@ function wrongResult(plan, task, { state, text }, steps = {}) {
 function slowestRecovery(log) {
   let slowest = 0;
   let previous;
-  for (const [index, { status }] of log.entries()) {
+  for (const [index, { type, status, at }] of log.entries()) {
+    if (type === 'resumed') previous = at;
     if (!status) continue;
     const time = Date.parse(status.timestamp);
     if (log[index - 1].type === 'restart' || isAbandoned(status))

@@ -6,19 +6,26 @@ const PAUSE_MS = 20_000;
 /** How far into the run the first process is paused. */
 const PAUSE_AT = 0.3;
 
+const HOUR = 60 * 60 * 1000;
+
+/** The kinds of task that the release can run too, and all of them. */
+export const RELEASED_KINDS = ['echo', 'stream', 'stream', 'approve', 'approve'];
+export const KINDS = [...RELEASED_KINDS, 'refund', 'refund', 'refund'];
+
 /** Numbers from 0 up to 1, the same for the same seed. */
 export function seeded(seed) {
   let n = 0;
   return () => createHash('sha256').update(`${seed} ${n++}`).digest().readUInt32BE() / 2 ** 32;
 }
 
-export function planTasks(seed, { tasks, durationMs }) {
+export function planTasks(seed, { tasks, durationMs }, kinds) {
   const random = seeded(`${seed} tasks`);
   const pick = (...choices) => choices[Math.floor(random() * choices.length)];
   return Array.from({ length: tasks }, (_, n) => {
-    const kind = pick('echo', 'stream', 'stream', 'approve', 'approve');
+    const kind = pick(...kinds);
     const atMs = (n / tasks) * durationMs;
     const untilPause = durationMs * PAUSE_AT - atMs;
+    const deadlineMs = pick(1000, 1000, HOUR);
     return {
       n,
       atMs,
@@ -26,10 +33,13 @@ export function planTasks(seed, { tasks, durationMs }) {
       sendTo: untilPause > 0 && untilPause < 3000 ? 0 : undefined,
       kind,
       skillId: `${kind}-${pick('fragile', 'restarting', 'restarting', 'queued', 'queued')}`,
-      input: { n, chunks: pick(3, 10, 20), pauseMs: pick(0, 30, 100, 150), odd: '\0 😀 \ud800' },
+      input: { n, chunks: pick(3, 10, 20), pauseMs: pick(0, 30, 100, 150), deadlineMs, odd: '\0 😀 \ud800' },
       send: pick('streaming', 'blocking', 'immediate'),
       webhook: random() < 0.4,
       cancelAfterMs: kind !== 'echo' && random() < 0.2 ? random() * 1500 : undefined,
+      // Some answers race with their deadline, and some never come.
+      answerAfterMs: kind !== 'refund' || deadlineMs === HOUR ? 0 : pick(0, 900 + random() * 400, Infinity),
+      eventsAfterMs: kind === 'refund' ? [random() * 1500, random() * 3000] : [],
     };
   });
 }

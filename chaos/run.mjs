@@ -2,7 +2,8 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Argument, program } from 'commander';
+import { Argument, Option, program } from 'commander';
+import { SABOTAGE } from './sabotage.mjs';
 import { runScenario, SETUPS } from './scenario.mjs';
 
 const FULL = { tasks: 2000, kills: 20, durationMs: 80_000 };
@@ -13,8 +14,9 @@ program
   .addArgument(new Argument('[setups...]', 'the set-ups to run (default: all)').choices(Object.keys(SETUPS)))
   .option('--seed <seed>', 'decides the tasks and the faults', '1')
   .option('--short', 'fewer tasks and kills, with the set-ups side by side')
+  .addOption(new Option('--broken <what>', 'breaks this on purpose, so the run must fail').choices(Object.keys(SABOTAGE)))
   .parse();
-const { seed, short } = program.opts();
+const { seed, short, broken } = program.opts();
 
 // Exiting runs the handlers that end the servers and the agents.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
@@ -30,7 +32,7 @@ async function run(name) {
   const directory = mkdtempSync(join(tmpdir(), `nest-a2a-chaos-${name}-`));
   console.log(`${name}: running with seed ${seed}, in ${directory}`);
   const began = Date.now();
-  const { problems, figures } = await runScenario(name, seed, short ? SHORT : FULL, directory);
+  const { problems, figures } = await runScenario(name, seed, short ? SHORT : FULL, directory, broken);
   for (const [figure, value] of Object.entries({
     ...figures,
     seconds: Math.round((Date.now() - began) / 1000),

@@ -2,11 +2,12 @@ import { setMaxListeners } from 'node:events';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { releaseDirectory } from '../scripts/release.mjs';
 import { freePort, startPostgres, startRedis } from '../scripts/services.mjs';
 import { AgentProcess } from './agent-process.mjs';
 import { Caller } from './caller.mjs';
 import { check } from './check.mjs';
-import { planFaults, planTasks, seeded } from './plan.mjs';
+import { KINDS, planFaults, planTasks, RELEASED_KINDS, seeded } from './plan.mjs';
 import { readLogs } from './store.mjs';
 import { play } from './timeline.mjs';
 import { isFinal } from './view.mjs';
@@ -14,6 +15,8 @@ import { startReceiver } from './webhook-receiver.mjs';
 
 /** How long after the last fault an unfinished task counts as stuck. */
 const SETTLE_MS = 60_000;
+
+const AGENT = new URL('agent.mjs', import.meta.url);
 
 /** Each starts its servers, into `servers`, and says how the agent is to use them. */
 export const SETUPS = {
@@ -27,11 +30,16 @@ export const SETUPS = {
     const storage = { connectionString: servers.postgres.url };
     return { processes: 3, storage, queue: { redis: servers.redis.url } };
   },
+  /** The second process is of the release. */
+  async mixed(servers) {
+    const programs = [AGENT, join(await releaseDirectory(), 'chaos/agent.mjs')];
+    return { ...(await SETUPS.postgres(servers)), processes: 2, programs, kinds: RELEASED_KINDS };
+  },
   sqlite: async (_, directory) => ({ processes: 1, storage: { path: join(directory, 'tasks.db') } }),
 };
 
 /** Runs the tasks and the faults on one set-up, with its files in `directory`, and checks the outcome. */
-export async function runScenario(name, seed, size, directory) {
+export async function runScenario(name, seed, size, directory, broken) {
   const servers = {};
   const fleet = [];
   const journal = join(directory, 'steps.txt');
@@ -43,9 +51,10 @@ export async function runScenario(name, seed, size, directory) {
   const killFleet = () => Promise.all(fleet.map((each) => each.stop()));
   process.on('exit', killFleet);
   try {
-    const { processes, storage, queue } = await SETUPS[name](servers, directory);
+    const { processes, storage, queue, programs = [], kinds = KINDS } = await SETUPS[name](servers, directory);
     while (fleet.length < processes) {
-      fleet.push(new AgentProcess({ port: await freePort(), storage, queue, journal }, output));
+      const settings = { port: await freePort(), storage, queue, journal, broken };
+      fleet.push(new AgentProcess(programs[fleet.length] ?? AGENT, settings, output));
     }
     await Promise.all(fleet.map((each) => each.start()));
 
@@ -54,7 +63,7 @@ export async function runScenario(name, seed, size, directory) {
       webhookUrl: receiver.url,
       signal: patience.signal,
     };
-    const callers = planTasks(seed, size).map(
+    const callers = planTasks(seed, size, kinds).map(
       (plan) => new Caller(plan, { ...surroundings, random: seeded(`${seed} caller ${plan.n}`) }),
     );
     const faults = planFaults(seed, size, { processes, servers: Object.keys(servers) });
@@ -65,6 +74,7 @@ export async function runScenario(name, seed, size, directory) {
     const hooked = callers.filter(({ plan }) => plan.webhook);
     const hasEnded = ({ plan }) => endsWithFinalState(receiver.events.get(plan.n));
     while (!hooked.every(hasEnded) && !patience.signal.aborted) await sleep(100);
+    const logs = await readLogs(storage, patience.signal);
     clearTimeout(deadline);
 
     const tasks = new Map();
@@ -76,7 +86,7 @@ export async function runScenario(name, seed, size, directory) {
     const { problems, figures } = check({
       callers,
       tasks,
-      logs: await readLogs(storage),
+      logs,
       webhooks: receiver.events,
       journal: readFileSync(journal, 'utf8'),
       crashes: fleet.reduce((sum, { crashes }) => sum + crashes, 0),

@@ -1,0 +1,24 @@
+// Stores that each break one promise on purpose, to show that the checks would notice.
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const has = (write, type) => write.entries.some((entry) => JSON.parse(entry).type === type);
+const sometimes = () => Math.random() < 0.3;
+
+/** Each changes a write on its way to the store. */
+export const SABOTAGE = {
+  timers: (write) => (write.answeredBy && sometimes() ? { ...write, alarmAt: null } : write),
+  events: (write) => (has(write, 'event') && sometimes() ? { ...write, entries: ['{"type":"lost"}'] } : write),
+  async deadlines(write) {
+    if (!has(write, 'unanswered')) return write;
+    await sleep(500);
+    return { ...write, after: 'unfinished' };
+  },
+  undo: (write) => ({ ...write, entries: write.entries.map((entry) => entry.replace('"step-begun"', '"lost"')) }),
+};
+
+export function sabotaged(store, broken) {
+  if (!broken) return store;
+  const append = store.append.bind(store);
+  store.append = async (writes) => append(await Promise.all(writes.map(SABOTAGE[broken])));
+  return store;
+}
