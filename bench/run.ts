@@ -4,6 +4,7 @@ import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { chart } from './chart.js';
 import { calls } from './measures/calls.js';
+import { sleepers, steps, waking } from './measures/durable.js';
 import { file, heap } from './measures/memory.js';
 import { ceiling, workers } from './measures/queue.js';
 import { stored } from './measures/stored.js';
@@ -13,7 +14,21 @@ import { uniqueLists } from './measures/unique-lists.js';
 import { Processes } from './processes.js';
 import { isMet, TABLE_HEAD, tableLine } from './row.js';
 
-const MEASURES = { calls, streams, stored, heap, idle, stalled, file, workers, ceiling, uniqueLists };
+const MEASURES = {
+  calls,
+  streams,
+  stored,
+  heap,
+  idle,
+  stalled,
+  file,
+  workers,
+  ceiling,
+  uniqueLists,
+  steps,
+  sleepers,
+  waking,
+};
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { chart: { type: 'string' } } });
 const unknown = positionals.find((name) => !(name in MEASURES));

@@ -105,7 +105,14 @@ process.on('disconnect', () => process.exit(1));
 const app = await NestFactory.create(App, new FastifyAdapter(), { logger: ['error', 'warn'] });
 app.getHttpAdapter().post('/events', async ({ body: { id, key } }, reply) => {
   const notifying = app.get(A2aTasks).notify(id, 'settled', key, { key });
-  return reply.code(await notifying.then(() => 204, (error) => error.getStatus())).send();
+  return reply
+    .code(
+      await notifying.then(
+        () => 204,
+        (error) => error.getStatus(),
+      ),
+    )
+    .send();
 });
 await app.listen(port, '127.0.0.1');
 process.send('listening');

@@ -84,7 +84,12 @@ export class Caller {
       const body = JSON.stringify({ id: this.id, key: `event-${index}` });
       while (this.notified === index && this.#patient()) {
         const url = new URL('/events', this.urls[Math.floor(this.random() * this.urls.length)]);
-        const request = { method: 'POST', headers: { 'content-type': 'application/json' }, body, signal: this.signal };
+        const request = {
+          method: 'POST',
+          headers: { 'content-type': 'application/json' },
+          body,
+          signal: this.signal,
+        };
         const { status } = await fetch(url, request).catch(() => ({ status: 503 }));
         if (status === 409) return;
         if (status === 204) this.notified += 1;

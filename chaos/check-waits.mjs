@@ -7,7 +7,10 @@ export function checkWaits({ caller, log, stored, notes }, fail, figures) {
     fail('Each event is kept, once', `${count('event')} stored, ${caller.notified} acknowledged`);
   }
   if (count('unanswered') > 0 && (caller.answered || count('answer') > 0)) {
-    fail('An answer and its deadline do not both win', `the answer was ${caller.answered ? 'acknowledged' : 'stored'}`);
+    fail(
+      'An answer and its deadline do not both win',
+      `the answer was ${caller.answered ? 'acknowledged' : 'stored'}`,
+    );
   }
   const asked = log.find(({ question }) => question)?.question;
   const timedOut = log[log.findIndex(({ type }) => type === 'unanswered') + 1].status;
@@ -30,7 +33,10 @@ function checkHold(log, { state }, notes, fail, figures) {
   const isConfirmed = state === 'TASK_STATE_COMPLETED';
   const isSettled = (key) => (isConfirmed ? !released.has(key) : released.has(key) || isReported);
   if (held.size > 1 || ![...held].every(isSettled)) {
-    fail('Each hold is either confirmed or released', `${state}, ${held.size} held, ${released.size} released`);
+    fail(
+      'Each hold is either confirmed or released',
+      `${state}, ${held.size} held, ${released.size} released`,
+    );
   }
   figures.undone += released.size;
   figures.undoUnknown += isReported ? 1 : 0;

@@ -8,7 +8,17 @@ const RECOVERY_MS = 30_000;
 export function check({ callers, tasks, logs, webhooks, journal, crashes, outageMs }) {
   const problems = new Map();
   const report = (promise, detail) => problems.set(promise, [...(problems.get(promise) ?? []), detail]);
-  const figures = { completed: 0, canceled: 0, failed: 0, rejected: 0, restarted: 0, undone: 0, undoUnknown: 0, streams: 0, slowestRecoveryMs: 0 };
+  const figures = {
+    completed: 0,
+    canceled: 0,
+    failed: 0,
+    rejected: 0,
+    restarted: 0,
+    undone: 0,
+    undoUnknown: 0,
+    streams: 0,
+    slowestRecoveryMs: 0,
+  };
   const notes = journal
     .split('\n')
     .filter(Boolean)
@@ -30,7 +40,8 @@ export function check({ callers, tasks, logs, webhooks, journal, crashes, outage
       continue;
     }
     const stored = apply(NOTHING, { task });
-    if (plan.kind === 'refund') checkWaits({ caller, log, stored, notes: notes.filter((note) => note[1] === id) }, fail, figures);
+    if (plan.kind === 'refund')
+      checkWaits({ caller, log, stored, notes: notes.filter((note) => note[1] === id) }, fail, figures);
     if (!isFinal(stored.state) || (!caller.done && caller.errors.length === 0)) {
       fail('No task is stuck', `it is ${stored.state}, and its caller last saw ${caller.told.at(-1).state}`);
       continue;

@@ -14,7 +14,11 @@ program
   .addArgument(new Argument('[setups...]', 'the set-ups to run (default: all)').choices(Object.keys(SETUPS)))
   .option('--seed <seed>', 'decides the tasks and the faults', '1')
   .option('--short', 'fewer tasks and kills, with the set-ups side by side')
-  .addOption(new Option('--broken <what>', 'breaks this on purpose, so the run must fail').choices(Object.keys(SABOTAGE)))
+  .addOption(
+    new Option('--broken <what>', 'breaks this on purpose, so the run must fail').choices(
+      Object.keys(SABOTAGE),
+    ),
+  )
   .parse();
 const { seed, short, broken } = program.opts();
 

@@ -7,13 +7,17 @@ const sometimes = () => Math.random() < 0.3;
 /** Each changes a write on its way to the store. */
 export const SABOTAGE = {
   timers: (write) => (write.answeredBy && sometimes() ? { ...write, alarmAt: null } : write),
-  events: (write) => (has(write, 'event') && sometimes() ? { ...write, entries: ['{"type":"lost"}'] } : write),
+  events: (write) =>
+    has(write, 'event') && sometimes() ? { ...write, entries: ['{"type":"lost"}'] } : write,
   async deadlines(write) {
     if (!has(write, 'unanswered')) return write;
     await sleep(500);
     return { ...write, after: 'unfinished' };
   },
-  undo: (write) => ({ ...write, entries: write.entries.map((entry) => entry.replace('"step-begun"', '"lost"')) }),
+  undo: (write) => ({
+    ...write,
+    entries: write.entries.map((entry) => entry.replace('"step-begun"', '"lost"')),
+  }),
 };
 
 export function sabotaged(store, broken) {

@@ -51,7 +51,13 @@ export async function runScenario(name, seed, size, directory, broken) {
   const killFleet = () => Promise.all(fleet.map((each) => each.stop()));
   process.on('exit', killFleet);
   try {
-    const { processes, storage, queue, programs = [], kinds = KINDS } = await SETUPS[name](servers, directory);
+    const {
+      processes,
+      storage,
+      queue,
+      programs = [],
+      kinds = KINDS,
+    } = await SETUPS[name](servers, directory);
     while (fleet.length < processes) {
       const settings = { port: await freePort(), storage, queue, journal, broken };
       fleet.push(new AgentProcess(programs[fleet.length] ?? AGENT, settings, output));

@@ -10,7 +10,9 @@ const agent = handlerApp();
 it('waits until a task asks or ends, or the signal aborts', async () => {
   const go = gate();
   const id = await agent.launch((task) => go.then(() => task.ask('Sure?')));
-  await expect(agent.tasks.wait(id, { signal: AbortSignal.timeout(5) })).rejects.toMatchObject({ name: 'TimeoutError' });
+  await expect(agent.tasks.wait(id, { signal: AbortSignal.timeout(5) })).rejects.toMatchObject({
+    name: 'TimeoutError',
+  });
   const asking = agent.tasks.wait(id);
   go.open();
   expect((await asking).question?.text).toBe('Sure?');
@@ -34,16 +36,25 @@ it('keeps who answered and who canceled on the record, and from the caller', asy
 it('lists by the time of the last change, and warns of a filter that it does not know', async () => {
   const { id, contextId, status } = await agent.run(() => 'done');
   const at = Date.parse(status.timestamp!);
-  const found = async (query: object) => (await agent.tasks.list({ contextId, ...query })).records.map(({ task }) => task.id);
+  const found = async (query: object) =>
+    (await agent.tasks.list({ contextId, ...query })).records.map(({ task }) => task.id);
   expect(await found({ updatedAfter: new Date(at), updatedBefore: new Date(at + 1) })).toEqual([id]);
-  expect([await found({ updatedBefore: new Date(at) }), await found({ updatedAfter: new Date(at + 1) })]).toEqual([[], []]);
+  expect([
+    await found({ updatedBefore: new Date(at) }),
+    await found({ updatedAfter: new Date(at + 1) }),
+  ]).toEqual([[], []]);
   await expect(found({ updatedAfter: new Date('soon') })).rejects.toThrow('valid Date');
   await found({ status: 'TASK_STATE_FAILED' });
   expect(agent.logs.join()).toContain('There is no option "status" of A2aTasks.list');
 });
 
 it('warns of each misspelt nested option, and starts', async () => {
-  const misspelt = { retention: { finishedMS: 1 }, outbound: { alow: [] }, push: { atempts: 1 }, files: { store: {} } };
+  const misspelt = {
+    retention: { finishedMS: 1 },
+    outbound: { alow: [] },
+    push: { atempts: 1 },
+    files: { store: {} },
+  };
   const app = await startHandlerApp(misspelt as object);
   const named = app.logs.flatMap((line) => /There is no option "(\w+)"/.exec(line)?.[1] ?? []);
   expect(named).toEqual(['finishedMS', 'alow', 'atempts', 'store']);
@@ -52,7 +63,9 @@ it('warns of each misspelt nested option, and starts', async () => {
 
 it('is not ready while its store is away, or it is closing', async () => {
   let isAway = false;
-  const app = await startHandlerApp({ store: wrapStore((_, call) => (isAway ? Promise.reject(new Error('Away.')) : call())) });
+  const app = await startHandlerApp({
+    store: wrapStore((_, call) => (isAway ? Promise.reject(new Error('Away.')) : call())),
+  });
   expect(await app.tasks.health()).toEqual({ ready: true });
   isAway = true;
   expect(await app.tasks.health()).toEqual({ ready: false, reason: 'The task store is unavailable.' });
@@ -64,7 +77,8 @@ it('is not ready while its store is away, or it is closing', async () => {
 describe('retention.onRemove', () => {
   it('is told before tasks go, which stay while it fails', async () => {
     const calls: RemovedTask[][] = [];
-    const onRemove = (tasks: RemovedTask[]) => (calls.push(tasks) < 2 ? Promise.reject(new Error('Away.')) : undefined);
+    const onRemove = (tasks: RemovedTask[]) =>
+      calls.push(tasks) < 2 ? Promise.reject(new Error('Away.')) : undefined;
     const app = await startHandlerApp({ retention: { finishedMs: 50, onRemove } });
     const asking = await app.run((task) => task.ask('Sure?'), { contextId: 'chat' });
     const { id } = await app.run(() => 'done', { contextId: 'chat' });

@@ -30,7 +30,8 @@ async function parentAgent(...args: Parameters<typeof startHandlerApp>) {
 }
 
 const childrenOf = async ({ tasks }: SkillApp) => (await tasks.list()).records.map(({ task }) => task);
-const statesOf = async (other: SkillApp) => (await childrenOf(other)).map(({ status }) => status.state.slice(11));
+const statesOf = async (other: SkillApp) =>
+  (await childrenOf(other)).map(({ status }) => status.state.slice(11));
 
 it('lets a parent go on by itself once the app of its child has answered', async () => {
   const [other, app] = [await childAgent(), await parentAgent()];
@@ -42,18 +43,29 @@ it('lets a parent go on by itself once the app of its child has answered', async
   expect((await childrenOf(other))[0]!.history).toHaveLength(3);
 });
 
-it.each([true, false])("passes one child's question up while its sibling works, with suspend: %s", async (suspend) => {
-  const [other, app] = [await childAgent(), await parentAgent()];
-  const client = connectAgent({ url: other.url });
-  const asking = await app.run(async (parent) => {
-    const replies = await Promise.all(['slow', 'caller'].map((data) => client.send({ data }, { parent, suspend })));
-    return replies.map(({ text }) => text).join();
-  });
-  expect(said(asking)).toBe('Approve?');
-  const finishing = app.send('yes', { taskId: asking.id });
-  await other.tasks.notify((await other.tasks.list({ state: 'TASK_STATE_WORKING' })).records.at(-1)!.task.id, 'go');
-  expect([said(await finishing), await statesOf(other)]).toEqual(['slow done,yes', ['COMPLETED', 'COMPLETED']]);
-});
+it.each([true, false])(
+  "passes one child's question up while its sibling works, with suspend: %s",
+  async (suspend) => {
+    const [other, app] = [await childAgent(), await parentAgent()];
+    const client = connectAgent({ url: other.url });
+    const asking = await app.run(async (parent) => {
+      const replies = await Promise.all(
+        ['slow', 'caller'].map((data) => client.send({ data }, { parent, suspend })),
+      );
+      return replies.map(({ text }) => text).join();
+    });
+    expect(said(asking)).toBe('Approve?');
+    const finishing = app.send('yes', { taskId: asking.id });
+    await other.tasks.notify(
+      (await other.tasks.list({ state: 'TASK_STATE_WORKING' })).records.at(-1)!.task.id,
+      'go',
+    );
+    expect([said(await finishing), await statesOf(other)]).toEqual([
+      'slow done,yes',
+      ['COMPLETED', 'COMPLETED'],
+    ]);
+  },
+);
 
 it('lets a parent with no restarts outlive deploys, and runs it only when a child has news', async () => {
   const [other, store] = [await childAgent(), sharedStore()];
@@ -62,7 +74,9 @@ it('lets a parent with no restarts outlive deploys, and runs it only when a chil
   let app = await startHandlerApp({ store });
   const id = await app.launch(async (parent) => {
     runs += 1;
-    const replies = await Promise.all(['a', 'b', 'c'].map((data) => client.send({ data }, { parent, suspend: true })));
+    const replies = await Promise.all(
+      ['a', 'b', 'c'].map((data) => client.send({ data }, { parent, suspend: true })),
+    );
     return replies.map(({ text }) => text).join();
   });
   await eventually(async () => expect(await childrenOf(other)).toHaveLength(3));
@@ -72,25 +86,38 @@ it('lets a parent with no restarts outlive deploys, and runs it only when a chil
     await advanceTime(app.app, HOUR);
   }
   cleanups.push(() => app.close());
-  expect([runs, await app.waiting(id)]).toEqual([1, Array.from({ length: 3 }, () => ({ kind: 'child', name: 'stock' }))]);
+  expect([runs, await app.waiting(id)]).toEqual([
+    1,
+    Array.from({ length: 3 }, () => ({ kind: 'child', name: 'stock' })),
+  ]);
   for (const child of await childrenOf(other)) {
     await other.tasks.notify(child.id, 'go');
     await other.tasks.wait(child.id);
     await advanceTime(app.app, HOUR);
   }
-  expect([said(await app.ended(id)), runs, (await childrenOf(other)).length]).toEqual(['a done,b done,c done', 4, 3]);
+  expect([said(await app.ended(id)), runs, (await childrenOf(other)).length]).toEqual([
+    'a done,b done,c done',
+    4,
+    3,
+  ]);
 });
 
 it('cancels a child from the next process, if the one that ended its parent could not', async () => {
   const [other, store] = [await childAgent(), sharedStore()];
   let isAway = false;
-  const client = connectAgent({ url: other.url, headers: () => (isAway ? Promise.reject(new Error('Away.')) : {}) });
+  const client = connectAgent({
+    url: other.url,
+    headers: () => (isAway ? Promise.reject(new Error('Away.')) : {}),
+  });
   const first = await startHandlerApp({ store });
   const { id } = await first.run((parent) => client.send({ data: 'caller' }, { parent }));
   isAway = true;
   await first.tasks.cancel(id);
   await first.close();
-  expect([await statesOf(other), first.logs.join()]).toEqual([['INPUT_REQUIRED'], expect.stringContaining('tried again')]);
+  expect([await statesOf(other), first.logs.join()]).toEqual([
+    ['INPUT_REQUIRED'],
+    expect.stringContaining('tried again'),
+  ]);
 
   isAway = false;
   await advanceTime((await parentAgent({ store })).app, HOUR);
@@ -99,7 +126,10 @@ it('cancels a child from the next process, if the one that ended its parent coul
 });
 
 it('cancels the children of a parent that a shutdown fails, and leaves those of one that it hands over', async () => {
-  for (const [restarts, expected] of [[0, 'CANCELED'], [1, 'WORKING']] as const) {
+  for (const [restarts, expected] of [
+    [0, 'CANCELED'],
+    [1, 'WORKING'],
+  ] as const) {
     const [other, app, following] = [await childAgent(), await startHandlerApp({}, { restarts }), gate()];
     const client = connectAgent({ url: other.url });
     await app.launch((parent) => client.stream({ data: 'slow' }, { parent }).forEach(() => following.open()));
@@ -120,7 +150,11 @@ it("cancels through the app's own client, where two apps have one of the same na
     }
   }
   const start = async ({ url }: SkillApp, options = {}) => {
-    const app = await startApp({ controllers: [Skills], imports: [A2aClientModule.register({ name: 'stock', url })], options });
+    const app = await startApp({
+      controllers: [Skills],
+      imports: [A2aClientModule.register({ name: 'stock', url })],
+      options,
+    });
     cleanups.push(() => app.close());
     return app;
   };

@@ -27,7 +27,9 @@ it('lets a parent with three slow children outlive five deploys and a kill, and 
     const waitingFor = (count: number) =>
       eventually(async () => expect((await agent.get(id)).metadata?.waitingFor).toHaveLength(count));
 
-    for (const [deploy, signal] of (['SIGTERM', 'SIGTERM', 'SIGKILL', 'SIGTERM', 'SIGTERM', 'SIGTERM'] as const).entries()) {
+    for (const [deploy, signal] of (
+      ['SIGTERM', 'SIGTERM', 'SIGKILL', 'SIGTERM', 'SIGTERM', 'SIGTERM'] as const
+    ).entries()) {
       await stop(signal);
       // One child ends while no process runs, and one while a process does.
       if (deploy === 2) await stock.tasks.notify(started[0]!, 'go');

@@ -18,7 +18,10 @@ describe('a generated program ends as it would have, wherever its process dies',
   it.each([
     ['memory', () => memoryStore(), 25],
     ['SQLite', () => sqliteStore({ path: join(directory, 'tasks.db') }), 10],
-  ])('with sleeps, events, deadlines, attempts, undo and cancels, on the %s store', async (_, store, count) => {
-    await expect(checkWaitingPrograms(store(), count, count)).resolves.toBeUndefined();
-  });
+  ])(
+    'with sleeps, events, deadlines, attempts, undo and cancels, on the %s store',
+    async (_, store, count) => {
+      await expect(checkWaitingPrograms(store(), count, count)).resolves.toBeUndefined();
+    },
+  );
 });

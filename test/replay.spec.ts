@@ -41,7 +41,10 @@ describe('parallel branches', () => {
 
   it('keep the winner of a race', async () => {
     const { id } = await agent.run(async (task) => {
-      const winner = await Promise.race([task.step('slow', () => sleep(30, 'slow')), task.step('quick', () => 'quick')]);
+      const winner = await Promise.race([
+        task.step('slow', () => sleep(30, 'slow')),
+        task.step('quick', () => 'quick'),
+      ]);
       return `${winner} ${await task.ask('Done?')}`;
     });
     expect(said(await agent.send('yes', { taskId: id }))).toBe('quick yes');
@@ -49,7 +52,10 @@ describe('parallel branches', () => {
 
   it("publish what follows a step that finished behind a sibling's question", async () => {
     const { id } = await agent.run(async (task) => {
-      await Promise.all([task.step('count', () => 7).then((data) => task.emit({ data })), task.ask('Go on?')]);
+      await Promise.all([
+        task.step('count', () => 7).then((data) => task.emit({ data })),
+        task.ask('Go on?'),
+      ]);
     });
     expect((await agent.send('yes', { taskId: id })).artifacts).toMatchObject([{ parts: [{ data: 7 }] }]);
   });
@@ -59,7 +65,8 @@ describe('parallel branches', () => {
     const paying = (name: (who: string) => string) =>
       agent.run(async (task) => {
         const bobHasBegun = gate();
-        const pay = (who: string) => task.step(name(who), () => (who === 'ann' ? bobHasBegun : bobHasBegun.open()));
+        const pay = (who: string) =>
+          task.step(name(who), () => (who === 'ann' ? bobHasBegun : bobHasBegun.open()));
         await Promise.all([sleep(1).then(() => pay('ann')), sleep(20).then(() => pay('bob'))]);
       });
     await paying((who) => `pay ${who}`);
@@ -77,7 +84,10 @@ describe('parallel branches', () => {
 describe.each<[string, (text: string) => OutgoingFile]>([
   ['a stream', (text) => ({ name: 'order.txt', stream: Readable.from([text]) })],
   ['a StreamableFile', (text) => new StreamableFile(Buffer.from(text))],
-  ['a stream that goes to the storage', (text) => ({ name: 'order.txt', stream: Readable.from([text.repeat(9)]) })],
+  [
+    'a stream that goes to the storage',
+    (text) => ({ name: 'order.txt', stream: Readable.from([text.repeat(9)]) }),
+  ],
 ])('a question with %s', (_, fileOf) => {
   it('is asked again when the file has changed, and not when it is the same', async () => {
     let order = 'pay 10';
@@ -136,19 +146,27 @@ it('logs the error of a step that nobody awaited, and not that of one which was 
     await sleep(10);
     await remembered.catch(() => undefined);
   });
-  await eventually(() => expect(agent.logs.join('\n')).toMatch(/the step "forgotten".*did not await.*mail server is down/));
+  await eventually(() =>
+    expect(agent.logs.join('\n')).toMatch(/the step "forgotten".*did not await.*mail server is down/),
+  );
   expect(agent.logs.join()).not.toContain('remembered');
 });
 
 it('lets a catch tell the end of a run from an error', async () => {
   const caught: unknown[] = [];
   const id = await agent.untilItWaits(async (task) => {
-    await task.step('card', () => Promise.reject(new Error('Declined.'))).catch((error) => caught.push(error));
+    await task
+      .step('card', () => Promise.reject(new Error('Declined.')))
+      .catch((error) => caught.push(error));
     const timer = sleep(60_000, undefined, { signal: task.signal }).catch((error) => caught.push(error));
-    await Promise.all([task.sleep('nap', 60_000), task.ask('Sure?')].map((wait) => wait.catch((error) => caught.push(error))));
+    await Promise.all(
+      [task.sleep('nap', 60_000), task.ask('Sure?')].map((wait) => wait.catch((error) => caught.push(error))),
+    );
     await timer;
   });
   await eventually(() => expect([...caught, null].map(isRunOver)).toEqual([false, true, true, true, false]));
   expect(partsToText((await agent.get(id)).status.message!.parts)).toBe('Sure?');
-  expect(agent.logs.filter((line) => line.includes('"card"'))).toEqual([expect.stringContaining('`attempts`')]);
+  expect(agent.logs.filter((line) => line.includes('"card"'))).toEqual([
+    expect.stringContaining('`attempts`'),
+  ]);
 });

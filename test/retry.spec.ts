@@ -19,16 +19,22 @@ it('makes one new task, which does only the failed step again, with its key', as
   const worked: string[][] = [];
   let isDown = true;
   const step = (task: TaskContext, name: string, fails: boolean, more?: () => unknown) =>
-    task.step(name, async ({ idempotencyKey }) => {
-      worked.push([name, idempotencyKey]);
-      await more?.();
-      if (fails) throw new Error(`No ${name}.`);
-    }, { attempts: 1 });
+    task.step(
+      name,
+      async ({ idempotencyKey }) => {
+        worked.push([name, idempotencyKey]);
+        await more?.();
+        if (fails) throw new Error(`No ${name}.`);
+      },
+      { attempts: 1 },
+    );
   const id = await agent.untilItWaits(async (task) => {
     await task.emit('Begun.', { id: 'note' });
     await step(task, 'card', isDown).catch(() => undefined);
-    await step(task, 'voucher', false, () => task.emit({ files: [{ name: 'v.txt', bytes: Buffer.from('voucher 7') }] }));
-    const words = [await task.ask('Send it?'), await task.waitFor('packed')];
+    await step(task, 'voucher', false, () =>
+      task.emit({ files: [{ name: 'v.txt', bytes: Buffer.from('voucher 7') }] }),
+    );
+    const words = [await task.ask('Send it?'), (await task.waitFor('packed')) as string];
     await step(task, 'ship', isDown);
     return words.join(' ');
   });
@@ -37,7 +43,9 @@ it('makes one new task, which does only the failed step again, with its key', as
   isDown = false;
 
   const states: string[] = [];
-  const listening = agent.tasks.events$.subscribe((event) => states.push((event.task ?? event.statusUpdate)?.status.state ?? ''));
+  const listening = agent.tasks.events$.subscribe((event) =>
+    states.push((event.task ?? event.statusUpdate)?.status.state ?? ''),
+  );
   const by = { id: 'operator' };
   const [first, second] = await Promise.all([agent.tasks.retry(id, { by }), agent.tasks.retry(id, { by })]);
   const done = await agent.ended(first.task.id);
@@ -47,9 +55,15 @@ it('makes one new task, which does only the failed step again, with its key', as
   expect(worked.map(([name]) => name)).toEqual(['card', 'voucher', 'ship', 'ship']);
   expect(worked[3]).toEqual(worked[2]);
   expect(states).not.toContain('TASK_STATE_INPUT_REQUIRED');
-  expect(done.history!.map(({ taskId, parts }) => [taskId, parts])).toEqual(failed.history!.map(({ parts }) => [done.id, parts]));
+  expect(done.history!.map(({ taskId, parts }) => [taskId, parts])).toEqual(
+    failed.history!.map(({ parts }) => [done.id, parts]),
+  );
   expect(await agent.record(done.id)).toMatchObject({ retryOf: id, caller: { id: 'ada' } });
-  expect(await agent.record(id)).toMatchObject({ retriedAs: done.id, actions: [{ action: 'retried', by }], task: failed });
+  expect(await agent.record(id)).toMatchObject({
+    retriedAs: done.id,
+    actions: [{ action: 'retried', by }],
+    task: failed,
+  });
 
   await storage.remove(id);
   expect(done.artifacts!.map(({ artifactId }) => artifactId)).toEqual(['note', 'file-0', 'response']);
@@ -59,7 +73,9 @@ it('makes one new task, which does only the failed step again, with its key', as
 it('keeps the first keys through a retry of a retry', async () => {
   const keys: string[] = [];
   const failed = await agent.run((task) =>
-    task.step('pay', ({ idempotencyKey }) => (keys.push(idempotencyKey) < 3 ? Promise.reject(new Error('Down.')) : 'paid')),
+    task.step('pay', ({ idempotencyKey }) =>
+      keys.push(idempotencyKey) < 3 ? Promise.reject(new Error('Down.')) : 'paid',
+    ),
   );
   expect(said(await retried((await retried(failed.id)).id))).toBe('paid');
   expect([keys.length, new Set(keys).size]).toEqual([3, 1]);
@@ -69,7 +85,9 @@ it('does a step again whose failure the handler put in its own words', async () 
   let attempts = 0;
   const pay = () => (++attempts < 2 ? Promise.reject(new Error('Down.')) : 'paid');
   const failed = await agent.run((task) =>
-    task.step('pay', pay, { attempts: 1 }).catch(() => Promise.reject(new TaskFailedException('The bank is down.'))),
+    task
+      .step('pay', pay, { attempts: 1 })
+      .catch(() => Promise.reject(new TaskFailedException('The bank is down.'))),
   );
   expect(said(await retried(failed.id))).toBe('paid');
 });
@@ -93,17 +111,30 @@ it('starts afresh only the children that did not complete', async () => {
   const client = connectAgent({ url: other.url, name: 'stock' });
   const failed = await agent.run(async (parent) => {
     const words = [];
-    for (const name of ['pick', 'pack']) words.push((await client.call({ id: 'work', version: 1 } as any, { data: { name } } as any, { parent }) as any).text);
+    for (const name of ['pick', 'pack'])
+      words.push(
+        ((await client.call({ id: 'work', version: 1 } as any, { data: { name } } as any, { parent })) as any)
+          .text,
+      );
     return words.join(' ');
   });
-  expect((await agent.record(failed.id)).steps!.map(({ name }) => name)).toEqual(['call stock', 'wait for stock', 'call stock', 'wait for stock']);
+  expect((await agent.record(failed.id)).steps!.map(({ name }) => name)).toEqual([
+    'call stock',
+    'wait for stock',
+    'call stock',
+    'wait for stock',
+  ]);
   expect([said(await retried(failed.id)), started]).toEqual(['pick pack', ['pick', 'pack', 'pack']]);
   await other.app.close();
 });
 
 it('is refused for a task that has not failed, or whose steps are undone', async () => {
-  const undone = await agent.run((task) => task.step('hold', () => 1, { undo() {} }).then(() => Promise.reject(new Error('No.'))));
+  const undone = await agent.run((task) =>
+    task.step('hold', () => 1, { undo() {} }).then(() => Promise.reject(new Error('No.'))),
+  );
   await expect(agent.tasks.retry(undone.id)).rejects.toThrow('The step "hold" has an undo');
-  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(ConflictException);
+  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(
+    ConflictException,
+  );
   await expect(agent.tasks.retry('nothing')).rejects.toBeInstanceOf(NotFoundException);
 });

@@ -18,13 +18,16 @@ describe('attempts', () => {
     const keys: string[] = [];
     const pay = ({ idempotencyKey }: { idempotencyKey: string }) =>
       keys.push(idempotencyKey) < 4 ? Promise.reject(new Error('Busy.')) : 'paid';
-    const id = await agent.untilItWaits((task) => task.step('pay', pay, { attempts: 5, backoffMs: HOUR / 2 }));
+    const id = await agent.untilItWaits((task) =>
+      task.step('pay', pay, { attempts: 5, backoffMs: HOUR / 2 }),
+    );
     expect(await agent.record(id)).toMatchObject({
       waitingFor: [{ kind: 'retry', name: 'pay' }],
       steps: [{ name: 'pay', state: 'retrying', attempts: 1, error: { message: 'Busy.' } }],
     });
     const counts = [];
-    for (let half = 0; half < 5; half++) counts.push(await advanceTime(agent.app, HOUR / 2 + 1000).then(() => keys.length));
+    for (let half = 0; half < 5; half++)
+      counts.push(await advanceTime(agent.app, HOUR / 2 + 1000).then(() => keys.length));
     expect([counts, new Set(keys).size]).toEqual([[2, 2, 3, 3, 4], 1]);
     expect((await agent.record(id)).steps).toMatchObject([{ state: 'done', attempts: 4, error: undefined }]);
   });
@@ -37,7 +40,9 @@ describe('attempts', () => {
       try {
         await task.step('card', card, { attempts: 2, backoffMs: 1 });
       } catch (error) {
-        caught.push(error instanceof StepFailedError && [error.step, error.message, error.errorName, error.data]);
+        caught.push(
+          error instanceof StepFailedError && [error.step, error.message, error.errorName, error.data],
+        );
         await task.step('voucher', () => done.push('voucher'));
       }
       return task.ask('Happy?');
@@ -50,19 +55,36 @@ describe('attempts', () => {
 
   it('end the task as the original error would have, on a later run too', async () => {
     const find = (task: TaskContext) =>
-      task.step('find', () => Promise.reject(new NotFoundException('No such order.')), { attempts: 3, retryIf: () => false });
-    const plain = await agent.run((task) => task.step('find', () => Promise.reject(new NotFoundException('No such order.'))));
-    const later = await agent.run((task) => find(task).catch((error) => task.ask('Sure?').then(() => Promise.reject(error))));
+      task.step('find', () => Promise.reject(new NotFoundException('No such order.')), {
+        attempts: 3,
+        retryIf: () => false,
+      });
+    const plain = await agent.run((task) =>
+      task.step('find', () => Promise.reject(new NotFoundException('No such order.'))),
+    );
+    const later = await agent.run((task) =>
+      find(task).catch((error) => task.ask('Sure?').then(() => Promise.reject(error))),
+    );
     for (const { id, status } of [await agent.run(find), await agent.send('yes', { taskId: later.id })]) {
       expect(status.message!.parts).toEqual(plain.status.message!.parts);
-      expect(await agent.record(id)).toMatchObject({ error: { name: 'NotFoundException', step: 'find' }, steps: [{ attempts: 1 }] });
+      expect(await agent.record(id)).toMatchObject({
+        error: { name: 'NotFoundException', step: 'find' },
+        steps: [{ attempts: 1 }],
+      });
     }
   });
 
   it("show the caller only an unexpected error's id", async () => {
-    const failed = await agent.run((task) => task.step('pay', () => Promise.reject(new DeclinedError('Key sk_1 is wrong.')), { attempts: 1 }));
+    const failed = await agent.run((task) =>
+      task.step('pay', () => Promise.reject(new DeclinedError('Key sk_1 is wrong.')), { attempts: 1 }),
+    );
     const { error } = await agent.record(failed.id);
-    expect(error).toEqual({ id: expect.any(String), name: 'DeclinedError', message: 'Key sk_1 is wrong.', step: 'pay' });
+    expect(error).toEqual({
+      id: expect.any(String),
+      name: 'DeclinedError',
+      message: 'Key sk_1 is wrong.',
+      step: 'pay',
+    });
     expect(said(failed)).toContain(error!.id);
     expect(JSON.stringify(failed)).not.toContain('sk_1');
   });
@@ -75,18 +97,25 @@ describe('attempts', () => {
 
   it('fail when their time is up, and abort their signal', async () => {
     const signals: AbortSignal[] = [];
-    const work = ({ signal }: { signal: AbortSignal }) => (signals.push(signal) < 2 ? new Promise(() => {}) : `${signals[0]!.reason.name}`);
-    const task = await agent.run((task) => task.step('pay', work, { attempts: 2, backoffMs: 1, timeoutMs: 30 }));
+    const work = ({ signal }: { signal: AbortSignal }) =>
+      signals.push(signal) < 2 ? new Promise(() => {}) : `${signals[0]!.reason.name}`;
+    const task = await agent.run((task) =>
+      task.step('pay', work, { attempts: 2, backoffMs: 1, timeoutMs: 30 }),
+    );
     expect(said(task)).toBe('TimeoutError');
   });
 
   it('meet their finished inner steps again', async () => {
     const done: string[] = [];
     await agent.run((task) =>
-      task.step('outer', async () => {
-        await task.step('inner', () => done.push('inner'));
-        if (done.push('outer') < 3) throw new Error('Busy.');
-      }, { attempts: 2, backoffMs: 1 }),
+      task.step(
+        'outer',
+        async () => {
+          await task.step('inner', () => done.push('inner'));
+          if (done.push('outer') < 3) throw new Error('Busy.');
+        },
+        { attempts: 2, backoffMs: 1 },
+      ),
     );
     expect(done).toEqual(['inner', 'outer', 'outer']);
   });
@@ -98,7 +127,9 @@ describe('undo', () => {
     const handler = async (task: TaskContext) => {
       await task.progress('Holding.');
       for (const name of ['room', 'car']) {
-        const hold: string = await task.step('hold', () => name, { undo: (result) => undone.push(`${result} ${hold}`) });
+        const hold: string = await task.step('hold', () => name, {
+          undo: (result) => undone.push(`${result} ${hold}`),
+        });
       }
       return then(task);
     };
@@ -112,15 +143,18 @@ describe('undo', () => {
     ['is canceled at a question', (task) => task.ask('Sure?'), (id) => agent.result('CancelTask', { id })],
     ['is canceled in its sleep', (task) => task.sleep('nap', DAY), (id) => agent.tasks.cancel(id)],
     ['expires', (task) => task.waitFor('never'), () => advanceTime(agent.app, 30 * DAY)],
-  ])('goes newest first, and changes nothing that the caller sees, when the task %s', async (_, then, end) => {
-    const { undone, handler } = holding(then);
-    const id = await (end ? agent.untilItWaits(handler) : agent.launch(handler));
-    await end?.(id);
-    const ended = await agent.ended(id);
-    await eventually(async () => expect(await undosOf(id)).toEqual(['done', 'done']));
-    expect(undone).toEqual(BOTH);
-    expect(await agent.get(id)).toEqual(ended);
-  });
+  ])(
+    'goes newest first, and changes nothing that the caller sees, when the task %s',
+    async (_, then, end) => {
+      const { undone, handler } = holding(then);
+      const id = await (end ? agent.untilItWaits(handler) : agent.launch(handler));
+      await end?.(id);
+      const ended = await agent.ended(id);
+      await eventually(async () => expect(await undosOf(id)).toEqual(['done', 'done']));
+      expect(undone).toEqual(BOTH);
+      expect(await agent.get(id)).toEqual(ended);
+    },
+  );
 
   it('is not for a task that completes', async () => {
     const { undone, handler } = holding(() => 'done');
@@ -131,7 +165,9 @@ describe('undo', () => {
 
   it('waits for a step that finishes after the cancel, and takes that back first', async () => {
     const [begun, finish] = [gate(), gate()];
-    const { undone, handler } = holding((task) => task.step('late', () => (begun.open(), finish), { undo: () => undone.push('late') }));
+    const { undone, handler } = holding((task) =>
+      task.step('late', () => (begun.open(), finish), { undo: () => undone.push('late') }),
+    );
     const id = await agent.launch(handler);
     await begun;
     expect((await agent.tasks.cancel(id)).task.status.state).toBe('TASK_STATE_CANCELED');
@@ -143,7 +179,8 @@ describe('undo', () => {
   it("is tried ten times with one key, which is not the step's, and then the older ones go on", async () => {
     const keys: string[] = [];
     const { undone, handler } = holding(async (task) => {
-      const undo = (_: unknown, { idempotencyKey }: any) => Promise.reject(new Error(`Down ${keys.push(idempotencyKey)}.`));
+      const undo = (_: unknown, { idempotencyKey }: any) =>
+        Promise.reject(new Error(`Down ${keys.push(idempotencyKey)}.`));
       await task.step('pay', ({ idempotencyKey }) => keys.push(idempotencyKey), { undo });
       throw new TaskRejectedException();
     });
@@ -151,7 +188,12 @@ describe('undo', () => {
     await advanceTime(agent.app, 1000);
     expect(await undosOf(id)).toEqual(['pending', 'pending', 'pending']);
     await advanceTime(agent.app, HOUR);
-    expect([await undosOf(id), undone, keys.length, new Set(keys).size]).toEqual([['done', 'done', 'failed'], BOTH, 11, 2]);
+    expect([await undosOf(id), undone, keys.length, new Set(keys).size]).toEqual([
+      ['done', 'done', 'failed'],
+      BOTH,
+      11,
+      2,
+    ]);
     expect(agent.logs.join()).toContain(`Nothing will undo the step "pay" of task ${id}`);
   });
 
@@ -159,8 +201,12 @@ describe('undo', () => {
     const undo = jest.fn();
     const id = await agent.untilItWaits(async (task) => {
       await task.step('outer', () => task.step('inner', () => 1, { undo }));
-      await task.step('refused', () => Promise.reject(new Error('No.')), { undo, attempts: 1 }).catch(() => undefined);
-      await task.step('hung', () => new Promise(() => {}), { undo, attempts: 1, timeoutMs: 5 }).catch(() => undefined);
+      await task
+        .step('refused', () => Promise.reject(new Error('No.')), { undo, attempts: 1 })
+        .catch(() => undefined);
+      await task
+        .step('hung', () => new Promise(() => {}), { undo, attempts: 1, timeoutMs: 5 })
+        .catch(() => undefined);
       await task.ask('Sure?');
     });
     await agent.tasks.cancel(id);
@@ -173,13 +219,17 @@ describe('undo', () => {
       ['hung', 'unknown'],
     ]);
     expect(undo).not.toHaveBeenCalled();
-    expect(agent.logs.filter((line) => line.includes('Nothing will undo') && line.includes(id))).toHaveLength(2);
+    expect(agent.logs.filter((line) => line.includes('Nothing will undo') && line.includes(id))).toHaveLength(
+      2,
+    );
   });
 
   it('keeps its task from being deleted while it is pending', async () => {
     const tidy = await startHandlerApp({ retention: { finishedMs: 100 } });
     const released = gate();
-    const held = await tidy.run((task) => task.step('hold', () => 1, { undo: () => released }).then(() => Promise.reject(new Error('No.'))));
+    const held = await tidy.run((task) =>
+      task.step('hold', () => 1, { undo: () => released }).then(() => Promise.reject(new Error('No.'))),
+    );
     const other = await tidy.run(() => 'done');
     await eventually(async () => expect(await tidy.tasks.get(other.id)).toBeUndefined());
     expect(await tidy.tasks.get(held.id)).toBeDefined();

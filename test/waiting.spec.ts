@@ -26,7 +26,9 @@ describe('sleep', () => {
     });
     const { status, metadata } = await agent.get(id);
     expect(status.state).toBe('TASK_STATE_WORKING');
-    expect(metadata).toEqual({ waitingFor: [{ kind: 'sleep', name: 'cool off', until: expect.stringMatching(/Z$/) }] });
+    expect(metadata).toEqual({
+      waitingFor: [{ kind: 'sleep', name: 'cool off', until: expect.stringMatching(/Z$/) }],
+    });
     await advanceTime(agent.app, DAY - HOUR);
     await agent.app.get(Runtime).engine.claim(id);
     expect([runs, await stateOf(id)]).toEqual([1, 'WORKING']);
@@ -50,14 +52,17 @@ describe('sleep', () => {
     const stream = await agent.open('SubscribeToTask', { id });
     go.open();
     const words = (await collect(stream)).flatMap(
-      ({ artifactUpdate, statusUpdate }) => (artifactUpdate?.artifact ?? statusUpdate?.status.message)?.parts[0]!.text || [],
+      ({ artifactUpdate, statusUpdate }) =>
+        (artifactUpdate?.artifact ?? statusUpdate?.status.message)?.parts[0]!.text || [],
     );
     expect(words).toEqual(['one ', 'one ', 'two ', 'two ', 'three']);
   });
 
   it('passes at once if its date has, and refuses what is no time', async () => {
     let runs = 0;
-    await agent.run((task) => ((runs += 1), task.sleep('past', new Date(0)).then(() => task.sleep('less', -5))));
+    await agent.run(
+      (task) => ((runs += 1), task.sleep('past', new Date(0)).then(() => task.sleep('less', -5))),
+    );
     expect(runs).toBe(1);
     for (const time of [NaN, Infinity, new Date('never'), '5', undefined]) {
       const { id } = await agent.run((task) => task.sleep('nap', time as number));
@@ -79,14 +84,18 @@ describe('sleep', () => {
   });
 
   it('holds the task even if it loses a race, or is not awaited', async () => {
-    const id = await agent.untilItWaits((task) => Promise.race([task.sleep('nap', DAY), task.step('work', () => 'won')]));
+    const id = await agent.untilItWaits((task) =>
+      Promise.race([task.sleep('nap', DAY), task.step('work', () => 'won')]),
+    );
     expect(await stateOf(id)).toBe('WORKING');
     await advanceTime(agent.app, DAY);
     expect(said(await agent.ended(id))).toBe('won');
   });
 
   it.each(['sleep', 'waitFor'] as const)('as %s, is an error inside a step', async (method) => {
-    const { id } = await agent.run((task: any) => task.step('outer', () => task[method]('a', ...(method === 'sleep' ? [5] : [])), { attempts: 3 }));
+    const { id } = await agent.run((task: any) =>
+      task.step('outer', () => task[method]('a', ...(method === 'sleep' ? [5] : [])), { attempts: 3 }),
+    );
     expect((await agent.record(id)).error?.message).toContain(`${method}() cannot be called inside step()`);
   });
 });
@@ -115,7 +124,9 @@ describe('waitFor', () => {
     expect(runs).toBe(1);
     await agent.tasks.notify(id, 'settled', { cents: 3 }, { key: 'last' });
     expect(said(await agent.ended(id))).toBe('1,2,3');
-    expect(agent.logs.filter((line) => line.includes('passed over'))).toEqual([expect.stringContaining('/cents')]);
+    expect(agent.logs.filter((line) => line.includes('passed over'))).toEqual([
+      expect.stringContaining('/cents'),
+    ]);
 
     await expect(agent.tasks.notify(id, 'settled', { cents: 3 }, { key: 'last' })).resolves.toBeUndefined();
     await expect(agent.tasks.notify(id, 'settled', { cents: 4 })).rejects.toBeInstanceOf(ConflictException);
@@ -125,7 +136,10 @@ describe('waitFor', () => {
   it('goes on within a run that a sibling keeps busy', async () => {
     const got = gate();
     const id = await agent.launch((task) =>
-      Promise.all([task.waitFor('ping').then((data) => (got.open(), data)), task.step('long', () => got)]).then(([data]) => `${data as string}`),
+      Promise.all([
+        task.waitFor('ping').then((data) => (got.open(), data)),
+        task.step('long', () => got),
+      ]).then(([data]) => `${data as string}`),
     );
     await agent.tasks.notify(id, 'ping', 'pong');
     expect(said(await agent.ended(id))).toBe('pong');
@@ -134,7 +148,8 @@ describe('waitFor', () => {
   it('loses none of many events that race with its runs', async () => {
     const id = await agent.launch(async (task) => {
       let sum = 0;
-      for (let n = 0; n < 40; n++) sum += await task.waitFor('n', z.number()).finally(() => task.progress('.'));
+      for (let n = 0; n < 40; n++)
+        sum += await task.waitFor('n', z.number()).finally(() => task.progress('.'));
       return `${sum}`;
     });
     for (let n = 1; n <= 40; n++) await agent.tasks.notify(id, 'n', n);
@@ -142,7 +157,9 @@ describe('waitFor', () => {
   });
 
   it('keeps an event that comes while a question is open', async () => {
-    const id = await agent.untilItWaits(async (task) => `${await task.ask('Pay?')} ${await task.waitFor('paid', z.string())}`);
+    const id = await agent.untilItWaits(
+      async (task) => `${await task.ask('Pay?')} ${await task.waitFor('paid', z.string())}`,
+    );
     await agent.tasks.notify(id, 'paid', 'early');
     expect(said(await agent.send('yes', { taskId: id }))).toBe('yes early');
   });
@@ -158,11 +175,16 @@ describe('waitFor', () => {
   });
 
   it('with no deadline is canceled after retention.waitingMs, however often the task wakes', async () => {
-    const id = await agent.untilItWaits((task) => Promise.all([task.waitFor('never'), task.sleep('nap', 20 * DAY)]));
+    const id = await agent.untilItWaits((task) =>
+      Promise.all([task.waitFor('never'), task.sleep('nap', 20 * DAY)]),
+    );
     await advanceTime(agent.app, 29 * DAY);
     expect(await stateOf(id)).toBe('WORKING');
     await advanceTime(agent.app, DAY);
-    expect([await stateOf(id), said(await agent.get(id))]).toEqual(['CANCELED', expect.stringContaining('waitingMs')]);
+    expect([await stateOf(id), said(await agent.get(id))]).toEqual([
+      'CANCELED',
+      expect.stringContaining('waitingMs'),
+    ]);
   });
 });
 
@@ -190,10 +212,15 @@ describe("a question's deadline", () => {
     const answer = async (id: string, n: number) => {
       if (n === 10) void waking.ring();
       for (let turn = 0; turn < n % 4; turn++) await new Promise(setImmediate);
-      return agent.tasks.answer(id, 'yes').then(() => 'yes', () => 'undefined');
+      return agent.tasks.answer(id, 'yes').then(
+        () => 'yes',
+        () => 'undefined',
+      );
     };
     const expected = await Promise.all(ids.map(answer));
-    const results = ids.map((id) => eventually(async () => (expect(await stateOf(id)).toBe('COMPLETED'), said(await agent.get(id)))));
+    const results = ids.map((id) =>
+      eventually(async () => (expect(await stateOf(id)).toBe('COMPLETED'), said(await agent.get(id)))),
+    );
     expect(await Promise.all(results)).toEqual(expected);
   });
 
@@ -232,7 +259,9 @@ it('says which methods a store lacks, and does all else without them', async () 
     (task) => task.step('hold', () => 1, { undo: () => undefined }),
   ];
   for (const use of uses)
-    expect((await plain.record((await plain.run(use)).id)).error?.message).toContain('takeAlarms and setAlarm');
+    expect((await plain.record((await plain.run(use)).id)).error?.message).toContain(
+      'takeAlarms and setAlarm',
+    );
 
   let attempts = 0;
   const flaky = () => (++attempts < 2 ? Promise.reject(new Error('Busy.')) : 'paid');

@@ -15,7 +15,8 @@ function calling(skillId: string, result: string): Exchange {
   return {
     path: '/a2a',
     body: () => rpc('SendMessage', message(skillId, { text: result })),
-    check: (answer) => assert.equal(resultIn<{ task: Task }>(answer).task.artifacts?.[0]?.parts[0]?.text, result),
+    check: (answer) =>
+      assert.equal(resultIn<{ task: Task }>(answer).task.artifacts?.[0]?.parts[0]?.text, result),
   };
 }
 
@@ -23,7 +24,8 @@ function napping(until: () => number): Exchange {
   const configuration = { returnImmediately: true };
   return {
     path: '/a2a',
-    body: () => rpc('SendMessage', { ...message('nap', { text: String(Math.round(until())) }), configuration }),
+    body: () =>
+      rpc('SendMessage', { ...message('nap', { text: String(Math.round(until())) }), configuration }),
     check: (answer) => assert.equal(resultIn<{ task: Task }>(answer).task.status.state, 'TASK_STATE_WORKING'),
   };
 }
@@ -49,8 +51,15 @@ async function woken(server: BenchServer, count: number): Promise<Woken> {
 
 export async function steps(processes: Processes): Promise<Row[]> {
   const postgres = await processes.postgres();
-  const [ours, dbos] = [await processes.server('durable', { postgres }), await processes.server('dbos', { postgres })];
-  const workflow: Exchange = { path: '/steps', body: () => '{}', check: (answer) => assert.equal(answer, '6') };
+  const [ours, dbos] = [
+    await processes.server('durable', { postgres }),
+    await processes.server('dbos', { postgres }),
+  ];
+  const workflow: Exchange = {
+    path: '/steps',
+    body: () => '{}',
+    check: (answer) => assert.equal(answer, '6'),
+  };
   await load(ours, calling('steps', '6'), { calls: 5000 });
   await load(dbos, workflow, { calls: 2000 });
   const rates = await alternate(5, {
@@ -59,17 +68,24 @@ export async function steps(processes: Processes): Promise<Row[]> {
   });
   const [our, their] = [median(rates.ours), median(rates.dbos)];
   const figures = `${figure(our)} against ${figure(their)} calls/s`;
-  return [{ work: 'Three steps on Postgres', figures, value: our / their, unit: '× DBOS', target: { atLeast: 4 } }];
+  return [
+    { work: 'Three steps on Postgres', figures, value: our / their, unit: '× DBOS', target: { atLeast: 4 } },
+  ];
 }
 
 /** Beside a store with as many tasks that have finished, since any larger table is a little slower. */
 export async function sleepers(processes: Processes): Promise<Row[]> {
-  const start = (): Promise<BenchServer> => processes.server('durable', { sqlite: processes.path('tasks.sqlite') });
+  const start = (): Promise<BenchServer> =>
+    processes.server('durable', { sqlite: processes.path('tasks.sqlite') });
   const [sleeping, finished] = [await start(), await start()];
   await load(sleeping, ECHO, { calls: 10_000 });
   await load(finished, ECHO, { calls: 10_000 + SLEEPERS });
   const before = (await sleeping.memory()).live;
-  await load(sleeping, napping(() => Date.now() + DAY), { calls: SLEEPERS });
+  await load(
+    sleeping,
+    napping(() => Date.now() + DAY),
+    { calls: SLEEPERS },
+  );
   await sleep(1000);
   const grown = ((await sleeping.memory()).live - before) / 1e6;
   const rates = await alternate(11, {
@@ -79,7 +95,13 @@ export async function sleepers(processes: Processes): Promise<Row[]> {
   const [beside, without] = [median(rates.sleeping), median(rates.finished)];
   const work = `${figure(SLEEPERS)} sleeping tasks, SQLite`;
   return [
-    { work: `${work}: heap`, figures: `from ${figure(before / 1e6)} MB`, value: grown, unit: 'MB more', target: { atMost: 10 } },
+    {
+      work: `${work}: heap`,
+      figures: `from ${figure(before / 1e6)} MB`,
+      value: grown,
+      unit: 'MB more',
+      target: { atMost: 10 },
+    },
     {
       work: `${work}: other calls`,
       figures: `${figure(beside)} against ${figure(without)} calls/s`,
@@ -94,7 +116,11 @@ export async function waking(processes: Processes): Promise<Row[]> {
   const postgres = await processes.server('durable', { postgres: await processes.postgres(), counts: true });
   const sqlite = await processes.server('durable', { sqlite: processes.path('tasks.sqlite'), counts: true });
   let n = 0;
-  await load(postgres, napping(() => Date.now() + 2000 + 23 * n++), { calls: 300, connections: 1 });
+  await load(
+    postgres,
+    napping(() => Date.now() + 2000 + 23 * n++),
+    { calls: 300, connections: 1 },
+  );
   const { lateness } = await woken(postgres, 300);
   return [
     {
@@ -115,7 +141,11 @@ async function wakingTogether(store: string, server: BenchServer): Promise<Row> 
   await look(server);
   const second = Date.now() + (2.5 * AT_ONCE * 1000) / calls + 1000;
   // Spread over the whole second, they could not be woken at more than their own rate.
-  await load(server, napping(() => second), { calls: AT_ONCE });
+  await load(
+    server,
+    napping(() => second),
+    { calls: AT_ONCE },
+  );
   assert.ok(Date.now() < second, 'The tasks were not all asleep in time.');
   const rate = (AT_ONCE * 1000) / ((await woken(server, AT_ONCE)).lastCompletedAt - second);
   return {

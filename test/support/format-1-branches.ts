@@ -28,10 +28,17 @@ export function describeFormat1Branches(dump: string, restore: (sql: string) => 
     const { worked, answer } = await open();
     const payroll = await answer('payroll');
     expect(said(payroll)).toBe('paid ann by 0.1.0, paid bob by 0.1.0, yes, paid the tax by today');
-    expect(payroll.artifacts!.map(({ artifactId }) => artifactId)).toEqual(['receipt-bob', 'receipt-ann', 'response']);
+    expect(payroll.artifacts!.map(({ artifactId }) => artifactId)).toEqual([
+      'receipt-bob',
+      'receipt-ann',
+      'response',
+    ]);
     expect(said(await answer('attach'))).toBe('read by 0.1.0, yes, contract');
     expect(said(await answer('delegate'))).toBe('briefed by 0.1.0, reserved by 0.1.0, yes');
-    expect([worked, (await app.tasks.list({ skillId: 'child' })).records.length]).toEqual([['paid the tax'], 1]);
+    expect([worked, (await app.tasks.list({ skillId: 'child' })).records.length]).toEqual([
+      ['paid the tax'],
+      1,
+    ]);
   });
 
   it('asks again if an attachment has changed, and cancels the child with its parent', async () => {

@@ -1,5 +1,13 @@
 import { Controller } from '@nestjs/common';
-import { AgentSkill, CurrentTask, partsToText, TextPart, type A2aOptions, type Task, type TaskContext } from 'nest-a2a';
+import {
+  AgentSkill,
+  CurrentTask,
+  partsToText,
+  TextPart,
+  type A2aOptions,
+  type Task,
+  type TaskContext,
+} from 'nest-a2a';
 import { startApp, type SendOptions, type TestApp } from './app.js';
 import { eventually } from './eventually.js';
 
@@ -23,7 +31,8 @@ export async function startHandlerApp(options: Partial<A2aOptions> = {}, skill: 
   }
   const app: TestApp = await startApp({ controllers: [Skills], options });
   const run = (handler: Handler, sending?: SendOptions) => app.send(`${handlers.push(handler) - 1}`, sending);
-  const launch = async (handler: Handler) => (await run(handler, { configuration: { returnImmediately: true } })).id;
+  const launch = async (handler: Handler) =>
+    (await run(handler, { configuration: { returnImmediately: true } })).id;
   const record = async (id: string) => (await app.tasks.get(id))!;
   /** Resolves once the task's run has ended at a question or a wait. */
   const waiting = (id: string) =>

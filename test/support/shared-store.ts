@@ -4,7 +4,8 @@ import { memoryStore, type TaskStore } from 'nest-a2a';
 export function sharedStore(): TaskStore {
   const store = memoryStore();
   return new Proxy(store, {
-    get: (target: any, name: string) => (name === 'close' ? async () => undefined : target[name]?.bind?.(target)),
+    get: (target: any, name: string) =>
+      name === 'close' ? async () => undefined : target[name]?.bind?.(target),
   });
 }
 

@@ -7,12 +7,31 @@ import { runTrials, Trial } from './trials.js';
 const STATES = { complete: 'TASK_STATE_COMPLETED', fail: 'TASK_STATE_FAILED' };
 
 const PAYING: Program = {
-  ops: [{ parallel: [['step', 'step'], ['step', 'progress', 'step'], [{ inStep: ['step'] }, 'child']] }, 'ask'],
+  ops: [
+    {
+      parallel: [
+        ['step', 'step'],
+        ['step', 'progress', 'step'],
+        [{ inStep: ['step'] }, 'child'],
+      ],
+    },
+    'ask',
+  ],
   ending: 'complete',
 };
 
 const REFUNDING: Program = {
-  ops: ['hold', 'ask in time', { parallel: [['slowly flaky step', 'hold'], ['sleep', 'hold']] }, 'event'],
+  ops: [
+    'hold',
+    'ask in time',
+    {
+      parallel: [
+        ['slowly flaky step', 'hold'],
+        ['sleep', 'hold'],
+      ],
+    },
+    'event',
+  ],
   ending: 'canceled while it waits',
 };
 
@@ -29,7 +48,10 @@ async function check(store: TaskStore, example: Program, generated: Program[], m
     const crashed = whole.flatMap(({ program, entries }) => {
       if (program === example) return entries.map((_, at) => new Trial(program, [at]));
       const points = [random(), random()].map((share) => Math.floor(share * entries.length));
-      return new Trial(program, points.sort((a, b) => a - b));
+      return new Trial(
+        program,
+        points.sort((a, b) => a - b),
+      );
     });
     await runTrials(crashed, store, movesTime);
     expect(crashed.flatMap((trial) => trial.faults(expected.get(trial.program)!))).toEqual([]);
@@ -53,7 +75,12 @@ export function checkBranchingPrograms(store: TaskStore, numRuns: number, seed =
 }
 
 export function checkWaitingPrograms(store: TaskStore, numRuns: number, seed = 16): Promise<void> {
-  const endings: Program['ending'][] = ['complete', 'fail', 'canceled while it waits', 'canceled within a step'];
+  const endings: Program['ending'][] = [
+    'complete',
+    'fail',
+    'canceled while it waits',
+    'canceled within a step',
+  ];
   const generated = fc.sample(programs([...BASIC_OPS, ...WAITING_OPS], endings), { seed, numRuns });
   return check(store, REFUNDING, generated, true);
 }

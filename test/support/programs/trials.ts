@@ -1,7 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { Controller } from '@nestjs/common';
-import { AgentSkill, CurrentTask, partsToText, TextPart, type TaskContext, type TaskRecord, type TaskStore } from 'nest-a2a';
+import {
+  AgentSkill,
+  CurrentTask,
+  partsToText,
+  TextPart,
+  type TaskContext,
+  type TaskRecord,
+  type TaskStore,
+} from 'nest-a2a';
 import { connectAgent } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
 import { startApp, type TestApp } from '../app.js';
@@ -38,13 +46,17 @@ export class Trial {
   faults(expected: Trial['end']): string[] {
     const { ops } = this.program;
     const held = this.entries.filter(({ type, key }) => type === 'step' && this.#hasUndo(key));
-    const newestFirst = this.end.state === 'TASK_STATE_COMPLETED' ? [] : held.map(({ result }) => result).reverse();
+    const newestFirst =
+      this.end.state === 'TASK_STATE_COMPLETED' ? [] : held.map(({ result }) => result).reverse();
     const asked = this.entries.flatMap(({ question }) => (question ? partsToText(question.prompt) : []));
     const keys = [...this.keys.values()].flatMap((set) => [...set]);
     const laws = {
       'ends the same': [this.end, expected],
       'runs no recorded step again': [this.workedAgain, []],
-      'gives each step one key of its own': [[keys.length, new Set(keys).size], [this.keys.size, this.keys.size]],
+      'gives each step one key of its own': [
+        [keys.length, new Set(keys).size],
+        [this.keys.size, this.keys.size],
+      ],
       'starts each child once': [this.children.toSorted(), placesOf(ops, /child/).sort()],
       'asks each question once': [asked.length, placesOf(ops, /ask|suspending/).length],
       'undoes the newest step first': [[...new Set(this.undone)], newestFirst],
@@ -86,7 +98,8 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
         child,
         worked(place, key) {
           trial.keys.set(place, (trial.keys.get(place) ?? new Set()).add(key));
-          const isRecorded = ({ result, kept, failure }: any) => result === place || (kept && failure.message === place);
+          const isRecorded = ({ result, kept, failure }: any) =>
+            result === place || (kept && failure.message === place);
           if (trial.entries.some(isRecorded)) trial.workedAgain.push(place);
         },
         failures: (place) => trial.entries.filter(({ failure }) => failure?.message === place).length,
@@ -97,7 +110,7 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
   }
 
   try {
-    for (let left = trials; left.length > 0; ) {
+    for (let left = trials; left.length > 0;) {
       const { view, dead } = crashingStore(
         store,
         ({ taskId, entries }) => {
@@ -109,7 +122,8 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
         },
         ({ taskId, entries }) => {
           const parsed = entries.map((text) => JSON.parse(text));
-          const trial = byId.get(taskId) ?? trials[Number(parsed.find(({ message }) => message).message.parts[0].text)]!;
+          const trial =
+            byId.get(taskId) ?? trials[Number(parsed.find(({ message }) => message).message.parts[0].text)]!;
           byId.set((trial.id = taskId), trial);
           trial.entries.push(...parsed);
         },
@@ -133,9 +147,11 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
 
 /** Plays the caller, the provider of events and the passing days, until each task is over or its process is dead. */
 async function drive(app: TestApp, trials: Trial[], dead: Set<string>, movesTime: boolean): Promise<void> {
-  for (let open = trials; open.length > 0; ) {
+  for (let open = trials; open.length > 0;) {
     const isOpen = await Promise.all(
-      open.map((trial) => nudge(app, trial).catch((error) => (dead.has(trial.id) ? false : Promise.reject(error)))),
+      open.map((trial) =>
+        nudge(app, trial).catch((error) => (dead.has(trial.id) ? false : Promise.reject(error))),
+      ),
     );
     open = open.filter(({ id }, index) => isOpen[index] && !dead.has(id));
     await (movesTime ? advanceTime(app.app, DAY) : sleep(20));
