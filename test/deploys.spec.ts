@@ -64,7 +64,9 @@ describe('a process that cannot tell "not yet" from "no longer"', () => {
       expect.stringContaining(cause),
     ]);
     const sent = await stranger.send('yes', { taskId: asked.id }).catch((error) => error);
-    expect([sent.status, sent.message.includes(cause)]).toEqual(name === 'another agent' ? [200, false] : [503, true]);
+    expect([sent.status, sent.message.includes(cause)]).toEqual(
+      name === 'another agent' ? [200, false] : [503, true],
+    );
     expect(await current.get(asked.id)).toEqual(asked);
     expect(said(await current.send('yes', { taskId: asked.id }))).toBe('v2');
   });

@@ -16,8 +16,19 @@ export interface Program {
 const WITHIN_STEPS = ['step', 'step', 'step', 'emitting step', 'progress'];
 export const BASIC_OPS = [...WITHIN_STEPS, 'emit', 'ask', 'child', 'child that asks'];
 export const WAITING_OPS = [
-  'sleep', 'event', 'event that never comes', 'ask in time', 'ask that times out', 'suspending child',
-  'flaky step', 'slowly flaky step', 'failing step', 'hold', 'hold', 'hold', 'hold',
+  'sleep',
+  'event',
+  'event that never comes',
+  'ask in time',
+  'ask that times out',
+  'suspending child',
+  'flaky step',
+  'slowly flaky step',
+  'failing step',
+  'hold',
+  'hold',
+  'hold',
+  'hold',
 ];
 
 export function programs(words: string[], endings: Program['ending'][]): fc.Arbitrary<Program> {
