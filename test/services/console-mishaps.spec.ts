@@ -1,7 +1,18 @@
 import { readFile } from 'node:fs/promises';
 import { Controller } from '@nestjs/common';
-import { A2aTasks, AgentSkill, content, CurrentTask, TaskContext, TextPart, type Task } from 'nest-a2a';
+import {
+  A2aTasks,
+  AgentSkill,
+  content,
+  CurrentTask,
+  DataPart,
+  TaskContext,
+  TextPart,
+  type Message,
+  type Task,
+} from 'nest-a2a';
 import type { Route } from 'playwright-core';
+import { z } from 'zod';
 import { ConsoleSkills, TokenGuard } from '../fixtures/console-agent.js';
 import { startApp, type TestApp } from '../support/app.js';
 import {
@@ -23,6 +34,11 @@ import { sales, sample, startSample, useSample } from './sample.js';
 
 @Controller()
 class MoreSkills {
+  @AgentSkill({ description: 'Orders something.', confirm: true })
+  order(@DataPart(z.object({ item: z.string(), count: z.int() })) { item, count }: any): string {
+    return `Ordered ${count} ${item}.`;
+  }
+
   @AgentSkill({ description: 'Says what was said in this conversation.' })
   async recall(@TextPart() _text: string, @CurrentTask() task: TaskContext): Promise<string> {
     const said = (await task.conversation()).filter(({ role }) => role === 'ROLE_USER');
@@ -33,6 +49,15 @@ class MoreSkills {
   table(): unknown {
     const data = Array.from({ length: 500 }, (_, row) => ({ row }));
     return content({ data, files: [{ name: 'rows.csv', mediaType: 'text/csv', bytes: Buffer.from('row') }] });
+  }
+}
+
+/** Takes the last word of any message for an order's item, and a first that is a number for its count. */
+class LastWordRouter {
+  route = () => ({ skillId: 'order' });
+  extract({ message }: { message: Message }) {
+    const said = message.parts[0]!.text!.split(' ');
+    return { item: said.at(-1)!, ...(Number(said[0]) && { count: Number(said[0]) }) };
   }
 }
 
@@ -49,6 +74,7 @@ beforeAll(async () => {
     agent: {
       guards: [TokenGuard],
       resultInStatus: true,
+      router: LastWordRouter,
       card: { securitySchemes: { token: { httpAuthSecurityScheme: { scheme: 'bearer' } } } },
     },
   });
@@ -198,6 +224,21 @@ describe('a request', () => {
     expect((await tasksOf('lost')).map(({ id }) => id)).toEqual([await taskId()]);
   });
 
+  it('that may have arrived stays in doubt while the agent turns further tries away', async () => {
+    await openConsole(sales, 'approve-discount');
+    await page.route(sales, (route) =>
+      route.fulfill({ status: 429, json: { error: { message: 'Slow down.' } } }),
+    );
+    await nextSend(sales, async (route) => (await route.fetch(), route.abort()));
+    await requestDiscount('doubt', '5');
+    await alert().waitFor();
+    await button('Send').click();
+    expect(await alert().filter({ hasText: 'Slow down' }).innerText()).toMatch(/may not have arrived/);
+    await page.unroute(sales);
+    await reaches('completed');
+    expect(await tasksOf('doubt')).toHaveLength(1);
+  });
+
   it('that hangs can be given up, and sent again', async () => {
     await openConsole(sales, 'approve-discount');
     await nextSend(sales, () => {});
@@ -310,6 +351,24 @@ describe('a form', () => {
     await button('Remove item').first().click();
     expect([await invalid.count(), await field('estimatedValue').inputValue()]).toEqual([0, '3']);
   });
+});
+
+it('shows what a router understood, to be completed in the form or confirmed', async () => {
+  await openConsole(fixture.url, 'any-skill');
+  await fill({ Text: 'some pens' });
+  await button('Send').click();
+  expect(await words(field('Understood'))).toMatch(/ item pens$/);
+  await fill({ count: '3' });
+  await button('Answer').click();
+  await reaches('completed');
+  expect(await words(result())).toBe('response Ordered 3 pens.');
+
+  await fill({ Text: '2 cups' });
+  await button('Send').click();
+  await field('Understood').getByText('cups').waitFor();
+  await approve();
+  await reaches('completed');
+  expect(await words(result())).toBe('response Ordered 2 cups.');
 });
 
 describe('a result', () => {

@@ -1,8 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { TaskRecord } from '../tasks/app/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
 import type { TaskFold } from '../tasks/state/index.js';
 import type { TaskHead } from '../tasks/store.js';
-import type { Part } from '../wire/types.js';
 import { rowOf } from './task-list.js';
 import { readTimeline } from './timeline.js';
 import type { TaskDetail } from './views.js';
@@ -19,8 +19,7 @@ export async function taskDetail(log: TaskLog, head: TaskHead, record: TaskRecor
     version: head.version,
     state: task.status.state,
     answeredBy: question?.answeredBy,
-    request: (await log.view(latest, requestOf)) ?? [],
-    understood: task.metadata?.understood !== undefined,
+    ...((await log.view(latest, requestOf)) ?? { request: [], understood: false }),
     question: question && { id: question.id, prompt: question.parts, schema: question.schema },
     waitingFor: waitingFor.map(({ kind, name, until }) => ({ kind, name, until: until?.toISOString() })),
     artifacts: task.artifacts ?? [],
@@ -32,8 +31,9 @@ export async function taskDetail(log: TaskLog, head: TaskHead, record: TaskRecor
 }
 
 /** A message may hold several pieces of data, and an approver must see the one that the skill was given. */
-function requestOf({ input, data }: TaskFold): Part[] {
-  return data === undefined
-    ? input.parts
-    : [{ data }, ...input.parts.filter((part) => part.data === undefined)];
+function requestOf({ input, data, understood }: TaskFold): Pick<TaskDetail, 'request' | 'understood'> {
+  if (data === undefined) return { request: input.parts, understood: false };
+  const others = input.parts.filter((part) => part.data === undefined);
+  // What a router last read may be an answer instead.
+  return { request: [{ data }, ...others], understood: isDeepStrictEqual(data, understood) };
 }

@@ -22,11 +22,6 @@ export class RefusalError extends Error {
   ) {
     super(message);
   }
-
-  /** The agent, or a proxy before it, is in trouble. It may have acted all the same, and may do better later. */
-  get isPassing(): boolean {
-    return this.status >= 500;
-  }
 }
 
 let lastId = 0;

@@ -39,7 +39,9 @@ export function RequestPanel({ state, connection, skill, question, onLeaveQuesti
   const key = question ? `answer:${question.messageId}` : requestKey;
   const schema = question ? question.form?.schema : contract?.input?.schema;
   const expected: Expected =
-    question && !corrects ? { schema, text: !schema, files: [], examples: [] } : expectedBy(skill, schema);
+    question && !corrects
+      ? { schema, text: !schema || question.kind === 'confirm', files: [], examples: [] }
+      : expectedBy(skill, schema);
   const refused = task && schema && question?.problems.length ? refusedData(task, question) : undefined;
   const draft = drafts[key] ?? newDraft(schema, refused, question?.problems);
   const sentFiles = corrects

@@ -39,21 +39,19 @@ export function skillIdOf(task: KnownTask): string | undefined {
   return readMarker(task.status?.message).skillId ?? (typeof named === 'string' ? named : undefined);
 }
 
-/** The data that the question's problems are about: that of the last message with any, as the agent read it. */
-export function refusedData(task: KnownTask, { kind }: Question): JsonValue | undefined {
-  const messages = task.received.slice(kind === 'input' ? 0 : -1).reverse();
-  for (const { parts, messageId } of messages) {
-    // The answer to "which skill?" is no input.
-    if (kind === 'input' && namesOnlySkill(parts) && messageId !== task.received[0]?.messageId) continue;
-    const data = parts.map(dataIn).find((value) => value !== undefined);
-    if (data !== undefined) return data;
-    if (task.metadata?.understood !== undefined) return task.metadata.understood;
-  }
-  return undefined;
+/** The data that the question's problems are about, as the agent read it. */
+export function refusedData(task: KnownTask, { kind, problems }: Question): JsonValue | undefined {
+  const understood = task.metadata?.understood;
+  const sent = task.received.map(({ parts }) => parts.map(dataIn).find((data) => data !== undefined));
+  if (kind === 'input')
+    return understood ?? sent.findLast((data) => data !== undefined && !namesOnlySkill(data));
+  // Without an error at a field, what was understood is from before this question.
+  return sent.at(-1) ?? (problems.some(({ pointer }) => pointer) ? understood : undefined);
 }
 
-function namesOnlySkill(parts: Part[]): boolean {
-  return parts.every(({ data }) => Object.keys(data ?? {}).join() === 'skillId');
+/** The answer to "which skill?" is no input. */
+function namesOnlySkill(data: JsonValue): boolean {
+  return Object.keys(data ?? {}).join() === 'skillId';
 }
 
 function dataIn({ data, text = '' }: Part): JsonValue | undefined {

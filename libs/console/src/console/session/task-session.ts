@@ -61,13 +61,13 @@ export class TaskSession {
 
   /** The unconfirmed request that says the same as this one. Sending that again cannot make a second task. */
   twinOf({ message: { parts, metadata, taskId } }: SendRequest): SendRequest | undefined {
-    const earlier = this.delivery?.phase === 'unconfirmed' ? this.delivery.request : undefined;
+    const earlier = this.doubtful;
     const said = earlier && [earlier.message.parts, earlier.message.metadata, earlier.message.taskId];
     return JSON.stringify(said) === JSON.stringify([parts, metadata, taskId]) ? earlier : undefined;
   }
 
   send(request: SendRequest): void {
-    const doubtful = this.delivery?.phase === 'unconfirmed' ? this.delivery.request : undefined;
+    const { doubtful } = this;
     this.deliver(request, async (signal) => {
       if (doubtful) {
         await this.look(signal, doubtful.message).catch((error: unknown) => {
@@ -100,6 +100,10 @@ export class TaskSession {
     this.work.abort();
   }
 
+  private get doubtful(): SendRequest | undefined {
+    return this.delivery?.phase === 'unconfirmed' ? this.delivery.request : undefined;
+  }
+
   private restart(): AbortSignal {
     this.close();
     this.work = new AbortController();
@@ -109,12 +113,14 @@ export class TaskSession {
   }
 
   private deliver(request: SendRequest | undefined, work: (signal: AbortSignal) => Promise<void>): void {
+    // That a second try is refused says nothing of the first.
+    const isRepeat = request !== undefined && request === this.doubtful;
     this.delivery = { phase: 'sending', request };
     const signal = this.restart();
     const settle = (failure?: unknown): void => {
       if (signal.aborted) return;
       if (this.delivery) {
-        const phase = isLasting(failure) ? 'refused' : 'unconfirmed';
+        const phase = isRefusal(failure) && !isRepeat ? 'refused' : 'unconfirmed';
         this.delivery = failure ? { phase, request, reason: errorInWords(failure) } : undefined;
       }
       this.onChange(this);
@@ -127,7 +133,7 @@ export class TaskSession {
     const { task } = this;
     let wait = POLL_MS.first;
     do {
-      const sought = this.delivery?.phase === 'unconfirmed' ? this.delivery.request?.message : undefined;
+      const sought = this.doubtful?.message;
       if (!task.id && !sought) return;
       try {
         const hasNews = await this.look(signal, sought);
@@ -135,16 +141,15 @@ export class TaskSession {
         if (hasNews) wait = POLL_MS.first;
         if (hasNews && task.status && isActive(task.status.state) && !document.hidden) {
           // If the task has ended meanwhile, or the stream breaks, the next look shows it.
-          await this.read(rpcRequest('SubscribeToTask', { id: task.id }), signal).catch(() => undefined);
-          wait = 0;
+          const stream = this.read(rpcRequest('SubscribeToTask', { id: task.id }), signal);
+          wait = await stream.then(
+            () => 0,
+            () => POLL_MS.first,
+          );
         }
       } catch (error) {
         if (signal.aborted || task.hasEnded) return;
-        const isThrottled = error instanceof RefusalError && error.status === 429;
-        this.outage = {
-          kind: isLasting(error) && !isThrottled ? 'refuses' : 'away',
-          reason: errorInWords(error),
-        };
+        this.outage = { kind: isLasting(error) ? 'refuses' : 'away', reason: errorInWords(error) };
       }
       this.onChange(this);
       if (task.hasEnded || this.outage?.kind === 'refuses') return;
@@ -215,7 +220,12 @@ export class TaskSession {
   }
 }
 
-/** Whether the agent said no, and so did nothing. */
+/** Whether the agent said no, and so did nothing. After a 5xx, which may be a proxy's, nobody knows. */
+function isRefusal(error: unknown): error is RefusalError {
+  return error instanceof RefusalError && error.status < 500;
+}
+
+/** Whether the agent would say no again later. */
 function isLasting(error: unknown): boolean {
-  return error instanceof RefusalError && !error.isPassing;
+  return isRefusal(error) && error.status !== 429;
 }
