@@ -26,11 +26,11 @@ export function weightOfStructure({ containers, values, properties }: Structure)
   return containers * CONTAINER + values * VALUE + properties * PROPERTY;
 }
 
-export function weightOfFold({ bytes, history, data }: TaskFold): number {
+export function weightOfFold({ bytes, history, data, request }: TaskFold): number {
   // Even the densest text of this length weighs too little to count.
   if (bytes < 1024) return bytes;
   // What callers sent can be dense. The rest is the app's own.
-  return Math.max(bytes, weightOf(history) + weightOf(data));
+  return Math.max(bytes, weightOf([history, data, request]));
 }
 
 const requestWeights = new WeakMap<object, number>();
