@@ -53,7 +53,12 @@ async function cpuMs(work: () => Promise<void>): Promise<number> {
   return (user + system) / 1000;
 }
 
-async function row(work: string, size: number, small: () => Promise<number>, large: () => Promise<number>): Promise<Row> {
+async function row(
+  work: string,
+  size: number,
+  small: () => Promise<number>,
+  large: () => Promise<number>,
+): Promise<Row> {
   const times = await alternate(5, { small, large });
   return {
     work: `${figure(10 * size)} ${work}`,
@@ -90,7 +95,14 @@ export async function statuses(processes: Processes): Promise<Row[]> {
       await Promise.all([once(receiver, 'completed'), sending.then((response) => response.body.dump())]);
       assert.equal(heard, count);
     });
-  return [await row('statuses to a 0.3 webhook, SQLite', 300, () => report(300), () => report(3000))];
+  return [
+    await row(
+      'statuses to a 0.3 webhook, SQLite',
+      300,
+      () => report(300),
+      () => report(3000),
+    ),
+  ];
 }
 
 export async function inbox(processes: Processes): Promise<Row[]> {
@@ -104,10 +116,20 @@ export async function inbox(processes: Processes): Promise<Row[]> {
     const list = async (): Promise<void> => {
       for (let n = 0; n < LISTINGS; n++) {
         const { records } = await tasks.list({ answeredBy: 'app' });
-        assert.deepEqual(records.map(({ task }) => task.id), [oldest.id]);
+        assert.deepEqual(
+          records.map(({ task }) => task.id),
+          [oldest.id],
+        );
       }
     };
     return async () => (await cpuMs(list)) / LISTINGS;
   }
-  return [await row("waiting tasks, of which one is in the app's inbox, SQLite", 5000, await among(5000), await among(50_000))];
+  return [
+    await row(
+      "waiting tasks, of which one is in the app's inbox, SQLite",
+      5000,
+      await among(5000),
+      await among(50_000),
+    ),
+  ];
 }

@@ -30,7 +30,8 @@ export const HOSTILE_INPUTS: Record<string, () => Buffer> = {
     asData(`{"contact":[${most((n) => `{"k${n.toString(36)}":0}`, 1_000_000)}]}`),
   'eight million numbers': () => asData(`{"company":[${most(() => '0')}]}`),
   'JSON as text': () => sending('score-lead', { text: HERE }, `"{\\"company\\":[${most(() => '0')}]}"`),
-  'an inline file': () => sending('relay', { raw: HERE }, `"${Buffer.alloc(BYTES * 0.75, 'a2a').toString('base64')}"`),
+  'an inline file': () =>
+    sending('relay', { raw: HERE }, `"${Buffer.alloc(BYTES * 0.75, 'a2a').toString('base64')}"`),
   'a data: URL of escapes': () => sending('relay', { url: HERE }, `"data:,${'%41'.repeat(BYTES / 3)}"`),
   'references to tasks': () =>
     sending('wait', { text: '0' }, `[${most(() => `"${randomUUID()}"`)}]`, { referenceTaskIds: HERE }),

@@ -15,6 +15,8 @@ interface FileAccess {
   outbound: Outbound;
   maxBytes: number;
   signal: () => AbortSignal;
+  /** Awaited as a download grows to this size. */
+  makeRoom?: (bytes: number) => Promise<void>;
 }
 
 const MAX_SILENCE_MS = 30_000;
@@ -74,7 +76,7 @@ class PartFile extends IncomingFile {
   }
 
   async *#download(url: string, { headers }: ReadFileOptions = {}): AsyncGenerator<Uint8Array> {
-    const { outbound, maxBytes } = this.#access;
+    const { outbound, maxBytes, makeRoom } = this.#access;
     const run = this.#access.signal();
     const download = new AbortController();
     const signal = AbortSignal.any([run, download.signal]);
@@ -106,6 +108,7 @@ class PartFile extends IncomingFile {
         const chunk: Uint8Array = value;
         size += chunk.length;
         if (size > maxBytes) throw this.#failure(tooLarge);
+        await makeRoom?.(size);
         yield chunk;
       }
     } finally {

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
-import { heavyTurn, weightOfStructure } from '../tasks/memory/index.js';
+import { heavyTurn, SMALL_BYTES, weightOfStructure } from '../tasks/memory/index.js';
 import {
   blankDeepJson,
   maxContainers,
@@ -53,7 +53,10 @@ export async function receiveBody(
     if (structure.containers <= maxContainers(limits))
       await arrival.makeRoom(bytes.length, weightOfStructure(structure));
     await (bytes.length > HEAVY_LENGTH ? heavyTurn() : endOfTurn());
-    return parseBody(bytes, headers, limits, structure);
+    const body = parseBody(bytes, headers, limits, structure);
+    // Checking it takes as long again, and leases must be renewed in between.
+    if (bytes.length > SMALL_BYTES) await heavyTurn();
+    return body;
   } catch (cause) {
     if (cause instanceof A2aError) return { error: cause, isUnread: !stream.readableEnded };
     return { error: new A2aError('ParseError', 'The body broke off before its end.', { cause }) };

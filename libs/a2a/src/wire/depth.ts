@@ -35,9 +35,9 @@ export function tooDense(limits: Pick<Limits, 'requestBytes'>): A2aError {
 export function nestsDeeper(value: unknown, limit: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (limit <= 0) return true;
-  for (const item of Array.isArray(value) ? value : Object.values(value)) {
-    if (nestsDeeper(item, limit - 1)) return true;
-  }
+  if (Array.isArray(value)) return value.some((item) => nestsDeeper(item, limit - 1));
+  // `Object.values` is several times slower on an object with very many keys.
+  for (const key in value) if (nestsDeeper(value[key as keyof object], limit - 1)) return true;
   return false;
 }
 

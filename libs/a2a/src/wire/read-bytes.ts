@@ -51,7 +51,7 @@ function percentDecode(text: string): Buffer {
   if (!text.includes('%')) return bytes;
   let length = 0;
   for (let at = 0; at < bytes.length; at++) {
-    const byte = bytes.readUint8(at);
+    const byte = bytes[at] ?? 0;
     const high = byte === 0x25 ? hexDigit(bytes[at + 1]) : NaN;
     const escaped = Number.isNaN(high) ? NaN : high * 16 + hexDigit(bytes[at + 2]);
     bytes[length++] = Number.isNaN(escaped) ? byte : escaped;
@@ -60,6 +60,8 @@ function percentDecode(text: string): Buffer {
   return bytes.subarray(0, length);
 }
 
+const HEX_DIGITS = Float32Array.from({ length: 256 }, (_, code) => parseInt(String.fromCharCode(code), 16));
+
 function hexDigit(code = 0): number {
-  return parseInt(String.fromCharCode(code), 16);
+  return HEX_DIGITS[code] ?? NaN;
 }

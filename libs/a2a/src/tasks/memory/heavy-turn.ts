@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 
-const LONGEST_REST_MS = 100;
+const LONGEST_REST_MS = 500;
 
 let last: Promise<void> = Promise.resolve();
 
