@@ -30,8 +30,9 @@ export class Admissions {
 
   /** The message's data, as far as it can be had with no download and no model. */
   dataFor(skill: Skill | undefined): JsonValue | undefined {
-    const limits = (skill ?? this.agent.skills.all[0])?.limits;
-    const found = this.parts && limits && findData(this.parts, limits);
+    if (!this.parts) return undefined;
+    if (skill) return skill.input.peek(this.parts);
+    const found = findData(this.parts, this.agent.limits);
     return found?.problem === undefined ? found?.value : undefined;
   }
 

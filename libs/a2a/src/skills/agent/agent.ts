@@ -3,20 +3,16 @@ import type { RunServices } from '../../tasks/run/index.js';
 import type { SkillRef } from '../../tasks/store.js';
 import { checkEnhancers, checkSkills, warnIfUnguarded } from './agent-checks.js';
 import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
-import { readDefinition, type AgentDescription, type SkillDefinition } from '../declaration/index.js';
-import { takeGuards, type NestInternals, type Target } from '../nest/index.js';
+import { Mistakes, type AgentDescription, type FoundSkill } from '../declaration/index.js';
+import { takeGuards, type NestInternals } from '../nest/index.js';
 import { Pipeline, type PipelineSettings } from '../pipeline/index.js';
 import { SkillSet, type SkillRouter } from '../routing/index.js';
 import { Skill } from '../execution/index.js';
 
-export interface FoundSkill {
-  definition: SkillDefinition;
-  target: Target & { module: Type };
-}
-
 /** An agent, ready to be called. */
 export interface Agent {
   description: AgentDescription;
+  limits: RunServices['limits'];
   skills: SkillSet;
   /** The skills that exist for an unidentified caller; `skills` itself where that is all of them. */
   publicSkills: SkillSet;
@@ -24,13 +20,6 @@ export interface Agent {
   pipeline: Pipeline;
   answersWithoutTaskId: AgentSettings['answersWithoutTaskId'];
   router: ((request: object) => SkillRouter | Promise<SkillRouter>) | undefined;
-}
-
-export function discoverSkills(nest: NestInternals): FoundSkill[] {
-  return [...nest.methods()].flatMap((target) => {
-    const definition = readDefinition(target.prototype, target.method);
-    return definition ? [{ definition, target }] : [];
-  });
 }
 
 export async function buildAgent(
@@ -52,8 +41,9 @@ export async function buildAgent(
         ({ target }) => target.prototype === one.target.prototype && target.method === one.target.method,
       ),
   );
+  const mistakes = new Mistakes();
   for (const { definition, target } of own) {
-    checkEnhancers(definition, target);
+    checkEnhancers(definition, target, mistakes);
     if (!nest.isGuarded(target)) warnIfUnguarded(options, definition);
   }
   const ids = own.map(({ definition }) => definition.id);
@@ -61,7 +51,8 @@ export async function buildAgent(
     .map(({ definition, target }) => new Skill(definition, target, options, settings, services))
     .sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id) || a.version - b.version);
   const visible = all.filter((skill) => skill.description.visibility === 'public');
-  checkSkills(options, all, visible);
+  checkSkills(options, all, visible, mistakes);
+  mistakes.throwIfAny();
 
   const skills = new SkillSet(all, services.limits);
   return {
@@ -75,6 +66,7 @@ export async function buildAgent(
       card,
       skills: all.map((skill) => skill.description),
     },
+    limits: services.limits,
     skills,
     publicSkills: visible.length === all.length ? skills : new SkillSet(visible, services.limits),
     pipeline: await pipelineWithoutSkill(options, settings),

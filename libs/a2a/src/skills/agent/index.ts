@@ -1,2 +1,3 @@
 export type { AgentSettings, ResolvedAgent } from './agent-settings.js';
-export { buildAgent, discoverSkills, findSkill, type Agent } from './agent.js';
+export { readDefinitions as discoverSkills } from '../declaration/index.js';
+export { buildAgent, findSkill, type Agent } from './agent.js';

@@ -1,6 +1,7 @@
 import { createParamDecorator, type PipeTransform, type Type } from '@nestjs/common';
 import { isSchema, type InputOf, type Schema } from '../../contracts/index.js';
 import type { SecurityRequirement } from '../../wire/card.js';
+import { SKILL } from '../nest/index.js';
 
 /** Options of `@AgentSkill`. */
 export interface SkillOptions {
@@ -38,6 +39,9 @@ export interface SkillOptions {
   /** Shown on the card; guards enforce it. Default: the agent's. */
   securityRequirements?: SecurityRequirement[];
 }
+
+/** Options of `@RouteSkill`: those of `@AgentSkill`, with the words of `@ApiOperation` as the default `description`. */
+export type RouteSkillOptions = Partial<SkillOptions>;
 
 /** Options of `@Emits('data')`. */
 export interface EmitsDataOptions<S extends Schema = Schema> {
@@ -84,7 +88,12 @@ export class SkillParameter {
   ) {}
 }
 
-export const SKILL = Symbol('nest-a2a:skill');
+/** What `@AgentSkill` or `@RouteSkill` leaves on a method. */
+export interface Declared {
+  decorator: '@AgentSkill' | '@RouteSkill';
+  options: RouteSkillOptions;
+}
+
 export const EMITS = Symbol('nest-a2a:emits');
 
 type Pipe = PipeTransform | Type<PipeTransform>;
@@ -94,10 +103,27 @@ const parameter = createParamDecorator<SkillParameter>(() => undefined);
 
 /** Makes a method of a controller or a provider a skill of the agent. */
 export function AgentSkill(options: SkillOptions): MethodDecorator {
+  return declare({ decorator: '@AgentSkill', options: options ?? {} });
+}
+
+/**
+ * Makes an HTTP route a skill as it is. Its path, query and body parameters are one flat input, its middleware,
+ * guards and pipes judge that input, and the result is the JSON that the route would send.
+ */
+export function RouteSkill(options: RouteSkillOptions = {}): MethodDecorator {
+  return declare({ decorator: '@RouteSkill', options });
+}
+
+function declare(declared: Declared): MethodDecorator {
   return (target, key) => {
     if (typeof target === 'function')
       throw new Error(`${target.name}.${String(key)}: a skill cannot be static. Make it an instance method.`);
-    Reflect.defineMetadata(SKILL, options ?? {}, target, key);
+    const other = Reflect.getOwnMetadata(SKILL, target, key) as Declared | undefined;
+    if (other && other.decorator !== declared.decorator)
+      throw new Error(
+        `${target.constructor.name}.${String(key)} has both @AgentSkill and @RouteSkill. Keep one.`,
+      );
+    Reflect.defineMetadata(SKILL, declared, target, key);
   };
 }
 

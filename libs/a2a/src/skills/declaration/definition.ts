@@ -1,13 +1,15 @@
-import { Logger } from '@nestjs/common';
-import { contractFor, isDtoClass, type Contract, type Schema } from '../../contracts/index.js';
-import { EMITS, SKILL, type Emitted, type SkillOptions } from './decorators.js';
+import { Logger, type Type } from '@nestjs/common';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
+import { SKILL, type NestInternals, type Target } from '../nest/index.js';
+import { apiDescription, protectingRoute, wholeRoute, type SkillRoute } from '../route/index.js';
+import { EMITS, type Declared, type SkillOptions } from './decorators.js';
+import { Mistakes } from './mistakes.js';
+import { readOutput, type OutputDefinition } from './output.js';
 import { readParameters, type InputDefinition, type Parameter } from './parameters.js';
 
-export interface OutputDefinition {
-  /** Empty where the value decides. */
-  kinds: Partial<Record<Emitted['kind'], Emitted>>;
-  contract?: Contract;
+export interface FoundSkill {
+  definition: SkillDefinition;
+  target: Target & { module: Type };
 }
 
 /** What a method's decorators say, read and checked. */
@@ -20,6 +22,8 @@ export interface SkillDefinition {
   parameters: Parameter[];
   input: InputDefinition;
   output: OutputDefinition;
+  /** The HTTP route that the method also serves. Its `method` tells, for one, that it only reads. */
+  route: SkillRoute | undefined;
 }
 
 const SKILL_OPTIONS: KnownOptions<SkillOptions> = {
@@ -51,40 +55,81 @@ export function kebabCase(name: string): string {
   return words.join('-').toLowerCase();
 }
 
-/** The method's definition, if it is a skill. A mistake throws, with the class, the method and the remedy. */
-export function readDefinition(prototype: object, method: string): SkillDefinition | undefined {
-  const options = skillOptions(prototype, method);
-  if (!options) {
-    if (Reflect.hasOwnMetadata(EMITS, prototype, method)) {
-      new Logger('A2A').warn(
-        `${prototype.constructor.name}.${method} has @Emits but is no skill. Add @AgentSkill().`,
-      );
-    }
+/** The definition of every skill in the app. Mistakes are thrown together, each with the class, the method and the remedy. */
+export function readDefinitions(nest: NestInternals): FoundSkill[] {
+  const mistakes = new Mistakes();
+  const found = [...nest.methods()].flatMap((target) => {
+    const definition = readDefinition(target, nest, mistakes);
+    return definition ? [{ definition, target }] : [];
+  });
+  mistakes.throwIfAny();
+  return found;
+}
+
+function readDefinition(
+  target: Target,
+  nest: NestInternals,
+  mistakes: Mistakes,
+): SkillDefinition | undefined {
+  const { prototype, method } = target;
+  const declared = declarationOf(prototype, method);
+  if (!declared && !Reflect.hasOwnMetadata(EMITS, prototype, method)) return undefined;
+  const where = `${prototype.constructor.name}.${method}`;
+  if (!declared) {
+    new Logger('A2A').warn(`${where} has @Emits but is no skill. Add @AgentSkill().`);
     return undefined;
   }
-  const where = `${prototype.constructor.name}.${method}`;
-  try {
-    const { id = kebabCase(method), version = 1 } = options;
-    checkKnown(options, SKILL_OPTIONS, '@AgentSkill');
-    checkOptions({ ...options, id, version });
-    const { parameters, input } = readParameters(prototype, method);
-    return { where, id, version, options, parameters, input, output: readOutput(prototype, method, where) };
-  } catch (cause) {
-    throw new Error(`${where}: ${(cause as Error).message}`, { cause });
-  }
+  const attempt = <T>(read: () => T): T | undefined => mistakes.attempt(where, read);
+  const { decorator } = declared;
+  const isRouteSkill = decorator === '@RouteSkill';
+  const {
+    id = kebabCase(method),
+    version = 1,
+    description = isRouteSkill ? apiDescription(target) : '',
+  } = declared.options;
+  const options = { ...declared.options, description };
+  attempt(() => checkKnown(options, SKILL_OPTIONS, decorator));
+  attempt(() => checkOptions({ ...options, id, version }, decorator));
+
+  const route = attempt(() => readRoute(target, nest, isRouteSkill));
+  if (isRouteSkill && !route) return undefined;
+  const { parameters, input } = readParameters(target, route, nest, attempt);
+  const output = attempt(() => readOutput(target, route, where));
+  return output && { where, id, version, options, parameters, input, output, route };
 }
 
 /** An override has none of the inherited method's guards, so, as with a route, it is a skill only if it says so. */
-function skillOptions(prototype: object | null, method: string): SkillOptions | undefined {
+function declarationOf(prototype: object | null, method: string): Declared | undefined {
   if (!prototype) return undefined;
-  const own = Reflect.getOwnMetadata(SKILL, prototype, method) as SkillOptions | undefined;
+  const own = Reflect.getOwnMetadata(SKILL, prototype, method) as Declared | undefined;
   if (own || Object.hasOwn(prototype, method)) return own;
-  return skillOptions(Reflect.getPrototypeOf(prototype), method);
+  return declarationOf(Reflect.getPrototypeOf(prototype), method);
 }
 
-function checkOptions(options: SkillOptions & { id: string; version: number }): void {
+function readRoute(target: Target, nest: NestInternals, isRouteSkill: boolean): SkillRoute | undefined {
+  const route = nest.routes.of(target);
+  if (!isRouteSkill) return route && protectingRoute(route, nest);
+  if (!route)
+    throw new Error(
+      '@RouteSkill is for a route of a controller. Add @Get(), @Post() or the like, or use @AgentSkill.',
+    );
+  if (route.needsAdapter)
+    throw new Error(
+      `${route.needsAdapter} works only over HTTP, so the route cannot be a skill. Give an @AgentSkill a method of its own.`,
+    );
+  return wholeRoute(target, route, nest);
+}
+
+function checkOptions(
+  options: SkillOptions & { id: string; version: number },
+  decorator: Declared['decorator'],
+): void {
   const { id, version, description, timeoutMs = 1, restarts = 0, respondWith, queue, confirm } = options;
-  if (!description) throw new Error('@AgentSkill needs a description, by which callers choose the skill.');
+  if (!description) {
+    const other =
+      decorator === '@RouteSkill' ? ' Give it one, or give the route an @ApiOperation({ summary }).' : '';
+    throw new Error(`${decorator} needs a description, by which callers choose the skill.${other}`);
+  }
   if (!/^\w[\w.-]*$/.test(id)) {
     throw new Error(
       `the id "${id}" goes into URLs and media types. Use only letters, digits, "-", "_" and ".".`,
@@ -103,29 +148,3 @@ function checkOptions(options: SkillOptions & { id: string; version: number }): 
     );
   }
 }
-
-function readOutput(prototype: object, method: string, where: string): OutputDefinition {
-  const kinds: OutputDefinition['kinds'] = {};
-  for (const emitted of (Reflect.getMetadata(EMITS, prototype, method) ?? []) as Emitted[]) {
-    if (!['data', 'text', 'file'].includes(emitted.kind))
-      throw new Error("@Emits takes 'data', 'text' or 'file'.");
-    if (kinds[emitted.kind]) throw new Error(`@Emits('${emitted.kind}') stands twice. Keep one.`);
-    kinds[emitted.kind] = emitted;
-  }
-  if (!kinds.data) return { kinds };
-  if (kinds.data.type) return { kinds, contract: contractFor(kinds.data.type) };
-
-  const returned = Reflect.getMetadata('design:returntype', prototype, method) as
-    { name: string } | undefined;
-  if (returned && (isDtoClass(returned) || !ERASED.test(returned.name))) {
-    return { kinds, contract: contractFor(returned as Schema) };
-  }
-  new Logger('A2A').warn(
-    `${where}: TypeScript erases this return type, so no output schema is published. Name it: @Emits('data', YourDto).`,
-  );
-  return { kinds };
-}
-
-/** What is left of a return type that has type arguments, or is an interface or a primitive. */
-const ERASED =
-  /^(Promise|Observable|Object|Array|String|Number|Boolean|Async(Generator|Iterable(Iterator)?))$/;

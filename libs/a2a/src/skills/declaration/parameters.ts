@@ -1,10 +1,17 @@
 import type { ExecutionContext, Paramtype } from '@nestjs/common';
 import { IncomingFile } from '../../content/incoming-file.js';
 import { essenceOf } from '../../content/media-type.js';
-import { contractFor, isDtoClass, type Contract, type Schema } from '../../contracts/index.js';
+import { contractFor, isDtoClass, isZodDto, type Contract, type Schema } from '../../contracts/index.js';
 import { TaskContext } from '../../tasks/task-context.js';
 import { SkillParameter, type FilePartsOptions } from './decorators.js';
-import { routeArguments } from '../nest/index.js';
+import {
+  passesThrough,
+  routeArguments,
+  type NestInternals,
+  type RouteArgument,
+  type Target,
+} from '../nest/index.js';
+import { PLACES, type SkillRoute } from '../route/index.js';
 
 /** Where one argument of a handler comes from. */
 export interface Parameter {
@@ -13,6 +20,8 @@ export interface Parameter {
   /** What pipes are told about it; `undefined` where no pipe runs. */
   metadata: { type: Paramtype; metatype?: unknown; data?: unknown; schema?: unknown } | undefined;
   pipes: unknown[];
+  /** Under `@RouteSkill`, the part of the input that it takes. */
+  inputPath?: string[];
 }
 
 export interface InputDefinition {
@@ -38,58 +47,131 @@ const REFUSED: Partial<Record<string, string>> = {
   FILES: '@UploadedFiles() has no value on a skill. Use @FileParts().',
 };
 
-/** A method's parameters, and the input that they ask for. A mistake throws, with the remedy. */
+/** What only an HTTP request or its response could give, even under `@RouteSkill`. */
+const REFUSED_ON_ROUTE: Partial<Record<string, string>> = {
+  RESPONSE:
+    '@Res() cannot be used on a skill. Return the result, and take @Res({ passthrough: true }) for headers.',
+  NEXT: '@Next() cannot be used on a skill. Return the result instead.',
+  RAW_BODY: '@RawBody() has no value on a skill, whose input comes parsed. Use @Body().',
+  FILE: REFUSED.FILE,
+  FILES: REFUSED.FILES,
+};
+
+/** A method's parameters, and the input that they ask for. `attempt` takes each mistake, with its remedy. */
 export function readParameters(
-  prototype: object,
-  method: string,
+  target: Target,
+  route: SkillRoute | undefined,
+  nest: NestInternals,
+  attempt: <T>(read: () => T) => T | undefined,
 ): { parameters: Parameter[]; input: InputDefinition } {
-  const input: InputDefinition = {};
+  const { prototype, method } = target;
+  const input: InputDefinition = route?.input
+    ? { data: { contract: route.input.contract, optional: route.input.isOptional } }
+    : {};
   const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
-  const parameters = routeArguments(prototype, method).map((argument): Parameter => {
-    const { index, builtIn, data, factory, schema, pipes = [] } = argument;
-    const metatype = types[index];
-    if (builtIn === 'BODY' && data !== undefined) {
-      throw new Error(
-        "@Body('field') hides the shape of the input. Take the whole DTO with @Body() or @DataPart().",
-      );
-    }
-    const own = data instanceof SkillParameter ? data.source : undefined;
-    const source =
-      builtIn === 'BODY'
-        ? ({ kind: 'data', type: schema as Schema | undefined, optional: false } as const)
-        : own;
-
-    if (source?.kind === 'data') {
-      if (input.data)
-        throw new Error('a skill has one input. Put the fields of both data parameters into one DTO.');
-      const contract = contractFor(source.type ?? (metatype as Schema));
-      input.data = { contract, optional: source.optional ?? false };
-      return { index, source: 'data', pipes, metadata: { type: 'body', metatype } };
-    }
-    if (source?.kind === 'files') {
-      if (input.files)
-        throw new Error('a skill has one @FileParts() parameter. List all its media types in accept.');
-      input.files = readFiles(source, metatype);
-    }
-    if (source) {
-      return {
-        index,
-        source: source.kind,
-        pipes,
-        metadata: source.kind === 'text' ? { type: 'custom', metatype } : undefined,
-      };
-    }
-    if (factory) {
-      return {
-        index,
-        source: (context) => factory(data, context),
-        pipes,
-        metadata: { type: 'custom', metatype, data, schema },
-      };
-    }
-    return { index, source: fromRequest(builtIn ?? '', data), pipes, metadata: undefined };
+  const decorated = routeArguments(prototype, method);
+  // The question lists what the pipes refuse in this order.
+  if (route?.input) decorated.sort((a, b) => a.index - b.index);
+  const parameters = decorated.flatMap((argument) => {
+    const metatype = types[argument.index];
+    const read = (): Parameter =>
+      route?.input && argument.builtIn
+        ? routeParameter(argument, metatype, target, route.input.layout.body === 'field', nest)
+        : skillParameter(argument, metatype, input, route);
+    return attempt(read) ?? [];
   });
+  // A route's handler gets nothing for a bare parameter over HTTP either.
+  if (!route?.input && parameters.length === decorated.length)
+    attempt(() => checkBare(types, parameters, input));
+  return { parameters, input };
+}
 
+/** One of Nest's own decorators under `@RouteSkill`, which gives what it gives on the route. */
+function routeParameter(
+  argument: RouteArgument,
+  metatype: unknown,
+  target: Target,
+  isBodyAField: boolean,
+  { routes }: NestInternals,
+): Parameter {
+  const { index, builtIn = '', data, schema, pipes = [] } = argument;
+  const refusal = builtIn === 'RESPONSE' && passesThrough(target) ? undefined : REFUSED_ON_ROUTE[builtIn];
+  if (refusal) throw new Error(refusal);
+  const source = routes.sourceOf(argument);
+  const place = PLACES[builtIn];
+  if (!place) {
+    const isPiped = builtIn === 'COOKIES' || builtIn === 'SIGNED_COOKIES';
+    return {
+      index,
+      source,
+      pipes,
+      metadata: isPiped ? { type: 'custom', metatype, data, schema } : undefined,
+    };
+  }
+  const field = place === 'body' && isBodyAField ? 'body' : data;
+  const metadata = { type: place === 'path' ? 'param' : place, metatype, data, schema } as const;
+  return { index, source, pipes, metadata, inputPath: typeof field === 'string' && field ? [field] : [] };
+}
+
+/** Adds to `input` what the parameter asks for. */
+function skillParameter(
+  argument: RouteArgument,
+  metatype: unknown,
+  input: InputDefinition,
+  route: SkillRoute | undefined,
+): Parameter {
+  const { index, builtIn, data, factory, schema, pipes = [] } = argument;
+  const orRouteSkill = route ? ' Or use @RouteSkill(), which takes a route as it is.' : '';
+  if (builtIn === 'BODY' && data !== undefined) {
+    throw new Error(
+      `@Body('field') hides the shape of the input. Take the whole DTO with @Body() or @DataPart().${orRouteSkill}`,
+    );
+  }
+  if (builtIn === 'PARAM' || builtIn === 'QUERY') throw new Error(`${REFUSED[builtIn]}${orRouteSkill}`);
+  const own = data instanceof SkillParameter ? data.source : undefined;
+  const source =
+    builtIn === 'BODY'
+      ? ({ kind: 'data', type: schema as Schema | undefined, optional: false } as const)
+      : own;
+
+  if (source?.kind === 'data') {
+    if (route?.input)
+      throw new Error('the input of a @RouteSkill is that of its route. Replace @DataPart() with @Body().');
+    if (input.data)
+      throw new Error('a skill has one input. Put the fields of both data parameters into one DTO.');
+    const contract = contractFor(source.type ?? (metatype as Schema), {
+      direction: 'input',
+      onRoute: route !== undefined,
+    });
+    input.data = { contract, optional: source.optional ?? false };
+    // The pipe of nestjs-zod would run the class's transforms a second time.
+    return {
+      index,
+      source: 'data',
+      pipes,
+      metadata: { type: 'body', metatype: isZodDto(metatype) ? Object : metatype },
+    };
+  }
+  if (source?.kind === 'files') {
+    if (input.files)
+      throw new Error('a skill has one @FileParts() parameter. List all its media types in accept.');
+    input.files = readFiles(source, metatype);
+  }
+  if (source) {
+    const metadata = source.kind === 'text' ? ({ type: 'custom', metatype } as const) : undefined;
+    return { index, source: source.kind, pipes, metadata };
+  }
+  if (factory)
+    return {
+      index,
+      source: (context) => factory(data, context),
+      pipes,
+      metadata: { type: 'custom', metatype, data, schema },
+    };
+  return { index, source: fromRequest(builtIn ?? '', data), pipes, metadata: undefined };
+}
+
+function checkBare(types: unknown[], parameters: Parameter[], input: InputDefinition): void {
   // Any other may be meant for the method's other callers, or be filled by another library's decorator.
   const isForgotten = (type: unknown): boolean =>
     parameters.length === 0 || type === TaskContext || (!input.data && isDtoClass(type));
@@ -101,7 +183,6 @@ export function readParameters(
       `parameter ${bare} would get no value. Add @DataPart(), @TextPart(), @FileParts() or @CurrentTask().`,
     );
   }
-  return { parameters, input };
 }
 
 function readFiles(

@@ -1,30 +1,14 @@
-import { HttpException, ValidationPipe, type ArgumentMetadata, type NestInterceptor } from '@nestjs/common';
+import { Readable } from 'node:stream';
+import { HttpException, StreamableFile, type NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
-import { textOf } from '../../content/parts.js';
-import { jsonCopy } from '../../content/to-parts.js';
-import { InvalidInputException } from '../../tasks/exceptions.js';
-import { filesOf, RunContext } from '../../tasks/handler/index.js';
-import type { Placement, Run } from '../../tasks/run/index.js';
 import { RESPONSE } from '../../tasks/format/index.js';
-import type { Parameter } from '../declaration/index.js';
-import type { SkillInput } from './input.js';
-import { messagesOf, type Admission, type PipelineSettings } from '../pipeline/index.js';
-import type { SkillResult } from './result.js';
-import { SerializerWatch, StandInReply } from '../nest/index.js';
+import type { Placement } from '../../tasks/run/index.js';
+import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
+import { argumentsFor, type CallSetup } from './arguments.js';
 import { asStream, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
 const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
-
-export interface InvocationSetup {
-  run: Run;
-  admission: Admission;
-  settings: PipelineSettings;
-  parameters: Parameter[];
-  input: SkillInput;
-  data: unknown;
-  result: SkillResult;
-}
 
 /**
  * One call of a handler through the app's interceptors and pipes. It is the outermost interceptor: what
@@ -34,30 +18,38 @@ export class Invocation {
   streamed = false;
   /** The handler's latest value, before any interceptor. */
   private own: unknown;
-  private context: RunContext | undefined;
+  private readonly reply: StandInReply;
   private readonly serializer = new SerializerWatch();
   private readonly args: unknown[];
   private readonly interceptors: NestInterceptor[];
 
-  constructor(private readonly setup: InvocationSetup) {
+  constructor(private readonly setup: CallSetup) {
     const { request, reply, call, enhanced } = setup.admission;
-    const { skipInterceptors } = setup.settings;
+    const { skipInterceptors, nest } = setup.pipeline.settings;
+    const { route, output } = setup.definition;
     const { global, own } = enhanced.interceptors;
-    this.args = [request, new StandInReply(reply), call];
-    this.interceptors = this.serializer.around([
-      ...global.filter((one) => !skipInterceptors.some((type) => one instanceof type)),
-      ...own,
-    ]);
+    this.reply = new StandInReply(reply, route?.input && route.status);
+    this.args = [request, this.reply, call];
+    const all = [...global.filter((one) => !skipInterceptors.some((type) => one instanceof type)), ...own];
+    // The contract runs the same schema, whose conversions must not apply twice.
+    const context = () => nest.executionContext(enhanced, this.args);
+    this.interceptors = this.serializer.around(
+      all.filter((one) => !serializesWith(one, output.schema, context)),
+    );
   }
 
   /** Resolves when the handler has given all it has, or the run has ended. */
   async perform(): Promise<void> {
-    const { settings, admission } = this.setup;
-    const outcome = await settings.nest.intercept(this.interceptors, admission.enhanced, this.args, () =>
-      this.call(),
+    const { pipeline, admission, definition, run } = this.setup;
+    const outcome = await pipeline.settings.nest.intercept(
+      this.interceptors,
+      admission.enhanced,
+      this.args,
+      () => this.call(),
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
-    if (!this.streamed) this.publish(last, WHOLE);
+    if (!this.streamed)
+      this.publish(definition.route?.input && run.isOpen ? this.asRouteSends(last) : last, WHOLE);
   }
 
   /** Publishes a stream's values as they come. Of any other Observable, as on a route, only the last counts. */
@@ -90,19 +82,30 @@ export class Invocation {
     else draft.discard?.();
   }
 
+  /** A route may answer through the response as well as by what it returns. */
+  private asRouteSends(value: unknown): unknown {
+    const { reply } = this;
+    const sent = reply.headersSent ? reply.body : value;
+    if (reply.statusCode >= 300) throw new HttpException((sent ?? '') as object, reply.statusCode);
+    const type =
+      (reply.getHeader('content-type') as string | undefined) ?? this.setup.definition.route?.contentType;
+    const disposition = reply.getHeader('content-disposition') as string | undefined;
+    if (sent instanceof StreamableFile)
+      return new StreamableFile(sent.getStream(), { type, disposition, ...sent.options });
+    if (sent instanceof Uint8Array) return new StreamableFile(sent, { type, disposition });
+    return isByteStream(sent) ? new StreamableFile(sent, { type, disposition }) : sent;
+  }
+
   private async call(): Promise<unknown> {
-    const { run, admission, parameters } = this.setup;
+    const { run, admission, definition } = this.setup;
     const { instance, handler } = admission.enhanced;
-    // An interceptor that retries starts the handler from the top, where it has to meet its finished steps again.
-    this.context = undefined;
+    const { route } = definition;
     try {
-      const args: unknown[] = [];
-      for (const [position, parameter] of parameters.entries()) {
-        const value = this.piped(parameter, position, this.argument(parameter));
-        args[parameter.index] = value instanceof Promise ? await value : value;
-      }
-      const result = await handler.apply(instance, args);
-      const stream = asStream(result, run);
+      const result = await handler.apply(instance, await argumentsFor(this.setup, this.args));
+      // Of an Observable a route sends only the last value, unless it sends events.
+      const isOneValue =
+        route?.input && ((isObservable(result) && !route.isEventStream) || isByteStream(result));
+      const stream = isOneValue ? undefined : asStream(result, run);
       if (!stream) return (this.own = result);
       this.streamed = true;
       return stream.pipe(tap((value) => (this.own = value)));
@@ -112,41 +115,8 @@ export class Invocation {
       return run.isWaiting ? undefined : EMPTY;
     }
   }
+}
 
-  private argument({ source }: Parameter): unknown {
-    const { run, data, input, result, settings, admission } = this.setup;
-    if (source === 'data') return data;
-    if (source === 'text') return textOf(run.fold.input.parts);
-    if (source === 'files') return filesOf(run, input.files(run.fold.input.parts));
-    if (source === 'task') return (this.context ??= new RunContext(run, data, result));
-    return source(settings.nest.executionContext(admission.enhanced, this.args));
-  }
-
-  private piped(parameter: Parameter, position: number, value: unknown): unknown {
-    const { pipes, parameterPipes } = this.setup.admission.enhanced;
-    if (!parameter.metadata) return value;
-    const isData = parameter.source === 'data';
-    // The contract has done what a global ValidationPipe is there for.
-    const global = isData ? pipes.global.filter((pipe) => !(pipe instanceof ValidationPipe)) : pipes.global;
-    const chain = [...global, ...pipes.own, ...(parameterPipes[position] ?? [])];
-    if (chain.length === 0) return value;
-
-    const metadata = parameter.metadata as ArgumentMetadata;
-    const apply = async (): Promise<unknown> => {
-      let current = await value;
-      for (const pipe of chain) {
-        // One bound to the skill may have rules of its own. It judges the JSON, so that no transform applies twice.
-        if (!isData || !(pipe instanceof ValidationPipe)) current = await pipe.transform(current, metadata);
-        else if (current !== undefined) await pipe.transform(jsonCopy(this.setup.run.fold.data), metadata);
-      }
-      return current;
-    };
-    return apply().catch((error: unknown) => {
-      const isRefusal =
-        typeof parameter.source === 'string' && error instanceof HttpException && error.getStatus() < 500;
-      throw isRefusal && !(error instanceof InvalidInputException)
-        ? new InvalidInputException(messagesOf(error).map((message) => ({ pointer: '', message })))
-        : error;
-    });
-  }
+function isByteStream(value: unknown): value is Readable {
+  return value instanceof Readable && !value.readableObjectMode;
 }

@@ -2,14 +2,14 @@ import { StreamableFile } from '@nestjs/common';
 import { isContent, type ContentFields } from '../../content/content.js';
 import { essenceOf, isJsonMediaType } from '../../content/media-type.js';
 import { kindOf, type PartKind } from '../../content/parts.js';
-import { discardContent } from '../../content/to-parts.js';
+import { discardContent, jsonCopy } from '../../content/to-parts.js';
 import { contractFor, isDtoClass, originOf, type Contract, type DtoClass } from '../../contracts/index.js';
 import { OutputError } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { isAppAnswer } from '../../tasks/questions/index.js';
 import type { ResponseRules } from '../../tasks/handler/index.js';
 import { render, type Draft, type Rendered, type Run } from '../../tasks/run/index.js';
-import type { Part } from '../../wire/types.js';
+import type { Message, Part } from '../../wire/types.js';
 import type { OutputDefinition, SkillDescription } from '../declaration/index.js';
 import type { Serialized } from '../nest/index.js';
 
@@ -27,7 +27,8 @@ export class SkillResult implements ResponseRules {
   ) {
     const { fold } = run;
     const accepted = fold.request.acceptedOutputModes ?? [];
-    const sent = sentData(fold);
+    const messages = callerMessages(fold);
+    const sent = messages.flatMap(({ parts }) => parts.filter(isData));
     const isOwn = (mediaType: string | undefined): boolean => {
       const essence = mediaType?.includes('+') ? essenceOf(mediaType) : undefined;
       return (
@@ -39,7 +40,7 @@ export class SkillResult implements ResponseRules {
     this.dataType = definition.kinds.data?.mediaType ?? (typed ? skill.output?.mediaType : undefined);
     this.wantsText =
       !accepted.some(isJsonMediaType) &&
-      (sent.length === 0 || accepted.some((mode) => /^text\b/i.test(mode)));
+      (speaksInText(messages) || accepted.some((mode) => /^text\b/i.test(mode)));
   }
 
   /** `isChanged` says that an interceptor has replaced the handler's value. */
@@ -69,15 +70,17 @@ export class SkillResult implements ResponseRules {
   private fieldsOf(value: unknown): ContentFields {
     if (isContent(value)) return value;
     if (value instanceof StreamableFile) return { files: [value] };
-    const { kinds, contract } = this.definition;
+    const { kinds, contract, isRouteJson } = this.definition;
+    if (value instanceof Uint8Array && !contract)
+      return { files: [new StreamableFile(value, { type: kinds.file?.mediaType })] };
     const type = contract?.outputSchema.type;
     const isText =
       typeof value === 'string' && (kinds.text || !contract || type === 'object' || type === 'array');
-    return isText ? { text: value } : { data: value };
+    return isText ? { text: value } : { data: isRouteJson ? jsonCopy(value) : value };
   }
 
   private render(fields: ContentFields, contract: Contract | undefined, serialized?: Serialized): Rendered {
-    const { kinds } = this.definition;
+    const { kinds, isRouteJson } = this.definition;
     const kind = kinds.data || kinds.text || kinds.file ? undeclaredKind(fields, kinds) : undefined;
     if (kind) throw new OutputError(`The result is ${kind}, which no @Emits('${kind}') declares.`);
 
@@ -90,7 +93,10 @@ export class SkillResult implements ResponseRules {
       fields.mediaType === undefined && this.dataType ? { ...fields, mediaType: this.dataType } : fields,
       target,
       serialized
-        ? withOrigin(contract ?? (kinds.data && contractOfInstances(serialized)), serialized)
+        ? withOrigin(
+            contract ?? (kinds.data && !isRouteJson ? contractOfInstances(serialized) : undefined),
+            serialized,
+          )
         : contract,
       serialized !== undefined,
     );
@@ -143,8 +149,17 @@ function contractOfInstances({ source }: Serialized): Contract | undefined {
 }
 
 /** An answer from the app says nothing of what the caller can read. */
-function sentData(fold: TaskFold): Part[] {
-  return fold.history
-    .filter((message) => message.role === 'ROLE_USER' && !isAppAnswer(message))
-    .flatMap(({ parts }) => parts.filter((part) => part.data !== undefined));
+function callerMessages(fold: TaskFold): Message[] {
+  return fold.history.filter((message) => message.role === 'ROLE_USER' && !isAppAnswer(message));
+}
+
+/** One that began in text may add a data part to an answer, and still read only text. */
+function speaksInText(messages: Message[]): boolean {
+  return messages.every(
+    ({ parts }, index) => !parts.some(isData) || (index > 0 && parts.some((part) => part.text !== undefined)),
+  );
+}
+
+function isData(part: Part): boolean {
+  return part.data !== undefined;
 }

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import { context } from '@opentelemetry/api';
 import { declaredKeys } from '../../contracts/index.js';
 import type { Question } from '../../tasks/format/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
@@ -10,7 +12,8 @@ import { SkillInput } from './input.js';
 import { Invocation } from './invocation.js';
 import { standInRequest, type Target } from '../nest/index.js';
 import { outcomeOfError } from './outcomes.js';
-import { Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
+import { asRouteRequest, carryBack } from '../route/index.js';
+import { LiveCall, Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
 import { SkillResult } from './result.js';
 
 /** What a skill takes from its agent. */
@@ -36,7 +39,6 @@ export class Skill implements Runnable {
   readonly keys: ReturnType<typeof declaredKeys> | undefined;
   readonly input: SkillInput;
   readonly pipeline: Pipeline;
-  readonly limits: RunServices['limits'];
 
   constructor(
     readonly definition: SkillDefinition,
@@ -46,7 +48,6 @@ export class Skill implements Runnable {
     services: RunServices,
   ) {
     const { options } = definition;
-    this.limits = services.limits;
     this.id = definition.id;
     this.version = definition.version;
     this.timeoutMs = options.timeoutMs;
@@ -60,7 +61,7 @@ export class Skill implements Runnable {
     const { input } = this.description;
     this.keys = input && declaredKeys(input.schema);
     this.input = new SkillInput(definition.input, input?.mediaType.toLowerCase(), services);
-    this.pipeline = new Pipeline(target, definition.parameters, settings);
+    this.pipeline = new Pipeline(target, definition.parameters, settings, definition.route);
   }
 
   inputQuestion(fold: TaskFold): Question {
@@ -79,18 +80,18 @@ export class Skill implements Runnable {
       const data = start.input ?? (await input.restore(run.fold.data));
       if ('problems' in data) throw new InvalidInputException(data.problems);
       if (!run.isOpen) return undefined;
+      if (start.admission && pipeline.readsInput) assertSeen(admission, run.fold);
       const result = new SkillResult(definition.output, this.description, run);
-      const { parameters } = definition;
       const invocation = new Invocation({
         run,
         admission,
-        settings: pipeline.settings,
-        parameters,
+        pipeline,
+        definition,
         input,
         data: data.value,
         result,
       });
-      await invocation.perform();
+      await asAdmitted(admission, () => invocation.perform());
       return {
         kind: 'completed',
         streamed: invocation.streamed,
@@ -104,16 +105,32 @@ export class Skill implements Runnable {
     }
   }
 
-  private async withoutRequest({ caller }: TaskFold): Promise<Admission> {
+  private async withoutRequest({ caller, data }: TaskFold): Promise<Admission> {
     const { agent, pipeline } = this;
     const request = standInRequest(
       agent.path || '/',
       caller && (await pipeline.settings.restoreRequest(caller)),
     );
-    return pipeline.restore(request, caller, {
-      agentId: agent.id,
-      skillId: this.id,
-      operation: 'SendMessage',
-    });
+    const { route } = this.definition;
+    const skillCall = new LiveCall(agent.id, this.id, 'SendMessage', undefined, () => data);
+    return pipeline.restore(
+      route ? asRouteRequest(request, route.requestFor(data)) : request,
+      caller,
+      skillCall,
+    );
   }
+}
+
+/** Whichever binding has brought the message, the route's protection must not depend on its getting this right. */
+function assertSeen({ onRoute }: Admission, { data }: TaskFold): void {
+  if (!onRoute || !isDeepStrictEqual(onRoute.input, data))
+    throw new Error("The route's guards have not seen the task's input, so its handler is not called.");
+}
+
+/** A route's handler goes on from where its middleware and guards left off, though within the run's own span. */
+function asAdmitted({ onRoute, request }: Admission, work: () => Promise<void>): Promise<void> {
+  if (!onRoute) return work();
+  carryBack(request, onRoute.real);
+  const active = context.active();
+  return onRoute.scope.runInAsyncScope(() => context.with(active, work));
 }

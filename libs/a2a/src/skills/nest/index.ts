@@ -1,10 +1,17 @@
+// All that reaches into Nest beyond its documented API is in this folder. It holds for Nest 11 and 12.
+export type { HttpPlatform, HttpRoute } from './http-routes.js';
+export type { Enhanced } from './machinery.js';
 export {
-  NestInternals,
+  holdersOf,
+  passesThrough,
   routeArguments,
+  SKILL,
   takeGuards,
   unbuiltEnhancer,
-  type Enhanced,
+  type RouteArgument,
   type Target,
-} from './nest-internals.js';
-export { SerializerWatch, type Serialized } from './serializer-watch.js';
+} from './metadata.js';
+export { NestInternals } from './nest-internals.js';
+export { readPipes, validationErrors, type PipeFacts } from './pipes.js';
+export { SerializerWatch, serializesWith, type Serialized } from './serializer-watch.js';
 export { StandInReply, standInRequest } from './stand-ins.js';

@@ -1,28 +1,17 @@
 import {
-  type ClassSerializerInterceptor,
   Scope,
-  type ClassSerializerContextOptions,
-  type ScopeOptions,
-  type ArgumentsHost,
   type CanActivate,
   type ExecutionContext,
   type NestInterceptor,
-  type PipeTransform,
+  type ScopeOptions,
   type Type,
 } from '@nestjs/common';
-import {
-  EXCEPTION_FILTERS_METADATA,
-  GUARDS_METADATA,
-  INTERCEPTORS_METADATA,
-  PIPES_METADATA,
-  ROUTE_ARGS_METADATA,
-  SCOPE_OPTIONS_METADATA,
-} from '@nestjs/common/constants.js';
-import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
+import { GUARDS_METADATA, SCOPE_OPTIONS_METADATA } from '@nestjs/common/constants.js';
 import {
   ApplicationConfig,
   ContextIdFactory,
   ExternalContextCreator,
+  HttpAdapterHost,
   MetadataScanner,
   ModuleRef,
   ModulesContainer,
@@ -34,138 +23,22 @@ import { Injector } from '@nestjs/core/injector/injector.js';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import type { Module } from '@nestjs/core/injector/module.js';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
+import { HttpRoutes } from './http-routes.js';
+import type { Enhanced, Handler, Layered, ListCreator, Machinery } from './machinery.js';
+import { holdersOf, type Target } from './metadata.js';
+import { BoundMiddleware } from './middleware.js';
 
-// All that reaches into Nest beyond its documented API is in this file. It holds for Nest 11 and 12.
-
-type Handler = (...args: unknown[]) => unknown;
-
-interface Creator<T> {
-  create(instance: object, handler: Handler, moduleKey: string, contextId: ContextId, inquirerId?: string): T;
-}
-
-interface ListCreator<T> extends Creator<T[]> {
-  getGlobalMetadata(contextId: ContextId, inquirerId?: string): unknown[];
-  createConcreteContext(metadata: unknown[], contextId: ContextId, inquirerId?: string): T[];
-}
-
-interface Filter {
-  exceptionMetatypes: Type[];
-  func(exception: unknown, host: ArgumentsHost): unknown;
-}
-
-/** The private parts of `ExternalContextCreator`. Its own `create` would run the guards and the handler as one. */
-interface Machinery {
-  guardsContextCreator: ListCreator<CanActivate>;
-  interceptorsContextCreator: ListCreator<NestInterceptor>;
-  pipesContextCreator: ListCreator<PipeTransform>;
-  filtersContextCreator: Creator<{ filters: Filter[] }>;
-  guardsConsumer: {
-    tryActivate(
-      guards: CanActivate[],
-      args: unknown[],
-      instance: object,
-      handler: Handler,
-      type: 'http',
-    ): Promise<boolean>;
-  };
-  interceptorsConsumer: {
-    intercept(
-      interceptors: NestInterceptor[],
-      args: unknown[],
-      instance: object,
-      handler: Handler,
-      next: () => Promise<unknown>,
-      type: 'http',
-    ): Promise<unknown>;
-  };
-  registerRequestProvider(request: unknown, contextId: ContextId): void;
-}
-
-/** A method that guards run for: a skill, or the stand-in for operations that have none. */
-export interface Target {
-  prototype: object;
-  method: string;
-  host?: { module: Module; wrapper: InstanceWrapper<object> };
-}
-
-/** Enhancers in the order that they run, with the app's global ones apart. */
-export interface Layered<T> {
-  global: T[];
-  own: T[];
-}
-
-/** A method, with all that Nest would put around it on an HTTP route. */
-export interface Enhanced {
-  instance: object;
-  handler: Handler;
-  guards: Layered<CanActivate>;
-  interceptors: Layered<NestInterceptor>;
-  pipes: Layered<PipeTransform>;
-  /** For each list that was passed to `enhance`, its instances. */
-  parameterPipes: PipeTransform[][];
-  filters: Filter[];
-}
-
-/** A decorated parameter, as Nest records it. */
-export interface RouteArgument {
-  index: number;
-  /** Which of Nest's own decorators it has, such as `'BODY'`. Any other has a `factory`. */
-  builtIn: string | undefined;
-  factory?: (data: unknown, context: ExecutionContext) => unknown;
-  data?: unknown;
-  pipes?: unknown[];
-  schema?: unknown;
-}
-
-export function routeArguments(prototype: object, method: string): RouteArgument[] {
-  const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, prototype.constructor, method) as
-    Record<string, RouteArgument> | undefined;
-  return Object.entries(declared ?? {}).map(([key, argument]) => ({
-    ...argument,
-    builtIn: argument.factory ? undefined : RouteParamtypes[Number.parseInt(key, 10)],
-  }));
-}
-
-/** Takes off a method what `@UseGuards` put there. */
-export function takeGuards(handler: object): (CanActivate | Type<CanActivate>)[] {
-  const guards = (Reflect.getMetadata(GUARDS_METADATA, handler) ?? []) as (CanActivate | Type<CanActivate>)[];
-  Reflect.deleteMetadata(GUARDS_METADATA, handler);
-  return guards;
-}
-
-/** The class and the method, which hold the metadata of their enhancers. */
-function holdersOf({ prototype, method }: Target): object[] {
-  return [prototype.constructor, (prototype as Record<string, Handler>)[method] as Handler];
-}
-
-/** An enhancer class of the method that Nest has not built, and so would skip in silence. */
-export function unbuiltEnhancer(target: Target): Type | undefined {
-  const { prototype, method, host } = target;
-  const holders = holdersOf(target);
-  const bound = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA].flatMap(
-    (key) => holders.flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
-  );
-  return [...bound, ...routeArguments(prototype, method).flatMap(({ pipes = [] }) => pipes)].find(
-    (one): one is Type => typeof one === 'function' && !host?.module.injectables.has(one),
-  );
-}
-
-interface Serializer {
-  defaultOptions: ClassSerializerContextOptions;
-  getContextOptions(context: ExecutionContext): ClassSerializerContextOptions | undefined;
-}
-
-/** The class that the serializer takes a method's results for, if its options name one. */
-export function serializerType(
-  interceptor: ClassSerializerInterceptor,
-  context: ExecutionContext,
-): Type | undefined {
-  const serializer = interceptor as unknown as Serializer;
-  return { ...serializer.defaultOptions, ...serializer.getContextOptions(context) }.type;
-}
-
+/** The app's methods, and what Nest would put around each. */
 export class NestInternals {
-  static readonly inject = [ExternalContextCreator, ModulesContainer, ModuleRef, ApplicationConfig];
+  static readonly inject = [
+    ExternalContextCreator,
+    ModulesContainer,
+    ModuleRef,
+    ApplicationConfig,
+    HttpAdapterHost,
+  ];
+  readonly routes: HttpRoutes;
+  readonly middleware: BoundMiddleware;
   private readonly machinery: Machinery;
   private readonly injector = new Injector();
   private lastModule: Module | undefined;
@@ -175,8 +48,11 @@ export class NestInternals {
     private readonly modules: ModulesContainer,
     private readonly moduleRef: ModuleRef,
     private readonly config: ApplicationConfig,
+    adapterHost: HttpAdapterHost,
   ) {
     this.machinery = creator as unknown as Machinery;
+    this.routes = new HttpRoutes(modules, config, adapterHost);
+    this.middleware = new BoundMiddleware(modules, adapterHost);
   }
 
   /** Every method of every controller and provider. */
@@ -184,9 +60,7 @@ export class NestInternals {
     const scanner = new MetadataScanner();
     for (const module of this.modules.values()) {
       for (const wrapper of [...module.controllers.values(), ...module.providers.values()]) {
-        const { instance } = wrapper as InstanceWrapper<unknown>;
-        if (wrapper.isAlias || typeof instance !== 'object' || instance === null) continue;
-        const prototype = Object.getPrototypeOf(instance) as object | null;
+        const prototype = wrapper.isAlias ? null : prototypeOf(wrapper);
         if (!prototype) continue;
         const host = { module, wrapper: wrapper as InstanceWrapper<object> };
         for (const method of scanner.getAllMethodNames(prototype))
@@ -330,7 +204,7 @@ export class NestInternals {
   /** The same context as Nest's own router would make, so that scoped middleware shares its instances. */
   private contextOf(request: object, wrapper: InstanceWrapper | undefined): ContextId {
     const contextId = ContextIdFactory.getByRequest(request);
-    if (!(REQUEST_CONTEXT_ID in request)) {
+    if (!Object.hasOwn(request, REQUEST_CONTEXT_ID)) {
       Object.defineProperty(request, REQUEST_CONTEXT_ID, { value: contextId });
       const provided = wrapper?.isDependencyTreeDurable()
         ? contextId.payload
@@ -339,6 +213,13 @@ export class NestInternals {
     }
     return contextId;
   }
+}
+
+/** A scoped factory has made nothing yet, so only its token tells what it will make. */
+function prototypeOf(wrapper: InstanceWrapper<unknown>): object | null {
+  const { instance, token } = wrapper;
+  if (wrapper.isFactory && isScoped(wrapper) && typeof token === 'function') return token.prototype as object;
+  return typeof instance === 'object' && instance !== null ? Reflect.getPrototypeOf(instance) : null;
 }
 
 function isScoped(wrapper: InstanceWrapper): boolean {

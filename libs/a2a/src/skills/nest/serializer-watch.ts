@@ -1,6 +1,11 @@
-import { ClassSerializerInterceptor, type NestInterceptor, type Type } from '@nestjs/common';
+import * as common from '@nestjs/common';
+import {
+  ClassSerializerInterceptor,
+  type ExecutionContext,
+  type NestInterceptor,
+  type Type,
+} from '@nestjs/common';
 import { tap } from 'rxjs';
-import { serializerType } from './nest-internals.js';
 
 /** What `ClassSerializerInterceptor` made a value from. */
 export interface Serialized {
@@ -32,7 +37,7 @@ export class SerializerWatch {
     };
     const inside: NestInterceptor = {
       intercept: (context, next) => {
-        this.type = serializerType(innermost, context);
+        this.type = optionsOf(innermost, context).type;
         return next.handle().pipe(tap((value: unknown) => (this.latest = value)));
       },
     };
@@ -47,6 +52,38 @@ export class SerializerWatch {
     const source = this.sources.get(value);
     return { source: source ?? this.latest, isDirect: source !== undefined, type: this.type };
   }
+}
+
+interface Serializer {
+  defaultOptions: object;
+  getContextOptions(context: ExecutionContext): object | undefined;
+}
+
+function optionsOf(
+  interceptor: NestInterceptor,
+  context: ExecutionContext,
+): { type?: Type; schema?: unknown } {
+  const serializer = interceptor as unknown as Serializer;
+  const given = Object.entries(serializer.getContextOptions(context) ?? {}).filter(
+    ([, value]) => value !== undefined,
+  );
+  return { ...serializer.defaultOptions, ...Object.fromEntries(given) };
+}
+
+/** Nest 11 has none. */
+const StandardSerializer = Reflect.get(common, 'StandardSchemaSerializerInterceptor') as Type | undefined;
+
+/** Whether this is `StandardSchemaSerializerInterceptor`, about to run that schema, or the schema of its items. */
+export function serializesWith(
+  interceptor: NestInterceptor,
+  schema: unknown,
+  context: () => ExecutionContext,
+): boolean {
+  if (!schema || !StandardSerializer?.prototype.isPrototypeOf(interceptor)) return false;
+  const own = optionsOf(interceptor, context()).schema;
+  // Zod's lists have an `element`, Valibot's an `item`, and the classes of nestjs-zod a `schema`.
+  const { element, item, schema: inner } = [schema].flat()[0] as Record<string, unknown>;
+  return own !== undefined && [schema, element, item, inner].includes(own);
 }
 
 function isObject(value: unknown): value is object {

@@ -1,10 +1,13 @@
-import { HttpException } from '@nestjs/common';
+import { EventEmitter } from 'node:events';
+import { ForbiddenException, HttpException } from '@nestjs/common';
+import { isJsonObject } from '../../wire/json.js';
 
 type HeaderMethod = 'header' | 'append' | 'removeHeader' | 'cookie' | 'setCookie' | 'clearCookie';
 
 interface RealReply extends Partial<Record<HeaderMethod, (...args: unknown[]) => unknown>> {
   headersSent?: boolean;
   sent?: boolean;
+  locals?: object;
 }
 
 /**
@@ -12,13 +15,17 @@ interface RealReply extends Partial<Record<HeaderMethod, (...args: unknown[]) =>
  * The real one belongs to the protocol, and may be long gone. Headers reach it while they still can.
  */
 export class StandInReply {
-  statusCode = 200;
   headersSent = false;
-  readonly locals = {};
-  private body: object | string | null | undefined;
+  readonly locals: object;
+  body: object | string | null | undefined;
   private readonly written: Record<string, unknown> = {};
 
-  constructor(private readonly real?: RealReply) {}
+  constructor(
+    protected readonly real?: RealReply,
+    public statusCode = 200,
+  ) {
+    this.locals = real?.locals ?? {};
+  }
 
   get sent(): boolean {
     return this.headersSent;
@@ -134,11 +141,11 @@ export class StandInReply {
     return this;
   }
 
-  on(): this {
+  on(_event: string, _listener: () => void): this {
     return this;
   }
 
-  once(): this {
+  once(_event: string, _listener: () => void): this {
     return this;
   }
 
@@ -146,6 +153,60 @@ export class StandInReply {
     const { real } = this;
     if (real && !real.headersSent && !real.sent) real[method]?.(...args);
     return this;
+  }
+}
+
+/** What a route's middleware gets as the response. To end it is to refuse the call. */
+export class MiddlewareReply extends StandInReply {
+  constructor(
+    real: RealReply,
+    private readonly onEnd: (refusal: HttpException) => void,
+  ) {
+    super(real);
+  }
+
+  get writableEnded(): boolean {
+    return this.headersSent;
+  }
+
+  override writeHead(statusCode: number, headers?: unknown): this {
+    if (isJsonObject(headers)) this.header(headers);
+    return this.status(statusCode);
+  }
+
+  write(chunk: object | string): boolean {
+    this.body = chunk;
+    return true;
+  }
+
+  override send(body = this.body): this {
+    super.send(body);
+    // A redirect to a login page, or an answer from a cache, has no place in the protocol either.
+    this.onEnd(
+      this.statusCode < 400 ? new ForbiddenException() : new HttpException(readBody(body), this.statusCode),
+    );
+    return this;
+  }
+
+  /** A logger waits for the end of the real response. */
+  override on(event: string, listener: () => void): this {
+    const { raw = this.real } = this.real as { raw?: object };
+    if (raw instanceof EventEmitter) raw.on(event, listener);
+    return this;
+  }
+
+  override once(event: string, listener: () => void): this {
+    return this.on(event, listener);
+  }
+}
+
+/** Middleware on Fastify has only Node's response, and so writes its JSON as text. */
+function readBody(body: object | string | null | undefined): object | string {
+  if (typeof body !== 'string' && !Buffer.isBuffer(body)) return body ?? '';
+  try {
+    return Object(JSON.parse(body.toString())) as object;
+  } catch {
+    return body.toString();
   }
 }
 

@@ -1,12 +1,16 @@
+import { AsyncResource } from 'node:async_hooks';
 import { ForbiddenException, HttpException, type CanActivate, type Type } from '@nestjs/common';
 import type { Caller } from '../../tasks/caller.js';
 import { TaskException } from '../../tasks/exceptions.js';
+import { rejection } from '../../tasks/messages/index.js';
 import { logError } from '../../telemetry/log-error.js';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Parameter } from '../declaration/index.js';
 import { StandInReply, type Enhanced, type NestInternals, type Target } from '../nest/index.js';
+import { asRouteRequest, hostFilter, type RouteRequest, type SkillRoute } from '../route/index.js';
+import { refusal } from './refusal.js';
 import { SkillCallArgument, type SkillCall } from './skill-call.js';
 
 /** The module's and the agent's settings that bear on every call. */
@@ -27,29 +31,94 @@ export interface Admission {
   enhanced: Enhanced;
   /** Where a route's guards or middleware could not run, what the input lacks for its URL. */
   unguarded?: Problem[];
+  /** Where `request` is a route's: the one that came, the input in it, and the async context that middleware and guards have left. */
+  onRoute?: { real: object; input: JsonValue | undefined; scope: AsyncResource };
 }
 
-/** Nest's guards and filters around one method. */
+/** Nest's middleware, guards and filters around one method. */
 export class Pipeline {
   /** Whether the guards are a route's, which judge the input as well as the caller. */
-  readonly readsInput: boolean = false;
+  readonly readsInput: boolean;
+  private readonly checkHost: ((request: object) => void) | undefined;
   private fixed: Enhanced | undefined;
 
   constructor(
     private readonly target: Target,
     private readonly parameters: Parameter[],
     readonly settings: PipelineSettings,
-  ) {}
+    private readonly route?: SkillRoute,
+  ) {
+    this.readsInput = route !== undefined;
+    this.checkHost = route?.input && hostFilter(route);
+  }
 
-  /** Runs the global, agent and skill guards, then identifies the caller. A refusal is an `A2aError`. */
-  async admit(
+  /**
+   * Runs a route's middleware, then the global, agent and skill guards, and identifies the caller. A refusal is an
+   * `A2aError`. `input` is what a route's request is to hold.
+   */
+  admit(
     request: object,
     reply: object,
     skillCall: SkillCall | undefined,
-    _input?: JsonValue,
+    input?: JsonValue,
+  ): Promise<Admission> {
+    const call = new SkillCallArgument(skillCall);
+    return this.route
+      ? this.admitToRoute(this.route, request, reply, call, input)
+      : this.guard(request, reply, call, true);
+  }
+
+  private async admitToRoute(
+    route: SkillRoute,
+    real: object,
+    reply: object,
+    call: SkillCallArgument,
+    input: JsonValue | undefined,
+  ): Promise<Admission> {
+    const { middleware } = this.settings.nest;
+    if (route.input && !middleware.isKnown)
+      throw new Error(
+        'A module has middleware that Nest has not mounted, so it cannot protect a @RouteSkill. Give the app an HTTP server.',
+      );
+    const formed = route.requestFor(input);
+    const request = asRouteRequest(real, formed);
+    let scope: AsyncResource | undefined;
+    try {
+      this.checkHost?.(request);
+      if (!formed.problems) scope = await middleware.run(rawOf(request), rawOf(real), reply, formed.path);
+    } catch (error) {
+      throw refusal(error, undefined);
+    }
+    if (formed.problems) return this.admitWithoutUrl(request, reply, call, formed);
+    const guard = (): Promise<Admission> => this.guard(request, reply, call, true, { real, input });
+    return scope ? scope.runInAsyncScope(guard) : guard();
+  }
+
+  /** The route's own guards and middleware would judge a request that the route never gets. */
+  private async admitWithoutUrl(
+    request: object,
+    reply: object,
+    call: SkillCallArgument,
+    { method, path, problems = [] }: RouteRequest,
+  ): Promise<Admission> {
+    const hasMiddleware = this.settings.nest.middleware.covers(method, path);
+    const admission = await this.guard(request, reply, call, false).catch((error: unknown) => {
+      // A global guard may rely on what the middleware would have found out.
+      const isFinal = error instanceof A2aError && error.kind !== 'PermissionDenied';
+      throw hasMiddleware && !isFinal ? rejection(problems) : error;
+    });
+    if (hasMiddleware || admission.enhanced.guards.own.length > 0) admission.unguarded = problems;
+    return admission;
+  }
+
+  private async guard(
+    request: object,
+    reply: object,
+    call: SkillCallArgument,
+    withOwn: boolean,
+    onRoute?: { real: object; input: JsonValue | undefined },
   ): Promise<Admission> {
     const { nest, agentGuards, identify } = this.settings;
-    const call = new SkillCallArgument(skillCall);
     let filtered: unknown;
     // A request-scoped provider or `identify` may refuse the request too.
     try {
@@ -57,7 +126,7 @@ export class Pipeline {
       const admission: Admission = { caller: undefined, request, reply, call, enhanced };
       const guards = [...enhanced.guards.global];
       for (const guard of agentGuards) guards.push(await guard(request));
-      guards.push(...enhanced.guards.own);
+      if (withOwn) guards.push(...enhanced.guards.own);
       try {
         if (guards.length > 0 && !(await nest.activate(guards, enhanced, [request, reply, call]))) {
           throw new ForbiddenException();
@@ -66,6 +135,7 @@ export class Pipeline {
         filtered = await this.filter(admission, error);
         throw error;
       }
+      if (onRoute) admission.onRoute = { ...onRoute, scope: new AsyncResource('a2a-route') };
       admission.caller = await identify(request);
       return admission;
     } catch (error) {
@@ -104,36 +174,7 @@ export class Pipeline {
   }
 }
 
-const REFUSALS = {
-  401: 'Unauthenticated',
-  403: 'PermissionDenied',
-  429: 'TooManyRequests',
-  503: 'Unavailable',
-} as const;
-
-/** A filter can reword a guard's refusal or change its kind, but cannot undo it. */
-function refusal(thrown: unknown, filtered: unknown): unknown {
-  const exceptions = [filtered, thrown].filter((error) => error instanceof HttpException);
-  for (const exception of exceptions) {
-    const status = exception.getStatus();
-    if (status in REFUSALS)
-      return new A2aError(REFUSALS[status as keyof typeof REFUSALS], messageOf(exception));
-  }
-  const other = exceptions.find((exception) => exception.getStatus() >= 400 && exception.getStatus() < 500);
-  return other ? new A2aError('PermissionDenied', messageOf(other)) : thrown;
-}
-
-/** `ValidationPipe` and others give a list of messages, which the exception's own `message` leaves out. */
-export function messagesOf(exception: HttpException): string[] {
-  const response = exception.getResponse();
-  const said: unknown = typeof response === 'string' ? response : (response as { message?: unknown }).message;
-  const messages = [said]
-    .flat()
-    .filter((message) => typeof message === 'string' && message !== '') as string[];
-  if (messages.length > 0) return messages;
-  return [exception.cause instanceof HttpException ? exception.cause.message : exception.message];
-}
-
-export function messageOf(exception: HttpException): string {
-  return messagesOf(exception).join('; ');
+/** Middleware gets Node's own request, which Fastify keeps within its own. */
+function rawOf(request: { raw?: object }): object {
+  return request.raw ?? request;
 }

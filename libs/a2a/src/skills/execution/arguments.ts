@@ -1,0 +1,118 @@
+import { HttpException, ValidationPipe, type ArgumentMetadata, type PipeTransform } from '@nestjs/common';
+import { textOf } from '../../content/parts.js';
+import { jsonCopy } from '../../content/to-parts.js';
+import { Report } from '../../contracts/index.js';
+import { InvalidInputException } from '../../tasks/exceptions.js';
+import { filesOf, RunContext } from '../../tasks/handler/index.js';
+import type { Run } from '../../tasks/run/index.js';
+import type { Parameter, SkillDefinition } from '../declaration/index.js';
+import { validationErrors } from '../nest/index.js';
+import { messageOf, messagesOf, type Admission, type Pipeline } from '../pipeline/index.js';
+import { reportErrors, reportIssues } from '../route/index.js';
+import type { SkillInput } from './input.js';
+import type { SkillResult } from './result.js';
+
+/** These are about the caller, so other input would not help. */
+const ABOUT_CALLER = [401, 403, 429];
+
+/** All that one call of a handler works with. */
+export interface CallSetup {
+  run: Run;
+  admission: Admission;
+  pipeline: Pipeline;
+  definition: SkillDefinition;
+  input: SkillInput;
+  data: unknown;
+  result: SkillResult;
+}
+
+/**
+ * A handler's arguments, through their pipes, whose refusal of the input is an `InvalidInputException`. An
+ * interceptor that retries gets them anew, with a task context that meets its finished steps again.
+ */
+export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Promise<unknown[]> {
+  const { run, data, input, result, pipeline, admission, definition } = setup;
+  const { pipes, parameterPipes } = admission.enhanced;
+  let task: RunContext | undefined;
+  const valueOf = ({ source }: Parameter): unknown => {
+    if (source === 'data') return data;
+    if (source === 'text') return textOf(run.fold.input.parts);
+    if (source === 'files') return filesOf(run, input.files(run.fold.input.parts));
+    if (source === 'task') return (task ??= new RunContext(run, data, result));
+    return source(pipeline.settings.nest.executionContext(admission.enhanced, contextArgs));
+  };
+
+  const args: unknown[] = [];
+  const report = new Report();
+  for (const [position, parameter] of definition.parameters.entries()) {
+    // The contract has done what a global ValidationPipe is there for.
+    const global =
+      parameter.source === 'data'
+        ? pipes.global.filter((pipe) => !(pipe instanceof ValidationPipe))
+        : pipes.global;
+    const chain = parameter.metadata ? [...global, ...pipes.own, ...(parameterPipes[position] ?? [])] : [];
+    let value = valueOf(parameter);
+    if (value instanceof Promise) value = await value;
+    if (chain.length === 0) args[parameter.index] = value;
+    else if (parameter.inputPath)
+      args[parameter.index] = await pipeRouteInput(setup, parameter, chain, value, report);
+    else args[parameter.index] = await pipe(run, parameter, chain, value);
+  }
+  if (report.problems.length > 0) throw new InvalidInputException(report.problems);
+  return args;
+}
+
+async function pipe(
+  run: Run,
+  { source, metadata }: Parameter,
+  chain: PipeTransform[],
+  value: unknown,
+): Promise<unknown> {
+  let current = value;
+  try {
+    for (const one of chain) {
+      // One bound to the skill may have rules of its own. It judges the JSON, so that no transform applies twice.
+      if (source !== 'data' || !(one instanceof ValidationPipe))
+        current = await one.transform(current, metadata as ArgumentMetadata);
+      else if (current !== undefined)
+        await one.transform(jsonCopy(run.fold.data), metadata as ArgumentMetadata);
+    }
+    return current;
+  } catch (error) {
+    const isRefusal = typeof source === 'string' && error instanceof HttpException && error.getStatus() < 500;
+    throw isRefusal && !(error instanceof InvalidInputException)
+      ? new InvalidInputException(messagesOf(error).map((message) => ({ pointer: '', message })))
+      : error;
+  }
+}
+
+/** Every pipe runs as on the route. A refusal goes into `report`, so that one question names all that is wrong. */
+async function pipeRouteInput(
+  { pipeline, admission }: CallSetup,
+  { inputPath: path = [], metadata }: Parameter,
+  chain: PipeTransform[],
+  value: unknown,
+  report: Report,
+): Promise<unknown> {
+  let current = value;
+  for (const one of chain) {
+    try {
+      current = await one.transform(current, metadata as ArgumentMetadata);
+    } catch (thrown) {
+      if (thrown instanceof InvalidInputException) throw thrown;
+      // An app may have its pipes throw errors of its own, and a filter make a 400 of them.
+      const error = thrown instanceof HttpException ? thrown : await pipeline.filter(admission, thrown);
+      if (
+        !(error instanceof HttpException) ||
+        error.getStatus() >= 500 ||
+        ABOUT_CALLER.includes(error.getStatus())
+      )
+        throw thrown;
+      const errors = await validationErrors(one, current, metadata as ArgumentMetadata);
+      if (errors.length > 0) reportErrors(errors, path, report);
+      else if (!reportIssues(error, path, report)) report.add(messageOf(error), path);
+      return undefined;
+    }
+  }
+  return current;
+}

@@ -1,0 +1,166 @@
+import { parse } from 'node:querystring';
+import { RequestMethod, type ExecutionContext } from '@nestjs/common';
+import {
+  HOST_METADATA,
+  HTTP_CODE_METADATA,
+  HEADERS_METADATA,
+  METHOD_METADATA,
+  MODULE_PATH,
+  PATH_METADATA,
+  PIPES_METADATA,
+  REDIRECT_METADATA,
+  RENDER_METADATA,
+  SSE_METADATA,
+  VERSION_METADATA,
+} from '@nestjs/common/constants.js';
+import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
+import {
+  MetadataScanner,
+  type ApplicationConfig,
+  type HttpAdapterHost,
+  type ModulesContainer,
+} from '@nestjs/core';
+import type { Module } from '@nestjs/core/injector/module.js';
+import { RouteParamsFactory } from '@nestjs/core/router/route-params-factory.js';
+import { RoutePathFactory } from '@nestjs/core/router/route-path-factory.js';
+import { holdersOf, type RouteArgument, type Target } from './metadata.js';
+
+const FASTIFY_SCHEMA_METADATA = '__fastify_route_schema__';
+
+/** A method as Nest's router serves it. */
+export interface HttpRoute {
+  /** `@All()` counts as POST. */
+  method: string;
+  /** In the adapter's syntax, with the global prefix, the version and the module's path. */
+  paths: string[];
+  hosts: (string | RegExp)[];
+  status: number;
+  /** From `@Header('Content-Type', …)`. */
+  contentType: string | undefined;
+  isEventStream: boolean;
+  /** A decorator whose work only the adapter can do. */
+  needsAdapter: '@Render()' | '@Redirect()' | '@RouteSchema()' | undefined;
+}
+
+/** How the app's adapter reads a URL. */
+export interface HttpPlatform {
+  isFastify: boolean;
+  maxParamLength: number;
+  parseQuery(query: string): Record<string, unknown>;
+}
+
+interface AdapterApp {
+  get?(setting: string): ((query: string) => Record<string, unknown>) | undefined;
+  initialConfig?: { maxParamLength?: number; routerOptions?: { maxParamLength?: number } };
+}
+
+/** The app's HTTP routes. They are whole once the app has begun to initialise. */
+export class HttpRoutes {
+  private everyRoute: HttpRoute[] | undefined;
+
+  constructor(
+    private readonly modules: ModulesContainer,
+    private readonly config: ApplicationConfig,
+    private readonly adapterHost: HttpAdapterHost,
+  ) {}
+
+  get all(): HttpRoute[] {
+    const scanner = new MetadataScanner();
+    return (this.everyRoute ??= [...this.modules.values()].flatMap((module) =>
+      [...module.controllers.values()].flatMap(({ metatype }) => {
+        const prototype = metatype?.prototype as object;
+        return scanner
+          .getAllMethodNames(prototype)
+          .flatMap((method) => this.read({ prototype, method }, module) ?? []);
+      }),
+    ));
+  }
+
+  get platform(): HttpPlatform {
+    const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | undefined;
+    const app = adapter?.getInstance<AdapterApp>();
+    if (adapter?.getType() !== 'fastify') {
+      const parseQuery = app?.get?.('query parser fn') ?? parse;
+      return { isFastify: false, maxParamLength: Infinity, parseQuery: (query) => parseQuery(query) };
+    }
+    // Fastify has the option in two places, and fills in its default where it is not given.
+    const { maxParamLength, routerOptions } = app?.initialConfig ?? {};
+    const given = [routerOptions?.maxParamLength, maxParamLength].find((length) => length && length !== 100);
+    return {
+      isFastify: true,
+      maxParamLength: given ?? 100,
+      parseQuery: (query) => parse(query, '&', '=', { maxKeys: 0 }),
+    };
+  }
+
+  /** The route of a controller's method, if it has one. */
+  of(target: Target): HttpRoute | undefined {
+    const { host } = target;
+    return host?.module.controllers.has(host.wrapper.token) ? this.read(target, host.module) : undefined;
+  }
+
+  /** The pipes that a parameter goes through, in order. A request-scoped one has not been constructed. */
+  pipesOf(target: Target, { pipes = [] }: RouteArgument): unknown[] {
+    const bound = holdersOf(target).flatMap(
+      (holder) => (Reflect.getMetadata(PIPES_METADATA, holder) ?? []) as unknown[],
+    );
+    return [...this.config.getGlobalPipes(), ...bound, ...pipes].map((pipe) =>
+      typeof pipe === 'function' ? target.host?.module.injectables.get(pipe)?.instance : pipe,
+    );
+  }
+
+  /** Takes the value of one of Nest's own parameter decorators from a request, as its router does. */
+  sourceOf({ builtIn, data }: RouteArgument): (context: ExecutionContext) => unknown {
+    const factory = new RouteParamsFactory(this.config);
+    const key = RouteParamtypes[builtIn as keyof typeof RouteParamtypes];
+    return (context) => {
+      const [req, res] = context.getArgs<[object, object]>();
+      return factory.exchangeKeyForValue(key, data as string, { req, res, next: () => undefined });
+    };
+  }
+
+  private read(target: Target, module: Module): HttpRoute | undefined {
+    const [controller, handler] = holdersOf(target);
+    const ofClass = <T>(key: string): T | undefined => Reflect.getMetadata(key, controller) as T | undefined;
+    const ofMethod = <T>(key: string): T | undefined => Reflect.getMetadata(key, handler) as T | undefined;
+    const methodPaths = ofMethod<string | string[]>(PATH_METADATA);
+    const method = ofMethod<RequestMethod>(METHOD_METADATA);
+    if (methodPaths === undefined || method === undefined) return undefined;
+
+    const versioningOptions = this.config.getVersioning();
+    const shared = {
+      globalPrefix: this.config.getGlobalPrefix(),
+      modulePath: (Reflect.getMetadata(MODULE_PATH + this.modules.applicationId, module.metatype) ??
+        Reflect.getMetadata(MODULE_PATH, module.metatype)) as string | undefined,
+      versioningOptions,
+      controllerVersion:
+        versioningOptions &&
+        (ofClass<string>(VERSION_METADATA) ?? (versioningOptions.defaultVersion as string)),
+      methodVersion: ofMethod<string>(VERSION_METADATA),
+    };
+    const factory = new RoutePathFactory(this.config);
+    const paths = [ofClass<string | string[]>(PATH_METADATA) ?? '/']
+      .flat()
+      .flatMap((ctrlPath) =>
+        [methodPaths]
+          .flat()
+          .flatMap((methodPath) => factory.create({ ...shared, ctrlPath, methodPath }, method)),
+      );
+    const headers = ofMethod<{ name: string; value: unknown }[]>(HEADERS_METADATA) ?? [];
+    const contentType = headers.find(({ name }) => name.toLowerCase() === 'content-type')?.value;
+    const decorators = [
+      ['@Render()', RENDER_METADATA],
+      ['@Redirect()', REDIRECT_METADATA],
+      ['@RouteSchema()', FASTIFY_SCHEMA_METADATA],
+    ] as const;
+    return {
+      method: method === RequestMethod.ALL ? 'POST' : RequestMethod[method],
+      paths,
+      hosts: [ofClass<string | RegExp>(HOST_METADATA) ?? []].flat(),
+      status: ofMethod<number>(HTTP_CODE_METADATA) ?? (method === RequestMethod.POST ? 201 : 200),
+      contentType: typeof contentType === 'string' ? contentType : undefined,
+      isEventStream: Boolean(ofMethod(SSE_METADATA)),
+      needsAdapter: decorators.find(([, key]) => ofMethod(key))?.[0],
+    };
+  }
+}

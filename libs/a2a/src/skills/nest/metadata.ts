@@ -1,0 +1,84 @@
+import type { CanActivate, ExecutionContext, Type } from '@nestjs/common';
+import {
+  EXCEPTION_FILTERS_METADATA,
+  GUARDS_METADATA,
+  INTERCEPTORS_METADATA,
+  PATH_METADATA,
+  PIPES_METADATA,
+  RESPONSE_PASSTHROUGH_METADATA,
+  ROUTE_ARGS_METADATA,
+} from '@nestjs/common/constants.js';
+import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
+import { MetadataScanner } from '@nestjs/core';
+import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import type { Module } from '@nestjs/core/injector/module.js';
+
+/** A method that guards run for: a skill, or the stand-in for operations that have none. */
+export interface Target {
+  prototype: object;
+  method: string;
+  host?: { module: Module; wrapper: InstanceWrapper<object> };
+}
+
+/** A decorated parameter, as Nest records it. */
+export interface RouteArgument {
+  index: number;
+  /** Which of Nest's own decorators it has, such as `'BODY'`. Any other has a `factory`. */
+  builtIn: string | undefined;
+  factory?: (data: unknown, context: ExecutionContext) => unknown;
+  data?: unknown;
+  pipes?: unknown[];
+  schema?: unknown;
+}
+
+export function routeArguments(prototype: object, method: string): RouteArgument[] {
+  const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, prototype.constructor, method) as
+    Record<string, RouteArgument> | undefined;
+  return Object.entries(declared ?? {}).map(([key, argument]) => ({
+    ...argument,
+    builtIn: argument.factory ? undefined : RouteParamtypes[Number.parseInt(key, 10)],
+  }));
+}
+
+/** Whether its `@Res()` has `passthrough`. */
+export function passesThrough({ prototype, method }: Target): boolean {
+  return Reflect.getMetadata(RESPONSE_PASSTHROUGH_METADATA, prototype.constructor, method) === true;
+}
+
+/** Takes off a method what `@UseGuards` put there. */
+export function takeGuards(handler: object): (CanActivate | Type<CanActivate>)[] {
+  const guards = (Reflect.getMetadata(GUARDS_METADATA, handler) ?? []) as (CanActivate | Type<CanActivate>)[];
+  Reflect.deleteMetadata(GUARDS_METADATA, handler);
+  return guards;
+}
+
+/** The class and the method, which hold the metadata of their decorators. */
+export function holdersOf({ prototype, method }: Target): [object, object] {
+  return [prototype.constructor, Reflect.get(prototype, method) as object];
+}
+
+/** An enhancer class of the method that Nest has not built, and so would skip in silence. */
+export function unbuiltEnhancer(target: Target): Type | undefined {
+  const { prototype, method, host } = target;
+  const holders = holdersOf(target);
+  const bound = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA].flatMap(
+    (key) => holders.flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
+  );
+  return [...bound, ...routeArguments(prototype, method).flatMap(({ pipes = [] }) => pipes)].find(
+    (one): one is Type => typeof one === 'function' && !host?.module.injectables.has(one),
+  );
+}
+
+/** The key of a skill's options. */
+export const SKILL = Symbol('nest-a2a:skill');
+
+/** Whether any of a controller's routes is a skill, of either kind. */
+export function hasRouteSkill(prototype: object): boolean {
+  return new MetadataScanner()
+    .getAllMethodNames(prototype)
+    .some(
+      (method) =>
+        Reflect.hasMetadata(SKILL, prototype, method) &&
+        Reflect.hasMetadata(PATH_METADATA, holdersOf({ prototype, method })[1]),
+    );
+}

@@ -1,0 +1,27 @@
+import type { HttpException, ValidationError } from '@nestjs/common';
+import type { Report } from '../../contracts/index.js';
+
+type Path = (string | number)[];
+
+/** Reports what class-validator found in the value at `path`. */
+export function reportErrors(errors: ValidationError[], path: Path, report: Report): void {
+  for (const { property, constraints = {}, children = [] } of errors) {
+    const within = property === undefined ? path : [...path, property];
+    const message = Object.values(constraints).join('; ');
+    if (message) report.add(message, within);
+    reportErrors(children, within, report);
+  }
+}
+
+/** Reports the issues of a Zod schema, where the exception's response lists them as that of nestjs-zod does. Tells whether it did. */
+export function reportIssues(exception: HttpException, path: Path, report: Report): boolean {
+  const { errors, issues = errors } = Object(exception.getResponse()) as Record<string, unknown>;
+  const listed = Array.isArray(issues) ? issues.filter(isIssue) : [];
+  for (const issue of listed) report.add(issue.message, [...path, ...issue.path]);
+  return listed.length > 0;
+}
+
+function isIssue(value: unknown): value is { path: Path; message: string } {
+  const { path, message } = Object(value) as Record<string, unknown>;
+  return Array.isArray(path) && typeof message === 'string';
+}

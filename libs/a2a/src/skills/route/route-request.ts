@@ -1,0 +1,103 @@
+import { ForbiddenException } from '@nestjs/common';
+import { match } from 'path-to-regexp';
+import type { Problem } from '../../wire/problem.js';
+import type { HttpRoute } from '../nest/index.js';
+
+/** The HTTP request that an input stands for. */
+export interface RouteRequest {
+  method: string;
+  /** The route's path as it was declared. */
+  template: string;
+  path: string;
+  url: string;
+  params: object;
+  query: object;
+  body: unknown;
+  /** Why the URL is not whole, with whatever else is wrong with the input. */
+  problems?: Problem[];
+}
+
+interface CallerRequest {
+  raw?: object;
+  routeOptions?: object;
+  hostname?: string;
+}
+
+/** What is the route's in such a request. */
+const OWN = new Set([
+  'method',
+  'url',
+  'originalUrl',
+  'baseUrl',
+  'path',
+  'params',
+  'query',
+  'body',
+  'route',
+  'routeOptions',
+  'raw',
+  'hosts',
+  '_parsedUrl',
+]);
+
+/**
+ * The caller's request, with the route's method, URL and input. It is a copy, since one request can be shown
+ * to guards with several inputs, and what a guard leaves on it for one must not be there for the next.
+ */
+export function asRouteRequest(real: CallerRequest, route: RouteRequest): { raw?: object } {
+  const { method, template, url, params, query, body } = route;
+  const line = { method, url, originalUrl: url };
+  if (!real.raw) {
+    const path = 'path' in real ? undefined : { path: route.path };
+    return copy(real, { ...line, ...path, baseUrl: '', params, query, body, route: { path: template } });
+  }
+  // Fastify's request reads its method and its URL from Node's.
+  const request = copy(real, {
+    raw: copy(real.raw, { ...line, query, body: undefined }),
+    originalUrl: url,
+    params,
+    query,
+    body,
+  });
+  const get = (): object => ({ ...real.routeOptions, method, url: template });
+  return Object.defineProperty(request, 'routeOptions', { get, configurable: true });
+}
+
+/** Gives the real request what guards left on the route's, such as `user`, for whatever holds on to the real one. */
+export function carryBack(request: object, real: object): void {
+  for (const [name, value] of Object.entries(request))
+    if (!OWN.has(name) && !name.startsWith('_') && (!(name in real) || name === 'user'))
+      Reflect.set(real, name, value);
+}
+
+/** A check that a request is for one of the hosts of `@Controller({ host })`, which also gives it their parameters. */
+export function hostFilter({ hosts }: HttpRoute): (request: CallerRequest) => void {
+  const matchers = hosts.map((host) => {
+    if (typeof host !== 'string') return (name: string) => host.exec(name) && { ...host.exec(name)?.groups };
+    const matches = match(host);
+    return (name: string) => (matches(name) || undefined)?.params;
+  });
+  return (request) => {
+    if (matchers.length === 0) return;
+    const found = matchers.map((matches) => matches(request.hostname ?? '')).find(Boolean);
+    if (!found) throw new ForbiddenException('This skill is not served on this host.');
+    Object.assign(request, { hosts: found });
+  };
+}
+
+function copy<T extends object>(source: T, changes: Record<string, unknown>): T {
+  const prototype = Reflect.getPrototypeOf(source);
+  const clone = Object.create(prototype) as T;
+  for (const key of Reflect.ownKeys(source)) {
+    if (!Object.prototype.propertyIsEnumerable.call(source, key) || Object.hasOwn(changes, key)) continue;
+    put(clone, key, Reflect.get(source, key));
+  }
+  for (const key in changes) put(clone, key, changes[key]);
+  return clone;
+}
+
+/** Express's `query` and Fastify's `originalUrl` are getters with no setter. */
+function put(target: object, key: PropertyKey, value: unknown): void {
+  if (!Reflect.set(target, key, value))
+    Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
+}

@@ -1,0 +1,64 @@
+import {
+  swaggerContractOf,
+  swaggerSchemaOf,
+  type Contract,
+  type RouteValidation,
+} from '../../contracts/index.js';
+import type { JsonObject } from '../../wire/json.js';
+import { holdersOf, type Target } from '../nest/index.js';
+
+// What Swagger's decorators leave on a route. It is read by its keys, since `@nestjs/swagger` is no dependency.
+
+/** An `@ApiParam`, `@ApiQuery` or `@ApiBody`. */
+export interface ApiParameter {
+  in: string;
+  /** Absent for the whole query or body. */
+  name: string | undefined;
+  isRequired: boolean;
+  schemaFor: (validation: RouteValidation | undefined) => JsonObject;
+}
+
+function read<T>(key: string, holder: object): T | undefined {
+  return Reflect.getMetadata(`swagger/${key}`, holder) as T | undefined;
+}
+
+function modelsOf(target: Target): unknown[] {
+  return holdersOf(target).flatMap((holder) => read<unknown[]>('apiExtraModels', holder) ?? []);
+}
+
+/** The words of `@ApiOperation`. */
+export function apiDescription(target: Target): string {
+  const { summary, description } =
+    read<Record<string, string | undefined>>('apiOperation', holdersOf(target)[1]) ?? {};
+  return [...new Set([summary, description])].filter(Boolean).join('\n\n');
+}
+
+export function apiParameters(target: Target): ApiParameter[] {
+  type Recorded = { in: string; name?: string; required?: boolean; type?: unknown };
+  return holdersOf(target)
+    .flatMap((holder) => read<Recorded[]>('apiParameters', holder) ?? [])
+    .map((parameter) => ({
+      in: parameter.in,
+      name: parameter.in === 'body' ? undefined : parameter.name || undefined,
+      isRequired: parameter.required !== false,
+      schemaFor(validation) {
+        // `@ApiBody` records String where it was given no type.
+        const given =
+          parameter.in === 'body' && parameter.type === String
+            ? { ...parameter, type: undefined }
+            : parameter;
+        return swaggerSchemaOf(given, { validation, models: modelsOf(target) });
+      },
+    }));
+}
+
+/** The type in `@ApiOkResponse` or its kin: that of the route's own status, or else of any success. */
+export function apiResultContract(target: Target, status: number): Contract | undefined {
+  const responses = read<Record<string, object>>('apiResponse', holdersOf(target)[1]) ?? {};
+  const successes = Object.keys(responses).filter((key) => key.startsWith('2'));
+  for (const key of [String(status), ...successes, 'default']) {
+    const contract = responses[key] && swaggerContractOf(responses[key], modelsOf(target));
+    if (contract) return contract;
+  }
+  return undefined;
+}
