@@ -6,9 +6,9 @@ import type { AgentCard } from '../wire/card.js';
 import { isActive } from '../wire/states.js';
 import type { Task, TaskEvent } from '../wire/types.js';
 import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
+import { DEFAULT_TIMEOUT_MS } from './connection/settings.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
 import type { CallOptions, RequestOptions, SendOptions } from './options.js';
-import { DEFAULT_TIMEOUT_MS } from './peer.js';
 import { type AgentReply, toReply } from './replies/reply.js';
 
 const POLL_MS = 250;

@@ -104,6 +104,12 @@ export function detailsOf(error: AgentCallError): FailureDetails {
   return { reason, state, taskId, text, data, errors, httpStatus, code };
 }
 
+/** The same error, with a sentence added on what to do. */
+export function withRemedy(error: AgentCallError, remedy: string): AgentCallError {
+  const details = { ...detailsOf(error), cause: error.cause };
+  return new AgentCallError(error.agent, `${error.summary} ${remedy}`, details);
+}
+
 /** Whether the request may work if it is made again. That says nothing about whether it is safe to. */
 export function isPassing(error: unknown): error is AgentCallError {
   if (!(error instanceof AgentCallError)) return false;

@@ -9,10 +9,25 @@ export type AgentHeaders =
   | Record<string, string>
   | ((call: { parent?: ParentTask }) => Record<string, string> | Promise<Record<string, string>>);
 
-/** How to reach an agent. */
+/** Where to send an agent's requests, in place of what its card says. */
+export interface AgentEndpoint {
+  url: string;
+  /** Such as `'1.0'` or `'0.3'`. By default the card's. */
+  protocolVersion?: string;
+  /** By default the card's, or else JSON-RPC. */
+  binding?: 'JSONRPC' | 'HTTP+JSON';
+}
+
+/** How to reach an agent. It takes `url`, `card` or `endpoint`, or several of them. */
 export interface AgentClientOptions {
   /** The agent's URL or its card's. A function is called on first use. */
-  url: string | (() => string | Promise<string>);
+  url?: string | (() => string | Promise<string>);
+  /** The agent's card, of any version, or the exact URL to fetch it from. */
+  card?: object | string;
+  /** Where to send requests, if the card has it wrong. With no `url` or `card`, no card is read. */
+  endpoint?: AgentEndpoint;
+  /** `false` uses no streams, whatever the card says. */
+  streaming?: boolean;
   /**
    * Names the agent in errors, and in the tasks that have called it, so keep it across deploys.
    * By default the URL does; needed where `url` is a function.
@@ -26,7 +41,7 @@ export interface AgentClientOptions {
   retryMs?: number;
   /** A JWKS or its URL. A card that these keys did not sign is refused. */
   trustedKeys?: TrustedKeys;
-  /** Where a reply's files may be fetched from. Default: public addresses, and the host in `url`. */
+  /** Where a reply's files may be fetched from. Default: public addresses, and the hosts in these options. */
   outbound?: OutboundOptions;
 }
 

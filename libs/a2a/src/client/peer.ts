@@ -1,28 +1,21 @@
-import { AgentCard as SdkAgentCard, type StreamResponse, type Task as SdkTask } from '@a2a-js/sdk';
-import {
-  type Client,
-  ClientFactory,
-  JsonRpcTransportFactory,
-  type RequestOptions as SdkRequestOptions,
-  RestTransportFactory,
-} from '@a2a-js/sdk/client';
 import { isJsonRpcError } from '@a2a-js/sdk/errors';
 import type { OutboundOptions } from '../outbound/outbound.js';
 import type { ParentTask } from '../tasks/run/index.js';
+import { describeClientRequest } from '../telemetry/conventions.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
-import type { JsonObject, JsonValue } from '../wire/json.js';
-import type { SendRequest, Task, TaskEvent } from '../wire/types.js';
+import type { JsonValue } from '../wire/json.js';
+import type { Message, SendRequest, Task, TaskEvent } from '../wire/types.js';
 import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
+import { Connection } from './connection/connection.js';
 import { discover } from './connection/discover.js';
+import { MAX_TIMEOUT_MS, peerFetch } from './connection/peer-fetch.js';
+import { readCard } from './connection/read-card.js';
+import { neverArrived, withRetries, worthRepeating } from './connection/retries.js';
+import { httpUrl, readSettings, type Settings } from './connection/settings.js';
+import type { Transport, TransportOptions } from './connection/transport.js';
 import { AgentCallError, excerpt } from './errors.js';
 import type { AgentClientOptions } from './options.js';
-import { displayUrl, peerFetch } from './connection/peer-fetch.js';
-import { neverArrived, withRetries, worthRepeating } from './connection/retries.js';
-import { fromSdkEvent, toSdkRequest } from './connection/sdk-values.js';
-
-export const DEFAULT_TIMEOUT_MS = 30_000;
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** Who a request is for, and what stops it. */
 export interface Scope {
@@ -35,12 +28,11 @@ export interface PeerOptions extends AgentClientOptions {
   pinned?: boolean;
 }
 
-interface Connection {
-  card: AgentCard;
-  /** The card as it came. */
-  raw: JsonObject;
-  client: Client;
-  skills?: RemoteSkill[];
+interface Operation {
+  /** Its name in 1.0. */
+  method: string;
+  message?: Message;
+  mayBlock?: boolean;
 }
 
 /** Another agent's single operations, in 1.0 JSON whichever version and binding it speaks. */
@@ -48,93 +40,91 @@ export class Peer {
   readonly name: string;
   readonly timeoutMs: number;
   readonly retryMs: number;
+  private readonly settings: Settings;
+  private readonly pinned: boolean;
   private readonly fetch: typeof fetch;
+  /** For a request that lasts as long as its task, which `timeoutMs` does not limit. */
+  private readonly patientFetch: typeof fetch;
   private address: URL | undefined;
   private connection: Promise<Connection> | undefined;
 
-  constructor(private readonly options: PeerOptions) {
-    const { name, url, timeoutMs = DEFAULT_TIMEOUT_MS, retryMs = 0 } = options;
-    const address = typeof url === 'function' ? undefined : displayUrl(agentUrl(url, name));
-    this.name = name ?? address ?? '';
-    if (!this.name) throw new TypeError('An agent client whose url is a function needs a name.');
-    if (!(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS)) {
-      throw new TypeError(`The timeoutMs of agent "${this.name}" must be from 1 to ${MAX_TIMEOUT_MS}.`);
-    }
-    this.timeoutMs = timeoutMs;
-    this.retryMs = retryMs;
-    this.fetch = peerFetch(this.name, timeoutMs);
+  constructor(options: PeerOptions) {
+    const { pinned = false, ...others } = options;
+    this.pinned = pinned;
+    this.settings = readSettings(pinned ? others : options);
+    ({ name: this.name, timeoutMs: this.timeoutMs, retryMs: this.retryMs } = this.settings);
+    this.fetch = peerFetch(this.name, this.timeoutMs);
+    this.patientFetch = peerFetch(this.name, MAX_TIMEOUT_MS);
   }
 
   async card(scope: Scope): Promise<AgentCard> {
     return (await this.connect(scope)).card;
   }
 
+  async hasStreams(scope: Scope): Promise<boolean> {
+    return this.settings.streaming !== false && (await this.card(scope)).capabilities.streaming === true;
+  }
+
   async skills(scope: Scope): Promise<RemoteSkill[]> {
     const connection = await this.connect(scope);
-    const { card, raw } = connection;
-    // The 1.0 form of a card has no place for the schemas that some agents put on a skill.
-    const skills = card.skills.map((skill, index) => ({ ...(raw.skills as JsonObject[])[index], ...skill }));
-    return (connection.skills ??= await skillsOf(
-      { ...card, skills },
-      {
-        agent: this.name,
-        base: await this.url(),
-        headers: await this.headers(scope),
-        outbound: await this.outbound(),
-        timeoutMs: this.timeoutMs,
-      },
-    ));
+    const { withSchemas, from } = connection.found;
+    return (connection.skills ??= await skillsOf(withSchemas, {
+      agent: this.name,
+      base: from ?? (await this.addresses())[0],
+      headers: await this.headers(scope),
+      outbound: await this.outbound(),
+      timeoutMs: this.timeoutMs,
+    }));
   }
 
   /** Where the agent's files may come from. */
   async outbound(): Promise<OutboundOptions> {
-    return this.options.outbound ?? { allow: ['public', (await this.url()).hostname.replace(/^\[|]$/g, '')] };
+    if (this.settings.outbound) return this.settings.outbound;
+    const hosts = (await this.addresses()).map(({ hostname }) => hostname.replace(/^\[|]$/g, ''));
+    return { allow: ['public', ...hosts] };
   }
 
-  /** Sends without waiting for the task. */
-  send(request: SendRequest, scope: Scope): Promise<TaskEvent> {
-    const configuration = { ...request.configuration, returnImmediately: true };
-    return this.perform(scope, neverArrived, async (client, options) => {
-      const typed = toSdkRequest({ ...request, configuration }, client.protocolVersion);
-      const value = await client.sendMessage(typed, options);
-      return fromSdkEvent({
-        payload: 'messageId' in value ? { $case: 'message', value } : { $case: 'task', value },
-      });
+  /**
+   * Sends without waiting for the task. With `mayBlock` it waits at a 0.3 agent, since on Python's SDK a task
+   * whose executor raises stays as it was for ever, and only the request that waits hears of the error.
+   */
+  send(request: SendRequest, scope: Scope, mayBlock = false): Promise<TaskEvent> {
+    const operation = { method: 'SendMessage', message: request.message, mayBlock };
+    return this.perform(operation, scope, (transport, options, blocks) => {
+      const configuration = { ...request.configuration, returnImmediately: !blocks };
+      return transport.send({ ...request, configuration }, options);
     });
   }
 
   sendStreaming(request: SendRequest, scope: Scope): AsyncGenerator<TaskEvent> {
-    return this.events(scope, (client, options) =>
-      client.sendMessageStream(toSdkRequest(request, client.protocolVersion), options),
-    );
+    const operation = { method: 'SendStreamingMessage', message: request.message };
+    return this.events(operation, scope, (transport, options) => transport.sendStreaming(request, options));
   }
 
   subscribe(id: string, scope: Scope): AsyncGenerator<TaskEvent> {
-    return this.events(scope, (client, options) => client.resubscribeTask({ id, tenant: '' }, options));
+    const operation = { method: 'SubscribeToTask' };
+    return this.events(operation, scope, (transport, options) => transport.subscribe(id, options));
   }
 
   getTask(id: string, scope: Scope): Promise<Task> {
-    return this.perform(scope, worthRepeating, async (client, options) =>
-      asTask(await client.getTask({ id, tenant: '' }, options)),
-    );
+    return this.perform({ method: 'GetTask' }, scope, (transport, options) => transport.getTask(id, options));
   }
 
   cancel(id: string, scope: Scope): Promise<Task> {
-    return this.perform(scope, worthRepeating, async (client, options) =>
-      asTask(await client.cancelTask({ id, tenant: '', metadata: undefined }, options)),
-    );
+    return this.perform({ method: 'CancelTask' }, scope, (transport, options) => transport.cancel(id, options));
   }
 
   private async *events(
+    operation: Operation,
     scope: Scope,
-    open: (client: Client, options: SdkRequestOptions) => AsyncGenerator<StreamResponse, void>,
+    open: (transport: Transport, options: TransportOptions) => AsyncGenerator<TaskEvent, void>,
   ): AsyncGenerator<TaskEvent> {
-    const { stream, first } = await this.perform(scope, neverArrived, async (client, options) => {
-      const stream = open(client, options);
+    const { stream, first } = await this.perform(operation, scope, async (transport, options) => {
+      const stream = open(transport, options);
       return { stream, first: await stream.next() };
     });
     try {
-      for (let next = first; !next.done; next = await stream.next()) yield fromSdkEvent(next.value);
+      for (let next = first; !next.done; next = await stream.next()) yield next.value;
     } catch (error) {
       throw this.explain(error, scope);
     } finally {
@@ -143,19 +133,26 @@ export class Peer {
   }
 
   private async perform<T>(
+    { method, message, mayBlock }: Operation,
     scope: Scope,
-    mayRepeat: (error: unknown) => boolean,
-    operation: (client: Client, options: SdkRequestOptions) => Promise<T>,
+    request: (transport: Transport, options: TransportOptions, blocks: boolean) => Promise<T>,
   ): Promise<T> {
-    const { client } = await this.connect(scope);
-    const options = { signal: scope.signal, serviceParameters: await this.headers(scope) };
-    try {
-      return await withRetries(mayRepeat, () => operation(client, options));
-    } catch (error) {
-      // The agent may have moved, and then its card says where to.
-      if (neverArrived(error)) this.connection = undefined;
-      throw this.explain(error, scope);
-    }
+    const connection = await this.connect(scope);
+    const headers = await this.headers(scope);
+    const mayRepeat = method === 'GetTask' || method === 'CancelTask' ? worthRepeating : neverArrived;
+    return connection.attempt(async (endpoint) => {
+      describeClientRequest({ method, message, card: connection.card, endpoint });
+      const blocks = mayBlock === true && endpoint.protocolVersion === '0.3';
+      const transport = await connection.transport(endpoint, blocks ? this.patientFetch : this.fetch);
+      const options = { signal: scope.signal, headers: connection.withExtensions(headers, endpoint) };
+      try {
+        return await withRetries(mayRepeat, () => request(transport, options, blocks));
+      } catch (error) {
+        // The agent may have moved, and then its card says where to.
+        if (neverArrived(error)) this.connection = undefined;
+        throw this.explain(error, scope);
+      }
+    });
   }
 
   /** Calls at the same time share one fetch of the card, so no one call's signal stops it. */
@@ -167,37 +164,32 @@ export class Peer {
     return this.connection;
   }
 
-  private async url(): Promise<URL> {
-    const { url } = this.options;
-    return (this.address ??= agentUrl(typeof url === 'function' ? await url() : url, this.name));
+  private async url(): Promise<URL | undefined> {
+    const { url } = this.settings;
+    if (url === undefined) return undefined;
+    return (this.address ??= httpUrl(typeof url === 'function' ? await url() : url, this.name));
+  }
+
+  /** The addresses in the options, which unlike those on a fetched card are the app's own choice. */
+  private async addresses(): Promise<URL[]> {
+    const { card, endpoint } = this.settings;
+    const onCard = card instanceof URL ? [{ url: card.href }] : card && readCard(card).card.supportedInterfaces;
+    const all = [(await this.url())?.href, endpoint?.url, ...(onCard ?? []).map(({ url }) => url)];
+    return all.flatMap((url) => (url?.startsWith('http') && URL.canParse(url) ? new URL(url) : []));
   }
 
   private async open(scope: Scope): Promise<Connection> {
-    const { trustedKeys, pinned } = this.options;
+    const { name: agent, card: given, endpoint, trustedKeys } = this.settings;
     const url = await this.url();
     const headers = { ...(await this.headers(scope)), 'A2A-Version': '1.0' };
     const get = (cardUrl: URL): Promise<Response> =>
       withRetries(worthRepeating, () => this.fetch(cardUrl, { headers }));
-    const { card, raw } = await discover({ agent: this.name, url, get, trustedKeys });
-
-    const reachable = SdkAgentCard.fromJSON(card);
-    if (pinned) for (const entry of reachable.supportedInterfaces) entry.url = url.href;
-    const transport = { fetchImpl: this.fetch, legacyCompat: { enabled: true } };
-    const factory = new ClientFactory({
-      transports: [new JsonRpcTransportFactory(transport), new RestTransportFactory(transport)],
-      // A card in the SDK's typed form must not be read as JSON again.
-      cardResolver: { resolve: () => Promise.resolve(reachable) },
-    });
-    try {
-      return { card, raw, client: await factory.createFromUrl(url.href) };
-    } catch (cause) {
-      const summary = 'offers neither JSON-RPC nor HTTP+JSON on its card.';
-      throw new AgentCallError(this.name, summary, { reason: 'invalid-response', cause });
-    }
+    const found = await discover({ agent, url, given, get, trustedKeys });
+    return new Connection(agent, found, this.pinned && url ? { url: url.href } : endpoint);
   }
 
   private async headers({ parent }: Scope): Promise<Record<string, string>> {
-    const { headers } = this.options;
+    const { headers } = this.settings;
     const given = typeof headers === 'function' ? await headers({ parent }) : headers;
     const all = { ...traceHeaders(), ...given };
     // The SDK sets these in its own spelling, and `fetch` would join the two values.
@@ -222,17 +214,4 @@ export class Peer {
       data: refusal.data as JsonValue | undefined,
     });
   }
-}
-
-function agentUrl(text: string, name: string | undefined): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
-  throw new TypeError(
-    `The url of ${name ? `agent "${name}"` : 'an agent client'} must start with http:// or https://, ` +
-      'and credentials belong in headers.',
-  );
-}
-
-function asTask(value: SdkTask): Task {
-  return fromSdkEvent({ payload: { $case: 'task', value } }).task as Task;
 }

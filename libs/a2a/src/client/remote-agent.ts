@@ -29,7 +29,8 @@ import type {
   SendOptions,
 } from './options.js';
 import { Peer } from './peer.js';
-import { type AgentReply, statusParts, toReply } from './replies/reply.js';
+import { statusParts } from './replies/layout.js';
+import { type AgentReply, toReply } from './replies/reply.js';
 import { TaskFollower } from './calls/task-follower.js';
 import { inputParts, resultOf } from './replies/typed-call.js';
 

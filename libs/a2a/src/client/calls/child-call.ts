@@ -19,7 +19,7 @@ import {
   requestFor,
   stopSignal,
 } from './outgoing-message.js';
-import { statusParts } from '../replies/reply.js';
+import { answerInHistory, statusParts } from '../replies/layout.js';
 import { untilReached } from '../connection/retries.js';
 import { sameStatus, TaskFollower } from './task-follower.js';
 
@@ -94,7 +94,7 @@ export class ChildCall {
   ): Promise<SentMessage> {
     const { peer } = this.outgoing;
     const scope = { parent: this.parent };
-    await peer.card(scope);
+    const card = await peer.card(scope);
     const taskId = asking?.id ?? this.outgoing.taskId;
     const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
     // Someone else has answered, or a run that crashed did. This answer must not land on the next question.
@@ -104,7 +104,7 @@ export class ChildCall {
 
     let response: TaskEvent;
     try {
-      response = await peer.send(requestFor({ ...this.outgoing, parts }, messageId, current), scope);
+      response = await peer.send(requestFor({ ...this.outgoing, parts }, card, messageId, current), scope);
     } catch (error) {
       // Storing the failure keeps a rerun from sending it again. For an answer, the check above does.
       if (asking || !mayHaveRun(error)) throw error;
@@ -189,5 +189,7 @@ function mayHaveRun(error: unknown): error is AgentCallError {
 
 /** The child's history repeats what the parent sent, and would count against `limits.taskBytes`. */
 function brief<T extends TaskEvent>(event: T): T {
-  return event.task ? { ...event, task: { ...event.task, history: undefined } } : event;
+  if (!event.task) return event;
+  const answer = answerInHistory(event.task);
+  return { ...event, task: { ...event.task, history: answer.length > 0 ? answer : undefined } };
 }

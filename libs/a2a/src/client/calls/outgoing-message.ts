@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { Logger } from '@nestjs/common';
 import { untilAborted } from '../../outbound/until-aborted.js';
+import type { AgentCard } from '../../wire/card.js';
+import { isFormPart } from '../../wire/extensions/structured-input.js';
 import type { JsonObject } from '../../wire/json.js';
 import type { Part, SendRequest, SendResponse, Task } from '../../wire/types.js';
 import { AgentCallError } from '../errors.js';
@@ -22,8 +24,17 @@ export interface OutgoingMessage extends SendOptions {
   detach?: AbortSignal;
 }
 
-export function requestFor(outgoing: OutgoingMessage, messageId: string, asking?: Task): SendRequest {
-  const { parts, skillId, skillVersion } = outgoing;
+export function requestFor(
+  outgoing: OutgoingMessage,
+  card: AgentCard,
+  messageId: string,
+  asking?: Task,
+): SendRequest {
+  const { skillId, skillVersion } = outgoing;
+  // Only `call` names a version. What is given to `send` goes as it is.
+  const inText = skillVersion !== undefined && takesOnlyText(card, skillId);
+  const hasForm = asking?.status.message?.parts.some(isFormPart);
+  const parts = inText && !hasForm ? outgoing.parts.map(asText) : outgoing.parts;
   const message = { messageId, role: 'ROLE_USER', parts } as const;
   if (asking) return { message: { ...message, taskId: asking.id, contextId: asking.contextId } };
   const metadata: JsonObject = {};
@@ -31,6 +42,17 @@ export function requestFor(outgoing: OutgoingMessage, messageId: string, asking?
   if (skillVersion !== undefined) metadata.skillVersion = skillVersion;
   const routed = Object.keys(metadata).length > 0;
   return { message: { ...message, contextId: outgoing.contextId, ...(routed && { metadata }) } };
+}
+
+/** Such an agent fails a task that has a data part, as Mastra does, or passes over the part. */
+function takesOnlyText({ skills, defaultInputModes }: AgentCard, skillId: string | undefined): boolean {
+  const modes = skills.find(({ id }) => id === skillId)?.inputModes ?? defaultInputModes;
+  const takesData = modes.some((mode) => /json|^data$|^(\*|application)\/\*/i.test(mode));
+  return !takesData && modes.some((mode) => /^text(\/|$)/i.test(mode));
+}
+
+function asText(part: Part): Part {
+  return part.data === undefined ? part : { text: JSON.stringify(part.data) };
 }
 
 /** Aborts when nobody waits for what comes of the message any more. */
@@ -60,10 +82,13 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
 
   const scope = { signal: detach ? AbortSignal.any([abandon.signal, detach]) : abandon.signal };
   const work = async (): Promise<SendResponse> => {
-    await peer.card(scope);
+    const card = await peer.card(scope);
     const asking = known ?? (taskId === undefined ? undefined : await peer.getTask(taskId, scope));
     sent = true;
-    return new TaskFollower(peer, scope, onEvent, asking).send(requestFor(outgoing, randomUUID(), asking));
+    // A request that blocks shows no progress, and gives the id to cancel only at its end.
+    const mayBlock = !listener && (!signal || asking !== undefined);
+    const request = requestFor(outgoing, card, randomUUID(), asking);
+    return new TaskFollower(peer, scope, onEvent, asking).send(request, mayBlock);
   };
   return unlessAborted(untilReached(peer.retryMs, stopSignal(outgoing), work), signal, (aborted) => {
     cancelOnceKnown();

@@ -3,14 +3,18 @@ import stringify from 'safe-stable-stringify';
 import { applyArtifactUpdate } from '../../tasks/state/index.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../../wire/types.js';
-import { AgentCallError, detailsOf, isPassing } from '../errors.js';
+import { AgentCallError, detailsOf, isPassing, withRemedy } from '../errors.js';
 import type { Peer, Scope } from '../peer.js';
+import { seemsSilent } from '../replies/layout.js';
 
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 2000;
 const LEAST_ATTEMPTS = 3;
 /** A stream's first event may repeat the message, and the SDK refuses an event above 4 MiB. */
 const STREAMED_REQUEST_CHARS = 2 ** 20;
+/** MethodNotFound and UnsupportedOperation. */
+const NO_STREAMS = [-32601, -32004];
+const TRY_NO_STREAMS = 'If its streams do not work, give the client streaming: false.';
 
 export type Listener = (event: TaskEvent) => void;
 
@@ -19,12 +23,18 @@ export function sameStatus(a: TaskStatus, b: TaskStatus): boolean {
   return a.state === b.state && a.timestamp === b.timestamp && a.message?.messageId === b.message?.messageId;
 }
 
+/** Python's 0.3 SDK takes the message off a status as the answer arrives, and leaves the rest until the agent acts. */
+function stillShows(now: TaskStatus, asked: TaskStatus): boolean {
+  return sameStatus({ ...now, message: now.message ?? asked.message }, asked);
+}
+
 /** Follows another agent's task from one message of ours until it ends or asks. */
 export class TaskFollower {
   private task: Task | undefined;
   private message: Message | undefined;
   /** Some agents go on showing a question for a moment after they have taken its answer. */
   private answered: TaskStatus | undefined;
+  private spokeWhileWorking = false;
 
   /** `asking` is the task whose question the message answers. */
   constructor(
@@ -38,10 +48,10 @@ export class TaskFollower {
   }
 
   /** Sends the message, on a stream where the agent has them. */
-  async send(request: SendRequest): Promise<SendResponse> {
+  async send(request: SendRequest, mayBlock: boolean): Promise<SendResponse> {
     const { peer, scope } = this;
-    const { streaming } = (await peer.card(scope)).capabilities;
-    if (!streaming || JSON.stringify(request).length > STREAMED_REQUEST_CHARS) {
+    if (!(await peer.hasStreams(scope))) return this.resume(await peer.send(request, scope, mayBlock));
+    if (JSON.stringify(request).length > STREAMED_REQUEST_CHARS) {
       return this.resume(await peer.send(request, scope));
     }
 
@@ -54,11 +64,15 @@ export class TaskFollower {
         if (event.statusUpdate && this.outcome()) break;
       }
     } catch (error) {
-      if (!accepted || !this.task || !(error instanceof AgentCallError)) throw error;
-      return this.follow(this.task.id);
+      if (!(error instanceof AgentCallError)) throw error;
+      if (accepted && this.task) return this.follow(this.task.id);
+      if (NO_STREAMS.includes(error.code ?? 0) || [404, 405, 501].includes(error.httpStatus ?? 0)) {
+        return this.resume(await peer.send(request, scope, mayBlock));
+      }
+      throw error.reason === 'invalid-response' ? withRemedy(error, TRY_NO_STREAMS) : error;
     }
     if (!accepted) {
-      const summary = 'closed its stream before the first event.';
+      const summary = `closed its stream before the first event. ${TRY_NO_STREAMS}`;
       throw new AgentCallError(peer.name, summary, { reason: 'disconnected' });
     }
     return this.finish();
@@ -71,7 +85,13 @@ export class TaskFollower {
   }
 
   private async finish(): Promise<SendResponse> {
-    return this.outcome() ?? this.follow((this.task as Task).id);
+    const outcome = this.outcome();
+    if (!outcome) return this.follow((this.task as Task).id);
+    const { task } = outcome;
+    if (!task || !this.spokeWhileWorking || !seemsSilent(task)) return outcome;
+    // The answer may have been sent on the way. The stored history has it as it would without a stream.
+    const stored = await this.peer.getTask(task.id, this.scope).catch(() => task);
+    return { task: { ...task, history: stored.history } };
   }
 
   /**
@@ -93,7 +113,8 @@ export class TaskFollower {
       try {
         const task = await peer.getTask(id, scope);
         outage = undefined;
-        if (Date.now() - started > peer.timeoutMs) this.answered = undefined;
+        const asksAgain = this.answered && sameStatus(task.status, this.answered);
+        if (asksAgain && Date.now() - started > peer.timeoutMs) this.answered = undefined;
         if (this.isNews(task)) this.take({ task });
         else this.task = task;
         const outcome = this.outcome();
@@ -112,7 +133,7 @@ export class TaskFollower {
     const { peer, scope } = this;
     let progressed = false;
     try {
-      if (!(await peer.card(scope)).capabilities.streaming) return false;
+      if (!(await peer.hasStreams(scope))) return false;
       for await (const event of peer.subscribe(id, scope)) {
         // The stored task follows, and unlike a stream's snapshot it is whole.
         if (event.task && !isActive(event.task.status.state)) break;
@@ -137,7 +158,7 @@ export class TaskFollower {
     this.message = message;
     if (task) {
       this.task = task;
-      if (this.answered && sameStatus(task.status, this.answered)) return;
+      if (this.answered && stillShows(task.status, this.answered)) return;
       this.answered = undefined;
     }
     const update = statusUpdate ?? artifactUpdate;
@@ -146,6 +167,7 @@ export class TaskFollower {
       this.task ??= { id, contextId, status: { state: 'TASK_STATE_WORKING' } };
       if (artifactUpdate) applyArtifactUpdate((this.task.artifacts ??= []), artifactUpdate);
       if (statusUpdate) {
+        this.spokeWhileWorking ||= this.task.status.message !== undefined;
         this.task.status = statusUpdate.status;
         this.answered = undefined;
       }

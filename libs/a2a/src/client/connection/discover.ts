@@ -1,26 +1,37 @@
-import { AgentCard as SdkAgentCard } from '@a2a-js/sdk';
-import { isLegacyAgentCard, parseLegacyAgentCard } from '@a2a-js/sdk/compat/v0_3/client';
 import { verifyCardSignature } from '../../signing/card-signature.js';
 import type { TrustedKeys } from '../../signing/trusted-keys.js';
-import type { AgentCard } from '../../wire/card.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import { AgentCallError } from '../errors.js';
 import { displayUrl } from './peer-fetch.js';
+import { type ReadCard, readCard } from './read-card.js';
 
 const CARD_PATH = '/.well-known/agent-card.json';
 const OLD_CARD_PATH = '/.well-known/agent.json';
 
 interface Search {
   agent: string;
-  url: URL;
+  /** The agent's URL, or its card's. */
+  url: URL | undefined;
+  /** The card, or its exact URL, where there is no need to look for it. */
+  given: JsonObject | URL | undefined;
   get: (url: URL) => Promise<Response>;
   trustedKeys: TrustedKeys | undefined;
 }
 
-/** Finds the card of the agent at a URL, checks its signature, and gives it as 1.0 JSON. */
-export async function discover(search: Search): Promise<Found> {
-  const { agent, trustedKeys } = search;
-  const found = await findCard(search);
+export interface FoundCard extends ReadCard {
+  raw: JsonObject;
+  /** Where it was fetched from. */
+  from?: URL;
+}
+
+/** Finds an agent's card, checks its signature, and gives it as 1.0 JSON. */
+export async function discover(search: Search): Promise<FoundCard> {
+  const { agent, url, given, trustedKeys } = search;
+  let found: FoundCard;
+  if (given instanceof URL) found = await fetchCard(search, given);
+  else if (url && !given) found = await findCard(search, url);
+  else found = { raw: given ?? {}, ...readCard(given ?? { name: agent }, url) };
+
   if (trustedKeys) {
     try {
       await verifyCardSignature(found.raw, trustedKeys);
@@ -32,55 +43,49 @@ export async function discover(search: Search): Promise<Found> {
   return found;
 }
 
-interface Found {
-  raw: JsonObject;
-  card: AgentCard;
-}
-
-async function findCard(search: Search): Promise<Found> {
-  const { url } = search;
-  if (url.pathname.endsWith('.json')) return readCard(search, url.pathname);
+async function findCard(search: Search, url: URL): Promise<FoundCard> {
+  if (url.pathname.endsWith('.json')) return fetchCard(search, url);
+  const at = (pathname: string): Promise<FoundCard> =>
+    fetchCard(search, Object.assign(new URL(url), { pathname }));
+  const tryAt = (pathname: string): Promise<FoundCard | undefined> => at(pathname).catch(() => undefined);
   const base = url.pathname.replace(/\/$/, '');
   try {
-    return await readCard(search, base + CARD_PATH);
+    return await at(base + CARD_PATH);
   } catch (error) {
-    if (!(error instanceof AgentCallError) || error.httpStatus !== 404) throw error;
-    const old = await readCard(search, base + OLD_CARD_PATH).catch(() => undefined);
-    if (old) return old;
+    if (!isMiss(error)) throw error;
+    const near = (await tryAt(base + OLD_CARD_PATH)) ?? (await tryAt(url.pathname));
+    if (near) return near;
     // The origin's card may be another agent's, so it counts only if it names this endpoint.
-    const root = base ? await readCard(search, CARD_PATH).catch(() => undefined) : undefined;
+    const root = base ? await tryAt(CARD_PATH) : undefined;
     const endpoints = root?.card.supportedInterfaces.map((entry) => entry.url.replace(/\/$/, ''));
     if (root && endpoints?.includes(url.origin + base)) return root;
     throw error;
   }
 }
 
-async function readCard({ agent, url, get }: Search, path: string): Promise<Found> {
-  const cardUrl = Object.assign(new URL(url), { pathname: path });
-  const response = await get(cardUrl);
-  try {
-    const raw = await response.json();
-    if (!isJsonObject(raw)) throw new Error('it is not a JSON object');
-    return { raw, card: asCard(raw) };
-  } catch (cause) {
-    const summary = `has no agent card at ${displayUrl(cardUrl)}: ${(cause as Error).message}.`;
-    throw new AgentCallError(agent, summary, { reason: 'invalid-response', cause });
-  }
+/** For a path that they do not know, gateways also answer 400, 403 or 405, or with a page. */
+function isMiss(error: unknown): boolean {
+  if (!(error instanceof AgentCallError)) return false;
+  return error.reason === 'invalid-response' || [400, 403, 404, 405].includes(error.httpStatus ?? 0);
 }
 
-function asCard(raw: JsonObject): AgentCard {
-  const typed = isLegacyAgentCard(raw) ? parseLegacyAgentCard(raw) : SdkAgentCard.fromJSON(raw);
-  if (!typed.supportedInterfaces.some(({ url }) => URL.canParse(url))) {
-    throw new Error('it names no endpoint by an absolute URL');
+async function fetchCard({ agent, get }: Search, from: URL): Promise<FoundCard> {
+  const response = await get(from);
+  try {
+    if (response.headers.get('content-type')?.startsWith('text/event-stream')) {
+      await response.body?.cancel();
+      throw new Error('it is an event stream');
+    }
+    const raw = await response.json();
+    if (!isJsonObject(raw)) throw new Error('it is not a JSON object');
+    const read = readCard(raw, from);
+    const hasEndpoint = read.card.supportedInterfaces.some(({ url }) => URL.canParse(url));
+    if (!hasEndpoint && !Array.isArray(raw.skills) && !raw.capabilities) {
+      throw new Error('it names no endpoint, skills or capabilities');
+    }
+    return { raw, from, ...read };
+  } catch (cause) {
+    const summary = `has no agent card at ${displayUrl(from)}: ${(cause as Error).message}.`;
+    throw new AgentCallError(agent, summary, { reason: 'invalid-response', cause });
   }
-  // Protobuf's JSON leaves out what is empty.
-  const card = SdkAgentCard.toJSON(typed) as AgentCard;
-  card.description ??= '';
-  card.capabilities ??= {};
-  card.defaultInputModes ??= [];
-  card.defaultOutputModes ??= [];
-  card.skills ??= [];
-  for (const skill of card.skills) skill.tags ??= [];
-  for (const entry of card.supportedInterfaces) entry.url ??= '';
-  return card;
 }

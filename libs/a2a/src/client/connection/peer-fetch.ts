@@ -1,7 +1,18 @@
+import { type Dispatcher, getGlobalDispatcher } from 'undici';
 import { isJsonObject } from '../../wire/json.js';
 import { AgentCallError, excerpt, type FailureDetails } from '../errors.js';
 
+export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const MAX_REDIRECTS = 5;
+
+/** `fetch` gives up by itself after this long with no headers, or with no more of the body. */
+const FETCH_LIMIT_MS = 300_000;
+
+/** Lifts that limit, and still goes through any proxy that the app has set for `fetch`. */
+const UNLIMITED: Pick<Dispatcher, 'dispatch'> = {
+  dispatch: (options, handler) =>
+    getGlobalDispatcher().dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
+};
 
 /** What `fetch` reports when no byte of the request has left. */
 const NOT_CONNECTED = new Set([
@@ -22,6 +33,7 @@ const NOT_CONNECTED = new Set([
  * but not fall silent for that long.
  */
 export function peerFetch(agent: string, timeoutMs: number): typeof fetch {
+  const unlimited = (timeoutMs >= FETCH_LIMIT_MS ? { dispatcher: UNLIMITED } : {}) as RequestInit;
   return async (input, init = {}) => {
     const url = new URL(input instanceof Request ? input.url : input);
     const where = displayUrl(url);
@@ -40,7 +52,7 @@ export function peerFetch(agent: string, timeoutMs: number): typeof fetch {
     let response: Response;
     let body: string;
     try {
-      response = await fetchWithinOrigin(url, { ...init, signal });
+      response = await fetchWithinOrigin(url, { ...init, ...unlimited, signal });
       if (response.ok && response.body && mediaTypeOf(response) === 'text/event-stream') {
         return new Response(watched(response.body, timer, explain), response);
       }
@@ -56,8 +68,15 @@ export function peerFetch(agent: string, timeoutMs: number): typeof fetch {
       const summary = `answered with ${what} at ${where}, not with A2A JSON. Check the URL and any proxy before it.`;
       throw new AgentCallError(agent, summary, { reason: 'invalid-response' });
     }
-    return new Response(body, response);
+    const wantsStream = new Headers(init.headers).get('accept') === 'text/event-stream';
+    return wantsStream ? asEventStream(body) : new Response(body, response);
   };
+}
+
+/** Some agents answer a request for a stream with their one result as JSON, or with events under another type. */
+function asEventStream(body: string): Response {
+  const events = /^\s*\{/.test(body) ? `data: ${body.replace(/[\r\n]/g, ' ')}\n\n` : body;
+  return new Response(events, { headers: { 'content-type': 'text/event-stream' } });
 }
 
 /** Without the query and the user, which may hold secrets. */

@@ -1,12 +1,13 @@
 import type { IncomingFile } from '../../content/incoming-file.js';
-import { firstDataPart, kindOf, partsToFiles, partsToText } from '../../content/parts.js';
+import { firstDataPart, kindOf, partsToFiles, textOf } from '../../content/parts.js';
 import type { OutboundOptions } from '../../outbound/outbound.js';
 import { isFormPart, readInputRequest, readProblems } from '../../wire/extensions/structured-input.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import { isWaiting } from '../../wire/states.js';
-import type { Part, SendResponse, Task, TaskState } from '../../wire/types.js';
+import type { SendResponse, Task, TaskState } from '../../wire/types.js';
 import type { AnswerOptions } from '../options.js';
+import { answerInHistory, isThought, placesOf, statusParts } from './layout.js';
 
 /** What an agent wants to know before it goes on. */
 export interface AgentQuestion {
@@ -38,27 +39,6 @@ export interface AgentReply {
   question: AgentQuestion | undefined;
 }
 
-/** The places where agents put a result, the likeliest first. */
-export interface Places {
-  response: Part[];
-  /** The other artifacts, last first, and then the status message. */
-  others: Part[][];
-}
-
-export function placesOf({ task, message }: SendResponse): Places {
-  if (!task) return { response: message.parts, others: [] };
-  const artifacts = task.artifacts ?? [];
-  const response =
-    artifacts.find(({ artifactId }) => artifactId === 'response') ??
-    artifacts.findLast(({ name }) => name === 'response');
-  const others = artifacts.filter((artifact) => artifact !== response).map(({ parts }) => parts);
-  return { response: response?.parts ?? [], others: [...others.reverse(), statusParts(task)] };
-}
-
-export function statusParts(task: Task): Part[] {
-  return task.status.message?.parts ?? [];
-}
-
 export function toReply(
   outcome: SendResponse,
   outbound: OutboundOptions,
@@ -68,18 +48,20 @@ export function toReply(
   const state = task?.status.state ?? 'TASK_STATE_COMPLETED';
   const status = task ? statusParts(task) : [];
   const { response, others } = placesOf(outcome);
+  const said = status.filter((part) => !isFormPart(part) && !isThought(part));
   const places =
-    state === 'TASK_STATE_COMPLETED' ? [response, ...others] : [status.filter((part) => !isFormPart(part))];
+    state === 'TASK_STATE_COMPLETED' ? [response, ...others] : [{ parts: said, text: textOf(said) }];
 
-  const text = places.map((parts) => partsToText(parts)).find(Boolean) ?? '';
-  const withData = places.find((parts) => parts.some(({ data }) => data !== undefined));
+  const text = places.find((place) => place.text)?.text ?? '';
+  const withData = places.find(({ parts }) => parts.some(({ data }) => data !== undefined));
+  const earlier = task ? answerInHistory(task).flatMap(({ parts }) => parts) : [];
   const output = message?.parts ?? task?.artifacts?.flatMap(({ parts }) => parts) ?? [];
-  const withFiles = [output, status].find((parts) => parts.some((part) => kindOf(part) === 'file'));
+  const withFiles = [output, status, earlier].find((parts) => parts.some((part) => kindOf(part) === 'file'));
   const form = readInputRequest(status);
   return {
     state,
     text,
-    data: withData && firstDataPart(withData),
+    data: withData && firstDataPart(withData.parts),
     files: withFiles ? partsToFiles(withFiles, outbound) : [],
     contextId: (task ?? message).contextId,
     task,

@@ -1,15 +1,18 @@
 import stringify from 'safe-stable-stringify';
 import type { Content } from '../../content/content.js';
+import { findData } from '../../content/find-data.js';
 import { inlineParts } from '../../content/to-parts.js';
 import { callerContractFor, type Checked, type Contract } from '../../contracts/index.js';
 import type { JsonValue } from '../../wire/json.js';
+import { DEFAULT_LIMITS } from '../../wire/limits.js';
 import { problemsInWords } from '../../wire/problem.js';
 import { stateInWords } from '../../wire/states.js';
 import type { Part, SendResponse } from '../../wire/types.js';
 import type { SkillContract } from '../define-skill.js';
 import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from '../errors.js';
 import type { AnswerOptions, CallOptions } from '../options.js';
-import { type AgentReply, placesOf } from './reply.js';
+import { placesOf } from './layout.js';
+import type { AgentReply } from './reply.js';
 
 /** The parts that carry a call's input, once it has passed the skill's contract. */
 export async function inputParts(
@@ -55,7 +58,7 @@ export async function resultOf(
   }
   if (!skill.output) return reply;
 
-  const checked = await findData(callerContractFor(skill.output), outcome);
+  const checked = await findResult(callerContractFor(skill.output), outcome, text);
   if (checked.ok) return checked.value;
   const summary = `broke the contract of ${nameOf(skill)}: ${problemsInWords(checked.problems)}.`;
   throw new AgentCallError(agent, summary, {
@@ -69,14 +72,18 @@ function nameOf({ id, version }: SkillContract): string {
   return `${id} v${version}`;
 }
 
-/** Data in `response` is the result, right or wrong. Elsewhere, the contract tells it from side products. */
-async function findData(contract: Contract, outcome: SendResponse): Promise<Checked<unknown>> {
+/**
+ * Data in `response` is the result, right or wrong. Elsewhere, the contract tells it from side products. An agent that
+ * is a model alone has only its `text` to put JSON in.
+ */
+async function findResult(contract: Contract, outcome: SendResponse, text: string): Promise<Checked<unknown>> {
   const { response, others } = placesOf(outcome);
   const isList = contract.inputSchema.type === 'array';
-  const inResponse = candidates(response, isList);
-  const found = inResponse.length > 0 ? inResponse : others.flatMap((parts) => candidates(parts, isList));
+  const inResponse = candidates(response.parts, isList);
+  const found = inResponse.length > 0 ? inResponse : others.flatMap(({ parts }) => candidates(parts, isList));
   // A stream of no values leaves nothing at all.
-  if (isList && [response, ...others].flat().length === 0) found.push([]);
+  const isEmpty = [response, ...others].every(({ parts }) => parts.length === 0);
+  if (isList && isEmpty && !outcome.task?.artifacts?.some(({ parts }) => parts.length > 0)) found.push([]);
 
   const distinct =
     found.length > 1 ? [...new Map(found.map((data) => [stringify(data), data])).values()] : found;
@@ -87,7 +94,14 @@ async function findData(contract: Contract, outcome: SendResponse): Promise<Chec
       `the result has ${fitting.length} data parts that fit, where one is expected; a list schema takes them all`,
     );
   }
-  return fitting[0] ?? verdicts[0] ?? problem('the result has no data part');
+  const best = fitting[0] ?? verdicts[0];
+  if (best && (best.ok || inResponse.length > 0)) return best;
+
+  const inText = findData([{ text }], DEFAULT_LIMITS);
+  if (!inText) return best ?? problem('the result has no data part, and no JSON as text');
+  return inText.problem === undefined
+    ? contract.parse(inText.value)
+    : problem('the result has no data part, and several pieces of JSON in its text');
 }
 
 /** A skill that streams a list sends each item as a part. */

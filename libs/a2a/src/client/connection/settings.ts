@@ -1,0 +1,76 @@
+import { type KnownOptions, warnOfUnknown } from '../../settings/known-options.js';
+import { isJsonObject, type JsonObject } from '../../wire/json.js';
+import type { AgentClientOptions } from '../options.js';
+import { bindingNamed } from './endpoint.js';
+import { displayUrl, MAX_TIMEOUT_MS } from './peer-fetch.js';
+
+export const DEFAULT_TIMEOUT_MS = 30_000;
+
+const KNOWN: KnownOptions<AgentClientOptions> = {
+  url: true,
+  card: true,
+  endpoint: true,
+  streaming: true,
+  name: true,
+  headers: true,
+  timeoutMs: true,
+  retryMs: true,
+  trustedKeys: true,
+  outbound: true,
+};
+
+/** A client's options, checked and with their defaults. */
+export interface Settings extends Omit<AgentClientOptions, 'card'> {
+  name: string;
+  card: JsonObject | URL | undefined;
+  timeoutMs: number;
+  retryMs: number;
+}
+
+export function readSettings(options: AgentClientOptions): Settings {
+  const { url, endpoint, timeoutMs = DEFAULT_TIMEOUT_MS, retryMs = 0 } = options;
+  const owner = ownerOf(options.name);
+  warnOfUnknown(options, KNOWN, owner);
+  warnOfUnknown(endpoint, { url: true, protocolVersion: true, binding: true }, `the endpoint of ${owner}`);
+  warnOfUnknown(options.outbound, { allow: true, lookup: true }, `the outbound of ${owner}`);
+
+  const card = readCardOption(options);
+  const endpointUrl = endpoint && httpUrl(endpoint.url, options.name, 'endpoint.url');
+  if (endpoint && !bindingNamed(endpoint.binding)) {
+    throw new TypeError(`The endpoint.binding of ${owner} must be 'JSONRPC' or 'HTTP+JSON'.`);
+  }
+  const needsUrl = url !== undefined || !(card ?? endpoint);
+  const agentUrl = needsUrl && typeof url !== 'function' ? httpUrl(url, options.name) : undefined;
+  const address = agentUrl ?? (card instanceof URL ? card : endpointUrl);
+  const cardName = isJsonObject(card) && typeof card.name === 'string' ? card.name : undefined;
+  const name = options.name ?? (address ? displayUrl(address) : cardName);
+  if (!name) {
+    const lack = typeof url === 'function' ? 'url is a function' : 'card has no name';
+    throw new TypeError(`An agent client whose ${lack} needs a name.`);
+  }
+  if (!(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS)) {
+    throw new TypeError(`The timeoutMs of agent "${name}" must be from 1 to ${MAX_TIMEOUT_MS}.`);
+  }
+  const { headers, streaming, trustedKeys, outbound } = options;
+  return { name, url, card, endpoint, streaming, headers, timeoutMs, retryMs, trustedKeys, outbound };
+}
+
+function readCardOption({ card, name }: AgentClientOptions): Settings['card'] {
+  if (card === undefined) return undefined;
+  if (typeof card === 'string' || card instanceof URL) return httpUrl(String(card), name, 'card');
+  const json: unknown = JSON.parse(JSON.stringify(card));
+  if (isJsonObject(json)) return json;
+  throw new TypeError(`The card of ${ownerOf(name)} must be an agent card, or its URL.`);
+}
+
+export function httpUrl(text: string | undefined, name: string | undefined, option = 'url'): URL {
+  const url = text !== undefined && URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+  throw new TypeError(
+    `The ${option} of ${ownerOf(name)} must start with http:// or https://, and credentials belong in headers.`,
+  );
+}
+
+function ownerOf(name: string | undefined): string {
+  return name ? `agent "${name}"` : 'an agent client';
+}
