@@ -10,7 +10,9 @@ const trip = (...required: string[]) => ({
   properties: { to: { $ref: '#/$defs/port' }, from: { $ref: '#/$defs/port' } },
   required,
 });
-const document = JSON.stringify({ $defs: { port: { type: 'string' }, old: trip('to'), new: trip('to', 'from') } });
+const document = JSON.stringify({
+  $defs: { port: { type: 'string' }, old: trip('to'), new: trip('to', 'from') },
+});
 const digest = `sha384-${createHash('sha384').update(document).digest('base64')}`;
 
 let server: LoopbackServer;
@@ -19,14 +21,20 @@ beforeAll(async () => {
     const { pathname, searchParams } = new URL(url, server.url);
     if (pathname === '/schemas') return void response.end(document);
     const mediaType = 'application/vnd.ferry.trip+json';
-    const link = { url: `${server.url}/schemas#/$defs/${searchParams.get('name')}`, digest: searchParams.get('digest') };
+    const link = {
+      url: `${server.url}/schemas#/$defs/${searchParams.get('name')}`,
+      digest: searchParams.get('digest'),
+    };
     const extensions = [{ uri: MEDIA_TYPE_SCHEMAS, params: { schemas: [{ mediaType, ...link }] } }];
-    response.end(JSON.stringify({ capabilities: { extensions }, skills: [{ id: 'trip', inputModes: [mediaType] }] }));
+    response.end(
+      JSON.stringify({ capabilities: { extensions }, skills: [{ id: 'trip', inputModes: [mediaType] }] }),
+    );
   });
 });
 afterAll(() => server.close());
 
-const cardUrl = (query: Record<string, string>): string => `${server.url}/card.json?${new URLSearchParams(query)}`;
+const cardUrl = (query: Record<string, string>): string =>
+  `${server.url}/card.json?${new URLSearchParams(query)}`;
 const read = (query: Record<string, string>) => readCard(cardUrl(query), {});
 
 it('generate gives a type for a schema that the card gives by URL', async () => {

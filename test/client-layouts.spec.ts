@@ -59,7 +59,10 @@ describe("another agent's answer", () => {
     ['after a tool call', stored(['Let me look.', toolCall], [toolResult], ['Ferry at nine.'], [thought])],
     ['with an artifact for each chunk', stored(['Fer'], ['ry at'], [' nine.'])],
     ['after a draft', stored(['Ferry at ten.'], ['Ferry at nine.'])],
-    ['in the last status', legacyTask('completed', {}, { message: legacyMessage('agent', 'Ferry at nine.') })],
+    [
+      'in the last status',
+      legacyTask('completed', {}, { message: legacyMessage('agent', 'Ferry at nine.') }),
+    ],
     ['as a message with a thought', legacyMessage('agent', thought, 'Ferry at nine.')],
     [
       'in the history alone',
@@ -93,7 +96,11 @@ describe("another agent's answer", () => {
       ({ method }) =>
         method === 'tasks/get'
           ? legacyTask('completed', { history: [asked, said] })
-          : [legacyTask('submitted'), update({ state: 'working', message: said }), update({ state: 'completed' })],
+          : [
+              legacyTask('submitted'),
+              update({ state: 'working', message: said }),
+              update({ state: 'completed' }),
+            ],
       { capabilities: { streaming: true } },
     );
     await expect(client.send('When?')).resolves.toMatchObject({ text: 'Ferry at nine.' });
@@ -141,7 +148,9 @@ describe("this library's answer", () => {
     expect(question).toMatchObject({ fromPerson: true, schema: { type: 'number' } });
     await expect(question?.answer(9, { fromPerson: true })).resolves.toMatchObject({ data: [9] });
     const { task } = await client.send('Go');
-    await expect(client.cancel(task!.id)).resolves.toMatchObject({ status: { state: 'TASK_STATE_CANCELED' } });
+    await expect(client.cancel(task!.id)).resolves.toMatchObject({
+      status: { state: 'TASK_STATE_CANCELED' },
+    });
   });
 });
 
@@ -165,7 +174,9 @@ describe('a typed call', () => {
 
   it('takes thoughts alone for no list, rather than an empty one', async () => {
     const all = defineSkill({ id: 'next', output: z.array(Departure) });
-    await expect(agent(() => stored([thought])).call(all)).rejects.toMatchObject({ reason: 'invalid-output' });
+    await expect(agent(() => stored([thought])).call(all)).rejects.toMatchObject({
+      reason: 'invalid-output',
+    });
   });
 
   it.each([

@@ -56,9 +56,15 @@ describe('a card needs only what the call does', () => {
     ['a relative URL', { url: '/' }],
     ['nulls', { skills: null, capabilities: null, provider: null, security: null, preferredTransport: null }],
     ['lists that are none', { capabilities: ['streaming'], defaultInputModes: 'text', skills: [null, {}] }],
-    ['odd security', { securitySchemes: { a: { type: 'magic' }, b: { type: 'oauth2' } }, security: [{ a: 1 }] }],
+    [
+      'odd security',
+      { securitySchemes: { a: { type: 'magic' }, b: { type: 'oauth2' } }, security: [{ a: 1 }] },
+    ],
     ['the transport JSON-RPC', { preferredTransport: 'json-rpc' }],
-    ['gRPC first', (url) => ({ url: 'ferry:443', preferredTransport: 'GRPC', additionalInterfaces: [{ url }] })],
+    [
+      'gRPC first',
+      (url) => ({ url: 'ferry:443', preferredTransport: 'GRPC', additionalInterfaces: [{ url }] }),
+    ],
   ])('%s', async (_, card) => {
     const peer = await start(card);
     await expect(ask({ url: peer.url })).resolves.toBe('At nine.');
@@ -86,7 +92,9 @@ describe('a card needs only what the call does', () => {
 
   it('that names an internal port, which the error says how to replace', async () => {
     const peer = await start({ url: await closedPort() });
-    await expect(ask({ url: peer.url })).rejects.toThrow(/cannot be reached.*from its card.*client's endpoint/);
+    await expect(ask({ url: peer.url })).rejects.toThrow(
+      /cannot be reached.*from its card.*client's endpoint/,
+    );
     await expect(ask({ url: peer.url, endpoint: { url: peer.url } })).resolves.toBe('At nine.');
   });
 
@@ -166,7 +174,9 @@ describe('a card that promises streams', () => {
     ['no body', (_, response) => response.end()],
     ['lines of JSON', (_, response) => response.end('{"a":1}\n{"a":2}\n')],
   ])('and sends %s gets the remedy, and no second message', async (_, stream) => {
-    const peer = await start(streams, (rpc, ...rest) => (rpc.method === 'message/send' ? done : stream(rpc, ...rest)));
+    const peer = await start(streams, (rpc, ...rest) =>
+      rpc.method === 'message/send' ? done : stream(rpc, ...rest),
+    );
     await expect(ask({ url: peer.url })).rejects.toThrow(/streaming: false/);
     await expect(ask({ url: peer.url, streaming: false })).resolves.toBe('At nine.');
     expect(methods(peer)).toEqual(['message/stream', 'message/send']);
@@ -176,7 +186,9 @@ describe('a card that promises streams', () => {
 describe('a 0.3 agent with no streams, as Python runs it', () => {
   it('gives the error of an executor that raises', async () => {
     const peer = await start({}, ({ params }) =>
-      params.configuration?.blocking ? { error: { code: -32603, message: 'No timetable' } } : legacyTask('working'),
+      params.configuration?.blocking
+        ? { error: { code: -32603, message: 'No timetable' } }
+        : legacyTask('working'),
     );
     await expect(ask({ url: peer.url })).rejects.toMatchObject({ code: -32603, text: 'No timetable' });
   });
@@ -196,7 +208,11 @@ describe('a 0.3 agent with no streams, as Python runs it', () => {
   it('is not taken to ask again while it shows its old status without the message', async () => {
     const timestamp = '2026-01-01T09:00:00Z';
     const stale = legacyTask('input-required', {}, { timestamp });
-    const question = legacyTask('input-required', {}, { timestamp, message: legacyMessage('agent', 'Where to?') });
+    const question = legacyTask(
+      'input-required',
+      {},
+      { timestamp, message: legacyMessage('agent', 'Where to?') },
+    );
     const replies = [question, stale, stale, done];
     const peer = await start({}, () => replies.shift());
     const first = await connectAgent({ url: peer.url }).send('When?');
@@ -207,12 +223,15 @@ describe('a 0.3 agent with no streams, as Python runs it', () => {
 it.each([
   ['0.3', 'x-a2a-extensions'],
   ['1.0', 'a2a-extensions'],
-])("in %s, structured input is activated beside the app's own extensions", async (protocolVersion, header) => {
-  const extensions = [{ uri: STRUCTURED_INPUT, required: true }, { uri: 'urn:unknown' }];
-  const peer = await start({ protocolVersion, capabilities: { extensions } }, () => ({
-    error: { code: -32001, message: 'Not found' },
-  }));
-  const client = connectAgent({ url: peer.url, headers: { 'a2a-extensions': 'urn:mine' } });
-  await expect(client.getTask('t-1')).rejects.toMatchObject({ code: -32001 });
-  expect(peer.requests.at(-1)?.headers[header]).toBe(`urn:mine,${STRUCTURED_INPUT}`);
-});
+])(
+  "in %s, structured input is activated beside the app's own extensions",
+  async (protocolVersion, header) => {
+    const extensions = [{ uri: STRUCTURED_INPUT, required: true }, { uri: 'urn:unknown' }];
+    const peer = await start({ protocolVersion, capabilities: { extensions } }, () => ({
+      error: { code: -32001, message: 'Not found' },
+    }));
+    const client = connectAgent({ url: peer.url, headers: { 'a2a-extensions': 'urn:mine' } });
+    await expect(client.getTask('t-1')).rejects.toMatchObject({ code: -32001 });
+    expect(peer.requests.at(-1)?.headers[header]).toBe(`urn:mine,${STRUCTURED_INPUT}`);
+  },
+);

@@ -32,7 +32,9 @@ export function legacyMessage(role: 'agent' | 'user', ...parts: (string | object
 
 export function legacyParts(parts: (string | object)[]): object[] {
   return parts.map((part) =>
-    typeof part === 'string' ? { kind: 'text', text: part } : { kind: 'text' in part ? 'text' : 'data', ...part },
+    typeof part === 'string'
+      ? { kind: 'text', text: part }
+      : { kind: 'text' in part ? 'text' : 'data', ...part },
   );
 }
 
@@ -49,14 +51,17 @@ export async function scriptedPeer(
   const calls: any[] = [];
   const json = { 'content-type': 'application/json' };
   const server = await loopbackServer((request, response) => {
-    if (request.url === cardPath) return void response.writeHead(200, json).end(JSON.stringify(cardFor(server.url)));
+    if (request.url === cardPath)
+      return void response.writeHead(200, json).end(JSON.stringify(cardFor(server.url)));
     if (request.url?.includes('.well-known')) return void response.writeHead(404).end();
     void text(request).then(async (body) => {
       const rpc = body ? JSON.parse(body) : {};
       calls.push(rpc);
       const result: any = await script(rpc, response, request);
       const write = (each: any): string =>
-        JSON.stringify(rpc.jsonrpc ? { jsonrpc: '2.0', id: rpc.id, ...(each.error ? each : { result: each }) } : each);
+        JSON.stringify(
+          rpc.jsonrpc ? { jsonrpc: '2.0', id: rpc.id, ...(each.error ? each : { result: each }) } : each,
+        );
       if (Array.isArray(result)) {
         response.writeHead(200, { 'content-type': 'text/event-stream' });
         response.end(result.map((each) => `data: ${write(each)}\n\n`).join(''));

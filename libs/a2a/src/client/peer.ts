@@ -111,7 +111,9 @@ export class Peer {
   }
 
   cancel(id: string, scope: Scope): Promise<Task> {
-    return this.perform({ method: 'CancelTask' }, scope, (transport, options) => transport.cancel(id, options));
+    return this.perform({ method: 'CancelTask' }, scope, (transport, options) =>
+      transport.cancel(id, options),
+    );
   }
 
   private async *events(
@@ -173,7 +175,8 @@ export class Peer {
   /** The addresses in the options, which unlike those on a fetched card are the app's own choice. */
   private async addresses(): Promise<URL[]> {
     const { card, endpoint } = this.settings;
-    const onCard = card instanceof URL ? [{ url: card.href }] : card && readCard(card).card.supportedInterfaces;
+    const onCard =
+      card instanceof URL ? [{ url: card.href }] : card && readCard(card).card.supportedInterfaces;
     const all = [(await this.url())?.href, endpoint?.url, ...(onCard ?? []).map(({ url }) => url)];
     return all.flatMap((url) => (url?.startsWith('http') && URL.canParse(url) ? new URL(url) : []));
   }

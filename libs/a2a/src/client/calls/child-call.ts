@@ -7,7 +7,6 @@ import {
 } from '../../tasks/format/index.js';
 import { ChildBusy, internalsOf, markOf, type RunInternals } from '../../tasks/run/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
-import { answerPart, readAnswers, readInputRequest } from '../../wire/extensions/structured-input.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
 import { childAccess } from './child-access.js';
@@ -19,8 +18,9 @@ import {
   requestFor,
   stopSignal,
 } from './outgoing-message.js';
-import { answerInHistory, statusParts } from '../replies/layout.js';
+import { answerInHistory } from '../replies/layout.js';
 import { untilReached } from '../connection/retries.js';
+import { QuestionRelay } from './question-relay.js';
 import { sameStatus, TaskFollower } from './task-follower.js';
 
 const INTERNAL_ERROR = -32603;
@@ -47,6 +47,7 @@ export class ChildCall {
     const identity = key ?? childDigest([parts, skillVersion, contextId, taskId]);
     let sent = await this.send(callStepName(peer.name, skillId, identity), parts);
     const callId = sent.messageId;
+    const questions = new QuestionRelay(this.run, peer.name, callId);
     let asking: Task | undefined;
 
     for (let turn = 0; ; turn++) {
@@ -62,7 +63,7 @@ export class ChildCall {
       }
       this.outgoing.detach?.throwIfAborted();
       asking = outcome.task;
-      const answer = await this.passUp(turnStepName('question', callId, turn), asking, agentName);
+      const answer = await questions.passUp(turn, asking, agentName);
       sent = await this.send(turnStepName('answer', callId, turn), answer, asking);
     }
   }
@@ -161,24 +162,6 @@ export class ChildCall {
     if (!signal?.aborted) return error;
     if (taskId !== undefined) await cancelQuietly(peer, taskId, { parent });
     return abortedCall(peer, signal, taskId);
-  }
-
-  /** Asks the parent's caller the child's question, and gives the answer as the child wants it: none, if it was answered elsewhere. */
-  private async passUp(key: string, asking: Task, agentName: string): Promise<Part[] | undefined> {
-    const asked = statusParts(asking);
-    const form = readInputRequest(asked);
-    const words = asked.filter((part) => !readInputRequest([part]));
-    const question = { parts: words.length > 0 ? words : [{ text: `${agentName} needs more input.` }] };
-    const child = { peer: this.outgoing.peer.name, taskId: asking.id, seen: markOf(asking.status) };
-    if (!form) return (await this.run.relayFrom(child, key, question))?.parts;
-
-    const { schema, id, fromPerson, askedBy = agentName } = form;
-    const answer = await this.run.relayFrom(child, key, question, { schema, fromPerson, askedBy });
-    if (!answer) return undefined;
-    const { parts, data = null } = answer;
-    const byPerson = fromPerson || readAnswers(parts).some((one) => one.fromPerson);
-    const files = parts.filter(({ raw, url }) => (raw ?? url) !== undefined);
-    return [answerPart({ data, id, fromPerson: byPerson }), ...files];
   }
 }
 

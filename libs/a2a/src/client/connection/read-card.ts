@@ -18,7 +18,8 @@ export interface ReadCard {
  */
 export function readCard(raw: JsonObject, base?: URL): ReadCard {
   const mended = mend(raw);
-  const isLegacy = isLegacyAgentCard(raw) || (raw.url != null && objects(raw.supportedInterfaces).length === 0);
+  const isLegacy =
+    isLegacyAgentCard(raw) || (raw.url != null && objects(raw.supportedInterfaces).length === 0);
   const typed = isLegacy ? parseLegacyAgentCard(mendLegacy(mended)) : SdkAgentCard.fromJSON(mended);
 
   // Protobuf's JSON leaves out what is empty.

@@ -76,7 +76,11 @@ function nameOf({ id, version }: SkillContract): string {
  * Data in `response` is the result, right or wrong. Elsewhere, the contract tells it from side products. An agent that
  * is a model alone has only its `text` to put JSON in.
  */
-async function findResult(contract: Contract, outcome: SendResponse, text: string): Promise<Checked<unknown>> {
+async function findResult(
+  contract: Contract,
+  outcome: SendResponse,
+  text: string,
+): Promise<Checked<unknown>> {
   const { response, others } = placesOf(outcome);
   const isList = contract.inputSchema.type === 'array';
   const inResponse = candidates(response.parts, isList);

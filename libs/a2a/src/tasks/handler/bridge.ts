@@ -33,12 +33,14 @@ export function bridgeTo(root: Scope, data: unknown): RunInternals {
     form?: InputRequest,
   ): Promise<RelayedAnswer | undefined> => {
     const answeredBy = form?.fromPerson ? 'person' : undefined;
-    const { schema, askedBy } = form ?? {};
+    const { id, schema, askedBy, answerFrom } = form ?? {};
     const reply = await askOrRecall(root.current, {
+      id: child && id,
       key,
       content,
       schema,
       answeredBy,
+      answerFrom: answerFrom === 'person' ? undefined : answerFrom,
       askedBy,
       child,
       open: true,
