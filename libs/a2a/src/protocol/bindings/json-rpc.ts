@@ -17,7 +17,7 @@ export function jsonRpcRoutes(endpoint: Endpoint): HttpRoute[] {
   ];
 }
 
-async function answerJsonRpc(endpoint: Endpoint, request: HttpRequest): Promise<HttpResponse> {
+export async function answerJsonRpc(endpoint: Endpoint, request: HttpRequest): Promise<HttpResponse> {
   const method = readMethod(request.body);
   const framing = new JsonRpcFraming(request.body.value, method);
   if (method instanceof A2aError) return errorResponse(endpoint, method, '1.0', framing);

@@ -2,24 +2,32 @@ import { REST_DIALECTS } from '../../wire/dialects.js';
 import { ERROR_CODES, restError } from '../../wire/error-forms.js';
 import { A2aError } from '../../wire/errors.js';
 import { isJsonObject } from '../../wire/json.js';
-import { REST_ROUTES } from '../../wire/methods.js';
+import { JSON_RPC_METHODS, REST_ROUTES, type Method } from '../../wire/methods.js';
 import type { Endpoint } from '../endpoint.js';
 import type { HttpRequest, HttpRoute } from './exchange.js';
+import { answerJsonRpc } from './json-rpc.js';
 import { type Framing, respond } from './respond.js';
 
 export function restRoutes(endpoint: Endpoint): HttpRoute[] {
   return REST_ROUTES.map((route) => ({
     verb: route.verb,
     template: route.template,
-    // A POST's fields are in its body. Its query may hold an API key, under a name such as `token`.
     answer: (request) =>
-      respond(
-        endpoint,
-        request,
-        route,
-        restFraming(request, route.verb === 'POST' ? undefined : request.query),
-      ),
+      isSend(route) && isJsonRpcSend(request)
+        ? answerJsonRpc(endpoint, request)
+        : // A POST's fields are in its body. Its query may hold an API key, under a name such as `token`.
+          respond(endpoint, request, route, restFraming(request, route.verb === 'POST' ? undefined : request.query)),
   }));
+}
+
+/** Copilot Studio is set up with the URL of a send, and posts JSON-RPC to it. */
+function isJsonRpcSend({ body: { value } }: HttpRequest): boolean {
+  if (!isJsonObject(value) || value.message || typeof value.method !== 'string') return false;
+  return isSend(JSON_RPC_METHODS.get(value.method));
+}
+
+function isSend(method: Method | undefined): boolean {
+  return method?.operation === 'SendMessage' || method?.operation === 'SendStreamingMessage';
 }
 
 export function restFraming({ headers, body, params }: HttpRequest, query?: URLSearchParams): Framing {
