@@ -7,6 +7,7 @@ import type { Committed, Engine } from '../tasks/engine/index.js';
 import { digest, type RequestNotes } from '../tasks/format/index.js';
 import {
   MovedOn,
+  rejection,
   type Admitted,
   type Commit,
   type FinishedDraft,
@@ -102,7 +103,9 @@ export class CallerMessage implements Sender {
 
   /** A message that gives a task its owner is stored only if that caller has room for the task. */
   store(draft: FinishedDraft, commit: Commit): Promise<Committed> {
-    const { caller } = draft.fold;
+    const { objection, fold: { caller } } = draft;
+    // A tool is called again with better arguments, so a task that asked for them would only be left behind.
+    if (objection && !this.task && this.gate.call.protocol === 'mcp') throw rejection(objection.problems);
     const store = (): Promise<Committed> => this.storeWithWebhook(draft, commit);
     return caller && !draft.wasOwned ? this.services.openTasks.admit(caller.id, store) : store();
   }

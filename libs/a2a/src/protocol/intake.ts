@@ -25,6 +25,8 @@ export type Accepted =
 export class Intake {
   private readonly request: SendRequest;
   private readonly sender: CallerMessage;
+  /** A tool call that names no task continues none, whatever its words and its context. */
+  private readonly namesItsTask: boolean;
 
   constructor(
     private readonly services: IntakeServices,
@@ -32,7 +34,8 @@ export class Intake {
     request: SendRequest,
     streams: boolean,
   ) {
-    this.request = withAddressRead(request);
+    this.namesItsTask = gate.call.protocol === 'mcp';
+    this.request = this.namesItsTask ? request : withAddressRead(request);
     this.sender = new CallerMessage(services, gate, this.request, streams);
     gate.receive(this.request.message.parts);
   }
@@ -52,7 +55,7 @@ export class Intake {
     const { gate, request, sender } = this;
     const { taskId, contextId } = request.message;
     if (taskId !== undefined) return this.continue(taskId);
-    if (contextId === undefined) return this.begin(await sender.chooser.choose(sender.routerCalls));
+    if (contextId === undefined || this.namesItsTask) return this.begin(await sender.chooser.choose(sender.routerCalls));
 
     const answers = new ContextAnswers(gate, this.services.engine.services, sender, request, contextId);
     const clear = await answers.beforeRouting();
