@@ -41,18 +41,18 @@ export interface Question {
 }
 
 /**
- * The first release takes any message as the answer to a kind of question that it does not know, and runs the
- * handler. So it is shown a confirmation as an `ask` that nothing answers.
+ * The first release knows nothing of confirmations, and would run the handler on the next message. So while input
+ * is `unconfirmed`, any question is stored as an `ask` that nothing answers.
  */
-export function storedQuestion(question: Question): Question {
+export function storedQuestion(question: Question, unconfirmed: boolean): Question {
   const { kind, schema } = question;
-  return kind === 'confirm'
-    ? { ...question, kind: 'ask', schema: { not: {} }, really: { kind, schema } }
-    : question;
+  return unconfirmed ? { ...question, kind: 'ask', schema: { not: {} }, really: { kind, schema } } : question;
 }
 
 export function restoredQuestion(stored: Question): Question {
-  return stored.really ? { ...stored, ...stored.really } : stored;
+  if (!stored.really) return stored;
+  const { really, ...question } = stored;
+  return { ...question, kind: really.kind, schema: really.schema };
 }
 
 /** The entries that a message leads to. */

@@ -58,7 +58,7 @@ export function questionEntry(
     problems: listsProblems ? undefined : against?.problems,
   };
   if (entry.status.message) entry.status.message.metadata = markerMetadata(marker);
-  return { ...entry, question: storedQuestion(question) };
+  return { ...entry, question: storedQuestion(question, fold.unconfirmed) };
 }
 
 /** How to answer, for a caller who reads only text, where the question's own words do not say. */
