@@ -34,7 +34,11 @@ beforeAll(async () => {
     route: () => undefined,
     extract: ({ message }) => ({ orderId: partsToText(message.parts).includes('seven') ? 7 : 'unclear' }),
   };
-  today = await startApp({ controllers: [Skills], agent: { router }, options: { store: sqliteStore({ path }) } });
+  today = await startApp({
+    controllers: [Skills],
+    agent: { router },
+    options: { store: sqliteStore({ path }) },
+  });
   child = fork(join(__dirname, '../fixtures/released-agent.mjs'), [await releaseDirectory(), path]);
   release = caller((await once(child, 'message'))[0]);
 }, 300_000);

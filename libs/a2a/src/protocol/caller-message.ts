@@ -103,7 +103,10 @@ export class CallerMessage implements Sender {
 
   /** A message that gives a task its owner is stored only if that caller has room for the task. */
   store(draft: FinishedDraft, commit: Commit): Promise<Committed> {
-    const { objection, fold: { caller } } = draft;
+    const {
+      objection,
+      fold: { caller },
+    } = draft;
     // A tool is called again with better arguments, so a task that asked for them would only be left behind.
     if (objection && !this.task && this.gate.call.protocol === 'mcp') throw rejection(objection.problems);
     const store = (): Promise<Committed> => this.storeWithWebhook(draft, commit);

@@ -55,7 +55,8 @@ export class Intake {
     const { gate, request, sender } = this;
     const { taskId, contextId } = request.message;
     if (taskId !== undefined) return this.continue(taskId);
-    if (contextId === undefined || this.namesItsTask) return this.begin(await sender.chooser.choose(sender.routerCalls));
+    if (contextId === undefined || this.namesItsTask)
+      return this.begin(await sender.chooser.choose(sender.routerCalls));
 
     const answers = new ContextAnswers(gate, this.services.engine.services, sender, request, contextId);
     const clear = await answers.beforeRouting();

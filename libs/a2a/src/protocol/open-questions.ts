@@ -65,7 +65,7 @@ export async function findOpenQuestions(
   return { open: open.sort(({ head: a }, { head: b }) => b.updatedAt - a.updatedAt), isWhole };
 }
 
-/** Keeps the question and not the task, which may be large. */
+/** Keeps the start of the question and not the task, since both may be large. */
 async function describe(
   gate: Gate,
   { log, limits }: RunServices,
@@ -81,21 +81,25 @@ async function describe(
   const { kind } = question;
   const fits =
     !isOffTopic && (await WAITS[kind].fits(request.message.parts, { fold, question, skill, limits }));
-  return [{ head, kind, question, skill, fits, isOffTopic }];
+  const said = textOf(question.prompt);
+  const prompt = [{ text: said.length > QUOTED_LENGTH ? `${said.slice(0, QUOTED_LENGTH)}…` : said }];
+  return [{ head, kind, question: { ...question, prompt }, skill, fits, isOffTopic }];
 }
 
 /** Tells a caller that reads and sends only text what is open, and how to answer each. */
 export function openQuestionsInWords(open: OpenQuestion[]): string | undefined {
   const told = open.slice(0, QUESTIONS_TOLD).flatMap(({ head, question }) => {
     if (!question) return [];
-    const said = textOf(question.prompt);
-    const quoted = said.length > QUOTED_LENGTH ? `${said.slice(0, QUOTED_LENGTH)}…` : said;
     const address = {
       app: undefined,
       person: 'A person has to answer: send that task a structured_input part with "answered_by": "person".',
       caller: `To answer it, begin your message with "Answer to ${head.id}:", and put nothing but the answer after that.`,
     }[question.answeredBy ?? 'caller'];
-    return [[`Task ${head.id} asks: ${quoted}`, address, howToAnswer(question)].filter(Boolean).join('\n')];
+    return [
+      [`Task ${head.id} asks: ${textOf(question.prompt)}`, address, howToAnswer(question)]
+        .filter(Boolean)
+        .join('\n'),
+    ];
   });
   if (told.length === 0) return undefined;
   const opening = 'Your message was not taken as an answer. Still open in this conversation:';

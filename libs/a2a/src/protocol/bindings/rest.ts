@@ -16,7 +16,12 @@ export function restRoutes(endpoint: Endpoint): HttpRoute[] {
       isSend(route) && isJsonRpcSend(request)
         ? answerJsonRpc(endpoint, request)
         : // A POST's fields are in its body. Its query may hold an API key, under a name such as `token`.
-          respond(endpoint, request, route, restFraming(request, route.verb === 'POST' ? undefined : request.query)),
+          respond(
+            endpoint,
+            request,
+            route,
+            restFraming(request, route.verb === 'POST' ? undefined : request.query),
+          ),
   }));
 }
 

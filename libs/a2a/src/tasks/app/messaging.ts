@@ -2,11 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { ConflictException, NotFoundException } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
 import { inlineParts, jsonCopy } from '../../content/to-parts.js';
+import { traceHeaders } from '../../telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
 import type { Engine } from '../engine/index.js';
 import { InvalidInputException } from '../exceptions.js';
-import { digest } from '../format/index.js';
+import { digest, type RequestNotes } from '../format/index.js';
 import {
   acceptAnswer,
   draftTask,
@@ -37,7 +38,7 @@ export async function answerTask(
       { pointer: '', message: 'the answer is empty: pass text, or { data }' },
     ]);
   }
-  const sender = fromApp(appAnswer(parts), fold.caller, (draft, commit) => {
+  const sender = fromApp(appAnswer(parts), fold.caller, {}, (draft, commit) => {
     draft.writer.add({ type: 'action', action: 'answered', by, at: Date.now() });
     return commit();
   });
@@ -63,7 +64,8 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   if (earlier) return earlier;
 
   const message: Message = { messageId: randomUUID(), role: 'ROLE_USER', parts, contextId };
-  const sender = fromApp(message, caller, (_draft, commit) => commit({ messageKey }));
+  const notes = { agentUrl: engine.catalog.urlOf?.(agentId), trace: traceHeaders() };
+  const sender = fromApp(message, caller, notes, (_draft, commit) => commit({ messageKey }));
   const draft = await draftTask(engine, sender, { agentId, choice: { skill, by: 'rule' } });
   return storeDraft(engine, draft).then(recordAsStored, async (error: unknown) => {
     const first = error instanceof MovedOn && (await earlierTask());
@@ -73,11 +75,16 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
 }
 
 /** The app is trusted, so no guard runs. It is also code, so it is told of a mistake and not asked again. */
-function fromApp(message: Message, caller: Caller | undefined, store: Sender['store']): Sender {
+function fromApp(
+  message: Message,
+  caller: Caller | undefined,
+  notes: RequestNotes,
+  store: Sender['store'],
+): Sender {
   return {
     from: 'app',
     message,
-    notes: () => ({}),
+    notes: () => notes,
     admit: () => ({ caller }),
     chooseSkill: () =>
       Promise.reject(new ConflictException('Only its caller can say which skill this task is for.')),
