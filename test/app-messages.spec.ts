@@ -31,7 +31,7 @@ class Shipping {
   }
   @AgentSkill({ description, id: 'ship', version: 2 }) shipV2() { return 'v2'; }
   @AgentSkill({ description }) async greet(@CurrentTask() task: TaskContext) {
-    return `${await task.ask('Your name?')} ${await task.waitFor('mood')}`;
+    return `${await task.ask('Your name?')} ${(await task.waitFor('mood')) as string}`;
   }
   @AgentSkill({ description }) count(@CurrentTask() task: TaskContext) { return task.ask('How many?', Order); }
 }

@@ -132,7 +132,8 @@ export class AgentOperations implements Operations {
     return (await this.log.head(taskId))?.agentId === this.agent.description.id;
   }
 
-  private async take(gate: Gate, span: Span, request: SendRequest, streams: boolean): Promise<Accepted> {
+  /** Takes the message in, and does not wait for its task. */
+  async take(gate: Gate, span: Span, request: SendRequest, streams: boolean): Promise<Accepted> {
     if (span.isRecording()) span.setAttributes(messageAttributes(request.message));
     const accepted = await new Intake(this.services, gate, request, streams).take();
     if (accepted.kind !== 'unstored')
@@ -166,11 +167,8 @@ export class AgentOperations implements Operations {
     return this.onTask(call, operation, id, work);
   }
 
-  private perform<T>(
-    call: Call,
-    operation: Operation,
-    work: (gate: Gate, span: Span) => Promise<T>,
-  ): Promise<T> {
+  /** Runs one request's work behind its gate, in its span. */
+  perform<T>(call: Call, operation: Operation, work: (gate: Gate, span: Span) => Promise<T>): Promise<T> {
     const attributes = { 'a2a.method.name': operation, 'a2a.agent.id': this.agent.description.id };
     return traced(
       `a2a ${operation}`,

@@ -3,6 +3,7 @@ import { jsonInProse } from '../../content/json-in-prose.js';
 import { accepts, isJsonMediaType } from '../../content/media-type.js';
 import { kindOf, textOf } from '../../content/parts.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
+import { Download, heavyTurn, SMALL_BYTES } from '../../tasks/memory/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
 import type { InputRules, RunServices } from '../../tasks/run/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
@@ -55,6 +56,8 @@ export class SkillInput implements InputRules {
     const aboutFiles = problems.length;
     let value: unknown;
     if (data) {
+      // Checking megabytes holds the event loop, as storing them has just done.
+      if (fold.bytes > SMALL_BYTES) await heavyTurn();
       // Words in place of a yes are no attempt at new data.
       const unusable = found
         ? found.problem
@@ -161,20 +164,27 @@ export class SkillInput implements InputRules {
     if (!candidates[0]) return undefined;
     const { outbound, limits } = this.services;
     const maxBytes = Math.min(limits.fileBytes, limits.requestBytes);
+    const download = new Download(maxBytes);
     const file = incomingFile(candidates[0], {
       outbound,
       maxBytes,
+      makeRoom: download.reach,
       signal: () => AbortSignal.timeout(JSON_FILE_MS),
     });
     try {
-      const value = parseJson(await file.text(), limits);
+      const text = await file.text();
+      if (text.length > SMALL_BYTES / 16) await heavyTurn();
+      const value = parseJson(text, limits);
       return value instanceof SyntaxError
         ? { problem: `the file ${quote(file.name)} is not valid JSON: ${value.message}` }
         : { value };
     } catch (error) {
+      if (error instanceof A2aError) throw error;
       return {
         problem: error instanceof FileError ? error.message : `the download of ${quote(file.name)} timed out`,
       };
+    } finally {
+      download.release();
     }
   }
 

@@ -1,6 +1,7 @@
 import { textOf } from '../../../content/parts.js';
 import type { JsonValue } from '../../../wire/json.js';
 import type { Question } from '../../format/index.js';
+import { heavyTurn, SMALL_BYTES, weightOf } from '../../memory/index.js';
 import { hasOnlyWords, judgeAnswer, judgeData, plainAnswersOf } from '../../questions/index.js';
 import type { Draft } from '../draft.js';
 import type { WaitRules } from './rules.js';
@@ -11,6 +12,8 @@ export const forAsk: WaitRules = {
 
   async take(draft, question, skill) {
     const { sender, limits } = draft;
+    // Judging megabytes holds the event loop, as reading them has just done.
+    if (question.schema && weightOf(sender.message) > SMALL_BYTES) await heavyTurn();
     const asSent = await judgeAnswer(question, sender.message.parts, sender.from, limits);
     const understood = 'problems' in asSent ? await extractAnswer(draft, question) : undefined;
     const verdict =
