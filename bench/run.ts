@@ -5,7 +5,9 @@ import { parseArgs } from 'node:util';
 import { chart } from './chart.js';
 import { calls } from './measures/calls.js';
 import { sleepers, steps, waking } from './measures/durable.js';
+import { inbox, statuses } from './measures/growth.js';
 import { file, heap } from './measures/memory.js';
+import { neighbour } from './measures/neighbour.js';
 import { ceiling, workers } from './measures/queue.js';
 import { stored } from './measures/stored.js';
 import { streams } from './measures/streams.js';
@@ -25,6 +27,9 @@ const MEASURES = {
   workers,
   ceiling,
   uniqueLists,
+  statuses,
+  inbox,
+  neighbour,
   steps,
   sleepers,
   waking,

@@ -2,6 +2,7 @@ import type { Type } from '@nestjs/common';
 import type { JWK } from 'jose';
 import type { FileStorage } from './content/file-storage.js';
 import { resolveDashboard, type DashboardOptions } from './dashboard/index.js';
+import type { SiteBinding } from './http/site-binding.js';
 import type { OutboundOptions } from './outbound/outbound.js';
 import type { AgentBinding } from './protocol/endpoint.js';
 import type { PushOptions } from './push/push.js';
@@ -18,6 +19,8 @@ import { DEFAULT_LIMITS, type Limits } from './wire/limits.js';
 export interface AgentOptions extends AgentSettings {
   /** Also serves the agent over gRPC: `grpcBinding()` from `nest-a2a/grpc`. */
   grpc?: AgentBinding;
+  /** Also serves the agent's skills as MCP tools: `mcpBinding()` from `nest-a2a/mcp`. */
+  mcp?: SiteBinding;
 }
 
 /** Options of `A2aModule`. */
@@ -98,6 +101,7 @@ const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
   resultInStatus: true,
   card: true,
   grpc: true,
+  mcp: true,
 };
 
 /** The token of the `ResolvedOptions`. */

@@ -1,5 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { AgentCards } from './card/agent-cards.js';
+import { AgentCatalog } from './catalog.js';
 import { dashboardSite } from './dashboard/index.js';
 import type { Site } from './http/router.js';
 import type { ResolvedOptions } from './options.js';
@@ -10,7 +11,7 @@ import { OpenTasks } from './protocol/open-tasks.js';
 import { PushConfigs } from './protocol/push-configs.js';
 import { Push } from './push/push.js';
 import { SigningKeys } from './signing/signing-keys.js';
-import { buildAgent, discoverSkills, findSkill, type Agent } from './skills/agent/index.js';
+import { buildAgent, discoverSkills } from './skills/agent/index.js';
 import { identifier } from './skills/pipeline/index.js';
 import type { NestInternals } from './skills/nest/index.js';
 import { memoryStore } from './stores/memory-store.js';
@@ -19,7 +20,7 @@ import type { Cluster } from './tasks/cluster.js';
 import { Clock } from './tasks/clock.js';
 import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/engine/index.js';
 import { TaskLog } from './tasks/log/index.js';
-import { Alarms, type Catalog, type Peers, type RunServices } from './tasks/run/index.js';
+import { Alarms, type Peers, type RunServices } from './tasks/run/index.js';
 import type { TaskStore } from './tasks/store.js';
 import { ALARM_MS, POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
 import { MIB } from './wire/limits.js';
@@ -29,10 +30,10 @@ export class Runtime {
   readonly engine: Engine;
   readonly waking: Waking;
   readonly tasks: EngineTasks;
-  endpoints: Endpoint[] = [];
-  sites: Site[] = [];
+  readonly endpoints: Endpoint[] = [];
+  readonly sites: Site[] = [];
   private readonly store: TaskStore;
-  private readonly agents = new Map<string, Agent>();
+  private readonly catalog: AgentCatalog;
   private readonly retention: Retention;
   private push: Push | undefined;
   private chores: (() => Promise<void>)[] = [];
@@ -60,17 +61,8 @@ export class Runtime {
         if (warned.size < 1000) warned.add(text);
       },
     };
-    const catalog: Catalog = {
-      agentIds: options.agents.map(({ id }) => id),
-      skillsOf: (agentId) => this.agents.get(agentId)?.skills.all ?? [],
-      find: (agentId, skill) => findSkill(this.agents.get(agentId), skill),
-      isRemoved: (agentId, skill) => {
-        const versions = this.agents.get(agentId)?.skills.all.filter(({ id }) => id === skill?.id) ?? [];
-        const differences = versions.map(({ version }) => version - (skill?.version ?? 0));
-        return !differences.includes(0) && differences.some((difference) => difference > 0);
-      },
-    };
-    this.engine = new Engine(services, catalog, options.cluster);
+    this.catalog = new AgentCatalog(options.agents.map(({ id }) => id));
+    this.engine = new Engine(services, this.catalog, options.cluster);
     this.retention = new Retention(this.engine, options.retention);
     this.waking = new Waking(this.engine);
     this.tasks = new EngineTasks(this.engine, this.waking);
@@ -110,8 +102,7 @@ export class Runtime {
       const openTasks = new OpenTasks(engine.log, settings.id, limits.openTasks);
       const operations = new AgentOperations(agent, cards, { engine, pushConfigs, openTasks, deduplicate });
       const { storage } = services;
-      this.agents.set(settings.id, agent);
-      this.endpoints.push({
+      const endpoint: Endpoint = {
         agent: agent.description,
         operations,
         cards,
@@ -121,12 +112,15 @@ export class Runtime {
         keys,
         storage,
         console: options.console ?? false,
-      });
+      };
+      this.catalog.add(agent, endpoint);
+      this.endpoints.push(endpoint);
+      this.sites.push(...(settings.mcp?.sites({ endpoint, agent, operations, engine }) ?? []));
     }
     if (options.dashboard) {
       const agents = this.endpoints.map(({ agent }) => agent);
       const parts = { tasks: this.tasks, log: engine.log, agents, pipeline: shared, limits, publicUrl };
-      this.sites = [await dashboardSite(options.dashboard, parts)];
+      this.sites.push(await dashboardSite(options.dashboard, parts));
     }
     await this.store.open({ onEvicted: (ids, heads) => void this.retention.onEvicted(ids, heads) });
   }
@@ -165,12 +159,13 @@ export class Runtime {
   }
 
   private async join(cluster: Cluster): Promise<void> {
-    const { engine, push } = this;
+    const { engine, push, catalog } = this;
     const { watchers, commits } = engine.log;
     await cluster.start({
-      agentIds: engine.catalog.agentIds,
-      queues: [...this.agents].flatMap(([agentId, { skills }]) =>
-        skills.all
+      agentIds: catalog.agentIds,
+      queues: catalog.agentIds.flatMap((agentId) =>
+        catalog
+          .skillsOf(agentId)
           .filter(({ queue }) => queue)
           .map(({ id, version }) => ({ agentId, skill: { id, version } })),
       ),
