@@ -9,10 +9,12 @@ export {
   DataPart,
   Emits,
   FileParts,
+  RouteSkill,
   TextPart,
   type DataPartOptions,
   type EmitsDataOptions,
   type FilePartsOptions,
+  type RouteSkillOptions,
   type SkillOptions,
 } from './skills/declaration/index.js';
 export type {
