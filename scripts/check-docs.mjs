@@ -1,27 +1,15 @@
 // Compiles the docs' TypeScript examples against the built package, checks their links, and runs the README's calls.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { codeBlocks, fileNameOf, PAGES } from './markdown.mjs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { codeBlocks, PAGES, writeExamples } from './markdown.mjs';
 import { withApp } from './with-app.mjs';
 
 const scratch = '.cache/docs';
 rmSync(scratch, { recursive: true, force: true });
 
-let examples = 0;
-for (const page of PAGES) {
-  const folder = join(scratch, basename(page, '.md'));
-  mkdirSync(folder, { recursive: true });
-  for (const code of codeBlocks(page, 'ts')) {
-    const name = fileNameOf(code);
-    examples += 1;
-    writeFileSync(
-      join(folder, name && !existsSync(join(folder, name)) ? name : `example-${examples}.ts`),
-      code,
-    );
-  }
-}
+const examples = writeExamples(PAGES, scratch);
 const compilerOptions = { noEmit: true, rootDir: '.', moduleDetection: 'force' };
 writeFileSync(
   join(scratch, 'tsconfig.json'),

@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 
 export const PAGES = [
   'README.md',
@@ -18,4 +19,19 @@ export function codeBlocks(page, language) {
 export function fileNameOf(code) {
   const [, name, kind] = /^export class (\w+?)(Controller|Module)\b/m.exec(code) ?? [];
   return name && `${name}.${kind}.ts`.toLowerCase();
+}
+
+/** Writes the TypeScript examples of these pages as files, in a folder for each page, and gives their number. */
+export function writeExamples(pages, directory) {
+  let count = 0;
+  for (const page of pages) {
+    const folder = join(directory, basename(page, '.md'));
+    mkdirSync(folder, { recursive: true });
+    for (const code of codeBlocks(page, 'ts')) {
+      const name = fileNameOf(code);
+      count += 1;
+      writeFileSync(join(folder, name && !existsSync(join(folder, name)) ? name : `example-${count}.ts`), code);
+    }
+  }
+  return count;
 }

@@ -29,6 +29,9 @@ export interface StepRun {
   signal: AbortSignal;
 }
 
+/** A step's work. `CallableFunction` lets a subclass of `TaskContext` whose `step` gives no `signal` compile. */
+type StepWork<T> = ((step: StepRun) => T | Promise<T>) & CallableFunction;
+
 /** Options of `TaskContext.step`. */
 export interface StepOptions<T = unknown> {
   /**
@@ -100,7 +103,7 @@ export abstract class TaskContext {
    */
   abstract step<T>(
     name: string,
-    work: (step: StepRun) => T | Promise<T>,
+    work: StepWork<T>,
     options?: StepOptions<T>,
   ): Promise<T>;
 
