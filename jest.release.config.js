@@ -13,7 +13,11 @@ const CORRECTED = [];
 export default {
   ...base,
   roots: [`${release}/test`, `${release}/src`],
-  testPathIgnorePatterns: ['/test/services/', '/test/package/', ...INTERNAL.map((name) => `/${name}.spec.ts`)],
+  testPathIgnorePatterns: [
+    '/test/services/',
+    '/test/package/',
+    ...INTERNAL.map((name) => `/${name}.spec.ts`),
+  ],
   testNamePattern: CORRECTED.length ? `^(?!.*(${CORRECTED.join('|')}))` : undefined,
   moduleNameMapper: {
     '/memory-store\\.js$': '<rootDir>/test/release/memory-store.ts',

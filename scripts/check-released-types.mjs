@@ -20,7 +20,8 @@ for (const report of readdirSync(join(release, 'api'))) {
   const name = basename(report, '.api.md');
   const entry = name === 'index' ? 'nest-a2a' : `nest-a2a/${name}`;
   const [declared] = codeBlocks(join(release, 'api', report), 'ts');
-  const exported = (kinds) => new Set(Array.from(declared.matchAll(new RegExp(`^export (?:${kinds}) (\\w+)`, 'gm')), ([, id]) => id));
+  const exported = (kinds) =>
+    new Set(Array.from(declared.matchAll(new RegExp(`^export (?:${kinds}) (\\w+)`, 'gm')), ([, id]) => id));
   const [values, types] = [exported('function|const|class|abstract class'), exported('interface|type')];
   count += new Set([...values, ...types]).size;
 
@@ -33,8 +34,14 @@ for (const report of readdirSync(join(release, 'api'))) {
     const before = `export declare ${isAbstract ?? ''}class ${id}Before${heritage}{\n${members}}`;
     return [`import { ${id} } from '${entry}';`, before, isAbstract ? subclass : ''].join('\n');
   });
-  writeFileSync(join(scratch, `${name}-before.ts`), classes.replace(/^(export )?(function|const) /gm, '$1declare $2 '));
-  const uses = [...values].map((id) => `export const ${id}: typeof before.${classes.includes(`class ${id}Before`) ? `${id}Before` : id} = today.${id};`);
+  writeFileSync(
+    join(scratch, `${name}-before.ts`),
+    classes.replace(/^(export )?(function|const) /gm, '$1declare $2 '),
+  );
+  const uses = [...values].map(
+    (id) =>
+      `export const ${id}: typeof before.${classes.includes(`class ${id}Before`) ? `${id}Before` : id} = today.${id};`,
+  );
   writeFileSync(
     join(scratch, `${name}.ts`),
     [
@@ -46,9 +53,15 @@ for (const report of readdirSync(join(release, 'api'))) {
   );
 }
 
-cpSync(join(release, 'src'), join(scratch, 'sample'), { recursive: true, filter: (path) => !path.endsWith('.spec.ts') });
+cpSync(join(release, 'src'), join(scratch, 'sample'), {
+  recursive: true,
+  filter: (path) => !path.endsWith('.spec.ts'),
+});
 const pages = ['README.md', ...readdirSync(join(release, 'docs')).map((page) => `docs/${page}`)];
-const examples = writeExamples(pages.filter((page) => page.endsWith('.md')).map((page) => join(release, page)), scratch);
+const examples = writeExamples(
+  pages.filter((page) => page.endsWith('.md')).map((page) => join(release, page)),
+  scratch,
+);
 const compilerOptions = { noEmit: true, rootDir: '.', moduleDetection: 'force', noImplicitOverride: false };
 writeFileSync(
   join(scratch, 'tsconfig.json'),

@@ -8,11 +8,19 @@ export const PAGES = [
     .map((name) => `docs/${name}`),
 ];
 
+export function allCodeBlocks(page) {
+  const blocks = readFileSync(page, 'utf8').matchAll(/^```(\w*)\n([^]*?)^```$/gm);
+  return Array.from(blocks, ([, language, code]) => ({ language, code }));
+}
+
 /** The text of each of a page's code blocks in this language. */
 export function codeBlocks(page, language) {
-  return [...readFileSync(page, 'utf8').matchAll(/^```(\w*)\n([^]*?)^```$/gm)]
-    .filter(([, tag]) => tag === language)
-    .map(([, , code]) => code);
+  return allCodeBlocks(page).flatMap((block) => (block.language === language ? block.code : []));
+}
+
+/** The path that an example gives itself in its first line. */
+export function pathIn(code) {
+  return /^\/\/ ([\w./-]+\.\w+)\n/.exec(code)?.[1];
 }
 
 /** Names an example after the class that it exports, as Nest would, so that another can import it. */
@@ -28,9 +36,12 @@ export function writeExamples(pages, directory) {
     const folder = join(directory, basename(page, '.md'));
     mkdirSync(folder, { recursive: true });
     for (const code of codeBlocks(page, 'ts')) {
-      const name = fileNameOf(code);
+      const name = basename(pathIn(code) ?? fileNameOf(code) ?? '');
       count += 1;
-      writeFileSync(join(folder, name && !existsSync(join(folder, name)) ? name : `example-${count}.ts`), code);
+      writeFileSync(
+        join(folder, name && !existsSync(join(folder, name)) ? name : `example-${count}.ts`),
+        code,
+      );
     }
   }
   return count;

@@ -14,16 +14,21 @@ export async function withApp(main, { cwd, env }, use) {
   const exited = once(child, 'exit');
   const origin = `http://127.0.0.1:${port}`;
   try {
-    for (
-      const deadline = Date.now() + 120_000;
-      !(await fetch(origin).catch(() => undefined));
-      await sleep(200)
-    ) {
-      if (child.exitCode !== null || Date.now() > deadline) throw new Error(`${main} did not start.`);
-    }
+    await untilListening(child, origin);
     await use(origin);
   } finally {
     child.kill();
     await exited;
+  }
+}
+
+export async function untilListening(child, origin) {
+  for (
+    const deadline = Date.now() + 120_000;
+    !(await fetch(origin).catch(() => undefined));
+    await sleep(200)
+  ) {
+    if (child.exitCode !== null || Date.now() > deadline)
+      throw new Error(`${child.spawnargs.join(' ')} did not start.`);
   }
 }

@@ -6,6 +6,7 @@ const ADDED = ['takeAlarms', 'setAlarm'];
 /** Stands in for the memory store while the release's tests run: a store with only the methods that the release knew. */
 export function memoryStore(options?: MemoryStoreOptions): TaskStore {
   return new Proxy(todays(options), {
-    get: (store: any, name: string) => (ADDED.includes(name) ? undefined : (store[name]?.bind?.(store) ?? store[name])),
+    get: (store: any, name: string) =>
+      ADDED.includes(name) ? undefined : (store[name]?.bind?.(store) ?? store[name]),
   });
 }

@@ -101,11 +101,7 @@ export abstract class TaskContext {
    * Runs `work` and stores its result, which later runs get without running it. The result goes through
    * JSON. A crash can fall between the work and its record, so pass `idempotencyKey` on.
    */
-  abstract step<T>(
-    name: string,
-    work: StepWork<T>,
-    options?: StepOptions<T>,
-  ): Promise<T>;
+  abstract step<T>(name: string, work: StepWork<T>, options?: StepOptions<T>): Promise<T>;
 
   /**
    * Waits this long, or until this date. The run ends as it does for `ask`, and no process holds the task
