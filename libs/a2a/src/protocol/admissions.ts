@@ -51,8 +51,8 @@ export class Admissions {
   async forInput(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
     if (skill.pipeline.readsInput) return this.recall(skill, input) ?? this.run(skill, input, () => input);
     const admission = await this.forMessage(skill, undefined);
-    // A guard that looked for data and found none must see what a file or a model has supplied since.
-    const isNews = input !== undefined && this.judged.get(skill)?.[0]?.skillCall.wasFoundEmpty;
+    // A guard that has looked at the data must see the input, where a file or a model has made that something else.
+    const isNews = input !== undefined && this.judged.get(skill)?.[0]?.skillCall.sawOtherThan(input);
     return isNews ? this.run(skill, input, () => input) : admission;
   }
 

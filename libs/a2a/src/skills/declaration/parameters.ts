@@ -66,7 +66,7 @@ export function readParameters(
 ): { parameters: Parameter[]; input: InputDefinition } {
   const { prototype, method } = target;
   const input: InputDefinition = route?.input
-    ? { data: { contract: route.input.contract, optional: route.input.isOptional } }
+    ? { data: { contract: route.input.contract, optional: route.input.layout.takesNothing } }
     : {};
   const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
   const decorated = routeArguments(prototype, method);

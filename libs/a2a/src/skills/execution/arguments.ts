@@ -8,7 +8,7 @@ import type { Run } from '../../tasks/run/index.js';
 import type { Parameter, SkillDefinition } from '../declaration/index.js';
 import { validationErrors } from '../nest/index.js';
 import { messageOf, messagesOf, type Admission, type Pipeline } from '../pipeline/index.js';
-import { reportErrors, reportIssues } from '../route/index.js';
+import { detailsOf, reportErrors, reportIssues } from '../route/index.js';
 import type { SkillInput } from './input.js';
 import type { SkillResult } from './result.js';
 
@@ -110,7 +110,7 @@ async function pipeRouteInput(
         throw thrown;
       const errors = await validationErrors(one, current, metadata as ArgumentMetadata);
       if (errors.length > 0) reportErrors(errors, path, report);
-      else if (!reportIssues(error, path, report)) report.add(messageOf(error), path);
+      else if (!reportIssues(error, path, report)) report.add(messageOf(error) + detailsOf(error), path);
       return undefined;
     }
   }

@@ -42,7 +42,7 @@ export class Skill implements Runnable {
 
   constructor(
     readonly definition: SkillDefinition,
-    target: Target,
+    readonly target: Target,
     private readonly agent: SkillHome,
     settings: PipelineSettings,
     services: RunServices,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ArgumentsHost } from '@nestjs/common';
 import { jsonCopy } from '../../content/to-parts.js';
 import type { JsonValue } from '../../wire/json.js';
@@ -55,8 +56,9 @@ export class LiveCall implements SkillCall {
     return (this.#found ??= { data: jsonCopy(this.#find()) }).data;
   }
 
-  get wasFoundEmpty(): boolean {
-    return this.#found !== undefined && this.#found.data === undefined;
+  /** Whether a guard has read `data`, and got something other than this. */
+  sawOtherThan(input: JsonValue): boolean {
+    return this.#found !== undefined && !isDeepStrictEqual(this.#found.data, input);
   }
 }
 

@@ -32,6 +32,8 @@ export interface InputLayout {
   /** The body is made of fields, is the field `body`, or is the whole input. */
   body: 'fields' | 'field' | 'input' | 'none';
   schema: JsonObject;
+  /** Only then will a message with no data do. Words may hold a filter, so they never stand for `{}`. */
+  takesNothing: boolean;
 }
 
 /** Merges what a route's path, parameters and Swagger decorators say. */
@@ -65,7 +67,7 @@ export function layOutInput(
     const schema = Object.keys(whole).some((key) => key !== 'description')
       ? whole
       : { ...whole, type: ['object', 'array'] };
-    return { fields, rest: 'body', body: 'input', schema: merger.document(schema) };
+    return { fields, rest: 'body', body: 'input', schema: merger.document(schema), takesNothing: false };
   }
   if (whole && type !== undefined && type !== 'object') {
     body = 'field';
@@ -78,7 +80,7 @@ export function layOutInput(
     if (!places.has('body') && !['type', 'enum', '$ref', 'anyOf', 'oneOf'].some((key) => key in schema))
       schema.type = 'string';
   const rest = body === 'fields' && (whole !== undefined || !takesQuery) ? 'body' : 'query';
-  return { fields, rest, body, schema: merger.document(merger.flat()) };
+  return { fields, rest, body, schema: merger.document(merger.flat()), takesNothing: fields.size + takers.length === 0 };
 }
 
 class Merger {

@@ -30,13 +30,6 @@ export class RouteInput {
     };
   }
 
-  /** Whether a message with no data can stand for `{}`. Words alone never stand for a body. */
-  get isOptional(): boolean {
-    const { fields, body, schema } = this.layout;
-    const needsData = [...fields.values()].some(({ places, isRequired }) => isRequired || places.has('body'));
-    return !needsData && body !== 'input' && !schema.allOf;
-  }
-
   requestFor(input: JsonValue | undefined): RouteRequest {
     const { template, path, params, report } = this.path.form(input);
     const search = queryString(this.fieldsIn('query', input), this.platform);
