@@ -80,7 +80,13 @@ export function layOutInput(
     if (!places.has('body') && !['type', 'enum', '$ref', 'anyOf', 'oneOf'].some((key) => key in schema))
       schema.type = 'string';
   const rest = body === 'fields' && (whole !== undefined || !takesQuery) ? 'body' : 'query';
-  return { fields, rest, body, schema: merger.document(merger.flat()), takesNothing: fields.size + takers.length === 0 };
+  return {
+    fields,
+    rest,
+    body,
+    schema: merger.document(merger.flat()),
+    takesNothing: fields.size + takers.length === 0,
+  };
 }
 
 class Merger {

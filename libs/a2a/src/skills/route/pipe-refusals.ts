@@ -24,7 +24,9 @@ export function reportIssues(exception: HttpException, path: Path, report: Repor
 /** What else an exception's response says, as JSON. A pipe of the app's own may list the fields only there. */
 export function detailsOf(exception: HttpException): string {
   const response = exception.getResponse();
-  const details = Object.entries(typeof response === 'object' ? response : {}).filter(([, value]) => typeof value === 'object' && value !== null);
+  const details = Object.entries(typeof response === 'object' ? response : {}).filter(
+    ([, value]) => typeof value === 'object' && value !== null,
+  );
   const other = details.filter(([name, value]) => name !== 'message' || !Array.isArray(value));
   return other.length > 0 ? `: ${other.map(([, value]) => JSON.stringify(value)).join(' ')}` : '';
 }
