@@ -2,7 +2,9 @@ import { useEffect, useState } from 'react';
 import { pause } from '../../page/pause.js';
 import { call, type CallError } from './call.js';
 
-const POLL_MS = 2500;
+const POLL_MS = { least: 2500, most: 10_000 };
+/** A filter that the store has no index for is slow to answer, and is asked for less often. */
+const REST_PER_WORK = 20;
 
 export interface Live<T> {
   data?: T;
@@ -23,6 +25,7 @@ export function useLive<T extends object>(path: string, revision: number): Live<
     const watch = async (): Promise<void> => {
       let data: T | undefined;
       while (!signal.aborted) {
+        const began = performance.now();
         try {
           const known = data && 'version' in data ? `?known=${String(data.version)}` : '';
           data = (await call<T>(path + known, { signal })) ?? data;
@@ -40,7 +43,8 @@ export function useLive<T extends object>(path: string, revision: number): Live<
             error,
           }));
         }
-        await pause(POLL_MS, signal);
+        const rest = (performance.now() - began) * REST_PER_WORK;
+        await pause(Math.min(Math.max(rest, POLL_MS.least), POLL_MS.most), signal);
       }
     };
     void watch();
