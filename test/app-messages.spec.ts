@@ -1,7 +1,10 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Controller, UseGuards } from '@nestjs/common';
 import { IsInt } from 'class-validator';
-import { AgentSkill, CurrentTask, DataPart, TaskContext, type NewTask } from 'nest-a2a';
+import { AgentSkill, content, CurrentTask, DataPart, diskStorage, TaskContext, type NewTask } from 'nest-a2a';
 import { startApp, type TestApp } from './support/app.js';
 import { responseOf } from './support/rebuild.js';
 import { wrapStore } from './support/unsteady-store.js';
@@ -33,6 +36,7 @@ class Shipping {
   @AgentSkill({ description }) async greet(@CurrentTask() task: TaskContext) {
     return `${await task.ask('Your name?')} ${(await task.waitFor('mood')) as string}`;
   }
+  @AgentSkill({ description }) label() { return content({ files: [{ name: 'label.txt', bytes: Buffer.from('To Ann') }] }); }
   @AgentSkill({ description }) count(@CurrentTask() task: TaskContext) { return task.ask('How many?', Order); }
 }
 
@@ -67,6 +71,17 @@ describe('A2aTasks.start', () => {
 
   it('takes a version, and input that is empty', async () => {
     expect(await resultOf((await ship({ version: 2, input: {} })).task.id)).toBe('v2');
+  });
+
+  it('gives a stored file a URL that works, though no request said where the agent is', async () => {
+    const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-'));
+    const files = { storage: diskStorage({ directory }), inlineBytes: 1 };
+    const { tasks, close } = await startApp({ controllers: [Shipping], options: { files } });
+    const { task } = await tasks.wait((await tasks.start({ skillId: 'label', input: '' })).task.id);
+    const url = responseOf(task)![0]!.url!.replace('localhost', '127.0.0.1');
+    expect(await (await fetch(url)).text()).toBe('To Ann');
+    await close();
+    rmSync(directory, { recursive: true });
   });
 
   it('throws for invalid input, and stores nothing', async () => {

@@ -310,6 +310,12 @@ describe('an agent with a default skill', () => {
 });
 
 describe('what frameworks send', () => {
+  it('gives text to a caller that began in text, and answers with text and data', async () => {
+    const { id } = await app.send('score-lead');
+    const task = await app.send([{ text: 'Here' }, { data: JSON.parse(ACME) }], { taskId: id });
+    expect(JSON.parse(responseOf(task)!.find(({ text }) => text)!.text!)).toEqual({ score: 40 });
+  });
+
   const post = (path: string, method: string, params: object) =>
     fetch(app.url + path, {
       method: 'POST',

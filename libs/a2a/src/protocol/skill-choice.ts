@@ -76,9 +76,9 @@ export class SkillChooser {
   /** The input that the skill's guards are to see first, where it is not simply the message's data. */
   private inputOf(placed: Placed | undefined, task: TaskFold | undefined): Placed['data'] {
     if (!placed || placed.skill instanceof A2aError) return undefined;
-    if (placed.data !== undefined) return placed.data;
+    if (placed.data !== undefined || !task) return placed.data;
     const { input } = placed.skill;
     const own = placed.by === 'name' ? undefined : input.peek(this.request.message.parts);
-    return own ?? (task && input.peek(task.input.parts));
+    return own ?? input.peek(task.input.parts);
   }
 }

@@ -64,7 +64,7 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   if (earlier) return earlier;
 
   const message: Message = { messageId: randomUUID(), role: 'ROLE_USER', parts, contextId };
-  const notes = { agentUrl: engine.catalog.urlOf?.(agentId), trace: traceHeaders() };
+  const notes = { agentUrl: engine.catalog.urlOf(agentId), trace: traceHeaders() };
   const sender = fromApp(message, caller, notes, (_draft, commit) => commit({ messageKey }));
   const draft = await draftTask(engine, sender, { agentId, choice: { skill, by: 'rule' } });
   return storeDraft(engine, draft).then(recordAsStored, async (error: unknown) => {

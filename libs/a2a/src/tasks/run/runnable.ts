@@ -51,7 +51,7 @@ export interface Catalog {
   readonly agentIds: string[];
   find(agentId: string, skill: SkillRef | null): Runnable | undefined;
   /** The agent's URL, as far as it is known with no request. */
-  urlOf?(agentId: string): string;
+  urlOf(agentId: string): string;
   /** The versions of one skill come lowest first. */
   skillsOf(agentId: string): readonly Runnable[];
   /** Whether a later version is served in this one's place. Any other unknown skill may be served elsewhere, or soon. */
