@@ -7,10 +7,10 @@ import { pathToFileURL } from 'node:url';
 import type * as Services from '../scripts/services.mjs';
 import type { Memory } from './servers/host.js';
 import type { Setup } from './servers/nest-a2a.js';
-import type { QueuedSetup } from './servers/queued.js';
 
 export interface BenchServer {
-  kind: 'nest-a2a' | 'plain' | 'sdk' | 'queued';
+  /** The name of its file in `servers`. */
+  kind: string;
   origin: string;
   pid: number;
   memory(): Promise<Memory>;
@@ -22,7 +22,7 @@ const services = (await import(pathToFileURL('scripts/services.mjs').href)) as t
 export class Processes {
   private readonly cleanUps: (() => unknown)[] = [];
 
-  async server(kind: BenchServer['kind'], setup: Setup | QueuedSetup = {}): Promise<BenchServer> {
+  async server(kind: string, setup: object = {}): Promise<BenchServer> {
     const child = fork(new URL(`servers/${kind}.js`, import.meta.url), [JSON.stringify(setup)], {
       execArgv: ['--expose-gc'],
     });

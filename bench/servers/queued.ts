@@ -8,7 +8,7 @@ import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { announce } from './host.js';
 
-export interface QueuedSetup {
+interface QueuedSetup {
   /** The directory that holds the library's `dist`. */
   library: string;
   postgres: string;
