@@ -11,8 +11,9 @@ import { releaseDirectory } from './release.mjs';
 /** What the tests use beside a peer, in versions that go with the peer's lower bound. */
 const COMPANIONS = {
   '@nestjs/core': (version) => ({
-    ...sameVersion(['platform-express', 'platform-fastify', 'testing', 'microservices'], version),
-    ...sameVersion(['jwt', 'passport', 'swagger', 'terminus'], `^${parseInt(version)}`),
+    ...sameVersion(['platform-express', 'testing', 'microservices'], version),
+    // The first Fastify adapters of Nest 11 cannot `use` a middleware before the app is initialised.
+    ...sameVersion(['platform-fastify', 'jwt', 'passport', 'swagger', 'terminus'], `^${parseInt(version)}`),
     '@nestjs/mapped-types': '^2',
   }),
   '@langchain/core': () => ({

@@ -1,3 +1,4 @@
+import { getHeapStatistics } from 'node:v8';
 import type {
   SkillRef,
   StoredWebhook,
@@ -19,7 +20,7 @@ import { countBySkill, due, matches, newestFirst } from './memory/queries.js';
 export interface MemoryStoreOptions {
   /** Default: 10,000. */
   maxTasks?: number;
-  /** Default: 256 MiB. */
+  /** Default: 256 MiB, or a quarter of the heap if that is less. */
   maxBytes?: number;
 }
 
@@ -36,7 +37,8 @@ interface Kept extends InLine<Kept> {
  * longest waiting, and never one that runs, sleeps or has an alarm.
  */
 export function memoryStore(options: MemoryStoreOptions = {}): TaskStore {
-  return new MemoryStore(options.maxTasks ?? 10_000, options.maxBytes ?? 256 * MIB);
+  const maxBytes = options.maxBytes ?? Math.min(256 * MIB, getHeapStatistics().heap_size_limit / 4);
+  return new MemoryStore(options.maxTasks ?? 10_000, maxBytes);
 }
 
 class MemoryStore implements TaskStore {
