@@ -7,18 +7,19 @@ import { chunkText } from './servers/chunks.js';
 
 export const HEADERS = { 'content-type': 'application/json', 'a2a-version': '1.0' };
 
-const LEAD = {
+export const LEAD = {
   leadId: 'L-1024',
   company: 'PT Nusantara Maju',
   industry: 'logistics',
   estimatedValue: 250_000_000,
   contact: { email: 'sales@nusantara.example', phone: '+62 21 5555 0101' },
 };
-const SCORE = '{"leadId":"L-1024","score":81,"recommendation":"contact-now"}';
+export const SCORE = '{"leadId":"L-1024","score":81,"recommendation":"contact-now"}';
 
 /** One request, and the check of its answer. */
 export interface Exchange {
   path: string;
+  headers?: Record<string, string>;
   body: () => string;
   check: (answer: string) => void;
 }
@@ -141,11 +142,11 @@ export function median(values: number[]): number {
 }
 
 /** Through `dispatch`, since with streams for bodies the load generator would be the slowest part. */
-function ask(pool: Pool, { path, body }: Exchange): Promise<string> {
+function ask(pool: Pool, { path, body, headers = HEADERS }: Exchange): Promise<string> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     pool.dispatch(
-      { path, method: 'POST', headers: HEADERS, body: body() },
+      { path, method: 'POST', headers, body: body() },
       {
         onRequestStart: () => undefined,
         onResponseData: (_, chunk) => void chunks.push(chunk),
