@@ -7,6 +7,7 @@ import { AuthModule } from './auth/auth.module.js';
 import { dashboard } from './auth/operator.guard.js';
 import { secured } from './auth/secured.js';
 import { CrmModule } from './crm/crm.agent.js';
+import { OrdersModule } from './orders/orders.agent.js';
 import { SalesModule } from './sales/sales.agent.js';
 import { storage } from './storage.js';
 import { TravelModule } from './travel/travel.agent.js';
@@ -29,6 +30,7 @@ import { TravelModule } from './travel/travel.agent.js';
     SalesModule,
     CrmModule,
     TravelModule,
+    OrdersModule,
   ],
   controllers: [AppController],
 })

@@ -3,8 +3,14 @@ import type { AgentOptions } from 'nest-a2a';
 import { AuthModule } from '../auth/auth.module.js';
 import { OrdersController } from './orders.controller.js';
 import { OrdersService } from './orders.service.js';
+import { ReturnsController } from './returns.controller.js';
+import { ReturnsService } from './returns.service.js';
 
-@Module({ imports: [AuthModule], controllers: [OrdersController], providers: [OrdersService] })
+@Module({
+  imports: [AuthModule],
+  controllers: [OrdersController, ReturnsController],
+  providers: [OrdersService, ReturnsService],
+})
 export class OrdersModule {}
 
 export const ordersAgent: AgentOptions = {

@@ -1,0 +1,56 @@
+import type { INestApplication } from '@nestjs/common';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { Test } from '@nestjs/testing';
+import { A2aModule, A2aTasks } from 'nest-a2a';
+import { advanceTime, testClient } from 'nest-a2a/testing';
+import { ordersAgent, OrdersModule } from './orders.agent.js';
+import { OrdersService } from './orders.service.js';
+
+const DAY = 24 * 60 * 60 * 1000;
+
+let app: INestApplication;
+
+beforeAll(async () => {
+  const module = await Test.createTestingModule({
+    imports: [A2aModule.forRoot({ agents: [ordersAgent] }), OrdersModule],
+  }).compile();
+  app = module.createNestApplication(new FastifyAdapter());
+});
+
+afterAll(() => app.close());
+
+const giveBack = (orderId: number) =>
+  testClient(app).send({ data: { orderId, reason: 'Broken.' } }, { skillId: 'return-order' });
+
+it("pays once after a manager's approval, and ends with the bank's webhook", async () => {
+  const { id } = (await giveBack(1042)).task!;
+  expect((await giveBack(1042)).text).toContain('is returned already');
+  const tasks = app.get(A2aTasks);
+  await tasks.answer(id, { data: { approved: true } });
+  await advanceTime(app, 2000);
+  expect(await tasks.get(id)).toMatchObject({
+    waitingFor: [{ name: 'settled' }],
+    steps: [{}, { name: 'pay', attempts: 2 }],
+  });
+
+  const webhook = {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: '{"reference":"B-7"}',
+  };
+  for (let time = 0; time < 2; time++)
+    expect((await fetch(`${await app.getUrl()}/returns/${id}/settled`, webhook)).status).toBe(204);
+  expect((await testClient(app).wait(id)).data).toEqual({ orderId: 1042, cents: 25000, reference: 'B-7' });
+  expect(app.get(OrdersService).get(1042).refundedCents).toBe(25000);
+});
+
+it('lets go of the order when nobody approves within three days', async () => {
+  const { id } = (await giveBack(1041)).task!;
+  await advanceTime(app, 3 * DAY);
+  expect((await testClient(app).getTask(id)).status.state).toBe('TASK_STATE_REJECTED');
+  expect((await giveBack(1041)).state).toBe('TASK_STATE_INPUT_REQUIRED');
+});
+
+it("does not take back another customer's order", async () => {
+  expect((await giveBack(2001)).text).toContain('You have no order with this number.');
+});
