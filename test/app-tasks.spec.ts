@@ -61,6 +61,16 @@ it('warns of each misspelt nested option, and starts', async () => {
   await app.close();
 });
 
+it('warns of a misspelt option of a step, a question or a wait', async () => {
+  await agent.untilItWaits(async (task: any) => {
+    await task.step('pay', () => 1, { retries: 3 });
+    await Promise.all([task.waitFor('paid', { timeout: 5 }), task.ask('Sure?', { answerdBy: 'app' })]);
+  });
+  expect(agent.logs.join()).toMatch(
+    /"retries" of step\(\).*"timeout" of waitFor\(\).*"answerdBy" of ask\(\)/,
+  );
+});
+
 it('is not ready while its store is away, or it is closing', async () => {
   let isAway = false;
   const app = await startHandlerApp({

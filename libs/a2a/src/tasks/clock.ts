@@ -70,7 +70,7 @@ export class Clock {
   }
 
   moveTo(time: number): void {
-    this.aheadMs += Math.max(0, time - this.now());
+    this.aheadMs += Math.max(0, Math.ceil(time) - this.now());
     for (const timer of this.timers) timer.check();
   }
 }

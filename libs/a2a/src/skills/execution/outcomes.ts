@@ -4,7 +4,14 @@ import { InvalidInputException, TaskException } from '../../tasks/exceptions.js'
 import { originalOf } from '../../tasks/handler/index.js';
 import { rejection } from '../../tasks/messages/index.js';
 import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
-import { render, type Outcome, type Run, type Runnable } from '../../tasks/run/index.js';
+import {
+  render,
+  reportError,
+  taskErrorOf,
+  type Outcome,
+  type Run,
+  type Runnable,
+} from '../../tasks/run/index.js';
 import { problemsPart } from '../../wire/extensions/structured-input.js';
 import type { Problem } from '../../wire/problem.js';
 import { messageOf } from '../pipeline/index.js';
@@ -14,7 +21,7 @@ const FAILED = { kind: 'ended', state: 'TASK_STATE_FAILED' } as const;
 /** What an error means for the task. `thrown` is what the handler threw, and `error` what any filter made of it. */
 export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown: unknown): Outcome {
   if (error instanceof InvalidInputException) return outcomeOfProblems(run, skill, error.errors);
-  const cause = { ...run.describe(originalOf(thrown)), stepKey: run.describe(thrown).stepKey };
+  const cause = { ...taskErrorOf(originalOf(thrown)), stepKey: run.branches.failures.get(thrown as object) };
   if (error instanceof TaskException) {
     const { state, content } = error;
     if (state === 'TASK_STATE_AUTH_REQUIRED') return askToAuthenticate(run, error);
@@ -26,7 +33,7 @@ export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown
       typeof response === 'string' ? { statusCode: error.getStatus(), message: response } : response;
     return { ...FAILED, content: { text: messageOf(error), data }, error: cause };
   }
-  const reported = run.report(originalOf(thrown));
+  const reported = reportError(run.fold, originalOf(thrown));
   return { ...FAILED, content: reported.reason, error: { ...cause, id: reported.error.id } };
 }
 

@@ -2,6 +2,7 @@ import type { Content, ContentFields } from '../../content/content.js';
 import { textOf } from '../../content/parts.js';
 import { discardContent, fieldsOf } from '../../content/to-parts.js';
 import { contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
+import { warnOfUnknown } from '../../settings/known-options.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message, Task } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
@@ -128,6 +129,7 @@ export class RunContext extends TaskContext {
   }
 
   async #waitFor(name: string, schema: Schema | undefined, options: Deadline | undefined): Promise<unknown> {
+    warnOfUnknown(options, { timeoutMs: true }, 'waitFor()', this.#run.services.warnOnce);
     return waitFor(
       this.#scope.current,
       name,
@@ -171,6 +173,12 @@ export class RunContext extends TaskContext {
     const answeredBy = options.answeredBy === 'caller' ? undefined : options.answeredBy;
     // Only a structured answer can say that a person gave it.
     const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);
+    warnOfUnknown(
+      options,
+      { key: true, answeredBy: true, timeoutMs: true },
+      'ask()',
+      this.#run.services.warnOnce,
+    );
     const { key, timeoutMs } = options;
     const ask = { content, key, schema: published, contract, answeredBy, timeoutMs };
     const reply = await askOrRecall(this.#scope.current, ask);

@@ -2,6 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
 import { jsonCopy } from '../../content/to-parts.js';
+import { warnOfUnknown } from '../../settings/known-options.js';
 import type { JsonValue } from '../../wire/json.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import { readChildStep, stepLabel, type StepEntry, type StepFailedEntry } from '../format/index.js';
@@ -14,6 +15,7 @@ import type { Scope } from './scope.js';
 import { failureOf, isLibraryError, stepFailedError } from './step-failure.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
+const OPTIONS = { attempts: true, backoffMs: true, retryIf: true, timeoutMs: true, undo: true } as const;
 
 /** Gives the step's recorded result, or else does its work and records that. */
 export async function runStep<T>(
@@ -146,7 +148,9 @@ class Step<T> {
   }
 }
 
-function checkOptions(run: Run, { attempts, backoffMs, timeoutMs, undo }: StepOptions<never>): void {
+function checkOptions(run: Run, options: StepOptions<never>): void {
+  const { attempts, backoffMs, timeoutMs, undo } = options;
+  warnOfUnknown(options, OPTIONS, 'step()', run.services.warnOnce);
   if (attempts !== undefined && !(attempts >= 1))
     throw new UsageError('The attempts of step() must be 1 or more.');
   checkNumber(backoffMs, 'The backoffMs of step()');

@@ -15,4 +15,4 @@ export { render, type Rendered } from './render.js';
 export { Run } from './run.js';
 export type { Catalog, InputRules, Runnable, RunStart } from './runnable.js';
 export type { RunServices } from './services.js';
-export { describeError } from './task-error.js';
+export { describeError, reportError, taskErrorOf } from './task-error.js';

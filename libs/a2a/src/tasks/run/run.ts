@@ -1,26 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { FileError } from '../../content/read-file.js';
-import { fieldsOf, type FileTarget } from '../../content/to-parts.js';
-import { logError } from '../../telemetry/log-error.js';
+import type { FileTarget } from '../../content/to-parts.js';
 import { isFinal } from '../../wire/states.js';
 import { RunOver } from '../exceptions.js';
-import {
-  readChildStep,
-  RESPONSE,
-  statusEntry,
-  stepNames,
-  type Entry,
-  type TaskError,
-} from '../format/index.js';
+import { readChildStep, RESPONSE, statusEntry, stepNames, type Entry } from '../format/index.js';
 import type { Watcher } from '../log/index.js';
 import type { Commit, TaskFold, TaskWriter } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { Branches } from './branches.js';
+import { lastEntry } from './last-entry.js';
 import { waits, type Interruption, type Outcome, type RunResult } from './outcome.js';
 import { RunOutput } from './output.js';
-import { render } from './render.js';
 import type { RunServices } from './services.js';
-import { describeError } from './task-error.js';
+import { redoWarning, reportError } from './task-error.js';
 import { WriteQueue } from './write-queue.js';
 
 /** A producer that is this far ahead of the store waits for it. */
@@ -191,23 +182,7 @@ export class Run implements Watcher {
 
   /** Fails the task at once, for output that cannot be sent. */
   fail(error: unknown): void {
-    if (!this.over) this.interrupt({ kind: 'failed', ...this.report(error) });
-  }
-
-  /** Logs an unexpected error. `reason` is what the caller may be told of it. */
-  report(thrown: unknown): { reason: string; error: TaskError } {
-    const error = this.describe(thrown);
-    if (thrown instanceof FileError || this.kind === 'recall') return { reason: error.message, error };
-    const { id, agentId, skill } = this.fold;
-    error.id = logError(thrown, `task ${id} (agent ${agentId}, skill ${skill?.id})`);
-    return { reason: `The skill failed because of an internal error. Error id: ${error.id}`, error };
-  }
-
-  /** What the app is told of the error that ends the task. */
-  describe(thrown: unknown): TaskError {
-    const { taskId } = Object(thrown) as { taskId?: unknown };
-    const stepKey = this.branches.failures.get(Object(thrown) as object);
-    return { ...describeError(thrown), stepKey, childId: typeof taskId === 'string' ? taskId : undefined };
+    if (!this.over) this.interrupt({ kind: 'failed', ...reportError(this.fold, error) });
   }
 
   onCommit({ write, entries, version }: Commit): void {
@@ -243,28 +218,16 @@ export class Run implements Watcher {
     this.output.release();
     while (this.output.busy) await this.output.busy;
     if (this.over) return;
-    const made = this.lastEntry(outcome);
+    if (outcome.kind === 'completed' && outcome.streamed) this.endStream();
+    const made = lastEntry(outcome, this.fold, () => this.branches.waits, this.fileTarget);
     const entry = made instanceof Promise ? await made : made;
     // No limit blocks the status that ends a task, but a question is not that.
     if (waits(outcome)) this.add(entry);
     else if (!this.over) this.writer.add(entry);
     if (this.over) return;
-    if (waits(outcome)) this.warnOfRedos();
+    if (waits(outcome))
+      for (const key of this.branches.toRedo) this.services.warnOnce(redoWarning(this.fold, key));
     this.end(true, outcome.kind === 'ended' ? outcome.refusal : undefined);
-  }
-
-  private lastEntry(outcome: Outcome): Entry | Promise<Entry> {
-    const { fold } = this;
-    if (outcome.kind === 'asking') return outcome.question();
-    if (outcome.kind === 'suspended') return { type: 'suspended', waits: this.branches.waits };
-    if (outcome.kind === 'ended') {
-      const { state, content = {}, error } = outcome;
-      const rendered = Promise.resolve(render(fieldsOf(content), this.fileTarget));
-      return rendered.then((parts) => ({ ...statusEntry(fold, state, parts), error }));
-    }
-    if (outcome.streamed) this.endStream();
-    const parts = outcome.resultInStatus ? fold.artifacts.get(RESPONSE)?.parts.slice() : undefined;
-    return statusEntry(fold, 'TASK_STATE_COMPLETED', parts);
   }
 
   /** Tells readers that the streamed result is whole. */
@@ -272,15 +235,6 @@ export class Run implements Watcher {
     if (this.writer.markLastChunk(RESPONSE) || !this.fold.artifacts.has(RESPONSE)) return;
     const artifact = { artifactId: RESPONSE, parts: [{ text: '' }] };
     this.add({ type: 'artifact', artifact, append: true, lastChunk: true });
-  }
-
-  private warnOfRedos(): void {
-    for (const key of this.branches.toRedo) {
-      this.services.warnOnce(
-        `The step ${JSON.stringify(stepNames(key).at(-1))} of the skill "${this.fold.skill?.id}" failed, and the ` +
-          'task went on to wait. The next run will do its work again. To have the failure kept, give the step `attempts`.',
-      );
-    }
   }
 
   private end(isLast: boolean, refusal?: RunResult['refusal']): void {

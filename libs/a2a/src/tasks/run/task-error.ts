@@ -1,4 +1,7 @@
-import type { TaskError } from '../format/index.js';
+import { FileError } from '../../content/read-file.js';
+import { logError } from '../../telemetry/log-error.js';
+import { stepNames, type TaskError } from '../format/index.js';
+import type { TaskFold } from '../state/index.js';
 
 const LONGEST_MESSAGE = 2000;
 
@@ -11,4 +14,28 @@ export function describeError(error: unknown): Pick<TaskError, 'name' | 'message
     name: [className, name].find((one): one is string => typeof one === 'string' && one !== '') ?? 'Error',
     message: String(message).slice(0, LONGEST_MESSAGE),
   };
+}
+
+/** What the app is told of the error that ends a task. That of a call to another agent names its task. */
+export function taskErrorOf(thrown: unknown): TaskError {
+  const { taskId } = Object(thrown) as { taskId?: unknown };
+  return { ...describeError(thrown), childId: typeof taskId === 'string' ? taskId : undefined };
+}
+
+/** Logs an unexpected error. `reason` is what the caller may be told of it. */
+export function reportError(
+  { id, agentId, skill }: TaskFold,
+  thrown: unknown,
+): { reason: string; error: TaskError } {
+  const error = taskErrorOf(thrown);
+  if (thrown instanceof FileError) return { reason: thrown.message, error };
+  error.id = logError(thrown, `task ${id} (agent ${agentId}, skill ${skill?.id})`);
+  return { reason: `The skill failed because of an internal error. Error id: ${error.id}`, error };
+}
+
+export function redoWarning({ skill }: TaskFold, stepKey: string): string {
+  return (
+    `The step ${JSON.stringify(stepNames(stepKey).at(-1))} of the skill "${skill?.id}" failed, and the task went on ` +
+    'to wait. The next run will do its work again. To have the failure kept, give the step `attempts`.'
+  );
 }
