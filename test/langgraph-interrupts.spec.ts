@@ -107,6 +107,37 @@ describe('interrupt()', () => {
     expect((await answer(again, { seats: 2 })).data).toEqual({ seats: 2 });
   });
 
+  it('asks again for an answer that fails a refinement, and only that question', async () => {
+    const responseSchema = z.object({ seats: z.number().refine((seats) => seats % 2 === 0, 'must be even') });
+    const booked: string[] = [];
+    const booking = (name: string) => () => {
+      booked.push(`${name}=${interrupt(name, { responseSchema }).seats}`);
+      return { messages: [new AIMessage(name)] };
+    };
+    const graph = new StateGraph(State)
+      .addNode('left', booking('left'))
+      .addNode('right', booking('right'))
+      .addEdge(START, 'left')
+      .addEdge(START, 'right')
+      .compile({ checkpointer: new MemorySaver() });
+    const agent = await serveGraph(graph);
+
+    let reply = await agent.send('Go');
+    for (let i = 0; i < 2; i++) reply = await answer(reply, { seats: reply.text.startsWith('left') ? 2 : 3 });
+    expect(reply.text).toMatch(/not accepted: .*seats.*must be even\.\n\nright/);
+    reply = await answer(reply, { seats: 5 });
+    expect(reply.text).toContain('must be even');
+    expect((await answer(reply, { seats: 4 })).state).toBe('TASK_STATE_COMPLETED');
+    expect(booked).toEqual(['left=2', 'right=4']);
+  });
+
+  it('resumes an agent that does not show its checkpointer, as in older LangChain', async () => {
+    const graph = graphOf(() => ({ output: interrupt('Sure?') }));
+    const agent = await serveGraph({ graph, invoke: graph.invoke.bind(graph), stream: graph.stream.bind(graph) } as never);
+
+    expect((await answer(await agent.send('Go'), 'yes')).text).toBe('yes');
+  });
+
   it('fails the task, and says why, when the checkpoint is gone', async () => {
     const saver = new MemorySaver();
     const agent = await serveGraph(graphOf(() => ({ output: interrupt('Sure?') }), saver));
@@ -148,6 +179,15 @@ describe('tasks that share a thread', () => {
 
     expect((await answer(first, 'b')).text).toBe('first:ab');
     expect((await answer(second, 'y')).text).toBe('second:xy');
+  });
+
+  it("never get an earlier turn's answer for their own", async () => {
+    const agent = await serveGraph(
+      graphOf(({ messages }) => (messages.length === 1 ? { messages: [new AIMessage('First.')] } : {})),
+    );
+    await agent.send('a', CONTEXT);
+
+    expect(await agent.send('b', CONTEXT)).toMatchObject({ state: 'TASK_STATE_COMPLETED', text: '' });
   });
 
   it('take turns, so that the thread remembers them all', async () => {

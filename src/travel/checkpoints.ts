@@ -4,6 +4,8 @@ import type { BaseCheckpointSaver } from '@langchain/langgraph';
 import { PostgresSaver } from '@langchain/langgraph-checkpoint-postgres';
 import { SqliteSaver } from '@langchain/langgraph-checkpoint-sqlite';
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
+import type { RemovedTask } from 'nest-a2a';
+import { removeCheckpoints } from 'nest-a2a/langgraph';
 import pg from 'pg';
 
 /** Where the graph keeps its threads, so that a question outlives a restart. */
@@ -17,6 +19,9 @@ export class Checkpoints implements OnApplicationShutdown {
     const { DATABASE_URL, DATA_DIR } = process.env;
     return DATABASE_URL ? Checkpoints.inPostgres(DATABASE_URL) : Checkpoints.inSqlite(DATA_DIR || '.data');
   }
+
+  /** For `retention.onRemove`, since a thread holds the traveller's words. */
+  readonly remove = (tasks: RemovedTask[]): Promise<void> => removeCheckpoints(this.saver, tasks);
 
   /** The last of Nest's hooks, so running skills have finished. */
   async onApplicationShutdown(): Promise<void> {

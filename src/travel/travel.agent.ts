@@ -35,6 +35,7 @@ async function choosePlanner(): Promise<Planner> {
       useFactory: (planner: Planner, { saver }: Checkpoints) => travelGraph(planner, saver),
     },
   ],
+  exports: [Checkpoints],
 })
 export class TravelModule {}
 

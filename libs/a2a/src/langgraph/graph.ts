@@ -1,3 +1,4 @@
+import type { CallbackHandlerMethods } from '@langchain/core/callbacks/base';
 import { coerceMessageLikeToMessage, type BaseMessage, type BaseMessageLike } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import type { StateSnapshot } from '@langchain/langgraph';
@@ -13,6 +14,7 @@ export interface RunnableGraph<State = unknown> {
 export interface Graph {
   checkpointer?: unknown;
   outputChannels?: string | string[];
+  channels?: { messages?: { operator?: (left: unknown[], right: unknown[]) => unknown[] } };
   /** An agent wraps a compiled graph. */
   graph?: Graph;
   stream(
@@ -20,6 +22,14 @@ export interface Graph {
     config: object,
   ): Promise<AsyncIterable<[path: string[], mode: string, payload: unknown]>>;
   getState(config: RunnableConfig): Promise<StateSnapshot>;
+}
+
+/** What a callback handler is told when a chat model is called. */
+export type ModelStart = Parameters<NonNullable<CallbackHandlerMethods['handleChatModelStart']>>;
+
+/** Only this has the channels and, before `langchain` 1.2.28, the checkpointer. */
+export function compiledOf(graph: Graph): Graph {
+  return graph.graph ?? graph;
 }
 
 /** The state's `messages`. Without LangGraph's own reducer they may be plain objects, or no messages at all. */
@@ -37,7 +47,7 @@ export function messagesOf(state: unknown): BaseMessage[] {
 
 /** The state as `invoke` gives it: a stream also shows the channels that the output schema keeps private. */
 export function outputOf(graph: Graph, state: unknown): unknown {
-  const { outputChannels } = graph.graph ?? graph;
+  const { outputChannels } = compiledOf(graph);
   if (!Array.isArray(outputChannels) || !isJsonObject(state)) return state;
   return Object.fromEntries(Object.entries(state).filter(([key]) => outputChannels.includes(key)));
 }

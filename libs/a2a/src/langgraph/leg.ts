@@ -1,12 +1,16 @@
-import type { RunnableConfig } from '@langchain/core/runnables';
+import { mergeConfigs, type RunnableConfig } from '@langchain/core/runnables';
 import { Command, INTERRUPT, isInterrupted, type Interrupt } from '@langchain/langgraph';
 import { TaskFailedException } from '../tasks/exceptions.js';
 import type { TaskContext } from '../tasks/task-context.js';
-import { answerStream, type MessageEvent } from './answer-stream.js';
-import { closeToolCalls, graphInput } from './graph-input.js';
-import { messagesOf, outputOf, type Graph } from './graph.js';
+import { AnswerStream, type MessageEvent } from './answer-stream.js';
+import { FileWatch } from './file-watch.js';
+import { graphInput } from './graph-input.js';
+import { compiledOf, messagesOf, outputOf, type Graph } from './graph.js';
+import { withMendedHistory } from './history.js';
+import { objectionIn } from './objection.js';
 import type { RunGraphOptions } from './options.js';
 import { defaultOutputMapper, type GraphResult } from './output-mapper.js';
+import { asReview, type GraphQuestion } from './review.js';
 import { ToolScanner } from './tool-scanner.js';
 
 export interface GraphRun {
@@ -18,8 +22,12 @@ export interface GraphRun {
 
 /** Where a graph waits for answers. */
 export interface Pause {
-  interrupts: Interrupt<unknown>[];
+  interrupts: GraphQuestion[];
   checkpointId?: string;
+  /** The id of the caller's message in the thread. */
+  messageId?: string;
+  /** Why the graph did not take the last answer to these interrupts. */
+  objection?: string;
   /** See `ToolScanner.published`. */
   published: string[];
 }
@@ -30,17 +38,19 @@ export type LegEnd = { result: GraphResult } | Pause;
 export async function startLeg(run: GraphRun, messageId: string): Promise<LegEnd> {
   const scanner = new ToolScanner(run.task, run.options, new Set());
   let input = await graphInput(run.task, run.options.input, messageId);
-  if (run.graph.checkpointer) {
-    let saved = await run.graph.getState(configOf(run));
+  const compiled = compiledOf(run.graph);
+  if (compiled.checkpointer) {
+    let saved = await compiled.getState(configOf(run));
+    const wasCutShort = saved.tasks.length > 0 && saved.tasks.every((task) => task.interrupts.length === 0);
     // Read by its id, a checkpoint is without the writes of an unfinished step, which new input discards.
-    if (saved.tasks.length > 0) saved = await run.graph.getState(saved.config);
+    if (saved.tasks.length > 0) saved = await compiled.getState(saved.config);
     const history = messagesOf(saved.values);
     // After a crash the message is there already, and the artifacts of what followed it have been reset.
     const own = history.findIndex(({ id }) => id === messageId);
     scanner.ignore(own < 0 ? history : history.slice(0, own));
-    input = closeToolCalls(input, history);
+    input = withMendedHistory(input, run.graph, history, wasCutShort && own < 0);
   }
-  return follow(run, input, scanner);
+  return follow(run, input, scanner, { messageId });
 }
 
 export async function resumeLeg(
@@ -48,9 +58,9 @@ export async function resumeLeg(
   pause: Pause,
   answers: Record<string, unknown>,
 ): Promise<LegEnd> {
-  const saved = run.graph.checkpointer
-    ? await run.graph.getState(configOf(run, pause.checkpointId))
-    : undefined;
+  const compiled = compiledOf(run.graph);
+  const config = configOf(run, pause.checkpointId);
+  const saved = compiled.checkpointer ? await compiled.getState(config) : undefined;
   if (!saved?.createdAt) {
     throw new TaskFailedException(
       'The checkpoint at which this task was waiting is gone, so send the request again. ' +
@@ -59,29 +69,50 @@ export async function resumeLeg(
   }
   const scanner = new ToolScanner(run.task, run.options, new Set(pause.published));
   scanner.ignore(messagesOf(saved.values));
-  // The checkpoint is named because the thread's latest one may by now be another task's.
-  return follow(run, new Command({ resume: answers }), scanner, pause.checkpointId);
+  try {
+    // The checkpoint is named because the thread's latest one may by now be another task's.
+    return await follow(run, new Command({ resume: answers }), scanner, pause);
+  } catch (error) {
+    const objection = objectionIn(error);
+    if (objection === undefined) throw error;
+    const { tasks } = await compiled.getState(configOf(run));
+    const refused = tasks.flatMap((task) => (task.error ? task.interrupts.map(({ id }) => id) : []));
+    const interrupts = pause.interrupts.filter(({ id }) => refused.includes(id));
+    return {
+      ...pause,
+      interrupts: interrupts.length > 0 ? interrupts : pause.interrupts,
+      published: [...scanner.published],
+      objection,
+    };
+  }
 }
 
-async function follow(run: GraphRun, input: unknown, scanner: ToolScanner, from?: string): Promise<LegEnd> {
+async function follow(
+  run: GraphRun,
+  input: unknown,
+  scanner: ToolScanner,
+  { checkpointId, messageId }: Pick<Pause, 'checkpointId' | 'messageId'>,
+): Promise<LegEnd> {
   const { graph, task, options } = run;
-  const streamToken = answerStream(task);
+  const answer = new AnswerStream(task);
+  const files = new FileWatch(task, messageId);
   const entered = new Set(['']);
   // A subgraph's interrupt is reported again by each graph above it.
   let interrupts: Map<string | undefined, Interrupt<unknown>> | undefined;
-  let checkpointId = from;
   let state: unknown;
 
   const events = await graph.stream(input, {
-    ...configOf(run, from),
+    ...configOf(run, checkpointId),
+    callbacks: mergeConfigs({ callbacks: options.config?.callbacks }, { callbacks: [answer, files] }).callbacks,
     signal: options.config?.signal ? AbortSignal.any([task.signal, options.config.signal]) : task.signal,
-    streamMode: ['values', 'messages', 'checkpoints'],
+    streamMode: ['values', 'checkpoints', ...(options.streaming === false ? [] : ['messages'])],
     subgraphs: true,
   });
+  try {
   for await (const [path, mode, payload] of events) {
     const subgraph = path.join('|');
     if (mode === 'messages') {
-      await streamToken(payload as MessageEvent);
+      await answer.take(payload as MessageEvent);
     } else if (mode === 'checkpoints') {
       if (!subgraph)
         checkpointId = (payload as { config: RunnableConfig }).config.configurable?.checkpoint_id;
@@ -96,17 +127,29 @@ async function follow(run: GraphRun, input: unknown, scanner: ToolScanner, from?
       scanner.ignore(messagesOf(payload));
     }
   }
+  } catch (error) {
+    throw files.explain(error);
+  }
 
   if (!interrupts) {
-    const { outputMapper = defaultOutputMapper } = options;
-    return { result: await outputMapper(outputOf(graph, state ?? {}) as never) };
+    const output = outputOf(graph, state ?? {});
+    const { outputMapper = () => defaultOutputMapper(thisTurn(output, messageId)) } = options;
+    return { result: await outputMapper(output as never) };
   }
   if (interrupts.size === 0 || interrupts.has(undefined)) {
     throw new Error(
       'The graph stopped at a breakpoint, which asks nothing. Call interrupt() in a node instead.',
     );
   }
-  return { interrupts: [...interrupts.values()], checkpointId, published: [...scanner.published] };
+  const questions = [...interrupts.values()].map(asReview);
+  return { interrupts: questions, checkpointId, messageId, published: [...scanner.published] };
+}
+
+/** The state without the messages of earlier turns, whose answers are not this one's. */
+function thisTurn(state: unknown, messageId: string | undefined): unknown {
+  const messages = messagesOf(state);
+  const own = messages.findIndex(({ id }) => id !== undefined && id === messageId);
+  return own > 0 ? { ...(state as object), messages: messages.slice(own) } : state;
 }
 
 function configOf({ threadId, options: { config } }: GraphRun, checkpointId?: string): RunnableConfig {

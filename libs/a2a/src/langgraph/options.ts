@@ -24,6 +24,8 @@ export interface RunGraphOptions<State = Record<string, unknown>> {
   scanTools?: readonly string[] | false;
   /** The largest part taken from a tool's result, in bytes of JSON. Default: 3 MiB. */
   maxPartBytes?: number;
+  /** Whether the models' tokens stream to the caller. With `false`, models are asked for whole answers. Default: `true`. */
+  streaming?: boolean;
   /** Passed to the graph: `configurable`, `context`, `callbacks`, `recursionLimit` and so on. */
   config?: RunnableConfig & { context?: Record<string, unknown>; durability?: 'sync' | 'async' | 'exit' };
 }

@@ -1,4 +1,4 @@
-import { AIMessage } from '@langchain/core/messages';
+import { AIMessage, ToolMessage } from '@langchain/core/messages';
 import { isJsonObject } from '../wire/json.js';
 import { messagesOf } from './graph.js';
 
@@ -7,15 +7,20 @@ export type GraphResult = string | { text?: string; data?: unknown };
 
 /**
  * Maps a final state by the first that it has of: `structuredResponse` (with the last AI message's text),
- * an object as `output`, a string as `output`, text in its last AI message. Otherwise, the state as JSON text.
+ * an object as `output`, a string as `output`, `messages`, of which only the answer's text is given.
+ * Otherwise, the state as JSON text.
  */
 export function defaultOutputMapper(state: unknown): GraphResult {
-  const { structuredResponse, output } = isJsonObject(state) ? state : {};
-  const text = messagesOf(state).findLast((message) => AIMessage.isInstance(message))?.text;
+  const { structuredResponse, output, messages } = isJsonObject(state) ? state : {};
+  const said = messagesOf(state);
+  const text = said.findLast((message) => AIMessage.isInstance(message))?.text;
 
   if (structuredResponse != null)
     return text ? { text, data: structuredResponse } : { data: structuredResponse };
   if (Object.prototype.toString.call(output) === '[object Object]') return { data: output };
   if (typeof output === 'string') return output;
-  return text || JSON.stringify(state ?? {});
+  const last = said.at(-1);
+  // A graph ends on a tool's result when that tool is `returnDirect`.
+  if (ToolMessage.isInstance(last) && last.status !== 'error') return last.text;
+  return text || (messages === undefined ? JSON.stringify(state ?? {}) : '');
 }

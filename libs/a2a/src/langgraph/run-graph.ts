@@ -1,13 +1,18 @@
-import type { Interrupt } from '@langchain/langgraph';
+import { interrupt } from '@langchain/langgraph';
+import { Logger } from '@nestjs/common';
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
 import { internalsOf } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
-import type { Graph, RunnableGraph } from './graph.js';
+import { compiledOf, type Graph, type RunnableGraph } from './graph.js';
 import { resumeLeg, startLeg, type GraphRun, type LegEnd } from './leg.js';
 import type { RunGraphOptions } from './options.js';
-import { inTurn } from './thread-queue.js';
+import type { GraphQuestion } from './review.js';
+import { inTurn } from './threads.js';
+
+/** An older `interrupt()` drops its second argument, so nothing shows whether a graph gave one. */
+let mustWarnOfSchemas = interrupt.length < 2;
 
 /**
  * Runs a LangGraph graph on the task's message, and gives the result for the skill to return. Meanwhile
@@ -26,7 +31,7 @@ export async function runGraph<State>(
   while ('interrupts' in end) {
     const pause = end;
     const answers: Record<string, unknown> = {};
-    for (const interrupt of pause.interrupts) answers[String(interrupt.id)] = await ask(task, interrupt);
+    for (const asked of pause.interrupts) answers[String(asked.id)] = await ask(task, asked, pause.objection);
     end = await legStep(run, 'langgraph:resume', () => resumeLeg(run, pause, answers));
   }
   return typeof end.result === 'string' ? end.result : content(end.result);
@@ -39,7 +44,7 @@ function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegE
       return leg(idempotencyKey);
     };
     try {
-      return await (run.graph.checkpointer ? inTurn(run.threadId, work) : work());
+      return await (compiledOf(run.graph).checkpointer ? inTurn(run.threadId, work) : work());
     } catch (cause) {
       if ((cause as { lc_error_code?: string } | undefined)?.lc_error_code !== 'MISSING_CHECKPOINTER')
         throw cause;
@@ -48,18 +53,27 @@ function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegE
   });
 }
 
-async function ask(task: TaskContext, { id, value, response_schema }: Interrupt<unknown>): Promise<unknown> {
+async function ask(task: TaskContext, asked: GraphQuestion, objection?: string): Promise<unknown> {
+  const { id, value, text, response_schema } = asked;
+  if (mustWarnOfSchemas && !response_schema) {
+    mustWarnOfSchemas = false;
+    new Logger('runGraph').warn(
+      "This @langchain/langgraph ignores interrupt()'s responseSchema, so answers are not checked. That needs 1.4.16 or later.",
+    );
+  }
+  const question = text ? { text, data: value } : questionOf(value);
+  if (objection) question.text = `That answer was not accepted: ${objection}.\n\n${question.text}`;
   const form = response_schema && { schema: response_schema as JsonObject };
-  const { parts, data } = await internalsOf(task).relay(`langgraph:${id}`, questionOf(value), form);
+  const { parts, data } = await internalsOf(task).relay(`langgraph:${id}`, question, form);
   if (data !== undefined) return data;
   const dataPart = parts.find((part) => part.data !== undefined);
   return dataPart ? dataPart.data : partsToText(parts);
 }
 
 /** Always with text, since many callers read nothing else. */
-function questionOf(value: unknown): Content {
-  if (typeof value === 'string') return value;
-  if (value == null) return 'An answer is needed to go on.';
+function questionOf(value: unknown): { text: string; data?: unknown } {
+  if (typeof value === 'string') return { text: value };
+  if (value == null) return { text: 'An answer is needed to go on.' };
   const words = isJsonObject(value) ? (value.question ?? value.message) : undefined;
   return { text: typeof words === 'string' ? words : JSON.stringify(value), data: value };
 }
