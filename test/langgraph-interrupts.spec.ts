@@ -133,7 +133,11 @@ describe('interrupt()', () => {
 
   it('resumes an agent that does not show its checkpointer, as in older LangChain', async () => {
     const graph = graphOf(() => ({ output: interrupt('Sure?') }));
-    const agent = await serveGraph({ graph, invoke: graph.invoke.bind(graph), stream: graph.stream.bind(graph) } as never);
+    const agent = await serveGraph({
+      graph,
+      invoke: graph.invoke.bind(graph),
+      stream: graph.stream.bind(graph),
+    } as never);
 
     expect((await answer(await agent.send('Go'), 'yes')).text).toBe('yes');
   });

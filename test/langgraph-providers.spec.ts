@@ -59,7 +59,12 @@ describe.each(Object.keys(PROVIDERS))('with %s', (provider) => {
   });
 
   it("a returnDirect tool's answer is the result", async () => {
-    const direct = tool(() => 'Shipped.', { name: 'state', description: 'Says.', schema, returnDirect: true });
+    const direct = tool(() => 'Shipped.', {
+      name: 'state',
+      description: 'Says.',
+      schema,
+      returnDirect: true,
+    });
     const agent = await serve({ tools: [lookUp, direct] });
     models.script(calling('look_up', { id: 1 }), { text: 'One moment.', ...calling('state', { id: 1 }) });
 
@@ -68,7 +73,9 @@ describe.each(Object.keys(PROVIDERS))('with %s', (provider) => {
 
   it('the model calls of middleware do not stream, and those of the agent do', async () => {
     const judge = PROVIDERS[provider]!();
-    const consult = async ({ messages }: { messages: BaseMessage[] }) => void (await judge.invoke(messages.slice(0, 1)));
+    const consult = async ({ messages }: { messages: BaseMessage[] }) => {
+      await judge.invoke(messages.slice(0, 1));
+    };
     const middleware = createMiddleware({
       name: 'Guard',
       beforeAgent: consult,
@@ -125,7 +132,12 @@ describe.each(Object.keys(PROVIDERS))('with %s', (provider) => {
 
   it('streaming: false asks for whole answers, so that thoughts do not break responseFormat', async () => {
     const closed = provider === 'Gemini' ? {} : { additionalProperties: false };
-    const responseFormat = providerStrategy({ type: 'object', properties: { city: { type: 'string' } }, required: ['city'], ...closed });
+    const responseFormat = providerStrategy({
+      type: 'object',
+      properties: { city: { type: 'string' } },
+      required: ['city'],
+      ...closed,
+    });
     const agent = await serve({ tools: [], responseFormat }, { streaming: false });
     models.script({ thinking: 'PRIVATE thought', text: ['{"city":', '"Rome"}'] });
 
@@ -203,7 +215,15 @@ it('takes a decision for each of several calls, an edit among them', async () =>
   const agent = await serveGraph(
     createAgent({ model: PROVIDERS.OpenAI!(), tools, middleware, checkpointer: new MemorySaver() }),
   );
-  models.script({ calls: [['pay', { id: 1 }], ['refund', { id: 2 }]] }, { text: 'Done.' });
+  models.script(
+    {
+      calls: [
+        ['pay', { id: 1 }],
+        ['refund', { id: 2 }],
+      ],
+    },
+    { text: 'Done.' },
+  );
 
   const asked = await agent.send('Go');
   expect(asked.text).toContain('Answer "reject" for all 2 calls.');

@@ -12,15 +12,24 @@ it("removes a conversation's checkpoints with its last task, and a lone task's w
     .addEdge(START, 'node')
     .compile({ checkpointer });
   let removed = 0;
-  const agent = await serveGraph(graph, {}, {
-    store: memoryStore({ maxTasks: 2 }),
-    retention: { onRemove: (tasks) => removeCheckpoints(checkpointer, tasks).then(() => void (removed += tasks.length)) },
-  });
+  const agent = await serveGraph(
+    graph,
+    {},
+    {
+      store: memoryStore({ maxTasks: 2 }),
+      retention: {
+        onRemove: (tasks) =>
+          removeCheckpoints(checkpointer, tasks).then(() => void (removed += tasks.length)),
+      },
+    },
+  );
   /** Each message from the third on evicts one task. Gives the first words of the threads that are left. */
   const threadsAfter = async (text: string, contextId: string, evicted: number) => {
     await agent.send(text, { contextId });
     await eventually(() => expect(removed).toBe(evicted));
-    const states = Object.keys(checkpointer.storage).map((thread_id) => graph.getState({ configurable: { thread_id } }));
+    const states = Object.keys(checkpointer.storage).map((thread_id) =>
+      graph.getState({ configurable: { thread_id } }),
+    );
     return (await Promise.all(states)).map(({ values }) => values.messages[0].text).join();
   };
   const conversation = randomUUID();

@@ -73,7 +73,9 @@ function chunk({ id, finish }: Answer, parts: object[], isLast: boolean) {
   };
   return {
     responseId: id,
-    candidates: [{ index: 0, content: { role: 'model', parts }, ...(isLast && { finishReason: FINISH[finish] }) }],
+    candidates: [
+      { index: 0, content: { role: 'model', parts }, ...(isLast && { finishReason: FINISH[finish] }) },
+    ],
     ...(isLast && { usageMetadata }),
   };
 }

@@ -56,7 +56,9 @@ export class ModelServer {
       send(code, { type: 'error', error: { type: 'api_error', code, message, status: 'FAILED' } });
     try {
       const { pathname } = new URL(incoming.url!, this.url);
-      const dialect = [openaiChat, openaiResponses, anthropic, gemini].find(({ path }) => path.test(pathname))!;
+      const dialect = [openaiChat, openaiResponses, anthropic, gemini].find(({ path }) =>
+        path.test(pathname),
+      )!;
       const request = dialect.read(await json(incoming), pathname);
       demandResults(request.messages);
       demand(request.messages.at(-1)?.role === 'user', 'The conversation must end with a user turn.');
@@ -72,7 +74,9 @@ export class ModelServer {
       const events = dialect.events(answer).slice(0, turn.cutAfter);
       response.writeHead(200, { 'content-type': 'text/event-stream' });
       for (const event of events)
-        response.write(`${'type' in event ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`);
+        response.write(
+          `${'type' in event ? `event: ${event.type as string}\n` : ''}data: ${JSON.stringify(event)}\n\n`,
+        );
       response.end();
     } catch (error) {
       this.refusals.push(error instanceof Refusal ? error.message : String((error as Error).stack));

@@ -103,30 +103,31 @@ async function follow(
 
   const events = await graph.stream(input, {
     ...configOf(run, checkpointId),
-    callbacks: mergeConfigs({ callbacks: options.config?.callbacks }, { callbacks: [answer, files] }).callbacks,
+    callbacks: mergeConfigs({ callbacks: options.config?.callbacks }, { callbacks: [answer, files] })
+      .callbacks,
     signal: options.config?.signal ? AbortSignal.any([task.signal, options.config.signal]) : task.signal,
     streamMode: ['values', 'checkpoints', ...(options.streaming === false ? [] : ['messages'])],
     subgraphs: true,
   });
   try {
-  for await (const [path, mode, payload] of events) {
-    const subgraph = path.join('|');
-    if (mode === 'messages') {
-      await answer.take(payload as MessageEvent);
-    } else if (mode === 'checkpoints') {
-      if (!subgraph)
-        checkpointId = (payload as { config: RunnableConfig }).config.configurable?.checkpoint_id;
-    } else if (isInterrupted(payload)) {
-      interrupts ??= new Map();
-      for (const interrupt of payload[INTERRUPT]) interrupts.set(interrupt.id, interrupt);
-    } else if (entered.has(subgraph)) {
-      if (!subgraph) state = payload;
-      await scanner.scan(messagesOf(payload));
-    } else {
-      entered.add(subgraph);
-      scanner.ignore(messagesOf(payload));
+    for await (const [path, mode, payload] of events) {
+      const subgraph = path.join('|');
+      if (mode === 'messages') {
+        await answer.take(payload as MessageEvent);
+      } else if (mode === 'checkpoints') {
+        if (!subgraph)
+          checkpointId = (payload as { config: RunnableConfig }).config.configurable?.checkpoint_id;
+      } else if (isInterrupted(payload)) {
+        interrupts ??= new Map();
+        for (const interrupt of payload[INTERRUPT]) interrupts.set(interrupt.id, interrupt);
+      } else if (entered.has(subgraph)) {
+        if (!subgraph) state = payload;
+        await scanner.scan(messagesOf(payload));
+      } else {
+        entered.add(subgraph);
+        scanner.ignore(messagesOf(payload));
+      }
     }
-  }
   } catch (error) {
     throw files.explain(error);
   }

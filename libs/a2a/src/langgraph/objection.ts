@@ -7,7 +7,11 @@ import { problemsInWords, type Problem } from '../wire/problem.js';
  */
 export function objectionIn(error: unknown): string | undefined {
   const errors = (error as { errors?: unknown[] } | undefined)?.errors ?? [error];
-  const isRefusal = 'isInvalidResume' in langgraph && Array.isArray(errors) && errors.length > 0 && errors.every(langgraph.isInvalidResume);
+  const isRefusal =
+    'isInvalidResume' in langgraph &&
+    Array.isArray(errors) &&
+    errors.length > 0 &&
+    errors.every(langgraph.isInvalidResume);
   return isRefusal ? problemsInWords(errors.flatMap(problemsOf)) : undefined;
 }
 
@@ -17,4 +21,3 @@ function problemsOf(error: unknown): Problem[] {
   if (!issues) return cause ? problemsOf(cause) : [{ pointer: '', message: 'it does not fit the schema' }];
   return issues.map(({ path, message }) => ({ pointer: ['', ...path].join('/'), message }));
 }
-

@@ -39,12 +39,15 @@ export function asReview(interrupt: Interrupt<unknown>): GraphQuestion {
   const decisions = configs.map(({ allowedDecisions = [], argsSchema }) => ({
     anyOf: allowedDecisions.map((type) => decision(type, argsSchema)),
   }));
-  const list: JsonObject = new Set(decisions.map((each) => JSON.stringify(each))).size === 1
-    ? { items: decisions[0] ?? {} }
-    : { prefixItems: decisions };
+  const list: JsonObject =
+    new Set(decisions.map((each) => JSON.stringify(each))).size === 1
+      ? { items: decisions[0] ?? {} }
+      : { prefixItems: decisions };
   const { length } = actions;
   const schema = object({ decisions: { type: 'array', ...list, minItems: length, maxItems: length } });
-  return review(interrupt, actions, allowed, schema, (type) => ({ decisions: actions.map(() => ({ type })) }));
+  return review(interrupt, actions, allowed, schema, (type) => ({
+    decisions: actions.map(() => ({ type })),
+  }));
 }
 
 function decision(type: string, args: JsonObject = { type: 'object' }): JsonObject {
@@ -62,7 +65,9 @@ function review(
   forAll: (type: string) => JsonValue,
 ): GraphQuestion {
   const names = ['approve', 'reject'].filter((type) => allowed.every((types) => types.includes(type)));
-  const plain = names.flatMap((type) => [type, type === 'approve' ? 'yes' : 'no'].map((word) => [word, forAll(type)]));
+  const plain = names.flatMap((type) =>
+    [type, type === 'approve' ? 'yes' : 'no'].map((word) => [word, forAll(type)]),
+  );
   const described = actions.map(({ name, args, description = '' }) =>
     description.includes(JSON.stringify(args, null, 2))
       ? description

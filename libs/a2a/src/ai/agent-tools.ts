@@ -1,0 +1,113 @@
+import { jsonSchema, type Tool } from 'ai';
+import {
+  AgentCallError,
+  defineSkill,
+  type AgentClient,
+  type AgentReply,
+  type CallOptions,
+  type RemoteSkill,
+} from '../client/index.js';
+import { contractFor, fromJsonSchema } from '../contracts/index.js';
+import { modelForm } from '../models/model-form.js';
+import { withSafeNames } from '../models/safe-names.js';
+import { internalsOf } from '../tasks/run/index.js';
+import type { TaskContext } from '../tasks/task-context.js';
+import type { JsonObject, JsonValue } from '../wire/json.js';
+import { problemsInWords } from '../wire/problem.js';
+import { recordsItself, taskIn, type Outcome } from './durable-tools.js';
+
+/** Options of `agentTools`. */
+export interface AgentToolsOptions {
+  /** The ids of the skills to make tools of. Default: all on the card. */
+  skills?: readonly string[];
+  /** Whether each call of these tools needs approval first. Default: `false`. */
+  needsApproval?: boolean;
+}
+
+const TEXT_INPUT: JsonObject = {
+  type: 'object',
+  properties: { text: { type: 'string', description: 'The request, in words that need no other context.' } },
+  required: ['text'],
+};
+
+/**
+ * A tool for each skill of another agent, named by the skill's id. Under `runAgent` each call is a child
+ * of the task: it is made once, a cancel passes down, and its questions pass up.
+ */
+export async function agentTools(
+  client: AgentClient,
+  { skills: wanted, needsApproval }: AgentToolsOptions = {},
+): Promise<Record<string, Tool<JsonObject, unknown>>> {
+  const skills = await client.skills();
+  const ids = skills.map(({ id }) => id);
+  const missing = wanted?.find((id) => !ids.includes(id));
+  if (missing !== undefined)
+    throw new Error(`agentTools: the agent's card has no skill "${missing}". It has: ${ids.join(', ')}.`);
+  const chosen = skills.filter(({ id }) => wanted?.includes(id) ?? true);
+  const named = withSafeNames(chosen, 'tool', ({ id }) => id);
+  return Object.fromEntries(
+    named.map(([name, skill]) => [name, { ...toolOf(client, skill), needsApproval }]),
+  );
+}
+
+function toolOf(
+  client: AgentClient,
+  { id, version, description, inputSchema }: RemoteSkill,
+): Tool<JsonObject, unknown> {
+  const form = modelForm(inputSchema ?? TEXT_INPUT);
+  const schema = fromJsonSchema(inputSchema ?? TEXT_INPUT);
+
+  // What does not fit goes back to the model, and not as a question to the caller.
+  const validate = async (filled: unknown) => {
+    const value = form.read(filled as JsonValue) as JsonObject;
+    const verdict = await contractFor(schema).parse(form.dataIn(value) ?? null);
+    return verdict.ok
+      ? { success: true as const, value }
+      : { success: false as const, error: new Error(problemsInWords(verdict.problems)) };
+  };
+  const call = async (input: JsonObject, options: CallOptions): Promise<unknown> =>
+    resultOf(
+      inputSchema
+        ? await client.call(defineSkill({ id, version, input: schema }), form.dataIn(input) ?? null, options)
+        : await client.call(defineSkill({ id, version }), input.text as string, options),
+    );
+
+  const execute: Tool<JsonObject, unknown>['execute'] = (input, options) =>
+    call(input, { signal: options.abortSignal, parent: taskIn(options) });
+  return {
+    description,
+    inputSchema: jsonSchema(form.schema as object, { validate }),
+    // OpenAI would otherwise make every field required.
+    strict: false,
+    execute: recordsItself(execute, (input, parent, key) =>
+      asChild(parent, key, () => call(input, { parent, key })),
+    ),
+  };
+}
+
+/** The client records a child, but not a message that was turned away. A rerun must not send that again. */
+async function asChild(task: TaskContext, name: string, call: () => Promise<unknown>): Promise<Outcome> {
+  const refusal = `${name} refused`;
+  if (internalsOf(task).hasStep(refusal)) return task.step<Outcome>(refusal, () => ({}));
+  try {
+    return { output: await call() };
+  } catch (error) {
+    if (!(error instanceof AgentCallError)) throw error;
+    if (error.reason === 'not-completed') return { error: error.message };
+    const isTurnedAway = error.reason === 'refused' && (error.httpStatus ?? 0) < 500 && error.code !== -32603;
+    // Otherwise the child may be at work, and a model that heard of a failure would start a second.
+    if (error.taskId !== undefined || !(isTurnedAway || error.reason === 'unreachable')) throw error;
+    return task.step(refusal, () => ({ error: error.message }));
+  }
+}
+
+function resultOf({ text, data, files, task }: AgentReply): unknown {
+  // A skill that streams a list sends each item as a part.
+  const parts = task?.artifacts?.find(({ artifactId }) => artifactId === 'response')?.parts ?? [];
+  const items = parts.filter((part) => part.data !== undefined).map((part) => part.data);
+  const value = items.length > 1 ? items : data;
+  const words = items.some((item) => text.includes(JSON.stringify(item))) ? '' : text;
+  const named = files.map(({ name, mediaType }) => ({ name, mediaType }));
+  if (named.length === 0 && (value === undefined || !words)) return value === undefined ? words : value;
+  return { text: words || undefined, data: value, files: named.length > 0 ? named : undefined };
+}

@@ -1,0 +1,71 @@
+import type { Tool } from 'ai';
+import { fromJsonSchema } from '../contracts/index.js';
+import type { AskOptions, TaskContext } from '../tasks/task-context.js';
+
+const APPROVAL = fromJsonSchema<{ approved: boolean }>({
+  type: 'object',
+  properties: { approved: { type: 'boolean' } },
+  required: ['approved'],
+  'x-plain-answers': { yes: { approved: true }, no: { approved: false } },
+});
+
+/** A boolean from `needsApproval`, or a status from `toolApproval`. */
+type Verdict = boolean | string | { type: string } | undefined;
+type Rule = Verdict | ((...args: never[]) => Verdict | PromiseLike<Verdict>);
+type RuleOptions = { toolCallId: string };
+
+/**
+ * Turns the SDK's approvals into questions. The SDK would end its loop at a call that needs approval, so its
+ * rules are wrapped to note such a call and let it through, and the tool asks before it runs.
+ */
+export class Approvals {
+  /** The arguments of each call that needs approval, as JSON. */
+  private readonly needed = new Map<string, string>();
+
+  constructor(
+    private readonly task: TaskContext,
+    private readonly answeredBy: AskOptions['answeredBy'],
+    private readonly nameOf: (toolCallId: string) => string,
+  ) {}
+
+  /** In place of a tool's `needsApproval`. */
+  needsApproval(tool: Tool): Tool['needsApproval'] {
+    return tool.needsApproval ? (this.forTool(tool.needsApproval) as Tool['needsApproval']) : undefined;
+  }
+
+  /** In place of the setting `toolApproval`, which `ai` has from version 7 on. */
+  toolApproval(setting: Rule | Record<string, Rule>): unknown {
+    if (typeof setting === 'function') {
+      return (options: { toolCall: RuleOptions & { input: unknown } }) =>
+        this.judge(setting, [options], options.toolCall.toolCallId, options.toolCall.input);
+    }
+    const rules = Object.entries((setting ?? {}) as Record<string, Rule>);
+    return Object.fromEntries(rules.map(([name, rule]) => [name, rule && this.forTool(rule)]));
+  }
+
+  /** Whether the call may run. If that is still to be asked, this ends the run. */
+  async allow(toolName: string, toolCallId: string): Promise<boolean> {
+    const key = this.nameOf(toolCallId);
+    const input = this.needed.get(key);
+    if (input === undefined) return true;
+    const question = `May ${toolName} be called with these arguments? Answer "yes" or "no".\n${input}`;
+    return (await this.task.ask(question, APPROVAL, { key, answeredBy: this.answeredBy })).approved;
+  }
+
+  private forTool(rule: Rule): (input: unknown, options: RuleOptions) => Promise<Verdict> {
+    return (input, options) => this.judge(rule, [input, options], options.toolCallId, input);
+  }
+
+  /** A step, since a rule that changed its mind in a rerun would run a call that was refused. */
+  private async judge(rule: Rule, args: unknown[], toolCallId: string, input: unknown): Promise<Verdict> {
+    const name = this.nameOf(toolCallId);
+    const { verdict, shown } = await this.task.step(`${name} approval`, async () => ({
+      verdict: typeof rule === 'function' ? await rule(...(args as never[])) : rule,
+      shown: JSON.stringify(input, null, 2),
+    }));
+    const status = typeof verdict === 'object' ? verdict?.type : verdict;
+    if (!status || ['not-applicable', 'approved', 'denied'].includes(String(status))) return verdict;
+    this.needed.set(name, shown);
+    return undefined;
+  }
+}
