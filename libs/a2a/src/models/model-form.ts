@@ -64,7 +64,9 @@ function isEmptyObject({ type, properties, additionalProperties: others }: JsonO
 }
 
 function described(schema: JsonObject, ...lines: (JsonValue | undefined)[]): JsonObject {
-  const description = lines.filter((line): line is string => typeof line === 'string' && line !== '').join('\n');
+  const description = lines
+    .filter((line): line is string => typeof line === 'string' && line !== '')
+    .join('\n');
   return description ? { ...schema, description } : schema;
 }
 
