@@ -36,8 +36,10 @@ const TOOL = fromJsonSchema({ type: 'object', 'x-plain-answers': { yes: { approv
 
 let runs: string[] = [];
 const ran = (name: string, value?: unknown) => (runs.push(`${name} ${JSON.stringify(value)}`), runs.at(-1));
+let onGuard: (() => unknown) | undefined;
 const signIn = {
   canActivate(context: any) {
+    onGuard?.();
     const request = context.switchToHttp().getRequest();
     request.user = { id: request.headers['x-user'] ?? 'ann' };
     return request.user.id !== 'banned';
@@ -201,6 +203,13 @@ describe('extract', () => {
   });
 });
 
+it('shows the guards the input beside a name, though they have seen the message for another task', async () => {
+  const { contextId } = await app.send('It is broken', { skillId: 'complain' });
+  const data = { skillId: 'complain', input: { ...BROKEN, orderId: 13 } };
+  await expect(app.send([{ data }], { contextId })).rejects.toMatchObject({ status: 403 });
+  expect(runs).toEqual([]);
+});
+
 describe('the cost of a router', () => {
   it.each([undefined, 'complain'])(
     'is none for a caller that the guards refuse (skill: %s)',
@@ -222,6 +231,23 @@ describe('the cost of a router', () => {
       expect(router.calls).toEqual([]);
     },
   );
+});
+
+describe('a message that is repeated while the router reads it', () => {
+  it.each([undefined, 'complain'])('waits for the first, and gets its task (skill: %s)', async (skillId) => {
+    const [reading, answered] = [gate(), gate()];
+    router.before = () => (reading.open(), answered);
+    const send = () => app.send('complain: order 1 broken', { skillId, message: { messageId: `again ${skillId}` } });
+    const first = send();
+    await reading;
+    const admitted = gate();
+    onGuard = () => setImmediate(() => admitted.open());
+    const second = send();
+    await admitted;
+    answered.open();
+    expect((await second).id).toBe((await first).id);
+    expect([router.calls.length, runs.length]).toEqual([1, 1]);
+  });
 });
 
 describe("a router's context", () => {

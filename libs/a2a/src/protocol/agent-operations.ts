@@ -16,8 +16,10 @@ import type {
   SendResponse,
   Task,
 } from '../wire/types.js';
+import type { IntakeServices, MessageServices } from './caller-message.js';
+import { FirstCopies } from './first-copies.js';
 import { Gate } from './gate.js';
-import { Intake, type Accepted, type IntakeServices } from './intake.js';
+import { Intake, type Accepted } from './intake.js';
 import type { Call, EventStream, Operations } from './operations.js';
 import { follow, reply, replyStream, viewTask } from './replies.js';
 import { listOwnTasks } from './task-listing.js';
@@ -26,12 +28,14 @@ import { whileReadable, withMaker } from './unassigned-tasks.js';
 /** The one implementation of the protocol's operations, which every binding calls. */
 export class AgentOperations implements Operations {
   private readonly log: TaskLog;
+  private readonly services: MessageServices;
 
   constructor(
     private readonly agent: Agent,
     private readonly cards: AgentCards,
-    private readonly services: IntakeServices,
+    services: IntakeServices,
   ) {
+    this.services = { ...services, firstCopies: new FirstCopies() };
     this.log = services.engine.log;
   }
 

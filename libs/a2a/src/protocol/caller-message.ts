@@ -21,6 +21,7 @@ import type { TaskFold } from '../tasks/state/index.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import type { JsonValue } from '../wire/json.js';
 import type { Message, SendRequest } from '../wire/types.js';
+import type { FirstCopies } from './first-copies.js';
 import type { Gate } from './gate.js';
 import type { OpenTasks } from './open-tasks.js';
 import type { PushConfigs } from './push-configs.js';
@@ -35,6 +36,10 @@ export interface IntakeServices {
   deduplicate: 'identified' | 'always' | 'never';
 }
 
+export interface MessageServices extends IntakeServices {
+  firstCopies: FirstCopies;
+}
+
 /** A message that came over a protocol: guards judge it, the router may read it, and a repeat of it is known. */
 export class CallerMessage implements Sender {
   readonly from = 'caller';
@@ -46,9 +51,10 @@ export class CallerMessage implements Sender {
   admission: Admission | undefined;
   /** The task that the message answers, once that is known. */
   task: TaskFold | undefined;
+  private endTurn: (() => void) | undefined;
 
   constructor(
-    private readonly services: IntakeServices,
+    private readonly services: MessageServices,
     private readonly gate: Gate,
     private readonly request: SendRequest,
     streams: boolean,
@@ -56,9 +62,7 @@ export class CallerMessage implements Sender {
     this.message = request.message;
     this.stream = streams ? { historyLength: request.configuration?.historyLength } : undefined;
     this.chooser = new SkillChooser(gate, request, (admission) => (this.admission = admission));
-    this.routerCalls = new RouterCalls(gate, services.engine, request.message, async () => {
-      if (await this.firstTaskId()) throw new MovedOn('duplicate');
-    });
+    this.routerCalls = new RouterCalls(gate, services.engine, request.message, () => this.assertNew());
   }
 
   async notes(): Promise<RequestNotes> {
@@ -117,6 +121,18 @@ export class CallerMessage implements Sender {
   async firstTaskId(): Promise<string | undefined> {
     const key = this.key();
     return key && this.services.engine.log.index.findMessage(key);
+  }
+
+  /** The message is in, or refused, so any copies that wait for it can go on. */
+  settle(): void {
+    this.endTurn?.();
+  }
+
+  private async assertNew(): Promise<void> {
+    const key = this.key();
+    if (!key) return;
+    this.endTurn ??= await this.services.firstCopies.turnOf(key);
+    if (await this.firstTaskId()) throw new MovedOn('duplicate');
   }
 
   private async storeWithWebhook({ fold, receivedAt }: FinishedDraft, commit: Commit): Promise<Committed> {

@@ -4,13 +4,11 @@ import type { Run } from '../tasks/run/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
 import type { SendRequest } from '../wire/types.js';
-import { CallerMessage, type IntakeServices } from './caller-message.js';
+import { CallerMessage, type MessageServices } from './caller-message.js';
 import { ContextAnswers } from './context-answers.js';
 import type { Gate } from './gate.js';
 import { withAddressRead } from './open-questions.js';
 import type { Choice } from './skill-choice.js';
-
-export type { IntakeServices };
 
 /** What a message has led to. */
 export type Accepted =
@@ -29,7 +27,7 @@ export class Intake {
   private readonly namesItsTask: boolean;
 
   constructor(
-    private readonly services: IntakeServices,
+    private readonly services: MessageServices,
     private readonly gate: Gate,
     request: SendRequest,
     streams: boolean,
@@ -48,6 +46,8 @@ export class Intake {
       const id = error instanceof A2aError && error.cause === undefined && (await this.sender.firstTaskId());
       if (!id) throw error;
       return { kind: 'repeated', head: (await this.gate.openTask(id)).head };
+    } finally {
+      this.sender.settle();
     }
   }
 
