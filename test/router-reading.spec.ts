@@ -237,7 +237,8 @@ describe('a message that is repeated while the router reads it', () => {
   it.each([undefined, 'complain'])('waits for the first, and gets its task (skill: %s)', async (skillId) => {
     const [reading, answered] = [gate(), gate()];
     router.before = () => (reading.open(), answered);
-    const send = () => app.send('complain: order 1 broken', { skillId, message: { messageId: `again ${skillId}` } });
+    const send = () =>
+      app.send('complain: order 1 broken', { skillId, message: { messageId: `again ${skillId}` } });
     const first = send();
     await reading;
     const admitted = gate();

@@ -7,6 +7,7 @@ import {
   CurrentTask,
   DataPart,
   FileParts,
+  partsToText,
   TaskContext,
   TextPart,
   type IncomingFile,
@@ -65,6 +66,12 @@ beforeAll(async () => (app = await startApp({ controllers: [Shop] })));
 afterAll(() => app.close());
 
 const ACME = '{"company":"Acme","seats":40}';
+const inContext = (...events: string[]) => events.flatMap((text) => [{ text: 'For context:' }, { text }]);
+const TRANSFER = inContext(
+  '[boss] called tool transfer_to_agent with parameters: {"agentName":"sales"}',
+  '[boss] `transfer_to_agent` tool returned result: {"result":"Transfer queued"}',
+);
+const QUOTE = inContext('[clerk] said: cancel {"orderId":1}');
 const result = (task: Task) => responseOf(task)?.[0]?.text;
 const kindOf = (task: Task) => (task.status.message?.metadata as any)?.question.kind;
 
@@ -306,6 +313,35 @@ describe('an agent with a default skill', () => {
     expect(result(await say('Ann'))).toBe('greet "Ann"');
     expect(result(await say('Ann'))).toBe('chat "Ann"');
     await agent.close();
+  });
+});
+
+describe.each<[string, (text: string) => Said]>([
+  ["ADK's sub-agent", (text) => [{ text }, ...TRANSFER]],
+  ["ADK's sub-agent, after other agents have spoken", (text) => [...TRANSFER, ...QUOTE, { text }]],
+  [
+    "Mastra's sub-agent",
+    (text) => `Context:\nuser: ${JSON.stringify([{ type: 'text', text }])}\n\nuser: ${text}`,
+  ],
+])('words that %s wraps in the conversation so far', (_, wrap) => {
+  it.each([
+    [[`Please score this lead: ${ACME}`], { data: { score: 40 } }],
+    [['Hello', `score-lead ${ACME}`], { data: { score: 40 } }],
+    [['Hello', 'cancel', 'It is {"orderId":7}'], { text: 'cancel {"orderId":7}' }],
+    [['discount', '{"approved":false}'], { text: 'discount {"approved":false}' }],
+    [['review', 'approve'], { text: 'review {"decision":"approve"}' }],
+    [['greet', 'Answer to <id>: Ann'], { text: 'greet "Ann"' }],
+  ])('reach the result: %j', async (turns, part) => {
+    const say = conversation();
+    let task: Task | undefined;
+    for (const words of turns) task = await say(wrap(words.replace('<id>', task?.id ?? '')));
+    expect(responseOf(task!)).toContainEqual(expect.objectContaining(part));
+  });
+
+  it('reach a skill that takes text whole', async () => {
+    const sent = wrap('Hi');
+    const whole = typeof sent === 'string' ? sent : partsToText(sent);
+    expect(result(await app.send(sent, { skillId: 'echo' }))).toBe(said('echo', whole));
   });
 });
 

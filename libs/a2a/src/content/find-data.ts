@@ -3,6 +3,7 @@ import type { JsonValue } from '../wire/json.js';
 import type { Limits } from '../wire/limits.js';
 import type { Part } from '../wire/types.js';
 import { essenceOf } from './media-type.js';
+import { ownParts } from './own-words.js';
 
 /** The data that a message carries: one value, none, or a reason why it cannot be used. */
 export type FoundData = { value: JsonValue; problem?: undefined } | { problem: string } | undefined;
@@ -36,7 +37,7 @@ export function ambiguous(count: number, what: string): { problem: string } {
 
 /** Why text that looks like an attempt at JSON is not JSON. */
 export function whyNotJson(parts: readonly Part[], limits: Limits): string | undefined {
-  for (const { text = '' } of parts) {
+  for (const { text = '' } of ownParts(parts)) {
     const attempt = [text, ...fenced(text)].find(opensJson);
     const parsed = attempt === undefined ? undefined : parseJson(attempt, limits);
     if (parsed instanceof SyntaxError) return `the text is not valid JSON: ${parsed.message}`;

@@ -1,5 +1,5 @@
 import { jsonInProse } from '../content/json-in-prose.js';
-import { textOf } from '../content/parts.js';
+import { ownWords } from '../content/own-words.js';
 import { findSkill } from '../skills/agent/index.js';
 import type { Admission } from '../skills/pipeline/index.js';
 import { namedSkill } from '../skills/routing/index.js';
@@ -97,7 +97,7 @@ export class CallerMessage implements Sender {
 
   asSkillChoice({ chosen, skills, admission }: Choice): SkillChoice {
     if (chosen) return chosen;
-    const problem = jsonInProse(textOf(this.message.parts), this.services.engine.services.limits)?.problem;
+    const problem = jsonInProse(ownWords(this.message.parts), this.services.engine.services.limits)?.problem;
     return { skill: undefined, caller: admission.caller, question: (id) => skills.question(id), problem };
   }
 

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { findData, valueOf } from '../content/find-data.js';
+import { ownParts } from '../content/own-words.js';
 import { namedSkill } from '../skills/routing/index.js';
 import { correctionOf, WAITS } from '../tasks/messages/index.js';
 import { briefWords, hasOnlyWords, misaddressed, plainAnswer } from '../tasks/questions/index.js';
@@ -66,7 +67,7 @@ export class ContextAnswers {
 
   private async answered({ chosen }: Choice): Promise<OpenQuestion | undefined> {
     const { open, isWhole } = await this.questions();
-    const hasData = !hasOnlyWords(this.parts, this.services.limits);
+    const hasData = !hasOnlyWords(ownParts(this.parts), this.services.limits);
     const fitting = open.filter((one) => isAsk(one) && one.fits);
     if (fitting.length > 0) return hasData && isWhole ? only(fitting) : undefined;
 

@@ -4,7 +4,7 @@ export class FirstCopies {
 
   /** Resolves once no other message with this key is on its way in. Call the result when this one is in, or refused. */
   async turnOf(key: string): Promise<() => void> {
-    for (let other; (other = this.reading.get(key)); ) await other;
+    for (let other; (other = this.reading.get(key));) await other;
     let wake: () => void;
     this.reading.set(key, new Promise((resolve) => (wake = resolve)));
     return () => {

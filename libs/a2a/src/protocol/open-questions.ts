@@ -1,3 +1,4 @@
+import { ownParts } from '../content/own-words.js';
 import { textOf } from '../content/parts.js';
 import { findSkill } from '../skills/agent/index.js';
 import type { Skill } from '../skills/execution/index.js';
@@ -109,7 +110,7 @@ export function openQuestionsInWords(open: OpenQuestion[]): string | undefined {
 /** A caller that cannot send a task's id can begin its text with it, as `openQuestionsInWords` says. */
 export function withAddressRead(request: SendRequest): SendRequest {
   const { message } = request;
-  const [first, ...rest] = message.parts;
+  const [first, ...rest] = ownParts(message.parts);
   const [address, taskId] = ADDRESS.exec(first?.text?.slice(0, 100) ?? '') ?? [];
   if (!address || !taskId) return request;
   const parts = [{ ...first, text: first?.text?.slice(address.length) }, ...rest];

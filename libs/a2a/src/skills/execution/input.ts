@@ -1,7 +1,8 @@
 import { ambiguous, parseJson, valueOf, whyNotJson, type FoundData } from '../../content/find-data.js';
 import { jsonInProse } from '../../content/json-in-prose.js';
 import { accepts, isJsonMediaType } from '../../content/media-type.js';
-import { kindOf, textOf } from '../../content/parts.js';
+import { ownWords } from '../../content/own-words.js';
+import { kindOf } from '../../content/parts.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
 import { Download, heavyTurn, SMALL_BYTES } from '../../tasks/memory/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
@@ -124,7 +125,7 @@ export class SkillInput implements InputRules {
 
   /** Only JSON of the kind that the skill takes, so that a footnote such as "[1]" is no input. */
   private findInProse(parts: readonly Part[]): FoundData {
-    const json = this.schema && jsonInProse(textOf(parts), this.services.limits);
+    const json = this.schema && jsonInProse(ownWords(parts), this.services.limits);
     if (!json || json.problem !== undefined) return undefined;
     const kind = Array.isArray(json.value) ? 'array' : 'object';
     return [this.schema?.type ?? kind].flat().includes(kind) ? { value: json.value } : undefined;
@@ -140,7 +141,7 @@ export class SkillInput implements InputRules {
     const { limits } = this.services;
     const broken =
       whyNotJson(parts, limits) ??
-      (earlier === undefined ? jsonInProse(textOf(parts), limits)?.problem : undefined);
+      (earlier === undefined ? jsonInProse(ownWords(parts), limits)?.problem : undefined);
     return (
       broken ??
       (earlier === undefined

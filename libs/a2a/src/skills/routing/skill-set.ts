@@ -1,7 +1,8 @@
 import { findData, valueOf } from '../../content/find-data.js';
 import { jsonInProse } from '../../content/json-in-prose.js';
 import { accepts, essenceOf } from '../../content/media-type.js';
-import { kindOf, textOf } from '../../content/parts.js';
+import { ownWords } from '../../content/own-words.js';
+import { kindOf } from '../../content/parts.js';
 import type { Question } from '../../tasks/format/index.js';
 import type { ChosenSkill } from '../../tasks/messages/index.js';
 import { A2aError, invalidParam, quote } from '../../wire/errors.js';
@@ -52,7 +53,7 @@ export class SkillSet {
   /** By the keys of the one piece of JSON in the message's words, unless they speak against that skill. */
   pickFromProse(request: SendRequest): Placed | undefined {
     const { parts } = request.message;
-    const json = findData(parts, this.limits) ? undefined : jsonInProse(textOf(parts), this.limits);
+    const json = findData(parts, this.limits) ? undefined : jsonInProse(ownWords(parts), this.limits);
     if (!json || json.problem !== undefined) return undefined;
     const skill = this.byKeys(json.value, request);
     if (!skill || isDeclined(`${json.before} ${json.after}`, skill)) return undefined;

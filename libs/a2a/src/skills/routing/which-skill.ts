@@ -1,5 +1,6 @@
 import { findData, parseJson } from '../../content/find-data.js';
 import { jsonInProse } from '../../content/json-in-prose.js';
+import { ownParts } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
 import { describeShape } from '../../contracts/index.js';
 import type { Question } from '../../tasks/format/index.js';
@@ -30,7 +31,7 @@ export function skillQuestion(id: string, skills: Skill[]): Question {
 
 /** Reads an answer to `skillQuestion`: a name in data, or in words that may have JSON after them. */
 export function readSkillAnswer(
-  parts: readonly Part[],
+  sent: readonly Part[],
   skills: Skill[],
   limits: Limits,
 ): SkillAnswer | undefined {
@@ -38,6 +39,7 @@ export function readSkillAnswer(
     const skill = typeof words === 'string' ? plainlyNamed(words, skills) : undefined;
     return skill && { skill, data };
   };
+  const parts = ownParts(sent);
   const found = findData(parts, limits);
   if (found?.problem !== undefined) return undefined;
   const value = found?.value;

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { findData, whyNotJson, type FoundData } from '../../content/find-data.js';
+import { ownParts } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
 import { contractFor, fromJsonSchema } from '../../contracts/index.js';
 import { readAnswers } from '../../wire/extensions/structured-input.js';
@@ -68,7 +69,7 @@ export async function judgeAnswer(
   if (!schema) return open || textOf(parts).trim() ? {} : objection('the answer has to be text');
 
   const plain = plainAnswer(schema, parts);
-  const found = plain === undefined ? answerData(parts, limits) : { value: plain };
+  const found = plain === undefined ? answerData(ownParts(parts), limits) : { value: plain };
   if (!found) return objection(whyNotJson(parts, limits) ?? whatIsWanted(schema));
   return found.problem === undefined ? judgeData(schema, found.value) : objection(found.problem);
 }

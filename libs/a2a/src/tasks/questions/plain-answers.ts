@@ -1,3 +1,4 @@
+import { ownParts } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
@@ -28,7 +29,8 @@ export function plainAnswersOf(schema: JsonObject | undefined): JsonObject | und
 }
 
 /** What the parts say, without case, quotes and courtesies, if they are short enough to be a plain answer. */
-export function briefWords(parts: readonly Part[]): string | undefined {
+export function briefWords(sent: readonly Part[]): string | undefined {
+  const parts = ownParts(sent);
   const [first] = parts;
   const said =
     parts.length === 1 && typeof first?.data === 'string'
