@@ -10,16 +10,21 @@ import { CrmModule } from './crm/crm.agent.js';
 import { OrdersModule } from './orders/orders.agent.js';
 import { SalesModule } from './sales/sales.agent.js';
 import { storage } from './storage.js';
+import { SupportModule } from './support/support.agent.js';
+import { Checkpoints } from './travel/checkpoints.js';
 import { TravelModule } from './travel/travel.agent.js';
 
 @Module({
   imports: [
     A2aModule.forRootAsync({
-      useFactory: () => ({
+      imports: [TravelModule],
+      inject: [Checkpoints],
+      useFactory: (checkpoints: Checkpoints) => ({
         agents: agents.map(secured),
         publicUrl: process.env.PUBLIC_URL,
         // Set OUTBOUND_ALLOW=127.0.0.1 to try a webhook or a file URL on this machine.
         outbound: { allow: ['public', ...(process.env.OUTBOUND_ALLOW?.match(/[^\s,]+/g) ?? [])] },
+        retention: { onRemove: checkpoints.remove },
         console: true,
         dashboard: dashboard(),
         ...storage(),
@@ -31,6 +36,7 @@ import { TravelModule } from './travel/travel.agent.js';
     CrmModule,
     TravelModule,
     OrdersModule,
+    ...(process.env.MODEL ? [SupportModule] : []),
   ],
   controllers: [AppController],
 })
