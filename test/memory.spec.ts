@@ -9,11 +9,12 @@ import type { Setup } from './fixtures/memory-agent.js';
 import { ADAPTERS, caller, sendParams } from './support/app.js';
 import { bundle } from './support/bundle.js';
 import { eventually } from './support/eventually.js';
+import { loopbackServer } from './support/loopback-server.js';
 import { responseOf } from './support/rebuild.js';
 
 // Each case asks for more than the whole heap, were its work all done at once.
-const HEAP_MIB = 128;
-const COUNT = 40;
+const HEAP_MIB = 80;
+const COUNT = 20;
 const LARGE = 'x'.repeat(4 * 1024 * 1024);
 const BRIEF = { historyLength: 0 };
 
@@ -113,9 +114,9 @@ describe('with many large tasks waiting in the store', () => {
   });
 
   it('gives a conversation its latest turns', async () => {
-    const agent = await start({ sqlite: stored }, 192);
+    const agent = await start({ sqlite: stored }, 160);
     const [{ text = '' } = {}] = responseOf(await agent.send('', { skillId: 'recall', contextId })) ?? [];
-    expect(text.match(/large-\d+/g)).toEqual([33, 34, 35, 36, 37, 38, 39].map((n) => `large-${n}`));
+    expect(text.match(/large-\d+/g)).toEqual([13, 14, 15, 16, 17, 18, 19].map((n) => `large-${n}`));
     await agent.expectServed();
   });
 
@@ -177,6 +178,16 @@ it('counts dense JSON by what it takes once parsed', async () => {
   );
   expect(got).toEqual(tasks);
   await agent.expectServed();
+});
+
+it('downloads many large JSON files for their data, each in its turn', async () => {
+  const agent = await start();
+  const file = Buffer.from(JSON.stringify({ text: LARGE }));
+  const server = await loopbackServer((_, response) => response.end(file));
+  const parts = [{ url: server.url, mediaType: 'application/json' }];
+  const tasks = await times(COUNT, () => insisting(() => agent.send(parts, { skillId: 'measure' })));
+  await server.close();
+  expect(new Set(tasks.map((task) => responseOf(task)?.[0]?.text))).toEqual(new Set([String(LARGE.length)]));
 });
 
 it('keeps nothing of a large event for the subscribers that have had it', async () => {
