@@ -190,19 +190,18 @@ it('downloads many large JSON files for their data, each in its turn', async () 
   expect(new Set(tasks.map((task) => responseOf(task)?.[0]?.text))).toEqual(new Set([String(LARGE.length)]));
 });
 
-it('keeps nothing of a large event for the subscribers that have had it', async () => {
+it('sends a large event to many subscribers, each in its turn', async () => {
   const agent = await start();
-  const { id } = await agent.send(String(LARGE.length), { skillId: 'write' });
-  const leaving = new AbortController();
-  for (let n = 0; n < COUNT; n++) {
-    const events = await agent.open('SubscribeToTask', { id }, {}, leaving.signal);
+  const { id } = await agent.send('', { skillId: 'write' });
+  const streams = await times(COUNT, () => agent.open('SubscribeToTask', { id }));
+  const lengths = streams.map(async (events) => {
     let length = 0;
-    while (length < LARGE.length)
-      length += (await events.next()).value.artifactUpdate?.artifact.parts[0].text.length ?? 0;
-    expect(length).toBe(LARGE.length);
-  }
+    for await (const { artifactUpdate } of events) length += artifactUpdate?.artifact.parts[0]?.text?.length ?? 0;
+    return length;
+  });
+  await agent.send(String(LARGE.length), { taskId: id, configuration: { returnImmediately: true } });
+  expect(new Set(await Promise.all(lengths))).toEqual(new Set([LARGE.length]));
   await agent.expectServed();
-  leaving.abort();
 });
 
 it('gives the place of an upload that has stalled to one that waits', async () => {

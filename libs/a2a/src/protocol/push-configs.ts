@@ -9,6 +9,7 @@ import {
   receiverOf,
   type WebhookConfig,
 } from '../push/webhook.js';
+import { inEmptyContext } from '../tasks/empty-context.js';
 import { digest } from '../tasks/format/index.js';
 import type { RunServices } from '../tasks/run/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
@@ -67,8 +68,8 @@ export class PushConfigs {
     const goesOn = replaced && !notesOf(replaced).receiver && configOf(replaced).from === undefined;
     if (!goesOn || receiverOf(configOf(replaced)) !== receiverOf(made)) made.from = task.version;
     const saved = await save(newWebhook(task.id, id, made, task.version));
-    // The message is stored by now, and the next delivery would see the move by itself.
-    if (replaced) await this.startOverIfMoved(task.id, id).catch(() => undefined);
+    // A message's run has started by now, and its reply must not fall behind. If this fails, the next delivery sees the move.
+    if (replaced) inEmptyContext(() => void this.startOverIfMoved(task.id, id).catch(() => undefined));
     return saved;
   }
 
@@ -76,6 +77,8 @@ export class PushConfigs {
     const { log, limits } = this.services;
     const webhook = await this.register(head, config, version, false, async (made) => {
       await log.webhooks.saveWebhook(made);
+      // A task that has ended has no next delivery.
+      await this.startOverIfMoved(head.id, made.id);
       return made;
     });
     // Requests that race all pass the first check. A new record is known by its lease.
