@@ -196,7 +196,8 @@ it('sends a large event to many subscribers, each in its turn', async () => {
   const streams = await times(COUNT, () => agent.open('SubscribeToTask', { id }));
   const lengths = streams.map(async (events) => {
     let length = 0;
-    for await (const { artifactUpdate } of events) length += artifactUpdate?.artifact.parts[0]?.text?.length ?? 0;
+    for await (const { artifactUpdate } of events)
+      length += artifactUpdate?.artifact.parts[0]?.text?.length ?? 0;
     return length;
   });
   await agent.send(String(LARGE.length), { taskId: id, configuration: { returnImmediately: true } });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Task } from 'nest-a2a';
-import { request } from 'undici';
+import { Pool, request } from 'undici';
 import { HEADERS, message, post, quantile, resultIn, rpc, scoreLead, send } from '../load.js';
 import type { BenchServer, Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
@@ -9,6 +9,7 @@ import { HOSTILE_INPUTS } from './hostile-inputs.js';
 const HOSTILE_MS = 20_000;
 /** The other caller starts a call this often whether or not the last has ended, so a stall counts for its whole length. */
 const EVERY_MS = 20;
+const CONNECTIONS = 32;
 const RUNNING = 20;
 
 /** One caller sends the worst that the limits allow. A second process would take over any task whose lease ran out. */
@@ -22,6 +23,11 @@ export async function neighbour(processes: Processes): Promise<Row[]> {
   const large = await send(server, message('score-lead', { text: 'x'.repeat(15 * 2 ** 20) }));
   bodies.push(Buffer.from(rpc('GetTask', { id: large.id })));
 
+  // Its connections are open beforehand, as those of a caller in steady use are.
+  const pool = new Pool(server.origin, { connections: CONNECTIONS });
+  processes.defer(() => pool.destroy());
+  await Promise.all(Array.from({ length: CONNECTIONS }, () => timeCall(server, pool)));
+
   const end = Date.now() + HOSTILE_MS;
   let [sent, isOver] = [0, false];
   const hostile = Promise.all(
@@ -34,7 +40,7 @@ export async function neighbour(processes: Processes): Promise<Row[]> {
   ).finally(() => (isOver = true));
   const calls: Promise<number | undefined>[] = [];
   const keepCalling = async (): Promise<void> => {
-    for (; !isOver; await sleep(EVERY_MS)) calls.push(timeCall(server));
+    for (; !isOver; await sleep(EVERY_MS)) calls.push(timeCall(server, pool));
   };
   await Promise.all([hostile, keepCalling()]);
   const times = (await Promise.all(calls)).filter((ms) => ms !== undefined);
@@ -65,11 +71,12 @@ export async function neighbour(processes: Processes): Promise<Row[]> {
 }
 
 /** `undefined` for a call that failed. */
-async function timeCall(server: BenchServer): Promise<number | undefined> {
-  const { body, check } = scoreLead(server);
+async function timeCall(server: BenchServer, pool: Pool): Promise<number | undefined> {
+  const { path, body, check } = scoreLead(server);
   const start = performance.now();
   try {
-    check(await (await post(server, body())).body.text());
+    const response = await pool.request({ path, method: 'POST', headers: HEADERS, body: body() });
+    check(await response.body.text());
     return performance.now() - start;
   } catch (error) {
     console.error(String(error));
