@@ -11,6 +11,7 @@ const CALLS = 4000;
 
 interface Filled {
   server: BenchServer;
+  path: string;
   ids: string[];
 }
 
@@ -32,12 +33,20 @@ export async function stored(processes: Processes): Promise<Row[]> {
     unit: '× the time with 100,000',
   });
   const [readMany, readFew] = [await kbPerRead(many), await kbPerRead(few)];
+  const [coldMany, coldFew] = [await kbPerColdRead(many), await kbPerColdRead(few)];
   return [
     { ...timed('send', times.sendMany, times.sendFew), target: { atMost: 1.5 } },
     {
       work: 'what `GetTask` reads, 1,000,000 tasks in SQLite',
       figures: `${figure(readMany)} against ${figure(readFew)} KB a call`,
       value: readMany / readFew,
+      unit: '× the bytes with 100,000',
+      target: { atMost: 1.5 },
+    },
+    {
+      work: 'the same, with nothing in the cache of SQLite itself',
+      figures: `${figure(coldMany)} against ${figure(coldFew)} KB a call`,
+      value: coldMany / coldFew,
       unit: '× the bytes with 100,000',
       target: { atMost: 1.5 },
     },
@@ -48,15 +57,32 @@ export async function stored(processes: Processes): Promise<Row[]> {
 
 /** The bytes that the server asks Linux for, less the request's own, whether or not they come from its cache. */
 async function kbPerRead({ server, ids }: Filled): Promise<number> {
-  const bytesRead = (): number =>
-    Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${server.pid}/io`, 'utf8'))?.[1]);
   const bytesFor = async (exchange: Exchange): Promise<number> => {
-    const before = bytesRead();
+    const before = bytesRead(server.pid);
     await load(server, exchange, { calls: CALLS });
-    return bytesRead() - before;
+    return bytesRead(server.pid) - before;
   };
   // One task stays in SQLite's own cache, so asking for it again and again reads only the requests.
   return ((await bytesFor(getAny(ids))) - (await bytesFor(getAny(ids.slice(0, 1))))) / CALLS / 1000;
+}
+
+/** Every page that finding a task's head and its log touches. A new connection has none of them. */
+async function kbPerColdRead({ path, ids }: Filled): Promise<number> {
+  const samples: number[] = [];
+  while (samples.length < 101) {
+    const id = ids[Math.floor(Math.random() * ids.length)]!;
+    const store = sqliteStore({ path });
+    await store.open({ onEvicted: () => undefined });
+    const before = bytesRead(process.pid);
+    assert.equal((await store.heads([id]))[0]?.version, (await store.read(id, 0, 1_000_000)).length);
+    samples.push((bytesRead(process.pid) - before) / 1000);
+    await store.close();
+  }
+  return median(samples);
+}
+
+function bytesRead(pid: number): number {
+  return Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${pid}/io`, 'utf8'))?.[1]);
 }
 
 function getAny(ids: string[]): Exchange {
@@ -94,7 +120,7 @@ async function filled(processes: Processes, count: number): Promise<Filled> {
     await store.append(writes);
   }
   await store.close();
-  return { server, ids };
+  return { server, path, ids };
 }
 
 function idAt(time: number): string {
