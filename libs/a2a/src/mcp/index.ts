@@ -1,0 +1,2 @@
+export { mcpBinding } from './mcp-binding.js';
+export type { McpBindingOptions } from './options.js';

@@ -1,0 +1,52 @@
+import type { Tool } from '@modelcontextprotocol/server';
+import { contractFor, fromJsonSchema } from '../../contracts/index.js';
+import { rejection } from '../../tasks/messages/index.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import { objectSchema } from './object-schema.js';
+
+export interface ContinueArguments {
+  taskId: string;
+  answer?: JsonValue;
+  cancel?: boolean;
+}
+
+const SCHEMA = objectSchema(
+  {
+    taskId: { type: 'string', description: 'The id that the earlier result gave.' },
+    answer: {
+      description: "The answer to the task's question: words, or JSON in the shape that it asked for.",
+      // Some models' providers refuse a property with no type.
+      anyOf: [
+        { type: 'string' },
+        { type: 'object' },
+        { type: 'array', items: {} },
+        { type: 'number' },
+        { type: 'boolean' },
+      ],
+    },
+    cancel: { type: 'boolean', description: 'True stops the task for good.' },
+  },
+  ['taskId'],
+);
+
+const contract = contractFor(fromJsonSchema(SCHEMA));
+
+/** The tool that every agent has besides its skills. */
+export const CONTINUE_TASK: Tool = {
+  name: 'continue-task',
+  title: 'Continue a task',
+  description:
+    'Goes on with a task that another tool began and did not finish. With only taskId, waits for its result. ' +
+    'With answer, answers its question. With cancel, stops it.',
+  inputSchema: { ...SCHEMA, type: 'object' },
+};
+
+export async function readContinueArguments(args: JsonObject): Promise<ContinueArguments> {
+  // Models write null for an argument that they do not use.
+  const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
+  const verdict = await contract.parse(given);
+  if (!verdict.ok) throw rejection(verdict.problems);
+  if (given.cancel && given.answer !== undefined)
+    throw rejection([{ pointer: '', message: 'give either answer or cancel, not both' }]);
+  return given as unknown as ContinueArguments;
+}
