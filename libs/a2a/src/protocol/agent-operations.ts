@@ -16,8 +16,8 @@ import type {
   SendResponse,
   Task,
 } from '../wire/types.js';
-import type { IntakeServices, MessageServices } from './caller-message.js';
-import { FirstCopies } from './first-copies.js';
+import type { IntakeServices, MessageServices } from './messages/caller-message.js';
+import { FirstCopies } from './messages/first-copies.js';
 import { Gate } from './gate.js';
 import { Intake, type Accepted } from './intake.js';
 import type { Call, EventStream, Operations } from './operations.js';

@@ -4,11 +4,11 @@ import type { Run } from '../tasks/run/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
 import type { SendRequest } from '../wire/types.js';
-import { CallerMessage, type MessageServices } from './caller-message.js';
-import { ContextAnswers } from './context-answers.js';
+import { CallerMessage, type MessageServices } from './messages/caller-message.js';
+import { ContextAnswers } from './messages/context-answers.js';
 import type { Gate } from './gate.js';
-import { withAddressRead } from './open-questions.js';
-import type { Choice } from './skill-choice.js';
+import { withAddressRead } from './messages/open-questions.js';
+import type { Choice } from './messages/skill-choice.js';
 
 /** What a message has led to. */
 export type Accepted =

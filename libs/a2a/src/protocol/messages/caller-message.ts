@@ -1,10 +1,10 @@
-import { jsonInProse } from '../content/json-in-prose.js';
-import { ownWords } from '../content/own-words.js';
-import { findSkill } from '../skills/agent/index.js';
-import type { Admission } from '../skills/pipeline/index.js';
-import { namedSkill } from '../skills/routing/index.js';
-import type { Committed, Engine } from '../tasks/engine/index.js';
-import { digest, type RequestNotes } from '../tasks/format/index.js';
+import { jsonInProse } from '../../content/json-in-prose.js';
+import { ownWords } from '../../content/own-words.js';
+import { findSkill } from '../../skills/agent/index.js';
+import type { Admission } from '../../skills/pipeline/index.js';
+import { namedSkill } from '../../skills/routing/index.js';
+import type { Committed, Engine } from '../../tasks/engine/index.js';
+import { digest, type RequestNotes } from '../../tasks/format/index.js';
 import {
   MovedOn,
   rejection,
@@ -14,20 +14,20 @@ import {
   type Sender,
   type SkillChoice,
   type Words,
-} from '../tasks/messages/index.js';
-import { taskNotFound } from '../tasks/reading/index.js';
-import type { Runnable } from '../tasks/run/index.js';
-import type { TaskFold } from '../tasks/state/index.js';
-import { traceHeaders } from '../telemetry/spans.js';
-import type { JsonValue } from '../wire/json.js';
-import type { Message, SendRequest } from '../wire/types.js';
+} from '../../tasks/messages/index.js';
+import { taskNotFound } from '../../tasks/reading/index.js';
+import type { Runnable } from '../../tasks/run/index.js';
+import type { TaskFold } from '../../tasks/state/index.js';
+import { traceHeaders } from '../../telemetry/spans.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Message, SendRequest } from '../../wire/types.js';
 import type { FirstCopies } from './first-copies.js';
-import type { Gate } from './gate.js';
-import type { OpenTasks } from './open-tasks.js';
-import type { PushConfigs } from './push-configs.js';
+import type { Gate } from '../gate.js';
+import type { OpenTasks } from '../open-tasks.js';
+import type { PushConfigs } from '../push-configs.js';
 import { RouterCalls } from './router-calls.js';
 import { SkillChooser, type Choice } from './skill-choice.js';
-import { withMaker } from './unassigned-tasks.js';
+import { withMaker } from '../unassigned-tasks.js';
 
 export interface IntakeServices {
   engine: Engine;

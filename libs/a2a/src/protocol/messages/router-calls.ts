@@ -1,16 +1,16 @@
-import { jsonCopy } from '../content/to-parts.js';
-import { untilAborted } from '../outbound/until-aborted.js';
-import type { Route, RouterContext, SkillRouter, SkillSet } from '../skills/routing/index.js';
-import type { Caller } from '../tasks/caller.js';
-import type { Engine } from '../tasks/engine/index.js';
-import { RouterFailure, type Words } from '../tasks/messages/index.js';
-import { conversationOf, shuttingDown } from '../tasks/reading/index.js';
-import { TaskFold } from '../tasks/state/index.js';
-import { logError } from '../telemetry/log-error.js';
-import { A2aError, quote } from '../wire/errors.js';
-import type { JsonValue } from '../wire/json.js';
-import type { Message } from '../wire/types.js';
-import type { Gate } from './gate.js';
+import { jsonCopy } from '../../content/to-parts.js';
+import { untilAborted } from '../../outbound/until-aborted.js';
+import type { Route, RouterContext, SkillRouter, SkillSet } from '../../skills/routing/index.js';
+import type { Caller } from '../../tasks/caller.js';
+import type { Engine } from '../../tasks/engine/index.js';
+import { RouterFailure, type Words } from '../../tasks/messages/index.js';
+import { conversationOf, shuttingDown } from '../../tasks/reading/index.js';
+import { TaskFold } from '../../tasks/state/index.js';
+import { logError } from '../../telemetry/log-error.js';
+import { A2aError, quote } from '../../wire/errors.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Message } from '../../wire/types.js';
+import type { Gate } from '../gate.js';
 
 const CONVERSATION_TURNS = 100;
 

@@ -1,17 +1,17 @@
-import { ownParts } from '../content/own-words.js';
-import { textOf } from '../content/parts.js';
-import { findSkill } from '../skills/agent/index.js';
-import type { Skill } from '../skills/execution/index.js';
-import { namedSkill } from '../skills/routing/index.js';
-import { reachesContext } from '../tasks/caller.js';
-import type { Question } from '../tasks/format/index.js';
-import { WAITS } from '../tasks/messages/index.js';
-import { howToAnswer } from '../tasks/questions/index.js';
-import type { RunServices } from '../tasks/run/index.js';
-import type { TaskFilter, TaskHead } from '../tasks/store.js';
-import { WAITING_STATES } from '../wire/states.js';
-import type { SendRequest } from '../wire/types.js';
-import type { Gate } from './gate.js';
+import { ownParts } from '../../content/own-words.js';
+import { textOf } from '../../content/parts.js';
+import { findSkill } from '../../skills/agent/index.js';
+import type { Skill } from '../../skills/execution/index.js';
+import { namedSkill } from '../../skills/routing/index.js';
+import { reachesContext } from '../../tasks/caller.js';
+import type { Question } from '../../tasks/format/index.js';
+import { WAITS } from '../../tasks/messages/index.js';
+import { howToAnswer } from '../../tasks/questions/index.js';
+import type { RunServices } from '../../tasks/run/index.js';
+import type { TaskFilter, TaskHead } from '../../tasks/store.js';
+import { WAITING_STATES } from '../../wire/states.js';
+import type { SendRequest } from '../../wire/types.js';
+import type { Gate } from '../gate.js';
 
 /** How many of a skill's waiting tasks are looked at, the latest first. */
 const PER_SKILL = 20;

@@ -1,11 +1,11 @@
-import type { Skill } from '../skills/execution/index.js';
-import type { Admission } from '../skills/pipeline/index.js';
-import { namedSkill, type Placed, type SkillSet } from '../skills/routing/index.js';
-import type { ChosenSkill } from '../tasks/messages/index.js';
-import type { TaskFold } from '../tasks/state/index.js';
-import { A2aError } from '../wire/errors.js';
-import type { SendRequest } from '../wire/types.js';
-import type { Gate } from './gate.js';
+import type { Skill } from '../../skills/execution/index.js';
+import type { Admission } from '../../skills/pipeline/index.js';
+import { namedSkill, type Placed, type SkillSet } from '../../skills/routing/index.js';
+import type { ChosenSkill } from '../../tasks/messages/index.js';
+import type { TaskFold } from '../../tasks/state/index.js';
+import { A2aError } from '../../wire/errors.js';
+import type { SendRequest } from '../../wire/types.js';
+import type { Gate } from '../gate.js';
 import type { RouterCalls } from './router-calls.js';
 
 /** The skill for a message, with its guards passed. Without a skill, the caller has to be asked which of `skills`. */

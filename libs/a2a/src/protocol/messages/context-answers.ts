@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { findData, valueOf } from '../content/find-data.js';
-import { ownParts } from '../content/own-words.js';
-import { namedSkill } from '../skills/routing/index.js';
-import { correctionOf, WAITS } from '../tasks/messages/index.js';
-import { briefWords, hasOnlyWords, misaddressed, plainAnswer } from '../tasks/questions/index.js';
-import type { RunServices } from '../tasks/run/index.js';
-import { isJsonObject } from '../wire/json.js';
-import { FINAL_STATES } from '../wire/states.js';
-import type { Part, SendRequest } from '../wire/types.js';
+import { findData, valueOf } from '../../content/find-data.js';
+import { ownParts } from '../../content/own-words.js';
+import { namedSkill } from '../../skills/routing/index.js';
+import { correctionOf, WAITS } from '../../tasks/messages/index.js';
+import { briefWords, hasOnlyWords, misaddressed, plainAnswer } from '../../tasks/questions/index.js';
+import type { RunServices } from '../../tasks/run/index.js';
+import { isJsonObject } from '../../wire/json.js';
+import { FINAL_STATES } from '../../wire/states.js';
+import type { Part, SendRequest } from '../../wire/types.js';
 import type { CallerMessage } from './caller-message.js';
-import type { Gate } from './gate.js';
+import type { Gate } from '../gate.js';
 import { findOpenQuestions, openQuestionsInWords, type OpenQuestion } from './open-questions.js';
 import type { Choice } from './skill-choice.js';
 
