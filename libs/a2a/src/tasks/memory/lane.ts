@@ -4,6 +4,7 @@ import { A2aError } from '../../wire/errors.js';
 const WAIT_MS = 20_000;
 /** How long a caller may take to send or to read, before others can have its place. */
 const SLOW_MS = 10_000;
+const TICK_MS = 250;
 
 export function outOfMemory(): A2aError {
   return new A2aError(
@@ -82,11 +83,13 @@ export class Hold {
 
   /** For what only a caller can bring to an end: `cut` is called if it takes long, and the lane is full. */
   yieldWhenSlow(cut: () => void): void {
-    const check = (): void => {
-      if (this.lane?.isFull) cut();
-      else this.timer = setTimeout(check, 1000).unref();
+    // In ticks, so that a stall of this process is not held against the caller.
+    let ticksLeft = SLOW_MS / TICK_MS;
+    const tick = (): void => {
+      if (--ticksLeft <= 0 && this.lane?.isFull) cut();
+      else this.timer = setTimeout(tick, TICK_MS).unref();
     };
-    if (this.lane) this.timer = setTimeout(check, SLOW_MS).unref();
+    if (this.lane) this.timer = setTimeout(tick, TICK_MS).unref();
   }
 
   /** Ends `yieldWhenSlow`. */
