@@ -221,3 +221,13 @@ it('gives each of many reads at once its own answer, in few statements', async (
   expect(heads.map(([head]) => head?.version)).toEqual([3, undefined, 2, 3]);
   expect(statements).toBeLessThanOrEqual(6);
 });
+
+it('does not blame Postgres for time in which this process was blocked', async () => {
+  const store = postgresStore({ connectionString: await isolatedDatabase('serializable'), timeoutMs: 4000 });
+  opened.push(store);
+  await store.open({ onEvicted() {} });
+  // On this database a write takes three round trips, none of which has begun.
+  const writing = append(store, creating(1));
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4500);
+  expect(await writing).toEqual([1]);
+});

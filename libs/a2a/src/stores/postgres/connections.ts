@@ -3,6 +3,9 @@ import pg, { type Pool, type PoolClient } from 'pg';
 /** How poolers refuse a start-up parameter: a protocol violation, or a feature that is not supported. */
 const PARAMETER_REFUSED = ['08P01', '0A000'];
 const SERIALIZATION_FAILURE = '40001';
+/** A deadline that fires this late shows that the event loop was blocked. */
+const STALL_MS = 250;
+const STALLS_FORGIVEN = 3;
 
 // A pool drops an idle connection that breaks, and its error event ends the process unless someone listens.
 function onIdleError(): void {}
@@ -104,10 +107,16 @@ export class Connections {
         else resolve(rows);
       }
 
-      // After a stall of this process the answer may be waiting unread, and sockets are read before an immediate.
-      const timer = setTimeout(() => {
-        setImmediate(() => settle(new Error(`Postgres did not answer within ${ms} ms (timeoutMs).`)));
-      }, ms);
+      function wait(stallsLeft: number): NodeJS.Timeout {
+        const due = performance.now() + ms;
+        return setTimeout(() => {
+          // Time that this process spent stalled says nothing about Postgres.
+          if (stallsLeft > 0 && performance.now() - due > STALL_MS) timer = wait(stallsLeft - 1);
+          // The answer may be waiting unread, and sockets are read before an immediate.
+          else setImmediate(() => settle(new Error(`Postgres did not answer within ${ms} ms (timeoutMs).`)));
+        }, ms);
+      }
+      let timer = wait(STALLS_FORGIVEN);
 
       this.pool.connect().then((connected) => {
         if (settled) return connected.release();
