@@ -8,6 +8,7 @@ import {
   DefaultValuePipe,
   Get,
   Header,
+  HttpCode,
   Next,
   NotFoundException,
   Param,
@@ -192,6 +193,13 @@ class Api {
     return { message: 'Taken.' };
   }
 
+  @Post('quiet')
+  @HttpCode(204)
+  @RouteSkill(described)
+  quiet() {
+    return new Entity();
+  }
+
   @Sse('events')
   @RouteSkill(described)
   events() {
@@ -326,6 +334,11 @@ describe('the result', () => {
   it('is a failure where the handler sets the status of one', async () => {
     const { status } = await send('status');
     expect([status.state, partsToText(status.message!.parts)]).toEqual(['TASK_STATE_FAILED', 'Taken.']);
+  });
+
+  it('is nothing where the status allows no body', async () => {
+    const { status, artifacts } = await send('quiet');
+    expect([status.state, artifacts]).toEqual(['TASK_STATE_COMPLETED', undefined]);
   });
 
   it('has every event of an @Sse route', async () => {
