@@ -32,7 +32,9 @@ export async function route(processes: Processes): Promise<Row[]> {
     rest: () => load(restServer, overRest, { ms: 2000 }),
     skill: () => load(skillServer, asSkill, { ms: 2000 }),
   });
-  const [rest, skill] = [results.rest, results.skill].map((all) => median(all.map(({ perSecond }) => perSecond))) as [number, number];
+  const [rest, skill] = [results.rest, results.skill].map((all) =>
+    median(all.map(({ perSecond }) => perSecond)),
+  ) as [number, number];
   return [
     {
       work: 'a `@RouteSkill`, memory store',

@@ -1,8 +1,21 @@
 import 'reflect-metadata';
 import type { IncomingMessage, Server } from 'node:http';
 import {
-  Body, ClassSerializerInterceptor, Controller, HttpCode, Module, Param, ParseIntPipe, Post, UnauthorizedException, UseGuards, UseInterceptors, ValidationPipe,
-  type CanActivate, type ExecutionContext, type MiddlewareConsumer,
+  Body,
+  ClassSerializerInterceptor,
+  Controller,
+  HttpCode,
+  Module,
+  Param,
+  ParseIntPipe,
+  Post,
+  UnauthorizedException,
+  UseGuards,
+  UseInterceptors,
+  ValidationPipe,
+  type CanActivate,
+  type ExecutionContext,
+  type MiddlewareConsumer,
 } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';

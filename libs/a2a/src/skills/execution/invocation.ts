@@ -88,7 +88,8 @@ export class Invocation {
     const sent = reply.headersSent ? reply.body : value;
     if (reply.statusCode >= 300) throw new HttpException((sent ?? '') as object, reply.statusCode);
     // Whatever the handler returns, HTTP sends no body with these.
-    if ([204, 205].includes(reply.statusCode) || this.setup.definition.route?.method === 'HEAD') return undefined;
+    if ([204, 205].includes(reply.statusCode) || this.setup.definition.route?.method === 'HEAD')
+      return undefined;
     const type =
       (reply.getHeader('content-type') as string | undefined) ?? this.setup.definition.route?.contentType;
     const disposition = reply.getHeader('content-disposition') as string | undefined;
