@@ -111,7 +111,7 @@ class Loop implements ToolLoop {
     const result = streamText({
       onError: () => undefined,
       ...(settings as Parameters<typeof streamText>[0]),
-      ...(toolApproval === undefined ? {} : { toolApproval: this.approvals.toolApproval(toolApproval) }),
+      ...(toolApproval === undefined ? {} : { toolApproval: this.approvals.toolApproval(toolApproval) as never }),
       stopWhen: settings.stopWhen ?? stepCountIs(MAX_MODEL_CALLS),
       tools: settings.tools && durableTools(settings.tools, this),
       output,
