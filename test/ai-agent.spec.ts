@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { Controller } from '@nestjs/common';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
-import * as sdk from 'ai';
 import { Output, tool } from 'ai';
 import { IsInt, IsOptional, IsString, Max } from 'class-validator';
 import { AgentSkill, CurrentTask, TaskContext, TaskRejectedException, type Task } from 'nest-a2a';
@@ -17,7 +16,7 @@ import { z } from 'zod';
 import { startApp, type TestApp } from './support/app.js';
 import { eventually } from './support/eventually.js';
 import { USAGE } from './support/models/dialect.js';
-import { modelAt, PROVIDERS, type Provider } from './support/models/providers.js';
+import { IS_AI_6, modelAt, PROVIDERS, type Provider } from './support/models/providers.js';
 import { calling, hanging, modelServer, type Turn } from './support/models/server.js';
 import { deferred, rebuild, responseOf, resultOf, statusText } from './support/rebuild.js';
 
@@ -245,7 +244,9 @@ describe('runAgent', () => {
 
     expect(textOf(await answer(await app.send('Go'), [{ data: { approved: true } }]))).toBe('Done.');
     expect(ran).toEqual(['flaky', 'refund 1']);
-    expect(models.results).toEqual(expect.arrayContaining(['down 1', expect.stringContaining('invented')]));
+    expect(models.results).toEqual(
+      expect.arrayContaining([expect.stringContaining('down 1'), expect.stringContaining('invented')]),
+    );
   });
 
   it('lets a slow tool finish while a question is asked beside it', async () => {
@@ -301,7 +302,7 @@ describe('runAgent', () => {
   });
 
   // Version 7 has the setting, and 6 has only `needsApproval`.
-  if ('isStepCount' in sdk && 'streamTextLowMemory' in sdk) {
+  if (!IS_AI_6) {
     const statuses = ['not-applicable', 'denied', 'user-approval'];
     it.each([
       ['for each tool', { lookUp: ({ id }: any) => statuses[id] }],

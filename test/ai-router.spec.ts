@@ -221,13 +221,13 @@ describe('no model call is spent on', () => {
     expect([...models.requests, ...models.refusals]).toEqual([]);
   });
 
-  it('a message that is repeated', async () => {
+  it('a message that is repeated, at once or later', async () => {
     models.script(calling('score-lead', { leadId: 'L-1' }), filling(lead));
     const first = { message: { messageId: randomUUID() } };
-    const asked = await app.send('Words', first);
+    const [asked] = await Promise.all([app.send('Words', first), app.send('Words', first)]);
     await app.send('Words', first);
     const second = { message: { messageId: randomUUID() }, taskId: asked.id };
-    await app.send('More', second);
+    await Promise.all([app.send('More', second), app.send('More', second)]);
     await app.send('More', second);
 
     expect([models.requests.length, models.refusals, ran]).toEqual([2, [], [lead]]);

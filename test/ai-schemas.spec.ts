@@ -7,7 +7,7 @@ import { contractFor } from '../libs/a2a/src/contracts/index.js';
 import { startApp, type TestApp } from './support/app.js';
 import { CODED, PLAIN, STRICTER } from './support/contract-dtos.js';
 import { fillForm } from './support/models/fill-form.js';
-import { modelAt, PROVIDERS } from './support/models/providers.js';
+import { IS_AI_6, modelAt, PROVIDERS } from './support/models/providers.js';
 import { calling, modelServer, type Script } from './support/models/server.js';
 import { responseOf } from './support/rebuild.js';
 
@@ -59,6 +59,14 @@ const fillingTool =
   ({ tools: [tool] }) =>
     calling(tool!.name, filled(tool!.schema, valid));
 
+/** Beside other tools, some packages ask for the output as a last tool. */
+const fillingOutput =
+  (valid: unknown): Script =>
+  ({ format, tools }) =>
+    format
+      ? { text: JSON.stringify(filled(format, valid)) }
+      : calling('json', filled(tools.at(-1)!.schema, valid));
+
 let settings: AgentSettings;
 let app: TestApp;
 
@@ -85,13 +93,16 @@ describe.each(PROVIDERS)('%s', (provider) => {
     const call = jest.fn().mockResolvedValue({ text: 'Fine.', files: [] });
     const tools = await agentTools({ skills: async () => [skill], call } as never);
     settings = { model, tools, providerOptions, output: Output.object({ schema: jsonSchema(inputSchema) }) };
-    models.script(fillingTool(valid), ({ format }) => ({ text: JSON.stringify(filled(format, valid)) }));
+    models.script(fillingTool(valid), fillingOutput(valid));
     const task = await app.send('Go');
 
     expect(models.refusals).toEqual([]);
     expect(call.mock.calls.map(([, input]) => input)).toEqual([valid]);
     expect(responseOf(task)![0]!.data).toEqual(valid);
   });
+
+  // From version 7 on, Google's package uses a field that takes any JSON Schema.
+  if (provider === 'Google' && !IS_AI_6) return;
 
   it('is refused such a schema as it stands, so the mock does judge', async () => {
     const output = Output.object({

@@ -14,6 +14,8 @@ const MODELS = {
     createOpenAICompatible({ ...to, name: 'local', supportsStructuredOutputs: true })('small'),
 };
 
+export const IS_AI_6: boolean = require('ai/package.json').version.startsWith('6.');
+
 type Target = { baseURL: string; apiKey: string };
 export type Provider = keyof typeof MODELS;
 export const PROVIDERS = Object.keys(MODELS) as Provider[];

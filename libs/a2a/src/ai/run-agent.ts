@@ -1,5 +1,14 @@
 import { once } from 'node:events';
-import { stepCountIs, streamText, type ModelMessage, type TextStreamPart, type ToolSet } from 'ai';
+import { Logger } from '@nestjs/common';
+import {
+  APICallError,
+  stepCountIs,
+  streamText,
+  UnsupportedFunctionalityError,
+  type ModelMessage,
+  type TextStreamPart,
+  type ToolSet,
+} from 'ai';
 import { content, type Content } from '../content/content.js';
 import type { Schema } from '../contracts/index.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
@@ -55,9 +64,12 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   try {
     return await loop.run();
   } catch (error) {
-    const files = prompt && loop.calls.length <= 1 ? internalsOf(task).files() : [];
+    const isFromProvider = APICallError.isInstance(error) || UnsupportedFunctionalityError.isInstance(error);
+    const files = prompt && isFromProvider && loop.calls.length === 1 ? internalsOf(task).files() : [];
     const binary = files.filter((file) => !isTextFile(file));
-    throw binary.length > 0 && !loop.hasAnswer && refusesFile(error) ? unreadable(binary, error) : error;
+    if (binary.length === 0 || !refusesFile(error)) throw error;
+    new Logger('runAgent').warn(`Task ${task.id}: ${(error as Error).message}`);
+    throw unreadable(binary, error);
   }
 }
 
@@ -65,7 +77,6 @@ class Loop implements ToolLoop {
   readonly calls: RecordedCall[] = [];
   readonly approvals: Approvals;
   readonly signal: AbortSignal;
-  hasAnswer = false;
   private readonly stopper = new AbortController();
   private fail!: (error: unknown) => void;
 
@@ -111,7 +122,9 @@ class Loop implements ToolLoop {
     const result = streamText({
       onError: () => undefined,
       ...(settings as Parameters<typeof streamText>[0]),
-      ...(toolApproval === undefined ? {} : { toolApproval: this.approvals.toolApproval(toolApproval) as never }),
+      ...(toolApproval === undefined
+        ? {}
+        : { toolApproval: this.approvals.toolApproval(toolApproval) as never }),
       stopWhen: settings.stopWhen ?? stepCountIs(MAX_MODEL_CALLS),
       tools: settings.tools && durableTools(settings.tools, this),
       output,
@@ -156,7 +169,6 @@ class Loop implements ToolLoop {
         throw new Error(
           `runAgent cannot ask for ${part.toolCall.toolName}, which its provider runs. Turn its approval off.`,
         );
-      if (part.type === 'tool-call') this.hasAnswer = true;
       if (part.type === 'start-step') [turn, append] = [turn + 1, false];
       if (part.type !== 'text-delta' || !part.text || !streamsText || this.calls[turn]?.isReplayed) continue;
 

@@ -27,7 +27,7 @@ export async function readForModel(file: IncomingFile): Promise<{ text: string }
 /** Whether a provider, or its package before any request, turned down a file rather than failed. */
 export function refusesFile(error: unknown): boolean {
   const { status, statusCode = status, message = '' } = Object(error) as Record<string, never>;
-  const namesMedia = /mime|media.?type|audio|video|image|file|document|pdf|too large/i.test(message);
+  const namesMedia = /\b(mime|media|audio|video|image|file|document|pdf|too large)/i.test(message);
   return namesMedia && (statusCode === undefined || REFUSALS.includes(statusCode));
 }
 
