@@ -85,19 +85,7 @@ export function hostFilter({ hosts }: HttpRoute): (request: CallerRequest) => vo
   };
 }
 
-function copy<T extends object>(source: T, changes: Record<string, unknown>): T {
-  const prototype = Reflect.getPrototypeOf(source);
-  const clone = Object.create(prototype) as T;
-  for (const key of Reflect.ownKeys(source)) {
-    if (!Object.prototype.propertyIsEnumerable.call(source, key) || Object.hasOwn(changes, key)) continue;
-    put(clone, key, Reflect.get(source, key));
-  }
-  for (const key in changes) put(clone, key, changes[key]);
-  return clone;
-}
-
-/** Express's `query` and Fastify's `originalUrl` are getters with no setter. */
-function put(target: object, key: PropertyKey, value: unknown): void {
-  if (!Reflect.set(target, key, value))
-    Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
+/** A spread defines its properties, where an assignment would fail on a getter such as Express's `query`. */
+function copy<T extends object>(source: T, changes: object): T {
+  return Object.setPrototypeOf({ ...source, ...changes }, Reflect.getPrototypeOf(source)) as T;
 }
