@@ -41,7 +41,7 @@ function createApp({ nest, type, typescript }) {
     types: ['node', 'jest'],
   };
   writeFileSync(join(app, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-  const framework = ['core', 'common', 'platform-express', 'testing'].map(
+  const framework = ['core', 'common', 'platform-express', 'platform-fastify', 'swagger', 'testing'].map(
     (part) => `@nestjs/${part}@${nest}`,
   );
   const tools = [
@@ -97,6 +97,8 @@ try {
       assert.deepEqual(optional, [], 'The core has to load with no optional peer.');
       run(app, 'npx', 'tsc');
       await withApp('dist/main.js', { cwd: app }, checkAgent);
+      run(app, 'node', 'src/compile.cjs');
+      run(app, 'node', 'dist/routes/main.js');
       run(app, 'npx', 'jest');
       assert.match(execFileSync('npx', [name, '--help'], { cwd: app, encoding: 'utf8' }), /generate/);
       console.log(

@@ -1,0 +1,3 @@
+import { checkRoutes } from './check-routes.js';
+
+void checkRoutes(true);
