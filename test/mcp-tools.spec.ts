@@ -317,6 +317,19 @@ describe('at start-up', () => {
     await expect(startApp({ controllers: [Clash], agent: { mcp: mcpBinding() } })).rejects.toThrow(words);
   });
 
+  it.each([
+    ['/mcp', /"Two" cannot serve MCP at \/mcp: that is the MCP endpoint of "One"/],
+    ['/one', /"One" cannot serve MCP at \/one: that is the A2A endpoint/],
+  ])('a path that is taken, such as %s, stops the app', async (path, words) => {
+    const agents = ['One', 'Two'].map((name) => ({
+      name,
+      description: 'Serves MCP.',
+      path: `/${name.toLowerCase()}`,
+      mcp: mcpBinding({ path }),
+    }));
+    await expect(startApp({ controllers: [Skills], options: { agents } })).rejects.toThrow(words);
+  });
+
   it.each<[object, RegExp]>([
     [{ origins: [] }, /no option "origins"/],
     [{ path: '/' }, /path/],
