@@ -139,7 +139,9 @@ describe.each(Object.entries(CLIENTS))('with the sample, %s', (name, connect) =>
     expect((await orders.call('list-orders', {})).structuredContent).toMatchObject({ total: 4 });
     const missing = await orders.call('get-invoice', { id: '7' });
     expect([missing.isError, textOf(missing)]).toEqual([true, expect.stringMatching(/no invoice 7[^]*404/)]);
-    await expect(orders.call('get-order', { id: 2001 })).rejects.toThrow('You have no order with this number.');
+    await expect(orders.call('get-order', { id: 2001 })).rejects.toThrow(
+      'You have no order with this number.',
+    );
   });
 
   it('approves a discount', async () => {

@@ -21,11 +21,15 @@ function scoreLead(revision: '2026-07-28' | '2025-11-25'): Exchange {
       'content-type': 'application/json',
       accept: 'application/json, text/event-stream',
       'mcp-protocol-version': revision,
-      ...(isModern ? { 'mcp-method': 'tools/call', 'mcp-name': params.name } : { 'mcp-session-id': randomUUID() }),
+      ...(isModern
+        ? { 'mcp-method': 'tools/call', 'mcp-name': params.name }
+        : { 'mcp-session-id': randomUUID() }),
     },
     body: () => JSON.stringify({ jsonrpc: '2.0', id: ++id, method: 'tools/call', params }),
     check(answer) {
-      const { structuredContent } = resultIn<{ structuredContent: object }>(answer.slice(answer.indexOf('{')));
+      const { structuredContent } = resultIn<{ structuredContent: object }>(
+        answer.slice(answer.indexOf('{')),
+      );
       assert.equal(JSON.stringify(structuredContent), SCORE);
     },
   };

@@ -38,6 +38,9 @@ export function mcpBinding(options: McpBindingOptions = {}): SiteBinding {
 function claim({ engine, endpoint: { agent } }: ServedAgent, path: string): void {
   const names = claimed.get(engine) ?? new Map<string, string>();
   const first = path === agent.path ? `the A2A endpoint of "${agent.name}"` : names.get(path);
-  if (first) throw new Error(`"${agent.name}" cannot serve MCP at ${path}: that is ${first}. Give mcpBinding another path.`);
+  if (first)
+    throw new Error(
+      `"${agent.name}" cannot serve MCP at ${path}: that is ${first}. Give mcpBinding another path.`,
+    );
   claimed.set(engine, names.set(path, `the MCP endpoint of "${agent.name}"`));
 }
