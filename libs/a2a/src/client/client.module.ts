@@ -7,7 +7,7 @@ import {
 } from '@nestjs/common';
 import { Peers } from '../tasks/run/index.js';
 import type { AgentClient } from './agent-client.js';
-import type { AgentClientOptions } from './options.js';
+import type { ConnectOptions } from './options.js';
 import { clientAmong } from './remote-agent.js';
 
 /** Options of `A2aClientModule.registerAsync`. */
@@ -16,7 +16,7 @@ export interface AgentClientAsyncOptions {
   name: string;
   imports?: ModuleMetadata['imports'];
   inject?: FactoryProvider['inject'];
-  useFactory: FactoryProvider<Omit<AgentClientOptions, 'name'>>['useFactory'];
+  useFactory: FactoryProvider<Omit<ConnectOptions, 'name'>>['useFactory'];
 }
 
 /** The injection token of a registered client, for `app.get` and `overrideProvider`. */
@@ -33,7 +33,7 @@ export function InjectAgent(name: string): PropertyDecorator & ParameterDecorato
 @Module({})
 export class A2aClientModule {
   /** Provides one client to the importing module. */
-  static register(options: AgentClientOptions & { name: string }): DynamicModule {
+  static register(options: ConnectOptions & { name: string }): DynamicModule {
     return A2aClientModule.registerAsync({ name: options.name, useFactory: () => options });
   }
 

@@ -13,6 +13,7 @@ export { type CallArguments, type CallResult, defineSkill, type SkillContract } 
 export { AgentCallError, type FailureDetails, type FailureReason, InputRequiredError } from './errors.js';
 export type {
   AgentClientOptions,
+  ConnectOptions,
   AgentEndpoint,
   AgentHeaders,
   AnswerOptions,

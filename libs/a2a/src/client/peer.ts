@@ -15,7 +15,7 @@ import { neverArrived, withRetries, worthRepeating } from './connection/retries.
 import { httpUrl, readSettings, type Settings } from './connection/settings.js';
 import type { Transport, TransportOptions } from './connection/transport.js';
 import { AgentCallError, excerpt } from './errors.js';
-import type { AgentClientOptions } from './options.js';
+import type { ConnectOptions } from './options.js';
 
 /** Who a request is for, and what stops it. */
 export interface Scope {
@@ -23,7 +23,7 @@ export interface Scope {
   signal?: AbortSignal;
 }
 
-export interface PeerOptions extends AgentClientOptions {
+export interface PeerOptions extends ConnectOptions {
   /** Sends to `url` itself, whatever address the card gives. */
   pinned?: boolean;
 }

@@ -21,13 +21,7 @@ import {
   stopSignal,
   unlessAborted,
 } from './calls/outgoing-message.js';
-import type {
-  AgentClientOptions,
-  AnswerOptions,
-  CallOptions,
-  RequestOptions,
-  SendOptions,
-} from './options.js';
+import type { ConnectOptions, AnswerOptions, CallOptions, RequestOptions, SendOptions } from './options.js';
 import { Peer } from './peer.js';
 import { statusParts } from './replies/layout.js';
 import { type AgentReply, toReply } from './replies/reply.js';
@@ -35,12 +29,12 @@ import { TaskFollower } from './calls/task-follower.js';
 import { inputParts, resultOf } from './replies/typed-call.js';
 
 /** A client for the agent at `url`, outside Nest's injection. Nothing is fetched until its first use. */
-export function connectAgent(options: AgentClientOptions): AgentClient {
+export function connectAgent(options: ConnectOptions): AgentClient {
   return clientAmong(Peers.unowned, options);
 }
 
 /** A client through which tasks that have no run reach their children. */
-export function clientAmong(peers: Peers, options: AgentClientOptions): AgentClient {
+export function clientAmong(peers: Peers, options: ConnectOptions): AgentClient {
   const peer = new Peer(options);
   peers.add(peer.name, childAccess(peer));
   return new RemoteAgent(peer);

@@ -107,7 +107,8 @@ export abstract class TaskContext {
    * Waits this long, or until this date. The run ends as it does for `ask`, and no process holds the task
    * meanwhile. The end is fixed when the sleep is first reached.
    */
-  sleep(name: string, _until: number | Date): Promise<void> {
+  sleep(name: string, msOrDate: number | Date): Promise<void>;
+  sleep(name: string): Promise<void> {
     return Promise.reject(new TypeError(`This TaskContext has no sleep(), which "${name}" needs.`));
   }
 

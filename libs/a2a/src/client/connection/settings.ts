@@ -1,12 +1,12 @@
 import { type KnownOptions, warnOfUnknown } from '../../settings/known-options.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
-import type { AgentClientOptions } from '../options.js';
+import type { ConnectOptions } from '../options.js';
 import { bindingNamed } from './endpoint.js';
 import { displayUrl, MAX_TIMEOUT_MS } from './peer-fetch.js';
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 
-const KNOWN: KnownOptions<AgentClientOptions> = {
+const KNOWN: KnownOptions<ConnectOptions> = {
   url: true,
   card: true,
   endpoint: true,
@@ -20,14 +20,14 @@ const KNOWN: KnownOptions<AgentClientOptions> = {
 };
 
 /** A client's options, checked and with their defaults. */
-export interface Settings extends Omit<AgentClientOptions, 'card'> {
+export interface Settings extends Omit<ConnectOptions, 'card'> {
   name: string;
   card: JsonObject | URL | undefined;
   timeoutMs: number;
   retryMs: number;
 }
 
-export function readSettings(options: AgentClientOptions): Settings {
+export function readSettings(options: ConnectOptions): Settings {
   const { url, endpoint, timeoutMs = DEFAULT_TIMEOUT_MS, retryMs = 0 } = options;
   const owner = ownerOf(options.name);
   warnOfUnknown(options, KNOWN, owner);
@@ -55,7 +55,7 @@ export function readSettings(options: AgentClientOptions): Settings {
   return { name, url, card, endpoint, streaming, headers, timeoutMs, retryMs, trustedKeys, outbound };
 }
 
-function readCardOption({ card, name }: AgentClientOptions): Settings['card'] {
+function readCardOption({ card, name }: ConnectOptions): Settings['card'] {
   if (card === undefined) return undefined;
   if (typeof card === 'string' || card instanceof URL) return httpUrl(String(card), name, 'card');
   const json: unknown = JSON.parse(JSON.stringify(card));

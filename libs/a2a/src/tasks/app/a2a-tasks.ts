@@ -82,17 +82,20 @@ export abstract class A2aTasks {
    * Starts a task, and resolves once it is stored. Invalid input throws `InvalidInputException`, and a `key`
    * that came with other input before is a `ConflictException`.
    */
-  start(_task: NewTask): Promise<TaskRecord> {
+  start(task: NewTask): Promise<TaskRecord>;
+  start(): Promise<TaskRecord> {
     return missing('start');
   }
 
   /** The task, once it has ended or asks. */
-  wait(_id: string, _options?: { signal?: AbortSignal }): Promise<TaskRecord> {
+  wait(id: string, options?: { signal?: AbortSignal }): Promise<TaskRecord>;
+  wait(): Promise<TaskRecord> {
     return missing('wait');
   }
 
   /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. One `key` counts once. */
-  notify(_id: string, _name: string, _data?: unknown, _options?: { key?: string }): Promise<void> {
+  notify(id: string, name: string, data?: unknown, options?: { key?: string }): Promise<void>;
+  notify(): Promise<void> {
     return missing('notify');
   }
 
@@ -100,7 +103,8 @@ export abstract class A2aTasks {
    * Makes a new task from a failed one, with its input, answers, events and finished steps. It is refused if a
    * step was or is being undone. Asking twice gives the same task.
    */
-  retry(_id: string, _options?: ActionOptions): Promise<TaskRecord> {
+  retry(id: string, options?: ActionOptions): Promise<TaskRecord>;
+  retry(): Promise<TaskRecord> {
     return missing('retry');
   }
 
