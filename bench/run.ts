@@ -6,9 +6,11 @@ import { chart } from './chart.js';
 import { calls } from './measures/calls.js';
 import { sleepers, steps, waking } from './measures/durable.js';
 import { inbox, statuses } from './measures/growth.js';
+import { mcp } from './measures/mcp.js';
 import { file, heap } from './measures/memory.js';
 import { neighbour } from './measures/neighbour.js';
 import { ceiling, workers } from './measures/queue.js';
+import { route } from './measures/route.js';
 import { stored } from './measures/stored.js';
 import { streams } from './measures/streams.js';
 import { idle, stalled } from './measures/subscribers.js';
@@ -18,6 +20,8 @@ import { isMet, TABLE_HEAD, tableLine } from './row.js';
 
 const MEASURES = {
   calls,
+  route,
+  mcp,
   streams,
   stored,
   heap,
