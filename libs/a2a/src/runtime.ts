@@ -20,6 +20,7 @@ import type { Cluster } from './tasks/cluster.js';
 import { Clock } from './tasks/clock.js';
 import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/engine/index.js';
 import { TaskLog } from './tasks/log/index.js';
+import { beforeHeavyTurns } from './tasks/memory/index.js';
 import { Alarms, type Peers, type RunServices } from './tasks/run/index.js';
 import type { TaskStore } from './tasks/store.js';
 import { ALARM_MS, POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
@@ -36,7 +37,7 @@ export class Runtime {
   private readonly catalog: AgentCatalog;
   private readonly retention: Retention;
   private push: Push | undefined;
-  private chores: (() => Promise<void>)[] = [];
+  private chores: (() => Promise<void> | void)[] = [];
 
   constructor(
     private readonly options: ResolvedOptions,
@@ -134,6 +135,7 @@ export class Runtime {
     this.chores = [
       repeat(cluster ? POLL_MS.clustered : POLL_MS.alone, () => log.watchers.check()),
       repeat(RENEW_MS, () => recovery.renewLeases()),
+      beforeHeavyTurns(() => recovery.renewUnlessFresh()),
       repeat(SWEEP_MS, () => recovery.sweep()),
       repeat(ALARM_MS, () => this.waking.ring()),
       repeat(SWEEP_MS, async () => push?.sweep()),
@@ -146,7 +148,7 @@ export class Runtime {
   /** Lets the work under way finish, while the app's providers are still there for it. */
   async drain(): Promise<void> {
     await this.engine.drain(this.options.shutdownGraceMs ?? 10_000);
-    await Promise.all(this.chores.splice(0).map((stop) => stop()));
+    await Promise.all(this.chores.splice(0).map(async (stop) => stop()));
     await this.push?.close();
     this.engine.log.watchers.close();
     await Promise.all(this.options.agents.map(async ({ grpc }) => grpc?.close()));

@@ -58,6 +58,8 @@ export function noticeDropped(
   const known = plan.known?.[direction];
   if (!known) return;
   const room = 2 * plan.fields.length + MAX_UNDECLARED;
+  // Even to begin on an object with very many keys, V8 collects them all.
+  if (known.size >= room) return;
   let dropped: string[] | undefined;
   for (const key in source) {
     if (known.size >= room) break;

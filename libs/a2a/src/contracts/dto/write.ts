@@ -144,7 +144,8 @@ class Writer extends OpenWriter {
     else if (
       transform &&
       mode.checks &&
-      awaitsConversion(field.slot, value, exposed) &&
+      // A transform would make something of a missing value that has validators, and so hide that it is missing.
+      awaitsConversion(field.slot, value, exposed && !hasValidators(field.slot)) &&
       !isExempt(field, value, owner)
     )
       written = this.converted(field.slot, value, () => transform(value, owner), owner, mode);

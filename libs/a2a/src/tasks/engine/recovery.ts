@@ -8,6 +8,7 @@ import { assertUnderstood, failedEntry, notServed } from './cannot-go-on.js';
 import type { Engine } from './engine.js';
 import { fewAtATime } from './few-at-a-time.js';
 
+const FRESH_MS = 1000;
 const PAGE = 200;
 const PAGES_PER_SWEEP = 25;
 /** How long a task whose version has been removed here is left for a process that still serves it. */
@@ -16,6 +17,7 @@ const REMOVED_MS = 8000;
 /** Keeps this process's leases, and picks up the work that has lost its process or its job. */
 export class Recovery {
   private lastSweep = Date.now();
+  private renewedAt = 0;
   private quietUntil = 0;
   private readonly backlog = new Backlog('have lost their process');
 
@@ -24,8 +26,15 @@ export class Recovery {
   async renewLeases(): Promise<void> {
     const { runs, log } = this.engine;
     const { leases } = runs;
+    const began = Date.now();
     for (let start = 0; start < leases.length; start += 500)
       await log.leases.renew(leases.slice(start, start + 500), Date.now() + LEASE_MS);
+    this.renewedAt = began;
+  }
+
+  /** For before work that may hold the event loop for most of a lease. */
+  renewUnlessFresh(): Promise<void> | undefined {
+    return Date.now() - this.renewedAt > FRESH_MS ? this.renewLeases() : undefined;
   }
 
   async sweep(): Promise<void> {

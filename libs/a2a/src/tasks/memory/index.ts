@@ -1,5 +1,5 @@
 export { FREE_BYTES, memory, SMALL_BYTES } from './budget.js';
 export { Download } from './download.js';
-export { heavyTurn } from './heavy-turn.js';
+export { beforeHeavyTurns, heavyTurn } from './heavy-turn.js';
 export { Lane, outOfMemory, type Hold } from './lane.js';
 export { noteRequest, weightOf, weightOfFold, weightOfRun, weightOfStructure } from './weight.js';
