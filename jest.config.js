@@ -18,6 +18,8 @@ export default {
   testRegex: '\\.spec\\.ts$',
   testPathIgnorePatterns: ['<rootDir>/test/services/', '<rootDir>/test/package/'],
   testTimeout: 60_000,
+  // Most tests wait for sockets or processes, so Jest's default of one core less leaves a small machine idle.
+  maxWorkers: '100%',
   setupFiles: ['reflect-metadata'],
   transform: {
     '\\.(ts|m?js)$': [

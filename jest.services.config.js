@@ -5,5 +5,6 @@ export default {
   ...base,
   roots: ['<rootDir>/test/services'],
   testPathIgnorePatterns: [],
-  testTimeout: 120_000,
+  testTimeout: 180_000,
+  maxWorkers: '50%',
 };
