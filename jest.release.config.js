@@ -6,9 +6,6 @@ const release = await releaseDirectory();
 /** These test the insides of the release, and not its API. */
 const INTERNAL = ['layers', 'contract-laws'];
 
-/** The tests of the release that pinned a wrong result. */
-const CORRECTED = [];
-
 /** The release's own tests and sample, from git history, against today's library. */
 export default {
   ...base,
@@ -18,7 +15,6 @@ export default {
     '/test/package/',
     ...INTERNAL.map((name) => `/${name}.spec.ts`),
   ],
-  testNamePattern: CORRECTED.length ? `^(?!.*(${CORRECTED.join('|')}))` : undefined,
   moduleNameMapper: {
     '/memory-store\\.js$': '<rootDir>/test/release/memory-store.ts',
     '^\\.[./]*/libs/(.*)\\.js$': '<rootDir>/libs/$1.ts',
