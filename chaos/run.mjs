@@ -13,7 +13,7 @@ program
   .name('npm run chaos --')
   .addArgument(new Argument('[setups...]', 'the set-ups to run (default: all)').choices(Object.keys(SETUPS)))
   .option('--seed <seed>', 'decides the tasks and the faults', '1')
-  .option('--short', 'fewer tasks and kills, with the set-ups side by side')
+  .option('--short', 'fewer tasks and kills, with two set-ups at a time')
   .addOption(
     new Option('--broken <what>', 'breaks this on purpose, so the run must fail').choices(
       Object.keys(SABOTAGE),
@@ -27,9 +27,9 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 
 const names = program.args.length > 0 ? program.args : Object.keys(SETUPS);
 const table = {};
-// A short run is mostly a wait for leases to run out, which the set-ups can do together.
-if (short) await Promise.all(names.map(run));
-else for (const name of names) await run(name);
+// A short run is mostly a wait for leases to run out, which two set-ups can do together. With more, a small
+// machine is so slow to start a process that the time for a takeover is missed.
+while (names.length > 0) await Promise.all(names.splice(0, short ? 2 : 1).map(run));
 console.table(table);
 
 async function run(name) {
