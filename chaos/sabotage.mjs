@@ -6,7 +6,8 @@ const sometimes = () => Math.random() < 0.3;
 
 /** Each changes a write on its way to the store. */
 export const SABOTAGE = {
-  timers: (write) => (write.answeredBy && sometimes() ? { ...write, alarmAt: null } : write),
+  // A task's later writes would set its alarm again, so all of them lose it.
+  timers: (write) => (/[0-3]$/.test(write.taskId) ? { ...write, alarmAt: null } : write),
   events: (write) =>
     has(write, 'event') && sometimes() ? { ...write, entries: ['{"type":"lost"}'] } : write,
   async deadlines(write) {
