@@ -9,7 +9,9 @@ type FlowEntry = Parameters<PostgresQueueBackend['addFlow']>[0][number];
  * statement makes two temporary tables and is slower than adding a few jobs one by one.
  */
 export class GatheringBackend extends PostgresQueueBackend {
-  private readonly addEntry = gathered((entries: FlowEntry[]) => within(DEADLINE_MS, this.addInOrder(entries)));
+  private readonly addEntry = gathered((entries: FlowEntry[]) =>
+    within(DEADLINE_MS, this.addInOrder(entries)),
+  );
 
   override async addJob(jobData: FlowEntry['jobData'], jobId: string): Promise<string> {
     const [error] = await this.addEntry({
