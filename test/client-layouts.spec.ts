@@ -179,17 +179,57 @@ describe('a typed call', () => {
     });
   });
 
+  const kinds = (): string[] => peer.calls.flatMap(({ params }) => params.message?.parts[0].kind ?? []);
+  const onlyText = { defaultInputModes: ['text/plain'] };
+
+  it('sends data, whatever the card lists', async () => {
+    await agent(() => stored(['{"hour":9}']), onlyText).call(next, { to: 'Elba' });
+    expect(peer.calls[0].params.message.parts).toMatchObject([{ kind: 'data', data: { to: 'Elba' } }]);
+  });
+
+  const mastra = 'Data parts are not supported in core messages';
+  const unsupported = { error: { code: -32005, message: 'Incompatible content types' } };
+  describe.each([
+    ['the error for that', unsupported],
+    ["Mastra's error", { error: { code: -32603, message: mastra } }],
+    ["Mastra's failed task", legacyTask('failed', {}, { message: legacyMessage('agent', `Handler failed: ${mastra}`) })],
+  ])('to an agent that turns data down with %s', (_, refusal) => {
+    const takesText: Script = ({ params }) =>
+      params.message.parts[0].text === '{"to":"Elba"}' ? stored(['{"hour":9}']) : refusal;
+
+    it('sends JSON as text, at once from then on', async () => {
+      const client = agent(takesText, onlyText);
+      await expect(client.call(next, { to: 'Elba' })).resolves.toEqual({ hour: 9 });
+      await client.call(next, { to: 'Elba' });
+      expect(kinds()).toEqual(['data', 'text', 'text']);
+    });
+
+    it('sends neither again when its parent runs again with a new client', async () => {
+      agent(takesText, onlyText);
+      handler = async (task) => {
+        const { hour } = await connectAgent({ url: peer.url }).call(next, { to: 'Elba' }, { parent: task });
+        return `${hour}, ${await task.ask('Sure?')}`;
+      };
+      const { question } = await connectAgent({ url: ours.url }).send('Go');
+      await expect(question?.answer('yes')).resolves.toMatchObject({ text: '9, yes' });
+      expect(kinds()).toEqual(['data', 'text']);
+    });
+  });
+
   it.each([
-    [{ defaultInputModes: ['text/plain'] }, 'text'],
-    [{ defaultInputModes: ['text'] }, 'text'],
-    [{ skills: [{ id: 'next', inputModes: ['text/plain', 'image/png'] }] }, 'text'],
-    [{ defaultInputModes: ['text'], skills: [{ id: 'next', inputModes: ['application/json'] }] }, 'data'],
-    [{ defaultInputModes: ['text/plain', '*/*'] }, 'data'],
-    [{ defaultInputModes: [] }, 'data'],
-  ])('to a card with %j sends its input as %s', async (fields, kind) => {
-    await agent(() => stored(['{"hour":9}']), fields).call(next, { to: 'Elba' });
-    expect(peer.calls[0].params.message.parts).toMatchObject([
-      kind === 'text' ? { kind, text: '{"to":"Elba"}' } : { kind, data: { to: 'Elba' } },
-    ]);
+    ['another failure', legacyTask('failed', {}, { message: legacyMessage('agent', 'No ferry.') }), []],
+    ['a refusal that may be of its file', unsupported, [{ name: 'a.bin', bytes: Buffer.from('a') }]],
+  ])('is not sent again after %s', async (_, result, files) => {
+    await expect(agent(() => result, onlyText).call(next, { to: 'Elba' }, { files })).rejects.toThrow();
+    expect(kinds()).toEqual(['data']);
+  });
+
+  it('starts no second child when an answer is turned down, and names the one that still waits', async () => {
+    const asks = legacyTask('input-required', {}, { message: legacyMessage('agent', 'Which day?') });
+    const client = agent(({ params }) => (params.message?.taskId ? unsupported : asks));
+    handler = (parent) => client.call(next, { to: 'Elba' }, { parent }).catch(({ taskId }) => `Refused in ${taskId}`);
+    const { question } = await connectAgent({ url: ours.url }).send('Go');
+    await expect(question?.answer('Monday')).resolves.toMatchObject({ text: 'Refused in t-1' });
+    expect(kinds()).toEqual(['data', 'text']);
   });
 });

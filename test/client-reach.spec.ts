@@ -76,6 +76,14 @@ describe('a card needs only what the call does', () => {
     await expect(ask({ url: `${peer.url}/ferry/agentCard/v1.0` })).resolves.toBe('At nine.');
   });
 
+  it('at the origin, though the endpoint describes itself to a GET', async () => {
+    const peer = await start(
+      (url) => legacyCard(`${url}/rpc`),
+      (rpc, ...rest) => (rpc.method ? speaksLegacy(rpc, ...rest) : { capabilities: ['ferries'] }),
+    );
+    await expect(ask({ url: `${peer.url}/rpc` })).resolves.toBe('At nine.');
+  });
+
   it('that claims 1.0 over a 0.3 wire, which is found out once', async () => {
     const peer = await start({ protocolVersion: '1.0' });
     const client = connectAgent({ url: peer.url });
@@ -184,13 +192,27 @@ describe('a card that promises streams', () => {
 });
 
 describe('a 0.3 agent with no streams, as Python runs it', () => {
-  it('gives the error of an executor that raises', async () => {
-    const peer = await start({}, ({ params }) =>
-      params.configuration?.blocking
-        ? { error: { code: -32603, message: 'No timetable' } }
-        : legacyTask('working'),
+  const raises: Script = ({ params }) =>
+    params.configuration?.blocking ? { error: { code: -32603, message: 'No timetable' } } : legacyTask('working');
+
+  it('gives a blocking client the error of an executor that raises', async () => {
+    const { url } = await start({}, raises);
+    await expect(ask({ url, blocking: true })).rejects.toMatchObject({ code: -32603, text: 'No timetable' });
+  });
+
+  it('is polled by any other client, which warns once of a task that does not change', async () => {
+    let pollsSinceWarning = 0;
+    const warn = jest.spyOn(Logger.prototype, 'warn').mockImplementation();
+    const { url } = await start({}, (...call) =>
+      warn.mock.calls.length > 0 && ++pollsSinceWarning > 1 ? done : raises(...call),
     );
-    await expect(ask({ url: peer.url })).rejects.toMatchObject({ code: -32603, text: 'No timetable' });
+    await expect(ask({ url, timeoutMs: 2000 })).resolves.toBe('At nine.');
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/"t-1".*blocking: true/)]]);
+  });
+
+  it.each([false, true])('is given up on after timeoutMs of silence, with blocking: %s', async (blocking) => {
+    const { url } = await start({}, () => undefined);
+    await expect(ask({ url, blocking, timeoutMs: 500 })).rejects.toMatchObject({ reason: 'timeout' });
   });
 
   it('is still canceled by a signal', async () => {
@@ -200,7 +222,7 @@ describe('a 0.3 agent with no streams, as Python runs it', () => {
       stop.abort();
       return params.configuration?.blocking ? undefined : legacyTask('working');
     });
-    const call = connectAgent({ url: peer.url }).send('When?', { signal: stop.signal });
+    const call = connectAgent({ url: peer.url, blocking: true }).send('When?', { signal: stop.signal });
     await expect(call).rejects.toMatchObject({ reason: 'aborted' });
     await canceled;
   });

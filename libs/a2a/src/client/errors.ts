@@ -1,6 +1,8 @@
+import { ERROR_CODES } from '../wire/error-forms.js';
+import type { ErrorKind } from '../wire/errors.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Problem } from '../wire/problem.js';
-import type { TaskState } from '../wire/types.js';
+import type { Task, TaskState } from '../wire/types.js';
 import type { AnswerOptions } from './options.js';
 
 /** Why a call gave no result. */
@@ -108,6 +110,24 @@ export function detailsOf(error: AgentCallError): FailureDetails {
 export function withRemedy(error: AgentCallError, remedy: string): AgentCallError {
   const details = { ...detailsOf(error), cause: error.cause };
   return new AgentCallError(error.agent, `${error.summary} ${remedy}`, details);
+}
+
+/** The same error, for a task that goes on without its caller, who therefore needs its id. */
+export function withTask(error: unknown, task: Task | undefined): unknown {
+  if (!(error instanceof AgentCallError) || !task) return error;
+  const details = { ...detailsOf(error), taskId: task.id, state: task.status.state, cause: error.cause };
+  return new AgentCallError(error.agent, error.summary, details);
+}
+
+/** Whether the agent answered with the JSON-RPC code of one of these errors. */
+export function hasCode(error: unknown, ...kinds: ErrorKind[]): boolean {
+  return error instanceof AgentCallError && kinds.some((kind) => ERROR_CODES[kind].jsonRpc === error.code);
+}
+
+/** Whether a message that met with this error may have been acted on all the same. */
+export function mayHaveRun(error: AgentCallError): boolean {
+  if (error.reason === 'unreachable') return false;
+  return error.reason !== 'refused' || (error.httpStatus ?? 0) >= 500 || hasCode(error, 'Internal');
 }
 
 /** Whether the request may work if it is made again. That says nothing about whether it is safe to. */

@@ -11,6 +11,7 @@ export type AgentHeaders =
 
 /** Where to send an agent's requests, in place of what its card says. */
 export interface AgentEndpoint {
+  /** The address that takes the agent's requests, which may differ from that of its card. */
   url: string;
   /** Such as `'1.0'` or `'0.3'`. By default the card's. */
   protocolVersion?: string;
@@ -33,6 +34,11 @@ export interface ConnectOptions {
   endpoint?: AgentEndpoint;
   /** `false` uses no streams, whatever the card says. */
   streaming?: boolean;
+  /**
+   * Where there is no stream, waits for a task in one request, within `timeoutMs`, in place of polling. It is for an agent
+   * that reports a failure in no other way. A call with `signal` or `parent` needs the task's id early, and still polls.
+   */
+  blocking?: boolean;
   /**
    * Names the agent in errors, and in the tasks that have called it, so keep it across deploys.
    * By default the URL does; needed where `url` is a function.

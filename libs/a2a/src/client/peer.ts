@@ -1,4 +1,5 @@
 import { isJsonRpcError } from '@a2a-js/sdk/errors';
+import { Logger } from '@nestjs/common';
 import type { OutboundOptions } from '../outbound/outbound.js';
 import type { ParentTask } from '../tasks/run/index.js';
 import { describeClientRequest } from '../telemetry/conventions.js';
@@ -9,7 +10,7 @@ import type { Message, SendRequest, Task, TaskEvent } from '../wire/types.js';
 import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
 import { Connection } from './connection/connection.js';
 import { discover } from './connection/discover.js';
-import { MAX_TIMEOUT_MS, peerFetch } from './connection/peer-fetch.js';
+import { peerFetch } from './connection/peer-fetch.js';
 import { readCard } from './connection/read-card.js';
 import { neverArrived, withRetries, worthRepeating } from './connection/retries.js';
 import { httpUrl, readSettings, type Settings } from './connection/settings.js';
@@ -32,7 +33,6 @@ interface Operation {
   /** Its name in 1.0. */
   method: string;
   message?: Message;
-  mayBlock?: boolean;
 }
 
 /** Another agent's single operations, in 1.0 JSON whichever version and binding it speaks. */
@@ -40,11 +40,12 @@ export class Peer {
   readonly name: string;
   readonly timeoutMs: number;
   readonly retryMs: number;
+  /** The skills that have turned a data part down, and get their input as JSON in a text from then on. */
+  readonly textOnlySkills = new Set<string>();
   private readonly settings: Settings;
   private readonly pinned: boolean;
   private readonly fetch: typeof fetch;
-  /** For a request that lasts as long as its task, which `timeoutMs` does not limit. */
-  private readonly patientFetch: typeof fetch;
+  private hasWarned = false;
   private address: URL | undefined;
   private connection: Promise<Connection> | undefined;
 
@@ -54,7 +55,6 @@ export class Peer {
     this.settings = readSettings(pinned ? others : options);
     ({ name: this.name, timeoutMs: this.timeoutMs, retryMs: this.retryMs } = this.settings);
     this.fetch = peerFetch(this.name, this.timeoutMs);
-    this.patientFetch = peerFetch(this.name, MAX_TIMEOUT_MS);
   }
 
   async card(scope: Scope): Promise<AgentCard> {
@@ -84,16 +84,24 @@ export class Peer {
     return { allow: ['public', ...hosts] };
   }
 
-  /**
-   * Sends without waiting for the task. With `mayBlock` it waits at a 0.3 agent, since on Python's SDK a task
-   * whose executor raises stays as it was for ever, and only the request that waits hears of the error.
-   */
+  /** Sends without waiting for the task, unless the client is `blocking` and this message `mayBlock`. */
   send(request: SendRequest, scope: Scope, mayBlock = false): Promise<TaskEvent> {
-    const operation = { method: 'SendMessage', message: request.message, mayBlock };
-    return this.perform(operation, scope, (transport, options, blocks) => {
-      const configuration = { ...request.configuration, returnImmediately: !blocks };
-      return transport.send({ ...request, configuration }, options);
-    });
+    const returnImmediately = !(mayBlock && this.settings.blocking);
+    const configuration = { ...request.configuration, returnImmediately };
+    return this.perform({ method: 'SendMessage', message: request.message }, scope, (transport, options) =>
+      transport.send({ ...request, configuration }, options),
+    );
+  }
+
+  /** On Python's 0.3 SDK, a task whose executor raises stays as it was for ever, and only a request that waits hears of it. */
+  async warnOfSilence(taskId: string, scope: Scope): Promise<void> {
+    if (this.hasWarned || (await this.hasStreams(scope))) return;
+    if ((await this.connect(scope)).protocolVersion !== '0.3') return;
+    this.hasWarned = true;
+    new Logger('AgentClient').warn(
+      `Task ${JSON.stringify(taskId)} of agent "${this.name}" has not changed for ${this.timeoutMs} ms. It may only be slow, ` +
+        'but some 0.3 agents never show a failure to a caller that polls. Give the client blocking: true, or the call a signal.',
+    );
   }
 
   sendStreaming(request: SendRequest, scope: Scope): AsyncGenerator<TaskEvent> {
@@ -135,20 +143,19 @@ export class Peer {
   }
 
   private async perform<T>(
-    { method, message, mayBlock }: Operation,
+    { method, message }: Operation,
     scope: Scope,
-    request: (transport: Transport, options: TransportOptions, blocks: boolean) => Promise<T>,
+    request: (transport: Transport, options: TransportOptions) => Promise<T>,
   ): Promise<T> {
     const connection = await this.connect(scope);
     const headers = await this.headers(scope);
     const mayRepeat = method === 'GetTask' || method === 'CancelTask' ? worthRepeating : neverArrived;
     return connection.attempt(async (endpoint) => {
       describeClientRequest({ method, message, card: connection.card, endpoint });
-      const blocks = mayBlock === true && endpoint.protocolVersion === '0.3';
-      const transport = await connection.transport(endpoint, blocks ? this.patientFetch : this.fetch);
+      const transport = await connection.transport(endpoint, this.fetch);
       const options = { signal: scope.signal, headers: connection.withExtensions(headers, endpoint) };
       try {
-        return await withRetries(mayRepeat, () => request(transport, options, blocks));
+        return await withRetries(mayRepeat, () => request(transport, options));
       } catch (error) {
         // The agent may have moved, and then its card says where to.
         if (neverArrived(error)) this.connection = undefined;

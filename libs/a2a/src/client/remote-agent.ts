@@ -17,6 +17,7 @@ import type { CallArguments, CallResult, SkillContract } from './define-skill.js
 import {
   abortedCall,
   type OutgoingMessage,
+  refusesData,
   sendAlone,
   stopSignal,
   unlessAborted,
@@ -60,7 +61,13 @@ export class RemoteAgent extends AgentClient {
         );
       });
     const parts = await inputParts(peer.name, skill, input, { text, files });
-    const result = await turn({ ...options, peer, parts, skillId: skill.id, skillVersion: skill.version });
+    const first = { ...options, peer, parts, skillId: skill.id, skillVersion: skill.version };
+    // The card cannot decide this: many agents list only text, and read a data part all the same.
+    const result = await turn(first).catch((error: unknown) => {
+      if (!refusesData(error, first)) throw error;
+      peer.textOnlySkills.add(skill.id);
+      return turn(first);
+    });
     return result as CallResult<Output>;
   }
 

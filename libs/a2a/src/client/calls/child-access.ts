@@ -1,11 +1,8 @@
 import { SpanKind } from '@opentelemetry/api';
 import type { ChildAccess } from '../../tasks/run/index.js';
 import { traced } from '../../telemetry/spans.js';
-import { AgentCallError, isPassing } from '../errors.js';
+import { hasCode, isPassing } from '../errors.js';
 import type { Peer } from '../peer.js';
-
-/** TaskNotFound and TaskNotCancelable. */
-const OVER = [-32001, -32002];
 
 export function childAccess(peer: Peer): ChildAccess {
   return {
@@ -13,7 +10,7 @@ export function childAccess(peer: Peer): ChildAccess {
       const attributes = { 'peer.service': peer.name, 'a2a.task.id': taskId };
       return traced('a2a client cancel', { kind: SpanKind.CLIENT, attributes }, async () => {
         await peer.cancel(taskId, { parent }).catch((error: unknown) => {
-          if (!(error instanceof AgentCallError && OVER.includes(error.code ?? 0))) throw error;
+          if (!hasCode(error, 'TaskNotFound', 'TaskNotCancelable')) throw error;
         });
       });
     },

@@ -5,25 +5,24 @@ import {
   type ChildOutcome,
   type SentMessage,
 } from '../../tasks/format/index.js';
-import { ChildBusy, internalsOf, markOf, type RunInternals } from '../../tasks/run/index.js';
+import { ChildBusy, internalsOf, isStill, markOf, type RunInternals } from '../../tasks/run/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
 import { childAccess } from './child-access.js';
-import { AgentCallError, detailsOf, type FailureDetails } from '../errors.js';
+import { AgentCallError, detailsOf, type FailureDetails, mayHaveRun, withTask } from '../errors.js';
 import {
   abortedCall,
   cancelQuietly,
   type OutgoingMessage,
+  refusesData,
   requestFor,
   stopSignal,
 } from './outgoing-message.js';
 import { answerInHistory } from '../replies/layout.js';
 import { untilReached } from '../connection/retries.js';
 import { QuestionRelay } from './question-relay.js';
-import { sameStatus, TaskFollower } from './task-follower.js';
-
-const INTERNAL_ERROR = -32603;
+import { TaskFollower } from './task-follower.js';
 
 /**
  * A call made for a running task. Each message is sent in one step and its outcome awaited in the next,
@@ -80,7 +79,7 @@ export class ChildCall {
         const deliver = (): Promise<SentMessage> => this.deliver(childDigest(idempotencyKey), parts, asking);
         return await untilReached(peer.retryMs, stopSignal(this.outgoing), deliver);
       } catch (error) {
-        throw await this.giveUp(error, asking?.id);
+        throw await this.giveUp(withTask(error, asking), asking?.id);
       }
     });
     if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure as FailureDetails);
@@ -95,20 +94,21 @@ export class ChildCall {
   ): Promise<SentMessage> {
     const { peer } = this.outgoing;
     const scope = { parent: this.parent };
-    const card = await peer.card(scope);
+    await peer.card(scope);
     const taskId = asking?.id ?? this.outgoing.taskId;
     const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
     // Someone else has answered, or a run that crashed did. This answer must not land on the next question.
-    if (!parts || (asking && current && !sameStatus(asking.status, current.status))) {
+    if (!parts || (asking && current && !isStill(current.status, markOf(asking.status)))) {
       return { messageId, response: brief({ task: current as Task }) };
     }
 
     let response: TaskEvent;
     try {
-      response = await peer.send(requestFor({ ...this.outgoing, parts }, card, messageId, current), scope);
+      response = await peer.send(requestFor({ ...this.outgoing, parts }, messageId, current), scope);
     } catch (error) {
       // Storing the failure keeps a rerun from sending it again. For an answer, the check above does.
-      if (asking || !mayHaveRun(error)) throw error;
+      if (asking || !(error instanceof AgentCallError)) throw error;
+      if (!mayHaveRun(error) && !refusesData(error, this.outgoing)) throw error;
       return { failure: detailsOf(error), summary: error.summary };
     }
     if (!asking && response.task && !isFinal(response.task.status.state)) await this.adopt(response.task.id);
@@ -163,11 +163,6 @@ export class ChildCall {
     if (taskId !== undefined) await cancelQuietly(peer, taskId, { parent });
     return abortedCall(peer, signal, taskId);
   }
-}
-
-function mayHaveRun(error: unknown): error is AgentCallError {
-  if (!(error instanceof AgentCallError) || error.reason === 'unreachable') return false;
-  return error.reason !== 'refused' || (error.httpStatus ?? 0) >= 500 || error.code === INTERNAL_ERROR;
 }
 
 /** The child's history repeats what the parent sent, and would count against `limits.taskBytes`. */

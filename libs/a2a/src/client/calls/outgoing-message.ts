@@ -1,17 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { Logger } from '@nestjs/common';
+import { kindOf } from '../../content/parts.js';
 import { untilAborted } from '../../outbound/until-aborted.js';
-import type { AgentCard } from '../../wire/card.js';
+import { ERROR_CODES } from '../../wire/error-forms.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
-import type { JsonObject } from '../../wire/json.js';
+import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { Part, SendRequest, SendResponse, Task } from '../../wire/types.js';
-import { AgentCallError } from '../errors.js';
+import { AgentCallError, hasCode } from '../errors.js';
 import type { SendOptions } from '../options.js';
 import type { Peer, Scope } from '../peer.js';
 import { untilReached } from '../connection/retries.js';
 import { type Listener, TaskFollower } from './task-follower.js';
 
-const TASK_NOT_CANCELABLE = -32002;
+/** Mastra fails the task with these words, before it calls its model. */
+const MASTRA_REFUSAL = /^(Handler failed: )?Data parts are not supported in core messages$/;
 const logger = new Logger('AgentClient');
 
 /** A message to another agent, and who wants to know what comes of it. */
@@ -26,13 +28,12 @@ export interface OutgoingMessage extends SendOptions {
 
 export function requestFor(
   outgoing: OutgoingMessage,
-  card: AgentCard,
   messageId: string,
   asking?: Task,
 ): SendRequest {
-  const { skillId, skillVersion } = outgoing;
+  const { peer, skillId, skillVersion } = outgoing;
   // Only `call` names a version. What is given to `send` goes as it is.
-  const inText = skillVersion !== undefined && takesOnlyText(card, skillId);
+  const inText = skillVersion !== undefined && peer.textOnlySkills.has(skillId ?? '');
   const hasForm = asking?.status.message?.parts.some(isFormPart);
   const parts = inText && !hasForm ? outgoing.parts.map(asText) : outgoing.parts;
   const message = { messageId, role: 'ROLE_USER', parts } as const;
@@ -44,11 +45,16 @@ export function requestFor(
   return { message: { ...message, contextId: outgoing.contextId, ...(routed && { metadata }) } };
 }
 
-/** Such an agent fails a task that has a data part, as Mastra does, or passes over the part. */
-function takesOnlyText({ skills, defaultInputModes }: AgentCard, skillId: string | undefined): boolean {
-  const modes = skills.find(({ id }) => id === skillId)?.inputModes ?? defaultInputModes;
-  const takesData = modes.some((mode) => /json|^data$|^(\*|application)\/\*/i.test(mode));
-  return !takesData && modes.some((mode) => /^text(\/|$)/i.test(mode));
+/** Whether the agent has said that it started nothing on this message because it takes no data part. */
+export function refusesData(error: unknown, { parts, skillVersion }: OutgoingMessage): boolean {
+  if (!(error instanceof AgentCallError) || skillVersion === undefined) return false;
+  if (!parts.some(({ data }) => data !== undefined)) return false;
+  if (MASTRA_REFUSAL.test(error.text)) return true;
+  // With a file beside the data, or for an answer, the refusal may be of that.
+  if (error.taskId !== undefined || parts.some((part) => kindOf(part) === 'file')) return false;
+  const { reason } = ERROR_CODES.ContentTypeNotSupported;
+  const hasReason = [error.data].flat().some((detail) => isJsonObject(detail) && detail.reason === reason);
+  return hasReason || hasCode(error, 'ContentTypeNotSupported');
 }
 
 function asText(part: Part): Part {
@@ -82,12 +88,12 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
 
   const scope = { signal: detach ? AbortSignal.any([abandon.signal, detach]) : abandon.signal };
   const work = async (): Promise<SendResponse> => {
-    const card = await peer.card(scope);
+    await peer.card(scope);
     const asking = known ?? (taskId === undefined ? undefined : await peer.getTask(taskId, scope));
     sent = true;
     // A request that blocks shows no progress, and gives the id to cancel only at its end.
     const mayBlock = !listener && (!signal || asking !== undefined);
-    const request = requestFor(outgoing, card, randomUUID(), asking);
+    const request = requestFor(outgoing, randomUUID(), asking);
     return new TaskFollower(peer, scope, onEvent, asking).send(request, mayBlock);
   };
   return unlessAborted(untilReached(peer.retryMs, stopSignal(outgoing), work), signal, (aborted) => {
@@ -120,7 +126,7 @@ export async function cancelQuietly(peer: Peer, taskId: string, scope: Scope): P
   try {
     await peer.cancel(taskId, scope);
   } catch (error) {
-    if (error instanceof AgentCallError && error.code === TASK_NOT_CANCELABLE) return;
+    if (hasCode(error, 'TaskNotCancelable')) return;
     logger.warn(`Task ${JSON.stringify(taskId)} was not canceled. ${(error as Error).message}`);
   }
 }

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import stringify from 'safe-stable-stringify';
+import { isStill, markOf } from '../../tasks/run/index.js';
 import { applyArtifactUpdate } from '../../tasks/state/index.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../../wire/types.js';
-import { AgentCallError, detailsOf, isPassing, withRemedy } from '../errors.js';
+import { AgentCallError, hasCode, isPassing, withRemedy, withTask } from '../errors.js';
 import type { Peer, Scope } from '../peer.js';
 import { seemsSilent } from '../replies/layout.js';
 
@@ -12,20 +13,17 @@ const LONGEST_PAUSE_MS = 2000;
 const LEAST_ATTEMPTS = 3;
 /** A stream's first event may repeat the message, and the SDK refuses an event above 4 MiB. */
 const STREAMED_REQUEST_CHARS = 2 ** 20;
-/** MethodNotFound and UnsupportedOperation. */
-const NO_STREAMS = [-32601, -32004];
 const TRY_NO_STREAMS = 'If its streams do not work, give the client streaming: false.';
 
 export type Listener = (event: TaskEvent) => void;
 
-/** Whether both are one and the same status, as opposed to two that say the same. */
-export function sameStatus(a: TaskStatus, b: TaskStatus): boolean {
-  return a.state === b.state && a.timestamp === b.timestamp && a.message?.messageId === b.message?.messageId;
-}
-
 /** Python's 0.3 SDK takes the message off a status as the answer arrives, and leaves the rest until the agent acts. */
 function stillShows(now: TaskStatus, asked: TaskStatus): boolean {
-  return sameStatus({ ...now, message: now.message ?? asked.message }, asked);
+  return isStill({ ...now, message: now.message ?? asked.message }, markOf(asked));
+}
+
+function refusesStreams(error: AgentCallError): boolean {
+  return hasCode(error, 'MethodNotFound', 'UnsupportedOperation') || [404, 405, 501].includes(error.httpStatus ?? 0);
 }
 
 /** Follows another agent's task from one message of ours until it ends or asks. */
@@ -66,7 +64,7 @@ export class TaskFollower {
     } catch (error) {
       if (!(error instanceof AgentCallError)) throw error;
       if (accepted && this.task) return this.follow(this.task.id);
-      if (NO_STREAMS.includes(error.code ?? 0) || [404, 405, 501].includes(error.httpStatus ?? 0)) {
+      if (refusesStreams(error)) {
         return this.resume(await peer.send(request, scope, mayBlock));
       }
       throw error.reason === 'invalid-response' ? withRemedy(error, TRY_NO_STREAMS) : error;
@@ -101,6 +99,7 @@ export class TaskFollower {
   private async follow(id: string): Promise<SendResponse> {
     const { peer, scope } = this;
     const started = Date.now();
+    let lastNews = started;
     let outage: { since: number; failures: number } | undefined;
     this.message = undefined;
 
@@ -113,16 +112,19 @@ export class TaskFollower {
       try {
         const task = await peer.getTask(id, scope);
         outage = undefined;
-        const asksAgain = this.answered && sameStatus(task.status, this.answered);
+        const asksAgain = this.answered && isStill(task.status, markOf(this.answered));
         if (asksAgain && Date.now() - started > peer.timeoutMs) this.answered = undefined;
-        if (this.isNews(task)) this.take({ task });
-        else this.task = task;
+        if (this.isNews(task)) {
+          lastNews = Date.now();
+          this.take({ task });
+        } else this.task = task;
         const outcome = this.outcome();
         if (outcome) return outcome;
+        if (Date.now() - lastNews > peer.timeoutMs) await peer.warnOfSilence(id, scope);
       } catch (error) {
         outage ??= { since: Date.now(), failures: 0 };
         const patient = ++outage.failures < LEAST_ATTEMPTS || Date.now() - outage.since < peer.timeoutMs;
-        if (!isPassing(error) || !patient) throw this.naming(error);
+        if (!isPassing(error) || !patient) throw withTask(error, this.task);
       }
       await sleep(pause, undefined, { signal: scope.signal });
     }
@@ -148,7 +150,7 @@ export class TaskFollower {
   }
 
   private isNews({ status, artifacts = [] }: Task): boolean {
-    if (!this.task || !sameStatus(status, this.task.status)) return true;
+    if (!this.task || !isStill(status, markOf(this.task.status))) return true;
     return stringify(artifacts) !== stringify(this.task.artifacts ?? []);
   }
 
@@ -179,13 +181,5 @@ export class TaskFollower {
     const { task, message } = this;
     if (task && !this.answered && !isActive(task.status.state)) return { task };
     return message && { message };
-  }
-
-  /** The task goes on without us, so the caller needs its id. */
-  private naming(error: unknown): unknown {
-    if (!(error instanceof AgentCallError) || !this.task) return error;
-    const { id, status } = this.task;
-    const details = { ...detailsOf(error), taskId: id, state: status.state, cause: error.cause };
-    return new AgentCallError(error.agent, error.summary, details);
   }
 }

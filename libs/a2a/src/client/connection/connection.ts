@@ -1,7 +1,7 @@
 import type { AgentCard } from '../../wire/card.js';
 import { MEDIA_TYPE_SCHEMAS } from '../../wire/extensions/media-type-schemas.js';
 import { STRUCTURED_INPUT } from '../../wire/extensions/structured-input.js';
-import { AgentCallError, withRemedy } from '../errors.js';
+import { AgentCallError, hasCode, withRemedy } from '../errors.js';
 import type { AgentEndpoint } from '../options.js';
 import type { RemoteSkill } from './card-skills.js';
 import type { FoundCard } from './discover.js';
@@ -9,8 +9,6 @@ import { chooseEndpoint, type Endpoint } from './endpoint.js';
 import { legacyRestTransport } from './legacy-rest.js';
 import { sdkTransport, type Transport } from './transport.js';
 
-/** InvalidRequest, MethodNotFound and VersionNotSupported: how agents turn down the other version's methods. */
-const WRONG_VERSION = [-32600, -32601, -32009];
 const EXTENSIONS_HEADER = /^(x-)?a2a-extensions$/i;
 
 /** An agent whose card has been read, and what has been learnt of it since. */
@@ -20,7 +18,7 @@ export class Connection {
   private endpoint: Endpoint;
   /** Whether the agent is known to speak the endpoint's version. */
   private isSure: boolean;
-  private readonly transports = new Map<typeof fetch, Partial<Record<string, Promise<Transport>>>>();
+  private readonly transports: Partial<Record<Endpoint['protocolVersion'], Promise<Transport>>> = {};
 
   constructor(
     agent: string,
@@ -30,6 +28,10 @@ export class Connection {
     this.card = found.card;
     this.endpoint = chooseEndpoint(agent, found.card, given);
     this.isSure = given?.protocolVersion !== undefined;
+  }
+
+  get protocolVersion(): Endpoint['protocolVersion'] {
+    return this.endpoint.protocolVersion;
   }
 
   /**
@@ -56,9 +58,7 @@ export class Connection {
 
   transport(endpoint: Endpoint, fetchImpl: typeof fetch): Promise<Transport> {
     const { url, binding, protocolVersion } = endpoint;
-    const byVersion = this.transports.get(fetchImpl) ?? {};
-    this.transports.set(fetchImpl, byVersion);
-    return (byVersion[protocolVersion] ??=
+    return (this.transports[protocolVersion] ??=
       binding === 'HTTP+JSON' && protocolVersion === '0.3'
         ? Promise.resolve(legacyRestTransport(url, fetchImpl))
         : sdkTransport(endpoint, fetchImpl));
@@ -91,8 +91,9 @@ export class Connection {
   }
 }
 
+/** How agents turn down the other version's methods. */
 function isUnknownMethod(error: unknown, { binding }: Endpoint): boolean {
   if (!(error instanceof AgentCallError)) return false;
   if (binding === 'HTTP+JSON') return error.httpStatus === 404 || error.httpStatus === 405;
-  return WRONG_VERSION.includes(error.code ?? 0);
+  return hasCode(error, 'InvalidRequest', 'MethodNotFound', 'VersionNotSupported');
 }

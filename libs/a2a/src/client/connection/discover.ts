@@ -53,12 +53,15 @@ async function findCard(search: Search, url: URL): Promise<FoundCard> {
     return await at(base + CARD_PATH);
   } catch (error) {
     if (!isMiss(error)) throw error;
-    const near = (await tryAt(base + OLD_CARD_PATH)) ?? (await tryAt(url.pathname));
-    if (near) return near;
+    const old = await tryAt(base + OLD_CARD_PATH);
+    if (old) return old;
     // The origin's card may be another agent's, so it counts only if it names this endpoint.
     const root = base ? await tryAt(CARD_PATH) : undefined;
     const endpoints = root?.card.supportedInterfaces.map((entry) => entry.url.replace(/\/$/, ''));
     if (root && endpoints?.includes(url.origin + base)) return root;
+    // Last, since an endpoint may answer a GET with something that only looks like a card.
+    const own = await tryAt(url.pathname);
+    if (own) return own;
     throw error;
   }
 }

@@ -2,7 +2,6 @@ import { type Dispatcher, getGlobalDispatcher } from 'undici';
 import { isJsonObject } from '../../wire/json.js';
 import { AgentCallError, excerpt, type FailureDetails } from '../errors.js';
 
-export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const MAX_REDIRECTS = 5;
 
 /** `fetch` gives up by itself after this long with no headers, or with no more of the body. */

@@ -1,8 +1,9 @@
 import { type KnownOptions, warnOfUnknown } from '../../settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { ConnectOptions } from '../options.js';
 import { bindingNamed } from './endpoint.js';
-import { displayUrl, MAX_TIMEOUT_MS } from './peer-fetch.js';
+import { displayUrl } from './peer-fetch.js';
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 
@@ -11,6 +12,7 @@ const KNOWN: KnownOptions<ConnectOptions> = {
   card: true,
   endpoint: true,
   streaming: true,
+  blocking: true,
   name: true,
   headers: true,
   timeoutMs: true,
@@ -48,11 +50,11 @@ export function readSettings(options: ConnectOptions): Settings {
     const lack = typeof url === 'function' ? 'url is a function' : 'card has no name';
     throw new TypeError(`An agent client whose ${lack} needs a name.`);
   }
-  if (!(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS)) {
-    throw new TypeError(`The timeoutMs of agent "${name}" must be from 1 to ${MAX_TIMEOUT_MS}.`);
+  if (!(timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS)) {
+    throw new TypeError(`The timeoutMs of agent "${name}" must be from 1 to ${LONGEST_TIMER_MS}.`);
   }
-  const { headers, streaming, trustedKeys, outbound } = options;
-  return { name, url, card, endpoint, streaming, headers, timeoutMs, retryMs, trustedKeys, outbound };
+  const { headers, streaming, blocking, trustedKeys, outbound } = options;
+  return { name, url, card, endpoint, streaming, blocking, headers, timeoutMs, retryMs, trustedKeys, outbound };
 }
 
 function readCardOption({ card, name }: ConnectOptions): Settings['card'] {

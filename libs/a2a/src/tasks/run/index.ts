@@ -10,7 +10,7 @@ export {
 } from './internals.js';
 export type { Outcome, RunResult } from './outcome.js';
 export type { Draft, Placement } from './output.js';
-export { markOf, Peers, type ChildAccess, type ParentTask } from './peers.js';
+export { isStill, markOf, Peers, type ChildAccess, type ParentTask } from './peers.js';
 export { render, type Rendered } from './render.js';
 export { Run } from './run.js';
 export type { Catalog, InputRules, Runnable, RunStart } from './runnable.js';

@@ -42,7 +42,7 @@ export class Peers {
     // A run finds the client, and reports an error. But no such trouble takes a question from its caller.
     if (!access) return !asks;
     return access.status(taskId, asParent(parent)).then(
-      (status) => status !== undefined && !isSame(markOf(status), seen) && (asks || !isActive(status.state)),
+      (status) => status !== undefined && !isStill(status, seen) && (asks || !isActive(status.state)),
       () => !asks,
     );
   }
@@ -56,6 +56,8 @@ export function markOf({ state, timestamp, message }: TaskStatus): StatusMark {
   return { state, timestamp, messageId: message?.messageId };
 }
 
-function isSame(a: StatusMark, b: StatusMark | undefined): boolean {
-  return a.state === b?.state && a.timestamp === b.timestamp && a.messageId === b.messageId;
+/** Whether it is the very status that was marked, as opposed to one that says the same. */
+export function isStill(status: TaskStatus, mark: StatusMark | undefined): boolean {
+  const { state, timestamp, messageId } = markOf(status);
+  return state === mark?.state && timestamp === mark.timestamp && messageId === mark.messageId;
 }
