@@ -11,7 +11,7 @@ import {
   TextPart,
   type Task,
 } from 'nest-a2a';
-import { agentTools, runAgent } from 'nest-a2a/ai';
+import { agentTools, ModelRouter, runAgent } from 'nest-a2a/ai';
 import { connectAgent, type AgentClient } from 'nest-a2a/client';
 import { from } from 'rxjs';
 import { z } from 'zod';
@@ -183,4 +183,14 @@ it('makes only the tools that are asked for, and they work without runAgent', as
   });
 
   expect([Object.keys(chosen), models.results]).toEqual([['chat'], ['HI']]);
+});
+
+it('refuses a misspelt option, which would drop an approval or a limit', async () => {
+  const model = modelAt(models, PROVIDERS[0]!);
+  const client = connectAgent({ url: models.url });
+  await expect(agentTools(client, { needApproval: true } as object)).rejects.toThrow(/"needApproval"/);
+  const task = {} as TaskContext;
+  await expect(runAgent({ model }, task, { approveBy: 'app' } as object)).rejects.toThrow(/"approveBy"/);
+  expect(() => new ModelRouter({ model, timeout: 5 } as any)).toThrow(/"timeout"/);
+  expect(() => new ModelRouter({ model, timeoutMs: Infinity })).toThrow(/timeoutMs/);
 });

@@ -9,7 +9,7 @@ import {
   emitDataPartTool,
   emitFilePartTool,
   runAgent,
-  type AgentSettings,
+  type RunAgentSettings,
   type RunAgentOptions,
 } from 'nest-a2a/ai';
 import { z } from 'zod';
@@ -47,7 +47,7 @@ const noting = (name: string, more: object = {}) =>
   });
 const tools = { lookUp: noting('lookUp'), refund: noting('refund', { needsApproval: true }) };
 
-function use(provider: Provider, settings: Partial<AgentSettings> = {}, options?: RunAgentOptions): void {
+function use(provider: Provider, settings: Partial<RunAgentSettings> = {}, options?: RunAgentOptions): void {
   handler = (task) => runAgent({ model: modelAt(models, provider), tools, ...settings }, task, options);
 }
 const answer = (task: Task, said: string | object[]) => app.send(said, { taskId: task.id });

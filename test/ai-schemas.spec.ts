@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { generateText, jsonSchema, Output } from 'ai';
 import { AgentSkill, CurrentTask, TaskContext, type Message, type Schema } from 'nest-a2a';
-import { agentTools, ModelRouter, runAgent, type AgentSettings } from 'nest-a2a/ai';
+import { agentTools, ModelRouter, runAgent, type RunAgentSettings } from 'nest-a2a/ai';
 import { z } from 'zod';
 import { contractFor } from '../libs/a2a/src/contracts/index.js';
 import { startApp, type TestApp } from './support/app.js';
@@ -67,7 +67,7 @@ const fillingOutput =
       ? { text: JSON.stringify(filled(format, valid)) }
       : calling('json', filled(tools.at(-1)!.schema, valid));
 
-let settings: AgentSettings;
+let settings: RunAgentSettings;
 let app: TestApp;
 
 @Controller()

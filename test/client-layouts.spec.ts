@@ -192,7 +192,10 @@ describe('a typed call', () => {
   describe.each([
     ['the error for that', unsupported],
     ["Mastra's error", { error: { code: -32603, message: mastra } }],
-    ["Mastra's failed task", legacyTask('failed', {}, { message: legacyMessage('agent', `Handler failed: ${mastra}`) })],
+    [
+      "Mastra's failed task",
+      legacyTask('failed', {}, { message: legacyMessage('agent', `Handler failed: ${mastra}`) }),
+    ],
   ])('to an agent that turns data down with %s', (_, refusal) => {
     const takesText: Script = ({ params }) =>
       params.message.parts[0].text === '{"to":"Elba"}' ? stored(['{"hour":9}']) : refusal;
@@ -220,14 +223,17 @@ describe('a typed call', () => {
     ['another failure', legacyTask('failed', {}, { message: legacyMessage('agent', 'No ferry.') }), []],
     ['a refusal that may be of its file', unsupported, [{ name: 'a.bin', bytes: Buffer.from('a') }]],
   ])('is not sent again after %s', async (_, result, files) => {
-    await expect(agent(() => result, onlyText).call(next, { to: 'Elba' }, { files })).rejects.toThrow();
+    await expect(agent(() => result, onlyText).call(next, { to: 'Elba' }, { files })).rejects.toThrow(
+      /No ferry|Incompatible/,
+    );
     expect(kinds()).toEqual(['data']);
   });
 
   it('starts no second child when an answer is turned down, and names the one that still waits', async () => {
     const asks = legacyTask('input-required', {}, { message: legacyMessage('agent', 'Which day?') });
     const client = agent(({ params }) => (params.message?.taskId ? unsupported : asks));
-    handler = (parent) => client.call(next, { to: 'Elba' }, { parent }).catch(({ taskId }) => `Refused in ${taskId}`);
+    handler = (parent) =>
+      client.call(next, { to: 'Elba' }, { parent }).catch(({ taskId }) => `Refused in ${taskId}`);
     const { question } = await connectAgent({ url: ours.url }).send('Go');
     await expect(question?.answer('Monday')).resolves.toMatchObject({ text: 'Refused in t-1' });
     expect(kinds()).toEqual(['data', 'text']);

@@ -193,7 +193,9 @@ describe('a card that promises streams', () => {
 
 describe('a 0.3 agent with no streams, as Python runs it', () => {
   const raises: Script = ({ params }) =>
-    params.configuration?.blocking ? { error: { code: -32603, message: 'No timetable' } } : legacyTask('working');
+    params.configuration?.blocking
+      ? { error: { code: -32603, message: 'No timetable' } }
+      : legacyTask('working');
 
   it('gives a blocking client the error of an executor that raises', async () => {
     const { url } = await start({}, raises);

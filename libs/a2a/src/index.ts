@@ -35,7 +35,7 @@ export {
   type NewTask,
   type OpenQuestion,
   type StepRecord,
-  type TaskHealth,
+  type A2aHealth,
   type TaskQuery,
   type TaskRecord,
   type WaitRecord,
@@ -54,7 +54,6 @@ export {
 export type { RemovedTask, RetentionOptions } from './tasks/engine/index.js';
 export type {
   AnsweredBy,
-  HeadChange,
   SkillRef,
   StoredWebhook,
   TaskFilter,

@@ -1,4 +1,5 @@
 import { jsonSchema, type Tool } from 'ai';
+import { mayHaveRun } from '../client/errors.js';
 import {
   AgentCallError,
   defineSkill,
@@ -10,6 +11,7 @@ import {
 import { contractFor, fromJsonSchema } from '../contracts/index.js';
 import { modelForm } from '../models/model-form.js';
 import { withSafeNames } from '../models/safe-names.js';
+import { checkKnown } from '../settings/known-options.js';
 import { internalsOf } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
@@ -36,8 +38,10 @@ const TEXT_INPUT: JsonObject = {
  */
 export async function agentTools(
   client: AgentClient,
-  { skills: wanted, needsApproval }: AgentToolsOptions = {},
+  options: AgentToolsOptions = {},
 ): Promise<Record<string, Tool<JsonObject, unknown>>> {
+  checkKnown(options, { skills: true, needsApproval: true }, 'agentTools');
+  const { skills: wanted, needsApproval } = options;
   const skills = await client.skills();
   const ids = skills.map(({ id }) => id);
   const missing = wanted?.find((id) => !ids.includes(id));
@@ -94,9 +98,8 @@ async function asChild(task: TaskContext, name: string, call: () => Promise<unkn
   } catch (error) {
     if (!(error instanceof AgentCallError)) throw error;
     if (error.reason === 'not-completed') return { error: error.message };
-    const isTurnedAway = error.reason === 'refused' && (error.httpStatus ?? 0) < 500 && error.code !== -32603;
     // Otherwise the child may be at work, and a model that heard of a failure would start a second.
-    if (error.taskId !== undefined || !(isTurnedAway || error.reason === 'unreachable')) throw error;
+    if (error.taskId !== undefined || mayHaveRun(error)) throw error;
     return task.step(refusal, () => ({ error: error.message }));
   }
 }

@@ -1,6 +1,7 @@
 import type { Tool } from 'ai';
 import { fromJsonSchema } from '../contracts/index.js';
-import type { AskOptions, TaskContext } from '../tasks/task-context.js';
+import type { AnsweredBy } from '../tasks/store.js';
+import type { TaskContext } from '../tasks/task-context.js';
 
 const APPROVAL = fromJsonSchema<{ approved: boolean }>({
   type: 'object',
@@ -24,7 +25,7 @@ export class Approvals {
 
   constructor(
     private readonly task: TaskContext,
-    private readonly answeredBy: AskOptions['answeredBy'],
+    private readonly answeredBy: AnsweredBy | undefined,
     private readonly nameOf: (toolCallId: string) => string,
   ) {}
 

@@ -10,15 +10,13 @@ import { readPart } from '../wire/read-part.js';
 import { taskIn } from './durable-tools.js';
 
 /** The tool with which a model under `runAgent` sends the caller any JSON, labelled with `mediaType`. */
-export function emitDataPartTool({ mediaType }: { mediaType?: string } = {}): Tool<
-  { data: unknown },
-  string
-> {
+export function emitDataPartTool(options: { mediaType?: string } = {}): Tool<{ data: unknown }, string> {
+  const { mediaType } = options;
   const { description, schema } = describeEmitData(mediaType);
   return {
     description,
     inputSchema: jsonSchema(schema),
-    execute: ({ data }, options) => emit(dataPart(data, mediaType), options),
+    execute: ({ data }, call) => emit(dataPart(data, mediaType), call),
   };
 }
 

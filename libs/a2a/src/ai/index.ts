@@ -1,4 +1,4 @@
 export { agentTools, type AgentToolsOptions } from './agent-tools.js';
 export { emitDataPartTool, emitFilePartTool } from './emit-tools.js';
 export { ModelRouter, type ModelRouterOptions } from './model-router.js';
-export { runAgent, type AgentSettings, type RunAgentOptions } from './run-agent.js';
+export { runAgent, type RunAgentSettings, type RunAgentOptions } from './run-agent.js';

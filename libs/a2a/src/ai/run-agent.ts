@@ -12,9 +12,11 @@ import {
 import { content, type Content } from '../content/content.js';
 import type { Schema } from '../contracts/index.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
+import { checkKnown } from '../settings/known-options.js';
 import { isRunOver, TaskFailedException } from '../tasks/exceptions.js';
 import { internalsOf } from '../tasks/run/index.js';
-import type { AskOptions, TaskContext } from '../tasks/task-context.js';
+import type { AnsweredBy } from '../tasks/store.js';
+import type { TaskContext } from '../tasks/task-context.js';
 import { Approvals } from './approvals.js';
 import { conversationOf, messagesOf } from './conversation.js';
 import { durableTools, type ToolLoop } from './durable-tools.js';
@@ -23,7 +25,7 @@ import { RecordedCall } from './recorded-call.js';
 import { askInForm, outputOf } from './structured-output.js';
 
 /** The settings of the AI SDK's `streamText`, none of which is needed but `model`. */
-export type AgentSettings<Tools extends ToolSet = ToolSet> = Omit<
+export type RunAgentSettings<Tools extends ToolSet = ToolSet> = Omit<
   Parameters<typeof streamText<Tools>>[0],
   'prompt' | 'messages' | 'output' | 'experimental_output'
 > & {
@@ -38,7 +40,7 @@ export type AgentSettings<Tools extends ToolSet = ToolSet> = Omit<
 /** Options of `runAgent`. */
 export interface RunAgentOptions {
   /** Whose answer approves a tool call, as in `ask`'s `answeredBy`. Default: `'caller'`. */
-  approvedBy?: AskOptions['answeredBy'];
+  approvedBy?: AnsweredBy;
 }
 
 const MAX_MODEL_CALLS = 20;
@@ -48,10 +50,12 @@ const MAX_MODEL_CALLS = 20;
  * Meanwhile its text streams. Each model call and each tool call is recorded, so a rerun repeats none.
  */
 export async function runAgent<Tools extends ToolSet = ToolSet>(
-  settings: AgentSettings<Tools>,
+  settings: RunAgentSettings<Tools>,
   task: TaskContext,
   options: RunAgentOptions = {},
 ): Promise<Content> {
+  // A misspelt `approvedBy` would let callers approve their own calls.
+  checkKnown(options, { approvedBy: ['caller', 'person', 'app'] }, 'runAgent');
   const hasPrompt = (settings.prompt ?? settings.messages) !== undefined;
   // The id keeps apart the steps of loops that run side by side. The conversation grows, so it is fixed here.
   const { id, conversation } = await task.step('ai:start', async ({ idempotencyKey }) => ({
@@ -60,7 +64,7 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   }));
   const prompt = conversation &&
     !hasPrompt && { messages: await internalsOf(task).inOrder(messagesOf(task, conversation)) };
-  const loop = new Loop(id, task, { ...(settings as AgentSettings), ...prompt }, options);
+  const loop = new Loop(id, task, { ...(settings as RunAgentSettings), ...prompt }, options);
   try {
     return await loop.run();
   } catch (error) {
@@ -83,7 +87,7 @@ class Loop implements ToolLoop {
   constructor(
     private readonly id: string,
     readonly task: TaskContext,
-    private readonly settings: AgentSettings,
+    private readonly settings: RunAgentSettings,
     { approvedBy }: RunAgentOptions,
   ) {
     this.approvals = new Approvals(task, approvedBy, (toolCallId) => this.nameOf(toolCallId));

@@ -1,5 +1,4 @@
-/** A timer cannot be set further ahead than this. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import { LONGEST_TIMER_MS } from '../settings/longest-timer.js';
 
 interface Timer {
   time: number;

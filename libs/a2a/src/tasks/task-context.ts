@@ -3,6 +3,7 @@ import type { Schema } from '../contracts/index.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Message, Task } from '../wire/types.js';
 import type { Caller } from './caller.js';
+import type { AnsweredBy } from './store.js';
 
 /** Options of `TaskContext.ask`. */
 export interface AskOptions {
@@ -12,7 +13,7 @@ export interface AskOptions {
    * Whose answer counts. `'person'` is the caller's own claim that a person answered, and `'app'`
    * takes only `A2aTasks.answer`. Default: `'caller'`.
    */
-  answeredBy?: 'caller' | 'person' | 'app';
+  answeredBy?: AnsweredBy;
 }
 
 /** Gives an `ask` or a `waitFor` a deadline. */
@@ -84,17 +85,20 @@ export abstract class TaskContext {
   /** Publishes an artifact beside `response`. */
   abstract emit(content: Content, options?: EmitOptions): Promise<void>;
 
-  /**
-   * Asks the caller, and ends this run by throwing. When the answer comes, the handler runs again from
-   * the top and this call returns it. Keep side effects in steps.
-   */
+  /** Asks for data, with a deadline: it gives `undefined` when the time is up. */
   abstract ask<T>(
     question: Content,
     schema: Schema<T>,
     options: AskOptions & Deadline,
   ): Promise<T | undefined>;
+  /** Asks for text, with a deadline: it gives `undefined` when the time is up. */
   abstract ask(question: Content, options: AskOptions & Deadline): Promise<string | undefined>;
+  /**
+   * Asks the caller, and ends this run by throwing. When the answer comes, the handler runs again from
+   * the top and this call returns it. Keep side effects in steps.
+   */
   abstract ask<T>(question: Content, schema: Schema<T>, options?: AskOptions): Promise<T>;
+  /** Asks for text. This run ends, and a later one gets the answer, so keep side effects in steps. */
   abstract ask(question: Content, options?: AskOptions): Promise<string>;
 
   /**
@@ -112,11 +116,15 @@ export abstract class TaskContext {
     return Promise.reject(new TypeError(`This TaskContext has no sleep(), which "${name}" needs.`));
   }
 
-  /** Waits for an event from `A2aTasks.notify`, and gives its data. One that came earlier is kept for it. */
+  /** Waits for an event that fits the schema, with a deadline: it gives `undefined` when the time is up. */
   waitFor<T>(name: string, schema: Schema<T>, options: Deadline): Promise<T | undefined>;
+  /** Waits for an event from `A2aTasks.notify`, and gives its data. One that breaks the schema is passed over. */
   waitFor<T>(name: string, schema: Schema<T>): Promise<T>;
+  /** Waits for an event with any data, with a deadline: it gives `undefined` when the time is up. */
   waitFor(name: string, schema: undefined, options: Deadline): Promise<JsonValue | undefined>;
+  /** Waits for an event with any data, with a deadline: it gives `undefined` when the time is up. */
   waitFor(name: string, options: Deadline): Promise<JsonValue | undefined>;
+  /** Waits for an event from `A2aTasks.notify`, and gives its data. One that came earlier is kept for it. */
   waitFor(name: string): Promise<JsonValue>;
   waitFor(name: string): Promise<unknown> {
     return Promise.reject(new TypeError(`This TaskContext has no waitFor(), which "${name}" needs.`));

@@ -11,17 +11,17 @@ export const FINAL_STATES: readonly TaskState[] = [
   'TASK_STATE_REJECTED',
 ];
 
-/** Running, or about to. */
+/** Submitted or working. A task that sleeps is working too. */
 export function isActive(state: TaskState): boolean {
   return state === 'TASK_STATE_WORKING' || state === 'TASK_STATE_SUBMITTED';
 }
 
-/** Stopped until someone answers. */
+/** Input-required or auth-required: stopped until someone answers. */
 export function isWaiting(state: TaskState): boolean {
   return state === 'TASK_STATE_INPUT_REQUIRED' || state === 'TASK_STATE_AUTH_REQUIRED';
 }
 
-/** Over for good. */
+/** Completed, failed, canceled or rejected: over for good. */
 export function isFinal(state: TaskState): boolean {
   return !isActive(state) && !isWaiting(state);
 }

@@ -26,11 +26,7 @@ export interface OutgoingMessage extends SendOptions {
   detach?: AbortSignal;
 }
 
-export function requestFor(
-  outgoing: OutgoingMessage,
-  messageId: string,
-  asking?: Task,
-): SendRequest {
+export function requestFor(outgoing: OutgoingMessage, messageId: string, asking?: Task): SendRequest {
   const { peer, skillId, skillVersion } = outgoing;
   // Only `call` names a version. What is given to `send` goes as it is.
   const inText = skillVersion !== undefined && peer.textOnlySkills.has(skillId ?? '');

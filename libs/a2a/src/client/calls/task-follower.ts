@@ -23,7 +23,10 @@ function stillShows(now: TaskStatus, asked: TaskStatus): boolean {
 }
 
 function refusesStreams(error: AgentCallError): boolean {
-  return hasCode(error, 'MethodNotFound', 'UnsupportedOperation') || [404, 405, 501].includes(error.httpStatus ?? 0);
+  return (
+    hasCode(error, 'MethodNotFound', 'UnsupportedOperation') ||
+    [404, 405, 501].includes(error.httpStatus ?? 0)
+  );
 }
 
 /** Follows another agent's task from one message of ours until it ends or asks. */

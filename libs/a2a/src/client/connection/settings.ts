@@ -54,7 +54,19 @@ export function readSettings(options: ConnectOptions): Settings {
     throw new TypeError(`The timeoutMs of agent "${name}" must be from 1 to ${LONGEST_TIMER_MS}.`);
   }
   const { headers, streaming, blocking, trustedKeys, outbound } = options;
-  return { name, url, card, endpoint, streaming, blocking, headers, timeoutMs, retryMs, trustedKeys, outbound };
+  return {
+    name,
+    url,
+    card,
+    endpoint,
+    streaming,
+    blocking,
+    headers,
+    timeoutMs,
+    retryMs,
+    trustedKeys,
+    outbound,
+  };
 }
 
 function readCardOption({ card, name }: ConnectOptions): Settings['card'] {

@@ -2,7 +2,8 @@ import type { Observable } from 'rxjs';
 import type { Content } from '../../content/content.js';
 import type { TaskEvent, TaskState } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
-import type { OpenQuestion, TaskRecord } from './records.js';
+import type { AnsweredBy } from '../store.js';
+import type { TaskRecord } from './records.js';
 
 /** Which tasks `A2aTasks.list` gives. */
 export interface TaskQuery {
@@ -12,7 +13,7 @@ export interface TaskQuery {
   callerId?: string;
   contextId?: string;
   /** Only tasks that wait on a question with this `answeredBy`. */
-  answeredBy?: OpenQuestion['answeredBy'];
+  answeredBy?: AnsweredBy;
   /** Only tasks whose status last changed before this. */
   updatedBefore?: Date;
   /** Only tasks whose status last changed at this time or later. */
@@ -34,6 +35,7 @@ export interface NewTask {
   version?: number;
   /** The task's owner, who can then read and answer it over A2A. */
   caller?: Caller;
+  /** The conversation to put it in. By default a new one. */
   contextId?: string;
   /** Gives one task for this agent, skill and caller, however often it is sent, for as long as the task is kept. */
   key?: string;
@@ -46,7 +48,7 @@ export interface ActionOptions {
 }
 
 /** Whether this process should be sent requests. */
-export interface TaskHealth {
+export interface A2aHealth {
   ready: boolean;
   /** Why not. */
   reason?: string;
@@ -93,7 +95,7 @@ export abstract class A2aTasks {
     return missing('wait');
   }
 
-  /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. One `key` counts once. */
+  /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. For each `name`, one `key` counts once. */
   notify(id: string, name: string, data?: unknown, options?: { key?: string }): Promise<void>;
   notify(): Promise<void> {
     return missing('notify');
@@ -109,7 +111,7 @@ export abstract class A2aTasks {
   }
 
   /** Not ready while the app is closing, or while the store or the queue is away. It never rejects. */
-  health(): Promise<TaskHealth> {
+  health(): Promise<A2aHealth> {
     return missing('health');
   }
 }

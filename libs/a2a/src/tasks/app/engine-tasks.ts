@@ -10,7 +10,7 @@ import { InvalidInputException } from '../exceptions.js';
 import { eventsOf, timeOrderedId } from '../format/index.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold, type Commit } from '../state/index.js';
-import { A2aTasks, type ActionOptions, type NewTask, type TaskHealth, type TaskQuery } from './a2a-tasks.js';
+import { A2aTasks, type ActionOptions, type NewTask, type A2aHealth, type TaskQuery } from './a2a-tasks.js';
 import { listRecords } from './listing.js';
 import { answerTask, startTask } from './messaging.js';
 import { notifyTask } from './notify.js';
@@ -90,7 +90,7 @@ export class EngineTasks extends A2aTasks {
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
   }
 
-  override async health(): Promise<TaskHealth> {
+  override async health(): Promise<A2aHealth> {
     const { closing, log, cluster } = this.engine;
     if (closing) return { ready: false, reason: 'The app is closing.' };
     try {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ConflictException, NotFoundException } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
 import { inlineParts, jsonCopy } from '../../content/to-parts.js';
+import { warnOfUnknown, type KnownOptions } from '../../settings/known-options.js';
 import { traceHeaders } from '../../telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
@@ -21,6 +22,16 @@ import { taskNotFound } from '../reading/index.js';
 import type { Catalog, Runnable } from '../run/index.js';
 import type { ActionOptions, NewTask } from './a2a-tasks.js';
 import { recordOf, type TaskRecord } from './records.js';
+
+const FIELDS: KnownOptions<NewTask> = {
+  skillId: true,
+  input: true,
+  agentId: true,
+  version: true,
+  caller: true,
+  contextId: true,
+  key: true,
+};
 
 export async function answerTask(
   engine: Engine,
@@ -47,6 +58,8 @@ export async function answerTask(
 
 export async function startTask(engine: Engine, task: NewTask): Promise<TaskRecord> {
   const { contextId, key } = task;
+  // A misspelt `key` would start a task for each delivery.
+  warnOfUnknown(task, FIELDS, 'A2aTasks.start', engine.services.warnOnce);
   assertIds(task);
   const { agentId, skill } = skillFor(engine.catalog, task);
   const caller = jsonCopy(task.caller) as Caller | undefined;

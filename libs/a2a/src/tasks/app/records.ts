@@ -6,6 +6,7 @@ import type { Caller } from '../caller.js';
 import { givenKey, readChildStep, stepNames, type SentMessage } from '../format/index.js';
 import type { StepLog } from '../replay/index.js';
 import type { TaskFold } from '../state/index.js';
+import type { AnsweredBy } from '../store.js';
 
 /** The question that a task waits on. */
 export interface OpenQuestion {
@@ -18,13 +19,14 @@ export interface OpenQuestion {
   parts: Part[];
   /** The JSON Schema of the answer. Without one, the answer is text. */
   schema: JsonObject | undefined;
-  answeredBy: 'caller' | 'person' | 'app';
+  answeredBy: AnsweredBy;
 }
 
 /** One step of a task. A step with no `undo` is listed once its first attempt is over. */
 export interface StepRecord {
   /** That of a step inside another is `outer / inner`. */
   name: string;
+  /** `'retrying'` is between two attempts. */
   state: 'running' | 'retrying' | 'done' | 'failed';
   /** How many have come to an end. */
   attempts: number;

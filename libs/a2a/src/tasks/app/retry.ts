@@ -14,17 +14,26 @@ import { planRetry } from './retry-plan.js';
 /** Gives the id of the task that retries this one, which it makes unless there is one. */
 export async function retryTask(engine: Engine, id: string, by: Caller | undefined): Promise<string> {
   const { log, services } = engine;
+  const messageKey = digest(['retry', id]);
+  const note = async (failed: TaskFold, as: string): Promise<string> => {
+    const action: Entry = { type: 'action', action: 'retried', by, at: Date.now(), as };
+    await new EndedTask(failed, services).add(action, ({ actions }) => actions.some((one) => one.as === as));
+    return as;
+  };
+  const existing = await log.index.findMessage(messageKey);
+  if (existing) {
+    // Whoever made it may have died before noting that.
+    const failed = await log.latest(id);
+    if (!failed) throw taskNotFound();
+    return note(failed, existing);
+  }
+
   // The old log and its copy.
   const hold = await memory.requests.take(2 * log.knownWeight(id));
   try {
     const { fold, entries } = await readWhole(log, id);
     hold.resize(2 * weightOf(entries));
-    const messageKey = digest(['retry', id]);
-    const as =
-      (await log.index.findMessage(messageKey)) ?? (await makeRetry(engine, fold, entries, messageKey));
-    const action: Entry = { type: 'action', action: 'retried', by, at: Date.now(), as };
-    await new EndedTask(fold, services).add(action, ({ actions }) => actions.some((one) => one.as === as));
-    return as;
+    return await note(fold, await makeRetry(engine, fold, entries, messageKey));
   } finally {
     hold.release();
   }

@@ -48,7 +48,7 @@ export async function attempt<T>({ name, key, outer, work, timeoutMs }: StepCall
   } finally {
     clearTimeout(timer);
     // Work whose time is up may go on, and what it then calls must not pass for the handler's own.
-    if (!timeUp?.signal.aborted) scope.leave();
+    if (!timeUp?.signal.aborted) scope.hasEnded = true;
   }
 }
 

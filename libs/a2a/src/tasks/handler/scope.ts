@@ -8,8 +8,9 @@ const stepScopes = new AsyncLocalStorage<Scope>();
 /** The body of a handler, or of one attempt of a step. Each counts and orders what is called within it. */
 export class Scope {
   readonly repeats = new Repeats();
+  /** Set once the step is over: whatever its work has left running is no longer part of it. */
+  hasEnded = false;
   private readonly orderWithin: ReplayOrder | undefined;
-  private left = false;
 
   /** `timeUp` is that of an attempt with a time limit. `keys` are those of the step and of the steps around it, outermost first. */
   constructor(
@@ -24,24 +25,15 @@ export class Scope {
     return this.orderWithin ?? this.run.branches.order;
   }
 
-  get isEntered(): boolean {
-    return !this.left;
-  }
-
   /** For a handler's scope: that of the step which the calling code is inside of, or else this one. */
   get current(): Scope {
     const scope = stepScopes.getStore();
-    return scope?.run === this.run && scope.isEntered ? scope : this;
+    return scope?.run === this.run && !scope.hasEnded ? scope : this;
   }
 
   /** Runs a step's work within this scope. */
   enter<T>(work: () => T): T {
     return stepScopes.run(this, work);
-  }
-
-  /** Whatever the work has left running is no longer part of the step. */
-  leave(): void {
-    this.left = true;
   }
 
   /** Throws unless the run still takes work. A step under way may go on while a question waits for it. */

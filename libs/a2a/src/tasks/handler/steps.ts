@@ -3,6 +3,7 @@ import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
 import { jsonCopy } from '../../content/to-parts.js';
 import { warnOfUnknown } from '../../settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
 import type { JsonValue } from '../../wire/json.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import { readChildStep, stepLabel, type StepEntry, type StepFailedEntry } from '../format/index.js';
@@ -154,7 +155,7 @@ function checkOptions(run: Run, options: StepOptions<never>): void {
   if (attempts !== undefined && !(attempts >= 1))
     throw new UsageError('The attempts of step() must be 1 or more.');
   checkNumber(backoffMs, 'The backoffMs of step()');
-  checkNumber(timeoutMs, 'The timeoutMs of step()', 2 ** 31 - 1);
+  checkNumber(timeoutMs, 'The timeoutMs of step()', LONGEST_TIMER_MS);
   if (!undo) return;
   if (run.kind === 'bare')
     throw new UsageError(
