@@ -20,9 +20,11 @@ import {
 } from 'nest-a2a';
 import { grpcBinding } from 'nest-a2a/grpc';
 import { ExtractJwt, Strategy } from 'passport-jwt';
+import { memory, SMALL_BYTES } from '../libs/a2a/src/tasks/memory/index.js';
 import { startApp, type TestApp } from './support/app.js';
 import { sendRequest, startOnAllBindings } from './support/bindings.js';
 import { field, grpcCall, grpcClient, sendBytes, type GrpcReply } from './support/raw-grpc.js';
+import { gate } from './support/skill-app.js';
 
 const SECRET = 'a secret for these tests only';
 const EXTENSION = 'https://example.test/extensions/a/v1';
@@ -279,20 +281,19 @@ describe('guards over gRPC', () => {
 });
 
 describe('a gRPC binding', () => {
-  it('takes events only as its reader does, and lets go when the reader leaves', async () => {
-    let release!: () => void;
-    const released = new Promise<void>((resolve) => (release = resolve));
+  /** A stream of many large events that its caller has opened, and does not read. */
+  async function unreadStream() {
+    const released = gate();
     const chunk = {
       taskId: 't',
       contextId: 'c',
       artifact: { artifactId: 'a', parts: [{ text: 'x'.repeat(1 << 18) }] },
     };
-    const total = 2000;
-    let taken = 0;
+    const batches = { total: 2000, taken: 0 };
     const events = {
       [Symbol.asyncIterator]: () => events,
-      next: async () => ({ done: ++taken > total, value: [{ artifactUpdate: chunk }] }),
-      return: async () => (release(), { done: true }),
+      next: async () => ({ done: ++batches.taken > batches.total, value: [{ artifactUpdate: chunk }] }),
+      return: async () => (released.open(), { done: true }),
     };
     const binding = grpcBinding({ address: '127.0.0.1:0' });
     const counted: AgentBinding = {
@@ -312,12 +313,29 @@ describe('a gRPC binding', () => {
     });
     stream.on('error', () => undefined);
     await once(stream, 'readable');
+    return { stream, batches, released, close: () => (reader.close(), app.close()) };
+  }
+
+  it('takes events only as its reader does, and lets go when the reader leaves', async () => {
+    const { stream, batches, released, close } = await unreadStream();
     stream.cancel();
     await released;
-    expect(taken).toBeLessThan(total / 10);
-    reader.close();
-    await app.close();
+    expect(batches.taken).toBeLessThan(batches.total / 10);
+    await close();
   });
+
+  it('ends the stream of a reader that has stalled, when its memory is needed', async () => {
+    const { stream, released, close } = await unreadStream();
+    // Leaves less room for small work than the stalled batch takes.
+    const others = memory.reads.charge(SMALL_BYTES);
+    others.resize(memory.reads.capacity / 2 - 1);
+    await released;
+    expect(memory.reads.hasRoom(SMALL_BYTES)).toBe(true);
+    others.release();
+    const [error] = await once(stream.resume(), 'error');
+    expect(error.code).toBe(status.UNAVAILABLE);
+    await close();
+  }, 60_000);
 
   it('puts its public address on the card', async () => {
     const grpc = grpcBinding({ address: '127.0.0.1:0', publicAddress: 'grpc.example.test:443' });

@@ -15,8 +15,8 @@ interface FileAccess {
   outbound: Outbound;
   maxBytes: number;
   signal: () => AbortSignal;
-  /** Awaited as a download grows to this size. */
-  makeRoom?: (bytes: number) => Promise<void>;
+  /** Awaited as a file that is read whole grows to this size. `over` aborts when its download ends, well or not. */
+  makeRoom?: (bytes: number, over: AbortSignal) => Promise<void>;
 }
 
 const MAX_SILENCE_MS = 30_000;
@@ -49,7 +49,7 @@ class PartFile extends IncomingFile {
   async bytes(options?: ReadFileOptions): Promise<Buffer> {
     if (this.url === undefined) return Buffer.from(this.#raw, 'base64');
     const chunks: Uint8Array[] = [];
-    for await (const chunk of this.#download(this.url, options)) chunks.push(chunk);
+    for await (const chunk of this.#download(this.url, options, this.#access.makeRoom)) chunks.push(chunk);
     return Buffer.concat(chunks);
   }
 
@@ -75,8 +75,12 @@ class PartFile extends IncomingFile {
     return Readable.from(chunks, { objectMode: false }).on('error', () => undefined);
   }
 
-  async *#download(url: string, { headers }: ReadFileOptions = {}): AsyncGenerator<Uint8Array> {
-    const { outbound, maxBytes, makeRoom } = this.#access;
+  async *#download(
+    url: string,
+    { headers }: ReadFileOptions = {},
+    makeRoom?: FileAccess['makeRoom'],
+  ): AsyncGenerator<Uint8Array> {
+    const { outbound, maxBytes } = this.#access;
     const run = this.#access.signal();
     const download = new AbortController();
     const signal = AbortSignal.any([run, download.signal]);
@@ -108,7 +112,7 @@ class PartFile extends IncomingFile {
         const chunk: Uint8Array = value;
         size += chunk.length;
         if (size > maxBytes) throw this.#failure(tooLarge);
-        await makeRoom?.(size);
+        await makeRoom?.(size, signal);
         yield chunk;
       }
     } finally {

@@ -1,10 +1,15 @@
-import type { handleServerStreamingCall, handleUnaryCall, StatusObject } from '@grpc/grpc-js';
+import type {
+  handleServerStreamingCall,
+  handleUnaryCall,
+  ServerWritableStream,
+  StatusObject,
+} from '@grpc/grpc-js';
 import { untilAborted } from '../outbound/until-aborted.js';
 import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
 import { prepare, type Outcome, type Prepared } from '../protocol/bindings/perform.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { Call } from '../protocol/operations.js';
-import { heavyTurn, memory, noteRequest, SMALL_BYTES, weightOf } from '../tasks/memory/index.js';
+import { heavyTurn, memory, noteRequest, outOfMemory, SMALL_BYTES, weightOf } from '../tasks/memory/index.js';
 import { REST_DIALECTS } from '../wire/dialects.js';
 import { A2aError } from '../wire/errors.js';
 import { negotiate } from '../wire/negotiate.js';
@@ -41,15 +46,12 @@ export function serveStream(endpoint: Endpoint, method: Method): handleServerStr
       if (!('events' in outcome)) return;
       exchange.onClose(() => void outcome.events.return?.());
       exchange.sendHeaders();
-      for await (const batch of outcome.events) {
-        // A write's callback waits for HTTP/2 flow control, so a slow reader's backlog stays in the store.
-        for (const event of batch) {
-          await untilAborted(
-            new Promise((written) => call.write(method.encode(event), written)),
-            exchange.left,
-          );
-        }
-      }
+      for await (const batch of outcome.events)
+        await writeBatch(
+          call,
+          batch.map((event) => method.encode(event)),
+          exchange.left,
+        );
     };
     stream().then(
       () => {
@@ -59,6 +61,26 @@ export function serveStream(endpoint: Endpoint, method: Method): handleServerStr
       (thrown: unknown) => exchange.left.aborted || call.emit('error', exchange.fail(thrown)),
     );
   };
+}
+
+/** A write's callback waits for HTTP/2 flow control, so a slow reader holds one batch, and its backlog stays in the store. */
+async function writeBatch(
+  call: ServerWritableStream<Buffer, Buffer>,
+  frames: Buffer[],
+  left: AbortSignal,
+): Promise<void> {
+  // As events, and as their bytes.
+  const hold = memory.reads.charge(2 * frames.reduce((bytes, { length }) => bytes + length, 0));
+  const write = async (): Promise<void> => {
+    for (let frame; (frame = frames.shift());) await new Promise((written) => call.write(frame, written));
+  };
+  const stalled = new Promise<never>((_, reject) => hold.yieldWhenSlow(() => reject(outOfMemory())));
+  try {
+    await untilAborted(Promise.race([write(), stalled]), left);
+  } finally {
+    frames.length = 0;
+    hold.release();
+  }
 }
 
 /** One gRPC call as the operations see it. */

@@ -6,6 +6,7 @@ import type { InputRequest } from '../../wire/extensions/structured-input.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import { stepLabel, type WatchedChild } from '../format/index.js';
+import { wholeFiles } from '../memory/index.js';
 import { threadIdOf, type RelayedAnswer, type Run, type RunInternals } from '../run/index.js';
 import { askOrRecall } from './asking.js';
 import type { Scope } from './scope.js';
@@ -18,7 +19,8 @@ const STAY_MS = 2000;
 /** The files among these parts, read through the outbound guard for as long as the run lasts. */
 export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
   const { outbound, limits } = run.services;
-  const access = { outbound, maxBytes: limits.fileBytes, signal: (): AbortSignal => run.signal };
+  const { makeRoom } = wholeFiles;
+  const access = { outbound, maxBytes: limits.fileBytes, makeRoom, signal: (): AbortSignal => run.signal };
   return parts.filter((part) => kindOf(part) === 'file').map((part) => incomingFile(part, access));
 }
 

@@ -3,3 +3,4 @@ export { Download } from './download.js';
 export { beforeHeavyTurns, heavyTurn } from './heavy-turn.js';
 export { Lane, outOfMemory, type Hold } from './lane.js';
 export { noteRequest, weightOf, weightOfFold, weightOfRun, weightOfStructure } from './weight.js';
+export { wholeFiles } from './whole-files.js';
