@@ -1,9 +1,10 @@
 import { Logger } from '@nestjs/common';
 import { bullmq, type BullmqOptions } from 'nest-a2a/bullmq';
+import pg from 'pg';
 import type { Cluster, QueueName } from '../../libs/a2a/src/tasks/cluster.js';
 import { startPostgres, startRedis, type Service } from '../../scripts/services.mjs';
 import { eventually } from '../support/eventually.js';
-import { uniqueName } from './servers.js';
+import { runSql, uniqueName } from './servers.js';
 
 const V1: QueueName = { agentId: 'sales: east', skill: { id: 'score', version: 1 } };
 const V2: QueueName = { ...V1, skill: { id: 'score', version: 2 } };
@@ -67,6 +68,30 @@ describe.each([
     await eventually(() => expect(other.runs).toEqual(['c']));
     release();
   });
+
+  if (kind === 'postgres')
+    it('forgets jobs that end together, but not one that another worker has taken, and waits for none that is locked', async () => {
+      let release!: () => void;
+      const held = new Promise<void>((resolve) => (release = resolve));
+      const { cluster, runs } = await join({}, [V1], () => held);
+      for (const id of ['a', 'b', 'locked', 'taken']) await cluster.queueRun(V1, { id, version: 1 });
+      await eventually(() => expect(runs).toHaveLength(4));
+      const ours = `queue LIKE '${namespace}/%'`;
+      const left = async () =>
+        (await runSql(server.url, `SELECT id FROM bullmq.job WHERE ${ours} ORDER BY id`)).map(({ id }) => id);
+
+      const rival = new pg.Client(server.url);
+      await rival.connect();
+      try {
+        await rival.query(`UPDATE bullmq.job SET lock_token = 'other' WHERE ${ours} AND id = 'taken-v1'`);
+        await rival.query(`BEGIN; SELECT FROM bullmq.job WHERE ${ours} AND id = 'locked-v1' FOR UPDATE`);
+        release();
+        await eventually(async () => expect(await left()).toEqual(['locked-v1', 'taken-v1']));
+      } finally {
+        await rival.end();
+      }
+      await eventually(async () => expect(await left()).toEqual(['taken-v1']));
+    });
 
   it('leaves its jobs to another worker once it is paused', async () => {
     const leaving = await join();

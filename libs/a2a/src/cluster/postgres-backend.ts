@@ -1,6 +1,5 @@
 import {
   assertSchemaCompatibility,
-  createPostgresBackend,
   createPostgresRelayBackend,
   LATEST_SCHEMA_VERSION,
   PostgresConnection,
@@ -13,6 +12,7 @@ import type { PoolConfig } from 'pg';
 import type { Backend } from './backend.js';
 import { DEADLINE_MS, reasonOf } from './deadline.js';
 import { GatheringBackend } from './gathering-backend.js';
+import { WorkerBackend } from './worker-backend.js';
 
 const NO_PRIVILEGE = '42501';
 
@@ -45,8 +45,15 @@ export function postgresBackend(url: string): Backend {
       const all = { ...options, connection: config };
       return new Queue(name, all, () => new GatheringBackend(shared, name, all, false));
     },
-    worker: (name, processor, options) =>
-      new Worker(name, processor, { ...options, connection: { ...forJobs, max: 2 } }, createPostgresBackend),
+    worker(name, processor, options) {
+      const connection = { ...forJobs, max: 2 };
+      return new Worker(
+        name,
+        processor,
+        { ...options, connection },
+        (_, all) => new WorkerBackend(new PostgresConnection(connection), name, { ...all, connection }, true, name),
+      );
+    },
     close: () => shared.close(),
   };
 }
