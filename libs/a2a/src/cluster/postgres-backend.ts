@@ -51,7 +51,8 @@ export function postgresBackend(url: string): Backend {
         name,
         processor,
         { ...options, connection },
-        (_, all) => new WorkerBackend(new PostgresConnection(connection), name, { ...all, connection }, true, name),
+        (_, all) =>
+          new WorkerBackend(new PostgresConnection(connection), name, { ...all, connection }, true, name),
       );
     },
     close: () => shared.close(),

@@ -24,7 +24,9 @@ export class WorkerBackend extends PostgresQueueBackend {
   });
 
   /** A job that is locked or lost, and a server that is away, are left to BullMQ. */
-  override async moveToCompleted(...completion: Completion): ReturnType<PostgresQueueBackend['moveToCompleted']> {
+  override async moveToCompleted(
+    ...completion: Completion
+  ): ReturnType<PostgresQueueBackend['moveToCompleted']> {
     const [{ id }, , , token] = completion;
     const isGone = await this.forget({ id, token }).catch(() => false);
     return isGone ? { result: undefined, finishedOn: Date.now() } : super.moveToCompleted(...completion);

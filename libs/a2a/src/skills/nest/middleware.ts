@@ -4,7 +4,7 @@ import { RequestMethod, type MiddlewareConsumer, type NestModule } from '@nestjs
 import type { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { Module } from '@nestjs/core/injector/module.js';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
-import { match, type MatchFunction, type ParamData } from 'path-to-regexp';
+import { match, type MatchFunction, type MatchResult, type ParamData } from 'path-to-regexp';
 import { hasRouteSkill } from './metadata.js';
 import { MiddlewareReply } from './stand-ins.js';
 
@@ -44,6 +44,11 @@ interface Layer {
   handle(request: RawRequest, response: object, next: Next): unknown;
 }
 
+interface Matched {
+  layer: Layer;
+  found: MatchResult<ParamData>;
+}
+
 interface Adapter {
   instance: object;
   createMiddlewareFactory(method: RequestMethod): Promise<(path: string, callback: unknown) => unknown>;
@@ -71,7 +76,7 @@ export class BoundMiddleware {
 
   /** Whether any may run for this request. */
   covers(method: string, path: string): boolean {
-    return this.layers.some((layer) => (layer.method ?? method) === method && layer.match(path));
+    return this.matching(method, path).length > 0;
   }
 
   /**
@@ -85,8 +90,8 @@ export class BoundMiddleware {
     path: string,
   ): Promise<AsyncResource> | undefined {
     const { method, url = '', params } = request;
-    const layers = this.layers.filter((layer) => (layer.method ?? method) === method && layer.match(path));
-    if (layers.length === 0) return undefined;
+    const matches = this.matching(method, path);
+    if (matches.length === 0) return undefined;
     // The route has request-scoped providers of its own, which the first run has not set up.
     const ran = REQUEST_CONTEXT_ID in real ? undefined : real[RAN];
     const pass = (request[PASS] = { ran, binding: -1, skipped: -1 });
@@ -95,18 +100,28 @@ export class BoundMiddleware {
       const response = new MiddlewareReply(reply, reject);
       const next = (position: number, error?: unknown): void => {
         Object.assign(request, { url, baseUrl: '', params });
-        const layer = layers[position];
+        const matched = matches[position];
         if (error) return reject(error);
-        if (!layer) return resolve(new AsyncResource('a2a-route'));
+        if (!matched) return resolve(new AsyncResource('a2a-route'));
+        const { layer } = matched;
         if (layer.binding === pass.skipped) return next(position + 1);
         pass.binding = layer.binding;
-        mount(request, layer, path);
+        mount(request, matched);
         const handle = async (): Promise<unknown> =>
           layer.handle(request, response, (thrown) => next(position + 1, thrown));
         handle().catch(reject);
       };
       next(0);
     });
+  }
+
+  private matching(method: string | undefined, path: string): Matched[] {
+    const matches: Matched[] = [];
+    for (const layer of this.layers) {
+      const found = (layer.method ?? method) === method && layer.match(path);
+      if (found) matches.push({ layer, found });
+    }
+    return matches;
   }
 
   /** Nest asks for a module's instance just before it calls `configure`, and offers no earlier hook. */
@@ -197,9 +212,7 @@ function watchMounts(app: object, report: (layer: Omit<Layer, 'binding' | 'metho
 }
 
 /** Middleware finds its own path's parameters and, below a prefix, only the rest of the URL. */
-function mount(request: RawRequest, layer: Layer, path: string): void {
-  const found = layer.match(path);
-  if (!found) return;
+function mount(request: RawRequest, { layer, found }: Matched): void {
   if (request.params) request.params = found.params;
   if (!layer.isPrefix) return;
   request.baseUrl = found.path.replace(/\/$/, '');

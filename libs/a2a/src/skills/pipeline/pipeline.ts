@@ -135,7 +135,7 @@ export class Pipeline {
         filtered = await this.filter(admission, error);
         throw error;
       }
-      if (onRoute) admission.onRoute = { ...onRoute, scope: new AsyncResource('a2a-route') };
+      if (onRoute) admission.onRoute = { scope: new AsyncResource('a2a-route'), ...onRoute };
       admission.caller = await identify(request);
       return admission;
     } catch (error) {

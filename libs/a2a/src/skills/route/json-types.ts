@@ -34,7 +34,7 @@ export function checkTypes(
   if (isPoison(path.at(-1), value)) return report.add('is not allowed as a name', path);
   if (value === null || report.full) return;
   const { type = [], properties, items } = resolved(given, $defs);
-  const types = [type].flat().filter((one) => one !== 'null') as string[];
+  const types = (Array.isArray(type) ? type : [type]).filter((one) => one !== 'null') as string[];
   if (types.length > 0 && !types.some((one) => fits(value, one, inUrl)))
     return report.add(`must be ${types.map((one) => IN_WORDS[one] ?? one).join(' or ')}`, path);
   if (inUrl && Number.isInteger(value) && !Number.isSafeInteger(value))

@@ -46,14 +46,23 @@ const OWN = new Set([
  */
 export function asRouteRequest(real: CallerRequest, route: RouteRequest): { raw?: object } {
   const { method, template, url, params, query, body } = route;
-  const line = { method, url, originalUrl: url };
   if (!real.raw) {
     const path = 'path' in real ? undefined : { path: route.path };
-    return copy(real, { ...line, ...path, baseUrl: '', params, query, body, route: { path: template } });
+    return copy(real, {
+      method,
+      url,
+      originalUrl: url,
+      baseUrl: '',
+      params,
+      query,
+      body,
+      route: { path: template },
+      ...path,
+    });
   }
   // Fastify's request reads its method and its URL from Node's.
   const request = copy(real, {
-    raw: copy(real.raw, { ...line, query, body: undefined }),
+    raw: copy(real.raw, { method, url, originalUrl: url, query, body: undefined }),
     originalUrl: url,
     params,
     query,
@@ -65,9 +74,9 @@ export function asRouteRequest(real: CallerRequest, route: RouteRequest): { raw?
 
 /** Gives the real request what guards left on the route's, such as `user`, for whatever holds on to the real one. */
 export function carryBack(request: object, real: object): void {
-  for (const [name, value] of Object.entries(request))
+  for (const name of Object.keys(request))
     if (!OWN.has(name) && !name.startsWith('_') && (!(name in real) || name === 'user'))
-      Reflect.set(real, name, value);
+      Reflect.set(real, name, Reflect.get(request, name));
 }
 
 /** A check that a request is for one of the hosts of `@Controller({ host })`, which also gives it their parameters. */
@@ -85,7 +94,10 @@ export function hostFilter({ hosts }: HttpRoute): (request: CallerRequest) => vo
   };
 }
 
-/** A spread defines its properties, where an assignment would fail on a getter such as Express's `query`. */
+/**
+ * A spread defines its properties, where an assignment would fail on a getter such as Express's `query`. The
+ * prototype comes first, since setting it afterwards gives each copy a shape of its own, which slows all who read it.
+ */
 function copy<T extends object>(source: T, changes: object): T {
-  return Object.setPrototypeOf({ ...source, ...changes }, Reflect.getPrototypeOf(source)) as T;
+  return { __proto__: Reflect.getPrototypeOf(source), ...source, ...changes };
 }

@@ -31,10 +31,13 @@ interface Template {
   source: string;
   tokens: Token[];
   variables: PathVariable[];
-  match: MatchFunction<ParamData>;
+  /** Absent where each variable is a whole segment, and so is always read back as it was given. */
+  match: MatchFunction<ParamData> | undefined;
   /** The more exact routes, such as `/orders/export` beside `/orders/:id`, whose middleware differs. */
   rivals: RegExp[];
 }
+
+const WHOLE_SEGMENTS = /^(\/(:\w+|[\w.-]*))*$/;
 
 /** Forms a route's path from the fields of a skill's input. */
 export class UrlPath {
@@ -138,7 +141,7 @@ function readTemplate(source: string, { isFastify }: HttpPlatform): Template {
     source,
     tokens: data.tokens,
     variables: variablesOf(data.tokens, true),
-    match: match(data),
+    match: WHOLE_SEGMENTS.test(modern) ? undefined : match(data),
     rivals: [],
   };
 }
@@ -175,10 +178,11 @@ function fill(tokens: Token[], params: FormedPath['params'], isRequired: boolean
 /** `/:from-:to` can be read in two ways, if a value has a hyphen. */
 function leadsBack(template: Template, path: string, params: FormedPath['params']): boolean {
   if (template.variables.length === 0) return true;
+  if (template.rivals.some((rival) => rival.test(path))) return false;
+  if (!template.match) return true;
   const found = template.match(path);
   return (
     found !== false &&
-    Object.entries(params).every(([name, value]) => [found.params[name]].flat().join('/') === value) &&
-    !template.rivals.some((rival) => rival.test(path))
+    Object.entries(params).every(([name, value]) => [found.params[name]].flat().join('/') === value)
   );
 }
