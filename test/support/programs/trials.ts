@@ -18,6 +18,9 @@ import { seeded } from '../unsteady-store.js';
 import { crashingStore } from './crashing-store.js';
 import { DAY, placesOf, runProgram, type Program } from './program.js';
 
+/** Longer than any lease. A task with no write for so long fails the test with its log, and the apps are closed. */
+const STUCK_MS = 60_000;
+
 /** One task of a program, and all that was seen of it. */
 export class Trial {
   id = '';
@@ -28,6 +31,7 @@ export class Trial {
   readonly undone: string[] = [];
   readonly children: string[] = [];
   crashes = 0;
+  writtenAt = 0;
 
   /** Its process dies at each of these entries in turn: before the write that holds it if it is odd, else after. */
   constructor(
@@ -126,6 +130,7 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
             byId.get(taskId) ?? trials[Number(parsed.find(({ message }) => message).message.parts[0].text)]!;
           byId.set((trial.id = taskId), trial);
           trial.entries.push(...parsed);
+          trial.writtenAt = Date.now();
         },
       );
       const options = { store: view, retention: { waitingMs: Infinity } };
@@ -138,7 +143,9 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
         await app.close();
       }
       left = left.filter(({ id }) => dead.has(id));
-      await store.renew(await store.heads([...dead]), 1);
+      // The leases of the dead process run out now. A task that sleeps has none, and its alarm wakes it.
+      const leased = (await store.heads([...dead])).filter(({ dueAt }) => dueAt !== null);
+      await store.renew(leased, 1);
     }
   } finally {
     await children.app.close();
@@ -147,7 +154,10 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
 
 /** Plays the caller, the provider of events and the passing days, until each task is over or its process is dead. */
 async function drive(app: TestApp, trials: Trial[], dead: Set<string>, movesTime: boolean): Promise<void> {
+  const began = Date.now();
   for (let open = trials; open.length > 0;) {
+    const stuck = open.find(({ writtenAt }) => Date.now() - Math.max(writtenAt, began) > STUCK_MS);
+    if (stuck) throw new Error(`A task does not go on: ${JSON.stringify(stuck)}`);
     const isOpen = await Promise.all(
       open.map((trial) =>
         nudge(app, trial).catch((error) => (dead.has(trial.id) ? false : Promise.reject(error))),
