@@ -1,30 +1,55 @@
 // Installs the package as a stranger would, outside the checkout, and builds the README's app with it.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { hash } from 'node:crypto';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { codeBlocks, fileNameOf } from './markdown.mjs';
 import { withApp } from './with-app.mjs';
 
-const { name, version, peerDependenciesMeta } = JSON.parse(readFileSync('package.json', 'utf8'));
+const { name, version, peerDependenciesMeta, devDependencies } = JSON.parse(
+  readFileSync('package.json', 'utf8'),
+);
 const scratch = mkdtempSync(join(tmpdir(), 'nest-a2a-package-'));
-const tarball = join(scratch, `${name}-${version}.tgz`);
 const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, stdio: 'inherit' });
-const install = (cwd, ...packages) => run(cwd, 'npm', 'install', '--loglevel=error', ...packages);
+const install = (cwd, ...packages) =>
+  run(cwd, 'npm', 'install', '--loglevel=error', '--no-audit', '--no-fund', ...packages);
 
 const APPS = [
   { nest: 12, type: 'module', typescript: '6.0' },
   { nest: 11, type: 'commonjs', typescript: '5.9' },
 ];
-const SOURCES = { tarball, git: `git+${pathToFileURL(resolve('.')).href}` };
-const sources = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOURCES);
+/** The arguments of `npm pack`. From git it builds the package as `npm install` would; the checkout is built already. */
+const SOURCES = { checkout: ['--ignore-scripts'], git: [`git+${pathToFileURL(resolve('.')).href}`] };
+const INTEGRATION_PEERS = [
+  'ai',
+  '@modelcontextprotocol/server',
+  '@aws-sdk/client-s3',
+  '@aws-sdk/lib-storage',
+];
 
-function createApp({ nest, type, typescript }) {
-  const app = join(scratch, `nest-${nest}`);
-  mkdirSync(app);
-  cpSync('test/package', join(app, 'src'), { recursive: true });
+/** The tarball of each source. Those that are the same, byte for byte, are given once. */
+function pack(sources) {
+  const tarballs = new Map();
+  for (const source of sources) {
+    const directory = join(scratch, source);
+    mkdirSync(directory);
+    run('.', 'npm', 'pack', '--loglevel=error', `--pack-destination=${directory}`, ...SOURCES[source]);
+    const path = join(directory, `${name}-${version}.tgz`);
+    const digest = hash('sha256', readFileSync(path));
+    tarballs.set(digest, { path, from: [...(tarballs.get(digest)?.from ?? []), source] });
+  }
+  return [...tarballs.values()];
+}
+
+function createApp({ nest, type, typescript }, tarball) {
+  const app = mkdtempSync(join(scratch, `nest-${nest}-`));
+  cpSync('test/package', join(app, 'src'), {
+    recursive: true,
+    filter: (path) => basename(path) !== 'integrations',
+  });
   for (const code of codeBlocks('README.md', 'ts')) writeFileSync(join(app, 'src', fileNameOf(code)), code);
   writeFileSync(
     join(app, 'jest.config.mjs'),
@@ -52,7 +77,16 @@ function createApp({ nest, type, typescript }) {
     '@swc/core',
     '@swc/jest',
   ];
-  install(app, ...framework, 'reflect-metadata', 'rxjs', ...tools);
+  install(
+    app,
+    ...framework,
+    'reflect-metadata',
+    'rxjs',
+    ...tools,
+    tarball,
+    'class-validator',
+    'class-transformer',
+  );
   return app;
 }
 
@@ -82,27 +116,37 @@ async function checkAgent(origin) {
   }
 }
 
+async function checkCore(app) {
+  const optional = Object.keys(peerDependenciesMeta).filter((peer) =>
+    existsSync(join(app, 'node_modules', peer)),
+  );
+  assert.deepEqual(optional, [], 'The core has to load with no optional peer.');
+  run(app, 'npx', 'tsc');
+  await withApp('dist/main.js', { cwd: app }, checkAgent);
+  run(app, 'node', 'src/compile.cjs');
+  run(app, 'node', 'dist/routes/main.js');
+  run(app, 'npx', 'jest');
+  assert.match(execFileSync('npx', [name, '--help'], { cwd: app, encoding: 'utf8' }), /generate/);
+}
+
+function checkIntegrations(app) {
+  install(app, ...INTEGRATION_PEERS.map((peer) => `${peer}@${devDependencies[peer]}`));
+  rmSync(join(app, 'src'), { recursive: true });
+  cpSync('test/package/integrations', join(app, 'src'), { recursive: true });
+  run(app, 'npx', 'tsc');
+  run(app, 'node', 'dist/main.js');
+}
+
 try {
-  run('.', 'npm', 'pack', '--loglevel=error', `--pack-destination=${scratch}`);
-  run('.', 'npx', 'publint', '--strict', tarball);
-  run('.', 'npx', 'attw', tarball, '--profile=esm-only', '--format=table-flipped');
-  for (const setup of APPS) {
-    const app = createApp(setup);
-    for (const source of sources) {
-      run(app, 'npm', 'uninstall', '--loglevel=error', name);
-      install(app, SOURCES[source], 'class-validator', 'class-transformer');
-      const optional = Object.keys(peerDependenciesMeta).filter((peer) =>
-        existsSync(join(app, 'node_modules', peer)),
-      );
-      assert.deepEqual(optional, [], 'The core has to load with no optional peer.');
-      run(app, 'npx', 'tsc');
-      await withApp('dist/main.js', { cwd: app }, checkAgent);
-      run(app, 'node', 'src/compile.cjs');
-      run(app, 'node', 'dist/routes/main.js');
-      run(app, 'npx', 'jest');
-      assert.match(execFileSync('npx', [name, '--help'], { cwd: app, encoding: 'utf8' }), /generate/);
+  for (const { path, from } of pack(process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOURCES))) {
+    run('.', 'npx', 'publint', '--strict', path);
+    run('.', 'npx', 'attw', path, '--profile=esm-only', '--format=table-flipped');
+    for (const setup of APPS) {
+      const app = createApp(setup, path);
+      await checkCore(app);
+      checkIntegrations(app);
       console.log(
-        `Nest ${setup.nest} (${setup.type}), from the ${source}: it builds, serves, guards and tests.`,
+        `Nest ${setup.nest} (${setup.type}), from ${from.join(' and ')}: it builds, serves, guards and tests.`,
       );
     }
   }

@@ -46,7 +46,10 @@ function call([command, ...lines]) {
 }
 
 try {
-  execFileSync('npm', ['pack', `--pack-destination=${scratch}`], { env, stdio: 'inherit' });
+  execFileSync('npm', ['pack', '--ignore-scripts', `--pack-destination=${scratch}`], {
+    env,
+    stdio: 'inherit',
+  });
   for (const { language, code } of allCodeBlocks('docs/tutorial.md')) {
     const lines = code.trim().split('\n');
     if (language === 'sh') for (const command of lines) await run(command);
