@@ -21,6 +21,8 @@ export default {
   // Most tests wait for sockets or processes, so Jest's default of one core less leaves a small machine idle.
   maxWorkers: '100%',
   setupFiles: ['reflect-metadata'],
+  // Jest's sandbox makes each use of a global slow, unless it is passed in.
+  sandboxInjectedGlobals: ['Object', 'Array', 'JSON', 'Math', 'Reflect', 'Number', 'String', 'Promise', 'Error', 'Symbol', 'Map', 'Set'],
   transform: {
     '\\.(ts|m?js)$': [
       '@swc/jest',
