@@ -22,7 +22,20 @@ export default {
   maxWorkers: '100%',
   setupFiles: ['reflect-metadata'],
   // Jest's sandbox makes each use of a global slow, unless it is passed in.
-  sandboxInjectedGlobals: ['Object', 'Array', 'JSON', 'Math', 'Reflect', 'Number', 'String', 'Promise', 'Error', 'Symbol', 'Map', 'Set'],
+  sandboxInjectedGlobals: [
+    'Object',
+    'Array',
+    'JSON',
+    'Math',
+    'Reflect',
+    'Number',
+    'String',
+    'Promise',
+    'Error',
+    'Symbol',
+    'Map',
+    'Set',
+  ],
   transform: {
     '\\.(ts|m?js)$': [
       '@swc/jest',

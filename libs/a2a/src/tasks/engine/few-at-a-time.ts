@@ -1,4 +1,4 @@
-/** Each of these loads a whole log, and a log can be as large as `limits.taskBytes`. */
+/** Each keeps a task's fold until its work is done, and one can be as large as `limits.taskBytes`. */
 const AT_ONCE = 4;
 
 /** Does the work for each task, and goes on past failures. */
