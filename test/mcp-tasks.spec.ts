@@ -3,6 +3,7 @@ import type { Client } from '@modelcontextprotocol/client';
 import { Controller } from '@nestjs/common';
 import { IsArray, IsBoolean, IsEmail, IsIn, IsInt, IsOptional, Min } from 'class-validator';
 import { AgentSkill, content, CurrentTask, Emits, TaskContext } from 'nest-a2a';
+import { fromJsonSchema } from 'nest-a2a/client';
 import { mcpBinding } from 'nest-a2a/mcp';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
@@ -38,6 +39,14 @@ class Skills {
     const name = await task.ask('Name?');
     const size = await task.ask('Size?', z.enum(['S', 'L']));
     return { name, size, details: await task.ask('Details?', Details) };
+  }
+
+  @AgentSkill({ description: 'Asks for choices that have titles.' })
+  async choices(@CurrentTask() task: TaskContext) {
+    const Seat = z.union([z.literal('w').meta({ title: 'Window' }), z.literal('aisle')]);
+    const Meal = fromJsonSchema({ type: 'string', oneOf: [{ const: 'v', title: 'Vegan' }] });
+    const seats = z.object({ out: Seat.default('w'), back: Seat.nullish(), others: z.array(Seat) });
+    return { seats: await task.ask('Seats?', seats), meal: await task.ask('Meal?', Meal) };
   }
 
   @AgentSkill({ description: 'Asks what no form can hold.' })
@@ -127,6 +136,31 @@ describe('a question, for a client with forms', () => {
       },
       required: ['email', 'extras'],
     });
+    await client.close();
+  });
+
+  it('offers a union of fixed strings as choices, with their titles', async () => {
+    const fields: unknown[] = [];
+    const seats = { out: 'aisle', others: ['w'] };
+    const answers = [seats, { answer: 'v' }];
+    const client = await mcpClient(url, {
+      era: '2026',
+      onForm: (form) => accept(answers[fields.push(form.requestedSchema.properties) - 1]!),
+    });
+    const { structuredContent } = await client.callTool({ name: 'choices' });
+    const choices = [
+      { const: 'w', title: 'Window' },
+      { const: 'aisle', title: 'aisle' },
+    ];
+    expect(fields).toEqual([
+      {
+        out: { type: 'string', oneOf: choices, default: 'w' },
+        back: { type: 'string', oneOf: choices },
+        others: { type: 'array', items: { anyOf: choices } },
+      },
+      { answer: { type: 'string', oneOf: [{ const: 'v', title: 'Vegan' }] } },
+    ]);
+    expect(structuredContent).toEqual({ seats, meal: 'v' });
     await client.close();
   });
 

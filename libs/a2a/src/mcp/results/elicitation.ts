@@ -90,16 +90,33 @@ function fieldOf(property: JsonValue | undefined, root: JsonObject): Field | und
     Object.entries(schema).filter(([keyword, value]) => FIELD_KEYWORD.test(keyword) && value !== null),
   );
   if (FORMATS.includes(schema.format)) field.format = schema.format!;
-  if (schema.type === 'array')
-    field.items = { type: 'string', enum: plainly(schema.items, root).enum ?? null };
+  const choices = choicesIn(schema);
+  if (choices) Object.assign(field, { type: 'string', oneOf: choices });
+  if (schema.type === 'array') {
+    const item = plainly(schema.items, root);
+    const anyOf = choicesIn(item);
+    field.items = anyOf ? { anyOf } : { type: 'string', enum: item.enum ?? null };
+  }
   return isSpecType.PrimitiveSchemaDefinition(field) ? field : undefined;
+}
+
+/** A union of fixed strings, which is how a schema gives each choice a title. */
+function choicesIn({ oneOf, anyOf }: JsonObject): JsonObject[] | undefined {
+  const options = alternatives(oneOf ?? anyOf);
+  if (options.length === 0 || options.some((option) => typeof option.const !== 'string')) return undefined;
+  return options.map((option) => ({ const: option.const!, title: option.title ?? option.const! }));
+}
+
+function alternatives(union: JsonValue | undefined): JsonObject[] {
+  return [union ?? []].flat().filter((one): one is JsonObject => isJsonObject(one) && one.type !== 'null');
 }
 
 /** Without its reference, and without "or null": a user leaves such a field empty. */
 function plainly(property: JsonValue | undefined, root: JsonObject): JsonObject {
   if (!isJsonObject(property)) return {};
   const { $ref, anyOf, ...own } = property;
-  const options = [anyOf ?? []].flat().filter((one) => isJsonObject(one) && one.type !== 'null');
+  const options = alternatives(anyOf);
+  if (options.length > 1) own.anyOf = options;
   const name = typeof $ref === 'string' ? $ref.replace('#/$defs/', '') : '';
   const defined = isJsonObject(root.$defs) ? root.$defs[name] : undefined;
   // A definition is followed once, so that one which refers to itself ends.
