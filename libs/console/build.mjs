@@ -1,4 +1,4 @@
-import { mkdir, readFile, readdir, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, readdir, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -37,7 +37,12 @@ const { metafile, outputFiles } = await build({
 
 const notices = await licenceNotices(Object.keys(metafile.inputs));
 await mkdir(outdir, { recursive: true });
-for (const { path, text } of outputFiles) await writeFile(path, path.endsWith('.js') ? text + notices : text);
+for (const { path, text } of outputFiles) {
+  // An app that serves the pages meanwhile would keep a half-written file for good.
+  const draft = `${path}.${process.pid}`;
+  await writeFile(draft, path.endsWith('.js') ? text + notices : text);
+  await rename(draft, path);
+}
 
 /** Most packages keep their notice in a file, not in a comment, so the bundler alone would lose it. */
 async function licenceNotices(inputs) {

@@ -26,6 +26,7 @@ import {
   radio,
   reaches,
   result,
+  soon,
   taskId,
   useBrowser,
   words,
@@ -169,9 +170,10 @@ describe('a waiting task', () => {
     await button('Send').click();
     await reaches('completed');
 
-    const [first] = page.context().pages();
-    await fixture.tasks.cancel(await first!.locator('.ids').innerText());
-    await reaches('canceled', first);
+    // All six, since the app would wait for running tasks when it closes.
+    const tabs = page.context().pages().slice(0, 6);
+    for (const tab of tabs) await fixture.tasks.cancel(await tab.locator('.ids').innerText());
+    await soon(reaches('canceled', tabs[0]));
     expect(await words(result())).toBe('response Heard: seventh');
   });
 
@@ -180,9 +182,9 @@ describe('a waiting task', () => {
     await requestDiscount('restart');
     await asks('restart');
     await sample.close();
-    await alert().getByText('Reconnecting').waitFor();
+    await soon(alert().getByText('Reconnecting').waitFor());
     await startSample();
-    await alert().waitFor({ state: 'detached' });
+    await soon(alert().waitFor({ state: 'detached' }));
     await approve();
     await reaches('completed');
     expect(await words(result())).toContain('status confirmed');
@@ -209,17 +211,15 @@ describe('a request', () => {
 
   it('whose response was lost makes one task, though it is sent again', async () => {
     await openConsole(sales, 'approve-discount');
-    let isDown = true;
-    // The network comes back only with the second click, so that the page cannot find the task before it.
-    await page.exposeFunction('restore', () => (isDown = false));
-    await page.route(sales, async (route) => {
-      const isFirstSend = isDown && route.request().postDataJSON().method === 'SendStreamingMessage';
-      if (isFirstSend) await route.fetch();
-      await (isDown ? route.abort() : route.continue());
-    });
+    // Other requests get through only after the second click, so that the page cannot find the task before it.
+    let restore!: () => void;
+    const restored = new Promise<void>((resolve) => (restore = resolve));
+    await page.route(sales, (route) => restored.then(() => route.continue()));
+    await nextSend(sales, async (route) => (await route.fetch(), route.abort()));
     await requestDiscount('lost', '5');
     expect(await alert().innerText()).toMatch(/may not have arrived/);
-    await page.evaluate('restore().then(() => document.querySelector(".composer [type=submit]").click())');
+    await button('Send').click();
+    restore();
     await reaches('completed');
     expect((await tasksOf('lost')).map(({ id }) => id)).toEqual([await taskId()]);
   });
@@ -235,7 +235,7 @@ describe('a request', () => {
     await button('Send').click();
     expect(await alert().filter({ hasText: 'Slow down' }).innerText()).toMatch(/may not have arrived/);
     await page.unroute(sales);
-    await reaches('completed');
+    await soon(reaches('completed'));
     expect(await tasksOf('doubt')).toHaveLength(1);
   });
 

@@ -14,6 +14,7 @@ import {
   radio,
   reaches,
   result,
+  soon,
   taskId,
   useBrowser,
   words,
@@ -82,6 +83,8 @@ describe("the sample's console", () => {
     await field('Data as JSON').fill(
       JSON.stringify(['a', 'b'].map((leadId) => ({ ...LEAD, leadId, estimatedValue: 1 }))),
     );
+    // In one piece, since the page leaves a stream that goes quiet, as that of a slow machine may.
+    await page.route(sales, async (route) => route.fulfill({ response: await route.fetch() }));
     await page.keyboard.press('Control+Enter');
     await reaches('completed');
     expect(await words(result().getByRole('table'))).toBe(
@@ -171,11 +174,11 @@ describe('the console', () => {
       await reaches('input-required');
       if (broken) {
         await page.route(fixture.url, (route) => route.abort());
-        await page.getByText('Reconnecting').waitFor();
+        await soon(page.getByText('Reconnecting').waitFor());
       }
       await fixture.tasks.answer(await taskId(), `yes ${broken}`);
       await page.unroute(fixture.url);
-      await reaches('completed');
+      await soon(reaches('completed'));
       expect(await words(result())).toBe(`response The app said yes ${broken}`);
     }
   });

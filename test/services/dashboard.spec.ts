@@ -14,6 +14,7 @@ import {
   radio,
   reaches,
   result,
+  soon,
   taskId,
   useBrowser,
   visit,
@@ -81,7 +82,7 @@ it("shows a new request without a reload, and takes its approval by keyboard at 
   await visitAs('ayu', ops(), { viewport: { width: 360, height: 720 } });
   await page.getByText('Nothing is waiting').waitFor();
   const id = await refund('K-1');
-  await link(/Refund 250 € for order K-1/).waitFor();
+  await soon(link(/Refund 250 € for order K-1/).waitFor());
   for (const key of ['Tab', 'Enter']) await page.keyboard.press(key);
   expect(await words(region('Request'))).toBe('Request Order id K-1 Amount 250 Reason Arrived broken');
   expect([page.url(), await words(field('Waiting for'))]).toEqual([
@@ -94,7 +95,7 @@ it("shows a new request without a reload, and takes its approval by keyboard at 
   await page.keyboard.press('Enter');
   await page.locator('input[aria-invalid=true]').fill('Fine');
   await page.keyboard.press('Enter');
-  await reaches('Completed');
+  await soon(reaches('Completed'));
   expect(await words(result())).toBe('Response Refunded 250 €.');
   expect(await words(field('Timeline'))).toMatch(
     /check the order.*Asked.*Answered by ayu.*Comment Fine.*pay.*Completed/,
@@ -109,7 +110,7 @@ it('takes one answer from two approvers, and tells the other', async () => {
   // Budi's page hears nothing until he has answered.
   await budi.route(/known=/, (route) => route.fulfill({ status: 204 }));
   await decide('Yes', ayu);
-  await reaches('Completed', ayu);
+  await soon(reaches('Completed', ayu), ayu);
   await button('Send answer', budi).click();
 
   await reaches('Completed', budi);
@@ -154,6 +155,7 @@ it('finds a failed task by a link, says why it failed, and retries it from there
   await field('Last change').selectOption('In the last hour');
   await fill({ Caller: 'shop' });
   await page.keyboard.press('Enter');
+  await page.waitForURL(/=shop/);
 
   await newTab(page.url());
   await rows().waitFor();
@@ -164,7 +166,7 @@ it('finds a failed task by a link, says why it failed, and retries it from there
 
   skills.isBankDown = false;
   await confirm('Retry task');
-  await reaches('Completed');
+  await soon(reaches('Completed'));
   expect(await app.tasks.get(id)).toMatchObject({ retriedAs: await taskId() });
   expect(skills.checked.filter((orderId) => orderId === 'F-1')).toHaveLength(1);
   await link('Open the task that failed').click();
@@ -213,6 +215,7 @@ it('shows HTML in a request, a question, an answer and an error as text', async 
   expect((await region('Request').innerText()).split(MARKUP)).toHaveLength(3);
   expect(await region('Question').innerText()).toContain(MARKUP);
   await decide('Yes');
+  await soon(reaches('Failed'));
   expect(await region('Why it failed').innerText()).toContain(MARKUP);
   expect(await field('Timeline').innerText()).toContain('Comment\n<b>bold</b>');
   expect(await page.locator('img, b, a[href^=http]').count()).toBe(0);
@@ -223,22 +226,22 @@ it('gives each question a form of its own, and catches up after a broken connect
   await visitAs('ayu', ops(`task=${id}`));
   await fill({ 'Your answer': 'meant for the first' });
   await page.context().setOffline(true);
-  await page.getByText('Reconnecting').waitFor();
+  await soon(page.getByText('Reconnecting').waitFor());
   await app.tasks.answer(id, 'blue');
   await page.context().setOffline(false);
-  await region('Question').getByText('Anything else?').waitFor();
+  await soon(region('Question').getByText('Anything else?').waitFor());
   expect(await field('Your answer').inputValue()).toBe('');
   await fill({ 'Your answer': 'no' });
   await button('Send answer').dblclick();
-  await reaches('Completed');
-  await page.getByText('Reconnecting').waitFor({ state: 'detached' });
+  await soon(reaches('Completed'));
+  await soon(page.getByText('Reconnecting').waitFor({ state: 'detached' }));
   expect([await words(result()), await page.getByRole('alert').count()]).toEqual(['Response blue, no', 0]);
 });
 
 it('shows sleeps and deadlines, as the console does', async () => {
   await visitAs('ayu', `${app.url}/console#skill=remind`);
   await button('Send').click();
-  const waits = await words(field('Waiting for'));
+  const waits = await words(field('Waiting for').filter({ hasText: 'paid' }));
   expect(waits).toMatch(/^Sleeping: cool off, until .+ Waiting for an event: paid, deadline .+/);
   await newTab(ops(`task=${await taskId()}`));
   expect(await words(field('Waiting for'))).toBe(waits);

@@ -1,7 +1,12 @@
 import { execFile } from 'node:child_process';
+import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { launchChromium } from './browser.js';
+
+const STEP_TIMEOUT_MS = 90_000;
+/** No visible page rests longer between two looks at the server. */
+const LONGEST_REST_MS = 10_000;
 
 /** The page that a test opened last. */
 export let page: Page;
@@ -26,8 +31,12 @@ export function useBrowser(): void {
 export async function visit(url: string, options: BrowserContextOptions = {}): Promise<Page> {
   const context = await browser.newContext({
     permissions: ['clipboard-read', 'clipboard-write'],
+    // With no graphics card, a pulsing badge keeps a core busy.
+    reducedMotion: 'reduce',
     ...options,
   });
+  context.setDefaultTimeout(STEP_TIMEOUT_MS);
+  await context.clock.install();
   await context.route(
     ({ origin }) => origin !== new URL(url).origin,
     (route) => (faults.push(`request to ${route.request().url()}`), route.abort()),
@@ -46,6 +55,12 @@ export async function visit(url: string, options: BrowserContextOptions = {}): P
 export async function newTab(url: string): Promise<void> {
   page = await page.context().newPage();
   await page.goto(url);
+}
+
+/** Waits for what a page finds out by asking again, and moves its clock on so that it does not rest first. */
+export async function soon(event: Promise<void>, on = page): Promise<void> {
+  const happened = event.then(() => true);
+  while (!(await Promise.race([happened, delay(100, false)]))) await on.clock.fastForward(LONGEST_REST_MS);
 }
 
 export const button = (name: string, on = page): Locator => on.getByRole('button', { name, exact: true });

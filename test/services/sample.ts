@@ -27,7 +27,9 @@ export function useSample(): void {
 
 /** A later start takes the port of the first. */
 export async function startSample(): Promise<void> {
-  sample = await NestFactory.create(AppModule, new FastifyAdapter(), { logger: false, abortOnError: false });
+  // A connection that the browser has opened ahead of need would hold up `close`.
+  const adapter = new FastifyAdapter({ forceCloseConnections: true });
+  sample = await NestFactory.create(AppModule, adapter, { logger: false, abortOnError: false });
   await sample.listen(sales ? new URL(sales).port : 0, '127.0.0.1');
   sales = `${await sample.getUrl()}/a2a/sales-agent`;
 }
