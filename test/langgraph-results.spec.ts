@@ -3,14 +3,17 @@ import type { AddressInfo } from 'node:net';
 import { once } from 'node:events';
 import { AIMessage } from '@langchain/core/messages';
 import { fakeModel } from '@langchain/core/testing';
+import { RunnableLambda } from '@langchain/core/runnables';
 import { tool } from '@langchain/core/tools';
 import { FakeListChatModel } from '@langchain/core/utils/testing';
 import { Annotation, MemorySaver, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';
 import { createAgent, toolStrategy } from 'langchain';
-import { emitDataPartTool, emitFilePartTool } from 'nest-a2a/langgraph';
+import { connectAgent } from 'nest-a2a/client';
+import { emitDataPartTool, emitFilePartTool, runGraph } from 'nest-a2a/langgraph';
 import { lastValueFrom, toArray } from 'rxjs';
 import { z } from 'zod';
 import { artifactsOf, logged, serveGraph } from './support/graph-agent.js';
+import { skillApp } from './support/skill-app.js';
 
 const State = Annotation.Root({
   ...MessagesAnnotation.spec,
@@ -254,4 +257,21 @@ describe("a tool's result", () => {
     });
     expect(model.calls[1]!.messages.at(-1)!.text).toContain('exactly one of text, bytes and url');
   });
+});
+
+it("calls the app's own callbacks once, whether they are on the graph, in the options or on a runnable around it", async () => {
+  const started: string[] = [];
+  const noting = (where: string) => ({
+    callbacks: [{ awaitHandlers: true, handleChatModelStart: () => void started.push(where) }],
+  });
+  const model = new FakeListChatModel({ responses: ['Hi.'] });
+  const graph = graphOf(async ({ messages }) => ({ messages: [await model.invoke(messages)] }));
+  const { app, url } = await skillApp(async (task) => {
+    await runGraph(graph.withConfig(noting('graph')), task);
+    await runGraph(graph, task, { config: noting('options') });
+    return RunnableLambda.from(() => runGraph(graph, task)).invoke(null, noting('around'));
+  });
+  const { text } = await connectAgent({ url }).send('Hello');
+  await app.close();
+  expect([text, started]).toEqual(['Hi.', ['graph', 'options', 'around']]);
 });

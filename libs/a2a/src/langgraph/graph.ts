@@ -1,6 +1,6 @@
-import type { CallbackHandlerMethods } from '@langchain/core/callbacks/base';
+import type { BaseCallbackHandler, CallbackHandlerMethods } from '@langchain/core/callbacks/base';
 import { coerceMessageLikeToMessage, type BaseMessage, type BaseMessageLike } from '@langchain/core/messages';
-import type { RunnableConfig } from '@langchain/core/runnables';
+import { ensureConfig, mergeConfigs, type RunnableConfig } from '@langchain/core/runnables';
 import type { StateSnapshot } from '@langchain/langgraph';
 import { isJsonObject } from '../wire/json.js';
 
@@ -21,6 +21,8 @@ export interface Graph {
     input: unknown,
     config: object,
   ): Promise<AsyncIterable<[path: string[], mode: string, payload: unknown]>>;
+  config?: RunnableConfig;
+  withConfig(config: RunnableConfig): Graph;
   getState(config: RunnableConfig): Promise<StateSnapshot>;
 }
 
@@ -30,6 +32,20 @@ export type ModelStart = Parameters<NonNullable<CallbackHandlerMethods['handleCh
 /** Only this has the channels and, before `langchain` 1.2.28, the checkpointer. */
 export function compiledOf(graph: Graph): Graph {
   return graph.graph ?? graph;
+}
+
+/**
+ * The graph to stream and the callbacks to give it, so that these handlers join the app's own, such as its tracing.
+ * Callbacks in a call replace those of a runnable around it and, in older versions of LangGraph, the graph's own.
+ */
+export function withHandlers(
+  graph: Graph,
+  config: RunnableConfig | undefined,
+  handlers: BaseCallbackHandler[],
+): { graph: Graph; callbacks?: RunnableConfig['callbacks'] } {
+  const { callbacks } = ensureConfig(config);
+  if (!callbacks && graph.config?.callbacks) return { graph: graph.withConfig({ callbacks: handlers }) };
+  return { graph, callbacks: mergeConfigs({ callbacks }, { callbacks: handlers }).callbacks };
 }
 
 /** The state's `messages`. Without LangGraph's own reducer they may be plain objects, or no messages at all. */

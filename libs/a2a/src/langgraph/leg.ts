@@ -1,11 +1,11 @@
-import { mergeConfigs, type RunnableConfig } from '@langchain/core/runnables';
+import type { RunnableConfig } from '@langchain/core/runnables';
 import { Command, INTERRUPT, isInterrupted, type Interrupt } from '@langchain/langgraph';
 import { TaskFailedException } from '../tasks/exceptions.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { AnswerStream, type MessageEvent } from './answer-stream.js';
 import { FileWatch } from './file-watch.js';
 import { graphInput } from './graph-input.js';
-import { compiledOf, messagesOf, outputOf, type Graph } from './graph.js';
+import { compiledOf, messagesOf, outputOf, withHandlers, type Graph } from './graph.js';
 import { withMendedHistory } from './history.js';
 import { objectionIn } from './objection.js';
 import type { RunGraphOptions } from './options.js';
@@ -101,10 +101,10 @@ async function follow(
   let interrupts: Map<string | undefined, Interrupt<unknown>> | undefined;
   let state: unknown;
 
-  const events = await graph.stream(input, {
+  const watched = withHandlers(graph, options.config, [answer, files]);
+  const events = await watched.graph.stream(input, {
     ...configOf(run, checkpointId),
-    callbacks: mergeConfigs({ callbacks: options.config?.callbacks }, { callbacks: [answer, files] })
-      .callbacks,
+    callbacks: watched.callbacks,
     signal: options.config?.signal ? AbortSignal.any([task.signal, options.config.signal]) : task.signal,
     streamMode: ['values', 'checkpoints', ...(options.streaming === false ? [] : ['messages'])],
     subgraphs: true,
