@@ -224,6 +224,16 @@ describe('undo', () => {
     );
   });
 
+  it('is unknown where an attempt timed out, though a later one was plainly refused', async () => {
+    let made = 0;
+    const reserve = () => (++made === 1 ? new Promise(() => {}) : Promise.reject(new Error('Away.')));
+    const { id } = await agent.run((task) =>
+      task.step('reserve', reserve, { undo: () => {}, attempts: 3, backoffMs: 1, timeoutMs: 50 }),
+    );
+    await eventually(async () => expect(await undosOf(id)).toEqual(['unknown']), 10_000);
+    expect(made).toBe(3);
+  });
+
   it('keeps its task from being deleted while it is pending', async () => {
     const tidy = await startHandlerApp({ retention: { finishedMs: 100 } });
     const released = gate();

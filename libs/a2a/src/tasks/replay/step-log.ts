@@ -15,8 +15,10 @@ export interface StepLog {
   startedAt?: number;
   endedAt?: number;
   retryAt?: number;
-  /** Its last attempt may have had an effect, though there is no result. */
+  /** An attempt may have had an effect, though there is no result. */
   cutShort?: boolean;
+  /** That was so before the last attempt began, whose failure says nothing of an earlier one. */
+  wasCutShort?: boolean;
   /** Present if it has an undo. */
   undo?: { state: 'pending' | 'done' | 'failed' | 'unknown'; attempts: number };
 }
@@ -33,7 +35,7 @@ export function applyToStep(step: StepLog, entry: EntryOfStep, position: number)
     // A new version of the handler may give an undo to a step that is over.
     if (step.position !== undefined) return;
     step.startedAt ??= entry.at;
-    Object.assign(step, { state: 'running', cutShort: true });
+    Object.assign(step, { state: 'running', wasCutShort: step.cutShort, cutShort: true });
     return;
   }
   step.attempts += 1;
@@ -51,7 +53,8 @@ export function applyToStep(step: StepLog, entry: EntryOfStep, position: number)
     });
     return;
   }
-  const { failure, retryAt, kept, cutShort } = entry;
+  const { failure, retryAt, kept } = entry;
+  const cutShort = entry.cutShort || step.wasCutShort;
   Object.assign(step, { state: retryAt === undefined ? 'failed' : 'retrying', failure, retryAt, cutShort });
   if (retryAt !== undefined) step.retries = (step.retries ?? 0) + 1;
   if (kept) step.position = position;
