@@ -5,7 +5,7 @@ import type { AgentCard, AgentExtension, CardSkill } from '../wire/card.js';
 import { declareMediaTypeSchemas } from '../wire/extensions/media-type-schemas.js';
 import { STRUCTURED_INPUT_DECLARATION } from '../wire/extensions/structured-input.js';
 import type { JsonObject } from '../wire/json.js';
-import { toLegacyCard, type SchemaUrls } from '../wire/legacy-card.js';
+import { toLegacyCard, type SchemaUrls } from '../wire/legacy/write-card.js';
 import type { ProtocolVersion } from '../wire/types.js';
 import { challengeOf, checkSecurity } from './security-schemes.js';
 

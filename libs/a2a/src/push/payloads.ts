@@ -4,7 +4,7 @@ import { withoutFileBytes } from '../tasks/reading/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import type { ProtocolVersion, Task, TaskEvent } from '../wire/types.js';
-import { legacyTask } from '../wire/write-legacy.js';
+import { legacyTask } from '../wire/legacy/write-json.js';
 import type { KeptFolds } from './kept-folds.js';
 import type { DeliveryNotes } from './webhook.js';
 

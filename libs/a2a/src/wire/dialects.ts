@@ -1,7 +1,7 @@
 import type { ListTasksResponse, ProtocolVersion, PushConfig, Task, TaskEvent } from './types.js';
-import { protoCard } from './write-legacy-proto-card.js';
-import { protoEvent, protoPushConfig, protoTask } from './write-legacy-proto.js';
-import { legacyEvent, legacyPushConfig, legacyTask } from './write-legacy.js';
+import { protoCard } from './legacy/write-proto-card.js';
+import { protoEvent, protoPushConfig, protoTask } from './legacy/write-proto.js';
+import { legacyEvent, legacyPushConfig, legacyTask } from './legacy/write-json.js';
 
 /** How one version of one binding writes results. */
 export interface Dialect {

@@ -1,8 +1,8 @@
-import { defined } from './fields.js';
-import { isJsonObject, type JsonObject } from './json.js';
-import { WRAPPED_DATA } from './read-part.js';
-import { stateInWords } from './states.js';
-import type { Artifact, Message, Part, PushConfig, Task, TaskEvent, TaskStatus } from './types.js';
+import { defined } from '../fields.js';
+import { isJsonObject, type JsonObject } from '../json.js';
+import { WRAPPED_DATA } from '../read-part.js';
+import { stateInWords } from '../states.js';
+import type { Artifact, Message, Part, PushConfig, Task, TaskEvent, TaskStatus } from '../types.js';
 
 /** A task as A2A 0.3 JSON. */
 export function legacyTask(task: Task): object {

@@ -1,5 +1,5 @@
-import type { Artifact, Message, Part, PushConfig, Task, TaskEvent, TaskStatus } from './types.js';
-import { legacyData, legacyWebhook } from './write-legacy.js';
+import type { Artifact, Message, Part, PushConfig, Task, TaskEvent, TaskStatus } from '../types.js';
+import { legacyData, legacyWebhook } from './write-json.js';
 
 // In 0.3, HTTP+JSON carries the JSON form of that version's protobuf, which differs from what its JSON-RPC carries.
 

@@ -1,5 +1,5 @@
-import type { AgentCard, SecurityRequirement, SecurityScheme } from './card.js';
-import { isJsonObject, type JsonObject } from './json.js';
+import type { AgentCard, SecurityRequirement, SecurityScheme } from '../card.js';
+import { isJsonObject, type JsonObject } from '../json.js';
 
 /** The OAuth flows that 0.3 knows. It has no device code flow. */
 const LEGACY_FLOWS = ['authorizationCode', 'clientCredentials', 'implicit', 'password'];
