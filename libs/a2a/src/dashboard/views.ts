@@ -1,4 +1,5 @@
 // What the dashboard's routes give its page. The page bundles this file, so it imports nothing of Node's.
+import type { AnsweredBy } from '../tasks/store.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Problem } from '../wire/problem.js';
 import type { Artifact, Part, TaskState } from '../wire/types.js';
@@ -22,7 +23,7 @@ export interface TaskRow {
   state: TaskState;
   updatedAt: string;
   /** Who has to answer, while the task asks. */
-  answeredBy?: 'caller' | 'person' | 'app';
+  answeredBy?: AnsweredBy;
   /** It is working, but nothing runs until its time or its event comes. */
   isAsleep?: boolean;
   /** The start of its question, or of why it failed. */

@@ -1,4 +1,5 @@
 import { checkKnown, type KnownOptions } from '../settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../settings/longest-timer.js';
 
 /** How an agent is served over MCP. */
 export interface McpBindingOptions {
@@ -23,7 +24,6 @@ const KNOWN: KnownOptions<McpBindingOptions> = {
 
 /** Clients give up on a call after 60 s. */
 const WAIT_MS = 50_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Fills in the defaults. A mistake throws, with the remedy. */
 export function resolveSettings(options: McpBindingOptions): McpSettings {
