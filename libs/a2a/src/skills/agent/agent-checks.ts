@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
-import type { AgentSettings } from './agent-settings.js';
+import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
 import type { Mistakes, SkillDefinition } from '../declaration/index.js';
-import { unbuiltEnhancer, type Target } from '../nest/index.js';
+import { unbuiltEnhancer, type NestInternals, type Target } from '../nest/index.js';
 import type { Skill } from '../execution/index.js';
 
 export function checkSkills(agent: AgentSettings, all: Skill[], visible: Skill[], mistakes: Mistakes): void {
@@ -52,4 +52,12 @@ export function warnIfUnguarded(agent: AgentSettings, { where, options }: SkillD
   new Logger('A2A').warn(
     `The card says that ${where} needs credentials, but no guard checks them. Add \`guards\` to the agent "${agent.name}".`,
   );
+}
+
+export function warnOfSkippedMiddleware(agent: ResolvedAgent, { where, route }: SkillDefinition, nest: NestInternals): void {
+  for (const path of nest.pathMiddleware.skippedFor(route?.paths ?? [], agent.path))
+    new Logger('A2A').warn(
+      `app.use('${path}', …) runs for the route of ${where}, but not for its skill. ` +
+        'If it protects the route, bind it in a module instead, with consumer.apply(…).forRoutes(…).',
+    );
 }

@@ -4,12 +4,13 @@ import { accepts, isJsonMediaType } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
+import { Report } from '../../contracts/index.js';
 import { Download, heavyTurn, SMALL_BYTES } from '../../tasks/memory/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
 import type { InputRules, RunServices } from '../../tasks/run/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { A2aError, quote } from '../../wire/errors.js';
-import type { JsonObject, JsonValue } from '../../wire/json.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
 import type { InputDefinition } from '../declaration/index.js';
@@ -67,6 +68,8 @@ export class SkillInput implements InputRules {
       if (unusable) problems.unshift({ pointer: '', message: unusable });
       else if (verdict?.ok) value = verdict.value;
       else if (verdict) problems.unshift(...verdict.problems);
+      // A route's pipes run only with its handler, which is too late for a caller who is about to say yes.
+      if (verdict?.ok && fold.unconfirmed) problems.unshift(...missingFields(fold.data, data.contract.inputSchema));
     }
     return problems.length > 0 ? { problems, onlyFiles: problems.length === aboutFiles } : { value };
   }
@@ -206,6 +209,13 @@ export class SkillInput implements InputRules {
     const wanted = `${bound}${count} file${count === 1 ? '' : 's'}${types === '*/*' ? '' : ` (${types})`}`;
     return [{ pointer: '', message: `send ${wanted}; the message has ${files.length}` }];
   }
+}
+
+function missingFields(data: JsonValue | undefined, { required }: JsonObject): Problem[] {
+  const report = new Report();
+  if (isJsonObject(data) && Array.isArray(required))
+    for (const name of required as string[]) if (!Object.hasOwn(data, name)) report.add('is required', [name]);
+  return report.problems;
 }
 
 function hasFile(parts: readonly Part[]): boolean {

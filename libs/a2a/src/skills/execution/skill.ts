@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Logger } from '@nestjs/common';
 import { context } from '@opentelemetry/api';
 import { declaredKeys } from '../../contracts/index.js';
 import type { Question } from '../../tasks/format/index.js';
@@ -101,7 +102,10 @@ export class Skill implements Runnable {
       if (!run.isOpen || run.kind === 'recall') return undefined;
       // The app's filters never see the library's own errors.
       const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, originalOf(thrown));
-      return outcomeOfError(run, this, error, thrown);
+      const outcome = outcomeOfError(run, this, error, thrown);
+      const isUnexpected = outcome.kind === 'ended' && outcome.error?.id !== undefined;
+      if (isUnexpected && !start.admission) warnIfUserIsMissing(admission, run.fold);
+      return outcome;
     }
   }
 
@@ -125,6 +129,15 @@ export class Skill implements Runnable {
 function assertSeen({ onRoute }: Admission, { data }: TaskFold): void {
   if (!onRoute || !isDeepStrictEqual(onRoute.input, data))
     throw new Error("The route's guards have not seen the task's input, so its handler is not called.");
+}
+
+/** The error itself says only that something is undefined. */
+function warnIfUserIsMissing({ caller, request }: Admission, { id }: TaskFold): void {
+  if (!caller || (request as { user?: unknown }).user) return;
+  new Logger('A2A').warn(
+    `Task ${id} failed in a run with no live request, where request.user was not set. If the skill reads it, ` +
+      'give A2aModule a restoreRequest that sets it, such as (caller) => ({ user: caller }).',
+  );
 }
 
 /** A route's handler goes on from where its middleware and guards left off, though within the run's own span. */

@@ -27,6 +27,7 @@ import { HttpRoutes } from './http-routes.js';
 import type { Enhanced, Handler, Layered, ListCreator, Machinery } from './machinery.js';
 import { holdersOf, type Target } from './metadata.js';
 import { BoundMiddleware } from './middleware.js';
+import { PathMiddleware } from './path-middleware.js';
 
 /** The app's methods, and what Nest would put around each. */
 export class NestInternals {
@@ -39,6 +40,7 @@ export class NestInternals {
   ];
   readonly routes: HttpRoutes;
   readonly middleware: BoundMiddleware;
+  readonly pathMiddleware: PathMiddleware;
   private readonly machinery: Machinery;
   private readonly injector = new Injector();
   private lastModule: Module | undefined;
@@ -53,6 +55,7 @@ export class NestInternals {
     this.machinery = creator as unknown as Machinery;
     this.routes = new HttpRoutes(modules, config, adapterHost);
     this.middleware = new BoundMiddleware(modules, adapterHost);
+    this.pathMiddleware = new PathMiddleware(adapterHost);
   }
 
   /** Every method of every controller and provider. */

@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { ForbiddenException, HttpException, type CanActivate, type Type } from '@nestjs/common';
+import { ForbiddenException, HttpException, Logger, type CanActivate, type Type } from '@nestjs/common';
 import type { Caller } from '../../tasks/caller.js';
 import { TaskException } from '../../tasks/exceptions.js';
 import { rejection } from '../../tasks/messages/index.js';
@@ -34,6 +34,9 @@ export interface Admission {
   /** Where `request` is a route's: the one that came, the input in it, and the async context that middleware and guards have left. */
   onRoute?: { real: object; input: JsonValue | undefined; scope: AsyncResource };
 }
+
+/** An agent's skills share their settings, so each agent warns once. */
+const warned = new WeakSet<PipelineSettings>();
 
 /** Nest's middleware, guards and filters around one method. */
 export class Pipeline {
@@ -91,7 +94,22 @@ export class Pipeline {
     }
     if (formed.problems) return this.admitWithoutUrl(request, reply, call, formed);
     const guard = (): Promise<Admission> => this.guard(request, reply, call, true, { real, input });
-    return scope ? scope.runInAsyncScope(guard) : guard();
+    if (!scope) return guard();
+    const hasSignedIn = !hasUser(real) && hasUser(request);
+    const admission = await scope.runInAsyncScope(guard);
+    if (hasSignedIn && admission.caller) this.warnIfOnlyRoutesIdentify(admission);
+    return admission;
+  }
+
+  /** With a global or an agent guard, that may identify callers where no route does. */
+  private warnIfOnlyRoutesIdentify({ enhanced }: Admission): void {
+    const { settings } = this;
+    if (enhanced.guards.global.length + settings.agentGuards.length > 0 || warned.has(settings)) return;
+    warned.add(settings);
+    new Logger('A2A').warn(
+      "Only the routes' middleware identifies callers, so they are anonymous to ListTasks, the router and MCP's tool list. " +
+        "Authenticate in the agent's `guards`, or bind the middleware to the agent's path too, and exclude that path from any global prefix.",
+    );
   }
 
   /** The route's own guards and middleware would judge a request that the route never gets. */
@@ -172,6 +190,10 @@ export class Pipeline {
     if (nest.isScoped(this.target)) return nest.enhance(this.target, pipes, request);
     return (this.fixed = await nest.enhance(this.target, pipes));
   }
+}
+
+function hasUser(request: object): boolean {
+  return Boolean((rawOf(request) as { user?: unknown }).user);
 }
 
 /** Middleware gets Node's own request, which Fastify keeps within its own. */

@@ -5,10 +5,13 @@ type Path = (string | number)[];
 
 /** Reports what class-validator found in the value at `path`. */
 export function reportErrors(errors: ValidationError[], path: Path, report: Report): void {
-  for (const { property, constraints = {}, children = [] } of errors) {
+  for (const error of errors) {
+    const { property, constraints = {}, children = [] } = error;
     const within = property === undefined ? path : [...path, property];
     const message = Object.values(constraints).join('; ');
-    if (message) report.add(message, within);
+    // A pipe can be set to leave values out of its errors.
+    const isMissing = property !== undefined && Object.hasOwn(error, 'value') && error.value === undefined;
+    if (message) report.add(isMissing ? `is required (${message})` : message, within);
     reportErrors(children, within, report);
   }
 }
