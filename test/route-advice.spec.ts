@@ -111,7 +111,10 @@ describe.each(ADAPTERS)('what a route skill tells its author and its caller, on 
 
   it('names restoreRequest when a run with no request fails unexpectedly', async () => {
     await start({});
-    for (const [order, hints] of [['gone', 0], ['7', 1]] as const) {
+    for (const [order, hints] of [
+      ['gone', 0],
+      ['7', 1],
+    ] as const) {
       const { id } = await app.send([{ data: { id: order } }], { skillId: 'approve' });
       await app.tasks.answer(id, 'yes');
       await eventually(async () => expect((await app.get(id)).status.state).toBe('TASK_STATE_FAILED'));

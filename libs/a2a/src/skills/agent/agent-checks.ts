@@ -54,7 +54,11 @@ export function warnIfUnguarded(agent: AgentSettings, { where, options }: SkillD
   );
 }
 
-export function warnOfSkippedMiddleware(agent: ResolvedAgent, { where, route }: SkillDefinition, nest: NestInternals): void {
+export function warnOfSkippedMiddleware(
+  agent: ResolvedAgent,
+  { where, route }: SkillDefinition,
+  nest: NestInternals,
+): void {
   for (const path of nest.pathMiddleware.skippedFor(route?.paths ?? [], agent.path))
     new Logger('A2A').warn(
       `app.use('${path}', …) runs for the route of ${where}, but not for its skill. ` +

@@ -69,7 +69,8 @@ export class SkillInput implements InputRules {
       else if (verdict?.ok) value = verdict.value;
       else if (verdict) problems.unshift(...verdict.problems);
       // A route's pipes run only with its handler, which is too late for a caller who is about to say yes.
-      if (verdict?.ok && fold.unconfirmed) problems.unshift(...missingFields(fold.data, data.contract.inputSchema));
+      if (verdict?.ok && fold.unconfirmed)
+        problems.unshift(...missingFields(fold.data, data.contract.inputSchema));
     }
     return problems.length > 0 ? { problems, onlyFiles: problems.length === aboutFiles } : { value };
   }
@@ -214,7 +215,8 @@ export class SkillInput implements InputRules {
 function missingFields(data: JsonValue | undefined, { required }: JsonObject): Problem[] {
   const report = new Report();
   if (isJsonObject(data) && Array.isArray(required))
-    for (const name of required as string[]) if (!Object.hasOwn(data, name)) report.add('is required', [name]);
+    for (const name of required as string[])
+      if (!Object.hasOwn(data, name)) report.add('is required', [name]);
   return report.problems;
 }
 

@@ -13,7 +13,7 @@ import { SkillInput } from './input.js';
 import { Invocation } from './invocation.js';
 import { standInRequest, type Target } from '../nest/index.js';
 import { outcomeOfError } from './outcomes.js';
-import { asRouteRequest, carryBack } from '../route/index.js';
+import { asRouteRequest, carryBack, markAsPost } from '../route/index.js';
 import { LiveCall, Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
 import { SkillResult } from './result.js';
 
@@ -82,6 +82,7 @@ export class Skill implements Runnable {
       if ('problems' in data) throw new InvalidInputException(data.problems);
       if (!run.isOpen) return undefined;
       if (start.admission && pipeline.readsInput) assertSeen(admission, run.fold);
+      if (definition.route && !definition.route.input) markAsPost(admission.request);
       const result = new SkillResult(definition.output, this.description, run);
       const invocation = new Invocation({
         run,

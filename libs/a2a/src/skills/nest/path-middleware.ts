@@ -38,8 +38,9 @@ export class PathMiddleware {
 /** A variable or a wildcard in the prefix stands for any segment. */
 function isAbove(prefix: string, path: string): boolean {
   const segments = segmentsOf(path);
-  return segmentsOf(prefix).every((segment, index) => 
-    segment.startsWith(':') ? index < segments.length : /[*{]/.test(segment) || segment === segments[index]);
+  return segmentsOf(prefix).every((segment, index) =>
+    segment.startsWith(':') ? index < segments.length : /[*{]/.test(segment) || segment === segments[index],
+  );
 }
 
 function segmentsOf(path: string): string[] {

@@ -18,3 +18,10 @@ export function queryString(fields: JsonObject, platform: HttpPlatform): string 
   for (const [name, value] of Object.entries(fields)) add(name, value);
   return query.toString();
 }
+
+/** Express's parsers drop whatever follows the first thousand values, unless the app has set a limit of its own. */
+export function whyTooLong(query: string, platform: HttpPlatform): string | undefined {
+  const { length } = query.split('&');
+  if (length <= 1000 || 'a' in platform.parseQuery(`${'b=&'.repeat(length - 1)}a=`)) return undefined;
+  return `has ${length} values for the query, which is more than the app reads: send fewer at a time`;
+}

@@ -5,7 +5,7 @@ import type { Problem } from '../../wire/problem.js';
 import type { HttpPlatform } from '../nest/index.js';
 import type { InputLayout, Place } from './input-layout.js';
 import { checkTypes } from './json-types.js';
-import { queryString } from './query-string.js';
+import { queryString, whyTooLong } from './query-string.js';
 import type { RouteRequest } from './route-request.js';
 import type { UrlPath } from './url-path.js';
 
@@ -75,6 +75,8 @@ export class RouteInput {
       const inUrl = !(field?.places.has('body') ?? rest === 'body');
       checkTypes(value as JsonValue, field?.schema, { $defs, inUrl, report }, [name]);
     }
+    const tooLong = whyTooLong(queryString(this.fieldsIn('query', input), this.platform), this.platform);
+    if (tooLong) report.add(tooLong, []);
     // The pipes will not get to say what else is missing.
     if (report.problems.length > 0)
       for (const [name, { isRequired }] of fields)

@@ -72,6 +72,11 @@ export function asRouteRequest(real: CallerRequest, route: RouteRequest): { raw?
   return Object.defineProperty(request, 'routeOptions', { get, configurable: true });
 }
 
+/** For a skill whose input is not in the URL. A cache would take a GET for the same call as the last one. */
+export function markAsPost(request: { raw?: object }): void {
+  Object.assign(request.raw ?? request, { method: 'POST' });
+}
+
 /** Gives the real request what guards left on the route's, such as `user`, for whatever holds on to the real one. */
 export function carryBack(request: object, real: object): void {
   for (const name of Object.keys(request))
