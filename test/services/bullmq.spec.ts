@@ -93,6 +93,19 @@ describe.each([
       await eventually(async () => expect(await left()).toEqual(['taken-v1']));
     });
 
+  it('works off a backlog, each job once and never more at a time than its concurrency', async () => {
+    const { cluster } = await join({ worker: false });
+    const ids = Array.from({ length: 60 }, (_, index) => `task${index}`);
+    await Promise.all(ids.map((id) => cluster.queueRun(V1, { id, version: 1 })));
+    const held: (() => void)[] = [];
+    const { runs } = await join({ concurrency: 20 }, [V1], () => new Promise((end) => held.push(end)));
+    for (const count of [20, 40, 60]) {
+      await eventually(() => expect(runs).toHaveLength(count));
+      for (const end of held.splice(0)) end();
+    }
+    expect(runs.toSorted()).toEqual(ids.toSorted());
+  });
+
   it('leaves its jobs to another worker once it is paused', async () => {
     const leaving = await join();
     await leaving.cluster.queueRun(V1, { id: 'before', version: 1 });

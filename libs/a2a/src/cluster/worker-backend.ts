@@ -1,20 +1,26 @@
-import { PostgresQueueBackend } from 'bullmq';
+import { PostgresQueueBackend, type JobJson, type WorkerOptions } from 'bullmq';
 import { gathered } from '../tasks/gathering.js';
+
+// BullMQ's own client names these columns and this function, so they hold for its whole major version.
 
 type Completion = Parameters<PostgresQueueBackend['moveToCompleted']>;
 
-/**
- * BullMQ's own client names these columns, so they hold for its whole major version. The statement waits for
- * no row, since a check for stalled jobs locks the same ones in another order.
- */
+/** It waits for no row, since a check for stalled jobs locks the same ones in another order. */
 const FORGET = `
   DELETE FROM job WHERE queue = $1 AND id = ANY (ARRAY(
     SELECT id FROM job WHERE queue = $1 AND id = ANY ($2) AND lock_token = ANY ($3) FOR UPDATE SKIP LOCKED
   )) RETURNING id`;
 
+/** A job for each token, while any wait. To try for one that is not there costs half as much as to take one. */
+const TAKE = `
+  SELECT token, id, name, data::text, opts, deferred_failure AS "deferredFailure"
+  FROM unnest(($2::text[])[1:(
+    SELECT count(*) FROM (SELECT FROM job WHERE queue = $1 AND state = 'waiting' LIMIT cardinality($2)) AS waiting
+  )]) AS token, move_to_active($1, token, $3, $4, NULL, NULL, NULL)`;
+
 /**
- * Deletes the finished jobs of one moment in one statement. BullMQ would take a transaction for each, in which it
- * marks the job as completed, tells every listener, deletes it, and looks for another in a queue that is often empty.
+ * Deletes the finished jobs of one moment in one statement, and takes their successors in another. BullMQ would
+ * spend a transaction on each, in which it marks the job as completed, tells every listener, and then deletes it.
  */
 export class WorkerBackend extends PostgresQueueBackend {
   private readonly forget = gathered(async (jobs: { id: string | undefined; token: string }[]) => {
@@ -23,12 +29,21 @@ export class WorkerBackend extends PostgresQueueBackend {
     return jobs.map(({ id }) => rows.some((row) => row.id === id));
   });
 
+  private readonly take = gathered(async (tokens: string[]) => {
+    const { lockDuration } = this.opts as Pick<WorkerOptions, 'lockDuration'>;
+    const values = [this.queueName, tokens, lockDuration, Date.now()];
+    const { rows } = await this.connection.pool.query<JobJson & { token: string }>(TAKE, values);
+    return tokens.map((token) => rows.find((row) => row.token === token));
+  });
+
   /** A job that is locked or lost, and a server that is away, are left to BullMQ. */
   override async moveToCompleted(
     ...completion: Completion
   ): ReturnType<PostgresQueueBackend['moveToCompleted']> {
-    const [{ id }, , , token] = completion;
-    const isGone = await this.forget({ id, token }).catch(() => false);
-    return isGone ? { result: undefined, finishedOn: Date.now() } : super.moveToCompleted(...completion);
+    const [{ id }, , , token, fetchNext] = completion;
+    if (!(await this.forget({ id, token }).catch(() => false))) return super.moveToCompleted(...completion);
+    // A worker that gets no successor looks for one by itself, and reports what goes wrong.
+    const next = fetchNext && !this.closing ? await this.take(token).catch(() => undefined) : undefined;
+    return { result: next && [next, next.id, 0, 0], finishedOn: Date.now() };
   }
 }
