@@ -6,7 +6,7 @@ import {
   filePart,
   type FileArguments,
 } from '../models/emit-tools.js';
-import { readPart } from '../wire/read-part.js';
+import { readPart } from '../wire/read/part.js';
 import { taskIn } from './durable-tools.js';
 
 /** The tool with which a model under `runAgent` sends the caller any JSON, labelled with `mediaType`. */

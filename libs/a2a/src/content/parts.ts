@@ -1,7 +1,7 @@
 import { Outbound, type OutboundOptions } from '../outbound/outbound.js';
 import type { JsonValue } from '../wire/json.js';
 import { DEFAULT_LIMITS } from '../wire/limits.js';
-import { readPart } from '../wire/read-part.js';
+import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import type { IncomingFile } from './incoming-file.js';
 import { incomingFile } from './read-file.js';

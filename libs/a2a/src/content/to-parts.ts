@@ -1,6 +1,6 @@
 import type { JsonValue } from '../wire/json.js';
 import { DEFAULT_LIMITS } from '../wire/limits.js';
-import { readPart } from '../wire/read-part.js';
+import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import type { Content, ContentFields, OutgoingFile } from './content.js';
 import { discardFile, filePart } from './outgoing-file.js';

@@ -1,6 +1,6 @@
 import { parseSseStream, StreamResponse } from '@a2a-js/sdk';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
-import { readPart } from '../../wire/read-part.js';
+import { readPart } from '../../wire/read/part.js';
 import type { Part, SendRequest, Task, TaskEvent } from '../../wire/types.js';
 import { protoEvent } from '../../wire/legacy/write-proto.js';
 import { fromSdkEvent } from './sdk-values.js';

@@ -1,5 +1,5 @@
 import { SendMessageRequest, StreamResponse } from '@a2a-js/sdk';
-import { readPart } from '../../wire/read-part.js';
+import { readPart } from '../../wire/read/part.js';
 import { ACTIVE_STATES, FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { Part, SendRequest, TaskEvent, TaskStatus } from '../../wire/types.js';
 import { legacyData } from '../../wire/legacy/write-json.js';

@@ -3,7 +3,7 @@ import type { Skill } from '../../skills/execution/index.js';
 import { rejection } from '../../tasks/messages/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
-import { readPart } from '../../wire/read-part.js';
+import { readPart } from '../../wire/read/part.js';
 import type { Part } from '../../wire/types.js';
 import { isObjectSchema, objectSchema } from './object-schema.js';
 

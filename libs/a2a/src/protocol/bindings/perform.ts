@@ -1,6 +1,6 @@
 import type { Operation } from '../../skills/pipeline/index.js';
 import type { Dialect } from '../../wire/dialects.js';
-import * as read from '../../wire/read-requests.js';
+import * as read from '../../wire/read/requests.js';
 import { StreamWriter } from '../../wire/stream-writer.js';
 import type { Endpoint } from '../endpoint.js';
 import type { Call, EventStream } from '../operations.js';

@@ -1,6 +1,6 @@
-import { defined } from '../fields.js';
+import { defined } from '../read/fields.js';
 import { isJsonObject, type JsonObject } from '../json.js';
-import { WRAPPED_DATA } from '../read-part.js';
+import { WRAPPED_DATA } from '../read/part.js';
 import { stateInWords } from '../states.js';
 import type { Artifact, Message, Part, PushConfig, Task, TaskEvent, TaskStatus } from '../types.js';
 

@@ -1,10 +1,10 @@
-import { nestsDeeper, tooDeep } from './depth.js';
-import { invalidParam } from './errors.js';
+import { nestsDeeper, tooDeep } from '../depth.js';
+import { invalidParam } from '../errors.js';
 import { defined, Fields } from './fields.js';
-import type { Limits } from './limits.js';
-import { isLegacyProto, readMessage } from './read-message.js';
-import { readPushConfig } from './read-push-config.js';
-import type { ListTasksRequest, ProtocolVersion, PushConfig, SendRequest, TaskState } from './types.js';
+import type { Limits } from '../limits.js';
+import { isLegacyProto, readMessage } from './message.js';
+import { readPushConfig } from './push-config.js';
+import type { ListTasksRequest, ProtocolVersion, PushConfig, SendRequest, TaskState } from '../types.js';
 
 const MAX_PAGE_SIZE = 100;
 

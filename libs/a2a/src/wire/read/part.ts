@@ -1,8 +1,8 @@
-import { invalidParam } from './errors.js';
+import { invalidParam } from '../errors.js';
 import { defined, Fields } from './fields.js';
-import { isJsonObject } from './json.js';
-import { isDataUrl, readBase64, readDataUrl } from './read-bytes.js';
-import type { Part } from './types.js';
+import { isJsonObject } from '../json.js';
+import { isDataUrl, readBase64, readDataUrl } from './bytes.js';
+import type { Part } from '../types.js';
 
 /** In 0.3, data is an object. The official SDKs wrap any other value as `{ value }` and set this in the metadata. */
 export const WRAPPED_DATA = 'data_part_compat';

@@ -1,4 +1,4 @@
-import { invalidParam } from './errors.js';
+import { invalidParam } from '../errors.js';
 
 /** Takes base64 in either alphabet, padded or not, wrapped or not, and gives the standard form. */
 export function readBase64(text: string, field: string): string {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { readPart } from './read-part.js';
-import type { Part, Task } from './types.js';
-import { legacyTask } from './legacy/write-json.js';
+import { readPart } from './part.js';
+import type { Part, Task } from '../types.js';
+import { legacyTask } from '../legacy/write-json.js';
 
 const read = (value: unknown): Part => readPart(value, 'part');
 

@@ -1,9 +1,9 @@
-import { invalidParam } from './errors.js';
+import { invalidParam } from '../errors.js';
 import { defined, type Fields } from './fields.js';
-import { isJsonObject, type JsonValue } from './json.js';
-import type { Limits } from './limits.js';
-import { readPart } from './read-part.js';
-import type { Message } from './types.js';
+import { isJsonObject, type JsonValue } from '../json.js';
+import type { Limits } from '../limits.js';
+import { readPart } from './part.js';
+import type { Message } from '../types.js';
 
 const ROLES = new Set<unknown>(['ROLE_USER', 'ROLE_AGENT', 'user', 'agent', 1, 2]);
 

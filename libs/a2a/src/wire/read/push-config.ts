@@ -1,6 +1,6 @@
-import { invalidParam } from './errors.js';
+import { invalidParam } from '../errors.js';
 import { defined, type Fields } from './fields.js';
-import type { PushConfig } from './types.js';
+import type { PushConfig } from '../types.js';
 
 const MAX_LENGTH = 8192;
 

@@ -1,5 +1,5 @@
-import { DEFAULT_LIMITS } from './limits.js';
-import { readCreatePushConfigRequest, readListTasksRequest, readSendRequest } from './read-requests.js';
+import { DEFAULT_LIMITS } from '../limits.js';
+import { readCreatePushConfigRequest, readListTasksRequest, readSendRequest } from './requests.js';
 
 const message = { messageId: 'm', role: 'user', parts: [{ text: 'hi' }] };
 const proto = { messageId: 'm', role: 'ROLE_USER', content: [{ data: { data: { a: 1 } } }, { data: {} }] };

@@ -1,5 +1,5 @@
-import { invalidParam } from './errors.js';
-import { isJsonObject, type JsonObject, type JsonValue } from './json.js';
+import { invalidParam } from '../errors.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../json.js';
 
 const MAX_ID_LENGTH = 512;
 const MAX_INT32 = 2 ** 31 - 1;
