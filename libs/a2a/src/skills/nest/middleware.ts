@@ -99,7 +99,9 @@ export class BoundMiddleware {
     return new Promise((resolve, reject) => {
       const response = new MiddlewareReply(reply, reject);
       const next = (position: number, error?: unknown): void => {
-        Object.assign(request, { url, baseUrl: '', params });
+        request.url = url;
+        request.baseUrl = '';
+        request.params = params;
         const matched = matches[position];
         if (error) return reject(error);
         if (!matched) return resolve(new AsyncResource('a2a-route'));

@@ -22,35 +22,39 @@ export class SerializerWatch {
   private latest: unknown;
   private type: Type | undefined;
 
-  /** The same interceptors, with the serializer between two that only look. */
+  /** The same interceptors, with the serializer wrapped. Two more beside it would each cost Nest as much as it does. */
   around(interceptors: NestInterceptor[]): NestInterceptor[] {
     const serializers = interceptors.filter((one) => one instanceof ClassSerializerInterceptor);
-    const innermost = serializers.at(-1);
-    if (!innermost) return interceptors;
-    const outside: NestInterceptor = {
-      intercept: (_, next) =>
-        next.handle().pipe(
-          tap((value: unknown) => {
-            if (isObject(value) && isObject(this.latest)) this.sources.set(value, this.latest);
-          }),
-        ),
-    };
-    const inside: NestInterceptor = {
-      intercept: (context, next) => {
-        this.type = optionsOf(innermost, context).type;
-        return next.handle().pipe(tap((value: unknown) => (this.latest = value)));
-      },
-    };
-    const watched = [...interceptors];
-    watched.splice(interceptors.lastIndexOf(innermost) + 1, 0, inside);
-    watched.splice(interceptors.indexOf(serializers[0] ?? innermost), 0, outside);
-    return watched;
+    const [outermost, innermost] = [serializers[0], serializers.at(-1)];
+    if (!outermost || !innermost) return interceptors;
+    const [first, last] = [interceptors.indexOf(outermost), interceptors.lastIndexOf(innermost)];
+    return interceptors.map((one, index) => {
+      const watched = index === last ? this.watchInput(one) : one;
+      return index === first ? this.watchOutput(watched) : watched;
+    });
   }
 
   of(value: unknown): Serialized | undefined {
     if (!isObject(value) || !isObject(this.latest)) return undefined;
     const source = this.sources.get(value);
     return { source: source ?? this.latest, isDirect: source !== undefined, type: this.type };
+  }
+
+  private watchInput(serializer: NestInterceptor): NestInterceptor {
+    return {
+      intercept: (context, next) => {
+        this.type = optionsOf(serializer, context).type;
+        const handle = () => next.handle().pipe(tap((value: unknown) => (this.latest = value)));
+        return serializer.intercept(context, { handle });
+      },
+    };
+  }
+
+  private watchOutput(serializer: NestInterceptor): NestInterceptor {
+    const note = tap((value: unknown) => {
+      if (isObject(value) && isObject(this.latest)) this.sources.set(value, this.latest);
+    });
+    return { intercept: async (context, next) => (await serializer.intercept(context, next)).pipe(note) };
   }
 }
 
