@@ -8,7 +8,7 @@ import {
   type ExecutionContext,
   type NestInterceptor,
 } from '@nestjs/common';
-import { AgentSkill, partsToText, RouteSkill, TextPart } from 'nest-a2a';
+import { AgentSkill, FileParts, partsToText, RouteSkill, TextPart, type IncomingFile } from 'nest-a2a';
 import { of, tap } from 'rxjs';
 import { ADAPTERS, startApp, type TestApp } from './support/app.js';
 
@@ -34,6 +34,18 @@ class Words {
     return text.toUpperCase();
   }
 
+  @Get('quiet')
+  @RouteSkill({ description: 'Whispers.' })
+  whisper(@TextPart() text = '') {
+    return text.toLowerCase();
+  }
+
+  @Get('names')
+  @RouteSkill({ description: 'Names files.' })
+  names(@FileParts() files: IncomingFile[] = []) {
+    return files.map((file) => file.name).join();
+  }
+
   @Get('count')
   @RouteSkill({ description: 'Counts.' })
   count(@Query('words') words: string[]) {
@@ -50,6 +62,15 @@ describe.each(ADAPTERS)('input that a URL does not hold, on %s', (adapter) => {
     for (const word of ['one', 'two']) {
       const { artifacts } = await app.send(word, { skillId: 'shout' });
       expect(artifacts?.[0]?.parts[0]?.text).toBe(word.toUpperCase());
+    }
+  });
+
+  it('does the same for a @RouteSkill that takes text or files', async () => {
+    for (const word of ['ONE', 'TWO']) {
+      const whispered = await app.send(word, { skillId: 'whisper' });
+      expect(whispered.artifacts?.[0]?.parts[0]?.text).toBe(word.toLowerCase());
+      const named = await app.send([{ raw: 'aGk=', filename: word }], { skillId: 'names' });
+      expect(named.artifacts?.[0]?.parts[0]?.text).toBe(word);
     }
   });
 

@@ -40,6 +40,7 @@ export class Skill implements Runnable {
   readonly keys: ReturnType<typeof declaredKeys> | undefined;
   readonly input: SkillInput;
   readonly pipeline: Pipeline;
+  private readonly hasInputBeyondUrl: boolean;
 
   constructor(
     readonly definition: SkillDefinition,
@@ -63,6 +64,9 @@ export class Skill implements Runnable {
     this.keys = input && declaredKeys(input.schema);
     this.input = new SkillInput(definition.input, input?.mediaType.toLowerCase(), services);
     this.pipeline = new Pipeline(target, definition.parameters, settings, definition.route);
+    const { route } = definition;
+    const takesParts = this.takesText || definition.input.files !== undefined;
+    this.hasInputBeyondUrl = route?.input ? route.method === 'GET' && takesParts : route !== undefined;
   }
 
   inputQuestion(fold: TaskFold): Question {
@@ -82,7 +86,7 @@ export class Skill implements Runnable {
       if ('problems' in data) throw new InvalidInputException(data.problems);
       if (!run.isOpen) return undefined;
       if (start.admission && pipeline.readsInput) assertSeen(admission, run.fold);
-      if (definition.route && !definition.route.input) markAsPost(admission.request);
+      if (this.hasInputBeyondUrl) markAsPost(admission.request);
       const result = new SkillResult(definition.output, this.description, run);
       const invocation = new Invocation({
         run,
