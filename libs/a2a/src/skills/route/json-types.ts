@@ -33,10 +33,9 @@ export function checkTypes(
   const { $defs, inUrl, report } = context;
   if (isPoison(path.at(-1), value)) return report.add('is not allowed as a name', path);
   if (value === null || report.full) return;
-  const { type = [], properties, items } = resolved(given, $defs);
-  const types = (Array.isArray(type) ? type : [type]).filter((one) => one !== 'null') as string[];
-  if (types.length > 0 && !types.some((one) => fits(value, one, inUrl)))
-    return report.add(`must be ${types.map((one) => IN_WORDS[one] ?? one).join(' or ')}`, path);
+  const { type, properties, items } = resolved(given, $defs);
+  const wanted = type !== undefined && wantedInstead(value, type, inUrl);
+  if (wanted) return report.add(`must be ${wanted}`, path);
   if (inUrl && Number.isInteger(value) && !Number.isSafeInteger(value))
     return report.add('has lost digits as a JSON number: send it as a string', path);
 
@@ -47,6 +46,14 @@ export function checkTypes(
     const schema = isJsonObject(properties) && Object.hasOwn(properties, key) ? properties[key] : undefined;
     checkTypes(inner as JsonValue, schema, context, [...path, key]);
   }
+}
+
+/** The types that the value should have had, in words, if it has none of them. */
+function wantedInstead(value: JsonValue, type: JsonValue, inUrl: boolean): string | undefined {
+  if (typeof type === 'string' && fits(value, type, inUrl)) return undefined;
+  const types = (Array.isArray(type) ? type : [type]).filter((one) => one !== 'null') as string[];
+  if (types.some((one) => fits(value, one, inUrl))) return undefined;
+  return types.map((one) => IN_WORDS[one] ?? one).join(' or ');
 }
 
 /** Fastify's body parser refuses these, so its routes need not be ready for them. */

@@ -6,6 +6,7 @@ import type { HttpPlatform } from '../nest/index.js';
  * brackets where the app's parser reads those, and elsewhere as JSON, which is how such apps take one.
  */
 export function queryString(fields: JsonObject, platform: HttpPlatform): string {
+  if (Object.keys(fields).length === 0) return '';
   const query = new URLSearchParams();
   const add = (name: string, value: JsonValue | undefined): void => {
     if (value === null || value === undefined) return;

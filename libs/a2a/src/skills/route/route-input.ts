@@ -54,10 +54,9 @@ export class RouteInput {
 
   private fieldsIn(place: Place, input: JsonValue | undefined): JsonObject {
     const { fields, rest } = this.layout;
-    const entries = isJsonObject(input) ? Object.entries(input) : [];
-    return Object.fromEntries(
-      entries.filter(([name]) => fields.get(name)?.places.has(place) ?? rest === place),
-    );
+    if (!isJsonObject(input)) return {};
+    const names = Object.keys(input).filter((name) => fields.get(name)?.places.has(place) ?? rest === place);
+    return Object.fromEntries(names.map((name) => [name, input[name] as JsonValue]));
   }
 
   /** `report` has what is wrong with the path. */

@@ -40,6 +40,16 @@ const OWN = new Set([
   '_parsedUrl',
 ]);
 
+const OPTIONS = Symbol('nest-a2a:route-options');
+
+/** One getter for all requests: one each would give every request a shape of its own, which slows all who read it. */
+const ROUTE_OPTIONS: PropertyDescriptor = {
+  get(this: { [OPTIONS](): object }): object {
+    return this[OPTIONS]();
+  },
+  configurable: true,
+};
+
 /**
  * The caller's request, with the route's method, URL and input. It is a copy, since one request can be shown
  * to guards with several inputs, and what a guard leaves on it for one must not be there for the next.
@@ -67,9 +77,9 @@ export function asRouteRequest(real: CallerRequest, route: RouteRequest): { raw?
     params,
     query,
     body,
+    [OPTIONS]: () => ({ ...real.routeOptions, method, url: template }),
   });
-  const get = (): object => ({ ...real.routeOptions, method, url: template });
-  return Object.defineProperty(request, 'routeOptions', { get, configurable: true });
+  return Object.defineProperty(request, 'routeOptions', ROUTE_OPTIONS);
 }
 
 /** For a skill whose input is not in the URL. A cache would take a GET for the same call as the last one. */
