@@ -27,16 +27,26 @@ const COMPANIONS = {
   }),
 };
 
-/** This tests what today's provider classes and middleware do, and those need a newer `@langchain/core`. */
-const PROVIDER_TESTS = 'test/langgraph-providers.spec.ts';
-
-/** Tests of what the oldest LangChain lacks, each with what that is. */
+/** Test files, and tests, that need more than a peer's oldest version and its companions have, each with what that is. */
 const NEED_NEWER = {
-  'holds the answer to its responseSchema': 'responseSchema',
-  'an answer that fails a refinement': 'responseSchema',
-  'resumes with no work done twice': 'a node for each tool call',
-  'responseFormat as data, on that turn only': "a toolStrategy named by its schema's title",
-  'a TRAVEL_MODEL that cannot be loaded': 'a createAgent that loads its model at once',
+  '@langchain/core': {
+    files: { 'test/langgraph-providers.spec.ts': "today's provider classes and middleware" },
+    tests: {
+      'holds the answer to its responseSchema': 'responseSchema',
+      'an answer that fails a refinement': 'responseSchema',
+      'resumes with no work done twice': 'a node for each tool call',
+      'responseFormat as data, on that turn only': "a toolStrategy named by its schema's title",
+      'a TRAVEL_MODEL that cannot be loaded': 'a createAgent that loads its model at once',
+    },
+  },
+  '@nestjs/core': {
+    files: { 'test/schema-serializer.spec.ts': 'StandardSchemaSerializerInterceptor' },
+    tests: {
+      'middleware under a global prefix that excludes': "forRoutes('{*path}') as a wildcard, from 11.0.6",
+      'warns of app.use on a path': 'a testing module that tells when it has its adapter',
+      'can be mapped and overridden': 'a Swagger in which an override drops the inherited `required`',
+    },
+  },
 };
 
 const SUITES = { test: 'jest.config.js', 'test:services': 'jest.services.config.js' };
@@ -106,13 +116,13 @@ try {
     if (installed !== version) throw new Error(`npm installed ${peer} ${installed}, not ${version}.`);
     console.log(`${peer} ${version}`);
   }
-  const filter = [];
-  if (peers.includes('@langchain/core')) {
-    lendFakeModel();
-    rmSync(join(copy, PROVIDER_TESTS));
-    filter.push(`--testNamePattern=^(?!.*(${Object.keys(NEED_NEWER).join('|')}))`);
-    console.log(`Left out: ${PROVIDER_TESTS}, and these, for what they need:`, NEED_NEWER);
-  }
+  if (peers.includes('@langchain/core')) lendFakeModel();
+  const leftOut = (kind) => Object.assign({}, ...peers.map((peer) => NEED_NEWER[peer]?.[kind]));
+  const [files, tests] = [leftOut('files'), leftOut('tests')];
+  for (const file of Object.keys(files)) rmSync(join(copy, file));
+  const names = Object.keys(tests).join('|');
+  const filter = names ? [`--testNamePattern=^(?!.*(${names}))`] : [];
+  console.log('Left out, for what they need:', { ...files, ...tests });
   // Users get the library built against today's types, so only its behaviour is at stake.
   mustPass('npm', 'run', 'build:lib', '--', '--noCheck');
   mustPass('npm', 'run', 'build:console');

@@ -1,7 +1,9 @@
 import * as classValidator from 'class-validator';
 
-/** One use of a class-validator decorator. */
-export type Decoration = ReturnType<classValidator.MetadataStorage['getTargetValidationMetadatas']>[number];
+/** One use of a class-validator decorator. Its oldest supported version has no option `validateIf`. */
+export type Decoration = ReturnType<
+  classValidator.MetadataStorage['getTargetValidationMetadatas']
+>[number] & { validateIf?: Condition };
 
 export type ConstraintArguments = classValidator.ValidationArguments;
 
