@@ -109,6 +109,21 @@ describe.each(ADAPTERS)('what a route skill tells its author and its caller, on 
     expect((await app.result('ListTasks', {})).tasks).toHaveLength(warnings ? 0 : 2);
   });
 
+  it.each([undefined, 'api'])(
+    'identifies callers at and below the agent’s path, with the global prefix %s',
+    async (prefix) => {
+      await start({
+        imports: [shop(Orders, ...(adapter === 'fastify' ? ['a2a', 'a2a/*path'] : ['a2a']))],
+        configure: (nest) =>
+          void (prefix && nest.setGlobalPrefix(prefix, { exclude: ['a2a', 'a2a/{*path}'] })),
+      });
+      const { id } = await refund({ id: 1, reason: 'broken' });
+      const overRest = await fetch(`${app.origin}/a2a/tasks`, { headers: { 'a2a-version': '1.0' } });
+      expect(await overRest.json()).toMatchObject({ tasks: [{ id }] });
+      expect(await app.result('ListTasks', {})).toMatchObject({ tasks: [{ id }] });
+    },
+  );
+
   it('names restoreRequest when a run with no request fails unexpectedly', async () => {
     await start({});
     for (const [order, hints] of [

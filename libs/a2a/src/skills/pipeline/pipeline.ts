@@ -108,7 +108,7 @@ export class Pipeline {
     warned.add(settings);
     new Logger('A2A').warn(
       "Only the routes' middleware identifies callers, so they are anonymous to ListTasks, the router and MCP's tool list. " +
-        "Authenticate in the agent's `guards`, or bind the middleware to the agent's path too, and exclude that path from any global prefix.",
+        "Authenticate in the agent's `guards`, or bind the middleware to the agent's path and those below it too, and exclude them from any global prefix.",
     );
   }
 
