@@ -39,8 +39,10 @@ export function receiverOf({ url, version }: WebhookConfig): string {
 export function notesAfterMove(webhook: StoredWebhook): DeliveryNotes | undefined {
   const config = configOf(webhook);
   const receiver = receiverOf(config);
-  if (config.from === undefined || notesOf(webhook).receiver === receiver) return undefined;
-  return { snapshot: true, through: Math.max(config.from, webhook.cursor), receiver };
+  const notes = notesOf(webhook);
+  if (config.from === undefined || notes.receiver === receiver) return undefined;
+  // Version 0.1.0 drops `receiver`, so this may be the same one, which may have had the delivery under way.
+  return { snapshot: true, through: Math.max(config.from, webhook.cursor, notes.through ?? 0), receiver };
 }
 
 /** Whether the task has since been given to a skill, or an owner, that the webhook's maker may not hear of. */
