@@ -114,8 +114,9 @@ describe.each(ADAPTERS)('what a route skill tells its author and its caller, on 
     async (prefix) => {
       await start({
         imports: [shop(Orders, ...(adapter === 'fastify' ? ['a2a', 'a2a/*path'] : ['a2a']))],
-        configure: (nest) =>
-          void (prefix && nest.setGlobalPrefix(prefix, { exclude: ['a2a', 'a2a/{*path}'] })),
+        configure(nest) {
+          if (prefix) nest.setGlobalPrefix(prefix, { exclude: ['a2a', 'a2a/{*path}'] });
+        },
       });
       const { id } = await refund({ id: 1, reason: 'broken' });
       const overRest = await fetch(`${app.origin}/a2a/tasks`, { headers: { 'a2a-version': '1.0' } });
