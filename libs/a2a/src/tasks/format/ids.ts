@@ -1,14 +1,10 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 
-let last = { time: 0, prefix: '' };
-
 /** A version 7 UUID with all of its 74 free bits random: ids sort by age, which keeps index writes local. */
 export function timeOrderedId(): string {
-  const time = Date.now();
-  if (time !== last.time)
-    last = { time, prefix: `${hex(Math.floor(time / 0x10000), 8)}-${hex(time % 0x10000, 4)}-7` };
-  return last.prefix + randomUUID().slice(15);
+  const now = Date.now();
+  return `${hex(Math.floor(now / 0x10000), 8)}-${hex(now % 0x10000, 4)}-7${randomUUID().slice(15)}`;
 }
 
 function hex(value: number, digits: number): string {
