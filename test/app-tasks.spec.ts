@@ -48,6 +48,26 @@ it('lists by the time of the last change, and warns of a filter that it does not
   expect(agent.logs.join()).toContain('There is no option "status" of A2aTasks.list');
 });
 
+it('warns of a state that no task can have', async () => {
+  await agent.tasks.list({ state: 'failed' as any });
+  expect(agent.logs.join()).toMatch(/No task has the state "failed".*TASK_STATE_FAILED/);
+});
+
+it.each([
+  [{ cents: NaN }, 'NaN at "cents"'],
+  [{ lines: [{ due: new Date('soon') }] }, 'an invalid Date at "due"'],
+  [new Set([1]), 'a Set, which'],
+  [{ prices: new Map([['a', 1]]) }, 'a Map at "prices"'],
+])('starts no task and stores no event with %p, which JSON would lose', async (data, named) => {
+  const id = await agent.untilItWaits((task) => task.waitFor('paid'));
+  await expect(agent.tasks.start({ skillId: 'work', input: { data } })).rejects.toThrow(
+    `start() has ${named}`,
+  );
+  await expect(agent.tasks.notify(id, 'paid', data)).rejects.toThrow(`notify() has ${named}`);
+  await agent.tasks.notify(id, 'paid', new Date(0));
+  expect(said(await agent.ended(id))).toBe('1970-01-01T00:00:00.000Z');
+});
+
 it('warns of each misspelt nested option, and starts', async () => {
   const misspelt = {
     retention: { finishedMS: 1 },

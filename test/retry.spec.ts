@@ -1,12 +1,15 @@
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ConflictException, NotFoundException } from '@nestjs/common';
-import { diskStorage, TaskFailedException, type TaskContext } from 'nest-a2a';
+import { diskStorage, isRunOver, TaskFailedException, type TaskContext } from 'nest-a2a';
 import { connectAgent } from 'nest-a2a/client';
+import { sqliteStore } from 'nest-a2a/sqlite';
 import { advanceTime } from 'nest-a2a/testing';
-import { DAY, handlerApp, said } from './support/handler-app.js';
-import { skillApp } from './support/skill-app.js';
+import { eventually } from './support/eventually.js';
+import { DAY, handlerApp, said, startHandlerApp } from './support/handler-app.js';
+import { gate, skillApp } from './support/skill-app.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-retry-'));
 const storage = diskStorage({ directory });
@@ -126,6 +129,118 @@ it('starts afresh only the children that did not complete', async () => {
   ]);
   expect([said(await retried(failed.id)), started]).toEqual(['pick pack', ['pick', 'pack', 'pack']]);
   await other.app.close();
+});
+
+describe('what the handler went on from stays, though the step that followed has no record', () => {
+  type Setback = (task: TaskContext, isDown: boolean, done: string[]) => Promise<unknown>;
+  const card: Setback = (task, isDown, done) =>
+    task.step('card', () => (isDown ? Promise.reject(new Error('Declined.')) : done.push('charged')), {
+      attempts: 1,
+    });
+  let peer: Awaited<ReturnType<typeof skillApp>>;
+  beforeAll(async () => {
+    peer = await skillApp((_, { isDown }) =>
+      isDown ? Promise.reject(new TaskFailedException('Down.')) : 'ok',
+    );
+  });
+  afterAll(() => peer.app.close());
+
+  /** The voucher's first attempt has its effect, and then does what `first` does. */
+  function payment(setback: Setback, first: (signal: AbortSignal) => Promise<unknown>) {
+    const done: string[] = [];
+    const handler = (task: TaskContext) =>
+      setback(task, done.length === 0, done).then(
+        () => 'paid',
+        (error: unknown) =>
+          isRunOver(error)
+            ? Promise.reject(error)
+            : task.step('voucher', ({ signal }) => (done.push('voucher') === 1 ? first(signal) : 'voucher')),
+      );
+    return { done, handler };
+  }
+  const forEver = () => new Promise(() => {});
+
+  it.each<[string, Setback]>([
+    ['a failed step', card],
+    [
+      'a time-out',
+      async (task, isDown) =>
+        (await task.waitFor('paid', { timeoutMs: isDown ? 1 : DAY })) ?? Promise.reject(new Error('Late.')),
+    ],
+    [
+      'a failed child',
+      (parent, isDown) =>
+        connectAgent({ url: peer.url, name: 'bank' }).call(
+          { id: 'work', version: 1 } as any,
+          { data: { isDown } } as any,
+          { parent, key: 'pay' },
+        ),
+    ],
+  ])('%s, and then a shutdown', async (_, setback) => {
+    const path = join(mkdtempSync(join(directory, 'db-')), 'tasks.sqlite');
+    const start = () => startHandlerApp({ store: sqliteStore({ path }), shutdownGraceMs: 0 });
+    const { done, handler } = payment(setback, forEver);
+    const first = await start();
+    const id = await first.launch(handler);
+    await eventually(() => expect(done).toEqual(['voucher']));
+    await first.close();
+
+    const second = await start();
+    const retry = await second.ended((await second.tasks.retry(id)).task.id);
+    await second.close();
+    expect([said(retry), done]).toEqual(['voucher', ['voucher', 'voucher']]);
+  });
+
+  it("a failed step, and then one of the library's exceptions", async () => {
+    const { done, handler } = payment(card, () => Promise.reject(new TaskFailedException('No mail.')));
+    expect([said(await retried((await agent.run(handler)).id)), done]).toEqual([
+      'voucher',
+      ['voucher', 'voucher'],
+    ]);
+  });
+
+  it('a failed step, and then the failure of a parallel branch', async () => {
+    const begun = gate();
+    const { done, handler } = payment(card, async (signal) => {
+      begun.open();
+      await once(signal, 'abort');
+    });
+    const ship = () => (done.length === 0 ? begun.then(() => Promise.reject(new Error('Down.'))) : 'shipped');
+    const failed = await agent.run(async (task) =>
+      (await Promise.all([task.step('ship', ship), handler(task)])).join(),
+    );
+    expect([said(await retried(failed.id)), done]).toEqual(['shipped,voucher', ['voucher', 'voucher']]);
+  });
+});
+
+it('does all the steps again that failed together', async () => {
+  let isDown = true;
+  const pay = (who: string) => (isDown ? Promise.reject(new Error('Down.')) : who);
+  const failed = await agent.run(async (task) => {
+    const all = ['ann', 'bob', 'cy'].map((who) =>
+      task.step(who, () => pay(who), { attempts: 2, backoffMs: 1 }),
+    );
+    await Promise.allSettled(all);
+    return (await Promise.all(all)).join();
+  });
+  isDown = false;
+  expect(said(await retried(failed.id))).toBe('ann,bob,cy');
+  expect(agent.logs.filter((line) => line.includes(`retry of task ${failed.id}`))).toEqual([]);
+});
+
+it('warns where it does a step again that others have followed', async () => {
+  let attempts = 0;
+  const ship = () => (++attempts < 2 ? Promise.reject(new Error('Down.')) : 'shipped');
+  const failed = await agent.run((task) =>
+    task.step('ship', ship, { attempts: 1 }).catch(async (error: unknown) => {
+      await task.step('alert', () => 1);
+      throw error;
+    }),
+  );
+  expect(said(await retried(failed.id))).toBe('shipped');
+  expect(agent.logs.join()).toContain(
+    `The retry of task ${failed.id} runs the step "ship" again, though other steps`,
+  );
 });
 
 it('is refused for a task that has not failed, or whose steps are undone', async () => {

@@ -1,4 +1,5 @@
 import { NotFoundException } from '@nestjs/common';
+import { Exclude } from 'class-transformer';
 import { StepFailedError, TaskRejectedException, type TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { eventually } from './support/eventually.js';
@@ -246,5 +247,34 @@ describe('undo', () => {
     released.open();
     await eventually(async () => expect(await tidy.tasks.get(held.id)).toBeUndefined());
     await tidy.close();
+  });
+});
+
+describe("a step's result", () => {
+  class User {
+    name = 'Ann';
+    @Exclude() passwordHash? = 'secret';
+  }
+  const circle: any = {};
+  circle.self = circle;
+  const warningsOf = async (name: string, value: unknown) => {
+    await agent.run((task) => task.step(name, () => value).then(() => 'done'));
+    return agent.logs.filter((line) => line.includes(`The step "${name}" returned`));
+  };
+
+  it.each([
+    ['NaN, which does not survive', { mean: NaN }],
+    ['an invalid Date', [new Date('soon')]],
+    ['a Set', { tags: new Set(['a']) }],
+    ['a Buffer', Buffer.from('a')],
+    ['User.passwordHash, which its class hides', { users: [new User()] }],
+    ['something that JSON refuses', circle],
+  ])('gets a warning for %s', async (words, value) => {
+    expect(await warningsOf(words, value)).toEqual([expect.stringContaining(`returned ${words}`)]);
+  });
+
+  it('gets none where nothing is lost or let out', async () => {
+    const user = Object.assign(new User(), { passwordHash: undefined });
+    expect(await warningsOf('plain', { user, at: new Date(0), none: null, list: [0] })).toEqual([]);
   });
 });

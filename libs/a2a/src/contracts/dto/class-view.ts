@@ -1,3 +1,4 @@
+import { isPlain } from '../values/index.js';
 import {
   checkLibraries,
   excludedProperties,
@@ -42,6 +43,12 @@ export function viewOf(cls: Class): ClassView {
 export function classOf(instance: object): Class | undefined {
   const cls: unknown = (Object.getPrototypeOf(instance) as object | null)?.constructor;
   return typeof cls === 'function' && cls.prototype ? (cls as Class) : undefined;
+}
+
+/** The class of this instance, if its decorators keep that property out of results. */
+export function hiddenBy(instance: object, property: string): Class | undefined {
+  const cls = Array.isArray(instance) || isPlain(instance) ? undefined : classOf(instance);
+  return cls && !wirePropertyOf(cls, property, 'output') ? cls : undefined;
 }
 
 function createView(cls: Class): ClassView {

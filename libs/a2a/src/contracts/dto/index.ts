@@ -1,4 +1,5 @@
 // Contracts of DTO classes: reading input, writing results and publishing both, all from one plan.
+export { hiddenBy } from './class-view.js';
 export { dtoContract, mirrored } from './dto-contract.js';
 export {
   addKeywords,

@@ -1,5 +1,5 @@
 import { warnOfUnknown, type KnownOptions } from '../../settings/known-options.js';
-import { isWaiting, WAITING_STATES } from '../../wire/states.js';
+import { ACTIVE_STATES, FINAL_STATES, isWaiting, WAITING_STATES } from '../../wire/states.js';
 import type { TaskLog } from '../log/index.js';
 import { memory } from '../memory/index.js';
 import { lastStatus, listTasks, readCursor } from '../reading/index.js';
@@ -9,6 +9,8 @@ import { recordOf, type TaskRecord } from './records.js';
 
 /** One listing leaves room for the requests beside it. */
 const PAGE_BYTES = memory.requests.capacity / 2;
+
+const STATES = [...ACTIVE_STATES, ...WAITING_STATES, ...FINAL_STATES];
 
 const FILTERS: KnownOptions<TaskQuery> = {
   agentId: true,
@@ -43,7 +45,9 @@ export async function listRecords(
   warn: (text: string) => void,
 ): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
   warnOfUnknown({ ...query }, FILTERS, 'A2aTasks.list', warn);
-  const { answeredBy, limit = 50 } = query;
+  const { answeredBy, state, limit = 50 } = query;
+  if (state && !STATES.includes(state))
+    warn(`No task has the state ${JSON.stringify(state)}. A2aTasks.list takes: ${STATES.join(', ')}.`);
   const recordIfWanted = async (head: TaskHead): Promise<TaskRecord | undefined> => {
     if (answeredBy && (await answererOf(log, head)) !== answeredBy) return undefined;
     // A fold of its own, since the app may change what it is given.

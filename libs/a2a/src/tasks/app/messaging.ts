@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { ConflictException, NotFoundException } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
-import { inlineParts, jsonCopy } from '../../content/to-parts.js';
+import { exactCopy } from '../../content/json-loss.js';
+import { fieldsOf, inlineParts, jsonCopy } from '../../content/to-parts.js';
 import { warnOfUnknown, type KnownOptions } from '../../settings/known-options.js';
 import { traceHeaders } from '../../telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
@@ -63,7 +64,8 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   assertIds(task);
   const { agentId, skill } = skillFor(engine.catalog, task);
   const caller = jsonCopy(task.caller) as Caller | undefined;
-  const given = await inlineParts(task.input);
+  const fields = fieldsOf(task.input);
+  const given = await inlineParts({ ...fields, data: exactCopy(fields.data, 'The input of start()') });
   const parts = given.length > 0 ? given : [{ text: '' }];
   const messageKey = key === undefined ? key : digest(['start', agentId, skill.id, caller?.id ?? null, key]);
 

@@ -1,5 +1,5 @@
 import { ConflictException } from '@nestjs/common';
-import { jsonCopy } from '../../content/to-parts.js';
+import { exactCopy } from '../../content/json-loss.js';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import { isFinal } from '../../wire/states.js';
@@ -25,7 +25,8 @@ export async function notifyTask(
   assertUnderstood(fold);
 
   const at = services.clock.now();
-  const entry: Entry = { type: 'event', name, data: jsonCopy(data) as JsonValue | undefined, at };
+  const json = exactCopy(data, 'The data of notify()') as JsonValue | undefined;
+  const entry: Entry = { type: 'event', name, data: json, at };
   const text = JSON.stringify(entry);
   const bytes = Buffer.byteLength(text);
   const messageKey = key === undefined ? undefined : digest(['event', id, name, key]);

@@ -34,6 +34,7 @@ export class RetryCopy {
       case 'answer':
       case 'event':
       case 'event-skipped':
+      case 'went-on':
         return entry;
       case 'unanswered':
         return this.redo.has(this.questionKey ?? '') ? undefined : entry;

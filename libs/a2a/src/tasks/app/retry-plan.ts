@@ -1,10 +1,4 @@
-import {
-  readChildStep,
-  stepNames,
-  type ChildOutcome,
-  type Entry,
-  type SentMessage,
-} from '../format/index.js';
+import { endOfCall, readChildStep, stepNames, type Entry, type SentMessage } from '../format/index.js';
 import type { StepLog } from '../replay/index.js';
 import type { TaskFold } from '../state/index.js';
 
@@ -14,6 +8,8 @@ export interface RetryPlan {
   redo: Set<string>;
   /** Those among them that start a child. They need new idempotency keys, or the old child would answer. */
   afresh: string[];
+  /** The steps that are done again though the handler began others after they had failed. */
+  overtaken: string[];
 }
 
 /**
@@ -22,15 +18,14 @@ export interface RetryPlan {
  */
 export function planRetry(fold: TaskFold, entries: Entry[]): RetryPlan {
   const steps = [...fold.replay.steps.values()];
-  const lastBegan = steps.reduce((latest, { startedAt = 0 }) => Math.max(latest, startedAt), 0);
-  const isLast = (step: StepLog): boolean =>
-    step.startedAt === lastBegan || (step.endedAt ?? Infinity) > lastBegan;
+  const { wentOnAt } = fold.replay;
+  const isLast = ({ position = Infinity }: StepLog): boolean => position > wentOnAt;
   const fatal = fold.error?.stepKey;
 
   const redo = new Set<string>();
   for (const step of steps) {
     const isFatal = fatal !== undefined && `${fatal}/`.startsWith(`${step.key}/`);
-    if (step.state !== 'done' && (step.position === undefined || isFatal || isLast(step))) redo.add(step.key);
+    if (step.state !== 'done' && (isFatal || isLast(step))) redo.add(step.key);
   }
   const afresh: string[] = [];
   for (const { first, all, taskId, state } of callsOf(steps)) {
@@ -41,7 +36,10 @@ export function planRetry(fold: TaskFold, entries: Entry[]): RetryPlan {
   }
   const timedOut = lastTimeOut(entries);
   if (timedOut !== undefined) redo.add(timedOut);
-  return { redo, afresh };
+  const overtaken = entries
+    .slice(0, wentOnAt)
+    .flatMap((entry) => (entry.type === 'step-failed' && entry.retryAt === undefined ? entry.key : []));
+  return { redo, afresh, overtaken: [...new Set(overtaken)].filter((key) => redo.has(key)) };
 }
 
 interface Call {
@@ -55,19 +53,17 @@ interface Call {
 function callsOf(steps: StepLog[]): Call[] {
   const calls = new Map<string, Call>();
   for (const step of steps) {
-    const child = readChildStep(stepNames(step.key).at(-1) ?? '');
+    const name = stepNames(step.key).at(-1) ?? '';
+    const child = readChildStep(name);
+    const end = step.state === 'done' ? endOfCall(name, step.result) : undefined;
     if (child?.kind === 'call' && step.state === 'done') {
       const sent = step.result as unknown as SentMessage;
       const [id, taskId] = sent.failure ? [step.key, undefined] : [sent.messageId, sent.response.task?.id];
-      calls.set(id, { first: step, all: [step], taskId, state: sent.failure ? 'failed' : 'open' });
+      calls.set(id, { first: step, all: [step], taskId, state: end ?? 'open' });
     }
     const call = child && child.kind !== 'call' ? calls.get(child.of) : undefined;
     call?.all.push(step);
-    if (!call || child?.kind !== 'outcome' || step.state !== 'done') continue;
-    const state =
-      (step.result as unknown as ChildOutcome).outcome.task?.status.state ?? 'TASK_STATE_COMPLETED';
-    call.state =
-      state === 'TASK_STATE_COMPLETED' ? 'completed' : state.endsWith('_REQUIRED') ? 'open' : 'failed';
+    if (call && end) call.state = end;
   }
   return [...calls.values()];
 }
@@ -75,7 +71,7 @@ function callsOf(steps: StepLog[]): Call[] {
 /** The key of a question or a `waitFor` whose time-out was the last thing to happen, and would only fail the task again. */
 function lastTimeOut(entries: Entry[]): string | undefined {
   const index = entries.findLastIndex(({ type }) =>
-    /^(step|step-failed|wait-over|answer|unanswered)$/.test(type),
+    /^(step|step-failed|went-on|wait-over|answer|unanswered)$/.test(type),
   );
   const last = entries[index];
   if (last?.type === 'wait-over')

@@ -1,4 +1,4 @@
-import { ConflictException } from '@nestjs/common';
+import { ConflictException, Logger } from '@nestjs/common';
 import { MIB } from '../../wire/limits.js';
 import { stateInWords } from '../../wire/states.js';
 import type { Caller } from '../caller.js';
@@ -54,7 +54,7 @@ async function makeRetry(
   }
   const { storage } = engine.services;
   const id = timeOrderedId();
-  const { redo, afresh } = planRetry(failed, entries);
+  const { redo, afresh, overtaken } = planRetry(failed, entries);
   const copy = new RetryCopy(failed, id, redo, storage);
   const writer = new TaskWriter(new TaskFold());
   for (const entry of entries) {
@@ -64,11 +64,22 @@ async function makeRetry(
   const exceptions = { ...failed.retry?.exceptions, ...Object.fromEntries(afresh.map((key) => [key, id])) };
   writer.add({ type: 'retry', of: failed.id, keysOf: failed.retry?.keysOf ?? failed.id, exceptions });
   writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
-  if ((await engine.commit(writer, { skill, messageKey })).outcome === 'written') return id;
+  if ((await engine.commit(writer, { skill, messageKey })).outcome === 'written') {
+    for (const key of overtaken) warnOfOvertaken(failed.id, key);
+    return id;
+  }
 
   // Someone else was first.
   await storage?.remove(id);
   return (await engine.log.index.findMessage(messageKey)) ?? Promise.reject(taskNotFound());
+}
+
+/** The log cannot tell a step that only reported the failure from one that made up for it. */
+function warnOfOvertaken(taskId: string, key: string): void {
+  new Logger('A2A').warn(
+    `The retry of task ${taskId} runs the step ${JSON.stringify(stepNames(key).at(-1))} again, though other steps ` +
+      'began after it had failed. What they did still stands: check that none of them took its place or took work back.',
+  );
 }
 
 function assertRetriable({ status, replay }: TaskFold): void {

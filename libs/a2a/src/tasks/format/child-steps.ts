@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import type { JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
+import { isWaiting } from '../../wire/states.js';
 import type { SendResponse, TaskEvent, TaskState } from '../../wire/types.js';
 
 // A call to another agent is stored as steps: one sends a message, and the next waits for what comes of it.
@@ -46,6 +47,16 @@ export function readChildStep(name: string): { kind: string; of: string } | unde
   if (peer) return { kind: 'call', of: JSON.parse(peer) as string };
   const [, kind, callId] = /^a2a:(outcome|answer) (\w+) \d+$/.exec(name) ?? [];
   return kind && callId ? { kind, of: callId } : undefined;
+}
+
+/** How a call ended, if the step of this name and result is its last. */
+export function endOfCall(name: string, result: JsonValue | undefined): 'completed' | 'failed' | undefined {
+  const kind = readChildStep(name)?.kind;
+  if (kind === 'call') return (result as unknown as SentMessage).failure && 'failed';
+  if (kind !== 'outcome') return undefined;
+  const state = (result as unknown as ChildOutcome).outcome.task?.status.state ?? 'TASK_STATE_COMPLETED';
+  if (state === 'TASK_STATE_COMPLETED') return 'completed';
+  return isWaiting(state) ? undefined : 'failed';
 }
 
 export function childDigest(value: unknown): string {

@@ -1,6 +1,7 @@
 export {
   callStepName,
   childDigest,
+  endOfCall,
   readChildStep,
   turnStepName,
   type ChildOutcome,

@@ -69,6 +69,8 @@ export type WorkEntry =
   | StepFailedEntry
   /** A step that has an undo is about to do its work. */
   | { type: 'step-begun'; key: string; at: number }
+  /** A new step is about to do its work, perhaps because of a failure or a time-out before this entry. */
+  | { type: 'went-on' }
   /** One attempt to undo a step, or the reason why there can be none. */
   | { type: 'undo'; key: string; state: 'pending' | 'done' | 'failed' | 'unknown' }
   | { type: 'child'; child: ChildTask; open: boolean }

@@ -1,10 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
-import { types } from 'node:util';
-import { Logger } from '@nestjs/common';
 import { jsonCopy } from '../../content/to-parts.js';
 import { warnOfUnknown } from '../../settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
-import type { JsonValue } from '../../wire/json.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import { readChildStep, stepLabel, type StepEntry, type StepFailedEntry } from '../format/index.js';
 import type { StepLog } from '../replay/index.js';
@@ -14,6 +11,7 @@ import { attempt, checkLease, mayHaveLostLease, type Attempt, type StepCall } fr
 import { checkNumber, pauseForChild, pauseUntil, quietChild } from './pauses.js';
 import type { Scope } from './scope.js';
 import { failureOf, isLibraryError, stepFailedError } from './step-failure.js';
+import { storedResult } from './step-result.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
 const OPTIONS = { attempts: true, backoffMs: true, retryIf: true, timeoutMs: true, undo: true } as const;
@@ -78,12 +76,14 @@ class Step<T> {
       const child = run.fold.replay.children.size > 0 && (await quietChild(call));
       if (child) return new ChildBusy(child);
       const startedAt = Date.now();
-      const ended = this.options.undo ? await this.announceAndAttempt(startedAt) : await attempt(call);
+      const ended = await (this.announce(startedAt)?.then(
+        () => attempt(call),
+        (error: unknown) => ({ error, cutShort: false }),
+      ) ?? attempt(call));
       if ('error' in ended) {
         return ended.error instanceof ChildBusy ? ended.error : await this.fail(ended, startedAt);
       }
-      warnIfLost(call.name, ended.value);
-      const result = jsonCopy(ended.value) as JsonValue | undefined;
+      const result = storedResult(call.name, ended.value, run.services.warnOnce);
       await this.record({ type: 'step', key: call.key, result, startedAt, at: Date.now() });
       return { result: jsonCopy(result) as T };
     } finally {
@@ -91,13 +91,20 @@ class Step<T> {
     }
   }
 
-  /** After a crash, the log has to show that there may be something to undo. */
-  private async announceAndAttempt(at: number): Promise<Attempt<T>> {
-    this.run.add({ type: 'step-begun', key: this.call.key, at });
-    return this.run.stored().then(
-      () => attempt(this.call),
-      (error: unknown) => ({ error, cutShort: false }),
-    );
+  /**
+   * What the log has to show even if the work never ends: that there may be something to undo, and that the
+   * handler went on from a failure, which a retry must then leave as it is.
+   */
+  private announce(at: number): Promise<void> | undefined {
+    const { run, call, options } = this;
+    const { setbackAt, wentOnAt } = run.fold.replay;
+    if (setbackAt > wentOnAt && !this.log && (readChildStep(call.name)?.kind ?? 'call') === 'call') {
+      run.add({ type: 'went-on' });
+      run.branches.goingOn = run.stored();
+    }
+    if (!options.undo) return run.branches.goingOn;
+    run.add({ type: 'step-begun', key: call.key, at });
+    return Promise.all([run.branches.goingOn, run.stored()]).then(() => undefined);
   }
 
   /** Throws, unless there will be another attempt. */
@@ -162,12 +169,4 @@ function checkOptions(run: Run, options: StepOptions<never>): void {
       "A skill with respondWith: 'message' has no task, so its steps cannot have an undo.",
     );
   run.services.log.needAlarms('The undo of a step');
-}
-
-/** Not an error: the work is done, and the handler may not look at its result. */
-function warnIfLost(name: string, value: unknown): void {
-  if (!ArrayBuffer.isView(value) && !types.isMap(value) && !types.isSet(value)) return;
-  new Logger('A2A').warn(
-    `The step ${JSON.stringify(name)} returned a ${value.constructor.name}, which does not survive JSON. Return text, a list or a plain object.`,
-  );
 }

@@ -1,6 +1,14 @@
 import type { JsonValue } from '../../wire/json.js';
 import type { Artifact, Part } from '../../wire/types.js';
-import type { ArtifactEntry, ChildTask, Question, Wait, WorkEntry } from '../format/index.js';
+import {
+  endOfCall,
+  stepNames,
+  type ArtifactEntry,
+  type ChildTask,
+  type Question,
+  type Wait,
+  type WorkEntry,
+} from '../format/index.js';
 import { applyToStep, type StepLog } from './step-log.js';
 import { WaitLog } from './wait-log.js';
 
@@ -33,6 +41,9 @@ export class ReplayRecord {
   handedOver = false;
   /** Whether any entry so far can have given the task an alarm. */
   usesAlarm = false;
+  /** The position of the last failure or time-out, and of the last time that a new step began after one. */
+  setbackAt = 0;
+  wentOnAt = 0;
   private waitLog: WaitLog | undefined;
 
   /** Made on demand, since most tasks have none. */
@@ -50,6 +61,7 @@ export class ReplayRecord {
 
   /** Gives `false` for an entry that it does not know. */
   apply(entry: WorkEntry, position: number, question: Question | undefined): boolean {
+    if (isSetback(entry)) this.setbackAt = position;
     switch (entry.type) {
       case 'step':
       case 'step-failed':
@@ -80,6 +92,9 @@ export class ReplayRecord {
         this.resumePoint = { waits: new Map(entry.waits.map((wait) => [wait.key, wait])), position };
         this.usesAlarm = true;
         this.runEnded(true);
+        return true;
+      case 'went-on':
+        this.wentOnAt = position;
         return true;
       case 'resumed':
         this.suspension = undefined;
@@ -138,4 +153,11 @@ export class ReplayRecord {
     for (const key of this.stepOutput.keys())
       if (this.steps.get(key)?.position === undefined) this.stepOutput.delete(key);
   }
+}
+
+function isSetback(entry: WorkEntry): boolean {
+  if (entry.type === 'step-failed') return entry.retryAt === undefined;
+  if (entry.type === 'wait-over') return entry.event === undefined && entry.key.startsWith('event');
+  if (entry.type !== 'step') return entry.type === 'unanswered';
+  return entry.key.includes('a2a') && endOfCall(stepNames(entry.key).at(-1) ?? '', entry.result) === 'failed';
 }

@@ -1,0 +1,32 @@
+import { types } from 'node:util';
+
+/** Names a value that JSON would turn into `null` or `{}` with no error. */
+export function lostInJson(value: unknown): string | undefined {
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
+  if (types.isDate(value)) return Number.isNaN(value.getTime()) ? 'an invalid Date' : undefined;
+  if (!types.isMap(value) && !types.isSet(value)) return undefined;
+  return 'toJSON' in value ? undefined : `a ${value.constructor.name}`;
+}
+
+/** A copy through JSON, which shows `look` each value as it was given, before any `toJSON`. */
+export function watchedCopy(
+  value: unknown,
+  look: (given: unknown, key: string, owner: object) => void,
+): unknown {
+  const text: string | undefined = JSON.stringify(value, function (this: Record<string, unknown>, key, json) {
+    look(this[key], key, this);
+    return json as unknown;
+  });
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+/** A copy through JSON. Like JSON's own refusal of a BigInt, a value that would be lost is a `TypeError`. */
+export function exactCopy(value: unknown, what: string): unknown {
+  return watchedCopy(value, (given, key) => {
+    const lost = lostInJson(given);
+    if (lost)
+      throw new TypeError(
+        `${what} has ${lost}${key && ` at ${JSON.stringify(key)}`}, which JSON cannot hold.`,
+      );
+  });
+}
