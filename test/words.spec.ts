@@ -29,6 +29,10 @@ class Lead {
 class Filter {
   @IsOptional() @IsString() status?: string;
 }
+class Refund {
+  @IsOptional() @IsInt() cents?: number;
+  @IsOptional() @IsString() company?: string;
+}
 class Approval {
   @IsBoolean() approved!: boolean;
 }
@@ -56,6 +60,7 @@ class Shop {
   @AgentSkill({ description }) async scan(@FileParts({ accept: 'image/*' }) [file]: IncomingFile[], @DataPart() { hour }: Slot) { return said(await file!.text(), hour); }
   @AgentSkill({ description }) async discount(@CurrentTask() task: TaskContext) { return said('discount', await task.ask('Approve 20%?', Approval)); }
   @AgentSkill({ description }) async meet(@CurrentTask() task: TaskContext) { return said('meet', await task.ask('When?', Slot)); }
+  @AgentSkill({ description }) async refund(@CurrentTask() task: TaskContext) { return said('refund', await task.ask('How much?', Refund)); }
   @AgentSkill({ description }) async greet(@CurrentTask() task: TaskContext) { return said('greet', await task.ask('Your name?')); }
   @AgentSkill({ description }) async review(@CurrentTask() task: TaskContext) { return said('review', await task.ask('Send it?', DECISION)); }
   @AgentSkill({ description }) async audit(@CurrentTask() task: TaskContext) { return said('audit', await task.ask('Pay?', Approval, { answeredBy: 'app' })); }
@@ -116,6 +121,10 @@ describe('"which skill?"', () => {
     'no cancel',
     'What does cancel do',
     'cancel?',
+    'cancel？',
+    'cancel ❌',
+    '🚫 cancel {"orderId":7}',
+    '~~cancel~~',
     'anything but cancel',
     'cancel or get-order',
     'cancel {"orderId":7} is what I want to avoid',
@@ -225,6 +234,38 @@ describe('a context id and no task id', () => {
       status: { state: 'TASK_STATE_COMPLETED' },
     });
     expect(kindOf(await app.get(second.id))).toBe('ask');
+  });
+
+  it.each<[string, Said]>([
+    ['refund', '{"skillId":"get-order","orderId":7}'],
+    ['refund', [{ data: { orderId: 7 } }]],
+    ['refund', '{"amount":500}'],
+    ['refund', ACME],
+    ['discount', '{"skillId":"list","approved":true}'],
+    ['list {"status":5}', '{"hour":9}'],
+    ['list {"status":5}', ACME],
+  ])(
+    'leaves the question of %j open for %j, which is valid but about something else',
+    async (first, words) => {
+      const say = conversation();
+      const { id, status } = await say(first);
+      expect(status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+      expect((await say(words)).id).not.toBe(id);
+      expect((await app.get(id)).status).toEqual(status);
+    },
+  );
+
+  it.each([
+    ['refund', '{}', 'refund {}'],
+    ['refund', '{"cents":5,"reason":"broken"}', 'refund {"cents":5}'],
+    ['refund', '{"skillId":"refund","cents":5}', 'refund {"cents":5}'],
+    ['discount', '{"approved":true,"company":"Acme","seats":40}', 'discount {"approved":true}'],
+    ['list {"status":5}', '{"status":"open"}', 'list {"status":"open"}'],
+  ])('answers the question of %j with %j', async (first, words, expected) => {
+    const say = conversation();
+    const { id } = await say(first);
+    const task = await say(words);
+    expect([task.id, result(task)]).toEqual([id, expected]);
   });
 
   it('takes free text as an answer only when it is addressed', async () => {

@@ -110,11 +110,20 @@ export class ContextAnswers {
   }
 
   /** Whether the message's data alone is a valid answer. */
-  private async takesData({ kind, skill, fits, isOffTopic, question }: OpenQuestion): Promise<boolean> {
+  private async takesData({
+    kind,
+    skill,
+    fits,
+    isOffTopic,
+    isBeside,
+    question,
+  }: OpenQuestion): Promise<boolean> {
     const { parts } = this;
     if (!question) return this.namesSkillInData();
     if (kind !== 'input') return fits;
-    return !isOffTopic && !!skill && !misaddressed(question, parts) && skill.input.validates(parts);
+    return (
+      !isOffTopic && !isBeside && !!skill && !misaddressed(question, parts) && skill.input.validates(parts)
+    );
   }
 
   private async namesSkillInData(): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { valueOf } from '../../content/find-data.js';
 import { ownParts } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
 import { findSkill } from '../../skills/agent/index.js';
@@ -6,12 +7,13 @@ import { namedSkill } from '../../skills/routing/index.js';
 import { reachesContext } from '../../tasks/caller.js';
 import type { Question } from '../../tasks/format/index.js';
 import { WAITS } from '../../tasks/messages/index.js';
-import { howToAnswer } from '../../tasks/questions/index.js';
+import { answerData, howToAnswer } from '../../tasks/questions/index.js';
 import type { RunServices } from '../../tasks/run/index.js';
 import type { TaskFilter, TaskHead } from '../../tasks/store.js';
 import { WAITING_STATES } from '../../wire/states.js';
 import type { SendRequest } from '../../wire/types.js';
 import type { Gate } from '../gate.js';
+import { topicOf } from './topic.js';
 
 /** How many of a skill's waiting tasks are looked at, the latest first. */
 const PER_SKILL = 20;
@@ -28,8 +30,10 @@ export interface OpenQuestion {
   skill: Skill | undefined;
   /** Whether the message validly answers it. That is not known here for "which skill?". */
   fits: boolean;
-  /** The message's metadata names another skill. */
+  /** The message names another skill, in its metadata or its data. */
   isOffTopic: boolean;
+  /** The data may be valid, but only because the question demands nothing. */
+  isBeside: boolean;
 }
 
 /** The latest first. `isWhole` is false where there may be more. */
@@ -73,18 +77,22 @@ async function describe(
   request: SendRequest,
   head: TaskHead,
 ): Promise<OpenQuestion[]> {
-  if (!head.skill) return [{ head, kind: 'skill', skill: undefined, fits: false, isOffTopic: false }];
+  if (!head.skill)
+    return [{ head, kind: 'skill', skill: undefined, fits: false, isOffTopic: false, isBeside: false }];
   const fold = await log.load(head);
   const question = fold?.question;
   if (!fold || !question || question.kind === 'skill') return [];
-  const isOffTopic = (namedSkill(request) ?? head.skill.id) !== head.skill.id;
+  const { parts } = request.message;
+  const { firsts } = head.callerId === null ? gate.agent.publicSkills : gate.agent.skills;
+  const topic = topicOf(valueOf(answerData(ownParts(parts), limits)), question.schema, firsts);
+  const isOffTopic = (namedSkill(request) ?? topic.skillId ?? head.skill.id) !== head.skill.id;
+  const { isBeside } = topic;
   const skill = findSkill(gate.agent, head.skill);
   const { kind } = question;
-  const fits =
-    !isOffTopic && (await WAITS[kind].fits(request.message.parts, { fold, question, skill, limits }));
+  const fits = !isOffTopic && !isBeside && (await WAITS[kind].fits(parts, { fold, question, skill, limits }));
   const said = textOf(question.prompt);
   const prompt = [{ text: said.length > QUOTED_LENGTH ? `${said.slice(0, QUOTED_LENGTH)}…` : said }];
-  return [{ head, kind, question: { ...question, prompt }, skill, fits, isOffTopic }];
+  return [{ head, kind, question: { ...question, prompt }, skill, fits, isOffTopic, isBeside }];
 }
 
 /** Tells a caller that reads and sends only text what is open, and how to answer each. */

@@ -13,12 +13,14 @@ const FILLER = new Set(
 );
 /** A longer text is a sentence, whatever its words. */
 const MAX_LENGTH = 300;
+/** A question mark of any script, or a name that is struck through. */
+const DOUBT = /[?？؟¿]|~~/;
 const NEGATION = /(?:^| )(?:not|t|dont|never|no|without)(?: \S+){0,2} $/;
 
 /** The one skill whose id or name these words are, with nothing but filler. A sentence that only contains one names none. */
 export function plainlyNamed<T extends Nameable>(words: string, skills: readonly T[]): T | undefined {
   const byId = skills.find(({ id }) => id === words.replace(/:\s*$/, '').trim());
-  if (byId || words.length > MAX_LENGTH || words.includes('?')) return byId;
+  if (byId || words.length > MAX_LENGTH || DOUBT.test(words)) return byId;
   const said = spaced(words);
   const exact = skills.filter((skill) => namesOf(skill).includes(said));
   const isNamed = (skill: T): boolean =>
@@ -43,7 +45,9 @@ export function isDeclined(words: string, skill: Nameable): boolean {
 }
 
 function namesOf({ id, description }: Nameable): string[] {
-  return [spaced(id), spaced(description.name)].filter((name) => name.trim());
+  return [id, description.name, description.name.replace(/\p{So}/gu, '')]
+    .map(spaced)
+    .filter((name) => name.trim());
 }
 
 /** With a space at each end, so that a name is found only as whole words. */
@@ -51,6 +55,12 @@ function spaced(text: string): string {
   return ` ${wordsOf(text).join(' ')} `;
 }
 
+/** A symbol such as ❌ says as much as a word. */
 function wordsOf(text: string): string[] {
-  return text.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+  return (
+    text
+      .toLowerCase()
+      .replaceAll('\uFE0F', '')
+      .match(/[\p{L}\p{M}\p{N}]+|\p{So}/gu) ?? []
+  );
 }
