@@ -7,10 +7,13 @@ import {
   Param,
   ParseIntPipe,
   Post,
+  Query,
   Req,
   ValidationPipe,
   type MiddlewareConsumer,
 } from '@nestjs/common';
+import { ApiQuery } from '@nestjs/swagger';
+import { Transform } from 'class-transformer';
 import { IsString } from 'class-validator';
 import { CurrentTask, partsToText, RouteSkill, TaskContext, type SkillRouter, type Task } from 'nest-a2a';
 import { ADAPTERS, startApp, type AppSetup, type TestApp } from './support/app.js';
@@ -83,6 +86,50 @@ describe.each(ADAPTERS)('what a route skill tells its author and its caller, on 
     }));
   const refund = (data: object) => app.send([{ data }], { skillId: 'refund' });
   afterEach(() => app.close());
+
+  it('warns of a @Query() that can get nothing, and takes the remedy', async () => {
+    @Controller('drafts')
+    class Drafts {
+      @Post('bare')
+      @RouteSkill({ description: 'Saves.' })
+      bare(@Body() _body: Refund, @Query() query: object) {
+        return query;
+      }
+
+      @Post('named')
+      @ApiQuery({ name: 'dryRun' })
+      @RouteSkill({ description: 'Saves.' })
+      named(@Body() _body: Refund, @Query() query: object) {
+        return query;
+      }
+    }
+    await start({ imports: [], controllers: [Drafts] });
+    expect(logged(app, '@Query()')).toEqual([expect.stringMatching(/Drafts\.bare is always empty/)]);
+    const task = await app.send([{ data: { reason: 'x', dryRun: 'yes' } }], { skillId: 'named' });
+    expect(task.artifacts![0]!.parts[0]!.data).toEqual({ dryRun: 'yes' });
+  });
+
+  it('publishes a list that the route splits as text, where Swagger says so', async () => {
+    class Search {
+      @Transform(({ value }) => value.split(','))
+      @IsString({ each: true })
+      tags!: string[];
+    }
+    @Controller('notes')
+    class Notes {
+      @Get()
+      @ApiQuery({ name: 'tags', type: String, description: 'With commas between.' })
+      @RouteSkill({ description: 'Finds.' })
+      find(@Query() { tags }: Search) {
+        return tags;
+      }
+    }
+    const configure: AppSetup['configure'] = (nest) =>
+      nest.useGlobalPipes(new ValidationPipe({ transform: true }));
+    await start({ imports: [], controllers: [Notes], configure });
+    expect(statusOf(await app.send('Hello'))).toMatch(/"tags": string +\/\/ With commas/);
+    expect((await app.send([{ data: { tags: 'a,b' } }])).artifacts![0]!.parts[0]!.data).toEqual(['a', 'b']);
+  });
 
   it('warns of app.use on a path that has the route and not the agent', async () => {
     await start({

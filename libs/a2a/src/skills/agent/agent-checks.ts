@@ -54,6 +54,14 @@ export function warnIfUnguarded(agent: AgentSettings, { where, options }: SkillD
   );
 }
 
+export function warnOfLostQuery({ where, route }: SkillDefinition): void {
+  if (!route?.input?.layout.losesQuery) return;
+  new Logger('A2A').warn(
+    `The @Query() of ${where} is always empty in its skill, since nothing says which fields belong in it. ` +
+      'Give it a class, or name each field with @ApiQuery({ name }).',
+  );
+}
+
 export function warnOfSkippedMiddleware(
   agent: ResolvedAgent,
   { where, route }: SkillDefinition,

@@ -1,7 +1,13 @@
 import type { Type } from '@nestjs/common';
 import type { RunServices } from '../../tasks/run/index.js';
 import type { SkillRef } from '../../tasks/store.js';
-import { checkEnhancers, checkSkills, warnIfUnguarded, warnOfSkippedMiddleware } from './agent-checks.js';
+import {
+  checkEnhancers,
+  checkSkills,
+  warnIfUnguarded,
+  warnOfLostQuery,
+  warnOfSkippedMiddleware,
+} from './agent-checks.js';
 import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
 import { Mistakes, type AgentDescription, type FoundSkill } from '../declaration/index.js';
 import { takeGuards, type NestInternals } from '../nest/index.js';
@@ -46,6 +52,7 @@ export async function buildAgent(
     checkEnhancers(definition, target, mistakes);
     if (!nest.isGuarded(target)) warnIfUnguarded(options, definition);
     warnOfSkippedMiddleware(options, definition, nest);
+    warnOfLostQuery(definition);
   }
   const ids = own.map(({ definition }) => definition.id);
   const all = own

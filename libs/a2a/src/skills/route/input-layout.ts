@@ -34,6 +34,8 @@ export interface InputLayout {
   schema: JsonObject;
   /** Only then will a message with no data do. Words may hold a filter, so they never stand for `{}`. */
   takesNothing: boolean;
+  /** A `@Query()` declares no field, and the body takes those that nothing declares. */
+  losesQuery?: boolean;
 }
 
 /** Merges what a route's path, parameters and Swagger decorators say. */
@@ -86,6 +88,8 @@ export function layOutInput(
     body,
     schema: merger.document(merger.flat()),
     takesNothing: fields.size + takers.length === 0,
+    losesQuery:
+      takesQuery && rest === 'body' && ![...fields.values()].some(({ places }) => places.has('query')),
   };
 }
 
