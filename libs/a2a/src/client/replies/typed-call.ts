@@ -102,7 +102,8 @@ async function findResult(
   if (best && (best.ok || inResponse.length > 0)) return best;
 
   const inText = findData([{ text }], DEFAULT_LIMITS);
-  if (!inText) return best ?? problem('the result has no data part, and no JSON as text');
+  if (!inText)
+    return best ?? problem('the result has no data part, and no JSON as text, alone or in a code fence');
   return inText.problem === undefined
     ? contract.parse(inText.value)
     : problem('the result has no data part, and several pieces of JSON in its text');
