@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -129,6 +130,50 @@ it('starts afresh only the children that did not complete', async () => {
   ]);
   expect([said(await retried(failed.id)), started]).toEqual(['pick pack', ['pick', 'pack', 'pack']]);
   await other.app.close();
+});
+
+describe('a child whose end the failed task did not see', () => {
+  /** The run that the child's end wakes fails at its top. `failures` counts that one and those of a later step. */
+  async function setUp(child: (task: TaskContext, call: number) => unknown, failures = 1) {
+    const childIds: string[] = [];
+    const other = await skillApp((task) => child(task, childIds.push(task.id)));
+    let isDown = true;
+    const client = connectAgent({ url: other.url, name: `bank ${randomUUID()}` });
+    const id = await agent.untilItWaits(async (parent) => {
+      if (childIds.length > 0 && isDown) throw new Error('The look-up is down.');
+      const reply = await client.send({ data: {} }, { parent, suspend: true });
+      await parent.step('ship', () => (--failures > 0 ? Promise.reject(new Error('Down.')) : 1));
+      return reply.text;
+    });
+    const failed = async () => {
+      expect((await agent.ended(id)).status.state).toBe('TASK_STATE_FAILED');
+      isDown = false;
+      return id;
+    };
+    return { other, childIds, failed };
+  }
+
+  it('is not called again if it completed', async () => {
+    const paying = gate();
+    const { other, childIds, failed } = await setUp(() => paying.then(() => 'paid'));
+    paying.open();
+    expect([said(await retried(await failed())), childIds.length]).toEqual(['paid', 1]);
+    await other.app.close();
+  }, 20_000);
+
+  it('is called once more if it did not, however often the task is retried', async () => {
+    const paying = gate();
+    const { other, childIds, failed } = await setUp(
+      (_, call) =>
+        call === 1 ? paying.then(() => Promise.reject(new TaskFailedException('Down.'))) : 'paid',
+      2,
+    );
+    paying.open();
+    const first = await retried(await failed());
+    expect(first.status.state).toBe('TASK_STATE_FAILED');
+    expect([said(await retried(first.id)), childIds.length]).toEqual(['paid', 2]);
+    await other.app.close();
+  }, 20_000);
 });
 
 describe('what the handler went on from stays, though the step that followed has no record', () => {

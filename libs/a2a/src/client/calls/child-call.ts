@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import {
   callStepName,
   childDigest,
@@ -10,7 +11,7 @@ import type { TaskContext } from '../../tasks/task-context.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
 import { childAccess } from './child-access.js';
-import { AgentCallError, detailsOf, type FailureDetails, mayHaveRun, withTask } from '../errors.js';
+import { AgentCallError, detailsOf, type FailureDetails, hasCode, mayHaveRun, withTask } from '../errors.js';
 import {
   abortedCall,
   cancelQuietly,
@@ -23,6 +24,8 @@ import { answerInHistory } from '../replies/layout.js';
 import { untilReached } from '../connection/retries.js';
 import { QuestionRelay } from './question-relay.js';
 import { TaskFollower } from './task-follower.js';
+
+type Delivered = Exclude<SentMessage, { summary: string }>;
 
 /**
  * A call made for a running task. Each message is sent in one step and its outcome awaited in the next,
@@ -42,9 +45,30 @@ export class ChildCall {
 
   /** Waits until the child is over, passing its questions up and their answers down. */
   async complete(): Promise<SendResponse> {
-    const { peer, parts, skillId, skillVersion, contextId, taskId, key } = this.outgoing;
-    const identity = key ?? childDigest([parts, skillVersion, contextId, taskId]);
-    let sent = await this.send(callStepName(peer.name, skillId, identity), parts);
+    const { parts, skillVersion, contextId, taskId, key } = this.outgoing;
+    return this.call(key ?? childDigest([parts, skillVersion, contextId, taskId]));
+  }
+
+  private async call(identity: string): Promise<SendResponse> {
+    const { peer, parts, skillId } = this.outgoing;
+    const sent = await this.send(callStepName(peer.name, skillId, identity), parts);
+    if (!this.run.isInherited(sent.messageId)) return this.converse(sent);
+
+    // The failed task cancels this child, unless that has done its work by now.
+    const outcome = await this.converse(sent).catch((error: unknown) => {
+      if (!hasCode(error, 'TaskNotFound')) throw error;
+      new Logger('A2A').warn(
+        `Task ${this.parent.id} calls ${peer.name} anew, which no longer knows the call of the task that it retries. That call may have completed.`,
+      );
+    });
+    const isDone =
+      outcome && (outcome.task?.status.state ?? 'TASK_STATE_COMPLETED') === 'TASK_STATE_COMPLETED';
+    return isDone ? outcome : this.call(`after ${sent.messageId}`);
+  }
+
+  private async converse(first: Delivered): Promise<SendResponse> {
+    const { peer } = this.outgoing;
+    let sent = first;
     const callId = sent.messageId;
     const questions = new QuestionRelay(this.run, peer.name, callId);
     let asking: Task | undefined;
@@ -67,11 +91,7 @@ export class ChildCall {
     }
   }
 
-  private async send(
-    name: string,
-    parts: Part[] | undefined,
-    asking?: Task,
-  ): Promise<Exclude<SentMessage, { summary: string }>> {
+  private async send(name: string, parts: Part[] | undefined, asking?: Task): Promise<Delivered> {
     const { peer, signal } = this.outgoing;
     const sent = await this.parent.step(name, async ({ idempotencyKey }): Promise<SentMessage> => {
       try {

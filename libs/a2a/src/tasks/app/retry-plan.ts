@@ -8,6 +8,8 @@ export interface RetryPlan {
   redo: Set<string>;
   /** Those among them that start a child. They need new idempotency keys, or the old child would answer. */
   afresh: string[];
+  /** The ids of the calls whose children may have completed all the same. */
+  openCalls: string[];
   /** The steps that are done again though the handler began others after they had failed. */
   overtaken: string[];
 }
@@ -27,22 +29,38 @@ export function planRetry(fold: TaskFold, entries: Entry[]): RetryPlan {
     const isFatal = fatal !== undefined && `${fatal}/`.startsWith(`${step.key}/`);
     if (step.state !== 'done' && (isFatal || isLast(step))) redo.add(step.key);
   }
+  const overtaken = new Set(
+    entries
+      .slice(0, wentOnAt)
+      .flatMap((entry) => (entry.type === 'step-failed' && entry.retryAt === undefined ? entry.key : [])),
+  );
   const afresh: string[] = [];
-  for (const { first, all, taskId, state } of callsOf(steps)) {
+  const openCalls = new Set(fold.retry?.openCalls);
+  for (const { id, first, all, taskId, state } of callsOf(steps)) {
+    if (state === 'completed' || openCalls.has(id)) continue;
+    if (state === 'open') {
+      if (!all.some(({ key }) => overtaken.has(key))) openCalls.add(id);
+      continue;
+    }
     const isFatal = taskId !== undefined && taskId === fold.error?.childId;
-    if (state === 'completed' || (state === 'failed' && !isFatal && !all.some(isLast))) continue;
-    afresh.push(first.key);
+    if (!isFatal && !all.some(isLast)) continue;
+    // A message that brought no response goes out as it did, so that an agent which got it knows it again.
+    if (first.key !== id) afresh.push(first.key);
     for (const { key } of all) redo.add(key);
   }
   const timedOut = lastTimeOut(entries);
   if (timedOut !== undefined) redo.add(timedOut);
-  const overtaken = entries
-    .slice(0, wentOnAt)
-    .flatMap((entry) => (entry.type === 'step-failed' && entry.retryAt === undefined ? entry.key : []));
-  return { redo, afresh, overtaken: [...new Set(overtaken)].filter((key) => redo.has(key)) };
+  return {
+    redo,
+    afresh,
+    openCalls: [...openCalls],
+    overtaken: [...overtaken].filter((key) => redo.has(key)),
+  };
 }
 
 interface Call {
+  /** Its first message's id or, if that brought no response, its step's key. */
+  id: string;
   first: StepLog;
   all: StepLog[];
   taskId: string | undefined;
@@ -59,7 +77,7 @@ function callsOf(steps: StepLog[]): Call[] {
     if (child?.kind === 'call' && step.state === 'done') {
       const sent = step.result as unknown as SentMessage;
       const [id, taskId] = sent.failure ? [step.key, undefined] : [sent.messageId, sent.response.task?.id];
-      calls.set(id, { first: step, all: [step], taskId, state: end ?? 'open' });
+      calls.set(id, { id, first: step, all: [step], taskId, state: end ?? 'open' });
     }
     const call = child && child.kind !== 'call' ? calls.get(child.of) : undefined;
     call?.all.push(step);

@@ -54,7 +54,7 @@ async function makeRetry(
   }
   const { storage } = engine.services;
   const id = timeOrderedId();
-  const { redo, afresh, overtaken } = planRetry(failed, entries);
+  const { redo, afresh, openCalls, overtaken } = planRetry(failed, entries);
   const copy = new RetryCopy(failed, id, redo, storage);
   const writer = new TaskWriter(new TaskFold());
   for (const entry of entries) {
@@ -62,7 +62,13 @@ async function makeRetry(
     if (copied) writer.add(copied);
   }
   const exceptions = { ...failed.retry?.exceptions, ...Object.fromEntries(afresh.map((key) => [key, id])) };
-  writer.add({ type: 'retry', of: failed.id, keysOf: failed.retry?.keysOf ?? failed.id, exceptions });
+  writer.add({
+    type: 'retry',
+    of: failed.id,
+    keysOf: failed.retry?.keysOf ?? failed.id,
+    exceptions,
+    openCalls,
+  });
   writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
   if ((await engine.commit(writer, { skill, messageKey })).outcome === 'written') {
     for (const key of overtaken) warnOfOvertaken(failed.id, key);

@@ -48,6 +48,8 @@ export interface RetryEntry {
   keysOf: string;
   /** The steps that use another task's, since their children start afresh. */
   exceptions: Record<string, string>;
+  /** The calls whose end the failed task had not seen. Each is picked up, and made anew unless its child completes. */
+  openCalls?: string[];
 }
 
 export interface ArtifactEntry {

@@ -59,6 +59,7 @@ export function bridgeTo(root: Scope, data: unknown): RunInternals {
       return replay.steps.get(repeats.peek(stepLabel(name, keys?.at(-1))))?.position !== undefined;
     },
     inOrder: (work) => root.current.order.first(work),
+    isInherited: (callId) => run.fold.retry?.openCalls?.includes(callId) ?? false,
     hasEnded: () => run.hasTaskEnded(),
     trackChild: (child, open) => {
       run.add({ type: 'child', child, open });

@@ -29,6 +29,8 @@ export interface RunInternals {
   inOrder<T>(work: Promise<T>): Promise<T>;
   /** Records that a child is open or over. Open ones are canceled when this task ends. Rejects if the run is over. */
   trackChild(child: ChildTask, open: boolean): Promise<void>;
+  /** Whether the task retries one that had made this call, and had not seen its end. */
+  isInherited(callId: string): boolean;
   /** For a run that is over: whether its task is too, so that no other run will want its children. */
   hasEnded(): Promise<boolean>;
   /**
