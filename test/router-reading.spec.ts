@@ -373,6 +373,12 @@ describe('confirm', () => {
     expect(result(await app.send('yes', { taskId: asked.id }))).toBe('purge undefined');
   });
 
+  it('is asked where the router found no data in the words for a skill that can do without', async () => {
+    const task = await app.send('Only the old ones', { skillId: 'purge' });
+    expect([marker(task).kind, runs]).toEqual(['confirm', []]);
+    expect(result(await app.send('yes', { taskId: task.id }))).toBe('purge undefined');
+  });
+
   it("is not asked for the caller's own data", async () => {
     await app.send([{ data: BROKEN }], { skillId: 'refund' });
     await app.send('{"orderId":7,"reason":"late"}', { taskId: (await propose()).id });

@@ -43,13 +43,14 @@ export interface NewInput {
 /** Finds the input, shows it to the guards, records it and checks it. That leads to a run, or to a question. */
 export async function takeInput(draft: Draft, skill: Runnable, input: NewInput): Promise<void> {
   const { fold } = draft;
-  const { found, understood } = await readInput(draft, skill, input);
+  const { found, understood, isUnread } = await readInput(draft, skill, input);
   const data = found ? valueOf(found) : fold.data;
   await draft.admit(skill, data);
   await draft.receive(input.isInput ?? true);
 
-  // Where there is no data at all, the choice of the skill is what the router has read.
-  const isDoubtful = understood !== undefined || input.isDoubtful || (input.isRouted && !found);
+  // Where there is no data at all, what the router has read is the choice of the skill, or that the words hold none.
+  const isBare = input.isRouted || (isUnread && data === undefined && skill.input.isOptional);
+  const isDoubtful = understood !== undefined || input.isDoubtful || (isBare && !found);
   if (found || (isDoubtful && !fold.unconfirmed && skill.confirms))
     record(draft, data, understood !== undefined, skill.confirms && !!isDoubtful);
 
@@ -80,14 +81,16 @@ async function readInput(
   { fold, sender }: Draft,
   skill: Runnable,
   { source, words = [], data, isRouted }: NewInput,
-): Promise<{ found: FoundData; understood?: JsonValue }> {
+): Promise<{ found: FoundData; understood?: JsonValue; isUnread?: boolean }> {
   if (!skill.input.schema) return { found: undefined };
   if (data !== undefined) return { found: { value: data }, understood: isRouted ? data : undefined };
   const found = await skill.input.read(source.parts, fold.data);
   if (found || !sender.extract) return { found };
   const request = correctionOf(fold, skill, { ...source, parts: [...source.parts, ...words] });
   const understood = request && (await sender.extract(fold, request));
-  return { found: understood === undefined ? undefined : { value: understood }, understood };
+  return understood === undefined
+    ? { found: undefined, isUnread: !!request }
+    : { found: { value: understood }, understood };
 }
 
 /** Data that awaits a yes stays out of the `data` entry, on which a process of an earlier version would run. */
