@@ -3,6 +3,7 @@ import { generateText, stepCountIs, tool, type ToolSet } from 'ai';
 import { IsInt, IsOptional, IsString } from 'class-validator';
 import {
   AgentSkill,
+  content,
   CurrentTask,
   DataPart,
   Emits,
@@ -140,6 +141,31 @@ it('types each tool by its skill, and gives the model the whole result or the re
     expect.stringContaining('Out of words.'),
     expect.stringMatching(/id.*required/),
   ]);
+});
+
+it("gives the model words that quote the data, and the child's other artifacts", async () => {
+  @Controller()
+  class Importer {
+    @AgentSkill({ description: 'Imports.' })
+    async load(@CurrentTask() task: TaskContext) {
+      await task.emit('2 rows were skipped.', { id: 'warning' });
+      await task.emit({ data: [1, 2] }, { id: 'rows' });
+      return content({ text: 'Only 3 of 10 were imported.', data: 3 });
+    }
+  }
+  const importer = await startApp({ controllers: [Importer] });
+  tools = await agentTools(connectAgent({ url: importer.url }));
+  models.script(calling('load', { text: 'Go' }), { text: 'Done.' });
+  await app.send('Go');
+  await importer.close();
+  expect(JSON.parse(models.results[0]!)).toEqual({
+    text: 'Only 3 of 10 were imported.',
+    data: 3,
+    artifacts: [
+      { name: 'warning', text: '2 rows were skipped.' },
+      { name: 'rows', data: [1, 2] },
+    ],
+  });
 });
 
 it('does not send again in a rerun what the model was told had been refused', async () => {

@@ -4,7 +4,15 @@ import { Controller } from '@nestjs/common';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { Output, tool } from 'ai';
 import { IsInt, IsOptional, IsString, Max } from 'class-validator';
-import { AgentSkill, CurrentTask, TaskContext, TaskRejectedException, type Task } from 'nest-a2a';
+import {
+  AgentSkill,
+  CurrentTask,
+  InvalidInputException,
+  partsToText,
+  TaskContext,
+  TaskRejectedException,
+  type Task,
+} from 'nest-a2a';
 import {
   emitDataPartTool,
   emitFilePartTool,
@@ -364,6 +372,91 @@ describe('runAgent', () => {
       'Plan,Which day?,Monday',
       'Plan,Which day?,Monday',
     ]);
+  });
+
+  it('runs an approved tool with the arguments that were shown, whatever its schema makes of them later', async () => {
+    let price = 10;
+    const pay = tool({
+      inputSchema: inputSchema.transform(({ id }) => ({ id, lines: [{ price }], at: new Date(price) })),
+      needsApproval: true,
+      execute: ({ lines, at }) => ran.push(`${lines[0]!.price} at ${at.getTime()}`),
+    });
+    use('OpenAI', { tools: { pay } });
+    models.script(calling('pay', { id: 1 }), { text: 'Done.' });
+    const asked = await app.send('Pay');
+    expect(statusText(asked)).toContain('"price": 10');
+    price = 9999;
+    expect([textOf(await answer(asked, 'yes')), ran]).toEqual(['Done.', ['10 at 10']]);
+  });
+
+  it('repairs a call once', async () => {
+    let repairs = 0;
+    use('OpenAI', {
+      experimental_repairToolCall: async ({ toolCall }) => ({
+        ...toolCall,
+        input: JSON.stringify({ id: ++repairs }),
+      }),
+    });
+    models.script(calling('refund', { id: 'one' }), { text: 'Done.' });
+    expect([textOf(await answer(await app.send('Go'), 'yes')), ran, repairs]).toEqual([
+      'Done.',
+      ['refund 1'],
+      1,
+    ]);
+  });
+
+  it("has the model correct a tool's invalid input", async () => {
+    const execute = () =>
+      Promise.reject(new InvalidInputException([{ pointer: '/id', message: 'is no order' }]));
+    use('OpenAI', { tools: { lookUp: noting('lookUp', { execute }) } });
+    models.script(calling('lookUp', { id: 1 }), { text: 'Which order?' });
+    expect([textOf(await app.send('Go')), models.results]).toEqual([
+      'Which order?',
+      [expect.stringContaining('is no order')],
+    ]);
+  });
+
+  describe('with prompts of its own', () => {
+    const judge = (task: TaskContext, prompt: string, key?: string) =>
+      runAgent({ model: modelAt(models, 'OpenAI'), prompt }, task, { key });
+    beforeEach(() => void (models.otherwise = async ({ messages }) => ({ text: `on ${messages[0]!.text}` })));
+
+    /** Judges the first list, asks, and then has the second in its place. */
+    async function judgeTwice(lists: string[][], key?: string) {
+      handler = async (task) => {
+        const verdicts = [];
+        for (const who of lists.shift()!) verdicts.push(await judge(task, who, key));
+        await task.ask('Good?');
+        return verdicts.join();
+      };
+      return answer(await app.send('Go'), 'yes');
+    }
+
+    it.each([[['bob', 'ann']], [['bob']]])('gives each its own answer when a rerun has %j', async (later) => {
+      expect(textOf(await judgeTwice([['ann', 'bob'], later]))).toBe(later.map((who) => `on ${who}`).join());
+      expect(models.requests).toHaveLength(2);
+    });
+
+    it('neither replays nor repeats for a prompt that has changed, unless a key says that it is the same work', async () => {
+      const { id, status } = await judgeTwice([['Monday'], ['Tuesday']]);
+      expect([status.state, (await app.tasks.get(id))!.error!.message]).toEqual([
+        'TASK_STATE_FAILED',
+        expect.stringContaining('Give it a key'),
+      ]);
+      expect(textOf(await judgeTwice([['Monday'], ['Tuesday']], 'day'))).toBe('on Monday');
+      expect(models.requests).toHaveLength(2);
+    });
+
+    it.each([true, false])('reads corrected input anew (own prompt: %s)', async (hasPrompt) => {
+      handler = async (task) => {
+        const prompt = hasPrompt ? partsToText(task.message.parts) : undefined;
+        const verdict = await runAgent({ model: modelAt(models, 'OpenAI'), prompt }, task);
+        if (verdict === 'on bad') throw new InvalidInputException([{ pointer: '', message: 'is bad' }]);
+        return verdict;
+      };
+      models.otherwise = async ({ messages }) => ({ text: `on ${messages.at(-1)!.text}` });
+      expect(textOf(await answer(await app.send('bad'), 'good'))).toBe('on good');
+    });
   });
 
   it("keeps to prompt, prepareStep's model and a transform of the text", async () => {

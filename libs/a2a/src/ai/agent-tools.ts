@@ -8,6 +8,7 @@ import {
   type CallOptions,
   type RemoteSkill,
 } from '../client/index.js';
+import { textOf } from '../content/parts.js';
 import { contractFor, fromJsonSchema } from '../contracts/index.js';
 import { modelForm } from '../models/model-form.js';
 import { withSafeNames } from '../models/safe-names.js';
@@ -16,6 +17,7 @@ import { internalsOf } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import { problemsInWords } from '../wire/problem.js';
+import type { Part } from '../wire/types.js';
 import { recordsItself, taskIn, type Outcome } from './durable-tools.js';
 
 /** Options of `agentTools`. */
@@ -105,12 +107,31 @@ async function asChild(task: TaskContext, name: string, call: () => Promise<unkn
 }
 
 function resultOf({ text, data, files, task }: AgentReply): unknown {
+  const artifacts = task?.artifacts ?? [];
+  const response = artifacts.find(({ artifactId }) => artifactId === 'response');
   // A skill that streams a list sends each item as a part.
-  const parts = task?.artifacts?.find(({ artifactId }) => artifactId === 'response')?.parts ?? [];
-  const items = parts.filter((part) => part.data !== undefined).map((part) => part.data);
+  const items = dataIn(response?.parts ?? []);
   const value = items.length > 1 ? items : data;
-  const words = items.some((item) => text.includes(JSON.stringify(item))) ? '' : text;
-  const named = files.map(({ name, mediaType }) => ({ name, mediaType }));
-  if (named.length === 0 && (value === undefined || !words)) return value === undefined ? words : value;
-  return { text: words || undefined, data: value, files: named.length > 0 ? named : undefined };
+  const copies = new Set(items.map((item) => JSON.stringify(item)));
+  const words = text
+    .split('\n')
+    .filter((line) => !copies.has(line))
+    .join('\n');
+  const beside = response ? artifacts.filter((artifact) => artifact !== response) : [];
+  const more = {
+    artifacts: beside.flatMap(({ artifactId, name = artifactId, parts }) => {
+      const [said, held] = [textOf(parts), dataIn(parts)];
+      return said || held.length > 0
+        ? { name, text: said || undefined, data: held.length > 1 ? held : held[0] }
+        : [];
+    }),
+    files: files.map(({ name, mediaType }) => ({ name, mediaType })),
+  };
+  const given = Object.entries(more).filter(([, list]) => list.length > 0);
+  if (given.length === 0 && (value === undefined || !words)) return value === undefined ? words : value;
+  return { text: words || undefined, data: value, ...Object.fromEntries(given) };
+}
+
+function dataIn(parts: readonly Part[]): JsonValue[] {
+  return parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
 }

@@ -1,7 +1,9 @@
+import { types } from 'node:util';
 import type { Tool } from 'ai';
 import { fromJsonSchema } from '../contracts/index.js';
 import type { AnsweredBy } from '../tasks/store.js';
 import type { TaskContext } from '../tasks/task-context.js';
+import { isJsonObject } from '../wire/json.js';
 
 const APPROVAL = fromJsonSchema<{ approved: boolean }>({
   type: 'object',
@@ -20,8 +22,9 @@ type RuleOptions = { toolCallId: string };
  * rules are wrapped to note such a call and let it through, and the tool asks before it runs.
  */
 export class Approvals {
-  /** The arguments of each call that needs approval, as JSON. */
-  private readonly needed = new Map<string, string>();
+  /** The arguments of each call that a rule has judged, as JSON. */
+  private readonly judged = new Map<string, string>();
+  private readonly needed = new Set<string>();
 
   constructor(
     private readonly task: TaskContext,
@@ -47,10 +50,16 @@ export class Approvals {
   /** Whether the call may run. If that is still to be asked, this ends the run. */
   async allow(toolName: string, toolCallId: string): Promise<boolean> {
     const key = this.nameOf(toolCallId);
-    const input = this.needed.get(key);
-    if (input === undefined) return true;
+    if (!this.needed.has(key)) return true;
+    const input = this.judged.get(key);
     const question = `May ${toolName} be called with these arguments? Answer "yes" or "no".\n${input}`;
     return (await this.task.ask(question, APPROVAL, { key, answeredBy: this.answeredBy })).approved;
+  }
+
+  /** The input as it was judged. A schema's transforms and defaults can make another of it in each run. */
+  inputOf(toolCallId: string, input: unknown): unknown {
+    const shown = this.judged.get(this.nameOf(toolCallId));
+    return shown === undefined ? input : asShown(input, JSON.parse(shown));
   }
 
   private forTool(rule: Rule): (input: unknown, options: RuleOptions) => Promise<Verdict> {
@@ -64,9 +73,20 @@ export class Approvals {
       verdict: typeof rule === 'function' ? await rule(...(args as never[])) : rule,
       shown: JSON.stringify(input, null, 2),
     }));
+    this.judged.set(name, shown);
     const status = typeof verdict === 'object' ? verdict?.type : verdict;
     if (!status || ['not-applicable', 'approved', 'denied'].includes(String(status))) return verdict;
-    this.needed.set(name, shown);
+    this.needed.add(name);
     return undefined;
   }
+}
+
+/** The values of `shown`, in the classes of `input` as far as they can be kept. */
+function asShown(input: unknown, shown: unknown): unknown {
+  if (JSON.stringify(input) === JSON.stringify(shown)) return input;
+  if (types.isDate(input) && typeof shown === 'string') return new Date(shown);
+  const own = Object(input) as Record<string, unknown>;
+  if (Array.isArray(shown)) return shown.map((item, index) => asShown(own[index], item));
+  if (!isJsonObject(shown)) return shown;
+  return Object.fromEntries(Object.entries(shown).map(([key, value]) => [key, asShown(own[key], value)]));
 }

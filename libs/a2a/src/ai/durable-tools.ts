@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
-import type { Tool, ToolSet } from 'ai';
-import { InvalidInputException, isRunOver, TaskException, UsageError } from '../tasks/exceptions.js';
+import type { Tool, ToolCallRepairFunction, ToolSet } from 'ai';
+import { isRunOver, TaskException, UsageError } from '../tasks/exceptions.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { traced } from '../telemetry/spans.js';
 import type { Approvals } from './approvals.js';
@@ -58,11 +58,33 @@ export function durableTools(tools: ToolSet, loop: ToolLoop): ToolSet {
   return Object.fromEntries(entries) as ToolSet;
 }
 
+/** A repair is often a model call, so a rerun gets the recorded one. A repair that throws has mended nothing. */
+export function durableRepair(
+  repair: ToolCallRepairFunction<ToolSet>,
+  loop: ToolLoop,
+): ToolCallRepairFunction<ToolSet> {
+  const { task, signal } = loop;
+  return (options) =>
+    task
+      .step(`${loop.nameOf(options.toolCall.toolCallId)} repair`, async () => {
+        try {
+          return await repair(options);
+        } catch (error) {
+          if (signal.aborted || isForTheTask(error)) throw error;
+          new Logger('runAgent').warn(
+            `Task ${task.id}: a tool call was not repaired: ${JSON.stringify(String(error))}`,
+          );
+          return null;
+        }
+      })
+      .catch((error: unknown) => loop.escape(error));
+}
+
 async function call(
   loop: ToolLoop,
   name: string,
   tool: Tool,
-  input: unknown,
+  parsed: unknown,
   options: CallOptions,
 ): Promise<Outcome> {
   const { task, approvals, signal } = loop;
@@ -70,6 +92,7 @@ async function call(
   if (!(await approvals.allow(name, toolCallId)))
     return { error: 'This call was not approved, and did not run. Do not try it again.' };
 
+  const input = approvals.inputOf(toolCallId, parsed);
   const stepName = `${loop.nameOf(toolCallId)} ${name}`;
   const own = selfRecording.get(tool.execute as Execute);
   if (own) return own(input as never, task, stepName);
@@ -93,8 +116,9 @@ async function call(
   });
 }
 
+/** Invalid input is the model's to correct, since the caller cannot change a recorded call. */
 function isForTheTask(error: unknown): boolean {
-  const kinds = [TaskException, InvalidInputException, UsageError];
+  const kinds = [TaskException, UsageError];
   return isRunOver(error) || kinds.some((kind) => error instanceof kind);
 }
 

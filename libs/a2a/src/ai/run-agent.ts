@@ -19,9 +19,10 @@ import type { AnsweredBy } from '../tasks/store.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { Approvals } from './approvals.js';
 import { conversationOf, messagesOf } from './conversation.js';
-import { durableTools, type ToolLoop } from './durable-tools.js';
+import { durableRepair, durableTools, type ToolLoop } from './durable-tools.js';
 import { wrapped } from './language-model.js';
 import { RecordedCall } from './recorded-call.js';
+import { startName } from './start-name.js';
 import { askInForm, outputOf } from './structured-output.js';
 
 /** The settings of the AI SDK's `streamText`, none of which is needed but `model`. */
@@ -41,6 +42,8 @@ export type RunAgentSettings<Tools extends ToolSet = ToolSet> = Omit<
 export interface RunAgentOptions {
   /** Whose answer approves a tool call, as in `ask`'s `answeredBy`. Default: `'caller'`. */
   approvedBy?: AnsweredBy;
+  /** Tells this call from others of its task, on every run. Default: its prompt, which must then stay the same. */
+  key?: string;
 }
 
 const MAX_MODEL_CALLS = 20;
@@ -55,10 +58,11 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   options: RunAgentOptions = {},
 ): Promise<Content> {
   // A misspelt `approvedBy` would let callers approve their own calls.
-  checkKnown(options, { approvedBy: ['caller', 'person', 'app'] }, 'runAgent');
+  checkKnown(options, { approvedBy: ['caller', 'person', 'app'], key: true }, 'runAgent');
   const hasPrompt = (settings.prompt ?? settings.messages) !== undefined;
   // The id keeps apart the steps of loops that run side by side. The conversation grows, so it is fixed here.
-  const { id, conversation } = await task.step('ai:start', async ({ idempotencyKey }) => ({
+  const name = await startName(task, settings, options.key);
+  const { id, conversation } = await task.step(name, async ({ idempotencyKey }) => ({
     id: idempotencyKey.slice(0, 8),
     conversation: hasPrompt ? undefined : await conversationOf(task),
   }));
@@ -122,6 +126,11 @@ class Loop implements ToolLoop {
   private async converse(): Promise<Content> {
     const { settings, task } = this;
     const { toolApproval } = settings as { toolApproval?: never };
+    const repairs = Object.entries(settings).flatMap(([name, repair]) =>
+      /^(experimental_)?repairToolCall$/.test(name) && repair
+        ? [[name, durableRepair(repair as never, this)]]
+        : [],
+    );
     const output = settings.output && (await outputOf(settings.output));
     const result = streamText({
       onError: () => undefined,
@@ -129,6 +138,7 @@ class Loop implements ToolLoop {
       ...(toolApproval === undefined
         ? {}
         : { toolApproval: this.approvals.toolApproval(toolApproval) as never }),
+      ...(Object.fromEntries(repairs) as object),
       stopWhen: settings.stopWhen ?? stepCountIs(MAX_MODEL_CALLS),
       tools: settings.tools && durableTools(settings.tools, this),
       output,
