@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import type { Client } from '@modelcontextprotocol/client';
 import { Controller } from '@nestjs/common';
 import { IsArray, IsBoolean, IsEmail, IsIn, IsInt, IsOptional, Min } from 'class-validator';
-import { AgentSkill, content, CurrentTask, Emits, TaskContext } from 'nest-a2a';
+import { AgentSkill, content, CurrentTask, Emits, TaskContext, TaskFailedException } from 'nest-a2a';
 import { fromJsonSchema } from 'nest-a2a/client';
 import { mcpBinding } from 'nest-a2a/mcp';
 import { advanceTime } from 'nest-a2a/testing';
@@ -58,6 +58,14 @@ class Skills {
   async review(@CurrentTask() task: TaskContext) {
     const files = [{ name: 'offer.txt', mediaType: 'text/plain', bytes: Buffer.from('the offer') }];
     return task.ask(content({ text: 'Send this?', files }), Approval);
+  }
+
+  @AgentSkill({ description: 'Refers to what it has sent.' })
+  async draft(@CurrentTask() task: TaskContext) {
+    await task.emit('Dear Ann', { id: 'draft' });
+    await task.ask('Send the draft?');
+    await task.emit('Row 3 is wrong', { id: 'errors' });
+    throw new TaskFailedException('See the errors.');
   }
 
   @AgentSkill({ description: 'Asks a person.' })
@@ -363,4 +371,28 @@ it('tells a waiting call how to go on when the app shuts down', async () => {
   });
   await leaving.close();
   expect(taskIdIn(await calling)).toBe(id);
+});
+
+describe('continue-task', () => {
+  const tool = async (name: string, args: object) =>
+    (await mcpRpc(url, 'tools/call', { name, arguments: args }, { era: '2025' })).result;
+  /** The arguments that the result tells a model to send. */
+  const answerTo = (result: any, answer: unknown) =>
+    JSON.parse(/\{"taskId".*?…\}/.exec(textOf(result))![0].replace('…', JSON.stringify(answer)));
+
+  it('gives an answer that comes twice to no later question', async () => {
+    const yes = answerTo(await tool('twice', {}), { approved: true });
+    await tool('continue-task', yes);
+    const again = await tool('continue-task', yes);
+    expect(textOf(again)).toMatch(/no longer open[^]*Second\?/);
+    expect(textOf(await tool('continue-task', answerTo(again, { approved: false })))).toBe('true false');
+  });
+
+  it('shows what the task has sent, with its question and with its failure', async () => {
+    const asked = await tool('draft', {});
+    expect(textOf(asked)).toMatch(/^Dear Ann\nSend the draft\?/);
+    expect(textOf(await tool('continue-task', answerTo(asked, 'yes')))).toMatch(
+      /See the errors\.[^]*Row 3 is wrong/,
+    );
+  });
 });

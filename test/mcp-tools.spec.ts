@@ -224,6 +224,9 @@ describe.each(['2025', '2026'] as const)('tools for a client of %s', (era) => {
         resource: { uri: expect.stringMatching(/\/%C3%A9%20%231\.csv$/), mimeType: 'text/csv', text: 'café' },
       },
     ]);
+    expect(await copy({ mediaType: 'text/csv; charset=iso-8859-1', text: 'Müller 5€' })).toMatchObject([
+      { resource: { text: 'Müller 5€', mimeType: 'text/csv; charset=utf-8' } },
+    ]);
     expect(await copy({ mediaType: 'image/png', base64: 'AAEC' })).toEqual([
       { type: 'image', mimeType: 'image/png', data: 'AAEC' },
     ]);

@@ -13,6 +13,8 @@ import type { Exchange } from './exchange.js';
 import { standingOf, type Standing } from '../results/standing.js';
 import { afterMessage, untilSettled, type Progress } from './waiting.js';
 
+const TOO_LATE = 'The question was no longer open, so this answer was not used.';
+
 /** Where a call has left its task. */
 export interface Outcome {
   standing: Standing;
@@ -35,13 +37,17 @@ export async function continueByTool(
   args: JsonObject,
   progress: Progress,
 ): Promise<Outcome> {
-  const { taskId, answer, cancel } = await readContinueArguments(args).catch(async (error: unknown) => {
-    await exchange.served.operations.admit(exchange.call, 'GetTask');
-    throw error;
-  });
+  const { taskId, questionId, answer, cancel } = await readContinueArguments(args).catch(
+    async (error: unknown) => {
+      await exchange.served.operations.admit(exchange.call, 'GetTask');
+      throw error;
+    },
+  );
   if (cancel) return cancelTask(exchange, taskId);
   if (answer === undefined) return { standing: await watch(exchange, taskId, progress) };
   const { question } = (await peek(exchange, taskId)) ?? {};
+  if (questionId && questionId !== question?.id)
+    return { standing: await watch(exchange, taskId, progress), note: TOO_LATE };
   if (question?.answeredBy || question?.answerFrom) {
     const note = "The answer was not used: the question is not the caller's to answer.";
     return { standing: await watch(exchange, taskId, progress), note };
@@ -70,10 +76,7 @@ async function actOn(
   progress: Progress,
 ): Promise<Outcome> {
   const form = question?.id === questionId && formOf(question);
-  if (!form) {
-    const note = 'The question was no longer open, so this answer was not used.';
-    return { standing: await watch(exchange, task.id, progress), note };
-  }
+  if (!form) return { standing: await watch(exchange, task.id, progress), note: TOO_LATE };
   const response = inputResponse(inputResponses, keyOf(question));
   if (response.kind !== 'elicit') return { standing: await watch(exchange, task.id, progress) };
   if (response.action === 'decline') return cancelTask(exchange, task.id, 'The user declined to answer.');

@@ -16,7 +16,7 @@ export function pointerWords({ task, question }: Standing): string {
   } else if (question.kind === 'auth') {
     next = `The task waits for the user to log in. Once they have, ${call(', "answer": "done"')}.`;
   } else {
-    next = `The task waits for an answer to this. To give it, ${call(', "answer": …')}.`;
+    next = `The task waits for an answer to this. To give it, ${call(`, "questionId": ${JSON.stringify(question.id)}, "answer": …`)}.`;
   }
   return `${next} To stop it, add "cancel": true. Do not repeat the first call: that would begin a second task.`;
 }

@@ -33,8 +33,18 @@ export function toolResult(standing: Standing, shape: Shape): CallToolResult {
     state === 'TASK_STATE_COMPLETED'
       ? completed(task, shape)
       : isFinal(state)
-        ? { isError: true, content: [said(`The task ended as ${stateInWords(state)}.`), ...statusOf(task)] }
-        : { isError: shape.isTyped, content: [...statusOf(task), said(pointerWords(standing))] };
+        ? {
+            isError: true,
+            content: [said(`The task ended as ${stateInWords(state)}.`), ...statusOf(task), ...emitted(task)],
+          }
+        : {
+            isError: shape.isTyped,
+            content: [
+              ...(standing.question ? emitted(task) : []),
+              ...statusOf(task),
+              said(pointerWords(standing)),
+            ],
+          };
   if (shape.note) result.content.unshift(said(shape.note));
   result._meta = { [TASK_KEY]: { id: task.id, state: stateInWords(state) } };
   return result;
@@ -52,6 +62,14 @@ function completed(task: Task, { output = UNTYPED, isTyped }: Shape): CallToolRe
   if (!isTyped) return { content: content.length > 0 ? content : [said('The task completed.')] };
   const why = `The task completed, so do not repeat the call. It gave ${values.length} values where this tool's output schema has one.`;
   return { isError: true, content: [said(why), ...content] };
+}
+
+/** What a question or a failure may refer to. Half a result is left out, so that it cannot pass for a whole one. */
+function emitted({ id, artifacts = [] }: Task): ContentBlock[] {
+  return contentBlocks(
+    artifacts.flatMap(({ artifactId, parts }) => (artifactId === 'response' ? [] : parts)),
+    id,
+  );
 }
 
 function valuesIn(parts: readonly Part[]): JsonValue[] {

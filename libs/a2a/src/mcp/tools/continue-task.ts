@@ -6,6 +6,7 @@ import { objectSchema } from './object-schema.js';
 
 export interface ContinueArguments {
   taskId: string;
+  questionId?: string;
   answer?: JsonValue;
   cancel?: boolean;
 }
@@ -13,6 +14,10 @@ export interface ContinueArguments {
 const SCHEMA = objectSchema(
   {
     taskId: { type: 'string', description: 'The id that the earlier result gave.' },
+    questionId: {
+      type: 'string',
+      description: 'With answer: the id of the question, as the earlier result gave it.',
+    },
     answer: {
       description: "The answer to the task's question: words, or JSON in the shape that it asked for.",
       // Some models' providers refuse a property with no type.

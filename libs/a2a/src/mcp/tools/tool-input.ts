@@ -1,3 +1,4 @@
+import { parseMediaType } from '../../content/media-type.js';
 import { contractFor, embedSchema, fromJsonSchema, type Contract } from '../../contracts/index.js';
 import type { Skill } from '../../skills/execution/index.js';
 import { rejection } from '../../tasks/messages/index.js';
@@ -138,5 +139,8 @@ function filePart({ name, mediaType, text, base64, url }: FileArgument, index: n
   if (given.length === 0 || given.filter(Boolean).length > 1)
     throw rejection([{ pointer, message: 'must have exactly one of text, base64 and url' }]);
   const raw = text ? Buffer.from(text).toString('base64') : (base64 ?? '');
-  return readPart({ ...(url ? { url } : { raw }), filename: name, mediaType }, pointer);
+  // Text has been decoded already, whatever it was saved as.
+  const type = text ? parseMediaType(mediaType) : undefined;
+  const recoded = type?.params.has('charset') ? `${type.essence}; charset=utf-8` : mediaType;
+  return readPart({ ...(url ? { url } : { raw }), filename: name, mediaType: recoded }, pointer);
 }
