@@ -424,8 +424,8 @@ describe('runAgent', () => {
     /** Judges the first list, asks, and then has the second in its place. */
     async function judgeTwice(lists: string[][], key?: string) {
       handler = async (task) => {
-        const verdicts = [];
-        for (const who of lists.shift()!) verdicts.push(await judge(task, who, key));
+        const verdicts: string[] = [];
+        for (const who of lists.shift()!) verdicts.push((await judge(task, who, key)) as string);
         await task.ask('Good?');
         return verdicts.join();
       };

@@ -1,7 +1,7 @@
 import { jsonInProse } from '../../content/json-in-prose.js';
 import { ownWords } from '../../content/own-words.js';
 import { findSkill } from '../../skills/agent/index.js';
-import type { Admission } from '../../skills/pipeline/index.js';
+import { changedInput, type Admission } from '../../skills/pipeline/index.js';
 import { namedSkill } from '../../skills/routing/index.js';
 import type { Committed, Engine } from '../../tasks/engine/index.js';
 import { digest, type RequestNotes } from '../../tasks/format/index.js';
@@ -87,7 +87,7 @@ export class CallerMessage implements Sender {
     const owner = this.task?.caller;
     if (owner && admission.caller?.id !== owner.id) throw taskNotFound();
     this.admission = admission;
-    return { caller: admission.caller, admission };
+    return { caller: admission.caller, admission, changedInput: changedInput(admission) };
   }
 
   async chooseSkill(): Promise<SkillChoice> {

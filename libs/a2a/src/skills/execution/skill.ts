@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Logger } from '@nestjs/common';
 import { context } from '@opentelemetry/api';
+import { jsonCopy } from '../../content/to-parts.js';
 import { declaredKeys } from '../../contracts/index.js';
-import type { Question } from '../../tasks/format/index.js';
+import { digest, type Question } from '../../tasks/format/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { nextQuestionId } from '../../tasks/questions/index.js';
@@ -114,7 +115,7 @@ export class Skill implements Runnable {
     }
   }
 
-  private async withoutRequest({ caller, data }: TaskFold): Promise<Admission> {
+  private async withoutRequest({ caller, data, guarded }: TaskFold): Promise<Admission> {
     const { agent, pipeline } = this;
     const request = standInRequest(
       agent.path || '/',
@@ -122,8 +123,10 @@ export class Skill implements Runnable {
     );
     const { route } = this.definition;
     const skillCall = new LiveCall(agent.id, this.id, 'SendMessage', undefined, () => data);
+    // The app may have corrected the input since, and no guard has a say in that.
+    const changes = guarded && guarded.of === digest(data ?? null) ? jsonCopy(guarded.request) : undefined;
     return pipeline.restore(
-      route ? asRouteRequest(request, route.requestFor(data)) : request,
+      route ? asRouteRequest(request, { ...route.requestFor(data), ...changes }, route) : request,
       caller,
       skillCall,
     );

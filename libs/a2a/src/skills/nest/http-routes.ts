@@ -26,6 +26,8 @@ import { RoutePathFactory } from '@nestjs/core/router/route-path-factory.js';
 import { holdersOf, type RouteArgument, type Target } from './metadata.js';
 
 const FASTIFY_SCHEMA_METADATA = '__fastify_route_schema__';
+const FASTIFY_CONFIG_METADATA = '__fastify_route_config__';
+const FASTIFY_CONSTRAINTS_METADATA = '__fastify_route_constraints__';
 
 /** A method as Nest's router serves it. */
 export interface HttpRoute {
@@ -38,8 +40,10 @@ export interface HttpRoute {
   /** From `@Header('Content-Type', …)`. */
   contentType: string | undefined;
   isEventStream: boolean;
+  /** From Fastify's `@RouteConfig()`. */
+  config: object | undefined;
   /** A decorator whose work only the adapter can do. */
-  needsAdapter: '@Render()' | '@Redirect()' | '@RouteSchema()' | undefined;
+  needsAdapter: '@Render()' | '@Redirect()' | '@RouteSchema()' | '@RouteConstraints()' | undefined;
 }
 
 /** How the app's adapter reads a URL. */
@@ -152,6 +156,7 @@ export class HttpRoutes {
       ['@Render()', RENDER_METADATA],
       ['@Redirect()', REDIRECT_METADATA],
       ['@RouteSchema()', FASTIFY_SCHEMA_METADATA],
+      ['@RouteConstraints()', FASTIFY_CONSTRAINTS_METADATA],
     ] as const;
     return {
       method: method === RequestMethod.ALL ? 'POST' : RequestMethod[method],
@@ -160,6 +165,7 @@ export class HttpRoutes {
       status: ofMethod<number>(HTTP_CODE_METADATA) ?? (method === RequestMethod.POST ? 201 : 200),
       contentType: typeof contentType === 'string' ? contentType : undefined,
       isEventStream: Boolean(ofMethod(SSE_METADATA)),
+      config: ofMethod<object>(FASTIFY_CONFIG_METADATA),
       needsAdapter: decorators.find(([, key]) => ofMethod(key))?.[0],
     };
   }

@@ -14,7 +14,8 @@ import { MiddlewareReply } from './stand-ins.js';
 //
 // Middleware for every path has run already, for the agent's own request, unless an exclusion kept it from that.
 // Only Nest knows the exclusions, so each middleware gets a marker before it that shares them. On the agent's
-// request the marker notes that it ran, and on the route's it has what follows it skipped if so.
+// request the marker notes that it ran, and on the route's it has what follows it skipped if so. That goes for one
+// binding that covers both requests. Middleware that names the route itself may judge its URL, and runs for it.
 
 const RAN = Symbol('nest-a2a:middleware-ran');
 const PASS = Symbol('nest-a2a:middleware-pass');
@@ -30,7 +31,7 @@ interface RawRequest {
   baseUrl?: string;
   params?: object;
   [RAN]?: Set<unknown>;
-  [PASS]?: { ran: Set<unknown> | undefined; binding: number; skipped: number };
+  [PASS]?: { hasRun(marker: unknown): boolean; binding: number; skipped: number };
 }
 
 /** One path on which the adapter has mounted one middleware. */
@@ -94,7 +95,12 @@ export class BoundMiddleware {
     if (matches.length === 0) return undefined;
     // The route has request-scoped providers of its own, which the first run has not set up.
     const ran = REQUEST_CONTEXT_ID in real ? undefined : real[RAN];
-    const pass = (request[PASS] = { ran, binding: -1, skipped: -1 });
+    const hasRun = (marker: unknown): boolean =>
+      Boolean(ran?.has(marker)) &&
+      this.matching(real.method, (real.originalUrl ?? real.url ?? '').replace(/\?.*/s, '')).some(
+        ({ layer }) => layer.binding === pass.binding,
+      );
+    const pass = (request[PASS] = { hasRun, binding: -1, skipped: -1 });
 
     return new Promise((resolve, reject) => {
       const response = new MiddlewareReply(reply, reject);
@@ -187,7 +193,7 @@ function newMarker(): (request: RawRequest, response: object, next: Next) => voi
   const marker = (request: RawRequest, _response: object, next: Next): void => {
     const pass = request[PASS];
     if (!pass) (request[RAN] ??= new Set()).add(marker);
-    else if (pass.ran?.has(marker)) pass.skipped = pass.binding + 1;
+    else if (pass.hasRun(marker)) pass.skipped = pass.binding + 1;
     next();
   };
   return marker;

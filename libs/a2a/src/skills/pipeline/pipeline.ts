@@ -5,11 +5,11 @@ import { TaskException } from '../../tasks/exceptions.js';
 import { rejection } from '../../tasks/messages/index.js';
 import { logError } from '../../telemetry/log-error.js';
 import { A2aError } from '../../wire/errors.js';
-import type { JsonValue } from '../../wire/json.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Parameter } from '../declaration/index.js';
 import { StandInReply, type Enhanced, type NestInternals, type Target } from '../nest/index.js';
-import { asRouteRequest, hostFilter, type RouteRequest, type SkillRoute } from '../route/index.js';
+import { asRouteRequest, hostFilter, inputText, type RouteRequest, type SkillRoute } from '../route/index.js';
 import { refusal } from './refusal.js';
 import { SkillCallArgument, type SkillCall } from './skill-call.js';
 
@@ -31,8 +31,24 @@ export interface Admission {
   enhanced: Enhanced;
   /** Where a route's guards or middleware could not run, what the input lacks for its URL. */
   unguarded?: Problem[];
-  /** Where `request` is a route's: the one that came, the input in it, and the async context that middleware and guards have left. */
-  onRoute?: { real: object; input: JsonValue | undefined; scope: AsyncResource };
+  /** Where `request` is a route's. */
+  onRoute?: OnRoute;
+}
+
+interface OnRoute {
+  /** The request that came. */
+  real: object;
+  input: JsonValue | undefined;
+  /** Under `@RouteSkill`, the `inputText` before any middleware or guard. */
+  sent: string | undefined;
+  /** The async context that middleware and guards have left. */
+  scope: AsyncResource;
+}
+
+/** The input as a route's middleware and guards have left it, if they have changed it. */
+export function changedInput({ request, onRoute }: Admission): JsonObject | undefined {
+  const left = onRoute?.sent && inputText(request);
+  return left && left !== onRoute.sent ? (JSON.parse(left) as JsonObject) : undefined;
 }
 
 /** An agent's skills share their settings, so each agent warns once. */
@@ -84,7 +100,8 @@ export class Pipeline {
         'A module has middleware that Nest has not mounted, so it cannot protect a @RouteSkill. Give the app an HTTP server.',
       );
     const formed = route.requestFor(input);
-    const request = asRouteRequest(real, formed);
+    const request = asRouteRequest(real, formed, route);
+    const sent = route.input && inputText(request);
     let scope: AsyncResource | undefined;
     try {
       this.checkHost?.(request);
@@ -93,7 +110,7 @@ export class Pipeline {
       throw refusal(error, undefined);
     }
     if (formed.problems) return this.admitWithoutUrl(request, reply, call, formed);
-    const guard = (): Promise<Admission> => this.guard(request, reply, call, true, { real, input });
+    const guard = (): Promise<Admission> => this.guard(request, reply, call, true, { real, input, sent });
     if (!scope) return guard();
     const hasSignedIn = !hasUser(real) && hasUser(request);
     const admission = await scope.runInAsyncScope(guard);
@@ -134,7 +151,7 @@ export class Pipeline {
     reply: object,
     call: SkillCallArgument,
     withOwn: boolean,
-    onRoute?: { real: object; input: JsonValue | undefined },
+    onRoute?: Omit<OnRoute, 'scope'>,
   ): Promise<Admission> {
     const { nest, agentGuards, identify } = this.settings;
     let filtered: unknown;

@@ -1,5 +1,6 @@
 import { ForbiddenException } from '@nestjs/common';
 import { match } from 'path-to-regexp';
+import { configure } from 'safe-stable-stringify';
 import type { Problem } from '../../wire/problem.js';
 import type { HttpRoute } from '../nest/index.js';
 
@@ -54,7 +55,11 @@ const ROUTE_OPTIONS: PropertyDescriptor = {
  * The caller's request, with the route's method, URL and input. It is a copy, since one request can be shown
  * to guards with several inputs, and what a guard leaves on it for one must not be there for the next.
  */
-export function asRouteRequest(real: CallerRequest, route: RouteRequest): { raw?: object } {
+export function asRouteRequest(
+  real: CallerRequest,
+  route: RouteRequest,
+  { config }: HttpRoute,
+): { raw?: object } {
   const { method, template, url, params, query, body } = route;
   if (!real.raw) {
     const path = 'path' in real ? undefined : { path: route.path };
@@ -77,9 +82,22 @@ export function asRouteRequest(real: CallerRequest, route: RouteRequest): { raw?
     params,
     query,
     body,
-    [OPTIONS]: () => ({ ...real.routeOptions, method, url: template }),
+    [OPTIONS]: () => ({
+      ...real.routeOptions,
+      method,
+      url: template,
+      config: { ...config, method, url: template },
+    }),
   });
   return Object.defineProperty(request, 'routeOptions', ROUTE_OPTIONS);
+}
+
+const stringify = configure({ deterministic: false });
+
+/** The input in a route's request, as JSON. Middleware and guards may change it, and put anything there. */
+export function inputText(request: object): string {
+  const { params, query, body } = request as RouteRequest;
+  return stringify({ params, query, body }) as string;
 }
 
 /** For a skill whose input is not in the URL. A cache would take a GET for the same call as the last one. */

@@ -30,6 +30,7 @@ export class RetryCopy {
         return { ...entry, message: await this.message(entry.message) };
       case 'assigned':
       case 'data':
+      case 'guarded':
       case 'understood':
       case 'answer':
       case 'event':

@@ -37,6 +37,7 @@ export {
 export {
   restoredQuestion,
   storedQuestion,
+  type GuardedEntry,
   type MessageEntry,
   type Question,
   type RequestNotes,

@@ -55,8 +55,17 @@ export function restoredQuestion(stored: Question): Question {
   return { ...question, kind: really.kind, schema: really.schema };
 }
 
+/** A route's `params`, `query` and `body` as its middleware and guards left them, for a run that has no request. */
+export interface GuardedEntry {
+  type: 'guarded';
+  /** The digest of the data that they were made from. */
+  of: string;
+  request: JsonObject;
+}
+
 /** The entries that a message leads to. */
 export type MessageEntry =
+  | GuardedEntry
   | { type: 'assigned'; skill: SkillRef | null; caller?: Caller }
   /** With `input`, its parts replace those of their kinds in the skill's input. */
   | { type: 'message'; message: Message; request: RequestNotes; input?: boolean }

@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import type { Caller } from '../caller.js';
-import { statusEntry, type Entry, type Question, type StatusEntry } from '../format/index.js';
+import { digest, statusEntry, type Entry, type Question, type StatusEntry } from '../format/index.js';
 import { questionEntry, type Objection } from '../questions/index.js';
 import { openingOf, type Opening } from '../reading/index.js';
 import type { Runnable, RunStart } from '../run/index.js';
@@ -38,6 +39,9 @@ export class Draft implements FinishedDraft {
   async admit(skill: Runnable, data: JsonValue | undefined): Promise<void> {
     this.admitted = await this.sender.admit(skill, data);
     if (!this.fold.skill) this.assign(skill, this.admitted.caller);
+    const { changedInput: request } = this.admitted;
+    const guarded = request && ({ type: 'guarded', of: digest(data ?? null), request } as const);
+    if (guarded && !isDeepStrictEqual(guarded, this.fold.guarded)) this.add(guarded);
   }
 
   assign(skill: SkillRef | undefined, caller: Caller | undefined): void {

@@ -41,6 +41,8 @@ export interface FinishedDraft {
 export type Commit = (extras?: Pick<TaskWrite, 'messageKey' | 'webhook'>) => Promise<Committed>;
 
 export interface Admitted {
+  /** What a route's guards have made of the input, if they have changed it. */
+  changedInput?: JsonObject;
   caller: Caller | undefined;
   /** The live request, for the run that the message starts. */
   admission?: unknown;

@@ -8,6 +8,7 @@ import {
   type ActionEntry,
   type ArtifactEntry,
   type Entry,
+  type GuardedEntry,
   type Question,
   type RequestNotes,
   type RetryEntry,
@@ -40,6 +41,7 @@ export class TaskFold {
   /** What a router last read from the caller's words, unless the caller has sent its own input since. */
   understood: JsonValue | undefined;
   request: RequestNotes = {};
+  guarded: GuardedEntry | undefined;
 
   /** The latest question, which is open while the task waits. */
   question: Question | undefined;
@@ -74,6 +76,9 @@ export class TaskFold {
         this.data = entry.part === undefined ? entry.value : this.input.parts[entry.part]?.data;
         this.understood = undefined;
         this.unconfirmed = false;
+        return;
+      case 'guarded':
+        this.guarded = entry;
         return;
       case 'understood':
         this.understood = entry.value;
