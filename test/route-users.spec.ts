@@ -124,6 +124,22 @@ describe.each(ADAPTERS)('users whom middleware signs in, on %s', (adapter) => {
   });
 });
 
+it.each(ADAPTERS)(
+  'runs middleware for a path that has both the agent and the route, on %s',
+  async (adapter) => {
+    @Module({ controllers: [Users] })
+    class Nested {
+      configure(consumer: MiddlewareConsumer) {
+        consumer.apply(auth).forRoutes('users/*path');
+      }
+    }
+    await start({ adapter, imports: [Nested], agent: { path: '/users/bob/agent' } });
+    const statuses = [await statusOf('salary', { owner: 'ann' }), await statusOf('salary', { owner: 'bob' })];
+    await app.close();
+    expect(statuses).toEqual([403, 200]);
+  },
+);
+
 describe('on Fastify', () => {
   const adapter = 'fastify';
 

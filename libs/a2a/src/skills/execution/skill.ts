@@ -124,7 +124,10 @@ export class Skill implements Runnable {
     const { route } = this.definition;
     const skillCall = new LiveCall(agent.id, this.id, 'SendMessage', undefined, () => data);
     // The app may have corrected the input since, and no guard has a say in that.
-    const changes = guarded && guarded.of === digest(data ?? null) ? jsonCopy(guarded.request) : undefined;
+    const changes =
+      guarded && guarded.of === digest(data ?? null)
+        ? { body: undefined, ...jsonCopy(guarded.request) }
+        : undefined;
     return pipeline.restore(
       route ? asRouteRequest(request, { ...route.requestFor(data), ...changes }, route) : request,
       caller,

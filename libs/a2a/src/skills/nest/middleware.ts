@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { METHODS } from 'node:http';
 import { RequestMethod, type MiddlewareConsumer, type NestModule } from '@nestjs/common';
-import type { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
+import type { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { Module } from '@nestjs/core/injector/module.js';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
 import { match, type MatchFunction, type MatchResult, type ParamData } from 'path-to-regexp';
@@ -14,8 +14,8 @@ import { MiddlewareReply } from './stand-ins.js';
 //
 // Middleware for every path has run already, for the agent's own request, unless an exclusion kept it from that.
 // Only Nest knows the exclusions, so each middleware gets a marker before it that shares them. On the agent's
-// request the marker notes that it ran, and on the route's it has what follows it skipped if so. That goes for one
-// binding that covers both requests. Middleware that names the route itself may judge its URL, and runs for it.
+// request the marker notes that it ran, and on the route's it has what follows it skipped if so. Middleware that
+// is bound to some paths only may judge the URL, so it runs for the route's request even if it has seen the agent's.
 
 const RAN = Symbol('nest-a2a:middleware-ran');
 const PASS = Symbol('nest-a2a:middleware-pass');
@@ -64,6 +64,7 @@ export class BoundMiddleware {
 
   constructor(
     private readonly modules: ModulesContainer,
+    private readonly config: ApplicationConfig,
     private readonly adapterHost: HttpAdapterHost,
   ) {
     for (const module of modules.values())
@@ -95,11 +96,7 @@ export class BoundMiddleware {
     if (matches.length === 0) return undefined;
     // The route has request-scoped providers of its own, which the first run has not set up.
     const ran = REQUEST_CONTEXT_ID in real ? undefined : real[RAN];
-    const hasRun = (marker: unknown): boolean =>
-      Boolean(ran?.has(marker)) &&
-      this.matching(real.method, (real.originalUrl ?? real.url ?? '').replace(/\?.*/s, '')).some(
-        ({ layer }) => layer.binding === pass.binding,
-      );
+    const hasRun = (marker: unknown): boolean => Boolean(ran?.has(marker)) && this.isForAll(pass.binding);
     const pass = (request[PASS] = { hasRun, binding: -1, skipped: -1 });
 
     return new Promise((resolve, reject) => {
@@ -120,6 +117,15 @@ export class BoundMiddleware {
         handle().catch(reject);
       };
       next(0);
+    });
+  }
+
+  /** Whether the binding takes any path below the global prefix, with a wildcard and not with named parameters. */
+  private isForAll(binding: number): boolean {
+    const anyPath = `/${this.config.getGlobalPrefix()}/-/-`.replaceAll(/\/+/g, '/');
+    return this.layers.some((layer) => {
+      const found = layer.binding === binding && layer.match(anyPath);
+      return found && Object.values(found.params).every(Array.isArray);
     });
   }
 

@@ -54,7 +54,7 @@ export class NestInternals {
   ) {
     this.machinery = creator as unknown as Machinery;
     this.routes = new HttpRoutes(modules, config, adapterHost);
-    this.middleware = new BoundMiddleware(modules, adapterHost);
+    this.middleware = new BoundMiddleware(modules, config, adapterHost);
     this.pathMiddleware = new PathMiddleware(adapterHost);
   }
 

@@ -47,8 +47,9 @@ interface OnRoute {
 
 /** The input as a route's middleware and guards have left it, if they have changed it. */
 export function changedInput({ request, onRoute }: Admission): JsonObject | undefined {
-  const left = onRoute?.sent && inputText(request);
-  return left && left !== onRoute.sent ? (JSON.parse(left) as JsonObject) : undefined;
+  if (!onRoute?.sent || inputText(request) === onRoute.sent) return undefined;
+  const exact = (_: string, value: unknown): unknown => (typeof value === 'bigint' ? String(value) : value);
+  return JSON.parse(inputText(request, exact)) as JsonObject;
 }
 
 /** An agent's skills share their settings, so each agent warns once. */

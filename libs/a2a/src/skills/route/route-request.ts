@@ -95,9 +95,9 @@ export function asRouteRequest(
 const stringify = configure({ deterministic: false });
 
 /** The input in a route's request, as JSON. Middleware and guards may change it, and put anything there. */
-export function inputText(request: object): string {
+export function inputText(request: object, replacer?: (key: string, value: unknown) => unknown): string {
   const { params, query, body } = request as RouteRequest;
-  return stringify({ params, query, body }) as string;
+  return stringify({ params, query, body }, replacer) as string;
 }
 
 /** For a skill whose input is not in the URL. A cache would take a GET for the same call as the last one. */
