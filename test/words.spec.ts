@@ -39,6 +39,12 @@ class Approval {
 class Slot {
   @IsInt() hour!: number;
 }
+class Repayment {
+  @IsInt() repayId!: number;
+}
+class Booking extends Slot {
+  @IsString() room!: string;
+}
 const DECISION = fromJsonSchema({
   type: 'object',
   properties: { decision: { type: 'string' } },
@@ -61,6 +67,8 @@ class Shop {
   @AgentSkill({ description }) async discount(@CurrentTask() task: TaskContext) { return said('discount', await task.ask('Approve 20%?', Approval)); }
   @AgentSkill({ description }) async meet(@CurrentTask() task: TaskContext) { return said('meet', await task.ask('When?', Slot)); }
   @AgentSkill({ description }) async refund(@CurrentTask() task: TaskContext) { return said('refund', await task.ask('How much?', Refund)); }
+  @AgentSkill({ description }) async repay(@DataPart() { repayId }: Repayment, @CurrentTask() task: TaskContext) { return said(`repay ${repayId}`, await task.ask('When?', Slot)); }
+  @AgentSkill({ description }) book(@DataPart() booking: Booking) { return said('book', booking); }
   @AgentSkill({ description }) async greet(@CurrentTask() task: TaskContext) { return said('greet', await task.ask('Your name?')); }
   @AgentSkill({ description }) async review(@CurrentTask() task: TaskContext) { return said('review', await task.ask('Send it?', DECISION)); }
   @AgentSkill({ description }) async audit(@CurrentTask() task: TaskContext) { return said('audit', await task.ask('Pay?', Approval, { answeredBy: 'app' })); }
@@ -241,6 +249,8 @@ describe('a context id and no task id', () => {
     ['refund', [{ data: { orderId: 7 } }]],
     ['refund', '{"amount":500}'],
     ['refund', ACME],
+    ['repay {"repayId":7}', '{"repayId":8,"hour":9}'],
+    ['meet', '{"room":"A","hour":9}'],
     ['discount', '{"skillId":"list","approved":true}'],
     ['list {"status":5}', '{"hour":9}'],
     ['list {"status":5}', ACME],
@@ -257,6 +267,7 @@ describe('a context id and no task id', () => {
 
   it.each([
     ['refund', '{}', 'refund {}'],
+    ['repay {"repayId":7}', '{"repayId":7,"hour":9}', 'repay 7 {"hour":9}'],
     ['refund', '{"cents":5,"reason":"broken"}', 'refund {"cents":5}'],
     ['refund', '{"skillId":"refund","cents":5}', 'refund {"cents":5}'],
     ['discount', '{"approved":true,"company":"Acme","seats":40}', 'discount {"approved":true}'],

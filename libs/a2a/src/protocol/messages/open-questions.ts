@@ -84,7 +84,7 @@ async function describe(
   if (!fold || !question || question.kind === 'skill') return [];
   const { parts } = request.message;
   const { firsts } = head.callerId === null ? gate.agent.publicSkills : gate.agent.skills;
-  const topic = topicOf(valueOf(answerData(ownParts(parts), limits)), question.schema, firsts);
+  const topic = topicOf(valueOf(answerData(ownParts(parts), limits)), fold, firsts);
   const isOffTopic = (namedSkill(request) ?? topic.skillId ?? head.skill.id) !== head.skill.id;
   const { isBeside } = topic;
   const skill = findSkill(gate.agent, head.skill);

@@ -1,28 +1,36 @@
+import { isDeepStrictEqual } from 'node:util';
 import { declaredKeys } from '../../contracts/index.js';
 import type { Skill } from '../../skills/execution/index.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { TaskFold } from '../../tasks/state/index.js';
+import { isJsonObject, type JsonValue } from '../../wire/json.js';
 
 /**
- * What shows that data with no task id is not meant for a question, though it passes the question's schema: it names a
- * skill, or the question has only optional fields, and knows none of its keys or fewer than a skill does.
+ * What shows that data with no task id is not meant for a task's question, though it may pass the question's schema.
+ * It names a skill; or it is beside the question, going by the keys which that does not declare.
  */
 export function topicOf(
   data: JsonValue | undefined,
-  schema: JsonObject | undefined,
+  { question, data: input }: TaskFold,
   skills: Skill[],
 ): { skillId?: string; isBeside: boolean } {
-  if (!isJsonObject(data) || !schema) return { isBeside: false };
-  const { keys, required } = declaredKeys(schema);
+  if (!isJsonObject(data) || !question?.schema) return { isBeside: false };
+  const { keys, required } = declaredKeys(question.schema);
   const named = keys.includes('skillId') ? undefined : (data.skillId ?? data.skill_id);
   const skillId = skills.find(({ id }) => id === named)?.id;
-  if (keys.length === 0 || required.length > 0 || Object.keys(data).length === 0)
-    return { skillId, isBeside: false };
 
-  const known = (declared: string[]): number =>
-    new Set(declared.filter((key) => Object.hasOwn(data, key))).size;
-  const own = known(keys);
-  return {
-    skillId,
-    isBeside: own === 0 || skills.some(({ keys: input }) => input?.list === false && known(input.keys) > own),
-  };
+  const own = new Set(keys);
+  const had = isJsonObject(input) ? input : {};
+  const sent = Object.keys(data);
+  const known = sent.filter((key) => own.has(key)).length;
+  // Callers often repeat their input with an answer.
+  const foreign = sent.filter(
+    (key) => !own.has(key) && !(Object.hasOwn(had, key) && isDeepStrictEqual(had[key], data[key])),
+  );
+  if (own.size === 0 || sent.length === 0) return { skillId, isBeside: false };
+  if (known === 0) return { skillId, isBeside: required.length === 0 };
+
+  const contradicts = question.kind === 'ask' && foreign.some((key) => Object.hasOwn(had, key));
+  const fitsBetter = ({ keys: declared }: Skill): boolean =>
+    declared?.list === false && sent.every((key) => declared.keys.includes(key));
+  return { skillId, isBeside: contradicts || (foreign.length > 0 && skills.some(fitsBetter)) };
 }
