@@ -389,6 +389,41 @@ describe('runAgent', () => {
     expect([textOf(await answer(asked, 'yes')), ran]).toEqual(['Done.', ['10 at 10']]);
   });
 
+  it('keeps the classes of approved arguments, and runs no tool where it cannot', async () => {
+    let price = 10;
+    class Line {
+      price = price;
+      total() {
+        return 2 * this.price;
+      }
+    }
+    const needing = (make: () => any, execute: (input: any) => unknown) =>
+      tool({ inputSchema: inputSchema.transform(make), needsApproval: true, execute });
+    use('OpenAI', {
+      tools: {
+        line: needing(
+          () => new Line(),
+          (line) => ran.push(`line ${line.total()}`),
+        ),
+        set: needing(
+          () => new Set([price]),
+          () => ran.push('set'),
+        ),
+      },
+    });
+    models.script(calling('line', { id: 1 }), calling('set', { id: 1 }), { text: 'Done.' });
+    let task = await app.send('Pay');
+    price = 20;
+    task = await answer(task, 'yes');
+    expect(statusText(task)).toMatch(/\[\s*20\s*\]/);
+    price = 30;
+    await answer(task, 'yes');
+    expect([ran, models.results.at(-1)]).toEqual([
+      ['line 20'],
+      expect.stringContaining('no longer those that were approved'),
+    ]);
+  });
+
   it('repairs a call once', async () => {
     let repairs = 0;
     use('OpenAI', {
@@ -445,6 +480,29 @@ describe('runAgent', () => {
       ]);
       expect(textOf(await judgeTwice([['Monday'], ['Tuesday']], 'day'))).toBe('on Monday');
       expect(models.requests).toHaveLength(2);
+    });
+
+    it('calls no tool again for a key that is added while the task waits', async () => {
+      use('OpenAI', { prompt: 'Go' });
+      models.script(calling('lookUp', { id: 1 }), calling('refund', { id: 1 }));
+      const asked = await app.send('Go');
+      use('OpenAI', { prompt: 'Go' }, { key: 'order' });
+      const { id } = await answer(asked, 'yes');
+      expect([(await app.tasks.get(id))!.error!.message, ran]).toEqual([
+        expect.stringContaining('had none'),
+        ['lookUp 1'],
+      ]);
+    });
+
+    it('notices a changed prompt after a correction too', async () => {
+      let runs = 0;
+      handler = async (task) => {
+        const draft = await judge(task, `draft ${++runs}`);
+        if (runs === 1) throw new InvalidInputException([{ pointer: '', message: 'is bad' }]);
+        return task.ask('Send it?').then(() => draft);
+      };
+      const { id } = await answer(await answer(await app.send('bad'), 'good'), 'yes');
+      expect((await app.tasks.get(id))!.error!.message).toContain('Give it a key');
     });
 
     it.each([true, false])('reads corrected input anew (own prompt: %s)', async (hasPrompt) => {

@@ -71,7 +71,7 @@ export class Approvals {
     const name = this.nameOf(toolCallId);
     const { verdict, shown } = await this.task.step(`${name} approval`, async () => ({
       verdict: typeof rule === 'function' ? await rule(...(args as never[])) : rule,
-      shown: JSON.stringify(input, null, 2),
+      shown: show(input),
     }));
     this.judged.set(name, shown);
     const status = typeof verdict === 'object' ? verdict?.type : verdict;
@@ -81,12 +81,23 @@ export class Approvals {
   }
 }
 
-/** The values of `shown`, in the classes of `input` as far as they can be kept. */
+function show(input: unknown): string {
+  const listed = (_: string, value: unknown): unknown =>
+    types.isSet(value) || types.isMap(value) ? [...value] : value;
+  return JSON.stringify(input, listed, 2);
+}
+
+/** The values of `shown`, in the classes of `input`. Throws where one that has changed cannot be made from JSON. */
 function asShown(input: unknown, shown: unknown): unknown {
-  if (JSON.stringify(input) === JSON.stringify(shown)) return input;
+  if (show(input) === show(shown)) return input;
   if (types.isDate(input) && typeof shown === 'string') return new Date(shown);
   const own = Object(input) as Record<string, unknown>;
+  if (typeof own.toJSON === 'function' || types.isSet(input) || types.isMap(input))
+    throw new Error('The arguments are no longer those that were approved, so this call did not run.');
   if (Array.isArray(shown)) return shown.map((item, index) => asShown(own[index], item));
   if (!isJsonObject(shown)) return shown;
-  return Object.fromEntries(Object.entries(shown).map(([key, value]) => [key, asShown(own[key], value)]));
+  const fields = Object.fromEntries(
+    Object.entries(shown).map(([key, value]) => [key, asShown(own[key], value)]),
+  );
+  return isJsonObject(input) ? Object.setPrototypeOf(fields, Reflect.getPrototypeOf(input)) : fields;
 }

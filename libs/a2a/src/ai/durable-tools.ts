@@ -92,10 +92,10 @@ async function call(
   if (!(await approvals.allow(name, toolCallId)))
     return { error: 'This call was not approved, and did not run. Do not try it again.' };
 
-  const input = approvals.inputOf(toolCallId, parsed);
+  const input = (): unknown => approvals.inputOf(toolCallId, parsed);
   const stepName = `${loop.nameOf(toolCallId)} ${name}`;
   const own = selfRecording.get(tool.execute as Execute);
-  if (own) return own(input as never, task, stepName);
+  if (own) return own(input() as never, task, stepName);
 
   const attributes = {
     'gen_ai.operation.name': 'execute_tool',
@@ -105,7 +105,7 @@ async function call(
   const withTask = { ...options, [TASK]: task };
   return task.step(stepName, async (): Promise<Outcome> => {
     try {
-      const run = (): Promise<unknown> => lastOf(tool.execute?.(input, withTask));
+      const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
       return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
     } catch (error) {
       if (signal.aborted || isForTheTask(error)) throw error;

@@ -13,13 +13,21 @@ export async function startName(
   { prompt, messages, tools }: { prompt?: unknown; messages?: unknown; tools?: object },
   key: string | undefined,
 ): Promise<string> {
-  if (key !== undefined) return `ai:start ${JSON.stringify(key)}`;
+  const internals = internalsOf(task);
+  const hasTools = Object.keys(tools ?? {}).length > 0;
+  if (key !== undefined) {
+    const name = `ai:start ${JSON.stringify(key)}`;
+    if (!hasTools || internals.hasStep(name) || !internals.hasStep('ai:prompt')) return name;
+    throw new UsageError(
+      'runAgent has a key where an earlier run of this task had none, and would call its tools again. Start a new task.',
+    );
+  }
   const input = digestOf(task.message.parts);
   const asked = (prompt ?? messages) === undefined ? input : digestOf(prompt ?? messages);
-  const name = `ai:start ${asked}`;
-  const earlier = await task.step('ai:prompt', () => ({ asked, input }));
-  const isCorrection = earlier.input !== input && Object.keys(tools ?? {}).length === 0;
-  if (earlier.asked === asked || isCorrection || internalsOf(task).hasStep(name)) return name;
+  // With no tools it has done nothing, so corrected input starts it afresh.
+  const scope = hasTools ? '' : ` ${input}`;
+  const name = `ai:start${scope} ${asked}`;
+  if ((await task.step(`ai:prompt${scope}`, () => asked)) === asked || internals.hasStep(name)) return name;
   throw new UsageError(
     'runAgent has another prompt than it had here on an earlier run, and cannot tell whether that is the same work. ' +
       'Give it a key that names the work, as in runAgent(settings, task, { key: order.id }).',
