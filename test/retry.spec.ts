@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ConflictException, NotFoundException } from '@nestjs/common';
-import { diskStorage, isRunOver, TaskFailedException, type TaskContext } from 'nest-a2a';
+import { diskStorage, isRunOver, memoryStore, TaskFailedException, type TaskContext } from 'nest-a2a';
 import { connectAgent } from 'nest-a2a/client';
 import { sqliteStore } from 'nest-a2a/sqlite';
 import { advanceTime } from 'nest-a2a/testing';
@@ -159,7 +159,7 @@ describe('a child whose end the failed task did not see', () => {
     paying.open();
     expect([said(await retried(await failed())), childIds.length]).toEqual(['paid', 1]);
     await other.app.close();
-  }, 20_000);
+  });
 
   it('is called once more if it did not, however often the task is retried', async () => {
     const paying = gate();
@@ -173,7 +173,26 @@ describe('a child whose end the failed task did not see', () => {
     expect(first.status.state).toBe('TASK_STATE_FAILED');
     expect([said(await retried(first.id)), childIds.length]).toEqual(['paid', 2]);
     await other.app.close();
-  }, 20_000);
+  });
+
+  it('is not called again where the handler gave it up for another step, however often the task is retried', async () => {
+    const called = gate();
+    let calls = 0;
+    const other = await skillApp((task) => (calls++, called.open(), once(task.signal, 'abort')));
+    const client = connectAgent({ url: other.url, name: 'slow bank' });
+    const impatience = new AbortController();
+    void called.then(() => impatience.abort());
+    let failures = 2;
+    const failed = await agent.run(async (parent) => {
+      const signal = failures === 2 ? impatience.signal : undefined;
+      const paid = await client
+        .call({ id: 'work', version: 1 } as any, { data: {} } as any, { parent, signal })
+        .catch(() => parent.step('voucher', () => 'voucher'));
+      return failures-- > 0 ? Promise.reject(new Error('Down.')) : paid;
+    });
+    expect([said(await retried((await retried(failed.id)).id)), calls]).toEqual(['voucher', 1]);
+    await other.app.close();
+  });
 });
 
 describe('what the handler went on from stays, though the step that followed has no record', () => {
@@ -256,6 +275,28 @@ describe('what the handler went on from stays, though the step that followed has
     );
     expect([said(await retried(failed.id)), done]).toEqual(['shipped,voucher', ['voucher', 'voucher']]);
   });
+});
+
+it('keeps a failed child that other steps followed, in a log as version 0.1.0 wrote it', async () => {
+  const store = memoryStore();
+  const append = store.append.bind(store);
+  const asReleased = (entry: string) =>
+    entry.replace('"went-on"', '"unknown"').replace(/,"startedAt":\d+/, '');
+  store.append = (writes) =>
+    append(writes.map((write) => ({ ...write, entries: write.entries.map(asReleased) })));
+  let isDown = true;
+  const bank = await skillApp(() => (isDown ? Promise.reject(new TaskFailedException('Declined.')) : 'paid'));
+  const client = connectAgent({ url: bank.url, name: 'old bank' });
+  const old = await startHandlerApp({ store });
+  const failed = await old.run(async (parent) => {
+    const { text } = await client.send({ data: {} }, { parent });
+    const how = text === 'paid' ? text : await parent.step('voucher', () => 'voucher');
+    return isDown ? Promise.reject(new Error('Down.')) : how;
+  });
+  isDown = false;
+  const retry = await old.ended((await old.tasks.retry(failed.id)).task.id);
+  await Promise.all([old.close(), bank.app.close()]);
+  expect(said(retry)).toBe('voucher');
 });
 
 it('does all the steps again that failed together', async () => {

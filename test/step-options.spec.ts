@@ -278,3 +278,18 @@ describe("a step's result", () => {
     expect(await warningsOf('plain', { user, at: new Date(0), none: null, list: [0] })).toEqual([]);
   });
 });
+
+it('warns when a task completes without a step that an earlier run has done', async () => {
+  const finish = async (pays: boolean) => {
+    let isFirst = true;
+    const { id } = await agent.run(async (task) => {
+      if (isFirst || pays) await task.step('pay', () => task.step('inner', () => 1));
+      return task.ask('Done?');
+    });
+    isFirst = false;
+    await agent.send('yes', { taskId: id });
+    return agent.logs.filter((line) => line.includes(id));
+  };
+  expect(await finish(true)).toEqual([]);
+  expect(await finish(false)).toEqual([expect.stringContaining('without coming to its step "pay"')]);
+});

@@ -1,6 +1,7 @@
 import type { RunnableConfig } from '@langchain/core/runnables';
 import { Command, INTERRUPT, isInterrupted, type Interrupt } from '@langchain/langgraph';
 import { TaskFailedException } from '../tasks/exceptions.js';
+import { digest } from '../tasks/format/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { AnswerStream, type MessageEvent } from './answer-stream.js';
 import { FileWatch } from './file-watch.js';
@@ -12,6 +13,9 @@ import type { RunGraphOptions } from './options.js';
 import { defaultOutputMapper, type GraphResult } from './output-mapper.js';
 import { asReview, type GraphQuestion } from './review.js';
 import { ToolScanner } from './tool-scanner.js';
+
+/** The id of a caller's message is a digest. Those that a graph adds itself are UUIDs. */
+const CALLER_MESSAGE = /^[\w-]{43}$/;
 
 export interface GraphRun {
   graph: Graph;
@@ -47,16 +51,23 @@ export async function startLeg(run: GraphRun, messageId: string): Promise<LegEnd
     const history = messagesOf(saved.values);
     // After a crash the message is there already, and the artifacts of what followed it have been reset.
     const own = history.findIndex(({ id }) => id === messageId);
+    // Other turns have come since, and under its old id the message would stay behind them.
+    if (
+      own >= 0 &&
+      history.slice(own + 1).some(({ type, id = '' }) => type === 'human' && CALLER_MESSAGE.test(id))
+    )
+      return startLeg(run, digest([messageId]));
     scanner.ignore(own < 0 ? history : history.slice(0, own));
     input = withMendedHistory(input, run.graph, history, wasCutShort && own < 0);
   }
   return follow(run, input, scanner, { messageId });
 }
 
+/** With no `answers`, the graph goes back to the pause and asks again. */
 export async function resumeLeg(
   run: GraphRun,
   pause: Pause,
-  answers: Record<string, unknown>,
+  answers: Record<string, unknown> | undefined,
 ): Promise<LegEnd> {
   const compiled = compiledOf(run.graph);
   const config = configOf(run, pause.checkpointId);
@@ -71,7 +82,7 @@ export async function resumeLeg(
   scanner.ignore(messagesOf(saved.values));
   try {
     // The checkpoint is named because the thread's latest one may by now be another task's.
-    return await follow(run, new Command({ resume: answers }), scanner, pause);
+    return await follow(run, answers ? new Command({ resume: answers }) : null, scanner, pause);
   } catch (error) {
     const objection = objectionIn(error);
     if (objection === undefined) throw error;

@@ -6,7 +6,7 @@ import { internalsOf } from '../tasks/run/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
 import { compiledOf, type Graph, type RunnableGraph } from './graph.js';
-import { resumeLeg, startLeg, type GraphRun, type LegEnd } from './leg.js';
+import { resumeLeg, startLeg, type GraphRun, type LegEnd, type Pause } from './leg.js';
 import type { RunGraphOptions } from './options.js';
 import type { GraphQuestion } from './review.js';
 import { inTurn } from './threads.js';
@@ -32,7 +32,9 @@ export async function runGraph<State>(
     const pause = end;
     const answers: Record<string, unknown> = {};
     for (const asked of pause.interrupts) answers[String(asked.id)] = await ask(task, asked, pause.objection);
-    end = await legStep(run, 'langgraph:resume', () => resumeLeg(run, pause, answers));
+    end = await legStep(run, 'langgraph:resume', () =>
+      resumeLeg(run, pause, isSpent(task, pause) ? undefined : answers),
+    );
   }
   return typeof end.result === 'string' ? end.result : content(end.result);
 }
@@ -51,6 +53,11 @@ function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegE
       throw new Error('The graph called interrupt(), so compile it with a checkpointer.', { cause });
     }
   });
+}
+
+/** A failed task may have given the graph these answers already. Given twice, they would also answer its next question. */
+function isSpent(task: TaskContext, { interrupts }: Pause): boolean {
+  return interrupts.some(({ id }) => internalsOf(task).hasInheritedAnswer(`langgraph:${id}`));
 }
 
 async function ask(task: TaskContext, asked: GraphQuestion, objection?: string): Promise<unknown> {

@@ -1,4 +1,11 @@
-import { endOfCall, readChildStep, stepNames, type Entry, type SentMessage } from '../format/index.js';
+import {
+  continuesCall,
+  endOfCall,
+  readChildStep,
+  stepNames,
+  type Entry,
+  type SentMessage,
+} from '../format/index.js';
 import type { StepLog } from '../replay/index.js';
 import type { TaskFold } from '../state/index.js';
 
@@ -8,6 +15,8 @@ export interface RetryPlan {
   redo: Set<string>;
   /** Those among them that start a child. They need new idempotency keys, or the old child would answer. */
   afresh: string[];
+  /** Those that send a message again which may have arrived. */
+  resent: string[];
   /** The ids of the calls whose children may have completed all the same. */
   openCalls: string[];
   /** The steps that are done again though the handler began others after they had failed. */
@@ -20,7 +29,7 @@ export interface RetryPlan {
  */
 export function planRetry(fold: TaskFold, entries: Entry[]): RetryPlan {
   const steps = [...fold.replay.steps.values()];
-  const { wentOnAt } = fold.replay;
+  const wentOnAt = Math.max(fold.replay.wentOnAt, entries.findLastIndex(isUnannounced));
   const isLast = ({ position = Infinity }: StepLog): boolean => position > wentOnAt;
   const fatal = fold.error?.stepKey;
 
@@ -34,18 +43,18 @@ export function planRetry(fold: TaskFold, entries: Entry[]): RetryPlan {
       .slice(0, wentOnAt)
       .flatMap((entry) => (entry.type === 'step-failed' && entry.retryAt === undefined ? entry.key : [])),
   );
-  const afresh: string[] = [];
+  const [afresh, resent]: [string[], string[]] = [[], []];
   const openCalls = new Set(fold.retry?.openCalls);
   for (const { id, first, all, taskId, state } of callsOf(steps)) {
     if (state === 'completed' || openCalls.has(id)) continue;
     if (state === 'open') {
-      if (!all.some(({ key }) => overtaken.has(key))) openCalls.add(id);
+      if (isLast(first)) openCalls.add(id);
       continue;
     }
     const isFatal = taskId !== undefined && taskId === fold.error?.childId;
-    if (!isFatal && !all.some(isLast)) continue;
+    if (!isFatal && !isLast(first)) continue;
     // A message that brought no response goes out as it did, so that an agent which got it knows it again.
-    if (first.key !== id) afresh.push(first.key);
+    (first.key === id ? resent : afresh).push(first.key);
     for (const { key } of all) redo.add(key);
   }
   const timedOut = lastTimeOut(entries);
@@ -53,9 +62,19 @@ export function planRetry(fold: TaskFold, entries: Entry[]): RetryPlan {
   return {
     redo,
     afresh,
+    resent,
     openCalls: [...openCalls],
-    overtaken: [...overtaken].filter((key) => redo.has(key)),
+    overtaken: [...overtaken].filter((key) => redo.has(key) && beginsWork(key)),
   };
+}
+
+/** Version 0.1.0 writes no `went-on`, and no times. So any new step of its may have followed from a failure. */
+function isUnannounced(entry: Entry): boolean {
+  return entry.type === 'step' && entry.startedAt === undefined && beginsWork(entry.key);
+}
+
+function beginsWork(key: string): boolean {
+  return !continuesCall(stepNames(key).at(-1) ?? '');
 }
 
 interface Call {

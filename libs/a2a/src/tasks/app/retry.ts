@@ -54,7 +54,7 @@ async function makeRetry(
   }
   const { storage } = engine.services;
   const id = timeOrderedId();
-  const { redo, afresh, openCalls, overtaken } = planRetry(failed, entries);
+  const { redo, afresh, resent, openCalls, overtaken } = planRetry(failed, entries);
   const copy = new RetryCopy(failed, id, redo, storage);
   const writer = new TaskWriter(new TaskFold());
   for (const entry of entries) {
@@ -72,6 +72,10 @@ async function makeRetry(
   writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
   if ((await engine.commit(writer, { skill, messageKey })).outcome === 'written') {
     for (const key of overtaken) warnOfOvertaken(failed.id, key);
+    if (resent.length > 0)
+      new Logger('A2A').warn(
+        `The retry of task ${failed.id} sends a message again that brought no response. An agent that does not know a repeated message may do its work twice.`,
+      );
     return id;
   }
 

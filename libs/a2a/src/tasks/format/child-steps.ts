@@ -49,6 +49,11 @@ export function readChildStep(name: string): { kind: string; of: string } | unde
   return kind && callId ? { kind, of: callId } : undefined;
 }
 
+/** Whether the step of this name only goes on with a call that has begun. */
+export function continuesCall(name: string): boolean {
+  return (readChildStep(name)?.kind ?? 'call') !== 'call';
+}
+
 /** How a call ended, if the step of this name and result is its last. */
 export function endOfCall(name: string, result: JsonValue | undefined): 'completed' | 'failed' | undefined {
   const kind = readChildStep(name)?.kind;

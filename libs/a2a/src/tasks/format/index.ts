@@ -1,6 +1,7 @@
 export {
   callStepName,
   childDigest,
+  continuesCall,
   endOfCall,
   readChildStep,
   turnStepName,

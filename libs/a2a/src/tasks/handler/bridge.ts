@@ -5,7 +5,7 @@ import { incomingFile } from '../../content/read-file.js';
 import type { InputRequest } from '../../wire/extensions/structured-input.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
-import { stepLabel, type WatchedChild } from '../format/index.js';
+import { givenKey, stepLabel, type WatchedChild } from '../format/index.js';
 import { wholeFiles } from '../memory/index.js';
 import { threadIdOf, type RelayedAnswer, type Run, type RunInternals } from '../run/index.js';
 import { askOrRecall } from './asking.js';
@@ -50,7 +50,12 @@ export function bridgeTo(root: Scope, data: unknown): RunInternals {
     return reply && { parts: reply.parts, data: reply.value as JsonValue | undefined };
   };
   return {
-    threadId: threadIdOf({ id, agentId, contextId, callerId: caller?.id ?? null }),
+    threadId: threadIdOf({
+      id: run.fold.retry?.keysOf ?? id,
+      agentId,
+      contextId,
+      callerId: caller?.id ?? null,
+    }),
     data,
     peers: run.services.peers,
     files: () => filesOf(run, input.parts),
@@ -60,6 +65,10 @@ export function bridgeTo(root: Scope, data: unknown): RunInternals {
     },
     inOrder: (work) => root.current.order.first(work),
     isInherited: (callId) => run.fold.retry?.openCalls?.includes(callId) ?? false,
+    hasInheritedAnswer: (key) => {
+      const latest = [...replay.answers].findLast(([stored]) => givenKey(stored) === key);
+      return latest !== undefined && latest[1].position < run.fold.retriedAt;
+    },
     hasEnded: () => run.hasTaskEnded(),
     trackChild: (child, open) => {
       run.add({ type: 'child', child, open });

@@ -3,7 +3,13 @@ import { jsonCopy } from '../../content/to-parts.js';
 import { warnOfUnknown } from '../../settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
 import { isRunOver, UsageError } from '../exceptions.js';
-import { readChildStep, stepLabel, type StepEntry, type StepFailedEntry } from '../format/index.js';
+import {
+  continuesCall,
+  readChildStep,
+  stepLabel,
+  type StepEntry,
+  type StepFailedEntry,
+} from '../format/index.js';
 import type { StepLog } from '../replay/index.js';
 import { ChildBusy, type Run, type Undo } from '../run/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
@@ -47,6 +53,7 @@ class Step<T> {
 
   async perform(): Promise<T> {
     const { run, log, call, options } = this;
+    run.branches.reached.add(call.key);
     if (options.undo) run.branches.undos.set(call.key, AsyncResource.bind(options.undo) as Undo);
     if (log?.position !== undefined) return this.recall(log, log.position);
     if (run.kind === 'recall') await run.branches.block({});
@@ -98,7 +105,7 @@ class Step<T> {
   private announce(at: number): Promise<void> | undefined {
     const { run, call, options } = this;
     const { setbackAt, wentOnAt } = run.fold.replay;
-    if (setbackAt > wentOnAt && !this.log && (readChildStep(call.name)?.kind ?? 'call') === 'call') {
+    if (setbackAt > wentOnAt && !this.log && !continuesCall(call.name)) {
       run.add({ type: 'went-on' });
       run.branches.goingOn = run.stored();
     }

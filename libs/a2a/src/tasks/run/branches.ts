@@ -30,6 +30,8 @@ export class Branches {
   readonly failures = new WeakMap<object, string>();
   /** The steps whose failure was not recorded, so that a later run does their work again. */
   readonly toRedo = new Set<string>();
+  /** The keys of the steps that this run has come to. */
+  readonly reached = new Set<string>();
   /** The write of the last `went-on`, which new steps wait for. */
   goingOn: Promise<void> | undefined;
   private readonly blocked = new Map<Blocked, { wake: () => void; refuse: (error: Error) => void }>();

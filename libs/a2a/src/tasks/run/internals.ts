@@ -31,6 +31,8 @@ export interface RunInternals {
   trackChild(child: ChildTask, open: boolean): Promise<void>;
   /** Whether the task retries one that had made this call, and had not seen its end. */
   isInherited(callId: string): boolean;
+  /** Whether the latest answer under this key was given to a task that this one retries. */
+  hasInheritedAnswer(key: string): boolean;
   /** For a run that is over: whether its task is too, so that no other run will want its children. */
   hasEnded(): Promise<boolean>;
   /**

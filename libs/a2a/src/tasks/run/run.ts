@@ -11,7 +11,7 @@ import { lastEntry } from './last-entry.js';
 import { waits, type Interruption, type Outcome, type RunResult } from './outcome.js';
 import { RunOutput } from './output.js';
 import type { RunServices } from './services.js';
-import { redoWarning, reportError } from './task-error.js';
+import { redoWarning, reportError, warnOfUnreached } from './task-error.js';
 import { WriteQueue } from './write-queue.js';
 
 /** A producer that is this far ahead of the store waits for it. */
@@ -227,6 +227,7 @@ export class Run implements Watcher {
     if (this.over) return;
     if (waits(outcome))
       for (const key of this.branches.toRedo) this.services.warnOnce(redoWarning(this.fold, key));
+    if (outcome.kind === 'completed') warnOfUnreached(this.fold, this.branches.reached);
     this.end(true, outcome.kind === 'ended' ? outcome.refusal : undefined);
   }
 

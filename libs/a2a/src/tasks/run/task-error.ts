@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import { FileError } from '../../content/read-file.js';
 import { logError } from '../../telemetry/log-error.js';
 import { stepNames, type TaskError } from '../format/index.js';
@@ -38,4 +39,15 @@ export function redoWarning({ skill }: TaskFold, stepKey: string): string {
     `The step ${JSON.stringify(stepNames(stepKey).at(-1))} of the skill "${skill?.id}" failed, and the task went on ` +
     'to wait. The next run will do its work again. To have the failure kept, give the step `attempts`.'
   );
+}
+
+/** Changed code, a changed answer or corrected input can take a run past work that an earlier one has done. */
+export function warnOfUnreached({ id, replay }: TaskFold, reached: ReadonlySet<string>): void {
+  for (const { key, state } of replay.steps.values()) {
+    const [name, inner] = state === 'done' && !reached.has(key) ? stepNames(key) : [];
+    if (name === undefined || inner !== undefined || /^(a2a|ai|langgraph):/.test(name)) continue;
+    return new Logger('A2A').warn(
+      `Task ${id} has completed without coming to its step ${JSON.stringify(name)}, which an earlier run did. That work stands, and the result may not show it.`,
+    );
+  }
 }

@@ -49,6 +49,8 @@ export class TaskFold {
   error: TaskError | undefined;
   actions: readonly ActionEntry[] = [];
   retry: RetryEntry | undefined;
+  /** The position of that entry. */
+  retriedAt = 0;
   /** The type of an entry that has to be understood, and is not. Such a task is left alone. */
   unknownEntry: string | undefined;
 
@@ -98,6 +100,7 @@ export class TaskFold {
           : this.replay.published(entry.entry);
       case 'retry':
         this.retry = entry;
+        this.retriedAt = this.version;
         return this.replay.startOver([]);
       default:
         if (!this.replay.apply(entry, this.version, this.question) && 'required' in entry && entry.required)
