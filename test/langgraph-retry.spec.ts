@@ -48,3 +48,23 @@ it("answers the retried task's message, though the conversation has gone on", as
   await agent.run(handler, { contextId: failed.contextId });
   expect(said(await retried(failed.id))).toBe(`on ${failed.history![0]!.parts[0]!.text}`);
 });
+
+it('does no step of a node again, however often the question is put', async () => {
+  let [payments, failures] = [0, 2];
+  let current!: TaskContext;
+  const graph = new StateGraph(MessagesAnnotation)
+    .addNode('approve', () => ({ messages: [new AIMessage(interrupt('Pay?'))] }))
+    .addNode('pay', () => current.step('pay', () => ++payments).then(() => ({})))
+    .addNode('tell', () =>
+      failures-- > 0 ? Promise.reject(new Error('Down.')) : { messages: [new AIMessage('Paid.')] },
+    )
+    .addEdge(START, 'approve')
+    .addEdge('approve', 'pay')
+    .addEdge('pay', 'tell')
+    .compile({ checkpointer: new MemorySaver() });
+
+  let task = await agent.run((context) => runGraph(graph, (current = context)));
+  for (let turn = 0; turn < 5 && said(task) !== 'Paid.'; turn++)
+    task = said(task) === 'Pay?' ? await agent.send('yes', { taskId: task.id }) : await retried(task.id);
+  expect([said(task), payments]).toEqual(['Paid.', 1]);
+});

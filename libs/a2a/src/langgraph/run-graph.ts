@@ -28,13 +28,16 @@ export async function runGraph<State>(
 
   // An answer runs the handler again from the top. As steps, the legs that are done do not run again.
   let end = await legStep(run, 'langgraph:start', (key) => startLeg(run, key));
-  while ('interrupts' in end) {
+  for (let turn = 0; 'interrupts' in end; turn++) {
     const pause = end;
     const answers: Record<string, unknown> = {};
     for (const asked of pause.interrupts) answers[String(asked.id)] = await ask(task, asked, pause.objection);
-    end = await legStep(run, 'langgraph:resume', () =>
-      resumeLeg(run, pause, isSpent(task, pause) ? undefined : answers),
-    );
+    // A name of its own keeps the keys of the steps inside the leg that follows.
+    const rewind = `langgraph:rewind ${turn}`;
+    end =
+      internalsOf(task).hasStep(rewind) || isSpent(task, pause)
+        ? await legStep(run, rewind, () => resumeLeg(run, pause, undefined))
+        : await legStep(run, 'langgraph:resume', () => resumeLeg(run, pause, answers));
   }
   return typeof end.result === 'string' ? end.result : content(end.result);
 }
@@ -57,7 +60,10 @@ function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegE
 
 /** A failed task may have given the graph these answers already. Given twice, they would also answer its next question. */
 function isSpent(task: TaskContext, { interrupts }: Pause): boolean {
-  return interrupts.some(({ id }) => internalsOf(task).hasInheritedAnswer(`langgraph:${id}`));
+  const run = internalsOf(task);
+  return (
+    !run.hasStep('langgraph:resume') && interrupts.some(({ id }) => run.hasInheritedAnswer(`langgraph:${id}`))
+  );
 }
 
 async function ask(task: TaskContext, asked: GraphQuestion, objection?: string): Promise<unknown> {
