@@ -35,6 +35,7 @@ const NEED_NEWER = {
       'holds the answer to its responseSchema': 'responseSchema',
       'an answer that fails a refinement': 'responseSchema',
       'resumes with no work done twice': 'a node for each tool call',
+      'does no step of a node again': 'a graph that asks again when it goes back to a checkpoint',
       'responseFormat as data, on that turn only': "a toolStrategy named by its schema's title",
       'a TRAVEL_MODEL that cannot be loaded': 'a createAgent that loads its model at once',
     },
