@@ -2,6 +2,7 @@
 const esmPackages = [
   '@nestjs',
   'jose',
+  'devalue',
   'path-to-regexp',
   'cookie',
   'kysely',

@@ -30,7 +30,7 @@ const COMPANIONS = {
 /** Test files, and tests, that need more than a peer's oldest version and its companions have, each with what that is. */
 const NEED_NEWER = {
   '@langchain/core': {
-    files: { 'test/langgraph-providers.spec.ts': "today's provider classes and middleware" },
+    files: { 'test/langgraph/providers.spec.ts': "today's provider classes and middleware" },
     tests: {
       'holds the answer to its responseSchema': 'responseSchema',
       'an answer that fails a refinement': 'responseSchema',
@@ -41,7 +41,7 @@ const NEED_NEWER = {
     },
   },
   '@nestjs/core': {
-    files: { 'test/schema-serializer.spec.ts': 'StandardSchemaSerializerInterceptor' },
+    files: { 'test/contracts/schema-serializer.spec.ts': 'StandardSchemaSerializerInterceptor' },
     tests: {
       'middleware under a global prefix that excludes': "forRoutes('{*path}') as a wildcard, from 11.0.6",
       'warns of app.use on a path': 'a testing module that tells when it has its adapter',

@@ -17,7 +17,7 @@ import { A2A_OPTIONS, resolveOptions, type A2aOptions, type ResolvedOptions } fr
 import { Runtime } from './runtime.js';
 import { NestInternals } from './skills/nest/index.js';
 import { A2aTasks } from './tasks/app/index.js';
-import { Peers } from './tasks/run/index.js';
+import { Peers } from './tasks/workflow/index.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<A2aOptions>()
   .setClassMethodName('forRoot')

@@ -1,6 +1,6 @@
 import type { Endpoint } from './protocol/endpoint.js';
 import { findSkill, type Agent } from './skills/agent/index.js';
-import type { Catalog, Runnable } from './tasks/run/index.js';
+import type { Catalog, Runnable } from './tasks/workflow/index.js';
 import type { SkillRef } from './tasks/store.js';
 
 /** The app's agents, as the engine sees them. They are added once their skills have been found. */

@@ -51,7 +51,7 @@ export {
   TaskFailedException,
   TaskRejectedException,
 } from './tasks/exceptions.js';
-export type { RemovedTask, RetentionOptions } from './tasks/engine/index.js';
+export type { RemovedTask, RetentionOptions } from './tasks/scheduler/index.js';
 export type {
   AnsweredBy,
   SkillRef,

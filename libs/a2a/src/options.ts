@@ -8,10 +8,10 @@ import type { AgentBinding } from './protocol/endpoint.js';
 import type { PushOptions } from './push/push.js';
 import type { AgentSettings, ResolvedAgent } from './skills/agent/index.js';
 import { kebabCase } from './skills/declaration/index.js';
-import { checkKnown, warnOfUnknown, type KnownOptions } from './settings/known-options.js';
+import { checkKnown, type KnownOptions } from './settings/known-options.js';
 import type { Caller } from './tasks/caller.js';
 import type { Cluster } from './tasks/cluster.js';
-import type { RetentionOptions } from './tasks/engine/index.js';
+import type { RetentionOptions } from './tasks/scheduler/index.js';
 import type { TaskStore } from './tasks/store.js';
 import { DEFAULT_LIMITS, type Limits } from './wire/limits.js';
 
@@ -112,10 +112,10 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
   if (!options?.agents?.length)
     throw new Error('A2aModule needs at least one agent: forRoot({ agents: [{ name, description }] }).');
   checkKnown(options, MODULE_OPTIONS, 'A2aModule');
-  warnOfUnknown(options.retention, { finishedMs: true, waitingMs: true, onRemove: true }, 'retention');
-  warnOfUnknown(options.outbound, { allow: true, lookup: true }, 'outbound');
-  warnOfUnknown(options.push, { attempts: true, timeoutMs: true }, 'push');
-  warnOfUnknown(options.files, { storage: true, inlineBytes: true }, 'files');
+  checkKnown(options.retention, { finishedMs: true, waitingMs: true, onRemove: true }, 'retention');
+  checkKnown(options.outbound, { allow: true, lookup: true }, 'outbound');
+  checkKnown(options.push, { attempts: true, timeoutMs: true }, 'push');
+  checkKnown(options.files, { storage: true, inlineBytes: true }, 'files');
   const agents = options.agents.map((agent) => resolveAgent(agent, options.agents.length === 1));
   for (const agent of agents) {
     for (const [field, value] of [

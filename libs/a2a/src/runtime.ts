@@ -18,10 +18,10 @@ import { memoryStore } from './stores/memory-store.js';
 import { EngineTasks } from './tasks/app/index.js';
 import type { Cluster } from './tasks/cluster.js';
 import { Clock } from './tasks/clock.js';
-import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/engine/index.js';
+import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/scheduler/index.js';
 import { TaskLog } from './tasks/log/index.js';
-import { beforeHeavyTurns } from './tasks/memory/index.js';
-import { Alarms, type Peers, type RunServices } from './tasks/run/index.js';
+import { beforeHeavyTurns } from './back-pressure/index.js';
+import { Alarms, type Peers, type RunServices } from './tasks/workflow/index.js';
 import type { TaskStore } from './tasks/store.js';
 import { ALARM_MS, POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
 import { MIB } from './wire/limits.js';
@@ -54,7 +54,7 @@ export class Runtime {
       storage,
       inlineBytes,
       clock,
-      alarms: new Alarms(log, clock, options.retention?.waitingMs ?? DEFAULT_WAITING_MS),
+      alarms: new Alarms(clock, options.retention?.waitingMs ?? DEFAULT_WAITING_MS),
       peers,
       warnOnce: (text) => {
         // Names can hold ids, so there may be no end to these.

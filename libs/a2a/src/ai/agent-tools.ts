@@ -13,7 +13,7 @@ import { contractFor, fromJsonSchema } from '../contracts/index.js';
 import { modelForm } from '../models/model-form.js';
 import { withSafeNames } from '../models/safe-names.js';
 import { checkKnown } from '../settings/known-options.js';
-import { internalsOf } from '../tasks/run/index.js';
+import { internalsOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import { problemsInWords } from '../wire/problem.js';

@@ -1,7 +1,7 @@
 import type { ModelMessage, UserContent } from 'ai';
 import { kindOf } from '../content/parts.js';
 import { readForModel, wordsOf } from '../models/caller-input.js';
-import { internalsOf } from '../tasks/run/index.js';
+import { internalsOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isFormPart } from '../wire/extensions/structured-input.js';
 import type { Message } from '../wire/types.js';

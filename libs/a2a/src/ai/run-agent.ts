@@ -14,7 +14,7 @@ import type { Schema } from '../contracts/index.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
 import { checkKnown } from '../settings/known-options.js';
 import { isRunOver, TaskFailedException } from '../tasks/exceptions.js';
-import { internalsOf } from '../tasks/run/index.js';
+import { internalsOf } from '../tasks/workflow/index.js';
 import type { AnsweredBy } from '../tasks/store.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { Approvals } from './approvals.js';

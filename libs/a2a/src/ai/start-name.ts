@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { UsageError } from '../tasks/exceptions.js';
-import { internalsOf } from '../tasks/run/index.js';
+import { internalsOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 
 /**

@@ -5,7 +5,7 @@ import {
   Module,
   type ModuleMetadata,
 } from '@nestjs/common';
-import { Peers } from '../tasks/run/index.js';
+import { Peers } from '../tasks/workflow/index.js';
 import type { AgentClient } from './agent-client.js';
 import type { ConnectOptions } from './options.js';
 import { clientAmong } from './remote-agent.js';

@@ -1,6 +1,6 @@
 export { fromJsonSchema } from '../contracts/index.js';
 export type { TrustedKeys } from '../signing/trusted-keys.js';
-export type { ParentTask } from '../tasks/run/index.js';
+export type { ParentTask } from '../tasks/workflow/index.js';
 export { AgentClient } from './agent-client.js';
 export type { RemoteSkill, RemoteSkillVersion } from './connection/card-skills.js';
 export {

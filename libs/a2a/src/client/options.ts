@@ -1,7 +1,7 @@
 import type { OutgoingFile } from '../content/content.js';
 import type { OutboundOptions } from '../outbound/outbound.js';
 import type { TrustedKeys } from '../signing/trusted-keys.js';
-import type { ParentTask } from '../tasks/run/index.js';
+import type { ParentTask } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 
 /** HTTP headers, or a function that gives them for each request. `parent` is the task that the call is for. */

@@ -1,7 +1,7 @@
 import { isJsonRpcError } from '@a2a-js/sdk/errors';
 import { Logger } from '@nestjs/common';
 import type { OutboundOptions } from '../outbound/outbound.js';
-import type { ParentTask } from '../tasks/run/index.js';
+import type { ParentTask } from '../tasks/workflow/index.js';
 import { describeClientRequest } from '../telemetry/conventions.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';

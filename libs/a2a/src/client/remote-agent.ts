@@ -3,7 +3,7 @@ import { Observable } from 'rxjs';
 import { type Content, isContent } from '../content/content.js';
 import { inlineParts } from '../content/to-parts.js';
 import type { Schema } from '../contracts/index.js';
-import { Peers } from '../tasks/run/index.js';
+import { Peers } from '../tasks/workflow/index.js';
 import { traced } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import { answerPart, readInputRequest } from '../wire/extensions/structured-input.js';

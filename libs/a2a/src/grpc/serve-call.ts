@@ -9,7 +9,14 @@ import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
 import { prepare, type Outcome, type Prepared } from '../protocol/bindings/perform.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { Call } from '../protocol/operations.js';
-import { heavyTurn, memory, noteRequest, outOfMemory, SMALL_BYTES, weightOf } from '../tasks/memory/index.js';
+import {
+  heavyTurn,
+  memory,
+  noteRequest,
+  outOfMemory,
+  SMALL_BYTES,
+  weightOf,
+} from '../back-pressure/index.js';
 import { REST_DIALECTS } from '../wire/dialects.js';
 import { A2aError } from '../wire/errors.js';
 import { negotiate } from '../wire/negotiate.js';

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
-import { FREE_BYTES, memory, noteRequest, SMALL_BYTES, type Hold } from '../tasks/memory/index.js';
+import { FREE_BYTES, memory, noteRequest, SMALL_BYTES, type Hold } from '../back-pressure/index.js';
 import { A2aError } from '../wire/errors.js';
 import type { Limits } from '../wire/limits.js';
 import { whenOver } from './when-over.js';

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
-import { heavyTurn, SMALL_BYTES, weightOfStructure } from '../tasks/memory/index.js';
+import { heavyTurn, SMALL_BYTES, weightOfStructure } from '../back-pressure/index.js';
 import {
   blankDeepJson,
   maxContainers,

@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { Readable } from 'node:stream';
 import type { HttpResponse, RequestBody } from '../protocol/bindings/exchange.js';
 import { EVENT_STREAM } from '../protocol/bindings/sse.js';
-import { FREE_BYTES, memory } from '../tasks/memory/index.js';
+import { FREE_BYTES, memory } from '../back-pressure/index.js';
 import type { Match } from './router.js';
 import { cutAtShutdown, releaseAtShutdown } from './shutdown.js';
 import { whenOver } from './when-over.js';

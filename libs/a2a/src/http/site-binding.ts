@@ -1,7 +1,7 @@
 import type { AgentOperations } from '../protocol/agent-operations.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { Agent } from '../skills/agent/index.js';
-import type { Engine } from '../tasks/engine/index.js';
+import type { Engine } from '../tasks/scheduler/index.js';
 import type { Site } from './router.js';
 
 /** @internal All that another protocol needs to serve one agent. */

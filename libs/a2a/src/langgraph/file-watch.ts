@@ -3,7 +3,7 @@ import { Logger } from '@nestjs/common';
 import type { IncomingFile } from '../content/incoming-file.js';
 import { essenceOf } from '../content/media-type.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
-import { internalsOf } from '../tasks/run/index.js';
+import { internalsOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { ModelStart } from './graph.js';
 

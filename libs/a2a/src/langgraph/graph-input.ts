@@ -2,7 +2,7 @@ import { HumanMessage, type ContentBlock } from '@langchain/core/messages';
 import type { IncomingFile } from '../content/incoming-file.js';
 import { partsToText } from '../content/parts.js';
 import { readForModel, wordsOf } from '../models/caller-input.js';
-import { internalsOf } from '../tasks/run/index.js';
+import { internalsOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { GraphInput, RunGraphOptions } from './options.js';
 

@@ -2,7 +2,7 @@ import { interrupt } from '@langchain/langgraph';
 import { Logger } from '@nestjs/common';
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
-import { internalsOf } from '../tasks/run/index.js';
+import { internalsOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
 import { compiledOf, type Graph, type RunnableGraph } from './graph.js';

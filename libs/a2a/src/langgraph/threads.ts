@@ -1,5 +1,5 @@
-import type { RemovedTask } from '../tasks/engine/index.js';
-import { threadIdOf } from '../tasks/run/index.js';
+import type { RemovedTask } from '../tasks/scheduler/index.js';
+import { threadIdOf } from '../tasks/workflow/index.js';
 
 const tails = new Map<string, Promise<unknown>>();
 

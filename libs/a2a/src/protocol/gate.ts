@@ -5,7 +5,7 @@ import type { Skill } from '../skills/execution/index.js';
 import { taskNotFound } from '../tasks/reading/index.js';
 import { isTaskId } from '../tasks/format/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
-import { rejection } from '../tasks/messages/index.js';
+import { rejection } from '../tasks/intake/index.js';
 import type { TaskFold } from '../tasks/state/index.js';
 import type { SkillRef, TaskHead } from '../tasks/store.js';
 import { A2aError, type ErrorKind } from '../wire/errors.js';

@@ -1,6 +1,6 @@
-import { acceptAnswer, draftTask, storeDraft, type StoredMessage } from '../tasks/messages/index.js';
+import { acceptAnswer, draftTask, storeDraft, type StoredMessage } from '../tasks/intake/index.js';
 import { taskNotFound } from '../tasks/reading/index.js';
-import type { Run } from '../tasks/run/index.js';
+import type { Run } from '../tasks/workflow/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { A2aError, invalidParam } from '../wire/errors.js';
 import type { SendRequest } from '../wire/types.js';

@@ -11,7 +11,7 @@ import {
 } from '../push/webhook.js';
 import { inEmptyContext } from '../tasks/empty-context.js';
 import { digest } from '../tasks/format/index.js';
-import type { RunServices } from '../tasks/run/index.js';
+import type { RunServices } from '../tasks/workflow/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import { A2aError, invalidParam } from '../wire/errors.js';

@@ -3,7 +3,7 @@ import { textOf } from '../content/parts.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../tasks/reading/index.js';
 import type { TaskFold } from '../tasks/state/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
-import type { Run, RunResult } from '../tasks/run/index.js';
+import type { Run, RunResult } from '../tasks/workflow/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { A2aError } from '../wire/errors.js';
 import { isActive } from '../wire/states.js';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { TaskLog } from '../tasks/log/index.js';
-import { memory, weightOf } from '../tasks/memory/index.js';
+import { memory, weightOf } from '../back-pressure/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { isFinal } from '../wire/states.js';
 import type { Courier } from './courier.js';

@@ -1,6 +1,6 @@
 import type { Entry } from '../tasks/format/index.js';
 import type { TaskLog, TaskVersion } from '../tasks/log/index.js';
-import { memory, weightOf, weightOfFold, type Hold } from '../tasks/memory/index.js';
+import { memory, weightOf, weightOfFold, type Hold } from '../back-pressure/index.js';
 import type { TaskFold } from '../tasks/state/index.js';
 import { isActive } from '../wire/states.js';
 

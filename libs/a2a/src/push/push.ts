@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SigningKeys } from '../signing/signing-keys.js';
 import { inEmptyContext } from '../tasks/empty-context.js';
-import type { Engine } from '../tasks/engine/index.js';
+import type { Engine } from '../tasks/scheduler/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { SWEEP_MS } from '../tasks/timing.js';
 import { untraced } from '../telemetry/spans.js';

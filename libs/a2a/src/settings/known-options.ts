@@ -1,33 +1,23 @@
-import { Logger } from '@nestjs/common';
-
 /** Every option of `T`: `true`, or the list of its values. */
 export type KnownOptions<T> = Record<keyof T, true | readonly string[]>;
 
 /** TypeScript lets a misspelt option through a factory or a spread, and a lost `guards` would leave an agent open. */
-export function checkKnown<T extends object>(given: T, known: KnownOptions<T>, owner: string): void {
-  const [mistake] = mistakesIn(given, known, owner);
-  if (mistake) throw new Error(mistake);
-}
-
-/** As `checkKnown`, for options whose misspelling does not stop an app. */
-export function warnOfUnknown<T extends object>(
+export function checkKnown<T extends object>(
   given: T | false | undefined,
   known: KnownOptions<T>,
   owner: string,
-  warn = (text: string): void => new Logger('A2A').warn(text),
 ): void {
-  if (given) for (const mistake of mistakesIn(given, known, owner)) warn(mistake);
-}
-
-function mistakesIn<T extends object>(given: T, known: KnownOptions<T>, owner: string): string[] {
+  if (!given) return;
   // An instance of a class has fields of its own, such as its dependencies.
-  const isLiteral = given.constructor?.name === 'Object';
-  return Object.entries(given).flatMap(([name, value]) => {
+  const isLiteral = (given.constructor?.name ?? 'Object') === 'Object';
+  for (const name of Object.keys(given)) {
     const values = Object.hasOwn(known, name) ? known[name as keyof T] : undefined;
-    if (!values && isLiteral)
-      return `There is no option ${JSON.stringify(name)} of ${owner}. There are: ${Object.keys(known).join(', ')}.`;
+    if (!values && isLiteral) {
+      const names = Object.keys(known).join(', ');
+      throw new TypeError(`There is no option ${JSON.stringify(name)} of ${owner}. There are: ${names}.`);
+    }
+    const value = given[name as keyof T];
     if (Array.isArray(values) && value !== undefined && !values.includes(value))
-      return `The option ${name} of ${owner} must be '${values.join("' or '")}'.`;
-    return [];
-  });
+      throw new TypeError(`The option ${name} of ${owner} must be '${values.join("' or '")}'.`);
+  }
 }

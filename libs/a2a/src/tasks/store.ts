@@ -59,7 +59,7 @@ export interface TaskWrite {
   messageKey?: string;
   /** A webhook to save with the entries, as `saveWebhook` would. */
   webhook?: StoredWebhook;
-  /** Replaces the task's alarm; `null` removes it, and left out it stays. Only for a store that has `takeAlarms`. */
+  /** Replaces the task's alarm; `null` removes it, and left out it stays. */
   alarmAt?: number | null;
   /** Comes with a `head` that has a waiting state, and holds until the next write with a `head`. A store may ignore it. */
   answeredBy?: AnsweredBy;
@@ -157,13 +157,10 @@ export interface TaskStore {
    * The tasks of these agents whose alarm is at `now` or earlier, the earliest first. Each one's alarm moves
    * to `until` in the same step, so that nobody else takes it meanwhile; its head has the time from before.
    * It is called several times a second, so with nothing due it must be cheap and write nothing.
-   * A store that keeps no alarms has, once it is open, neither this method nor `setAlarm`.
    */
-  takeAlarms?(agentIds: string[], now: number, until: number, limit: number): Promise<TaskHead[]>;
+  takeAlarms(agentIds: string[], now: number, until: number, limit: number): Promise<TaskHead[]>;
   /** Replaces the alarm, or removes it for `null`, if the task is still at that version, and says whether it did. */
-  setAlarm?(task: Pick<TaskHead, 'id' | 'version'>, at: number | null): Promise<boolean>;
-  /** For a store that is open and lacks the two methods above: what to do so that it has them. */
-  readonly alarmsRemedy?: string;
+  setAlarm(task: Pick<TaskHead, 'id' | 'version'>, at: number | null): Promise<boolean>;
 
   /** The task's webhooks, in any order. */
   webhooks(taskId: string): Promise<StoredWebhook[]>;

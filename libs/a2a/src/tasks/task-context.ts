@@ -30,9 +30,6 @@ export interface StepRun {
   signal: AbortSignal;
 }
 
-/** A step's work. `CallableFunction` lets a subclass of `TaskContext` whose `step` gives no `signal` compile. */
-type StepWork<T> = ((step: StepRun) => T | Promise<T>) & CallableFunction;
-
 /** Options of `TaskContext.step`. */
 export interface StepOptions<T = unknown> {
   /**
@@ -105,30 +102,28 @@ export abstract class TaskContext {
    * Runs `work` and stores its result, which later runs get without running it. The result goes through
    * JSON. A crash can fall between the work and its record, so pass `idempotencyKey` on.
    */
-  abstract step<T>(name: string, work: StepWork<T>, options?: StepOptions<T>): Promise<T>;
+  abstract step<T>(
+    name: string,
+    work: (step: StepRun) => T | Promise<T>,
+    options?: StepOptions<T>,
+  ): Promise<T>;
 
   /**
    * Waits this long, or until this date. The run ends as it does for `ask`, and no process holds the task
    * meanwhile. The end is fixed when the sleep is first reached.
    */
-  sleep(name: string, msOrDate: number | Date): Promise<void>;
-  sleep(name: string): Promise<void> {
-    return Promise.reject(new TypeError(`This TaskContext has no sleep(), which "${name}" needs.`));
-  }
+  abstract sleep(name: string, msOrDate: number | Date): Promise<void>;
 
   /** Waits for an event that fits the schema, with a deadline: it gives `undefined` when the time is up. */
-  waitFor<T>(name: string, schema: Schema<T>, options: Deadline): Promise<T | undefined>;
+  abstract waitFor<T>(name: string, schema: Schema<T>, options: Deadline): Promise<T | undefined>;
   /** Waits for an event from `A2aTasks.notify`, and gives its data. One that breaks the schema is passed over. */
-  waitFor<T>(name: string, schema: Schema<T>): Promise<T>;
+  abstract waitFor<T>(name: string, schema: Schema<T>): Promise<T>;
   /** Waits for an event with any data, with a deadline: it gives `undefined` when the time is up. */
-  waitFor(name: string, schema: undefined, options: Deadline): Promise<JsonValue | undefined>;
+  abstract waitFor(name: string, schema: undefined, options: Deadline): Promise<JsonValue | undefined>;
   /** Waits for an event with any data, with a deadline: it gives `undefined` when the time is up. */
-  waitFor(name: string, options: Deadline): Promise<JsonValue | undefined>;
+  abstract waitFor(name: string, options: Deadline): Promise<JsonValue | undefined>;
   /** Waits for an event from `A2aTasks.notify`, and gives its data. One that came earlier is kept for it. */
-  waitFor(name: string): Promise<JsonValue>;
-  waitFor(name: string): Promise<unknown> {
-    return Promise.reject(new TypeError(`This TaskContext has no waitFor(), which "${name}" needs.`));
-  }
+  abstract waitFor(name: string): Promise<JsonValue>;
 
   /** This caller's last turns in this context (100 by default), oldest first, with results as agent turns. Other tasks add at most 32 MiB. */
   abstract conversation(options?: { limit?: number }): Promise<Message[]>;

@@ -28,9 +28,9 @@ export async function advanceTime(app: INestApplicationContext, ms: number): Pro
   /** A store shows an alarm only by giving it out, so it is put back. */
   async function firstAlarm(until: number): Promise<number> {
     const { alarms } = engine.log;
-    const [head] = (await alarms?.takeAlarms(engine.catalog.agentIds, until, until + 1, 1)) ?? [];
+    const [head] = await alarms.takeAlarms(engine.catalog.agentIds, until, until + 1, 1);
     if (head?.alarmAt === undefined) return Infinity;
-    await alarms?.setAlarm(head, head.alarmAt);
+    await alarms.setAlarm(head, head.alarmAt);
     return head.alarmAt;
   }
 

@@ -1,5 +1,5 @@
 import { SpanKind } from '@opentelemetry/api';
-import type { ChildAccess } from '../../tasks/run/index.js';
+import type { ChildAccess } from '../../tasks/workflow/index.js';
 import { traced } from '../../telemetry/spans.js';
 import { hasCode, isPassing } from '../errors.js';
 import type { Peer } from '../peer.js';

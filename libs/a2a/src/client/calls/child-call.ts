@@ -6,7 +6,7 @@ import {
   type ChildOutcome,
   type SentMessage,
 } from '../../tasks/format/index.js';
-import { ChildBusy, internalsOf, isStill, markOf, type RunInternals } from '../../tasks/run/index.js';
+import { ChildBusy, internalsOf, isStill, markOf, type RunInternals } from '../../tasks/workflow/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
@@ -141,7 +141,7 @@ export class ChildCall {
       await this.run.trackChild({ peer: peer.name, taskId }, true);
     } catch (error) {
       // A parent that goes on elsewhere sends the same message again, and gets this child.
-      if (await this.run.hasEnded?.()) await cancelQuietly(peer, taskId, { parent: this.parent });
+      if (await this.run.hasEnded()) await cancelQuietly(peer, taskId, { parent: this.parent });
       throw error;
     }
   }

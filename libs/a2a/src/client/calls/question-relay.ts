@@ -1,5 +1,5 @@
 import { childDigest, turnStepName } from '../../tasks/format/index.js';
-import { markOf, type RunInternals } from '../../tasks/run/index.js';
+import { markOf, type RunInternals } from '../../tasks/workflow/index.js';
 import {
   answerPart,
   type InputRequest,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import stringify from 'safe-stable-stringify';
-import { isStill, markOf } from '../../tasks/run/index.js';
+import { isStill, markOf } from '../../tasks/workflow/index.js';
 import { applyArtifactUpdate } from '../../tasks/state/index.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../../wire/types.js';

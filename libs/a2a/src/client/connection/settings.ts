@@ -1,4 +1,4 @@
-import { type KnownOptions, warnOfUnknown } from '../../settings/known-options.js';
+import { type KnownOptions, checkKnown } from '../../settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { ConnectOptions } from '../options.js';
@@ -32,9 +32,9 @@ export interface Settings extends Omit<ConnectOptions, 'card'> {
 export function readSettings(options: ConnectOptions): Settings {
   const { url, endpoint, timeoutMs = DEFAULT_TIMEOUT_MS, retryMs = 0 } = options;
   const owner = ownerOf(options.name);
-  warnOfUnknown(options, KNOWN, owner);
-  warnOfUnknown(endpoint, { url: true, protocolVersion: true, binding: true }, `the endpoint of ${owner}`);
-  warnOfUnknown(options.outbound, { allow: true, lookup: true }, `the outbound of ${owner}`);
+  checkKnown(options, KNOWN, owner);
+  checkKnown(endpoint, { url: true, protocolVersion: true, binding: true }, `the endpoint of ${owner}`);
+  checkKnown(options.outbound, { allow: true, lookup: true }, `the outbound of ${owner}`);
 
   const card = readCardOption(options);
   const endpointUrl = endpoint && httpUrl(endpoint.url, options.name, 'endpoint.url');

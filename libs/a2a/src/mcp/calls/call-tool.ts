@@ -8,7 +8,7 @@ import {
   type ServerContext,
 } from '@modelcontextprotocol/server';
 import type { Gate } from '../../protocol/gate.js';
-import { rejection } from '../../tasks/messages/index.js';
+import { rejection } from '../../tasks/intake/index.js';
 import { jsonRpcStatus } from '../../wire/error-forms.js';
 import { A2aError, quote } from '../../wire/errors.js';
 import type { JsonObject } from '../../wire/json.js';

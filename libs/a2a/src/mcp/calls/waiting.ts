@@ -2,7 +2,7 @@ import { textOf } from '../../content/parts.js';
 import type { Accepted } from '../../protocol/intake.js';
 import { reply, viewTask } from '../../protocol/replies.js';
 import { Cursor } from '../../tasks/reading/index.js';
-import type { Run } from '../../tasks/run/index.js';
+import type { Run } from '../../tasks/workflow/index.js';
 import { A2aError } from '../../wire/errors.js';
 import { readMarker } from '../../wire/question-marker.js';
 import { isActive } from '../../wire/states.js';

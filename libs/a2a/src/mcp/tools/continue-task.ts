@@ -1,6 +1,6 @@
 import type { Tool } from '@modelcontextprotocol/server';
 import { contractFor, fromJsonSchema } from '../../contracts/index.js';
-import { rejection } from '../../tasks/messages/index.js';
+import { rejection } from '../../tasks/intake/index.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { objectSchema } from './object-schema.js';
 

@@ -1,7 +1,7 @@
 import { parseMediaType } from '../../content/media-type.js';
 import { contractFor, embedSchema, fromJsonSchema, type Contract } from '../../contracts/index.js';
 import type { Skill } from '../../skills/execution/index.js';
-import { rejection } from '../../tasks/messages/index.js';
+import { rejection } from '../../tasks/intake/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import { readPart } from '../../wire/read/part.js';

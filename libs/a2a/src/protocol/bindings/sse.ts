@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { memory, type Hold } from '../../tasks/memory/index.js';
+import { memory, type Hold } from '../../back-pressure/index.js';
 import type { TaskEvent } from '../../wire/types.js';
 import type { EventStream } from '../operations.js';
 import type { HttpResponse } from './exchange.js';

@@ -3,7 +3,7 @@ import { ownWords } from '../../content/own-words.js';
 import { findSkill } from '../../skills/agent/index.js';
 import { changedInput, type Admission } from '../../skills/pipeline/index.js';
 import { namedSkill } from '../../skills/routing/index.js';
-import type { Committed, Engine } from '../../tasks/engine/index.js';
+import type { Committed, Engine } from '../../tasks/scheduler/index.js';
 import { digest, type RequestNotes } from '../../tasks/format/index.js';
 import {
   MovedOn,
@@ -14,9 +14,9 @@ import {
   type Sender,
   type SkillChoice,
   type Words,
-} from '../../tasks/messages/index.js';
+} from '../../tasks/intake/index.js';
 import { taskNotFound } from '../../tasks/reading/index.js';
-import type { Runnable } from '../../tasks/run/index.js';
+import type { Runnable } from '../../tasks/workflow/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { traceHeaders } from '../../telemetry/spans.js';
 import type { JsonValue } from '../../wire/json.js';

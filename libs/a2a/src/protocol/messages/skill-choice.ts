@@ -1,7 +1,7 @@
 import type { Skill } from '../../skills/execution/index.js';
 import type { Admission } from '../../skills/pipeline/index.js';
 import { namedSkill, type Placed, type SkillSet } from '../../skills/routing/index.js';
-import type { ChosenSkill } from '../../tasks/messages/index.js';
+import type { ChosenSkill } from '../../tasks/intake/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { A2aError } from '../../wire/errors.js';
 import type { SendRequest } from '../../wire/types.js';

@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import type { RunServices } from '../../tasks/run/index.js';
+import type { RunServices } from '../../tasks/workflow/index.js';
 import type { SkillRef } from '../../tasks/store.js';
 import {
   checkEnhancers,

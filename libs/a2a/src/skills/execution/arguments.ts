@@ -4,7 +4,7 @@ import { jsonCopy } from '../../content/to-parts.js';
 import { Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import { filesOf, RunContext } from '../../tasks/handler/index.js';
-import type { Run } from '../../tasks/run/index.js';
+import type { Run } from '../../tasks/workflow/index.js';
 import type { Parameter, SkillDefinition } from '../declaration/index.js';
 import { validationErrors } from '../nest/index.js';
 import { messageOf, messagesOf, type Admission, type Pipeline } from '../pipeline/index.js';

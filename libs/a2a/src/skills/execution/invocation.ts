@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { HttpException, StreamableFile, type NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
-import type { Placement } from '../../tasks/run/index.js';
+import type { Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { argumentsFor, type CallSetup } from './arguments.js';
 import { asStream, isEndOfRun } from './values.js';

@@ -2,7 +2,7 @@ import { HttpException } from '@nestjs/common';
 import { fieldsOf } from '../../content/to-parts.js';
 import { InvalidInputException, TaskException } from '../../tasks/exceptions.js';
 import { originalOf } from '../../tasks/handler/index.js';
-import { rejection } from '../../tasks/messages/index.js';
+import { rejection } from '../../tasks/intake/index.js';
 import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
 import {
   render,
@@ -11,7 +11,7 @@ import {
   type Outcome,
   type Run,
   type Runnable,
-} from '../../tasks/run/index.js';
+} from '../../tasks/workflow/index.js';
 import { problemsPart } from '../../wire/extensions/structured-input.js';
 import type { Problem } from '../../wire/problem.js';
 import { messageOf } from '../pipeline/index.js';

@@ -8,7 +8,7 @@ import { InvalidInputException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { nextQuestionId } from '../../tasks/questions/index.js';
 import { isLibraryError, originalOf } from '../../tasks/handler/index.js';
-import type { Outcome, Run, Runnable, RunServices, RunStart } from '../../tasks/run/index.js';
+import type { Outcome, Run, Runnable, RunServices, RunStart } from '../../tasks/workflow/index.js';
 import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
 import { SkillInput } from './input.js';
 import { Invocation } from './invocation.js';

@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { isGeneratorObject } from 'node:util/types';
 import { catchError, EMPTY, isObservable, Observable, takeWhile, throwError } from 'rxjs';
 import { RunOver } from '../../tasks/exceptions.js';
-import type { Run } from '../../tasks/run/index.js';
+import type { Run } from '../../tasks/workflow/index.js';
 
 /** A handler's result as an Observable, if it is a stream of any kind. The end of the run is no error in it. */
 export function asStream(result: unknown, run: Run): Observable<unknown> | undefined {

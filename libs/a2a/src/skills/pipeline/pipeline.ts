@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { ForbiddenException, HttpException, Logger, type CanActivate, type Type } from '@nestjs/common';
 import type { Caller } from '../../tasks/caller.js';
 import { TaskException } from '../../tasks/exceptions.js';
-import { rejection } from '../../tasks/messages/index.js';
+import { rejection } from '../../tasks/intake/index.js';
 import { logError } from '../../telemetry/log-error.js';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';

@@ -4,7 +4,7 @@ import { accepts, essenceOf } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';
 import type { Question } from '../../tasks/format/index.js';
-import type { ChosenSkill } from '../../tasks/messages/index.js';
+import type { ChosenSkill } from '../../tasks/intake/index.js';
 import { A2aError, invalidParam, quote } from '../../wire/errors.js';
 import { parseContractMediaType } from '../../wire/extensions/media-type-schemas.js';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';

@@ -84,39 +84,20 @@ export abstract class A2aTasks {
    * Starts a task, and resolves once it is stored. Invalid input throws `InvalidInputException`, and a `key`
    * that came with other input before is a `ConflictException`.
    */
-  start(task: NewTask): Promise<TaskRecord>;
-  start(): Promise<TaskRecord> {
-    return missing('start');
-  }
+  abstract start(task: NewTask): Promise<TaskRecord>;
 
   /** The task, once it has ended or asks. */
-  wait(id: string, options?: { signal?: AbortSignal }): Promise<TaskRecord>;
-  wait(): Promise<TaskRecord> {
-    return missing('wait');
-  }
+  abstract wait(id: string, options?: { signal?: AbortSignal }): Promise<TaskRecord>;
 
   /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. For each `name`, one `key` counts once. */
-  notify(id: string, name: string, data?: unknown, options?: { key?: string }): Promise<void>;
-  notify(): Promise<void> {
-    return missing('notify');
-  }
+  abstract notify(id: string, name: string, data?: unknown, options?: { key?: string }): Promise<void>;
 
   /**
    * Makes a new task from a failed one, with its input, answers, events and finished steps. It is refused if a
    * step was or is being undone. Asking twice gives the same task.
    */
-  retry(id: string, options?: ActionOptions): Promise<TaskRecord>;
-  retry(): Promise<TaskRecord> {
-    return missing('retry');
-  }
+  abstract retry(id: string, options?: ActionOptions): Promise<TaskRecord>;
 
   /** Not ready while the app is closing, or while the store or the queue is away. It never rejects. */
-  health(): Promise<A2aHealth> {
-    return missing('health');
-  }
-}
-
-/** For a subclass that was written before the method was there. */
-function missing(method: string): Promise<never> {
-  return Promise.reject(new TypeError(`This A2aTasks has no ${method}().`));
+  abstract health(): Promise<A2aHealth>;
 }

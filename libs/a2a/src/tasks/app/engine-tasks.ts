@@ -5,7 +5,7 @@ import { untilAborted } from '../../outbound/until-aborted.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { TaskEvent } from '../../wire/types.js';
-import type { Engine, Waking } from '../engine/index.js';
+import type { Engine, Waking } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
 import { eventsOf, timeOrderedId } from '../format/index.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
@@ -38,8 +38,7 @@ export class EngineTasks extends A2aTasks {
   }
 
   list(query: TaskQuery = {}): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
-    const { log, services } = this.engine;
-    return listRecords(log, query, services.warnOnce).catch(rethrow);
+    return listRecords(this.engine.log, query).catch(rethrow);
   }
 
   async cancel(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
@@ -58,11 +57,11 @@ export class EngineTasks extends A2aTasks {
     return answerTask(this.engine, id, content, options).catch(rethrow);
   }
 
-  override start(task: NewTask): Promise<TaskRecord> {
+  start(task: NewTask): Promise<TaskRecord> {
     return startTask(this.engine, task).catch(rethrow);
   }
 
-  override async wait(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<TaskRecord> {
+  async wait(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<TaskRecord> {
     const { log } = this.engine;
     signal?.throwIfAborted();
     const head = (await log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
@@ -75,22 +74,17 @@ export class EngineTasks extends A2aTasks {
     return recordOf((await log.load({ id, version }).catch(rethrow)) ?? rethrow(taskNotFound()));
   }
 
-  override async notify(
-    id: string,
-    name: string,
-    data?: unknown,
-    { key }: { key?: string } = {},
-  ): Promise<void> {
+  async notify(id: string, name: string, data?: unknown, { key }: { key?: string } = {}): Promise<void> {
     await notifyTask(this.engine, id, { name, data, key }).catch(rethrow);
     this.waking.ringSoon();
   }
 
-  override async retry(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
+  async retry(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
     const retryId = await retryTask(this.engine, id, by).catch(rethrow);
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
   }
 
-  override async health(): Promise<A2aHealth> {
+  async health(): Promise<A2aHealth> {
     const { closing, log, cluster } = this.engine;
     if (closing) return { ready: false, reason: 'The app is closing.' };
     try {

@@ -1,7 +1,7 @@
-import { warnOfUnknown, type KnownOptions } from '../../settings/known-options.js';
+import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { ACTIVE_STATES, FINAL_STATES, isWaiting, WAITING_STATES } from '../../wire/states.js';
 import type { TaskLog } from '../log/index.js';
-import { memory } from '../memory/index.js';
+import { memory } from '../../back-pressure/index.js';
 import { lastStatus, listTasks, readCursor } from '../reading/index.js';
 import type { AnsweredBy, TaskFilter, TaskHead } from '../store.js';
 import type { TaskQuery } from './a2a-tasks.js';
@@ -15,10 +15,10 @@ const STATES = [...ACTIVE_STATES, ...WAITING_STATES, ...FINAL_STATES];
 const FILTERS: KnownOptions<TaskQuery> = {
   agentId: true,
   skillId: true,
-  state: true,
+  state: STATES,
   callerId: true,
   contextId: true,
-  answeredBy: true,
+  answeredBy: ['caller', 'person', 'app'],
   updatedBefore: true,
   updatedAfter: true,
   limit: true,
@@ -42,12 +42,9 @@ export function filterOf(query: TaskQuery): TaskFilter {
 export async function listRecords(
   log: TaskLog,
   query: TaskQuery,
-  warn: (text: string) => void,
 ): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
-  warnOfUnknown({ ...query }, FILTERS, 'A2aTasks.list', warn);
-  const { answeredBy, state, limit = 50 } = query;
-  if (state && !STATES.includes(state))
-    warn(`No task has the state ${JSON.stringify(state)}. A2aTasks.list takes: ${STATES.join(', ')}.`);
+  checkKnown({ ...query }, FILTERS, 'A2aTasks.list');
+  const { answeredBy, limit = 50 } = query;
   const recordIfWanted = async (head: TaskHead): Promise<TaskRecord | undefined> => {
     if (answeredBy && (await answererOf(log, head)) !== answeredBy) return undefined;
     // A fold of its own, since the app may change what it is given.

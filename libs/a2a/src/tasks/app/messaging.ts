@@ -3,11 +3,11 @@ import { ConflictException, NotFoundException } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
 import { exactCopy } from '../../content/json-loss.js';
 import { fieldsOf, inlineParts, jsonCopy } from '../../content/to-parts.js';
-import { warnOfUnknown, type KnownOptions } from '../../settings/known-options.js';
+import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { traceHeaders } from '../../telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
-import type { Engine } from '../engine/index.js';
+import type { Engine } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
 import { digest, type RequestNotes } from '../format/index.js';
 import {
@@ -17,10 +17,10 @@ import {
   storeDraft,
   type Sender,
   type StoredMessage,
-} from '../messages/index.js';
+} from '../intake/index.js';
 import { appAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
-import type { Catalog, Runnable } from '../run/index.js';
+import type { Catalog, Runnable } from '../workflow/index.js';
 import type { ActionOptions, NewTask } from './a2a-tasks.js';
 import { recordOf, type TaskRecord } from './records.js';
 
@@ -60,7 +60,7 @@ export async function answerTask(
 export async function startTask(engine: Engine, task: NewTask): Promise<TaskRecord> {
   const { contextId, key } = task;
   // A misspelt `key` would start a task for each delivery.
-  warnOfUnknown(task, FIELDS, 'A2aTasks.start', engine.services.warnOnce);
+  checkKnown(task, FIELDS, 'A2aTasks.start');
   assertIds(task);
   const { agentId, skill } = skillFor(engine.catalog, task);
   const caller = jsonCopy(task.caller) as Caller | undefined;

@@ -3,7 +3,7 @@ import { exactCopy } from '../../content/json-loss.js';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import { isFinal } from '../../wire/states.js';
-import { assertUnderstood, type Engine } from '../engine/index.js';
+import { type Engine } from '../scheduler/index.js';
 import { digest, type Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
 import type { TaskWrite } from '../store.js';
@@ -19,10 +19,8 @@ export async function notifyTask(
 ): Promise<void> {
   if (typeof name !== 'string' || name === '')
     throw new TypeError('notify() takes the id of a task, and the name of an event.');
-  log.needAlarms('notify()');
   const fold = await log.latest(id);
   if (!fold) throw taskNotFound();
-  assertUnderstood(fold);
 
   const at = services.clock.now();
   const json = exactCopy(data, 'The data of notify()') as JsonValue | undefined;

@@ -5,8 +5,7 @@ import type { MessageEntry, Question } from './messages.js';
 import type { WorkEntry } from './work.js';
 
 // This folder is the stored format of a task. It may gain entries and optional fields, and any other change
-// needs a new format version and a migration. A process skips an entry of a type that it does not know,
-// unless that entry has `required: true`: then it leaves the task to a process that does know it.
+// needs a new format version and a migration. `upgrade.ts` reads the earlier formats.
 
 /** The id of the artifact that holds a handler's result. */
 export const RESPONSE = 'response';

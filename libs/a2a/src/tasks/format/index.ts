@@ -35,14 +35,8 @@ export {
   undoKeyOf,
   waitLabel,
 } from './keys.js';
-export {
-  restoredQuestion,
-  storedQuestion,
-  type GuardedEntry,
-  type MessageEntry,
-  type Question,
-  type RequestNotes,
-} from './messages.js';
+export { type GuardedEntry, type MessageEntry, type Question, type RequestNotes } from './messages.js';
+export { readEntry } from './upgrade.js';
 export type {
   ChildTask,
   StatusMark,

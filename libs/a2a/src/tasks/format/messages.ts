@@ -36,23 +36,6 @@ export interface Question {
   until?: number;
   /** The child whose question this is. */
   child?: WatchedChild;
-  /** Only as stored: the kind and the schema that the question really has. */
-  really?: Pick<Question, 'kind' | 'schema'>;
-}
-
-/**
- * The first release knows nothing of confirmations, and would run the handler on the next message. So while input
- * is `unconfirmed`, any question is stored as an `ask` that nothing answers.
- */
-export function storedQuestion(question: Question, unconfirmed: boolean): Question {
-  const { kind, schema } = question;
-  return unconfirmed ? { ...question, kind: 'ask', schema: { not: {} }, really: { kind, schema } } : question;
-}
-
-export function restoredQuestion(stored: Question): Question {
-  if (!stored.really) return stored;
-  const { really, ...question } = stored;
-  return { ...question, kind: really.kind, schema: really.schema };
 }
 
 /** A route's `params`, `query` and `body` as its middleware and guards left them, for a run that has no request. */

@@ -6,7 +6,7 @@ import type { Part } from '../../wire/types.js';
 import { questionDigest, questionLabel, type Question, type StatusEntry } from '../format/index.js';
 import { nextQuestionId, questionEntry, type Objection } from '../questions/index.js';
 import type { Answer } from '../replay/index.js';
-import { render, type Run } from '../run/index.js';
+import { render, type Run } from '../workflow/index.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
 import type { Scope } from './scope.js';
 import { deadlineIn } from './waiting.js';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { untilAborted } from '../../outbound/until-aborted.js';
 import { traced } from '../../telemetry/spans.js';
 import { idempotencyKeyOf } from '../format/index.js';
-import type { Run } from '../run/index.js';
+import type { Run } from '../workflow/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';

@@ -6,8 +6,8 @@ import type { InputRequest } from '../../wire/extensions/structured-input.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import { givenKey, stepLabel, type WatchedChild } from '../format/index.js';
-import { wholeFiles } from '../memory/index.js';
-import { threadIdOf, type RelayedAnswer, type Run, type RunInternals } from '../run/index.js';
+import { wholeFiles } from '../../back-pressure/index.js';
+import { threadIdOf, type RelayedAnswer, type Run, type RunInternals } from '../workflow/index.js';
 import { askOrRecall } from './asking.js';
 import type { Scope } from './scope.js';
 import { runStep } from './steps.js';
@@ -89,7 +89,6 @@ async function followChild<T>(
   const { run } = scope;
   if (suspend) {
     scope.assertCanWait('A call with suspend: true');
-    run.services.log.needAlarms('A call with suspend: true');
   }
   return runStep(scope, name, async () => {
     const leaving = new AbortController();

@@ -2,7 +2,7 @@ import type { Content, ContentFields } from '../../content/content.js';
 import { textOf } from '../../content/parts.js';
 import { discardContent, fieldsOf } from '../../content/to-parts.js';
 import { contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
-import { warnOfUnknown } from '../../settings/known-options.js';
+import { checkKnown } from '../../settings/known-options.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message, Task } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
@@ -15,7 +15,7 @@ import {
   type Rendered,
   type Run,
   type RunInternals,
-} from '../run/index.js';
+} from '../workflow/index.js';
 import {
   TaskContext,
   type AskOptions,
@@ -99,11 +99,11 @@ export class RunContext extends TaskContext {
     return loggedUnlessAwaited(this.#run, `the step ${JSON.stringify(name)}`, stepping);
   }
 
-  override sleep(name: string, until: number | Date): Promise<void> {
+  sleep(name: string, until: number | Date): Promise<void> {
     return loggedUnlessAwaited(this.#run, 'a sleep', sleep(this.#scope.current, name, until));
   }
 
-  override waitFor<T = JsonValue>(name: string, second?: Schema<T> | Deadline, third?: Deadline): Promise<T> {
+  waitFor<T = JsonValue>(name: string, second?: Schema<T> | Deadline, third?: Deadline): Promise<T> {
     const waiting = isSchema(second)
       ? this.#waitFor(name, second, third)
       : this.#waitFor(name, undefined, (second as Deadline | undefined) ?? third);
@@ -129,7 +129,7 @@ export class RunContext extends TaskContext {
   }
 
   async #waitFor(name: string, schema: Schema | undefined, options: Deadline | undefined): Promise<unknown> {
-    warnOfUnknown(options, { timeoutMs: true }, 'waitFor()', this.#run.services.warnOnce);
+    checkKnown(options, { timeoutMs: true }, 'waitFor()');
     return waitFor(
       this.#scope.current,
       name,
@@ -173,12 +173,7 @@ export class RunContext extends TaskContext {
     const answeredBy = options.answeredBy === 'caller' ? undefined : options.answeredBy;
     // Only a structured answer can say that a person gave it.
     const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);
-    warnOfUnknown(
-      options,
-      { key: true, answeredBy: true, timeoutMs: true },
-      'ask()',
-      this.#run.services.warnOnce,
-    );
+    checkKnown(options, { key: true, answeredBy: true, timeoutMs: true }, 'ask()');
     const { key, timeoutMs } = options;
     const ask = { content, key, schema: published, contract, answeredBy, timeoutMs };
     const reply = await askOrRecall(this.#scope.current, ask);

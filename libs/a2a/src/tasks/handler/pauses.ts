@@ -18,17 +18,12 @@ export function checkNumber(value: number | undefined, what: string, most = Infi
 /** The pause before a step's next attempt. A long one ends the run, where that is possible. */
 export async function pauseUntil({ name, key, outer }: StepCall<unknown>, until: number): Promise<void> {
   const { run } = outer;
-  const { clock, log } = run.services;
+  const { clock } = run.services;
   if (outer.keys) await clock.until(until, run.signal);
   else if (until > clock.now()) {
     await run.branches.block({
       wait: { kind: 'retry', key, name, until },
-      stays:
-        run.kind === 'bare' || !log.alarms
-          ? 'always'
-          : until - clock.now() <= BRIEF_MS
-            ? 'briefly'
-            : undefined,
+      stays: run.kind === 'bare' ? 'always' : until - clock.now() <= BRIEF_MS ? 'briefly' : undefined,
       watch: (wake) => clock.at(until, wake),
     });
   }

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { UsageError } from '../exceptions.js';
 import { ReplayOrder, Repeats } from '../replay/index.js';
-import type { Run } from '../run/index.js';
+import type { Run } from '../workflow/index.js';
 
 const stepScopes = new AsyncLocalStorage<Scope>();
 

@@ -4,7 +4,7 @@ import { jsonCopy } from '../../content/to-parts.js';
 import type { JsonValue } from '../../wire/json.js';
 import { InvalidInputException, StepFailedError, TaskException } from '../exceptions.js';
 import type { StepFailure } from '../format/index.js';
-import { describeError } from '../run/index.js';
+import { describeError } from '../workflow/index.js';
 
 const originals = new WeakMap<StepFailedError, unknown>();
 

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { jsonCopy } from '../../content/to-parts.js';
-import { warnOfUnknown } from '../../settings/known-options.js';
+import { checkKnown } from '../../settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import {
@@ -11,7 +11,7 @@ import {
   type StepFailedEntry,
 } from '../format/index.js';
 import type { StepLog } from '../replay/index.js';
-import { ChildBusy, type Run, type Undo } from '../run/index.js';
+import { ChildBusy, type Run, type Undo } from '../workflow/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { attempt, checkLease, mayHaveLostLease, type Attempt, type StepCall } from './attempt.js';
 import { checkNumber, pauseForChild, pauseUntil, quietChild } from './pauses.js';
@@ -165,7 +165,7 @@ class Step<T> {
 
 function checkOptions(run: Run, options: StepOptions<never>): void {
   const { attempts, backoffMs, timeoutMs, undo } = options;
-  warnOfUnknown(options, OPTIONS, 'step()', run.services.warnOnce);
+  checkKnown(options, OPTIONS, 'step()');
   if (attempts !== undefined && !(attempts >= 1))
     throw new UsageError('The attempts of step() must be 1 or more.');
   checkNumber(backoffMs, 'The backoffMs of step()');
@@ -175,5 +175,4 @@ function checkOptions(run: Run, options: StepOptions<never>): void {
     throw new UsageError(
       "A skill with respondWith: 'message' has no task, so its steps cannot have an undo.",
     );
-  run.services.log.needAlarms('The undo of a step');
 }

@@ -1,6 +1,6 @@
 import { logError } from '../../telemetry/log-error.js';
 import { isRunOver } from '../exceptions.js';
-import type { Run } from '../run/index.js';
+import type { Run } from '../workflow/index.js';
 
 /** A promise that knows whether anyone has asked for its outcome. */
 class Watched<T> extends Promise<T> {

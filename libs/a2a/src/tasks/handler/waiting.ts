@@ -6,7 +6,7 @@ import { problemsInWords } from '../../wire/problem.js';
 import { UsageError } from '../exceptions.js';
 import { waitLabel, type Wait } from '../format/index.js';
 import type { WaitState } from '../replay/index.js';
-import type { Run } from '../run/index.js';
+import type { Run } from '../workflow/index.js';
 import { checkNumber, LATEST_TIME } from './pauses.js';
 import type { Scope } from './scope.js';
 
@@ -14,7 +14,6 @@ import type { Scope } from './scope.js';
 export function deadlineIn(run: Run, timeoutMs: number | undefined, call: string): number | undefined {
   checkNumber(timeoutMs, `The timeoutMs of ${call}`);
   if (timeoutMs === undefined) return undefined;
-  run.services.log.needAlarms(`The timeoutMs of ${call}`);
   return Math.min(run.services.clock.now() + timeoutMs, LATEST_TIME);
 }
 
@@ -27,7 +26,6 @@ export async function sleep(scope: Scope, name: string, end: number | Date): Pro
   if (until === undefined || !(until <= LATEST_TIME)) {
     throw new UsageError(`sleep() takes a name, and then milliseconds or a valid Date, not ${String(end)}.`);
   }
-  run.services.log.needAlarms('sleep()');
   await wait(scope, { kind: 'sleep', name, until: Math.max(until, 0) });
 }
 
@@ -40,7 +38,6 @@ export async function waitFor(
 ): Promise<unknown> {
   const { run } = scope;
   scope.assertCanWait('waitFor()');
-  run.services.log.needAlarms('waitFor()');
   return wait(scope, { kind: 'event', name, until: deadlineIn(run, timeoutMs, 'waitFor()') }, contract);
 }
 

@@ -1,4 +1,4 @@
-import { SMALL_BYTES } from '../memory/index.js';
+import { SMALL_BYTES } from '../../back-pressure/index.js';
 
 const REMEMBERED = 10_000;
 

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MIB } from '../../wire/limits.js';
-import type { Entry } from '../format/index.js';
-import { heavyTurn, Lane, memory, SMALL_BYTES, weightOf, type Hold } from '../memory/index.js';
+import { readEntry, type Entry } from '../format/index.js';
+import { heavyTurn, Lane, memory, SMALL_BYTES, weightOf, type Hold } from '../../back-pressure/index.js';
 import { TaskFold } from '../state/index.js';
 import type { TaskHead, TaskStore } from '../store.js';
 import type { LargeLogs } from './large-logs.js';
@@ -37,7 +37,7 @@ export class LogReader {
     const { texts, hold } = await this.fetch(id, after, maxBytes, 0);
     try {
       if (lengthOf(texts) > SMALL_BYTES) await heavyTurn();
-      const entries = texts.map((text) => JSON.parse(text) as Entry);
+      const entries = texts.map(readEntry);
       hold.resize(weightOf(entries));
       return { entries, bytes: texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0) };
     } finally {
@@ -59,7 +59,7 @@ export class LogReader {
         if (texts.length === 0) return await use(undefined);
         if (lengthOf(texts) > SMALL_BYTES) await heavyTurn();
         for (const text of texts.slice(0, version - fold.version)) {
-          const entry = JSON.parse(text) as Entry;
+          const entry = readEntry(text);
           fold.apply(entry, Buffer.byteLength(text));
           weight += text.length < 1024 ? 2 * text.length : weightOf(entry);
         }

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import { A2aError } from '../../wire/errors.js';
 import type { TaskStore } from '../store.js';
 
-type Part<Method extends keyof TaskStore> = Required<Pick<TaskStore, Method>>;
+type Part<Method extends keyof TaskStore> = Pick<TaskStore, Method>;
 
 /** What is known of tasks without their logs. */
 export type TaskIndex = Part<'heads' | 'list' | 'count' | 'findMessage' | 'remove'>;
@@ -24,22 +24,11 @@ export class StoreAccess {
     'deleteWebhook',
     'overdueWebhooks',
   );
-  private readonly alarmTable: AlarmTable = this.part('takeAlarms', 'setAlarm');
+  readonly alarms: AlarmTable = this.part('takeAlarms', 'setAlarm');
   private readonly logger = new Logger('A2aStore');
   private failedAt = 0;
 
   constructor(private readonly store: TaskStore) {}
-
-  /** Absent where the store keeps none, which it may find out only as it opens. */
-  get alarms(): AlarmTable | undefined {
-    return this.store.takeAlarms && this.store.setAlarm && this.alarmTable;
-  }
-
-  /** Why there are no `alarms`, as the end of a sentence that starts with what needs them. */
-  get whyNoAlarms(): string {
-    const remedy = this.store.alarmsRemedy ?? 'Add them to your store, or use a built-in one.';
-    return `needs the methods takeAlarms and setAlarm of the task store. ${remedy}`;
-  }
 
   private part<Method extends keyof TaskStore>(...methods: Method[]): Part<Method> {
     const guarded = methods.map((method) => [method, (...args: unknown[]) => this.call(method, args)]);

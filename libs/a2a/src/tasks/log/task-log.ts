@@ -2,7 +2,7 @@ import { Subject } from 'rxjs';
 import { untilAborted } from '../../outbound/until-aborted.js';
 import type { Append, Commit, TaskFold } from '../state/index.js';
 import { isTaskId } from '../format/index.js';
-import { SMALL_BYTES } from '../memory/index.js';
+import { SMALL_BYTES } from '../../back-pressure/index.js';
 import type { TaskHead, TaskStore, WriteResult } from '../store.js';
 import { LargeLogs } from './large-logs.js';
 import { LogReader, type Page, type TaskVersion } from './log-reader.js';
@@ -26,6 +26,7 @@ export class TaskLog {
   readonly watchers = new Watchers((ids) => this.index.heads(ids));
   readonly index: TaskIndex;
   readonly leases: LeaseTable;
+  readonly alarms: AlarmTable;
   readonly webhooks: WebhookTable;
   private readonly store: StoreAccess;
   private readonly large = new LargeLogs();
@@ -35,20 +36,10 @@ export class TaskLog {
 
   constructor(store: TaskStore) {
     this.store = new StoreAccess(store);
-    ({ index: this.index, leases: this.leases, webhooks: this.webhooks } = this.store);
+    ({ index: this.index, leases: this.leases, alarms: this.alarms, webhooks: this.webhooks } = this.store);
     this.reader = new LogReader(this.store.entries, this.large);
     this.views = new SharedViews(this.reader);
     this.batches = new WriteBatches(this.store.entries, (append, result) => this.announce(append, result));
-  }
-
-  /** Absent where the store keeps none. */
-  get alarms(): AlarmTable | undefined {
-    return this.store.alarms;
-  }
-
-  /** Throws unless the store keeps alarms, which `feature` needs. */
-  needAlarms(feature: string): void {
-    if (!this.alarms) throw new Error(`${feature} ${this.store.whyNoAlarms}`);
   }
 
   /** Appends of one tick share a transaction. `prepare` is called as it starts, so a writer can add to its own until then. */

@@ -1,6 +1,6 @@
 import { MIB } from '../../wire/limits.js';
 import { inEmptyContext } from '../empty-context.js';
-import { heavyTurn, SMALL_BYTES } from '../memory/index.js';
+import { heavyTurn, SMALL_BYTES } from '../../back-pressure/index.js';
 import type { Append } from '../state/index.js';
 import type { TaskStore, WriteResult } from '../store.js';
 

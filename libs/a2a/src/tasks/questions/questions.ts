@@ -4,7 +4,7 @@ import { inputRequestPart, problemsPart } from '../../wire/extensions/structured
 import { problemInWords, type Problem } from '../../wire/problem.js';
 import { markerMetadata, type QuestionMarker } from '../../wire/question-marker.js';
 import type { Part } from '../../wire/types.js';
-import { statusEntry, storedQuestion, type Question, type StatusEntry } from '../format/index.js';
+import { statusEntry, type Question, type StatusEntry } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import { plainAnswersOf } from './plain-answers.js';
 
@@ -58,7 +58,7 @@ export function questionEntry(
     problems: listsProblems ? undefined : against?.problems,
   };
   if (entry.status.message) entry.status.message.metadata = markerMetadata(marker);
-  return { ...entry, question: storedQuestion(question, fold.unconfirmed) };
+  return { ...entry, question };
 }
 
 /** How to answer, for a caller who reads only text, where the question's own words do not say. */

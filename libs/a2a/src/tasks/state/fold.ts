@@ -4,7 +4,6 @@ import type { Artifact, Message, Part, Task, TaskStatus } from '../../wire/types
 import { copyArtifact, mergeArtifact } from './artifacts.js';
 import type { Caller } from '../caller.js';
 import {
-  restoredQuestion,
   type ActionEntry,
   type ArtifactEntry,
   type Entry,
@@ -51,8 +50,6 @@ export class TaskFold {
   retry: RetryEntry | undefined;
   /** The position of that entry. */
   retriedAt = 0;
-  /** The type of an entry that has to be understood, and is not. Such a task is left alone. */
-  unknownEntry: string | undefined;
 
   get awaited(): Awaited[] {
     return awaitedBy(this.status, this.question, this.replay.suspension?.waits);
@@ -103,8 +100,7 @@ export class TaskFold {
         this.retriedAt = this.version;
         return this.replay.startOver([]);
       default:
-        if (!this.replay.apply(entry, this.version, this.question) && 'required' in entry && entry.required)
-          this.unknownEntry = entry.type;
+        this.replay.apply(entry, this.version, this.question);
     }
   }
 
@@ -148,7 +144,7 @@ export class TaskFold {
   private applyQuestion({ status, question }: StatusEntry): void {
     if (!question) return;
     if (status.message) this.history.push(status.message);
-    this.question = restoredQuestion(question);
+    this.question = question;
     this.replay.asked(this.question);
   }
 

@@ -129,13 +129,4 @@ const TESTS: Record<string, (store: AlarmStore) => Promise<void>> = {
   },
 };
 
-/** A store need not keep alarms. One that has either method must have both, and pass these. */
-export const ALARMS: StoreTests = Object.fromEntries(
-  Object.entries(TESTS).map(([name, test]) => [
-    name,
-    async (store) => {
-      assertSame(typeof store.setAlarm, typeof store.takeAlarms, 'takeAlarms and setAlarm come together.');
-      if (store.takeAlarms) await test(store as AlarmStore);
-    },
-  ]),
-);
+export const ALARMS: StoreTests = TESTS;

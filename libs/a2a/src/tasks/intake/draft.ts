@@ -1,0 +1,98 @@
+import { isDeepStrictEqual } from 'node:util';
+import { A2aError } from '../../wire/errors.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Limits } from '../../wire/limits.js';
+import type { Caller } from '../caller.js';
+import { digest, statusEntry, type Entry, type Question, type StatusEntry } from '../format/index.js';
+import { questionEntry, type Objection } from '../questions/index.js';
+import { openingOf, type Opening } from '../reading/index.js';
+import type { Runnable, RunStart } from '../workflow/index.js';
+import { TaskWriter, type TaskFold } from '../state/index.js';
+import type { SkillRef } from '../store.js';
+import type { Admitted, FinishedDraft, Sender } from './sender.js';
+
+/** A task as one message would leave it, before anything is stored. It ends in `ask`, `run` or `end`. */
+export class Draft implements FinishedDraft {
+  readonly writer: TaskWriter;
+  readonly wasOwned: boolean;
+  admitted: Admitted | undefined;
+  /** The skill to run once this is stored. */
+  runs: Runnable | undefined;
+  input: RunStart['input'];
+  objection: Objection | undefined;
+  receivedAt = 0;
+  /** The task at `receivedAt`, for a sender that streams. */
+  opening: Opening | undefined;
+
+  constructor(
+    readonly fold: TaskFold,
+    readonly sender: Sender,
+    readonly limits: Limits,
+    /** Words to put before the question, if the message leads to one. */
+    private readonly preface?: string,
+  ) {
+    this.writer = new TaskWriter(fold);
+    this.wasOwned = fold.caller !== undefined;
+  }
+
+  /** Shows the sender's guards the input as it will stand. A task with no skill yet gets this one, and its owner. */
+  async admit(skill: Runnable, data: JsonValue | undefined): Promise<void> {
+    this.admitted = await this.sender.admit(skill, data);
+    if (!this.fold.skill) this.assign(skill, this.admitted.caller);
+    const { changedInput: request } = this.admitted;
+    const guarded = request && ({ type: 'guarded', of: digest(data ?? null), request } as const);
+    if (guarded && !isDeepStrictEqual(guarded, this.fold.guarded)) this.add(guarded);
+  }
+
+  assign(skill: SkillRef | undefined, caller: Caller | undefined): void {
+    this.writer.add({
+      type: 'assigned',
+      skill: skill ? { id: skill.id, version: skill.version } : null,
+      caller,
+    });
+  }
+
+  /** Adds the message to the task's history and, with `input`, to the skill's input. */
+  async receive(input = false): Promise<void> {
+    const { fold, sender } = this;
+    // V8 is slow at a spread that is followed by new keys.
+    const message = Object.assign({}, sender.message, { taskId: fold.id, contextId: fold.contextId });
+    this.add({ type: 'message', message, request: await sender.notes(), input });
+    this.writer.add(statusEntry(fold, fold.turns === 1 ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING'));
+  }
+
+  /** For an entry whose size the sender decides. */
+  add(entry: Entry): void {
+    const { taskBytes } = this.limits;
+    if (!this.writer.add(entry, taskBytes))
+      throw new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`);
+  }
+
+  ask(question: Question, against?: Objection): void {
+    this.objection = against;
+    this.end(questionEntry(this.fold, question, against, this.preface));
+  }
+
+  /** Keeps the message as one that answers nothing, and puts the question again. */
+  async askAgain(question: Question, against: Objection): Promise<void> {
+    await this.receive();
+    this.ask(question, against);
+  }
+
+  run(skill: Runnable, input?: RunStart['input']): void {
+    this.markReceived();
+    this.runs = skill;
+    this.input = input;
+  }
+
+  end(status: StatusEntry): void {
+    this.markReceived();
+    this.writer.add(status);
+  }
+
+  private markReceived(): void {
+    const { stream } = this.sender;
+    this.receivedAt = this.fold.version;
+    if (stream) this.opening = openingOf(this.fold, stream.historyLength);
+  }
+}

@@ -1,0 +1,42 @@
+import { textOf } from '../../../content/parts.js';
+import type { JsonValue } from '../../../wire/json.js';
+import type { Question } from '../../format/index.js';
+import { heavyTurn, SMALL_BYTES, weightOf } from '../../../back-pressure/index.js';
+import { hasOnlyWords, judgeAnswer, judgeData, plainAnswersOf } from '../../questions/index.js';
+import type { Draft } from '../draft.js';
+import type { WaitRules } from './rules.js';
+
+/** The handler's own question. */
+export const forAsk: WaitRules = {
+  takesCorrections: false,
+
+  async take(draft, question, skill) {
+    const { sender, limits } = draft;
+    // Judging megabytes holds the event loop, as reading them has just done.
+    if (question.schema && weightOf(sender.message) > SMALL_BYTES) await heavyTurn();
+    const asSent = await judgeAnswer(question, sender.message.parts, sender.from, limits);
+    const understood = 'problems' in asSent ? await extractAnswer(draft, question) : undefined;
+    const verdict =
+      question.schema && understood !== undefined ? await judgeData(question.schema, understood) : asSent;
+    await draft.receive();
+    if (understood !== undefined) draft.add({ type: 'understood', value: understood });
+    if ('problems' in verdict) return draft.ask(question, verdict);
+    draft.writer.add({ type: 'answer', data: verdict.data });
+    draft.run(skill);
+  },
+
+  // Any text would answer a question with no schema, so nothing shows that it was meant to.
+  fits: async (parts, { question, limits }) =>
+    question.schema !== undefined && !('problems' in (await judgeAnswer(question, parts, 'caller', limits))),
+};
+
+/** A decision that is a person's, the app's or a plain yes or no is never read by a model. */
+async function extractAnswer(
+  { sender, fold, limits }: Draft,
+  { schema, answeredBy, prompt }: Question,
+): Promise<JsonValue | undefined> {
+  const { message } = sender;
+  if (!schema || answeredBy || plainAnswersOf(schema) || !hasOnlyWords(message.parts, limits))
+    return undefined;
+  return sender.extract?.(fold, { message, schema, question: textOf(prompt) });
+}

@@ -1,0 +1,115 @@
+import { valueOf, type FoundData } from '../../../content/find-data.js';
+import { textOf } from '../../../content/parts.js';
+import type { JsonValue } from '../../../wire/json.js';
+import type { Message, Part } from '../../../wire/types.js';
+import type { Question } from '../../format/index.js';
+import { CONFIRMATION, misaddressed, nextQuestionId, objection } from '../../questions/index.js';
+import type { Runnable } from '../../workflow/index.js';
+import type { TaskFold } from '../../state/index.js';
+import type { Draft } from '../draft.js';
+import { rejection } from '../refusals.js';
+import type { Words } from '../sender.js';
+import type { WaitRules } from './rules.js';
+
+/** The task waits for valid input, and a message corrects what it has. */
+export const forInput: WaitRules = {
+  takesCorrections: true,
+
+  take(draft, question, skill) {
+    const { message } = draft.sender;
+    const elsewhere = misaddressed(question, message.parts);
+    return elsewhere ? draft.askAgain(question, elsewhere) : takeInput(draft, skill, { source: message });
+  },
+
+  fits: async (parts, { fold, question, skill }) =>
+    !misaddressed(question, parts) && !!skill && skill.input.isCompletedBy(parts, fold),
+};
+
+export interface NewInput {
+  /** The message in which to look for data. */
+  source: Message;
+  /** More words for a router to read, if that has no data. */
+  words?: Part[];
+  /** Data that came with the choice of the skill, in place of any in `source`. */
+  data?: JsonValue;
+  /** A router chose the skill, so `data` is its reading and not the caller's own. */
+  isRouted?: boolean;
+  /** Whether the parts of the draft's message become the input's. Default: true. */
+  isInput?: boolean;
+  /** The caller is to confirm the input, even if no router has read it. */
+  isDoubtful?: boolean;
+}
+
+/** Finds the input, shows it to the guards, records it and checks it. That leads to a run, or to a question. */
+export async function takeInput(draft: Draft, skill: Runnable, input: NewInput): Promise<void> {
+  const { fold } = draft;
+  const { found, understood, isUnread } = await readInput(draft, skill, input);
+  const data = found ? valueOf(found) : fold.data;
+  await draft.admit(skill, data);
+  await draft.receive(input.isInput ?? true);
+
+  // Where there is no data at all, what the router has read is the choice of the skill, or that the words hold none.
+  const isBare = input.isRouted || (isUnread && data === undefined && skill.input.isOptional);
+  const isDoubtful = understood !== undefined || input.isDoubtful || (isBare && !found);
+  if (found || (isDoubtful && !fold.unconfirmed && skill.confirms))
+    record(draft, data, understood !== undefined, skill.confirms && !!isDoubtful);
+
+  const result = await skill.input.check(fold, input.source.parts, found);
+  if ('problems' in result) {
+    if (skill.rejectsInvalidInput) throw rejection(result.problems);
+    draft.ask(skill.inputQuestion(fold), result);
+  } else if (!fold.unconfirmed) {
+    draft.run(skill, result);
+  } else if (fold.question?.kind === 'confirm' && !found) {
+    draft.ask(fold.question, objection('that is neither a plain yes or no, nor a change to the input', true));
+  } else {
+    draft.ask(confirmation(fold, skill));
+  }
+}
+
+/** What a router is given to read a message as the task's input, or as a change to it. */
+export function correctionOf(fold: TaskFold, skill: Runnable, message: Message): Words | undefined {
+  const { schema, isOptional } = skill.input;
+  // A skill that reads the words itself, and can do without data, expects none.
+  if (!schema || (isOptional && skill.takesText && fold.data === undefined)) return undefined;
+  if (!textOf(message.parts).trim()) return undefined;
+  const asked = fold.skill ? fold.status.message : undefined;
+  return { message, schema, question: asked && textOf(asked.parts), previous: fold.data };
+}
+
+async function readInput(
+  { fold, sender }: Draft,
+  skill: Runnable,
+  { source, words = [], data, isRouted }: NewInput,
+): Promise<{ found: FoundData; understood?: JsonValue; isUnread?: boolean }> {
+  if (!skill.input.schema) return { found: undefined };
+  if (data !== undefined) return { found: { value: data }, understood: isRouted ? data : undefined };
+  const found = await skill.input.read(source.parts, fold.data);
+  if (found || !sender.extract) return { found };
+  const request = correctionOf(fold, skill, { ...source, parts: [...source.parts, ...words] });
+  const understood = request && (await sender.extract(fold, request));
+  return understood === undefined
+    ? { found: undefined, isUnread: !!request }
+    : { found: { value: understood }, understood };
+}
+
+function record(
+  draft: Draft,
+  value: JsonValue | undefined,
+  isUnderstood: boolean,
+  unconfirmed: boolean,
+): void {
+  if (unconfirmed) return draft.add({ type: 'understood', value, unconfirmed });
+  const { parts } = draft.fold.input;
+  const part = value === undefined ? -1 : parts.findIndex(({ data }) => data === value);
+  draft.add(part < 0 ? { type: 'data', value } : { type: 'data', part });
+  if (isUnderstood) draft.add({ type: 'understood', value });
+}
+
+function confirmation(fold: TaskFold, skill: Runnable): Question {
+  const input = fold.data === undefined ? '.' : `, with this input:\n${JSON.stringify(fold.data, null, 2)}`;
+  const text =
+    `Your words were read as a request to run the skill "${skill.id}"${input}\n\n` +
+    'Answer "yes" to go on, or "no" to stop, or say what to change.';
+  return { kind: 'confirm', id: nextQuestionId(fold), prompt: [{ text }], schema: CONFIRMATION };
+}

@@ -1,0 +1,26 @@
+import { A2aError } from '../../wire/errors.js';
+import { statusEntry, type StatusEntry } from '../format/index.js';
+import type { TaskFold } from '../state/index.js';
+import type { TaskHead } from '../store.js';
+
+/** The status of a task that cannot go on, with the same words for its caller and for the app. */
+export function failedEntry(fold: TaskFold, message: string): StatusEntry {
+  return { ...statusEntry(fold, 'TASK_STATE_FAILED', message), error: { name: 'Error', message } };
+}
+
+export function removedEntry(fold: TaskFold): StatusEntry {
+  const { id, version } = fold.skill ?? {};
+  return failedEntry(
+    fold,
+    `Version ${version} of the skill "${id}" is no longer served, so this task cannot go on.`,
+  );
+}
+
+/** For a task that is another process's to change. */
+export function notServed({ agentId, skill }: Pick<TaskHead, 'agentId' | 'skill'>): A2aError {
+  return new A2aError(
+    'Unavailable',
+    `This process does not serve version ${skill?.version} of the skill "${skill?.id}" of the agent "${agentId}". ` +
+      'The task is unchanged. Try again, or through a process that serves it.',
+  );
+}

@@ -1,0 +1,143 @@
+import { Logger } from '@nestjs/common';
+import { isFinal } from '../../wire/states.js';
+import { inEmptyContext } from '../empty-context.js';
+import type { ChildTask } from '../format/index.js';
+import { memory, weightOfFold } from '../../back-pressure/index.js';
+import { needsCleanUp, type Run } from '../workflow/index.js';
+import { LEASE_MS, RENEW_MS } from '../timing.js';
+import { EndedTask } from './ended-task.js';
+import { Undoing, type UndoSetup } from './undo.js';
+
+/** How long older steps wait to be undone for a newer one that is still under way. */
+const LAST_STEPS_MS = 10_000;
+/** How long after a task's end its children are still tried. */
+const CHILDREN_MS = 24 * 60 * 60 * 1000;
+const CHILD_PAUSE_MS = { least: 1000, most: 5 * 60 * 1000 };
+
+type Job = (task: EndedTask) => Promise<unknown>;
+
+/**
+ * What follows a task's end: its children are canceled, steps that finish late are recorded and, unless it
+ * completed, its steps are undone. The task's alarm is set meanwhile, so another process goes on if this one dies.
+ */
+export class CleanUp {
+  /** The last job for each task. A task's jobs take turns. */
+  private readonly jobs = new Map<string, Promise<void>>();
+  private readonly logger = new Logger('A2aTask');
+
+  constructor(private readonly setup: UndoSetup) {}
+
+  get busy(): number {
+    return this.jobs.size;
+  }
+
+  /** For a task that no run held as it ended, or whose clean-up was cut short. */
+  all(taskId: string): void {
+    if (this.jobs.has(taskId)) return;
+    this.job(taskId, false, (task) =>
+      Promise.all([this.cancelChildren(task), new Undoing(task, this.setup).perform()]),
+    );
+  }
+
+  /** For a task that was canceled under a live run, which knows its steps best. */
+  children(taskId: string): void {
+    this.job(taskId, false, (task) => this.cancelChildren(task));
+  }
+
+  /** For a run that is over. It may have ended its task, or lost it to a cancel or to another run. */
+  after(run: Run, wroteEnd: boolean): void {
+    const { fold, branches } = run;
+    const hasUndo = fold.replay.usesAlarm && [...fold.replay.steps.values()].some(({ undo }) => undo);
+    const isCompleted = wroteEnd && fold.status.state === 'TASK_STATE_COMPLETED';
+    if (wroteEnd ? needsCleanUp(fold) : hasUndo) {
+      this.job(fold.id, true, (task) =>
+        Promise.all([wroteEnd && this.cancelChildren(task), this.steps(task, run, true)]),
+      );
+    }
+    if (isCompleted || branches.steps.size + branches.unrecorded.size === 0) return;
+    // No job waits for these, or a step that hangs would keep the app from closing.
+    void Promise.all(branches.steps.values()).then(() => {
+      if (branches.unrecorded.size > 0) this.job(fold.id, true, (task) => this.steps(task, run, false));
+    });
+  }
+
+  private async steps(task: EndedTask, { branches }: Run, waits: boolean): Promise<void> {
+    if (task.fold.status.state === 'TASK_STATE_COMPLETED') return;
+    const newest = [...branches.steps].flatMap(([key, step]) => (branches.undos.has(key) ? [step] : []));
+    if (waits && newest.length > 0) {
+      let timer: NodeJS.Timeout | undefined;
+      await Promise.race([
+        Promise.all(newest),
+        new Promise((end) => (timer = setTimeout(end, LAST_STEPS_MS).unref())),
+      ]);
+      clearTimeout(timer);
+    }
+    for (const entry of branches.unrecorded) {
+      await task.add(entry, ({ replay }) => {
+        const step = replay.steps.get(entry.key);
+        return step?.position !== undefined || (entry.type === 'step-failed' && step?.state !== 'running');
+      });
+      branches.unrecorded.delete(entry);
+    }
+    await new Undoing(task, this.setup, branches.undos, branches.steps).perform();
+  }
+
+  private async cancelChildren(task: EndedTask): Promise<void> {
+    const { peers } = this.setup.services;
+    const cancel = async (child: ChildTask): Promise<void> => {
+      try {
+        await peers.cancel(task.fold, child);
+      } catch (error) {
+        const again = this.ageOf(task) < CHILDREN_MS;
+        this.logger.warn(
+          `Task ${task.fold.id} has ended, but its task at another agent was not canceled: ` +
+            `${JSON.stringify(String(error))}${again ? ' It will be tried again.' : ''}`,
+        );
+        if (again) return;
+      }
+      await task.add({ type: 'child', child, open: false });
+    };
+    await Promise.all(Array.from(task.fold.replay.children.values(), cancel));
+  }
+
+  /** What fails here has been logged, and is left to the alarm. */
+  private job(taskId: string, isFromRun: boolean, work: Job): void {
+    const before = this.jobs.get(taskId);
+    const job = new Promise<void>((finish) =>
+      inEmptyContext(() => {
+        const last = (): void => {
+          if (this.jobs.get(taskId) === job) this.jobs.delete(taskId);
+          finish();
+        };
+        (before ?? Promise.resolve()).then(() => this.perform(taskId, isFromRun, work)).then(last, last);
+      }),
+    );
+    this.jobs.set(taskId, job);
+  }
+
+  private async perform(taskId: string, isFromRun: boolean, work: Job): Promise<void> {
+    const { services, closing } = this.setup;
+    const { clock, log } = services;
+    const fold = await log.latest(taskId);
+    if (!fold || !isFinal(fold.status.state)) return;
+    // What a run has brought is known only to this process, and cannot be left to the alarm.
+    const hold = memory.runs[isFromRun ? 'charge' : 'claim'](weightOfFold(fold));
+    const task = new EndedTask(fold, services);
+    const renew = (): void => void task.setAlarm(clock.later(LEASE_MS)).catch(() => undefined);
+    const renewing = setInterval(renew, RENEW_MS).unref();
+    await work(task).finally(() => {
+      clearInterval(renewing);
+      hold.release();
+    });
+
+    const { least, most } = CHILD_PAUSE_MS;
+    const { replay } = task.fold;
+    const pause =
+      replay.toUndo().length > 0 ? LEASE_MS : Math.max(least, Math.min(this.ageOf(task) / 2, most));
+    await task.setAlarm(needsCleanUp(task.fold) ? clock.later(closing.aborted ? 0 : Math.ceil(pause)) : null);
+  }
+
+  private ageOf({ fold }: EndedTask): number {
+    return this.setup.services.clock.now() - Date.parse(fold.status.timestamp ?? '');
+  }
+}

@@ -1,0 +1,37 @@
+import type { Entry } from '../format/index.js';
+import type { RunServices } from '../workflow/index.js';
+import { TaskWriter, type TaskFold } from '../state/index.js';
+
+/** The log of a task that has ended, which only its clean-up adds to. Nothing that callers see changes. */
+export class EndedTask {
+  private writing: Promise<void> = Promise.resolve();
+
+  constructor(
+    public fold: TaskFold,
+    private readonly services: RunServices,
+  ) {}
+
+  /** Adds the entry after whatever is there by then, unless it `isKnown` there, and sets the alarm for what is left to do. */
+  add(entry: Entry, isKnown?: (fold: TaskFold) => boolean): Promise<void> {
+    return (this.writing = this.writing.then(() => this.write(entry, isKnown)));
+  }
+
+  async setAlarm(at: number | null): Promise<void> {
+    await this.writing;
+    await this.services.log.alarms.setAlarm(this.fold, at);
+  }
+
+  private async write(entry: Entry, isKnown?: (fold: TaskFold) => boolean): Promise<void> {
+    const { log, alarms } = this.services;
+    while (!isKnown?.(this.fold)) {
+      const writer = new TaskWriter(this.fold);
+      writer.add(entry);
+      const append = writer.take();
+      append.write.alarmAt = alarms.timeFor(this.fold);
+      if ((await log.append(() => append)).outcome === 'written') return;
+      const latest = await log.latest(this.fold.id);
+      if (!latest) throw new Error('The task has been deleted.');
+      this.fold = latest;
+    }
+  }
+}

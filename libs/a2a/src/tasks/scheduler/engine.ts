@@ -1,0 +1,213 @@
+import { randomUUID } from 'node:crypto';
+import { instruments } from '../../telemetry/metrics.js';
+import { A2aError } from '../../wire/errors.js';
+import { isActive, isFinal } from '../../wire/states.js';
+import type { Task } from '../../wire/types.js';
+import type { Cluster } from '../cluster.js';
+import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
+import type { TaskLog } from '../log/index.js';
+import { weightOfRun } from '../../back-pressure/index.js';
+import {
+  needsCleanUp,
+  Run,
+  type Catalog,
+  type Runnable,
+  type RunServices,
+  type RunStart,
+} from '../workflow/index.js';
+import { isAsleep, TaskWriter, type Append, type TaskFold } from '../state/index.js';
+import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
+import { LEASE_MS } from '../timing.js';
+import { notServed } from './cannot-go-on.js';
+import { CleanUp } from './clean-up.js';
+import { LiveRuns } from './live-runs.js';
+
+export interface CommitOptions extends Pick<TaskWrite, 'messageKey' | 'webhook'> {
+  /** The skill to run once the entries are stored: here, or through its queue. */
+  skill?: Runnable;
+  start?: RunStart;
+  /** The task comes from its queue, and so runs here. */
+  claimed?: boolean;
+}
+
+export interface Committed {
+  outcome: WriteResult['outcome'];
+  append: Append;
+  /** The task as it was stored, and its version. The fold itself goes on with the run. */
+  task: Task;
+  version: number;
+  /** Where the run is in this process. It writes nothing before the next turn of the event loop. */
+  run?: Run;
+}
+
+export interface CancelOptions {
+  /** The status message. */
+  text?: string;
+  /** Cancels only if the task has not moved on from its head. */
+  ifUnchanged?: boolean;
+  action?: ActionEntry;
+}
+
+/** Starts and ends runs. Whoever changes a task from outside its run does it through here. */
+export class Engine {
+  readonly log: TaskLog;
+  readonly runs: LiveRuns;
+  readonly cleanUp: CleanUp;
+
+  constructor(
+    readonly services: RunServices,
+    readonly catalog: Catalog,
+    readonly cluster: Cluster | undefined,
+  ) {
+    this.log = services.log;
+    this.runs = new LiveRuns(services, (run, { stored }) => this.afterRun(run, stored));
+    this.cleanUp = new CleanUp({ services, catalog, closing: this.runs.closing });
+  }
+
+  get closing(): boolean {
+    return this.runs.closing.aborted;
+  }
+
+  /**
+   * The skill that goes on with this task, or `undefined` if its version has been removed. Where this process
+   * cannot tell "not yet" from "no longer", the task is another's to change, and this throws a 503.
+   */
+  skillOf(fold: TaskFold): Runnable | undefined {
+    const { agentId, skill: ref } = fold;
+    const skill = this.catalog.find(agentId, ref);
+    if (skill || this.catalog.isRemoved(agentId, ref)) return skill;
+    throw notServed(fold);
+  }
+
+  /** Whether a run of this skill would take a place in this process. */
+  runsHere(skill: Runnable): boolean {
+    return !(skill.queue && this.cluster);
+  }
+
+  /** Stores what the writer holds and, with a `skill`, starts the task's run or queues it. */
+  async commit(writer: TaskWriter, options: CommitOptions = {}): Promise<Committed> {
+    const { fold } = writer;
+    const { skill, start = {}, claimed, messageKey, webhook } = options;
+    const here = skill && (claimed || this.runsHere(skill)) ? skill : undefined;
+    if (skill && !here && !this.cluster?.available) {
+      throw new A2aError('Unavailable', 'The job queue is unavailable. Try again shortly.');
+    }
+    const leavePlace = here && this.runs.reserve(weightOfRun(fold, start.admission));
+    if (here) {
+      writer.lease = randomUUID();
+      if (fold.status.state !== 'TASK_STATE_WORKING') writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
+    }
+    const append = writer.take({ messageKey, webhook });
+    this.services.alarms.addTo(append, fold);
+    let result: WriteResult;
+    try {
+      result = await this.log.append(() => append);
+    } catch (error) {
+      // Stored or not, any other write leaves the task in good order. This one would leave it working, with no run.
+      if (!here) throw error;
+      result = await this.log.salvage(append, error, ({ lease }) => lease === writer.lease);
+    } finally {
+      leavePlace?.();
+    }
+    const committed: Committed = {
+      outcome: result.outcome,
+      append,
+      task: fold.toTask(),
+      version: fold.version,
+    };
+    if (result.outcome !== 'written') return committed;
+    writer.dueAt = append.write.head?.dueAt ?? Infinity;
+    if (here) committed.run = this.runs.start(new Run(writer, this.services), here, start);
+    else if (skill) void this.enqueue(fold);
+    else if (isFinal(fold.status.state)) {
+      countEnd(fold);
+      if (needsCleanUp(fold)) this.cleanUp.all(fold.id);
+    }
+    return committed;
+  }
+
+  /** Runs a skill that answers with a bare message. Nothing is stored. */
+  runUnstored(writer: TaskWriter, skill: Runnable, start: RunStart): Run {
+    this.runs.assertRoom(weightOfRun(writer.fold, start.admission));
+    return this.runs.start(new Run(writer, this.services, 'bare'), skill, start);
+  }
+
+  /** A failure here loses nothing: the sweep finds stored work that has no job. */
+  async enqueue({
+    id,
+    agentId,
+    skill,
+    version,
+  }: Pick<TaskHead, 'id' | 'agentId' | 'skill' | 'version'>): Promise<void> {
+    if (skill) await this.cluster?.queueRun({ agentId, skill }, { id, version }).catch(() => undefined);
+  }
+
+  /** Runs a queued task here, unless another process holds it or it sleeps. Gives the run. */
+  async claim(taskId: string): Promise<Run | undefined> {
+    const head = await this.log.head(taskId);
+    const skill = head && this.catalog.find(head.agentId, head.skill);
+    if (!skill || !isActive(head.state) || head.lease !== null) return undefined;
+    this.runs.assertRoom(this.log.knownWeight(taskId));
+    const fold = await this.log.load(head);
+    if (!fold) return undefined;
+    const writer = new TaskWriter(fold);
+    writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
+    return (await this.commit(writer, { skill, claimed: true })).run;
+  }
+
+  /** Cancels the task, unless it has ended. Gives the canceled task. */
+  async cancel(
+    head: TaskHead,
+    { text, ifUnchanged, action }: CancelOptions = {},
+  ): Promise<TaskFold | undefined> {
+    const before = isFinal(head.state) ? undefined : await this.log.load(head);
+    if (!before) return undefined;
+    const entry = statusEntry(head, 'TASK_STATE_CANCELED', text);
+    const entries: Entry[] = action ? [action, entry] : [entry];
+    const texts = entries.map((one) => JSON.stringify(one));
+    const { state, timestamp = '' } = entry.status;
+    const change = { state, updatedAt: Date.parse(timestamp), lease: null, dueAt: null };
+    const after = ifUnchanged ? head.version : 'unfinished';
+    const write: TaskWrite = { taskId: head.id, after, entries: texts, head: change };
+    // A run may be adding a child or a step with an undo just now.
+    const mayLeaveWork = before.replay.usesAlarm || !ifUnchanged;
+    if (mayLeaveWork) write.alarmAt = this.services.clock.later(LEASE_MS);
+    const append: Append = { task: head, write, entries, bytes: texts.join('').length };
+    const shows = (now: TaskHead): boolean => now.state === state && now.updatedAt === change.updatedAt;
+    const result = await this.log
+      .append(() => append)
+      .catch((error: unknown) => this.log.salvage(append, error, shows));
+    if (result.outcome !== 'written') return undefined;
+
+    for (const [index, one] of entries.entries()) before.apply(one, texts[index]?.length ?? 0);
+    const fold = result.version === before.version ? before : await this.log.load({ ...head, ...result });
+    if (fold) await this.afterCancel(fold, head, write);
+    return fold;
+  }
+
+  /** Takes no new runs, gives those under way `graceMs` to finish, and then fails them or hands them over. */
+  async drain(graceMs: number): Promise<void> {
+    await this.runs.drain(graceMs, this.cluster?.pause.bind(this.cluster), () => this.cleanUp.busy > 0);
+  }
+
+  private async afterCancel(fold: TaskFold, before: TaskHead, write: TaskWrite): Promise<void> {
+    countEnd(fold);
+    const wasLive = before.lease !== null && !isAsleep(before);
+    if (!needsCleanUp(fold)) {
+      if (write.alarmAt) await this.log.alarms.setAlarm(fold, null).catch(() => undefined);
+    } else if (!wasLive) this.cleanUp.all(fold.id);
+    else if (fold.replay.children.size > 0) this.cleanUp.children(fold.id);
+  }
+
+  private afterRun(run: Run, stored: boolean): void {
+    const wroteEnd = stored && isFinal(run.fold.status.state);
+    if (wroteEnd) countEnd(run.fold);
+    if (run.kind === 'stored' && (wroteEnd || !stored)) this.cleanUp.after(run, wroteEnd);
+  }
+}
+
+/** Called by the one process that wrote the task's final state. */
+function countEnd({ agentId, skill, status }: TaskFold): void {
+  const labels = { 'a2a.agent.id': agentId, 'a2a.skill.id': skill?.id, 'a2a.task.state': status.state };
+  instruments().tasks.add(1, labels);
+}

@@ -1,0 +1,156 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { instruments } from '../../telemetry/metrics.js';
+import { markFailed, traced } from '../../telemetry/spans.js';
+import { A2aError } from '../../wire/errors.js';
+import { stateInWords } from '../../wire/states.js';
+import { inEmptyContext } from '../empty-context.js';
+import { memory, weightOfRun, type Hold } from '../../back-pressure/index.js';
+import { shuttingDown } from '../reading/index.js';
+import type { Run, Runnable, RunResult, RunServices, RunStart } from '../workflow/index.js';
+import type { TaskHead } from '../store.js';
+
+/** How long a closing app waits for a store that does not take the last writes. */
+const LAST_WRITES_MS = 3000;
+/** How long a run that is about to wait gets to store that, however short the grace is. */
+const HURRY_MS = 1000;
+
+type Lease = Pick<TaskHead, 'id' | 'lease'>;
+
+/** The runs in this process. */
+export class LiveRuns {
+  private readonly closer = new AbortController();
+  /** Aborts when the app begins to close. */
+  readonly closing: AbortSignal = this.closer.signal;
+  private readonly runs = new Map<Run, Runnable>();
+  /** Runs whose first write is under way. */
+  private starting = 0;
+
+  constructor(
+    private readonly services: RunServices,
+    private readonly onDone: (run: Run, result: RunResult) => void,
+  ) {
+    setMaxListeners(0, this.closing);
+  }
+
+  get size(): number {
+    return this.runs.size + this.starting;
+  }
+
+  /** How many more it would take. */
+  get room(): number {
+    return this.closing.aborted ? 0 : this.services.limits.runningTasks - this.size;
+  }
+
+  get leases(): Lease[] {
+    return [...this.runs.keys()].filter(({ kind }) => kind === 'stored').map(leaseOf);
+  }
+
+  /** Keeps a place, and this much memory, for a run until the returned function is called, or throws a 503. */
+  reserve(weight: number): () => void {
+    if (this.closing.aborted) throw shuttingDown();
+    if (this.room <= 0) {
+      const { runningTasks } = this.services.limits;
+      throw new A2aError(
+        'Unavailable',
+        `The agent is at limits.runningTasks (${runningTasks}). Try again shortly.`,
+      );
+    }
+    const hold = memory.runs.claim(weight);
+    this.starting += 1;
+    return () => {
+      this.starting -= 1;
+      hold.release();
+    };
+  }
+
+  /** Throws the 503 that `reserve` would. */
+  assertRoom(weight: number): void {
+    this.reserve(weight)();
+  }
+
+  start(run: Run, skill: Runnable, start: RunStart): Run {
+    this.runs.set(run, skill);
+    if (run.kind === 'stored') this.services.log.watchers.add(run.fold.id, run);
+    const hold = memory.runs.charge(weightOfRun(run.fold, start.admission));
+    const follow = (): void => void this.follow(run, skill, start, hold);
+    // Whoever woke the task, an approver or a timer, is not its caller.
+    if (start.admission) follow();
+    else inEmptyContext(follow);
+    return run;
+  }
+
+  /** `pause` stops the cluster's jobs, and `isBusy` tells of other work that should get the same time. */
+  async drain(
+    graceMs: number,
+    pause: (() => Promise<void>) | undefined,
+    isBusy: () => boolean,
+  ): Promise<void> {
+    this.closer.abort();
+    await pause?.().catch(() => undefined);
+    const began = Date.now();
+    const hurry = (): boolean => [...this.runs.keys()].filter((run) => run.hurry()).length > 0;
+    while ((this.size > 0 || isBusy()) && Date.now() - began < Math.max(graceMs, hurry() ? HURRY_MS : 0))
+      await sleep(10);
+
+    const handedOver: Lease[] = [];
+    // This is repeated, since a run whose first write is under way has yet to appear.
+    for (
+      const end = Date.now() + LAST_WRITES_MS;
+      (this.size > 0 || isBusy()) && Date.now() < end;
+      await sleep(10)
+    ) {
+      for (const [run, { restarts }] of this.runs) {
+        if (run.kind === 'stored' && !run.isOver && restarts > 0) {
+          const reason = 'The process is shutting down. The task will be started again.';
+          run.interrupt({ kind: 'handed-over', reason });
+          handedOver.push(leaseOf(run));
+        } else {
+          run.interrupt({ kind: 'failed', reason: 'The agent shut down before this task finished.' });
+        }
+      }
+    }
+    for (const run of this.runs.keys())
+      run.interrupt({ kind: 'lost', reason: 'The process is shutting down.' });
+    // Giving the leases up lets another process restart the tasks now, and not when they run out.
+    if (handedOver.length > 0)
+      await this.services.log.leases.renew(handedOver, Date.now()).catch(() => undefined);
+  }
+
+  private follow(run: Run, skill: Runnable, start: RunStart, hold: Hold): Promise<void> {
+    const { fold } = run;
+    const { timeoutMs } = skill;
+    const timeOut = (): void =>
+      run.interrupt({ kind: 'failed', reason: `The skill timed out after ${timeoutMs} ms.` });
+    const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs);
+    const began = performance.now();
+    const labels = { 'a2a.agent.id': fold.agentId, 'a2a.skill.id': skill.id };
+
+    return traced(
+      `a2a run ${skill.id}`,
+      { attributes: labels, carrier: fold.request.trace },
+      async (span) => {
+        run.output.reset();
+        skill.execute(run, start).then(
+          (outcome) => outcome && run.conclude(outcome),
+          (error: unknown) => run.fail(error),
+        );
+        const result = await run.done;
+        clearTimeout(timer);
+        hold.release();
+        this.runs.delete(run);
+        this.services.log.watchers.delete(fold.id, run);
+        instruments().runTime.record((performance.now() - began) / 1000, labels);
+        span.setAttribute('a2a.task.id', fold.id).setAttribute('gen_ai.conversation.id', fold.contextId);
+        const { state } = fold.status;
+        if (result.stored) span.setAttribute('a2a.task.state', state);
+        if (result.stored && state === 'TASK_STATE_FAILED') markFailed(span, stateInWords(state));
+        this.onDone(run, result);
+      },
+    );
+  }
+}
+
+function leaseOf({ fold, lease }: Run): Lease {
+  return { id: fold.id, lease: lease.token };
+}

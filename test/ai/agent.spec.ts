@@ -1,0 +1,574 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { Controller } from '@nestjs/common';
+import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
+import { Output, tool } from 'ai';
+import { IsInt, IsOptional, IsString, Max } from 'class-validator';
+import {
+  AgentSkill,
+  CurrentTask,
+  InvalidInputException,
+  partsToText,
+  TaskContext,
+  TaskRejectedException,
+  type Task,
+} from 'nest-a2a';
+import {
+  emitDataPartTool,
+  emitFilePartTool,
+  runAgent,
+  type RunAgentSettings,
+  type RunAgentOptions,
+} from 'nest-a2a/ai';
+import { z } from 'zod';
+import { startApp, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+import { USAGE } from '../support/models/dialect.js';
+import { IS_AI_6, modelAt, PROVIDERS, type Provider } from '../support/models/providers.js';
+import { calling, hanging, modelServer, type Turn } from '../support/models/server.js';
+import { deferred, rebuild, responseOf, resultOf, statusText } from '../support/rebuild.js';
+
+const models = modelServer();
+const spans = new InMemorySpanExporter();
+const inputSchema = z.object({ id: z.number() });
+let handler: (task: TaskContext) => Promise<unknown>;
+let app: TestApp;
+/** The tool calls that ran. */
+let ran: string[];
+
+@Controller()
+class Skills {
+  @AgentSkill({ description: 'Helps.' })
+  help(@CurrentTask() task: TaskContext) {
+    return handler(task);
+  }
+}
+
+const noting = (name: string, more: object = {}) =>
+  tool({
+    inputSchema,
+    execute: async ({ id }) => {
+      ran.push(`${name} ${id}`);
+      return `PRIVATE ${name} ${id}`;
+    },
+    ...more,
+  });
+const tools = { lookUp: noting('lookUp'), refund: noting('refund', { needsApproval: true }) };
+
+function use(provider: Provider, settings: Partial<RunAgentSettings> = {}, options?: RunAgentOptions): void {
+  handler = (task) => runAgent({ model: modelAt(models, provider), tools, ...settings }, task, options);
+}
+const answer = (task: Task, said: string | object[]) => app.send(said, { taskId: task.id });
+const textOf = (task: Task) => responseOf(task)?.[0]?.text;
+
+beforeAll(async () => {
+  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(spans)] }).register();
+  app = await startApp({ controllers: [Skills] });
+});
+beforeEach(() => {
+  ran = [];
+  spans.reset();
+});
+afterAll(() => app.close());
+
+describe.each(PROVIDERS)('runAgent with %s', (provider) => {
+  it('streams text, and neither reasoning nor what tools gave', async () => {
+    use(provider, { system: 'Be brief.' });
+    models.script(
+      { thinking: 'PRIVATE thought', text: 'Looking.', ...calling('lookUp', { id: 1 }) },
+      { text: ['It has', ' shipped.'] },
+    );
+    const events = await app.stream('Where is 1?');
+
+    const chunks = events.flatMap(({ artifactUpdate: update }) =>
+      update ? `${update.append ? '+' : '='}${update.artifact.parts[0]!.text}` : [],
+    );
+    expect(chunks).toEqual(['=Looking.', '=It has', '+ shipped.', '=It has shipped.']);
+    expect(JSON.stringify([events, await app.get(events[0]!.task!.id)])).not.toContain('PRIVATE');
+    expect(models.requests[0]).toMatchObject({ system: 'Be brief.', messages: [{ text: 'Where is 1?' }] });
+    expect(models.results).toEqual([expect.stringContaining('PRIVATE lookUp 1')]);
+  });
+
+  it('asks before a tool that needs approval, and repeats no model call and no tool', async () => {
+    use(provider);
+    const calls: Turn['calls'] = [
+      ['refund', { id: 1 }],
+      ['lookUp', { id: 2 }],
+      ['refund', { id: 3 }],
+    ];
+    models.script(
+      { status: 429 },
+      calling('lookUp', { id: 0 }),
+      { thinking: 'Hm.', calls },
+      { text: 'Done.' },
+    );
+    // Asked again, it would word its call differently.
+    models.otherwise = calling('refund', { id: 99 });
+
+    let task = await app.send('Refund both');
+    expect(statusText(task)).toMatch(/May refund be called[^]*"id": 1\b/);
+    task = await answer(task, 'Yes.');
+    expect(statusText(task)).toMatch(/"id": 3\b/);
+    task = await answer(task, 'no');
+
+    expect(textOf(task)).toBe('Done.');
+    expect(ran.sort()).toEqual(['lookUp 0', 'lookUp 2', 'refund 1']);
+    expect(models.requests).toHaveLength(4);
+    expect(models.requests[3]!.messages.filter(({ text }) => text)).toMatchObject([{ text: 'Refund both' }]);
+    expect(models.results.filter((result) => result.includes('not approved'))).toHaveLength(1);
+
+    const chats = spans.getFinishedSpans().filter(({ name }) => name.startsWith('chat '));
+    expect(chats.map(({ attributes }) => attributes['gen_ai.usage.input_tokens'])).toEqual([
+      undefined,
+      11,
+      11,
+      11,
+    ]);
+    expect(chats[1]!.attributes).toMatchObject({
+      'gen_ai.operation.name': 'chat',
+      'gen_ai.provider.name':
+        { Anthropic: 'anthropic', Google: 'gcp.gemini', Compatible: 'local' }[provider as string] ?? 'openai',
+      'gen_ai.usage.output_tokens': USAGE.output,
+      'gen_ai.conversation.id': task.contextId,
+    });
+  });
+
+  it.each<[string, Turn, string]>([
+    ['reaches its token limit', { text: 'Pay 10', finish: 'length' }, 'cut off'],
+    ['refuses', { finish: 'refusal' }, 'declined'],
+    [
+      'loses its connection',
+      { text: ['a', 'b', 'c', 'd'], ...calling('lookUp', { id: 1 }), cutAfter: 3 },
+      'internal error',
+    ],
+    ['stays busy', { status: 429 }, 'internal error'],
+  ])('fails the task when the model %s', async (_, turn, reason) => {
+    use(provider);
+    models.otherwise = turn;
+    const task = await app.send('Go');
+
+    expect([task.status.state, statusText(task)]).toEqual([
+      'TASK_STATE_FAILED',
+      expect.stringContaining(reason),
+    ]);
+    expect(ran).toEqual([]);
+  });
+
+  it('gives the model files, names one that it cannot read, and goes on with the conversation', async () => {
+    use(provider);
+    const contextId = randomUUID();
+    const file = (filename: string, mediaType: string) => ({ raw: 'aGk=', filename, mediaType });
+    models.otherwise = { text: 'Seen.' };
+
+    await app.send([{ text: 'Look' }, file('a.csv', 'text/csv'), file('b.png', 'image/png')], { contextId });
+    expect(models.requests[0]!.messages).toMatchObject([
+      { text: 'Look\n\nFile a.csv:\nhi', files: ['image/png'] },
+    ]);
+    const refused = await app.send([file('c.doc', 'application/msword')], { contextId });
+    expect(statusText(refused)).toContain('cannot read the file "c.doc"');
+
+    expect(textOf(await app.send('Thanks', { contextId }))).toBe('Seen.');
+    const said = models.requests.at(-1)!.messages.map(({ role, text }) => `${role}: ${text}`);
+    expect(said.join('\n')).toMatch(
+      /^user: Look[^]*b.png.*\nassistant: Seen.\nuser: .*c.doc[^]*user: Thanks$/,
+    );
+  });
+
+  it('sends what the emit tools are given, once', async () => {
+    const mediaType = 'application/a2ui+json';
+    use(provider, { tools: { ...tools, data: emitDataPartTool({ mediaType }), file: emitFilePartTool() } });
+    const about = { name: 'a.md', mediaType: 'text/markdown' };
+    models.script(
+      {
+        calls: [
+          ['data', { data: '[1]' }],
+          ['file', { ...about, text: 'é' }],
+          ['file', about],
+        ],
+      },
+      calling('refund', { id: 1 }),
+      { text: 'Sent.' },
+    );
+
+    expect(resultOf(await answer(await app.send('Go'), 'yes')).artifacts).toEqual({
+      'data-0': [expect.objectContaining({ data: [1], mediaType })],
+      'file-0': [{ raw: 'w6k=', filename: 'a.md', mediaType: 'text/markdown' }],
+      response: [expect.objectContaining({ text: 'Sent.' })],
+    });
+    expect(models.results.join()).toContain('exactly one of text, bytes and url');
+  });
+});
+
+describe('runAgent', () => {
+  class Verdict {
+    @IsInt() @Max(5) stars!: number;
+    @IsOptional() @IsString() note?: string;
+  }
+
+  it.each([
+    ['a DTO', Verdict],
+    [
+      "the SDK's output",
+      Output.object({ schema: z.object({ stars: z.int().max(5), note: z.string().optional() }) }),
+    ],
+  ])('gives checked data for %s, and streams none of it', async (_, output) => {
+    use('OpenAI', { output });
+    models.script({ text: ['{"stars":4,', '"note":null}'] }, { text: '{"stars":9,"note":null}' });
+
+    const events = await app.stream([{ data: { review: 'Good' } }]);
+    expect(events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts ?? [])).toMatchObject([
+      { data: { stars: 4 } },
+    ]);
+    expect(rebuild(events).artifacts.response![0]!.data).toEqual({ stars: 4 });
+    expect((await app.send('Go')).status.state).toBe('TASK_STATE_FAILED');
+  });
+
+  it('gives no text where the model says nothing after a tool', async () => {
+    use('Anthropic');
+    models.script({ text: 'Looking.', ...calling('lookUp', { id: 1 }) }, {});
+    const task = await app.send('Go');
+
+    expect([task.status.state, textOf(task) ?? '']).toEqual(['TASK_STATE_COMPLETED', '']);
+  });
+
+  it("tells the model of its own mistakes and of a tool's error, which a rerun does not repeat", async () => {
+    const flaky = tool({
+      inputSchema,
+      execute: async (): Promise<string> => Promise.reject(new Error(`down ${ran.push('flaky')}`)),
+    });
+    use('OpenAI Chat', { tools: { ...tools, flaky } });
+    models.script(
+      {
+        calls: [
+          ['flaky', { id: 1 }],
+          ['invented', {}],
+          ['lookUp', '{"id":'],
+          ['refund', { id: 'one' }],
+        ],
+      },
+      calling('refund', { id: 1 }),
+      { text: 'Done.' },
+    );
+
+    expect(textOf(await answer(await app.send('Go'), [{ data: { approved: true } }]))).toBe('Done.');
+    expect(ran).toEqual(['flaky', 'refund 1']);
+    expect(models.results).toEqual(
+      expect.arrayContaining([expect.stringContaining('down 1'), expect.stringContaining('invented')]),
+    );
+  });
+
+  it('lets a slow tool finish while a question is asked beside it', async () => {
+    const asked = deferred();
+    const slow = tool({
+      inputSchema,
+      async execute(_, { abortSignal }) {
+        await asked.promise;
+        return ran.push(`slow, aborted: ${abortSignal!.aborted}`);
+      },
+    });
+    models.script(
+      {
+        calls: [
+          ['slow', { id: 1 }],
+          ['refund', { id: 1 }],
+        ],
+      },
+      { text: 'Done.' },
+    );
+    handler = (task) =>
+      runAgent({ model: modelAt(models, 'OpenAI'), tools: { ...tools, slow } }, task).finally(() =>
+        setImmediate(asked.resolve),
+      );
+
+    expect(textOf(await answer(await app.send('Go'), 'yes'))).toBe('Done.');
+    expect(ran).toEqual(['slow, aborted: false', 'refund 1']);
+  });
+
+  it('keeps a refusal though the rule for approval has changed its mind', async () => {
+    let isFirst = true;
+    use('OpenAI', { tools: { refund: noting('refund', { needsApproval: () => isFirst }) } });
+    models.script(calling('refund', { id: 1 }), { text: 'Not done.' }, calling('refund', { id: 2 }), {
+      text: 'Done.',
+    });
+    const asked = await app.send('Go');
+    isFirst = false;
+
+    expect(textOf(await answer(asked, 'no'))).toBe('Not done.');
+    expect(textOf(await app.send('Go'))).toBe('Done.');
+    expect(ran).toEqual(['refund 2']);
+  });
+
+  it("takes only the app's answer with approvedBy: 'app'", async () => {
+    use('OpenAI', {}, { approvedBy: 'app' });
+    models.script(calling('refund', { id: 1 }), { text: 'Done.' });
+    const asked = await answer(await app.send('Go'), 'yes');
+    expect([asked.status.state, ran]).toEqual(['TASK_STATE_INPUT_REQUIRED', []]);
+
+    await app.tasks.answer(asked.id, { data: { approved: true } });
+    await eventually(async () => expect(textOf(await app.get(asked.id))).toBe('Done.'));
+    expect(ran).toEqual(['refund 1']);
+  });
+
+  // Version 7 has the setting, and 6 has only `needsApproval`.
+  if (!IS_AI_6) {
+    const statuses = ['not-applicable', 'denied', 'user-approval'];
+    it.each([
+      ['for each tool', { lookUp: ({ id }: any) => statuses[id] }],
+      ['for all', ({ toolCall }: any) => ({ type: statuses[toolCall.input.id] })],
+    ])('follows toolApproval %s', async (_, toolApproval) => {
+      use('OpenAI', { toolApproval } as never);
+      models.script({ calls: [0, 1, 2].map((id) => ['lookUp', { id }]) }, { text: 'Done.' });
+      const asked = await app.send('Go');
+      expect(statusText(asked)).toContain('"id": 2');
+      expect(ran).not.toContain('lookUp 2');
+
+      expect(textOf(await answer(asked, 'yes'))).toBe('Done.');
+      expect(ran.sort()).toEqual(['lookUp 0', 'lookUp 2']);
+    });
+  }
+
+  it.each([
+    [
+      'rejects the task',
+      () => Promise.reject(new TaskRejectedException('No.')),
+      'TASK_STATE_REJECTED',
+      'No.',
+    ],
+    ['asks', (task: TaskContext) => task.ask('Which?'), 'TASK_STATE_FAILED', 'internal error'],
+  ])('does not hide from the task that a tool %s', async (_, work, state, text) => {
+    handler = (task) =>
+      runAgent(
+        {
+          model: modelAt(models, 'OpenAI'),
+          tools: { work: tool({ inputSchema, execute: () => work(task) }) },
+        },
+        task,
+      );
+    models.script(calling('work', { id: 1 }), { text: 'All is well.' });
+    const task = await app.send('Go');
+
+    expect([task.status.state, statusText(task)]).toEqual([state, expect.stringContaining(text)]);
+    expect(models.requests).toHaveLength(1);
+  });
+
+  it("sees the handler's own questions, and keeps two loops side by side apart", async () => {
+    handler = async (task) => {
+      await task.ask('Which day?');
+      const think = (system: string) => runAgent({ model: modelAt(models, 'OpenAI'), system }, task);
+      const both = await Promise.all([think('left'), think('right')]);
+      return `${(both as string[]).join()} ${await task.ask('Good?')}`;
+    };
+    const first = deferred();
+    models.otherwise = async ({ system }) => {
+      if (system === 'left') await first.promise;
+      else setImmediate(first.resolve);
+      return { text: system };
+    };
+
+    expect(textOf(await answer(await answer(await app.send('Plan'), 'Monday'), 'yes'))).toBe(
+      'left,right yes',
+    );
+    expect(models.requests.map(({ messages }) => messages.map(({ text }) => text).join())).toEqual([
+      'Plan,Which day?,Monday',
+      'Plan,Which day?,Monday',
+    ]);
+  });
+
+  it('runs an approved tool with the arguments that were shown, whatever its schema makes of them later', async () => {
+    let price = 10;
+    const pay = tool({
+      inputSchema: inputSchema.transform(({ id }) => ({ id, lines: [{ price }], at: new Date(price) })),
+      needsApproval: true,
+      execute: ({ lines, at }) => ran.push(`${lines[0]!.price} at ${at.getTime()}`),
+    });
+    use('OpenAI', { tools: { pay } });
+    models.script(calling('pay', { id: 1 }), { text: 'Done.' });
+    const asked = await app.send('Pay');
+    expect(statusText(asked)).toContain('"price": 10');
+    price = 9999;
+    expect([textOf(await answer(asked, 'yes')), ran]).toEqual(['Done.', ['10 at 10']]);
+  });
+
+  it('keeps the classes of approved arguments, and runs no tool where it cannot', async () => {
+    let price = 10;
+    class Line {
+      price = price;
+      total() {
+        return 2 * this.price;
+      }
+    }
+    const needing = (make: () => any, execute: (input: any) => unknown) =>
+      tool({ inputSchema: inputSchema.transform(make), needsApproval: true, execute });
+    use('OpenAI', {
+      tools: {
+        line: needing(
+          () => new Line(),
+          (line) => ran.push(`line ${line.total()}`),
+        ),
+        set: needing(
+          () => new Set([price]),
+          () => ran.push('set'),
+        ),
+      },
+    });
+    models.script(calling('line', { id: 1 }), calling('set', { id: 1 }), { text: 'Done.' });
+    let task = await app.send('Pay');
+    price = 20;
+    task = await answer(task, 'yes');
+    expect(statusText(task)).toMatch(/\[\s*20\s*\]/);
+    price = 30;
+    await answer(task, 'yes');
+    expect([ran, models.results.at(-1)]).toEqual([
+      ['line 20'],
+      expect.stringContaining('no longer those that were approved'),
+    ]);
+  });
+
+  it('repairs a call once', async () => {
+    let repairs = 0;
+    use('OpenAI', {
+      experimental_repairToolCall: async ({ toolCall }) => ({
+        ...toolCall,
+        input: JSON.stringify({ id: ++repairs }),
+      }),
+    });
+    models.script(calling('refund', { id: 'one' }), { text: 'Done.' });
+    expect([textOf(await answer(await app.send('Go'), 'yes')), ran, repairs]).toEqual([
+      'Done.',
+      ['refund 1'],
+      1,
+    ]);
+  });
+
+  it("has the model correct a tool's invalid input", async () => {
+    const execute = () =>
+      Promise.reject(new InvalidInputException([{ pointer: '/id', message: 'is no order' }]));
+    use('OpenAI', { tools: { lookUp: noting('lookUp', { execute }) } });
+    models.script(calling('lookUp', { id: 1 }), { text: 'Which order?' });
+    expect([textOf(await app.send('Go')), models.results]).toEqual([
+      'Which order?',
+      [expect.stringContaining('is no order')],
+    ]);
+  });
+
+  describe('with prompts of its own', () => {
+    const judge = (task: TaskContext, prompt: string, key?: string) =>
+      runAgent({ model: modelAt(models, 'OpenAI'), prompt }, task, { key });
+    beforeEach(() => void (models.otherwise = async ({ messages }) => ({ text: `on ${messages[0]!.text}` })));
+
+    /** Judges the first list, asks, and then has the second in its place. */
+    async function judgeTwice(lists: string[][], key?: string) {
+      handler = async (task) => {
+        const verdicts: string[] = [];
+        for (const who of lists.shift()!) verdicts.push((await judge(task, who, key)) as string);
+        await task.ask('Good?');
+        return verdicts.join();
+      };
+      return answer(await app.send('Go'), 'yes');
+    }
+
+    it.each([[['bob', 'ann']], [['bob']]])('gives each its own answer when a rerun has %j', async (later) => {
+      expect(textOf(await judgeTwice([['ann', 'bob'], later]))).toBe(later.map((who) => `on ${who}`).join());
+      expect(models.requests).toHaveLength(2);
+    });
+
+    it('neither replays nor repeats for a prompt that has changed, unless a key says that it is the same work', async () => {
+      const { id, status } = await judgeTwice([['Monday'], ['Tuesday']]);
+      expect([status.state, (await app.tasks.get(id))!.error!.message]).toEqual([
+        'TASK_STATE_FAILED',
+        expect.stringContaining('Give it a key'),
+      ]);
+      expect(textOf(await judgeTwice([['Monday'], ['Tuesday']], 'day'))).toBe('on Monday');
+      expect(models.requests).toHaveLength(2);
+    });
+
+    it('calls no tool again for a key that is added while the task waits', async () => {
+      use('OpenAI', { prompt: 'Go' });
+      models.script(calling('lookUp', { id: 1 }), calling('refund', { id: 1 }));
+      const asked = await app.send('Go');
+      use('OpenAI', { prompt: 'Go' }, { key: 'order' });
+      const { id } = await answer(asked, 'yes');
+      expect([(await app.tasks.get(id))!.error!.message, ran]).toEqual([
+        expect.stringContaining('had none'),
+        ['lookUp 1'],
+      ]);
+    });
+
+    it('notices a changed prompt after a correction too', async () => {
+      let runs = 0;
+      handler = async (task) => {
+        const draft = await judge(task, `draft ${++runs}`);
+        if (runs === 1) throw new InvalidInputException([{ pointer: '', message: 'is bad' }]);
+        return task.ask('Send it?').then(() => draft);
+      };
+      const { id } = await answer(await answer(await app.send('bad'), 'good'), 'yes');
+      expect((await app.tasks.get(id))!.error!.message).toContain('Give it a key');
+    });
+
+    it.each([true, false])('reads corrected input anew (own prompt: %s)', async (hasPrompt) => {
+      handler = async (task) => {
+        const prompt = hasPrompt ? partsToText(task.message.parts) : undefined;
+        const verdict = await runAgent({ model: modelAt(models, 'OpenAI'), prompt }, task);
+        if (verdict === 'on bad') throw new InvalidInputException([{ pointer: '', message: 'is bad' }]);
+        return verdict;
+      };
+      models.otherwise = async ({ messages }) => ({ text: `on ${messages.at(-1)!.text}` });
+      expect(textOf(await answer(await app.send('bad'), 'good'))).toBe('on good');
+    });
+  });
+
+  it("keeps to prompt, prepareStep's model and a transform of the text", async () => {
+    const redact = () =>
+      new TransformStream({
+        transform: (part, out) =>
+          out.enqueue(part.type === 'text-delta' ? { ...part, text: part.text.replace(/\d/g, '*') } : part),
+      });
+    const prepareStep = () => ({ model: modelAt(models, 'Anthropic') });
+    use('OpenAI', { prompt: 'Fixed.', prepareStep, experimental_transform: redact });
+    models.script({ text: 'Card 41.', ...calling('refund', { id: 1 }) }, { text: 'Card 42.' });
+
+    const events = await app.stream('Go');
+    expect(rebuild(events).artifacts.response).toMatchObject([{ text: 'Card **.' }]);
+    expect(textOf(await answer(events[0]!.task!, 'yes'))).toBe('Card **.');
+    expect(models.requests).toMatchObject([
+      { body: { model: 'claude-sonnet-4-5' }, messages: [{ text: 'Fixed.' }] },
+      {},
+    ]);
+  });
+
+  it('fails a model that never stops calling tools', async () => {
+    use('OpenAI Chat');
+    models.otherwise = calling('lookUp', { id: 1 });
+
+    expect(statusText(await app.send('Go'))).toBe('The model had no answer after 20 turns.');
+    expect(ran).toHaveLength(20);
+  });
+
+  it('fails the task at its timeout', async () => {
+    use('OpenAI', { timeout: { stepMs: 50 } });
+    models.script(hanging);
+
+    expect((await app.send('Go')).status.state).toBe('TASK_STATE_FAILED');
+  });
+
+  it('stops a tool at a cancel, and calls the model no more', async () => {
+    const [started, ended] = [deferred(), deferred()];
+    const wait = tool({
+      inputSchema,
+      async execute(_, { abortSignal }) {
+        started.resolve();
+        await once(abortSignal!, 'abort');
+        throw new Error('Stopped.');
+      },
+    });
+    handler = (task) =>
+      runAgent({ model: modelAt(models, 'OpenAI'), tools: { wait } }, task).finally(ended.resolve);
+    models.script(calling('wait', { id: 1 }));
+    const { id } = await app.send('Go', { configuration: { returnImmediately: true } });
+    await started.promise;
+
+    expect((await app.result('CancelTask', { id })).status.state).toBe('TASK_STATE_CANCELED');
+    await ended.promise;
+    expect(models.requests).toHaveLength(1);
+  });
+});

@@ -1,0 +1,276 @@
+import type { ExecutionContext } from '@nestjs/common';
+import { APP_GUARD } from '@nestjs/core';
+import { memoryStore, skillCall, type Task, type TaskStore } from 'nest-a2a';
+import type { TaskDetail, TaskRows } from '../../libs/a2a/src/dashboard/views.js';
+import { as, NameGuard, OperatedSkills } from '../fixtures/dashboard-agent.js';
+import { ADAPTERS, startApp, type AppSetup, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+
+const start = ({ options, ...setup }: AppSetup = {}) =>
+  startApp({
+    controllers: [OperatedSkills],
+    agent: { guards: [NameGuard] },
+    options: { dashboard: { path: '/ops', guards: [NameGuard] }, ...options },
+    ...setup,
+  });
+
+async function call(app: TestApp, path: string, headers: object, body?: object): Promise<any> {
+  const response = await fetch(`${app.origin}/ops/api/${path}`, {
+    method: body ? 'POST' : 'GET',
+    headers: { 'a2a-dashboard': '1', 'content-type': 'application/json', ...headers },
+    body: JSON.stringify(body),
+  });
+  return { status: response.status, ...(response.status !== 204 && ((await response.json()) as object)) };
+}
+
+const refund = (app: TestApp, amount = 5, caller = 'shop'): Promise<Task> =>
+  app.send([{ data: { orderId: 'A-1', amount } }], { skillId: 'refund', headers: as(caller) });
+
+async function answer(
+  app: TestApp,
+  id: string,
+  headers: object,
+  given: object = { data: { approved: true } },
+) {
+  const questionId = (await app.tasks.get(id))!.question!.id;
+  return call(app, `tasks/${id}/answer`, headers, { questionId, ...given });
+}
+
+describe.each(ADAPTERS)('on %s', (adapter) => {
+  let app: TestApp;
+  beforeAll(async () => {
+    app = await start({ adapter });
+  });
+  afterAll(() => app.close());
+
+  it('serves an open page, and says where', async () => {
+    const page = await fetch(`${app.origin}/ops/`);
+    expect([page.url, page.headers.get('content-security-policy')]).toEqual([
+      `${app.origin}/ops`,
+      expect.stringContaining("frame-ancestors 'none'"),
+    ]);
+    const script = /src="(.+?)"/.exec(await page.text())![1]!;
+    expect((await fetch(new URL(script, page.url))).headers.get('content-type')).toMatch(/javascript/);
+    expect(app.logs.join('\n')).toContain(`Dashboard: ${app.origin}/ops`);
+  });
+
+  it('refuses every call that the guards refuse, or that another origin makes', async () => {
+    const { id } = await refund(app);
+    const before = await app.tasks.get(id);
+    const body = { questionId: before!.question!.id, data: { approved: true } };
+    const calls: [string, object?][] = [
+      ['overview'],
+      ['tasks'],
+      [`tasks/${id}`],
+      ...['answer', 'cancel', 'retry'].map((action): [string, object] => [`tasks/${id}/${action}`, body]),
+    ];
+    for (const [path, sent] of calls) {
+      const statuses = [];
+      for (const headers of [
+        as('stranger'),
+        { ...as('ayu'), origin: 'http://127.0.0.1:1' },
+        { ...as('ayu'), origin: 'null' },
+        { ...as('ayu'), 'sec-fetch-site': 'same-site' },
+      ])
+        statuses.push((await call(app, path, headers, sent)).status);
+      const bare = await fetch(`${app.origin}/ops/api/${path}`, {
+        method: sent ? 'POST' : 'GET',
+        headers: as('ayu'),
+      });
+      expect([path, ...statuses, bare.status]).toEqual([path, 401, 403, 403, 403, 403]);
+    }
+    expect(await app.tasks.get(id)).toEqual(before);
+    expect((await answer(app, id, { ...as('ayu'), origin: app.origin })).status).toBe(200);
+  });
+});
+
+describe('an operator', () => {
+  const store = memoryStore();
+  let app: TestApp;
+  beforeAll(async () => {
+    app = await start({ options: { store } });
+  });
+  afterAll(() => app.close());
+
+  it('is recorded with an answer, where the caller cannot see it', async () => {
+    const { id } = await refund(app);
+    await answer(app, id, as('ayu'));
+    const { actions, task } = await app.tasks.wait(id);
+    expect([task.status.state, actions]).toMatchObject([
+      'TASK_STATE_COMPLETED',
+      [{ action: 'answered', by: { id: 'ayu' } }],
+    ]);
+    expect(JSON.stringify(await app.get(id, as('shop')))).not.toContain('ayu');
+  });
+
+  it('who has no identity can look, and do nothing', async () => {
+    const { id } = await refund(app);
+    const nameless = as('nameless');
+    const done = [await answer(app, id, nameless)];
+    for (const action of ['cancel', 'retry'])
+      done.push(await call(app, `tasks/${id}/${action}`, nameless, {}));
+    expect(done).toMatchObject(Array(3).fill({ status: 403, message: expect.stringContaining('identify') }));
+    expect(await call(app, `tasks/${id}`, nameless)).toMatchObject({ status: 200, answeredBy: 'app' });
+  });
+
+  it("cannot answer their own task, a caller's question, or a question that they did not name", async () => {
+    const { id } = await refund(app, 5, 'ayu');
+    expect(await answer(app, id, as('ayu'))).toMatchObject({
+      status: 403,
+      message: expect.stringContaining('your own'),
+    });
+    expect(
+      (await answer(app, id, as('budi'), { questionId: undefined, data: { approved: true } })).status,
+    ).toBe(400);
+    expect((await answer(app, id, as('budi'), { questionId: 'q0', data: { approved: true } })).status).toBe(
+      409,
+    );
+    expect(await answer(app, id, as('budi'), { data: { approved: 'yes' } })).toMatchObject({
+      status: 400,
+      problems: [{ pointer: '/approved' }],
+    });
+    const greeting = await app.send('', { skillId: 'greet', headers: as('shop') });
+    const invalid = await refund(app, -1);
+    expect((await answer(app, greeting.id, as('budi'), { text: 'Me' })).status).toBe(403);
+    expect(
+      (await answer(app, invalid.id, as('budi'), { data: { orderId: 'A-1', amount: 900 } })).status,
+    ).toBe(403);
+    for (const task of [id, greeting.id, invalid.id])
+      expect((await app.tasks.get(task))!.actions).toEqual([]);
+  });
+
+  it('wins or loses whole against another who answers at the same moment', async () => {
+    const { id } = await app.send('Which?', { skillId: 'advise', headers: as('shop') });
+    const names = ['ayu', 'budi', 'citra'];
+    const tries = await Promise.all(names.map((name) => answer(app, id, as(name), { text: name })));
+    const { actions, question, task } = await app.tasks.wait(id);
+    const winner = names[tries.findIndex(({ status }) => status === 200)];
+    expect(tries.map(({ status }): number => status).sort((a, b) => a - b)).toEqual([200, 409, 409]);
+    expect([actions!.map(({ by }) => by!.id), task.history![2]!.parts, question!.text]).toEqual([
+      [winner],
+      [{ text: winner }],
+      'Anything else?',
+    ]);
+  });
+
+  it('reads the request as it was corrected, and is sent it again only after a change', async () => {
+    const { id } = await refund(app, -1);
+    const corrected = { orderId: 'A-2', amount: 7 };
+    await app.send([{ data: corrected }], { taskId: id, headers: as('shop') });
+    const detail: TaskDetail = await call(app, `tasks/${id}`, as('ayu'));
+    expect(detail.request).toEqual([{ data: corrected }]);
+    expect(detail.timeline.map(({ kind }) => kind)).toEqual([
+      'message',
+      'status',
+      'message',
+      'step',
+      'status',
+    ]);
+    const again = () => call(app, `tasks/${id}?known=${detail.version}`, as('ayu'));
+    expect(await again()).toEqual({ status: 204 });
+    await call(app, `tasks/${id}/cancel`, as('ayu'), {});
+    expect(await again()).toMatchObject({ state: 'TASK_STATE_CANCELED' });
+  });
+
+  it('sees a task go on hold, and the event that came for it', async () => {
+    const { id } = await app.send('', {
+      skillId: 'remind',
+      headers: as('shop'),
+      configuration: { returnImmediately: true },
+    });
+    const detail = (): Promise<TaskDetail> => call(app, `tasks/${id}`, as('ayu'));
+    await eventually(async () => expect((await detail()).isAsleep).toBe(true));
+    await app.tasks.notify(id, 'paid', { cents: 5 });
+    expect((await detail()).timeline).toMatchObject([
+      { kind: 'message' },
+      { kind: 'event', name: 'paid', parts: [{ data: { cents: 5 } }] },
+    ]);
+  });
+
+  it("cannot reach another app's tasks in the same store", async () => {
+    const other = await start({ options: { store }, agent: { name: 'Other', guards: [NameGuard] } });
+    const { id } = await refund(other, 5, 'elsewhere');
+    expect((await call(other, 'tasks?caller=elsewhere', as('ayu'))).rows).toHaveLength(1);
+    expect((await call(app, 'tasks?caller=elsewhere&agent=other', as('ayu'))).rows).toEqual([]);
+    expect((await answer(app, id, as('ayu'))).status).toBe(404);
+    await other.close();
+  });
+});
+
+describe('a list', () => {
+  /** As a store that was written before heads said who answers. */
+  function forgetful(store: TaskStore): TaskStore {
+    const append = store.append.bind(store);
+    return Object.assign(store, {
+      append: (writes: Parameters<TaskStore['append']>[0]) =>
+        append(writes.map((write) => ({ ...write, answeredBy: undefined }))),
+    });
+  }
+
+  it.each([
+    ['knows', memoryStore()],
+    ['does not know', forgetful(memoryStore())],
+  ])(
+    'pages through every match once, from the ends of the logs, where the store %s who answers',
+    async (_, store) => {
+      const app = await start({ options: { store } });
+      const [refunds, greetings] = [[] as string[], [] as string[]];
+      for (let index = 0; index < 30; index++) {
+        refunds.push((await refund(app)).id);
+        greetings.push(
+          (await app.send('', { skillId: 'greet', headers: as(index % 2 ? 'odd' : 'even') })).id,
+        );
+      }
+      await app.tasks.cancel(refunds[0]!);
+      const reads = jest.spyOn(store, 'read');
+      const listed = async (query: string): Promise<string[]> => {
+        const ids = [];
+        let page: Partial<TaskRows> = { cursor: '' };
+        while (page.cursor !== undefined) {
+          page = await call(app, `tasks?${query}&cursor=${page.cursor}`, as('ayu'));
+          ids.push(...page.rows!.map(({ id }) => id));
+        }
+        return ids.sort();
+      };
+
+      expect(await listed('inbox')).toEqual(refunds.slice(1).sort());
+      expect(await listed('newer=3600')).toEqual([...refunds, ...greetings].sort());
+      expect(await listed('older=3600')).toEqual([]);
+      expect(await listed('skill=greet&caller=odd')).toEqual(
+        greetings.filter((_, index) => index % 2).sort(),
+      );
+      expect(await listed('state=canceled,failed')).toEqual([refunds[0]]);
+      expect((await call(app, 'overview', as('ayu'))).inbox).toEqual({ count: 25, hasMore: true });
+      expect(reads.mock.calls.filter(([, after, maxBytes]) => after === 0 || maxBytes > 1)).toEqual([]);
+      for (const query of ['state=stuck', 'older=soon', 'cursor=x'])
+        expect((await call(app, `tasks?${query}`, as('ayu'))).status).toBe(400);
+      await app.close();
+    },
+  );
+});
+
+it("runs the app's global guards first, which see no A2A call", async () => {
+  const seen: unknown[] = [];
+  const canActivate = (context: ExecutionContext) => (
+    seen.push([context.getClass().name, skillCall(context)]),
+    false
+  );
+  const app = await start({ providers: [{ provide: APP_GUARD, useValue: { canActivate } }] });
+  expect([(await call(app, 'overview', as('stranger'))).status, seen]).toEqual([
+    403,
+    [['A2aDashboard', undefined]],
+  ]);
+  await app.close();
+});
+
+it.each([
+  [{ path: '/ops', guards: [] }, 'needs a guard'],
+  [{ path: '/ops' }, 'needs a guard'],
+  [{ path: '/ops', guards: [undefined] }, 'needs a guard'],
+  [{ path: '/ops', guard: [NameGuard] }, 'no option "guard"'],
+  [{ path: '/', guards: [NameGuard] }, 'plain path'],
+  [{ path: '/ops/:id', guards: [NameGuard] }, 'plain path'],
+  [{ path: 'a2a/', guards: [NameGuard] }, 'is at /a2a'],
+])('does not start with %j', async (dashboard: any, message) => {
+  await expect(start({ options: { dashboard } })).rejects.toThrow(message);
+});

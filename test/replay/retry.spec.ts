@@ -1,0 +1,341 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { ConflictException, NotFoundException } from '@nestjs/common';
+import { diskStorage, isRunOver, memoryStore, TaskFailedException, type TaskContext } from 'nest-a2a';
+import { connectAgent } from 'nest-a2a/client';
+import { sqliteStore } from 'nest-a2a/sqlite';
+import { advanceTime } from 'nest-a2a/testing';
+import { eventually } from '../support/eventually.js';
+import { DAY, handlerApp, said, startHandlerApp } from '../support/handler-app.js';
+import { gate, skillApp } from '../support/skill-app.js';
+
+const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-retry-'));
+const storage = diskStorage({ directory });
+const agent = handlerApp({ identify: () => ({ id: 'ada' }), files: { storage, inlineBytes: 4 } });
+afterAll(() => rmSync(directory, { recursive: true }));
+
+const retried = async (id: string) => agent.ended((await agent.tasks.retry(id)).task.id);
+
+it('makes one new task, which does only the failed step again, with its key', async () => {
+  const worked: string[][] = [];
+  let isDown = true;
+  const step = (task: TaskContext, name: string, fails: boolean, more?: () => unknown) =>
+    task.step(
+      name,
+      async ({ idempotencyKey }) => {
+        worked.push([name, idempotencyKey]);
+        await more?.();
+        if (fails) throw new Error(`No ${name}.`);
+      },
+      { attempts: 1 },
+    );
+  const id = await agent.untilItWaits(async (task) => {
+    await task.emit('Begun.', { id: 'note' });
+    await step(task, 'card', isDown).catch(() => undefined);
+    await step(task, 'voucher', false, () =>
+      task.emit({ files: [{ name: 'v.txt', bytes: Buffer.from('voucher 7') }] }),
+    );
+    const words = [await task.ask('Send it?'), (await task.waitFor('packed')) as string];
+    await step(task, 'ship', isDown);
+    return words.join(' ');
+  });
+  await agent.tasks.notify(id, 'packed', 'boxed');
+  const failed = await agent.send('yes', { taskId: id });
+  isDown = false;
+
+  const states: string[] = [];
+  const listening = agent.tasks.events$.subscribe((event) =>
+    states.push((event.task ?? event.statusUpdate)?.status.state ?? ''),
+  );
+  const by = { id: 'operator' };
+  const [first, second] = await Promise.all([agent.tasks.retry(id, { by }), agent.tasks.retry(id, { by })]);
+  const done = await agent.ended(first.task.id);
+  listening.unsubscribe();
+  expect([second.task.id, (await agent.tasks.retry(id)).task.id]).toEqual([done.id, done.id]);
+  expect([said(done), done.contextId]).toEqual(['yes boxed', failed.contextId]);
+  expect(worked.map(([name]) => name)).toEqual(['card', 'voucher', 'ship', 'ship']);
+  expect(worked[3]).toEqual(worked[2]);
+  expect(states).not.toContain('TASK_STATE_INPUT_REQUIRED');
+  expect(done.history!.map(({ taskId, parts }) => [taskId, parts])).toEqual(
+    failed.history!.map(({ parts }) => [done.id, parts]),
+  );
+  expect(await agent.record(done.id)).toMatchObject({ retryOf: id, caller: { id: 'ada' } });
+  expect(await agent.record(id)).toMatchObject({
+    retriedAs: done.id,
+    actions: [{ action: 'retried', by }],
+    task: failed,
+  });
+
+  await storage.remove(id);
+  expect(done.artifacts!.map(({ artifactId }) => artifactId)).toEqual(['note', 'file-0', 'response']);
+  expect(await (await fetch(done.artifacts![1]!.parts[0]!.url!)).text()).toBe('voucher 7');
+});
+
+it('keeps the first keys through a retry of a retry', async () => {
+  const keys: string[] = [];
+  const failed = await agent.run((task) =>
+    task.step('pay', ({ idempotencyKey }) =>
+      keys.push(idempotencyKey) < 3 ? Promise.reject(new Error('Down.')) : 'paid',
+    ),
+  );
+  expect(said(await retried((await retried(failed.id)).id))).toBe('paid');
+  expect([keys.length, new Set(keys).size]).toEqual([3, 1]);
+});
+
+it('does a step again whose failure the handler put in its own words', async () => {
+  let attempts = 0;
+  const pay = () => (++attempts < 2 ? Promise.reject(new Error('Down.')) : 'paid');
+  const failed = await agent.run((task) =>
+    task
+      .step('pay', pay, { attempts: 1 })
+      .catch(() => Promise.reject(new TaskFailedException('The bank is down.'))),
+  );
+  expect(said(await retried(failed.id))).toBe('paid');
+});
+
+it('waits again where a time-out was the end', async () => {
+  const id = await agent.untilItWaits(async (task) => {
+    const answer = await task.ask('Approve?', { timeoutMs: DAY });
+    return answer ?? Promise.reject(new TaskFailedException('Nobody approved.'));
+  });
+  await advanceTime(agent.app, DAY);
+  const asking = await retried(id);
+  expect(said(await agent.send('yes', { taskId: asking.id }))).toBe('yes');
+});
+
+it('starts afresh only the children that did not complete', async () => {
+  const started: string[] = [];
+  const other = await skillApp(
+    (_, { name }) => (started.push(name) === 2 ? Promise.reject(new TaskFailedException('Down.')) : name),
+    { deduplicate: 'always' },
+  );
+  const client = connectAgent({ url: other.url, name: 'stock' });
+  const failed = await agent.run(async (parent) => {
+    const words = [];
+    for (const name of ['pick', 'pack'])
+      words.push(
+        ((await client.call({ id: 'work', version: 1 } as any, { data: { name } } as any, { parent })) as any)
+          .text,
+      );
+    return words.join(' ');
+  });
+  expect((await agent.record(failed.id)).steps!.map(({ name }) => name)).toEqual([
+    'call stock',
+    'wait for stock',
+    'call stock',
+    'wait for stock',
+  ]);
+  expect([said(await retried(failed.id)), started]).toEqual(['pick pack', ['pick', 'pack', 'pack']]);
+  await other.app.close();
+});
+
+describe('a child whose end the failed task did not see', () => {
+  /** The run that the child's end wakes fails at its top. `failures` counts that one and those of a later step. */
+  async function setUp(child: (task: TaskContext, call: number) => unknown, failures = 1) {
+    const childIds: string[] = [];
+    const other = await skillApp((task) => child(task, childIds.push(task.id)));
+    let isDown = true;
+    const client = connectAgent({ url: other.url, name: `bank ${randomUUID()}` });
+    const id = await agent.untilItWaits(async (parent) => {
+      if (childIds.length > 0 && isDown) throw new Error('The look-up is down.');
+      const reply = await client.send({ data: {} }, { parent, suspend: true });
+      await parent.step('ship', () => (--failures > 0 ? Promise.reject(new Error('Down.')) : 1));
+      return reply.text;
+    });
+    const failed = async () => {
+      expect((await agent.ended(id)).status.state).toBe('TASK_STATE_FAILED');
+      isDown = false;
+      return id;
+    };
+    return { other, childIds, failed };
+  }
+
+  it('is not called again if it completed', async () => {
+    const paying = gate();
+    const { other, childIds, failed } = await setUp(() => paying.then(() => 'paid'));
+    paying.open();
+    expect([said(await retried(await failed())), childIds.length]).toEqual(['paid', 1]);
+    await other.app.close();
+  });
+
+  it('is called once more if it did not, however often the task is retried', async () => {
+    const paying = gate();
+    const { other, childIds, failed } = await setUp(
+      (_, call) =>
+        call === 1 ? paying.then(() => Promise.reject(new TaskFailedException('Down.'))) : 'paid',
+      2,
+    );
+    paying.open();
+    const first = await retried(await failed());
+    expect(first.status.state).toBe('TASK_STATE_FAILED');
+    expect([said(await retried(first.id)), childIds.length]).toEqual(['paid', 2]);
+    await other.app.close();
+  });
+
+  it('is not called again where the handler gave it up for another step, however often the task is retried', async () => {
+    const called = gate();
+    let calls = 0;
+    const other = await skillApp((task) => (calls++, called.open(), once(task.signal, 'abort')));
+    const client = connectAgent({ url: other.url, name: 'slow bank' });
+    const impatience = new AbortController();
+    void called.then(() => impatience.abort());
+    let failures = 2;
+    const failed = await agent.run(async (parent) => {
+      const signal = failures === 2 ? impatience.signal : undefined;
+      const paid = await client
+        .call({ id: 'work', version: 1 } as any, { data: {} } as any, { parent, signal })
+        .catch(() => parent.step('voucher', () => 'voucher'));
+      return failures-- > 0 ? Promise.reject(new Error('Down.')) : paid;
+    });
+    expect([said(await retried((await retried(failed.id)).id)), calls]).toEqual(['voucher', 1]);
+    await other.app.close();
+  });
+});
+
+describe('what the handler went on from stays, though the step that followed has no record', () => {
+  type Setback = (task: TaskContext, isDown: boolean, done: string[]) => Promise<unknown>;
+  const card: Setback = (task, isDown, done) =>
+    task.step('card', () => (isDown ? Promise.reject(new Error('Declined.')) : done.push('charged')), {
+      attempts: 1,
+    });
+  let peer: Awaited<ReturnType<typeof skillApp>>;
+  beforeAll(async () => {
+    peer = await skillApp((_, { isDown }) =>
+      isDown ? Promise.reject(new TaskFailedException('Down.')) : 'ok',
+    );
+  });
+  afterAll(() => peer.app.close());
+
+  /** The voucher's first attempt has its effect, and then does what `first` does. */
+  function payment(setback: Setback, first: (signal: AbortSignal) => Promise<unknown>) {
+    const done: string[] = [];
+    const handler = (task: TaskContext) =>
+      setback(task, done.length === 0, done).then(
+        () => 'paid',
+        (error: unknown) =>
+          isRunOver(error)
+            ? Promise.reject(error)
+            : task.step('voucher', ({ signal }) => (done.push('voucher') === 1 ? first(signal) : 'voucher')),
+      );
+    return { done, handler };
+  }
+  const forEver = () => new Promise(() => {});
+
+  it.each<[string, Setback]>([
+    ['a failed step', card],
+    [
+      'a time-out',
+      async (task, isDown) =>
+        (await task.waitFor('paid', { timeoutMs: isDown ? 1 : DAY })) ?? Promise.reject(new Error('Late.')),
+    ],
+    [
+      'a failed child',
+      (parent, isDown) =>
+        connectAgent({ url: peer.url, name: 'bank' }).call(
+          { id: 'work', version: 1 } as any,
+          { data: { isDown } } as any,
+          { parent, key: 'pay' },
+        ),
+    ],
+  ])('%s, and then a shutdown', async (_, setback) => {
+    const path = join(mkdtempSync(join(directory, 'db-')), 'tasks.sqlite');
+    const start = () => startHandlerApp({ store: sqliteStore({ path }), shutdownGraceMs: 0 });
+    const { done, handler } = payment(setback, forEver);
+    const first = await start();
+    const id = await first.launch(handler);
+    await eventually(() => expect(done).toEqual(['voucher']));
+    await first.close();
+
+    const second = await start();
+    const retry = await second.ended((await second.tasks.retry(id)).task.id);
+    await second.close();
+    expect([said(retry), done]).toEqual(['voucher', ['voucher', 'voucher']]);
+  });
+
+  it("a failed step, and then one of the library's exceptions", async () => {
+    const { done, handler } = payment(card, () => Promise.reject(new TaskFailedException('No mail.')));
+    expect([said(await retried((await agent.run(handler)).id)), done]).toEqual([
+      'voucher',
+      ['voucher', 'voucher'],
+    ]);
+  });
+
+  it('a failed step, and then the failure of a parallel branch', async () => {
+    const begun = gate();
+    const { done, handler } = payment(card, async (signal) => {
+      begun.open();
+      await once(signal, 'abort');
+    });
+    const ship = () => (done.length === 0 ? begun.then(() => Promise.reject(new Error('Down.'))) : 'shipped');
+    const failed = await agent.run(async (task) =>
+      (await Promise.all([task.step('ship', ship), handler(task)])).join(),
+    );
+    expect([said(await retried(failed.id)), done]).toEqual(['shipped,voucher', ['voucher', 'voucher']]);
+  });
+});
+
+it('keeps a failed child that other steps followed, in a log as version 0.1.0 wrote it', async () => {
+  const store = memoryStore();
+  const append = store.append.bind(store);
+  const asReleased = (entry: string) =>
+    entry.replace('"went-on"', '"unknown"').replace(/,"startedAt":\d+/, '');
+  store.append = (writes) =>
+    append(writes.map((write) => ({ ...write, entries: write.entries.map(asReleased) })));
+  let isDown = true;
+  const bank = await skillApp(() => (isDown ? Promise.reject(new TaskFailedException('Declined.')) : 'paid'));
+  const client = connectAgent({ url: bank.url, name: 'old bank' });
+  const old = await startHandlerApp({ store });
+  const failed = await old.run(async (parent) => {
+    const { text } = await client.send({ data: {} }, { parent });
+    const how = text === 'paid' ? text : await parent.step('voucher', () => 'voucher');
+    return isDown ? Promise.reject(new Error('Down.')) : how;
+  });
+  isDown = false;
+  const retry = await old.ended((await old.tasks.retry(failed.id)).task.id);
+  await Promise.all([old.close(), bank.app.close()]);
+  expect(said(retry)).toBe('voucher');
+});
+
+it('does all the steps again that failed together', async () => {
+  let isDown = true;
+  const pay = (who: string) => (isDown ? Promise.reject(new Error('Down.')) : who);
+  const failed = await agent.run(async (task) => {
+    const all = ['ann', 'bob', 'cy'].map((who) =>
+      task.step(who, () => pay(who), { attempts: 2, backoffMs: 1 }),
+    );
+    await Promise.allSettled(all);
+    return (await Promise.all(all)).join();
+  });
+  isDown = false;
+  expect(said(await retried(failed.id))).toBe('ann,bob,cy');
+  expect(agent.logs.filter((line) => line.includes(`retry of task ${failed.id}`))).toEqual([]);
+});
+
+it('warns where it does a step again that others have followed', async () => {
+  let attempts = 0;
+  const ship = () => (++attempts < 2 ? Promise.reject(new Error('Down.')) : 'shipped');
+  const failed = await agent.run((task) =>
+    task.step('ship', ship, { attempts: 1 }).catch(async (error: unknown) => {
+      await task.step('alert', () => 1);
+      throw error;
+    }),
+  );
+  expect(said(await retried(failed.id))).toBe('shipped');
+  expect(agent.logs.join()).toContain(
+    `The retry of task ${failed.id} runs the step "ship" again, though other steps`,
+  );
+});
+
+it('is refused for a task that has not failed, or whose steps are undone', async () => {
+  const undone = await agent.run((task) =>
+    task.step('hold', () => 1, { undo() {} }).then(() => Promise.reject(new Error('No.'))),
+  );
+  await expect(agent.tasks.retry(undone.id)).rejects.toThrow('The step "hold" has an undo');
+  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(
+    ConflictException,
+  );
+  await expect(agent.tasks.retry('nothing')).rejects.toBeInstanceOf(NotFoundException);
+});

@@ -1,0 +1,93 @@
+import {
+  Controller,
+  Get,
+  Injectable,
+  Module,
+  Param,
+  UseGuards,
+  type CanActivate,
+  type ExecutionContext,
+  type MiddlewareConsumer,
+} from '@nestjs/common';
+import { CurrentTask, firstDataPart, RouteSkill, TaskContext, type Task } from 'nest-a2a';
+import { CLS_REQ, ClsMiddleware, ClsModule, ClsService } from 'nestjs-cls';
+import { ADAPTERS, startApp } from '../support/app.js';
+
+const resultOf = (task: Task) => firstDataPart(task.artifacts?.[0]?.parts ?? []);
+const as = (tenant: string) => ({ headers: { 'x-tenant': tenant } });
+
+@Injectable()
+class SignIn implements CanActivate {
+  canActivate(context: ExecutionContext) {
+    const request = context.switchToHttp().getRequest();
+    request.user = { id: 'ana', tenant: request.headers['x-tenant'] };
+    return true;
+  }
+}
+
+@Controller('orders')
+@UseGuards(SignIn)
+class Orders {
+  constructor(private readonly cls: ClsService) {}
+
+  @Get(':id')
+  @RouteSkill({ description: 'Tells whose it is.' })
+  show(@Param('id') id: string) {
+    return { id, tenant: this.cls.get('tenant'), user: this.cls.get<any>(CLS_REQ)?.user?.id };
+  }
+
+  @Get(':id/later')
+  @RouteSkill({ description: 'Tells it once the app has answered.' })
+  async later(@Param('id') id: string, @CurrentTask() task: TaskContext) {
+    await task.ask('May I?');
+    return { id, tenant: this.cls.get('tenant') };
+  }
+}
+
+const fromHeader = (cls: ClsService, request: any) => cls.set('tenant', request.headers['x-tenant']);
+
+@Module({ controllers: [Orders] })
+class BoundByHand {
+  configure(consumer: MiddlewareConsumer) {
+    consumer.apply(new ClsMiddleware({ setup: fromHeader }).use).forRoutes(Orders);
+  }
+}
+
+describe.each(ADAPTERS)('nestjs-cls on %s', (adapter) => {
+  it.each([
+    [
+      'mounted everywhere',
+      {
+        imports: [ClsModule.forRoot({ global: true, middleware: { mount: true, setup: fromHeader } })],
+        controllers: [Orders],
+      },
+    ],
+    ['bound to the controller', { imports: [ClsModule.forRoot({ global: true }), BoundByHand] }],
+  ])('has the tenant of each call, with its middleware %s', async (_, setup) => {
+    const app = await startApp({ adapter, ...setup });
+    const tasks = await Promise.all(
+      ['a', 'b'].map((id) => app.send([{ data: { id } }], { skillId: 'show', ...as(id) })),
+    );
+    await app.close();
+    // On Fastify, middleware holds Node's request, on which a guard puts no user over REST either.
+    const user = adapter === 'express' ? 'ana' : undefined;
+    expect(tasks.map(resultOf)).toEqual(['a', 'b'].map((id) => ({ id, tenant: id, user })));
+  });
+
+  it("gets the task's own tenant back in a run with no request, whoever wakes it", async () => {
+    const setup = (cls: ClsService, context: ExecutionContext) =>
+      cls.set('tenant', context.switchToHttp().getRequest().user?.tenant);
+    const app = await startApp({
+      adapter,
+      imports: [ClsModule.forRoot({ global: true, interceptor: { mount: true, setup } })],
+      controllers: [Orders],
+      options: { identify: ({ user }: any) => user, restoreRequest: (caller) => ({ user: caller }) },
+    });
+    const { id } = await app.send([{ data: { id: '1' } }], { skillId: 'later', ...as('acme') });
+    await app.app.get(ClsService).runWith({ tenant: 'other' } as object, () => app.tasks.answer(id, 'yes'));
+    await app.tasks.wait(id);
+    const task = await app.get(id, as('acme').headers);
+    await app.close();
+    expect(resultOf(task)).toEqual({ id: '1', tenant: 'acme' });
+  });
+});

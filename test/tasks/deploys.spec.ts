@@ -1,0 +1,134 @@
+import { Controller, ServiceUnavailableException } from '@nestjs/common';
+import {
+  AgentSkill,
+  CurrentTask,
+  TextPart,
+  type A2aOptions,
+  type TaskContext,
+  type TaskStore,
+} from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
+import { Recovery } from '../../libs/a2a/src/tasks/scheduler/index.js';
+import { Runtime } from '../../libs/a2a/src/runtime.js';
+import { startApp, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+import { DAY, said } from '../support/handler-app.js';
+import { expireLease, sharedStore } from '../support/shared-store.js';
+
+let store: TaskStore;
+let runs: number;
+const apps: TestApp[] = [];
+beforeEach(() => void ([store, runs] = [sharedStore(), 0]));
+afterEach(() => Promise.all(apps.splice(0).map((app) => app.close())));
+
+async function deploy(
+  version: number,
+  { id = 'book', agent = {}, options = {} as Partial<A2aOptions> } = {},
+) {
+  @Controller()
+  class Skills {
+    @AgentSkill({ id, version, description: 'Waits as it is told to.', restarts: 1 })
+    async work(@TextPart() how: string, @CurrentTask() task: TaskContext) {
+      runs += 1;
+      if (how === 'ask') await task.ask('Sure?');
+      if (how === 'sleep') await task.sleep('nap', DAY);
+      if (how.startsWith('hang') && runs <= Number(how.slice(4))) await new Promise(() => {});
+      return `v${version}`;
+    }
+  }
+  const app = await startApp({ controllers: [Skills], agent, options: { store, ...options } });
+  apps.push(app);
+  const close = () => apps.splice(apps.indexOf(app), 1)[0]!.close();
+  const sweep = () => new Recovery(app.app.get(Runtime).engine).sweep();
+  const launch = async (how: string) =>
+    (await app.send(how, { configuration: { returnImmediately: true } })).id;
+  return { ...app, close, sweep, launch };
+}
+
+const headOf = async (id: string) => (await store.heads([id]))[0]!;
+
+describe('a process that cannot tell "not yet" from "no longer"', () => {
+  const STRANGERS = [
+    ['an earlier version', () => deploy(1)],
+    ['another skill', () => deploy(2, { id: 'other' })],
+    ['another agent', () => deploy(2, { agent: { id: 'back-office' } })],
+  ] as const;
+
+  it.each(STRANGERS)('leaves a question open, when it serves %s', async (name, deployStranger) => {
+    const [current, stranger] = [await deploy(2), await deployStranger()];
+    const asked = await current.send('ask');
+    const cause = 'does not serve version 2 of the skill "book" of the agent "test-agent"';
+    const refusal = await stranger.tasks.answer(asked.id, 'yes').catch((error) => error);
+    expect([refusal instanceof ServiceUnavailableException, refusal.message]).toEqual([
+      true,
+      expect.stringContaining(cause),
+    ]);
+    const sent = await stranger.send('yes', { taskId: asked.id }).catch((error) => error);
+    expect([sent.status, sent.message.includes(cause)]).toEqual(
+      name === 'another agent' ? [200, false] : [503, true],
+    );
+    expect(await current.get(asked.id)).toEqual(asked);
+    expect(said(await current.send('yes', { taskId: asked.id }))).toBe('v2');
+  });
+
+  it.each(STRANGERS.slice(0, 2))(
+    'leaves a lost run and a sleeper, and says so, when it serves %s',
+    async (_, deployStranger) => {
+      const first = await deploy(2);
+      const ids = [await first.launch('hang1'), await first.launch('sleep')];
+      await eventually(async () => expect((await headOf(ids[1]!)).alarmAt).toBeDefined());
+      await first.close();
+      const versions = async () => Promise.all(ids.map(async (id) => (await headOf(id)).version));
+      const before = await versions();
+
+      const stranger = await deployStranger();
+      await expireLease(store, ids[0]!);
+      await stranger.sweep();
+      await advanceTime(stranger.app, DAY);
+      expect(await versions()).toEqual(before);
+      expect(stranger.logs.join('\n')).toMatch(
+        /lost their process.*does not serve version 2[^]*due to go on.*does not serve/,
+      );
+      await stranger.close();
+
+      const next = await deploy(2);
+      await advanceTime(next.app, 2 * DAY);
+      for (const id of ids) expect(said((await next.tasks.wait(id)).task)).toBe('v2');
+    },
+  );
+});
+
+it('fails a lost run and a sleeper whose version has been removed', async () => {
+  const first = await deploy(1);
+  const ids = [await first.launch('hang1'), await first.launch('sleep')];
+  await eventually(async () => expect((await headOf(ids[1]!)).alarmAt).toBeDefined());
+  await first.close();
+  const next = await deploy(2);
+  await expireLease(store, ids[0]!);
+  await next.sweep();
+  await advanceTime(next.app, DAY);
+  for (const id of ids) expect(said((await next.tasks.wait(id)).task)).toContain('no longer served');
+});
+
+it('uses up no restart on a hand-over', async () => {
+  let app = await deploy(1);
+  const id = await app.launch('hang3');
+  for (let run = 1; run <= 3; run++) {
+    await eventually(() => expect(runs).toBe(run));
+    await app.close();
+    app = await deploy(1);
+  }
+  expect(said((await app.tasks.wait(id)).task)).toBe('v1');
+});
+
+describe('an entry from a later version', () => {
+  const append = (taskId: string, entry: object) =>
+    store.append([{ taskId, after: 'unfinished', entries: [JSON.stringify(entry)] }]);
+
+  it('is skipped', async () => {
+    const app = await deploy(1);
+    const { id } = await app.send('ask');
+    await append(id, { type: 'comment' });
+    expect(said(await app.send('yes', { taskId: id }))).toBe('v1');
+  });
+});
