@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import type { RequestListener, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
@@ -114,5 +115,42 @@ describe('a download', () => {
     run.abort(reason);
     await expect(read).rejects.toBe(reason);
     await closed;
+  });
+});
+
+describe('a file that came by URL', () => {
+  function pinned(): { remote: IncomingFile; hashes: Map<string, string> } {
+    const hashes = new Map<string, string>();
+    const sameBytes = async (url: string, sha256: string): Promise<void> => {
+      if ((hashes.get(url) ?? sha256) !== sha256) throw new FileError('The file has changed.');
+      hashes.set(url, sha256);
+    };
+    const access = { outbound, maxBytes: 1000, signal: () => run.signal, sameBytes };
+    return { remote: incomingFile({ url: server.url }, access), hashes };
+  }
+
+  it('fails each kind of read once its bytes have changed, or are gone', async () => {
+    const { remote, hashes } = pinned();
+    respond = (_, response) => response.write('pay ', () => response.end('10'));
+    expect(await remote.text()).toBe('pay 10');
+    expect([...hashes]).toEqual([[server.url, createHash('sha256').update('pay 10').digest('hex')]]);
+    expect(String(await buffer(remote.stream()))).toBe('pay 10');
+
+    respond = (_, response) => response.end('pay 9000');
+    await expect(remote.bytes()).rejects.toThrow(new FileError('The file has changed.'));
+    await expect(buffer(remote.stream())).rejects.toThrow(new FileError('The file has changed.'));
+    respond = (_, response) => response.writeHead(204).end();
+    await expect(remote.text()).rejects.toThrow(new FileError('The file has changed.'));
+  });
+
+  it('is not judged by a read that stopped early', async () => {
+    const { remote, hashes } = pinned();
+    const stalled = stall();
+    const stream = remote.stream();
+    await once(stream, 'data');
+    const closed = once(await stalled, 'close');
+    run.abort();
+    await closed;
+    expect(hashes.size).toBe(0);
   });
 });

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { OutboundRefusedError, type Outbound } from '../outbound/outbound.js';
 import { quote } from '../wire/errors.js';
@@ -17,6 +18,11 @@ interface FileAccess {
   signal: () => AbortSignal;
   /** Awaited as a file that is read whole grows to this size. `over` aborts when its download ends, well or not. */
   makeRoom?: (bytes: number, over: AbortSignal) => Promise<void>;
+  /**
+   * Awaited once a URL has been read to its end, before the reader is given that end. `sha256` is in hex.
+   * It rejects with a `FileError` if an earlier read gave other bytes.
+   */
+  sameBytes?(url: string, sha256: string): Promise<void>;
 }
 
 const MAX_SILENCE_MS = 30_000;
@@ -85,6 +91,7 @@ class PartFile extends IncomingFile {
     const download = new AbortController();
     const signal = AbortSignal.any([run, download.signal]);
     const tooLarge = `it is larger than limits.fileBytes (${maxBytes} bytes)`;
+    const hash = this.#access.sameBytes && createHash('sha256');
     let waited = 0;
 
     const waitFor = async <T>(work: Promise<T>): Promise<T> => {
@@ -108,13 +115,15 @@ class PartFile extends IncomingFile {
       const reader = response.body?.getReader();
       for (let size = 0; reader;) {
         const { done, value } = await waitFor(reader.read());
-        if (done) return;
+        if (done) break;
         const chunk: Uint8Array = value;
         size += chunk.length;
         if (size > maxBytes) throw this.#failure(tooLarge);
         await makeRoom?.(size, signal);
+        hash?.update(chunk);
         yield chunk;
       }
+      if (hash) await this.#access.sameBytes?.(url, hash.digest('hex'));
     } finally {
       download.abort();
     }
