@@ -194,6 +194,48 @@ describe.each<[string, (name: string) => Script]>([
   });
 });
 
+describe('an ending', () => {
+  it.each<[Provider, string]>([
+    ['Google', 'OTHER'],
+    ['Google', 'LANGUAGE'],
+    ['Google', 'MALFORMED_RESPONSE'],
+    ['Google', 'SAFETY'],
+    ['Compatible', 'error'],
+    ['Compatible', 'insufficient_system_resource'],
+    ['Anthropic', 'pause_turn'],
+    ['Anthropic', 'refusal'],
+  ])("such as %s's %s runs no handler, though the call in it looks whole", async (name, reason) => {
+    provider = name;
+    models.script({ ...calling('score-lead', lead), reason });
+
+    await expect(app.send('Words')).rejects.toMatchObject({ status: 503 });
+    expect([ran, models.refusals]).toEqual([[], []]);
+  });
+
+  it("is whole in a compatible server's own word for a stop", async () => {
+    provider = 'Compatible';
+    models.script({ ...calling('score-lead', lead), reason: 'eos_token' });
+
+    await app.send('Words');
+    expect(ran).toEqual([lead]);
+  });
+});
+
+it.each([
+  'The tool_choice parameter does not support being set to required or object in thinking mode',
+  'deepseek-reasoner does not support this tool_choice',
+])('stops forcing a tool call on a model that answers "%s"', async (error) => {
+  const router = new ModelRouter({ model: modelAt(models, 'Compatible') });
+  const message = { messageId: 'm', role: 'ROLE_USER' as const, parts: [{ text: 'Words.' }] };
+  const skills = [{ id: 'greet', name: 'Greet', description: 'Greets.', tags: [], examples: [] }];
+  models.otherwise = ({ body }) =>
+    body.tool_choice === 'required' ? { status: 400, error } : { thinking: 'Hm.', ...calling('greet') };
+
+  expect(await router.route(message, skills)).toEqual({ skillId: 'greet' });
+  expect(await router.route(message, skills)).toEqual({ skillId: 'greet' });
+  expect(models.requests.map(({ body }) => body.tool_choice)).toEqual(['required', 'auto', 'auto']);
+});
+
 it('gives up on a slow model, also as a class with an injected one', async () => {
   @Injectable()
   class Hurried extends ModelRouter {

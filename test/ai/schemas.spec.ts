@@ -34,6 +34,12 @@ const zod = {
 const Wide = z.object(
   Object.fromEntries(Array.from({ length: 35 }, (_, at) => [`f${at}`, z.number().optional()])),
 );
+const nulls = Object.fromEntries(
+  Array.from({ length: 45 }, (_, at) => [`f${at}`, at % 2 ? null : [at, null]]),
+);
+const Nullable = z.object(
+  Object.fromEntries(Object.keys(nulls).map((key) => [key, z.array(z.number().nullable()).nullable()])),
+);
 
 /** Two samples hold what their published schemas do not: an undeclared field, and a value before its transform. */
 const AS_PUBLISHED: Record<string, object> = { Blend: { calls: undefined }, Coded: { colour: 'red' } };
@@ -49,6 +55,7 @@ const SHAPES = [
   { name: 'a list', schema: [PLAIN[4]!.dto] as Schema, valid: [PLAIN[4]!.valid] },
   { name: 'Zod', schema: Zod as Schema, valid: zod },
   { name: '35 optional fields', schema: Wide as Schema, valid: { f1: 1, f34: 2 } },
+  { name: '90 values that may be null', schema: Nullable as Schema, valid: nulls },
 ].map((shape) => ({ ...shape, inputSchema: contractFor(shape.schema).inputSchema }));
 
 const models = modelServer();

@@ -101,7 +101,7 @@ export const anthropic: Dialect = {
   whole: (answer) => ({
     ...head(answer),
     content: blocks(answer).map(({ start, rest }) => ({ ...start, ...rest() })),
-    stop_reason: FINISH[answer.finish],
+    stop_reason: answer.reason ?? FINISH[answer.finish],
   }),
   events: (answer) => [
     { type: 'message_start', message: { ...head(answer), content: [] } },
@@ -110,7 +110,11 @@ export const anthropic: Dialect = {
       ...deltas.map((delta) => ({ type: 'content_block_delta', index, delta })),
       { type: 'content_block_stop', index },
     ]),
-    { type: 'message_delta', delta: { stop_reason: FINISH[answer.finish], stop_sequence: null }, usage },
+    {
+      type: 'message_delta',
+      delta: { stop_reason: answer.reason ?? FINISH[answer.finish], stop_sequence: null },
+      usage,
+    },
     { type: 'message_stop' },
   ],
 };

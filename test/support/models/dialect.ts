@@ -27,6 +27,8 @@ export interface Answer {
   words: string[];
   calls: { id: string; name: string; json: string }[];
   finish: 'stop' | 'tools' | 'length' | 'refusal';
+  /** The provider's own word for it, in place of the usual one. */
+  reason?: string;
 }
 
 /** One provider's HTTP API. */

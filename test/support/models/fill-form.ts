@@ -1,6 +1,8 @@
 /** Fills in the form that a model was sent with this data, as a model that keeps to the form would. */
 export function fillForm(form: any, data: any): any {
   if (form.anyOf) return data === undefined || data === null ? null : fillForm(form.anyOf[0], data);
+  const list = form.properties?.the_value_or_empty_for_null;
+  if (list) return { the_value_or_empty_for_null: fillForm(list, (data ?? null) === null ? [] : [data]) };
   if (data === undefined || data === null) return form.nullable ? null : undefined;
   if (form.description?.includes('written as JSON')) return JSON.stringify(data);
   if (form.type === 'array') return data.map((item: unknown) => fillForm(form.items, item));

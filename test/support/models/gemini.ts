@@ -65,7 +65,7 @@ function partsOf({ thinking, words, calls }: Answer): object[] {
   return parts.length > 0 ? parts : [{ text: '' }];
 }
 
-function chunk({ id, finish }: Answer, parts: object[], isLast: boolean) {
+function chunk({ id, finish, reason }: Answer, parts: object[], isLast: boolean) {
   const usageMetadata = {
     promptTokenCount: USAGE.input,
     candidatesTokenCount: USAGE.output,
@@ -74,7 +74,11 @@ function chunk({ id, finish }: Answer, parts: object[], isLast: boolean) {
   return {
     responseId: id,
     candidates: [
-      { index: 0, content: { role: 'model', parts }, ...(isLast && { finishReason: FINISH[finish] }) },
+      {
+        index: 0,
+        content: { role: 'model', parts },
+        ...(isLast && { finishReason: reason ?? FINISH[finish] }),
+      },
     ],
     ...(isLast && { usageMetadata }),
   };

@@ -93,7 +93,11 @@ export const openaiChat: Dialect = {
   whole(answer) {
     const tool_calls = answer.calls.length > 0 ? callsOf(answer) : undefined;
     const message = { role: 'assistant', content: answer.words.join('') || null, tool_calls };
-    return { ...head(answer), choices: [{ index: 0, message, finish_reason: FINISH[answer.finish] }], usage };
+    return {
+      ...head(answer),
+      choices: [{ index: 0, message, finish_reason: answer.reason ?? FINISH[answer.finish] }],
+      usage,
+    };
   },
   events(answer) {
     const deltas = [
@@ -103,7 +107,11 @@ export const openaiChat: Dialect = {
     ];
     return [
       ...deltas.map((delta) => ({ ...head(answer), choices: [{ index: 0, delta }] })),
-      { ...head(answer), choices: [{ index: 0, delta: {}, finish_reason: FINISH[answer.finish] }], usage },
+      {
+        ...head(answer),
+        choices: [{ index: 0, delta: {}, finish_reason: answer.reason ?? FINISH[answer.finish] }],
+        usage,
+      },
     ];
   },
 };

@@ -14,8 +14,11 @@ export interface Turn {
   /** Arguments that are a string are sent as they are, broken or not. */
   calls?: [name: string, args: unknown][];
   finish?: Answer['finish'];
+  reason?: Answer['reason'];
   /** Answers with this HTTP error. */
   status?: number;
+  /** That error's message. */
+  error?: string;
   /** Ends the stream after this many events. */
   cutAfter?: number;
 }
@@ -67,7 +70,7 @@ export class ModelServer {
       const next = this.turns.shift() ?? this.otherwise;
       demand(next, 'The script has no more turns.');
       const turn = typeof next === 'function' ? await next(request) : next!;
-      if (turn.status) return fail(turn.status, 'The model is busy.');
+      if (turn.status) return fail(turn.status, turn.error ?? 'The model is busy.');
       const answer = this.answerOf(turn);
       if (!request.streams) return send(200, dialect.whole(answer));
 
@@ -85,11 +88,12 @@ export class ModelServer {
   }
 
   /** No id comes twice, as with a real model. */
-  private answerOf({ text = [], thinking, calls = [], finish }: Turn): Answer {
+  private answerOf({ text = [], thinking, calls = [], finish, reason }: Turn): Answer {
     const id = `answer${++this.answers}`;
     return {
       id,
       thinking,
+      reason,
       words: [text].flat(),
       calls: calls.map(([name, args], index) => ({
         id: `call_${id}_${index}`,

@@ -1,4 +1,4 @@
-import { generateText, jsonSchema, type LanguageModel } from 'ai';
+import { APICallError, generateText, jsonSchema, type LanguageModel } from 'ai';
 import { modelForm } from '../models/model-form.js';
 import { withSafeNames } from '../models/safe-names.js';
 import { checkKnown } from '../settings/known-options.js';
@@ -14,6 +14,7 @@ import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
 import type { Message } from '../wire/types.js';
 import { turnsOf } from './conversation.js';
 import { corrected, pointersIn } from './correction.js';
+import { endingOf } from './ending.js';
 import { noteResponse, noteUsage, tracedChat, wrapped } from './language-model.js';
 
 /** Options of `ModelRouter`. */
@@ -51,6 +52,7 @@ const EARLIER_CHARACTERS = 4000;
  */
 export class ModelRouter implements SkillRouter {
   readonly #options: ModelRouterOptions;
+  #mayDemand = true;
 
   constructor(options: ModelRouterOptions) {
     if (!options?.model)
@@ -150,7 +152,7 @@ export class ModelRouter implements SkillRouter {
         tools: Object.fromEntries(tools),
         maxRetries: 0,
         abortSignal: AbortSignal.any([late.signal, context?.signal ?? []].flat()),
-        prepareStep: (step) => ({ model: choosing(step.model, message.contextId) }),
+        prepareStep: (step) => ({ model: this.#choosing(step.model, message.contextId) }),
       });
       const [call, ...others] = toolCalls;
       const choice = call && offered.get(call.toolName);
@@ -162,21 +164,34 @@ export class ModelRouter implements SkillRouter {
       clearTimeout(timer);
     }
   }
+
+  /** Demands a tool call behind the SDK's back, which would throw at a server that ignores the demand and answers in words. */
+  #choosing(model: LanguageModel, conversationId: string | undefined): LanguageModel {
+    return wrapped(model, {
+      specificationVersion: 'v3',
+      wrapGenerate: ({ model: inner, params, doGenerate }) =>
+        tracedChat(inner, conversationId, async (span) => {
+          const demand = async () => {
+            try {
+              return await inner.doGenerate({ ...params, toolChoice: { type: 'required' } });
+            } catch (error) {
+              if (!refusesDemand(error)) throw error;
+              this.#mayDemand = false;
+              return doGenerate();
+            }
+          };
+          const result = await (this.#mayDemand ? demand() : doGenerate());
+          noteResponse(span, result.response);
+          noteUsage(span, result);
+          if (endingOf(result.finishReason) === 'paused')
+            throw new Error("The router's model paused before its answer was whole.");
+          return result;
+        }),
+    });
+  }
 }
 
-/** Demands a tool call behind the SDK's back, which would throw at a server that ignores the demand and answers in words. */
-function choosing(model: LanguageModel, conversationId: string | undefined): LanguageModel {
-  return wrapped(model, {
-    specificationVersion: 'v3',
-    transformParams: async ({ params }) => ({ ...params, toolChoice: { type: 'required' } }),
-    wrapGenerate: ({ model: inner, doGenerate }) =>
-      tracedChat(inner, conversationId, async (span) => {
-        const result = await doGenerate();
-        noteResponse(span, result.response);
-        noteUsage(span, result);
-        if (['length', 'error'].includes(result.finishReason.unified))
-          throw new Error(`The answer of the router's model broke off (${result.finishReason.raw}).`);
-        return result;
-      }),
-  });
+/** Qwen and DeepSeek take no forced tool call while they think, and nothing in a model's name says whether it does. */
+function refusesDemand(error: unknown): boolean {
+  return APICallError.isInstance(error) && !error.isRetryable && /tool.?choice/i.test(error.message);
 }

@@ -1,6 +1,6 @@
 import { jsonSchema, Output, type LanguageModelMiddleware } from 'ai';
 import { contractFor, isSchema, type Schema } from '../contracts/index.js';
-import { modelForm } from '../models/model-form.js';
+import { modelForm, type FormOptions } from '../models/model-form.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import { problemsInWords } from '../wire/problem.js';
 
@@ -24,16 +24,21 @@ export async function outputOf(given: object): Promise<SdkOutput | undefined> {
   };
 }
 
-/** Replaces an output's schema by its form. OpenAI's strict mode takes no optional field, and Anthropic 24. */
+/** What each provider takes in an output. Above ten optional fields, Anthropic's package stops enforcing the schema. */
+function limitsOf(model: string): FormOptions {
+  if (/anthropic|claude/.test(model)) return { maxOptional: 10, maxUnions: 16 };
+  return /google|gemini/.test(model) ? {} : { maxOptional: 0 };
+}
+
+/** Replaces an output's schema by its form. */
 export const askInForm: NonNullable<LanguageModelMiddleware['transformParams']> = async ({
   params,
   model,
 }) => {
   const { responseFormat } = params;
   if (responseFormat?.type !== 'json' || !responseFormat.schema) return params;
-  const name = `${model.provider} ${model.modelId}`;
-  const maxOptional = /anthropic|claude/.test(name) ? 24 : /google|gemini/.test(name) ? Infinity : 0;
-  const { schema } = modelForm(responseFormat.schema as JsonObject, { maxOptional });
+  const limits = limitsOf(`${model.provider} ${model.modelId}`);
+  const { schema } = modelForm(responseFormat.schema as JsonObject, limits);
   return { ...params, responseFormat: { ...responseFormat, schema: schema as object } };
 };
 

@@ -22,6 +22,8 @@ export interface FormOptions {
   partial?: boolean;
   /** How many fields may be optional. Further ones are required, and take `null`. Default: all. */
   maxOptional?: number;
+  /** How many values may take `null`. Further ones are asked for as a list of one or none. Default: all. */
+  maxUnions?: number;
 }
 
 interface Field {
@@ -70,11 +72,18 @@ function described(schema: JsonObject, ...lines: (JsonValue | undefined)[]): Jso
   return description ? { ...schema, description } : schema;
 }
 
-const orNull = (schema: JsonObject): JsonObject => ({ anyOf: [schema, { type: 'null' }] });
+/** The list stands under a key of its own, so it is read rightly without knowing which limits the form had. */
+const ONE_OR_NONE = 'the_value_or_empty_for_null';
+
+function unlisted(value: JsonValue): JsonValue {
+  const list = isJsonObject(value) ? value[ONE_OR_NONE] : undefined;
+  return Array.isArray(list) && list.length <= 1 ? (list[0] ?? null) : value;
+}
 
 class FormBuilder {
   readonly schemas: SchemaSimplifier;
   private optionals = 0;
+  private unions = 0;
 
   constructor(
     private readonly root: JsonObject,
@@ -99,7 +108,7 @@ class FormBuilder {
         field,
         isOptional,
         keepsNull,
-        form: takesNull ? orNull(field.schema) : field.schema,
+        form: takesNull ? this.orNull(field.schema) : field.schema,
       };
     });
 
@@ -114,7 +123,7 @@ class FormBuilder {
         if (!isJsonObject(filled)) return filled;
         const entries = fields.flatMap(({ name, key, field, keepsNull }) => {
           const givenAs = [name, key].find((each) => Object.hasOwn(filled, each));
-          const given = givenAs === undefined ? undefined : filled[givenAs];
+          const given = givenAs === undefined ? undefined : unlisted(filled[givenAs]!);
           if (given === undefined || given === null) return given === null && keepsNull ? [[key, null]] : [];
           const value = field.read(given);
           // An object with nothing but `null` in it was left out as a whole.
@@ -124,6 +133,12 @@ class FormBuilder {
         return Object.fromEntries(entries) as JsonObject;
       },
     };
+  }
+
+  private orNull(schema: JsonObject): JsonObject {
+    if (this.unions++ < (this.options.maxUnions ?? Infinity)) return { anyOf: [schema, { type: 'null' }] };
+    const properties = { [ONE_OR_NONE]: { type: 'array', items: schema } };
+    return { type: 'object', properties, required: [ONE_OR_NONE], additionalProperties: false };
   }
 
   private field(plain: PlainSchema, depth: number): Field {
@@ -142,8 +157,8 @@ class FormBuilder {
       const each = this.schemas.simplify(items, plain.followed);
       const item = this.field(each, depth + 1);
       return {
-        schema: { type, items: each.isNullable ? orNull(item.schema) : item.schema },
-        read: (list) => (Array.isArray(list) ? list.map((value) => item.read(value)) : list),
+        schema: { type, items: each.isNullable ? this.orNull(item.schema) : item.schema },
+        read: (list) => (Array.isArray(list) ? list.map((value) => item.read(unlisted(value))) : list),
       };
     }
     if (type !== 'string' && type !== 'number' && type !== 'integer' && type !== 'boolean') return undefined;
