@@ -21,6 +21,7 @@ export default {
   testTimeout: 60_000,
   // Most tests wait for sockets or processes, so Jest's default of one core less leaves a small machine idle.
   maxWorkers: '100%',
+  runtime: '<rootDir>/test/support/jest-runtime.cjs',
   setupFiles: ['reflect-metadata'],
   // Jest's sandbox makes each use of a global slow, unless it is passed in.
   sandboxInjectedGlobals: [
