@@ -2,15 +2,15 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+const AGENT = new URL('agent.mjs', import.meta.url);
+
 /** One place in the fleet: a port, and whichever process holds it now. */
 export class AgentProcess {
   /** How often a process that was serving ended by itself. */
   crashes = 0;
   #child;
 
-  /** `program` is the agent's, today's or the release's. */
-  constructor(program, settings, output) {
-    this.program = program;
+  constructor(settings, output) {
     this.settings = settings;
     this.output = output;
     this.url = `http://127.0.0.1:${settings.port}/a2a`;
@@ -19,7 +19,7 @@ export class AgentProcess {
   /** A start fails while the database is away, and is tried again, as a supervisor would. */
   async start() {
     for (let attempt = 0; attempt < 20; attempt++) {
-      const child = fork(this.program, [JSON.stringify(this.settings)], {
+      const child = fork(AGENT, [JSON.stringify(this.settings)], {
         stdio: ['ignore', this.output, this.output, 'ipc'],
         env: { ...process.env, NO_COLOR: '1' },
       });

@@ -8,9 +8,7 @@ const PAUSE_AT = 0.3;
 
 const HOUR = 60 * 60 * 1000;
 
-/** The kinds of task that the release can run too, and all of them. */
-export const RELEASED_KINDS = ['echo', 'stream', 'stream', 'approve', 'approve'];
-export const KINDS = [...RELEASED_KINDS, 'refund', 'refund', 'refund'];
+const KINDS = ['echo', 'stream', 'stream', 'approve', 'approve', 'refund', 'refund', 'refund'];
 
 /** Numbers from 0 up to 1, the same for the same seed. */
 export function seeded(seed) {
@@ -18,11 +16,11 @@ export function seeded(seed) {
   return () => createHash('sha256').update(`${seed} ${n++}`).digest().readUInt32BE() / 2 ** 32;
 }
 
-export function planTasks(seed, { tasks, durationMs }, kinds) {
+export function planTasks(seed, { tasks, durationMs }) {
   const random = seeded(`${seed} tasks`);
   const pick = (...choices) => choices[Math.floor(random() * choices.length)];
   return Array.from({ length: tasks }, (_, n) => {
-    const kind = pick(...kinds);
+    const kind = pick(...KINDS);
     const atMs = (n / tasks) * durationMs;
     const untilPause = durationMs * PAUSE_AT - atMs;
     const deadlineMs = pick(1000, 1000, HOUR);

@@ -2,12 +2,11 @@ import { setMaxListeners } from 'node:events';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { releaseDirectory } from '../scripts/release.mjs';
 import { freePort, startPostgres, startRedis } from '../scripts/services.mjs';
 import { AgentProcess } from './agent-process.mjs';
 import { Caller } from './caller.mjs';
 import { check } from './check.mjs';
-import { KINDS, planFaults, planTasks, RELEASED_KINDS, seeded } from './plan.mjs';
+import { planFaults, planTasks, seeded } from './plan.mjs';
 import { readLogs } from './store.mjs';
 import { play } from './timeline.mjs';
 import { isFinal } from './view.mjs';
@@ -15,8 +14,6 @@ import { startReceiver } from './webhook-receiver.mjs';
 
 /** How long after the last fault an unfinished task counts as stuck. */
 const SETTLE_MS = 60_000;
-
-const AGENT = new URL('agent.mjs', import.meta.url);
 
 /** Each starts its servers, into `servers`, and says how the agent is to use them. */
 export const SETUPS = {
@@ -29,11 +26,6 @@ export const SETUPS = {
     servers.redis = await startRedis();
     const storage = { connectionString: servers.postgres.url };
     return { processes: 3, storage, queue: { redis: servers.redis.url } };
-  },
-  /** The second process is of the release. */
-  async mixed(servers) {
-    const programs = [AGENT, join(await releaseDirectory(), 'chaos/agent.mjs')];
-    return { ...(await SETUPS.postgres(servers)), processes: 2, programs, kinds: RELEASED_KINDS };
   },
   sqlite: async (_, directory) => ({ processes: 1, storage: { path: join(directory, 'tasks.db') } }),
 };
@@ -51,16 +43,10 @@ export async function runScenario(name, seed, size, directory, broken) {
   const killFleet = () => Promise.all(fleet.map((each) => each.stop()));
   process.on('exit', killFleet);
   try {
-    const {
-      processes,
-      storage,
-      queue,
-      programs = [],
-      kinds = KINDS,
-    } = await SETUPS[name](servers, directory);
+    const { processes, storage, queue } = await SETUPS[name](servers, directory);
     while (fleet.length < processes) {
       const settings = { port: await freePort(), storage, queue, journal, broken };
-      fleet.push(new AgentProcess(programs[fleet.length] ?? AGENT, settings, output));
+      fleet.push(new AgentProcess(settings, output));
     }
     await Promise.all(fleet.map((each) => each.start()));
 
@@ -69,7 +55,7 @@ export async function runScenario(name, seed, size, directory, broken) {
       webhookUrl: receiver.url,
       signal: patience.signal,
     };
-    const callers = planTasks(seed, size, kinds).map(
+    const callers = planTasks(seed, size).map(
       (plan) => new Caller(plan, { ...surroundings, random: seeded(`${seed} caller ${plan.n}`) }),
     );
     const faults = planFaults(seed, size, { processes, servers: Object.keys(servers) });

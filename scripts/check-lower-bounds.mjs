@@ -4,9 +4,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { releaseDirectory } from './release.mjs';
 
 /** What the tests use beside a peer, in versions that go with the peer's lower bound. */
 const COMPANIONS = {
@@ -32,6 +31,7 @@ const NEED_NEWER = {
   '@langchain/core': {
     files: { 'test/langgraph/providers.spec.ts': "today's provider classes and middleware" },
     tests: {
+      'run-graph': 'a LangGraph that reads the checkpoints in the format-1 dumps',
       'holds the answer to its responseSchema': 'responseSchema',
       'an answer that fails a refinement': 'responseSchema',
       'resumes with no work done twice': 'a node for each tool call',
@@ -82,16 +82,13 @@ function hasTests(config) {
   return execFileSync('npx', list, { cwd: copy, encoding: 'utf8' }).trim() !== '';
 }
 
-async function copyCheckout() {
+function copyCheckout() {
   const files = execFileSync('git', ['ls-files', '-z'], { encoding: 'utf8' }).split('\0');
   for (const file of files.filter(existsSync)) cpSync(file, join(copy, file));
   writeFileSync(
     join(copy, 'package.json'),
     JSON.stringify({ ...manifest, scripts: { ...manifest.scripts, prepare: '' } }),
   );
-  // The copy has no history to build the first release from.
-  const release = await releaseDirectory();
-  cpSync(release, join(copy, '.cache', basename(release)), { recursive: true });
   if (existsSync('.cache/seaweedfs'))
     symlinkSync(resolve('.cache/seaweedfs'), join(copy, '.cache/seaweedfs'));
 }
@@ -107,7 +104,7 @@ function lendFakeModel() {
 }
 
 try {
-  await copyCheckout();
+  copyCheckout();
   // Some tools of the tests ask for newer peers than the library does.
   mustPass('npm', 'install', '--legacy-peer-deps', '--no-audit', '--no-fund', '--loglevel=error');
   for (const [peer, version] of bounds) {

@@ -1,7 +1,5 @@
 import assert from 'node:assert/strict';
-import { pathToFileURL } from 'node:url';
 import type { Task } from 'nest-a2a';
-import type * as Release from '../../scripts/release.mjs';
 import { alternate, load, median, message, resultIn, rpc, type Exchange } from '../load.js';
 import type { Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
@@ -58,30 +56,17 @@ export async function workers(processes: Processes): Promise<Row[]> {
   return rows;
 }
 
-/** What the queue itself can carry, with tasks that do nothing, beside the first release. */
+/** What the queue itself can carry, with tasks that do nothing. */
 export async function ceiling(processes: Processes): Promise<Row[]> {
-  const { releaseDirectory } = (await import(pathToFileURL('scripts/release.mjs').href)) as typeof Release;
-  const round = async (library: string, redis?: string): Promise<() => Promise<number>> => {
-    const setup = { library, redis, postgres: await processes.postgres() };
-    const front = await processes.server('queued', { ...setup, worker: false });
-    await processes.server('queued', { ...setup, worker: true });
-    await load(front, waiting(0), { calls: 1000, connections: 60 });
-    return async () => (await load(front, waiting(0), { ms: 4000, connections: 60 })).perSecond;
-  };
-  const { postgres, released, redis } = await alternate(5, {
-    postgres: await round(process.cwd()),
-    released: await round(await releaseDirectory()),
-    redis: await round(process.cwd(), await processes.redis()),
-  });
-  const work = 'queued tasks that do nothing, 1 worker, BullMQ on';
+  const onPostgres = await cluster(processes, { onRedis: false, workers: 1 });
+  const onRedis = await cluster(processes, { onRedis: true, workers: 1 });
+  const { postgres, redis } = await alternate(5, { postgres: () => onPostgres(0), redis: () => onRedis(0) });
   return [
     {
-      work: `${work} Postgres`,
-      figures: `${figure(median(postgres))} against ${figure(median(released))} tasks/s`,
-      value: median(postgres) / median(released),
-      unit: '× release 0.1.0',
-      target: { atLeast: 1.5 },
+      work: 'queued tasks that do nothing, 1 worker, BullMQ on Postgres',
+      figures: `${figure(median(postgres))} against ${figure(median(redis))} tasks/s`,
+      value: median(postgres) / median(redis),
+      unit: '× on Redis',
     },
-    { work: `${work} Redis`, figures: `${figure(median(redis))} tasks/s` },
   ];
 }

@@ -332,7 +332,7 @@ export function describeFormat1States(kind: string, restore: (sql: string) => Pr
       },
     );
 
-    it('resumes its graph at the second interrupt', async () => {
+    it('resumes its graph at the second interrupt (run-graph)', async () => {
       await answer('run-graph', 'yes');
       await expectEnd('run-graph', 'old look, 12A, old reserve, yes, new pay', ['pay']);
     });

@@ -1,14 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { OutboundRefusedError } from '../outbound/outbound.js';
 import type { Push } from '../push/push.js';
-import {
-  configOf,
-  newWebhook,
-  notesAfterMove,
-  notesOf,
-  receiverOf,
-  type WebhookConfig,
-} from '../push/webhook.js';
+import { configOf, newWebhook, notesAfterMove, type WebhookConfig } from '../push/webhook.js';
 import { inEmptyContext } from '../tasks/empty-context.js';
 import { digest } from '../tasks/format/index.js';
 import type { RunServices } from '../tasks/workflow/index.js';
@@ -63,11 +56,16 @@ export class PushConfigs {
       digest([task.id, url]).slice(0, 22);
     const replaced = existing.find((one) => one.id === id);
     if (!replaced && existing.length >= limits.webhooks) throw this.tooMany();
-    const made: WebhookConfig = { url, token, authentication, version, trace: traceHeaders(), admitted };
-    // Progress that names no receiver is taken to be this one's, unless the config says where to begin.
-    const goesOn = replaced && !notesOf(replaced).receiver && configOf(replaced).from === undefined;
-    if (!goesOn || receiverOf(configOf(replaced)) !== receiverOf(made)) made.from = task.version;
-    const saved = await save(newWebhook(task.id, id, made, task.version));
+    const made: WebhookConfig = {
+      url,
+      token,
+      authentication,
+      version,
+      trace: traceHeaders(),
+      admitted,
+      from: task.version,
+    };
+    const saved = await save(newWebhook(task.id, id, made));
     // A message's run has started by now, and its reply must not fall behind. If this fails, the next delivery sees the move.
     if (replaced) inEmptyContext(() => void this.startOverIfMoved(task.id, id).catch(() => undefined));
     return saved;

@@ -11,7 +11,7 @@ export interface WebhookConfig extends Omit<PushConfig, 'id' | 'taskId'> {
   /** The trace of the request that registered it, which its deliveries join. */
   trace?: Record<string, string>;
   /** The version of the task at which it was registered. A receiver that has had nothing yet begins there. */
-  from?: number;
+  from: number;
   /** For one made before its task had a skill: the caller that each skill's guards took its maker for. */
   admitted?: Record<string, string | null>;
 }
@@ -37,11 +37,10 @@ export function receiverOf({ url, version }: WebhookConfig): string {
  * another receiver's starts it over with these notes, so no order of saves can leave the two at odds.
  */
 export function notesAfterMove(webhook: StoredWebhook): DeliveryNotes | undefined {
-  const config = configOf(webhook);
+  const { config, notes } = read(webhook);
   const receiver = receiverOf(config);
-  const notes = notesOf(webhook);
-  if (config.from === undefined || notes.receiver === receiver) return undefined;
-  // Version 0.1.0 drops `receiver`, so this may be the same one, which may have had the delivery under way.
+  if (notes.receiver === receiver) return undefined;
+  // A receiver that has had deliveries before must never see their numbers go back.
   return { snapshot: true, through: Math.max(config.from, webhook.cursor, notes.through ?? 0), receiver };
 }
 
@@ -50,14 +49,9 @@ export function isShutOut({ admitted }: WebhookConfig, { skill, callerId }: Task
   return admitted !== undefined && skill !== null && admitted[skill.id] !== callerId;
 }
 
-/** A new webhook, which begins with a snapshot of the task at `version`. */
-export function newWebhook(
-  taskId: string,
-  id: string,
-  config: WebhookConfig,
-  version: number,
-): StoredWebhook {
-  const notes: DeliveryNotes = { snapshot: true, through: version, receiver: receiverOf(config) };
+/** A new webhook, which begins with a snapshot of the task. */
+export function newWebhook(taskId: string, id: string, config: WebhookConfig): StoredWebhook {
+  const notes: DeliveryNotes = { snapshot: true, through: config.from, receiver: receiverOf(config) };
   return {
     taskId,
     id,
@@ -70,9 +64,17 @@ export function newWebhook(
 }
 
 export function configOf(webhook: StoredWebhook): WebhookConfig {
-  return JSON.parse(webhook.config) as WebhookConfig;
+  return read(webhook).config;
 }
 
 export function notesOf(webhook: StoredWebhook): DeliveryNotes {
-  return JSON.parse(webhook.notes) as DeliveryNotes;
+  return read(webhook).notes;
+}
+
+/** Format 1 has webhooks with no `from`, whose notes name no receiver: their progress is that of the config's own. */
+function read(webhook: StoredWebhook): { config: WebhookConfig; notes: DeliveryNotes } {
+  const config = JSON.parse(webhook.config) as WebhookConfig;
+  const notes = JSON.parse(webhook.notes) as DeliveryNotes;
+  if (config.from !== undefined) return { config, notes };
+  return { config: { ...config, from: 0 }, notes: { receiver: receiverOf(config), ...notes } };
 }

@@ -6,7 +6,7 @@ import { eventually } from '../support/eventually.js';
 import { loopbackServer } from '../support/loopback-server.js';
 import { deferred, rebuild } from '../support/rebuild.js';
 
-it('repeats no chunk under a new number when it takes a delivery over from version 0.1.0', async () => {
+it('repeats no chunk under a new number when stored notes name no receiver', async () => {
   const store = memoryStore();
   const [begun, delivering, written] = [deferred(), deferred(), deferred()];
   const events: TaskEvent[] = [];
@@ -24,7 +24,7 @@ it('repeats no chunk under a new number when it takes a delivery over from versi
     }
   }
 
-  /** As that version leaves a webhook if it dies while it sends: its notes say only where the delivery ends. */
+  /** As format 1 may hold a webhook whose process died while it sent: its notes say only where the delivery ends. */
   async function takeOverAndDie(through: number) {
     const [webhook] = await store.webhooks(taskId);
     const progress = { cursor: webhook!.cursor, notes: JSON.stringify({ through }), dueAt: 1, lease: 'dead' };

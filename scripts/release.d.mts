@@ -1,1 +1,0 @@
-export function releaseDirectory(): Promise<string>;
