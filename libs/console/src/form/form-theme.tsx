@@ -5,20 +5,34 @@ import {
   type ArrayFieldItemTemplateProps,
   type BaseInputTemplateProps,
   type FieldPathId,
+  type FieldProps,
   type FieldTemplateProps,
   type IconButtonProps,
   type OptionalDataControlsTemplateProps,
+  type RJSFSchema,
   type WidgetProps,
 } from '@rjsf/utils';
-import { use, type ReactNode } from 'react';
+import { use, useEffect, type ReactNode } from 'react';
+import type { JsonValue } from '../../../a2a/src/wire/json.js';
 import { Wording } from '../content/wording.js';
+import { MUST_CHOOSE } from './form-schema.js';
+import { JsonField } from './json-field.js';
 import { NumberField } from './number-field.js';
 import { Invalid, Problems } from './problems.js';
+import { readNumber } from './read-number.js';
 
 const { BaseInputTemplate } = getDefaultRegistry().templates;
+const LibrarySelect = getDefaultRegistry().widgets.SelectWidget!;
 
 function pointerOf({ path }: FieldPathId): string {
   return path.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+}
+
+/** What a field shows has to be what it sends, also where its data came as JSON with another type. */
+function asShown(value: unknown, { type }: RJSFSchema): unknown {
+  if (type === 'string' && (typeof value === 'number' || typeof value === 'boolean')) return String(value);
+  if (typeof value !== 'string') return value;
+  return type === 'number' || type === 'integer' ? (readNumber(value).value ?? value) : value;
 }
 
 function Field(props: FieldTemplateProps): ReactNode {
@@ -27,10 +41,22 @@ function Field(props: FieldTemplateProps): ReactNode {
   // Problems with the whole value are listed above the form.
   const problems = use(Problems).filter((problem) => pointer && problem.pointer === pointer);
   const labelled = props.displayLabel || schema.type === 'boolean';
+  const value: unknown = props.formData;
+  const shown = asShown(value, schema);
+  useEffect(() => {
+    if (!Object.is(shown, value)) props.onChange(shown, fieldPathId.path);
+  }, [value, shown]);
+  const mustChoose = MUST_CHOOSE in schema;
+  const demandChoice = (element: HTMLElement | null): void => {
+    const input = element?.querySelector<HTMLInputElement>('input, select');
+    input?.setCustomValidity(value === undefined ? 'Choose an answer.' : '');
+  };
+  // Any other field shows its default in place of a value.
+  const hidesDefault = value === undefined && !!schema.default && typeof schema.default === 'object';
   const field = (
-    <div className="field">
+    <div className="field" ref={mustChoose ? demandChoice : undefined}>
       {labelled && (
-        <label id={`${id}__label`} htmlFor={id} className={required ? 'required' : undefined}>
+        <label id={`${id}__label`} htmlFor={id} className={required || mustChoose ? 'required' : undefined}>
           {use(Wording).name(label || 'value')}
         </label>
       )}
@@ -40,6 +66,7 @@ function Field(props: FieldTemplateProps): ReactNode {
           {problems.map(({ message }) => message).join('; ')}
         </p>
       )}
+      {hidesDefault && <p className="hint">If left empty: {JSON.stringify(schema.default)}</p>}
       {labelled && description}
     </div>
   );
@@ -62,9 +89,12 @@ function Input(props: BaseInputTemplateProps): ReactNode {
   );
 }
 
-/** Unlike a checkbox, this has a third state: not answered. */
-function YesOrNo({ id, value, required, onChange }: WidgetProps): ReactNode {
-  const options = [true, false, ...(required ? [] : [undefined])];
+/** Unlike a checkbox, this has a third state: not answered. Where there is a default, that state would hide it. */
+function YesOrNo({ id, value: given, schema, required, onChange }: WidgetProps): ReactNode {
+  const fallback = schema.default ?? undefined;
+  const value: unknown = given ?? fallback;
+  const mayBeUnset = !required && fallback === undefined && !(MUST_CHOOSE in schema);
+  const options = [true, false, ...(mayBeUnset ? [undefined] : [])];
   return (
     <div role="radiogroup" className="segments" aria-labelledby={`${id}__label`} aria-invalid={use(Invalid)}>
       {options.map((option) => (
@@ -75,6 +105,10 @@ function YesOrNo({ id, value, required, onChange }: WidgetProps): ReactNode {
       ))}
     </div>
   );
+}
+
+function Select(props: WidgetProps): ReactNode {
+  return <LibrarySelect {...props} value={(props.value as unknown) ?? props.schema.default} />;
 }
 
 function Item({ children, buttonsProps, registry }: ArrayFieldItemTemplateProps): ReactNode {
@@ -111,19 +145,25 @@ function OptionalControls({ id, onAddClick, onRemoveClick }: OptionalDataControl
   );
 }
 
-function Unsupported(): ReactNode {
-  return <p className="hint">This value has no form. Give it in the JSON view.</p>;
+function AnyValue({ fieldPathId, formData, onChange }: FieldProps): ReactNode {
+  return (
+    <JsonField
+      id={fieldPathId.$id}
+      aria-invalid={use(Invalid)}
+      value={formData as JsonValue | undefined}
+      onChange={(value) => onChange(value, fieldPathId.path)}
+    />
+  );
 }
 
 export const THEME: ThemeProps = {
-  fields: { NumberField },
-  widgets: { CheckboxWidget: YesOrNo },
+  fields: { NumberField, FallbackField: AnyValue },
+  widgets: { CheckboxWidget: YesOrNo, SelectWidget: Select },
   templates: {
     FieldTemplate: Field,
     BaseInputTemplate: Input,
     ArrayFieldItemTemplate: Item,
     OptionalDataControlsTemplate: OptionalControls,
-    UnsupportedFieldTemplate: Unsupported,
     ButtonTemplates: { AddButton, RemoveButton, SubmitButton: () => null },
   },
 };

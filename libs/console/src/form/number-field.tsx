@@ -37,7 +37,9 @@ export function NumberField(props: FieldProps): ReactNode {
         }}
       />
       <p id={`${fieldPathId.$id}__reading`} className={problem ? 'reading field-error' : 'reading hint'}>
-        {problem ? `${text} ${problem}` : Number(text) !== value && text.trim() && `Read as ${held}`}
+        {problem
+          ? `${text} ${problem}`
+          : typeof value === 'number' && Number(text) !== value && `Read as ${held}`}
       </p>
     </>
   );

@@ -18,13 +18,12 @@ export function ProblemList({ problems }: { problems: readonly Problem[] }): Rea
   );
 }
 
-/** Throws, and moves the focus there, if a field shows text that has no value: half a date, or no number. */
+/** Throws, and moves the focus there, if a field has no value to send: half a date, no number, or no choice. */
 export function assertReadable(form: HTMLFormElement | null): void {
-  const inputs = [...(form?.querySelectorAll('input') ?? [])];
+  const inputs = [...(form?.querySelectorAll<HTMLInputElement>('input, select, textarea') ?? [])];
   const unread = inputs.find(({ validity }) => validity.customError || validity.badInput);
   if (!unread) return;
   unread.focus();
-  throw new Error(
-    `Nothing was sent. ${unread.labels?.[0]?.textContent ?? 'A field'}: ${unread.validationMessage}`,
-  );
+  const label = unread.closest('.field')?.querySelector('label')?.textContent ?? 'A field';
+  throw new Error(`Nothing was sent. ${label}: ${unread.validationMessage}`);
 }

@@ -6,6 +6,7 @@ import type { JsonObject, JsonValue } from '../../../a2a/src/wire/json.js';
 import type { Problem } from '../../../a2a/src/wire/problem.js';
 import { formSchema } from './form-schema.js';
 import { THEME } from './form-theme.js';
+import { JsonField } from './json-field.js';
 import { Problems } from './problems.js';
 
 const Form = withTheme(THEME);
@@ -44,13 +45,15 @@ interface Props {
   schema: JsonObject;
   value: JsonValue | undefined;
   problems: readonly Problem[];
+  /** The answer to a question is a decision, so no default makes one of its choices. */
+  isAnswer: boolean;
   onChange: (value: JsonValue | undefined) => void;
 }
 
-export function SchemaForm({ schema, value, problems, onChange }: Props): ReactNode {
-  const drawn = useMemo(() => formSchema(schema) as RJSFSchema, [schema]);
+export function SchemaForm({ schema, value, problems, isAnswer, onChange }: Props): ReactNode {
+  const drawn = useMemo(() => formSchema(schema, isAnswer) as RJSFSchema, [schema, isAnswer]);
   return (
-    <Fallback>
+    <Fallback instead={<JsonField id="root" aria-label="Data" value={value} onChange={onChange} />}>
       <Problems value={problems}>
         <Form
           tagName="div"
@@ -66,7 +69,8 @@ export function SchemaForm({ schema, value, problems, onChange }: Props): ReactN
   );
 }
 
-class Fallback extends Component<{ children: ReactNode }, { failed: boolean }> {
+/** The library throws on a schema that it cannot draw. */
+class Fallback extends Component<{ children: ReactNode; instead: ReactNode }, { failed: boolean }> {
   override state = { failed: false };
 
   static getDerivedStateFromError(): { failed: boolean } {
@@ -74,10 +78,6 @@ class Fallback extends Component<{ children: ReactNode }, { failed: boolean }> {
   }
 
   override render(): ReactNode {
-    return this.state.failed ? (
-      <p className="hint">No form can show this data. Use the JSON view.</p>
-    ) : (
-      this.props.children
-    );
+    return this.state.failed ? this.props.instead : this.props.children;
   }
 }

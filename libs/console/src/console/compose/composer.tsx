@@ -23,6 +23,8 @@ export interface Expected {
   text: boolean;
   files: string[];
   examples: string[];
+  /** To a question of the skill's, as opposed to the skill's input. */
+  isAnswer?: boolean;
 }
 
 interface Props {
@@ -95,6 +97,7 @@ export function Composer(props: Props): ReactNode {
           schema={schema}
           value={draft.data}
           problems={draft.problems}
+          isAnswer={expected.isAnswer === true}
           onChange={(value) => onChange(withData(draft, value))}
         />
       ) : (

@@ -40,7 +40,7 @@ export function RequestPanel({ state, connection, skill, question, onLeaveQuesti
   const schema = question ? question.form?.schema : contract?.input?.schema;
   const expected: Expected =
     question && !corrects
-      ? { schema, text: !schema || question.kind === 'confirm', files: [], examples: [] }
+      ? { schema, text: !schema || question.kind === 'confirm', files: [], examples: [], isAnswer: true }
       : expectedBy(skill, schema);
   const refused = task && schema && question?.problems.length ? refusedData(task, question) : undefined;
   const draft = drafts[key] ?? newDraft(schema, refused, question?.problems);

@@ -61,6 +61,7 @@ function AnswerForm({ question: { id: questionId, schema }, actions }: Props): R
           schema={schema}
           value={draft.data}
           problems={draft.problems}
+          isAnswer
           onChange={(data) => setDraft(withData(draft, data))}
         />
       ) : (
