@@ -53,6 +53,14 @@ const mistakes: [string, () => AppSetup, RegExp][] = [
     @Controller() class Plain { @AgentSkill({ description }) @Emits('data') go(): Bare { return new Bare(); } }
     return { controllers: [Plain] };
   }, /^Plain\.go: .*Bare.*class-validator/],
+  ['@Emits on a method that is no skill', () => {
+    @Controller() class Stray { @Emits('text') go() {} }
+    return { controllers: [Fine, Stray] };
+  }, /^Stray\.go has @Emits but is no skill\. Add @AgentSkill/],
+  ['a misspelt option of @Emits', () => {
+    @Controller() class Typo { @AgentSkill({ description }) @Emits('data', { schema: Note } as object) async go() {} }
+    return { controllers: [Typo] };
+  }, /^Typo\.go: There is no option "schema" of @Emits/],
   ['@Param()', () => {
     @Controller() class Routed { @AgentSkill({ description }) go(@Param('id') _id: string) {} }
     return { controllers: [Routed] };
@@ -130,28 +138,12 @@ it('refuses a static method as a skill', () => {
   }).toThrow(/^Still\.go: .*instance method/);
 });
 
-it('says how to publish an output schema that TypeScript erased', async () => {
-  @Controller()
-  class Later {
-    @AgentSkill({ description })
-    @Emits('data')
-    async go(): Promise<Note> {
-      return Object.assign(new Note(), { text: 7 });
-    }
-  }
-  const app = await startApp({ controllers: [Later] });
-  expect(app.logs.join()).toMatch(/Later\.go: .*@Emits\('data', YourDto\)/);
-  expect((await app.send('hi')).status.state).toBe('TASK_STATE_FAILED');
-  await app.close();
-});
-
-it('warns of credentials that no guard checks, and of @Emits on a method that is no skill', async () => {
+it('warns of credentials that no guard checks', async () => {
   @Controller()
   class Mixed {
     @AgentSkill({ description }) open() {}
     @AgentSkill({ description }) @UseGuards({ canActivate: () => true }) guarded() {}
     @AgentSkill({ description, securityRequirements: [] }) free() {}
-    @Emits('text') stray() {}
   }
   const card = {
     securitySchemes: { jwt: { httpAuthSecurityScheme: { scheme: 'bearer' } } },
@@ -160,7 +152,6 @@ it('warns of credentials that no guard checks, and of @Emits on a method that is
   const app = await startApp({ controllers: [Mixed], agent: { card } });
   await app.close();
   expect(app.logs.filter((line) => line.includes('Mixed.'))).toEqual([
-    expect.stringMatching(/Mixed\.stray has @Emits but is no skill/),
     expect.stringMatching(/Mixed\.open needs credentials, but no guard/),
   ]);
 });

@@ -4,6 +4,8 @@ import { types } from 'node:util';
 export function lostInJson(value: unknown): string | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
   if (types.isDate(value)) return Number.isNaN(value.getTime()) ? 'an invalid Date' : undefined;
+  if (types.isPromise(value)) return 'a Promise';
+  if (types.isRegExp(value)) return 'a RegExp';
   if (!types.isMap(value) && !types.isSet(value)) return undefined;
   return 'toJSON' in value ? undefined : `a ${value.constructor.name}`;
 }
@@ -21,12 +23,14 @@ export function watchedCopy(
 }
 
 /** A copy through JSON. Like JSON's own refusal of a BigInt, a value that would be lost is a `TypeError`. */
-export function exactCopy(value: unknown, what: string): unknown {
-  return watchedCopy(value, (given, key) => {
-    const lost = lostInJson(given);
+export function exactCopy<T>(value: T, what: string): T {
+  return watchedCopy(value, (given, key, owner) => {
+    // In an object these are only left out, but in a list they would be `null`.
+    const isHole = Array.isArray(owner) && ['undefined', 'function', 'symbol'].includes(typeof given);
+    const lost = isHole ? `an item that is ${typeof given}` : lostInJson(given);
     if (lost)
       throw new TypeError(
         `${what} has ${lost}${key && ` at ${JSON.stringify(key)}`}, which JSON cannot hold.`,
       );
-  });
+  }) as T;
 }

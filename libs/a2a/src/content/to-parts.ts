@@ -3,6 +3,7 @@ import { DEFAULT_LIMITS } from '../wire/limits.js';
 import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import type { Content, ContentFields, OutgoingFile } from './content.js';
+import { exactCopy } from './json-loss.js';
 import { discardFile, filePart } from './outgoing-file.js';
 
 export type FileTarget = Parameters<typeof filePart>[1];
@@ -26,8 +27,10 @@ export function toParts(
   }
   if (data !== undefined) head.push({ data, mediaType });
   const finish = (parts: Part[]): Part[] => {
-    const labelled = metadata ? parts.map((part) => ({ ...part, metadata: jsonCopy(metadata) })) : parts;
-    const given = fields.parts?.map((part, index) => readPart(jsonCopy(part), `parts[${index}]`));
+    const labelled = metadata
+      ? parts.map((part) => ({ ...part, metadata: exactCopy(metadata, 'The metadata') }))
+      : parts;
+    const given = fields.parts?.map((part, index) => readPart(exactCopy(part, 'A part'), `parts[${index}]`));
     return given ? [...labelled, ...given] : labelled;
   };
   return files?.length
@@ -39,19 +42,15 @@ export function toParts(
 export async function inlineParts(content: Content): Promise<Part[]> {
   const fields = fieldsOf(content);
   const { fileBytes } = DEFAULT_LIMITS;
-  return toParts(
-    fields,
-    fields.data === undefined ? undefined : (jsonCopy(fields.data) as JsonValue),
-    () => ({
-      taskId: '',
-      agentUrl: '',
-      storage: undefined,
-      inlineBytes: fileBytes,
-      maxBytes: fileBytes,
-      maxInlineBytes: fileBytes,
-      signal: new AbortController().signal,
-    }),
-  );
+  return toParts(fields, exactCopy(fields.data, 'The data') as JsonValue | undefined, () => ({
+    taskId: '',
+    agentUrl: '',
+    storage: undefined,
+    inlineBytes: fileBytes,
+    maxBytes: fileBytes,
+    maxInlineBytes: fileBytes,
+    signal: new AbortController().signal,
+  }));
 }
 
 /** Frees the streams of content that will not be sent. */

@@ -118,7 +118,7 @@ describe('the published schema', () => {
     });
   });
 
-  it('has only constant, valid initialisers as defaults, and only those apply', () => {
+  it('publishes only constant initialisers as defaults, and applies all that are valid', () => {
     class Job {
       @v.IsInt() retries: number = 3;
       @v.IsString({ each: true }) tags: string[] = ['a'];
@@ -136,7 +136,16 @@ describe('the published schema', () => {
     const expected = { retries: 3, tags: ['a'], priority: 'low' };
     expect(Object.fromEntries(defaults.map(([key, schema]) => [key, schema.default]))).toEqual(expected);
     expect(contract.inputSchema.required).toEqual(['name']);
-    expect(contract.parse({ name: 'a' })).toEqual({ ok: true, value: { ...expected, name: 'a' } });
+    expect(contract.parse({ name: 'a' })).toEqual({
+      ok: true,
+      value: {
+        ...expected,
+        name: 'a',
+        id: expect.any(String),
+        at: expect.any(Date),
+        year: new Date().getFullYear(),
+      },
+    });
   });
 });
 

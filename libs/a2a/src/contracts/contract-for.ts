@@ -22,7 +22,7 @@ const planned = new WeakMap<object, Plan>();
 
 /**
  * The contract of a schema, made once. Throws `SchemaError`, with the remedy, for one that cannot serve. With
- * `use`, it also warns, once, of whatever in a class would be dropped or ignored there.
+ * `use`, it also throws for whatever in a class would be lost or misread there.
  */
 export function contractFor<T>(schema: Schema<T>, use?: SchemaUse): Contract<T> {
   const given: unknown = schema;

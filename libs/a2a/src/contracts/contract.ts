@@ -20,14 +20,22 @@ export interface Origin {
   item(key: string | number): Origin;
 }
 
+/** The values that defaults such as `randomUUID()` gave to one piece of input, by their place in it. */
+export type Generated = Record<string, JsonValue>;
+
 /** A schema made ready for use: what is published, and the checks in both directions. */
 export interface Contract<T = unknown> {
   /** What `parse` accepts, as self-contained JSON Schema 2020-12. */
   readonly inputSchema: JsonObject;
   /** What `serialize` gives, as self-contained JSON Schema 2020-12. */
   readonly outputSchema: JsonObject;
-  /** From the wire to a handler: checked, stripped and transformed. `json` is not changed. */
-  parse(json: JsonValue): Verdict<T>;
+  /** Whether it has a default that differs each time, so that parsing the same JSON again needs `generated`. */
+  readonly generates?: boolean;
+  /**
+   * From the wire to a handler: checked, stripped and transformed. `json` is not changed. Defaults are taken from
+   * `generated` where it has them, and added to it where it does not.
+   */
+  parse(json: JsonValue, generated?: Generated): Verdict<T>;
   /**
    * From a handler to the wire: checked, stripped, and pure JSON that shares nothing with `value`.
    * `transformed` says that `ClassSerializerInterceptor` has been over it, and `origin` what it was before.

@@ -1,7 +1,14 @@
 export { callerContractFor } from './caller-contract.js';
 export { contractFor, serializeUnknown } from './contract-for.js';
-export type { Checked, Contract } from './contract.js';
-export { hiddenBy, isDtoClass, originOf, type RouteValidation, type SchemaUse } from './dto/index.js';
+export type { Checked, Contract, Generated } from './contract.js';
+export {
+  hiddenBy,
+  isDtoClass,
+  originOf,
+  writeInstances,
+  type RouteValidation,
+  type SchemaUse,
+} from './dto/index.js';
 export { fromJsonSchema } from './from-json-schema.js';
 export { JsonSchema } from './json-schema-decorator.js';
 export { declaredKeys, describeShape, embedSchema } from './json-schema/index.js';

@@ -1,6 +1,4 @@
 import { isPlain, isWritableDate, readDateTime, readDay, type Properties } from '../values/index.js';
-import { classOf, viewOf } from './class-view.js';
-import { designTypeOf } from './metadata/index.js';
 import { entriesOf, fits, type Plan, type Slot, type ValueType } from './plan/index.js';
 
 /**
@@ -22,12 +20,6 @@ export function adopt(plan: Plan, source: Properties, renamed: boolean): Propert
     else instance[property] = value;
   }
   return instance;
-}
-
-/** What an object's own class excludes, where that is not the declared one: a subclass, or an entity. */
-export function hiddenByOwnClass(plan: Plan, source: object): Set<string> | undefined {
-  const cls = isPlain(source) ? undefined : classOf(source);
-  return cls && cls !== plan.cls ? viewOf(cls).excluded : undefined;
 }
 
 /** A value may come in the form that it has on the wire, as after a step or `ClassSerializerInterceptor`. */
@@ -77,10 +69,4 @@ export function hasValidators({ type, rules }: Slot): boolean {
     type.kind === 'union' ||
     ('item' in type && hasValidators(type.item))
   );
-}
-
-/** Whether a key of a result is a property of the declared class, and not just of what stands in for it. */
-export function isOwnProperty(plan: Plan, source: Properties, key: string): boolean {
-  if (plan.hasSetters || typeof source[key] === 'function') return false;
-  return classOf(source) === plan.cls || designTypeOf(plan.cls, key) !== undefined;
 }

@@ -1,9 +1,11 @@
-import { isPlain } from '../values/index.js';
+import type { Origin } from '../contract.js';
+import { isPlain, type Properties } from '../values/index.js';
 import {
   checkLibraries,
   excludedProperties,
   excludesAll,
   exposedProperties,
+  isDescribedClass,
   isDtoClass,
   typeHintOf,
   wirePropertyOf,
@@ -16,6 +18,8 @@ import { planFor, type Plan } from './plan/index.js';
 export interface ClassView {
   /** Only for a DTO class. Throws if the class cannot serve as one. */
   plan: (() => Plan) | undefined;
+  /** The same for any class that lists the properties of its results, also with only Swagger or `@Expose`. */
+  resultPlan: (() => Plan) | undefined;
   exposed: string[];
   excluded: Set<string>;
   /** Whether class-transformer's decorators hide or add anything. */
@@ -51,6 +55,36 @@ export function hiddenBy(instance: object, property: string): Class | undefined 
   return cls && !wirePropertyOf(cls, property, 'output') ? cls : undefined;
 }
 
+/**
+ * Tells the properties of an object that must not be sent, even where the `declared` class has one of that name. They
+ * are what its own class excludes or, in a plain object, what is not enumerable: a step's result keeps them that way.
+ */
+export function hiddenIn(source: object, declared?: Class): ((property: string) => boolean) | undefined {
+  if (isPlain(source))
+    return (property) => Object.getOwnPropertyDescriptor(source, property)?.enumerable === false;
+  const cls = classOf(source);
+  return cls && cls !== declared ? (property) => viewOf(cls).excluded.has(property) : undefined;
+}
+
+/** A value that need not be JSON, less the properties that must not be sent. What has none is not copied. */
+export function withoutHidden(value: unknown, seen = new Map<object, unknown>()): unknown {
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return value;
+  if (seen.has(value)) return seen.get(value);
+  const copy = (
+    Array.isArray(value) ? [] : Object.create(Object.getPrototypeOf(value) as object | null)
+  ) as object;
+  seen.set(value, copy);
+  let differs = false;
+  for (const [key, member] of Object.entries(Object.getOwnPropertyDescriptors(value))) {
+    const isHidden = isPlain(value) ? !member.enumerable : hiddenBy(value, key) !== undefined;
+    const shown = isHidden ? undefined : withoutHidden(member.value, seen);
+    differs ||= isHidden || !Object.is(shown, member.value);
+    if (!isHidden) Object.defineProperty(copy, key, 'value' in member ? { ...member, value: shown } : member);
+  }
+  if (!differs) seen.set(value, value);
+  return differs ? copy : value;
+}
+
 function createView(cls: Class): ClassView {
   checkLibraries();
   const members = new Map<string, Member | undefined>();
@@ -58,6 +92,8 @@ function createView(cls: Class): ClassView {
   const excluded = new Set(excludedProperties(cls));
   return {
     plan: isDtoClass(cls) ? () => planFor(cls) : undefined,
+    resultPlan:
+      isDtoClass(cls) || (isDescribedClass(cls) && excluded.size === 0) ? () => planFor(cls) : undefined,
     exposed,
     excluded,
     decorated: exposed.length > 0 || excluded.size > 0 || excludesAll(cls),
@@ -73,4 +109,26 @@ function createView(cls: Class): ClassView {
       return member;
     },
   };
+}
+
+/** The origin of what class-transformer made from `value`. `declared` is the class that it took a plain object for. */
+export function originOf(value: unknown, declared?: Class): Origin {
+  const isObject = typeof value === 'object' && value !== null;
+  const items = Array.isArray(value) ? (value as unknown[]) : value instanceof Set ? [...value] : undefined;
+  const cls = isObject && !items && !isPlain(value) && !(value instanceof Map) ? classOf(value) : declared;
+  // Where a place is not the value's own, an interceptor has put an envelope around the value.
+  const origin: Origin = {
+    hasClass: cls !== undefined,
+    hasTransformed: (property) => cls !== undefined && viewOf(cls).member(property)?.transform !== undefined,
+    property: (name) =>
+      isObject && name in value
+        ? originOf((value as Properties)[name], cls && viewOf(cls).member(name)?.cls)
+        : origin,
+    item(key) {
+      if (value instanceof Map) return originOf(value.get(key), cls);
+      if (isPlain(value)) return originOf(value[key], cls);
+      return items ? originOf(items[Number(key)], cls) : origin;
+    },
+  };
+  return origin;
 }

@@ -5,7 +5,7 @@ import { mirror } from './mirror.js';
 import { planFor, slotOf, type Plan, type Slot } from './plan/index.js';
 import { publish } from './publish.js';
 import { read } from './read.js';
-import { whyNoInput } from './review.js';
+import { plansIn, whyNoInput } from './review.js';
 import { write } from './write.js';
 
 /** The contract of a class, or of a list of it. */
@@ -15,9 +15,10 @@ export function dtoContract(plan: Plan, isList: boolean): Contract {
   return {
     inputSchema: publish(plan, isList, 'input'),
     outputSchema: publish(plan, isList, 'output'),
-    parse(json) {
+    generates: [...plansIn(plan, 'input')].some(({ generated }) => generated.length > 0),
+    parse(json, generated) {
       refuseAll(mistakes);
-      return read(slot, json);
+      return read(slot, json, generated);
     },
     serialize: (value, transformed = false, origin) => write(slot, value, transformed, origin),
   };

@@ -1,5 +1,5 @@
 // Contracts of DTO classes: reading input, writing results and publishing both, all from one plan.
-export { hiddenBy } from './class-view.js';
+export { hiddenBy, originOf, withoutHidden } from './class-view.js';
 export { dtoContract, mirrored } from './dto-contract.js';
 export {
   addKeywords,
@@ -11,8 +11,7 @@ export {
   swaggerSchema,
   type Class,
 } from './metadata/index.js';
-export { originOf } from './origin.js';
 export { isOwnClass, planFor, planOnRoute, type Plan, type RouteValidation } from './plan/index.js';
 export { publish } from './publish.js';
 export { review, type SchemaUse } from './review.js';
-export { writeUnknown } from './write.js';
+export { writeInstances, writeUnknown } from './write.js';

@@ -18,13 +18,16 @@ export function mirror(slot: Slot, direction: Direction, plans: Map<Plan, Plan>)
       conditions: theirs?.transform && !transform ? [() => false] : field.conditions,
       // The agent fills in its own defaults.
       whenAbsent:
-        field.whenAbsent || (direction === 'input' && field.declared.keywords.default !== undefined),
+        field.whenAbsent ||
+        (direction === 'input' && (field.isInitialised || field.declared.keywords.default !== undefined)),
     };
   };
   const mirrorPlan = (plan: Plan): Plan => {
     let copy = plans.get(plan);
     if (!copy) {
-      plans.set(plan, (copy = { ...plan, known: undefined }));
+      // What the agent left out of a result is not for its caller to make up.
+      const placeholders = [...plan.placeholders, ...plan.generated.map(({ property }) => property)];
+      plans.set(plan, (copy = { ...plan, placeholders, generated: [] }));
       copy.fields = plan.fields.map((field) => mirrorField(field, plan.cls));
     }
     return copy;

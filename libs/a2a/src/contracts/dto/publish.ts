@@ -76,7 +76,7 @@ class Publisher {
     if (mayBeAbsent(field)) return false;
     const { keywords } = field.declared;
     if (this.direction === 'output') return !transform || keywords.type !== undefined;
-    return field.initial === undefined && keywords.default === undefined && !(transform && exposed);
+    return !field.isInitialised && keywords.default === undefined && !(transform && exposed);
   }
 
   private field(field: Field, { transform }: WireProperty): JsonObject {

@@ -1,8 +1,9 @@
 import { HttpException } from '@nestjs/common';
 import type { JsonValue } from '../../wire/json.js';
-import type { Verdict } from '../contract.js';
+import type { Generated, Verdict } from '../contract.js';
 import {
   copyOpen,
+  firstValue,
   isPlain,
   readDateTime,
   readDay,
@@ -23,11 +24,17 @@ import {
   type Union,
   type ValueType,
 } from './plan/index.js';
-import { noticeDropped, noticeList } from './warnings.js';
+
+/** One walk over input: where it is, what is wrong, and what its initialisers have generated. */
+class Reading extends Report {
+  constructor(readonly generated: Generated | undefined) {
+    super();
+  }
+}
 
 /** From the wire to a handler. All is built before anything is checked, since a constraint may read any property. */
-export function read(slot: Slot, json: JsonValue): Verdict<unknown> {
-  const report = new Report();
+export function read(slot: Slot, json: JsonValue, generated?: Generated): Verdict<unknown> {
+  const report = new Reading(generated);
   if (!screen(json, report)) return report.verdict(undefined);
   const value = build(slot.type, json, report);
   try {
@@ -40,7 +47,7 @@ export function read(slot: Slot, json: JsonValue): Verdict<unknown> {
 }
 
 /** The value as its type has it. One that does not fit is left as it is, for the checks to name. */
-function build(type: ValueType, value: unknown, report: Report): unknown {
+function build(type: ValueType, value: unknown, report: Reading): unknown {
   if (typeof value !== 'object' || value === null) {
     if (typeof value !== 'string') return value;
     return (
@@ -80,8 +87,7 @@ function isTooWide(value: unknown): boolean {
   return (!Array.isArray(value) && members.length > MAX_TRANSFORMED_KEYS) || members.some(isTooWide);
 }
 
-function buildAt(key: string | number, slot: Slot, value: unknown, report: Report): unknown {
-  noticeList(slot, value);
+function buildAt(key: string | number, slot: Slot, value: unknown, report: Reading): unknown {
   report.path.push(key);
   const built = build(slot.type, value, report);
   report.path.pop();
@@ -97,18 +103,21 @@ function stripped(plan: Plan, instance: Properties): Properties {
   return instance;
 }
 
-function buildVariant({ key, keep, variants }: Union, json: Properties, report: Report): Properties {
+function buildVariant({ key, keep, variants }: Union, json: Properties, report: Reading): Properties {
   const plan = variants.get(json[key]);
   if (!plan) return copyOpen(json);
-  const instance = buildObject(plan, json, report, key);
+  const instance = buildObject(plan, json, report);
   if (keep && instance[key] === undefined) instance[key] = json[key];
   return instance;
 }
 
-function buildObject(plan: Plan, json: Properties, report: Report, discriminator?: string): Properties {
-  noticeDropped(plan, 'input', json, (key) => key !== discriminator);
+function buildObject(plan: Plan, json: Properties, report: Reading): Properties {
   const instance = plan.create();
-  for (const property of plan.unpublishedInitials) delete instance[property];
+  for (const property of plan.placeholders) delete instance[property];
+  for (const { property, name, canBeStored } of plan.generated) {
+    if (report.generated && canBeStored && (name === undefined || !Object.hasOwn(json, name)))
+      instance[property] = firstValue(report.generated, [...report.path, property], instance[property]);
+  }
   plan.declared.check?.(json, report);
   for (const field of plan.fields) {
     const { input, declared } = field;
@@ -116,9 +125,8 @@ function buildObject(plan: Plan, json: Properties, report: Report, discriminator
     let raw = Object.hasOwn(json, input.name) ? json[input.name] : undefined;
     if (raw === undefined) {
       raw = declared.keywords.default;
-      if (raw === undefined && (field.initial !== undefined || !input.exposed || !input.transform)) continue;
+      if (raw === undefined && (field.isInitialised || !input.exposed || !input.transform)) continue;
     }
-    if (!input.transform) noticeList(field.slot, raw);
     report.path.push(input.name);
     if (declared.check && raw !== undefined && !(raw === null && takesNull(field)))
       declared.check(raw, report);
@@ -139,7 +147,7 @@ function transformed(
   input: WireProperty,
   raw: unknown,
   json: Properties,
-  report: Report,
+  report: Reading,
 ): unknown {
   const { type } = field.slot;
   const given = field.typed ? build(type, raw, report) : copyOpen(raw);

@@ -1,25 +1,21 @@
-import { Logger } from '@nestjs/common';
+import { randomBytes } from 'node:crypto';
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { Exclude, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
 import type { JsonValue } from '../../wire/json.js';
-import { callerContractFor } from '../caller-contract.js';
-import { contractFor, serializeUnknown } from '../contract-for.js';
+import { contractFor } from '../contract-for.js';
 import { fromJsonSchema } from '../from-json-schema.js';
 import { JsonSchema } from '../json-schema-decorator.js';
-
-const warn = jest.spyOn(Logger.prototype, 'warn').mockImplementation();
-beforeEach(() => warn.mockClear());
-const warnings = (): string[] => warn.mock.calls.map(([message]) => message as string);
-const matching = (...patterns: RegExp[]): unknown[] =>
-  patterns.map((pattern) => expect.stringMatching(pattern));
 
 class Seat {
   @v.IsInt() n!: number;
 }
 
+const asInput = (cls: new () => object) => () => contractFor(cls, { direction: 'input' });
+const asOutput = (cls: new () => object) => () => contractFor(cls, { direction: 'output' });
+
 describe('a property that nothing declares', () => {
-  it('is named at start-up where it leaves a trace, and only then', () => {
+  it('stops start-up where input would lose it, and as often as it is tried', () => {
     class Refund {
       @v.IsString() reason!: string;
       @ApiPropertyOptional() amountCents?: number;
@@ -27,59 +23,53 @@ describe('a property that nothing declares', () => {
       currency = 'EUR';
       @Exclude() secret = 'a';
     }
-    contractFor(Refund, { direction: 'input', onRoute: true });
-    void contractFor(Refund, { direction: 'input', onRoute: true }).parse({
-      reason: 'a',
-      amountCents: 5,
-      secret: 'b',
-    });
-    expect(warnings()).toEqual(matching(/^Refund drops "currency", "amountCents" from input.*@RouteSkill/));
+    for (let n = 0; n < 2; n++)
+      expect(asInput(Refund)).toThrow(
+        /^Refund would drop "currency", "amountCents" from input.*@Allow.*@Exclude/,
+      );
   });
 
-  it('is named in a nested class, with no word of routes where there is none', () => {
+  it('stops start-up in a nested class where Swagger promises it in results', () => {
     class Inner extends Seat {
-      aisle = true;
+      @ApiProperty() aisle!: boolean;
     }
     class Outer {
       @v.ValidateNested() inner!: Inner;
     }
-    contractFor([Outer], { direction: 'output' });
-    expect(warnings()).toEqual(matching(/^Inner drops "aisle" from results(?!.*@RouteSkill)/));
+    expect(asOutput(Outer)).toThrow(/^Inner would drop "aisle" from results/);
   });
 
-  it('is named once when it is first sent or returned', () => {
-    class User {
-      @v.IsEmail() email!: string;
-      name!: string;
+  it('stays out of a result where it has no decorator', () => {
+    class User extends Seat {
+      passwordHash = 'x';
     }
-    for (let n = 0; n < 2; n++) {
-      void contractFor(User).parse({ email: 'a@example.com', 'e\nmail': 1 });
-      void contractFor(User).serialize({ email: 'a@example.com', ofTheEntity: 1 });
-      void serializeUnknown(Object.assign(new User(), { email: '', name: 'Ann' }));
-    }
-    expect(warnings()).toEqual(
-      matching(
-        /^User drops "e\\nmail" from input.*@RouteSkill/,
-        /^User drops "name" from results.*@RouteSkill/,
-      ),
-    );
-  });
-
-  it('does not let callers fill the log, and is no concern of a client', () => {
-    class Note extends Seat {}
-    void callerContractFor(Note).parse({ n: 1, added: 1 });
-    expect(warnings()).toEqual([]);
-    for (let n = 0; n < 500; n++) void contractFor(Note).parse({ n, [`key${n}`]: 1 });
-    expect(warnings().length).toBeLessThan(40);
+    expect(asOutput(User)().serialize(Object.assign(new User(), { n: 1 }))).toEqual({
+      ok: true,
+      value: { n: 1 },
+    });
   });
 });
 
-it('names the validation groups that are ignored', () => {
+it('refuses validation groups for input only where they would make a difference', () => {
   class Coupon {
     @v.IsOptional({ groups: ['update'] }) @v.IsString({ always: true }) code!: string;
   }
-  contractFor(Coupon, { direction: 'input', onRoute: true });
-  expect(warnings()).toEqual(matching(/groups of Coupon\.code \(update\) are ignored.*@RouteSkill/));
+  class Row {
+    @v.IsEmpty({ groups: ['create'] }) @v.IsDefined({ groups: ['update'] }) id!: string;
+  }
+  class Uniform {
+    @v.IsString({ groups: ['create', 'update'] }) code!: string;
+  }
+  expect(asInput(Coupon)).toThrow(/Coupon\.code depend on a validation group/);
+  expect(asInput(Row)).toThrow(/Row\.id depend on a validation group/);
+  expect(asInput(Uniform)().parse({ code: 1 })).toMatchObject({ ok: false });
+});
+
+it('refuses a generated value that a later run could not be given', () => {
+  class Upload {
+    @v.Allow() salt: unknown = randomBytes(8);
+  }
+  expect(asInput(Upload)).toThrow(/^Upload\.salt has an initialiser that differs each time/);
 });
 
 it('reports all the mistakes in a class and in those that it reaches, together', () => {
@@ -114,7 +104,6 @@ describe('types that TypeScript erases', () => {
     const parsed: any = contract.parse({ value });
     expect(parsed.value.value.flat(2)).toStrictEqual([Object.assign(new Seat(), { n: 1 })]);
     expect(contract.serialize(parsed.value)).toEqual({ ok: true, value: { value } });
-    expect(warnings()).toEqual([]);
     expect(contract.parse({ value: [{ n: 1 }] })).toMatchObject({ ok: false });
     expect(contractFor(fromJsonSchema(contract.inputSchema)).parse({ value })).toMatchObject({ ok: true });
   });
@@ -122,29 +111,29 @@ describe('types that TypeScript erases', () => {
   it.each<[string, unknown, PropertyDecorator[], JsonValue]>([
     ['Seat[][]', Array, [v.IsArray(), ...seats], [[{ n: 1 }]]],
     ['Seat[] | null', Object, [v.ValidateNested(), Type(() => Seat)], [{ n: 1 }]],
-  ])('names the remedy once a %s that nothing states is met', (_, designType, decorators, value) => {
+  ])('refuses a %s that nothing states, in both directions', (_, designType, decorators, value) => {
     const contract = contractFor(classWith(designType, ...decorators));
     expect([contract.parse({ value }), contract.serialize({ value })]).toMatchObject([
       { ok: false },
       { ok: false },
     ]);
-    expect(warnings()).toEqual(
-      matching(/^Hall\.value met a list.*@IsArray\(\).*@IsArray\(\{ each: true \}\)/),
-    );
   });
 
   it.each<[string, unknown, PropertyDecorator[], RegExp]>([
-    ['Record<string, Seat>', Object, seats, /taken for a list.*Map/],
-    ['a Record under @IsObject', Object, [v.IsObject(), ...seats], /taken for one object.*Map/],
+    ['Record<string, Seat>', Object, seats, /a Record.*Map/],
+    ['a Record under @IsObject', Object, [v.IsObject(), ...seats], /a Record.*Map/],
+    ['Record<string, number>', Object, [v.IsObject(), v.IsInt({ each: true })], /no value can pass.*Map/],
+    ['a number in a string', String, [v.IsNumberString(), v.Min(1)], /no value can pass/],
     ['a Set under @IsArray', Set, [v.IsArray()], /declared as Set.*an array/],
     ['a Date under @IsDateString', Date, [v.IsDateString()], /declared as Date.*a string/],
     ['a list that lacks `each`', Array, [v.IsString()], /declared as Array.*a string/],
     ['a bigint', BigInt, [v.IsNumberString()], /declared as BigInt.*@Transform/],
     ['a Buffer', Buffer, [v.IsBase64()], /declared as Buffer.*@Transform/],
     ['a DTO that is not validated', Seat, [v.IsObject()], /declared as Seat.*@ValidateNested/],
-  ])('warns at start-up of %s', (_, designType, decorators, remedy) => {
-    contractFor(classWith(designType, ...decorators), { direction: 'input' });
-    expect(warnings()).toEqual(matching(new RegExp(`^Hall\\.value .*${remedy.source}`)));
+  ])('stops start-up for %s', (_, designType, decorators, remedy) => {
+    expect(asInput(classWith(designType, ...decorators))).toThrow(
+      new RegExp(`^Hall\\.value .*${remedy.source}`),
+    );
   });
 
   it.each<[string, unknown, PropertyDecorator[]]>([
@@ -154,8 +143,7 @@ describe('types that TypeScript erases', () => {
     ['an enum', String, [v.IsIn(['a'])]],
     ['a day', Date, [v.IsDate(), JsonSchema({ format: 'date' })]],
     ['a converted bigint', BigInt, [v.IsDefined(), Transform(({ value }) => BigInt(value))]],
-  ])('says nothing of %s', (_, designType, decorators) => {
-    contractFor(classWith(designType, ...decorators), { direction: 'input' });
-    expect(warnings()).toEqual([]);
+  ])('starts with %s', (_, designType, decorators) => {
+    expect(asInput(classWith(designType, ...decorators))).not.toThrow();
   });
 });

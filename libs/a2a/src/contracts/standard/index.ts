@@ -1,3 +1,3 @@
 // Contracts of Zod schemas and other Standard Schemas.
-export { converts, standardContract } from './standard-contract.js';
-export { isZodDto, zodSchemaOf } from './zod.js';
+export { standardContract } from './standard-contract.js';
+export { converts, isZodDto, zodSchemaOf } from './zod.js';

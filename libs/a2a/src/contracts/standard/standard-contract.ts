@@ -1,13 +1,22 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
-import type { Contract, Direction, Verdict } from '../contract.js';
-import { writeUnknown } from '../dto/index.js';
+import type { Contract, Direction, Generated, Verdict } from '../contract.js';
+import { withoutHidden, writeUnknown } from '../dto/index.js';
 import { DIALECT } from '../json-schema/index.js';
 import { SchemaError } from '../schema-error.js';
 import type { StandardSchema } from '../schema.js';
-import { andThen, copyOpen, Report, screen } from '../values/index.js';
+import {
+  andThen,
+  canBeStored,
+  copyOpen,
+  firstValue,
+  isPlain,
+  Report,
+  screen,
+  type Properties,
+} from '../values/index.js';
 import { asPromised } from './output-schema.js';
-import { hasPipe, reviveDates, zodOptions } from './zod.js';
+import { generates, reviveDates, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */
 export function standardContract(schema: StandardSchemaV1): Contract {
@@ -22,10 +31,16 @@ export function standardContract(schema: StandardSchemaV1): Contract {
   return {
     inputSchema: jsonSchemaOf(schema, 'input'),
     outputSchema: jsonSchemaOf(schema, 'output'),
-    parse(json) {
+    generates: generates(schema),
+    parse(json, generated) {
       const report = new Report();
       screen(json, report);
-      return report.problems.length > 0 ? report.checked(json) : validate({ value: copyOpen(json) });
+      if (report.problems.length > 0) return report.checked(json);
+      return andThen(validate({ value: copyOpen(json) }), (checked) =>
+        checked.ok && generated
+          ? { ok: true, value: keepGenerated(checked.value, json, generated, []) }
+          : checked,
+      );
     },
     serialize: (value) =>
       andThen(writeUnknown(value), (plain): Verdict<JsonValue> => {
@@ -36,20 +51,22 @@ export function standardContract(schema: StandardSchemaV1): Contract {
         }
         // What has no JSON form may yet be dropped or converted by the schema.
         if (standard.vendor === 'nest-a2a') return plain;
-        return andThen(standard.validate(value), (result) =>
+        return andThen(standard.validate(withoutHidden(value)), (result) =>
           result.issues ? plain : writeUnknown(result.value),
         );
       }),
   };
 }
 
-/** Whether the schema turns a value into another, so that running it twice is not the same as once. */
-export function converts(schema: StandardSchemaV1): boolean {
-  const { vendor, jsonSchema } = (schema as StandardSchema)['~standard'];
-  return (
-    vendor === 'zod' &&
-    hasPipe((libraryOptions) => jsonSchema.output({ target: 'draft-2020-12', libraryOptions }))
-  );
+/** Zod does not say where it used a default, so all that its output has and the JSON lacks counts as generated. */
+function keepGenerated(value: unknown, json: unknown, generated: Generated, path: string[]): unknown {
+  if (json === undefined) return canBeStored([value]) ? firstValue(generated, path, value) : value;
+  if (typeof json !== 'object' || json === null || !(isPlain(value) || Array.isArray(value))) return value;
+  const entries = Object.entries(value).map(([key, each]) => [
+    key,
+    keepGenerated(each, (json as Properties)[key], generated, [...path, key]),
+  ]);
+  return Object.assign(Array.isArray(value) ? [] : {}, Object.fromEntries(entries));
 }
 
 function refusal(issues: readonly StandardSchemaV1.Issue[]): Verdict<never> {

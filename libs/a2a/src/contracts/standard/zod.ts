@@ -3,8 +3,8 @@ import type { JsonObject } from '../../wire/json.js';
 import type { Direction } from '../contract.js';
 import { isDtoClass } from '../dto/index.js';
 import { ADVISORY, asPublished } from '../json-schema/index.js';
-import { isStandardSchema } from '../schema.js';
-import { readDateTime, type Properties } from '../values/index.js';
+import { isStandardSchema, type StandardSchema } from '../schema.js';
+import { readDateTime, samplesOf, varies, type Properties } from '../values/index.js';
 
 /** The little that is read of Zod's definitions. Zod itself is never imported. */
 interface ZodNode {
@@ -16,6 +16,8 @@ interface ZodNode {
       checks?: ZodNode[];
       check?: string;
       pattern?: RegExp;
+      /** A getter, which calls the function that was given to `.default()`. */
+      defaultValue?: unknown;
     };
   };
 }
@@ -30,6 +32,7 @@ export function zodOptions(direction: Direction): Properties {
       delete jsonSchema.pattern;
       delete jsonSchema.allOf;
     }
+    if (isGenerated(def)) delete jsonSchema.default;
     const rewritesFirst =
       def.coerce ||
       def.type === 'catch' ||
@@ -40,13 +43,31 @@ export function zodOptions(direction: Direction): Properties {
   return { unrepresentable: 'any', override };
 }
 
-/** Whether a schema holds a transform or a codec. `convert` makes its JSON Schema with the given options. */
-export function hasPipe(convert: (options: Properties) => unknown): boolean {
+type Definition = ZodNode['_zod']['def'];
+
+function isGenerated(def: Definition): boolean {
+  return (def.type === 'default' || def.type === 'prefault') && varies(samplesOf(() => def.defaultValue));
+}
+
+/** Whether the schema turns a value into another, so that running it twice is not the same as once. */
+export function converts(schema: StandardSchemaV1): boolean {
+  return holds(schema, 'output', ({ type }) => type === 'pipe');
+}
+
+/** Whether the schema has a default that differs each time. */
+export function generates(schema: StandardSchemaV1): boolean {
+  return holds(schema, 'input', isGenerated);
+}
+
+/** Zod shows each part of a schema to `override` as it makes the JSON Schema. */
+function holds(schema: StandardSchemaV1, direction: Direction, test: (def: Definition) => boolean): boolean {
+  const { vendor, jsonSchema } = (schema as StandardSchema)['~standard'];
   let found = false;
   const override = ({ zodSchema }: { zodSchema: ZodNode }): void => {
-    found ||= zodSchema._zod.def.type === 'pipe';
+    found ||= test(zodSchema._zod.def);
   };
-  convert({ unrepresentable: 'any', override });
+  if (vendor === 'zod')
+    jsonSchema[direction]({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any', override } });
   return found;
 }
 

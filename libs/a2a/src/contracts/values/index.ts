@@ -11,3 +11,5 @@ export {
 } from './json-values.js';
 export { indexed, Repeats } from './repeats.js';
 export { andThen, clip, isThenable, mustBeAmong, Report } from './report.js';
+
+export { canBeStored, firstValue, samplesOf, varies } from './generated.js';

@@ -1,4 +1,4 @@
-import { jsonCopy } from '../../content/to-parts.js';
+import { exactCopy } from '../../content/json-loss.js';
 import { untilAborted } from '../../outbound/until-aborted.js';
 import type { Route, RouterContext, SkillRouter, SkillSet } from '../../skills/routing/index.js';
 import type { Caller } from '../../tasks/caller.js';
@@ -45,7 +45,8 @@ export class RouterCalls {
     return (this.routed ??= this.call(caller, task, async (router, context) => {
       const route = await router.route(structuredClone(this.message), offered, context);
       if (!route) return undefined;
-      if (firsts.some(({ id }) => id === route.skillId)) return { ...route, data: jsonCopy(route.data) };
+      if (firsts.some(({ id }) => id === route.skillId))
+        return { ...route, data: exactCopy(route.data, "The router's data") };
       throw new Error(
         `The agent's router chose ${quote(String(route.skillId))}, which is none of the skills that it was given.`,
       );
@@ -57,7 +58,7 @@ export class RouterCalls {
     const extracted =
       this.extracted.get(task.id) ??
       this.call(caller, task, async (router, context) =>
-        jsonCopy(await router.extract?.(structuredClone(words), context)),
+        exactCopy(await router.extract?.(structuredClone(words), context), "The router's data"),
       );
     this.extracted.set(task.id, extracted);
     return extracted;

@@ -1,4 +1,4 @@
-import { Logger, type Type } from '@nestjs/common';
+import type { Type } from '@nestjs/common';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { SKILL, type NestInternals, type Target } from '../nest/index.js';
 import { apiDescription, protectingRoute, wholeRoute, type SkillRoute } from '../route/index.js';
@@ -76,7 +76,7 @@ function readDefinition(
   if (!declared && !Reflect.hasOwnMetadata(EMITS, prototype, method)) return undefined;
   const where = `${prototype.constructor.name}.${method}`;
   if (!declared) {
-    new Logger('A2A').warn(`${where} has @Emits but is no skill. Add @AgentSkill().`);
+    mistakes.add(`${where} has @Emits but is no skill. Add @AgentSkill(), or remove @Emits.`);
     return undefined;
   }
   const attempt = <T>(read: () => T): T | undefined => mistakes.attempt(where, read);
@@ -94,7 +94,7 @@ function readDefinition(
   const route = attempt(() => readRoute(target, nest, isRouteSkill));
   if (isRouteSkill && !route) return undefined;
   const { parameters, input } = readParameters(target, route, nest, attempt);
-  const output = attempt(() => readOutput(target, route, where));
+  const output = attempt(() => readOutput(target, route));
   return output && { where, id, version, options, parameters, input, output, route };
 }
 

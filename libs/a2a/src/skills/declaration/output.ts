@@ -1,6 +1,6 @@
-import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
 import { contractFor, type Contract, type Schema } from '../../contracts/index.js';
+import { checkKnown } from '../../settings/known-options.js';
 import type { Target } from '../nest/index.js';
 import { apiResultContract, type SkillRoute } from '../route/index.js';
 import { EMITS, type Emitted } from './decorators.js';
@@ -19,7 +19,7 @@ export interface OutputDefinition {
 const ERASED = new Set<unknown>([undefined, Promise, Observable, Object, Array, String, Number, Boolean]);
 
 /** What a method's `@Emits` declare. A mistake throws, with the remedy. */
-export function readOutput(target: Target, route: SkillRoute | undefined, where: string): OutputDefinition {
+export function readOutput(target: Target, route: SkillRoute | undefined): OutputDefinition {
   const { prototype, method } = target;
   const kinds: OutputDefinition['kinds'] = {};
   const declared = (Reflect.getMetadata(EMITS, prototype, method) ?? []) as Emitted[];
@@ -27,7 +27,13 @@ export function readOutput(target: Target, route: SkillRoute | undefined, where:
     if (!['data', 'text', 'file'].includes(emitted.kind))
       throw new Error("@Emits takes 'data', 'text' or 'file'.");
     if (kinds[emitted.kind]) throw new Error(`@Emits('${emitted.kind}') stands twice. Keep one.`);
-    kinds[emitted.kind] = emitted;
+    const { kind, ...options } = emitted;
+    const known =
+      kind === 'data'
+        ? ({ type: true, text: true, mediaType: true } as const)
+        : ({ mediaType: true } as const);
+    checkKnown<Pick<Emitted, 'mediaType'>>(options, known, `@Emits('${kind}')`);
+    kinds[kind] = emitted;
   }
   const isRouteJson = route?.input !== undefined;
   if (!kinds.data) return { kinds, isRouteJson };
@@ -40,8 +46,5 @@ export function readOutput(target: Target, route: SkillRoute | undefined, where:
     const onRoute = route !== undefined && !route.input;
     return { kinds, schema, contract: contractFor(schema, { direction: 'output', onRoute }) };
   }
-  new Logger('A2A').warn(
-    `${where}: TypeScript erases this return type, so no output schema is published. Name it: @Emits('data', YourDto).`,
-  );
   return { kinds, isRouteJson };
 }

@@ -3,7 +3,7 @@ import { isContent, type ContentFields } from '../../content/content.js';
 import { essenceOf, isJsonMediaType } from '../../content/media-type.js';
 import { kindOf, type PartKind } from '../../content/parts.js';
 import { discardContent, jsonCopy } from '../../content/to-parts.js';
-import { contractFor, isDtoClass, originOf, type Contract, type DtoClass } from '../../contracts/index.js';
+import { AnyJson, contractFor, originOf, writeInstances, type Contract } from '../../contracts/index.js';
 import { OutputError } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { isAppAnswer } from '../../tasks/questions/index.js';
@@ -92,12 +92,9 @@ export class SkillResult implements ResponseRules {
     const rendered = render(
       fields.mediaType === undefined && this.dataType ? { ...fields, mediaType: this.dataType } : fields,
       target,
-      serialized
-        ? withOrigin(
-            contract ?? (kinds.data && !isRouteJson ? contractOfInstances(serialized) : undefined),
-            serialized,
-          )
-        : contract,
+      !contract && kinds.data && !isRouteJson
+        ? contractOfInstances(serialized)
+        : withOrigin(contract, serialized),
       serialized !== undefined,
     );
     const finish = (parts: Part[]): Part[] =>
@@ -130,22 +127,18 @@ function undeclaredKind(fields: ContentFields, kinds: OutputDefinition['kinds'])
   return hasData || hasFile || kinds.text ? undefined : 'text';
 }
 
-function withOrigin(contract: Contract | undefined, { source, type }: Serialized): Contract | undefined {
-  const origin = originOf(source, type);
-  return (
-    contract && {
-      ...contract,
-      serialize: (value, transformed) => contract.serialize(value, transformed, origin),
-    }
-  );
+function withOrigin(
+  contract: Contract | undefined,
+  serialized: Serialized | undefined,
+): Contract | undefined {
+  if (!contract || !serialized) return contract;
+  const origin = originOf(serialized.source, serialized.type);
+  return { ...contract, serialize: (value, transformed) => contract.serialize(value, transformed, origin) };
 }
 
-/** Where the return type is erased, only the instances that the serializer did away with name their DTO. */
-function contractOfInstances({ source }: Serialized): Contract | undefined {
-  const classes = new Set([source].flat().map((item: object | null) => item?.constructor));
-  const [cls] = classes;
-  if (classes.size !== 1 || !isDtoClass(cls)) return undefined;
-  return contractFor<unknown>(Array.isArray(source) ? [cls as DtoClass] : (cls as DtoClass));
+/** A bare `@Emits('data')` promises a stripped result. Where the return type is erased, only an instance says how. */
+function contractOfInstances(serialized: Serialized | undefined): Contract {
+  return { ...contractFor(AnyJson), serialize: (value) => writeInstances(value, serialized) };
 }
 
 /** An answer from the app says nothing of what the caller can read. */

@@ -18,4 +18,11 @@ export {
   type TypeHint,
   type WireProperty,
 } from './transformer.js';
-export { isDtoClass, NO_VALIDATION, validationsOf, type GroupOptions, type Validation } from './validator.js';
+export {
+  groupedProperties,
+  isDtoClass,
+  NO_VALIDATION,
+  validationsOf,
+  type GroupOptions,
+  type Validation,
+} from './validator.js';

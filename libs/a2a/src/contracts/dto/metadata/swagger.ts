@@ -18,6 +18,8 @@ export interface Documented extends SwaggerType {
   nullable: boolean;
   readOnly: boolean;
   writeOnly: boolean;
+  /** Only the plugin names it, as it does every property. */
+  isInferred: boolean;
 }
 
 /** By property, with inherited properties first. */
@@ -40,7 +42,12 @@ export function documentedOf(cls: Class): Map<string, Documented> {
     for (const property of all.keys())
       if (Reflect.getOwnMetadata(HIDDEN, prototype, property)) all.delete(property);
   }
-  return new Map([...all].map(([property, options]) => [property, documented(options)]));
+  return new Map(
+    [...all].map(([property, options]) => [
+      property,
+      documented(options, !Reflect.hasMetadata(PROPERTY, cls.prototype as object, property)),
+    ]),
+  );
 }
 
 function pluginMetadataOf(cls: Class): Record<string, Properties | undefined> {
@@ -53,7 +60,7 @@ function pluginMetadataOf(cls: Class): Record<string, Properties | undefined> {
   }
 }
 
-function documented(options: Properties): Documented {
+function documented(options: Properties, isInferred: boolean): Documented {
   const isOptional = (options.selfRequired ?? options.required) === false;
   const hasDefault = options.default !== undefined;
   return {
@@ -63,6 +70,7 @@ function documented(options: Properties): Documented {
     nullable: options.nullable === true || (isOptional && !hasDefault),
     readOnly: options.readOnly === true,
     writeOnly: options.writeOnly === true,
+    isInferred,
   };
 }
 

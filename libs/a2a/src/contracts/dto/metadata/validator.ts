@@ -15,7 +15,6 @@ export interface Validation {
   allowed: boolean;
   /** Whether any check has `each`. */
   each: boolean;
-  groups: string[];
 }
 
 export const NO_VALIDATION: Validation = {
@@ -24,7 +23,6 @@ export const NO_VALIDATION: Validation = {
   nested: false,
   allowed: false,
   each: false,
-  groups: [],
 };
 
 /** What class-validator would apply, by property, with inherited properties first. */
@@ -47,6 +45,15 @@ export function isDtoClass(value: unknown): boolean {
   return isClass(value) && decorationsOf(value, {}).length > 0;
 }
 
+/** The properties that are checked differently from one validation group to another. */
+export function groupedProperties(cls: Class): string[] {
+  const grouped = decorationsOf(cls, {}).filter(({ groups, always }) => groups?.length && !always);
+  const isUniform =
+    new Set(grouped.map(({ groups }) => groups.toSorted().join())).size === 1 &&
+    grouped.every(({ type }) => type !== ValidationTypes.CONDITIONAL_VALIDATION);
+  return isUniform ? [] : [...new Set(grouped.map(({ propertyName }) => propertyName))];
+}
+
 function decorationsOf(
   cls: Class,
   { groups, always = false, strictGroups = false }: GroupOptions,
@@ -64,6 +71,5 @@ function validationOf(decorations: Decoration[]): Validation {
     nested: ofType(ValidationTypes.NESTED_VALIDATION).length > 0,
     allowed: ofType(ValidationTypes.WHITELIST).length > 0,
     each: decorations.some(({ each, type }) => each && type !== ValidationTypes.CONDITIONAL_VALIDATION),
-    groups: [...new Set(decorations.flatMap(({ groups }) => groups ?? []))],
   };
 }

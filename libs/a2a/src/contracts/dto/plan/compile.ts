@@ -62,10 +62,10 @@ class Compiler {
       cls,
       create: creatorOf(cls),
       fields: [],
-      unpublishedInitials: [],
+      placeholders: [],
+      generated: [],
       hasSetters: false,
       declared: { keywords: {}, check: undefined },
-      known: undefined,
     };
     this.made.set(cls, plan);
     const fields = fieldsOf(cls, {
@@ -82,14 +82,6 @@ class Compiler {
     plan.hasSetters = fields.some(
       ({ property }) => memberOf(cls.prototype as object, property)?.set !== undefined,
     );
-    plan.known = {
-      input: new Set(
-        fields.flatMap(({ property, input, computed }) =>
-          input || computed ? [property, input?.name ?? property] : [],
-        ),
-      ),
-      output: new Set(fields.flatMap(({ property, output }) => [property, output?.name ?? property])),
-    };
     this.finished.push(plan);
     return plan;
   }

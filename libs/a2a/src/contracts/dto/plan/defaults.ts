@@ -1,51 +1,53 @@
 import type { JsonValue } from '../../../wire/json.js';
-import { isPlain, isWritableDate, Report, type Properties } from '../../values/index.js';
+import {
+  canBeStored,
+  isPlain,
+  isWritableDate,
+  Report,
+  samplesOf,
+  varies,
+  type Properties,
+} from '../../values/index.js';
+import { wirePropertyOf } from '../metadata/index.js';
 import { checkValue } from './check.js';
 import { OPEN_SLOT, tagOf, type Field, type Plan, type Slot } from './plan.js';
 
-/** Moves every unit of the clock, from the year to the millisecond. */
-const ANOTHER_TIME_MS = 400 * 86_400_000 + 3_661_001;
-
-/** Enough that even a coin toss shows. */
-const SAMPLES = 24;
-
-/** Finds the initialisers that can be published as defaults. The rest never reach a handler. */
+/** Sorts a class's initialisers into constants, which are published, generated values, and mere placeholders. */
 export function settleDefaults(plan: Plan): void {
   const first = plan.create();
-  const hasInitialisers = Object.values(first).some((value) => value !== undefined);
-  const others = hasInitialisers
-    ? [...Array.from({ length: SAMPLES }, plan.create), atAnotherTime(plan.create)]
-    : [];
-  for (const field of plan.fields) {
-    if (!field.computed && field.declared.keywords.default === undefined)
-      field.initial = constantOf(field, first, others);
+  const instances = Object.values(first).some((value) => value !== undefined) ? samplesOf(plan.create) : [];
+  for (const [property, value] of Object.entries(first)) {
+    const field = plan.fields.find((each) => each.property === property);
+    const samples = instances.map((instance) => instance[property]);
+    if (field && value !== undefined && !isValid(field, first)) {
+      if (field.input) plan.placeholders.push(property);
+    } else if (varies(samples)) {
+      plan.generated.push({ property, name: field?.input?.name, canBeStored: canBeStored(samples) });
+      if (field) field.isInitialised = true;
+    } else if (!field) {
+      // A setter may keep its value under any name, and `@Exclude` says that a property is the handler's own.
+      const isOwn =
+        typeof value === 'function' || (value !== undefined && !wirePropertyOf(plan.cls, property, 'input'));
+      if (!plan.hasSetters && !isOwn) plan.placeholders.push(property);
+    } else if (value !== undefined && !field.computed && field.declared.keywords.default === undefined) {
+      field.isInitialised = true;
+      field.initial = jsonOf(field.slot, value);
+    }
   }
-  plan.unpublishedInitials = Object.keys(first).filter((property) => {
-    const field = plan.fields.find((candidate) => candidate.property === property);
-    if (!field) return !plan.hasSetters;
-    return field.input !== undefined && field.initial === undefined && first[property] !== undefined;
-  });
 }
 
-function constantOf(
-  { property, slot, whenNull }: Field,
-  first: Properties,
-  others: Properties[],
-): JsonValue | undefined {
-  const value = first[property];
-  if (value === undefined) return undefined;
+function isValid({ property, slot, whenNull }: Field, instance: Properties): boolean {
   const report = new Report();
-  if (value !== null || !whenNull) checkValue(slot, value, first, report, 'built-in');
-  if (report.problems.length > 0) return undefined;
+  if (instance[property] !== null || !whenNull)
+    checkValue(slot, instance[property], instance, report, 'built-in');
+  return report.problems.length === 0;
+}
+
+/** Undefined for a value that has no JSON form, such as `Infinity`. */
+function jsonOf(slot: Slot, value: unknown): JsonValue | undefined {
   try {
-    const [text, ...rest] = [first, ...others].map((sample) =>
-      JSON.stringify(asInput(slot, sample[property])),
-    );
-    return text !== undefined && rest.every((other) => other === text)
-      ? (JSON.parse(text) as JsonValue)
-      : undefined;
+    return JSON.parse(JSON.stringify(asInput(slot, value))) as JsonValue;
   } catch {
-    // It has no JSON form.
     return undefined;
   }
 }
@@ -68,24 +70,4 @@ function asInput({ type }: Slot, value: unknown): unknown {
     input ? [[input.name, asInput(slot, (value as Properties)[property])]] : [],
   );
   return { ...Object.fromEntries(entries ?? []), ...tag };
-}
-
-/**
- * Two instances made in one instant agree on `new Date()`, and those of one year on `getFullYear()`.
- * `create` is synchronous, so no other code can see the shifted clock.
- */
-function atAnotherTime(create: () => Properties): Properties {
-  const real = Date;
-  const now = (): number => real.now() + ANOTHER_TIME_MS;
-  const shifted = new Proxy(real, {
-    construct: (target, args: unknown[]) =>
-      Reflect.construct(target, args.length > 0 ? args : [now()]) as Date,
-    get: (target, key): unknown => (key === 'now' ? now : Reflect.get(target, key)),
-  });
-  Reflect.set(globalThis, 'Date', shifted);
-  try {
-    return create();
-  } finally {
-    Reflect.set(globalThis, 'Date', real);
-  }
 }

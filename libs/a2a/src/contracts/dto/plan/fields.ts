@@ -95,6 +95,7 @@ export function fieldsOf(cls: Class, { route, planOf, attempt }: Compilation): F
           check: undefined,
         },
         notes: swagger?.notes ?? {},
+        isInitialised: false,
         initial: undefined,
         ...exemptions,
         whenAbsent:

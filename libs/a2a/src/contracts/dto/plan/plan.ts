@@ -1,5 +1,4 @@
 import type { JsonObject, JsonValue } from '../../../wire/json.js';
-import type { Direction } from '../../contract.js';
 import { Report, type Properties } from '../../values/index.js';
 import type { Class, WireProperty } from '../metadata/index.js';
 import type { Exemptions } from './exemptions.js';
@@ -10,13 +9,13 @@ export interface Plan {
   cls: Class;
   create: () => Properties;
   fields: Field[];
-  /** Properties that a new instance has, but that a handler must not see unless the caller sent them. */
-  unpublishedInitials: string[];
+  /** Properties of a new instance that a handler must not see: they break their validators, or nothing declares them. */
+  placeholders: string[];
+  /** Properties whose initialiser differs each time, each with its name in input if a caller may send it. */
+  generated: { property: string; name: string | undefined; canBeStored: boolean }[];
   /** A setter may keep a declared property's value under any other name. */
   hasSetters: boolean;
   declared: AddedKeywords;
-  /** The names that are declared in each direction, and those whose loss has been looked into. */
-  known: Record<Direction, Set<string>> | undefined;
 }
 
 export interface Field extends Exemptions {
@@ -32,6 +31,8 @@ export interface Field extends Exemptions {
   declared: AddedKeywords;
   /** Swagger's description, examples and `deprecated`. */
   notes: JsonObject;
+  /** Whether an initialiser gives it a valid value where input has none. */
+  isInitialised: boolean;
   /** The property's initialiser, as JSON, if it is constant and valid. */
   initial: JsonValue | undefined;
 }
@@ -49,8 +50,6 @@ export interface Slot {
   rules: Rule[];
   required: boolean;
   nullable: boolean;
-  /** The property, where it was only assumed that its objects are in no further list. */
-  assumed?: { cls: Class; property: string };
 }
 
 export type ValueType =

@@ -46,22 +46,17 @@ export function slotFor(evidence: Evidence): Slot {
   const { cls, property, rules, validation } = evidence;
   const { nested } = validation;
   const designType = designTypeOf(cls, property);
-  const assumed = { cls, property };
   const depth = statedDepth(evidence);
   const kind = collectionOf(evidence, designType, depth);
-  if (!kind) {
-    const single = slot(leafOf(evidence, rules, designType), rules, nested);
-    return designType === Object ? { ...single, assumed } : single;
-  }
+  if (!kind) return slot(leafOf(evidence, rules, designType), rules, nested);
 
   const itemRules = rules.filter((rule) => rule.each);
   const stated = typeOf(itemRules);
   const innerLists = stated === 'array' ? Math.max(depth - 1, 1) : stated ? 0 : Math.max(depth - 1, 0);
   let itemType = leafOf(evidence, innerLists > 0 ? [] : itemRules, undefined);
   const isStrict = nested || (evidence.swaggerDeclares && itemType.kind === 'dto');
-  for (let n = 0; n < innerLists; n++)
-    itemType = { kind: 'array', item: { ...slot(itemType, [], isStrict), assumed } };
-  const item = { ...slot(itemType, itemRules, isStrict), assumed };
+  for (let n = 0; n < innerLists; n++) itemType = { kind: 'array', item: slot(itemType, [], isStrict) };
+  const item = slot(itemType, itemRules, isStrict);
   const whole = slot(
     { kind, item },
     rules.filter((rule) => !rule.each),
