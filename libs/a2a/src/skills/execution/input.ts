@@ -8,7 +8,7 @@ import { Report } from '../../contracts/index.js';
 import { Download, heavyTurn, SMALL_BYTES } from '../../back-pressure/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';
-import type { TaskFold } from '../../tasks/state/index.js';
+import { parseForRun, type Recorder, type TaskFold } from '../../tasks/state/index.js';
 import { A2aError, quote } from '../../wire/errors.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
@@ -32,6 +32,11 @@ export class SkillInput implements InputRules {
 
   get isOptional(): boolean {
     return this.definition.data?.optional ?? true;
+  }
+
+  /** Whether it has a default that a run must store, so that the value from `check` will not do. */
+  get generates(): boolean {
+    return this.definition.data?.contract.generates ?? false;
   }
 
   /** The data that `read` would find in a first message, if that needs no download. */
@@ -97,11 +102,12 @@ export class SkillInput implements InputRules {
     return this.isWhole(withFiles, found ? found.value : kept);
   }
 
-  /** The input of a run that did not come with it. The schema may have changed since it was taken. */
-  async restore(data: JsonValue | undefined): Promise<{ value: unknown } | Objection> {
+  /** The input of a run, from its task. The schema may have changed since it was taken. */
+  async restore(run: Recorder): Promise<{ value: unknown } | Objection> {
+    const { data } = run.fold;
     const declared = this.definition.data;
     if (!declared || (data === undefined && declared.optional)) return { value: undefined };
-    const verdict = await declared.contract.parse(data ?? null);
+    const verdict = await parseForRun(run, 'input', declared.contract, data ?? null);
     return verdict.ok ? { value: verdict.value } : { problems: verdict.problems };
   }
 

@@ -83,7 +83,7 @@ export class Skill implements Runnable {
     const { pipeline, input, definition } = this;
     const admission = (start.admission as Admission | undefined) ?? (await this.withoutRequest(run.fold));
     try {
-      const data = start.input ?? (await input.restore(run.fold.data));
+      const data = start.input && !input.generates ? start.input : await input.restore(run);
       if ('problems' in data) throw new InvalidInputException(data.problems);
       if (!run.isOpen) return undefined;
       if (start.admission && pipeline.readsInput) assertSeen(admission, run.fold);

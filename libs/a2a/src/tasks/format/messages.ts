@@ -56,5 +56,7 @@ export type MessageEntry =
   | { type: 'data'; part?: number; value?: JsonValue }
   /** What a router read. With `unconfirmed` it is the skill's data, on which no handler may run yet. */
   | { type: 'understood'; value?: JsonValue; unconfirmed?: boolean }
+  /** What defaults such as `randomUUID()` gave to the input, answer or event with this digest. */
+  | { type: 'generated'; of: string; values: JsonObject }
   /** The last message answers the open `ask`. */
   | { type: 'answer'; data?: JsonValue };

@@ -1,5 +1,5 @@
 import { kindOf } from '../../content/parts.js';
-import type { JsonValue } from '../../wire/json.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Artifact, Message, Part, Task, TaskStatus } from '../../wire/types.js';
 import { copyArtifact, mergeArtifact } from './artifacts.js';
 import type { Caller } from '../caller.js';
@@ -41,6 +41,8 @@ export class TaskFold {
   understood: JsonValue | undefined;
   request: RequestNotes = {};
   guarded: GuardedEntry | undefined;
+  /** The values of defaults that differ each time. See `parseForRun`. */
+  generated: Map<string, JsonObject> | undefined;
 
   /** The latest question, which is open while the task waits. */
   question: Question | undefined;
@@ -78,6 +80,9 @@ export class TaskFold {
         return;
       case 'guarded':
         this.guarded = entry;
+        return;
+      case 'generated':
+        (this.generated ??= new Map()).set(entry.of, entry.values);
         return;
       case 'understood':
         this.understood = entry.value;

@@ -3,3 +3,5 @@ export { applyArtifactUpdate, joinText } from './artifacts.js';
 export { TaskFold } from './fold.js';
 export { isAsleep, TaskWriter } from './task-writer.js';
 export type { Awaited } from './waiting.js';
+
+export { parseForRun, type Recorder } from './generated.js';

@@ -1,0 +1,33 @@
+import type { Checked, Contract } from '../../contracts/index.js';
+import type { JsonValue } from '../../wire/json.js';
+import { digest, type Entry } from '../format/index.js';
+import type { TaskFold } from './fold.js';
+
+/** As much of a run as it takes to record something. */
+export interface Recorder {
+  readonly fold: TaskFold;
+  add(entry: Entry): void;
+  stored(): Promise<void>;
+}
+
+/**
+ * Parses input, an answer or an event for a handler. A default such as `randomUUID()` has the same value in every run,
+ * since it is stored before the handler can act on it. `key` tells this use of the contract from the task's others.
+ */
+export async function parseForRun(
+  run: Recorder,
+  key: string,
+  contract: Contract,
+  json: JsonValue,
+): Promise<Checked<unknown>> {
+  if (!contract.generates) return contract.parse(json);
+  const of = digest([key, json]);
+  const values = { ...run.fold.generated?.get(of) };
+  const known = Object.keys(values).length;
+  const checked = await contract.parse(json, values);
+  if (checked.ok && Object.keys(values).length > known) {
+    run.add({ type: 'generated', of, values });
+    await run.stored();
+  }
+  return checked;
+}

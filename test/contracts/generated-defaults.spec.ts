@@ -1,0 +1,73 @@
+import { randomUUID } from 'node:crypto';
+import { Controller } from '@nestjs/common';
+import { Exclude, Type } from 'class-transformer';
+import { IsDate, IsNumber, IsOptional, IsUUID, ValidateNested } from 'class-validator';
+import { AgentSkill, CurrentTask, DataPart, TaskContext } from 'nest-a2a';
+import { z } from 'zod';
+import { startApp, type TestApp } from '../support/app.js';
+
+let ticks = 0;
+/** Differs even within one millisecond. */
+const now = (): Date => new Date(Date.now() + ticks++);
+
+class Line {
+  @IsUUID() id: string = randomUUID();
+}
+
+class Order extends Line {
+  @IsDate() at: Date = now();
+  @IsOptional() @ValidateNested({ each: true }) @Type(() => Line) lines!: Line[];
+  @IsNumber({ allowInfinity: true }) limit: number = Infinity;
+  @Exclude() trace: string = randomUUID();
+}
+
+const ZodLine = z.object({ id: z.uuid().default(randomUUID) });
+const ZodOrder = ZodLine.extend({ at: z.date().default(now), lines: z.array(ZodLine) });
+
+const description = 'Does as the test says.';
+let body: (task: TaskContext, order: unknown) => unknown;
+
+// prettier-ignore
+@Controller()
+class Skills {
+  @AgentSkill({ description }) dto(@CurrentTask() task: TaskContext, @DataPart() order: Order) { return body(task, order); }
+  @AgentSkill({ description }) zod(@CurrentTask() task: TaskContext, @DataPart(ZodOrder) order: unknown) { return body(task, order); }
+}
+
+let app: TestApp;
+let seen: any[];
+beforeAll(async () => (app = await startApp({ controllers: [Skills] })));
+beforeEach(() => (seen = []));
+afterAll(() => app.close());
+
+const own = randomUUID();
+const data = { lines: [{}, {}, { id: own }] };
+const anId = expect.stringMatching(/^[\da-f-]{36}$/);
+const filled = { id: anId, at: expect.any(Date), lines: [{ id: anId }, { id: anId }, { id: own }] };
+
+describe.each(['dto', 'zod'])('a default that differs each time (%s)', (skillId) => {
+  it('has one value in all runs of a task, and another in the next task', async () => {
+    body = (task, order) => (seen.push(order), task.ask('Sure?'));
+    const { id } = await app.send([{ data }], { skillId });
+    await app.tasks.answer(id, 'Yes.');
+    await app.tasks.wait(id);
+    await app.send([{ data }], { skillId });
+    const [first, second, other] = seen;
+    expect(first).toMatchObject(filled);
+    expect(first.lines[0].id).not.toBe(first.lines[1].id);
+    expect(second).toStrictEqual(first);
+    expect(other.id).not.toBe(first.id);
+  });
+
+  it('is neither required nor published', async () => {
+    const schema: any = await (await fetch(`${app.url}/schemas/${skillId}/v1/input.json`)).json();
+    expect(schema.required ?? []).not.toContain('id');
+    expect(schema.properties.id).not.toHaveProperty('default');
+  });
+});
+
+it('applies the initialiser of an excluded property, and one that JSON cannot hold', async () => {
+  body = (_, order) => void seen.push(order);
+  await app.send([{ data: { trace: 'mine' } }], { skillId: 'dto' });
+  expect(seen).toMatchObject([{ trace: anId, limit: Infinity }]);
+});
