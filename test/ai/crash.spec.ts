@@ -89,7 +89,7 @@ it('repeats no recorded model call, no finished tool and no child, wherever it i
     agent.kill('SIGKILL');
     await once(agent, 'exit');
     // Saves the wait for the dead process's lease to run out.
-    new Sqlite(database).exec('UPDATE a2a_tasks SET due_at = 1 WHERE lease IS NOT NULL').close();
+    new Sqlite(database).exec('UPDATE a2a_heads SET due_at = 1 WHERE lease IS NOT NULL').close();
     start();
   };
   kills.on('kill', (killed) => void restart().then(killed));

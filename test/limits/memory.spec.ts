@@ -125,7 +125,7 @@ describe('with many large tasks waiting in the store', () => {
     await copyFile(stored, sqlite);
     const agent = await start({ sqlite, waitingMs: 1 });
     const database = new Database(sqlite, { readonly: true });
-    const canceled = database.prepare("select count(*) from a2a_tasks where state = 'canceled'").pluck();
+    const canceled = database.prepare("select count(*) from a2a_heads where state = 'canceled'").pluck();
     await eventually(() => expect(canceled.get()).toBe(COUNT), 120_000);
     database.close();
     await agent.expectServed();
@@ -137,11 +137,11 @@ it('restarts as many large tasks as fit, and the others as those end', async () 
   const before = await start({ sqlite }, 2048);
   const configuration = { ...BRIEF, returnImmediately: true };
   for (let n = 0; n < COUNT; n++) await before.send(LARGE, { skillId: 'hold', configuration });
-  await before.kill("update a2a_tasks set due_at = 1, lease = 'lost'");
+  await before.kill("update a2a_heads set due_at = 1, lease = 'lost'");
 
   const agent = await start({ sqlite });
   const database = new Database(sqlite, { readonly: true });
-  const running = database.prepare("select id from a2a_tasks where lease != 'lost'").pluck();
+  const running = database.prepare("select id from a2a_heads where lease != 'lost'").pluck();
   const restarted = async () =>
     eventually(() => (expect(running.all().length).toBeGreaterThan(3), running.all()));
   const first = await restarted();

@@ -1,6 +1,6 @@
 import type { ExecutionContext } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
-import { memoryStore, skillCall, type Task, type TaskStore } from 'nest-a2a';
+import { memoryStore, skillCall, type Task } from 'nest-a2a';
 import type { TaskDetail, TaskRows } from '../../libs/a2a/src/dashboard/views.js';
 import { as, NameGuard, OperatedSkills } from '../fixtures/dashboard-agent.js';
 import { ADAPTERS, startApp, type AppSetup, type TestApp } from '../support/app.js';
@@ -198,55 +198,37 @@ describe('an operator', () => {
 });
 
 describe('a list', () => {
-  /** As a store that was written before heads said who answers. */
-  function forgetful(store: TaskStore): TaskStore {
-    const append = store.append.bind(store);
-    return Object.assign(store, {
-      append: (writes: Parameters<TaskStore['append']>[0]) =>
-        append(writes.map((write) => ({ ...write, answeredBy: undefined }))),
-    });
-  }
-
-  it.each([
-    ['knows', memoryStore()],
-    ['does not know', forgetful(memoryStore())],
-  ])(
-    'pages through every match once, from the ends of the logs, where the store %s who answers',
-    async (_, store) => {
-      const app = await start({ options: { store } });
-      const [refunds, greetings] = [[] as string[], [] as string[]];
-      for (let index = 0; index < 30; index++) {
-        refunds.push((await refund(app)).id);
-        greetings.push(
-          (await app.send('', { skillId: 'greet', headers: as(index % 2 ? 'odd' : 'even') })).id,
-        );
+  it('pages through every match once, from the ends of the logs', async () => {
+    const store = memoryStore();
+    const app = await start({ options: { store } });
+    const [refunds, greetings] = [[] as string[], [] as string[]];
+    for (let index = 0; index < 30; index++) {
+      refunds.push((await refund(app)).id);
+      greetings.push((await app.send('', { skillId: 'greet', headers: as(index % 2 ? 'odd' : 'even') })).id);
+    }
+    await app.tasks.cancel(refunds[0]!);
+    const reads = jest.spyOn(store, 'read');
+    const listed = async (query: string): Promise<string[]> => {
+      const ids = [];
+      let page: Partial<TaskRows> = { cursor: '' };
+      while (page.cursor !== undefined) {
+        page = await call(app, `tasks?${query}&cursor=${page.cursor}`, as('ayu'));
+        ids.push(...page.rows!.map(({ id }) => id));
       }
-      await app.tasks.cancel(refunds[0]!);
-      const reads = jest.spyOn(store, 'read');
-      const listed = async (query: string): Promise<string[]> => {
-        const ids = [];
-        let page: Partial<TaskRows> = { cursor: '' };
-        while (page.cursor !== undefined) {
-          page = await call(app, `tasks?${query}&cursor=${page.cursor}`, as('ayu'));
-          ids.push(...page.rows!.map(({ id }) => id));
-        }
-        return ids.sort();
-      };
+      return ids.sort();
+    };
 
-      expect(await listed('inbox')).toEqual(refunds.slice(1).sort());
-      expect(await listed('newer=3600')).toEqual([...refunds, ...greetings].sort());
-      expect(await listed('older=3600')).toEqual([]);
-      expect(await listed('skill=greet&caller=odd')).toEqual(
-        greetings.filter((_, index) => index % 2).sort(),
-      );
-      expect(await listed('state=canceled,failed')).toEqual([refunds[0]]);
-      expect((await call(app, 'overview', as('ayu'))).inbox).toEqual({ count: 25, hasMore: true });
-      expect(reads.mock.calls.filter(([, after, maxBytes]) => after === 0 || maxBytes > 1)).toEqual([]);
-      for (const query of ['state=stuck', 'older=soon', 'cursor=x'])
-        expect((await call(app, `tasks?${query}`, as('ayu'))).status).toBe(400);
-      await app.close();
-    },
-  );
+    expect(await listed('inbox')).toEqual(refunds.slice(1).sort());
+    expect(await listed('newer=3600')).toEqual([...refunds, ...greetings].sort());
+    expect(await listed('older=3600')).toEqual([]);
+    expect(await listed('skill=greet&caller=odd')).toEqual(greetings.filter((_, index) => index % 2).sort());
+    expect(await listed('state=canceled,failed')).toEqual([refunds[0]]);
+    expect((await call(app, 'overview', as('ayu'))).inbox).toEqual({ count: 25, hasMore: true });
+    expect(reads.mock.calls.filter(([, after, maxBytes]) => after === 0 || maxBytes > 1)).toEqual([]);
+    for (const query of ['state=stuck', 'older=soon', 'cursor=x'])
+      expect((await call(app, `tasks?${query}`, as('ayu'))).status).toBe(400);
+    await app.close();
+  });
 });
 
 it("runs the app's global guards first, which see no A2A call", async () => {

@@ -1,4 +1,6 @@
 // Postgres as people run it: behind a pooler, with a stricter isolation level, and with a role that owns nothing.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Logger } from '@nestjs/common';
 import pg from 'pg';
 import type { A2aOptions, TaskStore } from 'nest-a2a';
@@ -11,7 +13,6 @@ import {
   creating,
   headOf,
   range,
-  T0,
   taskId,
 } from '../../libs/a2a/src/testing/store-suite/fixtures.js';
 import { startPgBouncer, type Service } from '../../scripts/services.mjs';
@@ -64,15 +65,10 @@ async function limitedRole(ownerUrl: string, schemas = 'public'): Promise<string
   return url.href;
 }
 
-/** A database with format 1 and none of its additions. */
-async function databaseWithoutAdditions(): Promise<string> {
+/** A database as format 1 left it. */
+async function oldDatabase(): Promise<string> {
   const url = await newDatabase();
-  await (await open(url)).close();
-  await runSql(
-    url,
-    `DROP FUNCTION a2a_append_with_alarms;
-    ALTER TABLE a2a_tasks DROP alarm_at, DROP answered_by, DROP answered_version`,
-  );
+  await runSql(url, readFileSync(join(__dirname, '../fixtures/format-1/postgres.sql'), 'utf8'));
   return url;
 }
 
@@ -142,35 +138,21 @@ describe('with a role that cannot change the schema', () => {
     );
   });
 
-  it('works without alarms, says how to get them, and has them once the owner has opened the store', async () => {
-    const owner = await databaseWithoutAdditions();
+  it('says who has to migrate, and can write once the owner has', async () => {
+    const owner = await oldDatabase();
     const limited = await limitedRole(owner);
-    const store = await open(limited);
-    expect([typeof store.takeAlarms, typeof store.setAlarm]).toEqual(['undefined', 'undefined']);
-    expect(store.alarmsRemedy).toMatch(/must be owner.*Start the app once with the role that owns/);
-    const waiting = { state: 'TASK_STATE_INPUT_REQUIRED' } as const;
-    await append(store, creating(1, waiting, { answeredBy: 'caller' }));
-    expect(await store.list({ answeredBy: 'app' }, { limit: 5 })).toEqual([headOf(1, waiting)]);
-    await expect(append(store, creating(2, {}, { alarmAt: T0 }))).rejects.toThrow(store.alarmsRemedy);
-    const app = await start('A', { store: postgresStore({ connectionString: limited }) });
-    const { id } = await app.send('Rome', { skillId: 'book' });
-
+    await expect(open(limited)).rejects.toThrow(
+      /storage format 2.*Start the app once with the role that owns/,
+    );
+    await runSql(owner, 'ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC');
     await open(owner);
-    expect(resultText(await app.send('yes', { taskId: id }))).toBe('reserved by A, yes, booked by A');
-    const restarted = await open(limited);
-    await append(restarted, creating(2, {}, { alarmAt: T0 }));
-    expect(await restarted.takeAlarms!(['sales'], T0, T0 + 1, 5)).toEqual([headOf(2, { alarmAt: T0 })]);
+    const store = await open(limited);
+    const done = { state: 'TASK_STATE_COMPLETED', tenant: 'acme' } as const;
+    await append(store, creating(1, { ...done, assignees: ['ann'] }));
+    expect(await store.list({ assignees: ['ann'] }, { limit: 5 })).toEqual([headOf(1, done)]);
+    await store.remove([taskId(1)]);
+    expect(await store.count({ callerId: 'ada', tenant: 'acme' })).toEqual([]);
   });
-});
-
-it('starts without alarms, rather than hold the others up, while a backup reads the table', async () => {
-  const url = await databaseWithoutAdditions();
-  const backup = new pg.Client(url);
-  await backup.connect();
-  await backup.query('BEGIN; LOCK a2a_tasks IN ACCESS SHARE MODE');
-  const store = await open(url).finally(() => backup.end());
-  expect(store.alarmsRemedy).toMatch(/long transaction/);
-  expect((await open(url)).alarmsRemedy).toBeUndefined();
 });
 
 it("keeps a URL's own options, beside BullMQ's", async () => {
@@ -179,7 +161,7 @@ it("keeps a URL's own options, beside BullMQ's", async () => {
   const options = encodeURIComponent('-c search_path=mine -c application_name=mine');
   const app = await start('A', onPostgres(`${url}?sslmode=disable&options=${options}`));
   expect(resultText(await app.send('', { skillId: 'queued' }))).toBe('A ran it for nobody');
-  expect(await runSql(url, 'SELECT count(*)::int FROM mine.a2a_tasks')).toEqual([{ count: 1 }]);
+  expect(await runSql(url, 'SELECT count(*)::int FROM mine.a2a_heads')).toEqual([{ count: 1 }]);
 });
 
 it('stores a large batch in statements of bounded size, and in order', async () => {

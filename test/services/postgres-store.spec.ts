@@ -45,7 +45,10 @@ describe('postgresStore', () => {
   it('migrates once when several processes start together', async () => {
     const connectionString = await newDatabase();
     await Promise.all([1, 2, 3, 4, 5].map(() => open({ connectionString })));
-    expect(await runSql(connectionString, 'SELECT format FROM a2a_migrations')).toEqual([{ format: 1 }]);
+    expect(await runSql(connectionString, 'SELECT format FROM a2a_migrations')).toEqual([
+      { format: 1 },
+      { format: 2 },
+    ]);
   });
 
   it('refuses a database from a newer version', async () => {
@@ -65,11 +68,11 @@ describe('postgresStore', () => {
     const store = await open({ connectionString });
     await runSql(
       connectionString,
-      `INSERT INTO a2a_tasks (id, agent_id, context_key, state, updated_at, version, alarm_at)
+      `INSERT INTO a2a_heads (id, agent_id, context_key, state, updated_at, version, alarm_at)
       SELECT n, 'sales', n, 'working', 0, 1, 1000 + n FROM generate_series(1, 20000) AS n`,
     );
     const query = jest.spyOn(pg.Client.prototype, 'query');
-    expect(await store.takeAlarms!(['sales', 'crm'], 1000, 2000, 200)).toEqual([]);
+    expect(await store.takeAlarms(['sales', 'crm'], 1000, 2000, 200)).toEqual([]);
     const [text, values] = query.mock.calls[0] as unknown as [string, unknown[]];
     query.mockRestore();
 
@@ -97,7 +100,7 @@ describe('postgresStore', () => {
     const store = await open({ pool });
     expect(await append(store, creating(1))).toEqual([1]);
     await store.close();
-    expect((await pool.query('SELECT id FROM a2a_tasks')).rows).toEqual([{ id: taskId(1) }]);
+    expect((await pool.query('SELECT id FROM a2a_heads')).rows).toEqual([{ id: taskId(1) }]);
     await pool.end();
   });
 });

@@ -66,11 +66,8 @@ it('fails the lost tasks that need no place, behind more than a page of those th
 });
 
 describe('the inbox', () => {
-  async function readsOfInbox(inner: TaskStore, knows: boolean) {
+  async function readsOfInbox(inner: TaskStore) {
     let read: string[] = [];
-    const append = inner.append.bind(inner);
-    inner.append = (writes) =>
-      append(knows ? writes : writes.map((write) => ({ ...write, answeredBy: undefined })));
     const store = wrapStore(async (method, call) => {
       const result = await call();
       if (method === 'read') read.push(...(result as string[]));
@@ -93,14 +90,7 @@ describe('the inbox', () => {
   }
 
   it("reads nothing of others' tasks", async () => {
-    expect(await readsOfInbox(memoryStore(), true)).toEqual([]);
-  });
-
-  it('reads only their questions, where the store does not know who is to answer', async () => {
-    const read = await readsOfInbox(memoryStore(), false);
-    expect(read.map((text) => JSON.parse(text).question?.prompt)).toEqual(
-      Array(30).fill([{ text: 'Well?' }]),
-    );
+    expect(await readsOfInbox(memoryStore())).toEqual([]);
   });
 });
 

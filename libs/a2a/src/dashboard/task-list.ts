@@ -8,8 +8,6 @@ import { ACTIVE_STATES, FINAL_STATES, isWaiting, stateInWords, WAITING_STATES } 
 import type { Overview, TaskRow, TaskRows } from './views.js';
 
 const PAGE_SIZE = 25;
-/** A store that does not know who answers gives every waiting task, and one request reads only so many pages of them. */
-const MAX_PAGES = 8;
 const NOTE_LENGTH = 200;
 const STATES = [...ACTIVE_STATES, ...WAITING_STATES, ...FINAL_STATES];
 const INBOX: TaskFilter = { states: WAITING_STATES, answeredBy: 'app' };
@@ -35,20 +33,11 @@ export class TaskList {
 
   private async find(
     filter: TaskFilter,
-    from: TaskPage['after'],
+    after: TaskPage['after'],
   ): Promise<{ heads: TaskHead[]; next: TaskPage['after'] }> {
-    const heads: TaskHead[] = [];
-    let after = from;
-    for (let pages = 0; pages < MAX_PAGES; pages++) {
-      const found = await this.heads(filter, { after, limit: PAGE_SIZE + 1 });
-      for (const head of found) {
-        if (heads.length === PAGE_SIZE) return { heads, next: after };
-        if (!filter.answeredBy || (await this.answererOf(head)) === filter.answeredBy) heads.push(head);
-        after = head;
-      }
-      if (found.length <= PAGE_SIZE) return { heads, next: undefined };
-    }
-    return { heads, next: after };
+    const found = await this.heads(filter, { after, limit: PAGE_SIZE + 1 });
+    const heads = found.slice(0, PAGE_SIZE);
+    return { heads, next: found.length > PAGE_SIZE ? heads.at(-1) : undefined };
   }
 
   /** Agent by agent, since the store may also hold those of other apps. */
@@ -61,10 +50,6 @@ export class TaskList {
       .flat()
       .sort((a, b) => b.updatedAt - a.updatedAt || (a.id < b.id ? 1 : -1))
       .slice(0, page.limit);
-  }
-
-  private async answererOf(head: TaskHead): Promise<TaskRow['answeredBy']> {
-    return head.answeredBy ?? (await lastStatus(this.log, head))?.question?.answeredBy;
   }
 
   private async rowOf(head: TaskHead): Promise<TaskRow> {

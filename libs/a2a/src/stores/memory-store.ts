@@ -1,5 +1,6 @@
 import { getHeapStatistics } from 'node:v8';
 import type {
+  HeadChange,
   SkillRef,
   StoredWebhook,
   TaskFilter,
@@ -10,11 +11,13 @@ import type {
   WebhookProgress,
   WriteResult,
 } from '../tasks/store.js';
+import { checkKnown } from '../settings/known-options.js';
 import { MIB } from '../wire/limits.js';
 import { isActive, isFinal } from '../wire/states.js';
 import { Alarms } from './memory/alarms.js';
 import { Line, type InLine } from './memory/line.js';
-import { countBySkill, due, matches, newestFirst } from './memory/queries.js';
+import { countBySkill, due, matches, type Findable } from './memory/queries.js';
+import { listingOrder } from './search.js';
 
 /** Options of `memoryStore`. */
 export interface MemoryStoreOptions {
@@ -24,8 +27,11 @@ export interface MemoryStoreOptions {
   maxBytes?: number;
 }
 
-interface Kept extends InLine<Kept> {
-  head: TaskHead;
+interface Kept extends InLine<Kept>, Findable {
+  /** It has been active, so a handler may have had effects. */
+  hasRun: boolean;
+  /** It may not be evicted. */
+  isPinned: boolean;
   entries: string[];
   bytes: number;
   messageKeys?: string[];
@@ -34,12 +40,23 @@ interface Kept extends InLine<Kept> {
 
 /**
  * Keeps tasks in this process, until it ends. When it is full it evicts finished tasks first, then the
- * longest waiting, and never one that runs, sleeps or has an alarm.
+ * longest waiting of those in which no handler has run. With none of either, a new task gets a 503.
  */
 export function memoryStore(options: MemoryStoreOptions = {}): TaskStore {
+  checkKnown(options, { maxTasks: true, maxBytes: true }, 'memoryStore');
   const maxBytes = options.maxBytes ?? Math.min(256 * MIB, getHeapStatistics().heap_size_limit / 4);
   return new MemoryStore(options.maxTasks ?? 10_000, maxBytes);
 }
+
+const NEW_HEAD = {
+  skill: null,
+  callerId: null,
+  tenant: null,
+  lease: null,
+  dueAt: null,
+  answeredBy: null,
+  attention: null,
+};
 
 class MemoryStore implements TaskStore {
   private readonly tasks = new Map<string, Kept>();
@@ -48,12 +65,13 @@ class MemoryStore implements TaskStore {
   // `delivering` holds finished tasks that still owe a webhook.
   private readonly finished = new Line<Kept>();
   private readonly delivering = new Line<Kept>();
-  private readonly waiting = new Line<Kept>();
+  private readonly unstarted = new Line<Kept>();
   private readonly active = new Line<Kept>();
-  // Tasks that sleep or have an alarm. Neither eviction nor the search for overdue tasks walks past them.
+  // Tasks that sleep, have an alarm or wait for a handler's answer. Neither eviction nor the search for overdue tasks walks past them.
   private readonly resting = new Line<Kept>();
   private readonly alarms = new Alarms<Kept>();
   private bytes = 0;
+  private readonly pinned = { tasks: 0, bytes: 0 };
   private onEvicted: (heads: TaskHead[]) => void = () => undefined;
 
   constructor(
@@ -61,7 +79,7 @@ class MemoryStore implements TaskStore {
     private readonly maxBytes: number,
   ) {}
 
-  async open(events: { onEvicted(taskIds: string[], heads?: TaskHead[]): void }): Promise<void> {
+  async open(events: { onEvicted(taskIds: string[], heads: TaskHead[]): void }): Promise<void> {
     this.onEvicted = (heads) =>
       events.onEvicted(
         heads.map(({ id }) => id),
@@ -71,7 +89,7 @@ class MemoryStore implements TaskStore {
 
   async close(): Promise<void> {}
 
-  async append(writes: TaskWrite[]): Promise<WriteResult[]> {
+  async append(writes: TaskWrite[]): Promise<(WriteResult | { outcome: 'full' })[]> {
     const results = writes.map((write) => this.write(write));
     this.evict(writes);
     return results;
@@ -92,10 +110,11 @@ class MemoryStore implements TaskStore {
     return this.messageKeys.get(messageKey);
   }
 
-  async list(filter: TaskFilter, { limit, after }: TaskPage): Promise<TaskHead[]> {
+  async list(filter: TaskFilter, { limit, after, oldestFirst }: TaskPage): Promise<TaskHead[]> {
+    const order = listingOrder(oldestFirst);
     return this.matching(filter)
-      .filter((head) => !after || newestFirst(after, head) < 0)
-      .sort(newestFirst)
+      .filter((head) => !after || order(after, head) < 0)
+      .sort(order)
       .slice(0, limit);
   }
 
@@ -178,15 +197,26 @@ class MemoryStore implements TaskStore {
     return due(behind, now, limit);
   }
 
-  private write(write: TaskWrite): WriteResult {
-    const { taskId, after, entries, create, head, messageKey, webhook, alarmAt, answeredBy } = write;
+  private write(write: TaskWrite): WriteResult | { outcome: 'full' } {
+    const { taskId, after, entries, create, head, messageKey, webhook, alarmAt } = write;
     if (messageKey && this.messageKeys.has(messageKey)) return { outcome: 'duplicate' };
     let task = this.tasks.get(taskId);
     const follows =
       after === 'unfinished' ? task && !isFinal(task.head.state) : (task?.head.version ?? 0) === after;
     if (!follows) return { outcome: 'conflict' };
     if (!task) {
-      task = { head: { id: taskId, ...create } as TaskHead, entries: [], bytes: 0 };
+      if (this.pinned.tasks >= this.maxTasks || this.pinned.bytes >= this.maxBytes)
+        return { outcome: 'full' };
+      const first = { id: taskId, ...create, ...NEW_HEAD } as TaskHead;
+      task = {
+        head: first,
+        assignees: [],
+        summary: '',
+        entries: [],
+        bytes: 0,
+        hasRun: false,
+        isPinned: false,
+      };
       this.tasks.set(taskId, task);
     }
 
@@ -196,9 +226,9 @@ class MemoryStore implements TaskStore {
     }
     const version = task.entries.length;
     // Faster than a spread, and every write comes through here.
-    task.head = Object.assign({}, task.head, head, { version });
-    if (head && answeredBy) task.head.answeredBy = answeredBy;
-    else if (head && task.head.answeredBy) delete task.head.answeredBy;
+    task.head = Object.assign({}, task.head, { version });
+    if (head) change(task, head);
+    task.hasRun ||= isActive(task.head.state);
     if (alarmAt !== undefined) this.alarms.set(task, alarmAt);
     if (messageKey) {
       this.messageKeys.set(messageKey, taskId);
@@ -220,6 +250,7 @@ class MemoryStore implements TaskStore {
   private resize(task: Kept, bytes: number): void {
     task.bytes += bytes;
     this.bytes += bytes;
+    if (task.isPinned) this.pinned.bytes += bytes;
   }
 
   private regroup(task: Kept): void {
@@ -228,13 +259,22 @@ class MemoryStore implements TaskStore {
     if (owes) this.hooked.add(task);
     else if (task.webhooks) this.hooked.delete(task);
 
-    this.lineFor(task.head, owes).join(task);
+    const line = this.lineFor(task, owes);
+    line.join(task);
+    this.pin(task, line === this.active || line === this.resting);
   }
 
-  private lineFor({ state, dueAt, alarmAt }: TaskHead, owesWebhook: boolean): Line<Kept> {
+  private pin(task: Kept, isPinned: boolean): void {
+    const step = Number(isPinned) - Number(task.isPinned);
+    task.isPinned = isPinned;
+    this.pinned.tasks += step;
+    this.pinned.bytes += step * task.bytes;
+  }
+
+  private lineFor({ head: { state, dueAt, alarmAt }, hasRun }: Kept, owesWebhook: boolean): Line<Kept> {
     if (isActive(state)) return dueAt === null ? this.resting : this.active;
     if (alarmAt !== undefined) return this.resting;
-    if (!isFinal(state)) return this.waiting;
+    if (!isFinal(state)) return hasRun ? this.resting : this.unstarted;
     return owesWebhook ? this.delivering : this.finished;
   }
 
@@ -244,7 +284,7 @@ class MemoryStore implements TaskStore {
     if (!isFull()) return;
     const spared = new Set(writes.map(({ taskId }) => taskId));
     const evicted: TaskHead[] = [];
-    for (const line of [this.finished, this.delivering, this.waiting]) {
+    for (const line of [this.finished, this.delivering, this.unstarted]) {
       for (const task of line) {
         if (!isFull()) break;
         if (spared.has(task.head.id)) continue;
@@ -258,6 +298,7 @@ class MemoryStore implements TaskStore {
   private drop(task: Kept | undefined): void {
     if (!task) return;
     this.tasks.delete(task.head.id);
+    this.pin(task, false);
     this.hooked.delete(task);
     this.alarms.forget(task);
     task.line?.leave(task);
@@ -268,8 +309,17 @@ class MemoryStore implements TaskStore {
   private matching(filter: TaskFilter): TaskHead[] {
     const unfinished = filter.states?.every((state) => !isFinal(state));
     const candidates = unfinished
-      ? [...this.active, ...this.resting, ...this.waiting]
+      ? [...this.active, ...this.resting, ...this.unstarted]
       : [...this.tasks.values()];
-    return candidates.map(({ head }) => head).filter((head) => matches(head, filter));
+    return candidates.filter(matches(filter)).map(({ head }) => head);
+  }
+}
+
+/** `task.head` is a new one, which nobody has seen yet. */
+function change(task: Kept, changes: Partial<HeadChange>): void {
+  for (const field of Object.keys(changes) as (keyof HeadChange)[]) {
+    const holder: Partial<Record<keyof HeadChange, unknown>> =
+      field === 'assignees' || field === 'summary' ? task : task.head;
+    if (changes[field] !== undefined) holder[field] = changes[field];
   }
 }

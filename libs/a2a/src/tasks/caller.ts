@@ -1,9 +1,19 @@
 import type { JsonValue } from '../wire/json.js';
 
-/** Who sent a request. It is JSON, stored with the task, and its `id` is unique across tenants. */
+/** Who sent a request. It is JSON, and is stored with the task, which belongs to its `id` and its `tenant`. */
 export interface Caller {
   id: string;
+  /** The organisation that the caller acts in. The same `id` in another tenant is someone else. */
+  tenant?: string;
+  /** The groups that a question can be assigned to. */
+  groups?: string[];
   [claim: string]: JsonValue | undefined;
+}
+
+/** A stored caller's tenant may be a number, as a database's ids often are. */
+export function tenantOf(caller: Caller | undefined): string | null {
+  const tenant: unknown = caller?.tenant;
+  return typeof tenant === 'string' || typeof tenant === 'number' ? String(tenant) : null;
 }
 
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;

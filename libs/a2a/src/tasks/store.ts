@@ -9,6 +9,9 @@ export interface SkillRef {
 /** Who is to answer the question that a task waits with. */
 export type AnsweredBy = 'caller' | 'person' | 'app';
 
+/** Why a task needs an operator: it is stuck, it failed and was not retried, or a step could not be undone. */
+export type Attention = 'stuck' | 'failed' | 'undo';
+
 /** What is known about a task without reading its log. Times are milliseconds since 1970. */
 export interface TaskHead {
   /** A UUID that starts with the time of creation. */
@@ -20,6 +23,8 @@ export interface TaskHead {
   skill: SkillRef | null;
   /** Any text of any length, or `null` for an anonymous caller. */
   callerId: string | null;
+  /** Any text of any length, or `null` for a caller that has none. */
+  tenant: string | null;
   state: TaskState;
   /** The time of the last change of status. */
   updatedAt: number;
@@ -32,14 +37,20 @@ export interface TaskHead {
    * and for one that sleeps: that is working, with a `lease` that starts with `wait:`.
    */
   dueAt: number | null;
-  /** When the task, in whatever state, next needs attention. Absent when it has no alarm. */
+  /** When the task, in whatever state, is next to be looked at. Absent when it has no alarm. */
   alarmAt?: number;
-  /** What the last write with a `head` said. Absent where that is not known. */
-  answeredBy?: AnsweredBy;
+  /** `null` unless the task waits with a question. */
+  answeredBy: AnsweredBy | null;
+  attention: Attention | null;
 }
 
-/** The part of a head that changes with its status. */
-export type HeadChange = Pick<TaskHead, 'skill' | 'callerId' | 'state' | 'updatedAt' | 'lease' | 'dueAt'>;
+/** The part of a head that a write can change, and two more things that a task is only found by. */
+export interface HeadChange extends Omit<TaskHead, 'id' | 'agentId' | 'contextId' | 'version' | 'alarmAt'> {
+  /** Who may answer, as any texts of any length. The list is replaced as a whole, and is mostly empty. */
+  assignees: string[];
+  /** A few hundred characters at most, for `TaskFilter.text`. */
+  summary: string;
+}
 
 /** Entries to add to one task's log. A store applies all of a write, or none of it. */
 export interface TaskWrite {
@@ -53,7 +64,10 @@ export interface TaskWrite {
   entries: string[];
   /** Present when `after` is `0`. */
   create?: Pick<TaskHead, 'agentId' | 'contextId'>;
-  /** Whole when `after` is `0`. Fields that are left out keep their value. */
+  /**
+   * Fields that are left out keep their value, also in a write to a finished task. A new task has a `state` and an
+   * `updatedAt`, and what it leaves out is `null` or empty.
+   */
   head?: Partial<HeadChange>;
   /** An ASCII digest of the message in this write. No two writes with the same key succeed. */
   messageKey?: string;
@@ -61,8 +75,6 @@ export interface TaskWrite {
   webhook?: StoredWebhook;
   /** Replaces the task's alarm; `null` removes it, and left out it stays. */
   alarmAt?: number | null;
-  /** Comes with a `head` that has a waiting state, and holds until the next write with a `head`. A store may ignore it. */
-  answeredBy?: AnsweredBy;
 }
 
 /** What became of a write. Where it is both a duplicate and a conflict, either may be reported. */
@@ -74,12 +86,14 @@ export type WriteResult =
   /** The `messageKey` is taken. */
   | { outcome: 'duplicate' };
 
-/** Which tasks. Every field that is given must match. */
+/** Which tasks. Every field that is given must match. A page for any one of them but `text` and `skills` needs an index. */
 export interface TaskFilter {
   agentId?: string;
   contextId?: string;
   /** `null` matches the tasks of anonymous callers. */
   callerId?: string | null;
+  /** `null` matches the tasks that have none. */
+  tenant?: string | null;
   states?: readonly TaskState[];
   /** Any of these. An entry with no `version` matches every version, and `null` the tasks with no skill. */
   skills?: readonly ({ id: string; version?: number } | null)[];
@@ -87,8 +101,13 @@ export interface TaskFilter {
   updatedFrom?: number;
   /** Exclusive. */
   updatedBefore?: number;
-  /** A hint that a store may ignore. It never leaves out a task whose `answeredBy` is not known. */
   answeredBy?: AnsweredBy;
+  /** Any of these. */
+  assignees?: readonly string[];
+  /** Any of these. */
+  attention?: readonly Attention[];
+  /** Occurs in the summary, in any case. No character is a wildcard. */
+  text?: string;
 }
 
 /** A page of a listing, which is ordered by `updatedAt` and then by `id`, both descending. */
@@ -96,6 +115,8 @@ export interface TaskPage {
   limit: number;
   /** The last task of the page before. */
   after?: Pick<TaskHead, 'updatedAt' | 'id'>;
+  /** Orders both ascending instead. */
+  oldestFirst?: boolean;
 }
 
 /** How far a webhook's deliveries have come. */
@@ -124,15 +145,15 @@ export interface StoredWebhook extends WebhookProgress {
  * A method that cannot reach its storage rejects promptly. `describeTaskStore` tests the rest.
  */
 export interface TaskStore {
-  /** Connects and migrates. A store that drops tasks by itself reports them to `onEvicted`, with their heads if it can. */
-  open(events: { onEvicted(taskIds: string[], heads?: TaskHead[]): void }): Promise<void>;
+  /** Connects and migrates. A store that drops tasks by itself reports them to `onEvicted`. */
+  open(events: { onEvicted(taskIds: string[], heads: TaskHead[]): void }): Promise<void>;
   close(): Promise<void>;
 
   /**
    * Applies the writes as if one by one, and resolves once they are stored, to a result for each.
-   * One that is refused does not hold back the others.
+   * One that is refused does not hold back the others. A store with no room may refuse a new task as `full`.
    */
-  append(writes: TaskWrite[]): Promise<WriteResult[]>;
+  append(writes: TaskWrite[]): Promise<(WriteResult | { outcome: 'full' })[]>;
   /**
    * The entries that follow version `after`, in order. It may stop once it has `maxBytes`, but gives
    * at least one entry if there is one. For an unknown task there are none.
@@ -145,8 +166,11 @@ export interface TaskStore {
   list(filter: TaskFilter, page: TaskPage): Promise<TaskHead[]>;
   /** How many tasks match, for each version of each skill that has any. */
   count(filter: TaskFilter): Promise<{ skill: SkillRef | null; count: number }[]>;
-  /** Deletes the tasks with their logs, message keys and webhooks. */
-  remove(taskIds: string[]): Promise<void>;
+  /**
+   * Deletes the tasks with their logs, message keys and webhooks. With `overwrite`, a store that has files of its own
+   * then clears them of all that deleted tasks have left there, however slow that is.
+   */
+  remove(taskIds: string[], options?: { overwrite: boolean }): Promise<void>;
 
   /** Sets `dueAt` on each active task whose `lease` is still the given one. */
   renew(leases: Pick<TaskHead, 'id' | 'lease'>[], dueAt: number): Promise<void>;

@@ -1,7 +1,7 @@
 import type { TaskStore } from '../tasks/store.js';
 import { ALARMS } from './store-suite/alarms.js';
-import { ANSWERERS } from './store-suite/answerers.js';
 import { APPENDING } from './store-suite/appending.js';
+import { FINDING } from './store-suite/finding.js';
 import type { StoreTests } from './store-suite/fixtures.js';
 import { LEASES } from './store-suite/leases.js';
 import { LISTING } from './store-suite/listing.js';
@@ -20,8 +20,8 @@ const TOPICS: Record<string, StoreTests> = {
   listing: LISTING,
   leases: LEASES,
   webhooks: WEBHOOKS,
-  'alarms, if it keeps them': ALARMS,
-  'who answers': ANSWERERS,
+  alarms: ALARMS,
+  'finding by owner, assignee and text': FINDING,
 };
 
 /**

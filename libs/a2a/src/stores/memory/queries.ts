@@ -1,35 +1,29 @@
-import type { SkillRef, TaskFilter, TaskHead } from '../../tasks/store.js';
+import type { HeadChange, SkillRef, TaskFilter, TaskHead } from '../../tasks/store.js';
+import { searchable } from '../search.js';
 
-export function matches(head: TaskHead, filter: TaskFilter): boolean {
-  const {
-    agentId,
-    contextId,
-    callerId,
-    states,
-    skills,
-    answeredBy,
-    updatedFrom = -Infinity,
-    updatedBefore = Infinity,
-  } = filter;
-  const { skill } = head;
-  return (
+/** All that a task is found by. */
+export interface Findable extends Pick<HeadChange, 'assignees' | 'summary'> {
+  head: TaskHead;
+}
+
+export function matches(filter: TaskFilter): (task: Findable) => boolean {
+  const { agentId, contextId, callerId, tenant, states, skills, answeredBy, attention } = filter;
+  const { updatedFrom = -Infinity, updatedBefore = Infinity } = filter;
+  const text = filter.text && searchable(filter.text);
+  return ({ head, head: { skill }, assignees, summary }) =>
     (agentId === undefined || head.agentId === agentId) &&
     (contextId === undefined || head.contextId === contextId) &&
     (callerId === undefined || head.callerId === callerId) &&
+    (tenant === undefined || head.tenant === tenant) &&
     (!states || states.includes(head.state)) &&
     (!skills ||
       skills.some((one) => one?.id === skill?.id && (one?.version ?? skill?.version) === skill?.version)) &&
-    (!answeredBy || (head.answeredBy ?? answeredBy) === answeredBy) &&
+    (!answeredBy || head.answeredBy === answeredBy) &&
+    (!attention || attention.some((one) => one === head.attention)) &&
+    (!filter.assignees || filter.assignees.some((one) => assignees.includes(one))) &&
     head.updatedAt >= updatedFrom &&
-    head.updatedAt < updatedBefore
-  );
-}
-
-export function newestFirst(
-  a: Pick<TaskHead, 'updatedAt' | 'id'>,
-  b: Pick<TaskHead, 'updatedAt' | 'id'>,
-): number {
-  return b.updatedAt - a.updatedAt || (a.id < b.id ? 1 : a.id > b.id ? -1 : 0);
+    head.updatedAt < updatedBefore &&
+    (!text || searchable(summary).includes(text));
 }
 
 export function countBySkill(heads: TaskHead[]): { skill: SkillRef | null; count: number }[] {

@@ -1,13 +1,13 @@
 import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from 'kysely';
 import type { Pool } from 'pg';
+import { checkKnown } from '../../settings/known-options.js';
 import type { TaskStore } from '../../tasks/store.js';
 import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';
 import { checkedPrefix, type TaskRow } from '../sql/tables.js';
 import { append } from './append.js';
 import { Connections } from './connections.js';
-import { addToFormat, migrate } from './migrate.js';
-import { appendFunction } from './migrations.js';
+import { migrate } from './migrate.js';
 import { shortcuts } from './shortcuts.js';
 import { takeAlarms } from './take-alarms.js';
 
@@ -32,6 +32,11 @@ export type PostgresStoreOptions = (
 
 /** Keeps tasks in Postgres, which any number of processes can share. Needs `pg` and `kysely`. */
 export function postgresStore(options: PostgresStoreOptions): TaskStore {
+  checkKnown(
+    options,
+    { connectionString: true, pool: true, tablePrefix: true, timeoutMs: true },
+    'postgresStore',
+  );
   const { connectionString, pool: appPool, timeoutMs = 2000 } = options;
   if (!connectionString === !appPool) {
     throw new Error('postgresStore needs either a connectionString or a pool. Give exactly one of them.');
@@ -41,7 +46,6 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
   }
   const prefix = checkedPrefix('postgresStore', options.tablePrefix);
   let current: Connections | undefined;
-  let remedy: string | undefined;
 
   function opened(): Connections {
     if (!current) throw new Error('The Postgres store is not open.');
@@ -58,22 +62,19 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
     prefix,
     locksRows: true,
     shortcuts: shortcuts(opened, prefix),
-    get additionsRemedy() {
-      return remedy;
-    },
     build: builderFor({
       createAdapter: () => new PostgresAdapter(),
       createIntrospector: (db) => new PostgresIntrospector(db),
       createQueryCompiler: () => new PostgresQueryCompiler(),
     }),
     oneOf: (value, list) => sql`${value} = any(${list}::text[])`,
-    tasksBy: () => sql<TaskRow>`${sql.table(`${prefix}tasks`)}`.as('t'),
+    contains: (text, part) => sql`strpos(${text}, ${part}) > 0`,
+    tasksBy: () => sql<TaskRow>`${sql.table(`${prefix}heads`)}`.as('t'),
     async open() {
       if (current) return;
       try {
         current = await Connections.open(appPool ?? connectionString!, timeoutMs);
         await migrate(current, prefix);
-        remedy = await addToFormat(current, prefix);
       } catch (cause) {
         await close();
         // A refused connection to a name with several addresses has a code but no message.
@@ -86,10 +87,7 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
       const writes = query.kind === 'UpdateQueryNode' || query.kind === 'DeleteQueryNode';
       return writes ? opened().write(text, [...parameters]) : opened().read(text, [...parameters]);
     },
-    async append(writes) {
-      if (remedy && writes.some(({ head }) => typeof head.alarm_at === 'number')) throw new Error(remedy);
-      return append(opened(), appendFunction(prefix, !remedy), writes);
-    },
+    append: async (writes) => append(opened(), `${prefix}append`, writes),
     takeAlarms: async (...asked) => takeAlarms(opened(), prefix, ...asked),
     async saveWebhook(webhook) {
       await opened().write(`SELECT ${prefix}save_webhook($1)`, [JSON.stringify(webhook)]);

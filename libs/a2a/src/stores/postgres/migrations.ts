@@ -1,50 +1,79 @@
-import type { Migration } from '../sql/migrations.js';
+import { FILLED, fillHeads } from '../sql/fill-heads.js';
+import { format2Indexes } from '../sql/indexes.js';
+import type { Migration, Session } from '../sql/migrations.js';
+import { isCountedSql, ownerSql } from '../sql/tables.js';
+import { functions } from './functions.js';
 
-/** The first makes format 1. Add to the end; `schema.sql` beside this file shows the result. */
-export const MIGRATIONS: Migration[] = [(p) => tables(p) + saveWebhook(p) + append(p, FORMAT_1)];
+/** The first makes the tables of format 1. Add to the end; `schema.sql` beside this file shows the result. */
+export const MIGRATIONS: Migration[] = [(session) => session.script(format1(session.prefix)), toFormat2];
 
-/** What the two functions that append differ in. */
-interface AppendVariant {
-  name: string;
-  /** The columns that a write's head may set. */
-  columns: string;
-  onCreate: string;
-  onUpdate: string;
+/**
+ * Format 1 comes with and without the columns for alarms. The two new names make every write of its processes fail.
+ * The log loses its foreign key, which cost a query for every row, and a trigger deletes it instead.
+ */
+async function toFormat2(session: Session): Promise<void> {
+  const p = session.prefix;
+  await session.script(`
+SET LOCAL jit = off;
+ALTER TABLE ${p}tasks RENAME TO ${p}heads;
+ALTER TABLE ${p}log DROP CONSTRAINT ${p}log_task_id_fkey;
+ALTER TABLE ${p}webhooks RENAME COLUMN webhook_key TO id_key;
+DROP FUNCTION IF EXISTS ${p}append, ${p}append_with_alarms, ${p}save_webhook;
+ALTER TABLE ${p}heads DROP COLUMN IF EXISTS answered_by, DROP COLUMN IF EXISTS answered_version,
+  ADD COLUMN IF NOT EXISTS alarm_at bigint;
+ALTER TABLE ${p}heads ADD answered_by text COLLATE "C", ADD tenant_key text COLLATE "C", ADD long_tenant text,
+  ADD attention text COLLATE "C", ADD assignees text, ADD summary text COLLATE "C";
+
+CREATE TABLE ${p}assignees (
+  assignee_key text COLLATE "C",
+  assigned_at bigint,
+  task_id text COLLATE "C",
+  PRIMARY KEY (assignee_key, assigned_at, task_id)
+);
+CREATE TABLE ${p}counts (
+  owner text COLLATE "C" NOT NULL,
+  agent_id text COLLATE "C" NOT NULL,
+  skill_id text COLLATE "C",
+  skill_version integer,
+  state text COLLATE "C" NOT NULL,
+  count bigint NOT NULL
+);
+-- Without this, a database that publishes its changes refuses to update a table that has no key.
+ALTER TABLE ${p}counts REPLICA IDENTITY FULL;
+CREATE INDEX ${p}counts_by_owner ON ${p}counts (owner);
+${functions(p)}
+${sameRights(p)}`);
+  await fillHeads(session, {
+    ids: 'SELECT json_array_elements_text($1::json)',
+    update: `UPDATE ${p}heads AS t SET ${FILLED.map((column) => `${column} = filled.${column}`).join(', ')}
+      FROM json_populate_recordset(NULL::${p}heads, $1::json) AS filled WHERE t.id = filled.id`,
+  });
+  await session.script(`${format2Indexes(p)}
+INSERT INTO ${p}counts SELECT ${ownerSql('t')}, agent_id, skill_id, skill_version, state, count(*)
+FROM ${p}heads AS t WHERE ${isCountedSql('t')} GROUP BY 1, 2, 3, 4, 5;
+DO $$ BEGIN IF EXISTS (SELECT FROM ${p}heads) THEN ANALYZE ${p}heads; END IF; END $$;`);
 }
 
-const FORMAT_1: AppendVariant = {
-  name: 'append',
-  columns: 'caller_key, long_caller_id, skill_id, skill_version, state, updated_at, lease, due_at',
-  onCreate: '',
-  onUpdate: '',
-};
-
-const WITH_ADDITIONS: AppendVariant = {
-  name: 'append_with_alarms',
-  columns: `${FORMAT_1.columns}, alarm_at, answered_by`,
-  onCreate: `
-      task.answered_version := w.added;`,
-  onUpdate: `
-        answered_version = CASE WHEN t.answered_version = t.version OR w.head->>'answered_by' IS NOT NULL
-          THEN t.version + w.added END,`,
-};
-
-/** The name of the function that takes a batch of writes. */
-export function appendFunction(p: string, hasAdditions: boolean): string {
-  return p + (hasAdditions ? WITH_ADDITIONS : FORMAT_1).name;
-}
-
-/** The additions to format 1. The owner of a large table may have made the columns and the index beforehand. */
-export function additions(p: string): string {
+/** The app may run with another role than the one that migrates, so whoever could write tasks still can. */
+function sameRights(p: string): string {
   return `
-ALTER TABLE ${p}tasks ADD COLUMN IF NOT EXISTS alarm_at bigint, ADD COLUMN IF NOT EXISTS answered_by text,
-  ADD COLUMN IF NOT EXISTS answered_version integer;
-CREATE INDEX IF NOT EXISTS ${p}tasks_by_alarm ON ${p}tasks (agent_id, alarm_at) WHERE alarm_at IS NOT NULL;
-${append(p, WITH_ADDITIONS)}`;
+DO $$
+DECLARE
+  given record;
+BEGIN
+  FOR given IN
+    SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
+    FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = '${p}heads'::regclass
+  LOOP
+    EXECUTE format('GRANT %s ON ${p}assignees, ${p}counts TO %s', given.privilege_type, given.role);
+    CONTINUE WHEN given.privilege_type <> 'INSERT';
+    EXECUTE format('GRANT EXECUTE ON FUNCTION ${p}append, ${p}save_webhook, ${p}recount TO %s', given.role);
+  END LOOP;
+END $$;`;
 }
 
 /** `COLLATE "C"` compares bytes: it is fast, and an upgrade of the system's locales cannot break an index. */
-function tables(p: string): string {
+function format1(p: string): string {
   return `
 CREATE TABLE ${p}tasks (
   id text COLLATE "C" PRIMARY KEY,
@@ -91,92 +120,5 @@ CREATE TABLE ${p}webhooks (
 );
 CREATE INDEX ${p}webhooks_by_due_time ON ${p}webhooks (due_at)
   WHERE due_at IS NOT NULL AND delivered_version < task_version;
-`;
-}
-
-function saveWebhook(p: string): string {
-  return `
-CREATE FUNCTION ${p}save_webhook(webhook json) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
-DECLARE
-  hook ${p}webhooks := json_populate_record(NULL::${p}webhooks, webhook);
-BEGIN
-  -- The lock on the task orders this against an append, which so never misses the webhook.
-  UPDATE ${p}tasks SET has_webhooks = true WHERE id = hook.task_id RETURNING version INTO hook.task_version;
-  IF FOUND THEN
-    INSERT INTO ${p}webhooks VALUES (hook.*)
-    ON CONFLICT (task_id, webhook_key) DO UPDATE SET config = excluded.config;
-  END IF;
-END $$;
-`;
-}
-
-/** Plans are cached, so `enable_seqscan` keeps one made for an empty table from scanning a full one. */
-function append(p: string, { name, columns, onCreate, onUpdate }: AppendVariant): string {
-  return `
-CREATE FUNCTION ${p}${name}(changed_ids text[], new_names text[], writes json)
-RETURNS TABLE (outcome text, new_version integer, any_webhooks boolean)
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-  w record;
-  task ${p}tasks;
-BEGIN
-  -- Every batch takes all its locks first and in one order, so batches cannot deadlock. New task ids and
-  -- message keys have no row to lock. A large batch takes one lock for all, as the lock table is small.
-  IF cardinality(new_names) > 128 THEN
-    PERFORM pg_advisory_xact_lock(hashtext('${p}append'), 0);
-  ELSIF cardinality(new_names) > 0 THEN
-    PERFORM pg_advisory_xact_lock_shared(hashtext('${p}append'), 0);
-    PERFORM pg_advisory_xact_lock(hashtext('${p}name'), hash)
-    FROM (SELECT DISTINCT hashtext(name) AS hash FROM unnest(new_names) AS name ORDER BY 1) AS sorted;
-  END IF;
-  PERFORM FROM ${p}tasks WHERE id = ANY (changed_ids) ORDER BY id FOR NO KEY UPDATE;
-
-  FOR w IN SELECT * FROM json_to_recordset(writes) AS (id text, after integer, added integer, head json,
-    runs text[], ends integer[], message_key text, webhook json)
-  LOOP
-    outcome := 'conflict';
-    IF w.message_key IS NOT NULL THEN
-      PERFORM FROM ${p}log WHERE message_key = w.message_key;
-      IF FOUND THEN
-        outcome := 'duplicate';
-        RETURN NEXT;
-        CONTINUE;
-      END IF;
-    END IF;
-
-    IF w.after = 0 THEN
-      task := json_populate_record(NULL::${p}tasks, w.head);
-      task.id := w.id;
-      task.version := w.added;${onCreate}
-      task.has_webhooks := w.webhook IS NOT NULL;
-      INSERT INTO ${p}tasks VALUES (task.*) ON CONFLICT (id) DO NOTHING
-      RETURNING version, has_webhooks INTO new_version, any_webhooks;
-    ELSE
-      UPDATE ${p}tasks AS t SET version = t.version + w.added,${onUpdate}
-        (${columns}) = (
-          SELECT ${columns}
-          FROM json_populate_record(t, w.head))
-      WHERE t.id = w.id AND coalesce(t.version = w.after,
-        t.state IN ('submitted', 'working', 'input-required', 'auth-required'))
-      RETURNING t.version, t.has_webhooks INTO new_version, any_webhooks;
-    END IF;
-
-    IF FOUND THEN
-      outcome := 'written';
-      FOR n IN 1 .. cardinality(w.runs) LOOP
-        INSERT INTO ${p}log (task_id, version, message_key, entries)
-        VALUES (w.id, new_version - w.added + w.ends[n], CASE n WHEN 1 THEN w.message_key END, w.runs[n]);
-      END LOOP;
-      IF any_webhooks THEN
-        UPDATE ${p}webhooks SET task_version = new_version WHERE task_id = w.id;
-      END IF;
-      IF w.webhook IS NOT NULL THEN
-        PERFORM ${p}save_webhook(w.webhook);
-        any_webhooks := true;
-      END IF;
-    END IF;
-    RETURN NEXT;
-  END LOOP;
-END $$;
 `;
 }

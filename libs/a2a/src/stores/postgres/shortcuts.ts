@@ -8,7 +8,7 @@ const SHORT = { rows: 32, bytes: 64 * 1024 };
 
 /** Postgres spends more on receiving and planning a small read than on running it, so such reads share a statement. */
 export function shortcuts(opened: () => Connections, prefix: string): Shortcuts {
-  const selectTasks = `SELECT * FROM ${prefix}tasks WHERE id = ANY ($1::text[])`;
+  const selectTasks = `SELECT * FROM ${prefix}heads WHERE id = ANY ($1::text[])`;
   const selectEnds = `
     SELECT ask::integer, version, bytes,
       CASE WHEN count(*) OVER log <= ${SHORT.rows} AND sum(bytes) OVER log <= ${SHORT.bytes} THEN entries END AS entries

@@ -10,11 +10,11 @@ export function takeAlarms(
   const text = `
     WITH due AS MATERIALIZED (
       SELECT page.* FROM unnest($1::text[]) AS agent, LATERAL (
-        SELECT * FROM ${prefix}tasks WHERE agent_id = agent AND alarm_at <= $2
+        SELECT * FROM ${prefix}heads WHERE agent_id = agent AND alarm_at <= $2
         ORDER BY alarm_at LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED
       ) AS page ORDER BY alarm_at LIMIT $4
     ), moved AS (
-      UPDATE ${prefix}tasks SET alarm_at = $3 WHERE id = ANY (ARRAY(SELECT id FROM due))
+      UPDATE ${prefix}heads SET alarm_at = $3 WHERE id = ANY (ARRAY(SELECT id FROM due))
     )
     SELECT * FROM due ORDER BY alarm_at`;
   return connections.write(text, asked);

@@ -10,8 +10,6 @@ export async function takeAlarms(
   until: number,
   limit: number,
 ): Promise<TaskHead[]> {
-  // A wrapper that copied this method before the store was open may still call it.
-  if (db.additionsRemedy) return [];
   const agents = [...new Set(agentIds)].map(escapeText);
   return (await db.takeAlarms(agents, toTime(now), toTime(until), limit)).map(toHead);
 }
@@ -22,7 +20,7 @@ export async function setAlarm(
   at: number | null,
 ): Promise<boolean> {
   const query = db.build
-    .updateTable(table(db, 'tasks'))
+    .updateTable(table(db, 'heads'))
     .set({ alarm_at: at === null ? null : toTime(at) })
     .where('id', '=', escapeText(task.id))
     .where('version', '=', task.version)

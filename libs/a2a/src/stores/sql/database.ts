@@ -12,7 +12,8 @@ import type { WriteResult } from '../../tasks/store.js';
 import type { NewWebhookRow, RowWrite } from './rows.js';
 import type { SizedLogRow, Tables, TaskRow } from './tables.js';
 
-export type TaskIndex = 'by_agent' | 'by_caller' | 'by_context' | 'by_due_time';
+export type TaskIndex =
+  `by_${'agent' | 'caller' | 'context' | 'tenant' | 'answerer' | 'tenant_inbox' | 'attention' | 'due_time'}`;
 
 /** Cheaper ways to the two reads that nearly every call makes. Ids are as columns hold them. */
 export interface Shortcuts {
@@ -28,8 +29,6 @@ export interface Database {
   readonly build: Kysely<Tables>;
   /** Whether concurrent statements lock rows, which they must then do in the order of their ids. */
   readonly locksRows: boolean;
-  /** Where the open database lacks the additions to format 1: how to get them. */
-  readonly additionsRemedy?: string;
   readonly shortcuts?: Shortcuts;
   open(): Promise<void>;
   close(): Promise<void>;
@@ -41,8 +40,12 @@ export interface Database {
   takeAlarms(agentIds: string[], now: number, until: number, limit: number): Promise<TaskRow[]>;
   /** `value IN (…)` with one parameter, however long the list is. */
   oneOf(value: Expression<unknown>, list: string[]): Expression<SqlBool>;
-  /** The tasks table as `t`, read through this index where the planner has no statistics to choose by. */
-  tasksBy(index: TaskIndex): AliasedExpression<TaskRow, 't'>;
+  /** Whether `part` occurs in `text`, with no wildcards. */
+  contains(text: Expression<unknown>, part: string): Expression<SqlBool>;
+  /** Clears the files of what deleted rows have left in them, where the files are the store's own. */
+  overwrite?(): Promise<void>;
+  /** The table of heads as `t`, read through this index where the planner has no statistics to choose by. */
+  tasksBy(index?: TaskIndex): AliasedExpression<TaskRow, 't'>;
 }
 
 /** A query builder for a dialect, without its driver: each store has its own rules for connections. */

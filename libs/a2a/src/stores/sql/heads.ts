@@ -44,20 +44,20 @@ export async function renewLeases(
   )
     .where('state', 'in', ['submitted', 'working'])
     .where(db.oneOf(sql`id || coalesce(${'\n'} || lease, '')`, pairs));
-  const update = db.build.updateTable(table(db, 'tasks')).set({ due_at: toTime(dueAt) });
+  const update = db.build.updateTable(table(db, 'heads')).set({ due_at: toTime(dueAt) });
   await rowsOf(db, update.where('id', 'in', held));
 }
 
-/** Foreign keys take the log and the webhooks along. */
+/** The schema takes a task's other rows along, and lowers its owner's count. */
 export async function removeTasks(db: Database, taskIds: string[]): Promise<void> {
-  await rowsOf(db, db.build.deleteFrom(table(db, 'tasks')).where('id', 'in', locked(db, taskIds)));
+  await rowsOf(db, db.build.deleteFrom(table(db, 'heads')).where('id', 'in', locked(db, taskIds)));
 }
 
-function withIds(db: Database, taskIds: string[]): SelectQueryBuilder<Tables, 'tasks', object> {
-  return db.build.selectFrom(table(db, 'tasks')).where(db.oneOf(sql.ref('id'), taskIds.map(escapeText)));
+function withIds(db: Database, taskIds: string[]): SelectQueryBuilder<Tables, 'heads', object> {
+  return db.build.selectFrom(table(db, 'heads')).where(db.oneOf(sql.ref('id'), taskIds.map(escapeText)));
 }
 
-function locked(db: Database, taskIds: string[]): SelectQueryBuilder<Tables, 'tasks', { id: string }> {
+function locked(db: Database, taskIds: string[]): SelectQueryBuilder<Tables, 'heads', { id: string }> {
   const ids = withIds(db, taskIds).select('id');
   return db.locksRows ? ids.orderBy('id').forUpdate() : ids;
 }

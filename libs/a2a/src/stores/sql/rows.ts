@@ -1,5 +1,6 @@
 import type { SkillRef, StoredWebhook, TaskHead, TaskWrite, WebhookProgress } from '../../tasks/store.js';
 import type { TaskState } from '../../wire/types.js';
+import { searchable } from '../search.js';
 import { STORED_STATES, type TaskRow, type WebhookRow } from './tables.js';
 import { escapeText, fromKeyed, toKeyed, unescapeText } from './text.js';
 
@@ -53,11 +54,15 @@ export function toRowWrite(write: TaskWrite): RowWrite {
   };
 }
 
-function changedColumns({ after, create, head, alarmAt, answeredBy }: TaskWrite): Partial<TaskRow> {
+export function changedColumns({
+  after,
+  create,
+  head,
+  alarmAt,
+}: Omit<TaskWrite, 'taskId' | 'entries'>): Partial<TaskRow> {
   const row: Partial<TaskRow> = {};
   if (alarmAt !== undefined) row.alarm_at = alarmAt === null ? null : toTime(alarmAt);
   if (!head) return row;
-  row.answered_by = answeredBy ?? null;
   if (after === 0 && create) {
     const context = toKeyed(create.contextId);
     row.agent_id = escapeText(create.agentId);
@@ -69,6 +74,18 @@ function changedColumns({ after, create, head, alarmAt, answeredBy }: TaskWrite)
     row.caller_key = caller && caller.key;
     row.long_caller_id = caller && caller.long;
   }
+  if (head.tenant !== undefined) {
+    const tenant = head.tenant === null ? null : toKeyed(head.tenant);
+    row.tenant_key = tenant && tenant.key;
+    row.long_tenant = tenant && tenant.long;
+  }
+  if (head.assignees !== undefined) {
+    const keys = [...new Set(head.assignees)].map((one) => toKeyed(one).key);
+    row.assignees = keys.length > 0 ? JSON.stringify(keys) : null;
+  }
+  if (head.answeredBy !== undefined) row.answered_by = head.answeredBy;
+  if (head.attention !== undefined) row.attention = head.attention;
+  if (head.summary !== undefined) row.summary = searchable(head.summary);
   if (head.skill !== undefined) {
     row.skill_id = head.skill && escapeText(head.skill.id);
     row.skill_version = head.skill && head.skill.version;
@@ -93,14 +110,16 @@ export function toHead(row: TaskRow): TaskHead {
     contextId: fromKeyed(row.context_key, row.long_context_id),
     skill: toSkill(row),
     callerId: row.caller_key === null ? null : fromKeyed(row.caller_key, row.long_caller_id),
+    tenant: row.tenant_key === null ? null : fromKeyed(row.tenant_key, row.long_tenant),
+    answeredBy: row.answered_by,
+    attention: row.attention,
     state: STATES[row.state] as TaskState,
     updatedAt: Number(row.updated_at),
     version: row.version,
     lease: row.lease === null ? null : unescapeText(row.lease),
     dueAt: row.due_at === null ? null : Number(row.due_at),
   };
-  if (row.alarm_at !== null && row.alarm_at !== undefined) head.alarmAt = Number(row.alarm_at);
-  if (row.answered_by && row.answered_version === row.version) head.answeredBy = row.answered_by;
+  if (row.alarm_at !== null) head.alarmAt = Number(row.alarm_at);
   return head;
 }
 
@@ -119,7 +138,7 @@ export function toWebhookRow(webhook: StoredWebhook): NewWebhookRow {
   const id = toKeyed(webhook.id);
   return {
     task_id: escapeText(webhook.taskId),
-    webhook_key: id.key,
+    id_key: id.key,
     long_webhook_id: id.long,
     config: webhook.config,
     ...toProgressColumns(webhook),
@@ -129,7 +148,7 @@ export function toWebhookRow(webhook: StoredWebhook): NewWebhookRow {
 export function toWebhook(row: WebhookRow): StoredWebhook {
   return {
     taskId: unescapeText(row.task_id),
-    id: fromKeyed(row.webhook_key, row.long_webhook_id),
+    id: fromKeyed(row.id_key, row.long_webhook_id),
     config: row.config,
     cursor: row.delivered_version,
     notes: row.notes,

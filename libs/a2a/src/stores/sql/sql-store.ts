@@ -8,17 +8,8 @@ import { toRowWrite, toWebhookRow } from './rows.js';
 import { advanceWebhook, deleteWebhook, overdueWebhooks, readWebhooks } from './webhooks.js';
 
 export function sqlStore(db: Database): TaskStore {
-  const alarms: Pick<TaskStore, 'takeAlarms' | 'setAlarm'> = {
-    takeAlarms: (agentIds, now, until, limit) => takeAlarms(db, agentIds, now, until, limit),
-    setAlarm: (task, at) => setAlarm(db, task, at),
-  };
-  const none = { takeAlarms: undefined, setAlarm: undefined };
-  const store: TaskStore = {
-    ...alarms,
-    async open() {
-      await db.open();
-      Object.assign(store, db.additionsRemedy ? none : alarms, { alarmsRemedy: db.additionsRemedy });
-    },
+  return {
+    open: () => db.open(),
     close: () => db.close(),
     append: async (writes) => db.append(writes.map(toRowWrite)),
     read: (taskId, after, maxBytes) => readLog(db, taskId, after, maxBytes),
@@ -26,7 +17,12 @@ export function sqlStore(db: Database): TaskStore {
     findMessage: (messageKey) => findMessage(db, messageKey),
     list: (filter, page) => listTasks(db, filter, page),
     count: (filter) => countTasks(db, filter),
-    remove: (taskIds) => removeTasks(db, taskIds),
+    async remove(taskIds, options) {
+      await removeTasks(db, taskIds);
+      if (options?.overwrite) await db.overwrite?.();
+    },
+    takeAlarms: (agentIds, now, until, limit) => takeAlarms(db, agentIds, now, until, limit),
+    setAlarm: (task, at) => setAlarm(db, task, at),
     renew: (leases, dueAt) => renewLeases(db, leases, dueAt),
     overdue: (agentIds, now, limit) => overdueTasks(db, agentIds, now, limit),
     webhooks: (taskId) => readWebhooks(db, taskId),
@@ -35,5 +31,4 @@ export function sqlStore(db: Database): TaskStore {
     deleteWebhook: (taskId, id) => deleteWebhook(db, taskId, id),
     overdueWebhooks: (agentIds, now, limit) => overdueWebhooks(db, agentIds, now, limit),
   };
-  return store;
 }

@@ -1,4 +1,4 @@
-import type { AnsweredBy } from '../../tasks/store.js';
+import type { AnsweredBy, Attention } from '../../tasks/store.js';
 import type { TaskState } from '../../wire/types.js';
 
 /** How each state is spelled in a row. */
@@ -15,6 +15,16 @@ export const STORED_STATES = {
 
 /** The states that `TaskWrite.after: 'unfinished'` may follow, as SQL. */
 export const UNFINISHED_SQL = `('submitted', 'working', 'input-required', 'auth-required')`;
+
+/** Whether the task in this row is one that the table of counts holds, as SQL. */
+export function isCountedSql(row: string): string {
+  return `${row}.caller_key IS NOT NULL AND ${row}.state NOT IN ${UNFINISHED_SQL}`;
+}
+
+/** A row's caller and tenant as one text. A quote inside a key has a backslash before it, so this one is unambiguous. */
+export function ownerSql(row: string): string {
+  return `${row}.caller_key || coalesce(' "' || ${row}.tenant_key, '')`;
+}
 
 /** Milliseconds since 1970. `pg` gives a `bigint` column as a string. */
 type Time = number | string;
@@ -34,11 +44,36 @@ export interface TaskRow {
   lease: string | null;
   due_at: Time | null;
   has_webhooks: boolean | number;
-  // The additions to format 1, which a database may lack.
-  alarm_at?: Time | null;
-  answered_by?: AnsweredBy | null;
-  /** `answered_by` holds only while this is `version`. A process that knows neither column so voids it by writing. */
-  answered_version?: number | null;
+  alarm_at: Time | null;
+  answered_by: AnsweredBy | null;
+  tenant_key: string | null;
+  long_tenant: string | null;
+  attention: Attention | null;
+  /** A JSON list of keys, or `null` for none. The table of assignees follows it. */
+  assignees: string | null;
+  /** As `searchable` gives it. */
+  summary: string | null;
+}
+
+/** The columns that a write to an existing task may set. */
+export const CHANGING_COLUMNS = [
+  ...(['caller_key', 'long_caller_id', 'tenant_key', 'long_tenant', 'skill_id', 'skill_version'] as const),
+  ...(['state', 'updated_at', 'lease', 'due_at', 'alarm_at'] as const),
+  ...(['answered_by', 'attention', 'assignees', 'summary'] as const),
+] satisfies (keyof TaskRow)[];
+
+/** `assigned_at` is a copy of the task's `updated_at`, so that each assignee's rows are in listing order. */
+export interface AssigneeRow {
+  assignee_key: string;
+  assigned_at: Time;
+  task_id: string;
+}
+
+/** How many finished tasks an identified caller has. On Postgres, several rows may add up to one count. */
+export interface CountRow extends Pick<TaskRow, 'agent_id' | 'skill_id' | 'skill_version' | 'state'> {
+  /** As `ownerSql` makes it. */
+  owner: string;
+  count: number;
 }
 
 /** A run of neighbouring entries, one a line. `version` is that of the last. */
@@ -53,7 +88,7 @@ export type SizedLogRow = Pick<LogRow, 'version' | 'entries'> & { bytes: number 
 
 export interface WebhookRow {
   task_id: string;
-  webhook_key: string;
+  id_key: string;
   long_webhook_id: string | null;
   config: string;
   delivered_version: number;
@@ -65,7 +100,9 @@ export interface WebhookRow {
 }
 
 export interface Tables {
-  tasks: TaskRow;
+  heads: TaskRow;
+  assignees: AssigneeRow;
+  counts: CountRow;
   log: LogRow;
   webhooks: WebhookRow;
 }

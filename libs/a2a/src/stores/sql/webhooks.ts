@@ -21,7 +21,7 @@ export async function advanceWebhook(
     .updateTable(table(db, 'webhooks'))
     .set(toProgressColumns(to))
     .where('task_id', '=', escapeText(from.taskId))
-    .where('webhook_key', '=', toKeyed(from.id).key)
+    .where('id_key', '=', toKeyed(from.id).key)
     .where('lease', '=', escapeText(from.lease))
     .returning('task_id');
   return (await rowsOf(db, query)).length > 0;
@@ -31,7 +31,7 @@ export async function deleteWebhook(db: Database, taskId: string, id: string): P
   const query = db.build
     .deleteFrom(table(db, 'webhooks'))
     .where('task_id', '=', escapeText(taskId))
-    .where('webhook_key', '=', toKeyed(id).key);
+    .where('id_key', '=', toKeyed(id).key);
   await rowsOf(db, query);
 }
 
@@ -41,7 +41,7 @@ export async function overdueWebhooks(
   now: number,
   limit: number,
 ): Promise<StoredWebhook[]> {
-  const agentId = sql`(select agent_id from ${sql.table(table(db, 'tasks'))} where id = task_id)`;
+  const agentId = sql`(select agent_id from ${sql.table(table(db, 'heads'))} where id = task_id)`;
   const query = db.build
     .selectFrom(table(db, 'webhooks'))
     .selectAll()

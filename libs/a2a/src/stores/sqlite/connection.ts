@@ -1,8 +1,10 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { setTimeout as pause } from 'node:timers/promises';
+import { Logger } from '@nestjs/common';
 import Sqlite from 'better-sqlite3';
-import { createMigrationsTable, pendingMigrations, selectFormat } from '../sql/migrations.js';
-import { additions, MIGRATIONS } from './migrations.js';
+import { isBehind, runMigrations, selectFormat } from '../sql/migrations.js';
+import { MIGRATIONS } from './migrations.js';
 
 /** Listings differ in their filters, so there is no fixed set of statements. */
 const CACHED_STATEMENTS = 500;
@@ -13,7 +15,25 @@ export class Connection {
   private readonly statements = new Map<string, Sqlite.Statement>();
   private readonly transaction: Sqlite.Transaction<(work: () => unknown) => unknown>;
 
-  constructor(path: string, prefix: string, fsync: boolean) {
+  /** Waits for as long as another process holds the file, since that one may be migrating it. */
+  static async open(path: string, prefix: string, fsync: boolean): Promise<Connection> {
+    for (let tries = 1; ; tries++) {
+      let connection: Connection | undefined;
+      try {
+        connection = new Connection(path, fsync);
+        await connection.migrate(prefix);
+        return connection;
+      } catch (error) {
+        // Closing rolls back whatever is unfinished.
+        connection?.close();
+        if (!(error as { code?: string }).code?.startsWith('SQLITE_BUSY')) throw error;
+        if (tries === 2) new Logger('A2aStore').log(`Waiting for another process to let go of ${path}.`);
+        await pause(100);
+      }
+    }
+  }
+
+  private constructor(path: string, fsync: boolean) {
     if (path !== ':memory:' && !existsSync(path)) {
       mkdirSync(dirname(path), { recursive: true });
       // The file will hold callers' data and webhook credentials.
@@ -31,7 +51,6 @@ export class Connection {
       this.sqlite.pragma('wal_autocheckpoint = 8000');
       this.sqlite.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
       this.transaction = this.sqlite.transaction((work) => work());
-      this.write(() => this.migrate(prefix));
     } catch (error) {
       this.sqlite.close();
       throw error;
@@ -56,11 +75,30 @@ export class Connection {
     this.sqlite.close();
   }
 
-  private migrate(prefix: string): void {
-    this.sqlite.exec(createMigrationsTable(prefix));
-    const { format } = this.prepare<{ format: number }>(selectFormat(prefix)).get()!;
-    for (const script of pendingMigrations(MIGRATIONS, prefix, format)) this.sqlite.exec(script);
-    const added = this.prepare(`SELECT 1 FROM pragma_table_info('${prefix}tasks') WHERE name = 'alarm_at'`);
-    if (!added.get()) this.sqlite.exec(additions(prefix));
+  /** Deleted rows stay in free pages, in the gaps of others and in the WAL. Only writing the file anew clears all three. */
+  overwrite(): void {
+    this.sqlite.exec('VACUUM');
+    const [{ busy }] = this.sqlite.pragma('wal_checkpoint(TRUNCATE)') as [{ busy: number }];
+    if (busy) throw new Error('Another connection is reading the file, so its WAL could not be emptied.');
+  }
+
+  async migrate(prefix: string): Promise<void> {
+    const { sqlite } = this;
+    if (sqlite.prepare('SELECT 1 FROM sqlite_schema WHERE name = ?').get(`${prefix}migrations`)) {
+      if (!isBehind(MIGRATIONS, prefix, sqlite.prepare(selectFormat(prefix)).pluck().get() as number)) return;
+    }
+    sqlite.exec('BEGIN IMMEDIATE');
+    await runMigrations(MIGRATIONS, {
+      prefix,
+      script: async (text) => sqlite.exec(text),
+      async rows<Row>(text: string, parameter?: string) {
+        const statement = sqlite.prepare<unknown[], Row>(text);
+        const parameters = parameter === undefined ? [] : [{ 1: parameter }];
+        if (statement.reader) return statement.all(...parameters);
+        statement.run(...parameters);
+        return [];
+      },
+    });
+    sqlite.exec('COMMIT');
   }
 }

@@ -1,4 +1,5 @@
 import { sql, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, type CompiledQuery } from 'kysely';
+import { checkKnown } from '../../settings/known-options.js';
 import type { TaskStore } from '../../tasks/store.js';
 import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';
@@ -14,15 +15,16 @@ export interface SqliteStoreOptions {
   /** Starts the name of every table, so that they can share the app's database. The default is `a2a_`. */
   tablePrefix?: string;
   /**
-   * Waits for the disk at every commit, so that a power cut loses nothing. By default a killed process
-   * loses nothing, but a power cut can undo the writes that the system had not yet flushed.
+   * Waits for the disk at every commit, so that a power cut loses nothing. Default: `true`. Without it a killed
+   * process still loses nothing, but a power cut can undo writes that callers were told of.
    */
   fsync?: boolean;
 }
 
 /** Keeps tasks in a SQLite file, for an app that runs as one process. Needs `better-sqlite3` and `kysely`. */
 export function sqliteStore(options: SqliteStoreOptions): TaskStore {
-  const { path, fsync = false } = options;
+  checkKnown(options, { path: true, tablePrefix: true, fsync: true }, 'sqliteStore');
+  const { path, fsync = true } = options;
   if (!path) throw new Error("sqliteStore needs a path, such as sqliteStore({ path: '.data/tasks.db' }).");
   const prefix = checkedPrefix('sqliteStore', options.tablePrefix);
   let current: { connection: Connection; writer: Writer } | undefined;
@@ -41,14 +43,16 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
       createQueryCompiler: () => new SqliteQueryCompiler(),
     }),
     oneOf: (value, list) => sql`${value} in (select value from json_each(${JSON.stringify(list)}))`,
+    contains: (text, part) => sql`instr(${text}, ${part}) > 0`,
+    overwrite: async () => opened().connection.overwrite(),
     tasksBy(index) {
-      const source = sql<TaskRow>`${sql.raw(`${prefix}tasks`)}`;
-      return source.as<'t'>(sql.raw(`t indexed by ${prefix}tasks_${index}`));
+      const source = sql<TaskRow>`${sql.raw(`${prefix}heads`)}`;
+      return source.as<'t'>(sql.raw(index ? `t indexed by ${prefix}tasks_${index}` : 't'));
     },
     async open() {
       if (current) return;
       try {
-        const connection = new Connection(path, prefix, fsync);
+        const connection = await Connection.open(path, prefix, fsync);
         current = { connection, writer: new Writer(connection, prefix) };
       } catch (cause) {
         throw new Error(`sqliteStore cannot open ${path}: ${(cause as Error).message}`, { cause });
@@ -66,7 +70,7 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
     },
     async append(writes) {
       const { connection, writer } = opened();
-      return connection.write(() => writes.map((write) => writer.append(write)));
+      return connection.write(() => writer.append(writes));
     },
     takeAlarms: async (...asked) => takeAlarms(opened().connection, prefix, ...asked),
     async saveWebhook(webhook) {

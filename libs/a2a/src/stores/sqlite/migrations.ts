@@ -1,8 +1,68 @@
-import type { Migration } from '../sql/migrations.js';
+import { FILLED, fillHeads } from '../sql/fill-heads.js';
+import { format2Indexes } from '../sql/indexes.js';
+import type { Migration, Session } from '../sql/migrations.js';
+import { isCountedSql, ownerSql } from '../sql/tables.js';
 
 /** The first makes format 1. Add to the end; `schema.sql` beside this file shows the result. */
-export const MIGRATIONS: Migration[] = [
-  (p) => `
+export const MIGRATIONS: Migration[] = [(session) => session.script(format1(session.prefix)), toFormat2];
+
+/** Adds the tasks that match `where`, each `step` times, to the counts of their owners. */
+export function countSql(p: string, step: string, where: string): string {
+  return `
+INSERT INTO ${p}counts SELECT ${ownerSql('t')}, agent_id, skill_id, skill_version, state, ${step} * count(*)
+FROM ${p}heads AS t WHERE ${where} AND ${isCountedSql('t')} GROUP BY 1, 2, 3, 4, 5
+ON CONFLICT DO UPDATE SET count = count + excluded.count`;
+}
+
+/** The two new names make every write of a format 1 process fail. */
+async function toFormat2(session: Session): Promise<void> {
+  const p = session.prefix;
+  // Format 1 comes with and without the columns for alarms.
+  const alarms = await session.rows(`SELECT 1 FROM pragma_table_info('${p}tasks') WHERE name = 'alarm_at'`);
+  const add = (...columns: string[]): string =>
+    columns.map((column) => `ALTER TABLE ${p}heads ADD COLUMN ${column};`).join('\n');
+  await session.script(`
+ALTER TABLE ${p}tasks RENAME TO ${p}heads;
+ALTER TABLE ${p}webhooks RENAME COLUMN webhook_key TO id_key;
+${
+  alarms.length > 0
+    ? `ALTER TABLE ${p}heads DROP COLUMN answered_version;
+      UPDATE ${p}heads SET answered_by = NULL WHERE answered_by IS NOT NULL;`
+    : add('alarm_at INTEGER', 'answered_by TEXT')
+}
+${add('tenant_key TEXT', 'long_tenant TEXT', 'attention TEXT', 'assignees TEXT', 'summary TEXT')}
+
+CREATE TABLE ${p}assignees (
+  assignee_key TEXT NOT NULL,
+  assigned_at INTEGER NOT NULL,
+  task_id TEXT NOT NULL REFERENCES ${p}heads ON DELETE CASCADE,
+  PRIMARY KEY (assignee_key, assigned_at, task_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE ${p}counts (
+  owner TEXT NOT NULL,
+  agent_id TEXT NOT NULL,
+  skill_id TEXT,
+  skill_version INTEGER,
+  state TEXT NOT NULL,
+  count INTEGER NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX ${p}counts_by_owner
+  ON ${p}counts (owner, agent_id, state, coalesce(skill_id, ''), coalesce(skill_version, -1));
+
+CREATE TRIGGER ${p}uncount BEFORE DELETE ON ${p}heads WHEN ${isCountedSql('old')} BEGIN${countSql(p, '-1', 'id = old.id')};
+DELETE FROM ${p}counts WHERE owner = ${ownerSql('old')} AND count = 0;
+END;`);
+  await fillHeads(session, {
+    ids: 'SELECT value FROM json_each($1)',
+    update: `UPDATE ${p}heads AS t SET ${FILLED.map((column) => `${column} = value ->> '${column}'`).join(', ')}
+      FROM json_each($1) WHERE t.id = value ->> 'id'`,
+  });
+  await session.script(`${format2Indexes(p)}${countSql(p, '1', 'true')}`);
+}
+
+function format1(p: string): string {
+  return `
 CREATE TABLE ${p}tasks (
   id TEXT PRIMARY KEY,
   agent_id TEXT NOT NULL,
@@ -47,14 +107,5 @@ CREATE TABLE ${p}webhooks (
   PRIMARY KEY (task_id, webhook_key)
 ) STRICT;
 CREATE INDEX ${p}webhooks_by_due_time ON ${p}webhooks (due_at)
-  WHERE due_at IS NOT NULL AND delivered_version < task_version;`,
-];
-
-/** The additions to format 1. */
-export function additions(p: string): string {
-  return `
-ALTER TABLE ${p}tasks ADD COLUMN alarm_at INTEGER;
-ALTER TABLE ${p}tasks ADD COLUMN answered_by TEXT;
-ALTER TABLE ${p}tasks ADD COLUMN answered_version INTEGER;
-CREATE INDEX ${p}tasks_by_alarm ON ${p}tasks (agent_id, alarm_at) WHERE alarm_at IS NOT NULL;`;
+  WHERE due_at IS NOT NULL AND delivered_version < task_version;`;
 }

@@ -82,11 +82,12 @@ describe('sqliteStore', () => {
     expect(() => sqliteStore({ path: newPath(), tablePrefix: 'a; b' })).toThrow('tablePrefix "a; b"');
   });
 
-  it('asks the drive itself to flush, where fsync is on', async () => {
+  it('asks the drive itself to flush, by default', async () => {
     const pragma = jest.spyOn(Sqlite.prototype, 'pragma');
-    await open({ path: newPath(), fsync: true });
+    await open({ path: newPath() });
     const connection = pragma.mock.contexts[0] as Sqlite.Database;
     pragma.mockRestore();
+    expect(connection.pragma('synchronous', { simple: true })).toBe(2);
     expect(connection.pragma('fullfsync', { simple: true })).toBe(1);
   });
 
@@ -95,7 +96,7 @@ describe('sqliteStore', () => {
     const store = await open({ path });
     await append(store, creating(1, {}, { alarmAt: 10 }));
     const other = new Sqlite(path).exec('BEGIN IMMEDIATE');
-    expect(await store.takeAlarms!(['sales'], 9, 20, 5).finally(() => other.close())).toEqual([]);
+    expect(await store.takeAlarms(['sales'], 9, 20, 5).finally(() => other.close())).toEqual([]);
   });
 
   it('rejects writes while another connection holds the lock, and then carries on', async () => {

@@ -10,12 +10,12 @@ export function takeAlarms(
   limit: number,
 ): TaskRow[] {
   const earliest = connection.prepare<TaskRow>(`
-    SELECT * FROM ${prefix}tasks INDEXED BY ${prefix}tasks_by_alarm
+    SELECT * FROM ${prefix}heads INDEXED BY ${prefix}tasks_by_alarm
     WHERE agent_id = ? AND alarm_at <= ? ORDER BY alarm_at LIMIT ?`);
   // Mostly nothing is due, and finding that out needs no write lock.
   if (!agentIds.some((agentId) => earliest.get(agentId, now, 1))) return [];
 
-  const move = connection.prepare(`UPDATE ${prefix}tasks SET alarm_at = ? WHERE id = ?`);
+  const move = connection.prepare(`UPDATE ${prefix}heads SET alarm_at = ? WHERE id = ?`);
   return connection.write(() => {
     const rows = agentIds
       .flatMap((agentId) => earliest.all(agentId, now, limit))

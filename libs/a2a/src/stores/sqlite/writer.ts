@@ -1,16 +1,28 @@
 import type { Statement } from 'better-sqlite3';
 import type { WriteResult } from '../../tasks/store.js';
+import { FINAL_STATES } from '../../wire/states.js';
 import type { NewWebhookRow, RowWrite } from '../sql/rows.js';
-import { UNFINISHED_SQL, type TaskRow } from '../sql/tables.js';
+import { CHANGING_COLUMNS, ownerSql, STORED_STATES, UNFINISHED_SQL, type TaskRow } from '../sql/tables.js';
 import type { Connection } from './connection.js';
+import { countSql } from './migrations.js';
+
+const COLUMNS = ['agent_id', 'context_key', 'long_context_id', ...CHANGING_COLUMNS] as const;
+const FINISHED = new Set<string | undefined>(FINAL_STATES.map((state) => STORED_STATES[state]));
+
+type Flag = 0 | 1;
+type Found = [version: number, hasWebhooks: Flag, isOpen: Flag, hasCaller: Flag, hasAssignees: Flag];
+const NEW_TASK: Found = [0, 0, 1, 0, 0];
 
 /** The statements that add to a task. They are synchronous, so that nothing can slip into their transaction. */
 export class Writer {
   private readonly findKey: Statement;
-  private readonly findTask: Statement<
-    unknown[],
-    Pick<TaskRow, 'version' | 'has_webhooks' | 'answered_version'> & { open: number }
-  >;
+  private readonly findTask: Statement<unknown[], Found>;
+  private readonly count: Statement;
+  private readonly dropZeros: Statement;
+  private readonly unassign: Statement;
+  private readonly assign: Statement;
+  /** The tasks that this batch has left finished, and has yet to count. */
+  private readonly uncounted = new Set<string>();
   private readonly insertTask: Statement;
   private readonly insertRun: Statement;
   private readonly noteVersion: Statement;
@@ -24,52 +36,40 @@ export class Writer {
   ) {
     const p = prefix;
     this.findKey = connection.prepare(`SELECT 1 FROM ${p}log WHERE message_key = ?`);
-    this.findTask = connection.prepare(
-      `SELECT version, has_webhooks, answered_version, state IN ${UNFINISHED_SQL} AS open FROM ${p}tasks WHERE id = ?`,
-    );
+    this.findTask = connection
+      .prepare<Found>(
+        `
+      SELECT version, has_webhooks, state IN ${UNFINISHED_SQL}, caller_key IS NOT NULL, assignees IS NOT NULL
+      FROM ${p}heads WHERE id = ?`,
+      )
+      .raw();
     this.insertTask = connection.prepare(`
-      INSERT INTO ${p}tasks (id, version, agent_id, context_key, long_context_id, caller_key, long_caller_id,
-        skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, answered_version)
-      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`);
+      INSERT INTO ${p}heads (id, version, ${COLUMNS.join(', ')})
+      VALUES (?, ?${', ?'.repeat(COLUMNS.length)}) ON CONFLICT DO NOTHING`);
+    this.count = connection.prepare(countSql(p, '?', 'id IN (SELECT value FROM json_each(?))'));
+    this.dropZeros = connection.prepare(`
+      DELETE FROM ${p}counts WHERE owner = (SELECT ${ownerSql('t')} FROM ${p}heads AS t WHERE id = ?) AND count = 0`);
+    this.unassign = connection.prepare(`DELETE FROM ${p}assignees WHERE task_id = ?`);
+    this.assign = connection.prepare(`
+      INSERT INTO ${p}assignees SELECT value, updated_at, t.id FROM ${p}heads AS t, json_each(assignees) WHERE t.id = ?`);
     this.insertRun = connection.prepare(
       `INSERT INTO ${p}log (task_id, version, message_key, entries) VALUES (?, ?, ?, ?)`,
     );
     this.noteVersion = connection.prepare(`UPDATE ${p}webhooks SET task_version = ? WHERE task_id = ?`);
-    this.noteWebhook = connection.prepare(`UPDATE ${p}tasks SET has_webhooks = 1 WHERE id = ?`);
+    this.noteWebhook = connection.prepare(`UPDATE ${p}heads SET has_webhooks = 1 WHERE id = ?`);
     this.upsertWebhook = connection.prepare(`
-      INSERT INTO ${p}webhooks (task_id, webhook_key, long_webhook_id, config, delivered_version, notes, due_at,
+      INSERT INTO ${p}webhooks (task_id, id_key, long_webhook_id, config, delivered_version, notes, due_at,
         lease, task_version)
-      SELECT id, @webhook_key, @long_webhook_id, @config, @delivered_version, @notes, @due_at, @lease, version
-      FROM ${p}tasks WHERE id = @task_id
+      SELECT id, @id_key, @long_webhook_id, @config, @delivered_version, @notes, @due_at, @lease, version
+      FROM ${p}heads WHERE id = @task_id
       ON CONFLICT DO UPDATE SET config = excluded.config`);
   }
 
-  append(write: RowWrite): WriteResult {
-    const { id, message_key: key } = write;
-    if (key !== null && this.findKey.get(key)) return { outcome: 'duplicate' };
-
-    let after = 0;
-    let hasWebhooks = false;
-    if (write.after === 0) {
-      if (!this.create(write)) return { outcome: 'conflict' };
-    } else {
-      const task = this.findTask.get(id);
-      if (!task || (write.after === null ? !task.open : task.version !== write.after)) {
-        return { outcome: 'conflict' };
-      }
-      after = task.version;
-      hasWebhooks = Boolean(task.has_webhooks);
-      const { head, added } = write;
-      const knowsWhoAnswers =
-        head.answered_by === undefined ? task.answered_version === after : head.answered_by;
-      this.updateOf(head).run(after + added, knowsWhoAnswers ? after + added : null, Object.values(head), id);
-    }
-
-    const version = after + write.added;
-    write.runs.forEach((run, n) => this.insertRun.run(id, after + write.ends[n]!, n === 0 ? key : null, run));
-    if (hasWebhooks) this.noteVersion.run(version, id);
-    if (write.webhook) this.saveWebhook(write.webhook);
-    return { outcome: 'written', version, hasWebhooks: hasWebhooks || write.webhook !== null };
+  append(writes: RowWrite[]): WriteResult[] {
+    this.uncounted.clear();
+    const results = writes.map((write) => this.write(write));
+    if (this.uncounted.size > 0) this.count.run(1, JSON.stringify([...this.uncounted]));
+    return results;
   }
 
   saveWebhook(webhook: NewWebhookRow): void {
@@ -77,26 +77,37 @@ export class Writer {
     this.upsertWebhook.run(webhook);
   }
 
-  private create({ id, added, head }: RowWrite): boolean {
-    const { changes } = this.insertTask.run(
-      id,
-      added,
-      head.agent_id,
-      head.context_key,
-      head.long_context_id,
-      head.caller_key,
-      head.long_caller_id,
-      head.skill_id,
-      head.skill_version,
-      head.state,
-      head.updated_at,
-      head.lease,
-      head.due_at,
-      head.alarm_at,
-      head.answered_by,
-      head.answered_by ? added : null,
-    );
-    return changes > 0;
+  private write(write: RowWrite): WriteResult {
+    const { id, head, added, message_key: key } = write;
+    if (key !== null && this.findKey.get(key)) return { outcome: 'duplicate' };
+
+    const found = write.after === 0 ? NEW_TASK : this.findTask.get(id);
+    if (!found) return { outcome: 'conflict' };
+    const [after, hasWebhooks, isOpen, hasCaller, hasAssignees] = found;
+    if (write.after === null ? !isOpen : after !== write.after) return { outcome: 'conflict' };
+    if (!isOpen && hasCaller && !this.uncounted.has(id)) {
+      this.count.run(-1, JSON.stringify([id]));
+      this.dropZeros.run(id);
+    }
+    if (after > 0) this.updateOf(head).run(after + added, Object.values(head), id);
+    else if (
+      this.insertTask.run(
+        id,
+        added,
+        COLUMNS.map((column) => head[column] ?? null),
+      ).changes === 0
+    )
+      return { outcome: 'conflict' };
+    if ((hasCaller || typeof head.caller_key === 'string') && (!isOpen || FINISHED.has(head.state)))
+      this.uncounted.add(id);
+    if (hasAssignees) this.unassign.run(id);
+    if (hasAssignees || head.assignees) this.assign.run(id);
+
+    const version = after + write.added;
+    write.runs.forEach((run, n) => this.insertRun.run(id, after + write.ends[n]!, n === 0 ? key : null, run));
+    if (hasWebhooks) this.noteVersion.run(version, id);
+    if (write.webhook) this.saveWebhook(write.webhook);
+    return { outcome: 'written', version, hasWebhooks: hasWebhooks === 1 || write.webhook !== null };
   }
 
   /** SQLite rewrites each index on a column that a statement sets, changed or not, so only these are set. */
@@ -105,10 +116,8 @@ export class Writer {
     const key = columns.join();
     let update = this.updates.get(key);
     if (!update) {
-      const assignments = ['version', 'answered_version', ...columns]
-        .map((column) => `${column} = ?`)
-        .join(', ');
-      update = this.connection.prepare(`UPDATE ${this.prefix}tasks SET ${assignments} WHERE id = ?`);
+      const assignments = ['version', ...columns].map((column) => `${column} = ?`).join(', ');
+      update = this.connection.prepare(`UPDATE ${this.prefix}heads SET ${assignments} WHERE id = ?`);
       this.updates.set(key, update);
     }
     return update;

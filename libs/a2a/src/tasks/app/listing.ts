@@ -1,9 +1,9 @@
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
-import { ACTIVE_STATES, FINAL_STATES, isWaiting, WAITING_STATES } from '../../wire/states.js';
+import { ACTIVE_STATES, FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { TaskLog } from '../log/index.js';
 import { memory } from '../../back-pressure/index.js';
-import { lastStatus, listTasks, readCursor } from '../reading/index.js';
-import type { AnsweredBy, TaskFilter, TaskHead } from '../store.js';
+import { listTasks, readCursor } from '../reading/index.js';
+import type { TaskFilter, TaskHead } from '../store.js';
 import type { TaskQuery } from './a2a-tasks.js';
 import { recordOf, type TaskRecord } from './records.js';
 
@@ -44,22 +44,15 @@ export async function listRecords(
   query: TaskQuery,
 ): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
   checkKnown({ ...query }, FILTERS, 'A2aTasks.list');
-  const { answeredBy, limit = 50 } = query;
-  const recordIfWanted = async (head: TaskHead): Promise<TaskRecord | undefined> => {
-    if (answeredBy && (await answererOf(log, head)) !== answeredBy) return undefined;
+  const { limit = 50 } = query;
+  const recordAt = async (head: TaskHead): Promise<TaskRecord | undefined> => {
     // A fold of its own, since the app may change what it is given.
     const fold = await log.load(head);
-    return fold && (fold.question || !answeredBy) ? recordOf(fold) : undefined;
+    return fold && recordOf(fold);
   };
   const page = { limit, after: readCursor(query.cursor, 'cursor') };
-  const { items, cursor } = await listTasks(log, filterOf(query), page, recordIfWanted, PAGE_BYTES);
+  const { items, cursor } = await listTasks(log, filterOf(query), page, recordAt, PAGE_BYTES);
   return { records: items, cursor };
-}
-
-/** A store may not know it, as for the tasks that an earlier release stored. */
-async function answererOf(log: TaskLog, head: TaskHead): Promise<AnsweredBy | undefined> {
-  if (!isWaiting(head.state)) return undefined;
-  return head.answeredBy ?? (await lastStatus(log, head))?.question?.answeredBy ?? 'caller';
 }
 
 function timeOf(query: TaskQuery, field: 'updatedBefore' | 'updatedAfter'): number | undefined {

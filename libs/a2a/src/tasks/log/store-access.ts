@@ -28,7 +28,17 @@ export class StoreAccess {
   private readonly logger = new Logger('A2aStore');
   private failedAt = 0;
 
-  constructor(private readonly store: TaskStore) {}
+  constructor(private readonly store: TaskStore) {
+    const { entries, index, leases, webhooks, alarms } = this;
+    const needed = ['open', 'close', ...[entries, index, leases, webhooks, alarms].flatMap(Object.keys)];
+    const missing = needed.filter((method) => typeof store[method as keyof TaskStore] !== 'function');
+    if (missing.length > 0) {
+      throw new TypeError(
+        `The store of A2aModule lacks ${missing.join(', ')}. Implement all of TaskStore, and check it with ` +
+          'describeTaskStore from nest-a2a/testing.',
+      );
+    }
+  }
 
   private part<Method extends keyof TaskStore>(...methods: Method[]): Part<Method> {
     const guarded = methods.map((method) => [method, (...args: unknown[]) => this.call(method, args)]);

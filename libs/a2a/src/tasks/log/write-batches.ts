@@ -1,3 +1,4 @@
+import { A2aError } from '../../wire/errors.js';
 import { MIB } from '../../wire/limits.js';
 import { inEmptyContext } from '../empty-context.js';
 import { heavyTurn, SMALL_BYTES } from '../../back-pressure/index.js';
@@ -15,6 +16,7 @@ interface Prepared {
   waiting: Waiting;
 }
 
+const FULL = 'The task store is full of tasks that have not ended. Try again later.';
 const BATCHES_IN_FLIGHT = 3;
 const WRITES_PER_BATCH = 500;
 const BYTES_PER_BATCH = 4 * MIB;
@@ -94,7 +96,8 @@ export class WriteBatches {
     try {
       const results = await this.store.append(batch.map(({ append }) => append.write));
       batch.forEach(({ append, waiting }, index) => {
-        const result = results[index] as WriteResult;
+        const result = results[index]!;
+        if (result.outcome === 'full') return waiting.reject(new A2aError('Unavailable', FULL));
         if (result.outcome === 'written') this.onWritten(append, result);
         waiting.resolve(result);
       });

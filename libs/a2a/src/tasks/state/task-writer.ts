@@ -2,6 +2,8 @@ import { isActive, isWaiting } from '../../wire/states.js';
 import type { Append } from './append.js';
 import { entryText, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
+import { summaryOf } from '../summary.js';
+import { tenantOf } from '../caller.js';
 import type { HeadChange, TaskHead, TaskWrite } from '../store.js';
 import { LEASE_MS, REQUEUE_MS } from '../timing.js';
 
@@ -10,6 +12,10 @@ const ASLEEP = 'wait:';
 
 export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
   return lease?.startsWith(ASLEEP) ?? false;
+}
+
+function changesSummary(entry: Entry): boolean {
+  return entry.type === 'created' || (entry.type === 'message' && entry.input === true);
 }
 
 /** Collects entries for one task. Its fold runs ahead of the store, so nobody may see it before they are stored. */
@@ -69,10 +75,8 @@ export class TaskWriter {
       ...extras,
     };
     if (write.after === 0) write.create = { agentId: fold.agentId, contextId: fold.contextId };
-    if (this.headChanged) {
-      write.head = this.head();
-      if (isWaiting(fold.status.state)) write.answeredBy = fold.question?.answeredBy ?? 'caller';
-    }
+    if (this.headChanged) write.head = this.head();
+    if (entries.some(changesSummary)) (write.head ??= {}).summary = summaryOf(fold.input.parts);
     this.entries = [];
     this.texts = [];
     this.pendingBytes = 0;
@@ -80,15 +84,17 @@ export class TaskWriter {
     return { task: fold, write, entries, bytes };
   }
 
-  private head(): HeadChange {
-    const { skill, caller, status, replay, version } = this.fold;
+  private head(): Partial<HeadChange> {
+    const { skill, caller, status, question, replay, version } = this.fold;
     const { state, timestamp = '' } = status;
     const active = isActive(state);
     const asleep = active && replay.suspension !== undefined;
     return {
       skill,
       callerId: caller?.id ?? null,
+      tenant: tenantOf(caller),
       state,
+      answeredBy: isWaiting(state) ? (question?.answeredBy ?? 'caller') : null,
       updatedAt: Date.parse(timestamp),
       lease: asleep ? ASLEEP + version : active ? this.lease : null,
       dueAt: active && !asleep ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,

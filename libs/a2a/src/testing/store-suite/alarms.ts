@@ -13,8 +13,6 @@ import {
   type StoreTests,
 } from './fixtures.js';
 
-type AlarmStore = TaskStore & Required<Pick<TaskStore, 'takeAlarms' | 'setAlarm'>>;
-
 const LATER = T0 + 15_000;
 const ENDED = { state: 'TASK_STATE_CANCELED', lease: null, dueAt: null } as const;
 
@@ -27,11 +25,11 @@ async function alarmOf(store: TaskStore, n: number): Promise<number | 'none'> {
   return head!.alarmAt === undefined ? 'none' : head!.alarmAt;
 }
 
-async function taken(store: AlarmStore, agentIds: string[], now: number, limit = 10): Promise<string[]> {
+async function taken(store: TaskStore, agentIds: string[], now: number, limit = 10): Promise<string[]> {
   return (await store.takeAlarms(agentIds, now, LATER, limit)).map((head) => head.id);
 }
 
-const TESTS: Record<string, (store: AlarmStore) => Promise<void>> = {
+export const ALARMS: StoreTests = {
   async 'a write sets, keeps, replaces or removes the alarm, with a head or without'(store) {
     await append(store, alarmed(1, T0), creating(2), creating(3, {}, { alarmAt: null }));
     const heads = [headOf(1, { alarmAt: T0 }), headOf(2), headOf(3)];
@@ -128,5 +126,3 @@ const TESTS: Record<string, (store: AlarmStore) => Promise<void>> = {
     assertSame(await taken(store, ['sales'], T0), []);
   },
 };
-
-export const ALARMS: StoreTests = TESTS;

@@ -37,6 +37,9 @@ export function headOf(n: number, fields: Partial<TaskHead> = {}): TaskHead {
     contextId: 'context',
     skill: { id: 'score', version: 1 },
     callerId: 'ada',
+    tenant: null,
+    answeredBy: null,
+    attention: null,
     state: 'TASK_STATE_WORKING',
     updatedAt: T0,
     version: 1,
@@ -48,7 +51,7 @@ export function headOf(n: number, fields: Partial<TaskHead> = {}): TaskHead {
 
 export function creating(
   n: number,
-  fields: Partial<TaskHead> = {},
+  fields: Partial<TaskHead & HeadChange> = {},
   rest: Partial<TaskWrite> = {},
 ): TaskWrite {
   const { id, agentId, contextId, version: _, ...head } = headOf(n, fields);

@@ -21,12 +21,19 @@ const HEADS = range(240).map((n) =>
     agentId: ['sales', 'crm', 'travel'][n % 3]!,
     contextId: `context-${(n % 7) % 3}`,
     callerId: ['ada', 'ada', 'bob', null, null][n % 5]!,
+    tenant: ['acme', 'zeta', null][(n % 17) % 3]!,
+    answeredBy: (['app', 'caller', null] as const)[(n % 19) % 3]!,
+    attention: (['stuck', 'failed', 'undo', null] as const)[(n % 23) % 4]!,
     skill: SKILLS[(n % 11) % 4]!,
     state: STATES[n % 8]!,
     updatedAt: T0 + ((n * 5) % 13),
     version: 2,
   }),
 );
+
+const assigneesOf = ({ id }: TaskHead): string[] =>
+  [[], ['ann'], ['ann', 'finance'], ['finance', 'ben']][(Number(id.slice(-3)) % 29) % 4]!;
+const summaryOf = ({ id }: TaskHead): string => `Order ${Number(id.slice(-3))}`;
 
 const SINGLE: TaskFilter[] = [
   {},
@@ -35,6 +42,14 @@ const SINGLE: TaskFilter[] = [
   { contextId: 'context-1' },
   { callerId: 'ada' },
   { callerId: null },
+  { tenant: 'acme' },
+  { tenant: null },
+  { answeredBy: 'app' },
+  { attention: ['stuck', 'undo', 'stuck'] },
+  { attention: [] },
+  { assignees: ['ann', 'finance', 'ann'] },
+  { assignees: [] },
+  { text: 'ORDER 1' },
   { states: FINAL_STATES },
   { states: ['TASK_STATE_INPUT_REQUIRED'] },
   { states: [] },
@@ -48,14 +63,20 @@ const SINGLE: TaskFilter[] = [
 const FILTERS: TaskFilter[] = [
   ...SINGLE.flatMap((one, n) => SINGLE.slice(n).map((other) => ({ ...one, ...other }))),
   { agentId: 'sales', callerId: 'ada', contextId: 'context-0', states: STATES, updatedFrom: T0 + 1 },
+  { agentId: 'sales', callerId: 'ada', tenant: 'acme', states: FINAL_STATES, skills: [{ id: 'score' }] },
 ];
 
 function matching(filter: TaskFilter): TaskHead[] {
   return HEADS.filter(
     (head) =>
-      (['agentId', 'contextId', 'callerId'] as const).every(
+      (['agentId', 'contextId', 'callerId', 'tenant', 'answeredBy'] as const).every(
         (key) => !(key in filter) || filter[key] === head[key],
       ) &&
+      (filter.attention?.some((kind) => kind === head.attention) ?? true) &&
+      (filter.assignees?.some((one) => assigneesOf(head).includes(one)) ?? true) &&
+      summaryOf(head)
+        .toUpperCase()
+        .includes(filter.text ?? '') &&
       (filter.states?.includes(head.state) ?? true) &&
       (filter.skills?.some((skill) =>
         skill && head.skill
@@ -76,9 +97,10 @@ async function fill(store: TaskStore): Promise<void> {
   );
   await append(
     store,
-    ...HEADS.map(({ skill, callerId, state, updatedAt }, n) =>
-      adding(n, 1, n, { skill, callerId, state, updatedAt }),
-    ),
+    ...HEADS.map((head, n) => {
+      const { id: _id, agentId: _agent, contextId: _context, version: _version, ...change } = head;
+      return adding(n, 1, n, { ...change, assignees: assigneesOf(head), summary: summaryOf(head) });
+    }),
   );
 }
 
@@ -93,12 +115,15 @@ export const LISTING: StoreTests = {
     }
   },
 
-  async 'pages neither skip nor repeat tasks that changed at the same time'(store) {
+  async 'pages in either order neither skip nor repeat tasks that changed at the same time'(store) {
     await fill(store);
-    for (const filter of SINGLE) {
-      const expected = matching(filter);
+    for (const [filter, oldestFirst] of SINGLE.flatMap((one) => [
+      [one, false] as const,
+      [one, true] as const,
+    ])) {
+      const expected = oldestFirst ? matching(filter).reverse() : matching(filter);
       for (let start = 0; start <= expected.length; start += 17) {
-        const heads = await store.list(filter, { limit: 17, after: expected[start - 1] });
+        const heads = await store.list(filter, { limit: 17, after: expected[start - 1], oldestFirst });
         assertSame({ filter, start, heads }, { filter, start, heads: expected.slice(start, start + 17) });
       }
     }
