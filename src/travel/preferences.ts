@@ -1,6 +1,7 @@
 import { INTERESTS, LEVELS, type Interest, type Level } from './catalog.js';
 
 export interface Preferences {
+  /** 0 for a length that is mentioned but cannot be read, so that it is asked about. */
   days?: number;
   level?: Level;
   interests?: Interest[];
@@ -12,14 +13,38 @@ const NUMBERS = (
 ).split(' ');
 const TENS = 'twenty thirty forty fifty sixty seventy eighty ninety'.split(' ');
 const COUNT = `\\d{1,6}(?:\\.\\d+)?|(?:(?:${TENS.join('|')})[ -])?(?:${[...NUMBERS, ...TENS].join('|')})`;
-const LENGTH = new RegExp(`\\b(${COUNT}|(?:a )?couple of)[ -]?(?:full |whole )?(day|night|week)s?\\b`);
-const NAMED_LENGTHS = Object.entries({
-  'long weekend': 3,
-  weekend: 2,
-  fortnight: 14,
-  'a week': 7,
-  'a day': 1,
-});
+const DAYS_IN = { day: 1, night: 1, weekend: 2, 'long weekend': 3, week: 7, fortnight: 14, month: 30 };
+const UNIT = Object.keys(DAYS_IN).join('|');
+const LENGTH = new RegExp(
+  `\\b(?:(${COUNT}|(?:a )?couple of|a)[ -]?(?:full |whole )?(${UNIT})s?|(long weekend|weekend|fortnight)|(day|week|month)(?=[ -](?:long|trip)))\\b`,
+  'g',
+);
+
+const WEEKDAY = '(?:mon|tues|wednes|thurs|fri|satur|sun)day';
+const MONTH = '(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*';
+/** Words of time that are no length: when the trip is, how often, a price, or a length that is given up. */
+const NO_LENGTH = new RegExp(
+  [
+    `\\b(?:in|instead of|rather than) (?:${COUNT}|a|a few|a couple of) (?:${UNIT}|year)s?\\b`,
+    `\\b(?:next|this|last|per|each|every|at|by|good|some) (?:day|night|week|month|year)\\b`,
+    `\\d{4}-\\d\\d-\\d\\d(?! ?(?:to|-|–))`,
+    `(?:[$€£] ?\\d+|\\d ?(?:[$€£]|dollars|usd|euros?)) a (?:day|night)\\b`,
+  ].join('|'),
+  'g',
+);
+/** A length that takes arithmetic, a calendar or a choice. */
+const UNCLEAR_LENGTH = new RegExp(
+  [
+    `\\b(?:half|longer|shorter|extend|until|till|a while|overnight|(?:for|all|whole) (?:the )?(?:summer|winter))\\b`,
+    `\\b(?:add|another|extra|plus|minus) (?:${COUNT}|a)[ -](?:${UNIT})`,
+    `\\b(?:${UNIT})s? (?:more|less|fewer)\\b`,
+    `\\b(?:${COUNT}|${WEEKDAY})(?:st|nd|rd|th)? ?(?:[-–]| (?:to|or|and|through) ) ?(?:the |${MONTH} )?(?:\\d|${WEEKDAY})`,
+    `\\b(?:${COUNT}) (?:to|or) (?:${COUNT})\\b`,
+    `\\d(?:st|nd|rd|th)? ${MONTH} (?:to|-|–) \\d|\\d,\\d+ ?(?:${UNIT})`,
+    `\\bmake (?:it|that) (?:${COUNT})\\W*$`,
+  ].join('|'),
+);
+const TIME_WORD = new RegExp(`(?<![a-z])(?:${UNIT}|year|hour|wk|mo)s?\\b|\\d ?[dw]\\b`);
 
 /** "Budget" alone is as likely to ask for the cost. */
 export const BUDGET_AS_LEVEL =
@@ -61,14 +86,18 @@ export function isPreference(word: string): boolean {
 }
 
 function readDays(text: string): number | undefined {
-  // "In two weeks" says when, not how long.
-  const lasting = text.replace(/\bin \w+ weeks?\b/g, '').replace(/\bdays"?: ?(\d+)/, '$1 days');
-  const [, count, unit] = LENGTH.exec(lasting) ?? [];
-  if (!count) return NAMED_LENGTHS.find(([words]) => new RegExp(`\\b${words}\\b`).test(lasting))?.[1];
-  const number = count.includes('couple')
-    ? 2
-    : count.split(/[ -]/).reduce((sum, word) => sum + valueOf(word), 0);
-  return Math.ceil(unit === 'week' ? 7 * number : number);
+  const lasting = text.replace(NO_LENGTH, '').replace(/\bdays"?: ?(\d+)/, '$1 days');
+  const lengths = new Set<number>();
+  const rest = lasting.replace(LENGTH, (_, count = 'a', unit?: string, named?: string, single?: string) => {
+    lengths.add(Math.ceil(countOf(count as string) * DAYS_IN[(unit ?? named ?? single) as keyof typeof DAYS_IN]));
+    return '';
+  });
+  return lengths.size > 1 || UNCLEAR_LENGTH.test(lasting) || TIME_WORD.test(rest) ? 0 : [...lengths][0];
+}
+
+function countOf(words: string): number {
+  if (words === 'a') return 1;
+  return words.includes('couple') ? 2 : words.split(/[ -]/).reduce((sum, word) => sum + valueOf(word), 0);
 }
 
 function valueOf(word: string): number {

@@ -67,8 +67,41 @@ describe('the rule-based planner', () => {
     ['Great. Now give it to me in JSON for Expedia', {}],
     ['What about the cost?', {}],
     ['thanks', {}],
+    ['For a month', { days: 30 }],
+    ['two months', { days: 60 }],
+    ['a week-long stay', { days: 7 }],
+    ['a day trip', { days: 1 }],
+    ['a fortnight', { days: 14 }],
+    ['5 days instead of 3 days', { days: 5 }],
+    ['next month, for 2 people, at $100 a day', {}],
+    ['in a month, for a week', { days: 7 }],
+    ['leaving on 2027-05-03, for 5 days', { days: 5 }],
   ])('changes only what is said in: %s', (text, change) => {
     const trip: Trip = { from: 'New York', to: 'Rome', days: 4, level: 'mid-range', interests: ['history'] };
     expect(read(text, trip)).toEqual({ ...trip, ...change });
+  });
+
+  it.each([
+    'a few days',
+    'several weeks',
+    'half a month',
+    'a week and a half',
+    'a week and 3 days',
+    '3-5 days',
+    'three or four days',
+    '2,5 days',
+    'for a year',
+    '48 hours',
+    'Monday to Friday',
+    'May 3 to May 10',
+    '3 May to 10 May',
+    'until Sunday',
+    'two more days',
+    'add a day',
+    'make it longer',
+    'make it 5',
+    'for the summer',
+  ])('leaves the length to be asked about in: %s', (text) => {
+    expect(read(text, { to: 'Rome', days: 4 })).toEqual({ to: 'Rome', days: 0 });
   });
 });

@@ -104,6 +104,21 @@ describe('the travel agent', () => {
     expect((await question!.answer('four')).text).toContain('4-day trip');
   });
 
+  it.each([
+    ['3 days in Rome', ['Actually make it Paris, from London'], '3-day trip to Paris from London'],
+    ['3 days in Rome', ['Paris, from London, for a week'], '7-day trip to Paris from London'],
+    ['3 days in Rome', ['Actually, Paris', 'Paris', 'London'], '3-day trip to Paris from London'],
+    ['3 days in Rome', ['From London to Tokyo', 'Paris'], '3-day trip to Paris from London'],
+    ['3 days in Atlantis from London', ['Rome, from Paris'], '3-day trip to Rome from Paris'],
+    ['Rome from London for a month', [], '30-day trip to Rome from London'],
+    ['A few days in Rome from London', ['dunno', '4 days in Paris'], '4-day trip to Paris from London'],
+    ['Rome from London, Monday to Friday', ['a week'], '7-day trip to Rome from London'],
+  ])('plans %j, answered with %j, as a %s', async (request, answers, plan) => {
+    let reply = await (await start()).send(request);
+    for (const answer of answers) reply = await reply.question!.answer(answer);
+    expect(reply.text).toContain(plan);
+  });
+
   it('lets a model drive the same tools', async () => {
     const model = fakeModel()
       .respondWithTools([{ name: 'confirm_trip', args: { to: 'Rome', days: 1 } }])
