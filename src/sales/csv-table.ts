@@ -5,8 +5,8 @@ import type { IncomingFile } from 'nest-a2a';
 import { textOf, unreadable } from './file-text.js';
 
 export interface Row {
-  /** Where the row starts in the file, counting from 1. */
-  line: number;
+  /** As a spreadsheet numbers it: empty rows count, and a line break within a cell does not. */
+  number: number;
   cells: string[];
 }
 
@@ -28,13 +28,15 @@ export async function* readTable(file: IncomingFile, missing: Missing): AsyncGen
   parser.write(start);
   const records: AsyncIterable<{ record: string[]; info: Info }> = pipeline(text, parser, () => {});
 
-  let line = 1;
+  // Excel takes this first line as an instruction, and does not show it.
+  const hidden = /^"?sep=."?\n/i.test(start) ? 1 : 0;
+  let number = 0;
   for await (const { record, info } of records) {
     const cells = record.map((cell) => cell.trim());
-    if (info.records > rowsAbove && cells.some(Boolean)) yield checked({ line, cells });
-    line = info.lines + 1;
+    number = info.records - hidden;
+    if (info.records > rowsAbove && cells.some(Boolean)) yield checked({ number, cells });
   }
-  if (endsInQuote) throw unclosedQuote(line);
+  if (endsInQuote) throw unclosedQuote(number + 1);
 }
 
 /** The delimiter under which a row has every required column, and how many rows precede it. */
@@ -56,13 +58,13 @@ function findHeader(start: string, missing: Missing): { delimiter: string; rowsA
 
 function checked(row: Row): Row {
   if (row.cells.some((cell) => cell.includes('\uFFFD'))) {
-    throw unreadable(`has a character on line ${row.line} that is not UTF-8. ${REMEDY}`);
+    throw unreadable(`has a character in row ${row.number} that is not UTF-8. ${REMEDY}`);
   }
   // The parser lets any later quote close a stray one, which would join two rows.
-  if (row.cells.some((cell) => /^"[^"]*\n/.test(cell))) throw unclosedQuote(row.line);
+  if (row.cells.some((cell) => /^"[^"]*\n/.test(cell))) throw unclosedQuote(row.number);
   return row;
 }
 
-function unclosedQuote(line: number): Error {
-  return unreadable(`has a quote on line ${line} that is never closed`);
+function unclosedQuote(row: number): Error {
+  return unreadable(`has a quote in row ${row} that is never closed`);
 }

@@ -12,7 +12,7 @@ export function unreadable(problem: string): InvalidInputException {
   return new InvalidInputException([{ pointer: '', message: `The file ${problem}.` }]);
 }
 
-/** The file's text in blocks, with `\n` for every line end, since the CSV parser counts a quoted CRLF as two. */
+/** The file's text in blocks, with `\n` for every line end, since the CSV parser expects one kind throughout. */
 export async function* textOf(file: IncomingFile): AsyncGenerator<string, void> {
   const charset = new MIMEType(file.mediaType).params.get('charset') ?? 'utf-8';
   // A byte-order mark outranks the charset.

@@ -63,14 +63,26 @@ describe('import-leads', () => {
     expect(await files[0]!.text()).toContain('L-1,"Café, Teh",retail,5,');
   });
 
-  it('tells the caller of a column that it did not use', async () => {
-    const { data } = await sales.send(csv(`${HEADER},Owner${ROW},Sari`), { skillId });
+  it('asks which column is which where one is unused and a field has none, and reports the rest', async () => {
+    const file = csv(`${HEADER},Owner,No. HP,Asal,Asal,Empty${ROW},Sari,0812,Jakarta,referral,`);
+    const { question } = await sales.send(file, { skillId });
+    expect(question?.text).toContain(
+      'for email, phone, source. Which column holds each: "Owner", "No. HP", "Asal (column 7)", "Asal (column 8)", or',
+    );
+    const twice = await question!.answer({ email: 'No. HP', phone: 'No. HP', source: '(none)' });
+    expect(twice.question?.text).toContain('only one field');
+    const { data } = await twice.question!.answer({ email: '(none)', phone: 'No. HP', source: 'Asal (column 8)' });
+    expect(data).toMatchObject({ scores: [{ score: 33 }], unusedColumns: ['Owner', 'Asal', 'Empty'] });
+  });
+
+  it('asks nothing about a column that is empty', async () => {
+    const { data } = await sales.send(csv(`${HEADER},Owner${ROW},`), { skillId });
     expect(data).toEqual({ ...REPORT, unusedColumns: ['Owner'] });
   });
 
   it('asks again for a file in an undeclared encoding, and takes the next', async () => {
     const reply = await sales.send(csv(Buffer.from(HEADER + ROW, 'latin1')), { skillId });
-    await expectAskedAgain(reply, 'on line 2 that is not UTF-8');
+    await expectAskedAgain(reply, 'in row 2 that is not UTF-8');
   });
 
   it.each([

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
-import type { IncomingFile } from 'nest-a2a';
+import type { IncomingFile, TaskContext } from 'nest-a2a';
+import { askForColumns } from './column-question.js';
 import { readTable, type Row } from './csv-table.js';
 import { unreadable } from './file-text.js';
 import type { ImportReport } from './import-report.dto.js';
@@ -18,7 +19,7 @@ const ROWS_PER_PROGRESS = 5000;
 export async function importLeads(
   file: IncomingFile,
   scoring: ScoringService,
-  progress: (text: string) => Promise<void>,
+  task: Pick<TaskContext, 'ask' | 'progress'>,
 ): Promise<{ report: ImportReport; csv: Readable }> {
   const table = readTable(file, missingColumns);
   const header: Row = (await table.next()).value;
@@ -27,17 +28,19 @@ export async function importLeads(
   for await (const row of table) {
     reader.learn(row.cells);
     if (rows.push(row) > MAX_ROWS) throw unreadable(`has more than ${MAX_ROWS} rows. Send it in parts`);
-    if (rows.length % ROWS_PER_PROGRESS === 0) await progress(`Read ${rows.length} rows.`);
+    if (rows.length % ROWS_PER_PROGRESS === 0) await task.progress(`Read ${rows.length} rows.`);
   }
+
+  reader.assign(await askForColumns(task, reader.fieldsWithNoColumn(), reader.spareColumns()));
 
   const report: ImportReport = { scores: [], errors: [] };
   const csv = [writeScores([], [])];
   for (let done = 0; done < rows.length; done += ROWS_PER_TURN) {
-    if (done > 0 && done % ROWS_PER_PROGRESS === 0) await progress(`Scored ${done} of ${rows.length} rows.`);
+    if (done > 0 && done % ROWS_PER_PROGRESS === 0) await task.progress(`Scored ${done} of ${rows.length} rows.`);
     const leads: Lead[] = [];
-    for (const { line, cells } of rows.slice(done, done + ROWS_PER_TURN)) {
+    for (const { number, cells } of rows.slice(done, done + ROWS_PER_TURN)) {
       const result = reader.read(cells);
-      if (typeof result === 'string') report.errors.push({ line, reason: result });
+      if (typeof result === 'string') report.errors.push({ row: number, reason: result });
       else leads.push(result);
     }
     const scores = await Promise.all(leads.map((lead) => scoring.score(lead)));

@@ -4,8 +4,9 @@ import { JsonSchema } from 'nest-a2a';
 import { LeadScore } from './lead-score.dto.js';
 
 export class RowError {
+  @JsonSchema({ description: 'The number that a spreadsheet shows beside the row.' })
   @IsInt()
-  line!: number;
+  row!: number;
 
   @IsString()
   reason!: string;

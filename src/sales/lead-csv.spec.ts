@@ -2,18 +2,21 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
-import type { IncomingFile } from 'nest-a2a';
+import type { IncomingFile, TaskContext } from 'nest-a2a';
 import { importLeads, MAX_ROWS } from './import-leads.js';
 import { ScoringService } from './scoring.service.js';
 
 const HEADER = 'leadId,company,industry,estimatedValue';
+
+/** Answers that no spare column holds a field. */
+const task = { progress: async () => {}, ask: async () => ({}) } as unknown as TaskContext;
 
 /** The report, the scored file, and the leads that reached the scoring service. */
 async function readLeads(...chunks: (string | Buffer)[]) {
   const file = { mediaType: 'text/csv', stream: () => Readable.from(chunks, { objectMode: false }) };
   const scoring = new ScoringService();
   const score = jest.spyOn(scoring, 'score');
-  const { report, csv } = await importLeads(file as IncomingFile, scoring, async () => {});
+  const { report, csv } = await importLeads(file as IncomingFile, scoring, task);
   return Object.assign(report, { csv: await text(csv), leads: score.mock.calls.map(([lead]) => lead) });
 }
 
@@ -58,7 +61,7 @@ describe('reading leads', () => {
     [['Rp 5', '1.2.3']],
   ])('does not guess what 900.000 means above %j', async (others) => {
     const { errors } = await readLeads(withAmounts(['900.000', ...others]));
-    expect(errors[0]).toEqual({ line: 2, reason: expect.stringContaining('could be 900 or 900000') });
+    expect(errors[0]).toEqual({ row: 2, reason: expect.stringContaining('could be 900 or 900000') });
   });
 
   it('reads an amount as it was meant or not at all, in any locale', async () => {
@@ -75,7 +78,7 @@ describe('reading leads', () => {
         withAmounts(values.map((value) => value.toLocaleString(locale))),
       );
       for (const { reason } of errors) expect(reason).toContain('could be');
-      const read = values.filter((_, index) => !errors.some(({ line }) => line === index + 2));
+      const read = values.filter((_, index) => !errors.some(({ row }) => row === index + 2));
       expect(leads.map((lead) => lead.estimatedValue)).toEqual(read);
     });
     await fc.assert(law, { seed: 1 });
@@ -83,6 +86,8 @@ describe('reading leads', () => {
 
   it.each([
     'Lead ID,Company Name,Industry,Estimated Value (Rp),Email Address,Phone Number,Lead Source',
+    'Lead No.,Company,Industry,Value,Email,Mobile No.,Source of lead',
+    'Lead #,Company,Industry,Value,Email,Tel #,Source',
     'ID,Account,INDUSTRY,deal_value_idr,E-mail,Mobile,Source',
     'lead_id,company,industry,"Estimated\nvalue",contact.email,contact.phone,source',
   ])('takes the headings %j', async (header) => {
@@ -99,8 +104,18 @@ describe('reading leads', () => {
     const file = `ID,${HEADER},Mobile,Phone Number,Owner,,\n7,L-1,Acme,retail,5,081,021,Sari,note,`;
     expect(await readLeads(file)).toMatchObject({
       leads: [{ leadId: 'L-1', contact: { phone: '021' } }],
-      unusedColumns: ['ID', 'Mobile', 'Owner', 'column 9'],
+      unusedColumns: ['ID', 'Owner', 'column 9'],
     });
+  });
+
+  it("takes a row's mobile number where its phone is empty", async () => {
+    const { leads } = await readLeads(`${HEADER},Phone,Mobile\nL-1,Acme,retail,5,021,081\nL-2,Acme,retail,5,-,082`);
+    expect(leads.map(({ contact }) => contact?.phone)).toEqual(['021', '082']);
+  });
+
+  it.each(['unknown', '#N/A', 'NULL', '—'])('gives no points for the contact %s', async (cell) => {
+    const { scores } = await readLeads(`${HEADER},email,phone\nL-1,Acme,retail,5,${cell},${cell}`);
+    expect(scores).toMatchObject([{ score: 15 }]);
   });
 
   it('counts a phone with no email, but not a placeholder', async () => {
@@ -122,34 +137,39 @@ describe('reading leads', () => {
   ])('reports the row %s', async (row, reason) => {
     expect(await readLeads(`${HEADER}\n${row}`)).toMatchObject({
       leads: [],
-      errors: [{ line: 2, reason: expect.stringContaining(reason) }],
+      errors: [{ row: 2, reason: expect.stringContaining(reason) }],
     });
   });
 
   it('reports an unquoted amount that spills into an optional column', async () => {
     const { errors } = await readLeads(`${HEADER},phone\nL-1,Acme,retail,250,000,`);
-    expect(errors).toEqual([{ line: 2, reason: expect.stringContaining('has 6 cells for 5 columns') }]);
+    expect(errors).toEqual([{ row: 2, reason: expect.stringContaining('has 6 cells for 5 columns') }]);
   });
 
   it('reads the same wherever a download is cut', async () => {
     const rows = Array.from({ length: 1500 }, (_, n) => `L-${n},"Café\r\n上海 🚚",retail,${n % 7 ? n : 'x'}`);
     const bytes = Buffer.from([HEADER, ...rows].join('\r\n'));
     const whole = await readLeads(bytes);
-    expect([whole.leads.length, whole.errors.at(-1)?.line]).toEqual([1285, 2998]);
+    expect([whole.leads.length, whole.errors.at(-1)?.row]).toEqual([1285, 1500]);
     expect(await readLeads(...Array.from(bytes, (byte) => Buffer.of(byte)))).toEqual(whole);
   });
 
-  it.each(['\n', '\r\n', '\r'])("counts the file's own lines, ended by %j", async (end) => {
+  it.each(['\n', '\r\n', '\r'])('numbers rows as a spreadsheet does, with lines ended by %j', async (end) => {
     const lines = ['Leads', '', HEADER, 'L-1,"Two', 'lines",retail,x', ',,,', '', 'L-2,Acme,retail,y'];
-    expect((await readLeads(lines.join(end))).errors.map(({ line }) => line)).toEqual([4, 8]);
+    expect((await readLeads(lines.join(end))).errors.map(({ row }) => row)).toEqual([4, 7]);
+  });
+
+  it('does not count the line that tells Excel the delimiter', async () => {
+    const { errors } = await readLeads(`sep=,\n${HEADER}\nL-1,Acme,retail,x`);
+    expect(errors).toMatchObject([{ row: 2 }]);
   });
 
   it.each([
     ['leadId,company,industry\nL-1,Acme,retail', 'no column for estimatedValue'],
     [`${HEADER},Company\nL-1,Acme,retail,5,Other`, 'two columns for company'],
-    [`${HEADER}\nL-1,Acme,retail,5\nL-2,"Acme,retail,5\nL-3,Acme,retail,5`, 'quote on line 3'],
-    [`${HEADER}\nL-1,"Acme,retail,5\nL-2,"Maju",retail,5`, 'quote on line 2'],
-    [`${HEADER}\nL-1,Caf\uFFFD,retail,5`, 'on line 2 that is not UTF-8'],
+    [`${HEADER}\nL-1,Acme,retail,5\nL-2,"Acme,retail,5\nL-3,Acme,retail,5`, 'quote in row 3'],
+    [`${HEADER}\nL-1,"Acme,retail,5\nL-2,"Maju",retail,5`, 'quote in row 2'],
+    [`${HEADER}\nL-1,Caf\uFFFD,retail,5`, 'in row 2 that is not UTF-8'],
     ['id,company,industry,Value,Amount', 'two columns for estimatedValue, "Value" and "Amount"'],
     [`${HEADER} ($)`, 'no column for estimatedValue'],
     [`${HEADER} (juta)`, 'no column for estimatedValue'],

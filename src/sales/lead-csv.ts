@@ -2,13 +2,13 @@ import { plainToInstance } from 'class-transformer';
 import { validateSync, type ValidationError } from 'class-validator';
 import { stringify } from 'csv-stringify/sync';
 import { AmountColumn } from './amount.js';
-import { FIELDS, findColumns, type Field } from './lead-columns.js';
+import { FIELDS, findColumns, REQUIRED, type Field } from './lead-columns.js';
 import type { LeadScore } from './lead-score.dto.js';
 import { Lead } from './lead.dto.js';
 
 /** Turns the rows under one header into leads. */
 export class LeadReader {
-  private readonly columns: Map<Field, number>;
+  private readonly columns: Map<Field, number[]>;
   private readonly amounts = new AmountColumn();
   private readonly filled = new Set<number>();
 
@@ -50,24 +50,46 @@ export class LeadReader {
     return reasons(validateSync(lead, { stopAtFirstError: true })).join('; ') || lead;
   }
 
-  /** A column with neither a heading nor a value is only a trailing delimiter. */
+  /** An empty column counts as none. */
+  fieldsWithNoColumn(): Field[] {
+    const isFilled = (field: Field) => this.columns.get(field)?.some((index) => this.filled.has(index));
+    return FIELDS.filter((field) => !REQUIRED.includes(field) && !isFilled(field));
+  }
+
+  /** The unused columns that hold a value, each by a name of its own. */
+  spareColumns(): Map<string, number> {
+    const spare = this.unused().filter(({ index }) => this.filled.has(index));
+    const counts = new Map<string, number>();
+    for (const { name } of spare) counts.set(name, (counts.get(name) ?? 0) + 1);
+    return new Map(
+      spare.map(({ name, index }) => [counts.get(name) === 1 ? name : `${name} (column ${index + 1})`, index]),
+    );
+  }
+
+  assign(columns: Map<Field, number>): void {
+    for (const [field, index] of columns) this.columns.set(field, [index]);
+  }
+
   unusedColumns(): string[] {
-    const used = new Set(this.columns.values());
+    return this.unused().map(({ name }) => name);
+  }
+
+  /** A column with neither a heading nor a value is only a trailing delimiter. */
+  private unused(): { name: string; index: number }[] {
+    const used = new Set([...this.columns.values()].flat());
     return this.headings
-      .map((heading, index) => heading || (this.filled.has(index) ? `column ${index + 1}` : ''))
-      .filter((name, index) => name && !used.has(index));
+      .map((heading, index) => ({ name: heading || (this.filled.has(index) ? `column ${index + 1}` : ''), index }))
+      .filter(({ name, index }) => name && !used.has(index));
   }
 
   private cell(cells: string[], field: Field): string | undefined {
-    const cell = cells[this.columns.get(field) ?? -1] || undefined;
-    // A placeholder must not earn the points of a phone number.
-    return (field === 'email' || field === 'phone') && /^(-+|n\/a)$/i.test(cell ?? '') ? undefined : cell;
+    return this.columns.get(field)?.map((index) => cells[index]).find((cell) => cell && !isPlaceholder(field, cell));
   }
 
   /** Empty cells past the last column are harmless, unless an unquoted `250,000` pushed them there. */
   private isShifted(cells: string[]): boolean {
     const extra = cells.slice(this.headings.length);
-    const afterAmount = cells[this.columns.get('estimatedValue')! + 1] ?? '';
+    const afterAmount = cells[this.columns.get('estimatedValue')![0]! + 1] ?? '';
     return extra.some(Boolean) || (extra.length > 0 && /^\d{1,3}(\.\d+)?$/.test(afterAmount));
   }
 }
@@ -77,6 +99,12 @@ export function writeScores(leads: Lead[], scores: LeadScore[], header = true): 
   const rows = leads.map((lead, index) => Object.assign({}, lead, lead.contact, scores[index]));
   const columns = [...FIELDS, 'score', 'recommendation'];
   return stringify(rows, { columns, header, bom: header, escape_formulas: true, quoted_match: /[;\t]/ });
+}
+
+/** It must not earn the points of a phone number or an email. */
+function isPlaceholder(field: Field, cell: string): boolean {
+  if (field === 'phone') return !/(?!0)\p{Nd}/u.test(cell);
+  return field === 'email' && /^([-–—?]+|#?n\/?a|none|null|unknown|tbd)$/i.test(cell);
 }
 
 function reasons(errors: ValidationError[] = []): string[] {

@@ -92,10 +92,10 @@ describe('import-leads', () => {
     });
   });
 
-  it('reports a wrong row by its line, and sends the others back scored', async () => {
+  it('reports a wrong row by its number, and sends the others back scored', async () => {
     const { data, files } = await upload(clean.replace('900000', '900.000'));
 
-    expect(data).toMatchObject({ errors: [{ line: 4, reason: expect.stringContaining('900 or 900000') }] });
+    expect(data).toMatchObject({ errors: [{ row: 4, reason: expect.stringContaining('900 or 900000') }] });
     expect((await files[0]!.text()).trim().split('\n').slice(1)).toEqual([
       "L-1024,PT Nusantara Maju,logistics,250000000,sales@nusantara.example,'+62 21 5555 0101,,81,contact-now",
       'L-1025,"Kopi, Teh & Café",retail,12500000.5,halo@kopi.example,,referral,53,nurture',

@@ -57,7 +57,7 @@ export class SalesController {
     @FileParts({ accept: CSV_TYPES, max: 1 }) [file]: [IncomingFile],
     @CurrentTask() task: TaskContext,
   ): Promise<ContentFields> {
-    const { report, csv } = await importLeads(file, this.scoring, (text) => task.progress(text));
+    const { report, csv } = await importLeads(file, this.scoring, task);
     return content({
       data: report,
       files: [{ name: 'scored-leads.csv', mediaType: 'text/csv', stream: csv }],
