@@ -71,7 +71,11 @@ describe('import-leads', () => {
     );
     const twice = await question!.answer({ email: 'No. HP', phone: 'No. HP', source: '(none)' });
     expect(twice.question?.text).toContain('only one field');
-    const { data } = await twice.question!.answer({ email: '(none)', phone: 'No. HP', source: 'Asal (column 8)' });
+    const { data } = await twice.question!.answer({
+      email: '(none)',
+      phone: 'No. HP',
+      source: 'Asal (column 8)',
+    });
     expect(data).toMatchObject({ scores: [{ score: 33 }], unusedColumns: ['Owner', 'Asal', 'Empty'] });
   });
 

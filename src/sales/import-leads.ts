@@ -36,7 +36,8 @@ export async function importLeads(
   const report: ImportReport = { scores: [], errors: [] };
   const csv = [writeScores([], [])];
   for (let done = 0; done < rows.length; done += ROWS_PER_TURN) {
-    if (done > 0 && done % ROWS_PER_PROGRESS === 0) await task.progress(`Scored ${done} of ${rows.length} rows.`);
+    if (done > 0 && done % ROWS_PER_PROGRESS === 0)
+      await task.progress(`Scored ${done} of ${rows.length} rows.`);
     const leads: Lead[] = [];
     for (const { number, cells } of rows.slice(done, done + ROWS_PER_TURN)) {
       const result = reader.read(cells);

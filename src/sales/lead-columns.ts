@@ -33,7 +33,10 @@ export function findColumns(headings: string[]): Map<Field, number[]> {
         `has two columns for ${field}, "${first.heading}" and "${second.heading}". Remove one`,
       );
     }
-    columns.set(field, (REQUIRED.includes(field) ? [first] : found).map(({ index }) => index));
+    columns.set(
+      field,
+      (REQUIRED.includes(field) ? [first] : found).map(({ index }) => index),
+    );
   }
   return columns;
 }

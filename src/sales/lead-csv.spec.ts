@@ -109,7 +109,9 @@ describe('reading leads', () => {
   });
 
   it("takes a row's mobile number where its phone is empty", async () => {
-    const { leads } = await readLeads(`${HEADER},Phone,Mobile\nL-1,Acme,retail,5,021,081\nL-2,Acme,retail,5,-,082`);
+    const { leads } = await readLeads(
+      `${HEADER},Phone,Mobile\nL-1,Acme,retail,5,021,081\nL-2,Acme,retail,5,-,082`,
+    );
     expect(leads.map(({ contact }) => contact?.phone)).toEqual(['021', '082']);
   });
 

@@ -62,7 +62,10 @@ export class LeadReader {
     const counts = new Map<string, number>();
     for (const { name } of spare) counts.set(name, (counts.get(name) ?? 0) + 1);
     return new Map(
-      spare.map(({ name, index }) => [counts.get(name) === 1 ? name : `${name} (column ${index + 1})`, index]),
+      spare.map(({ name, index }) => [
+        counts.get(name) === 1 ? name : `${name} (column ${index + 1})`,
+        index,
+      ]),
     );
   }
 
@@ -78,12 +81,18 @@ export class LeadReader {
   private unused(): { name: string; index: number }[] {
     const used = new Set([...this.columns.values()].flat());
     return this.headings
-      .map((heading, index) => ({ name: heading || (this.filled.has(index) ? `column ${index + 1}` : ''), index }))
+      .map((heading, index) => ({
+        name: heading || (this.filled.has(index) ? `column ${index + 1}` : ''),
+        index,
+      }))
       .filter(({ name, index }) => name && !used.has(index));
   }
 
   private cell(cells: string[], field: Field): string | undefined {
-    return this.columns.get(field)?.map((index) => cells[index]).find((cell) => cell && !isPlaceholder(field, cell));
+    return this.columns
+      .get(field)
+      ?.map((index) => cells[index])
+      .find((cell) => cell && !isPlaceholder(field, cell));
   }
 
   /** Empty cells past the last column are harmless, unless an unquoted `250,000` pushed them there. */

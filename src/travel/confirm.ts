@@ -37,7 +37,8 @@ function questionOn(trip: Wish, gap: Gap): string {
 function answered(before: Wish, gap: Gap, answer: string): Wish {
   const { from, to, loose } = readPlaces(answer);
   const trip = { ...before, ...readPreferences(answer), from: from ?? before.from, to: to ?? before.to };
-  if (gap === 'days') trip.days = readPreferences(answer).days || (readPreferences(`${answer} days`).days ?? 0);
+  if (gap === 'days')
+    trip.days = readPreferences(answer).days || (readPreferences(`${answer} days`).days ?? 0);
   if (!loose || (gap === 'days' && loose === answer.trim() && !cityOf(loose))) return trip;
 
   if (to) return { ...trip, from: from ?? loose };

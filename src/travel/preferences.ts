@@ -89,7 +89,9 @@ function readDays(text: string): number | undefined {
   const lasting = text.replace(NO_LENGTH, '').replace(/\bdays"?: ?(\d+)/, '$1 days');
   const lengths = new Set<number>();
   const rest = lasting.replace(LENGTH, (_, count = 'a', unit?: string, named?: string, single?: string) => {
-    lengths.add(Math.ceil(countOf(count as string) * DAYS_IN[(unit ?? named ?? single) as keyof typeof DAYS_IN]));
+    lengths.add(
+      Math.ceil(countOf(count as string) * DAYS_IN[(unit ?? named ?? single) as keyof typeof DAYS_IN]),
+    );
     return '';
   });
   return lengths.size > 1 || UNCLEAR_LENGTH.test(lasting) || TIME_WORD.test(rest) ? 0 : [...lengths][0];

@@ -118,6 +118,16 @@ async function nextSend(url: string, mishap: (route: Route) => unknown): Promise
   });
 }
 
+const loseResponse = async (route: Route): Promise<void> => (await route.fetch(), route.abort());
+
+/** Holds back the page's requests until the function that it gives is called. A later `nextSend` goes first. */
+async function holdRequests(): Promise<() => void> {
+  let restore!: () => void;
+  const restored = new Promise<void>((resolve) => (restore = resolve));
+  await page.route(sales, (route) => restored.then(() => route.continue()));
+  return restore;
+}
+
 describe('a waiting task', () => {
   it('asks again after a reload, in a new tab, and after another request', async () => {
     await openConsole(sales, 'approve-discount');
@@ -212,10 +222,8 @@ describe('a request', () => {
   it('whose response was lost makes one task, though it is sent again', async () => {
     await openConsole(sales, 'approve-discount');
     // Other requests get through only after the second click, so that the page cannot find the task before it.
-    let restore!: () => void;
-    const restored = new Promise<void>((resolve) => (restore = resolve));
-    await page.route(sales, (route) => restored.then(() => route.continue()));
-    await nextSend(sales, async (route) => (await route.fetch(), route.abort()));
+    const restore = await holdRequests();
+    await nextSend(sales, loseResponse);
     await requestDiscount('lost', '5');
     expect(await alert().innerText()).toMatch(/may not have arrived/);
     await button('Send').click();
@@ -224,12 +232,60 @@ describe('a request', () => {
     expect((await tasksOf('lost')).map(({ id }) => id)).toEqual([await taskId()]);
   });
 
+  it('whose response was lost is found after a reload', async () => {
+    await openConsole(sales, 'approve-discount');
+    await page.route(sales, (route) => route.abort());
+    await nextSend(sales, loseResponse);
+    await requestDiscount('reloaded');
+    await alert().waitFor();
+    await page.unroute(sales);
+    await page.reload();
+    await asks('reloaded');
+    const ids = (await tasksOf('reloaded')).map(({ id }) => id);
+    expect([ids, page.url().split('task=')[1], await recent().count()]).toEqual([
+      [await taskId()],
+      ids[0],
+      1,
+    ]);
+  });
+
+  it('that is written again after a reload keeps the id of the one that may be on its way', async () => {
+    const ids: string[] = [];
+    const idOf = (route: Route) => ids.push(route.request().postDataJSON().params.message.messageId);
+    await openConsole(sales, 'approve-discount');
+    await nextSend(sales, (route) => (idOf(route), route.abort()));
+    await requestDiscount('retyped', '5');
+    await alert().waitFor();
+    await page.reload();
+    await alert().getByText('may not have arrived').waitFor();
+    await nextSend(sales, (route) => (idOf(route), route.continue()));
+    await requestDiscount('retyped', '5');
+    await reaches('completed');
+    expect(ids).toEqual([ids[0], ids[0]]);
+  });
+
+  it('whose response was lost stays in the recent tasks when another is sent', async () => {
+    await openConsole(sales, 'approve-discount');
+    const restore = await holdRequests();
+    await nextSend(sales, loseResponse);
+    await requestDiscount('left');
+    await alert().waitFor();
+    await requestDiscount('next', '5');
+    restore();
+    await reaches('completed');
+    await recent()
+      .filter({ hasText: /left · 25.*unconfirmed/ })
+      .click();
+    await asks('left');
+    expect(await recent().filter({ hasText: 'unconfirmed' }).count()).toBe(0);
+  });
+
   it('that may have arrived stays in doubt while the agent turns further tries away', async () => {
     await openConsole(sales, 'approve-discount');
     await page.route(sales, (route) =>
       route.fulfill({ status: 429, json: { error: { message: 'Slow down.' } } }),
     );
-    await nextSend(sales, async (route) => (await route.fetch(), route.abort()));
+    await nextSend(sales, loseResponse);
     await requestDiscount('doubt', '5');
     await alert().waitFor();
     await button('Send').click();
@@ -279,7 +335,104 @@ it('shows an answer as sent only once it has arrived', async () => {
   expect([await page.getByText('you sent').count(), await alert().count()]).toEqual([2, 0]);
 });
 
+describe('No, after a Yes whose response was lost,', () => {
+  async function answerYes(leadId: string, mishap: (route: Route) => unknown, blind = true): Promise<void> {
+    await openConsole(sales, 'approve-discount');
+    await requestDiscount(leadId);
+    await asks(leadId);
+    if (blind) await page.route(sales, (route) => route.abort());
+    await nextSend(sales, mishap);
+    await approve();
+    await alert().waitFor();
+    await radio('No').check();
+  }
+  const NOT_USED = /^Your last answer was not used. Your earlier answer had arrived/;
+
+  it('is said to be unused where the Yes had arrived', async () => {
+    await answerYes('yes-no', loseResponse);
+    const restore = await holdRequests();
+    await button('Answer').click();
+    restore();
+    await soon(reaches('completed'));
+    expect([await words(alert()), await words(result())]).toEqual([
+      expect.stringMatching(NOT_USED),
+      expect.stringContaining('status confirmed'),
+    ]);
+  });
+
+  it('is said to be unused also where the agent could not be reached at first', async () => {
+    await answerYes('yes-no-away', loseResponse);
+    await button('Answer').click();
+    await alert().getByText('may not have arrived').waitFor();
+    await page.unroute(sales);
+    await soon(reaches('completed'));
+    expect(await words(alert())).toMatch(NOT_USED);
+  });
+
+  it('counts where the Yes had not arrived', async () => {
+    await answerYes('no', (route) => route.abort(), false);
+    await button('Answer').click();
+    await reaches('completed');
+    expect([await words(result()), await alert().count()]).toEqual([
+      expect.stringContaining('status released'),
+      0,
+    ]);
+  });
+});
+
+it('says that a cancel whose fate was unknown came too late', async () => {
+  await openConsole(fixture.url, 'wait');
+  await button('Send').click();
+  await reaches('input-required');
+  await page.route(fixture.url, (route) => route.abort());
+  await button('Cancel').click();
+  await alert().waitFor();
+  await fixture.tasks.answer(await taskId(), 'yes');
+  await page.unroute(fixture.url);
+  await soon(reaches('completed'));
+  expect(await words(alert())).toBe('The task ended before it could be canceled.');
+});
+
+it('tells recent tasks apart by their requests, also after a reload, and stores none of their words', async () => {
+  await openConsole(sales, 'approve-discount');
+  for (const leadId of ['first', 'second']) {
+    await requestDiscount(leadId, '5');
+    await result().getByText(leadId).waitFor();
+    await reaches('completed');
+  }
+  await page.reload();
+  await recent().getByText('first · 5').waitFor();
+  expect(await recent().locator('.said').allInnerTexts()).toEqual(['second · 5', 'first · 5']);
+  expect(await page.evaluate('JSON.stringify(localStorage)')).not.toMatch(/first|second/);
+});
+
 describe('a form', () => {
+  it('keeps a draft that was begun while another request waited for its correction', async () => {
+    await openConsole(sales, 'score-lead');
+    await fill({ ...LEAD, estimatedValue: '-1' });
+    await button('Send').click();
+    await button('New request').click();
+    await fill({ leadId: 'L-2', company: 'Draft', estimatedValue: '7' });
+    await button('Show question').click();
+    await fill({ estimatedValue: '5' });
+    await button('Answer').click();
+    await reaches('completed');
+    const values = ['leadId', 'company', 'estimatedValue'].map((name) => field(name).inputValue());
+    expect(await Promise.all(values)).toEqual(['L-2', 'Draft', '7']);
+  });
+
+  it('asks which column of a CSV file is which', async () => {
+    await openConsole(sales, 'import-leads');
+    const buffer = Buffer.from(`${Object.keys(LEAD).join()},No. HP\n${Object.values(LEAD).join()},0812`);
+    await field('Attach files').setInputFiles({ name: 'leads.csv', mimeType: 'text/csv', buffer });
+    await button('Send').click();
+    for (const [name, column] of Object.entries({ email: '(none)', phone: 'No. HP', source: '(none)' }))
+      await field(name).selectOption(column);
+    await button('Answer').click();
+    await reaches('completed');
+    expect(await words(result().getByRole('table'))).toContain('L-1 33');
+  });
+
   it('sends the number that was typed, or says at the field why it cannot', async () => {
     await openConsole(sales, 'approve-discount');
     await fill({ leadId: 'comma' });

@@ -8,6 +8,7 @@ import { RequestPanel } from './compose/request-panel.js';
 import { CredentialsForm } from './credentials-form.js';
 import { ConsoleState } from './session/console-state.js';
 import { openQuestion, skillIdOf } from './session/question.js';
+import { readStandInId } from './session/unconfirmed.js';
 import { RecentList } from './task/recent-list.js';
 import { TaskPanel } from './task/task-panel.js';
 
@@ -111,6 +112,10 @@ export function App({ endpoint }: { endpoint: string }): ReactNode {
 /** Back leads to the task before. A request has no task at first, and that moment is no step of its own. */
 function putInAddress(task: string | undefined): void {
   const address = new URLSearchParams(location.hash.slice(1));
-  if (task === (address.get('task') ?? undefined)) return;
-  goTo({ skill: address.get('skill') ?? undefined, task }, address.has('task') ? 'push' : 'replace');
+  const before = address.get('task') ?? undefined;
+  if (task === before) return;
+  goTo(
+    { skill: address.get('skill') ?? undefined, task },
+    before && !readStandInId(before) ? 'push' : 'replace',
+  );
 }

@@ -8,6 +8,8 @@ import { randomId } from '../agent/random-id.js';
 export interface Draft extends DataDraft {
   text: string;
   files: Attachment[];
+  /** The id of the message that it was sent as, until it is edited. */
+  sentAs?: string;
 }
 
 export interface Attachment {

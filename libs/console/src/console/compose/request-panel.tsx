@@ -59,13 +59,15 @@ export function RequestPanel({ state, connection, skill, question, onLeaveQuesti
     return { message, configuration: { acceptedOutputModes } };
   };
   const send = (parts: Part[]): void => {
-    state.send(compose(parts));
-    const sent = { ...draft, files: draft.files.map((file) => ({ ...file, sent: true })) };
-    setDrafts((all) => ({
-      ...all,
-      [key]: sent,
-      ...(corrects && { [requestKey]: corrected(all[requestKey], sent) }),
-    }));
+    const sentAs = state.send(compose(parts));
+    if (sentAs === undefined) return;
+    const sent = { ...draft, sentAs, files: draft.files.map((file) => ({ ...file, sent: true })) };
+    setDrafts((all) => {
+      const request = all[requestKey];
+      // A draft that was edited since, or sent to another task, is another request.
+      const isCorrected = corrects && request?.sentAs && task?.has({ messageId: request.sentAs });
+      return { ...all, [key]: sent, ...(isCorrected && { [requestKey]: corrected(request, sent) }) };
+    });
   };
 
   return (
@@ -109,7 +111,7 @@ export function RequestPanel({ state, connection, skill, question, onLeaveQuesti
               : { data, mediaType: 'application/json' }
           }
           onChange={(change) =>
-            setDrafts((all) => ({ ...all, [key]: { ...(all[key] ?? draft), ...change } }))
+            setDrafts((all) => ({ ...all, [key]: { ...(all[key] ?? draft), ...change, sentAs: undefined } }))
           }
           onSend={send}
           toCurl={(parts) => asCurl(connection, rpcRequest('SendStreamingMessage', compose(parts)))}
@@ -155,14 +157,14 @@ function expectedBy(skill: PublishedSkill | undefined, schema: Expected['schema'
 }
 
 /** A correction holds for the skill's next request too. As in the task, what it leaves out stays. */
-function corrected(request: Draft | undefined, correction: Draft): Draft {
+function corrected(kept: Draft, correction: Draft): Draft {
   const { text, files } = correction;
-  const kept = request ?? correction;
   return {
     ...correction,
     text: text || kept.text,
     files: files.length > 0 ? files : kept.files,
     problems: [],
+    sentAs: kept.sentAs,
   };
 }
 

@@ -1,9 +1,11 @@
-import { isFinal } from '../../../../a2a/src/wire/states.js';
 import type { ListTasksResponse, SendRequest, Task, TaskStatus } from '../../../../a2a/src/wire/types.js';
 import { resultOf, rpcRequest, type Connection } from '../agent/rpc.js';
+import { KnownTask } from './known-task.js';
 import { skillIdOf } from './question.js';
-import { RecentTasks } from './recent-tasks.js';
+import { isOpen, RecentTasks } from './recent-tasks.js';
+import { summaryOf } from './summary.js';
 import { TaskSession } from './task-session.js';
+import { readStandInId } from './unconfirmed.js';
 
 const REDRAW_MS = 30;
 const LISTED = 10;
@@ -50,17 +52,25 @@ export class ConsoleState {
 
   /** Shows this task, or none. */
   open(taskId: string | undefined): void {
-    if (taskId === this.session?.task.id) return;
+    if (taskId === this.session?.id) return;
     this.show(taskId === undefined ? undefined : this.newSession(taskId));
     this.session?.resume();
   }
 
-  /** Sends a message, unless one is on its way. One with a `taskId` answers the task on show. */
-  send(request: SendRequest): void {
-    if (this.session?.delivery?.phase === 'sending') return;
+  /** Sends a message, unless one is on its way, and gives its id. One with a `taskId` answers the task on show. */
+  send(request: SendRequest): string | undefined {
+    if (this.session?.delivery?.phase === 'sending') return undefined;
     const twin = this.session?.twinOf(request);
-    if (!twin && !request.message.taskId) this.show(this.newSession());
+    const { message } = twin ?? request;
+    if (!twin && !message.taskId) this.show(this.newSession());
     this.session?.send(twin ?? request);
+    const id = this.session?.id;
+    if (id && readStandInId(id)) {
+      const skillId = message.metadata?.skillId as string | undefined;
+      this.recent.note({ id, skillId, timestamp: new Date().toISOString() });
+      this.recent.summaries.set(id, summaryOf(message));
+    }
+    return message.messageId;
   }
 
   forgetRecent(): void {
@@ -69,17 +79,19 @@ export class ConsoleState {
   }
 
   private newSession(taskId?: string): TaskSession {
-    let shownId = taskId;
+    let lastId = taskId;
     const onChange = (session: TaskSession): void => {
-      const { task, delivery } = session;
-      const { id, status } = task;
-      if (id && status && !this.noted.has(status)) {
-        this.noted.add(status);
-        this.recent.note({ id, status }, skillIdOf(task));
+      const { id, task, delivery } = session;
+      const before = lastId;
+      lastId = id;
+      if (before && before !== id) this.recent.remove(before);
+      if (task.status && !this.noted.has(task.status)) {
+        this.noted.add(task.status);
+        this.note(task);
       }
       if (session === this.session) {
         this.contextId = task.contextId ?? this.contextId;
-        if (id !== shownId) this.onTask((shownId = id));
+        if (id !== before) this.onTask(id);
       } else if (delivery?.phase !== 'sending') session.close();
       this.changed();
     };
@@ -90,25 +102,41 @@ export class ConsoleState {
     // One that is still sending is heard out, so that its task gets into the list.
     if (this.session?.delivery?.phase !== 'sending') this.session?.close();
     this.session = session;
-    this.onTask(session?.task.id);
+    this.onTask(session?.id);
     this.changed();
+  }
+
+  private note(task: KnownTask): void {
+    const { id, status } = task;
+    if (!id || !status) return;
+    this.recent.note({
+      id,
+      state: status.state,
+      timestamp: status.timestamp ?? '',
+      skillId: skillIdOf(task),
+    });
+    const [request] = task.received;
+    if (request && !this.recent.summaries.has(id)) this.recent.summaries.set(id, summaryOf(request));
   }
 
   /** What cannot be read stays listed as it was: other credentials may open it. */
   private async refreshRecent(signal: AbortSignal): Promise<void> {
     const ask = <T>(method: string, params: object): Promise<T | undefined> =>
-      resultOf<T>(this.connection, rpcRequest(method, { ...params, historyLength: 0 }), signal).catch(
-        () => undefined,
-      );
+      resultOf<T>(this.connection, rpcRequest(method, params), signal).catch(() => undefined);
+    const note = (snapshot: Task): void => {
+      const task = new KnownTask();
+      task.apply({ task: snapshot });
+      this.note(task);
+      this.changed();
+    };
     const { tasks = [] } = (await ask<ListTasksResponse>('ListTasks', { pageSize: LISTED })) ?? {};
-    for (const task of tasks) this.recent.note(task);
-    this.changed();
-    for (const { id, state } of this.recent.list()) {
-      const task =
-        !isFinal(state) && !tasks.some((listed) => listed.id === id) && (await ask<Task>('GetTask', { id }));
-      if (task) this.recent.note(task);
+    tasks.forEach(note);
+    for (const recent of this.recent.list()) {
+      const { id } = recent;
+      if (readStandInId(id) || tasks.some((listed) => listed.id === id)) continue;
+      const task = (isOpen(recent) || !this.recent.summaries.has(id)) && (await ask<Task>('GetTask', { id }));
+      if (task) note(task);
     }
-    this.changed();
   }
 
   /** A stream can bring thousands of events a second, so they share a redraw. */

@@ -26,7 +26,7 @@ export class KnownTask {
     return this.timeline.flatMap(({ message }) => (message?.role === 'ROLE_USER' ? [message] : []));
   }
 
-  has({ messageId }: Message): boolean {
+  has({ messageId }: Pick<Message, 'messageId'>): boolean {
     return this.messageIds.has(messageId);
   }
 

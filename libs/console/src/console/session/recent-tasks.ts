@@ -1,19 +1,26 @@
 import { isFinal } from '../../../../a2a/src/wire/states.js';
-import type { Task, TaskState } from '../../../../a2a/src/wire/types.js';
+import type { TaskState } from '../../../../a2a/src/wire/types.js';
 
 const KEPT = 20;
 
-/** Enough to list a task and to open it again. Nothing that was said is kept. */
+/** Enough to list a task and to open it again. Nothing that was said is stored. */
 export interface RecentTask {
   id: string;
-  state: TaskState;
+  /** Absent for a request that the agent has not confirmed. */
+  state?: TaskState;
   /** Of the last change of status. */
   timestamp: string;
   skillId?: string;
 }
 
+export function isOpen({ state }: RecentTask): boolean {
+  return state !== undefined && !isFinal(state);
+}
+
 /** The tasks that this browser has seen, in any tab. An agent lists no tasks for an anonymous caller. */
 export class RecentTasks {
+  /** What each task's request said. In memory only, since it may take credentials to read. */
+  readonly summaries = new Map<string, string>();
   private readonly key: string;
   private known: RecentTask[] = [];
 
@@ -31,14 +38,20 @@ export class RecentTasks {
     return this.known;
   }
 
-  note({ id, status: { state, timestamp = '' } }: Pick<Task, 'id' | 'status'>, skillId?: string): void {
+  note({ id, state, timestamp, skillId }: RecentTask): void {
     const before = this.list().find((task) => task.id === id);
     if (before && before.timestamp > timestamp) return;
     const noted = { id, state, timestamp, skillId: skillId ?? before?.skillId };
     this.save([noted, ...this.known.filter((task) => task.id !== id)]);
   }
 
+  remove(id: string): void {
+    this.summaries.delete(id);
+    this.save(this.list().filter((task) => task.id !== id));
+  }
+
   clear(): void {
+    this.summaries.clear();
     this.save([]);
   }
 
@@ -46,7 +59,7 @@ export class RecentTasks {
   private save(tasks: RecentTask[]): void {
     const byTime = (a: RecentTask, b: RecentTask): number => b.timestamp.localeCompare(a.timestamp);
     this.known = tasks
-      .toSorted((a, b) => Number(isFinal(a.state)) - Number(isFinal(b.state)) || byTime(a, b))
+      .toSorted((a, b) => Number(isOpen(b)) - Number(isOpen(a)) || byTime(a, b))
       .slice(0, KEPT);
     try {
       localStorage.setItem(this.key, JSON.stringify(this.known));

@@ -1,11 +1,5 @@
 import { isActive } from '../../../../a2a/src/wire/states.js';
-import type {
-  ListTasksResponse,
-  Message,
-  SendRequest,
-  Task,
-  TaskEvent,
-} from '../../../../a2a/src/wire/types.js';
+import type { ListTasksResponse, SendRequest, Task, TaskEvent } from '../../../../a2a/src/wire/types.js';
 import { pause } from '../../page/pause.js';
 import {
   errorInWords,
@@ -18,12 +12,13 @@ import {
 } from '../agent/rpc.js';
 import { FrameLog } from './frame-log.js';
 import { KnownTask } from './known-task.js';
+import { readStandInId, standInId, traceOf, type Trace } from './unconfirmed.js';
 
 const QUIET_MS = 2000;
 const POLL_MS = { first: 500, longest: 4000 };
 
-/** The last message or cancel, until the agent shows that it has it. A cancel has no `request`. */
-export type Delivery = { request?: SendRequest } & (
+/** The last message or cancel, until the agent shows that it has it. A cancel has no `message`. */
+export type Delivery = { message?: Trace } & (
   | { phase: 'sending' }
   /** It may have arrived, or not. */
   | { phase: 'unconfirmed'; reason: string }
@@ -49,31 +44,47 @@ export class TaskSession {
   readonly log = new FrameLog();
   delivery?: Delivery;
   outage?: Outage;
+  /** The question that was answered last, and each answer to it whose response was lost. */
+  private answered?: { questionId: string | undefined; lost: Trace[] };
   private work = new AbortController();
 
   constructor(
     private readonly connection: () => Connection,
     private readonly onChange: (session: TaskSession) => void,
-    taskId?: string,
+    id?: string,
   ) {
-    this.task = new KnownTask(taskId);
+    const message = readStandInId(id);
+    this.task = new KnownTask(message ? undefined : id);
+    if (message) this.delivery = { phase: 'unconfirmed', message, reason: 'No response to it was seen.' };
   }
 
-  /** The unconfirmed request that says the same as this one. Sending that again cannot make a second task. */
-  twinOf({ message: { parts, metadata, taskId } }: SendRequest): SendRequest | undefined {
-    const earlier = this.doubtful;
-    const said = earlier && [earlier.message.parts, earlier.message.metadata, earlier.message.taskId];
-    return JSON.stringify(said) === JSON.stringify([parts, metadata, taskId]) ? earlier : undefined;
+  /** What opens this session again: the task's id, or a stand-in while a request may have made a task. */
+  get id(): string | undefined {
+    const { message, phase } = this.delivery ?? {};
+    return this.task.id ?? (message && phase !== 'refused' ? standInId(message) : undefined);
+  }
+
+  /** The request under the ids of an unconfirmed one that says the same. Sending that cannot make a second task. */
+  twinOf(request: SendRequest): SendRequest | undefined {
+    const { messageId, contextId, digest } = this.doubtful ?? {};
+    if (!messageId || digest !== traceOf(request.message).digest) return undefined;
+    return { ...request, message: { ...request.message, messageId, contextId } };
   }
 
   send(request: SendRequest): void {
-    const { doubtful } = this;
-    this.deliver(request, async (signal) => {
+    const { doubtful, task } = this;
+    if (request.message.taskId) {
+      const questionId = task.status?.message?.messageId;
+      const lost = this.answered && this.answered.questionId === questionId ? this.answered.lost : [];
+      this.answered = { questionId, lost: doubtful ? [...lost, doubtful] : lost };
+    }
+    this.deliver(traceOf(request.message), async (signal) => {
       if (doubtful) {
-        await this.look(signal, doubtful.message).catch((error: unknown) => {
+        await this.look(signal, doubtful).catch((error: unknown) => {
           if (!isLasting(error)) throw error;
         });
-        if (this.task.has(doubtful.message)) return;
+        // The agent has this message, or has gone on without it.
+        if (this.delivery?.phase !== 'sending') return;
       }
       await this.read(rpcRequest('SendStreamingMessage', request), signal);
     });
@@ -100,8 +111,8 @@ export class TaskSession {
     this.work.abort();
   }
 
-  private get doubtful(): SendRequest | undefined {
-    return this.delivery?.phase === 'unconfirmed' ? this.delivery.request : undefined;
+  private get doubtful(): Trace | undefined {
+    return this.delivery?.phase === 'unconfirmed' ? this.delivery.message : undefined;
   }
 
   private restart(): AbortSignal {
@@ -112,16 +123,16 @@ export class TaskSession {
     return this.work.signal;
   }
 
-  private deliver(request: SendRequest | undefined, work: (signal: AbortSignal) => Promise<void>): void {
+  private deliver(message: Trace | undefined, work: (signal: AbortSignal) => Promise<void>): void {
     // That a second try is refused says nothing of the first.
-    const isRepeat = request !== undefined && request === this.doubtful;
-    this.delivery = { phase: 'sending', request };
+    const isRepeat = message !== undefined && message.messageId === this.doubtful?.messageId;
+    this.delivery = { phase: 'sending', message };
     const signal = this.restart();
     const settle = (failure?: unknown): void => {
       if (signal.aborted) return;
-      if (this.delivery) {
+      if (this.delivery?.phase === 'sending') {
         const phase = isRefusal(failure) && !isRepeat ? 'refused' : 'unconfirmed';
-        this.delivery = failure ? { phase, request, reason: errorInWords(failure) } : undefined;
+        this.delivery = failure ? { phase, message, reason: errorInWords(failure) } : undefined;
       }
       this.onChange(this);
       void this.follow(signal);
@@ -133,7 +144,7 @@ export class TaskSession {
     const { task } = this;
     let wait = POLL_MS.first;
     do {
-      const sought = this.doubtful?.message;
+      const sought = this.doubtful;
       if (!task.id && !sought) return;
       try {
         const hasNews = await this.look(signal, sought);
@@ -159,7 +170,7 @@ export class TaskSession {
   }
 
   /** Reads the task, or else looks for the one that `sought` began. Says whether that brought news. */
-  private async look(signal: AbortSignal, sought: Message | undefined): Promise<boolean> {
+  private async look(signal: AbortSignal, sought: Trace | undefined): Promise<boolean> {
     const { task } = this;
     const ask = <T>(request: RpcRequest): Promise<T> => resultOf<T>(this.connection(), request, signal);
     let { id } = task;
@@ -180,7 +191,20 @@ export class TaskSession {
     this.log.add('sent', request);
     this.log.add('received', { jsonrpc: '2.0', id: request.id, result: snapshot });
     this.apply({ task: snapshot });
+    this.noticeUnusedAnswer();
     return true;
+  }
+
+  /** A snapshot has every message, so an answer that is not in it has missed a question that is closed. */
+  private noticeUnusedAnswer(): void {
+    const { task, answered } = this;
+    const message = this.delivery?.message;
+    if (!message || !answered || answered.questionId === task.status?.message?.messageId) return;
+    const cause = answered.lost.some((earlier) => task.has(earlier))
+      ? 'Your earlier answer had arrived after all, and the task went on with that one.'
+      : 'The question was no longer open.';
+    this.delivery = { phase: 'refused', message, reason: `Your last answer was not used. ${cause}` };
+    this.onChange(this);
   }
 
   /** Reads a request's response, and leaves a stream once the task is quiet or the tab is hidden. */
@@ -214,8 +238,14 @@ export class TaskSession {
     const { task, delivery } = this;
     // A copy, because appending changes artifacts in place and the log must stay as it came.
     task.apply(structuredClone(event));
-    const isSettled = delivery?.request ? task.has(delivery.request.message) : task.hasEnded;
-    if (isSettled) this.delivery = undefined;
+    if (delivery?.message) {
+      if (task.has(delivery.message)) this.delivery = undefined;
+    } else if (this.delivery && task.hasEnded) {
+      const isCanceled = task.status?.state === 'TASK_STATE_CANCELED';
+      this.delivery = isCanceled
+        ? undefined
+        : { phase: 'refused', reason: 'The task ended before it could be canceled.' };
+    }
     this.onChange(this);
   }
 }

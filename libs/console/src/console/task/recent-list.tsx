@@ -28,15 +28,14 @@ export function RecentList({ state, skills, onOpen }: Props): ReactNode {
             <button
               type="button"
               className="choice"
-              aria-current={task.id === state.session?.task.id}
+              aria-current={task.id === state.session?.id}
               onClick={() => onOpen(task)}
             >
-              <strong>
-                {skills.find(({ id }) => id === task.skillId)?.name ?? `Task …${task.id.slice(-6)}`}
-              </strong>
+              <strong>{skills.find(({ id }) => id === task.skillId)?.name ?? 'Any skill'}</strong>
+              <span className="said">{state.recent.summaries.get(task.id) || `…${task.id.slice(-6)}`}</span>
               <span>
-                <span className="tone" data-state={stateInWords(task.state)}>
-                  {stateInWords(task.state)}
+                <span className="tone" data-state={task.state && stateInWords(task.state)}>
+                  {task.state ? stateInWords(task.state) : 'unconfirmed'}
                 </span>{' '}
                 · <RelativeTime at={task.timestamp} />
               </span>

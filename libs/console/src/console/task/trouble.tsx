@@ -14,11 +14,11 @@ export function Trouble({ session }: { session: TaskSession }): ReactNode {
   if (delivery?.phase === 'unconfirmed') {
     return (
       <p role="alert" className="notice">
-        <strong>Your {delivery.request ? 'message' : 'cancel'} may not have arrived.</strong>{' '}
+        <strong>Your {delivery.message ? 'message' : 'cancel'} may not have arrived.</strong>{' '}
         {delivery.reason}{' '}
-        {delivery.request && outage?.kind !== 'refuses'
+        {delivery.message && outage?.kind !== 'refuses'
           ? 'It will show here if the agent has it. You can send it again: the console checks for it first.'
-          : 'You can try again.'}
+          : `${outage?.reason ?? ''} You can try again.`}
       </p>
     );
   }
