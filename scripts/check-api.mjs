@@ -1,29 +1,33 @@
 // Compares the declarations of each entry point with its report in api/. With --update, rewrites the reports.
 import { mkdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
+import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 
 const update = process.argv.includes('--update');
 const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
 for (const folder of ['api', '.cache/api']) mkdirSync(folder, { recursive: true });
 
-for (const [entry, { types }] of Object.entries(exports)) {
-  if (!types) continue;
+const entries = Object.entries(exports).filter(([, { types }]) => types);
+const files = entries.map(([, { types }]) => resolve(types));
+const compilerOptions = {
+  module: 'nodenext',
+  target: 'ES2023',
+  strict: true,
+  skipLibCheck: true,
+  types: ['node'],
+};
+/** One program for all entry points, since most of the work is to read the types of their peers. */
+let compilerState;
+
+for (const [entry, { types }] of entries) {
   const name = entry === '.' ? 'index' : entry.slice(2);
-  const compilerOptions = {
-    module: 'nodenext',
-    target: 'ES2023',
-    strict: true,
-    skipLibCheck: true,
-    types: ['node'],
-  };
   const config = ExtractorConfig.prepare({
     packageJsonFullPath: resolve('package.json'),
     configObjectFullPath: undefined,
     configObject: {
       projectFolder: resolve('.'),
       mainEntryPointFilePath: resolve(types),
-      compiler: { overrideTsconfig: { compilerOptions, files: [types] } },
+      compiler: { overrideTsconfig: { compilerOptions, files } },
       newlineKind: 'lf',
       apiReport: {
         enabled: true,
@@ -36,7 +40,9 @@ for (const [entry, { types }] of Object.entries(exports)) {
       messages: { extractorMessageReporting: { default: { logLevel: 'none' } } },
     },
   });
+  compilerState ??= CompilerState.create(config);
   const { apiReportChanged, errorCount } = Extractor.invoke(config, {
+    compilerState,
     localBuild: update,
     messageCallback: (message) => (message.handled = message.logLevel !== 'error'),
   });

@@ -122,7 +122,7 @@ try {
   const filter = names ? [`--testNamePattern=^(?!.*(${names}))`] : [];
   console.log('Left out, for what they need:', { ...files, ...tests });
   // Users get the library built against today's types, so only its behaviour is at stake.
-  mustPass('npm', 'run', 'build:lib', '--', '--noCheck');
+  mustPass('npm', 'run', 'build:lib');
   mustPass('npm', 'run', 'build:console');
   const scripts = Object.keys(SUITES).filter((script) => hasTests(SUITES[script]));
   if (scripts.length === 0) throw new Error(`No test file matches ${patterns.join(' or ')}.`);

@@ -1,34 +1,60 @@
-// Installs the package as a stranger would, outside the checkout, and builds the README's app with it.
+// Installs the package as a stranger would: into the projects that `nest new` makes, whose configuration it leaves alone.
+//
+//   node scripts/check-package.mjs [checkout] [git]
+//
+// NODE_24 names the folder of a `node` of 24.9 or later, if this one is older.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { hash } from 'node:crypto';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { transformFileSync } from '@swc/core';
+import { publint } from 'publint';
+import { formatMessage } from 'publint/utils';
+import { installEnv } from './install-env.mjs';
 import { codeBlocks, fileNameOf } from './markdown.mjs';
 import { withApp } from './with-app.mjs';
 
-const { name, version, peerDependenciesMeta, devDependencies } = JSON.parse(
+const { name, version, exports, peerDependenciesMeta, devDependencies } = JSON.parse(
   readFileSync('package.json', 'utf8'),
 );
 const scratch = mkdtempSync(join(tmpdir(), 'nest-a2a-package-'));
-const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, stdio: 'inherit' });
-const install = (cwd, ...packages) =>
-  run(cwd, 'npm', 'install', '--loglevel=error', '--no-audit', '--no-fund', ...packages);
+const env = installEnv(scratch);
+const onNode24 = { ...env, PATH: [process.env.NODE_24 ?? [], env.PATH].flat().join(delimiter) };
+const run = ({ cwd, env }, command, ...args) => execFileSync(command, args, { cwd, env, stdio: 'inherit' });
 
-const APPS = [
-  { nest: 12, type: 'module', typescript: '6.0' },
-  { nest: 11, type: 'commonjs', typescript: '5.9' },
+const asHere = (...peers) => peers.map((peer) => `${peer}@${devDependencies[peer]}`);
+const MCP_AND_S3 = asHere('@modelcontextprotocol/server', '@aws-sdk/client-s3', '@aws-sdk/lib-storage');
+// At the checkout's very version, better-sqlite3 need not be compiled.
+const SQLITE = `better-sqlite3@${JSON.parse(readFileSync('node_modules/better-sqlite3/package.json', 'utf8')).version}`;
+const NEST_12 = ['--no-interactive', '--no-observe', '--skip-skills'];
+
+const PROJECTS = [
+  // Jest, which loads only CommonJS. Kysely 0.29 is an ES module.
+  { nest: 11, type: 'cjs', flags: ['--strict'], env, peers: [SQLITE, 'kysely@0.29', ...asHere('ai')] },
+  // Vitest.
+  { nest: 12, type: 'esm', flags: NEST_12, env, peers: [SQLITE, ...asHere('kysely', 'ai')] },
+  // Jest, which can load Nest 12 only from Node 24.9 on.
+  {
+    nest: 12,
+    type: 'cjs',
+    flags: [...NEST_12, '--type=cjs'],
+    env: onNode24,
+    peers: ['better-sqlite3@13', 'kysely@0.29', 'ai@7'],
+  },
 ];
 /** The arguments of `npm pack`. From git it builds the package as `npm install` would; the checkout is built already. */
 const SOURCES = { checkout: ['--ignore-scripts'], git: [`git+${pathToFileURL(resolve('.')).href}`] };
-const INTEGRATION_PEERS = [
-  'ai',
-  '@modelcontextprotocol/server',
-  '@aws-sdk/client-s3',
-  '@aws-sdk/lib-storage',
-];
 
 /** The tarball of each source. Those that are the same, byte for byte, are given once. */
 function pack(sources) {
@@ -36,7 +62,7 @@ function pack(sources) {
   for (const source of sources) {
     const directory = join(scratch, source);
     mkdirSync(directory);
-    run('.', 'npm', 'pack', '--loglevel=error', `--pack-destination=${directory}`, ...SOURCES[source]);
+    run({ cwd: '.', env }, 'npm', 'pack', `--pack-destination=${directory}`, ...SOURCES[source]);
     const path = join(directory, `${name}-${version}.tgz`);
     const digest = hash('sha256', readFileSync(path));
     tarballs.set(digest, { path, from: [...(tarballs.get(digest)?.from ?? []), source] });
@@ -44,49 +70,56 @@ function pack(sources) {
   return [...tarballs.values()];
 }
 
-function createApp({ nest, type, typescript }, tarball) {
-  const app = mkdtempSync(join(scratch, `nest-${nest}-`));
-  cpSync('test/package', join(app, 'src'), {
-    recursive: true,
-    filter: (path) => basename(path) !== 'integrations',
-  });
-  for (const code of codeBlocks('README.md', 'ts')) writeFileSync(join(app, 'src', fileNameOf(code)), code);
-  writeFileSync(
-    join(app, 'jest.config.mjs'),
-    codeBlocks('docs/testing.md', 'js').find((code) => code.includes('jest.config')),
+async function lint(path) {
+  const tarball = Uint8Array.from(readFileSync(path)).buffer;
+  const { messages, pkg } = await publint({ pack: { tarball }, level: 'warning' });
+  // publint wants CommonJS types for `require`. But Node gives `require` the ES module, as `checkOneCopy` shows.
+  const faults = messages.filter(
+    ({ code, args }) => !(code === 'EXPORTS_TYPES_INVALID_FORMAT' && args.condition === 'require'),
   );
-  writeFileSync(join(app, 'package.json'), JSON.stringify({ private: true, type }));
-  const decorators = { experimentalDecorators: true, emitDecoratorMetadata: true, isolatedModules: true };
-  const output = { module: 'nodenext', target: 'ES2023', rootDir: 'src', outDir: 'dist' };
-  const compilerOptions = {
-    ...decorators,
-    ...output,
-    strict: true,
-    skipLibCheck: true,
-    types: ['node', 'jest'],
-  };
-  writeFileSync(join(app, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-  const framework = ['core', 'common', 'platform-express', 'platform-fastify', 'swagger', 'testing'].map(
-    (part) => `@nestjs/${part}@${nest}`,
+  assert.deepEqual(
+    faults.map((fault) => formatMessage(fault, pkg)),
+    [],
   );
-  const tools = [
-    `typescript@${typescript}`,
-    '@types/node@20',
-    '@types/jest',
-    'jest',
-    '@swc/core',
-    '@swc/jest',
-  ];
-  install(
-    app,
-    ...framework,
-    'reflect-metadata',
-    'rxjs',
-    ...tools,
-    tarball,
-    'class-validator',
-    'class-transformer',
-  );
+}
+
+const sourcesIn = (folder) =>
+  readdirSync(folder, { recursive: true }).filter((file) => /\.(ts|cjs)$/.test(file));
+
+function write(path, text) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
+}
+
+/** A CommonJS project leaves `.js` out of its own imports. */
+function addSource({ cwd, type }, file, code) {
+  write(join(cwd, 'src/agent', file), type === 'cjs' ? code.replace(/(from '\.[^']*)\.js'/g, "$1'") : code);
+}
+
+function addSources(app, isWanted) {
+  for (const file of sourcesIn('test/package').filter(isWanted))
+    addSource(app, file, readFileSync(join('test/package', file), 'utf8'));
+}
+
+const needsPeers = (file) => file.startsWith('integrations');
+
+function createApp(project, tarball) {
+  const { nest, type, flags, env } = project;
+  const parent = mkdtempSync(join(scratch, `nest-${nest}-${type}-`));
+  const skips = ['--skip-git', '--skip-install', '--package-manager=npm'];
+  run({ cwd: parent, env }, 'npx', `@nestjs/cli@${nest}`, 'new', 'app', ...skips, ...flags);
+  const app = { ...project, cwd: join(parent, 'app') };
+
+  addSources(app, (file) => !needsPeers(file));
+  for (const code of codeBlocks('README.md', 'ts')) addSource(app, fileNameOf(code), code);
+  // With the agent in the template's module, the template's own e2e test starts it too.
+  const module = join(app.cwd, 'src/app.module.ts');
+  const [before, after] = readFileSync(module, 'utf8').split('imports: []');
+  const root = `./agent/root.module${type === 'esm' ? '.js' : ''}`;
+  write(module, `import { RootModule } from '${root}';\n${before}imports: [RootModule]${after}`);
+
+  const framework = ['platform-fastify', 'swagger'].map((part) => `@nestjs/${part}@${nest}`);
+  run(app, 'npm', 'install', tarball, 'class-validator', 'class-transformer', ...framework);
   return app;
 }
 
@@ -116,37 +149,79 @@ async function checkAgent(origin) {
   }
 }
 
+/** As `nest build --builder swc` would, into `swc/`. */
+function compileWithSwc({ cwd, type }) {
+  const jsc = {
+    target: 'es2022',
+    parser: { syntax: 'typescript', decorators: true },
+    transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
+  };
+  const module = { type: type === 'cjs' ? 'commonjs' : 'es6' };
+  const folder = join(cwd, 'src/agent/routes');
+  for (const file of sourcesIn(folder).filter((file) => !file.endsWith('.spec.ts'))) {
+    const { code } = transformFileSync(join(folder, file), { jsc, module });
+    write(join(cwd, 'swc', file.replace(/ts$/, 'js')), code);
+  }
+}
+
+/** However a program loads the package, it has one of each class, or else it stops. */
+function checkOneCopy({ cwd, env }) {
+  const node = (code) =>
+    spawnSync('node', ['--input-type=commonjs', '-e', code], { cwd, env, encoding: 'utf8' });
+  const both = node(
+    `import('${name}').then(({ A2aTasks }) => console.log(A2aTasks === require('${name}').A2aTasks))`,
+  );
+  assert.equal(both.stdout, 'true\n', both.stderr);
+  const twin = `./node_modules/${name}/${exports['./client'].require}`;
+  assert.match(node(`require('${name}'); require('${twin}')`).stderr, /^Error: nest-a2a is loaded twice/m);
+}
+
 async function checkCore(app) {
   const optional = Object.keys(peerDependenciesMeta).filter((peer) =>
-    existsSync(join(app, 'node_modules', peer)),
+    existsSync(join(app.cwd, 'node_modules', peer)),
   );
   assert.deepEqual(optional, [], 'The core has to load with no optional peer.');
-  run(app, 'npx', 'tsc');
-  await withApp('dist/main.js', { cwd: app }, checkAgent);
-  run(app, 'node', 'src/compile.cjs');
-  run(app, 'node', 'dist/routes/main.js');
-  run(app, 'npx', 'jest');
-  assert.match(execFileSync('npx', [name, '--help'], { cwd: app, encoding: 'utf8' }), /generate/);
+  run(app, 'npm', 'test');
+  run(app, 'npm', 'run', 'test:e2e');
+  run(app, 'npm', 'run', 'build');
+  await withApp('dist/agent/main.js', app, checkAgent);
+  run(app, 'node', 'src/agent/compile.cjs');
+  run(app, 'node', 'dist/agent/routes/main.js', '--swagger-plugin');
+  compileWithSwc(app);
+  run(app, 'node', 'swc/main.js');
+  checkOneCopy(app);
+  assert.match(
+    execFileSync('npx', [name, '--help'], { cwd: app.cwd, env: app.env, encoding: 'utf8' }),
+    /generate/,
+  );
 }
 
 function checkIntegrations(app) {
-  install(app, ...INTEGRATION_PEERS.map((peer) => `${peer}@${devDependencies[peer]}`));
-  rmSync(join(app, 'src'), { recursive: true });
-  cpSync('test/package/integrations', join(app, 'src'), { recursive: true });
-  run(app, 'npx', 'tsc');
-  run(app, 'node', 'dist/main.js');
+  run(app, 'npm', 'install', ...app.peers, ...MCP_AND_S3);
+  addSources(app, needsPeers);
+  run(app, 'npm', 'test', '--', 'integrations');
+  run(app, 'npm', 'run', 'build');
+  run(app, 'node', 'dist/agent/integrations/main.js');
 }
 
 try {
   for (const { path, from } of pack(process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOURCES))) {
-    run('.', 'npx', 'publint', '--strict', path);
-    run('.', 'npx', 'attw', path, '--profile=esm-only', '--format=table-flipped');
-    for (const setup of APPS) {
-      const app = createApp(setup, path);
+    await lint(path);
+    run(
+      { cwd: '.', env },
+      'npx',
+      'attw',
+      path,
+      '--profile=esm-only',
+      '--ignore-rules=false-esm',
+      '--format=table-flipped',
+    );
+    for (const project of PROJECTS) {
+      const app = createApp(project, path);
       await checkCore(app);
       checkIntegrations(app);
       console.log(
-        `Nest ${setup.nest} (${setup.type}), from ${from.join(' and ')}: it builds, serves, guards and tests.`,
+        `Nest ${app.nest} (${app.type}), from ${from.join(' and ')}: it builds, serves, guards and tests.`,
       );
     }
   }

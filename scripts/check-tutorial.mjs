@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { installEnv } from './install-env.mjs';
 import { allCodeBlocks, pathIn } from './markdown.mjs';
 import { freePort } from './services.mjs';
 import { untilListening } from './with-app.mjs';
@@ -13,7 +14,7 @@ const ID = /[\da-f]{8}-[\da-f-]{27}/g;
 const scratch = mkdtempSync(join(tmpdir(), 'nest-a2a-tutorial-'));
 /** The id that this run has for each of the page's. */
 const ids = new Map();
-const env = { ...process.env, NO_COLOR: '1', npm_config_yes: 'true', npm_config_loglevel: 'error' };
+const env = installEnv(scratch);
 let cwd = scratch;
 let app;
 

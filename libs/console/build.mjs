@@ -1,7 +1,8 @@
-import { mkdir, readFile, readdir, rename, writeFile } from 'node:fs/promises';
+import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { licenceNotices } from '../../scripts/licence-notices.mjs';
 
 const here = fileURLToPath(new URL('.', import.meta.url));
 const outdir = join(here, '../../dist/console');
@@ -35,27 +36,11 @@ const { metafile, outputFiles } = await build({
   write: false,
 });
 
-const notices = await licenceNotices(Object.keys(metafile.inputs));
+const notices = await licenceNotices(Object.keys(metafile.inputs).map((input) => join(here, input)));
 await mkdir(outdir, { recursive: true });
 for (const { path, text } of outputFiles) {
   // An app that serves the pages meanwhile would keep a half-written file for good.
   const draft = `${path}.${process.pid}`;
   await writeFile(draft, path.endsWith('.js') ? text + notices : text);
   await rename(draft, path);
-}
-
-/** Most packages keep their notice in a file, not in a comment, so the bundler alone would lose it. */
-async function licenceNotices(inputs) {
-  const folders = new Set(
-    inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []),
-  );
-  let notices = '';
-  for (const folder of folders) {
-    const root = join(here, folder);
-    const { name, version, license } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
-    const files = (await readdir(root)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-    const texts = await Promise.all(files.map((file) => readFile(join(root, file), 'utf8')));
-    notices += `/*! ${name} ${version} (${license})\n\n${texts.join('\n').replaceAll('*/', '* /')}*/\n`;
-  }
-  return notices;
 }

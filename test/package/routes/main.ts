@@ -1,3 +1,3 @@
 import { checkRoutes } from './check-routes.js';
 
-void checkRoutes(true);
+void checkRoutes(process.argv.includes('--swagger-plugin'));

@@ -1,7 +1,7 @@
 import { checkRoutes } from './check-routes.js';
 
 it(
-  'serves a route as a skill, when SWC has compiled it',
+  'serves a route as a skill, as the project’s test runner compiles it',
   () => expect(checkRoutes(false)).resolves.toBeUndefined(),
   120_000,
 );

@@ -1,7 +1,7 @@
 import { lookup as systemLookup, type LookupAddress, type LookupOptions } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
 import { unescape } from 'node:querystring';
-import { Agent, fetch, request, type Response } from 'undici';
+import type { Agent, Response } from 'undici';
 import { AllowList } from './allow-list.js';
 import { RefusalLog } from './refusal-log.js';
 import { untilAborted } from './until-aborted.js';
@@ -29,20 +29,13 @@ const MAX_DISCARDED_BYTES = 64 * 1024;
 export class Outbound {
   private readonly allowed: AllowList;
   private readonly lookup: LookupFunction;
-  private readonly dispatcher: Agent;
   private readonly refusals = new RefusalLog();
+  private dispatcher: Agent | undefined;
+  private isClosed = false;
 
   constructor({ allow = ['public'], lookup = systemLookup }: OutboundOptions = {}) {
     this.allowed = new AllowList(allow);
     this.lookup = lookup;
-    // The socket dials what this lookup gives it, so a name cannot change its answer after the check.
-    const guarded: LookupFunction = (hostname, options, callback) => {
-      this.resolve(hostname, options).then(
-        (found) => (options.all ? callback(null, found) : callback(null, found[0].address, found[0].family)),
-        (error: Error) => callback(error, []),
-      );
-    };
-    this.dispatcher = new Agent({ connect: { lookup: guarded } });
   }
 
   /** Rejects where a refusal can be known now. A name that does not resolve passes, since it may later. */
@@ -62,12 +55,13 @@ export class Outbound {
     { headers, body, signal }: { headers: Record<string, string>; body: string; signal: AbortSignal },
   ): Promise<number> {
     const target = this.admit(url);
+    const { request, dispatcher } = await this.httpClient();
     const sent = request(withoutUser(target), {
       method: 'POST',
       headers: withUser(target, headers),
       body,
       signal,
-      dispatcher: this.dispatcher,
+      dispatcher,
     });
     // undici looks at the signal only once it has a connection.
     const response = await untilAborted(sent, signal);
@@ -82,12 +76,13 @@ export class Outbound {
     { headers = {}, signal }: { headers?: Record<string, string>; signal: AbortSignal },
   ): Promise<Response> {
     let target = this.admit(url);
+    const { fetch, dispatcher } = await this.httpClient();
     for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
       const response = await fetch(withoutUser(target), {
         headers: withUser(target, headers),
         signal,
         redirect: 'manual',
-        dispatcher: this.dispatcher,
+        dispatcher,
       }).catch((error: Error) => Promise.reject(signal.aborted ? error : (error.cause ?? error)));
       const location = response.headers.get('location');
       if (!REDIRECTS.has(response.status) || location === null) return response;
@@ -99,8 +94,24 @@ export class Outbound {
     throw new OutboundRefusedError(`the URL redirects more than ${MAX_REDIRECTS} times`);
   }
 
-  close(): Promise<void> {
-    return this.dispatcher.destroy();
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await this.dispatcher?.destroy();
+  }
+
+  /** undici is slow to load, and many agents never call out. */
+  private async httpClient() {
+    const undici = await import('undici');
+    if (this.isClosed) throw new undici.errors.ClientDestroyedError();
+    // The socket dials what this lookup gives it, so a name cannot change its answer after the check.
+    const lookup: LookupFunction = (hostname, options, callback) => {
+      this.resolve(hostname, options).then(
+        (found) => (options.all ? callback(null, found) : callback(null, found[0].address, found[0].family)),
+        (error: Error) => callback(error, []),
+      );
+    };
+    this.dispatcher ??= new undici.Agent({ connect: { lookup } });
+    return { request: undici.request, fetch: undici.fetch, dispatcher: this.dispatcher };
   }
 
   /** Sockets skip the lookup for an IP address, so those are judged here, as the URL parser spells them. */

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { flattenedVerify } from 'jose';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
 import { canonicalCard } from './canonical-card.js';
 import type { SigningKeys } from './signing-keys.js';
@@ -29,7 +28,8 @@ export async function verifyCardSignature(rawCard: JsonObject, trustedKeys: Trus
   const signatures = Array.isArray(rawCard.signatures) ? rawCard.signatures.filter(isJsonObject) : [];
   if (signatures.length === 0)
     throw new Error('The agent card is not signed, and trustedKeys asks for a signature.');
-  const keys = keyResolver(trustedKeys);
+  const { flattenedVerify } = await import('jose');
+  const keys = await keyResolver(trustedKeys);
   const { exact, spec, sdk } = canonicalCard(rawCard);
   const payloads = [...new Set([sdk, spec, exact])].map((form) => Buffer.from(form).toString('base64url'));
   const reasons = new Set<string>();

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { jwtVerify } from 'jose';
 import type { SigningKeys } from './signing-keys.js';
 import { keyResolver, type TrustedKeys } from './trusted-keys.js';
 
@@ -41,7 +40,8 @@ export async function verifyPushSignature(
   }
   const token = header(headers, 'a2a-signature');
   if (!token) throw refusal('it has no A2A-Signature header');
-  const { payload } = await jwtVerify(token, keyResolver(trustedKeys), {
+  const { jwtVerify } = await import('jose');
+  const { payload } = await jwtVerify(token, await keyResolver(trustedKeys), {
     typ: TYPE,
     requiredClaims: ['iat'],
   }).catch((cause: Error) => {

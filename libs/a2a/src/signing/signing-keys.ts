@@ -1,5 +1,5 @@
 import { createPrivateKey, createPublicKey, type KeyObject } from 'node:crypto';
-import { calculateJwkThumbprint, CompactSign, compactVerify, importJWK, type JWK } from 'jose';
+import type { JWK } from 'jose';
 
 const ALGORITHMS: Record<string, string> = {
   'P-256': 'ES256',
@@ -41,6 +41,7 @@ export class SigningKeys {
       const result = new SigningKeys(createPrivateKey({ key: { ...signer }, format: 'jwk' }), published, {
         keys,
       });
+      const { compactVerify, importJWK } = await import('jose');
       // Halves that do not match, or too short a key, should stop the app now rather than fail each webhook.
       await compactVerify(await result.sign('', { typ: 'JOSE' }), await importJWK(published));
       return result;
@@ -48,7 +49,8 @@ export class SigningKeys {
   }
 
   /** A compact JWS by the first key. */
-  sign(payload: string, header: { typ: string; [name: string]: string }): Promise<string> {
+  async sign(payload: string, header: { typ: string; [name: string]: string }): Promise<string> {
+    const { CompactSign } = await import('jose');
     return new CompactSign(Buffer.from(payload))
       .setProtectedHeader({ ...this.#header, ...header })
       .sign(this.#privateKey);
@@ -61,6 +63,7 @@ async function publicHalf(jwk: JWK): Promise<PublicKey> {
   const half = createPublicKey({ key: { ...jwk }, format: 'jwk' }).export({ format: 'jwk' }) as JWK;
   const usual = ALGORITHMS[half.crv ?? half.kty ?? ''];
   if (!usual) throw new Error(`a key on the curve ${half.crv} cannot be used here`);
+  const { calculateJwkThumbprint, importJWK } = await import('jose');
   const key = {
     ...half,
     kid: jwk.kid ?? (await calculateJwkThumbprint(half)),
