@@ -15,6 +15,7 @@ import { mountHttp } from './http/mount.js';
 import { serverOrigin } from './http/server-origin.js';
 import { A2A_OPTIONS, resolveOptions, type A2aOptions, type ResolvedOptions } from './options.js';
 import { Runtime } from './runtime.js';
+import { checkKnown } from './settings/known-options.js';
 import { NestInternals } from './skills/nest/index.js';
 import { A2aTasks } from './tasks/app/index.js';
 import { Peers } from './tasks/workflow/index.js';
@@ -96,6 +97,7 @@ export class A2aModule {
 
   /** As `forRoot`, with options from `useFactory`, or from the `create()` of `useClass` or `useExisting`. */
   static forRootAsync(options: ConfigurableModuleAsyncOptions<A2aOptions>): DynamicModule {
+    checkKnown(options, { imports: true, inject: true, useFactory: true, useClass: true, useExisting: true, provideInjectionTokensFrom: true }, 'A2aModule.forRootAsync');
     return { module: A2aModule, imports: [A2aCoreModule.forRootAsync(options)] };
   }
 }

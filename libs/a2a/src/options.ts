@@ -13,6 +13,7 @@ import type { Caller } from './tasks/caller.js';
 import type { Cluster } from './tasks/cluster.js';
 import type { RetentionOptions } from './tasks/scheduler/index.js';
 import type { TaskStore } from './tasks/store.js';
+import type { CardFields } from './wire/card.js';
 import { DEFAULT_LIMITS, type Limits } from './wire/limits.js';
 
 /** One agent of the app. */
@@ -104,6 +105,8 @@ const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
   mcp: true,
 };
 
+const CARD_FIELDS: KnownOptions<CardFields> = { provider: true, securitySchemes: true, securityRequirements: true, documentationUrl: true, iconUrl: true, extensions: true };
+
 /** The token of the `ResolvedOptions`. */
 export const A2A_OPTIONS = Symbol('nest-a2a:options');
 
@@ -158,6 +161,11 @@ function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & Reso
   if (!name || !description)
     throw new Error('Each agent of A2aModule needs a name and a description, which go on its card.');
   checkKnown(agent, AGENT_OPTIONS, `the agent "${name}"`);
+  const card = `the card of the agent "${name}"`;
+  checkKnown(agent.card, CARD_FIELDS, card);
+  checkKnown(agent.card?.provider, { organization: true, url: true }, `the provider on ${card}`);
+  for (const extension of agent.card?.extensions ?? [])
+    checkKnown(extension, { uri: true, description: true, required: true, params: true }, `an extension on ${card}`);
   const { id = kebabCase(name), version = '1.0.0', path = '/a2a', primary = isSole } = agent;
   if (!/^[\w-]+$/.test(id)) {
     throw new Error(

@@ -6,11 +6,13 @@ import {
   filePart,
   type FileArguments,
 } from '../models/emit-tools.js';
+import { checkKnown } from '../settings/known-options.js';
 import { readPart } from '../wire/read/part.js';
 import { taskIn } from './durable-tools.js';
 
 /** The tool with which a model under `runAgent` sends the caller any JSON, labelled with `mediaType`. */
 export function emitDataPartTool(options: { mediaType?: string } = {}): Tool<{ data: unknown }, string> {
+  checkKnown(options, { mediaType: true }, 'emitDataPartTool');
   const { mediaType } = options;
   const { description, schema } = describeEmitData(mediaType);
   return {

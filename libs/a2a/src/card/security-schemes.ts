@@ -1,24 +1,28 @@
+import { checkKnown, type KnownOptions } from '../settings/known-options.js';
 import type { AgentDescription } from '../skills/declaration/index.js';
 import type { SecurityScheme } from '../wire/card.js';
 
-const KINDS = [
-  'apiKeySecurityScheme',
-  'httpAuthSecurityScheme',
-  'oauth2SecurityScheme',
-  'openIdConnectSecurityScheme',
-  'mtlsSecurityScheme',
-];
+const SCHEMES: { [Kind in keyof SecurityScheme]-?: KnownOptions<Required<SecurityScheme>[Kind]> } = {
+  apiKeySecurityScheme: { location: ['header', 'query', 'cookie'], name: true, description: true },
+  httpAuthSecurityScheme: { scheme: true, bearerFormat: true, description: true },
+  oauth2SecurityScheme: { flows: true, oauth2MetadataUrl: true, description: true },
+  openIdConnectSecurityScheme: { openIdConnectUrl: true, description: true },
+  mtlsSecurityScheme: { description: true },
+};
 
 /** Throws for a declaration that would tell callers nothing, such as one in OpenAPI's or 0.3's form. */
 export function checkSecurity({ name: agent, card, skills }: AgentDescription): void {
   const schemes = card.securitySchemes ?? {};
   for (const [name, scheme] of Object.entries(schemes)) {
-    const [kind = '', ...others] = Object.keys(scheme);
-    if (KINDS.includes(kind) && others.length === 0) continue;
-    throw new Error(
-      `card.securitySchemes.${name} of the agent "${agent}" is not in A2A 1.0 form. Give it exactly one of ` +
-        `${KINDS.join(', ')}, as in { httpAuthSecurityScheme: { scheme: 'Bearer' } }.`,
-    );
+    const where = `card.securitySchemes.${name} of the agent "${agent}"`;
+    const [kind, ...others] = Object.keys(scheme) as (keyof SecurityScheme)[];
+    if (!kind || !Object.hasOwn(SCHEMES, kind) || others.length > 0) {
+      throw new Error(
+        `${where} is not in A2A 1.0 form. Give it exactly one of ` +
+          `${Object.keys(SCHEMES).join(', ')}, as in { httpAuthSecurityScheme: { scheme: 'Bearer' } }.`,
+      );
+    }
+    checkKnown<object>(scheme[kind], SCHEMES[kind], where);
   }
   const owners = [
     { owner: `the agent "${agent}"`, requirements: card.securityRequirements },
@@ -34,6 +38,8 @@ export function checkSecurity({ name: agent, card, skills }: AgentDescription): 
           `securityRequirements of ${owner} is not in A2A 1.0 form. Write [{ schemes: { bearer: { list: [] } } }].`,
         );
       }
+      for (const scopes of Object.values(requirement.schemes ?? {}))
+        checkKnown(scopes, { list: true }, `a scheme in securityRequirements of ${owner}`);
       const unknown = Object.keys(requirement.schemes ?? {}).find((name) => !Object.hasOwn(schemes, name));
       if (unknown === undefined) continue;
       throw new Error(

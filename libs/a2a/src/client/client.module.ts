@@ -5,6 +5,7 @@ import {
   Module,
   type ModuleMetadata,
 } from '@nestjs/common';
+import { checkKnown } from '../settings/known-options.js';
 import { Peers } from '../tasks/workflow/index.js';
 import type { AgentClient } from './agent-client.js';
 import type { ConnectOptions } from './options.js';
@@ -38,7 +39,9 @@ export class A2aClientModule {
   }
 
   /** Provides one client, whose options come from other providers. */
-  static registerAsync({ name, imports, inject, useFactory }: AgentClientAsyncOptions): DynamicModule {
+  static registerAsync(options: AgentClientAsyncOptions): DynamicModule {
+    checkKnown(options, { name: true, imports: true, inject: true, useFactory: true }, 'A2aClientModule.registerAsync');
+    const { name, imports, inject, useFactory } = options;
     const provider: FactoryProvider<AgentClient> = {
       provide: getAgentToken(name),
       inject: [{ token: Peers, optional: true }, ...(inject ?? [])],

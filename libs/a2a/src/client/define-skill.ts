@@ -1,5 +1,6 @@
 import type { Content } from '../content/content.js';
 import type { InputOf, OutputOf, Schema } from '../contracts/index.js';
+import { checkKnown } from '../settings/known-options.js';
 import type { AgentReply } from './replies/reply.js';
 
 /** What a caller knows about one version of another agent's skill. */
@@ -31,6 +32,7 @@ export function defineSkill<
   input?: Input;
   output?: Output;
 }): SkillContract<NoInfer<Input>, NoInfer<Output>> {
+  checkKnown(skill, { id: true, version: true, input: true, output: true }, 'defineSkill');
   const { id, version = 1, input, output } = skill;
   return { id, version, input: input as Input, output: output as Output };
 }

@@ -1,4 +1,5 @@
 import type { StreamableFile } from '@nestjs/common';
+import { checkKnown, type KnownOptions } from '../settings/known-options.js';
 import type { JsonObject } from '../wire/json.js';
 import type { Part } from '../wire/types.js';
 
@@ -32,9 +33,21 @@ export type Content = string | ContentFields;
  */
 const WRAPPED = Symbol.for('nest-a2a:content');
 
+const FIELDS: KnownOptions<ContentFields> = { text: true, data: true, files: true, mediaType: true, metadata: true, parts: true };
+const FILE_FIELDS = { name: true, mediaType: true, bytes: true, stream: true, url: true } as const;
+
+/** Data that is given where `{ data }` is meant would otherwise be sent as nothing. */
+export function checkContent(fields: ContentFields): ContentFields {
+  checkKnown(fields, FIELDS, 'content');
+  for (const file of fields.files ?? []) checkKnown<object>(file, FILE_FIELDS, 'a file');
+  return fields;
+}
+
 /** Marks a handler's result as several parts, rather than as one piece of data. */
 export function content(fields: ContentFields): ContentFields {
-  return Object.assign(() => fields, fields, { [WRAPPED]: true, toJSON: () => fields });
+  const wrapper = Object.assign(() => fields, checkContent(fields), { [WRAPPED]: true });
+  // Not enumerable, so that a spread of the wrapper gives only the fields.
+  return Object.defineProperty(wrapper, 'toJSON', { value: () => fields });
 }
 
 export function isContent(value: unknown): value is ContentFields {

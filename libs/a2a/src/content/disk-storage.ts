@@ -1,5 +1,6 @@
 import { mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { checkKnown } from '../settings/known-options.js';
 import { digest, type FileRecord, type FileStorage } from './file-storage.js';
 
 /**
@@ -8,7 +9,9 @@ import { digest, type FileRecord, type FileStorage } from './file-storage.js';
  * `tasks/<task>/<file>` holds the bytes and `records/<file>.json` the rest, each named by the SHA-256 of its
  * id. A file exists once its record does, and whatever a crash leaves half-written goes with its task.
  */
-export function diskStorage({ directory }: { directory: string }): FileStorage {
+export function diskStorage(options: { directory: string }): FileStorage {
+  checkKnown(options, { directory: true }, 'diskStorage');
+  const { directory } = options;
   if (!directory)
     throw new Error(`diskStorage needs a directory, as in diskStorage({ directory: 'data/files' }).`);
   const root = resolve(directory);

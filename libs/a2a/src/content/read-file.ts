@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { OutboundRefusedError, type Outbound } from '../outbound/outbound.js';
+import { checkKnown } from '../settings/known-options.js';
 import { quote } from '../wire/errors.js';
 import type { JsonObject } from '../wire/json.js';
 import type { Part } from '../wire/types.js';
@@ -53,6 +54,7 @@ class PartFile extends IncomingFile {
   }
 
   async bytes(options?: ReadFileOptions): Promise<Buffer> {
+    checkKnown(options, { headers: true }, 'reading a file');
     if (this.url === undefined) return Buffer.from(this.#raw, 'base64');
     const chunks: Uint8Array[] = [];
     for await (const chunk of this.#download(this.url, options, this.#access.makeRoom)) chunks.push(chunk);
@@ -75,6 +77,7 @@ class PartFile extends IncomingFile {
   }
 
   stream(options?: ReadFileOptions): Readable {
+    checkKnown(options, { headers: true }, 'reading a file');
     const chunks =
       this.url === undefined ? [Buffer.from(this.#raw, 'base64')] : this.#download(this.url, options);
     // After `pipe()`, which forwards no error, a caller's bad URL would otherwise end the process.

@@ -6,6 +6,7 @@ import {
   filePart,
   type FileArguments,
 } from '../models/emit-tools.js';
+import { checkKnown } from '../settings/known-options.js';
 import { isJsonObject } from '../wire/json.js';
 
 /** Takes the data as a value too, which the check of its schema would refuse. */
@@ -17,7 +18,9 @@ class DataTool extends DynamicStructuredTool {
 }
 
 /** The tool `emit_data_part`, with which a model sends the caller any JSON, labelled with `mediaType`. */
-export function emitDataPartTool({ mediaType }: { mediaType?: string } = {}): StructuredToolInterface {
+export function emitDataPartTool(options: { mediaType?: string } = {}): StructuredToolInterface {
+  checkKnown(options, { mediaType: true }, 'emitDataPartTool');
+  const { mediaType } = options;
   return new DataTool({
     ...describeEmitData(mediaType),
     func: async ({ data }: { data: string }) => JSON.stringify(dataPart(data, mediaType)),

@@ -2,6 +2,7 @@ import { interrupt } from '@langchain/langgraph';
 import { Logger } from '@nestjs/common';
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
+import { checkKnown } from '../settings/known-options.js';
 import { internalsOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
@@ -23,6 +24,7 @@ export async function runGraph<State>(
   task: TaskContext,
   options: RunGraphOptions<State> = {},
 ): Promise<Content> {
+  checkKnown(options, { input: true, outputMapper: true, scanTools: true, maxPartBytes: true, streaming: true, config: true }, 'runGraph');
   const threadId = String(options.config?.configurable?.thread_id ?? internalsOf(task).threadId);
   const run: GraphRun = { graph: graph as unknown as Graph, task, threadId, options };
 

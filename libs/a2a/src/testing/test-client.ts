@@ -5,6 +5,7 @@ import type { AgentHeaders } from '../client/options.js';
 import { Peer } from '../client/peer.js';
 import { RemoteAgent } from '../client/remote-agent.js';
 import { A2A_OPTIONS, type ResolvedOptions } from '../options.js';
+import { checkKnown } from '../settings/known-options.js';
 
 /** Options of `testClient`. */
 export interface TestClientOptions {
@@ -24,7 +25,9 @@ const starting = new WeakMap<Server, Promise<unknown>>();
  * A client for one of the app's agents, through its real HTTP stack. On first use, an app that is not
  * listening starts to, on a free loopback port, until `app.close()`.
  */
-export function testClient(app: INestApplication, { agentId, headers }: TestClientOptions = {}): AgentClient {
+export function testClient(app: INestApplication, options: TestClientOptions = {}): AgentClient {
+  checkKnown(options, { agentId: true, headers: true }, 'testClient');
+  const { agentId, headers } = options;
   const { id, path } = chooseAgent(app.get<ResolvedOptions>(A2A_OPTIONS).agents, agentId);
   const url = async (): Promise<string> => (await originOf(app)) + path;
   // With `publicUrl` set, the card gives the address of the deployed app.

@@ -1,5 +1,6 @@
 import { createParamDecorator, type PipeTransform, type Type } from '@nestjs/common';
 import { isSchema, type InputOf, type Schema } from '../../contracts/index.js';
+import { checkKnown } from '../../settings/known-options.js';
 import type { SecurityRequirement } from '../../wire/card.js';
 import { SKILL } from '../nest/index.js';
 
@@ -132,6 +133,8 @@ export function Emits<S extends Schema>(kind: 'data', schema?: S | EmitsDataOpti
 /** Declares that the result is text or a file. `@Emits` stacks. */
 export function Emits(kind: 'text' | 'file', options?: { mediaType?: string }): MethodDecorator;
 export function Emits(kind: Emitted['kind'], options?: Schema | Omit<Emitted, 'kind'>): MethodDecorator {
+  if (kind !== 'data') checkKnown<object>(options, { mediaType: true }, `@Emits('${kind}')`);
+  else if (!isSchema(options)) checkKnown(options, { type: true, text: true, mediaType: true }, "@Emits('data')");
   const emitted: Emitted = isSchema(options) ? { kind, type: options } : { ...options, kind };
   return (target, key) => {
     const others = (Reflect.getOwnMetadata(EMITS, target, key) ?? []) as Emitted[];
@@ -143,6 +146,7 @@ export function Emits(kind: Emitted['kind'], options?: Schema | Omit<Emitted, 'k
 export function DataPart(schema?: Schema | DataPartOptions | Pipe, ...pipes: Pipe[]): ParameterDecorator {
   if (isSchema(schema)) return parameter(new SkillParameter({ kind: 'data', type: schema }), ...pipes);
   if (isPipe(schema)) return parameter(new SkillParameter({ kind: 'data' }), schema, ...pipes);
+  checkKnown(schema, { type: true, optional: true }, '@DataPart');
   return parameter(new SkillParameter({ ...schema, kind: 'data' }), ...pipes);
 }
 
@@ -153,6 +157,7 @@ export function TextPart(...pipes: Pipe[]): ParameterDecorator {
 
 /** The message's files, as `IncomingFile[]`. Missing ones are asked for. */
 export function FileParts(options?: FilePartsOptions): ParameterDecorator {
+  checkKnown(options, { accept: true, min: true, max: true }, '@FileParts');
   return parameter(new SkillParameter({ ...options, kind: 'files' }));
 }
 

@@ -2,6 +2,7 @@ import { ConflictException, NotFoundException, ServiceUnavailableException } fro
 import { mergeMap, Observable } from 'rxjs';
 import type { Content } from '../../content/content.js';
 import { untilAborted } from '../../outbound/until-aborted.js';
+import { checkKnown } from '../../settings/known-options.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { TaskEvent } from '../../wire/types.js';
@@ -41,19 +42,21 @@ export class EngineTasks extends A2aTasks {
     return listRecords(this.engine.log, query).catch(rethrow);
   }
 
-  async cancel(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
+  async cancel(id: string, options: ActionOptions = {}): Promise<TaskRecord> {
+    checkKnown(options, { by: true }, 'A2aTasks.cancel');
     const head = (await this.engine.log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
-    const action = { type: 'action', action: 'canceled', by, at: Date.now() } as const;
+    const action = { type: 'action', action: 'canceled', by: options.by, at: Date.now() } as const;
     const fold = await this.engine.cancel(head, { action }).catch(rethrow);
     if (!fold) throw new ConflictException('The task has ended already.');
     return recordOf(fold);
   }
 
-  answer(
+  async answer(
     id: string,
     content: Content,
     options: ActionOptions & { questionId?: string } = {},
   ): Promise<TaskRecord> {
+    checkKnown(options, { by: true, questionId: true }, 'A2aTasks.answer');
     return answerTask(this.engine, id, content, options).catch(rethrow);
   }
 
@@ -61,7 +64,9 @@ export class EngineTasks extends A2aTasks {
     return startTask(this.engine, task).catch(rethrow);
   }
 
-  async wait(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<TaskRecord> {
+  async wait(id: string, options: { signal?: AbortSignal } = {}): Promise<TaskRecord> {
+    checkKnown(options, { signal: true }, 'A2aTasks.wait');
+    const { signal } = options;
     const { log } = this.engine;
     signal?.throwIfAborted();
     const head = (await log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
@@ -74,8 +79,9 @@ export class EngineTasks extends A2aTasks {
     return recordOf((await log.load({ id, version }).catch(rethrow)) ?? rethrow(taskNotFound()));
   }
 
-  async notify(id: string, name: string, data?: unknown, { key }: { key?: string } = {}): Promise<void> {
-    await notifyTask(this.engine, id, { name, data, key }).catch(rethrow);
+  async notify(id: string, name: string, data?: unknown, options: { key?: string } = {}): Promise<void> {
+    checkKnown(options, { key: true }, 'A2aTasks.notify');
+    await notifyTask(this.engine, id, { name, data, key: options.key }).catch(rethrow);
     this.waking.ringSoon();
   }
 
