@@ -1,15 +1,25 @@
-import { A2aModule, content, DataPart, diskStorage, Emits, FileParts, partsToFiles } from 'nest-a2a';
+import {
+  A2aModule,
+  content,
+  DataPart,
+  diskStorage,
+  Emits,
+  FileParts,
+  partsToFiles,
+  TaskRejectedException,
+} from 'nest-a2a';
 import { emitDataPartTool } from 'nest-a2a/ai';
 import { A2aClientModule, defineSkill } from 'nest-a2a/client';
 import { emitDataPartTool as emitDataPartGraphTool, runGraph } from 'nest-a2a/langgraph';
 import { testClient } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { startApp } from '../support/app.js';
+import { durableSkills } from '../support/durable-skills.js';
 import { handlerApp } from '../support/handler-app.js';
 
 const app = handlerApp();
 const [file] = partsToFiles([{ raw: 'aGk=' }]);
-const withCard = (card: object) => startApp({ agent: { card } });
+const withCard = (card: object) => startApp({ controllers: [durableSkills('only')], agent: { card } });
 const bearer = { httpAuthSecurityScheme: { scheme: 'Bearer' } };
 
 /** Where options are given, a misspelt one, and a call that has it among them. */
@@ -18,14 +28,28 @@ const CALLS: [string, string, (wrong: any) => unknown][] = [
   ['card', 'security', (wrong) => withCard(wrong)],
   ['card.provider', 'organisation', (provider) => withCard({ provider })],
   ['card.extensions', 'require', (wrong) => withCard({ extensions: [{ uri: 'urn:a', ...wrong }] })],
-  ['card.securitySchemes', 'in', (apiKeySecurityScheme) => withCard({ securitySchemes: { key: { apiKeySecurityScheme } } })],
-  ['card.securityRequirements', 'scopes', (wrong) => withCard({ securitySchemes: { bearer }, securityRequirements: [{ schemes: { bearer: wrong } }] })],
+  [
+    'card.securitySchemes',
+    'in',
+    (apiKeySecurityScheme) => withCard({ securitySchemes: { key: { apiKeySecurityScheme } } }),
+  ],
+  [
+    'card.securityRequirements',
+    'scopes',
+    (wrong) =>
+      withCard({ securitySchemes: { bearer }, securityRequirements: [{ schemes: { bearer: wrong } }] }),
+  ],
   ['@DataPart', 'optinal', (wrong) => DataPart({ type: z.object({}), ...wrong })],
   ['@FileParts', 'accepts', (wrong) => FileParts(wrong)],
   ["@Emits('data')", 'schema', (wrong) => Emits('data', wrong)],
   ["@Emits('file')", 'type', (wrong) => Emits('file', wrong)],
   ['content', 'file', (wrong) => content(wrong)],
-  ['a file in content', 'mimeType', (wrong) => content({ files: [{ name: 'a', bytes: Buffer.from('a'), ...wrong }] })],
+  [
+    'a file in content',
+    'mimeType',
+    (wrong) => content({ files: [{ name: 'a', bytes: Buffer.from('a'), ...wrong }] }),
+  ],
+  ['content with no wrapper', 'reason', (wrong) => new TaskRejectedException(wrong)],
   ['IncomingFile.bytes', 'header', (wrong) => file!.bytes(wrong)],
   ['IncomingFile.text', 'header', (wrong) => file!.text(wrong)],
   ['IncomingFile.stream', 'header', (wrong) => file!.stream(wrong)],

@@ -97,7 +97,18 @@ export class A2aModule {
 
   /** As `forRoot`, with options from `useFactory`, or from the `create()` of `useClass` or `useExisting`. */
   static forRootAsync(options: ConfigurableModuleAsyncOptions<A2aOptions>): DynamicModule {
-    checkKnown(options, { imports: true, inject: true, useFactory: true, useClass: true, useExisting: true, provideInjectionTokensFrom: true }, 'A2aModule.forRootAsync');
+    checkKnown(
+      options,
+      {
+        imports: true,
+        inject: true,
+        useFactory: true,
+        useClass: true,
+        useExisting: true,
+        provideInjectionTokensFrom: true,
+      },
+      'A2aModule.forRootAsync',
+    );
     return { module: A2aModule, imports: [A2aCoreModule.forRootAsync(options)] };
   }
 }

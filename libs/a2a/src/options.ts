@@ -105,7 +105,14 @@ const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
   mcp: true,
 };
 
-const CARD_FIELDS: KnownOptions<CardFields> = { provider: true, securitySchemes: true, securityRequirements: true, documentationUrl: true, iconUrl: true, extensions: true };
+const CARD_FIELDS: KnownOptions<CardFields> = {
+  provider: true,
+  securitySchemes: true,
+  securityRequirements: true,
+  documentationUrl: true,
+  iconUrl: true,
+  extensions: true,
+};
 
 /** The token of the `ResolvedOptions`. */
 export const A2A_OPTIONS = Symbol('nest-a2a:options');
@@ -165,7 +172,11 @@ function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & Reso
   checkKnown(agent.card, CARD_FIELDS, card);
   checkKnown(agent.card?.provider, { organization: true, url: true }, `the provider on ${card}`);
   for (const extension of agent.card?.extensions ?? [])
-    checkKnown(extension, { uri: true, description: true, required: true, params: true }, `an extension on ${card}`);
+    checkKnown(
+      extension,
+      { uri: true, description: true, required: true, params: true },
+      `an extension on ${card}`,
+    );
   const { id = kebabCase(name), version = '1.0.0', path = '/a2a', primary = isSole } = agent;
   if (!/^[\w-]+$/.test(id)) {
     throw new Error(

@@ -40,7 +40,11 @@ export class A2aClientModule {
 
   /** Provides one client, whose options come from other providers. */
   static registerAsync(options: AgentClientAsyncOptions): DynamicModule {
-    checkKnown(options, { name: true, imports: true, inject: true, useFactory: true }, 'A2aClientModule.registerAsync');
+    checkKnown(
+      options,
+      { name: true, imports: true, inject: true, useFactory: true },
+      'A2aClientModule.registerAsync',
+    );
     const { name, imports, inject, useFactory } = options;
     const provider: FactoryProvider<AgentClient> = {
       provide: getAgentToken(name),

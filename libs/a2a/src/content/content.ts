@@ -33,7 +33,14 @@ export type Content = string | ContentFields;
  */
 const WRAPPED = Symbol.for('nest-a2a:content');
 
-const FIELDS: KnownOptions<ContentFields> = { text: true, data: true, files: true, mediaType: true, metadata: true, parts: true };
+const FIELDS: KnownOptions<ContentFields> = {
+  text: true,
+  data: true,
+  files: true,
+  mediaType: true,
+  metadata: true,
+  parts: true,
+};
 const FILE_FIELDS = { name: true, mediaType: true, bytes: true, stream: true, url: true } as const;
 
 /** Data that is given where `{ data }` is meant would otherwise be sent as nothing. */

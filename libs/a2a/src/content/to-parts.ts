@@ -2,14 +2,14 @@ import type { JsonValue } from '../wire/json.js';
 import { DEFAULT_LIMITS } from '../wire/limits.js';
 import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
-import type { Content, ContentFields, OutgoingFile } from './content.js';
+import { checkContent, type Content, type ContentFields, type OutgoingFile } from './content.js';
 import { exactCopy } from './json-loss.js';
 import { discardFile, filePart } from './outgoing-file.js';
 
 export type FileTarget = Parameters<typeof filePart>[1];
 
 export function fieldsOf(content: Content): ContentFields {
-  return typeof content === 'string' ? { text: content } : content;
+  return typeof content === 'string' ? { text: content } : checkContent(content);
 }
 
 /** Lays content out as parts. `data` is its data, made JSON already. A promise only where there are files. */

@@ -24,7 +24,11 @@ export async function runGraph<State>(
   task: TaskContext,
   options: RunGraphOptions<State> = {},
 ): Promise<Content> {
-  checkKnown(options, { input: true, outputMapper: true, scanTools: true, maxPartBytes: true, streaming: true, config: true }, 'runGraph');
+  checkKnown(
+    options,
+    { input: true, outputMapper: true, scanTools: true, maxPartBytes: true, streaming: true, config: true },
+    'runGraph',
+  );
   const threadId = String(options.config?.configurable?.thread_id ?? internalsOf(task).threadId);
   const run: GraphRun = { graph: graph as unknown as Graph, task, threadId, options };
 

@@ -134,7 +134,8 @@ export function Emits<S extends Schema>(kind: 'data', schema?: S | EmitsDataOpti
 export function Emits(kind: 'text' | 'file', options?: { mediaType?: string }): MethodDecorator;
 export function Emits(kind: Emitted['kind'], options?: Schema | Omit<Emitted, 'kind'>): MethodDecorator {
   if (kind !== 'data') checkKnown<object>(options, { mediaType: true }, `@Emits('${kind}')`);
-  else if (!isSchema(options)) checkKnown(options, { type: true, text: true, mediaType: true }, "@Emits('data')");
+  else if (!isSchema(options))
+    checkKnown(options, { type: true, text: true, mediaType: true }, "@Emits('data')");
   const emitted: Emitted = isSchema(options) ? { kind, type: options } : { ...options, kind };
   return (target, key) => {
     const others = (Reflect.getOwnMetadata(EMITS, target, key) ?? []) as Emitted[];
