@@ -4,6 +4,7 @@ import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { chart } from './chart.js';
 import { calls } from './measures/calls.js';
+import { client } from './measures/client.js';
 import { sleepers, steps, waking } from './measures/durable.js';
 import { inbox, statuses } from './measures/growth.js';
 import { mcp } from './measures/mcp.js';
@@ -20,6 +21,7 @@ import { isMet, TABLE_HEAD, tableLine } from './row.js';
 
 const MEASURES = {
   calls,
+  client,
   route,
   mcp,
   streams,

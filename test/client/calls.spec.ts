@@ -22,16 +22,11 @@ async function start(...args: Parameters<typeof skillApp>): Promise<SkillApp & {
   return { ...started, client: connectAgent({ url: started.url }) };
 }
 
-/** What a reader shows, who starts again at each snapshot. */
 function shown(events: TaskEvent[]): string {
-  return events.reduce(
-    (text, { task, artifactUpdate }) =>
-      task ? partsToText(task.artifacts?.[0]?.parts) : text + partsToText(artifactUpdate?.artifact.parts),
-    '',
-  );
+  return events.map(({ artifactUpdate }) => partsToText(artifactUpdate?.artifact.parts)).join('');
 }
 
-describe('after a break, a stream goes on from a fresh snapshot', () => {
+describe('after a break, a stream goes on with the chunks that it missed', () => {
   it.each(['while the task still runs', 'when the task has ended meanwhile'])('%s', async (when) => {
     const [wasCut, isBack] = [gate(), gate()];
     let runs = 0;
@@ -59,14 +54,14 @@ describe('after a break, a stream goes on from a fresh snapshot', () => {
         relay.cut();
         wasCut.open();
       }
-      if (event.task && shown(seen) === 'one two ') isBack.open();
+      if (shown(seen) === 'one two ') isBack.open();
     };
     const stream = connectAgent({ url: `${relay.url}/a2a` }).stream('Count');
     const events = await lastValueFrom(stream.pipe(tap(breakOnce), toArray()));
 
     expect(shown(events)).toBe('one two three');
-    expect(events.filter(({ task }) => task).length).toBeGreaterThan(1);
-    expect((events.at(-1)?.statusUpdate ?? events.at(-1)?.task)?.status.state).toBe('TASK_STATE_COMPLETED');
+    expect(events.filter(({ task }) => task).length).toBe(1);
+    expect(events.at(-1)?.statusUpdate?.status.state).toBe('TASK_STATE_COMPLETED');
     expect(runs).toBe(1);
   });
 });

@@ -42,6 +42,12 @@ function stored(...artifacts: (string | object)[][]): object {
   });
 }
 
+/** A completed task with an artifact for each text, all of one name. */
+function named(name: string, ...texts: string[]): object {
+  const artifacts = texts.map((text, at) => ({ artifactId: `a-${at}`, name, parts: legacyParts([text]) }));
+  return legacyTask('completed', { artifacts });
+}
+
 const thought = { text: 'They want the timetable.', metadata: { adk_thought: true } };
 const toolCall = { data: { id: 'f-1', name: 'look_up', args: {} }, metadata: { adk_type: 'function_call' } };
 const toolResult = {
@@ -58,6 +64,16 @@ describe("another agent's answer", () => {
     ['beside a thought', stored([thought, 'Ferry at nine.'])],
     ['after a tool call', stored(['Let me look.', toolCall], [toolResult], ['Ferry at nine.'], [thought])],
     ['with an artifact for each chunk', stored(['Fer'], ['ry at'], [' nine.'])],
+    ['with an artifact of one name for each chunk', named('answer', 'Fer', 'ry at', ' nine.')],
+    ['in such artifacts named response', named('response', 'Ferry ', 'at ', 'nine.')],
+    [
+      'in such artifacts, in Japanese',
+      named('answer', 'フェリー', 'は九時', 'です。'),
+      'フェリーは九時です。',
+    ],
+    ['in such artifacts, as JSON', named('answer', '{"ho', 'ur":9}'), '{"hour":9}'],
+    ['in such artifacts that each hold all so far', named('answer', 'Ferry ', 'Ferry at nine.')],
+    ['after a draft of the same name', named('answer', 'Ferry at ten. ', 'Ferry at nine.')],
     ['after a draft', stored(['Ferry at ten.'], ['Ferry at nine.'])],
     [
       'in the last status',
@@ -182,9 +198,20 @@ describe('a typed call', () => {
   const kinds = (): string[] => peer.calls.flatMap(({ params }) => params.message?.parts[0].kind ?? []);
   const onlyText = { defaultInputModes: ['text/plain'] };
 
-  it('sends data, whatever the card lists', async () => {
-    await agent(() => stored(['{"hour":9}']), onlyText).call(next, { to: 'Elba' });
-    expect(peer.calls[0].params.message.parts).toMatchObject([{ kind: 'data', data: { to: 'Elba' } }]);
+  const asJson = '{"to":"Elba"}';
+  it.each<[string, object, object, unknown[]]>([
+    ['data and its JSON where the card lists only text', onlyText, {}, [{ to: 'Elba' }, asJson]],
+    [
+      'the same where the skill does',
+      { skills: [{ id: 'next', inputModes: ['text'] }] },
+      {},
+      [{ to: 'Elba' }, asJson],
+    ],
+    ['that JSON once, if the app has added it', onlyText, { text: asJson }, [asJson, { to: 'Elba' }]],
+    ['data alone where the card lists JSON', {}, {}, [{ to: 'Elba' }]],
+  ])('sends %s', async (_, fields, options, expected) => {
+    await agent(() => stored(['{"hour":9}']), fields).call(next, { to: 'Elba' }, options);
+    expect(peer.calls[0].params.message.parts.map(({ data, text }: any) => data ?? text)).toEqual(expected);
   });
 
   const mastra = 'Data parts are not supported in core messages';
@@ -237,5 +264,66 @@ describe('a typed call', () => {
     const { question } = await connectAgent({ url: ours.url }).send('Go');
     await expect(question?.answer('Monday')).resolves.toMatchObject({ text: 'Refused in t-1' });
     expect(kinds()).toEqual(['data', 'text']);
+  });
+});
+
+describe("ADK's request for a confirmation", () => {
+  const request = (id: string, hint: string) => ({
+    data: {
+      id,
+      name: 'adk_request_confirmation',
+      args: {
+        originalFunctionCall: { id: `of-${id}`, name: 'pay', args: { euros: 10 } },
+        toolConfirmation: { hint, confirmed: false },
+      },
+    },
+    metadata: { adk_type: 'function_call', adk_is_long_running: true },
+  });
+  const requests = [request('a', 'Please approve or reject the tool call pay() by…'), request('b', 'Again!')];
+  const text = 'Run "pay" with {"euros":10}?\nAgain! Run "pay" with {"euros":10}?';
+
+  /** As ADK does, it asks until each call has its response. */
+  function adk(): AgentClient {
+    let task: object;
+    let asked = 0;
+    return agent(({ params: { message } }) => {
+      if (!message) return task;
+      const responses = message.parts
+        .filter(({ metadata }: any) => metadata?.adk_type === 'function_response')
+        .map(({ data }: any) => `${data.name} ${data.id} ${data.response.confirmed}`);
+      const question = { ...legacyMessage('agent', ...requests), messageId: `q-${asked++}` };
+      return (task =
+        responses.length === 2
+          ? stored([responses.join()])
+          : legacyTask('input-required', {}, { message: question }));
+    });
+  }
+  const decided = (confirmed: boolean): string =>
+    `adk_request_confirmation a ${confirmed},adk_request_confirmation b ${confirmed}`;
+
+  it.each([
+    ['Yes, please.', true],
+    ['no', false],
+    [true, true],
+    [{ confirmed: false }, false],
+  ])('is a question in words, which %j answers', async (answer, confirmed) => {
+    const { question } = await adk().send('Pay');
+    expect(question).toMatchObject({ text, fromPerson: true, schema: { required: ['confirmed'] } });
+    await expect(question?.answer(answer)).resolves.toMatchObject({ text: decided(confirmed) });
+  });
+
+  it('is asked again after words that are neither yes nor no', async () => {
+    const { question } = await adk().send('Pay');
+    await expect(question?.answer('Yes, but only 5')).resolves.toMatchObject({ question: { text } });
+  });
+
+  it("passes up to a person at the parent's caller", async () => {
+    const client = adk();
+    handler = async (parent) => (await client.send('Pay', { parent })).text;
+    const { question } = await connectAgent({ url: ours.url }).send('Go');
+    expect(question).toMatchObject({ text: expect.stringContaining(text), fromPerson: true });
+    await expect(question?.answer('yes', { fromPerson: true })).resolves.toMatchObject({
+      text: decided(true),
+    });
   });
 });

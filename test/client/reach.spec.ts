@@ -1,6 +1,10 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
 import { Logger } from '@nestjs/common';
 import { type AgentClientOptions, connectAgent } from 'nest-a2a/client';
-import { getGlobalDispatcher } from 'undici';
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
 import { STRUCTURED_INPUT } from '../../libs/a2a/src/wire/extensions/structured-input.js';
 import { loopbackServer } from '../support/loopback-server.js';
 import {
@@ -113,6 +117,94 @@ describe('a card needs only what the call does', () => {
   });
 });
 
+describe('an interface that answers 404', () => {
+  const finished = { task: { id: 't-1', status: { state: 'TASK_STATE_COMPLETED' } } };
+  const only =
+    (path: string, result: object): Script =>
+    (_, response, { url }) =>
+      url === path ? result : response.writeHead(404).end();
+  const card =
+    (...interfaces: [string, string, string][]) =>
+    (url: string) => ({
+      name: 'Ferry',
+      supportedInterfaces: interfaces.map(([path, protocolBinding, protocolVersion]) => ({
+        url: url + path,
+        protocolBinding,
+        protocolVersion,
+      })),
+    });
+
+  it.each<[string, ReturnType<typeof card>, string]>([
+    ["gives way to the card's next", card(['/rest', 'HTTP+JSON', '1.0'], ['/rpc', 'JSONRPC', '1.0']), '/rpc'],
+    [
+      'does so from JSON-RPC too',
+      card(['/rpc', 'JSONRPC', '1.0'], ['/rest', 'HTTP+JSON', '1.0']),
+      '/rest/message:send',
+    ],
+    ['may end in /message:send', card(['/a/message:send', 'HTTP+JSON', '1.0']), '/a/message:send'],
+    ['may end in /v1/message:send', card(['/a/v1/message:send', 'HTTP+JSON', '0.3']), '/a/v1/message:send'],
+    ['may end in /v1', card(['/a/v1/', 'HTTP+JSON', '0.3']), '/a/v1/message:send'],
+    ['may be below a /v1 of its own', card(['/api/v1', 'HTTP+JSON', '0.3']), '/api/v1/v1/message:send'],
+  ])('%s, which is found out once', async (_, cardFor, path) => {
+    const peer = await start(cardFor, only(path, finished));
+    const client = connectAgent({ url: peer.url });
+    await expect(client.send('When?')).resolves.toMatchObject({ state: 'TASK_STATE_COMPLETED' });
+    const before = peer.requests.length;
+    await client.send('When?');
+    expect(peer.requests.slice(before).map(({ url }) => url)).toEqual([path]);
+  });
+
+  it('is believed where it names a missing task, with the code that JSON-RPC has for that', async () => {
+    const error = { code: 404, message: 'No such task', details: [{ reason: 'TASK_NOT_FOUND' }] };
+    const peer = await start(card(['/rest', 'HTTP+JSON', '1.0'], ['/rpc', 'JSONRPC', '1.0']), (_, response) =>
+      response.writeHead(404).end(JSON.stringify({ error })),
+    );
+    await expect(connectAgent({ url: peer.url }).getTask('t')).rejects.toMatchObject({ code: -32001 });
+    expect(peer.calls).toHaveLength(1);
+  });
+});
+
+describe('a card that came over https and says http', () => {
+  const headers = { Authorization: 'Bearer secret\n' };
+  const usual = getGlobalDispatcher();
+  const seen: (string | undefined)[] = [];
+  let claimed: string;
+  let url: string;
+  let close: () => Promise<unknown>;
+
+  beforeAll(async () => {
+    const args = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=ferry';
+    const pem = execFileSync('openssl', [...args.split(' '), '-addext', 'subjectAltName=IP:127.0.0.1'], {
+      stdio: 'pipe',
+    });
+    const proxy = createServer({ key: pem, cert: pem }, (request, response) => {
+      if (request.method === 'POST') seen.push(request.headers.authorization);
+      response.end(JSON.stringify(request.method === 'GET' ? legacyCard(claimed) : { result: done }));
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    url = `https://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+    const trusting = new Agent({ connect: { ca: pem } });
+    setGlobalDispatcher(trusting);
+    close = () => Promise.all([trusting.destroy(), once(proxy.close(), 'close')]);
+  });
+  afterAll(() => (setGlobalDispatcher(usual), close()));
+
+  it('is called over https where the host is the same', async () => {
+    const plain = await start({});
+    claimed = plain.url;
+    await expect(ask({ url, headers })).resolves.toBe('At nine.');
+    expect([seen, plain.requests]).toEqual([['Bearer secret'], []]);
+  });
+
+  it('gets no credentials on another host, unless the app names that endpoint', async () => {
+    const plain = await start({});
+    claimed = `http://localhost:${plain.port}`;
+    await expect(ask({ url, headers })).rejects.toThrow(/would travel unencrypted.*client's endpoint/);
+    expect(plain.requests).toEqual([]);
+    await expect(ask({ url, headers, endpoint: { url: plain.url } })).resolves.toBe('At nine.');
+  });
+});
+
 describe('options', () => {
   it.each<[string, (url: string) => AgentClientOptions, string[]]>([
     ['a card', (url) => ({ card: legacyCard(url) }), ['/']],
@@ -154,7 +246,7 @@ describe('options', () => {
     expect(() => connectAgent({ url: 'http://127.0.0.1', ...options })).toThrow(`no option "${name}"`);
   });
 
-  it("a timeoutMs above fetch's own limits lifts them", async () => {
+  it("timeoutMs is the only limit, and the app's global dispatcher carries the requests", async () => {
     const peer = await start({});
     const dispatch = jest.spyOn(getGlobalDispatcher(), 'dispatch');
     await ask({ url: peer.url, timeoutMs: 600_000 });

@@ -211,6 +211,15 @@ describe('a request', () => {
     expect(server.requests).toHaveLength(0);
   });
 
+  it('is not made with a misspelt option', async () => {
+    const { client, server } = await scripted(() => done);
+    await expect(client.call(double, { n: 2 }, { parnet: {} } as any)).rejects.toThrow('no option "parnet"');
+    await expect(client.send('Yes', { taskID: 't-1' } as any)).rejects.toThrow('no option "taskID"');
+    await expect(client.wait('t-1', { singal: 1 } as any)).rejects.toThrow('no option "singal"');
+    expect(() => client.stream('Go', { skill: 'a' } as any)).toThrow('no option "skill"');
+    expect(server.requests).toHaveLength(0);
+  });
+
   it('keeps null as data, both ways', async () => {
     const { client } = await scripted(({ params }) => ({
       message: { ...params.message, role: 'ROLE_AGENT' },
@@ -287,20 +296,65 @@ describe('following a task', () => {
     expect(error).toMatchObject({ reason: 'disconnected', taskId: 't-1', state: 'TASK_STATE_WORKING' });
   });
 
-  it('reads a result that is too large for one event from the stored task', async () => {
-    const large = task('COMPLETED', { response: [{ text: 'x'.repeat(5 * 2 ** 20) }] });
+  const snapshot = (state: string, ...texts: string[]) =>
+    task(state, texts.length > 0 ? { response: texts.map((text) => ({ text })) } : {});
+  const chunk = (text: string, append: boolean) => ({
+    artifactUpdate: { taskId: 't-1', append, artifact: { artifactId: 'response', parts: [{ text }] } },
+  });
+
+  it.each<[string, boolean, (object | object[])[]]>([
+    [
+      'after a stream that broke',
+      true,
+      [
+        [{ task: snapshot('WORKING') }, chunk('Fer', false)],
+        [{ task: snapshot('WORKING', 'Ferry') }, chunk(' at', true)],
+        snapshot('COMPLETED', 'Fer', 'ry at', ' nine.'),
+      ],
+    ],
+    [
+      'by polling',
+      false,
+      [{ task: snapshot('WORKING') }, snapshot('WORKING', 'Fer'), snapshot('COMPLETED', 'Ferry at nine.')],
+    ],
+    ['that has ended at once', false, [{ task: snapshot('COMPLETED', 'Ferry at nine.') }]],
+  ])('%s gives one task, and then each chunk once', async (_, streaming, replies) => {
     const { client } = await scripted(
-      ({ method, id }, response) => {
-        if (method === 'GetTask') return large;
-        const frames = [task('WORKING'), large].map(
-          (each) => `data: ${JSON.stringify({ jsonrpc: '2.0', id, result: { task: each } })}\n\n`,
-        );
+      ({ id }, response) => {
+        const reply = replies.shift();
+        if (!Array.isArray(reply)) return reply;
+        const frames = reply.map((result) => `data: ${JSON.stringify({ jsonrpc: '2.0', id, result })}\n\n`);
         return write(response, 200, frames.join(''), 'text/event-stream');
+      },
+      { streaming },
+    );
+    const [first, ...rest] = await lastValueFrom(client.stream('Go').pipe(toArray()));
+    expect([first?.task?.id, first?.task?.artifacts, rest.some((event) => event.task)]).toEqual([
+      't-1',
+      undefined,
+      false,
+    ]);
+    const parts = rest.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts ?? []);
+    expect(parts.map(({ text }) => text).join('')).toBe('Ferry at nine.');
+    expect(rest.at(-1)?.statusUpdate?.status.state).toBe('TASK_STATE_COMPLETED');
+  });
+
+  it('reads an event of several MiB, and keeps its connection for the next call', async () => {
+    const text = 'é'.repeat(3 * 2 ** 20);
+    const { client, server } = await scripted(
+      ({ id }, response) => {
+        const result = { statusUpdate: { taskId: 't-1', ...task('COMPLETED', {}, [{ text }]) } };
+        write(
+          response,
+          200,
+          `data: ${JSON.stringify({ jsonrpc: '2.0', id, result })}\n\n`,
+          'text/event-stream',
+        );
       },
       { streaming: true },
     );
-    const events = await lastValueFrom(client.stream('Go').pipe(toArray()));
-    expect(events.at(-1)?.task?.artifacts?.[0]?.parts[0]?.text?.length).toBe(5 * 2 ** 20);
+    for (let call = 0; call < 4; call++) expect((await client.send('Go')).text === text).toBe(true);
+    expect(new Set(server.requests.map(({ socket }) => socket)).size).toBeLessThanOrEqual(2);
   });
 });
 

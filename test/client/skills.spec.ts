@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import { AgentSkill, CurrentTask, DataPart, Emits, TaskContext } from 'nest-a2a';
-import { AgentClient, connectAgent, defineSkill, fromJsonSchema } from 'nest-a2a/client';
+import { type AgentClient, connectAgent, defineSkill, fromJsonSchema } from 'nest-a2a/client';
 import { z } from 'zod';
 import { MEDIA_TYPE_SCHEMAS } from '../../libs/a2a/src/wire/extensions/media-type-schemas.js';
 import { startApp } from '../support/app.js';
@@ -40,16 +40,6 @@ beforeAll(async () => {
 });
 afterAll(() => agent.app.close());
 
-/** Has only the methods that are abstract. */
-class Wrapper extends AgentClient {
-  call: AgentClient['call'] = (...args) => connected.call(...args);
-  send: AgentClient['send'] = (...args) => connected.send(...args);
-  stream: AgentClient['stream'] = (...args) => connected.stream(...args);
-  getTask: AgentClient['getTask'] = (...args) => connected.getTask(...args);
-  cancel: AgentClient['cancel'] = (...args) => connected.cancel(...args);
-  card: AgentClient['card'] = (...args) => connected.card(...args);
-}
-
 function startBooking(): Promise<string> {
   slow = gate();
   return new Promise((resolve) => {
@@ -60,12 +50,9 @@ function startBooking(): Promise<string> {
   });
 }
 
-describe.each([
-  ['a connected client', () => connected],
-  ['a subclass', () => new Wrapper()],
-])('%s', (_, client) => {
+describe('a connected client', () => {
   it('lists each skill with the schemas of its latest version, which are enough to call it', async () => {
-    const skills = await client().skills();
+    const skills = await connected.skills();
     const { id, version, versions, inputSchema, outputSchema } = skills.find(({ id }) => id === 'fare')!;
     expect(versions.map((each) => [each.version, each.inputSchema?.required])).toEqual([
       [1, ['adults']],
@@ -73,7 +60,7 @@ describe.each([
     ]);
     const [input, output] = [fromJsonSchema(inputSchema!), fromJsonSchema(outputSchema!)];
     const fare = defineSkill({ id, version, input, output });
-    await expect(client().call(fare, { people: 2 })).resolves.toEqual({ cents: 1800 });
+    await expect(connected.call(fare, { people: 2 })).resolves.toEqual({ cents: 1800 });
     expect(skills.find(({ id }) => id === 'book')).toMatchObject({
       description: 'Books a seat.',
       inputSchema: undefined,
@@ -82,12 +69,12 @@ describe.each([
 
   it('waits for a task that is under way, and answers its question', async () => {
     const id = await startBooking();
-    const waiting = client().wait(id);
+    const waiting = connected.wait(id);
     slow.open();
     const { question } = await waiting;
     expect(question?.text).toContain('Which deck?');
     await expect(question!.answer({ deck: 2 })).resolves.toMatchObject({ text: 'Deck 2.' });
-    await expect(client().wait(id)).resolves.toMatchObject({
+    await expect(connected.wait(id)).resolves.toMatchObject({
       state: 'TASK_STATE_COMPLETED',
       text: 'Deck 2.',
     });
@@ -96,11 +83,11 @@ describe.each([
   it('stops waiting on a signal, and leaves the task running', async () => {
     const id = await startBooking();
     const stop = new AbortController();
-    const waiting = client().wait(id, { signal: stop.signal });
+    const waiting = connected.wait(id, { signal: stop.signal });
     stop.abort();
     await expect(waiting).rejects.toMatchObject({ reason: 'aborted', taskId: id });
     slow.open();
-    await expect(client().wait(id)).resolves.toMatchObject({ state: 'TASK_STATE_INPUT_REQUIRED' });
+    await expect(connected.wait(id)).resolves.toMatchObject({ state: 'TASK_STATE_INPUT_REQUIRED' });
   });
 });
 

@@ -1,17 +1,12 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Observable } from 'rxjs';
-import { type Content, isContent } from '../content/content.js';
+import type { Content } from '../content/content.js';
 import type { Schema } from '../contracts/index.js';
 import type { AgentCard } from '../wire/card.js';
-import { isActive } from '../wire/states.js';
 import type { Task, TaskEvent } from '../wire/types.js';
-import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
-import { DEFAULT_TIMEOUT_MS } from './connection/settings.js';
+import type { RemoteSkill } from './connection/card-skills.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
 import type { CallOptions, RequestOptions, SendOptions } from './options.js';
-import { type AgentReply, toReply } from './replies/reply.js';
-
-const POLL_MS = 250;
+import type { AgentReply } from './replies/reply.js';
 
 /** Calls one A2A agent, 1.0 or 0.3. `@InjectAgent`, `connectAgent` and `testClient` give one. */
 export abstract class AgentClient {
@@ -28,8 +23,8 @@ export abstract class AgentClient {
   abstract send(content: Content, options?: SendOptions): Promise<AgentReply>;
 
   /**
-   * Sends a message for each subscriber, and gives its task's events until it ends or asks. After a break
-   * it goes on from a fresh snapshot. Unsubscribing leaves the task running.
+   * Sends a message for each subscriber, and gives its task's events until it ends or asks. The task comes first and
+   * then its updates, none lost or repeated, however the agent is followed. Unsubscribing leaves the task running.
    */
   abstract stream(content: Content, options?: SendOptions): Observable<TaskEvent>;
 
@@ -43,21 +38,8 @@ export abstract class AgentClient {
   abstract card(options?: RequestOptions): Promise<AgentCard>;
 
   /** Each skill of the card, with its JSON Schemas. Those that the card only links to are fetched. */
-  async skills(options?: RequestOptions): Promise<RemoteSkill[]> {
-    const card = await this.card(options);
-    return skillsOf(card, { agent: card.name, timeoutMs: DEFAULT_TIMEOUT_MS });
-  }
+  abstract skills(options?: RequestOptions): Promise<RemoteSkill[]>;
 
   /** Waits until a task that is under way ends or asks. A `signal` ends the wait, and leaves the task running. */
-  async wait(taskId: string, options: RequestOptions = {}): Promise<AgentReply> {
-    let task: Task;
-    while (isActive((task = await this.getTask(taskId, options)).status.state)) {
-      // After an abort, `getTask` throws the client's own error.
-      await sleep(POLL_MS);
-    }
-    return toReply({ task }, {}, (value, how) => {
-      const content = isContent(value) || typeof value === 'string' ? value : { data: value };
-      return this.send(content, { parent: options.parent, signal: how?.signal, taskId });
-    });
-  }
+  abstract wait(taskId: string, options?: RequestOptions): Promise<AgentReply>;
 }

@@ -17,7 +17,7 @@ export type FailureReason =
   | 'refused'
   /** What came back is not A2A. */
   | 'invalid-response'
-  /** `trustedKeys` did not sign the card. */
+  /** `trustedKeys` did not sign the card, or the card would take the client's headers from https to http. */
   | 'untrusted'
   /** The input breaks the skill's contract, and was not sent. */
   | 'invalid-input'
@@ -56,7 +56,7 @@ export class AgentCallError extends Error {
   readonly errors: Problem[];
   /** The status of an HTTP error. */
   readonly httpStatus: number | undefined;
-  /** The code of a JSON-RPC error. */
+  /** The code of an A2A error, as JSON-RPC numbers it, on either binding. */
   readonly code: number | undefined;
 
   constructor(

@@ -1,20 +1,21 @@
-import { isJsonRpcError } from '@a2a-js/sdk/errors';
 import { Logger } from '@nestjs/common';
+import type { Dispatcher } from 'undici';
 import type { OutboundOptions } from '../outbound/outbound.js';
 import type { ParentTask } from '../tasks/workflow/index.js';
 import { describeClientRequest } from '../telemetry/conventions.js';
 import { traceHeaders } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
-import type { JsonValue } from '../wire/json.js';
-import type { Message, SendRequest, Task, TaskEvent } from '../wire/types.js';
+import type { SendRequest, Task, TaskEvent } from '../wire/types.js';
 import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
 import { Connection } from './connection/connection.js';
 import { discover } from './connection/discover.js';
-import { peerFetch } from './connection/peer-fetch.js';
+import { endpointsToTry } from './connection/endpoints.js';
+import { AgentHttp } from './connection/http.js';
 import { readCard } from './connection/read-card.js';
+import { readEvent, readTask } from './connection/read-event.js';
 import { neverArrived, withRetries, worthRepeating } from './connection/retries.js';
 import { httpUrl, readSettings, type Settings } from './connection/settings.js';
-import type { Transport, TransportOptions } from './connection/transport.js';
+import { type Operation, Transport } from './connection/transport.js';
 import { AgentCallError, excerpt } from './errors.js';
 import type { ConnectOptions } from './options.js';
 
@@ -27,34 +28,40 @@ export interface Scope {
 export interface PeerOptions extends ConnectOptions {
   /** Sends to `url` itself, whatever address the card gives. */
   pinned?: boolean;
+  /** Carries every request, the card's too, in place of the network. */
+  dispatcher?: Dispatcher;
 }
 
-interface Operation {
-  /** Its name in 1.0. */
-  method: string;
-  message?: Message;
-}
+type Request<T> = (transport: Transport, options: Parameters<Transport['result']>[1]) => Promise<T>;
 
 /** Another agent's single operations, in 1.0 JSON whichever version and binding it speaks. */
 export class Peer {
   readonly name: string;
   readonly timeoutMs: number;
   readonly retryMs: number;
-  /** The skills that have turned a data part down, and get their input as JSON in a text from then on. */
+  /** The skills that have refused a data part, and get their input as JSON in a text from then on. */
   readonly textOnlySkills = new Set<string>();
   private readonly settings: Settings;
   private readonly pinned: boolean;
-  private readonly fetch: typeof fetch;
+  private readonly http: AgentHttp;
   private hasWarned = false;
   private address: URL | undefined;
+  private defaultOutbound: OutboundOptions | undefined;
   private connection: Promise<Connection> | undefined;
+  private lastCard: AgentCard | undefined;
 
-  constructor(options: PeerOptions) {
-    const { pinned = false, ...others } = options;
+  constructor({ pinned = false, dispatcher, ...options }: PeerOptions) {
     this.pinned = pinned;
-    this.settings = readSettings(pinned ? others : options);
+    this.settings = readSettings(options);
     ({ name: this.name, timeoutMs: this.timeoutMs, retryMs: this.retryMs } = this.settings);
-    this.fetch = peerFetch(this.name, this.timeoutMs);
+    this.http = new AgentHttp(this.name, this.timeoutMs, dispatcher);
+  }
+
+  /** Whether the card, once it has been read, says that this skill takes text and no JSON. */
+  listsOnlyText(skillId: string | undefined): boolean {
+    const own = this.lastCard?.skills.find(({ id }) => id === skillId)?.inputModes;
+    const modes = own?.length ? own : (this.lastCard?.defaultInputModes ?? []);
+    return modes.some((mode) => /^text/i.test(mode)) && !modes.some((mode) => /json|^data|^\*/i.test(mode));
   }
 
   async card(scope: Scope): Promise<AgentCard> {
@@ -79,18 +86,18 @@ export class Peer {
 
   /** Where the agent's files may come from. */
   async outbound(): Promise<OutboundOptions> {
-    if (this.settings.outbound) return this.settings.outbound;
-    const hosts = (await this.addresses()).map(({ hostname }) => hostname.replace(/^\[|]$/g, ''));
-    return { allow: ['public', ...hosts] };
+    const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|]$/g, '');
+    return (
+      this.settings.outbound ??
+      (this.defaultOutbound ??= { allow: ['public', ...(await this.addresses()).map(hostOf)] })
+    );
   }
 
   /** Sends without waiting for the task, unless the client is `blocking` and this message `mayBlock`. */
   send(request: SendRequest, scope: Scope, mayBlock = false): Promise<TaskEvent> {
     const returnImmediately = !(mayBlock && this.settings.blocking);
     const configuration = { ...request.configuration, returnImmediately };
-    return this.perform({ method: 'SendMessage', message: request.message }, scope, (transport, options) =>
-      transport.send({ ...request, configuration }, options),
-    );
+    return this.result({ method: 'SendMessage', params: { ...request, configuration } }, scope, readEvent);
   }
 
   /** On Python's 0.3 SDK, a task whose executor raises stays as it was for ever, and only a request that waits hears of it. */
@@ -105,36 +112,34 @@ export class Peer {
   }
 
   sendStreaming(request: SendRequest, scope: Scope): AsyncGenerator<TaskEvent> {
-    const operation = { method: 'SendStreamingMessage', message: request.message };
-    return this.events(operation, scope, (transport, options) => transport.sendStreaming(request, options));
+    return this.events({ method: 'SendStreamingMessage', params: request }, scope);
   }
 
   subscribe(id: string, scope: Scope): AsyncGenerator<TaskEvent> {
-    const operation = { method: 'SubscribeToTask' };
-    return this.events(operation, scope, (transport, options) => transport.subscribe(id, options));
+    return this.events({ method: 'SubscribeToTask', params: { id } }, scope);
   }
 
   getTask(id: string, scope: Scope): Promise<Task> {
-    return this.perform({ method: 'GetTask' }, scope, (transport, options) => transport.getTask(id, options));
+    return this.result({ method: 'GetTask', params: { id } }, scope, readTask);
   }
 
   cancel(id: string, scope: Scope): Promise<Task> {
-    return this.perform({ method: 'CancelTask' }, scope, (transport, options) =>
-      transport.cancel(id, options),
+    return this.result({ method: 'CancelTask', params: { id } }, scope, readTask);
+  }
+
+  private result<T>(operation: Operation, scope: Scope, read: (json: unknown) => T): Promise<T> {
+    return this.perform(operation, scope, (transport, options) =>
+      transport.result(operation, options).then(read),
     );
   }
 
-  private async *events(
-    operation: Operation,
-    scope: Scope,
-    open: (transport: Transport, options: TransportOptions) => AsyncGenerator<TaskEvent, void>,
-  ): AsyncGenerator<TaskEvent> {
+  private async *events(operation: Operation, scope: Scope): AsyncGenerator<TaskEvent> {
     const { stream, first } = await this.perform(operation, scope, async (transport, options) => {
-      const stream = open(transport, options);
+      const stream = transport.results(operation, options);
       return { stream, first: await stream.next() };
     });
     try {
-      for (let next = first; !next.done; next = await stream.next()) yield next.value;
+      for (let next = first; !next.done; next = await stream.next()) yield readEvent(next.value);
     } catch (error) {
       throw this.explain(error, scope);
     } finally {
@@ -142,17 +147,13 @@ export class Peer {
     }
   }
 
-  private async perform<T>(
-    { method, message }: Operation,
-    scope: Scope,
-    request: (transport: Transport, options: TransportOptions) => Promise<T>,
-  ): Promise<T> {
+  private async perform<T>({ method, params }: Operation, scope: Scope, request: Request<T>): Promise<T> {
     const connection = await this.connect(scope);
     const headers = await this.headers(scope);
     const mayRepeat = method === 'GetTask' || method === 'CancelTask' ? worthRepeating : neverArrived;
-    return connection.attempt(async (endpoint) => {
-      describeClientRequest({ method, message, card: connection.card, endpoint });
-      const transport = await connection.transport(endpoint, this.fetch);
+    return connection.attempt(async (transport) => {
+      const { endpoint } = transport;
+      describeClientRequest({ method, message: params.message, card: connection.card, endpoint });
       const options = { signal: scope.signal, headers: connection.withExtensions(headers, endpoint) };
       try {
         return await withRetries(mayRepeat, () => request(transport, options));
@@ -191,37 +192,39 @@ export class Peer {
   private async open(scope: Scope): Promise<Connection> {
     const { name: agent, card: given, endpoint, trustedKeys } = this.settings;
     const url = await this.url();
-    const headers = { ...(await this.headers(scope)), 'A2A-Version': '1.0' };
-    const get = (cardUrl: URL): Promise<Response> =>
-      withRetries(worthRepeating, () => this.fetch(cardUrl, { headers }));
+    const headers = { ...(await this.headers(scope)), accept: 'application/json', 'a2a-version': '1.0' };
+    const get = (cardUrl: URL): Promise<string> =>
+      withRetries(worthRepeating, () => this.http.text({ method: 'GET', url: cardUrl, headers }));
     const found = await discover({ agent, url, given, get, trustedKeys });
-    return new Connection(agent, found, this.pinned && url ? { url: url.href } : endpoint);
+    const override = this.pinned && url ? { url: url.href } : endpoint;
+    const transports = endpointsToTry({
+      agent,
+      card: found.card,
+      base: [found.from, url].find((each) => each?.protocol === 'https:'),
+      given: override,
+      hasCredentials: this.settings.headers !== undefined,
+    }).map((each) => new Transport(this.http, each));
+    this.lastCard = found.card;
+    return new Connection(found, transports, !override);
   }
 
+  /** With names in lower case, so that none is sent twice. A secret that was read from a file often ends in a newline. */
   private async headers({ parent }: Scope): Promise<Record<string, string>> {
     const { headers } = this.settings;
     const given = typeof headers === 'function' ? await headers({ parent }) : headers;
-    const all = { ...traceHeaders(), ...given };
-    // The SDK sets these in its own spelling, and `fetch` would join the two values.
-    const own = /^(accept|content-type|a2a-version)$/i;
-    return Object.fromEntries(Object.entries(all).filter(([name]) => !own.test(name)));
+    const all: Record<string, string> = { 'user-agent': 'nest-a2a', ...traceHeaders() };
+    for (const [name, value] of Object.entries(given ?? {})) {
+      if (value !== undefined) all[name.toLowerCase()] = String(value).trim();
+    }
+    // Responses are read as they come.
+    all['accept-encoding'] = 'identity';
+    return all;
   }
 
   private explain(error: unknown, { signal }: Scope): unknown {
     if (signal?.aborted) return signal.reason;
     if (error instanceof AgentCallError) return error;
-    // An error inside a stream comes wrapped.
-    const refusal = [error, (error as Error).cause].find(isJsonRpcError);
-    if (!refusal) {
-      const summary = `sent a response that is not valid A2A: ${excerpt((error as Error).message)}.`;
-      return new AgentCallError(this.name, summary, { reason: 'invalid-response', cause: error });
-    }
-    const { envelopeCode: code, message: text } = refusal;
-    return new AgentCallError(this.name, `refused the request with error ${code}: ${excerpt(text)}.`, {
-      reason: 'refused',
-      code,
-      text,
-      data: refusal.data as JsonValue | undefined,
-    });
+    const summary = `sent a response that is not valid A2A: ${excerpt((error as Error).message)}.`;
+    return new AgentCallError(this.name, summary, { reason: 'invalid-response', cause: error });
   }
 }

@@ -3,6 +3,7 @@ import { Observable } from 'rxjs';
 import { type Content, isContent } from '../content/content.js';
 import { inlineParts } from '../content/to-parts.js';
 import type { Schema } from '../contracts/index.js';
+import { checkKnown, type KnownOptions } from '../settings/known-options.js';
 import { Peers } from '../tasks/workflow/index.js';
 import { traced } from '../telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
@@ -29,6 +30,11 @@ import { type AgentReply, toReply } from './replies/reply.js';
 import { TaskFollower } from './calls/task-follower.js';
 import { inputParts, resultOf } from './replies/typed-call.js';
 
+// A misspelt `parent` would make the call again on each run, and a misspelt `taskId` would start a second task.
+const MESSAGE_OPTIONS = { parent: true, suspend: true, key: true, signal: true, contextId: true } as const;
+const CALL_OPTIONS: KnownOptions<CallOptions> = { ...MESSAGE_OPTIONS, text: true, files: true };
+const SEND_OPTIONS: KnownOptions<SendOptions> = { ...MESSAGE_OPTIONS, skillId: true, taskId: true };
+
 /** A client for the agent at `url`, outside Nest's injection. Nothing is fetched until its first use. */
 export function connectAgent(options: ConnectOptions): AgentClient {
   return clientAmong(Peers.unowned, options);
@@ -50,7 +56,9 @@ export class RemoteAgent extends AgentClient {
     skill: SkillContract<Input, Output>,
     ...rest: CallArguments<Input, CallOptions>
   ): Promise<CallResult<Output>> {
-    const [input, { text, files, ...options } = {}] = rest as [unknown, CallOptions?];
+    const [input, given = {}] = rest as [unknown, CallOptions?];
+    checkKnown(given, CALL_OPTIONS, 'call');
+    const { text, files, ...options } = given;
     const { peer } = this;
     const turn = (outgoing: OutgoingMessage, asking?: Task): Promise<unknown> =>
       this.traced('call', outgoing, async (span) => {
@@ -72,17 +80,19 @@ export class RemoteAgent extends AgentClient {
   }
 
   async send(content: Content, options?: SendOptions): Promise<AgentReply> {
+    checkKnown(options, SEND_OPTIONS, 'send');
     return this.sendParts({ ...options, peer: this.peer, parts: await inlineParts(content) });
   }
 
   stream(content: Content, options?: SendOptions): Observable<TaskEvent> {
+    checkKnown(options, SEND_OPTIONS, 'stream');
     // A file's stream can be read only once, however many subscribe.
     let parts: Promise<Part[]> | undefined;
     return new Observable((subscriber) => {
       const left = new AbortController();
       this.traced('stream', options ?? {}, async (span) => {
         parts ??= inlineParts(content);
-        const listener = (event: TaskEvent): void => subscriber.next(event);
+        const listener = (event: TaskEvent): void => subscriber.next(structuredClone(event));
         const outgoing = { ...options, peer: this.peer, parts: await parts, listener, detach: left.signal };
         await this.deliver(span, outgoing).catch((error: unknown) => {
           if (!subscriber.closed) throw error;
@@ -108,11 +118,11 @@ export class RemoteAgent extends AgentClient {
     return structuredClone(await this.request('card', undefined, options, () => this.peer.card(options)));
   }
 
-  override async skills(options: RequestOptions = {}): Promise<RemoteSkill[]> {
+  async skills(options: RequestOptions = {}): Promise<RemoteSkill[]> {
     return structuredClone(await this.request('skills', undefined, options, () => this.peer.skills(options)));
   }
 
-  override wait(taskId: string, options: RequestOptions = {}): Promise<AgentReply> {
+  wait(taskId: string, options: RequestOptions = {}): Promise<AgentReply> {
     const { peer } = this;
     const { parent } = options;
     return this.request('wait', taskId, options, async () => {
@@ -147,12 +157,14 @@ export class RemoteAgent extends AgentClient {
     return outcome;
   }
 
-  private request<T>(
+  private async request<T>(
     method: string,
     taskId: string | undefined,
-    { signal }: RequestOptions,
+    options: RequestOptions,
     work: () => Promise<T>,
   ): Promise<T> {
+    checkKnown(options, { parent: true, signal: true }, method);
+    const { signal } = options;
     return this.traced(method, { taskId }, () =>
       unlessAborted(work(), signal, (aborted) => abortedCall(this.peer, aborted, taskId)),
     );
@@ -170,8 +182,10 @@ async function answering(
   outgoing: OutgoingMessage,
   { task }: SendResponse,
   value: unknown,
-  { fromPerson, signal = outgoing.signal }: AnswerOptions = {},
+  options: AnswerOptions = {},
 ): Promise<OutgoingMessage> {
+  checkKnown(options, { fromPerson: true, signal: true }, 'answer');
+  const { fromPerson, signal = outgoing.signal } = options;
   const form = task && readInputRequest(statusParts(task));
   if (isContent(value) || (!form && typeof value === 'string')) {
     return { ...outgoing, signal, parts: await inlineParts(value) };

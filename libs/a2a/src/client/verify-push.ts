@@ -1,9 +1,8 @@
-import { StreamResponse } from '@a2a-js/sdk';
-import { legacyPushNotificationToV1StreamResponse } from '@a2a-js/sdk/compat/v0_3';
+import { checkKnown } from '../settings/known-options.js';
 import { verifyPushSignature } from '../signing/push-signature.js';
 import type { TrustedKeys } from '../signing/trusted-keys.js';
 import type { TaskEvent } from '../wire/types.js';
-import { fromSdkEvent } from './connection/sdk-values.js';
+import { readEvent } from './connection/read-event.js';
 
 /** A webhook request as it arrived. */
 export interface PushDelivery {
@@ -24,9 +23,7 @@ export interface VerifyPushOptions {
 
 /** Gives a webhook's event as 1.0 JSON. Rejects a delivery that is unsigned, altered or stale. */
 export async function verifyPush(delivery: PushDelivery, options: VerifyPushOptions): Promise<TaskEvent> {
+  checkKnown(options, { trustedKeys: true, url: true, maxAgeMs: true }, 'verifyPush');
   await verifyPushSignature(delivery, options);
-  const json = JSON.parse(Buffer.from(delivery.body).toString()) as object;
-  return fromSdkEvent(
-    'kind' in json ? legacyPushNotificationToV1StreamResponse(json) : StreamResponse.fromJSON(json),
-  );
+  return readEvent(JSON.parse(Buffer.from(delivery.body).toString()));
 }

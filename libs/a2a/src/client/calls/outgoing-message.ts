@@ -10,6 +10,7 @@ import { AgentCallError, hasCode } from '../errors.js';
 import type { SendOptions } from '../options.js';
 import type { Peer, Scope } from '../peer.js';
 import { untilReached } from '../connection/retries.js';
+import { asAnswer } from '../replies/adk-confirmation.js';
 import { type Listener, TaskFollower } from './task-follower.js';
 
 /** Mastra fails the task with these words, before it calls its model. */
@@ -27,18 +28,26 @@ export interface OutgoingMessage extends SendOptions {
 }
 
 export function requestFor(outgoing: OutgoingMessage, messageId: string, asking?: Task): SendRequest {
-  const { peer, skillId, skillVersion } = outgoing;
-  // Only `call` names a version. What is given to `send` goes as it is.
-  const inText = skillVersion !== undefined && peer.textOnlySkills.has(skillId ?? '');
-  const hasForm = asking?.status.message?.parts.some(isFormPart);
-  const parts = inText && !hasForm ? outgoing.parts.map(asText) : outgoing.parts;
-  const message = { messageId, role: 'ROLE_USER', parts } as const;
+  const { skillId, skillVersion } = outgoing;
+  const message = { messageId, role: 'ROLE_USER', parts: partsFor(outgoing, asking) } as const;
   if (asking) return { message: { ...message, taskId: asking.id, contextId: asking.contextId } };
   const metadata: JsonObject = {};
   if (skillId !== undefined) metadata.skillId = skillId;
   if (skillVersion !== undefined) metadata.skillVersion = skillVersion;
   const routed = Object.keys(metadata).length > 0;
   return { message: { ...message, contextId: outgoing.contextId, ...(routed && { metadata }) } };
+}
+
+function partsFor({ peer, parts, skillId, skillVersion }: OutgoingMessage, asking?: Task): Part[] {
+  const status = asking?.status.message?.parts ?? [];
+  const answer = asAnswer(status, parts);
+  // Only `call` names a version. What is given to `send` goes as it is.
+  if (answer !== parts || skillVersion === undefined || status.some(isFormPart)) return answer;
+  if (peer.textOnlySkills.has(skillId ?? '')) return parts.map(asText);
+  if (!peer.listsOnlyText(skillId)) return parts;
+  // Of the agents that list only text, some pass over a data part and some read nothing else. So they get both.
+  const copies = parts.filter(({ data, mediaType }) => data !== undefined && mediaType).map(asText);
+  return [...parts, ...copies.filter((copy) => !parts.some(({ text }) => text === copy.text))];
 }
 
 /** Whether the agent has said that it started nothing on this message because it takes no data part. */
@@ -92,7 +101,8 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
     const request = requestFor(outgoing, randomUUID(), asking);
     return new TaskFollower(peer, scope, onEvent, asking).send(request, mayBlock);
   };
-  return unlessAborted(untilReached(peer.retryMs, stopSignal(outgoing), work), signal, (aborted) => {
+  const outcome = peer.retryMs > 0 ? untilReached(peer.retryMs, stopSignal(outgoing), work) : work();
+  return unlessAborted(outcome, signal, (aborted) => {
     cancelOnceKnown();
     return abortedCall(peer, aborted, taskId);
   });

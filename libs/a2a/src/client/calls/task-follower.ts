@@ -7,14 +7,14 @@ import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } 
 import { AgentCallError, hasCode, isPassing, withRemedy, withTask } from '../errors.js';
 import type { Peer, Scope } from '../peer.js';
 import { seemsSilent } from '../replies/layout.js';
+import { catchUp } from './catch-up.js';
 
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 2000;
 const LEAST_ATTEMPTS = 3;
-/** A stream's first event may repeat the message, and the SDK refuses an event above 4 MiB. */
-const STREAMED_REQUEST_CHARS = 2 ** 20;
 const TRY_NO_STREAMS = 'If its streams do not work, give the client streaming: false.';
 
+/** An event is the follower's own, so a listener copies what it keeps. */
 export type Listener = (event: TaskEvent) => void;
 
 /** Python's 0.3 SDK takes the message off a status as the answer arrives, and leaves the rest until the agent acts. */
@@ -36,6 +36,7 @@ export class TaskFollower {
   /** Some agents go on showing a question for a moment after they have taken its answer. */
   private answered: TaskStatus | undefined;
   private spokeWhileWorking = false;
+  private hasOpened = false;
 
   /** `asking` is the task whose question the message answers. */
   constructor(
@@ -52,9 +53,6 @@ export class TaskFollower {
   async send(request: SendRequest, mayBlock: boolean): Promise<SendResponse> {
     const { peer, scope } = this;
     if (!(await peer.hasStreams(scope))) return this.resume(await peer.send(request, scope, mayBlock));
-    if (JSON.stringify(request).length > STREAMED_REQUEST_CHARS) {
-      return this.resume(await peer.send(request, scope));
-    }
 
     let accepted = false;
     try {
@@ -158,12 +156,14 @@ export class TaskFollower {
   }
 
   private take(event: TaskEvent): void {
-    // The listener may keep or change the event, and the fold changes what it is given.
-    const { task, message, statusUpdate, artifactUpdate } = structuredClone(event);
+    const { task, message, statusUpdate, artifactUpdate } = event;
     this.message = message;
+    if (task && this.answered && stillShows(task.status, this.answered)) return;
+    const events = task ? catchUp(this.task, task, this.hasOpened) : [event];
     if (task) {
-      this.task = task;
-      if (this.answered && stillShows(task.status, this.answered)) return;
+      // Later updates change the artifacts in place.
+      const artifacts = task.artifacts?.map((artifact) => ({ ...artifact, parts: [...artifact.parts] }));
+      this.task = artifacts ? { ...task, artifacts } : { ...task };
       this.answered = undefined;
     }
     const update = statusUpdate ?? artifactUpdate;
@@ -177,7 +177,8 @@ export class TaskFollower {
         this.answered = undefined;
       }
     }
-    this.listener(event);
+    this.hasOpened = true;
+    for (const each of events) this.listener(each);
   }
 
   private outcome(): SendResponse | undefined {

@@ -4,7 +4,7 @@ import { linkedSchema } from '../../wire/extensions/linked-schemas.js';
 import type { JsonObject } from '../../wire/json.js';
 import { publishedSkills, type PublishedSchema } from '../../wire/published-skills.js';
 import { AgentCallError } from '../errors.js';
-import { displayUrl } from './peer-fetch.js';
+import { displayUrl } from './http.js';
 
 const MAX_SCHEMA_BYTES = 4 * 2 ** 20;
 

@@ -2,88 +2,66 @@ import type { AgentCard } from '../../wire/card.js';
 import { MEDIA_TYPE_SCHEMAS } from '../../wire/extensions/media-type-schemas.js';
 import { STRUCTURED_INPUT } from '../../wire/extensions/structured-input.js';
 import { AgentCallError, hasCode, withRemedy } from '../errors.js';
-import type { AgentEndpoint } from '../options.js';
 import type { RemoteSkill } from './card-skills.js';
 import type { FoundCard } from './discover.js';
-import { chooseEndpoint, type Endpoint } from './endpoint.js';
-import { legacyRestTransport } from './legacy-rest.js';
-import { sdkTransport, type Transport } from './transport.js';
-
-const EXTENSIONS_HEADER = /^(x-)?a2a-extensions$/i;
+import type { Endpoint, Transport } from './transport.js';
 
 /** An agent whose card has been read, and what has been learnt of it since. */
 export class Connection {
   readonly card: AgentCard;
   skills: RemoteSkill[] | undefined;
-  private endpoint: Endpoint;
-  /** Whether the agent is known to speak the endpoint's version. */
-  private isSure: boolean;
-  private readonly transports: Partial<Record<Endpoint['protocolVersion'], Promise<Transport>>> = {};
+  /** The card's extensions that the client understands. */
+  private readonly extensions: string[];
 
+  /** `candidates` are the ways in which the agent may be reached, the likeliest first. */
   constructor(
-    agent: string,
     readonly found: FoundCard,
-    private readonly given: AgentEndpoint | undefined,
+    private candidates: Transport[],
+    private readonly isFromCard: boolean,
   ) {
     this.card = found.card;
-    this.endpoint = chooseEndpoint(agent, found.card, given);
-    this.isSure = given?.protocolVersion !== undefined;
+    this.extensions = (this.card.capabilities.extensions ?? [])
+      .filter(({ uri, required }) => uri === STRUCTURED_INPUT || (uri === MEDIA_TYPE_SCHEMAS && required))
+      .map(({ uri }) => uri);
   }
 
-  get protocolVersion(): Endpoint['protocolVersion'] {
-    return this.endpoint.protocolVersion;
+  get protocolVersion(): Endpoint['protocolVersion'] | undefined {
+    return this.candidates[0]?.endpoint.protocolVersion;
   }
 
   /**
-   * Makes a request. Some cards claim the wrong version, and an agent runs nothing for a method that it does not
-   * know, so until one has been understood, such a request is made again in the other version.
+   * Makes a request. An agent runs nothing for a route or a method that it does not know, so such a request goes to the
+   * next candidate, and the first that is understood is kept.
    */
-  async attempt<T>(request: (endpoint: Endpoint) => Promise<T>): Promise<T> {
-    const { endpoint: claimed, isSure } = this;
-    const other = { ...claimed, protocolVersion: claimed.protocolVersion === '1.0' ? '0.3' : '1.0' } as const;
+  async attempt<T>(request: (transport: Transport) => Promise<T>): Promise<T> {
     let refusal: unknown;
-    for (const endpoint of isSure ? [claimed] : [claimed, other]) {
+    for (const transport of this.candidates) {
       try {
-        const result = await request(endpoint);
-        this.endpoint = endpoint;
-        this.isSure = true;
+        const result = await request(transport);
+        this.candidates = [transport];
         return result;
       } catch (error) {
-        if (!isUnknownMethod(error, endpoint)) throw this.withAdvice(error);
+        if (!isNotUnderstood(error)) throw this.withAdvice(error, transport.endpoint);
         refusal ??= error;
       }
     }
-    throw this.withAdvice(refusal);
+    throw refusal;
   }
 
-  transport(endpoint: Endpoint, fetchImpl: typeof fetch): Promise<Transport> {
-    const { url, binding, protocolVersion } = endpoint;
-    return (this.transports[protocolVersion] ??=
-      binding === 'HTTP+JSON' && protocolVersion === '0.3'
-        ? Promise.resolve(legacyRestTransport(url, fetchImpl))
-        : sdkTransport(endpoint, fetchImpl));
-  }
-
-  /** Adds the card's extensions that the client understands to those that the headers name. */
+  /** Adds the client's extensions to those that the headers name, whose names are in lower case. */
   withExtensions(headers: Record<string, string>, { protocolVersion }: Endpoint): Record<string, string> {
-    const understood = (this.card.capabilities.extensions ?? [])
-      .filter(({ uri, required }) => uri === STRUCTURED_INPUT || (uri === MEDIA_TYPE_SCHEMAS && required))
-      .map(({ uri }) => uri);
-    const entries = Object.entries(headers);
-    const named = entries.flatMap(([name, value]) => (EXTENSIONS_HEADER.test(name) ? value.split(',') : []));
-    const all = [...new Set([...named.map((uri) => uri.trim()), ...understood])];
-    if (all.length === 0) return headers;
-    return {
-      ...Object.fromEntries(entries.filter(([name]) => !EXTENSIONS_HEADER.test(name))),
-      [protocolVersion === '0.3' ? 'X-A2A-Extensions' : 'A2A-Extensions']: all.join(','),
-    };
+    const { 'a2a-extensions': current, 'x-a2a-extensions': legacy, ...others } = headers;
+    const named = [current, legacy].flatMap((list) => list?.split(',') ?? []).map((uri) => uri.trim());
+    const all = [...new Set([...named, ...this.extensions])].join(',');
+    if (all) others[protocolVersion === '0.3' ? 'x-a2a-extensions' : 'a2a-extensions'] = all;
+    return others;
   }
 
   /** An agent behind a proxy, or in a container, often puts the address that it listens on into its card. */
-  private withAdvice(error: unknown): unknown {
+  private withAdvice(error: unknown, { url }: Endpoint): unknown {
     const { from } = this.found;
     if (!(error instanceof AgentCallError) || error.reason !== 'unreachable') return error;
-    if (this.given || !from || from.origin === new URL(this.endpoint.url).origin) return error;
+    if (!this.isFromCard || !from || from.origin === new URL(url).origin) return error;
     return withRemedy(
       error,
       `That address is from its card at ${from.origin}. If it is an internal one, give the right one as the client's endpoint.`,
@@ -91,9 +69,8 @@ export class Connection {
   }
 }
 
-/** How agents turn down the other version's methods. */
-function isUnknownMethod(error: unknown, { binding }: Endpoint): boolean {
-  if (!(error instanceof AgentCallError)) return false;
-  if (binding === 'HTTP+JSON') return error.httpStatus === 404 || error.httpStatus === 405;
+function isNotUnderstood(error: unknown): boolean {
+  if (!(error instanceof AgentCallError) || hasCode(error, 'TaskNotFound')) return false;
+  if (error.httpStatus === 404 || error.httpStatus === 405) return true;
   return hasCode(error, 'InvalidRequest', 'MethodNotFound', 'VersionNotSupported');
 }

@@ -2,7 +2,7 @@ import { verifyCardSignature } from '../../signing/card-signature.js';
 import type { TrustedKeys } from '../../signing/trusted-keys.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import { AgentCallError } from '../errors.js';
-import { displayUrl } from './peer-fetch.js';
+import { displayUrl } from './http.js';
 import { type ReadCard, readCard } from './read-card.js';
 
 const CARD_PATH = '/.well-known/agent-card.json';
@@ -14,7 +14,7 @@ interface Search {
   url: URL | undefined;
   /** The card, or its exact URL, where there is no need to look for it. */
   given: JsonObject | URL | undefined;
-  get: (url: URL) => Promise<Response>;
+  get: (url: URL) => Promise<string>;
   trustedKeys: TrustedKeys | undefined;
 }
 
@@ -73,13 +73,9 @@ function isMiss(error: unknown): boolean {
 }
 
 async function fetchCard({ agent, get }: Search, from: URL): Promise<FoundCard> {
-  const response = await get(from);
+  const text = await get(from);
   try {
-    if (response.headers.get('content-type')?.startsWith('text/event-stream')) {
-      await response.body?.cancel();
-      throw new Error('it is an event stream');
-    }
-    const raw = await response.json();
+    const raw: unknown = JSON.parse(text);
     if (!isJsonObject(raw)) throw new Error('it is not a JSON object');
     const read = readCard(raw, from);
     const hasEndpoint = read.card.supportedInterfaces.some(({ url }) => URL.canParse(url));

@@ -2,10 +2,10 @@ import { type KnownOptions, checkKnown } from '../../settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { ConnectOptions } from '../options.js';
-import { bindingNamed } from './endpoint.js';
-import { displayUrl } from './peer-fetch.js';
+import { bindingNamed } from './endpoints.js';
+import { displayUrl } from './http.js';
 
-export const DEFAULT_TIMEOUT_MS = 30_000;
+const DEFAULT_TIMEOUT_MS = 30_000;
 
 const KNOWN: KnownOptions<ConnectOptions> = {
   url: true,
@@ -53,20 +53,7 @@ export function readSettings(options: ConnectOptions): Settings {
   if (!(timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS)) {
     throw new TypeError(`The timeoutMs of agent "${name}" must be from 1 to ${LONGEST_TIMER_MS}.`);
   }
-  const { headers, streaming, blocking, trustedKeys, outbound } = options;
-  return {
-    name,
-    url,
-    card,
-    endpoint,
-    streaming,
-    blocking,
-    headers,
-    timeoutMs,
-    retryMs,
-    trustedKeys,
-    outbound,
-  };
+  return { ...options, name, card, timeoutMs, retryMs };
 }
 
 function readCardOption({ card, name }: ConnectOptions): Settings['card'] {

@@ -5,6 +5,7 @@
 import { textOf } from '../../content/parts.js';
 import { readMarker } from '../../wire/question-marker.js';
 import type { Artifact, Message, Part, SendResponse, Task } from '../../wire/types.js';
+import { asQuestion } from './adk-confirmation.js';
 
 const UUID = /^[\da-f]{8}-[\da-f]{4}-([\da-f])[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/i;
 
@@ -24,25 +25,34 @@ export interface Places {
 export function placesOf({ task, message }: SendResponse): Places {
   if (!task) return { response: inMessage(message.parts), others: [] };
   const artifacts = task.artifacts ?? [];
-  const response =
-    artifacts.find(({ artifactId }) => artifactId === 'response') ??
-    artifacts.findLast(({ name }) => name === 'response');
-  const rest = artifacts.filter((artifact) => artifact !== response);
+  const byId = artifacts.find(({ artifactId }) => artifactId === 'response');
+  const response = byId ?? artifacts.findLast(({ name }) => name === 'response');
   if (isOurs(task)) {
+    const rest = artifacts.filter((artifact) => artifact !== response);
     const others = [...rest.map(({ parts }) => parts).reverse(), statusParts(task)];
     return { response: inMessage(response?.parts ?? []), others: others.map(inMessage) };
   }
-  const nameless = rest.slice(rest.findLastIndex(({ name }) => name) + 1).map(inArtifact);
-  const named = rest.slice(0, rest.length - nameless.length).map(inArtifact);
+  // Neighbours with one name, or with none, may be the chunks of one text.
+  const groups: Artifact[][] = [];
+  for (const artifact of artifacts) {
+    const group = groups.at(-1);
+    if (group && group[0] !== byId && artifact !== byId && group[0]?.name === artifact.name)
+      group.push(artifact);
+    else groups.push([artifact]);
+  }
+  const placesIn = (group: Artifact[]): Place[] => lastFirst(group.map(inArtifact));
+  const main = groups.find((group) => response && group.includes(response));
+  const [first = inMessage([]), ...drafts] = main ? placesIn(main) : [];
+  const others = groups.filter((group) => group !== main).reverse();
   const said = answerInHistory(task).map(({ parts }) => inMessage(parts));
   return {
-    response: inArtifact(response),
-    others: [...lastFirst(nameless), ...named.reverse(), inMessage(statusParts(task)), ...lastFirst(said)],
+    response: first,
+    others: [...others.flatMap(placesIn), ...drafts, inMessage(statusParts(task)), ...lastFirst(said)],
   };
 }
 
 export function statusParts(task: Task): Part[] {
-  return task.status.message?.parts ?? [];
+  return asQuestion(task.status.message?.parts ?? []);
 }
 
 /** Whether a completed task shows no answer, so that its history may have one. */
@@ -81,8 +91,8 @@ function inMessage(all: Part[]): Place {
 }
 
 /** Neighbouring texts are chunks of one, unless each ends a sentence and the next begins one with no space between. */
-function inArtifact(artifact: Artifact | undefined): Place {
-  const parts = answerParts(artifact?.parts ?? []);
+function inArtifact(artifact: Artifact): Place {
+  const parts = answerParts(artifact.parts);
   const runs: string[][] = [[]];
   for (const { text } of parts) {
     if (text === undefined) runs.push([]);
@@ -94,11 +104,24 @@ function inArtifact(artifact: Artifact | undefined): Place {
   return { parts, text: texts.filter(Boolean).join('\n') };
 }
 
-/** Some agents give each chunk an artifact or a message of its own. Only a chunk starts with a space. */
+/** Some agents give each chunk an artifact or a message of its own. Others give one to each draft. */
 function lastFirst(places: Place[]): Place[] {
   const start = places.findLastIndex(({ text }) => !text);
   const tail = places.slice(start + 1);
-  if (!tail.slice(1).some(({ text }) => text.startsWith(' '))) return places.toReversed();
+  if (!areChunks(tail.map(({ text }) => text))) return places.toReversed();
   const joined = { parts: tail.flatMap(({ parts }) => parts), text: tail.map(({ text }) => text).join('') };
   return [joined, ...places.slice(0, start + 1).reverse()];
+}
+
+function areChunks(texts: string[]): boolean {
+  const pairs = texts.slice(1).map((text, at) => [texts[at] as string, text] as const);
+  // Each may be the whole text so far.
+  if (pairs.every(([before, text]) => text.startsWith(before))) return false;
+  // No whole text starts with a space or closing punctuation, or ends with a space. JSON, and scripts without spaces, break elsewhere.
+  const isCut = ([before, text]: readonly [string, string]): boolean =>
+    /^[ ,.;:!?)\]}]/.test(text) ||
+    /(?<![.!?]) $/.test(before.slice(-2)) ||
+    (/^\s*\{/.test(before) && !before.includes('}')) ||
+    (/[\p{sc=Han}\p{sc=Hira}\p{sc=Kana}]$/u.test(before.slice(-2)) && /^\p{Lo}/u.test(text));
+  return pairs.some(isCut);
 }

@@ -1,5 +1,5 @@
 import type { IncomingFile } from '../../content/incoming-file.js';
-import { firstDataPart, kindOf, partsToFiles, textOf } from '../../content/parts.js';
+import { kindOf, partsToFiles, textOf } from '../../content/parts.js';
 import type { OutboundOptions } from '../../outbound/outbound.js';
 import { isFormPart, readInputRequest, readProblems } from '../../wire/extensions/structured-input.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
@@ -53,7 +53,6 @@ export function toReply(
     state === 'TASK_STATE_COMPLETED' ? [response, ...others] : [{ parts: said, text: textOf(said) }];
 
   const text = places.find((place) => place.text)?.text ?? '';
-  const withData = places.find(({ parts }) => parts.some(({ data }) => data !== undefined));
   const earlier = task ? answerInHistory(task).flatMap(({ parts }) => parts) : [];
   const output = message?.parts ?? task?.artifacts?.flatMap(({ parts }) => parts) ?? [];
   const withFiles = [output, status, earlier].find((parts) => parts.some((part) => kindOf(part) === 'file'));
@@ -61,7 +60,7 @@ export function toReply(
   return {
     state,
     text,
-    data: withData && firstDataPart(withData.parts),
+    data: places.flatMap(({ parts }) => parts).find(({ data }) => data !== undefined)?.data,
     files: withFiles ? partsToFiles(withFiles, outbound) : [],
     contextId: (task ?? message).contextId,
     task,
