@@ -5,7 +5,7 @@ import { instanceToPlain, plainToInstance } from 'class-transformer';
 import { validate } from 'class-validator';
 import fc from 'fast-check';
 import { contractFor } from '../../libs/a2a/src/contracts/contract-for.js';
-import { fromJsonSchema } from '../../libs/a2a/src/contracts/from-json-schema.js';
+import { fromJsonSchema } from '../../libs/a2a/src/contracts/schema.js';
 import type { JsonObject, JsonValue } from '../../libs/a2a/src/wire/json.js';
 import { CODED, mutationsOf, PLAIN, STRICTER } from '../support/contract-dtos.js';
 

@@ -2,7 +2,7 @@ import { IntersectionType, OmitType, PartialType, PickType } from '@nestjs/mappe
 import { Exclude, Expose, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
 import fc from 'fast-check';
-import { JsonSchema } from '../../libs/a2a/src/contracts/json-schema-decorator.js';
+import { JsonSchema } from '../../libs/a2a/src/contracts/schema.js';
 import type { JsonValue } from '../../libs/a2a/src/wire/json.js';
 
 enum Tier {

@@ -1,5 +1,5 @@
 import { dereference, validate, type Schema } from '@cfworker/json-schema';
-import { compileJsonSchema } from '../contracts/json-schema/index.js';
+import { compileJsonSchema, listOf } from '../contracts/json-schema/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
 import { CliError, reasonOf } from './cli-error.js';
 
@@ -47,10 +47,7 @@ export class SchemaDocument {
   }
 }
 
-/** A keyword's list, or nothing where it is absent or malformed. */
-export function listOf(keyword: JsonValue | undefined): JsonValue[] {
-  return Array.isArray(keyword) ? keyword : [];
-}
+export { listOf };
 
 /** A keyword's named schemas. A Map, because a property may be called `constructor` or `__proto__`. */
 export function mapOf(keyword: JsonValue | undefined): Map<string, JsonValue> {

@@ -1,10 +1,9 @@
 import stringify from 'safe-stable-stringify';
-import type { JsonObject, JsonValue } from '../wire/json.js';
+import type { JsonValue } from '../wire/json.js';
 import { contractFor } from './contract-for.js';
 import type { Contract, Verdict } from './contract.js';
-import { mirrored, writeUnknown, type Class } from './dto/index.js';
-import { fromJsonSchema } from './from-json-schema.js';
-import { isStandardSchema, type Schema } from './schema.js';
+import { callerChecks, writeUnknown, type Class } from './dto/index.js';
+import { fromJsonSchema, isStandardSchema, type Schema } from './schema.js';
 import { converts, isZodDto, zodSchemaOf } from './standard/index.js';
 import { andThen } from './values/index.js';
 
@@ -18,8 +17,8 @@ export function callerContractFor<T>(schema: Schema<T>): Contract<T> {
   if (!contract) {
     const [item]: unknown[] = [schema].flat();
     const given: unknown = isZodDto(item) ? zodSchemaOf(item, Array.isArray(schema)) : schema;
-    if (isStandardSchema(given)) contract = converts(given) ? convertingOnce(agents) : agents;
-    else contract = { ...swapped(agents), ...mirrored(given as Class | [Class]) };
+    if (isStandardSchema(given)) contract = converts(given) ? withoutSecondTransform(agents) : agents;
+    else contract = { ...swapped(agents), ...callerChecks(given as Class | [Class]) };
     contracts.set(agents, contract);
   }
   return contract as Contract<T>;
@@ -27,14 +26,11 @@ export function callerContractFor<T>(schema: Schema<T>): Contract<T> {
 
 const contracts = new WeakMap<Contract, Contract>();
 
-function swapped({ inputSchema, outputSchema }: Contract): {
-  inputSchema: JsonObject;
-  outputSchema: JsonObject;
-} {
+function swapped({ inputSchema, outputSchema }: Contract): Pick<Contract, 'inputSchema' | 'outputSchema'> {
   return { inputSchema: outputSchema, outputSchema: inputSchema };
 }
 
-function convertingOnce(agents: Contract): Contract {
+function withoutSecondTransform(agents: Contract): Contract {
   const published = contractFor(fromJsonSchema(agents.outputSchema));
   return {
     ...swapped(agents),

@@ -1,15 +1,14 @@
-import { PartialType } from '@nestjs/mapped-types';
+import { randomUUID } from 'node:crypto';
 import { ValidationPipe } from '@nestjs/common';
+import { PartialType } from '@nestjs/mapped-types';
 import { Exclude, Expose, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
-import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { contractFor } from './contract-for.js';
+import { SchemaError } from './contract.js';
 import { isDtoClass } from './dto/index.js';
-import { JsonSchema } from './json-schema-decorator.js';
 import { ADVISORY } from './json-schema/index.js';
-import { SchemaError } from './schema-error.js';
-import { AnyJson, isSchema } from './schema.js';
+import { AnyJson, isSchema, JsonSchema } from './schema.js';
 
 class Address {
   @v.IsString() city!: string;

@@ -1,6 +1,5 @@
 import { Observable } from 'rxjs';
-import type { JsonValue } from '../wire/json.js';
-import type { Contract, Verdict } from './contract.js';
+import { SchemaError, type Contract } from './contract.js';
 import {
   dtoContract,
   isDescribedClass,
@@ -12,7 +11,6 @@ import {
   type Plan,
   type SchemaUse,
 } from './dto/index.js';
-import { SchemaError } from './schema-error.js';
 import { AnyJson, isStandardSchema, type Schema } from './schema.js';
 import { isZodDto, standardContract, zodSchemaOf } from './standard/index.js';
 
@@ -38,14 +36,8 @@ export function contractFor<T>(schema: Schema<T>, use?: SchemaUse): Contract<T> 
   return contract as Contract<T>;
 }
 
-/**
- * Writes a result that has no declared schema. DTO instances, wherever they are, are still checked and
- * stripped. `ClassSerializerInterceptor` leaves only plain objects, on which nothing is done twice, so
- * `_transformed` makes no difference.
- */
-export function serializeUnknown(value: unknown, _transformed?: boolean): Verdict<JsonValue> {
-  return writeUnknown(value);
-}
+/** Writes a result that has no schema. DTO instances, wherever they are, are still checked and stripped. */
+export const serializeUnknown: Contract['serialize'] = writeUnknown;
 
 function isPlanned(schema: unknown): schema is Class {
   return isStandardSchema(schema) ? isDtoClass(schema) : isDescribedClass(schema);

@@ -1,8 +1,8 @@
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import { problemInWords } from '../wire/problem.js';
 import { contractFor } from './contract-for.js';
-import { fromJsonSchema } from './from-json-schema.js';
-import { SchemaError } from './schema-error.js';
+import { SchemaError } from './contract.js';
+import { fromJsonSchema } from './schema.js';
 
 async function problems(schema: JsonObject, json: JsonValue): Promise<string[]> {
   const verdict = await contractFor(fromJsonSchema(schema)).parse(json);

@@ -6,10 +6,10 @@ import { createZodDto } from 'nestjs-zod';
 import { z } from 'zod';
 import type { JsonObject } from '../wire/json.js';
 import { contractFor } from './contract-for.js';
+import { SchemaError } from './contract.js';
 import type { RouteValidation } from './dto/index.js';
 import { ADVISORY, embedSchema } from './json-schema/index.js';
 import { routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
-import { SchemaError } from './schema-error.js';
 
 /** What a decorator keeps of its options. */
 function kept(key: string, decorator: MethodDecorator): object {
@@ -169,4 +169,18 @@ it('embeds schemas whose references and names would clash', () => {
     false,
     false,
   ]);
+});
+
+it('marks a secret as writeOnly in input, whichever way it is declared', () => {
+  class Login {
+    @s.ApiProperty({ writeOnly: true }) pin!: string;
+    @s.ApiProperty({ format: 'password' }) password!: string;
+  }
+  const secret = { writeOnly: true };
+  expect(routeSchemaOf(Login).properties).toMatchObject({ pin: secret, password: secret });
+  expect(swaggerContractOf({ type: Login })?.outputSchema.properties).toEqual({
+    password: { type: 'string' },
+  });
+  expect(swaggerSchemaOf({ schema: { type: 'string', format: 'password' } })).toMatchObject(secret);
+  expect(routeSchemaOf(z.object({ pin: z.string().meta(secret) })).properties).toMatchObject({ pin: secret });
 });

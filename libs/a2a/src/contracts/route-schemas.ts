@@ -1,6 +1,6 @@
 import type { JsonObject } from '../wire/json.js';
 import { contractFor } from './contract-for.js';
-import type { Contract, Direction } from './contract.js';
+import { SchemaError, type Contract, type Direction } from './contract.js';
 import {
   apiSchemaOf,
   dtoContract,
@@ -15,10 +15,8 @@ import {
   type Class,
   type RouteValidation,
 } from './dto/index.js';
-import { fromJsonSchema } from './from-json-schema.js';
 import { embedSchema, primitives } from './json-schema/index.js';
-import { SchemaError } from './schema-error.js';
-import { isStandardSchema, type Schema } from './schema.js';
+import { fromJsonSchema, isStandardSchema, type Schema } from './schema.js';
 import { isZodDto } from './standard/index.js';
 import { isPlain, type Properties } from './values/index.js';
 

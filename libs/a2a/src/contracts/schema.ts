@@ -1,7 +1,8 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import type { JsonValue } from '../wire/json.js';
-import { isDtoClass } from './dto/index.js';
-import { DIALECT } from './json-schema/index.js';
+import type { JsonObject, JsonValue } from '../wire/json.js';
+import { addKeywords, isDtoClass } from './dto/index.js';
+import { compileJsonSchema, DIALECT } from './json-schema/index.js';
+import { Report } from './values/index.js';
 
 /** A class whose properties carry class-validator decorators. */
 export type DtoClass<T = unknown> = abstract new (...args: never[]) => T;
@@ -39,7 +40,10 @@ export type OutputOf<S> = S extends StandardSchemaV1
       ? T[]
       : never;
 
-/** The schema of an open payload, such as a UI tree: any JSON value, kept whole. */
+/**
+ * The schema of an open payload, such as a UI tree: any JSON value, kept whole. Write `@Emits('data', AnyJson)` or
+ * `@DataPart(AnyJson)`.
+ */
 export const AnyJson: StandardSchema<JsonValue> = {
   '~standard': {
     version: 1,
@@ -61,4 +65,47 @@ export function isSchema(value: unknown): value is Schema {
   if (typeof value !== 'function') return false;
   const isPipe = typeof (value.prototype as { transform?: unknown } | undefined)?.transform === 'function';
   return !isPipe || isDtoClass(value);
+}
+
+/**
+ * A schema from a JSON Schema 2020-12 document, such as one that another agent publishes. It only checks:
+ * nothing is dropped, defaulted or converted, `format` is not enforced, and a `$ref` is never fetched.
+ * Throws `SchemaError` if the document cannot be used.
+ */
+export function fromJsonSchema<T = JsonValue>(schema: JsonObject): StandardSchema<T> {
+  const check = compileJsonSchema(schema, { formats: false });
+  const text = JSON.stringify(schema);
+  const document = (): JsonObject => JSON.parse(text) as JsonObject;
+  return {
+    '~standard': {
+      version: 1,
+      vendor: 'nest-a2a',
+      jsonSchema: { input: document, output: document },
+      validate(value): StandardSchemaV1.Result<T> {
+        const report = new Report();
+        check(value, report);
+        if (report.problems.length === 0) return { value: value as T };
+        return {
+          issues: report.problems.map(({ pointer, message }) => ({ message, path: pathOf(pointer) })),
+        };
+      },
+    },
+  };
+}
+
+function pathOf(pointer: string): string[] {
+  return pointer
+    .split('/')
+    .slice(1)
+    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+}
+
+/**
+ * Adds JSON Schema keywords, such as `description` or `examples`, to what is published for a class or a
+ * property. One that constrains, such as `minimum`, is also enforced, on the value as it is on the wire.
+ */
+export function JsonSchema(keywords: JsonObject): ClassDecorator & PropertyDecorator {
+  return (target: object, property?: string | symbol): void => {
+    addKeywords(keywords, target, property);
+  };
 }

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
+import { schemaArrayKeyword, schemaKeyword, schemaMapKeyword } from '@cfworker/json-schema';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { listOf, literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
-import { WITHOUT_EFFECT } from './same-schema.js';
 
 /** JSON's types, with numbers split in two so that no value has more than one. */
 const KINDS = ['null', 'boolean', 'integer', 'fraction', 'string', 'array', 'object'] as const;
@@ -139,4 +140,44 @@ function itemsOf({ prefixItems, items, additionalItems }: JsonObject): {
   return Array.isArray(items)
     ? { head: items, rest: additionalItems ?? true }
     : { head: listOf(prefixItems), rest: items ?? true };
+}
+
+/** Keywords that say nothing about a value. */
+const WITHOUT_EFFECT = new Set(
+  '$schema $id $anchor $comment $defs definitions title description examples deprecated'.split(' '),
+);
+
+/** Whether two schemas say the same, apart from their wording and the names of their definitions. */
+export function sameSchema(left: SchemaDocument, a: JsonValue, right: SchemaDocument, b: JsonValue): boolean {
+  // One difference anywhere fails the whole, so a pair that was seen before can be taken as equal.
+  const seen = new Map<JsonObject, Set<JsonObject>>();
+
+  const same = (x: JsonValue | undefined, y: JsonValue | undefined): boolean => {
+    if (!isJsonObject(x) || !isJsonObject(y)) return x === y;
+    if (seen.get(x)?.has(y)) return true;
+    seen.set(x, (seen.get(x) ?? new Set<JsonObject>()).add(y));
+    return [...new Set([...Object.keys(x), ...Object.keys(y)])].every((keyword) => {
+      if (WITHOUT_EFFECT.has(keyword)) return true;
+      if (keyword === '$ref') return same(left.target(x), right.target(y));
+      return sameKeyword(keyword, x[keyword], y[keyword]);
+    });
+  };
+
+  const sameKeyword = (keyword: string, x: JsonValue | undefined, y: JsonValue | undefined): boolean => {
+    if (Array.isArray(x) && Array.isArray(y) && schemaArrayKeyword[keyword] === true) {
+      return x.length === y.length && x.every((item, index) => same(item, y[index]));
+    }
+    if (isJsonObject(x) && isJsonObject(y) && schemaMapKeyword[keyword] === true) {
+      const others = mapOf(y);
+      return (
+        mapOf(x).size === others.size && [...mapOf(x)].every(([key, item]) => same(item, others.get(key)))
+      );
+    }
+    if (schemaKeyword[keyword] === true) return same(x, y);
+    // What a reference in any other keyword points at is not followed, so it may have changed.
+    const refers = /^\$(dynamic|recursive)Ref$/.test(keyword) || JSON.stringify(x)?.includes('"$ref"');
+    return !refers && isDeepStrictEqual(x, y);
+  };
+
+  return same(a, b);
 }

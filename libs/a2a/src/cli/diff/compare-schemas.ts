@@ -2,10 +2,16 @@ import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Side } from '../../wire/published-skills.js';
 import { mapOf, type SchemaDocument } from '../schema-document.js';
-import { areTaggedApart, branchesOf, kindOf, TooComplex, type Branch, type Kind } from './branches.js';
-import { constraintGaps, inWords, maxSize } from './constraints.js';
-import { gap, within, type Gap } from './gap.js';
-import { sameSchema } from './same-schema.js';
+import {
+  areTaggedApart,
+  branchesOf,
+  kindOf,
+  sameSchema,
+  TooComplex,
+  type Branch,
+  type Kind,
+} from './branches.js';
+import { constraintGaps, gap, inWords, maxSize, within, type Gap } from './constraints.js';
 
 const MAX_STEPS = 50_000;
 

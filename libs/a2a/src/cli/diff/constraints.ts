@@ -1,8 +1,28 @@
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { listOf } from '../schema-document.js';
-import { areDisjoint, branchesOf, type Branch, type Kind } from './branches.js';
-import { gap, type Gap } from './gap.js';
-import { sameSchema } from './same-schema.js';
+import { areDisjoint, branchesOf, sameSchema, type Branch, type Kind } from './branches.js';
+
+/** One way in which a value that fits the sender's schema may not fit the receiver's. */
+export interface Gap {
+  /** A JSON Pointer into the value, in which `*` is any item or any other property. */
+  pointer: string;
+  /** What the sender's schema says there: `a number`, `optional`. */
+  sent: string;
+  /** What the receiver's says. */
+  expected: string;
+  /** False where the schemas differ in a way that cannot be judged. */
+  certain: boolean;
+}
+
+export function gap(sent: string, expected: string, certain = true): Gap {
+  return { pointer: '', sent, expected, certain };
+}
+
+/** The gaps of a property or an item, as seen from the value that holds it. */
+export function within(key: string | number, gaps: Gap[]): Gap[] {
+  const segment = String(key).replaceAll('~', '~0').replaceAll('/', '~1');
+  return gaps.map((found) => ({ ...found, pointer: `/${segment}${found.pointer}` }));
+}
 
 /** The gaps in the keywords that apply to a value itself, as opposed to its properties and items. */
 export function constraintGaps(sender: Branch, receiver: Branch, kind: Kind): Gap[] {

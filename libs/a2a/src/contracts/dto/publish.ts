@@ -89,6 +89,7 @@ class Publisher {
     if (takesNull(field)) schema = orNull(schema);
     else if (derives) schema = withoutNull(schema);
     if (isInput && field.initial !== undefined) schema.default = field.initial;
+    if (!isInput && field.notes.writeOnly) delete schema.writeOnly;
     if (derives && (transform || field.conditions.length > 0)) schema.$comment = ADVISORY;
     return schema;
   }

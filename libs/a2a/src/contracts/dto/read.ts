@@ -2,13 +2,13 @@ import { HttpException } from '@nestjs/common';
 import type { JsonValue } from '../../wire/json.js';
 import type { Generated, Verdict } from '../contract.js';
 import {
-  copyOpen,
+  safeCopy,
   firstValue,
   isPlain,
   readDateTime,
   readDay,
   Report,
-  screen,
+  checkJson,
   type Properties,
 } from '../values/index.js';
 import { instanceOf, MAX_TRANSFORMED_KEYS, type WireProperty } from './metadata/index.js';
@@ -35,7 +35,7 @@ class Reading extends Report {
 /** From the wire to a handler. All is built before anything is checked, since a constraint may read any property. */
 export function read(slot: Slot, json: JsonValue, generated?: Generated): Verdict<unknown> {
   const report = new Reading(generated);
-  if (!screen(json, report)) return report.verdict(undefined);
+  if (!checkJson(json, report)) return report.verdict(undefined);
   const value = build(slot.type, json, report);
   try {
     checkValue(slot, value, {}, report, 'all');
@@ -78,7 +78,7 @@ function build(type: ValueType, value: unknown, report: Reading): unknown {
       if (!isTooWide(value)) return instanceOf(type.cls, value);
       report.add(`must not hold an object with more than ${MAX_TRANSFORMED_KEYS} properties`);
   }
-  return copyOpen(value);
+  return safeCopy(value);
 }
 
 function isTooWide(value: unknown): boolean {
@@ -105,7 +105,7 @@ function stripped(plan: Plan, instance: Properties): Properties {
 
 function buildVariant({ key, keep, variants }: Union, json: Properties, report: Reading): Properties {
   const plan = variants.get(json[key]);
-  if (!plan) return copyOpen(json);
+  if (!plan) return safeCopy(json);
   const instance = buildObject(plan, json, report);
   if (keep && instance[key] === undefined) instance[key] = json[key];
   return instance;
@@ -150,7 +150,7 @@ function transformed(
   report: Reading,
 ): unknown {
   const { type } = field.slot;
-  const given = field.typed ? build(type, raw, report) : copyOpen(raw);
+  const given = field.typed ? build(type, raw, report) : safeCopy(raw);
   const result = input.transform?.(given, json);
   return field.typed && result === given ? result : build(type, result, report);
 }

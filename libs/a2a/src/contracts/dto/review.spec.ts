@@ -4,8 +4,7 @@ import { Exclude, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
 import type { JsonValue } from '../../wire/json.js';
 import { contractFor } from '../contract-for.js';
-import { fromJsonSchema } from '../from-json-schema.js';
-import { JsonSchema } from '../json-schema-decorator.js';
+import { fromJsonSchema, JsonSchema } from '../schema.js';
 
 class Seat {
   @v.IsInt() n!: number;

@@ -1,5 +1,4 @@
-import type { Direction } from '../contract.js';
-import { refuseAll } from '../schema-error.js';
+import { refuseAll, type Direction } from '../contract.js';
 import {
   designTypeOf,
   documentedOf,

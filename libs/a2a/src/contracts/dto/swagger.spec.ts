@@ -5,7 +5,7 @@ import { createZodDto } from 'nestjs-zod';
 import { z } from 'zod';
 import { callerContractFor } from '../caller-contract.js';
 import { contractFor, serializeUnknown } from '../contract-for.js';
-import { JsonSchema } from '../json-schema-decorator.js';
+import { JsonSchema } from '../schema.js';
 
 const ok = (value: unknown): object => ({ ok: true, value });
 const refusedAt = (...pointers: string[]): object => ({ problems: pointers.map((pointer) => ({ pointer })) });
@@ -56,7 +56,7 @@ describe('a class with only Swagger’s decorators', () => {
   it('is published with their types and constraints', () => {
     const { inputSchema, outputSchema } = contractFor(Booking);
     expect(inputSchema.properties).toEqual({
-      pin: { type: 'string', minLength: 4 },
+      pin: { type: 'string', minLength: 4, writeOnly: true },
       at: { type: 'string', format: 'date-time' },
       tier: { type: 'integer', enum: [0, 1] },
       rows: list(list({ $ref: '#/$defs/Seat' })),

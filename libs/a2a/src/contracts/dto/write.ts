@@ -12,7 +12,7 @@ import {
   TOO_DEEP,
   type Properties,
 } from '../values/index.js';
-import { adopt, awaitsConversion, hasValidators, inHandlerForm } from './adopt.js';
+import { asInstance, needsTransformFirst, hasValidators, fromWireForm } from './result-values.js';
 import { classOf, hiddenIn, originOf, viewOf, type ClassView } from './class-view.js';
 import type { Class, WireProperty } from './metadata/index.js';
 import {
@@ -121,7 +121,7 @@ class Writer {
 
   slot(slot: Slot, given: unknown, owner: object, whole: unknown, mode: Mode): Written {
     const { type } = slot;
-    const value = inHandlerForm(type, given);
+    const value = fromWireForm(type, given);
     if (mode.checks) {
       const place = given === whole ? value : whole;
       if (!checkSlot(slot, value, owner, place, this.report, 'all')) return value === null ? null : undefined;
@@ -183,7 +183,7 @@ class Writer {
     // class-transformer leaves no instance behind, so it has not seen this one.
     const mode =
       isInstance && outer.transformed ? { ...outer, transformed: false, origin: undefined } : outer;
-    const owner = isInstance ? source : adopt(plan, source, wasSerialized(mode));
+    const owner = isInstance ? source : asInstance(plan, source, wasSerialized(mode));
     const isHidden = hiddenIn(source, plan.cls);
     for (const field of plan.fields) {
       const { output } = field;
@@ -220,7 +220,7 @@ class Writer {
       transform &&
       mode.checks &&
       // A transform would make something of a missing value that has validators, and so hide that it is missing.
-      awaitsConversion(field.slot, value, exposed && !hasValidators(field.slot)) &&
+      needsTransformFirst(field.slot, value, exposed && !hasValidators(field.slot)) &&
       !isExempt(field, value, owner)
     )
       written = this.converted(field.slot, value, () => transform(value, owner), owner, mode);

@@ -1,17 +1,20 @@
 // JSON Schema documents: checking a value against one, combining them, and putting one into words.
-// The command line loads this room, so nothing here may load class-validator or Nest.
-export { compileJsonSchema } from './check.js';
+// The command line loads this folder, so nothing here may load class-validator or Nest.
 export { embedSchema } from './embed.js';
-export { enumValues, isPrimitive, primitives, typeOfValues } from './enums.js';
 export {
   ADVISORY,
   ANNOTATIONS,
   asPublished,
   both,
   DIALECT,
+  enumValues,
+  isPrimitive,
   listOf,
   objectOf,
   orNull,
+  primitives,
+  typeOfValues,
   withSentence,
 } from './keywords.js';
 export { declaredKeys, describeShape } from './shape.js';
+export { compileJsonSchema } from './walk.js';

@@ -1,6 +1,6 @@
 import { dereference, type Schema } from '@cfworker/json-schema';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { SchemaError } from '../schema-error.js';
+import { SchemaError } from '../contract.js';
 import { ADVISORY, listOf, objectOf } from './keywords.js';
 
 /** Every subschema, by its URI. */
@@ -17,8 +17,8 @@ export function prepare(schema: JsonObject, formats: boolean): { root: JsonObjec
     const root = JSON.parse(JSON.stringify(schema)) as JsonObject;
     const lookup = dereference(root);
     const nodes = [...new Set<unknown>(Object.values(lookup))].filter(isJsonObject);
-    for (const node of nodes) relax(node, lookup, formats);
-    for (const node of nodes) decideUnion(node, lookup);
+    for (const node of nodes) adjustKeywords(node, lookup, formats);
+    for (const node of nodes) unionToConditions(node, lookup);
     return { root, lookup };
   } catch (error) {
     throw new SchemaError(`This JSON Schema cannot be used: ${(error as Error).message}`, { cause: error });
@@ -30,7 +30,7 @@ export function targetOf(node: JsonObject, lookup: Lookup): JsonValue | undefine
   return lookup[ref ?? recursiveRef ?? ''] as JsonValue | undefined;
 }
 
-function relax(node: JsonObject, lookup: Lookup, formats: boolean): void {
+function adjustKeywords(node: JsonObject, lookup: Lookup, formats: boolean): void {
   if (typeof node.$ref === 'string' && targetOf(node, lookup) === undefined) {
     throw new Error(
       `"${node.$ref}" is not in it, and a $ref is never fetched. Put the definition under $defs.`,
@@ -56,7 +56,7 @@ function relax(node: JsonObject, lookup: Lookup, formats: boolean): void {
  * Rewrites a union whose branch can be told at a glance as conditions, so that only that branch is tried.
  * The problems are then that branch's.
  */
-function decideUnion(node: JsonObject, lookup: Lookup): void {
+function unionToConditions(node: JsonObject, lookup: Lookup): void {
   const keyword = node.oneOf ? 'oneOf' : 'anyOf';
   const branches = listOf(node[keyword]).map(objectOf);
   if (branches.length < 2) return;

@@ -11,7 +11,7 @@ const MAX_NOTE_LENGTH = 200;
 /** A schema in short, for a person or a model that reads only text. One too large loses its deepest levels. */
 export function describeShape(schema: JsonObject): string {
   for (let depth = MAX_DEPTH; ; depth--) {
-    const { text, notes } = new Sketcher(schema, depth).sketch(schema, '', []);
+    const { text, notes } = new ShapeWriter(schema, depth).sketch(schema, '', []);
     const whole =
       notes.length === 0
         ? text
@@ -31,7 +31,7 @@ interface Sketch {
 const comment = (notes: string[]): string => (notes.length > 0 ? `  // ${notes.join('; ')}` : '');
 const literal = (value: JsonValue): string => clip(JSON.stringify(value), 80);
 
-class Sketcher {
+class ShapeWriter {
   private nodes = 0;
 
   constructor(

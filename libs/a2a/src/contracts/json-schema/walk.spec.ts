@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { problemInWords } from '../../wire/problem.js';
 import { Report } from '../values/index.js';
-import { compileJsonSchema } from './check.js';
+import { compileJsonSchema } from './walk.js';
 
 function problems(schema: JsonObject, json: unknown, formats = false): string[] {
   const report = new Report();

@@ -1,9 +1,28 @@
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { Repeats, Report } from '../values/index.js';
+import { DuplicateFinder, Report } from '../values/index.js';
 import { listOf, objectOf } from './keywords.js';
-import { brokenLimit } from './limits.js';
-import { demandInWords, type Keyword } from './messages.js';
-import { targetOf, type Lookup } from './prepare.js';
+import { brokenLimit, demandInWords, type Keyword } from './limits.js';
+import { prepare, targetOf, type Lookup } from './prepare.js';
+
+/**
+ * A check of JSON against a JSON Schema 2020-12. Without `formats`, `format` only describes, as the
+ * specification has it: no two validators agree on what an email address is.
+ */
+export function compileJsonSchema(
+  schema: JsonObject,
+  { formats }: { formats: boolean },
+): (json: unknown, report: Report) => void {
+  const { root, lookup } = prepare(schema, formats);
+  return (json, report) => {
+    const depth = report.path.length;
+    try {
+      new Walk(lookup).check(root, json, report);
+    } catch {
+      report.path.length = depth;
+      report.add('cannot be checked against its schema');
+    }
+  };
+}
 
 /** The keys of a value that a schema has spoken for, which `unevaluated…` leaves alone. */
 type Evaluated = Set<string | number>;
@@ -15,7 +34,7 @@ interface Place {
   evaluated: Evaluated | undefined;
 }
 
-interface Outcome {
+interface CachedCheck {
   fits: boolean;
   isReported: boolean;
   evaluated: Evaluated | undefined;
@@ -26,9 +45,9 @@ interface Outcome {
  * left to descend: it compares every pair of items for `uniqueItems`, lists every fault however many there are,
  * and tries a recursive union's branches anew at each level, which doubles the time with each.
  */
-export class Walk {
-  private readonly repeats = new Repeats();
-  private readonly outcomes = new Map<unknown, Map<unknown, Outcome>>();
+class Walk {
+  private readonly repeats = new DuplicateFinder();
+  private readonly outcomes = new Map<unknown, Map<unknown, CachedCheck>>();
 
   constructor(private readonly lookup: Lookup) {}
 
@@ -40,9 +59,9 @@ export class Walk {
     const place: Place = { schema, report, evaluated: needsKeys ? new Set() : undefined };
     const broken = brokenLimit(schema, value);
     let fits = broken ? refuse(place, broken) : true;
-    if (goesOn(fits, place)) fits = this.combined(place, value) && fits;
-    if (goesOn(fits, place) && Array.isArray(value)) fits = this.items(place, value) && fits;
-    if (goesOn(fits, place) && isJsonObject(value)) fits = this.members(place, value) && fits;
+    if (shouldContinue(fits, place)) fits = this.combined(place, value) && fits;
+    if (shouldContinue(fits, place) && Array.isArray(value)) fits = this.items(place, value) && fits;
+    if (shouldContinue(fits, place) && isJsonObject(value)) fits = this.members(place, value) && fits;
     // A fault is not reported again as a key that nothing evaluated.
     if (outer && (fits || report)) for (const key of place.evaluated!) outer.add(key);
     return fits;
@@ -59,7 +78,7 @@ export class Walk {
     if (schema.oneOf && listOf(schema.oneOf).filter(tries).length !== 1) fits = refuse(place, 'oneOf');
     const branch = schema.if === undefined ? undefined : tries(schema.if) ? schema.then : schema.else;
     for (const part of [...listOf(schema.allOf), branch])
-      if (goesOn(fits, place)) fits = this.check(part, value, report, evaluated) && fits;
+      if (shouldContinue(fits, place)) fits = this.check(part, value, report, evaluated) && fits;
     return fits;
   }
 
@@ -85,7 +104,7 @@ export class Walk {
 
   private items(place: Place, list: unknown[]): boolean {
     const { schema, evaluated } = place;
-    let fits = schema.uniqueItems && this.repeats.areIn(list) ? refuse(place, 'uniqueItems') : true;
+    let fits = schema.uniqueItems && this.repeats.hasDuplicates(list) ? refuse(place, 'uniqueItems') : true;
     if (schema.contains !== undefined) {
       let count = 0;
       for (const [index, item] of list.entries()) {
@@ -102,7 +121,7 @@ export class Walk {
     const [fixed, rest] = Array.isArray(schema.items)
       ? [schema.items, schema.additionalItems]
       : [listOf(schema.prefixItems), schema.items];
-    for (let index = 0; index < list.length && goesOn(fits, place); index++) {
+    for (let index = 0; index < list.length && shouldContinue(fits, place); index++) {
       const part = fixed[index] ?? rest ?? (evaluated?.has(index) ? undefined : schema.unevaluatedItems);
       if (part !== undefined) fits = this.child(place, part, index, list[index]) && fits;
     }
@@ -125,18 +144,18 @@ export class Walk {
       fits = false;
     }
     for (const part of dependents)
-      if (goesOn(fits, place)) fits = this.check(part, object, report, evaluated) && fits;
+      if (shouldContinue(fits, place)) fits = this.check(part, object, report, evaluated) && fits;
 
     const properties = objectOf(schema.properties);
     for (const key of Object.keys(properties))
-      if (has(key) && goesOn(fits, place))
+      if (has(key) && shouldContinue(fits, place))
         fits = this.child(place, properties[key], key, object[key]) && fits;
 
     const patterns = Object.entries(objectOf(schema.patternProperties)).map(
       ([pattern, part]) => [new RegExp(pattern, 'u'), part] as const,
     );
     for (const key of Object.keys(object)) {
-      if (!goesOn(fits, place)) break;
+      if (!shouldContinue(fits, place)) break;
       const parts = patterns.flatMap(([pattern, part]) => (pattern.test(key) ? [part] : []));
       const other =
         schema.additionalProperties ?? (evaluated?.has(key) ? undefined : schema.unevaluatedProperties);
@@ -162,7 +181,7 @@ export class Walk {
   }
 }
 
-function goesOn(fits: boolean, { report }: Place): boolean {
+function shouldContinue(fits: boolean, { report }: Place): boolean {
   return report ? !report.full : fits;
 }
 

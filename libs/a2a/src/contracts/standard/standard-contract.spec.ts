@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { callerContractFor } from '../caller-contract.js';
 import { contractFor } from '../contract-for.js';
-import { fromJsonSchema } from '../from-json-schema.js';
+import { fromJsonSchema } from '../schema.js';
 
 const at = '2030-01-31T09:00:00.000Z';
 const ok = (value: unknown): object => ({ ok: true, value });

@@ -1,21 +1,20 @@
+import { dereference, format as formats } from '@cfworker/json-schema';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { JsonObject, JsonValue } from '../../wire/json.js';
-import type { Contract, Direction, Generated, Verdict } from '../contract.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { SchemaError, type Contract, type Direction, type Generated, type Verdict } from '../contract.js';
 import { withoutHidden, writeUnknown } from '../dto/index.js';
-import { DIALECT } from '../json-schema/index.js';
-import { SchemaError } from '../schema-error.js';
+import { DIALECT, withSentence } from '../json-schema/index.js';
 import type { StandardSchema } from '../schema.js';
 import {
   andThen,
   canBeStored,
-  copyOpen,
+  safeCopy,
   firstValue,
   isPlain,
   Report,
-  screen,
+  checkJson,
   type Properties,
 } from '../values/index.js';
-import { asPromised } from './output-schema.js';
 import { generates, reviveDates, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */
@@ -34,9 +33,9 @@ export function standardContract(schema: StandardSchemaV1): Contract {
     generates: generates(schema),
     parse(json, generated) {
       const report = new Report();
-      screen(json, report);
+      checkJson(json, report);
       if (report.problems.length > 0) return report.checked(json);
-      return andThen(validate({ value: copyOpen(json) }), (checked) =>
+      return andThen(validate({ value: safeCopy(json) }), (checked) =>
         checked.ok && generated
           ? { ok: true, value: keepGenerated(checked.value, json, generated, []) }
           : checked,
@@ -95,7 +94,7 @@ function jsonSchemaOf(schema: StandardSchemaV1, direction: Direction): JsonObjec
     const document = JSON.parse(text) as JsonObject;
     return {
       $schema: DIALECT,
-      ...(direction === 'output' ? asPromised(document, vendor) : document),
+      ...(direction === 'output' ? reliableOutputSchema(document, vendor) : document),
     };
   } catch (error) {
     const reason = error instanceof Error ? error.message : String(error);
@@ -103,4 +102,33 @@ function jsonSchemaOf(schema: StandardSchemaV1, direction: Direction): JsonObjec
       cause: error,
     });
   }
+}
+
+/** Zod's checks of these pass nothing that the format refuses. Those of `email` or `uri` do. */
+const EXACT_IN_ZOD = ['date-time', 'date', 'uuid', 'ipv4', 'ipv6'];
+
+/** Early versions of Zod 4 call these `date-time` too, where their options allow them. */
+const NO_DATE_TIMES = ['2030-01-31T09:00:00', '2030-01-31T09:00Z'];
+
+/** A schema's own account of its output, less what a caller that checks results could not rely on. */
+function reliableOutputSchema(document: JsonObject, vendor: string): JsonObject {
+  for (const node of new Set(Object.values<unknown>(dereference(document)))) {
+    if (!isJsonObject(node)) continue;
+    // Such a caller must not break when a field is added.
+    if (node.additionalProperties === false && vendor !== 'nest-a2a') delete node.additionalProperties;
+    const { format, description } = node;
+    if (typeof format !== 'string' || !Object.hasOwn(formats, format) || (vendor === 'zod' && isExact(node)))
+      continue;
+    delete node.format;
+    node.description = withSentence(description, `Format: ${format}.`);
+  }
+  return JSON.parse(JSON.stringify(document)) as JsonObject;
+}
+
+function isExact({ format, pattern }: JsonObject): boolean {
+  const isLax =
+    format === 'date-time' &&
+    typeof pattern === 'string' &&
+    NO_DATE_TIMES.some((text) => text.match(pattern));
+  return EXACT_IN_ZOD.includes(format as string) && !isLax;
 }

@@ -1,15 +1,16 @@
 // What every kind of schema needs: walking JSON values, and reporting what is wrong with them.
-export { isWritableDate, readDateTime, readDay } from './date-time.js';
+export { canBeStored, firstValue, samplesOf, varies } from './generated.js';
 export {
   checkNumber,
-  copyOpen,
+  safeCopy,
   isPlain,
+  isWritableDate,
   MAX_DEPTH,
-  screen,
+  readDateTime,
+  readDay,
+  checkJson,
   TOO_DEEP,
   type Properties,
 } from './json-values.js';
-export { indexed, Repeats } from './repeats.js';
+export { indexed, DuplicateFinder } from './duplicates.js';
 export { andThen, clip, isThenable, mustBeAmong, Report } from './report.js';
-
-export { canBeStored, firstValue, samplesOf, varies } from './generated.js';

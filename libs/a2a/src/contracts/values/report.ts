@@ -1,7 +1,7 @@
 import type { Problem } from '../../wire/problem.js';
 import type { Checked, Verdict } from '../contract.js';
 
-export const MAX_PROBLEMS = 50;
+const MAX_PROBLEMS = 50;
 /** Many faults may share one place, as all under an overlong key do. */
 const MAX_FAULTS = 1000;
 const MAX_MESSAGE_LENGTH = 300;

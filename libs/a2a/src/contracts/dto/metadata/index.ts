@@ -1,10 +1,16 @@
 // The only code that reaches into class-validator, class-transformer and Swagger’s metadata.
 export { designTypeOf, isClass, memberOf, type Class } from './classes.js';
-export type { Condition, Constraint, ConstraintArguments } from './constraints.js';
 export { addKeywords, classKeywords, propertyKeywords } from './keywords.js';
 export { checkLibraries } from './self-check.js';
-export { inLists, readSwaggerType, swaggerSchema } from './swagger-types.js';
-export { apiSchemaOf, documentedOf, isDescribedClass, type Documented } from './swagger.js';
+export {
+  apiSchemaOf,
+  documentedOf,
+  inLists,
+  isDescribedClass,
+  readSwaggerType,
+  swaggerSchema,
+  type Documented,
+} from './swagger.js';
 export {
   excludedProperties,
   excludesAll,
@@ -23,6 +29,9 @@ export {
   isDtoClass,
   NO_VALIDATION,
   validationsOf,
+  type Condition,
+  type Constraint,
+  type ConstraintArguments,
   type GroupOptions,
   type Validation,
 } from './validator.js';

@@ -1,6 +1,6 @@
 import { Exclude, Expose, Transform, Type } from 'class-transformer';
 import { IsOptional, Min, ValidateNested } from 'class-validator';
-import { SchemaError } from '../../schema-error.js';
+import { SchemaError } from '../../contract.js';
 import type { Class } from './classes.js';
 import { transformOptionsOf, typeHintOf, wirePropertyOf } from './transformer.js';
 import { validationsOf } from './validator.js';

@@ -1,7 +1,6 @@
 import type { JsonObject, JsonValue } from '../../../wire/json.js';
 import { Report, type Properties } from '../../values/index.js';
-import type { Class, WireProperty } from '../metadata/index.js';
-import type { Exemptions } from './exemptions.js';
+import type { Class, Condition, WireProperty } from '../metadata/index.js';
 import type { Rule } from './rules.js';
 
 /** All that a DTO class says, gathered once. The published schemas and the checks are both read from it. */
@@ -37,12 +36,24 @@ export interface Field extends Exemptions {
   initial: JsonValue | undefined;
 }
 
+/** Which values a property's `@IsOptional` and `@ValidateIf` excuse from its checks. */
+export interface Exemptions {
+  whenAbsent: boolean;
+  whenNull: boolean;
+  /** Conditions that can only be run, not understood. */
+  conditions: Condition[];
+  /** Conditions that were seen to ask only whether the value is there. They are still run. */
+  presenceTests: Condition[];
+}
+
 /** What `@JsonSchema` or Swagger added. */
 export interface AddedKeywords {
   keywords: JsonObject;
   /** Undefined where no keyword constrains. */
   check: ((json: unknown, report: Report) => void) | undefined;
 }
+
+export const NO_KEYWORDS: AddedKeywords = { keywords: {}, check: undefined };
 
 /** A place for a value: a property, or an item of one. */
 export interface Slot {

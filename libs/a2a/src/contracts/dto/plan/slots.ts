@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../wire/json.js';
+import { SchemaError } from '../../contract.js';
 import { objectOf } from '../../json-schema/index.js';
-import { SchemaError } from '../../schema-error.js';
 import {
   designTypeOf,
   isDescribedClass,
@@ -15,7 +15,7 @@ import type { Plan, Slot, ValueType } from './plan.js';
 import type { Rule } from './rules.js';
 
 /** All that is known about a property's type. */
-export interface Evidence {
+export interface PropertyFacts {
   cls: Class;
   property: string;
   validation: Validation;
@@ -42,19 +42,19 @@ export const COLLECTIONS = new Map<unknown, 'array' | 'set' | 'map'>([
   [Map, 'map'],
 ]);
 
-export function slotFor(evidence: Evidence): Slot {
-  const { cls, property, rules, validation } = evidence;
+export function slotFor(facts: PropertyFacts): Slot {
+  const { cls, property, rules, validation } = facts;
   const { nested } = validation;
   const designType = designTypeOf(cls, property);
-  const depth = statedDepth(evidence);
-  const kind = collectionOf(evidence, designType, depth);
-  if (!kind) return slot(leafOf(evidence, rules, designType), rules, nested);
+  const depth = statedDepth(facts);
+  const kind = collectionOf(facts, designType, depth);
+  if (!kind) return slot(leafOf(facts, rules, designType), rules, nested);
 
   const itemRules = rules.filter((rule) => rule.each);
   const stated = typeOf(itemRules);
   const innerLists = stated === 'array' ? Math.max(depth - 1, 1) : stated ? 0 : Math.max(depth - 1, 0);
-  let itemType = leafOf(evidence, innerLists > 0 ? [] : itemRules, undefined);
-  const isStrict = nested || (evidence.swaggerDeclares && itemType.kind === 'dto');
+  let itemType = leafOf(facts, innerLists > 0 ? [] : itemRules, undefined);
+  const isStrict = nested || (facts.swaggerDeclares && itemType.kind === 'dto');
   for (let n = 0; n < innerLists; n++) itemType = { kind: 'array', item: slot(itemType, [], isStrict) };
   const item = slot(itemType, itemRules, isStrict);
   const whole = slot(
@@ -84,7 +84,7 @@ function typeOf(rules: Rule[]): TypeName | undefined {
 }
 
 /** How many lists Swagger or `@JsonSchema` puts around the value. TypeScript keeps only the outermost, at best. */
-function statedDepth({ keywords, swagger, swaggerDeclares, validation, hint }: Evidence): number {
+function statedDepth({ keywords, swagger, swaggerDeclares, validation, hint }: PropertyFacts): number {
   const holdsDtos = validation.nested || isDtoClass(hint?.target);
   let depth = 0;
   for (let at = keywords; holdsDtos && (at.items || at.type === 'array'); at = objectOf(at.items)) depth++;
@@ -92,7 +92,7 @@ function statedDepth({ keywords, swagger, swaggerDeclares, validation, hint }: E
 }
 
 function collectionOf(
-  { rules, validation }: Evidence,
+  { rules, validation }: PropertyFacts,
   designType: unknown,
   depth: number,
 ): 'array' | 'set' | 'map' | undefined {
@@ -104,10 +104,10 @@ function collectionOf(
   return !isSingle && (validation.each || depth > 0) ? 'array' : undefined;
 }
 
-function leafOf(evidence: Evidence, rules: Rule[], designType: unknown): ValueType {
-  const { hint, validation, keywords, swaggerDeclares, planOf } = evidence;
-  const where = `${evidence.cls.name}.${evidence.property}`;
-  const swagger = swaggerDeclares ? evidence.swagger : undefined;
+function leafOf(facts: PropertyFacts, rules: Rule[], designType: unknown): ValueType {
+  const { hint, validation, keywords, swaggerDeclares, planOf } = facts;
+  const where = `${facts.cls.name}.${facts.property}`;
+  const swagger = swaggerDeclares ? facts.swagger : undefined;
   const discriminator = hint?.options.discriminator;
   if (discriminator) {
     const variants = discriminator.subTypes.map(({ name, value }): [unknown, Plan] => {

@@ -5,7 +5,7 @@ import { entriesOf, fits, type Plan, type Slot, type ValueType } from './plan/in
  * An instance that stands for an object typed as the DTO, so that getters, constraints and transforms find
  * what they expect. `renamed` says that the object has the wire's names already.
  */
-export function adopt(plan: Plan, source: Properties, renamed: boolean): Properties {
+export function asInstance(plan: Plan, source: Properties, renamed: boolean): Properties {
   const instance = Object.create(plan.cls.prototype as object) as Properties;
   let initials: Properties | undefined;
   for (const key of Object.keys(source)) if (!(key in instance)) instance[key] = source[key];
@@ -23,7 +23,7 @@ export function adopt(plan: Plan, source: Properties, renamed: boolean): Propert
 }
 
 /** A value may come in the form that it has on the wire, as after a step or `ClassSerializerInterceptor`. */
-export function inHandlerForm(type: ValueType, value: unknown): unknown {
+export function fromWireForm(type: ValueType, value: unknown): unknown {
   switch (type.kind) {
     case 'date-time':
       return typeof value === 'string' ? (readDateTime(value) ?? value) : value;
@@ -52,13 +52,13 @@ function asText(value: object): unknown {
  * Whether a value under a `@Transform` is not yet of its declared type, as an ORM's decimal for a `number` is
  * not, or a missing value that the transform computes.
  */
-export function awaitsConversion(slot: Slot, given: unknown, isComputed: boolean): boolean {
+export function needsTransformFirst(slot: Slot, given: unknown, isComputed: boolean): boolean {
   if (given === undefined || given === null) return given === undefined && isComputed && slot.required;
   const { type } = slot;
-  const value = inHandlerForm(type, given);
+  const value = fromWireForm(type, given);
   if (!fits(type, value)) return true;
   if (!('item' in type)) return false;
-  for (const [, item] of entriesOf(value)) if (awaitsConversion(type.item, item, false)) return true;
+  for (const [, item] of entriesOf(value)) if (needsTransformFirst(type.item, item, false)) return true;
   return false;
 }
 

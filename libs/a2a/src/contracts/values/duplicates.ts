@@ -49,11 +49,11 @@ export function indexed(value: unknown): unknown {
 const MAX_NAME_LENGTH = 40;
 
 /** Finds equal JSON values. A larger object is read once, however many of the lists around it are searched. */
-export class Repeats {
+export class DuplicateFinder {
   private readonly ofObject = new Map<object, string>();
   private readonly ofContent = new Map<string, string>();
 
-  areIn(items: unknown[]): boolean {
+  hasDuplicates(items: unknown[]): boolean {
     return new Set(items.map((item) => keyOf(this.nameOf(item)))).size < items.length;
   }
 
