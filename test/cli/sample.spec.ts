@@ -35,7 +35,7 @@ describe('nest-a2a on a running agent', () => {
     await writeFile(
       caller,
       `import { connectAgent } from 'nest-a2a/client';
-      import { importLeads, scoreLead } from '../sales.js';
+      import { importLeads, scoreLead } from './sales.js';
 
       export async function scores(url: string): Promise<(number | undefined)[]> {
         const agent = connectAgent({ url });
