@@ -1,3 +1,4 @@
+import '../support/short-lease.js';
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
@@ -14,7 +15,9 @@ it('lets a parent with three slow children outlive five deploys and a kill, and 
   const children = async () => (await stock.tasks.list()).records.map(({ task }) => task.id).sort();
   let child!: ChildProcess;
   async function start() {
-    child = fork(join(directory, 'agent.mjs'), [join(directory, 'tasks.db'), stock.url]);
+    child = fork(join(directory, 'agent.mjs'), [join(directory, 'tasks.db'), stock.url], {
+      env: process.env,
+    });
     return caller((await once(child, 'message'))[0]);
   }
   const stop = (signal: NodeJS.Signals) => (child.kill(signal), once(child, 'exit'));

@@ -1,3 +1,4 @@
+import '../support/short-lease.js';
 import { once } from 'node:events';
 import { bullmq } from 'nest-a2a/bullmq';
 import { postgresStore } from 'nest-a2a/postgres';
