@@ -128,7 +128,10 @@ function declare(declared: Declared): MethodDecorator {
   };
 }
 
-/** Declares that the result is data. It is checked against the schema and stripped. `@Emits` stacks. */
+/**
+ * Declares that the result is data. It is checked against the schema and stripped. `@Emits` stacks.
+ * The default schema is the return type. Where TypeScript erases that, as in `Promise<Dto>`, only instances can be sent.
+ */
 export function Emits<S extends Schema>(kind: 'data', schema?: S | EmitsDataOptions<S>): MethodDecorator;
 /** Declares that the result is text or a file. `@Emits` stacks. */
 export function Emits(kind: 'text' | 'file', options?: { mediaType?: string }): MethodDecorator;
