@@ -57,10 +57,6 @@ const mistakes: [string, () => AppSetup, RegExp][] = [
     @Controller() class Stray { @Emits('text') go() {} }
     return { controllers: [Fine, Stray] };
   }, /^Stray\.go has @Emits but is no skill\. Add @AgentSkill/],
-  ['a misspelt option of @Emits', () => {
-    @Controller() class Typo { @AgentSkill({ description }) @Emits('data', { schema: Note } as object) async go() {} }
-    return { controllers: [Typo] };
-  }, /^Typo\.go: There is no option "schema" of @Emits/],
   ['@Param()', () => {
     @Controller() class Routed { @AgentSkill({ description }) go(@Param('id') _id: string) {} }
     return { controllers: [Routed] };

@@ -61,7 +61,8 @@ export function hiddenBy(instance: object, property: string): Class | undefined 
  */
 export function hiddenIn(source: object, declared?: Class): ((property: string) => boolean) | undefined {
   if (isPlain(source))
-    return (property) => Object.getOwnPropertyDescriptor(source, property)?.enumerable === false;
+    return (property) =>
+      !Object.prototype.propertyIsEnumerable.call(source, property) && Object.hasOwn(source, property);
   const cls = classOf(source);
   return cls && cls !== declared ? (property) => viewOf(cls).excluded.has(property) : undefined;
 }

@@ -1,6 +1,5 @@
 import { Observable } from 'rxjs';
 import { contractFor, type Contract, type Schema } from '../../contracts/index.js';
-import { checkKnown } from '../../settings/known-options.js';
 import type { Target } from '../nest/index.js';
 import { apiResultContract, type SkillRoute } from '../route/index.js';
 import { EMITS, type Emitted } from './decorators.js';
@@ -27,13 +26,7 @@ export function readOutput(target: Target, route: SkillRoute | undefined): Outpu
     if (!['data', 'text', 'file'].includes(emitted.kind))
       throw new Error("@Emits takes 'data', 'text' or 'file'.");
     if (kinds[emitted.kind]) throw new Error(`@Emits('${emitted.kind}') stands twice. Keep one.`);
-    const { kind, ...options } = emitted;
-    const known =
-      kind === 'data'
-        ? ({ type: true, text: true, mediaType: true } as const)
-        : ({ mediaType: true } as const);
-    checkKnown<Pick<Emitted, 'mediaType'>>(options, known, `@Emits('${kind}')`);
-    kinds[kind] = emitted;
+    kinds[emitted.kind] = emitted;
   }
   const isRouteJson = route?.input !== undefined;
   if (!kinds.data) return { kinds, isRouteJson };
