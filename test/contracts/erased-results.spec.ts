@@ -1,8 +1,8 @@
-import { ClassSerializerInterceptor, Controller, UseInterceptors } from '@nestjs/common';
+import { ClassSerializerInterceptor, Controller, Get, UseInterceptors } from '@nestjs/common';
 import { ApiProperty } from '@nestjs/swagger';
 import { Exclude, Expose } from 'class-transformer';
 import { IsOptional, IsString } from 'class-validator';
-import { AgentSkill, AnyJson, content, CurrentTask, Emits, TaskContext } from 'nest-a2a';
+import { AgentSkill, AnyJson, content, CurrentTask, Emits, RouteSkill, TaskContext } from 'nest-a2a';
 import { z } from 'zod';
 import { startApp, type TestApp } from '../support/app.js';
 import { responseOf } from '../support/rebuild.js';
@@ -38,6 +38,7 @@ class Skills {
   @AgentSkill({ description }) @Emits('data') async bare(@CurrentTask() task: TaskContext) { return body(task); }
   @AgentSkill({ description }) @Emits('data') @UseInterceptors(ClassSerializerInterceptor)
   async serialized(@CurrentTask() task: TaskContext) { return body(task); }
+  @Get('user') @RouteSkill({ description }) @Emits('data') async route() { return body(undefined as never); }
   @AgentSkill({ description }) @Emits('data', AnyJson) open(@CurrentTask() task: TaskContext) { return body(task); }
   @AgentSkill({ description }) @Emits('data', Careless) dto(@CurrentTask() task: TaskContext) { return body(task); }
   @AgentSkill({ description }) @Emits('data', ZodCareless) zod(@CurrentTask() task: TaskContext) { return body(task); }
@@ -81,6 +82,11 @@ describe.each(['bare', 'serialized'])("a bare @Emits('data') on an async method 
     expect(JSON.stringify(task)).not.toContain('leaked');
     expect(app.logs.join()).toMatch(/@Emits\('data', YourDto\).*AnyJson/);
   });
+});
+
+it("holds an async route with a bare @Emits('data') to the same rule", async () => {
+  expect(await dataOf('route', as(User))).toEqual(ann);
+  expect((await run('route', () => row)).status.state).toBe('TASK_STATE_FAILED');
 });
 
 it('sends a plain object whole under AnyJson', async () => {

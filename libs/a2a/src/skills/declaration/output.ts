@@ -39,5 +39,6 @@ export function readOutput(target: Target, route: SkillRoute | undefined): Outpu
     const onRoute = route !== undefined && !route.input;
     return { kinds, schema, contract: contractFor(schema, { direction: 'output', onRoute }) };
   }
-  return { kinds, isRouteJson };
+  // The type is erased, so each instance goes by its own class. On a route too, or `async` would undo the stripping.
+  return { kinds };
 }
