@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+
 /** Packages that ship only ES modules, which Jest needs compiled to CommonJS. */
 const esmPackages = [
   '@nestjs',
@@ -20,7 +22,7 @@ export default {
   testPathIgnorePatterns: ['<rootDir>/test/services/', '<rootDir>/test/package/'],
   testTimeout: 60_000,
   // Most tests wait for sockets or processes, so Jest's default of one core less leaves a small machine idle.
-  maxWorkers: '100%',
+  maxWorkers: availableParallelism() + 2,
   runtime: '<rootDir>/test/support/jest-runtime.cjs',
   setupFiles: ['reflect-metadata'],
   // Jest's sandbox makes each use of a global slow, unless it is passed in.

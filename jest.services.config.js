@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import base from './jest.config.js';
 
 /** The tests that need Postgres, Redis or Chromium. */
@@ -6,5 +7,6 @@ export default {
   roots: ['<rootDir>/test/services'],
   testPathIgnorePatterns: [],
   testTimeout: 180_000,
-  maxWorkers: '50%',
+  // These start servers and browsers of their own, and mostly wait for them.
+  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
 };

@@ -84,7 +84,7 @@ async function lint(path) {
 }
 
 const sourcesIn = (folder) =>
-  readdirSync(folder, { recursive: true }).filter((file) => /\.(ts|cjs)$/.test(file));
+  readdirSync(folder, { recursive: true }).filter((file) => /\.(ts|json)$/.test(file));
 
 function write(path, text) {
   mkdirSync(dirname(path), { recursive: true });
@@ -183,9 +183,8 @@ async function checkCore(app) {
   assert.deepEqual(optional, [], 'The core has to load with no optional peer.');
   run(app, 'npm', 'test');
   run(app, 'npm', 'run', 'test:e2e');
-  run(app, 'npm', 'run', 'build');
+  run(app, 'npm', 'run', 'build', '--', '--config=src/agent/swagger-plugin.json');
   await withApp('dist/agent/main.js', app, checkAgent);
-  run(app, 'node', 'src/agent/compile.cjs');
   run(app, 'node', 'dist/agent/routes/main.js', '--swagger-plugin');
   compileWithSwc(app);
   run(app, 'node', 'swc/main.js');
@@ -204,6 +203,15 @@ function checkIntegrations(app) {
   run(app, 'node', 'dist/agent/integrations/main.js');
 }
 
+/** `ai` 7 is an ES module, which the app itself imports. docs/testing.md gives Nest 11's Jest two ways to load it. */
+function checkAi7(project) {
+  const app = { ...project, env: onNode24 };
+  run(app, 'npm', 'install', 'ai@7', 'better-sqlite3@13');
+  const commands = codeBlocks('docs/testing.md', 'sh').flatMap((code) => code.match(/^[^#\n].*/gm));
+  assert.equal(commands.length, 2);
+  for (const command of commands) run(app, 'sh', '-c', command);
+}
+
 try {
   for (const { path, from } of pack(process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOURCES))) {
     await lint(path);
@@ -220,6 +228,7 @@ try {
       const app = createApp(project, path);
       await checkCore(app);
       checkIntegrations(app);
+      if (app.nest === 11) checkAi7(app);
       console.log(
         `Nest ${app.nest} (${app.type}), from ${from.join(' and ')}: it builds, serves, guards and tests.`,
       );

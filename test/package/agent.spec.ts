@@ -68,6 +68,7 @@ it('loads on first use what signs and sends a webhook', async () => {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const a2a = A2aModule.forRoot({
     agents: [{ name: 'Night', description: 'Waits.' }],
+    publicUrl: 'http://127.0.0.1',
     signingKeys: [privateKey.export({ format: 'jwk' })],
     outbound: { allow: ['127.0.0.1'] },
   });

@@ -18,6 +18,11 @@ class OrdersController {
   find(@DataPart() { id }: Order): string {
     return `Order ${id}`;
   }
+
+  @AgentSkill({ description: 'Cancels an order.' })
+  cancel(@DataPart() { id }: Order): string {
+    return `Canceled ${id}`;
+  }
 }
 
 const model = new MockLanguageModelV3({
