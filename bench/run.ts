@@ -7,6 +7,7 @@ import { calls } from './measures/calls.js';
 import { client } from './measures/client.js';
 import { sleepers, steps, waking } from './measures/durable.js';
 import { inbox, statuses } from './measures/growth.js';
+import { importing } from './measures/importing.js';
 import { mcp } from './measures/mcp.js';
 import { file, heap } from './measures/memory.js';
 import { neighbour } from './measures/neighbour.js';
@@ -20,6 +21,7 @@ import { Processes } from './processes.js';
 import { isMet, TABLE_HEAD, tableLine } from './row.js';
 
 const MEASURES = {
+  importing,
   calls,
   client,
   route,
