@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { Logger } from '@nestjs/common';
-import { type AgentClientOptions, connectAgent } from 'nest-a2a/client';
+import { type ConnectOptions, connectAgent } from 'nest-a2a/client';
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
 import { STRUCTURED_INPUT } from '../../libs/a2a/src/wire/extensions/structured-input.js';
 import { loopbackServer } from '../support/loopback-server.js';
@@ -40,7 +40,7 @@ async function start(
   return peer;
 }
 
-async function ask(options: AgentClientOptions): Promise<string> {
+async function ask(options: ConnectOptions): Promise<string> {
   return (await connectAgent(options).send('When?')).text;
 }
 
@@ -206,7 +206,7 @@ describe('a card that came over https and says http', () => {
 });
 
 describe('options', () => {
-  it.each<[string, (url: string) => AgentClientOptions, string[]]>([
+  it.each<[string, (url: string) => ConnectOptions, string[]]>([
     ['a card', (url) => ({ card: legacyCard(url) }), ['/']],
     ["a card's URL", (url) => ({ card: `${url}/card` }), ['/card', '/']],
     ['an endpoint alone', (url) => ({ endpoint: { url: `${url}/rpc`, protocolVersion: '0.3' } }), ['/rpc']],

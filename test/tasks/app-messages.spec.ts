@@ -73,13 +73,21 @@ describe('A2aTasks.start', () => {
     expect(await resultOf((await ship({ version: 2, input: {} })).task.id)).toBe('v2');
   });
 
-  it('gives a stored file a URL that works, though no request said where the agent is', async () => {
+  it('gives a stored file a URL under publicUrl, and starts nothing without one', async () => {
     const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-'));
     const files = { storage: diskStorage({ directory }), inlineBytes: 1 };
-    const { tasks, close } = await startApp({ controllers: [Shipping], options: { files } });
-    const { task } = await tasks.wait((await tasks.start({ skillId: 'label', input: '' })).task.id);
-    const url = responseOf(task)![0]!.url!.replace('localhost', '127.0.0.1');
-    expect(await (await fetch(url)).text()).toBe('To Ann');
+    const label = { skillId: 'label', input: '' };
+    const lacking = await startApp({ controllers: [Shipping], options: { files } });
+    await expect(lacking.tasks.start(label)).rejects.toThrow('needs publicUrl');
+    expect((await lacking.tasks.list()).records).toEqual([]);
+    await lacking.close();
+
+    const publicUrl = 'https://agents.example.com';
+    const { tasks, url, close } = await startApp({ controllers: [Shipping], options: { files, publicUrl } });
+    const { task } = await tasks.wait((await tasks.start(label)).task.id);
+    const link = new URL(responseOf(task)![0]!.url!);
+    expect(link.origin).toBe(publicUrl);
+    expect(await (await fetch(new URL(link.pathname, url))).text()).toBe('To Ann');
     await close();
     rmSync(directory, { recursive: true });
   });

@@ -28,6 +28,11 @@ export class AgentCatalog implements Catalog {
 
   urlOf(agentId: string): string {
     const endpoint = this.served.get(agentId)?.endpoint;
+    if (endpoint?.storage && !endpoint.publicUrl) {
+      throw new Error(
+        'A2aTasks.start needs publicUrl where there is a files.storage: no request says where the files of such a task can be fetched.',
+      );
+    }
     return endpoint ? (endpoint.publicUrl ?? endpoint.httpOrigin('localhost')) + endpoint.agent.path : '';
   }
 }

@@ -12,7 +12,6 @@ export {
 export { type CallArguments, type CallResult, defineSkill, type SkillContract } from './define-skill.js';
 export { AgentCallError, type FailureDetails, type FailureReason, InputRequiredError } from './errors.js';
 export type {
-  AgentClientOptions,
   ConnectOptions,
   AgentEndpoint,
   AgentHeaders,

@@ -19,11 +19,6 @@ export interface AgentEndpoint {
   binding?: 'JSONRPC' | 'HTTP+JSON';
 }
 
-/** `ConnectOptions` that have a `url`. */
-export interface AgentClientOptions extends ConnectOptions {
-  url: NonNullable<ConnectOptions['url']>;
-}
-
 /** How to reach an agent. It takes `url`, `card` or `endpoint`, or several of them. */
 export interface ConnectOptions {
   /** The agent's URL or its card's. A function is called on first use. */

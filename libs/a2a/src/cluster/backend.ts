@@ -1,4 +1,12 @@
-import type { Job, Queue, QueueOptions, Relay, RelayOptions, Worker, WorkerOptions } from 'bullmq';
+import {
+  Queue,
+  Relay,
+  Worker,
+  type Job,
+  type QueueOptions,
+  type RelayOptions,
+  type WorkerOptions,
+} from 'bullmq';
 
 export type TaskJob = Pick<Job<{ taskId: string }>, 'data' | 'moveToWait'>;
 export type Processor = (job: TaskJob, token?: string) => Promise<void>;
@@ -20,4 +28,20 @@ export interface Backend {
   worker(name: string, processor: Processor, options: Omit<WorkerOptions, 'connection'>): JobWorker;
   /** Ends what the objects share, and their attempts to reconnect. */
   close(): Promise<void>;
+}
+
+export function redisBackend(url: string): Backend {
+  let closed = false;
+  const waiting = { url, retryStrategy: (): number | null => (closed ? null : 500) };
+  // Only a worker should wait for Redis to return.
+  const failing = { ...waiting, enableOfflineQueue: false };
+  return {
+    name: 'Redis',
+    relay: (options) => new Relay({ ...options, connection: failing }),
+    queue: (name, options) => new Queue(name, { ...options, connection: failing }),
+    worker: (name, processor, options) => new Worker(name, processor, { ...options, connection: waiting }),
+    async close() {
+      closed = true;
+    },
+  };
 }

@@ -1,9 +1,7 @@
 import { WaitingError, type Relay } from 'bullmq';
 import type { Audience, Cluster, ClusterMember, QueueName } from '../tasks/cluster.js';
 import type { Backend, JobQueue, JobWorker } from './backend.js';
-import { DEADLINE_MS, reasonOf, within } from './deadline.js';
-import { Health } from './health.js';
-import { deliveryQueue, runQueue } from './queue-names.js';
+import { DEADLINE_MS, Health, reasonOf, within } from './health.js';
 import { WakeUps } from './wake-ups.js';
 
 const START_MS = 15_000;
@@ -162,4 +160,14 @@ export class BullmqCluster implements Cluster {
     worker.on('error', this.onError);
     this.workers.push(worker);
   }
+}
+
+// Processes of different releases meet in these queues during a deploy, so the names never change.
+
+function runQueue(namespace: string, { agentId, skill }: QueueName): string {
+  return `${namespace}/${encodeURIComponent(agentId)}/${encodeURIComponent(skill.id)}/v${skill.version}`;
+}
+
+function deliveryQueue(namespace: string, agentId: string): string {
+  return `${namespace}/${encodeURIComponent(agentId)}/webhooks`;
 }

@@ -1,7 +1,8 @@
+import { checkKnown } from '../settings/known-options.js';
 import type { Cluster } from '../tasks/cluster.js';
+import { redisBackend } from './backend.js';
 import { BullmqCluster } from './bullmq-cluster.js';
 import { postgresBackend } from './postgres-backend.js';
-import { redisBackend } from './redis-backend.js';
 
 /** The options of `bullmq`: the URL of either `postgres` or `redis`, and optional settings. */
 export type BullmqOptions = (
@@ -26,6 +27,11 @@ export type BullmqOptions = (
 
 /** Spreads queued skills and webhook deliveries over the processes that share a store, and makes them prompt. */
 export function bullmq(options: BullmqOptions): Cluster {
+  checkKnown(
+    options,
+    { postgres: true, redis: true, concurrency: true, worker: true, namespace: true },
+    'bullmq',
+  );
   const { postgres, redis, concurrency = 50, worker = true, namespace = 'a2a' } = options;
   if (!postgres === !redis) {
     throw new Error('bullmq() needs the URL of either postgres or redis. Give exactly one of them.');

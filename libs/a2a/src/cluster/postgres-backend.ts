@@ -10,9 +10,8 @@ import {
 } from 'bullmq';
 import type { PoolConfig } from 'pg';
 import type { Backend } from './backend.js';
-import { DEADLINE_MS, reasonOf } from './deadline.js';
-import { GatheringBackend } from './gathering-backend.js';
-import { WorkerBackend } from './worker-backend.js';
+import { DEADLINE_MS, reasonOf } from './health.js';
+import { BatchingQueueBackend, BatchingWorkerBackend } from './postgres-batching.js';
 
 const NO_PRIVILEGE = '42501';
 
@@ -43,7 +42,7 @@ export function postgresBackend(url: string): Backend {
       new Relay({ ...options, connection: { ...config, max: 2 }, backend: createPostgresRelayBackend }),
     queue(name, options) {
       const all = { ...options, connection: config };
-      return new Queue(name, all, () => new GatheringBackend(shared, name, all, false));
+      return new Queue(name, all, () => new BatchingQueueBackend(shared, name, all, false));
     },
     worker(name, processor, options) {
       const connection = { ...forJobs, max: 2 };
@@ -52,7 +51,13 @@ export function postgresBackend(url: string): Backend {
         processor,
         { ...options, connection },
         (_, all) =>
-          new WorkerBackend(new PostgresConnection(connection), name, { ...all, connection }, true, name),
+          new BatchingWorkerBackend(
+            new PostgresConnection(connection),
+            name,
+            { ...all, connection },
+            true,
+            name,
+          ),
       );
     },
     close: () => shared.close(),

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Relay } from 'bullmq';
-import { DEADLINE_MS, within } from './deadline.js';
+import { DEADLINE_MS, within } from './health.js';
 
 /** Well under the relay's 512 KiB for a message. */
 const IDS_PER_MESSAGE = 5000;

@@ -3,13 +3,13 @@ import type { JsonObject } from '../wire/json.js';
 
 /** How a file that came by URL is fetched. */
 export interface ReadFileOptions {
-  /** Sent to the URL's own origin only, never after a redirect to another. The caller chose that URL: check it first. */
+  /** Only for a host that `outbound.allow` names, and never sent after a redirect to another origin. */
   headers?: Record<string, string>;
 }
 
 /** A file that a caller sent, the same whether it came inline or by URL. A URL is fetched each time it is read. */
 export abstract class IncomingFile {
-  /** The caller's own text, so not safe as a path. `'file'` if the caller gave none. */
+  /** The caller's name for it, without any folders. `'file'` if the caller gave none. */
   abstract readonly name: string;
   /** As the caller declared it, else `application/octet-stream`. */
   abstract readonly mediaType: string;

@@ -38,6 +38,15 @@ function stall(): Promise<ServerResponse> {
   });
 }
 
+it.each([
+  ['../../etc/a.txt', 'a.txt'],
+  ['C:\\Users\\Ann\\März 1.csv', 'März 1.csv'],
+  ['a/..', 'file'],
+  ['', 'file'],
+])('a file that was sent as %j is named %j', (filename, name) => {
+  expect(file({ raw: '', filename }).name).toBe(name);
+});
+
 describe("a file's text", () => {
   it('is UTF-8 by default, without a byte-order mark', async () => {
     expect(await inline(Buffer.from('\uFEFFcafé')).text()).toBe('café');
@@ -64,6 +73,16 @@ describe('a download', () => {
     remote.stream().destroy();
     expect(await remote.text({ headers: { authorization: 'Bearer t' } })).toBe('Bearer t');
     expect(server.requests).toHaveLength(before + 1);
+  });
+
+  it('takes headers to no host that the app has not named, and does not even look it up', async () => {
+    const lookup = jest.fn();
+    const access = { outbound: new Outbound({ lookup }), maxBytes: 1000, signal: () => run.signal };
+    const read = incomingFile({ url: 'https://files.test/a' }, access).text({
+      headers: { authorization: 'Bearer t' },
+    });
+    await expect(read).rejects.toThrow('only to a host that outbound.allow names');
+    expect(lookup).not.toHaveBeenCalled();
   });
 
   it('that fails names the file and the status, but not the credentials in its URL', async () => {

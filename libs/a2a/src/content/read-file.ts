@@ -45,7 +45,7 @@ class PartFile extends IncomingFile {
 
   constructor(part: Part, access: FileAccess) {
     super();
-    this.name = part.filename || 'file';
+    this.name = baseName(part.filename);
     this.mediaType = part.mediaType || OCTET_STREAM;
     this.url = part.url;
     this.metadata = part.metadata;
@@ -111,6 +111,10 @@ class PartFile extends IncomingFile {
       }
     };
 
+    // The sender chose the URL, and would otherwise collect the app's credentials at a host of its own.
+    if (Object.keys(headers ?? {}).length > 0 && !outbound.lists(url)) {
+      throw this.#failure('it is read with headers, which go only to a host that outbound.allow names');
+    }
     try {
       const response = await waitFor(outbound.get(url, { headers, signal }));
       if (!response.ok) throw this.#failure(`the server answered with status ${response.status}`);
@@ -138,6 +142,12 @@ class PartFile extends IncomingFile {
     const place = url?.host ? ` at ${quote(`${url.protocol}//${url.host}${url.pathname}`)}` : '';
     return new FileError(`The file ${quote(this.name)}${place} could not be read: ${reason}.`, { cause });
   }
+}
+
+/** Without folders, so that joining it to a directory stays inside that. */
+function baseName(name = ''): string {
+  const last = name.slice(Math.max(name.lastIndexOf('/'), name.lastIndexOf('\\')) + 1);
+  return ['', '.', '..'].includes(last) ? 'file' : last;
 }
 
 /** A network error's own message holds the address that was dialled, so only its code is passed on. */

@@ -24,15 +24,17 @@ export class AllowList {
   }
 
   hasAddress(text: string): boolean {
-    if (!isIP(text) || !ipaddr.isValid(text)) return false;
+    return this.listsAddress(text) || (this.anyPublic && isAddress(text) && isPublic(parseAddress(text)));
+  }
+
+  /** Whether an entry other than `'public'` covers the address. */
+  listsAddress(text: string): boolean {
+    if (!isAddress(text)) return false;
     const address = parseAddress(text);
     // A socket to `::ffff:a.b.c.d` reaches `a.b.c.d`.
     const reached =
       address instanceof ipaddr.IPv6 && address.isIPv4MappedAddress() ? address.toIPv4Address() : address;
-    return (
-      (this.anyPublic && isPublic(address)) ||
-      this.ranges.some((range) => reached.kind() === range[0].kind() && reached.match(range))
-    );
+    return this.ranges.some((range) => reached.kind() === range[0].kind() && reached.match(range));
   }
 
   /** Whether some address could pass, so that resolving an unlisted name is worth the query. */
@@ -56,6 +58,10 @@ export class AllowList {
       );
     }
   }
+}
+
+function isAddress(text: string): boolean {
+  return isIP(text) !== 0 && ipaddr.isValid(text);
 }
 
 /** ipaddr.js reads `::a.b.c.d` as `::ffff:a.b.c.d`, which a socket does not, so IPv6 goes through the URL parser first. */

@@ -2,6 +2,7 @@ import { lookup as systemLookup, type LookupAddress, type LookupOptions } from '
 import { isIP, type LookupFunction } from 'node:net';
 import { unescape } from 'node:querystring';
 import type { Agent, Response } from 'undici';
+import { checkKnown } from '../settings/known-options.js';
 import { AllowList } from './allow-list.js';
 import { RefusalLog } from './refusal-log.js';
 import { untilAborted } from './until-aborted.js';
@@ -33,7 +34,9 @@ export class Outbound {
   private dispatcher: Agent | undefined;
   private isClosed = false;
 
-  constructor({ allow = ['public'], lookup = systemLookup }: OutboundOptions = {}) {
+  constructor(options: OutboundOptions = {}) {
+    checkKnown(options, { allow: true, lookup: true }, 'outbound');
+    const { allow = ['public'], lookup = systemLookup } = options;
     this.allowed = new AllowList(allow);
     this.lookup = lookup;
   }
@@ -47,6 +50,12 @@ export class Outbound {
     } catch (error) {
       if (error instanceof OutboundRefusedError) throw error;
     }
+  }
+
+  /** Whether the app has listed the URL's host itself, by its name or as an address, and so may trust it with a secret. */
+  lists(url: string): boolean {
+    const host = URL.canParse(url) ? hostOf(new URL(url)) : '';
+    return this.allowed.hasName(host) || this.allowed.listsAddress(host);
   }
 
   /** Resolves to the response's status. Follows no redirect. */

@@ -3,8 +3,8 @@ import type { TaskLog } from '../tasks/log/index.js';
 import { memory, weightOf } from '../back-pressure/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { isFinal } from '../wire/states.js';
-import type { Courier } from './courier.js';
-import type { KeptFolds } from './kept-folds.js';
+import type { WebhookSender } from './sender.js';
+import type { FoldCache } from './fold-cache.js';
 import { Payloads } from './payloads.js';
 import { configOf, isShutOut, notesAfterMove, notesOf, type DeliveryNotes } from './webhook.js';
 
@@ -15,8 +15,8 @@ const LONGEST_RETRY_MS = 10 * 60_000;
 
 export interface DeliverySetup {
   log: TaskLog;
-  courier: Courier;
-  folds: KeptFolds;
+  sender: WebhookSender;
+  folds: FoldCache;
   attempts: number;
   isStopping: () => boolean;
 }
@@ -33,11 +33,11 @@ export class Delivery {
 
   /** Resolves when there is nothing to do for now: to the time of the next attempt, after a failure. */
   async run(): Promise<number | undefined> {
-    const { log, courier, folds, attempts, isStopping } = this.setup;
+    const { log, sender, folds, attempts, isStopping } = this.setup;
     const payloads = new Payloads(log, folds, `${this.webhook.taskId} ${this.webhook.id}`);
     let { cursor } = this.webhook;
     let notes = notesOf(this.webhook);
-    let head = await this.look(cursor);
+    let head = await this.refresh(cursor);
 
     while (head && cursor < head.version && !isStopping()) {
       const config = configOf(this.webhook);
@@ -56,11 +56,11 @@ export class Delivery {
         // As a value, as text, and as the bytes that go out.
         const hold = memory.reads.charge(2 * weightOf(body));
         try {
-          if (!(await this.record(cursor, notes, Date.now() + courier.timeoutMs + MARGIN_MS)))
+          if (!(await this.record(cursor, notes, Date.now() + sender.timeoutMs + MARGIN_MS)))
             return undefined;
-          if (!(await courier.send(head, config, body, through, failures >= attempts))) {
+          if (!(await sender.send(head, config, body, through, failures >= attempts))) {
             return await (isStopping()
-              ? this.rest(head, cursor, notes)
+              ? this.release(head, cursor, notes)
               : this.failed(head, cursor, { ...notes, failures }));
           }
         } finally {
@@ -68,13 +68,13 @@ export class Delivery {
         }
       }
       [cursor, notes] = [through, { receiver: notes.receiver }];
-      if (cursor >= head.version) head = await this.look(cursor);
+      if (cursor >= head.version) head = await this.refresh(cursor);
     }
-    return head && this.rest(head, cursor, notes);
+    return head && this.release(head, cursor, notes);
   }
 
   /** The task as it stands. The config is read after it, so that no event goes out with credentials older than itself. */
-  private async look(cursor: number): Promise<TaskHead | undefined> {
+  private async refresh(cursor: number): Promise<TaskHead | undefined> {
     const { log } = this.setup;
     const { taskId, id } = this.webhook;
     const head = await log.head(taskId);
@@ -89,7 +89,7 @@ export class Delivery {
     const { failures = 1, through = head.version } = notes;
     if (failures >= this.setup.attempts) {
       // Later events would leave a gap, so whatever has happened since, or happens next, is sent as the whole task.
-      await this.rest(head, through, { snapshot: true, receiver: notes.receiver });
+      await this.release(head, through, { snapshot: true, receiver: notes.receiver });
       return Date.now();
     }
     const pause = Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
@@ -97,7 +97,8 @@ export class Delivery {
     return (await this.record(cursor, notes, dueAt)) ? dueAt : undefined;
   }
 
-  private async rest(head: TaskHead, cursor: number, notes: DeliveryNotes): Promise<undefined> {
+  /** Stores the progress and gives up the claim. */
+  private async release(head: TaskHead, cursor: number, notes: DeliveryNotes): Promise<undefined> {
     const isDone = isFinal(head.state) && cursor >= head.version;
     await this.record(cursor, notes, isDone ? null : Date.now());
     return undefined;

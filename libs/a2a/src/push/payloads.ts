@@ -5,7 +5,7 @@ import type { TaskLog } from '../tasks/log/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import type { ProtocolVersion, Task, TaskEvent } from '../wire/types.js';
 import { legacyTask } from '../wire/legacy/write-json.js';
-import type { KeptFolds } from './kept-folds.js';
+import type { FoldCache } from './fold-cache.js';
 import type { DeliveryNotes } from './webhook.js';
 
 /** One delivery, and the version of the task that it brings its receiver to. No body where there is nothing to say. */
@@ -26,7 +26,7 @@ export class Payloads {
 
   constructor(
     private readonly log: TaskLog,
-    private readonly folds: KeptFolds,
+    private readonly folds: FoldCache,
     private readonly key: string,
   ) {}
 

@@ -5,9 +5,9 @@ import type { Engine } from '../tasks/scheduler/index.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import { SWEEP_MS } from '../tasks/timing.js';
 import { untraced } from '../telemetry/spans.js';
-import { Courier } from './courier.js';
+import { WebhookSender } from './sender.js';
 import { Delivery, type DeliverySetup } from './delivery.js';
-import { KeptFolds } from './kept-folds.js';
+import { FoldCache } from './fold-cache.js';
 
 /** How webhooks are delivered. */
 export interface PushOptions {
@@ -40,8 +40,8 @@ export class Push {
     this.setup = {
       log,
       attempts,
-      folds: new KeptFolds(log),
-      courier: new Courier(outbound, keys, timeoutMs),
+      folds: new FoldCache(log),
+      sender: new WebhookSender(outbound, keys, timeoutMs),
       isStopping: () => this.stopping,
     };
     log.commits.subscribe(({ task, version, hasWebhooks }) => {
@@ -74,7 +74,7 @@ export class Push {
     await this.idle();
     this.stopping = true;
     this.timers.forEach(clearTimeout);
-    this.setup.courier.abortAll();
+    this.setup.sender.abortAll();
     await this.idle();
     this.setup.folds.close();
   }

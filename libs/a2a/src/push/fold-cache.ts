@@ -15,7 +15,7 @@ const IDLE_MS = 60_000;
 const MOST_KEPT = 1000;
 
 /** A 0.3 webhook gets the whole task at each status. Its fold is kept from one to the next, or each would reread the log. */
-export class KeptFolds {
+export class FoldCache {
   private readonly kept = new Map<string, Kept>();
 
   constructor(private readonly log: TaskLog) {}

@@ -10,7 +10,7 @@ import { quote } from '../wire/errors.js';
 import type { WebhookConfig } from './webhook.js';
 
 /** Makes one attempt at one delivery. */
-export class Courier {
+export class WebhookSender {
   private readonly logger = new Logger('A2aPush');
   private readonly underWay = new Set<AbortController>();
 
