@@ -5,12 +5,15 @@ import {
   diskStorage,
   Emits,
   FileParts,
+  memoryStore,
   partsToFiles,
   TaskRejectedException,
 } from 'nest-a2a';
 import { emitDataPartTool } from 'nest-a2a/ai';
 import { A2aClientModule, defineSkill } from 'nest-a2a/client';
 import { emitDataPartTool as emitDataPartGraphTool, runGraph } from 'nest-a2a/langgraph';
+import { postgresStore } from 'nest-a2a/postgres';
+import { sqliteStore } from 'nest-a2a/sqlite';
 import { testClient } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { startApp } from '../support/app.js';
@@ -53,6 +56,11 @@ const CALLS: [string, string, (wrong: any) => unknown][] = [
   ['IncomingFile.bytes', 'header', (wrong) => file!.bytes(wrong)],
   ['IncomingFile.text', 'header', (wrong) => file!.text(wrong)],
   ['IncomingFile.stream', 'header', (wrong) => file!.stream(wrong)],
+  ['memoryStore', 'max', (wrong) => memoryStore(wrong)],
+  ['sqliteStore', 'tablePrefx', (wrong) => sqliteStore({ path: ':memory:', ...wrong })],
+  ['postgresStore', 'url', (wrong) => postgresStore(wrong)],
+  ['A2aTasks.list', 'caller', (wrong) => app.tasks.list(wrong)],
+  ['A2aTasks.erase', 'tenantId', (wrong) => app.tasks.erase({ callerId: 'ann', ...wrong })],
   ['diskStorage', 'dir', (wrong) => diskStorage(wrong)],
   ['A2aTasks.answer', 'questionID', (wrong) => app.tasks.answer('id', 'yes', wrong)],
   ['A2aTasks.cancel', 'user', (wrong) => app.tasks.cancel('id', wrong)],

@@ -188,7 +188,10 @@ describe('an operator', () => {
   });
 
   it("cannot reach another app's tasks in the same store", async () => {
-    const other = await start({ options: { store }, agent: { name: 'Other', guards: [NameGuard] } });
+    const other = await start({
+      options: { store },
+      agent: { id: 'other', name: 'Other', guards: [NameGuard] },
+    });
     const { id } = await refund(other, 5, 'elsewhere');
     expect((await call(other, 'tasks?caller=elsewhere', as('ayu'))).rows).toHaveLength(1);
     expect((await call(app, 'tasks?caller=elsewhere&agent=other', as('ayu'))).rows).toEqual([]);

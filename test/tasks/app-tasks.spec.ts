@@ -108,7 +108,7 @@ describe('retention.onRemove', () => {
     await eventually(async () => expect(await app.tasks.get(id)).toBeUndefined());
     await app.send('yes', { taskId: asking.id });
     await eventually(() => expect(calls).toHaveLength(3));
-    const task = { agentId: 'test-agent', contextId: 'chat', callerId: null };
+    const task = { agentId: 'test-agent', contextId: 'chat', callerId: null, tenant: null };
     expect(calls.flat()).toEqual([
       { ...task, id, isLastOfContext: false },
       { ...task, id, isLastOfContext: false },

@@ -375,7 +375,7 @@ it('ends a page of large tasks early, and lists every one on the pages that foll
 });
 
 describe('memoryStore', () => {
-  it('evicts finished tasks first, then the longest waiting, and never a running one', async () => {
+  it('evicts finished tasks, and refuses a new one rather than evict one that runs or asks', async () => {
     const app = await start({ store: memoryStore({ maxTasks: 4 }) });
     const make = async (handler: typeof body, options = {}) => (
       (body = handler),
@@ -391,15 +391,9 @@ describe('memoryStore', () => {
     const kept = () =>
       Promise.all(ids.slice(0, 4).map(async (id) => Number(Boolean(await app.tasks.get(id)))));
 
-    for (const expected of [
-      [1, 1, 1, 0],
-      [1, 0, 1, 0],
-      [1, 0, 0, 0],
-      [1, 0, 0, 0],
-    ]) {
-      await make(untilAborted, immediately);
-      expect(await kept()).toEqual(expected);
-    }
+    await make(untilAborted, immediately);
+    await expect(make(untilAborted, immediately)).rejects.toMatchObject({ status: 503 });
+    expect(await kept()).toEqual([1, 1, 1, 0]);
   });
 
   it('keeps within maxBytes', async () => {

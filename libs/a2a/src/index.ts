@@ -36,6 +36,7 @@ export {
   type OpenQuestion,
   type StepRecord,
   type A2aHealth,
+  type EraseTarget,
   type TaskQuery,
   type TaskRecord,
   type WaitRecord,

@@ -39,7 +39,7 @@ export interface A2aOptions {
   restoreRequest?(caller: Caller): object | Promise<object>;
   /** Global interceptors that skills do without, such as a response envelope. */
   skipInterceptors?: Type[];
-  /** Whose repeated messages are recognised. Default: `'identified'`. */
+  /** Which repeats are recognised. Default: `'identified'`, by a caller, a task id, or a UUID in the message's ids. */
   deduplicate?: 'identified' | 'always' | 'never';
   /** `false` turns webhooks off. */
   push?: false | PushOptions;
@@ -60,7 +60,7 @@ export interface A2aOptions {
 }
 
 export interface ResolvedOptions extends A2aOptions {
-  agents: (AgentOptions & ResolvedAgent)[];
+  agents: (AgentOptions & ResolvedAgent & { isIdGiven: boolean })[];
   limits: Limits;
   identify: A2aOptions['identify'];
   restoreRequest: A2aOptions['restoreRequest'];
@@ -163,7 +163,7 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
   };
 }
 
-function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & ResolvedAgent {
+function resolveAgent(agent: AgentOptions, isSole: boolean): ResolvedOptions['agents'][number] {
   const { name, description } = agent;
   if (!name || !description)
     throw new Error('Each agent of A2aModule needs a name and a description, which go on its card.');
@@ -186,7 +186,14 @@ function resolveAgent(agent: AgentOptions, isSole: boolean): AgentOptions & Reso
   if (!/^[\w.~/-]*$/.test(path))
     throw new Error(`The path of the agent "${name}" must be a plain one, such as /a2a/sales.`);
   const segments = path.split('/').filter(Boolean);
-  return { ...agent, id, version, primary, path: segments.map((segment) => `/${segment}`).join('') };
+  return {
+    ...agent,
+    id,
+    isIdGiven: agent.id !== undefined,
+    version,
+    primary,
+    path: segments.map((segment) => `/${segment}`).join(''),
+  };
 }
 
 function resolvePublicUrl(publicUrl: string | undefined): string | undefined {

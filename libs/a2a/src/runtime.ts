@@ -15,6 +15,7 @@ import { buildAgent, discoverSkills } from './skills/agent/index.js';
 import { identifier } from './skills/pipeline/index.js';
 import type { NestInternals } from './skills/nest/index.js';
 import { memoryStore } from './stores/memory-store.js';
+import { assertMayForget, assertNotRenamed } from './stores/start-up.js';
 import { EngineTasks } from './tasks/app/index.js';
 import type { Cluster } from './tasks/cluster.js';
 import { Clock } from './tasks/clock.js';
@@ -66,7 +67,7 @@ export class Runtime {
     this.engine = new Engine(services, this.catalog, options.cluster);
     this.retention = new Retention(this.engine, options.retention);
     this.waking = new Waking(this.engine);
-    this.tasks = new EngineTasks(this.engine, this.waking);
+    this.tasks = new EngineTasks(this.engine, this.waking, this.retention);
   }
 
   /** Finds the skills, and then opens the store, so that a mistake leaves nothing open. */
@@ -92,6 +93,12 @@ export class Runtime {
           `${definition.where} is no skill of any agent. Add ${target.module.name} to an agent's \`include\`.`,
         );
       }
+    }
+    if (!options.store) {
+      const waits = found.find(({ definition }) =>
+        definition.parameters.some(({ source }) => source === 'task'),
+      );
+      assertMayForget(waits?.definition.where);
     }
     for (const settings of options.agents) {
       const agent = await buildAgent(settings, found, shared, services);
@@ -124,6 +131,15 @@ export class Runtime {
       this.sites.push(await dashboardSite(options.dashboard, parts));
     }
     await this.store.open({ onEvicted: (ids, heads) => void this.retention.onEvicted(ids, heads) });
+    try {
+      for (const { id, name } of options.agents.filter(({ isIdGiven }) => !isIdGiven)) {
+        const skillIds = this.catalog.skillsOf(id).map((skill) => skill.id);
+        await assertNotRenamed(this.store, { id, name, skillIds }, this.catalog.agentIds);
+      }
+    } catch (error) {
+      await this.store.close();
+      throw error;
+    }
   }
 
   /** Begins to take work, once the rest of the app is ready for it. */

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { findSkill, type Agent } from '../skills/agent/index.js';
 import type { Admission, Operation } from '../skills/pipeline/index.js';
 import type { Skill } from '../skills/execution/index.js';
+import { isSameOwner, ownerOf } from '../tasks/caller.js';
 import { taskNotFound } from '../tasks/reading/index.js';
 import { isTaskId } from '../tasks/format/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
@@ -132,8 +133,8 @@ export class Gate {
   }
 }
 
-function mayOpen({ callerId }: TaskHead, { caller }: Admission): boolean {
-  return callerId === null || callerId === caller?.id;
+function mayOpen(head: TaskHead, { caller }: Admission): boolean {
+  return head.callerId === null || isSameOwner(head, ownerOf(caller));
 }
 
 function ifVisible(skill: Skill | undefined, admission: Admission | undefined): Admission | undefined {

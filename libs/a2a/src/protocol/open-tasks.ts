@@ -1,3 +1,4 @@
+import type { Owner } from '../tasks/caller.js';
 import type { TaskLog } from '../tasks/log/index.js';
 import { A2aError } from '../wire/errors.js';
 import { ACTIVE_STATES, WAITING_STATES } from '../wire/states.js';
@@ -27,10 +28,10 @@ export class OpenTasks {
   ) {}
 
   /** Runs `create`, which stores one new task, if the caller has room for it. */
-  async admit<T>(callerId: string, create: () => Promise<T>): Promise<T> {
-    const tally = this.tallyOf(callerId);
+  async admit<T>(owner: Owner, create: () => Promise<T>): Promise<T> {
+    const tally = this.tallyOf(JSON.stringify([owner.callerId, owner.tenant]));
     if (tally.open >= this.limit || Date.now() - tally.countedAt > FRESH_MS) {
-      await (tally.counting ??= this.count(callerId, tally).finally(() => (tally.counting = undefined)));
+      await (tally.counting ??= this.count(owner, tally).finally(() => (tally.counting = undefined)));
     }
     if (tally.open >= this.limit) {
       throw new A2aError(
@@ -47,14 +48,14 @@ export class OpenTasks {
     }
   }
 
-  private async count(callerId: string, tally: Tally): Promise<void> {
+  private async count(owner: Owner, tally: Tally): Promise<void> {
     const { starting } = tally;
-    const counts = await this.log.index.count({ agentId: this.agentId, callerId, states: OPEN_STATES });
+    const counts = await this.log.index.count({ agentId: this.agentId, ...owner, states: OPEN_STATES });
     tally.open = counts.reduce((sum, { count }) => sum + count, starting);
     tally.countedAt = Date.now();
   }
 
-  private tallyOf(callerId: string): Tally {
+  private tallyOf(key: string): Tally {
     const now = Date.now();
     if (now - this.prunedAt > FRESH_MS) {
       this.prunedAt = now;
@@ -62,8 +63,8 @@ export class OpenTasks {
         if (now - countedAt > FRESH_MS && starting === 0 && !counting) this.tallies.delete(id);
       }
     }
-    const tally = this.tallies.get(callerId) ?? { open: 0, countedAt: 0, starting: 0 };
-    this.tallies.set(callerId, tally);
+    const tally = this.tallies.get(key) ?? { open: 0, countedAt: 0, starting: 0 };
+    this.tallies.set(key, tally);
     return tally;
   }
 }

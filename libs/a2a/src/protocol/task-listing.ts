@@ -1,4 +1,4 @@
-import { reachesContext } from '../tasks/caller.js';
+import { ownerOf, reachesContext } from '../tasks/caller.js';
 import { listTasks, readCursor } from '../tasks/reading/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
 import type { SkillRef, TaskFilter, TaskHead } from '../tasks/store.js';
@@ -25,7 +25,7 @@ export async function listOwnTasks(
 
   const filter: TaskFilter = {
     agentId: gate.agent.description.id,
-    callerId: caller?.id ?? null,
+    ...ownerOf(caller),
     contextId,
     states: status && [status],
     updatedFrom: since === undefined ? undefined : Date.parse(since),

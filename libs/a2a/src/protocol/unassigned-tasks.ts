@@ -1,3 +1,4 @@
+import { ownerOf, type Owner } from '../tasks/caller.js';
 import type { TaskLog } from '../tasks/log/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import type { PushConfig } from '../wire/types.js';
@@ -35,12 +36,12 @@ export async function withMaker<Config extends PushConfig>(
   gate: Gate,
   task: Pick<TaskHead, 'skill'>,
   config: Config,
-): Promise<Config & { admitted?: Record<string, string | null> }> {
+): Promise<Config & { admitted?: Record<string, Owner> }> {
   if (task.skill) return config;
-  const admitted: [string, string | null][] = [];
+  const admitted: [string, Owner][] = [];
   for (const skill of gate.agent.skills.firsts) {
     const admission = await gate.tryAdmit(skill);
-    if (admission) admitted.push([skill.id, admission.caller?.id ?? null]);
+    if (admission) admitted.push([skill.id, ownerOf(admission.caller)]);
   }
   return { ...config, admitted: Object.fromEntries(admitted) };
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { digest } from '../tasks/format/index.js';
+import { isSameOwner, type Owner } from '../tasks/caller.js';
 import type { StoredWebhook, TaskHead } from '../tasks/store.js';
 import type { ProtocolVersion, PushConfig } from '../wire/types.js';
 
@@ -12,8 +13,8 @@ export interface WebhookConfig extends Omit<PushConfig, 'id' | 'taskId'> {
   trace?: Record<string, string>;
   /** The version of the task at which it was registered. A receiver that has had nothing yet begins there. */
   from: number;
-  /** For one made before its task had a skill: the caller that each skill's guards took its maker for. */
-  admitted?: Record<string, string | null>;
+  /** For one made before its task had a skill: whom each skill's guards took its maker for. Format 1 has only the id. */
+  admitted?: Record<string, Owner | string | null>;
 }
 
 export interface DeliveryNotes {
@@ -45,8 +46,10 @@ export function notesAfterMove(webhook: StoredWebhook): DeliveryNotes | undefine
 }
 
 /** Whether the task has since been given to a skill, or an owner, that the webhook's maker may not hear of. */
-export function isShutOut({ admitted }: WebhookConfig, { skill, callerId }: TaskHead): boolean {
-  return admitted !== undefined && skill !== null && admitted[skill.id] !== callerId;
+export function isShutOut({ admitted }: WebhookConfig, head: TaskHead): boolean {
+  if (!admitted || !head.skill) return false;
+  const maker = admitted[head.skill.id];
+  return maker && typeof maker === 'object' ? !isSameOwner(maker, head) : maker !== head.callerId;
 }
 
 /** A new webhook, which begins with a snapshot of the task. */

@@ -1,4 +1,5 @@
 import type { JsonValue } from '../wire/json.js';
+import type { TaskHead } from './store.js';
 
 /** Who sent a request. It is JSON, and is stored with the task, which belongs to its `id` and its `tenant`. */
 export interface Caller {
@@ -10,18 +11,48 @@ export interface Caller {
   [claim: string]: JsonValue | undefined;
 }
 
-/** A stored caller's tenant may be a number, as a database's ids often are. */
+/** Whose a task is. As a `TaskFilter`, it matches that owner's tasks and no others. */
+export type Owner = Pick<TaskHead, 'callerId' | 'tenant'>;
+
+export function ownerOf(caller: Caller | undefined): Owner {
+  return { callerId: caller?.id ?? null, tenant: tenantOf(caller) };
+}
+
+/** A tenant may have been given as a number, as a database's ids often are. */
 export function tenantOf(caller: Caller | undefined): string | null {
   const tenant: unknown = caller?.tenant;
   return typeof tenant === 'string' || typeof tenant === 'number' ? String(tenant) : null;
 }
 
+export function isSameOwner(one: Owner, other: Owner): boolean {
+  return one.callerId === other.callerId && one.tenant === other.tenant;
+}
+
+/** A tenant that was taken for none would share its callers' tasks with every other such tenant. */
+export function checkCaller(caller: Caller, source: string): Caller {
+  const { id, tenant, groups } = caller;
+  if (typeof id !== 'string' || id === '')
+    throw new TypeError(`${source} needs an \`id\` that is a string, and not an empty one.`);
+  if (tenant != null && tenantOf(caller) === null)
+    throw new TypeError(`${source} has a \`tenant\` that is no string. Give the tenant's id.`);
+  if (groups != null && !(Array.isArray(groups) && groups.every((group) => typeof group === 'string')))
+    throw new TypeError(
+      `${source} has \`groups\` that are no list of strings. Give the groups' names or ids.`,
+    );
+  return caller;
+}
+
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
+
+/** Such an id is neither guessed nor chosen by anyone else. */
+export function holdsUuid(id: string): boolean {
+  return UUID.test(id);
+}
 
 /**
  * Whether this caller may reach the other tasks of a context. An anonymous caller's only secret is the
  * id itself, so a guessable one opens nothing.
  */
 export function reachesContext(caller: Caller | undefined, contextId: string): boolean {
-  return caller !== undefined || UUID.test(contextId);
+  return caller !== undefined || holdsUuid(contextId);
 }

@@ -3,6 +3,8 @@ import { ownWords } from '../../content/own-words.js';
 import { findSkill } from '../../skills/agent/index.js';
 import { changedInput, type Admission } from '../../skills/pipeline/index.js';
 import { namedSkill } from '../../skills/routing/index.js';
+import { holdsUuid, isSameOwner, ownerOf } from '../../tasks/caller.js';
+import { keyInTenant } from '../../tasks/tenant-key.js';
 import type { Committed, Engine } from '../../tasks/scheduler/index.js';
 import { digest, type RequestNotes } from '../../tasks/format/index.js';
 import {
@@ -85,7 +87,7 @@ export class CallerMessage implements Sender {
     if (!skill) throw taskNotFound();
     const admission = await this.gate.admitInput(skill, data);
     const owner = this.task?.caller;
-    if (owner && admission.caller?.id !== owner.id) throw taskNotFound();
+    if (owner && !isSameOwner(ownerOf(admission.caller), ownerOf(owner))) throw taskNotFound();
     this.admission = admission;
     return { caller: admission.caller, admission, changedInput: changedInput(admission) };
   }
@@ -114,7 +116,7 @@ export class CallerMessage implements Sender {
     // A tool is called again with better arguments, so a task that asked for them would only be left behind.
     if (objection && !this.task && this.gate.call.protocol === 'mcp') throw rejection(objection.problems);
     const store = (): Promise<Committed> => this.storeWithWebhook(draft, commit);
-    return caller && !draft.wasOwned ? this.services.openTasks.admit(caller.id, store) : store();
+    return caller && !draft.wasOwned ? this.services.openTasks.admit(ownerOf(caller), store) : store();
   }
 
   /** The task that this very message has led to before. */
@@ -153,13 +155,16 @@ export class CallerMessage implements Sender {
   private key(): string | undefined {
     const { request, gate, admission } = this;
     const { deduplicate } = this.services;
-    if (!admission || deduplicate === 'never' || (deduplicate === 'identified' && !admission.caller))
+    if (!admission || deduplicate === 'never') return undefined;
+    const { callerId, tenant } = ownerOf(admission.caller);
+    if (deduplicate === 'identified' && callerId === null && !isUnmistakable(request.message))
       return undefined;
-    return digest([
-      gate.agent.description.id,
-      admission.caller?.id ?? null,
-      request.message,
-      namedSkill(request) ?? null,
-    ]);
+    const key = digest([gate.agent.description.id, callerId, request.message, namedSkill(request) ?? null]);
+    return keyInTenant(key, tenant);
   }
+}
+
+/** Two anonymous callers may both send "hello" with the id "1", and neither may get the other's task. */
+function isUnmistakable({ taskId, messageId, contextId = '' }: Message): boolean {
+  return taskId !== undefined || holdsUuid(messageId) || holdsUuid(contextId);
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { findData, valueOf } from '../../content/find-data.js';
 import { ownParts } from '../../content/own-words.js';
 import { namedSkill } from '../../skills/routing/index.js';
+import { isSameOwner } from '../../tasks/caller.js';
 import { correctionOf, WAITS } from '../../tasks/intake/index.js';
 import { briefWords, hasOnlyWords, misaddressed, plainAnswer } from '../../tasks/questions/index.js';
 import type { RunServices } from '../../tasks/workflow/index.js';
@@ -47,7 +48,7 @@ export class ContextAnswers {
     if (!hasData) return sole?.fits && isAsk(sole) && (await this.isCurrent(sole)) ? sole : undefined;
     if (sole?.fits && open.filter(isAsk).length === 1 && isAsk(sole)) return sole;
     for (const one of open) {
-      const isAlone = open.every((other) => other === one || other.head.callerId !== one.head.callerId);
+      const isAlone = open.every((other) => other === one || !isSameOwner(other.head, one.head));
       if (isAlone && (await this.takesData(one))) return one;
     }
     return undefined;
@@ -135,9 +136,11 @@ export class ContextAnswers {
   }
 
   /** Whether none of the caller's tasks in the context has ended since the question was put. */
-  private async isCurrent({ head: { agentId, callerId, updatedAt } }: OpenQuestion): Promise<boolean> {
+  private async isCurrent({
+    head: { agentId, callerId, tenant, updatedAt },
+  }: OpenQuestion): Promise<boolean> {
     const { contextId } = this;
-    const filter = { agentId, contextId, callerId, states: FINAL_STATES, updatedFrom: updatedAt + 1 };
+    const filter = { agentId, contextId, callerId, tenant, states: FINAL_STATES, updatedFrom: updatedAt + 1 };
     return (await this.services.log.index.list(filter, { limit: 1 })).length === 0;
   }
 

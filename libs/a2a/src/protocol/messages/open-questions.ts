@@ -4,7 +4,7 @@ import { textOf } from '../../content/parts.js';
 import { findSkill } from '../../skills/agent/index.js';
 import type { Skill } from '../../skills/execution/index.js';
 import { namedSkill } from '../../skills/routing/index.js';
-import { reachesContext } from '../../tasks/caller.js';
+import { isSameOwner, ownerOf, reachesContext } from '../../tasks/caller.js';
 import type { Question } from '../../tasks/format/index.js';
 import { WAITS } from '../../tasks/intake/index.js';
 import { answerData, howToAnswer } from '../../tasks/questions/index.js';
@@ -56,13 +56,13 @@ export async function findOpenQuestions(
     if (!guardian?.pipeline.readsInput) {
       const admission = await gate.tryAdmit(guardian);
       if (!admission) continue;
-      own.callerId = admission.caller?.id ?? null;
+      Object.assign(own, ownerOf(admission.caller));
     }
     const heads = await index.list(own, { limit: ref ? PER_SKILL : 2 });
     isWhole &&= heads.length < PER_SKILL;
     for (const head of heads) {
       const admission = await gate.tryOpen(head);
-      const isOwn = admission && head.callerId === (admission.caller?.id ?? null);
+      const isOwn = admission && isSameOwner(head, ownerOf(admission.caller));
       if (isOwn && reachesContext(admission.caller, contextId))
         open.push(...(await describe(gate, services, request, head)));
     }

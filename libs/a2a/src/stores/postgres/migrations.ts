@@ -47,6 +47,9 @@ ${sameRights(p)}`);
     ids: 'SELECT json_array_elements_text($1::json)',
     update: `UPDATE ${p}heads AS t SET ${FILLED.map((column) => `${column} = filled.${column}`).join(', ')}
       FROM json_populate_recordset(NULL::${p}heads, $1::json) AS filled WHERE t.id = filled.id`,
+    rekey: `UPDATE ${p}log AS l SET message_key = run.message_key
+      FROM json_populate_recordset(NULL::${p}log, $1::json) AS run
+      WHERE l.task_id = run.task_id AND l.version = run.version`,
   });
   await session.script(`${format2Indexes(p)}
 INSERT INTO ${p}counts SELECT ${ownerSql('t')}, agent_id, skill_id, skill_version, state, count(*)

@@ -1,10 +1,12 @@
 import { tenantOf, type Caller } from '../../tasks/caller.js';
+import { digest } from '../../tasks/format/index.js';
 import { summaryOf } from '../../tasks/summary.js';
+import { keyInTenant } from '../../tasks/tenant-key.js';
 import type { AnsweredBy, HeadChange } from '../../tasks/store.js';
 import type { Part } from '../../wire/types.js';
 import type { Session } from './migrations.js';
 import { changedColumns } from './rows.js';
-import { UNFINISHED_SQL } from './tables.js';
+import { UNFINISHED_SQL, type LogRow } from './tables.js';
 
 const TASKS_AT_ONCE = 2000;
 const BYTES_AT_ONCE = 8 * 1024 * 1024;
@@ -15,14 +17,20 @@ type OldEntry =
   | { type: 'message'; message: { parts: Part[] }; input?: boolean }
   | { type: 'status'; question?: { answeredBy?: AnsweredBy } }
   | { type: 'action'; action: string }
-  | { type: 'undo'; state: string };
+  | { type: 'undo'; state: string }
+  | { type: 'retry'; of: string }
+  | { type: 'event' };
 
-/** The two statements that the databases spell differently. Each takes a JSON list as `$1`. */
+type Run = Omit<LogRow, 'entries'> & { entries: OldEntry[] };
+
+/** The statements that the databases spell differently. Each takes a JSON list as `$1`. */
 export interface FillSql {
   /** A query for the texts in the list. */
   ids: string;
   /** Sets the `FILLED` columns from a list of objects that have them and an `id`. */
   update: string;
+  /** Sets `message_key` from a list of log rows. */
+  rekey: string;
 }
 
 export const FILLED = ['answered_by', 'tenant_key', 'long_tenant', 'attention', 'summary'];
@@ -55,19 +63,39 @@ export async function fillHeads(session: Session, sql: FillSql): Promise<void> {
 }
 
 async function fill(session: Session, sql: FillSql, tasks: { id: string; state: string }[]): Promise<void> {
-  const logs = new Map(tasks.map(({ id }) => [id, [] as string[]]));
-  const runs = await session.rows<{ task_id: string; entries: string }>(
-    `SELECT task_id, entries FROM ${session.prefix}log WHERE task_id IN (${sql.ids}) ORDER BY task_id, version`,
+  const logs = new Map(tasks.map(({ id }) => [id, [] as Run[]]));
+  const rows = await session.rows<LogRow>(
+    `SELECT * FROM ${session.prefix}log WHERE task_id IN (${sql.ids}) ORDER BY task_id, version`,
     JSON.stringify([...logs.keys()]),
   );
-  for (const { task_id: id, entries } of runs) logs.get(id)!.push(entries);
-  const rows = tasks.map(({ id, state }) => {
-    const entries = logs
-      .get(id)!
-      .flatMap((run) => run.split('\n').map((text) => JSON.parse(text) as OldEntry));
-    return { id, ...changedColumns({ after: 'unfinished', head: headOf(state, entries) }) };
-  });
-  await session.rows(sql.update, JSON.stringify(rows));
+  for (const row of rows) {
+    const entries = row.entries.split('\n').map((text) => JSON.parse(text) as OldEntry);
+    logs.get(row.task_id)!.push({ ...row, entries });
+  }
+  const [heads, keys]: [object[], object[]] = [[], []];
+  for (const { id, state } of tasks) {
+    const runs = logs.get(id)!;
+    const head = headOf(
+      state,
+      runs.flatMap(({ entries }) => entries),
+    );
+    heads.push({ id, ...changedColumns({ after: 'unfinished', head }) });
+    if (typeof head.tenant === 'string') keys.push(...keysInTenant(runs, head.tenant));
+  }
+  await session.rows(sql.update, JSON.stringify(heads));
+  if (keys.length > 0) await session.rows(sql.rekey, JSON.stringify(keys));
+}
+
+/** The keys of messages and of `start` now hold the tenant. Those of events and retries are made from a task's id. */
+function keysInTenant(runs: Run[], tenant: string): Omit<LogRow, 'entries'>[] {
+  const retries = runs.flatMap(({ entries }) =>
+    entries.flatMap((entry) => (entry.type === 'retry' ? digest(['retry', entry.of]) : [])),
+  );
+  return runs.flatMap(({ task_id, version, message_key: key, entries }) =>
+    key === null || entries[0]?.type === 'event' || retries.includes(key)
+      ? []
+      : { task_id, version, message_key: keyInTenant(key, tenant) },
+  );
 }
 
 function headOf(state: string, entries: OldEntry[]): Partial<HeadChange> {

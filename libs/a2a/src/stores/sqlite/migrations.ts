@@ -57,6 +57,8 @@ END;`);
     ids: 'SELECT value FROM json_each($1)',
     update: `UPDATE ${p}heads AS t SET ${FILLED.map((column) => `${column} = value ->> '${column}'`).join(', ')}
       FROM json_each($1) WHERE t.id = value ->> 'id'`,
+    rekey: `UPDATE ${p}log SET message_key = value ->> 'message_key'
+      FROM json_each($1) WHERE task_id = value ->> 'task_id' AND version = value ->> 'version'`,
   });
   await session.script(`${format2Indexes(p)}${countSql(p, '1', 'true')}`);
 }

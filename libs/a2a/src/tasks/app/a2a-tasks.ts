@@ -5,12 +5,19 @@ import type { Caller } from '../caller.js';
 import type { AnsweredBy } from '../store.js';
 import type { TaskRecord } from './records.js';
 
-/** Which tasks `A2aTasks.list` gives. */
+/** Which tasks `A2aTasks.list` gives. A `callerId` or `tenant` that is there but `undefined` throws. */
 export interface TaskQuery {
   agentId?: string;
   skillId?: string;
   state?: TaskState;
+  /** In any tenant, unless `tenant` is given too. */
   callerId?: string;
+  /** `null` gives the tasks that have none. */
+  tenant?: string | null;
+  /** Occurs, in any case, in the first 200 characters of the input's words and values. */
+  text?: string;
+  /** Only tasks whose handler cannot come back to where it stopped. */
+  stuck?: true;
   contextId?: string;
   /** Only tasks that wait on a question with this `answeredBy`. */
   answeredBy?: AnsweredBy;
@@ -23,6 +30,9 @@ export interface TaskQuery {
   /** From the page before. */
   cursor?: string;
 }
+
+/** Which tasks `A2aTasks.erase` deletes. A `callerId` that has tasks in several tenants needs its `tenant`. */
+export type EraseTarget = { id: string } | { callerId: string; tenant?: string | null } | { tenant: string };
 
 /** A task for `A2aTasks.start`. */
 export interface NewTask {
@@ -97,6 +107,12 @@ export abstract class A2aTasks {
    * step was or is being undone. Asking twice gives the same task.
    */
   abstract retry(id: string, options?: ActionOptions): Promise<TaskRecord>;
+
+  /**
+   * Cancels these tasks, lets their undos finish, and deletes them as retention would, with their files and all that
+   * `retention.onRemove` removes. Gives their number. If it rejects, call it again for the rest.
+   */
+  abstract erase(target: EraseTarget): Promise<number>;
 
   /** Not ready while the app is closing, or while the store or the queue is away. It never rejects. */
   abstract health(): Promise<A2aHealth>;

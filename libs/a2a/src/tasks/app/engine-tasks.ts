@@ -6,12 +6,20 @@ import { checkKnown } from '../../settings/known-options.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { TaskEvent } from '../../wire/types.js';
-import type { Engine, Waking } from '../scheduler/index.js';
+import type { Engine, Retention, Waking } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
 import { eventsOf, timeOrderedId } from '../format/index.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold, type Commit } from '../state/index.js';
-import { A2aTasks, type ActionOptions, type NewTask, type A2aHealth, type TaskQuery } from './a2a-tasks.js';
+import {
+  A2aTasks,
+  type ActionOptions,
+  type EraseTarget,
+  type NewTask,
+  type A2aHealth,
+  type TaskQuery,
+} from './a2a-tasks.js';
+import { eraseTasks } from './erase.js';
 import { listRecords } from './listing.js';
 import { answerTask, startTask } from './messaging.js';
 import { notifyTask } from './notify.js';
@@ -27,6 +35,7 @@ export class EngineTasks extends A2aTasks {
   constructor(
     private readonly engine: Engine,
     private readonly waking: Waking,
+    private readonly retention: Retention,
   ) {
     super();
     // Copies, because the same objects are on their way to callers.
@@ -88,6 +97,10 @@ export class EngineTasks extends A2aTasks {
   async retry(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
     const retryId = await retryTask(this.engine, id, by).catch(rethrow);
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
+  }
+
+  erase(target: EraseTarget): Promise<number> {
+    return eraseTasks(this.engine, this.retention, target).catch(rethrow);
   }
 
   async health(): Promise<A2aHealth> {

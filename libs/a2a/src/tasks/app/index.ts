@@ -1,4 +1,11 @@
-export { A2aTasks, type ActionOptions, type NewTask, type A2aHealth, type TaskQuery } from './a2a-tasks.js';
+export {
+  A2aTasks,
+  type ActionOptions,
+  type EraseTarget,
+  type NewTask,
+  type A2aHealth,
+  type TaskQuery,
+} from './a2a-tasks.js';
 export { EngineTasks } from './engine-tasks.js';
 export { filterOf } from './listing.js';
 export type { OpenQuestion, StepRecord, TaskRecord, WaitRecord } from './records.js';

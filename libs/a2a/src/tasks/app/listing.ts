@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { ACTIVE_STATES, FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { TaskLog } from '../log/index.js';
@@ -12,11 +13,17 @@ const PAGE_BYTES = memory.requests.capacity / 2;
 
 const STATES = [...ACTIVE_STATES, ...WAITING_STATES, ...FINAL_STATES];
 
+/** The fields that keep a query to someone's own tasks. */
+const SCOPES = ['id', 'callerId', 'tenant'];
+
 const FILTERS: KnownOptions<TaskQuery> = {
   agentId: true,
   skillId: true,
   state: STATES,
   callerId: true,
+  tenant: true,
+  text: true,
+  stuck: true,
   contextId: true,
   answeredBy: ['caller', 'person', 'app'],
   updatedBefore: true,
@@ -26,12 +33,19 @@ const FILTERS: KnownOptions<TaskQuery> = {
 };
 
 export function filterOf(query: TaskQuery): TaskFilter {
-  const { agentId, skillId, state, callerId, contextId, answeredBy } = query;
+  const { agentId, skillId, state, callerId, tenant, contextId, answeredBy, text, stuck } = query;
+  if (stuck !== undefined && stuck !== true)
+    throw new TypeError('The stuck of A2aTasks.list can only be true. Leave it out for all tasks.');
+  if (text !== undefined && typeof text !== 'string')
+    throw new TypeError('The text of A2aTasks.list must be a string.');
   return {
     agentId,
     callerId,
+    tenant,
     contextId,
     answeredBy,
+    text,
+    attention: stuck && ['stuck'],
     skills: skillId === undefined ? undefined : [{ id: skillId }],
     states: state ? [state] : answeredBy && WAITING_STATES,
     updatedBefore: timeOf(query, 'updatedBefore'),
@@ -39,11 +53,23 @@ export function filterOf(query: TaskQuery): TaskFilter {
   };
 }
 
+/** `{ callerId: user.id }` with a user that has no `id` must not come to mean everyone. */
+export function checkScope(scope: object, owner: string): void {
+  for (const [name, value] of Object.entries(scope)) {
+    if (!SCOPES.includes(name) || typeof value === 'string' || (name === 'tenant' && value === null))
+      continue;
+    throw new TypeError(
+      `The ${name} of ${owner} is ${inspect(value)}. Give a string, or leave it out if any ${name} is meant.`,
+    );
+  }
+}
+
 export async function listRecords(
   log: TaskLog,
   query: TaskQuery,
 ): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
   checkKnown({ ...query }, FILTERS, 'A2aTasks.list');
+  checkScope(query, 'A2aTasks.list');
   const { limit = 50 } = query;
   const recordAt = async (head: TaskHead): Promise<TaskRecord | undefined> => {
     // A fold of its own, since the app may change what it is given.

@@ -6,7 +6,7 @@ import { fieldsOf, inlineParts, jsonCopy } from '../../content/to-parts.js';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { traceHeaders } from '../../telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
-import type { Caller } from '../caller.js';
+import { checkCaller, ownerOf, type Caller } from '../caller.js';
 import type { Engine } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
 import { digest, type RequestNotes } from '../format/index.js';
@@ -20,6 +20,7 @@ import {
 } from '../intake/index.js';
 import { appAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
+import { keyInTenant } from '../tenant-key.js';
 import type { Catalog, Runnable } from '../workflow/index.js';
 import type { ActionOptions, NewTask } from './a2a-tasks.js';
 import { recordOf, type TaskRecord } from './records.js';
@@ -67,7 +68,8 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   const fields = fieldsOf(task.input);
   const given = await inlineParts({ ...fields, data: exactCopy(fields.data, 'The input of start()') });
   const parts = given.length > 0 ? given : [{ text: '' }];
-  const messageKey = key === undefined ? key : digest(['start', agentId, skill.id, caller?.id ?? null, key]);
+  const { callerId, tenant } = ownerOf(caller && checkCaller(caller, 'The caller of start()'));
+  const messageKey = key && keyInTenant(digest(['start', agentId, skill.id, callerId, key]), tenant);
 
   const earlierTask = async (): Promise<TaskRecord | undefined> => {
     const id = messageKey && (await engine.log.index.findMessage(messageKey));

@@ -1,7 +1,7 @@
 import { MIB } from '../../wire/limits.js';
 import { isFinal } from '../../wire/states.js';
 import type { Message } from '../../wire/types.js';
-import { reachesContext } from '../caller.js';
+import { ownerOf, reachesContext } from '../caller.js';
 import { agentMessage, RESPONSE } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { weightOf } from '../../back-pressure/index.js';
@@ -28,10 +28,7 @@ export async function conversationOf(
 
   const keeping = new Keeping();
   try {
-    for (const head of await log.index.list(
-      { agentId, contextId, callerId: caller?.id ?? null },
-      { limit },
-    )) {
+    for (const head of await log.index.list({ agentId, contextId, ...ownerOf(caller) }, { limit })) {
       if (head.id === current.id) continue;
       const turns = await log.view(head, (fold) => turnsOf(fold).slice(newestFirst.length - limit));
       for (const turn of turns?.reverse() ?? []) {

@@ -9,7 +9,7 @@ import { fewAtATime } from './few-at-a-time.js';
 import { EXPIRED } from './waking.js';
 
 /** A task that is about to be deleted. */
-export interface RemovedTask extends Pick<TaskHead, 'id' | 'agentId' | 'contextId' | 'callerId'> {
+export interface RemovedTask extends Pick<TaskHead, 'id' | 'agentId' | 'contextId' | 'callerId' | 'tenant'> {
   /** No task of this caller is left in its context, so what the app keeps for the conversation can go too. */
   isLastOfContext: boolean;
 }
@@ -53,13 +53,17 @@ export class Retention {
       await this.eachBatch(agentId, WAITING_STATES, this.waitingMs, (heads) =>
         fewAtATime(heads, (head) => engine.cancel(head, { text: EXPIRED, ifUnchanged: true })),
       );
-      await this.eachBatch(agentId, FINAL_STATES, this.finishedMs, async (heads) => {
-        // The task goes last: one that is still there is found again, but a file without its task is not.
-        if (!(await this.tellApp(heads))) return;
-        const ids = await this.removeFiles(heads.map(({ id }) => id));
-        if (ids.length > 0) await engine.log.index.remove(ids);
-      });
+      await this.eachBatch(agentId, FINAL_STATES, this.finishedMs, (heads) => this.remove(heads));
     }
+  }
+
+  /** Deletes these ended tasks, and gives how many could be. */
+  async remove(heads: TaskHead[]): Promise<number> {
+    // The task goes last: one that is still there is found again, but a file without its task is not.
+    if (!(await this.tellApp(heads))) return 0;
+    const ids = await this.removeFiles(heads.map(({ id }) => id));
+    if (ids.length > 0) await this.engine.log.index.remove(ids);
+    return ids.length;
   }
 
   /** For the tasks that a store has dropped by itself. */
@@ -72,9 +76,9 @@ export class Retention {
     const going = new Set(heads.map(({ id }) => id));
     try {
       const tasks: RemovedTask[] = [];
-      for (const { id, agentId, contextId, callerId } of heads) {
+      for (const { id, agentId, contextId, callerId, tenant } of heads) {
         const others = await this.engine.log.index.list(
-          { agentId, contextId, callerId },
+          { agentId, contextId, callerId, tenant },
           { limit: going.size + 1 },
         );
         tasks.push({
@@ -82,6 +86,7 @@ export class Retention {
           agentId,
           contextId,
           callerId,
+          tenant,
           isLastOfContext: others.every((one) => going.has(one.id)),
         });
       }

@@ -1,0 +1,86 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import { ConflictException, ServiceUnavailableException } from '@nestjs/common';
+import { checkKnown } from '../../settings/known-options.js';
+import { isFinal } from '../../wire/states.js';
+import { shuttingDown } from '../reading/index.js';
+import type { Engine, Retention } from '../scheduler/index.js';
+import type { TaskFilter, TaskHead } from '../store.js';
+import { POLL_MS } from '../timing.js';
+import type { EraseTarget } from './a2a-tasks.js';
+import { checkScope } from './listing.js';
+
+const BATCH = 200;
+const PAUSE_MS = { least: 10, most: 1000 };
+
+/** Goes over the tasks until none is left, so it also finds those that begin meanwhile. */
+export async function eraseTasks(engine: Engine, retention: Retention, target: EraseTarget): Promise<number> {
+  const batches = await batchesOf(engine, target);
+  let erased = 0;
+  for (let wait = PAUSE_MS.least, left = true; left; wait = Math.min(2 * wait, PAUSE_MS.most)) {
+    let [wasRunning, mustWait] = [false, false];
+    left = false;
+    for await (const heads of batches()) {
+      if (engine.closing) throw shuttingDown();
+      left = true;
+      const open = heads.filter(({ state }) => !isFinal(state));
+      for (const head of open) await engine.cancel(head);
+      wasRunning ||= open.some(({ dueAt }) => dueAt !== null);
+      // An ended task keeps its alarm while an undo is pending, or a child is still to be canceled.
+      const done = heads.filter(({ state, alarmAt }) => isFinal(state) && alarmAt === undefined);
+      mustWait ||= done.length < heads.length;
+      if (done.length > 0 && (await retention.remove(done)) < done.length) {
+        throw new ServiceUnavailableException(
+          'Some tasks are not erased, since their files could not be removed or retention.onRemove failed. The log says why.',
+        );
+      }
+      erased += done.length;
+    }
+    // A run in another process hears of the cancel at its next poll, and may store a file until then.
+    if (mustWait) await pause(wasRunning ? 2 * POLL_MS[engine.cluster ? 'clustered' : 'alone'] : wait);
+  }
+  // Also when none was found: an earlier call may have failed just here.
+  await engine.log.index.remove([], { overwrite: true });
+  return erased;
+}
+
+/** Only this app's agents count, since only it can undo their steps and remove their files. */
+async function batchesOf(engine: Engine, target: EraseTarget): Promise<() => AsyncGenerator<TaskHead[]>> {
+  const { log, catalog } = engine;
+  const given: { id?: string; callerId?: string; tenant?: string | null } = { ...target };
+  checkKnown(given, { id: true, callerId: true, tenant: true }, 'A2aTasks.erase');
+  checkScope(given, 'A2aTasks.erase');
+  const { id, ...filter } = given;
+  if (id === undefined ? (filter.callerId ?? filter.tenant) == null : Object.keys(filter).length > 0)
+    throw new TypeError('A2aTasks.erase takes { id }, { callerId }, { callerId, tenant } or { tenant }.');
+  if (id !== undefined) {
+    return async function* () {
+      const head = await log.head(id);
+      if (head && catalog.agentIds.includes(head.agentId)) yield [head];
+    };
+  }
+  if (filter.tenant === undefined) {
+    const tenants = new Set<string | null>();
+    for await (const heads of pages(engine, filter)) for (const { tenant } of heads) tenants.add(tenant);
+    if (tenants.size > 1) {
+      throw new ConflictException(
+        `That callerId has tasks in the tenants ${JSON.stringify([...tenants])}, and may be someone else in each. ` +
+          'Give A2aTasks.erase the tenant too.',
+      );
+    }
+    [filter.tenant = null] = tenants;
+  }
+  return () => pages(engine, filter);
+}
+
+async function* pages({ log, catalog }: Engine, filter: TaskFilter): AsyncGenerator<TaskHead[]> {
+  for (const agentId of catalog.agentIds) {
+    for (let after: TaskHead | undefined; ;) {
+      const heads = await log.index.list({ ...filter, agentId }, { limit: BATCH, after });
+      if (heads.length > 0) yield heads;
+      if (heads.length < BATCH) break;
+      after = heads.at(-1);
+      // A synchronous store would keep the process to itself.
+      await pause(0);
+    }
+  }
+}
