@@ -1,5 +1,5 @@
 // Postgres as people run it: behind a pooler, with a stricter isolation level, and with a role that owns nothing.
-import { readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { Logger } from '@nestjs/common';
 import pg from 'pg';
@@ -15,7 +15,7 @@ import {
   range,
   taskId,
 } from '../../libs/a2a/src/testing/store-suite/fixtures.js';
-import { startPgBouncer, type Service } from '../../scripts/services.mjs';
+import { postgresProgram, startPgBouncer, type Service } from '../../scripts/services.mjs';
 import { resultText } from '../support/durable-skills.js';
 import { processes } from '../support/durable-store.js';
 import { newDatabase, runSql, serviceUrl, uniqueName } from './servers.js';
@@ -68,7 +68,8 @@ async function limitedRole(ownerUrl: string, schemas = 'public'): Promise<string
 /** A database as format 1 left it. */
 async function oldDatabase(): Promise<string> {
   const url = await newDatabase();
-  await runSql(url, readFileSync(join(__dirname, '../fixtures/format-1/postgres.sql'), 'utf8'));
+  const dump = join(__dirname, '../fixtures/format-1/postgres.sql');
+  execFileSync(postgresProgram('psql'), ['-Xq', '--set=ON_ERROR_STOP=1', '-f', dump, url]);
   return url;
 }
 

@@ -25,7 +25,7 @@ export function bytesIn(directory: string): string {
 
 /** `open` gives a store, and all that it holds as text. */
 export function describeErase(
-  open: (directory: string) => Promise<{ store: TaskStore; dump(): string }>,
+  open: (directory: string) => Promise<{ store: TaskStore; dump: () => string }>,
 ): void {
   const undone: string[] = [];
   let [isAway, undoMs] = [false, 0];

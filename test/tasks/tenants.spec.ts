@@ -91,12 +91,13 @@ it("finds a tenant's tasks by the words and the values of their input", async ()
   const inData = await start('shop', { data: { order: { id: 1041 }, reason: 'Too small' } });
   await start('other', 'Return order 1041');
   const found = async (text: string) =>
-    (await app.tasks.list({ tenant: 'shop', text })).records.map(({ task }) => task.id).sort();
+    (await app.tasks.list({ tenant: 'shop', text })).records.map(({ task }) => task.id);
   expect(await Promise.all(['1041', 'blue', 'too SMALL', '10_1'].map(found))).toEqual([
-    [inWords, inData].sort(),
+    expect.arrayContaining([inWords, inData]),
     [inWords],
     [inData],
     [],
   ]);
+  expect(await found('1041')).toHaveLength(2);
   expect((await app.tasks.list({ tenant: 'shop', stuck: true })).records).toEqual([]);
 });

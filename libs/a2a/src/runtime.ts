@@ -89,8 +89,8 @@ export class Runtime {
     const found = discoverSkills(nest);
     for (const { definition, target } of found) {
       if (options.agents.every(({ include }) => include && !include.includes(target.module))) {
-        new Logger('A2A').warn(
-          `${definition.where} is no skill of any agent. Add ${target.module.name} to an agent's \`include\`.`,
+        new Logger('A2A').log(
+          `${definition.where} is not served, since no agent has ${target.module.name} in its \`include\`.`,
         );
       }
     }
