@@ -8,7 +8,8 @@ import { McpConformanceSkills } from './mcp-skills.js';
 const agent = {
   name: 'Conformance agent',
   description: 'The agent that the MCP conformance suite is run against.',
-  mcp: mcpBinding({ path: '/mcp' }),
+  // One scenario demands a root `allOf` in a tool's schema, and another a tool that refuses clients without tasks.
+  mcp: mcpBinding({ path: '/mcp', exactSchemas: true, tasksOnly: ['failing_job'] }),
 };
 
 @Module({ imports: [A2aModule.forRoot({ agents: [agent] })], controllers: [McpConformanceSkills] })

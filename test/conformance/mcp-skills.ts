@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { AgentSkill, content, CurrentTask, DataPart, TaskContext, TaskFailedException } from 'nest-a2a';
 import { fromJsonSchema } from 'nest-a2a/client';
@@ -12,6 +13,11 @@ const note = { name: 'note.txt', mediaType: 'text/plain', bytes: Buffer.from('A 
 
 const Name = z.object({ name: z.string() });
 const Confirmation = z.object({ ok: z.boolean() });
+const Consent = z.object({ confirm: z.boolean() });
+const Delay = z.object({ seconds: z.number(), label: z.string().optional() });
+
+/** Long enough for a client of the tasks extension to get a handle. */
+const work = (task: TaskContext) => task.step('work', () => delay(900));
 
 const text = { type: 'string' };
 const Contact = fromJsonSchema({
@@ -124,5 +130,50 @@ export class McpConformanceSkills {
   @AgentSkill({ id: 'test_logging_tool', description: 'Gives text, and no log.' })
   quiet() {
     return this.text();
+  }
+
+  @AgentSkill({ id: 'greet', description: 'Answers at once.' })
+  hello(@DataPart(Name) { name }: z.infer<typeof Name>) {
+    return `Hello, ${name}!`;
+  }
+
+  @AgentSkill({ id: 'slow_compute', description: 'Takes its time.' })
+  async slow(@DataPart(Delay) { seconds }: z.infer<typeof Delay>, @CurrentTask() task: TaskContext) {
+    await delay(seconds * 1000, undefined, { signal: task.signal });
+    return 'Computed.';
+  }
+
+  @AgentSkill({ id: 'failing_job', description: 'Works, and fails.' })
+  async failing(@CurrentTask() task: TaskContext) {
+    await work(task);
+    this.fail();
+  }
+
+  @AgentSkill({ id: 'protocol_error_job', description: 'Works, and has a fault.' })
+  async faulty(@CurrentTask() task: TaskContext) {
+    await work(task);
+    throw new Error('It always does.');
+  }
+
+  @AgentSkill({ id: 'confirm_delete', description: 'Works, and then asks.' })
+  async remove(
+    @DataPart(z.object({ filename: z.string() })) _file: unknown,
+    @CurrentTask() task: TaskContext,
+  ) {
+    await work(task);
+    return task.ask('Delete it?', Consent);
+  }
+
+  @AgentSkill({ id: 'multi_input', description: 'Works, and then asks with two forms.' })
+  async both(@CurrentTask() task: TaskContext) {
+    await work(task);
+    return task.ask('Who, and may we?', z.object({ who: Name, consent: Consent }));
+  }
+
+  @AgentSkill({ id: 'test_tool_with_task', description: 'Asks, and then works.' })
+  async askFirst(@CurrentTask() task: TaskContext) {
+    const greeting = await this.greet(task);
+    await work(task);
+    return greeting;
   }
 }

@@ -82,10 +82,22 @@ class Skills {
   @AgentSkill({ description: 'Works until it is released.' })
   async slow(@CurrentTask() task: TaskContext) {
     const released = once(latch, `release ${task.id}`, { signal: task.signal });
+    task.signal.addEventListener('abort', () => latch.emit('stopped', task.id));
     await task.progress('Half way.');
     latch.emit('held', task.id);
     await released;
     return 'done';
+  }
+
+  @AgentSkill({ description: 'Asks, and then works.' })
+  async sure(@CurrentTask() task: TaskContext) {
+    await task.ask('Sure?', Approval);
+    return this.slow(task);
+  }
+
+  @AgentSkill({ description: 'Works with no stored task.', respondWith: 'message' })
+  bare(@CurrentTask() task: TaskContext) {
+    return this.slow(task);
   }
 
   @AgentSkill({ description: 'Sleeps for a day.' })
@@ -322,18 +334,67 @@ describe.each(['2025', '2026'] as const)('for a client of %s with no forms', (er
     );
     expect(await stateOf(taskId)).toBe('TASK_STATE_CANCELED');
   });
+});
 
-  it('a closed connection cancels nothing', async () => {
-    const leave = new AbortController();
-    const held = once(latch, 'held');
-    const server = app.app.getHttpServer();
-    const arrived = once(server, 'request');
-    const calling = mcpRpc(url, 'tools/call', { name: 'slow' }, { era, signal: leave.signal });
-    const [[taskId], [, response]] = await Promise.all([held, arrived]);
-    leave.abort();
+describe('a closed connection', () => {
+  /** Makes this call, and closes it once the server has it and `ready` has resolved. */
+  async function leave(era: '2025' | '2026', params: Record<string, unknown>, ready: Promise<unknown[]>) {
+    const stop = new AbortController();
+    const arrived = once(app.app.getHttpServer(), 'request');
+    const calling = mcpRpc(url, 'tools/call', params, { era, signal: stop.signal });
+    const [[taskId], [, response]] = await Promise.all([ready, arrived]);
+    stop.abort();
     await Promise.all([once(response, 'close'), expect(calling).rejects.toThrow('aborted')]);
+    return taskId as string;
+  }
+  async function expectToGoOn(taskId: string) {
+    // A cancel would be stored long before another call has waited in vain.
+    await send({ name: 'sleepy' }, hasty);
     latch.emit(`release ${taskId}`);
     expect(textOf(await send({ name: 'continue-task', arguments: { taskId } }))).toBe('done');
+  }
+
+  it.each([{}, { onprogress: () => undefined }])(
+    'is how the official client of 2026 stops a call, before its side effect (%#)',
+    async (options) => {
+      const client = await mcpClient(url, { era: '2026' });
+      const [held, stopped, stop] = [once(latch, 'held'), once(latch, 'stopped'), new AbortController()];
+      const calling = client.callTool({ name: 'slow' }, { ...options, signal: stop.signal });
+      const [taskId] = await held;
+      stop.abort();
+      await Promise.all([stopped, expect(calling).rejects.toThrow('abort')]);
+      expect([await stateOf(taskId), latch.emit(`release ${taskId}`)]).toEqual([
+        'TASK_STATE_CANCELED',
+        false,
+      ]);
+      await client.close();
+    },
+  );
+
+  it('also cancels a call that has come back with the answer to its form', async () => {
+    const asked = await send({ name: 'sure' });
+    const taskId = await leave('2026', retryOf('sure', asked, YES), once(latch, 'held'));
+    await eventually(async () => expect(await stateOf(taskId)).toBe('TASK_STATE_CANCELED'));
+  });
+
+  it('stops a skill that has no stored task', async () => {
+    const stopped = once(latch, 'stopped');
+    const taskId = await leave('2026', { name: 'bare' }, once(latch, 'held'));
+    expect(await stopped).toEqual([taskId]);
+  });
+
+  it('cancels nothing for a client of 2025', async () => {
+    await expectToGoOn(await leave('2025', { name: 'slow' }, once(latch, 'held')));
+  });
+
+  it("cancels nothing once the client has the task's id", async () => {
+    const form = await send({
+      name: 'continue-task',
+      arguments: { taskId: idOf(await send({ name: 'sure' })) },
+    });
+    const taskId = await leave('2026', retryOf('continue-task', form, YES), once(latch, 'held'));
+    await leave('2026', { name: 'continue-task', arguments: { taskId } }, Promise.resolve([]));
+    await expectToGoOn(taskId);
   });
 });
 
@@ -386,6 +447,14 @@ describe('continue-task', () => {
     const again = await tool('continue-task', yes);
     expect(textOf(again)).toMatch(/no longer open[^]*Second\?/);
     expect(textOf(await tool('continue-task', answerTo(again, { approved: false })))).toBe('true false');
+  });
+
+  it('does so too where the answer names no question', async () => {
+    const yes = { taskId: taskIdIn(await tool('twice', {})), answer: '{"approved": true}' };
+    await tool('continue-task', yes);
+    const again = await tool('continue-task', yes);
+    expect(textOf(again)).toMatch(/^The answer was not used[^]*Second\?/);
+    expect(textOf(await tool('continue-task', answerTo(again, yes.answer)))).toBe('true true');
   });
 
   it('shows what the task has sent, with its question and with its failure', async () => {

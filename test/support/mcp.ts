@@ -1,6 +1,7 @@
 import { Client, StreamableHTTPClientTransport, type ElicitResult } from '@modelcontextprotocol/client';
 
 export const REVISION = '2026-07-28';
+export const WITH_TASKS = { extensions: { 'io.modelcontextprotocol/tasks': {} } };
 
 type Headers = Record<string, string>;
 
@@ -34,13 +35,18 @@ export async function mcpRpc(
     era = '2026',
     headers,
     signal,
-  }: { era?: ClientSetup['era']; headers?: Headers; signal?: AbortSignal } = {},
+    capabilities = { elicitation: {} },
+  }: { era?: ClientSetup['era']; headers?: Headers; signal?: AbortSignal; capabilities?: object } = {},
 ): Promise<any> {
   const _meta = {
     'io.modelcontextprotocol/protocolVersion': REVISION,
-    'io.modelcontextprotocol/clientCapabilities': { elicitation: {} },
+    'io.modelcontextprotocol/clientCapabilities': capabilities,
   };
-  const modern = { 'mcp-protocol-version': REVISION, 'mcp-method': method, 'mcp-name': String(params.name) };
+  const modern = {
+    'mcp-protocol-version': REVISION,
+    'mcp-method': method,
+    'mcp-name': String(params.name ?? params.taskId),
+  };
   const id = method.startsWith('notifications/') ? undefined : 1;
   const response = await fetch(url, {
     method: 'POST',

@@ -1,8 +1,8 @@
 import { preloadSchemas } from '@modelcontextprotocol/server';
 import type { Site } from '../http/router.js';
 import type { ServedAgent, SiteBinding } from '../http/site-binding.js';
-import { McpEndpoint } from './http/mcp-endpoint.js';
-import { resourceMetadataSite } from './http/protection.js';
+import { McpEndpoint } from './endpoint.js';
+import { resourceMetadataSite } from './protection.js';
 import { resolveSettings, type McpBindingOptions } from './options.js';
 
 /** For each app, which agent is served at which path. */

@@ -11,6 +11,10 @@ export interface McpBindingOptions {
   allowedOrigins?: string[];
   /** How long a call waits for its task before it says how to come back for it. Default: 50 s. */
   waitMs?: number;
+  /** The ids of skills that only a client of the tasks extension may call. Others get error -32021. */
+  tasksOnly?: string[];
+  /** For clients that are programs: lists each input schema as it is, which a model's provider may refuse. */
+  exactSchemas?: boolean;
 }
 
 export type McpSettings = Required<Omit<McpBindingOptions, 'path'>> & Pick<McpBindingOptions, 'path'>;
@@ -20,6 +24,8 @@ const KNOWN: KnownOptions<McpBindingOptions> = {
   authorizationServers: true,
   allowedOrigins: true,
   waitMs: true,
+  tasksOnly: true,
+  exactSchemas: true,
 };
 
 /** Clients give up on a call after 60 s. */
@@ -45,6 +51,8 @@ export function resolveSettings(options: McpBindingOptions): McpSettings {
     authorizationServers,
     allowedOrigins: allowedOrigins.map(readOrigin),
     waitMs,
+    tasksOnly: options.tasksOnly ?? [],
+    exactSchemas: options.exactSchemas ?? false,
   };
 }
 

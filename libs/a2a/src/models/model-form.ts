@@ -11,6 +11,8 @@ import { withSafeNames } from './safe-names.js';
 export interface ModelForm {
   /** Always of an object. Data that is none is its field `value`. */
   schema: JsonObject & { properties: JsonObject };
+  /** The data is an object, whose fields are the form's own. */
+  isBare: boolean;
   /** The filled-in form with the data's own names and values, and without the fields that say nothing. */
   read(filled: JsonValue): JsonValue;
   /** The data in what `read` gave. */
@@ -24,6 +26,11 @@ export interface FormOptions {
   maxOptional?: number;
   /** How many values may take `null`. Further ones are asked for as a list of one or none. Default: all. */
   maxUnions?: number;
+  /**
+   * Reading keeps what the real schema might take although the form does not offer it: a field that the form lacks,
+   * and `null` for an optional field that allows it and has no default.
+   */
+  keepsUnoffered?: boolean;
 }
 
 interface Field {
@@ -46,6 +53,7 @@ export function modelForm(root: JsonObject, options: FormOptions = {}): ModelFor
   const { schema, read } = builder.object(isBare ? plain : { ...plain, schema: wrapper, followed: ['#'] }, 0);
   return {
     schema: schema as ModelForm['schema'],
+    isBare,
     read,
     dataIn: (filled) => (isBare ? filled : isJsonObject(filled) ? filled.value : undefined),
   };
@@ -93,24 +101,22 @@ class FormBuilder {
   }
 
   object({ schema, followed }: PlainSchema, depth: number): Field {
-    const { partial, maxOptional = Infinity } = this.options;
+    const { partial, maxOptional = Infinity, keepsUnoffered } = this.options;
     const declared = Object.entries(isJsonObject(schema.properties) ? schema.properties : {});
     const fields = withSafeNames(declared, 'field', ([key]) => key).map(([name, [key, property]]) => {
       const plain = this.schemas.simplify(property, followed);
       const field = this.field(plain, depth + 1);
       const isNeeded = Array.isArray(schema.required) && schema.required.includes(key);
       const isOptional = partial || (!isNeeded && this.optionals++ < maxOptional);
-      const keepsNull = isNeeded && plain.isNullable;
-      const takesNull = keepsNull || (!isNeeded && !isOptional);
-      return {
-        name,
-        key,
-        field,
-        isOptional,
-        keepsNull,
-        form: takesNull ? this.orNull(field.schema) : field.schema,
-      };
+      const hasDefault = (plain.schema.default ?? null) !== null;
+      const keepsNull = plain.isNullable && (isNeeded || (keepsUnoffered === true && !hasDefault));
+      const takesNull = isNeeded ? keepsNull : !isOptional;
+      const noted = keepsNull
+        ? described(field.schema, field.schema.description, 'nullable: true')
+        : field.schema;
+      return { name, key, field, isOptional, keepsNull, form: takesNull ? this.orNull(field.schema) : noted };
     });
+    const known = new Set(fields.flatMap(({ name, key }) => [name, key]));
 
     return {
       schema: {
@@ -119,7 +125,8 @@ class FormBuilder {
         required: fields.filter(({ isOptional }) => !isOptional).map(({ name }) => name),
         additionalProperties: false,
       },
-      read(filled) {
+      read(sent) {
+        const filled = parsedIfJson(sent);
         if (!isJsonObject(filled)) return filled;
         const entries = fields.flatMap(({ name, key, field, keepsNull }) => {
           const givenAs = [name, key].find((each) => Object.hasOwn(filled, each));
@@ -130,7 +137,8 @@ class FormBuilder {
           const saysNothing = partial && field.schema.type === 'object' && JSON.stringify(value) === '{}';
           return saysNothing ? [] : [[key, value]];
         });
-        return Object.fromEntries(entries) as JsonObject;
+        const others = keepsUnoffered ? Object.entries(filled).filter(([key]) => !known.has(key)) : [];
+        return Object.fromEntries([...entries, ...others]) as JsonObject;
       },
     };
   }
@@ -158,7 +166,10 @@ class FormBuilder {
       const item = this.field(each, depth + 1);
       return {
         schema: { type, items: each.isNullable ? this.orNull(item.schema) : item.schema },
-        read: (list) => (Array.isArray(list) ? list.map((value) => item.read(unlisted(value))) : list),
+        read(sent) {
+          const list = parsedIfJson(sent);
+          return Array.isArray(list) ? list.map((value) => item.read(unlisted(value))) : list;
+        },
       };
     }
     if (type !== 'string' && type !== 'number' && type !== 'integer' && type !== 'boolean') return undefined;
@@ -175,8 +186,8 @@ class FormBuilder {
   }
 }
 
-/** What is no JSON is passed on as it is, for the real schema to judge. */
-function parsedIfJson(value: JsonValue): JsonValue {
+/** Some clients send any object or list as text. What is no JSON is passed on as it is, for the real schema to judge. */
+export function parsedIfJson(value: JsonValue): JsonValue {
   try {
     return typeof value === 'string' ? (JSON.parse(value) as JsonValue) : value;
   } catch {

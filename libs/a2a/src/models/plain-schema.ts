@@ -96,7 +96,9 @@ function unite(branches: PlainSchema[]): PlainSchema {
   const required = listIn(first.required).filter((key) =>
     schemas.every((schema) => listIn(schema.required).includes(key)),
   );
-  return united({ type, properties: joinProperties(real, 'anyOf'), required });
+  const isClosed = schemas.every((schema) => schema.additionalProperties === false);
+  const properties = joinProperties(real, 'anyOf');
+  return united({ type, properties, required, ...(isClosed && { additionalProperties: false }) });
 }
 
 function joinProperties(parts: PlainSchema[], keyword: 'allOf' | 'anyOf'): JsonObject {

@@ -1,137 +1,116 @@
-import { randomUUID } from 'node:crypto';
-import { INVALID_PARAMS, inputResponse, ProtocolError } from '@modelcontextprotocol/server';
-import { viewTask } from '../../protocol/replies.js';
-import { isTaskId } from '../../tasks/format/index.js';
+import { INVALID_PARAMS, ProtocolError } from '@modelcontextprotocol/server';
+import { parsedIfJson } from '../../models/model-form.js';
+import { SchemaSimplifier } from '../../models/plain-schema.js';
+import { digest } from '../../tasks/format/index.js';
 import { A2aError } from '../../wire/errors.js';
-import { answerPart } from '../../wire/extensions/structured-input.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
-import type { Part, SendRequest } from '../../wire/types.js';
-import { formOf, keyOf } from '../results/elicitation.js';
-import { readState, writeState } from '../results/request-state.js';
-import { readContinueArguments } from '../tools/continue-task.js';
+import { readMarker } from '../../wire/question-marker.js';
+import type { Part } from '../../wire/types.js';
+import { formsInCall, reactionTo } from '../results/forms.js';
+import type { Snapshot } from '../results/snapshot.js';
+import { CONTINUE_TASK, readContinueArguments } from '../tools/continue-task.js';
 import type { Exchange } from './exchange.js';
-import { standingOf, type Standing } from '../results/standing.js';
-import { afterMessage, untilSettled, type Progress } from './waiting.js';
+import { cancel, peek, read, send } from './task-actions.js';
 
+export const DECLINED = 'The user declined to answer.';
 const TOO_LATE = 'The question was no longer open, so this answer was not used.';
 
 /** Where a call has left its task. */
-export interface Outcome {
-  standing: Standing;
+export interface CallEnd {
+  snapshot: Snapshot;
   /** What the caller has to know about its own request. */
   note?: string;
-  /** False where the user has just closed the form. */
-  mayElicit?: boolean;
-}
-
-/** A call that is sent again, with what the user did about its question. */
-interface Retry {
-  name: string;
-  state: string;
-  inputResponses: Record<string, unknown> | undefined;
+  /** The user has just closed the form, so it is not to be shown again at once. */
+  isClosed?: boolean;
 }
 
 /** The tool `continue-task`. What it sends is never marked as a person's. */
-export async function continueByTool(
-  exchange: Exchange,
-  args: JsonObject,
-  progress: Progress,
-): Promise<Outcome> {
-  const { taskId, questionId, answer, cancel } = await readContinueArguments(args).catch(
-    async (error: unknown) => {
-      await exchange.served.operations.admit(exchange.call, 'GetTask');
-      throw error;
-    },
-  );
-  if (cancel) return cancelTask(exchange, taskId);
-  if (answer === undefined) return { standing: await watch(exchange, taskId, progress) };
-  const { question } = (await peek(exchange, taskId)) ?? {};
+export async function continueByTool(exchange: Exchange, args: JsonObject): Promise<CallEnd> {
+  const given = await readContinueArguments(args).catch(async (error: unknown) => {
+    await exchange.served.operations.admit(exchange.call, 'GetTask');
+    throw error;
+  });
+  const { taskId, questionId, answer } = given;
+  if (given.cancel) return { snapshot: await cancel(exchange, taskId) };
+  if (answer === undefined) return { snapshot: await read(exchange, taskId) };
+  const snapshot = await peek(exchange, taskId);
+  const question = snapshot?.question;
   if (questionId && questionId !== question?.id)
-    return { standing: await watch(exchange, taskId, progress), note: TOO_LATE };
+    return { snapshot: await read(exchange, taskId), note: TOO_LATE };
   if (question?.answeredBy || question?.answerFrom) {
     const note = "The answer was not used: the question is not the caller's to answer.";
-    return { standing: await watch(exchange, taskId, progress), note };
+    return { snapshot: await read(exchange, taskId), note };
   }
-  return { standing: await send(exchange, taskId, [partOf(answer, question?.schema)], progress) };
+  if (!questionId && question && repeatsLastAnswer(snapshot, answer)) {
+    const note =
+      'The answer was not used: the last question had the same one. If it is meant for this one, add its questionId.';
+    return { snapshot: await read(exchange, taskId), note };
+  }
+  return { snapshot: await send(exchange, taskId, [partOf(answer, question?.schema)]) };
 }
 
-/** An answer counts only for the question that its state was made for, and only while that is open. */
-export async function continueByForm(exchange: Exchange, retry: Retry, progress: Progress): Promise<Outcome> {
-  const { taskId, questionId } = readState(retry.state);
-  const standing = await peek(exchange, taskId);
-  if (!standing || writeState(standing, questionId, retry.name) !== retry.state) {
+/** A yes to "Pay 10?" that is sent twice must not approve "Also pay 9000?". */
+function repeatsLastAnswer({ history, question }: Snapshot, answer: JsonValue): boolean {
+  const { id } = readMarker(history.at(-3));
+  if (id === undefined || id === question?.id || question?.kind === 'auth') return false;
+  const given = digest(parsedIfJson(answer));
+  return history.at(-2)!.parts.some(({ text, data }) => digest(parsedIfJson(text ?? data ?? null)) === given);
+}
+
+/** `answer` is listed as text, so it is read as JSON unless the schema wants text. Words that are no JSON stay words. */
+function partOf(answer: JsonValue, schema: JsonObject | undefined): Part {
+  if (!schema) return { text: typeof answer === 'string' ? answer : JSON.stringify(answer) };
+  const { type } = new SchemaSimplifier(schema).simplify(schema, ['#']).schema;
+  if (type === 'string' || typeof answer !== 'string') return { data: answer };
+  const value = parsedIfJson(answer);
+  // The task itself finds an object in words, and knows which of them mean yes or no.
+  return type === 'object' || (type && value === answer) ? { text: answer } : { data: value };
+}
+
+/**
+ * A `requestState` names a task and one of its questions. It grants nothing: the guards and the task's owner decide who
+ * may answer. Its seal shows that it is unaltered. That needs no key for processes to share, since it is made with the
+ * id of the task's first message, which only those who can read the task know.
+ */
+export function requestStateOf({ task, history }: Snapshot, questionId: string, toolName: string): string {
+  return [task.id, digest([task.id, questionId, toolName, history[0]?.messageId]), questionId].join('.');
+}
+
+/** A call that is sent again with a form's answer, which counts only for the question of its state, while that is open. */
+export async function continueByForm(
+  exchange: Exchange,
+  toolName: string,
+  state: string,
+  responses: Record<string, unknown> | undefined,
+): Promise<CallEnd> {
+  const [taskId = '', , ...rest] = state.split('.');
+  const questionId = rest.join('.');
+  const snapshot = await peek(exchange, taskId);
+  if (!snapshot || requestStateOf(snapshot, questionId, toolName) !== state) {
     await exchange.served.operations.admit(exchange.call, 'SendMessage');
     throw invalidState();
   }
-  return actOn(exchange, standing, questionId, retry, progress).catch((error: unknown) => {
+  const { question } = snapshot;
+  try {
+    if (question?.id !== questionId) return { snapshot: await read(exchange, taskId), note: TOO_LATE };
+    const reaction = reactionTo(question, formsInCall(snapshot), responses);
+    if (!reaction) return { snapshot: await read(exchange, taskId) };
+    if (reaction === 'declined') return { snapshot: await cancel(exchange, taskId, DECLINED) };
+    if (reaction === 'closed') {
+      const note = 'The user closed the question without answering.';
+      return { snapshot: await read(exchange, taskId), note, isClosed: true };
+    }
+    // A state is opaque, so only a caller of `continue-task` knows the task's id.
+    return {
+      snapshot: await send(exchange, taskId, reaction, { closeCancels: toolName !== CONTINUE_TASK.name }),
+    };
+  } catch (error) {
     throw error instanceof A2aError && error.kind === 'TaskNotFound' ? invalidState() : error;
-  });
-}
-
-async function actOn(
-  exchange: Exchange,
-  { task, question }: Standing,
-  questionId: string,
-  { inputResponses }: Retry,
-  progress: Progress,
-): Promise<Outcome> {
-  const form = question?.id === questionId && formOf(question);
-  if (!form) return { standing: await watch(exchange, task.id, progress), note: TOO_LATE };
-  const response = inputResponse(inputResponses, keyOf(question));
-  if (response.kind !== 'elicit') return { standing: await watch(exchange, task.id, progress) };
-  if (response.action === 'decline') return cancelTask(exchange, task.id, 'The user declined to answer.');
-  if (response.action === 'cancel') {
-    const note = 'The user closed the question without answering.';
-    return { standing: await watch(exchange, task.id, progress), note, mayElicit: false };
   }
-  const data = form.read((response.content ?? {}) as JsonObject);
-  const parts = [answerPart({ data, id: questionId, fromPerson: true })];
-  if (!question.schema && typeof data === 'string') parts.unshift({ text: data });
-  return { standing: await send(exchange, task.id, parts, progress) };
 }
 
 function invalidState(): ProtocolError {
   return new ProtocolError(INVALID_PARAMS, 'Invalid or expired requestState', {
     reason: 'invalid_request_state',
-  });
-}
-
-/** Words stay words, unless the schema wants a string. Models often send JSON as a string, which is read as JSON. */
-function partOf(answer: JsonValue, schema: JsonObject | undefined): Part {
-  if (!schema) return { text: typeof answer === 'string' ? answer : JSON.stringify(answer) };
-  const wantsString = schema.enum !== undefined || [schema.type].flat().includes('string');
-  return typeof answer === 'string' && !wantsString ? { text: answer } : { data: answer };
-}
-
-/** Read before the guards, which have to see the operation and the data that it decides. None of it is told before them. */
-async function peek({ served }: Exchange, taskId: string): Promise<Standing | undefined> {
-  const { log } = served.engine;
-  const head = isTaskId(taskId) ? await log.head(taskId) : undefined;
-  return head?.agentId === served.endpoint.agent.id ? log.view(head, standingOf) : undefined;
-}
-
-function watch(exchange: Exchange, taskId: string, progress: Progress): Promise<Standing> {
-  const { operations, engine } = exchange.served;
-  return operations.perform(exchange.call, 'GetTask', async (gate) => {
-    const { head } = await gate.openTask(taskId);
-    const standing = await viewTask(engine.log, head, standingOf);
-    return untilSettled(exchange, { standing, version: head.version }, progress);
-  });
-}
-
-function send(exchange: Exchange, taskId: string, parts: Part[], progress: Progress): Promise<Standing> {
-  const { operations } = exchange.served;
-  const request: SendRequest = { message: { messageId: randomUUID(), role: 'ROLE_USER', parts, taskId } };
-  return operations.perform(exchange.call, 'SendMessage', async (gate, span) =>
-    afterMessage(exchange, await operations.take(gate, span, request, false), request, progress),
-  );
-}
-
-function cancelTask({ served, call }: Exchange, taskId: string, text?: string): Promise<Outcome> {
-  const { operations, engine } = served;
-  return operations.perform(call, 'CancelTask', async (gate) => {
-    const fold = await engine.cancel((await gate.openTask(taskId)).head, { text });
-    if (!fold) throw new A2aError('TaskNotCancelable', 'The task has ended already, so it was not canceled.');
-    return { standing: standingOf(fold) };
   });
 }

@@ -8,18 +8,15 @@ import { readMarker } from '../../wire/question-marker.js';
 import { isActive } from '../../wire/states.js';
 import type { SendRequest, TaskStatus } from '../../wire/types.js';
 import type { Exchange } from './exchange.js';
-import { standingOf, type Standing } from '../results/standing.js';
+import { snapshotOf, type Snapshot } from '../results/snapshot.js';
 
 /** How often in one wait a client hears that the task is alive. */
 const BEATS = 5;
 const PROGRESS_LENGTH = 1000;
 
-/** Tells the client how the task is getting on. Absent where it has not asked. */
-export type Progress = ((message: string) => void) | undefined;
-
 /** A stored task at a version, and the run that this request has started. */
 interface Start {
-  standing: Standing;
+  snapshot: Snapshot;
   version: number;
   run?: Run;
 }
@@ -29,34 +26,33 @@ export async function afterMessage(
   exchange: Exchange,
   accepted: Accepted,
   request: SendRequest,
-  progress: Progress,
-): Promise<Standing> {
+): Promise<Snapshot> {
   const { log } = exchange.served.engine;
   if (accepted.kind === 'unstored') {
     await reply(log, exchange.call, accepted, request);
-    return standingOf(accepted.run.fold);
+    return snapshotOf(accepted.run.fold);
   }
   if (accepted.kind === 'repeated') {
     const { head } = accepted;
-    return untilSettled(exchange, { standing: await viewTask(log, head, standingOf), ...head }, progress);
+    return untilSettled(exchange, { snapshot: await viewTask(log, head, snapshotOf), ...head });
   }
   const { task, version, run } = accepted.committed;
   const { fold } = accepted.draft;
-  const first = run ? { task, skill: fold.skill } : standingOf(fold);
-  const standing = await untilSettled(exchange, { standing: first, version, run }, progress);
+  const first = run ? { task, skill: fold.skill, history: [] } : snapshotOf(fold);
+  const snapshot = await untilSettled(exchange, { snapshot: first, version, run });
   // Where the run has turned the input down, this removes the task and throws, as for any other binding.
-  if (run && standing.task.status.state === 'TASK_STATE_REJECTED')
+  if (run && snapshot.task.status.state === 'TASK_STATE_REJECTED')
     await reply(log, exchange.call, accepted, request);
-  return standing;
+  return snapshot;
 }
 
-/** Waits until the task ends or needs its caller, for `waitMs` at most. The task goes on whether or not anyone waits. */
-export async function untilSettled(exchange: Exchange, start: Start, progress: Progress): Promise<Standing> {
-  const { standing, run } = start;
-  if (isSettled(standing.task.status)) return standing;
-  const { served, call, waitMs } = exchange;
+/** Waits until the task ends or needs its caller, for `waitMs` at most. */
+export async function untilSettled(exchange: Exchange, start: Start): Promise<Snapshot> {
+  const { snapshot, run } = start;
+  if (isSettled(snapshot.task.status)) return snapshot;
+  const { served, call, waitMs, progress } = exchange;
   const { log } = served.engine;
-  const { id } = standing.task;
+  const { id } = snapshot.task;
   const cursor = new Cursor(log, id, start.version);
   if (!run) cursor.catchUp();
   call.onClose(() => cursor.close());
@@ -65,11 +61,11 @@ export async function untilSettled(exchange: Exchange, start: Start, progress: P
   try {
     const version = await follow(cursor, start.version, progress);
     return run?.fold.version === version
-      ? standingOf(run.fold)
-      : await viewTask(log, { id, version }, standingOf);
+      ? snapshotOf(run.fold)
+      : await viewTask(log, { id, version }, snapshotOf);
   } catch (error) {
     // The task is stored, so a caller that heard of a failure and called again would have the work done twice.
-    if (error instanceof A2aError && error.kind === 'Unavailable') return standing;
+    if (error instanceof A2aError && error.kind === 'Unavailable') return snapshot;
     throw error;
   } finally {
     clearTimeout(timer);
@@ -79,7 +75,7 @@ export async function untilSettled(exchange: Exchange, start: Start, progress: P
 }
 
 /** The version at which the task settles, or else at which the cursor was closed. */
-async function follow(cursor: Cursor, version: number, progress: Progress): Promise<number> {
+async function follow(cursor: Cursor, version: number, progress: Exchange['progress']): Promise<number> {
   for (let page = await cursor.next(); page; page = await cursor.next()) {
     for (const entry of page.entries) {
       version += 1;

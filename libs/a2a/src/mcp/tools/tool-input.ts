@@ -1,15 +1,15 @@
 import { parseMediaType } from '../../content/media-type.js';
 import { contractFor, embedSchema, fromJsonSchema, type Contract } from '../../contracts/index.js';
+import { modelForm, type ModelForm } from '../../models/model-form.js';
+import { SchemaSimplifier } from '../../models/plain-schema.js';
+import { withSafeNames } from '../../models/safe-names.js';
 import type { Skill } from '../../skills/execution/index.js';
 import { rejection } from '../../tasks/intake/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import { readPart } from '../../wire/read/part.js';
 import type { Part } from '../../wire/types.js';
-import { isObjectSchema, objectSchema } from './object-schema.js';
-
-/** A keyword with which a schema could say something about an argument that is not its own. */
-const OPEN_ENDED = /^(allOf|anyOf|oneOf|not|if|\$ref|propertyNames|patternProperties|m..Properties)$/;
+import { isObjectSchema, isPlainObjectSchema, objectSchema, withoutAddedKeys } from './object-schemas.js';
 
 interface FileArgument {
   name?: string;
@@ -19,38 +19,50 @@ interface FileArgument {
   url?: string;
 }
 
-/** A skill's input as a tool's arguments: the data's own fields, and `text`, `files` and `data` where needed. */
+/**
+ * A skill's input as a tool's arguments: the data's own fields, and `text`, `files` and `data` where needed. Clients
+ * hand a tool's schema to their model's provider, and one that it refuses fails every request of the conversation.
+ * So the arguments are listed as a form that all providers take, and read back before the contract judges them.
+ */
 export class ToolInput {
   readonly schema: JsonObject;
   /** The data's fields are arguments themselves, and not within `data`. */
   private readonly isSpread: boolean;
   private readonly extras: string[];
   /** Checks the arguments that are not the data, which the skill's own contract checks. */
-  private readonly envelope: Contract | undefined;
+  private readonly envelope: Contract;
+  /** Absent with `exactSchemas`. */
+  private readonly form: ModelForm | undefined;
+  /** The top level of the exact schema, with its unions and references resolved. */
+  private readonly root: JsonObject;
 
   constructor(
     private readonly skill: Skill,
     limits: Limits,
+    isExact: boolean,
   ) {
-    const data = skill.input.schema;
+    const { schema: data, isOptional } = skill.input;
     const { properties, required } = extrasOf(skill, limits);
     this.extras = Object.keys(properties);
-    this.isSpread = data !== undefined && canSpread(data, this.extras, skill.input.isOptional);
-    if (data && this.isSpread) {
-      this.schema = withExtras(data, properties, required);
-      this.envelope = this.extras.length > 0 ? contractOf(objectSchema(properties, required)) : undefined;
-      return;
-    }
-    if (data && !skill.input.isOptional) required.push('data');
+    this.isSpread =
+      data !== undefined && canSpread(data, this.extras, isOptional) && (isExact || modelForm(data).isBare);
+    const isWithin = data !== undefined && !this.isSpread;
+    if (isWithin && !isOptional) required.push('data');
+    const envelope = objectSchema(isWithin ? { data: true, ...properties } : properties, required);
+    this.envelope = contractFor(fromJsonSchema(envelope));
+
     const $defs: JsonObject = {};
-    const wrapped = data ? { data: embedSchema(data, $defs), ...properties } : properties;
-    this.schema = objectSchema(wrapped, required, $defs);
-    this.envelope = contractOf(objectSchema(data ? { data: true, ...properties } : properties, required));
+    let exact = envelope;
+    if (isWithin) exact = objectSchema({ data: embedSchema(data, $defs), ...properties }, required, $defs);
+    else if (data) exact = withExtras(data, properties, required);
+    this.root = new SchemaSimplifier(exact).simplify(exact, ['#']).schema;
+    this.form = isExact ? undefined : modelForm(exact, { keepsUnoffered: true });
+    this.schema = this.form ? withHeaderNames(this.form.schema, this.root) : exact;
   }
 
   /** The message that the arguments stand for. Throws if those that are not the data are wrong. */
   async toParts(args: JsonObject): Promise<Part[]> {
-    const { data, text, files = [] } = await this.split(args);
+    const { data, text, files = [] } = await this.split(this.read(args));
     const parts: Part[] = data === undefined ? [] : [{ data }];
     if (typeof text === 'string') parts.push({ text });
     for (const [index, file] of (files as unknown as FileArgument[]).entries())
@@ -60,26 +72,42 @@ export class ToolInput {
 
   /** Where a place in the data is among the arguments. */
   pointerTo(inData: string): string {
-    return this.isSpread || !this.skill.input.schema ? inData : `/data${inData}`;
+    if (!this.isSpread) return this.skill.input.schema ? `/data${inData}` : inData;
+    const [, first, ...rest] = inData.split('/');
+    const key = first?.replaceAll('~1', '/').replaceAll('~0', '~');
+    const [name] = (this.form && listedNames(this.root).find(([, own]) => own === key)) ?? [];
+    return name ? ['', name, ...rest].join('/') : inData;
+  }
+
+  private read(args: JsonObject): JsonObject {
+    return this.form ? withoutAddedKeys(this.form.read(args) as JsonObject, this.root) : args;
   }
 
   private async split(args: JsonObject): Promise<Partial<Record<string, JsonValue>>> {
     const entries = Object.entries(args);
     const isData = ([name]: [string, JsonValue]): boolean => this.isSpread && !this.extras.includes(name);
-    // Models write null for an argument that they do not use.
-    const isGiven = ([name, value]: [string, JsonValue]): boolean =>
-      value !== null || !this.extras.includes(name);
-    const others = Object.fromEntries(entries.filter((entry) => !isData(entry) && isGiven(entry)));
-    const verdict = await this.envelope?.parse(others);
-    if (verdict && !verdict.ok) throw rejection(verdict.problems);
+    const others = Object.fromEntries(entries.filter((entry) => !isData(entry)));
+    const verdict = await this.envelope.parse(others);
+    if (!verdict.ok) throw rejection(verdict.problems);
     const fields = entries.filter(isData);
     const hasData = this.isSpread && (fields.length > 0 || !this.skill.input.isOptional);
     return hasData ? { ...others, data: Object.fromEntries(fields) } : others;
   }
 }
 
-function contractOf(schema: JsonObject): Contract {
-  return contractFor(fromJsonSchema(schema));
+/** Each argument's name in the form, and its own. */
+function listedNames({ properties }: JsonObject): [string, string][] {
+  return withSafeNames(Object.keys(properties ?? {}), 'field', (key) => key);
+}
+
+/** `x-mcp-header` is for the client itself, which repeats that argument in a header. */
+function withHeaderNames(form: ModelForm['schema'], root: JsonObject): JsonObject {
+  const own = root.properties as Record<string, JsonObject>;
+  const fields = listedNames(root).map(([name, key]) => {
+    const header = own[key]?.['x-mcp-header'];
+    return [name, { ...(form.properties[name] as JsonObject), ...(header && { 'x-mcp-header': header }) }];
+  });
+  return { ...form, properties: Object.fromEntries(fields) as JsonObject };
 }
 
 function extrasOf(
@@ -118,12 +146,13 @@ function canSpread(data: JsonObject, extras: string[], isOptional: boolean): boo
   return (
     isJsonObject(properties) &&
     !extras.some((name) => Object.hasOwn(properties, name)) &&
-    !Object.keys(data).some((keyword) => OPEN_ENDED.test(keyword)) &&
+    isPlainObjectSchema(data) &&
     !JSON.stringify(data).includes('"$ref":"#"')
   );
 }
 
 function withExtras(data: JsonObject, extras: JsonObject, required: string[]): JsonObject {
+  if (Object.keys(extras).length === 0) return data;
   const schema: JsonObject = { ...data, properties: { ...(data.properties as JsonObject), ...extras } };
   if (required.length > 0) schema.required = [...listOf(data.required), ...required];
   return schema;

@@ -1,8 +1,10 @@
 import type { Tool as ListedTool } from '@modelcontextprotocol/server';
+import { withSafeNames } from '../../models/safe-names.js';
 import type { Agent } from '../../skills/agent/index.js';
 import type { Skill } from '../../skills/execution/index.js';
 import type { SkillRef } from '../../tasks/store.js';
 import type { Limits } from '../../wire/limits.js';
+import type { McpSettings } from '../options.js';
 import { CONTINUE_TASK } from './continue-task.js';
 import { ToolInput } from './tool-input.js';
 import { ToolOutput } from './tool-output.js';
@@ -14,30 +16,34 @@ export interface Tool {
   input: ToolInput;
   output: ToolOutput;
   listed: ListedTool;
+  /** Only a client of the tasks extension may call it. */
+  isTasksOnly: boolean;
 }
 
 /** An agent's tools. Names that collide throw. */
 export class Toolbox {
   readonly all: Tool[];
-  private readonly byName = new Map<string, Tool>();
 
-  constructor({ skills, description }: Agent, limits: Limits) {
-    this.all = skills.all.map((skill) => toolOf(skill, limits));
-    for (const tool of this.all) {
-      const { name, skill } = tool;
-      const other =
-        name === CONTINUE_TASK.name ? 'the built-in tool' : this.byName.get(name)?.skill.definition.where;
-      if (other) {
+  constructor({ skills, description }: Agent, limits: Limits, settings: McpSettings) {
+    const owners = new Map([[CONTINUE_TASK.name, 'the built-in tool']]);
+    for (const skill of skills.all) {
+      const [name, { where }] = [nameOf(skill), skill.definition];
+      if (owners.has(name)) {
         throw new Error(
-          `${skill.definition.where} and ${other} would both be the MCP tool "${name}" of "${description.name}". Give the skill another id.`,
+          `${where} and ${owners.get(name)} would both be the MCP tool "${name}" of "${description.name}". Give the skill another id.`,
         );
       }
-      this.byName.set(name, tool);
+      owners.set(name, where);
     }
+    const unknown = settings.tasksOnly.find((id) => !skills.all.some((skill) => skill.id === id));
+    if (unknown !== undefined)
+      throw new Error(`mcpBinding's tasksOnly has "${unknown}", which is no skill of "${description.name}".`);
+    const named = withSafeNames([...skills.all], 'tool', nameOf);
+    this.all = named.map(([name, skill]) => toolOf(name, skill, limits, settings));
   }
 
   named(name: string): Tool | undefined {
-    return this.byName.get(name);
+    return this.all.find((tool) => tool.name === name);
   }
 
   /** Absent for a task whose skill is not served here, or that has none yet. */
@@ -46,10 +52,13 @@ export class Toolbox {
   }
 }
 
-function toolOf(skill: Skill, limits: Limits): Tool {
-  // The name stays with its contract when an earlier version is removed.
-  const name = skill.version === 1 ? skill.id : `${skill.id}-v${skill.version}`;
-  const [input, output] = [new ToolInput(skill, limits), new ToolOutput(skill)];
+/** The name stays with its contract when an earlier version is removed. */
+function nameOf({ id, version }: Skill): string {
+  return version === 1 ? id : `${id}-v${version}`;
+}
+
+function toolOf(name: string, skill: Skill, limits: Limits, settings: McpSettings): Tool {
+  const [input, output] = [new ToolInput(skill, limits, settings.exactSchemas), new ToolOutput(skill)];
   const listed: ListedTool = {
     name,
     title: skill.description.name,
@@ -58,5 +67,5 @@ function toolOf(skill: Skill, limits: Limits): Tool {
   };
   if (output.schema) listed.outputSchema = output.schema;
   if (skill.definition.route?.method === 'GET') listed.annotations = { readOnlyHint: true };
-  return { name, skill, input, output, listed };
+  return { name, skill, input, output, listed, isTasksOnly: settings.tasksOnly.includes(skill.id) };
 }

@@ -1,8 +1,8 @@
 import { localhostAllowedHostnames } from '@modelcontextprotocol/server';
-import type { Site } from '../../http/router.js';
-import type { HttpRequest } from '../../protocol/bindings/exchange.js';
-import type { Endpoint } from '../../protocol/endpoint.js';
-import { A2aError, quote } from '../../wire/errors.js';
+import type { Site } from '../http/router.js';
+import type { HttpRequest } from '../protocol/bindings/exchange.js';
+import type { Endpoint } from '../protocol/endpoint.js';
+import { A2aError, quote } from '../wire/errors.js';
 
 const WELL_KNOWN = '/.well-known/oauth-protected-resource';
 

@@ -1,87 +1,65 @@
-import {
-  CLIENT_CAPABILITIES_META_KEY,
-  inputRequired,
-  isSpecType,
-  type ClientCapabilities,
-  type ElicitRequestFormParams,
-  type InputRequiredResult,
-  type ServerContext,
-} from '@modelcontextprotocol/server';
-import { givenKey, type Question } from '../../tasks/format/index.js';
-import { readProblems } from '../../wire/extensions/structured-input.js';
+import { isSpecType, type ElicitRequestFormParams } from '@modelcontextprotocol/server';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { problemInWords, type Problem } from '../../wire/problem.js';
-import { readMarker } from '../../wire/question-marker.js';
-import { writeState } from './request-state.js';
-import type { Standing } from './standing.js';
 
-type FormSchema = ElicitRequestFormParams['requestedSchema'];
+export type FormSchema = ElicitRequestFormParams['requestedSchema'];
 type Field = FormSchema['properties'][string];
 
-/** A question as a client can show it. */
-interface Form {
+/** The fields of a form, which MCP allows to be only strings, numbers, booleans and choices. */
+export interface Fields {
   schema: FormSchema;
   /** The answer, out of what the user filled in. */
   read(content: JsonObject): JsonValue;
+}
+
+/** One of several forms that make up an object. */
+export interface Section extends Fields {
+  title?: string;
+  /** The properties of the answer that it gives. */
+  covers: string[];
 }
 
 /** All that a form can say of a field. The task checks the answer against the whole schema. */
 const FIELD_KEYWORD = /^(type|title|description|default|enum|m(in|ax)(imum|Length|Items))$/;
 const FORMATS: unknown[] = ['email', 'uri', 'date', 'date-time'];
 
-/** Only a client of 2026 says with each request what it can do. */
-export function canElicit({ mcpReq }: ServerContext): boolean {
-  const envelope = mcpReq.envelope as { [CLIENT_CAPABILITIES_META_KEY]?: ClientCapabilities } | undefined;
-  const modes = envelope?.[CLIENT_CAPABILITIES_META_KEY]?.elicitation;
-  return modes !== undefined && (modes.form !== undefined || modes.url === undefined);
-}
-
-/** The result that has the client put the task's open question to its user, if a form can hold it. */
-export function elicitation(standing: Standing, toolName: string): InputRequiredResult | undefined {
-  const { question } = standing;
-  const form = question && formOf(question);
-  if (!form) return undefined;
-  const said = question.prompt.map(({ text, data, url }) => text ?? url ?? JSON.stringify(data, null, 2));
-  const message = [...said, ...problemsOf(standing).map((problem) => `- ${problemInWords(problem)}`)].join(
-    '\n',
-  );
-  return inputRequired({
-    inputRequests: { [keyOf(question)]: inputRequired.elicit({ message, requestedSchema: form.schema }) },
-    requestState: writeState(standing, question.id, toolName),
-  });
-}
-
-export function keyOf({ key, id }: Question): string {
-  return givenKey(key) || id;
-}
-
-/** What was wrong with the task's last message. */
-export function problemsOf({ task: { status } }: Standing): Problem[] {
-  return readMarker(status.message).problems ?? readProblems(status.message?.parts ?? []);
-}
-
-export function formOf({
-  kind,
-  answeredBy,
-  prompt,
-  schema = { type: 'string' },
-}: Question): Form | undefined {
-  // Nobody should decide without the file that came with the question, and a form cannot show one.
-  if ((kind !== 'ask' && kind !== 'confirm') || answeredBy === 'app' || prompt.some(({ raw }) => raw))
-    return undefined;
+/** The one form for an answer of this schema, if one can hold it. */
+export function fieldsFor(schema: JsonObject): Fields | undefined {
   const answer = fieldOf(schema, schema);
-  if (answer) {
-    return {
-      schema: { type: 'object', properties: { answer }, required: ['answer'] },
-      read: (content) => content.answer ?? null,
-    };
-  }
-  const { properties, required, allOf, anyOf, oneOf } = schema;
+  if (!answer) return flatly(schema, schema);
+  return {
+    schema: { type: 'object', properties: { answer }, required: ['answer'] },
+    read: (content) => content.answer ?? null,
+  };
+}
+
+/** A form for each required object within the answer, and one for its other fields, if those hold it all. */
+export function sectionsFor(schema: JsonObject): Section[] | undefined {
+  if (!isJsonObject(schema.properties)) return undefined;
+  const required = [schema.required ?? []].flat() as string[];
+  const rest = { ...schema.properties };
+  const sections = required.flatMap((name): Section[] => {
+    const inner = flatly(plainly(rest[name], schema), schema);
+    if (!inner) return [];
+    delete rest[name];
+    return [{ schema: inner.schema, title: name, covers: [name], read: (content) => ({ [name]: content }) }];
+  });
+  const covers = Object.keys(rest);
+  const others = flatly(
+    { ...schema, properties: rest, required: required.filter((name) => name in rest) },
+    schema,
+  );
+  return others && (covers.length > 0 ? [{ ...others, covers }, ...sections] : sections);
+}
+
+function flatly(
+  { properties, required, allOf, anyOf, oneOf }: JsonObject,
+  root: JsonObject,
+): Fields | undefined {
   if (!isJsonObject(properties) || allOf || anyOf || oneOf) return undefined;
-  const fields = Object.entries(properties).map(([name, value]) => [name, fieldOf(value, schema)] as const);
+  const fields = Object.entries(properties).map(([name, value]) => [name, fieldOf(value, root)] as const);
   if (fields.some(([, field]) => !field)) return undefined;
-  const form = { type: 'object', properties: Object.fromEntries(fields), required } as FormSchema;
-  return { schema: form, read: (content) => content };
+  const schema = { type: 'object', properties: Object.fromEntries(fields), required } as FormSchema;
+  return { schema, read: (content) => content };
 }
 
 function fieldOf(property: JsonValue | undefined, root: JsonObject): Field | undefined {
