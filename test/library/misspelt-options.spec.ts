@@ -10,10 +10,12 @@ import {
   TaskRejectedException,
 } from 'nest-a2a';
 import { emitDataPartTool } from 'nest-a2a/ai';
-import { A2aClientModule, defineSkill } from 'nest-a2a/client';
+import { bullmq } from 'nest-a2a/bullmq';
+import { A2aClientModule, defineSkill, verifyPush } from 'nest-a2a/client';
 import { emitDataPartTool as emitDataPartGraphTool, runGraph } from 'nest-a2a/langgraph';
 import { postgresStore } from 'nest-a2a/postgres';
 import { sqliteStore } from 'nest-a2a/sqlite';
+import { s3Storage } from 'nest-a2a/s3';
 import { testClient } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { startApp } from '../support/app.js';
@@ -61,6 +63,10 @@ const CALLS: [string, string, (wrong: any) => unknown][] = [
   ['postgresStore', 'url', (wrong) => postgresStore(wrong)],
   ['A2aTasks.list', 'caller', (wrong) => app.tasks.list(wrong)],
   ['A2aTasks.erase', 'tenantId', (wrong) => app.tasks.erase({ callerId: 'ann', ...wrong })],
+  ['partsToFiles', 'alow', (wrong) => partsToFiles([], wrong)],
+  ['s3Storage', 'folder', (wrong) => s3Storage(wrong)],
+  ['bullmq', 'workers', (wrong) => bullmq(wrong)],
+  ['verifyPush', 'maxAge', (wrong) => verifyPush({ headers: {}, body: '' }, wrong)],
   ['diskStorage', 'dir', (wrong) => diskStorage(wrong)],
   ['A2aTasks.answer', 'questionID', (wrong) => app.tasks.answer('id', 'yes', wrong)],
   ['A2aTasks.cancel', 'user', (wrong) => app.tasks.cancel('id', wrong)],

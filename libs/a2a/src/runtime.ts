@@ -4,6 +4,7 @@ import { AgentCatalog } from './catalog.js';
 import { dashboardSite } from './dashboard/index.js';
 import type { Site } from './http/router.js';
 import type { ResolvedOptions } from './options.js';
+import { StorageDeadlines } from './content/storage-deadlines.js';
 import { Outbound } from './outbound/outbound.js';
 import { AgentOperations } from './protocol/agent-operations.js';
 import type { Endpoint } from './protocol/endpoint.js';
@@ -37,6 +38,7 @@ export class Runtime {
   private readonly store: TaskStore;
   private readonly catalog: AgentCatalog;
   private readonly retention: Retention;
+  private readonly deadlines = new StorageDeadlines();
   private push: Push | undefined;
   private chores: (() => Promise<void> | void)[] = [];
 
@@ -52,7 +54,7 @@ export class Runtime {
       log,
       outbound: new Outbound(options.outbound),
       limits,
-      storage,
+      storage: storage && this.deadlines.storage(storage),
       inlineBytes,
       clock,
       alarms: new Alarms(clock, options.retention?.waitingMs ?? DEFAULT_WAITING_MS),
@@ -65,7 +67,11 @@ export class Runtime {
     };
     this.catalog = new AgentCatalog(options.agents.map(({ id }) => id));
     this.engine = new Engine(services, this.catalog, options.cluster);
-    this.retention = new Retention(this.engine, options.retention);
+    const onRemove = options.retention?.onRemove?.bind(options.retention);
+    this.retention = new Retention(this.engine, {
+      ...options.retention,
+      onRemove: onRemove && this.deadlines.removal('retention.onRemove', (tasks) => onRemove(tasks)),
+    });
     this.waking = new Waking(this.engine);
     this.tasks = new EngineTasks(this.engine, this.waking, this.retention);
   }
@@ -164,7 +170,7 @@ export class Runtime {
   /** Lets the work under way finish, while the app's providers are still there for it. */
   async drain(): Promise<void> {
     await this.engine.drain(this.options.shutdownGraceMs ?? 10_000);
-    await Promise.all(this.chores.splice(0).map(async (stop) => stop()));
+    await this.deadlines.closeAfter(Promise.all(this.chores.splice(0).map(async (stop) => stop())));
     await this.push?.close();
     this.engine.log.watchers.close();
     await Promise.all(this.options.agents.map(async ({ grpc }) => grpc?.close()));

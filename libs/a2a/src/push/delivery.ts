@@ -6,7 +6,7 @@ import { isFinal } from '../wire/states.js';
 import type { WebhookSender } from './sender.js';
 import type { FoldCache } from './fold-cache.js';
 import { Payloads } from './payloads.js';
-import { configOf, isShutOut, notesAfterMove, notesOf, type DeliveryNotes } from './webhook.js';
+import { configOf, hasLostAccess, notesAfterMove, notesOf, type DeliveryNotes } from './webhook.js';
 
 /** What a deliverer may take, beyond the request's own time, before another takes over. */
 const MARGIN_MS = 5000;
@@ -41,7 +41,7 @@ export class Delivery {
 
     while (head && cursor < head.version && !isStopping()) {
       const config = configOf(this.webhook);
-      if (isShutOut(config, head)) {
+      if (hasLostAccess(config, head)) {
         await log.webhooks.deleteWebhook(head.id, this.webhook.id);
         return undefined;
       }

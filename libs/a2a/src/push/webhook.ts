@@ -46,7 +46,7 @@ export function notesAfterMove(webhook: StoredWebhook): DeliveryNotes | undefine
 }
 
 /** Whether the task has since been given to a skill, or an owner, that the webhook's maker may not hear of. */
-export function isShutOut({ admitted }: WebhookConfig, head: TaskHead): boolean {
+export function hasLostAccess({ admitted }: WebhookConfig, head: TaskHead): boolean {
   if (!admitted || !head.skill) return false;
   const maker = admitted[head.skill.id];
   return maker && typeof maker === 'object' ? !isSameOwner(maker, head) : maker !== head.callerId;
