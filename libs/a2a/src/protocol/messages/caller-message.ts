@@ -1,4 +1,4 @@
-import { jsonInProse } from '../../content/json-in-prose.js';
+import { jsonInProse } from '../../content/find-data.js';
 import { ownWords } from '../../content/own-words.js';
 import { findSkill } from '../../skills/agent/index.js';
 import { changedInput, type Admission } from '../../skills/pipeline/index.js';

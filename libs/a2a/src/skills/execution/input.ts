@@ -1,5 +1,11 @@
-import { ambiguous, parseJson, valueOf, whyNotJson, type FoundData } from '../../content/find-data.js';
-import { jsonInProse } from '../../content/json-in-prose.js';
+import {
+  ambiguous,
+  parseJson,
+  valueOf,
+  whyNotJson,
+  type FoundData,
+  jsonInProse,
+} from '../../content/find-data.js';
 import { accepts, isJsonMediaType } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';

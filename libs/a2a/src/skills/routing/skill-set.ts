@@ -1,5 +1,4 @@
-import { findData, valueOf } from '../../content/find-data.js';
-import { jsonInProse } from '../../content/json-in-prose.js';
+import { findData, valueOf, jsonInProse } from '../../content/find-data.js';
 import { accepts, essenceOf } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';

@@ -1,5 +1,4 @@
-import { findData, parseJson } from '../../content/find-data.js';
-import { jsonInProse } from '../../content/json-in-prose.js';
+import { findData, parseJson, jsonInProse } from '../../content/find-data.js';
 import { ownParts } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
 import { describeShape } from '../../contracts/index.js';
