@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import { Exclude, Type } from 'class-transformer';
 import { IsDate, IsNumber, IsOptional, IsUUID, ValidateNested } from 'class-validator';
-import { AgentSkill, CurrentTask, DataPart, TaskContext } from 'nest-a2a';
+import { AgentSkill, CurrentTask, DataPart, TaskContext, type Schema } from 'nest-a2a';
 import { z } from 'zod';
 import { startApp, type TestApp } from '../support/app.js';
 
@@ -70,4 +70,30 @@ it('applies the initialiser of an excluded property, and one that JSON cannot ho
   body = (_, order) => void seen.push(order);
   await app.send([{ data: { trace: 'mine' } }], { skillId: 'dto' });
   expect(seen).toMatchObject([{ trace: anId, limit: Infinity }]);
+});
+
+describe.each<[string, Schema]>([
+  ['a class', Order],
+  ['Zod', ZodOrder],
+])('a default that differs each time, in %s', (_, schema) => {
+  it('is kept for an answer, an event and a retry, and differs between them', async () => {
+    let fails = true;
+    body = async (task, order) => {
+      const all = [order, await task.ask('Which?', schema), await task.waitFor('more', schema)];
+      seen.push(all);
+      await task.ask('Sure?');
+      if (fails) throw new Error('Not yet.');
+    };
+    const { id } = await app.send([{ data }], { skillId: 'dto' });
+    await app.tasks.notify(id, 'more', data);
+    for (const answer of [{ data }, 'Yes.']) {
+      await app.tasks.answer(id, answer);
+      await app.tasks.wait(id);
+    }
+    fails = false;
+    await app.tasks.wait((await app.tasks.retry(id)).task.id);
+    expect(seen[0]).toMatchObject([filled, filled, filled]);
+    expect(new Set(seen[0].map((one: Line) => one.id)).size).toBe(3);
+    expect(seen).toStrictEqual([seen[0], seen[0], seen[0]]);
+  });
 });

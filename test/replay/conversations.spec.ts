@@ -229,12 +229,7 @@ describe('a question', () => {
 });
 
 describe('a rerun', () => {
-  it('logs a step result that JSON would mangle', async () => {
-    await begin((task) => task.step('read', () => Buffer.from('%PDF')));
-    expect(app.logs.join()).toContain('The step "read" returned a Buffer');
-  });
-
-  it('gets JSON from a step on the first run too, and one idempotency key for each', async () => {
+  it('gets what the first run got from each step, and each repeat has a key of its own', async () => {
     const seen: unknown[] = [];
     let fails = true;
     const asked = await begin(async (task) => {
@@ -250,9 +245,9 @@ describe('a rerun', () => {
     });
     fails = false;
     await answer(asked, 'yes');
-    const date = { at: '1970-01-01T00:00:00.000Z' };
-    expect(seen).toEqual([date, seen[1], date, seen[1], expect.any(String)]);
-    expect(seen[4]).not.toBe(seen[1]);
+    const date = { at: new Date(0) };
+    expect(seen).toEqual([date, seen[1], date, expect.any(String)]);
+    expect(seen[3]).not.toBe(seen[1]);
   });
 
   it('that never gets back to its question publishes what it held', async () => {
@@ -306,16 +301,19 @@ describe('a rerun', () => {
     const check = async (program: string[]) => {
       const worked: number[] = [];
       body = async function* (task) {
+        let isLoop = true;
         for (const [at, op] of program.entries()) {
+          const name = isLoop ? 'loop' : `item ${at}`;
           const work = () => (worked.push(at), at);
-          if (op === 'step') yield `s${await task.step('loop', work)} `;
-          if (op === 'emitting step') await task.step('loop', () => task.emit({ data: work() }));
-          if (op === 'nested step') yield `s${await task.step('loop', () => task.step('loop', work))} `;
+          if (op === 'step') yield `s${await task.step(name, work)} `;
+          if (op === 'emitting step') await task.step(name, () => task.emit({ data: work() }));
+          if (op === 'nested step') yield `s${await task.step(name, () => task.step(name, work))} `;
           if (op.endsWith('ask')) yield `${await task.ask(op === 'ask' ? `Question ${at}?` : 'Again?')} `;
           if (op === 'chunk') yield `c${at} `;
           if (op === 'emit') await task.emit({ data: at });
           if (op === 'progress') await task.progress(`p${at}`);
           if (op === 'pause') await new Promise(setImmediate);
+          isLoop &&= op !== 'pause';
         }
       };
       const where = (pattern: RegExp) => program.flatMap((op, at) => (pattern.test(op) ? [at] : []));

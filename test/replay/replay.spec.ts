@@ -60,25 +60,6 @@ describe('parallel branches', () => {
     expect((await agent.send('yes', { taskId: id })).artifacts).toMatchObject([{ parts: [{ data: 7 }] }]);
   });
 
-  it('are warned of once where they come to one name after awaiting something else', async () => {
-    const warnings = () => agent.logs.filter((line) => line.includes('in parallel branches'));
-    const paying = (name: (who: string) => string) =>
-      agent.run(async (task) => {
-        const bobHasBegun = gate();
-        const pay = (who: string) =>
-          task.step(name(who), () => (who === 'ann' ? bobHasBegun : bobHasBegun.open()));
-        await Promise.all([sleep(1).then(() => pay('ann')), sleep(20).then(() => pay('bob'))]);
-      });
-    await paying((who) => `pay ${who}`);
-    await agent.run(async (task) => {
-      for (const n of [1, 2]) await sleep(n).then(() => task.step('in a loop', () => n));
-      await Promise.all([1, 2].map((n) => task.step('at once', () => n)));
-    });
-    expect(warnings()).toEqual([]);
-    await paying(() => 'pay');
-    await paying(() => 'pay');
-    expect(warnings()).toEqual([expect.stringMatching(/the step "pay".*Put the item in the name/)]);
-  });
 });
 
 describe.each<[string, (text: string) => OutgoingFile]>([
@@ -166,7 +147,4 @@ it('lets a catch tell the end of a run from an error', async () => {
   });
   await eventually(() => expect([...caught, null].map(isRunOver)).toEqual([false, true, true, true, false]));
   expect(partsToText((await agent.get(id)).status.message!.parts)).toBe('Sure?');
-  expect(agent.logs.filter((line) => line.includes('"card"'))).toEqual([
-    expect.stringContaining('`attempts`'),
-  ]);
 });

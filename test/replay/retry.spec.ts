@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { ConflictException, NotFoundException } from '@nestjs/common';
-import { diskStorage, isRunOver, memoryStore, TaskFailedException, type TaskContext } from 'nest-a2a';
+import { diskStorage, isRunOver, TaskFailedException, type StepRun, type TaskContext } from 'nest-a2a';
 import { connectAgent } from 'nest-a2a/client';
 import { sqliteStore } from 'nest-a2a/sqlite';
 import { advanceTime } from 'nest-a2a/testing';
@@ -133,19 +134,23 @@ it('starts afresh only the children that did not complete', async () => {
 });
 
 describe('a child whose end the failed task did not see', () => {
-  /** The run that the child's end wakes fails at its top. `failures` counts that one and those of a later step. */
+  /** The task is failed by a sibling while its child works. `failures` counts that one and those of a later step. */
   async function setUp(child: (task: TaskContext, call: number) => unknown, failures = 1) {
     const childIds: string[] = [];
     const other = await skillApp((task) => child(task, childIds.push(task.id)));
     let isDown = true;
     const client = connectAgent({ url: other.url, name: `bank ${randomUUID()}` });
     const id = await agent.untilItWaits(async (parent) => {
-      if (childIds.length > 0 && isDown) throw new Error('The look-up is down.');
-      const reply = await client.send({ data: {} }, { parent, suspend: true });
+      const lookUp = () => (isDown ? Promise.reject(new Error('The look-up is down.')) : 1);
+      const [reply] = await Promise.all([
+        client.send({ data: {} }, { parent, suspend: true }),
+        parent.waitFor('go').then(() => parent.step('look up', lookUp)),
+      ]);
       await parent.step('ship', () => (--failures > 0 ? Promise.reject(new Error('Down.')) : 1));
       return reply.text;
     });
     const failed = async () => {
+      await agent.tasks.notify(id, 'go');
       expect((await agent.ended(id)).status.state).toBe('TASK_STATE_FAILED');
       isDown = false;
       return id;
@@ -155,20 +160,15 @@ describe('a child whose end the failed task did not see', () => {
 
   it('is not called again if it completed', async () => {
     const paying = gate();
-    const { other, childIds, failed } = await setUp(() => paying.then(() => 'paid'));
+    const { other, childIds, failed } = await setUp((task) => task.step('pay', () => paying.then(() => 'paid'), { commit: true }));
+    const retry = await agent.tasks.retry(await failed());
     paying.open();
-    expect([said(await retried(await failed())), childIds.length]).toEqual(['paid', 1]);
+    expect([said(await agent.ended(retry.task.id)), childIds.length]).toEqual(['paid', 1]);
     await other.app.close();
   });
 
   it('is called once more if it did not, however often the task is retried', async () => {
-    const paying = gate();
-    const { other, childIds, failed } = await setUp(
-      (_, call) =>
-        call === 1 ? paying.then(() => Promise.reject(new TaskFailedException('Down.'))) : 'paid',
-      2,
-    );
-    paying.open();
+    const { other, childIds, failed } = await setUp((_, call) => (call === 1 ? gate() : 'paid'), 2);
     const first = await retried(await failed());
     expect(first.status.state).toBe('TASK_STATE_FAILED');
     expect([said(await retried(first.id)), childIds.length]).toEqual(['paid', 2]);
@@ -242,7 +242,7 @@ describe('what the handler went on from stays, though the step that followed has
     ],
   ])('%s, and then a shutdown', async (_, setback) => {
     const path = join(mkdtempSync(join(directory, 'db-')), 'tasks.sqlite');
-    const start = () => startHandlerApp({ store: sqliteStore({ path }), shutdownGraceMs: 0 });
+    const start = () => startHandlerApp({ store: sqliteStore({ path }), shutdownGraceMs: 0 }, { restarts: 0 });
     const { done, handler } = payment(setback, forEver);
     const first = await start();
     const id = await first.launch(handler);
@@ -277,28 +277,6 @@ describe('what the handler went on from stays, though the step that followed has
   });
 });
 
-it('keeps a failed child that other steps followed, in a log as version 0.1.0 wrote it', async () => {
-  const store = memoryStore();
-  const append = store.append.bind(store);
-  const asReleased = (entry: string) =>
-    entry.replace('"went-on"', '"unknown"').replace(/,"startedAt":\d+/, '');
-  store.append = (writes) =>
-    append(writes.map((write) => ({ ...write, entries: write.entries.map(asReleased) })));
-  let isDown = true;
-  const bank = await skillApp(() => (isDown ? Promise.reject(new TaskFailedException('Declined.')) : 'paid'));
-  const client = connectAgent({ url: bank.url, name: 'old bank' });
-  const old = await startHandlerApp({ store });
-  const failed = await old.run(async (parent) => {
-    const { text } = await client.send({ data: {} }, { parent });
-    const how = text === 'paid' ? text : await parent.step('voucher', () => 'voucher');
-    return isDown ? Promise.reject(new Error('Down.')) : how;
-  });
-  isDown = false;
-  const retry = await old.ended((await old.tasks.retry(failed.id)).task.id);
-  await Promise.all([old.close(), bank.app.close()]);
-  expect(said(retry)).toBe('voucher');
-});
-
 it('does all the steps again that failed together', async () => {
   let isDown = true;
   const pay = (who: string) => (isDown ? Promise.reject(new Error('Down.')) : who);
@@ -311,31 +289,51 @@ it('does all the steps again that failed together', async () => {
   });
   isDown = false;
   expect(said(await retried(failed.id))).toBe('ann,bob,cy');
-  expect(agent.logs.filter((line) => line.includes(`retry of task ${failed.id}`))).toEqual([]);
 });
 
-it('warns where it does a step again that others have followed', async () => {
-  let attempts = 0;
-  const ship = () => (++attempts < 2 ? Promise.reject(new Error('Down.')) : 'shipped');
-  const failed = await agent.run((task) =>
-    task.step('ship', ship, { attempts: 1 }).catch(async (error: unknown) => {
-      await task.step('alert', () => 1);
+it('is refused where other steps began after the failure, unless it is forced', async () => {
+  const done: string[] = [];
+  let isDown = true;
+  const failed = await agent.run(async (task) => {
+    await task.step('charge', () => done.push('charged'));
+    try {
+      return await task.step('ship', () => (isDown ? Promise.reject(new Error('Down.')) : 'shipped'));
+    } catch (error) {
+      await task.step('refund', () => done.push('refunded'));
       throw error;
-    }),
-  );
-  expect(said(await retried(failed.id))).toBe('shipped');
-  expect(agent.logs.join()).toContain(
-    `The retry of task ${failed.id} runs the step "ship" again, though other steps`,
-  );
+    }
+  });
+  isDown = false;
+  await expect(agent.tasks.retry(failed.id)).rejects.toThrow('"refund" began after "ship" had failed');
+  const forced = await agent.tasks.retry(failed.id, { force: true });
+  expect([said(await agent.ended(forced.task.id)), done]).toEqual(['shipped', ['charged', 'refunded']]);
 });
 
-it('is refused for a task that has not failed, or whose steps are undone', async () => {
-  const undone = await agent.run((task) =>
-    task.step('hold', () => 1, { undo() {} }).then(() => Promise.reject(new Error('No.'))),
-  );
-  await expect(agent.tasks.retry(undone.id)).rejects.toThrow('The step "hold" has an undo');
-  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(
-    ConflictException,
-  );
+it('does undone steps again with new keys, keeps the answer, and takes an event for the old id', async () => {
+  const done: string[] = [];
+  const keys: Record<string, string[]> = { hold: [], pay: [] };
+  const { id } = await agent.run(async (task) => {
+    const undo = (hold: number) => setTimeout(50).then(() => done.push(`released ${hold}`));
+    const hold = await task.step('hold', ({ idempotencyKey }) => done.push(`held ${keys.hold!.push(idempotencyKey)}`), { undo });
+    const answer = await task.ask('Refund?');
+    const pay = ({ idempotencyKey }: StepRun) => (keys.pay!.push(idempotencyKey) < 2 ? Promise.reject(new Error('Down.')) : 1);
+    await task.step('pay', pay, { commit: true });
+    return `${hold} ${answer} ${(await task.waitFor('settled')) as string}`;
+  });
+  await agent.send('yes', { taskId: id });
+  const retry = (await agent.tasks.retry(id)).task.id;
+  await agent.waiting(retry);
+  await agent.tasks.notify(id, 'settled', 'ok', { key: 'a' });
+  expect([said(await agent.ended(retry)), done]).toEqual(['3 yes ok', ['held 1', 'released 1', 'held 2']]);
+  expect([new Set(keys.hold).size, new Set(keys.pay).size]).toEqual([2, 1]);
+  await expect(agent.tasks.notify(retry, 'settled', 'ok', { key: 'a' })).resolves.toBeUndefined();
+});
+
+it('is refused for a task that has not failed, or whose undo has not succeeded', async () => {
+  const undo = () => Promise.reject(new Error('Away.'));
+  const { id } = await agent.run((task) => task.step('hold', () => 1, { undo }).then(() => Promise.reject(new Error('No.'))));
+  await advanceTime(agent.app, DAY);
+  await expect(agent.tasks.retry(id)).rejects.toThrow('The undo of "hold" did not succeed');
+  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(ConflictException);
   await expect(agent.tasks.retry('nothing')).rejects.toBeInstanceOf(NotFoundException);
 });

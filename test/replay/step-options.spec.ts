@@ -1,5 +1,4 @@
 import { NotFoundException } from '@nestjs/common';
-import { Exclude } from 'class-transformer';
 import { StepFailedError, TaskRejectedException, type TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { eventually } from '../support/eventually.js';
@@ -106,19 +105,19 @@ describe('attempts', () => {
     expect(said(task)).toBe('TimeoutError');
   });
 
-  it('meet their finished inner steps again', async () => {
+  it('each have their own inner steps, with the same keys', async () => {
     const done: string[] = [];
     await agent.run((task) =>
       task.step(
         'outer',
         async () => {
-          await task.step('inner', () => done.push('inner'));
+          await task.step('inner', ({ idempotencyKey }) => done.push(idempotencyKey));
           if (done.push('outer') < 3) throw new Error('Busy.');
         },
         { attempts: 2, backoffMs: 1 },
       ),
     );
-    expect(done).toEqual(['inner', 'outer', 'outer']);
+    expect(done).toEqual([done[0], 'outer', done[0], 'outer']);
   });
 });
 
@@ -198,10 +197,9 @@ describe('undo', () => {
     expect(agent.logs.join()).toContain(`Nothing will undo the step "pay" of task ${id}`);
   });
 
-  it('is unknown, and logged, for a step that timed out or that the replay does not come to', async () => {
+  it('is unknown, and logged, for a step that timed out', async () => {
     const undo = jest.fn();
     const id = await agent.untilItWaits(async (task) => {
-      await task.step('outer', () => task.step('inner', () => 1, { undo }));
       await task
         .step('refused', () => Promise.reject(new Error('No.')), { undo, attempts: 1 })
         .catch(() => undefined);
@@ -214,14 +212,12 @@ describe('undo', () => {
     await advanceTime(agent.app, 0);
     const { steps } = await agent.record(id);
     expect(steps!.map(({ name, undo }) => [name, undo])).toEqual([
-      ['outer / inner', 'unknown'],
-      ['outer', undefined],
       ['refused', undefined],
       ['hung', 'unknown'],
     ]);
     expect(undo).not.toHaveBeenCalled();
     expect(agent.logs.filter((line) => line.includes('Nothing will undo') && line.includes(id))).toHaveLength(
-      2,
+      1,
     );
   });
 
@@ -250,46 +246,3 @@ describe('undo', () => {
   });
 });
 
-describe("a step's result", () => {
-  class User {
-    name = 'Ann';
-    @Exclude() passwordHash? = 'secret';
-  }
-  const circle: any = {};
-  circle.self = circle;
-  const warningsOf = async (name: string, value: unknown) => {
-    await agent.run((task) => task.step(name, () => value).then(() => 'done'));
-    return agent.logs.filter((line) => line.includes(`The step "${name}" returned`));
-  };
-
-  it.each([
-    ['NaN, which does not survive', { mean: NaN }],
-    ['an invalid Date', [new Date('soon')]],
-    ['a Set', { tags: new Set(['a']) }],
-    ['a Buffer', Buffer.from('a')],
-    ['User.passwordHash, which its class hides', { users: [new User()] }],
-    ['something that JSON refuses', circle],
-  ])('gets a warning for %s', async (words, value) => {
-    expect(await warningsOf(words, value)).toEqual([expect.stringContaining(`returned ${words}`)]);
-  });
-
-  it('gets none where nothing is lost or let out', async () => {
-    const user = Object.assign(new User(), { passwordHash: undefined });
-    expect(await warningsOf('plain', { user, at: new Date(0), none: null, list: [0] })).toEqual([]);
-  });
-});
-
-it('warns when a task completes without a step that an earlier run has done', async () => {
-  const finish = async (pays: boolean) => {
-    let isFirst = true;
-    const { id } = await agent.run(async (task) => {
-      if (isFirst || pays) await task.step('pay', () => task.step('inner', () => 1));
-      return task.ask('Done?');
-    });
-    isFirst = false;
-    await agent.send('yes', { taskId: id });
-    return agent.logs.filter((line) => line.includes(id));
-  };
-  expect(await finish(true)).toEqual([]);
-  expect(await finish(false)).toEqual([expect.stringContaining('without coming to its step "pay"')]);
-});

@@ -83,13 +83,9 @@ describe('sleep', () => {
     expect([done.length, await stateOf(id)]).toEqual([3, 'COMPLETED']);
   });
 
-  it('holds the task even if it loses a race, or is not awaited', async () => {
-    const id = await agent.untilItWaits((task) =>
-      Promise.race([task.sleep('nap', DAY), task.step('work', () => 'won')]),
-    );
-    expect(await stateOf(id)).toBe('WORKING');
-    await advanceTime(agent.app, DAY);
-    expect(said(await agent.ended(id))).toBe('won');
+  it('is dropped when the handler returns', async () => {
+    const task = await agent.run((task) => Promise.race([task.sleep('nap', DAY), task.step('work', () => 'won')]));
+    expect([said(task), task.metadata]).toEqual(['won', undefined]);
   });
 
   it.each(['sleep', 'waitFor'] as const)('as %s, is an error inside a step', async (method) => {
@@ -124,8 +120,8 @@ describe('waitFor', () => {
     expect(runs).toBe(1);
     await agent.tasks.notify(id, 'settled', { cents: 3 }, { key: 'last' });
     expect(said(await agent.ended(id))).toBe('1,2,3');
-    expect(agent.logs.filter((line) => line.includes('passed over'))).toEqual([
-      expect.stringContaining('/cents'),
+    expect((await agent.record(id)).skippedEvents).toMatchObject([
+      { name: 'settled', data: { cents: 'many\nlines' }, errors: [{ pointer: '/cents' }] },
     ]);
 
     await expect(agent.tasks.notify(id, 'settled', { cents: 3 }, { key: 'last' })).resolves.toBeUndefined();

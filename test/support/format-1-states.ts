@@ -163,7 +163,7 @@ export function describeFormat1States(kind: string, restore: (sql: string) => Pr
       await expectEnd('kept', 'card is down, old voucher, yes, new ship', ['ship']);
     });
 
-    it.failing('keeps a caught failure of a step without attempts', async () => {
+    it('keeps a caught failure of a step without attempts', async () => {
       await answer('caught', 'yes');
       await expectEnd('caught', 'card is down, old voucher, yes, new ship', ['ship']);
     });
@@ -232,7 +232,7 @@ export function describeFormat1States(kind: string, restore: (sql: string) => Pr
       await expectEnd('failed-after-kept', 'card is down, old voucher, new ship', ['ship']);
     });
 
-    it.failing('is retried without the failure that it had caught, of a step without attempts', async () => {
+    it('is retried without the failure that it had caught, of a step without attempts', async () => {
       await app.tasks.retry(await idIn('failed-after-caught'));
       await expectEnd('failed-after-caught', 'card is down, old voucher, new ship', ['ship']);
     });

@@ -1,4 +1,4 @@
-import type { Type } from '@nestjs/common';
+import type { Abstract, Type } from '@nestjs/common';
 import type { JWK } from 'jose';
 import type { FileStorage } from './content/file-storage.js';
 import { resolveDashboard, type DashboardOptions } from './dashboard/index.js';
@@ -37,6 +37,8 @@ export interface A2aOptions {
   identify?(request: object): Caller | undefined | Promise<Caller | undefined>;
   /** The properties, such as `user`, of the stand-in request for a run that has no live one. */
   restoreRequest?(caller: Caller): object | Promise<object>;
+  /** The app's own classes, of results and of errors, which a step keeps on later runs: `{ User, OutOfStock }`. */
+  classes?: Record<string, Type | Abstract<unknown>>;
   /** Global interceptors that skills do without, such as a response envelope. */
   skipInterceptors?: Type[];
   /** Which repeats are recognised. Default: `'identified'`, by a caller, a task id, or a UUID in the message's ids. */
@@ -73,6 +75,7 @@ const MODULE_OPTIONS: KnownOptions<A2aOptions> = {
   cluster: true,
   identify: true,
   restoreRequest: true,
+  classes: true,
   skipInterceptors: true,
   deduplicate: ['identified', 'always', 'never'],
   push: true,
@@ -122,6 +125,8 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
   if (!options?.agents?.length)
     throw new Error('A2aModule needs at least one agent: forRoot({ agents: [{ name, description }] }).');
   checkKnown(options, MODULE_OPTIONS, 'A2aModule');
+  if (Array.isArray(options.classes) || Object.values(options.classes ?? {}).some((cls) => typeof cls !== 'function'))
+    throw new TypeError('classes takes an object of classes, such as { User, OutOfStock }.');
   checkKnown(options.retention, { finishedMs: true, waitingMs: true, onRemove: true }, 'retention');
   checkKnown(options.outbound, { allow: true, lookup: true }, 'outbound');
   checkKnown(options.push, { attempts: true, timeoutMs: true }, 'push');

@@ -23,7 +23,8 @@ import { Clock } from './tasks/clock.js';
 import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/scheduler/index.js';
 import { TaskLog } from './tasks/log/index.js';
 import { beforeHeavyTurns } from './back-pressure/index.js';
-import { Alarms, type Peers, type RunServices } from './tasks/workflow/index.js';
+import { Alarms } from './tasks/state/index.js';
+import { Codec, type Peers, type RunServices } from './tasks/workflow/index.js';
 import type { TaskStore } from './tasks/store.js';
 import { ALARM_MS, POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
 import { MIB } from './wire/limits.js';
@@ -49,7 +50,7 @@ export class Runtime {
   ) {
     const { limits, files: { storage, inlineBytes = MIB } = {} } = options;
     this.store = options.store ?? memoryStore();
-    const [log, clock, warned] = [new TaskLog(this.store), new Clock(), new Set<string>()];
+    const [log, clock] = [new TaskLog(this.store), new Clock()];
     const services: RunServices = {
       log,
       outbound: new Outbound(options.outbound),
@@ -59,11 +60,7 @@ export class Runtime {
       clock,
       alarms: new Alarms(clock, options.retention?.waitingMs ?? DEFAULT_WAITING_MS),
       peers,
-      warnOnce: (text) => {
-        // Names can hold ids, so there may be no end to these.
-        if (warned.size < 1000 && !warned.has(text)) new Logger('A2A').warn(text);
-        if (warned.size < 1000) warned.add(text);
-      },
+      codec: new Codec(options.classes),
     };
     this.catalog = new AgentCatalog(options.agents.map(({ id }) => id));
     this.engine = new Engine(services, this.catalog, options.cluster);
@@ -153,6 +150,7 @@ export class Runtime {
     const { engine, push, retention } = this;
     const { log, cluster } = engine;
     if (cluster) await this.join(cluster);
+    await this.waking.retryStuck().catch(() => undefined);
     const recovery = new Recovery(engine);
     this.chores = [
       repeat(cluster ? POLL_MS.clustered : POLL_MS.alone, () => log.watchers.check()),

@@ -13,7 +13,7 @@ import { contractFor, fromJsonSchema } from '../contracts/index.js';
 import { modelForm } from '../models/model-form.js';
 import { withSafeNames } from '../models/safe-names.js';
 import { checkKnown } from '../settings/known-options.js';
-import { internalsOf } from '../tasks/workflow/index.js';
+import { hasStep } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import { problemsInWords } from '../wire/problem.js';
@@ -94,7 +94,7 @@ function toolOf(
 /** The client records a child, but not a message that was turned away. A rerun must not send that again. */
 async function asChild(task: TaskContext, name: string, call: () => Promise<unknown>): Promise<Outcome> {
   const refusal = `${name} refused`;
-  if (internalsOf(task).hasStep(refusal)) return task.step<Outcome>(refusal, () => ({}));
+  if (hasStep(task, refusal)) return task.step<Outcome>(refusal, () => ({}));
   try {
     return { output: await call() };
   } catch (error) {

@@ -1,7 +1,7 @@
 import type { ModelMessage, UserContent } from 'ai';
 import { kindOf } from '../content/parts.js';
 import { readForModel, wordsOf } from '../models/caller-input.js';
-import { internalsOf } from '../tasks/workflow/index.js';
+import { inputOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isFormPart } from '../wire/extensions/structured-input.js';
 import type { Message } from '../wire/types.js';
@@ -50,10 +50,10 @@ export async function messagesOf(
   task: TaskContext,
   { before, after }: Conversation,
 ): Promise<ModelMessage[]> {
-  const internals = internalsOf(task);
-  const words = wordsOf(task.message.parts, internals.data).trim();
+  const input = inputOf(task);
+  const words = wordsOf(task.message.parts, input.data).trim();
   const content: Exclude<UserContent, string> = words ? [{ type: 'text', text: words }] : [];
-  for (const file of internals.files()) {
+  for (const file of input.files) {
     const read = await readForModel(file);
     content.push(
       'text' in read

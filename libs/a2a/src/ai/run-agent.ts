@@ -14,7 +14,7 @@ import type { Schema } from '../contracts/index.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
 import { checkKnown } from '../settings/known-options.js';
 import { isRunOver, TaskFailedException } from '../tasks/exceptions.js';
-import { internalsOf } from '../tasks/workflow/index.js';
+import { inOrder, inputOf, ownStep } from '../tasks/workflow/index.js';
 import type { AnsweredBy } from '../tasks/store.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { Approvals } from './approvals.js';
@@ -62,18 +62,18 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   const hasPrompt = (settings.prompt ?? settings.messages) !== undefined;
   // The id keeps apart the steps of loops that run side by side. The conversation grows, so it is fixed here.
   const name = await startName(task, settings, options.key);
-  const { id, conversation } = await task.step(name, async ({ idempotencyKey }) => ({
+  const { id, conversation } = await ownStep(task, name, async ({ idempotencyKey }) => ({
     id: idempotencyKey.slice(0, 8),
     conversation: hasPrompt ? undefined : await conversationOf(task),
   }));
   const prompt = conversation &&
-    !hasPrompt && { messages: await internalsOf(task).inOrder(messagesOf(task, conversation)) };
+    !hasPrompt && { messages: await inOrder(task, messagesOf(task, conversation)) };
   const loop = new Loop(id, task, { ...(settings as RunAgentSettings), ...prompt }, options);
   try {
     return await loop.run();
   } catch (error) {
     const isFromProvider = APICallError.isInstance(error) || UnsupportedFunctionalityError.isInstance(error);
-    const files = prompt && isFromProvider && loop.calls.length === 1 ? internalsOf(task).files() : [];
+    const files = prompt && isFromProvider && loop.calls.length === 1 ? inputOf(task).files : [];
     const binary = files.filter((file) => !isTextFile(file));
     if (binary.length === 0 || !refusesFile(error)) throw error;
     new Logger('runAgent').warn(`Task ${task.id}: ${(error as Error).message}`);

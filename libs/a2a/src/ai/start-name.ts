@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { UsageError } from '../tasks/exceptions.js';
-import { internalsOf } from '../tasks/workflow/index.js';
+import { hasStep, ownStep } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 
 /**
@@ -13,11 +13,10 @@ export async function startName(
   { prompt, messages, tools }: { prompt?: unknown; messages?: unknown; tools?: object },
   key: string | undefined,
 ): Promise<string> {
-  const internals = internalsOf(task);
   const hasTools = Object.keys(tools ?? {}).length > 0;
   if (key !== undefined) {
     const name = `ai:start ${JSON.stringify(key)}`;
-    if (!hasTools || internals.hasStep(name) || !internals.hasStep('ai:prompt')) return name;
+    if (!hasTools || hasStep(task, name) || !hasStep(task, 'ai:prompt')) return name;
     throw new UsageError(
       'runAgent has a key where an earlier run of this task had none, and would call its tools again. Start a new task.',
     );
@@ -27,7 +26,7 @@ export async function startName(
   // With no tools it has done nothing, so corrected input starts it afresh.
   const scope = hasTools ? '' : ` ${input}`;
   const name = `ai:start${scope} ${asked}`;
-  if ((await task.step(`ai:prompt${scope}`, () => asked)) === asked || internals.hasStep(name)) return name;
+  if ((await ownStep(task, `ai:prompt${scope}`, () => asked)) === asked || hasStep(task, name)) return name;
   throw new UsageError(
     'runAgent has another prompt than it had here on an earlier run, and cannot tell whether that is the same work. ' +
       'Give it a key that names the work, as in runAgent(settings, task, { key: order.id }).',

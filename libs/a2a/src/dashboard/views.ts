@@ -61,7 +61,7 @@ export type Happening = { at?: string } & (
   /** The question was closed with no answer. */
   | { kind: 'unanswered' }
   | { kind: 'step'; step: StepView }
-  | { kind: 'action'; action: 'answered' | 'canceled' | 'retried'; by?: string; parts?: Part[] }
+  | { kind: 'action'; action: 'answered' | 'canceled' | 'retried' | 'resumed'; by?: string; parts?: Part[] }
 );
 
 export interface TaskDetail extends TaskRow {

@@ -3,7 +3,7 @@ import { Logger } from '@nestjs/common';
 import type { IncomingFile } from '../content/incoming-file.js';
 import { essenceOf } from '../content/media-type.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
-import { internalsOf } from '../tasks/workflow/index.js';
+import { inputOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { ModelStart } from './graph.js';
 
@@ -29,7 +29,7 @@ export class FileWatch extends BaseCallbackHandler {
     private readonly messageId: string | undefined,
   ) {
     super();
-    const files = internalsOf(task).files();
+    const files = inputOf(task).files;
     this.files = files.filter((file) => !isTextFile(file));
   }
 

@@ -2,7 +2,7 @@ import { HumanMessage, type ContentBlock } from '@langchain/core/messages';
 import type { IncomingFile } from '../content/incoming-file.js';
 import { partsToText } from '../content/parts.js';
 import { readForModel, wordsOf } from '../models/caller-input.js';
-import { internalsOf } from '../tasks/workflow/index.js';
+import { inputOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { GraphInput, RunGraphOptions } from './options.js';
 
@@ -13,11 +13,11 @@ export async function graphInput(
   id: string,
 ): Promise<unknown> {
   if (typeof input === 'object') return input;
-  const internals = internalsOf(task);
+  const { data, files } = inputOf(task);
   const sent: GraphInput = {
     text: partsToText(task.message.parts),
-    data: internals.data,
-    files: internals.files(),
+    data,
+    files,
     toMessage: () => humanMessage(wordsOf(task.message.parts, sent.data), sent.files, id),
   };
   return input ? input(sent) : { messages: [await sent.toMessage()] };

@@ -3,7 +3,7 @@ import { Logger } from '@nestjs/common';
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
 import { checkKnown } from '../settings/known-options.js';
-import { internalsOf } from '../tasks/workflow/index.js';
+import { hasInheritedAnswer, hasStep, inputOf, ownStep, relay, type RelayedAnswer } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
 import { compiledOf, type Graph, type RunnableGraph } from './graph.js';
@@ -29,7 +29,7 @@ export async function runGraph<State>(
     { input: true, outputMapper: true, scanTools: true, maxPartBytes: true, streaming: true, config: true },
     'runGraph',
   );
-  const threadId = String(options.config?.configurable?.thread_id ?? internalsOf(task).threadId);
+  const threadId = String(options.config?.configurable?.thread_id ?? inputOf(task).threadId);
   const run: GraphRun = { graph: graph as unknown as Graph, task, threadId, options };
 
   // An answer runs the handler again from the top. As steps, the legs that are done do not run again.
@@ -41,7 +41,7 @@ export async function runGraph<State>(
     // A name of its own keeps the keys of the steps inside the leg that follows.
     const rewind = `langgraph:rewind ${turn}`;
     end =
-      internalsOf(task).hasStep(rewind) || isSpent(task, pause)
+      hasStep(task, rewind) || isSpent(task, pause)
         ? await legStep(run, rewind, () => resumeLeg(run, pause, undefined))
         : await legStep(run, 'langgraph:resume', () => resumeLeg(run, pause, answers));
   }
@@ -49,7 +49,7 @@ export async function runGraph<State>(
 }
 
 function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegEnd>): Promise<LegEnd> {
-  return run.task.step(name, async ({ idempotencyKey }) => {
+  return ownStep(run.task, name, async ({ idempotencyKey }) => {
     const work = (): Promise<LegEnd> => {
       run.task.signal.throwIfAborted();
       return leg(idempotencyKey);
@@ -66,9 +66,8 @@ function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegE
 
 /** A failed task may have given the graph these answers already. Given twice, they would also answer its next question. */
 function isSpent(task: TaskContext, { interrupts }: Pause): boolean {
-  const run = internalsOf(task);
   return (
-    !run.hasStep('langgraph:resume') && interrupts.some(({ id }) => run.hasInheritedAnswer(`langgraph:${id}`))
+    !hasStep(task, 'langgraph:resume') && interrupts.some(({ id }) => hasInheritedAnswer(task, `langgraph:${id}`))
   );
 }
 
@@ -83,7 +82,7 @@ async function ask(task: TaskContext, asked: GraphQuestion, objection?: string):
   const question = text ? { text, data: value } : questionOf(value);
   if (objection) question.text = `That answer was not accepted: ${objection}.\n\n${question.text}`;
   const form = response_schema && { schema: response_schema as JsonObject };
-  const { parts, data } = await internalsOf(task).relay(`langgraph:${id}`, question, form);
+  const { parts, data } = (await relay(task, `langgraph:${id}`, question, form)) as RelayedAnswer;
   if (data !== undefined) return data;
   const dataPart = parts.find((part) => part.data !== undefined);
   return dataPart ? dataPart.data : partsToText(parts);

@@ -1,5 +1,5 @@
 /** Every option of `T`: `true`, or the list of its values. */
-export type KnownOptions<T> = Record<keyof T, true | readonly string[]>;
+export type KnownOptions<T> = Record<keyof T, true | readonly unknown[]>;
 
 /** TypeScript lets a misspelt option through a factory or a spread, and a lost `guards` would leave an agent open. */
 export function checkKnown<T extends object>(

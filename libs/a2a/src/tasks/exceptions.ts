@@ -55,12 +55,22 @@ export class InvalidInputException extends BadRequestException {
   }
 }
 
+/** Marks whatever a step has thrown. */
+export const FAILED_STEP = Symbol('failed step');
+
 /**
- * A step with `attempts` has used them up. The failure is recorded, so every later run of the handler gets
- * the same error. That is why it does not hold the original.
+ * Whatever a step throws also passes as one of these, on the run that saw it and on every later one.
+ *
+ * @example
+ * catch (error) { if (!(error instanceof StepFailedError)) throw error; await task.step('voucher', issue); }
  */
 export class StepFailedError extends Error {
-  override readonly name = 'StepFailedError';
+  override readonly name: string = 'StepFailedError';
+
+  static override [Symbol.hasInstance](value: unknown): value is StepFailedError {
+    const isMarked = this === StepFailedError && FAILED_STEP in Object(value);
+    return isMarked || Function.prototype[Symbol.hasInstance].call(this, value);
+  }
 
   constructor(
     /** The step's name. */
@@ -78,9 +88,12 @@ export class StepFailedError extends Error {
 /** A handler used its `TaskContext` in a way that cannot work. Trying again would not help. */
 export class UsageError extends Error {}
 
+const RUN_OVER = Symbol.for('nest-a2a:run-over');
+
 /** The throw behind a wait, and what a run that is over gets for any further step or output. */
 export class RunOver extends Error {
   override readonly name = 'AbortError';
+  readonly [RUN_OVER] = true;
 }
 
 /**
@@ -89,7 +102,7 @@ export class RunOver extends Error {
  */
 export function isRunOver(error: unknown): boolean {
   // Node's own timers and streams wrap the reason of the signal that aborted them.
-  return error instanceof RunOver || (error as Error | null | undefined)?.cause instanceof RunOver;
+  return RUN_OVER in Object(error) || RUN_OVER in Object((error as Error | null | undefined)?.cause);
 }
 
 /** Output that cannot be sent. Its message is for the log, never for the caller. */

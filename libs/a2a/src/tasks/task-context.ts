@@ -9,6 +9,8 @@ import type { AnsweredBy } from './store.js';
 export interface AskOptions {
   /** Names the question across runs. By default its content does. */
   key?: string;
+  /** What is to be decided, as JSON, such as `{ orderId, cents }`. With it, a deploy may reword the question. */
+  about?: unknown;
   /**
    * Whose answer counts. `'person'` is the caller's own claim that a person answered, and `'app'`
    * takes only `A2aTasks.answer`. Default: `'caller'`.
@@ -32,10 +34,7 @@ export interface StepRun {
 
 /** Options of `TaskContext.step`. */
 export interface StepOptions<T = unknown> {
-  /**
-   * How often the work is tried. The last failure is recorded, and thrown as a `StepFailedError` on this run
-   * and every later one. Without it, the work is tried once, and its error is thrown as it is and not recorded.
-   */
+  /** How often the work is tried. The last failure is recorded, so every later run gets it too. Default: 1. */
   attempts?: number;
   /** The pause after the first attempt. It doubles each time, up to an hour. Default: 1 s. */
   backoffMs?: number;
@@ -43,8 +42,12 @@ export interface StepOptions<T = unknown> {
   retryIf?(error: unknown): boolean;
   /** Fails an attempt that takes longer. */
   timeoutMs?: number;
-  /** Takes the step back if the task ends any way but completed. It may run more than once. */
-  undo?(this: void, result: T, undo: { idempotencyKey: string }): unknown;
+  /** Takes the step back if the task ends any way but completed. It may run more than once, and has `timeoutMs` or else a minute. */
+  undo?(this: void, result: T, undo: StepRun): unknown;
+  /** The point of no return: once its work begins a caller cannot cancel, and unless it fails for certain no earlier step is undone. */
+  commit?: boolean;
+  /** The step is new above steps that waiting tasks have recorded. Those tasks do it in passing. */
+  added?: boolean;
 }
 
 /** Options of `TaskContext.emit`. */
@@ -99,8 +102,8 @@ export abstract class TaskContext {
   abstract ask(question: Content, options?: AskOptions): Promise<string>;
 
   /**
-   * Runs `work` and stores its result, which later runs get without running it. The result goes through
-   * JSON. A crash can fall between the work and its record, so pass `idempotencyKey` on.
+   * Runs `work` and records its result or its error, which later runs get without running it.
+   * A crash can fall between the work and its record, so pass `idempotencyKey` on.
    */
   abstract step<T>(
     name: string,
@@ -116,7 +119,7 @@ export abstract class TaskContext {
 
   /** Waits for an event that fits the schema, with a deadline: it gives `undefined` when the time is up. */
   abstract waitFor<T>(name: string, schema: Schema<T>, options: Deadline): Promise<T | undefined>;
-  /** Waits for an event from `A2aTasks.notify`, and gives its data. One that breaks the schema is passed over. */
+  /** Waits for an event from `A2aTasks.notify`, and gives its data. `notify` refuses data that does not. */
   abstract waitFor<T>(name: string, schema: Schema<T>): Promise<T>;
   /** Waits for an event with any data, with a deadline: it gives `undefined` when the time is up. */
   abstract waitFor(name: string, schema: undefined, options: Deadline): Promise<JsonValue | undefined>;

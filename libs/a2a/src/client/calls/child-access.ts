@@ -9,9 +9,11 @@ export function childAccess(peer: Peer): ChildAccess {
     cancel: (taskId, parent) => {
       const attributes = { 'peer.service': peer.name, 'a2a.task.id': taskId };
       return traced('a2a client cancel', { kind: SpanKind.CLIENT, attributes }, async () => {
-        await peer.cancel(taskId, { parent }).catch((error: unknown) => {
-          if (!hasCode(error, 'TaskNotFound', 'TaskNotCancelable')) throw error;
+        const task = await peer.cancel(taskId, { parent }).catch((error: unknown) => {
+          if (hasCode(error, 'TaskNotCancelable')) return peer.getTask(taskId, { parent });
+          return hasCode(error, 'TaskNotFound') ? undefined : Promise.reject(error);
         });
+        return task?.status.state;
       });
     },
     status: (taskId, parent) =>

@@ -1,17 +1,9 @@
-import { Logger } from '@nestjs/common';
-import {
-  callStepName,
-  childDigest,
-  turnStepName,
-  type ChildOutcome,
-  type SentMessage,
-} from '../../tasks/format/index.js';
-import { ChildBusy, internalsOf, isStill, markOf, type RunInternals } from '../../tasks/workflow/index.js';
-import type { TaskContext } from '../../tasks/task-context.js';
+import { addBuiltInClass, ChildBusy, ChildOperations, inOrder, isStill, markOf } from '../../tasks/workflow/index.js';
+import type { StepRun, TaskContext } from '../../tasks/task-context.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
 import { childAccess } from './child-access.js';
-import { AgentCallError, detailsOf, type FailureDetails, hasCode, mayHaveRun, withTask } from '../errors.js';
+import { AgentCallError, detailsOf, type FailureDetails, mayHaveRun, withTask } from '../errors.js';
 import {
   abortedCall,
   cancelQuietly,
@@ -20,80 +12,71 @@ import {
   requestFor,
   stopSignal,
 } from './outgoing-message.js';
+import { callName, childDigest, turnName } from './call-names.js';
+import { catchUp } from './catch-up.js';
 import { answerInHistory } from '../replies/layout.js';
 import { untilReached } from '../connection/retries.js';
 import { QuestionRelay } from './question-relay.js';
 import { TaskFollower } from './task-follower.js';
 
-type Delivered = Exclude<SentMessage, { summary: string }>;
+addBuiltInClass(AgentCallError);
+
+type Delivered = { messageId: string; response: TaskEvent; failure?: undefined };
+
+/** What is recorded of a message. `failure` says why one that may have arrived brought no response. */
+type SentMessage = Delivered | { failure: FailureDetails; summary: string };
+
+/** What is recorded of the wait for a child. */
+interface ChildOutcome {
+  outcome: SendResponse;
+  /** The name on the child's card. */
+  agentName: string;
+}
 
 /**
- * A call made for a running task. Each message is sent in one step and its outcome awaited in the next,
+ * A call made for a running task. Each message is sent in one operation and its outcome awaited in the next,
  * so a rerun picks the child up where it is.
  */
 export class ChildCall {
-  private readonly run: RunInternals;
+  private readonly operations: ChildOperations;
 
   constructor(
     private readonly outgoing: OutgoingMessage,
     private readonly parent: TaskContext,
   ) {
-    this.run = internalsOf(parent);
-    // Of several clients with one name, the one in use knows where the children are.
-    this.run.peers.add(outgoing.peer.name, childAccess(outgoing.peer));
+    this.operations = new ChildOperations(parent, outgoing.peer.name, childAccess(outgoing.peer));
   }
 
   /** Waits until the child is over, passing its questions up and their answers down. */
   async complete(): Promise<SendResponse> {
-    const { parts, skillVersion, contextId, taskId, key } = this.outgoing;
-    return this.call(key ?? childDigest([parts, skillVersion, contextId, taskId]));
-  }
-
-  private async call(identity: string): Promise<SendResponse> {
-    const { peer, parts, skillId } = this.outgoing;
-    const sent = await this.send(callStepName(peer.name, skillId, identity), parts);
-    if (!this.run.isInherited(sent.messageId)) return this.converse(sent);
-
-    // The failed task cancels this child, unless that has done its work by now.
-    const outcome = await this.converse(sent).catch((error: unknown) => {
-      if (!hasCode(error, 'TaskNotFound')) throw error;
-      new Logger('A2A').warn(
-        `Task ${this.parent.id} calls ${peer.name} anew, which no longer knows the call of the task that it retries. That call may have completed.`,
-      );
-    });
-    const isDone =
-      outcome && (outcome.task?.status.state ?? 'TASK_STATE_COMPLETED') === 'TASK_STATE_COMPLETED';
-    return isDone ? outcome : this.call(`after ${sent.messageId}`);
-  }
-
-  private async converse(first: Delivered): Promise<SendResponse> {
-    const { peer } = this.outgoing;
-    let sent = first;
+    const { peer, parts, skillId, skillVersion, contextId, taskId, key } = this.outgoing;
+    const identity = key ?? childDigest([parts, skillVersion, contextId, taskId]);
+    let sent = await this.send(callName(peer.name, skillId, identity), parts);
     const callId = sent.messageId;
-    const questions = new QuestionRelay(this.run, peer.name, callId);
+    const questions = new QuestionRelay(this.parent, peer.name, callId);
     let asking: Task | undefined;
 
     for (let turn = 0; ; turn++) {
       const { outcome, agentName } = await this.settle(
-        turnStepName('outcome', callId, turn),
+        turnName('outcome', callId, turn),
         sent.response,
         asking,
       );
       if (!outcome.task || !isWaiting(outcome.task.status.state)) {
         // The reply needs this, and a new process may have to look the agent's address up for it.
-        await this.run.inOrder(peer.outbound());
+        await inOrder(this.parent, peer.outbound());
         return outcome;
       }
       this.outgoing.detach?.throwIfAborted();
       asking = outcome.task;
       const answer = await questions.passUp(turn, asking, agentName);
-      sent = await this.send(turnStepName('answer', callId, turn), answer, asking);
+      sent = await this.send(turnName('answer', callId, turn), answer, asking);
     }
   }
 
   private async send(name: string, parts: Part[] | undefined, asking?: Task): Promise<Delivered> {
     const { peer, signal } = this.outgoing;
-    const sent = await this.parent.step(name, async ({ idempotencyKey }): Promise<SentMessage> => {
+    const work = async ({ idempotencyKey }: StepRun): Promise<SentMessage> => {
       try {
         signal?.throwIfAborted();
         const deliver = (): Promise<SentMessage> => this.deliver(childDigest(idempotencyKey), parts, asking);
@@ -101,8 +84,11 @@ export class ChildCall {
       } catch (error) {
         throw await this.giveUp(withTask(error, asking), asking?.id);
       }
-    });
-    if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure as FailureDetails);
+    };
+    const sent = await this.operations.send(name, asking?.id, work, (value) =>
+      value.failure ? { failed: true } : { call: { role: asking ? 'answer' : 'call', peer: peer.name, taskId: value.response.task?.id ?? asking?.id } },
+    );
+    if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure);
     return sent;
   }
 
@@ -126,7 +112,7 @@ export class ChildCall {
     try {
       response = await peer.send(requestFor({ ...this.outgoing, parts }, messageId, current), scope);
     } catch (error) {
-      // Storing the failure keeps a rerun from sending it again. For an answer, the check above does.
+      // As a result it is kept for good, where an error is forgotten in auth-required. For an answer, the check above does.
       if (asking || !(error instanceof AgentCallError)) throw error;
       if (!mayHaveRun(error) && !refusesData(error, this.outgoing)) throw error;
       return { failure: detailsOf(error), summary: error.summary };
@@ -138,10 +124,10 @@ export class ChildCall {
   private async adopt(taskId: string): Promise<void> {
     const { peer } = this.outgoing;
     try {
-      await this.run.trackChild({ peer: peer.name, taskId }, true);
+      await this.operations.track(taskId, true);
     } catch (error) {
       // A parent that goes on elsewhere sends the same message again, and gets this child.
-      if (await this.run.hasEnded()) await cancelQuietly(peer, taskId, { parent: this.parent });
+      if (await this.operations.hasEnded()) await cancelQuietly(peer, taskId, { parent: this.parent });
       throw error;
     }
   }
@@ -160,7 +146,7 @@ export class ChildCall {
         const outcome = await new TaskFollower(peer, scope, listener, asking).resume(response);
         const tracked = asking ?? (response.task && !isFinal(response.task.status.state) && response.task);
         if (tracked && outcome.task && isFinal(outcome.task.status.state)) {
-          await this.run.trackChild({ peer: peer.name, taskId: tracked.id }, false);
+          await this.operations.track(tracked.id, false);
         }
         return { outcome: brief(outcome), agentName: (await peer.card(scope)).name };
       } catch (error) {
@@ -168,8 +154,11 @@ export class ChildCall {
         throw new ChildBusy({ peer: peer.name, taskId, seen: asking && markOf(asking.status) });
       }
     };
-    const settled = await this.run.followChild(name, follow, suspend);
-    if (replayed) listener(settled.outcome);
+    const isLost = ({ outcome: { task } }: ChildOutcome): boolean =>
+      task !== undefined && isFinal(task.status.state) && task.status.state !== 'TASK_STATE_COMPLETED';
+    const settled = await this.operations.follow(name, { taskId, suspend, isLost }, follow);
+    const { outcome } = settled;
+    if (replayed) for (const event of outcome.task ? catchUp(undefined, outcome.task, false) : [outcome]) listener(event);
     return settled;
   }
 

@@ -1,5 +1,5 @@
-import { childDigest, turnStepName } from '../../tasks/format/index.js';
-import { markOf, type RunInternals } from '../../tasks/workflow/index.js';
+import type { TaskContext } from '../../tasks/task-context.js';
+import { markOf, relay } from '../../tasks/workflow/index.js';
 import {
   answerPart,
   type InputRequest,
@@ -8,6 +8,7 @@ import {
   readProblems,
 } from '../../wire/extensions/structured-input.js';
 import type { Part, Task } from '../../wire/types.js';
+import { childDigest, turnName } from './call-names.js';
 import { statusParts } from '../replies/layout.js';
 
 /** Passes one child's questions up and their answers down, by the structured-input extension's rules for intermediaries. */
@@ -16,14 +17,14 @@ export class QuestionRelay {
   private last: { form: InputRequest; id: string } | undefined;
 
   constructor(
-    private readonly run: RunInternals,
+    private readonly parent: TaskContext,
     private readonly peer: string,
     private readonly callId: string,
   ) {}
 
   /** Asks the parent's caller, and gives the answer as the child wants it: none, if it was answered elsewhere. */
   async passUp(turn: number, asking: Task, agentName: string): Promise<Part[] | undefined> {
-    const key = turnStepName('question', this.callId, turn);
+    const key = turnName('question', this.callId, turn);
     const asked = statusParts(asking);
     const form = readInputRequest(asked);
     const words = asked.filter((part) => !readInputRequest([part]));
@@ -31,14 +32,14 @@ export class QuestionRelay {
     const child = { peer: this.peer, taskId: asking.id, seen: markOf(asking.status) };
     if (!form) {
       this.last = undefined;
-      return (await this.run.relayFrom(child, key, question))?.parts;
+      return (await relay(this.parent, key, question, undefined, child))?.parts;
     }
 
     // Every run goes through the same turns, so it arrives at the same id.
     const id = this.idOfRepeat(form, asked) ?? `r${childDigest(key).slice(0, 12)}`;
     this.last = { form, id };
     const askedBy = form.askedBy ?? agentName;
-    const answer = await this.run.relayFrom(child, key, question, { ...form, id, askedBy });
+    const answer = await relay(this.parent, key, question, { ...form, id, askedBy }, child);
     if (!answer) return undefined;
 
     const { parts, data = null } = answer;

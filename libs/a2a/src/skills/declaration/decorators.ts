@@ -21,7 +21,7 @@ export interface SkillOptions {
   default?: boolean;
   /** Aborts a run and fails the task. */
   timeoutMs?: number;
-  /** How often a run is started again after its process died or shut down. Default: 0, which fails the task. */
+  /** How often a run that a crash cuts short starts again. Default: 3 once the task has a record, and else 0. */
   restarts?: number;
   /** Runs on any worker of the cluster. Without a cluster it runs in this process. */
   queue?: boolean;

@@ -104,7 +104,10 @@ export class Invocation {
     const { instance, handler } = admission.enhanced;
     const { route } = definition;
     try {
-      const result = await handler.apply(instance, await argumentsFor(this.setup, this.args));
+      const args = await argumentsFor(this.setup, this.args);
+      run.enterHandler();
+      const result = await handler.apply(instance, args);
+      run.noteStraggler();
       // Of an Observable a route sends only the last value, unless it sends events.
       const isOneValue =
         route?.input && ((isObservable(result) && !route.isEventStream) || isByteStream(result));

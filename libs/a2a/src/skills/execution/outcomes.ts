@@ -1,14 +1,13 @@
 import { HttpException } from '@nestjs/common';
 import { fieldsOf } from '../../content/to-parts.js';
 import { InvalidInputException, TaskException } from '../../tasks/exceptions.js';
-import { originalOf } from '../../tasks/handler/index.js';
 import { rejection } from '../../tasks/intake/index.js';
 import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
 import {
   render,
   reportError,
   taskErrorOf,
-  type Outcome,
+  type Conclusion,
   type Run,
   type Runnable,
 } from '../../tasks/workflow/index.js';
@@ -19,9 +18,9 @@ import { messageOf } from '../pipeline/index.js';
 const FAILED = { kind: 'ended', state: 'TASK_STATE_FAILED' } as const;
 
 /** What an error means for the task. `thrown` is what the handler threw, and `error` what any filter made of it. */
-export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown: unknown): Outcome {
+export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown: unknown): Conclusion {
   if (error instanceof InvalidInputException) return outcomeOfProblems(run, skill, error.errors);
-  const cause = { ...taskErrorOf(originalOf(thrown)), stepKey: run.branches.failures.get(thrown as object) };
+  const cause = { ...taskErrorOf(thrown), stepKey: run.stepOf(thrown) };
   if (error instanceof TaskException) {
     const { state, content } = error;
     if (state === 'TASK_STATE_AUTH_REQUIRED') return askToAuthenticate(run, error);
@@ -33,21 +32,23 @@ export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown
       typeof response === 'string' ? { statusCode: error.getStatus(), message: response } : response;
     return { ...FAILED, content: { text: messageOf(error), data }, error: cause };
   }
-  const reported = reportError(run.fold, originalOf(thrown));
+  const reported = reportError(run.fold, thrown);
   return { ...FAILED, content: reported.reason, error: { ...cause, id: reported.error.id } };
 }
 
-function outcomeOfProblems({ fold }: Run, skill: Runnable, problems: Problem[]): Outcome {
-  if (!skill.rejectsInvalidInput)
-    return { kind: 'asking', question: () => questionEntry(fold, skill.inputQuestion(fold), { problems }) };
+function outcomeOfProblems({ fold }: Run, skill: Runnable, problems: Problem[]): Conclusion {
+  // Whatever has been done or awaited for this input would pass for the corrected one's.
+  if (!skill.rejectsInvalidInput && fold.journal.isCorrectable)
+    return { kind: 'asking', about: 'input', question: () => questionEntry(fold, skill.inputQuestion(fold), { problems }) };
   const refusal = rejection(problems);
   const content = { text: refusal.message, parts: [problemsPart(problems)] };
   return { kind: 'ended', state: 'TASK_STATE_REJECTED', content, refusal };
 }
 
-function askToAuthenticate(run: Run, { content = 'Authentication is required.' }: TaskException): Outcome {
+function askToAuthenticate(run: Run, { content = 'Authentication is required.' }: TaskException): Conclusion {
   return {
     kind: 'asking',
+    about: 'auth',
     question: async () => {
       const prompt = await render(fieldsOf(content), run.fileTarget);
       return questionEntry(run.fold, { kind: 'auth', id: nextQuestionId(run.fold), prompt });

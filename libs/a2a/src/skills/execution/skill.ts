@@ -7,8 +7,7 @@ import { digest, type Question } from '../../tasks/format/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { nextQuestionId } from '../../tasks/questions/index.js';
-import { isLibraryError, originalOf } from '../../tasks/handler/index.js';
-import type { Outcome, Run, Runnable, RunServices, RunStart } from '../../tasks/workflow/index.js';
+import { isLibraryError, restoreClass, type Conclusion, type Run, type Runnable, type RunServices, type RunStart } from '../../tasks/workflow/index.js';
 import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
 import { SkillInput } from './input.js';
 import { Invocation } from './invocation.js';
@@ -31,7 +30,7 @@ export class Skill implements Runnable {
   readonly id: string;
   readonly version: number;
   readonly timeoutMs: number | undefined;
-  readonly restarts: number;
+  readonly restarts: number | undefined;
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
   readonly confirms: boolean;
@@ -54,7 +53,7 @@ export class Skill implements Runnable {
     this.id = definition.id;
     this.version = definition.version;
     this.timeoutMs = options.timeoutMs;
-    this.restarts = options.restarts ?? 0;
+    this.restarts = options.restarts;
     this.queue = options.queue ?? false;
     this.rejectsInvalidInput =
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
@@ -79,7 +78,7 @@ export class Skill implements Runnable {
     };
   }
 
-  async execute(run: Run, start: RunStart): Promise<Outcome | undefined> {
+  async execute(run: Run, start: RunStart): Promise<Conclusion | undefined> {
     const { pipeline, input, definition } = this;
     const admission = (start.admission as Admission | undefined) ?? (await this.withoutRequest(run.fold));
     try {
@@ -106,8 +105,9 @@ export class Skill implements Runnable {
       };
     } catch (thrown) {
       if (!run.isOpen || run.kind === 'recall') return undefined;
+      restoreClass(thrown, admission.enhanced.filters.flatMap(({ exceptionMetatypes }) => exceptionMetatypes));
       // The app's filters never see the library's own errors.
-      const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, originalOf(thrown));
+      const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, thrown);
       const outcome = outcomeOfError(run, this, error, thrown);
       const isUnexpected = outcome.kind === 'ended' && outcome.error?.id !== undefined;
       if (isUnexpected && !start.admission) warnIfUserIsMissing(admission, run.fold);

@@ -30,7 +30,7 @@ function pull(iterable: AsyncIterable<unknown>, run: Run): Observable<unknown> {
       for await (const value of { [Symbol.asyncIterator]: () => opened }) {
         subscriber.next(value);
         const wait = run.backPressure();
-        if (wait) await wait;
+        if (wait) await run.inOrder(wait);
         if (subscriber.closed || !run.isOpen) break;
       }
       iterator = undefined;

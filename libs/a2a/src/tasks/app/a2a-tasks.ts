@@ -96,17 +96,21 @@ export abstract class A2aTasks {
    */
   abstract start(task: NewTask): Promise<TaskRecord>;
 
-  /** The task, once it has ended or asks. */
+  /** The task, once it has ended, asks or is stuck. */
   abstract wait(id: string, options?: { signal?: AbortSignal }): Promise<TaskRecord>;
 
-  /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. For each `name`, one `key` counts once. */
+  /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. For each `name`, one `key` counts once. Data that the open `waitFor` would refuse throws `InvalidInputException`. */
   abstract notify(id: string, name: string, data?: unknown, options?: { key?: string }): Promise<void>;
 
   /**
-   * Makes a new task from a failed one, with its input, answers, events and finished steps. It is refused if a
-   * step was or is being undone. Asking twice gives the same task.
+   * Makes a new task from a failed one, with its input, answers, events and finished steps. What ended the task is done
+   * again, and so are its undone steps. If other steps began after the failure, it is refused unless `force` is given.
+   * Asking twice gives the same task.
    */
-  abstract retry(id: string, options?: ActionOptions): Promise<TaskRecord>;
+  abstract retry(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
+
+  /** Lets a stuck task go on as the code now is. For a task that has ended, tries the undos again that were given up on. */
+  abstract resume(id: string, options?: ActionOptions): Promise<TaskRecord>;
 
   /**
    * Cancels these tasks, lets their undos finish, and deletes them as retention would, with their files and all that

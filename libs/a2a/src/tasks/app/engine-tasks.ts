@@ -10,7 +10,7 @@ import type { Engine, Retention, Waking } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
 import { eventsOf, timeOrderedId } from '../format/index.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
-import { TaskFold, type Commit } from '../state/index.js';
+import { isAsleep, TaskFold, type Commit } from '../state/index.js';
 import {
   A2aTasks,
   type ActionOptions,
@@ -24,6 +24,7 @@ import { listRecords } from './listing.js';
 import { answerTask, startTask } from './messaging.js';
 import { notifyTask } from './notify.js';
 import { recordOf, type TaskRecord } from './records.js';
+import { resumeTask } from './resume.js';
 import { retryTask } from './retry.js';
 
 /** A probe gives up after a second or a few, and should hear why before it does. */
@@ -80,7 +81,7 @@ export class EngineTasks extends A2aTasks {
     signal?.throwIfAborted();
     const head = (await log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
     let { version } = head;
-    if (isActive(head.state)) {
+    if (isActive(head.state) && !(head.attention === 'stuck' && isAsleep(head))) {
       const cursor = new Cursor(log, id, version).catchUp();
       const settling = untilSettled(cursor, version).catch(rethrow);
       version = await (signal ? untilAborted(settling, signal) : settling).finally(() => cursor.close());
@@ -94,13 +95,19 @@ export class EngineTasks extends A2aTasks {
     this.waking.ringSoon();
   }
 
-  async retry(id: string, { by }: ActionOptions = {}): Promise<TaskRecord> {
-    const retryId = await retryTask(this.engine, id, by).catch(rethrow);
+  async retry(id: string, options: ActionOptions & { force?: boolean } = {}): Promise<TaskRecord> {
+    checkKnown(options, { by: true, force: [true, false] }, 'A2aTasks.retry');
+    const retryId = await retryTask(this.engine, id, options.by, options.force ?? false).catch(rethrow);
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
   }
 
   erase(target: EraseTarget): Promise<number> {
     return eraseTasks(this.engine, this.retention, target).catch(rethrow);
+  }
+
+  async resume(id: string, options: ActionOptions = {}): Promise<TaskRecord> {
+    checkKnown(options, { by: true }, 'A2aTasks.resume');
+    return recordOf(await resumeTask(this.engine, id, options.by).catch(rethrow));
   }
 
   async health(): Promise<A2aHealth> {

@@ -1,11 +1,11 @@
 import { textOf } from '../../content/parts.js';
-import type { JsonObject } from '../../wire/json.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import type { Problem } from '../../wire/problem.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, Task } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
-import { givenKey, readChildStep, stepNames, type SentMessage } from '../format/index.js';
-import type { StepLog } from '../replay/index.js';
-import type { TaskFold } from '../state/index.js';
+import { givenKey, namesOf } from '../format/index.js';
+import { isWork, type Operation, type TaskFold } from '../state/index.js';
 import type { AnsweredBy } from '../store.js';
 
 /** The question that a task waits on. */
@@ -14,6 +14,8 @@ export interface OpenQuestion {
   id: string;
   /** The `key` that `ask` was given. */
   key: string | undefined;
+  /** The `about` that `ask` was given. */
+  about?: JsonValue;
   /** What was asked, without the description of the answer's shape that callers also get. */
   text: string;
   parts: Part[];
@@ -22,7 +24,7 @@ export interface OpenQuestion {
   answeredBy: AnsweredBy;
 }
 
-/** One step of a task. A step with no `undo` is listed once its first attempt is over. */
+/** One step of a task. */
 export interface StepRecord {
   /** That of a step inside another is `outer / inner`. */
   name: string;
@@ -36,6 +38,10 @@ export interface StepRecord {
   error?: { name: string; message: string };
   /** For a step with an `undo`, once its task has ended without completing. */
   undo?: 'pending' | 'done' | 'failed' | 'unknown';
+  /** Why its undo has not succeeded. */
+  undoError?: string;
+  /** It is a point of no return. */
+  commit?: boolean;
 }
 
 /** One thing that a task waits for. */
@@ -62,32 +68,41 @@ export interface TaskRecord {
   waitingFor?: WaitRecord[];
   /** Why the task failed. `id` is the one in the log and in the caller's message, for an error that was not meant. */
   error?: { id?: string; name: string; message: string; step?: string };
+  /** Set while a rerun cannot get back to where the last run stopped. The message names the cause and the remedy. */
+  stuck?: { message: string; since: Date };
+  /** The events that came early, and then broke the schema of their `waitFor`. */
+  skippedEvents?: { name: string; data?: JsonValue; at: Date; errors: Problem[] }[];
   /** The task that `retry` made from this one. */
   retriedAs?: string;
   /** The failed task that this one was made from. */
   retryOf?: string;
   /** What was done to the task through `A2aTasks`, with the `by` that was given. */
-  actions?: { action: 'answered' | 'canceled' | 'retried'; by?: Caller; at: Date }[];
+  actions?: { action: 'answered' | 'canceled' | 'retried' | 'resumed'; by?: Caller; at: Date }[];
 }
 
 export function recordOf(fold: TaskFold): TaskRecord {
-  const { agentId, skill, caller, error, actions } = fold;
-  const nameOf = stepNamer(fold);
+  const { agentId, skill, caller, error, actions, stuck, journal } = fold;
   const isUndone = isFinal(fold.status.state) && fold.status.state !== 'TASK_STATE_COMPLETED';
+  const undoable = new Set(isUndone ? journal.undoable() : []);
+  const steps = journal.all.filter((one) => isWork(one) && (one.attempts > 0 || !one.dropped));
+  const fatal = journal.operations.get(error?.stepKey ?? '');
+  const skipped = journal.events.flatMap(({ name, data, at, problems }) => (problems ? { name, data, at: new Date(at), errors: problems } : []));
   return {
     task: fold.toTask(),
     agentId,
     skillId: skill?.id,
     caller,
     question: questionOf(fold),
-    steps: Array.from(fold.replay.steps.values(), (step) => stepRecord(step, nameOf(step.key), isUndone)),
+    steps: steps.map((step) => stepRecord(step, operationName(fold, step), undoable.has(step))),
     waitingFor: fold.awaited.map(({ kind, name, until }) => ({ kind, name, until: dateOf(until) })),
     error: error && {
       id: error.id,
       name: error.name,
       message: error.message,
-      step: error.stepKey && nameOf(error.stepKey),
+      step: fatal && operationName(fold, fatal),
     },
+    stuck: stuck && !stuck.asCodeIs ? { message: stuck.message, since: new Date(stuck.since) } : undefined,
+    skippedEvents: skipped.length > 0 ? skipped : undefined,
     retriedAs: actions.find(({ as }) => as !== undefined)?.as,
     retryOf: fold.retry?.of,
     actions: actions.map(({ action, by, at }) => ({ action, by, at: new Date(at) })),
@@ -96,38 +111,34 @@ export function recordOf(fold: TaskFold): TaskRecord {
 
 function questionOf({ status, question }: TaskFold): OpenQuestion | undefined {
   if (!question || !isWaiting(status.state)) return undefined;
-  const { id, key, prompt, schema, answeredBy = 'caller' } = question;
-  return { id, key: givenKey(key), text: textOf(prompt), parts: prompt, schema, answeredBy };
+  const { id, key, about, prompt, schema, answeredBy = 'caller' } = question;
+  return { id, key: givenKey(key), about, text: textOf(prompt), parts: prompt, schema, answeredBy };
 }
 
-function stepRecord(step: StepLog, name: string, isUndone: boolean): StepRecord {
-  const { state, attempts, failure, undo } = step;
+function stepRecord(step: Operation, name: string, isUndone: boolean): StepRecord {
+  const { outcome, attempts, error, commit } = step;
+  const undo = isUndone ? step.undo : undefined;
+  const unfinished = step.running || !error ? 'running' : step.until === undefined ? 'failed' : 'retrying';
   return {
     name,
-    state,
+    state: !outcome ? unfinished : outcome.error ? 'failed' : 'done',
     attempts,
     startedAt: dateOf(step.startedAt),
     endedAt: dateOf(step.endedAt),
-    error: failure && { name: failure.name, message: failure.message },
-    undo: isUndone && (state === 'done' || step.cutShort) ? undo?.state : undefined,
+    error: error && { name: error.name, message: error.message },
+    undo: undo?.state,
+    undoError: undo?.reason,
+    commit,
   };
 }
 
-const CHILD_STEPS: Record<string, string> = { call: 'call', outcome: 'wait for', answer: 'answer' };
-
-/** The steps of a call to another agent are named by digests, which say nothing to a person. */
-function stepNamer({ replay }: TaskFold): (key: string) => string {
-  const agents = new Map<string, string>();
-  for (const { key, result } of replay.steps.values()) {
-    const child = readChildStep(stepNames(key).at(-1) ?? '');
-    const sent = child?.kind === 'call' ? (result as SentMessage | undefined) : undefined;
-    if (child && sent && !sent.failure) agents.set(sent.messageId, child.of);
-  }
-  const inWords = (name: string): string => {
-    const child = readChildStep(name);
-    return child ? `${CHILD_STEPS[child.kind]} ${agents.get(child.of) ?? child.of}` : name;
-  };
-  return (key) => stepNames(key).map(inWords).join(' / ');
+/** The name of a step, after those of the steps around it. The parts of a call are known by digests, which say nothing to a person. */
+export function operationName(fold: TaskFold, { key, call, parent }: Operation): string {
+  const { journal } = fold;
+  const peer = call && (call.peer ?? journal.all.find((one) => one.call?.peer && one.call.taskId === call.taskId)?.call?.peer);
+  const own = call ? `${call.role} ${peer ?? 'another agent'}` : (namesOf(key).at(-1) ?? 'a question');
+  const outer = journal.operations.get(parent);
+  return outer ? `${operationName(fold, outer)} / ${own}` : own;
 }
 
 function dateOf(time: number | undefined): Date | undefined {

@@ -2,12 +2,11 @@ import { newFileId } from '../../content/download.js';
 import type { FileStorage } from '../../content/file-storage.js';
 import type { Message, Part } from '../../wire/types.js';
 import type { ArtifactEntry, Entry, StatusEntry } from '../format/index.js';
-import { storedFileId } from '../handler/index.js';
+import { storedFileId } from '../workflow/index.js';
 import type { TaskFold } from '../state/index.js';
 
 /** Makes the entries of a failed task into those of its retry. */
 export class RetryCopy {
-  private questionKey: string | undefined;
   /** The new URL of each stored file. The old task's files are deleted with it. */
   private readonly urls = new Map<string, string>();
   private readonly recordedOutput: Set<ArtifactEntry>;
@@ -15,10 +14,9 @@ export class RetryCopy {
   constructor(
     failed: TaskFold,
     private readonly taskId: string,
-    private readonly redo: Set<string>,
     private readonly storage: FileStorage | undefined,
   ) {
-    this.recordedOutput = new Set([...failed.replay.stepOutput.values()].flat());
+    this.recordedOutput = new Set([...failed.journal.stepOutput.values()].flat());
   }
 
   /** Gives nothing for what the new task does without. Entries must come in their order. */
@@ -31,19 +29,18 @@ export class RetryCopy {
       case 'assigned':
       case 'data':
       case 'guarded':
+      case 'generated':
       case 'understood':
       case 'answer':
+      case 'unanswered':
       case 'event':
       case 'event-skipped':
-      case 'went-on':
+      case 'file':
+      case 'begun':
+      case 'ended':
+      case 'dropped':
+      case 'reopened':
         return entry;
-      case 'unanswered':
-        return this.redo.has(this.questionKey ?? '') ? undefined : entry;
-      case 'step':
-      case 'step-failed':
-      case 'wait':
-      case 'wait-over':
-        return this.redo.has(entry.key) ? undefined : entry;
       case 'inherited':
         return this.of(entry.entry);
       case 'status':
@@ -57,7 +54,6 @@ export class RetryCopy {
 
   private async question({ status, question }: StatusEntry): Promise<Entry | undefined> {
     if (!question) return undefined;
-    this.questionKey = question.key;
     const message = status.message && (await this.message(status.message));
     const prompt = await this.parts(question.prompt);
     return {
@@ -68,10 +64,9 @@ export class RetryCopy {
 
   /** The handler publishes all else again by itself. */
   private async stepOutput(entry: ArtifactEntry): Promise<Entry | undefined> {
-    const steps = entry.steps?.filter((key) => !this.redo.has(key));
-    if (!steps?.length || !this.recordedOutput.has(entry)) return undefined;
+    if (!this.recordedOutput.has(entry)) return undefined;
     const artifact = { ...entry.artifact, parts: await this.parts(entry.artifact.parts) };
-    return { type: 'inherited', entry: { ...entry, artifact, steps } };
+    return { type: 'inherited', entry: { ...entry, artifact } };
   }
 
   private async message(message: Message): Promise<Message> {

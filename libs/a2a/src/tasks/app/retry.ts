@@ -1,109 +1,127 @@
-import { ConflictException, Logger } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ConflictException } from '@nestjs/common';
+import { memory, weightOf } from '../../back-pressure/index.js';
 import { MIB } from '../../wire/limits.js';
 import { stateInWords } from '../../wire/states.js';
 import type { Caller } from '../caller.js';
-import { EndedTask, type Engine } from '../scheduler/index.js';
-import { digest, statusEntry, stepNames, timeOrderedId, type Entry } from '../format/index.js';
+import { digest, isWithin, statusEntry, timeOrderedId, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { memory, weightOf } from '../../back-pressure/index.js';
 import { taskNotFound } from '../reading/index.js';
-import { TaskFold, TaskWriter } from '../state/index.js';
+import { EndedTask, type Engine } from '../scheduler/index.js';
+import { isDone, isWork, needsCleanUp, pendingUndos, TaskFold, TaskWriter, type Operation } from '../state/index.js';
+import { operationName } from './records.js';
 import { RetryCopy } from './retry-copy.js';
-import { planRetry } from './retry-plan.js';
 
-/** Gives the id of the task that retries this one, which it makes unless there is one. */
-export async function retryTask(engine: Engine, id: string, by: Caller | undefined): Promise<string> {
-  const { log, services } = engine;
-  const messageKey = digest(['retry', id]);
-  const note = async (failed: TaskFold, as: string): Promise<string> => {
-    const action: Entry = { type: 'action', action: 'retried', by, at: Date.now(), as };
-    await new EndedTask(failed, services).add(action, ({ actions }) => actions.some((one) => one.as === as));
-    return as;
-  };
-  const existing = await log.index.findMessage(messageKey);
-  if (existing) {
-    // Whoever made it may have died before noting that.
-    const failed = await log.latest(id);
-    if (!failed) throw taskNotFound();
-    return note(failed, existing);
-  }
+/** How long a retry waits for the failed task's undos, and for its children to be canceled. */
+const CLEAN_UP_MS = 10_000;
 
-  // The old log and its copy.
-  const hold = await memory.requests.take(2 * log.knownWeight(id));
-  try {
-    const { fold, entries } = await readWhole(log, id);
-    hold.resize(2 * weightOf(entries));
-    return await note(fold, await makeRetry(engine, fold, entries, messageKey));
-  } finally {
-    hold.release();
-  }
+/** What a retry of a failed task would do. */
+export interface RetryPlan {
+  /** Why it is refused. With `force` it is done all the same. */
+  refusal?: { message: string; force: boolean };
+  /** What is done again with its old idempotency keys, what with new ones, and what no run has to come to any more. */
+  reopened: Operation[];
+  renewed: Operation[];
+  dropped: Operation[];
 }
 
-async function makeRetry(
-  engine: Engine,
-  failed: TaskFold,
-  entries: Entry[],
-  messageKey: string,
-): Promise<string> {
-  assertRetriable(failed);
-  const skill = engine.skillOf(failed);
-  if (!skill) {
-    throw new ConflictException(
-      `Version ${failed.skill?.version} of the skill "${failed.skill?.id}" is no longer served.`,
-    );
+/** A retry reopens what ended the task, and does undone work again. A failure that the handler went on from stays. */
+export function planRetry(fold: TaskFold): RetryPlan {
+  const { journal, error, status } = fold;
+  const { all } = journal;
+  const names = (operations: Operation[]): string => operations.map((one) => JSON.stringify(operationName(fold, one))).join(', ');
+  const hasFailed = ({ outcome }: Operation): boolean => Boolean(outcome?.error ?? outcome?.failed);
+  const isFatal = ({ key, call }: Operation): boolean =>
+    isWithin(error?.stepKey ?? '', key) || (call?.taskId !== undefined && call.taskId === error?.childId);
+  const fatal = all.filter((one) => hasFailed(one) && isFatal(one));
+  const failures = [...new Set([...fatal, ...journal.lastFailures()])];
+
+  // A child that came to nothing is called anew, from its first message.
+  const taskIdOf = ({ call, question }: Operation): string => call?.taskId ?? question?.child?.taskId ?? '';
+  const givenUp = new Set(all.filter((one) => hasFailed(one) && !failures.includes(one)).map(taskIdOf));
+  const lost = new Set([...journal.abandoned, ...failures.filter(({ outcome }) => outcome?.failed).map(taskIdOf)]);
+  const undone = journal.undoable().filter(isDone);
+  const isRenewed = (one: Operation): boolean =>
+    (taskIdOf(one) !== '' && lost.has(taskIdOf(one)) && !givenUp.has(taskIdOf(one))) || undone.some(({ key }) => isWithin(one.key, key));
+  const renewed = all.filter(isRenewed);
+  const reopened = failures.filter((one) => !isRenewed(one));
+
+  const failedAt = Math.min(...fatal.map(({ position }) => position));
+  const dropped = all.filter((one) => one.after >= failedAt && !fatal.some(({ key }) => isWithin(one.key, key)));
+  const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
+  const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');
+  const refusals: [unknown, boolean, string][] = [
+    [status.state !== 'TASK_STATE_FAILED', false, `The task is ${stateInWords(status.state)}, and only a failed one can be retried.`],
+    [pendingUndos(fold)[0], false, `The undo of ${names(pendingUndos(fold))} is not over. Retry the task when it is.`],
+    [notUndone[0], true, `The undo of ${names(notUndone)} did not succeed. Once that work is taken back, force: true does it again.`],
+    [
+      later[0],
+      true,
+      `${names(later)} began after ${names(fatal.slice(-1))} had failed, and may have made up for it. ` +
+        'If that is not so, force: true retries the task all the same.',
+    ],
+  ];
+  const [, force = false, message] = refusals.find(([applies]) => applies) ?? [];
+  return { refusal: message === undefined ? undefined : { message, force }, reopened, renewed, dropped };
+}
+
+/** The id of the task that retries this one, if there is one. */
+export function retryOf(log: TaskLog, id: string): Promise<string | undefined> {
+  return log.index.findMessage(digest(['retry', id]));
+}
+
+/** Gives the id of the task that retries this one, which it makes unless there is one. */
+export async function retryTask(engine: Engine, id: string, by: Caller | undefined, force: boolean): Promise<string> {
+  const { log, services } = engine;
+  // Whoever made a retry may have died before noting that.
+  let as = await retryOf(log, id);
+  if (as === undefined) {
+    // The old log and its copy.
+    const hold = await memory.requests.take(2 * log.knownWeight(id));
+    try {
+      let { fold, entries } = await readWhole(log, id);
+      const end = Date.now() + CLEAN_UP_MS;
+      for (let pause = 10; fold.status.state === 'TASK_STATE_FAILED' && needsCleanUp(fold) && Date.now() < end; pause = Math.min(2 * pause, 500)) {
+        await sleep(pause);
+        ({ fold, entries } = await readWhole(log, id));
+      }
+      hold.resize(2 * weightOf(entries));
+      as = await makeRetry(engine, fold, entries, force);
+    } finally {
+      hold.release();
+    }
   }
+  const failed = await log.latest(id);
+  if (!failed) throw taskNotFound();
+  const action: Entry = { type: 'action', action: 'retried', by, at: Date.now(), as };
+  await new EndedTask(failed, services).add(action, ({ actions }) => actions.some((one) => one.as === as));
+  return as;
+}
+
+async function makeRetry(engine: Engine, failed: TaskFold, entries: Entry[], force: boolean): Promise<string> {
+  const { refusal, reopened, renewed, dropped } = planRetry(failed);
+  if (refusal && !(force && refusal.force)) throw new ConflictException(refusal.message);
+  const skill = engine.skillOf(failed);
+  if (!skill) throw new ConflictException(`Version ${failed.skill?.version} of the skill "${failed.skill?.id}" is no longer served.`);
   const { storage } = engine.services;
   const id = timeOrderedId();
-  const { redo, afresh, resent, openCalls, overtaken } = planRetry(failed, entries);
-  const copy = new RetryCopy(failed, id, redo, storage);
+  const copy = new RetryCopy(failed, id, storage);
   const writer = new TaskWriter(new TaskFold());
   for (const entry of entries) {
     const copied = await copy.of(entry);
     if (copied) writer.add(copied);
   }
-  const exceptions = { ...failed.retry?.exceptions, ...Object.fromEntries(afresh.map((key) => [key, id])) };
-  writer.add({
-    type: 'retry',
-    of: failed.id,
-    keysOf: failed.retry?.keysOf ?? failed.id,
-    exceptions,
-    openCalls,
-  });
+  const keysOf = (operations: Operation[]): string[] => operations.map(({ key }) => key);
+  const exceptions = Object.fromEntries([...failed.journal.owners, ...renewed.map(({ key }) => [key, id] as const)]);
+  writer.add({ type: 'dropped', keys: keysOf(dropped) });
+  writer.add({ type: 'reopened', keys: keysOf([...reopened, ...renewed]), inPassing: keysOf(renewed.filter(({ undo }) => undo)) });
+  writer.add({ type: 'retry', of: failed.id, keysOf: failed.retry?.keysOf ?? failed.id, exceptions });
   writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
-  if ((await engine.commit(writer, { skill, messageKey })).outcome === 'written') {
-    for (const key of overtaken) warnOfOvertaken(failed.id, key);
-    if (resent.length > 0)
-      new Logger('A2A').warn(
-        `The retry of task ${failed.id} sends a message again that brought no response. An agent that does not know a repeated message may do its work twice.`,
-      );
-    return id;
-  }
+  if ((await engine.commit(writer, { skill, messageKey: digest(['retry', failed.id]) })).outcome === 'written') return id;
 
   // Someone else was first.
   await storage?.remove(id);
-  return (await engine.log.index.findMessage(messageKey)) ?? Promise.reject(taskNotFound());
-}
-
-/** The log cannot tell a step that only reported the failure from one that made up for it. */
-function warnOfOvertaken(taskId: string, key: string): void {
-  new Logger('A2A').warn(
-    `The retry of task ${taskId} runs the step ${JSON.stringify(stepNames(key).at(-1))} again, though other steps ` +
-      'began after it had failed. What they did still stands: check that none of them took its place or took work back.',
-  );
-}
-
-function assertRetriable({ status, replay }: TaskFold): void {
-  if (status.state !== 'TASK_STATE_FAILED')
-    throw new ConflictException(
-      `The task is ${stateInWords(status.state)}, and only a failed one can be retried.`,
-    );
-  const undone = [...replay.steps.values()].find(
-    ({ undo, state }) => undo && state !== 'failed' && state !== 'retrying',
-  );
-  if (!undone) return;
-  throw new ConflictException(
-    `The step ${JSON.stringify(stepNames(undone.key).at(-1))} has an undo, so its result no longer holds. Start a new task.`,
-  );
+  return (await retryOf(engine.log, failed.id)) ?? Promise.reject(taskNotFound());
 }
 
 async function readWhole(log: TaskLog, id: string): Promise<{ fold: TaskFold; entries: Entry[] }> {

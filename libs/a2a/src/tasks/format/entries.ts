@@ -32,7 +32,7 @@ export interface StatusEntry {
 /** What someone in the app did to the task. */
 export interface ActionEntry {
   type: 'action';
-  action: 'answered' | 'canceled' | 'retried';
+  action: 'answered' | 'canceled' | 'retried' | 'resumed';
   by?: Caller;
   at: number;
   /** The task that retries this one. */
@@ -45,10 +45,8 @@ export interface RetryEntry {
   of: string;
   /** The task whose idempotency keys this one uses. */
   keysOf: string;
-  /** The steps that use another task's, since their children start afresh. */
+  /** The operations whose keys are made from another text, since they were done afresh. */
   exceptions: Record<string, string>;
-  /** The calls whose end the failed task had not seen. Each is picked up, and made anew unless its child completes. */
-  openCalls?: string[];
 }
 
 export interface ArtifactEntry {

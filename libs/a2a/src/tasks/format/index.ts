@@ -1,14 +1,4 @@
 export {
-  callStepName,
-  childDigest,
-  continuesCall,
-  endOfCall,
-  readChildStep,
-  turnStepName,
-  type ChildOutcome,
-  type SentMessage,
-} from './child-steps.js';
-export {
   agentMessage,
   entryText,
   eventsOf,
@@ -23,27 +13,7 @@ export {
   type TaskIds,
 } from './entries.js';
 export { digest, isTaskId, timeOrderedId } from './ids.js';
-export {
-  givenKey,
-  idempotencyKeyOf,
-  keyOf,
-  questionDigest,
-  questionLabel,
-  stepLabel,
-  stepNames,
-  threadDigest,
-  undoKeyOf,
-  waitLabel,
-} from './keys.js';
-export { type GuardedEntry, type MessageEntry, type Question, type RequestNotes } from './messages.js';
+export * from './keys.js';
+export type * from './messages.js';
 export { readEntry } from './upgrade.js';
-export type {
-  ChildTask,
-  StatusMark,
-  StepEntry,
-  StepFailedEntry,
-  StepFailure,
-  Wait,
-  WatchedChild,
-  WorkEntry,
-} from './work.js';
+export type * from './work.js';

@@ -14,12 +14,21 @@ export function stepLabel(name: string, outerKey = ''): string {
   return `${outerKey}/${JSON.stringify(name)}`;
 }
 
-/** The names of the step with this key and of the steps around it, outermost first. */
-export function stepNames(key: string): string[] {
-  return Array.from(
-    key.matchAll(/\/("(?:[^"\\]|\\.)*")#\d+/gy),
-    ([, name = '']) => JSON.parse(name) as string,
-  );
+const SEGMENT = /(?:\/|sleep |event )?("(?:[^"\\]|\\.)*")#\d+/gy;
+
+/** The name of an operation, after those of the steps around it. A question has one only if it was given a `key`. */
+export function namesOf(key: string): string[] {
+  return Array.from(key.matchAll(SEGMENT), ([, name = '']) => JSON.parse(name) as string);
+}
+
+/** The key of the step that this operation is inside of, or `''`. */
+export function parentOf(key: string): string {
+  return key.includes('/', 1) ? key.slice(0, [...key.matchAll(SEGMENT)].at(-1)?.index ?? 0) : '';
+}
+
+/** Whether it is the operation `outer`, or inside that. */
+export function isWithin(key: string, outer: string): boolean {
+  return key === outer || key.startsWith(`${outer}/`);
 }
 
 export function waitLabel(kind: 'sleep' | 'event', name: string): string {
@@ -33,7 +42,7 @@ export function questionLabel(given: string | undefined, asked: string): string 
 
 /** The `key` that the handler gave, out of the stored one. */
 export function givenKey(key: string | undefined): string | undefined {
-  return key?.startsWith('"') ? (JSON.parse(key.slice(0, key.lastIndexOf('#'))) as string) : undefined;
+  return namesOf(key ?? '')[0];
 }
 
 /**

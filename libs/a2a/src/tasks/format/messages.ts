@@ -26,6 +26,8 @@ export interface Question {
   /** How the handler knows an `ask` again, and what it asked. */
   key?: string;
   digest?: string;
+  /** What is to be decided, by which the `ask` is known whatever its words. */
+  about?: JsonValue;
   answeredBy?: 'person' | 'app';
   /** A child's `answer_from`, where it is not `person`. Only the child can judge who may answer. */
   answerFrom?: string;

@@ -1,7 +1,11 @@
 import type { JsonValue } from '../../wire/json.js';
+import type { Problem } from '../../wire/problem.js';
 import type { TaskState } from '../../wire/types.js';
 
 // What a handler has done and waits for. Times are milliseconds since 1970, and `keys.ts` makes the keys.
+
+/** `'child'` is a message to another agent, or the wait for what comes of it. */
+export type OperationKind = 'step' | 'question' | 'sleep' | 'event' | 'child';
 
 /** A task on another agent that works for one of ours. */
 export interface ChildTask {
@@ -23,69 +27,99 @@ export interface WatchedChild extends ChildTask {
   seen?: StatusMark;
 }
 
-/** What a step's work threw. */
-export interface StepFailure {
+/** An operation's part in a call to another agent. The child's id is known once the first message has arrived. */
+export interface CallPart extends Partial<ChildTask> {
+  role: 'call' | 'wait for' | 'answer';
+}
+
+/** JSON as it is, any other value in the text of `devalue`, and `undefined` as neither. */
+export interface StoredValue {
+  value?: JsonValue;
+  encoded?: string;
+}
+
+/** What a step's work threw. The value is an object of its fields. */
+export interface StoredError extends StoredValue {
   name: string;
   message: string;
-  data?: JsonValue;
-  /** Of an `HttpException`, whose response is the `data`. */
-  httpStatus?: number;
+  /** Its class and that one's ancestors. Those of JavaScript, Nest and this library start with `#`. */
+  lineage?: string[];
 }
 
-/** One thing that a run could not go past: a `sleep`, a `waitFor`, a step's pause between attempts, or a child. */
-export interface Wait {
-  kind: 'sleep' | 'event' | 'retry' | 'child';
+/** What came of an operation. */
+export interface Outcome extends StoredValue {
+  error?: StoredError;
+  /** The work is done, but its result could not be stored, for this reason. */
+  unstorable?: string;
+  /** The index of the event that a `waitFor` took. */
+  event?: number;
+  /** A wait's time was up, or a child did not complete. */
+  failed?: boolean;
+}
+
+interface AboutOperation {
   key: string;
-  name: string;
+  kind: OperationKind;
+  /** The position of the latest outcome when it began. By default, of the latest before this entry. */
+  after?: number;
+  /** It was done in the midst of a replay, so its outcome belongs directly after that one. */
+  inPassing?: boolean;
+  call?: CallPart;
+}
+
+/** An operation has begun. A step that is over within a moment, and needs no such notice, has only its end. */
+export interface BegunEntry extends AboutOperation {
+  type: 'begun';
+  at?: number;
+  /** When a wait ends at the latest. */
   until?: number;
-  child?: WatchedChild;
+  undo?: boolean;
+  commit?: boolean;
+  /** The `waitFor` has a schema. */
+  checked?: boolean;
+  /** No run has to come to it. */
+  dropped?: boolean;
 }
 
-export interface StepEntry {
-  type: 'step';
-  key: string;
-  result?: JsonValue;
+/** An operation, or with `retryAt` one attempt of a step, has ended. */
+export interface EndedEntry extends AboutOperation, Outcome {
+  type: 'ended';
   startedAt?: number;
   at?: number;
+  retryAt?: number;
+  /** The work failed, but may have had its effect. */
+  uncertain?: boolean;
+  /** The run was over before the work was, so this is no outcome. */
+  interrupted?: boolean;
 }
 
-/** It is no `step`, which a reader that does not know of failures would take for a success. */
-export interface StepFailedEntry {
-  type: 'step-failed';
-  key: string;
-  failure: StepFailure;
-  startedAt: number;
-  at: number;
-  /** When the next attempt is due. */
-  retryAt?: number;
-  /** Later runs get this failure. With neither this nor `retryAt`, they do the work again. */
-  kept?: boolean;
-  /** The work was given up on, so it may have had its effect. */
-  cutShort?: boolean;
-}
+export type UndoState = 'pending' | 'done' | 'failed' | 'unknown';
 
 export type WorkEntry =
-  | StepEntry
-  | StepFailedEntry
-  /** A step that has an undo is about to do its work. */
-  | { type: 'step-begun'; key: string; at: number }
-  /** A new step is about to do its work, perhaps because of a failure or a time-out before this entry. */
-  | { type: 'went-on' }
-  /** One attempt to undo a step, or the reason why there can be none. */
-  | { type: 'undo'; key: string; state: 'pending' | 'done' | 'failed' | 'unknown' }
-  | { type: 'child'; child: ChildTask; open: boolean }
-  /** A `sleep` or a `waitFor` was reached for the first time, which fixes its end. */
-  | { type: 'wait'; key: string; at: number; until?: number }
-  /** With the task's event of this index, or else because its time was up. */
-  | { type: 'wait-over'; key: string; event?: number }
+  | BegunEntry
+  | EndedEntry
+  /** Later runs need not come to these operations, and the task does not wait for them. Their outcomes stand. */
+  | { type: 'dropped'; keys: string[] }
+  /** These operations are to be done again. Those in `owners` get new idempotency keys, made from that text. */
+  | { type: 'reopened'; keys: string[]; owners?: Record<string, string>; inPassing?: string[] }
+  /** One attempt to undo a step, or the reason why there can be none. `again` starts the attempts afresh. */
+  | { type: 'undo'; key: string; state: UndoState; reason?: string; retryAt?: number; again?: boolean }
+  /** A child has begun or is over. It is `abandoned` if it was canceled, or failed, after its parent had ended. */
+  | { type: 'child'; child: ChildTask; open: boolean; abandoned?: boolean }
   /** The one entry that may come from outside while a run holds the task. */
   | { type: 'event'; name: string; data?: JsonValue; at: number }
   /** The event of this index broke the schema of the `waitFor` that came to it. */
-  | { type: 'event-skipped'; event: number }
-  /** The run has ended, and the task is still working. */
-  | { type: 'suspended'; waits: Wait[] }
+  | { type: 'event-skipped'; event: number; problems?: Problem[] }
+  /** What a file that came by URL held when it was first read. */
+  | { type: 'file'; url: string; sha256: string }
+  /** The run has ended at its open operations. `children` are those that they newly watch, by key. */
+  | { type: 'suspended'; at?: number; children?: Record<string, WatchedChild> }
+  /** A branch came to an operation after its run had ended. Later runs give their branches this long. */
+  | { type: 'straggler'; lingerMs: number }
+  /** The run could not get back to where the last one stopped. */
+  | { type: 'stuck'; message: string; at: number }
   /** A run follows. `id` is random, so that two processes do not write the same entry. */
-  | { type: 'resumed'; id: string; at: number }
+  | { type: 'resumed'; id: string; at: number; asCodeIs?: boolean }
   /** The open `ask` is over with no answer: its time was up, or its child went on. */
   | { type: 'unanswered' }
   /** The run was stopped by a shutdown, and not by a crash. */

@@ -3,7 +3,7 @@ import { isWaiting } from '../../wire/states.js';
 import { removedEntry, type Committed, type Engine } from '../scheduler/index.js';
 import { timeOrderedId } from '../format/index.js';
 import { nextQuestionId, objection } from '../questions/index.js';
-import { taskNotFound } from '../reading/index.js';
+import { Cursor, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold } from '../state/index.js';
 import { Draft } from './draft.js';
 import { MovedOn, notWaiting } from './refusals.js';
@@ -15,6 +15,7 @@ import { takeFirstInput, takeSkill, WAITS } from './waits/index.js';
 
 /** How often an answer is tried again because events keep moving its task's version on. */
 const ATTEMPTS = 20;
+const ASKS_AGAIN_MS = 10_000;
 
 export interface StoredMessage {
   draft: Draft;
@@ -53,20 +54,32 @@ export async function storeDraft(engine: Engine, draft: Draft): Promise<StoredMe
 /** Takes the message as the answer to the task's open question. The fold becomes the draft's. */
 export async function acceptAnswer(engine: Engine, sender: Sender, loaded: TaskFold): Promise<StoredMessage> {
   const { turns, question } = loaded;
-  for (let attempt = 1, fold = loaded; ; attempt++) {
+  for (let attempt = 1, fold = await untilAsking(engine, loaded); ; attempt++) {
     try {
       return await storeDraft(engine, await draftAnswer(engine, sender, fold));
     } catch (error) {
       if (!(error instanceof MovedOn) || error.outcome !== 'conflict') throw error;
       // An event moves a task's version on, and leaves its question open.
-      const now = await engine.log.latest(fold.id);
-      if (!now) throw taskNotFound();
+      const now = await untilAsking(engine, await engine.log.latest(fold.id));
       if (!isWaiting(now.status.state) || now.turns !== turns || now.question?.id !== question?.id)
         throw error;
       if (attempt === ATTEMPTS) throw new A2aError('Unavailable', 'The task keeps changing. Try again.');
       fold = now;
     }
   }
+}
+
+/** A task that has been woken for a branch beside its question asks again in a moment, and can then take the answer. */
+async function untilAsking({ log }: Engine, fold: TaskFold | undefined): Promise<TaskFold> {
+  if (!fold) throw taskNotFound();
+  if (!fold.asksAgain) return fold;
+  const cursor = new Cursor(log, fold.id, fold.version).catchUp();
+  const timer = setTimeout(() => cursor.close(), ASKS_AGAIN_MS);
+  await untilSettled(cursor, fold.version).finally(() => (clearTimeout(timer), cursor.close()));
+  const now = await log.latest(fold.id);
+  if (!now) throw taskNotFound();
+  if (now.turns !== fold.turns || now.question?.id !== fold.question?.id) throw new MovedOn('conflict');
+  return now;
 }
 
 async function draftAnswer(engine: Engine, sender: Sender, fold: TaskFold): Promise<Draft> {

@@ -1,10 +1,9 @@
 import { SMALL_BYTES } from '../../back-pressure/index.js';
-
-const REMEMBERED = 10_000;
+import { RecentMap } from '../recent-map.js';
 
 /** Which logs have large entries, as far as this process has seen. A store cannot tell without reading them. */
 export class LargeLogs {
-  private readonly logs = new Map<string, { until: number; length: number }>();
+  private readonly logs = new RecentMap<string, { until: number; length: number }>(10_000);
 
   /** `texts` are the entries that follow version `after`. */
   note(taskId: string, after: number, texts: string[]): void {
@@ -12,7 +11,6 @@ export class LargeLogs {
     const until = after + index + 1;
     if (index < 0 || this.follows(taskId, until - 1)) return;
     this.logs.set(taskId, { until, length: texts[index]?.length ?? 0 });
-    if (this.logs.size > REMEMBERED) this.logs.delete(this.logs.keys().next().value as string);
   }
 
   /** Whether a large entry is known to follow this version. */

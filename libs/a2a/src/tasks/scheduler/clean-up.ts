@@ -3,10 +3,12 @@ import { isFinal } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import type { ChildTask } from '../format/index.js';
 import { memory, weightOfFold } from '../../back-pressure/index.js';
-import { needsCleanUp, type Run } from '../workflow/index.js';
+import { needsCleanUp, pendingUndos } from '../state/index.js';
+import type { Hooks, Run } from '../workflow/index.js';
+import { RecentMap } from '../recent-map.js';
 import { LEASE_MS, RENEW_MS } from '../timing.js';
 import { EndedTask } from './ended-task.js';
-import { Undoing, type UndoSetup } from './undo.js';
+import { undoSteps, type UndoSetup } from './undo.js';
 
 /** How long older steps wait to be undone for a newer one that is still under way. */
 const LAST_STEPS_MS = 10_000;
@@ -23,6 +25,8 @@ type Job = (task: EndedTask) => Promise<unknown>;
 export class CleanUp {
   /** The last job for each task. A task's jobs take turns. */
   private readonly jobs = new Map<string, Promise<void>>();
+  /** The undos that wait for their next attempt, so that it need not run the handler again. */
+  private readonly hooks = new RecentMap<string, Map<string, Hooks>>(1000);
   private readonly logger = new Logger('A2aTask');
 
   constructor(private readonly setup: UndoSetup) {}
@@ -35,7 +39,7 @@ export class CleanUp {
   all(taskId: string): void {
     if (this.jobs.has(taskId)) return;
     this.job(taskId, false, (task) =>
-      Promise.all([this.cancelChildren(task), new Undoing(task, this.setup).perform()]),
+      Promise.all([this.cancelChildren(task), this.undo(task, this.hooks.get(taskId) ?? new Map<string, Hooks>())]),
     );
   }
 
@@ -46,24 +50,24 @@ export class CleanUp {
 
   /** For a run that is over. It may have ended its task, or lost it to a cancel or to another run. */
   after(run: Run, wroteEnd: boolean): void {
-    const { fold, branches } = run;
-    const hasUndo = fold.replay.usesAlarm && [...fold.replay.steps.values()].some(({ undo }) => undo);
+    const { fold, underWay, unrecorded } = run;
+    const hasUndo = fold.usesAlarm && fold.journal.all.some(({ undo }) => undo);
     const isCompleted = wroteEnd && fold.status.state === 'TASK_STATE_COMPLETED';
     if (wroteEnd ? needsCleanUp(fold) : hasUndo) {
       this.job(fold.id, true, (task) =>
         Promise.all([wroteEnd && this.cancelChildren(task), this.steps(task, run, true)]),
       );
     }
-    if (isCompleted || branches.steps.size + branches.unrecorded.size === 0) return;
+    if (isCompleted || underWay.size + unrecorded.size === 0) return;
     // No job waits for these, or a step that hangs would keep the app from closing.
-    void Promise.all(branches.steps.values()).then(() => {
-      if (branches.unrecorded.size > 0) this.job(fold.id, true, (task) => this.steps(task, run, false));
+    void Promise.all(underWay.values()).then(() => {
+      if (unrecorded.size > 0) this.job(fold.id, true, (task) => this.steps(task, run, false));
     });
   }
 
-  private async steps(task: EndedTask, { branches }: Run, waits: boolean): Promise<void> {
+  private async steps(task: EndedTask, { underWay, unrecorded, hooks }: Run, waits: boolean): Promise<void> {
     if (task.fold.status.state === 'TASK_STATE_COMPLETED') return;
-    const newest = [...branches.steps].flatMap(([key, step]) => (branches.undos.has(key) ? [step] : []));
+    const newest = [...underWay].flatMap(([key, step]) => (hooks.has(key) ? [step] : []));
     if (waits && newest.length > 0) {
       let timer: NodeJS.Timeout | undefined;
       await Promise.race([
@@ -72,21 +76,29 @@ export class CleanUp {
       ]);
       clearTimeout(timer);
     }
-    for (const entry of branches.unrecorded) {
-      await task.add(entry, ({ replay }) => {
-        const step = replay.steps.get(entry.key);
-        return step?.position !== undefined || (entry.type === 'step-failed' && step?.state !== 'running');
+    for (const entry of unrecorded) {
+      await task.add(entry, ({ journal }) => {
+        const step = journal.operations.get(entry.key);
+        return step?.outcome !== undefined || (entry.error !== undefined && !step?.running);
       });
-      branches.unrecorded.delete(entry);
+      unrecorded.delete(entry);
     }
-    await new Undoing(task, this.setup, branches.undos, branches.steps).perform();
+    await this.undo(task, hooks, underWay);
+  }
+
+  private async undo(task: EndedTask, hooks: Map<string, Hooks>, underWay?: Run['underWay']): Promise<void> {
+    await undoSteps(task, this.setup, hooks, underWay);
+    if (pendingUndos(task.fold).length > 0) this.hooks.set(task.fold.id, hooks);
+    else this.hooks.delete(task.fold.id);
   }
 
   private async cancelChildren(task: EndedTask): Promise<void> {
     const { peers } = this.setup.services;
     const cancel = async (child: ChildTask): Promise<void> => {
+      let abandoned: boolean | undefined;
       try {
-        await peers.cancel(task.fold, child);
+        const state = await peers.cancel(task.fold, child);
+        abandoned = state !== undefined && isFinal(state) && state !== 'TASK_STATE_COMPLETED';
       } catch (error) {
         const again = this.ageOf(task) < CHILDREN_MS;
         this.logger.warn(
@@ -95,9 +107,9 @@ export class CleanUp {
         );
         if (again) return;
       }
-      await task.add({ type: 'child', child, open: false });
+      await task.add({ type: 'child', child, open: false, abandoned });
     };
-    await Promise.all(Array.from(task.fold.replay.children.values(), cancel));
+    await Promise.all(Array.from(task.fold.journal.children.values(), cancel));
   }
 
   /** What fails here has been logged, and is left to the alarm. */
@@ -131,10 +143,11 @@ export class CleanUp {
     });
 
     const { least, most } = CHILD_PAUSE_MS;
-    const { replay } = task.fold;
-    const pause =
-      replay.toUndo().length > 0 ? LEASE_MS : Math.max(least, Math.min(this.ageOf(task) / 2, most));
-    await task.setAlarm(needsCleanUp(task.fold) ? clock.later(closing.aborted ? 0 : Math.ceil(pause)) : null);
+    const [next] = pendingUndos(task.fold);
+    const pause = Math.ceil(Math.max(least, Math.min(this.ageOf(task) / 2, most)));
+    const undoAt = next && (next.undo?.retryAt ?? 0) > clock.now() ? next.undo?.retryAt : undefined;
+    const time = undoAt ?? clock.later(closing.aborted ? 0 : next ? LEASE_MS : pause);
+    await task.setAlarm(needsCleanUp(task.fold) ? time : null);
   }
 
   private ageOf({ fold }: EndedTask): number {

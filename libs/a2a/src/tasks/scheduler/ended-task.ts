@@ -1,6 +1,6 @@
 import type { Entry } from '../format/index.js';
 import type { RunServices } from '../workflow/index.js';
-import { TaskWriter, type TaskFold } from '../state/index.js';
+import { attentionOf, TaskWriter, type TaskFold } from '../state/index.js';
 
 /** The log of a task that has ended, which only its clean-up adds to. Nothing that callers see changes. */
 export class EndedTask {
@@ -27,6 +27,7 @@ export class EndedTask {
       const writer = new TaskWriter(this.fold);
       writer.add(entry);
       const append = writer.take();
+      append.write.head = { attention: attentionOf(this.fold) };
       append.write.alarmAt = alarms.timeFor(this.fold);
       if ((await log.append(() => append)).outcome === 'written') return;
       const latest = await log.latest(this.fold.id);

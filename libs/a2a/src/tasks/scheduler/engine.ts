@@ -8,14 +8,13 @@ import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../back-pressure/index.js';
 import {
-  needsCleanUp,
   Run,
   type Catalog,
   type Runnable,
   type RunServices,
   type RunStart,
 } from '../workflow/index.js';
-import { isAsleep, TaskWriter, type Append, type TaskFold } from '../state/index.js';
+import { commitKeyOf, isAsleep, needsCleanUp, TaskWriter, type Append, type TaskFold } from '../state/index.js';
 import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { notServed } from './cannot-go-on.js';
@@ -45,6 +44,7 @@ export interface CancelOptions {
   text?: string;
   /** Cancels only if the task has not moved on from its head. */
   ifUnchanged?: boolean;
+  /** The app's own cancel, which no `commit` step holds back. */
   action?: ActionEntry;
 }
 
@@ -151,32 +151,36 @@ export class Engine {
     const fold = await this.log.load(head);
     if (!fold) return undefined;
     const writer = new TaskWriter(fold);
-    writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
+    writer.add(statusEntry(fold, 'TASK_STATE_WORKING', fold.stuck && fold.status.message?.parts));
     return (await this.commit(writer, { skill, claimed: true })).run;
   }
 
-  /** Cancels the task, unless it has ended. Gives the canceled task. */
-  async cancel(
-    head: TaskHead,
-    { text, ifUnchanged, action }: CancelOptions = {},
-  ): Promise<TaskFold | undefined> {
+  /** Cancels the task, unless it has ended. Gives the canceled task. Throws for a caller who is too late for a `commit` step. */
+  async cancel(head: TaskHead, options: CancelOptions = {}): Promise<TaskFold | undefined> {
+    const { text, ifUnchanged, action } = options;
     const before = isFinal(head.state) ? undefined : await this.log.load(head);
     if (!before) return undefined;
+    const isCallers = !action && !ifUnchanged;
+    if (isCallers && before.journal.isCommitted)
+      throw new A2aError('TaskNotCancelable', 'The task has begun work that cannot be taken back, so it goes on.');
     const entry = statusEntry(head, 'TASK_STATE_CANCELED', text);
     const entries: Entry[] = action ? [action, entry] : [entry];
     const texts = entries.map((one) => JSON.stringify(one));
     const { state, timestamp = '' } = entry.status;
-    const change = { state, updatedAt: Date.parse(timestamp), lease: null, dueAt: null };
+    const change = { state, updatedAt: Date.parse(timestamp), lease: null, dueAt: null, answeredBy: null, assignees: [], attention: null };
     const after = ifUnchanged ? head.version : 'unfinished';
     const write: TaskWrite = { taskId: head.id, after, entries: texts, head: change };
+    if (isCallers) write.messageKey = commitKeyOf(before);
     // A run may be adding a child or a step with an undo just now.
-    const mayLeaveWork = before.replay.usesAlarm || !ifUnchanged;
+    const mayLeaveWork = before.usesAlarm || !ifUnchanged;
     if (mayLeaveWork) write.alarmAt = this.services.clock.later(LEASE_MS);
     const append: Append = { task: head, write, entries, bytes: texts.join('').length };
     const shows = (now: TaskHead): boolean => now.state === state && now.updatedAt === change.updatedAt;
     const result = await this.log
       .append(() => append)
       .catch((error: unknown) => this.log.salvage(append, error, shows));
+    const now = result.outcome === 'duplicate' ? await this.log.head(head.id) : undefined;
+    if (now && now.version > head.version) return this.cancel(now, options);
     if (result.outcome !== 'written') return undefined;
 
     for (const [index, one] of entries.entries()) before.apply(one, texts[index]?.length ?? 0);
@@ -196,7 +200,7 @@ export class Engine {
     if (!needsCleanUp(fold)) {
       if (write.alarmAt) await this.log.alarms.setAlarm(fold, null).catch(() => undefined);
     } else if (!wasLive) this.cleanUp.all(fold.id);
-    else if (fold.replay.children.size > 0) this.cleanUp.children(fold.id);
+    else if (fold.journal.children.size > 0) this.cleanUp.children(fold.id);
   }
 
   private afterRun(run: Run, stored: boolean): void {

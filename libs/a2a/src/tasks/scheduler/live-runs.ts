@@ -7,7 +7,8 @@ import { stateInWords } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import { memory, weightOfRun, type Hold } from '../../back-pressure/index.js';
 import { shuttingDown } from '../reading/index.js';
-import type { Run, Runnable, RunResult, RunServices, RunStart } from '../workflow/index.js';
+import { restartsOf, type Hooks, type Run, type Runnable, type RunResult, type RunServices, type RunStart } from '../workflow/index.js';
+import { RecentMap } from '../recent-map.js';
 import type { TaskHead } from '../store.js';
 
 /** How long a closing app waits for a store that does not take the last writes. */
@@ -23,6 +24,9 @@ export class LiveRuns {
   /** Aborts when the app begins to close. */
   readonly closing: AbortSignal = this.closer.signal;
   private readonly runs = new Map<Run, Runnable>();
+  /** The schemas that suspended tasks wait with, so that judging an event need not run the handler again. */
+  readonly contracts = new RecentMap<string, Map<string, Hooks>>(1000);
+  private readonly byTask = new Map<string, Run>();
   /** Runs whose first write is under way. */
   private starting = 0;
 
@@ -44,6 +48,10 @@ export class LiveRuns {
 
   get leases(): Lease[] {
     return [...this.runs.keys()].filter(({ kind }) => kind === 'stored').map(leaseOf);
+  }
+
+  of(taskId: string): Run | undefined {
+    return this.byTask.get(taskId);
   }
 
   /** Keeps a place, and this much memory, for a run until the returned function is called, or throws a 503. */
@@ -71,6 +79,8 @@ export class LiveRuns {
 
   start(run: Run, skill: Runnable, start: RunStart): Run {
     this.runs.set(run, skill);
+    this.byTask.set(run.fold.id, run);
+    run.mayStay = skill.timeoutMs === undefined && skill.restarts !== 0;
     if (run.kind === 'stored') this.services.log.watchers.add(run.fold.id, run);
     const hold = memory.runs.charge(weightOfRun(run.fold, start.admission));
     const follow = (): void => void this.follow(run, skill, start, hold);
@@ -100,8 +110,10 @@ export class LiveRuns {
       (this.size > 0 || isBusy()) && Date.now() < end;
       await sleep(10)
     ) {
-      for (const [run, { restarts }] of this.runs) {
-        if (run.kind === 'stored' && !run.isOver && restarts > 0) {
+      for (const [run, skill] of this.runs) {
+        // A step that is under way is a record by the time that the run is over.
+        const restarts = skill.restarts ?? (run.underWay.size || restartsOf(skill, run.fold));
+        if (run.kind === 'stored' && !run.isOver && (restarts > 0 || run.fold.stuck)) {
           const reason = 'The process is shutting down. The task will be started again.';
           run.interrupt({ kind: 'handed-over', reason });
           handedOver.push(leaseOf(run));
@@ -121,7 +133,7 @@ export class LiveRuns {
     const { fold } = run;
     const { timeoutMs } = skill;
     const timeOut = (): void =>
-      run.interrupt({ kind: 'failed', reason: `The skill timed out after ${timeoutMs} ms.` });
+      run.abort(`The skill timed out after ${timeoutMs} ms.`);
     const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs);
     const began = performance.now();
     const labels = { 'a2a.agent.id': fold.agentId, 'a2a.skill.id': skill.id };
@@ -139,6 +151,7 @@ export class LiveRuns {
         clearTimeout(timer);
         hold.release();
         this.runs.delete(run);
+        this.forget(run);
         this.services.log.watchers.delete(fold.id, run);
         instruments().runTime.record((performance.now() - began) / 1000, labels);
         span.setAttribute('a2a.task.id', fold.id).setAttribute('gen_ai.conversation.id', fold.contextId);
@@ -148,6 +161,15 @@ export class LiveRuns {
         this.onDone(run, result);
       },
     );
+  }
+
+  private forget(run: Run): void {
+    const { fold, hooks } = run;
+    if (this.byTask.get(fold.id) === run) this.byTask.delete(fold.id);
+    if (hooks.size === 0) return;
+    const open = fold.waits.flatMap(({ key, checked }) => (checked && hooks.has(key) ? [[key, hooks.get(key) ?? {}] as const] : []));
+    if (open.length > 0) this.contracts.set(fold.id, new Map(open));
+    else this.contracts.delete(fold.id);
   }
 }
 

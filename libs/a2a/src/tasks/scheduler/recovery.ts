@@ -3,6 +3,7 @@ import { statusEntry } from '../format/index.js';
 import { TaskWriter } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { LEASE_MS, RENEW_MS, REQUEUE_MS, SWEEP_MS } from '../timing.js';
+import { restartsOf } from '../workflow/index.js';
 import { Backlog } from './backlog.js';
 import { failedEntry, notServed } from './cannot-go-on.js';
 import type { Engine } from './engine.js';
@@ -90,20 +91,20 @@ export class Recovery {
       if (Date.now() - (head.dueAt ?? 0) < REMOVED_MS) return;
     } else if (!skill && Date.now() - head.updatedAt < services.alarms.waitingMs) throw notServed(head);
     // Reading its log would be of no use yet.
-    if (skill && skill.restarts > 0 && engine.runsHere(skill))
+    if (skill?.restarts && engine.runsHere(skill))
       engine.runs.assertRoom(engine.log.knownWeight(head.id));
     const fold = await engine.log.load(head);
     if (!fold) return;
 
     const writer = new TaskWriter(fold);
-    const { restarts, handedOver } = fold.replay;
-    const again = skill && (handedOver || restarts < skill.restarts) ? skill : undefined;
+    const restarts = skill ? restartsOf(skill, fold) : 0;
+    const again = fold.handedOver || fold.stuck || fold.restarts < restarts ? skill : undefined;
     if (again) {
       writer.add({ type: 'restart' });
-      writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
+      writer.add(statusEntry(fold, 'TASK_STATE_WORKING', fold.stuck && fold.status.message?.parts));
     } else {
       const why = skill
-        ? `its skill has no restarts left (restarts: ${skill.restarts})`
+        ? `its skill has no restarts left (restarts: ${restarts})`
         : 'its skill is no longer served';
       writer.add(failedEntry(fold, `The process that ran this task stopped, and ${why}.`));
     }

@@ -41,6 +41,17 @@ export class Waking {
     });
   }
 
+  /** New code may get further with the stuck tasks, so their alarms ring now. */
+  async retryStuck(): Promise<void> {
+    const { log, catalog, services } = this.engine;
+    for (const agentId of catalog.agentIds) {
+      for (let heads: TaskHead[] | undefined; heads?.length !== 0 && !this.engine.closing; ) {
+        heads = await log.index.list({ agentId, attention: ['stuck'] }, { limit: PAGE, after: heads?.at(-1) });
+        await Promise.all(heads.filter(isAsleep).map((head) => log.alarms.setAlarm(head, services.clock.now())));
+      }
+    }
+  }
+
   /** Takes the alarms that are due. Any process may, and each alarm goes to one. */
   async ring(): Promise<void> {
     const { engine } = this;
@@ -84,9 +95,10 @@ export class Waking {
     const fold = await log.load(head);
     if (!fold) return undefined;
 
-    if (alarms.dueAt(fold) <= clock.now()) return this.resume(fold);
+    const isAsking = isWaiting(fold.status.state);
+    if (alarms.dueAt(fold) <= clock.now()) return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= alarms.dueAt(fold));
     onSlow();
-    if (await this.childHasNews(fold)) return this.resume(fold);
+    if (await this.childHasNews(fold)) return this.resume(fold, isAsking);
     // Neither is awaited here, so that this fold is let go of while they wait their turn.
     if (alarms.expiresAt(fold) <= clock.now())
       return engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
@@ -94,9 +106,8 @@ export class Waking {
   }
 
   private async childHasNews(fold: TaskFold): Promise<boolean> {
-    const { status, question, replay } = fold;
-    const watched = isWaiting(status.state) ? [question] : (replay.suspension?.waits ?? []);
-    const children = watched.flatMap((one) => one?.child ?? []);
+    const watched = isWaiting(fold.status.state) ? [fold.question?.child] : fold.waits.map(({ watch }) => watch);
+    const children = watched.filter((child) => child !== undefined);
     if (children.length === 0) return false;
     const hold = memory.runs.claim(weightOfFold(fold));
     const news = Promise.all(children.map((child) => this.engine.services.peers.hasNews(fold, child)));
@@ -104,15 +115,12 @@ export class Waking {
   }
 
   /** The write names the version that it follows, so a deadline and an answer cannot both win. */
-  private async resume(fold: TaskFold): Promise<void> {
+  private async resume(fold: TaskFold, isUnanswered: boolean): Promise<void> {
     const skill = this.engine.skillOf(fold);
     const writer = new TaskWriter(fold);
     if (!skill) writer.add(removedEntry(fold));
-    else if (isActive(fold.status.state)) writer.add({ type: 'resumed', id: randomUUID(), at: Date.now() });
-    else {
-      writer.add({ type: 'unanswered' });
-      writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
-    }
+    else writer.add(isUnanswered ? { type: 'unanswered' } : { type: 'resumed', id: randomUUID(), at: Date.now() });
+    if (isWaiting(fold.status.state)) writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
     await this.engine.commit(writer, { skill });
   }
 

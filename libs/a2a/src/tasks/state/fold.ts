@@ -1,9 +1,11 @@
 import { kindOf } from '../../content/parts.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
+import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import type { Artifact, Message, Part, Task, TaskStatus } from '../../wire/types.js';
 import { copyArtifact, mergeArtifact } from './artifacts.js';
 import type { Caller } from '../caller.js';
 import {
+  namesOf,
   type ActionEntry,
   type ArtifactEntry,
   type Entry,
@@ -13,10 +15,24 @@ import {
   type RetryEntry,
   type StatusEntry,
   type TaskError,
+  type WorkEntry,
 } from '../format/index.js';
-import { ReplayRecord } from '../replay/index.js';
 import type { SkillRef } from '../store.js';
-import { awaitedBy, type Awaited } from './waiting.js';
+import { Journal, type Operation } from './journal.js';
+
+/** One thing that a task waits for. */
+export interface Awaited {
+  kind: 'answer' | 'sleep' | 'event' | 'retry' | 'child';
+  /** Of the sleep, the event, the step that will be tried again, or the other agent; the `key` of a question. */
+  name: string | undefined;
+  until: number | undefined;
+}
+
+/**
+ * Where the last run that waited came to an end: after the outcome at `position`, or else as it came to the question
+ * `key`. The caller has all that was published up to there.
+ */
+export type ResumePoint = { position: number; epoch: number; key?: undefined } | { key: string };
 
 /** All that a task's log says, up to some version. Applying an entry costs the same whatever came before. */
 export class TaskFold {
@@ -46,15 +62,61 @@ export class TaskFold {
 
   /** The latest question, which is open while the task waits. */
   question: Question | undefined;
-  readonly replay = new ReplayRecord();
   error: TaskError | undefined;
   actions: readonly ActionEntry[] = [];
   retry: RetryEntry | undefined;
-  /** The position of that entry. */
+  /** The position of the last outcome that was copied from the failed task. */
   retriedAt = 0;
 
+  /** The last run ended with every branch waiting, and none has begun since. */
+  isSuspended = false;
+  /** Set from a rerun that differed, until a run gets further. */
+  stuck: { message: string; since: number; tries: number; asCodeIs?: boolean } | undefined;
+  resumePoint: ResumePoint | undefined;
+  /** For each artifact changed since the resume point, what it held there. */
+  readonly beforeChange = new Map<string, Artifact | undefined>();
+  /** How long a run stays for branches that are still on their way, and whether the last run ended too early for one. */
+  lingerMs = 0;
+  hasStraggler = false;
+  restarts = 0;
+  /** The last run was stopped by a shutdown, so the next one is no restart. */
+  handedOver = false;
+  /** Whether any entry so far can have given the task an alarm. */
+  usesAlarm = false;
+  private suspendedAt: number | undefined;
+  private ownJournal: Journal | undefined;
+
+  /** Made on demand, since most tasks have no operation. */
+  get journal(): Journal {
+    return (this.ownJournal ??= new Journal());
+  }
+
+  get hasOperations(): boolean {
+    return Boolean(this.ownJournal?.operations.size);
+  }
+
+  /** The operations beside any question that a suspended task waits for. */
+  get waits(): Operation[] {
+    if (!this.isSuspended || this.stuck || isFinal(this.status.state)) return [];
+    const isAsking = isWaiting(this.status.state);
+    return [...this.journal.open].filter(({ kind, watch }) => kind !== 'question' && !(isAsking && watch));
+  }
+
   get awaited(): Awaited[] {
-    return awaitedBy(this.status, this.question, this.replay.suspension?.waits);
+    const { question, status } = this;
+    const waits = this.waits.map(({ kind, key, until, watch }): Awaited => {
+      const name = watch?.peer ?? namesOf(key)[0];
+      return { kind: kind === 'sleep' || kind === 'event' ? kind : watch ? 'child' : 'retry', name, until };
+    });
+    if (!question || !isWaiting(status.state)) return waits;
+    const name = question.child?.peer ?? namesOf(question.key ?? '')[0];
+    return [{ kind: 'answer', name, until: question.until }, ...waits];
+  }
+
+  /** Whether it is working only for a branch beside its question, which will be put again. */
+  get asksAgain(): boolean {
+    const asked = isActive(this.status.state) && !this.stuck && this.ownJournal?.operations.get(this.question?.key ?? '');
+    return Boolean(asked && !asked.outcome && !asked.dropped);
   }
 
   apply(entry: Entry, bytes: number): void {
@@ -89,23 +151,24 @@ export class TaskFold {
         this.unconfirmed = entry.unconfirmed ?? false;
         if (entry.unconfirmed) this.data = entry.value;
         return;
-      case 'answer': {
-        const given = { parts: this.history.at(-1)?.parts ?? [], data: entry.data };
-        return this.replay.answered(this.question, given, this.version);
-      }
+      case 'answer':
+        return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry.data);
+      case 'unanswered':
+        return this.applyAnswer();
       case 'action':
         this.actions = [...this.actions, entry];
         return;
       case 'inherited':
         return entry.entry.type === 'status'
           ? this.applyQuestion(entry.entry)
-          : this.replay.published(entry.entry);
+          : this.journal.published(entry.entry);
       case 'retry':
         this.retry = entry;
-        this.retriedAt = this.version;
-        return this.replay.startOver([]);
+        this.retriedAt = this.journal.position;
+        for (const [key, owner] of Object.entries(entry.exceptions)) this.journal.owners.set(key, owner);
+        return this.startOver();
       default:
-        this.replay.apply(entry, this.version, this.question);
+        this.applyWork(entry);
     }
   }
 
@@ -115,7 +178,7 @@ export class TaskFold {
     if (this.artifacts.size > 0) task.artifacts = Array.from(this.artifacts.values(), copyArtifact);
     if (historyLength !== 0) task.history = this.history.slice(historyLength ? -historyLength : 0);
     if (this.understood !== undefined) task.metadata = { understood: this.understood };
-    if (this.replay.usesAlarm) this.showWaits(task);
+    if (this.usesAlarm) this.showWaits(task);
     return task;
   }
 
@@ -134,7 +197,9 @@ export class TaskFold {
   private applyArtifact(entry: ArtifactEntry): void {
     const id = entry.artifact.artifactId;
     const existing = this.artifacts.get(id);
-    this.replay.changing(entry, () => existing && copyArtifact(existing));
+    if (entry.reset) this.beforeChange.delete(id);
+    else if (!this.beforeChange.has(id)) this.beforeChange.set(id, existing && copyArtifact(existing));
+    if (entry.steps) this.journal.published(entry);
     const merged = mergeArtifact(existing, entry);
     if (!merged) this.artifacts.delete(id);
     else if (merged !== existing) this.artifacts.set(id, merged);
@@ -143,6 +208,7 @@ export class TaskFold {
   private applyStatus(entry: StatusEntry): void {
     this.status = entry.status;
     this.error = entry.error;
+    if (this.stuck && !isActive(entry.status.state)) this.stuck = undefined;
     this.applyQuestion(entry);
   }
 
@@ -150,7 +216,76 @@ export class TaskFold {
     if (!question) return;
     if (status.message) this.history.push(status.message);
     this.question = question;
-    this.replay.asked(this.question);
+    this.usesAlarm ||= question.until !== undefined || question.child !== undefined;
+    if (question.kind === 'ask') {
+      const { journal } = this;
+      const isRepeat = this.isSuspended || journal.open.has(journal.operations.get(question.key ?? '') as Operation);
+      if (!isRepeat) this.runEnded({ key: question.key ?? '' });
+      journal.asked(question, this.suspendedAt ?? Date.parse(status.timestamp ?? ''));
+    } else if (this.hasOperations) {
+      // New credentials or new input may mend what has just failed.
+      this.journal.reopen(this.journal.lastErrors());
+      this.runEnded();
+    }
+  }
+
+  private applyAnswer(parts?: Part[], data?: JsonValue): void {
+    this.isSuspended = false;
+    if (this.question) this.journal.answered(this.question, parts, data);
+  }
+
+  private applyWork(entry: WorkEntry): void {
+    const isNews = entry.type === 'ended' || (entry.type === 'begun' && !this.journal.operations.has(entry.key));
+    this.journal.apply(entry);
+    switch (entry.type) {
+      case 'begun':
+      case 'ended':
+        this.usesAlarm ||= 'undo' in entry && entry.undo === true;
+        if (isNews && !entry.inPassing) this.stuck = undefined;
+        return;
+      case 'child':
+      case 'event':
+        this.usesAlarm = true;
+        return;
+      case 'suspended':
+        [this.isSuspended, this.suspendedAt, this.stuck] = [true, entry.at, undefined];
+        this.usesAlarm ||= this.waits.length > 0;
+        return this.runEnded({ position: this.journal.position, epoch: this.journal.epoch });
+      case 'straggler':
+        [this.lingerMs, this.hasStraggler] = [entry.lingerMs, true];
+        return;
+      case 'stuck': {
+        const { since = entry.at, tries = 0 } = this.stuck ?? {};
+        this.stuck = { message: entry.message, since, tries: tries + 1 };
+        this.isSuspended = this.usesAlarm = true;
+        return this.runEnded();
+      }
+      case 'resumed':
+        this.isSuspended = this.hasStraggler = false;
+        if (this.stuck && entry.asCodeIs) this.stuck.asCodeIs = true;
+        return;
+      case 'handed-over':
+        this.handedOver = true;
+        return;
+      case 'restart':
+        if (!this.handedOver && !this.stuck) this.restarts += 1;
+        this.handedOver = false;
+        return this.runEnded();
+    }
+  }
+
+  /** Without a new resume point, the next run takes back what this one has published since the last. */
+  private runEnded(point?: ResumePoint): void {
+    this.ownJournal?.runEnded();
+    if (!point) return;
+    this.resumePoint = point;
+    this.beforeChange.clear();
+  }
+
+  /** The next run publishes all of its output again. */
+  private startOver(): void {
+    this.resumePoint = undefined;
+    for (const id of [...this.artifacts.keys(), ...this.beforeChange.keys()]) this.beforeChange.set(id, undefined);
   }
 
   private applyMessage(message: Message, request: RequestNotes, isInput: boolean | undefined): void {
@@ -178,7 +313,9 @@ export class TaskFold {
     const kinds = new Set(parts.map(kindOf));
     const kept = this.input.parts.filter((part) => !kinds.has(kindOf(part)));
     this.input = { ...this.input, parts: [...kept, ...parts] };
-    this.replay.answers.clear();
-    this.replay.startOver(this.artifacts.keys());
+    const journal = this.ownJournal;
+    journal?.reopen(journal.all.flatMap(({ kind, key }) => (kind === 'question' ? key : [])));
+    journal?.files.clear();
+    this.startOver();
   }
 }

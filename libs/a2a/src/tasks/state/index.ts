@@ -1,7 +1,7 @@
+export { Alarms, needsCleanUp, pendingUndos } from './alarms.js';
 export type { Append, Commit } from './append.js';
-export { applyArtifactUpdate, joinText } from './artifacts.js';
-export { TaskFold } from './fold.js';
-export { isAsleep, TaskWriter } from './task-writer.js';
-export type { Awaited } from './waiting.js';
-
+export { applyArtifactUpdate, copyArtifact, joinText, mergeArtifact } from './artifacts.js';
+export { TaskFold, type Awaited, type ResumePoint } from './fold.js';
+export { isDone, isWork, mayHaveEffect, type Journal, type Operation } from './journal.js';
+export { attentionOf, commitKeyOf, isAsleep, TaskWriter } from './task-writer.js';
 export { parseForRun, type Recorder } from './generated.js';

@@ -1,6 +1,6 @@
-import { isActive, isWaiting } from '../../wire/states.js';
+import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import type { Append } from './append.js';
-import { entryText, type Entry } from '../format/index.js';
+import { digest, entryText, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
 import { summaryOf } from '../summary.js';
 import { tenantOf } from '../caller.js';
@@ -14,6 +14,23 @@ export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
   return lease?.startsWith(ASLEEP) ?? false;
 }
 
+const HEAD_CHANGES = new Set<Entry['type']>(['status', 'suspended', 'stuck', 'resumed']);
+
+/** Why an operator should look at the task. */
+export function attentionOf(fold: TaskFold): TaskHead['attention'] {
+  const { state } = fold.status;
+  if (fold.stuck) return fold.stuck.asCodeIs ? null : 'stuck';
+  if (!isFinal(state) || state === 'TASK_STATE_COMPLETED' || fold.actions.some(({ as }) => as)) return null;
+  const undos = fold.hasOperations ? fold.journal.undoable() : [];
+  if (undos.some(({ undo }) => undo?.state === 'failed' || undo?.state === 'unknown')) return 'undo';
+  return state === 'TASK_STATE_FAILED' ? 'failed' : null;
+}
+
+/** The write that begins a `commit` step and a caller's cancel both take this key, so only one of them is stored. */
+export function commitKeyOf({ id, journal }: TaskFold): string {
+  return digest(['commit', id, journal.commitsBegun]);
+}
+
 function changesSummary(entry: Entry): boolean {
   return entry.type === 'created' || (entry.type === 'message' && entry.input === true);
 }
@@ -24,6 +41,8 @@ export class TaskWriter {
   lease: string | null = null;
   /** When the lease runs out, as last known to be stored. */
   dueAt = Infinity;
+  /** The key that the next write takes. */
+  messageKey: string | undefined;
   pendingBytes = 0;
   private entries: Entry[] = [];
   private texts: string[] = [];
@@ -49,7 +68,7 @@ export class TaskWriter {
     this.entries.push(entry);
     this.texts.push(text);
     this.pendingBytes += bytes;
-    this.headChanged ||= entry.type === 'status' || entry.type === 'suspended' || entry.type === 'resumed';
+    this.headChanged ||= HEAD_CHANGES.has(entry.type);
     return true;
   }
 
@@ -72,6 +91,7 @@ export class TaskWriter {
       taskId: fold.id,
       after: this.after,
       entries: texts,
+      messageKey: this.messageKey,
       ...extras,
     };
     if (write.after === 0) write.create = { agentId: fold.agentId, contextId: fold.contextId };
@@ -81,20 +101,22 @@ export class TaskWriter {
     this.texts = [];
     this.pendingBytes = 0;
     this.headChanged = false;
+    this.messageKey = undefined;
     return { task: fold, write, entries, bytes };
   }
 
   private head(): Partial<HeadChange> {
-    const { skill, caller, status, question, replay, version } = this.fold;
+    const { skill, caller, status, question, isSuspended, version } = this.fold;
     const { state, timestamp = '' } = status;
     const active = isActive(state);
-    const asleep = active && replay.suspension !== undefined;
+    const asleep = active && isSuspended;
     return {
       skill,
       callerId: caller?.id ?? null,
       tenant: tenantOf(caller),
       state,
       answeredBy: isWaiting(state) ? (question?.answeredBy ?? 'caller') : null,
+      attention: attentionOf(this.fold),
       updatedAt: Date.parse(timestamp),
       lease: asleep ? ASLEEP + version : active ? this.lease : null,
       dueAt: active && !asleep ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,

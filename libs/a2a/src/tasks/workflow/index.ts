@@ -1,18 +1,23 @@
-export { Alarms, needsCleanUp } from './alarms.js';
-export type { Blocked, Undo } from './branches.js';
-export {
-  ChildBusy,
-  internalsOf,
-  RUN_INTERNALS,
-  threadIdOf,
-  type RelayedAnswer,
-  type RunInternals,
-} from './internals.js';
-export type { Outcome, RunResult } from './outcome.js';
-export type { Draft, Placement } from './output.js';
+// A handler that waits is not kept in memory. It runs again from the top, and has to come to the same place.
+//
+// What it does through its `TaskContext` is an operation: a step, a question, a sleep, a `waitFor`, or part of a call
+// to a child. Each takes the one path in `scope.ts`: look its record up, compare, do it, record it. Around that path,
+// - `replay.ts` hands recorded outcomes over in the order of the log, and admits no new work until the run is back
+//   where the last one stopped. If it cannot get there, the task is stuck.
+// - `waits.ts` knows which branches wait, wakes them, and ends the run when only they are left.
+// - `output.ts` holds back what a run publishes on its way back, since the caller has it.
+// - `run.ts` is one run from its start to its last write.
+
+export { storedFileId } from './attachments.js';
+export { filesOf, hasInheritedAnswer, hasStep, inOrder, inputOf, ownStep, relay, threadIdOf, type RelayedAnswer } from './bridge.js';
+export { ChildBusy, ChildOperations } from './child.js';
+export { RunContext, type ResponseRules } from './context.js';
+export type { Conclusion } from './ending.js';
+export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
+export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type ParentTask } from './peers.js';
-export { render, type Rendered } from './render.js';
-export { Run } from './run.js';
-export type { Catalog, InputRules, Runnable, RunStart } from './runnable.js';
+export { Run, type Hooks, type RunResult } from './run.js';
+export { recall, restartsOf, type Catalog, type InputRules, type Runnable, type RunStart } from './runnable.js';
 export type { RunServices } from './services.js';
-export { describeError, reportError, taskErrorOf } from './task-error.js';
+export { ownerOfKey } from './step.js';
+export { addBuiltInClass, Codec } from './values.js';

@@ -1,13 +1,19 @@
+import type { ContentFields } from '../../content/content.js';
 import { kindOf } from '../../content/parts.js';
-import type { Part } from '../../wire/types.js';
+import { toParts, type FileTarget } from '../../content/to-parts.js';
+import { serializeUnknown, type Checked, type Contract } from '../../contracts/index.js';
+import type { JsonValue } from '../../wire/json.js';
+import { problemsInWords } from '../../wire/problem.js';
+import type { Artifact, Part } from '../../wire/types.js';
+import { OutputError } from '../exceptions.js';
 import { statusEntry, type ArtifactEntry, type Entry } from '../format/index.js';
-import { HeldOutput } from '../replay/index.js';
-import type { TaskFold } from '../state/index.js';
-import type { Rendered } from './render.js';
+import { copyArtifact, mergeArtifact, type TaskFold } from '../state/index.js';
+
+/** More than this cannot be the replay of anything, and would be held for ever. */
+const SPARE = 100_000;
 
 /** Where parts go: into an artifact, or into a working status. */
-export type Placement =
-  { id?: string; name?: string; append: boolean; lastChunk: boolean; steps?: string[] } | 'progress';
+export type Placement = { id?: string; name?: string; append: boolean; lastChunk: boolean; steps?: string[] } | 'progress';
 
 /** Output that has not been made into parts yet, so that what is discarded costs nothing. */
 export interface Draft {
@@ -20,11 +26,38 @@ interface Sink {
   fail(error: unknown): void;
 }
 
+export type Rendered = Part[] | Promise<Part[]>;
+
+/** Content as parts, with its data checked and stripped. */
+export function render(
+  fields: ContentFields,
+  target: () => FileTarget,
+  contract?: Contract,
+  transformed?: boolean,
+): Rendered {
+  if (fields.data === undefined) return toParts(fields, undefined, target);
+  const verdict = contract
+    ? contract.serialize(fields.data, transformed)
+    : serializeUnknown(fields.data, transformed);
+  const layOut = (checked: Checked<JsonValue>): Rendered => {
+    if (!checked.ok)
+      throw new OutputError(`The data breaks its schema: ${problemsInWords(checked.problems)}.`);
+    return toParts(fields, checked.value, target);
+  };
+  return verdict instanceof Promise ? verdict.then(layOut) : layOut(verdict);
+}
+
 /** A run's output: kept in order, held back while the run repeats itself, and given its artifact ids. */
 export class RunOutput {
   /** Settles when all that was pushed is in the log's hands. `undefined` when it is already. */
   busy: Promise<void> | undefined;
-  private readonly held: HeldOutput<{ draft: Draft; placement: Placement }>;
+  private held: { draft: Draft; placement: Placement }[] | undefined;
+  /** The artifacts that this run has begun. `undefined` once it has caught up, and goes on from the last run's. */
+  private begun: Set<string> | undefined = new Set();
+  /** The artifacts that recorded steps will publish again. */
+  private readonly reserved: Set<string> | undefined;
+  /** Each artifact that a step has written to: as it was before, and what has come since. */
+  private changes: Map<string, { before: Artifact | undefined; since: ArtifactEntry[] }> | undefined;
   private readonly counts = { text: 0, data: 0, file: 0 };
 
   /** Without a `sink`, all output is discarded. */
@@ -32,24 +65,25 @@ export class RunOutput {
     private readonly fold: TaskFold,
     private readonly sink: Sink | undefined,
   ) {
-    this.held = new HeldOutput(fold.replay, fold.version);
+    if (!fold.hasOperations) return;
+    this.held = [];
+    this.reserved = new Set([...fold.journal.stepOutput.values()].flat().map(({ artifact }) => artifact.artifactId));
   }
 
   get heldCount(): number {
-    return this.held.count;
+    return this.held?.length ?? 0;
   }
 
-  /** Takes back what an earlier run published after it last waited. */
+  /** Takes back what an earlier run published after it last waited, since this run makes that again. */
   reset(): void {
-    for (const entry of this.held.resets()) this.sink?.add(entry);
+    for (const [id, before] of Array.from(this.fold.beforeChange)) this.sink?.add({ ...replacement(id, before), reset: true });
   }
 
   push(draft: Draft, placement: Placement): void {
     const { sink, held } = this;
     if (!sink) return draft.discard?.();
-    if (held.isHolding) {
-      held.hold({ draft, placement });
-      if (held.isOverfull) this.release();
+    if (held) {
+      if (held.push({ draft, placement }) > 2 * this.fold.version + SPARE) this.release();
       return;
     }
     try {
@@ -76,29 +110,47 @@ export class RunOutput {
     }
   }
 
+  /** Takes back what the failed attempt of this step has published, and leaves what other branches have. */
+  withdraw(key: string): void {
+    for (const [id, change] of this.changes ?? []) {
+      const others = change.since.filter(({ steps }) => !steps?.includes(key));
+      if (others.length === change.since.length) continue;
+      change.since = others;
+      this.sink?.add(replacement(id, others.reduce(mergeArtifact, change.before && copyArtifact(change.before))));
+    }
+  }
+
   /** The run is back where the last one waited: the caller has all that came before. */
   caughtUp(): void {
-    for (const { draft } of this.held.end(true)) draft.discard?.();
+    if (this.held) this.begun = undefined;
+    this.discard();
   }
 
   /** The run will not get back there, so what it held is new. */
   release(): void {
-    for (const { draft, placement } of this.held.end(false)) this.push(draft, placement);
+    const { held = [] } = this;
+    this.held = undefined;
+    for (const { draft, placement } of held) this.push(draft, placement);
   }
 
   discard(): void {
-    for (const { draft } of this.held.end(false)) draft.discard?.();
+    for (const { draft } of this.held ?? []) draft.discard?.();
+    this.held = undefined;
   }
 
   private place(parts: Part[], placement: Placement): void {
-    if (placement === 'progress') return this.sink?.add(statusEntry(this.fold, 'TASK_STATE_WORKING', parts));
+    const { fold } = this;
+    if (placement === 'progress') return this.sink?.add(statusEntry(fold, 'TASK_STATE_WORKING', parts));
     if (parts.length === 0) return;
     const { id = this.nextId(parts), lastChunk, steps } = placement;
-    const append = this.held.continues(id) && placement.append && this.fold.artifacts.has(id);
-    const artifact = append
-      ? { artifactId: id, parts }
-      : { artifactId: id, name: placement.name ?? id, parts };
-    this.sink?.add({ type: 'artifact', artifact, append, lastChunk, steps });
+    const existing = fold.artifacts.get(id);
+    const append = (this.begun?.has(id) ?? true) && placement.append && existing !== undefined;
+    this.begun?.add(id);
+    const artifact = append ? { artifactId: id, parts } : { artifactId: id, name: placement.name ?? id, parts };
+    const entry: ArtifactEntry = { type: 'artifact', artifact, append, lastChunk, steps };
+    if (steps && !(this.changes ??= new Map()).has(id)) this.changes.set(id, { before: existing && copyArtifact(existing), since: [] });
+    this.changes?.get(id)?.since.push(entry);
+    this.sink?.add(entry);
   }
 
   private nextId(parts: Part[]): string {
@@ -106,7 +158,12 @@ export class RunOutput {
     const kind = kinds.includes('file') ? 'file' : kinds.includes('data') ? 'data' : 'text';
     for (;;) {
       const id = `${kind}-${this.counts[kind]++}`;
-      if (!this.fold.artifacts.has(id) && !this.held.isReserved(id)) return id;
+      if (!this.fold.artifacts.has(id) && !this.reserved?.has(id)) return id;
     }
   }
+}
+
+/** The entry that puts an artifact back as it was, or empties it. */
+function replacement(artifactId: string, artifact: Artifact = { artifactId, parts: [{ text: '' }] }): ArtifactEntry {
+  return { type: 'artifact', artifact, append: false, lastChunk: false };
 }

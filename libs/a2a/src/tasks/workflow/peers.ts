@@ -1,5 +1,5 @@
 import { isActive, isWaiting } from '../../wire/states.js';
-import type { TaskStatus } from '../../wire/types.js';
+import type { TaskState, TaskStatus } from '../../wire/types.js';
 import type { ChildTask, StatusMark, WatchedChild } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
@@ -13,8 +13,8 @@ function asParent({ id, contextId, caller, request }: TaskFold): ParentTask {
 
 /** How a task that has no run reaches its children at one agent. */
 export interface ChildAccess {
-  /** Resolves once the child is over, or gone. */
-  cancel(taskId: string, parent: ParentTask): Promise<void>;
+  /** Gives the state that the child is then in, or nothing if it is gone. */
+  cancel(taskId: string, parent: ParentTask): Promise<TaskState | undefined>;
   /** `undefined` while the agent cannot be reached. Rejects where asking again would not help. */
   status(taskId: string, parent: ParentTask): Promise<TaskStatus | undefined>;
 }
@@ -29,10 +29,10 @@ export class Peers {
     this.byName.set(name, access);
   }
 
-  async cancel(parent: TaskFold, { peer, taskId }: ChildTask): Promise<void> {
+  async cancel(parent: TaskFold, { peer, taskId }: ChildTask): Promise<TaskState | undefined> {
     const access = this.find(peer);
     if (!access) throw new Error('this process has no client for it');
-    await access.cancel(taskId, asParent(parent));
+    return access.cancel(taskId, asParent(parent));
   }
 
   /** Whether the parent's handler would get further: the child has ended or asks, or no longer asks what the parent does. */

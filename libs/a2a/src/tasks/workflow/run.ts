@@ -1,44 +1,71 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Logger } from '@nestjs/common';
 import type { FileTarget } from '../../content/to-parts.js';
-import { isFinal } from '../../wire/states.js';
+import type { Contract } from '../../contracts/index.js';
+import type { A2aError } from '../../wire/errors.js';
+import { isActive, isFinal } from '../../wire/states.js';
 import { RunOver } from '../exceptions.js';
-import { readChildStep, RESPONSE, statusEntry, stepNames, type Entry } from '../format/index.js';
+import { RESPONSE, statusEntry, type EndedEntry, type Entry, type TaskError } from '../format/index.js';
 import type { Watcher } from '../log/index.js';
-import type { Commit, TaskFold, TaskWriter } from '../state/index.js';
+import { commitKeyOf, isWork, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
-import { Branches } from './branches.js';
-import { lastEntry } from './last-entry.js';
-import { waits, type Interruption, type Outcome, type RunResult } from './outcome.js';
+import type { StepRun } from '../task-context.js';
+import { conclusionInWords, difference, lastEntries, type Conclusion, type Interruption } from './ending.js';
+import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
+import { shieldProcess } from './promises.js';
+import { Replay, type ReplayHost } from './replay.js';
 import type { RunServices } from './services.js';
-import { redoWarning, reportError, warnOfUnreached } from './task-error.js';
+import { Waits } from './waits.js';
 import { WriteQueue } from './write-queue.js';
 
 /** A producer that is this far ahead of the store waits for it. */
 const AHEAD_BYTES = 256 * 1024;
+/** How long a rerun is given to get back. It doubles with each try, in case a branch was only slow. */
+const PATIENCE_MS = { first: 1500, most: 30_000 };
 
-const LOST: Interruption = {
-  kind: 'lost',
-  reason: 'The task was canceled, or another process took it over.',
-};
+
+export interface RunResult {
+  /** Whether the entry that ends the run is in the store. */
+  stored: boolean;
+  refusal?: A2aError;
+}
+
+/** What the handler gave an operation that cannot be stored, and is needed when no run holds the task. */
+export interface Hooks {
+  undo?: (step: Operation, undo: StepRun) => unknown;
+  timeoutMs?: number;
+  commit?: boolean;
+  contract?: Contract;
+}
 
 /**
  * `'bare'` is for a skill that answers with a bare message, and stores nothing. `'recall'` goes through what
- * an ended task has recorded, only to meet its undos: it does no step, and its output is discarded.
+ * a task has recorded, only to find its `hooks`: it does no work, and its output is discarded.
  */
-export type RunKind = 'stored' | 'bare' | 'recall';
+type RunKind = 'stored' | 'bare' | 'recall';
 
-/** It stops taking work; the store is away; the process is shutting down. */
-type RunEvent = 'close' | 'stall' | 'hurry';
+/** It stops taking work; the store is away; the process is shutting down; a branch asks. */
+type RunEvent = 'close' | 'stall' | 'hurry' | 'question';
+
+const LOST: Interruption = { kind: 'lost', reason: 'The task was canceled, or another process took it over.' };
 
 /** One run of a handler on a task. It ends in one of two ways: `conclude`, in good order, or `interrupt`, at once. */
 export class Run implements Watcher {
   readonly fold: TaskFold;
   readonly output: RunOutput;
-  readonly branches = new Branches(() => this.conclude({ kind: 'suspended' }));
   readonly done: Promise<RunResult>;
+  /** The hooks of the operations that it has come to, and the steps under way, by key. */
+  readonly hooks = new Map<string, Hooks>();
+  readonly underWay = new Map<string, Promise<void>>();
+  /** The ends of steps that the store may not have. If the task ends first, they are recorded after it. */
+  readonly unrecorded = new Set<EndedEntry>();
+  /** No step or child is on record, or an operator has resumed the task: it may go another way than the last run. */
+  readonly mayDiffer: boolean;
+  /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
+  mayStay = false;
   /** Set once the run takes no new work. What is under way may still finish, until it `isOver`. */
-  private outcome: Outcome | Interruption | undefined;
+  private ending: Conclusion | Interruption | undefined;
   private over = false;
   private finish!: (result: RunResult) => void;
   private readonly writes: WriteQueue;
@@ -46,34 +73,47 @@ export class Run implements Watcher {
   private readonly listeners = new Set<{ event: RunEvent; listener(): void }>();
   private controller: AbortController | undefined;
   private reason = 'The run is over.';
+  private replay: Replay | undefined;
+  private hasHandler = false;
+  private ownWaits: Waits | undefined;
+  private failures: WeakMap<object, string> | undefined;
+  private hasTakenEvent = false;
+  private suspendedAt: number | undefined;
 
   constructor(
     private readonly writer: TaskWriter,
     readonly services: RunServices,
     readonly kind: RunKind = 'stored',
   ) {
-    this.fold = writer.fold;
-    this.beganAt = writer.fold.version;
+    const { fold } = writer;
+    this.fold = fold;
+    this.beganAt = fold.version;
     this.done = new Promise((resolve) => (this.finish = resolve));
-    this.output = new RunOutput(this.fold, kind === 'recall' ? undefined : this);
+    this.output = new RunOutput(fold, kind === 'recall' ? undefined : this);
     this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, {
       onLost: () => this.interrupt(LOST),
       onStall: () => this.emit('stall'),
-      onEvent: () => this.branches.onEvent(),
+      onEvent: () => this.ownWaits?.check(),
     });
+    this.mayDiffer = !fold.hasOperations || (fold.stuck?.asCodeIs ?? !fold.journal.all.some(isWork));
+    if (fold.hasOperations) this.replay = this.replayWithin('');
   }
 
   get isOpen(): boolean {
-    return this.outcome === undefined;
+    return this.ending === undefined;
   }
 
   get isOver(): boolean {
     return this.over;
   }
 
-  /** Whether it has come to a question or a wait, so that another run will follow. */
+  /** Whether it has ended so that another run will follow. */
   get isWaiting(): boolean {
-    return this.outcome !== undefined && waits(this.outcome);
+    return this.isStuck || this.ending?.kind === 'asking' || this.ending?.kind === 'suspended';
+  }
+
+  get isStuck(): boolean {
+    return this.ending?.kind === 'stuck';
   }
 
   /** The token by which it holds its task, and when that runs out as far as it knows. */
@@ -88,7 +128,28 @@ export class Run implements Watcher {
     return this.controller.signal;
   }
 
-  readonly overError = (): RunOver => new RunOver(this.reason);
+  get waits(): Waits {
+    if (this.ownWaits) return this.ownWaits;
+    this.ownWaits = new Waits(this.services.clock, {
+      isIdle: () => this.replay?.isIdle ?? true,
+      isWorking: () => this.underWay.size > 0,
+      // Events come in bursts, and each would replay a long task.
+      lingerMs: () => Math.max(this.fold.lingerMs, this.hasTakenEvent && this.stayMs > 150 ? this.stayMs : 0),
+      onAllWaiting: (waits) => this.conclude({ kind: 'suspended', waits }),
+    });
+    if (!this.isOpen) this.ownWaits.close(this.overError);
+    return this.ownWaits;
+  }
+
+  /** The longest wait that is not worth another run. That grows with what such a run would have to replay. */
+  get stayMs(): number {
+    return this.mayStay ? Math.min(100 + 2 * this.fold.journal.operations.size, 1000) : 0;
+  }
+
+  readonly overError = (): RunOver => {
+    shieldProcess();
+    return new RunOver(this.reason);
+  };
 
   readonly fileTarget = (mediaType?: string): FileTarget => {
     const { storage, inlineBytes, limits } = this.services;
@@ -112,16 +173,118 @@ export class Run implements Watcher {
     return () => void this.listeners.delete(listening);
   }
 
-  /** Has the run suspend now, if it is only staying a moment for a child or a step's next attempt. Tells whether a moment more would help. */
+  emit(event: RunEvent): boolean {
+    const listening = [...this.listeners].filter((one) => one.event === event);
+    for (const one of listening) one.listener();
+    return listening.length > 0;
+  }
+
+  /** The replay for a call of the handler. An interceptor that calls it again means to try what has just failed again. */
+  replayForHandler(): Replay {
+    if (this.hasHandler && this.replay?.isBack) {
+      this.add({ type: 'reopened', keys: this.fold.journal.lastErrors() });
+      this.replay = undefined;
+    }
+    this.hasHandler = true;
+    return (this.replay ??= this.replayWithin(''));
+  }
+
+  /** To be called as the handler's own code begins. */
+  enterHandler(): void {
+    this.replay?.takeTurn();
+  }
+
+  /** For a producer: settles as `work` does, as one of the task's own waits. */
+  inOrder(work: Promise<unknown>): Promise<unknown> {
+    this.replay?.noteCall();
+    return this.replay?.first(work) ?? work;
+  }
+
+  /** The replay of the body of the step with this key, or for `''` of the handler's. */
+  replayWithin(key: string): Replay {
+    const { fold } = this;
+    const hasRecords = key ? fold.journal.operations.get(key)?.hasInner : fold.hasOperations;
+    const records = hasRecords ? fold.journal.all.filter(({ parent, dropped }) => parent === key && !dropped) : [];
+    const host: ReplayHost = {
+      mayDiffer: this.mayDiffer,
+      patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
+      onResumePoint: () => this.output.caughtUp(),
+      onBack: (passed) => {
+        if (passed.length > 0) this.add({ type: 'dropped', keys: passed.map((one) => one.key) });
+        if (!key) this.output.release();
+      },
+      onStuck: (missed, instead) => this.conclude({ kind: 'stuck', message: difference(missed, instead) }),
+      onIdle: () => this.ownWaits?.check(),
+    };
+    const replay = new Replay(records, key ? undefined : fold.resumePoint, host);
+    if (key && !replay.isBack) this.on('close', () => replay.close(this.overError));
+    if (!key && replay.isBack) this.output.release();
+    return replay;
+  }
+
+  /** Counts a step as under way, until the returned function is called and its outcome has been added. */
+  begin(key: string): () => void {
+    let finish!: () => void;
+    const underWay = new Promise<void>((resolve) => (finish = resolve));
+    this.underWay.set(key, underWay);
+    const last = (): void => {
+      if (this.underWay.get(key) === underWay) this.underWay.delete(key);
+      finish();
+      this.ownWaits?.check();
+    };
+    return () => void setImmediate(last);
+  }
+
+  /** Records the end of an operation or of an attempt. Rejects if the run is over before that is stored. */
+  async end(entry: EndedEntry): Promise<void> {
+    this.hasTakenEvent ||= entry.event !== undefined;
+    if (entry.kind === 'step' || entry.kind === 'child') this.unrecorded.add(entry);
+    this.add(entry);
+    await this.stored();
+    this.unrecorded.delete(entry);
+  }
+
+  /** Notes which step threw an error. One that passes through several belongs to the innermost. */
+  blame<T extends object>(error: T, key: string): T {
+    if (!(this.failures ??= new WeakMap()).has(error)) this.failures.set(error, key);
+    return error;
+  }
+
+  /** The step that threw this error, or the one that caused it. */
+  stepOf(error: unknown): string | undefined {
+    const { cause } = Object(error) as Error;
+    return this.failures?.get(error as object) ?? this.failures?.get(cause as object);
+  }
+
+  /** Ends the run as stuck, whatever the handler catches. `message` names the cause and the remedy. */
+  stick(message: string): never {
+    this.conclude({ kind: 'stuck', message });
+    throw this.overError();
+  }
+
+  /**
+   * The handler has called the task, or returned. If that is well after the run was suspended, a branch was not waiting
+   * but awaiting something else, and would be held up by its siblings' waits. So the task is woken, and given more time.
+   */
+  noteStraggler(): void {
+    const { fold, services, suspendedAt } = this;
+    const lingerMs = suspendedAt === undefined ? 0 : Math.min(4 * (Date.now() - suspendedAt) + 1000, 3_600_000);
+    if (lingerMs <= 2 * fold.lingerMs) return;
+    this.suspendedAt = undefined;
+    const wake = async ({ stored }: RunResult): Promise<unknown> => {
+      const writer = new TaskWriter(fold);
+      writer.add({ type: 'straggler', lingerMs });
+      const append = writer.take();
+      append.write.alarmAt = services.clock.now();
+      return stored && services.log.append(() => append);
+    };
+    this.done.then(wake).catch(() => undefined);
+  }
+
+  /** Has the run suspend now, if it is only staying a moment. Tells whether a moment more would help. */
   hurry(): boolean {
-    this.branches.hurry();
-    const isSending = (key: string): boolean => readChildStep(stepNames(key).at(-1) ?? '')?.kind === 'call';
-    return (
-      this.emit('hurry') ||
-      [...this.branches.steps.keys()].some(isSending) ||
-      this.branches.isBlocked ||
-      this.isWaiting
-    );
+    this.ownWaits?.hurry();
+    return this.emit('hurry') || Boolean(this.ownWaits?.size) || this.isWaiting;
   }
 
   /** Resolves when the run is over, to whether its task is too. */
@@ -133,11 +296,15 @@ export class Run implements Watcher {
   }
 
   add(entry: Entry): void {
+    const { fold, writer } = this;
+    const { stuck } = fold;
     if (this.over) return;
     const { taskBytes } = this.services.limits;
-    if (this.writer.add(entry, taskBytes)) void this.writes.flush();
-    else
-      this.interrupt({ kind: 'failed', reason: `The task grew past limits.taskBytes (${taskBytes} bytes).` });
+    if (entry.type === 'begun' && entry.commit) writer.messageKey ??= commitKeyOf(fold);
+    if (!writer.add(entry, taskBytes))
+      return this.interrupt({ kind: 'failed', reason: `The task grew past limits.taskBytes (${taskBytes} bytes).` });
+    if (stuck && !fold.stuck && isActive(fold.status.state)) writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
+    void this.writes.flush();
   }
 
   /** Resolves when all so far is stored, and rejects if the run ended first. */
@@ -153,14 +320,24 @@ export class Run implements Watcher {
     return this.output.heldCount % 1000 === 999 ? nextTurn() : undefined;
   }
 
-  /** Ends the run in good order: its output goes out first and, where another run follows, its steps finish. */
-  conclude(given: Outcome): void {
+  /**
+   * Ends the run in good order: its output goes out first and, where another run follows, its steps finish. A rerun
+   * has to be back where the last one stopped, unless it only asks for credentials.
+   */
+  conclude(end: Conclusion): void {
     if (!this.isOpen) return;
-    // A wait that is not over ends the run, even if the handler has not awaited it.
-    const outcome: Outcome =
-      given.kind === 'completed' && this.branches.isBlocked ? { kind: 'suspended' } : given;
-    this.close(outcome);
-    this.writeLast(outcome).catch((error: unknown) => this.fail(error));
+    const isEarly = this.replay?.isBack === false;
+    if (isEarly && end.kind !== 'stuck' && !(end.kind === 'asking' && end.about === 'auth')) {
+      const admitted = this.replay?.admit({ kind: 'end', what: conclusionInWords(end) });
+      return void admitted?.then(() => this.conclude(end), () => undefined);
+    }
+    if (this.kind === 'recall') return this.interrupt(LOST);
+    if (end.kind === 'stuck' && end.message !== this.fold.stuck?.message)
+      new Logger('A2A').error(`Task ${this.fold.id} of the skill "${this.fold.skill?.id}" is stuck. ${end.message}`);
+    if (end.kind === 'suspended' && !end.waits.some(({ question }) => question))
+      setImmediate(() => (this.suspendedAt = Date.now()));
+    this.close(end);
+    this.writeLast(end).catch((error: unknown) => this.fail(error));
   }
 
   interrupt(interruption: Interruption): void {
@@ -169,20 +346,29 @@ export class Run implements Watcher {
       this.finish({ stored: false });
     }
     if (this.over) return;
+    this.reason = interruption.reason;
+    this.close(interruption);
     if (interruption.kind === 'failed') {
       const { reason, error = { name: 'Error', message: reason } } = interruption;
       this.writer.add({ ...statusEntry(this.fold, 'TASK_STATE_FAILED', reason), error });
     } else if (interruption.kind === 'handed-over') {
       this.writer.add({ type: 'handed-over' });
     }
-    this.reason = interruption.reason;
-    this.close(interruption);
-    this.end(interruption.kind === 'failed');
+    this.stop(interruption.kind === 'failed');
   }
 
-  /** Fails the task at once, for output that cannot be sent. */
-  fail(error: unknown): void {
-    if (!this.over) this.interrupt({ kind: 'failed', ...reportError(this.fold, error) });
+  /** Fails the task at once. A rerun that has yet to get back cannot end its task, and is stuck. */
+  abort(reason: string, error?: TaskError): void {
+    if (!this.isOpen || this.replay?.isBack !== false || this.mayDiffer) return this.interrupt({ kind: 'failed', reason, error });
+    const why = JSON.stringify(error?.message ?? reason);
+    this.conclude({ kind: 'stuck', message: `The run failed on its way to where the last one stopped: ${why}. It goes on by itself once the cause is gone.` });
+  }
+
+  /** For an error that is not the handler's, such as output that cannot be sent. */
+  fail(thrown: unknown): void {
+    if (this.over) return;
+    const { reason, error } = reportError(this.fold, thrown);
+    this.abort(reason, error);
   }
 
   onCommit({ write, entries, version }: Commit): void {
@@ -199,36 +385,28 @@ export class Run implements Watcher {
     this.writes.learn(head.version);
   }
 
-  private emit(event: RunEvent): boolean {
-    const listening = [...this.listeners].filter((one) => one.event === event);
-    for (const one of listening) one.listener();
-    return listening.length > 0;
-  }
-
-  private close(outcome: Outcome | Interruption): void {
+  private close(end: Conclusion | Interruption): void {
     const wasOpen = this.isOpen;
-    this.outcome = outcome;
+    this.ending = end;
     if (!wasOpen) return;
-    this.branches.refuse(this.overError);
+    this.replay?.close(this.overError);
+    this.ownWaits?.close(this.overError);
     this.emit('close');
   }
 
-  private async writeLast(outcome: Outcome): Promise<void> {
-    if (waits(outcome)) await this.branches.settled();
-    this.output.release();
-    while (this.output.busy) await this.output.busy;
+  private async writeLast(end: Conclusion): Promise<void> {
+    const { isWaiting, output } = this;
+    while (isWaiting && this.underWay.size > 0) await Promise.all(this.underWay.values());
+    while (output.busy) await output.busy;
     if (this.over) return;
-    if (outcome.kind === 'completed' && outcome.streamed) this.endStream();
-    const made = lastEntry(outcome, this.fold, () => this.branches.waits, this.fileTarget);
-    const entry = made instanceof Promise ? await made : made;
-    // No limit blocks the status that ends a task, but a question is not that.
-    if (waits(outcome)) this.add(entry);
-    else if (!this.over) this.writer.add(entry);
-    if (this.over) return;
-    if (waits(outcome))
-      for (const key of this.branches.toRedo) this.services.warnOnce(redoWarning(this.fold, key));
-    if (outcome.kind === 'completed') warnOfUnreached(this.fold, this.branches.reached);
-    this.end(true, outcome.kind === 'ended' ? outcome.refusal : undefined);
+    if (end.kind === 'completed' && end.streamed) this.endStream();
+    const made = lastEntries(end, this.fold, this.fileTarget, this.services.clock);
+    // No limit blocks the status that ends a task, or says that it is stuck. A question is not that.
+    for (const entry of made instanceof Promise ? await made : made) {
+      if (isWaiting && !this.isStuck) this.add(entry);
+      else if (!this.over) this.writer.add(entry);
+    }
+    if (!this.over) this.stop(true, end.kind === 'ended' ? end.refusal : undefined);
   }
 
   /** Tells readers that the streamed result is whole. */
@@ -238,7 +416,7 @@ export class Run implements Watcher {
     this.add({ type: 'artifact', artifact, append: true, lastChunk: true });
   }
 
-  private end(isLast: boolean, refusal?: RunResult['refusal']): void {
+  private stop(isLast: boolean, refusal?: RunResult['refusal']): void {
     this.over = true;
     this.output.discard();
     this.controller?.abort(this.overError());

@@ -3,10 +3,14 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import type { Question } from '../format/index.js';
 import type { Objection } from '../questions/index.js';
-import type { TaskFold } from '../state/index.js';
+import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef } from '../store.js';
-import type { Outcome } from './outcome.js';
-import type { Run } from './run.js';
+import type { Conclusion } from './ending.js';
+import { Run, type Hooks } from './run.js';
+import type { RunServices } from './services.js';
+
+/** How long a handler gets to go through what it has recorded. */
+const RECALL_MS = 30_000;
 
 /** What a run takes from the message that starts it. A run that starts later does without. */
 export interface RunStart {
@@ -32,7 +36,7 @@ export interface InputRules {
 /** A skill, as far as the engine needs to know it. */
 export interface Runnable extends SkillRef {
   readonly timeoutMs: number | undefined;
-  readonly restarts: number;
+  readonly restarts: number | undefined;
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
   /** Whether input that a router read needs the caller's yes. */
@@ -43,7 +47,7 @@ export interface Runnable extends SkillRef {
   /** The question that asks for its input. */
   inputQuestion(fold: TaskFold): Question;
   /** Runs the handler, and gives what came of it: nothing, if the run had ended by then. */
-  execute(run: Run, start: RunStart): Promise<Outcome | undefined>;
+  execute(run: Run, start: RunStart): Promise<Conclusion | undefined>;
 }
 
 /** The skills that this process serves. */
@@ -56,4 +60,20 @@ export interface Catalog {
   skillsOf(agentId: string): readonly Runnable[];
   /** Whether a later version is served in this one's place. Any other unknown skill may be served elsewhere, or soon. */
   isRemoved(agentId: string, skill: SkillRef | null): boolean;
+}
+
+/** By default a run that is cut short starts again only if the task has a record, since its handler is then replayed anyway. */
+export function restartsOf({ restarts }: Runnable, fold: TaskFold): number {
+  return restarts ?? (fold.hasOperations ? 3 : 0);
+}
+
+/** An undo or a schema cannot be stored, so it is had by running the handler through its records. The fold is used up. */
+export async function recall(skill: Runnable, fold: TaskFold, services: RunServices): Promise<Map<string, Hooks>> {
+  const run = new Run(new TaskWriter(fold), services, 'recall');
+  const end = (): void => run.interrupt({ kind: 'lost', reason: 'The run has only looked at its records.' });
+  const timer = setTimeout(end, RECALL_MS).unref();
+  skill.execute(run, {}).then(end, end);
+  await run.done;
+  clearTimeout(timer);
+  return run.hooks;
 }

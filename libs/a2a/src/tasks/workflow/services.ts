@@ -3,8 +3,9 @@ import type { Outbound } from '../../outbound/outbound.js';
 import type { Limits } from '../../wire/limits.js';
 import type { Clock } from '../clock.js';
 import type { TaskLog } from '../log/index.js';
-import type { Alarms } from './alarms.js';
+import type { Alarms } from '../state/index.js';
 import type { Peers } from './peers.js';
+import type { Codec } from './values.js';
 
 /** What runs draw on. */
 export interface RunServices {
@@ -16,6 +17,6 @@ export interface RunServices {
   clock: Clock;
   alarms: Alarms;
   peers: Peers;
-  /** Logs a warning about a skill's code, unless this app has logged the same before. */
-  warnOnce: (text: string) => void;
+  codec: Codec;
 }
+

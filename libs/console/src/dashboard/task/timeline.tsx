@@ -7,7 +7,7 @@ import { withoutRepeats } from '../../content/repeats.js';
 import { Time } from '../../content/time.js';
 import { plainState } from '../state-badge.js';
 
-const ACTIONS = { answered: 'Answered', canceled: 'Canceled', retried: 'Retried' };
+const ACTIONS = { answered: 'Answered', canceled: 'Canceled', retried: 'Retried', resumed: 'Resumed' };
 const STEPS = {
   running: ['is running', 'working'],
   retrying: ['will be tried again', 'asked'],

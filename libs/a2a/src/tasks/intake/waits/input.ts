@@ -2,7 +2,7 @@ import { valueOf, type FoundData } from '../../../content/find-data.js';
 import { textOf } from '../../../content/parts.js';
 import type { JsonValue } from '../../../wire/json.js';
 import type { Message, Part } from '../../../wire/types.js';
-import type { Question } from '../../format/index.js';
+import { statusEntry, type Question } from '../../format/index.js';
 import { CONFIRMATION, misaddressed, nextQuestionId, objection } from '../../questions/index.js';
 import type { Runnable } from '../../workflow/index.js';
 import type { TaskFold } from '../../state/index.js';
@@ -17,6 +17,10 @@ export const forInput: WaitRules = {
 
   take(draft, question, skill) {
     const { message } = draft.sender;
+    if (!draft.fold.journal.isCorrectable) {
+      const why = 'Work has been done with the earlier input, so it cannot be corrected. Start a new task.';
+      return draft.receive().then(() => draft.end(statusEntry(draft.fold, 'TASK_STATE_REJECTED', why)));
+    }
     const elsewhere = misaddressed(question, message.parts);
     return elsewhere ? draft.askAgain(question, elsewhere) : takeInput(draft, skill, { source: message });
   },

@@ -1,0 +1,37 @@
+import { randomUUID } from 'node:crypto';
+import { ConflictException } from '@nestjs/common';
+import { isFinal } from '../../wire/states.js';
+import type { Caller } from '../caller.js';
+import type { Entry } from '../format/index.js';
+import { taskNotFound } from '../reading/index.js';
+import { EndedTask, removedEntry, type Engine } from '../scheduler/index.js';
+import { isDone, TaskWriter, type TaskFold } from '../state/index.js';
+
+/** Lets a stuck task go on as the code now is, or has an ended one try the undos again that were given up on. */
+export async function resumeTask(engine: Engine, id: string, by: Caller | undefined): Promise<TaskFold> {
+  const action: Entry = { type: 'action', action: 'resumed', by, at: Date.now() };
+  for (;;) {
+    const fold = await engine.log.latest(id);
+    if (!fold) throw taskNotFound();
+    if (isFinal(fold.status.state)) return undoAgain(engine, fold, action);
+    if (!fold.stuck) throw new ConflictException('The task is not stuck.');
+    // The write shuts out a run that is trying again just now.
+    const skill = engine.skillOf(fold);
+    const writer = new TaskWriter(fold);
+    writer.add(action);
+    writer.add(skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold));
+    if ((await engine.commit(writer, { skill })).outcome === 'written') return fold;
+  }
+}
+
+async function undoAgain(engine: Engine, fold: TaskFold, action: Entry): Promise<TaskFold> {
+  const steps = fold.journal.undoable().filter((one) => isDone(one) && /failed|unknown/.test(one.undo?.state ?? ''));
+  if (steps.length === 0) throw new ConflictException('The task has ended, and has no undo to try again.');
+  // The retry does that work again, in place of what the undo would take back.
+  if (fold.actions.some(({ as }) => as)) throw new ConflictException('The task has been retried.');
+  const task = new EndedTask(fold, engine.services);
+  await task.add(action);
+  for (const { key } of steps) await task.add({ type: 'undo', key, state: 'pending', again: true });
+  engine.cleanUp.all(fold.id);
+  return task.fold;
+}

@@ -1,0 +1,329 @@
+import type { JsonValue } from '../../wire/json.js';
+import type { Problem } from '../../wire/problem.js';
+import type { Part } from '../../wire/types.js';
+import {
+  isWithin,
+  namesOf,
+  parentOf,
+  type ArtifactEntry,
+  type BegunEntry,
+  type CallPart,
+  type ChildTask,
+  type EndedEntry,
+  type OperationKind,
+  type Outcome,
+  type Question,
+  type StoredError,
+  type UndoState,
+  type WatchedChild,
+  type WorkEntry,
+} from '../format/index.js';
+
+/** All that the log says of one step, question, sleep, `waitFor` or part of a call. */
+export interface Operation {
+  readonly key: string;
+  readonly kind: OperationKind;
+  /** The key of the step around it, or `''`. */
+  readonly parent: string;
+  /** That of a sleep or an event. */
+  readonly name?: string;
+  /** How many runs had been suspended when it began, and the position of the latest outcome then. */
+  readonly epoch: number;
+  after: number;
+  /** Outcomes are numbered in the order of the log. `Infinity` while it has none. */
+  position: number;
+  outcome?: Outcome;
+  hasInner?: boolean;
+  inPassing?: boolean;
+  dropped?: boolean;
+  startedAt?: number;
+  endedAt?: number;
+  /** A wait's deadline, or the time of a step's next attempt. */
+  until?: number;
+  /** How many attempts have ended, and why the latest failed. */
+  attempts: number;
+  error?: StoredError;
+  /** An attempt has begun and not ended. */
+  running?: boolean;
+  /** An earlier attempt may have had its effect. */
+  uncertain?: boolean;
+  commit?: boolean;
+  undo?: { state: UndoState; attempts: number; reason?: string; retryAt?: number };
+  checked?: boolean;
+  call?: CallPart;
+  watch?: WatchedChild;
+  question?: Question;
+  answer?: Part[];
+}
+
+/** One event that the app gave the task. */
+export interface KeptEvent {
+  index: number;
+  name: string;
+  data: JsonValue | undefined;
+  at: number;
+  /** Why a `waitFor` passed over it. */
+  problems?: Problem[];
+}
+
+/** The gap between an outcome and one that was recorded in passing after it. */
+const IN_PASSING = 2 ** -20;
+
+export function isWork({ kind }: Operation): boolean {
+  return kind === 'step' || kind === 'child';
+}
+
+export function isDone({ outcome }: Operation): boolean {
+  return outcome !== undefined && !outcome.error;
+}
+
+/** Whether its work has had its effect, or may have. */
+export function mayHaveEffect(operation: Operation): boolean {
+  return isDone(operation) || Boolean(operation.running || operation.uncertain);
+}
+
+/** What the log says of a handler's operations. */
+export class Journal {
+  /** In the order in which they were first recorded. */
+  readonly operations = new Map<string, Operation>();
+  /** Those of the handler itself that have begun, have no outcome, and are not dropped. */
+  readonly open = new Set<Operation>();
+  readonly events: KeptEvent[] = [];
+  readonly children = new Map<string, ChildTask>();
+  /** The ids of the children that came to nothing after the task had ended. */
+  readonly abandoned = new Set<string>();
+  /** The digest of each file that came by URL. */
+  readonly files = new Map<string, string>();
+  /** The operations that have been given new idempotency keys. */
+  readonly owners = new Map<string, string>();
+  /** The undone steps that a retry does again as it comes to them. */
+  readonly toRedo = new Set<string>();
+  /** What each step published, so that a run which skips the step still has its output. */
+  readonly stepOutput = new Map<string, ArtifactEntry[]>();
+  /** The position of the latest outcome. */
+  position = 0;
+  epoch = 0;
+  hasFailure = false;
+  /** How often the work of a `commit` step has begun. */
+  commitsBegun = 0;
+  /** By name, the events that no wait has had, oldest first. */
+  private readonly unread = new Map<string, Set<KeptEvent>>();
+
+  get all(): Operation[] {
+    return [...this.operations.values()];
+  }
+
+  /** Whether an operation has begun since this one ended. */
+  isFollowed({ position }: Operation): boolean {
+    return this.all.some(({ after }) => after >= position);
+  }
+
+  /** The failures that nothing has followed, with the failures inside them. */
+  lastFailures(): Operation[] {
+    const latest = this.all.reduce((most, { after, parent }) => (parent ? most : Math.max(most, after)), 0);
+    const isLast = ({ position, parent }: Operation): boolean =>
+      parent ? isLast(this.operations.get(parent) as Operation) : position > latest;
+    const isFinished = (key: string): boolean => !!key && isDone(this.operations.get(key) as Operation);
+    return this.all.filter((one) => (one.outcome?.error ?? one.outcome?.failed) && !isFinished(one.parent) && isLast(one));
+  }
+
+  /** The keys of the errors that nothing has followed, which are forgotten once their cause may be gone. */
+  lastErrors(): string[] {
+    return this.lastFailures().flatMap(({ key, outcome }) => (outcome?.error ? key : []));
+  }
+
+  /** Whether nothing but questions, and work that failed for certain, depends on the task's input. */
+  get isCorrectable(): boolean {
+    const errors = new Set(this.lastErrors());
+    return this.all.every((one) => one.kind === 'question' || (errors.has(one.key) && !mayHaveEffect(one)));
+  }
+
+  /** Whether a `commit` step is under way, is done or may be. */
+  get isCommitted(): boolean {
+    return this.commitsBegun > 0 && this.all.some((one) => one.commit && (mayHaveEffect(one) || !one.outcome));
+  }
+
+  /** The steps that count for an undo, newest first: those that may have had an effect, and that no commit has followed. */
+  undoable(): Operation[] {
+    const { all } = this;
+    const commits = all.filter((one) => one.commit && mayHaveEffect(one));
+    const isCommitted = (step: Operation): boolean =>
+      commits.some((commit) => commit !== step && step.after < commit.position && step.after <= commit.after);
+    return all
+      .filter((step) => step.undo && mayHaveEffect(step) && !isCommitted(step))
+      .sort((a, b) => (a.position === b.position ? 0 : b.position - a.position));
+  }
+
+  /** The oldest event of this name that is still to be had, unless it came after `until`. */
+  nextEvent(name: string, until = Infinity): KeptEvent | undefined {
+    const event = this.unread.get(name)?.values().next().value;
+    return event && event.at <= until ? event : undefined;
+  }
+
+  /** When an open operation can go on. */
+  dueAt({ kind, name = '', until = Infinity }: Operation): number {
+    return (kind === 'event' ? this.nextEvent(name, until)?.at : undefined) ?? until;
+  }
+
+  apply(entry: WorkEntry): void {
+    switch (entry.type) {
+      case 'begun':
+        return this.begin(entry);
+      case 'ended':
+        return this.end(entry);
+      case 'dropped':
+        for (const operation of entry.keys.flatMap((key) => this.operations.get(key) ?? [])) this.drop(operation);
+        return;
+      case 'reopened':
+        for (const [key, owner] of Object.entries(entry.owners ?? {})) this.owners.set(key, owner);
+        for (const key of entry.inPassing ?? []) this.toRedo.add(key);
+        return this.reopen(entry.keys);
+      case 'undo': {
+        const { key, state, reason, retryAt, again } = entry;
+        const step = this.operations.get(key);
+        if (step) step.undo = { state, reason, retryAt, attempts: again ? 0 : (step.undo?.attempts ?? 0) + 1 };
+        return;
+      }
+      case 'child': {
+        const key = `${entry.child.peer} ${entry.child.taskId}`;
+        if (entry.abandoned) this.abandoned.add(entry.child.taskId);
+        return void (entry.open ? this.children.set(key, entry.child) : this.children.delete(key));
+      }
+      case 'event': {
+        const { name, data, at } = entry;
+        const event = { index: this.events.length, name, data, at };
+        this.events.push(event);
+        return void this.unread.set(name, (this.unread.get(name) ?? new Set()).add(event));
+      }
+      case 'event-skipped':
+        return void Object.assign(this.take(entry.event) ?? {}, { problems: entry.problems ?? [] });
+      case 'file':
+        return void this.files.set(entry.url, entry.sha256);
+      case 'suspended':
+        this.epoch += 1;
+        for (const [key, watch] of Object.entries(entry.children ?? {}))
+          this.find({ key, kind: 'child', call: { role: 'wait for', peer: watch.peer, taskId: watch.taskId } }).watch = watch;
+    }
+  }
+
+  asked(question: Question, at: number): void {
+    const { key = '', until } = question;
+    if (this.operations.get(key)?.outcome) this.reopen([key]);
+    this.begin({ type: 'begun', kind: 'question', key, at, until });
+    (this.operations.get(key) as Operation).question = question;
+  }
+
+  /** With no `parts`, the question has ended with no answer. */
+  answered({ key = '', child }: Question, parts?: Part[], value?: JsonValue): void {
+    this.end({ type: 'ended', kind: 'question', key, value, failed: !parts && !child });
+    (this.operations.get(key) as Operation).answer = parts;
+  }
+
+  /** One that may have had an effect, or holds steps that stand, stays open. Any other is forgotten. */
+  reopen(keys: string[]): void {
+    const going = new Set(keys);
+    for (const key of keys) {
+      const operation = this.operations.get(key);
+      if (!operation) continue;
+      this.stepOutput.delete(key);
+      this.open.delete(operation);
+      const hasInner = operation.hasInner && this.all.some((one) => one.parent === key && (one.uncertain || !going.has(one.key)));
+      if (!hasInner && !operation.uncertain) this.operations.delete(key);
+      else {
+        Object.assign(operation, { outcome: undefined, position: Infinity, attempts: 0, until: undefined });
+        if (!operation.parent) this.open.add(operation);
+      }
+    }
+  }
+
+  published(entry: ArtifactEntry): void {
+    for (const key of entry.steps ?? []) {
+      const output = this.stepOutput.get(key);
+      if (output) output.push(entry);
+      else this.stepOutput.set(key, [entry]);
+    }
+  }
+
+  /** The output of a step that has not ended is made again by the run that does its work. */
+  runEnded(): void {
+    for (const key of this.stepOutput.keys())
+      if (!this.operations.get(key)?.outcome) this.stepOutput.delete(key);
+  }
+
+  private begin(entry: BegunEntry): void {
+    const operation = this.find(entry);
+    if (entry.undo) operation.undo ??= { state: 'pending', attempts: 0 };
+    if (entry.commit) [operation.commit, this.commitsBegun] = [true, this.commitsBegun + 1];
+    // A new version of the handler may give those to a step that is over.
+    if (operation.outcome) return;
+    if (entry.dropped) return this.drop(Object.assign(operation, { after: this.position }));
+    operation.startedAt ??= entry.at;
+    operation.dropped = false;
+    if (!operation.parent) this.open.add(operation);
+    if (!isWork(operation)) return void Object.assign(operation, { until: entry.until, checked: entry.checked });
+    operation.uncertain ||= operation.running;
+    Object.assign(operation, { running: true, until: undefined });
+  }
+
+  private end(entry: EndedEntry): void {
+    const operation = this.find(entry);
+    const { key, error, retryAt } = entry;
+    operation.startedAt ??= entry.startedAt;
+    operation.endedAt = entry.at;
+    operation.attempts += 1;
+    operation.error = error;
+    operation.running = false;
+    operation.uncertain = error && (operation.uncertain || entry.uncertain);
+    operation.until = retryAt;
+    if (entry.event !== undefined) this.take(entry.event);
+    if (retryAt !== undefined) return this.withdraw(key);
+    if (entry.interrupted) return;
+    // It may have been given up on, and have finished after all.
+    if (!error) operation.undo &&= { state: 'pending', attempts: 0 };
+    operation.outcome = entry;
+    operation.position = operation.inPassing ? operation.after + IN_PASSING : ++this.position;
+    operation.dropped = false;
+    this.hasFailure ||= Boolean(error ?? entry.failed);
+    this.open.delete(operation);
+    this.toRedo.delete(key);
+  }
+
+  /** A step that holds others has begun, whether or not the log says so. */
+  private find(entry: Pick<BegunEntry, 'key' | 'kind' | 'after' | 'inPassing' | 'call'>): Operation {
+    const { key, kind, after = this.position, inPassing, call } = entry;
+    let operation = this.operations.get(key);
+    if (!operation) {
+      const parent = parentOf(key);
+      if (parent) this.find({ key: parent, kind: 'step', after }).hasInner = true;
+      const name = kind === 'sleep' || kind === 'event' ? namesOf(key)[0] : undefined;
+      // A question is recorded after the suspension that it is part of.
+      const epoch = this.epoch - (kind === 'question' ? 1 : 0);
+      operation = { key, kind, parent, name, epoch, after, position: Infinity, attempts: 0 };
+      this.operations.set(key, operation);
+      if (!parent) this.open.add(operation);
+    }
+    if (inPassing) Object.assign(operation, { inPassing, after });
+    if (call) operation.call = { ...operation.call, ...call };
+    return operation;
+  }
+
+  private drop(operation: Operation): void {
+    operation.dropped = true;
+    this.open.delete(operation);
+  }
+
+  /** The output of a failed attempt is no part of its step's, nor of any step's around that. */
+  private withdraw(key: string): void {
+    for (const [owner, entries] of this.stepOutput) {
+      if (!isWithin(key, owner)) continue;
+      this.stepOutput.set(owner, entries.filter(({ steps }) => !steps?.includes(key)));
+    }
+  }
+
+  private take(index: number): KeptEvent | undefined {
+    const event = this.events[index];
+    const unread = event && this.unread.get(event.name);
+    if (event && unread?.delete(event) && unread.size === 0) this.unread.delete(event.name);
+    return event;
+  }
+}

@@ -1,0 +1,104 @@
+import { wholeFiles } from '../../back-pressure/index.js';
+import type { Content } from '../../content/content.js';
+import type { IncomingFile } from '../../content/incoming-file.js';
+import { kindOf } from '../../content/parts.js';
+import { FileError, incomingFile } from '../../content/read-file.js';
+import type { InputRequest } from '../../wire/extensions/structured-input.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Part } from '../../wire/types.js';
+import { reachesContext } from '../caller.js';
+import { digest, givenKey, stepLabel, threadDigest, type WatchedChild } from '../format/index.js';
+import type { TaskHead } from '../store.js';
+import type { StepOptions, TaskContext } from '../task-context.js';
+import { RunContext, scopeOf } from './context.js';
+import { ask } from './question.js';
+import type { Run } from './run.js';
+import { runStep, type Work } from './step.js';
+
+// What the client and the bridges to model frameworks do with a task, beyond what handlers can.
+
+/** The parts of an answer and, where the question had a form, its data, which has passed the form's schema. */
+export interface RelayedAnswer {
+  parts: Part[];
+  data?: JsonValue;
+}
+
+/** The files among these parts, read through the outbound guard for as long as the run lasts. */
+export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
+  const { outbound, limits } = run.services;
+  const { makeRoom } = wholeFiles;
+  const sameBytes = async (address: string, sha256: string): Promise<void> => {
+    const url = digest(address);
+    const known = run.fold.journal.files.get(url);
+    if (known === undefined) run.add({ type: 'file', url, sha256 });
+    else if (known !== sha256)
+      throw new FileError('A file that was sent by URL has changed since this task first read it. Send it in a new task.');
+  };
+  const access = { outbound, maxBytes: limits.fileBytes, makeRoom, sameBytes, signal: (): AbortSignal => run.signal };
+  return parts.filter((part) => kindOf(part) === 'file').map((part) => incomingFile(part, access));
+}
+
+/** The input's data, as the skill's schema made it if it has one, its files, and the name of its conversation. */
+export function inputOf(task: TaskContext): { data: unknown; files: IncomingFile[]; threadId: string } {
+  const { run } = scopeOf(task);
+  const { id, agentId, contextId, caller, input, retry } = run.fold;
+  const threadId = threadIdOf({ id: retry?.keysOf ?? id, agentId, contextId, callerId: caller?.id ?? null });
+  return { data: RunContext.dataOf(task), files: filesOf(run, input.parts), threadId };
+}
+
+/** A digest of the agent, the caller and the context; of the task, where the caller cannot reach its context. */
+export function threadIdOf(task: Pick<TaskHead, 'id' | 'agentId' | 'contextId' | 'callerId'>): string {
+  const { id, agentId, contextId, callerId } = task;
+  const caller = callerId === null ? undefined : { id: callerId };
+  return threadDigest(agentId, callerId, reachesContext(caller, contextId) ? contextId : id);
+}
+
+/** A step whose name the library makes, so that it may repeat whatever has been awaited. */
+export function ownStep<T>(task: TaskContext, name: string, work: Work<T>, options?: StepOptions<T>): Promise<T> {
+  return runStep(scopeOf(task), name, work, options, {});
+}
+
+/** Whether the next step of this name would get a recorded outcome. */
+export function hasStep(task: TaskContext, name: string): boolean {
+  const scope = scopeOf(task);
+  const key = scope.peekKey(stepLabel(name, scope.keys?.at(-1)));
+  return scope.run.fold.journal.operations.get(key)?.outcome !== undefined;
+}
+
+/** Whether the latest answer under this key was given to a task that this one retries. */
+export function hasInheritedAnswer(task: TaskContext, key: string): boolean {
+  const { journal, retriedAt } = scopeOf(task).run.fold;
+  const latest = journal.all.findLast((one) => one.question && one.outcome && givenKey(one.key) === key);
+  return latest !== undefined && latest.position <= retriedAt;
+}
+
+/** Awaits what is not recorded as the task's own, so that the time it takes does not change the order of the handler's branches. */
+export function inOrder<T>(task: TaskContext, work: Promise<T>): Promise<T> {
+  return scopeOf(task).replay.first(work);
+}
+
+/**
+ * `ask`, for a question that was put elsewhere. `form` is its structured part, if it has one. It gives `undefined`
+ * only if the `child` that asked goes on without this task's answer.
+ */
+export async function relay(
+  task: TaskContext,
+  key: string,
+  content: Content,
+  form?: InputRequest,
+  child?: WatchedChild,
+): Promise<RelayedAnswer | undefined> {
+  const { id, schema, askedBy, answerFrom, fromPerson } = form ?? {};
+  const reply = await ask(scopeOf(task), {
+    id: child && id,
+    key,
+    content,
+    schema,
+    answeredBy: fromPerson ? 'person' : undefined,
+    answerFrom: answerFrom === 'person' ? undefined : answerFrom,
+    askedBy,
+    child,
+    open: true,
+  });
+  return reply && { parts: reply.parts, data: reply.value as JsonValue | undefined };
+}

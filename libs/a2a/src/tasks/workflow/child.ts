@@ -1,0 +1,110 @@
+import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
+import type { TaskContext } from '../task-context.js';
+import { scopeOf } from './context.js';
+import type { ChildAccess } from './peers.js';
+import type { Run } from './run.js';
+import { Pause, runStep, type OwnStep, type Work } from './step.js';
+
+/** How long a run stays with a child for which it may suspend. */
+const STAY_MS = 2000;
+/** How often a run that is still busy with other branches asks a child for news. */
+const POLL_MS = 1000;
+
+/** What the work of `follow` throws as it leaves the child. */
+export class ChildBusy extends Error {
+  constructor(readonly child: WatchedChild) {
+    super('The child is still working.');
+  }
+}
+
+/** The operations of which a client makes one task's call to one agent. */
+export class ChildOperations {
+  private readonly run: Run;
+
+  constructor(
+    private readonly task: TaskContext,
+    private readonly peer: string,
+    access: ChildAccess,
+  ) {
+    const { run, replay } = scopeOf(task);
+    this.run = run;
+    replay.noteCall();
+    // Of several clients with one name, the one in use knows where the children are.
+    run.services.peers.add(peer, access);
+  }
+
+  /** Sends one message: the call's first, or an answer to the child `taskId`. */
+  send<T>(name: string, taskId: string | undefined, work: Work<T>, judge: OwnStep<T>['judge']): Promise<T> {
+    const call: CallPart = { role: taskId === undefined ? 'call' : 'answer', peer: this.peer, taskId };
+    // A closing app waits a moment for a message on its way, or there would be a child whose id nobody knows.
+    const stop = this.run.on('hurry', () => undefined);
+    return runStep(scopeOf(this.task), name, work, {}, { call, judge }).finally(stop);
+  }
+
+  /**
+   * Waits for the child. When `leave` aborts, the run would rather end than wait: `work` then throws `ChildBusy`, and
+   * is called again on this run or a later one. With `suspend`, that is within a few seconds.
+   */
+  async follow<T>(
+    name: string,
+    { taskId, suspend, isLost }: { taskId: string | undefined; suspend: boolean; isLost(value: T): boolean },
+    work: (leave: AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    const { run, peer } = this;
+    const scope = scopeOf(this.task);
+    if (suspend) scope.assertCanWait('A call with suspend: true');
+    let watch = run.fold.journal.operations.get(scope.peekKey(stepLabel(name, scope.keys?.at(-1))))?.watch;
+    const following = async (): Promise<T> => {
+      const known = watch;
+      watch = undefined;
+      if (known && !(await run.services.peers.hasNews(run.fold, known))) throw this.pause(known);
+      const leaving = new AbortController();
+      const leave = (): void => leaving.abort();
+      // A sibling's question does not wait for this child, unless a step around it has to finish.
+      const isAsking = !scope.keys && run.waits.hasQuestion;
+      const timer = suspend || isAsking ? setTimeout(leave, isAsking ? 0 : STAY_MS) : undefined;
+      const stops = scope.keys ? [] : [run.on('question', leave), run.on('close', () => run.isWaiting && leave())];
+      if (suspend) stops.push(run.on('hurry', leave));
+      try {
+        return await work(leaving.signal);
+      } catch (error) {
+        throw error instanceof ChildBusy ? this.pause(error.child) : error;
+      } finally {
+        clearTimeout(timer);
+        for (const stop of stops) stop();
+      }
+    };
+    const judge = (value: T): { failed?: true } => (isLost(value) ? { failed: true } : {});
+    return runStep(scope, name, following, {}, { call: { role: 'wait for', peer, taskId }, judge });
+  }
+
+  /** Records that a child is open or over. Open ones are canceled when this task ends. Rejects if the run is over. */
+  track(taskId: string, open: boolean): Promise<void> {
+    const child: ChildTask = { peer: this.peer, taskId };
+    this.run.add({ type: 'child', child, open });
+    return this.run.stored();
+  }
+
+  /** For a run that is over: whether its task is too, so that no other run will want its children. */
+  hasEnded(): Promise<boolean> {
+    return this.run.hasTaskEnded();
+  }
+
+  /** Until the child has news. */
+  private pause(child: WatchedChild): Pause {
+    const { run } = this;
+    return new Pause(async (key) => {
+      let [dueAt, isOver] = [Infinity, false];
+      const poll = async (): Promise<void> => {
+        if (await run.services.peers.hasNews(run.fold, child)) dueAt = run.services.clock.now();
+        if (dueAt < Infinity) run.waits.check();
+        else if (!isOver) timer.refresh();
+      };
+      const timer = setTimeout(() => void poll(), POLL_MS);
+      await run.waits.until({ key, child, dueAt: () => dueAt }).finally(() => {
+        isOver = true;
+        clearTimeout(timer);
+      });
+    });
+  }
+}

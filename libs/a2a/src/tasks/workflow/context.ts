@@ -1,0 +1,195 @@
+import type { Content, ContentFields } from '../../content/content.js';
+import { exactCopy } from '../../content/json-loss.js';
+import { ownWords } from '../../content/own-words.js';
+import { discardContent, fieldsOf } from '../../content/to-parts.js';
+import { contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
+import { checkKnown } from '../../settings/known-options.js';
+import { logError } from '../../telemetry/log-error.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import type { Message, Task } from '../../wire/types.js';
+import type { Caller } from '../caller.js';
+import { isRunOver } from '../exceptions.js';
+import { RESPONSE } from '../format/index.js';
+import { conversationOf, referencedTasks } from '../reading/index.js';
+import { TaskContext, type AskOptions, type Deadline, type EmitOptions, type StepOptions } from '../task-context.js';
+import { render, type Placement, type Rendered } from './output.js';
+import { Watched } from './promises.js';
+import { ask } from './question.js';
+import type { Run } from './run.js';
+import { Scope } from './scope.js';
+import { runStep, type Work } from './step.js';
+import { deadlineIn, endOfSleep, wait } from './wait.js';
+
+type AnyAskOptions = AskOptions & Partial<Deadline>;
+
+const ASK_OPTIONS = { key: true, about: true, answeredBy: ['caller', 'person', 'app'], timeoutMs: true } as const;
+const EMIT_OPTIONS = { id: true, name: true, schema: true, append: true, lastChunk: true } as const;
+
+/** Holds what is emitted into `response` to the skill's `@Emits`, like a returned value. */
+export interface ResponseRules {
+  emitted(fields: ContentFields, contract: Contract | undefined): Rendered;
+}
+
+/** The scope that the calling code is in. */
+export function scopeOf(task: TaskContext): Scope {
+  if (task instanceof RunContext) return RunContext.scopeOf(task);
+  throw new TypeError('Expected the TaskContext that @CurrentTask() gives to a skill.');
+}
+
+/** The `TaskContext` of one run. Its fields are private at run time too, so that logging it shows no internals. */
+export class RunContext extends TaskContext {
+  readonly id: string;
+  readonly contextId: string;
+  readonly caller: Caller | undefined;
+  readonly metadata: JsonObject;
+  readonly extensions: string[];
+  readonly #run: Run;
+  readonly #data: unknown;
+  readonly #response: ResponseRules;
+  readonly #scope: Scope;
+  #message: Message | undefined;
+
+  constructor(run: Run, data: unknown, response: ResponseRules) {
+    super();
+    const { id, contextId, caller, request } = run.fold;
+    this.#run = run;
+    this.#scope = new Scope(run, run.replayForHandler());
+    this.#data = data;
+    this.#response = response;
+    this.id = id;
+    this.contextId = contextId;
+    this.caller = caller;
+    this.metadata = request.metadata ?? {};
+    this.extensions = request.extensions ?? [];
+  }
+
+  static scopeOf(task: RunContext): Scope {
+    return task.#scope.current;
+  }
+
+  static dataOf(task: TaskContext): unknown {
+    return (task as RunContext).#data;
+  }
+
+  /** A copy, so that a handler which changes it does not change the task's history. */
+  get message(): Message {
+    return (this.#message ??= structuredClone(this.#run.fold.input));
+  }
+
+  get signal(): AbortSignal {
+    return this.#run.signal;
+  }
+
+  progress(content: Content): Promise<void> {
+    return handled(this.#publish(content, () => 'progress'));
+  }
+
+  emit(content: Content, options: EmitOptions = {}): Promise<void> {
+    const { id, name, schema, append = false, lastChunk = options.append === undefined } = options;
+    checkKnown(options, EMIT_OPTIONS, 'emit()');
+    return handled(this.#publish(content, ({ keys: steps }) => ({ id, name, append, lastChunk, steps }), schema));
+  }
+
+  ask<T>(question: Content, schema: Schema<T>, options?: AnyAskOptions): Promise<T>;
+  ask(question: Content, options?: AnyAskOptions): Promise<string>;
+  ask(content: Content, second?: Schema | AnyAskOptions, third?: AnyAskOptions): Promise<unknown> {
+    const [schema, options = {}] = isSchema(second) ? [second, third] : [undefined, second ?? third];
+    return this.#call('a question', async (scope, isAbandoned) => {
+      checkKnown(options, ASK_OPTIONS, 'ask()');
+      const contract = schema && contractFor(schema, { direction: 'input' });
+      const answeredBy = options.answeredBy === 'caller' ? undefined : options.answeredBy;
+      // Only a structured answer can say that a person gave it.
+      const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);
+      const about = exactCopy(options.about, 'The about of ask()') as JsonValue | undefined;
+      const { key, timeoutMs } = options;
+      const reply = await ask(scope, { content, key, about, schema: published, contract, answeredBy, timeoutMs, isAbandoned });
+      return reply && (published ? reply.value : ownWords(reply.parts));
+    });
+  }
+
+  step<T>(name: string, work: Work<T>, options?: StepOptions<T>): Promise<T> {
+    return this.#call(`the step ${JSON.stringify(name)}`, (scope) => runStep(scope, name, work, options));
+  }
+
+  sleep(name: string, end: number | Date): Promise<void> {
+    return this.#call('a sleep', async (scope, isAbandoned) => {
+      scope.assertCanWait('sleep()');
+      await wait(scope, { kind: 'sleep', name, until: endOfSleep(scope.run, end), isAbandoned });
+    });
+  }
+
+  waitFor<T = JsonValue>(name: string, second?: Schema<T> | Deadline, third?: Deadline): Promise<T> {
+    const [schema, options] = isSchema(second) ? [second, third] : [undefined, (second as Deadline | undefined) ?? third];
+    return this.#call('a waitFor', async (scope, isAbandoned) => {
+      checkKnown(options, { timeoutMs: true }, 'waitFor()');
+      scope.assertCanWait('waitFor()');
+      const contract = schema && contractFor(schema, { direction: 'input' });
+      const until = deadlineIn(scope.run, options?.timeoutMs, 'waitFor()');
+      return (await wait(scope, { kind: 'event', name, until, contract, isAbandoned })) as T;
+    });
+  }
+
+  async conversation(options: { limit?: number } = {}): Promise<Message[]> {
+    checkKnown(options, { limit: true }, 'conversation()');
+    const { services, fold, done } = this.#run;
+    return structuredClone(await this.#current.replay.first(conversationOf(services.log, fold, options.limit ?? 100, done)));
+  }
+
+  referencedTasks(): Promise<Task[]> {
+    const { services, fold, done } = this.#run;
+    return this.#current.replay.first(referencedTasks(services.log, fold.request.references ?? [], done));
+  }
+
+  /** The scope of a call that the handler is making. */
+  get #current(): Scope {
+    const scope = this.#scope.current;
+    scope.replay.noteCall();
+    return scope;
+  }
+
+  /** An error that the handler has not looked at by the end of the run is logged, and does not bring the process down. */
+  #call<T>(what: string, begin: (scope: Scope, isAbandoned: () => boolean) => Promise<T>): Promise<T> {
+    const run = this.#run;
+    const watched: Watched<T> = Watched.of(begin(this.#current, () => watched.isAbandoned));
+    void watched.observe(undefined, async (error: unknown) => {
+      await run.done;
+      if (!watched.isSeen && !isRunOver(error) && run.kind !== 'recall')
+        logError(error, `${what} of task ${run.fold.id}, which the skill "${run.fold.skill?.id}" did not await`);
+    });
+    watched.onAwaited = run.waits.check;
+    return watched;
+  }
+
+  async #publish(content: Content, placeIn: (scope: Scope) => Placement, schema?: Schema): Promise<void> {
+    const [run, scope] = [this.#run, this.#current];
+    const placement = placeIn(scope);
+    const discard = (): void => discardContent(content);
+    try {
+      scope.assertOpen();
+    } catch (error) {
+      discard();
+      throw error;
+    }
+    run.output.push({ render: () => this.#render(content, placement, schema), discard }, placement);
+    // Chunks wait only when they are far ahead of the store, or each would cost a transaction.
+    const wait = placement !== 'progress' && placement.append ? run.backPressure() : run.stored();
+    await (wait && scope.replay.first(wait));
+    if (run.isOver) throw run.overError();
+  }
+
+  #render(content: Content, placement: Placement, schema: Schema | undefined): Rendered {
+    const fields = fieldsOf(content);
+    const contract = schema && contractFor(schema, { direction: 'output' });
+    const isResponse = placement !== 'progress' && placement.id === RESPONSE;
+    // Text may stand in for a result that is still to come.
+    return isResponse && (fields.data !== undefined || fields.files?.length)
+      ? this.#response.emitted(fields, contract)
+      : render(fields, this.#run.fileTarget, contract);
+  }
+}
+
+/** Output need not be awaited, though a step's time limit can end under it. */
+function handled(publishing: Promise<void>): Promise<void> {
+  publishing.catch(() => undefined);
+  return publishing;
+}

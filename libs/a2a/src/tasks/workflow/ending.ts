@@ -1,0 +1,103 @@
+import type { Content } from '../../content/content.js';
+import { textOf } from '../../content/parts.js';
+import { fieldsOf, type FileTarget } from '../../content/to-parts.js';
+import type { A2aError } from '../../wire/errors.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { TaskState } from '../../wire/types.js';
+import type { Clock } from '../clock.js';
+import { namesOf, RESPONSE, statusEntry, type Entry, type StatusEntry, type TaskError } from '../format/index.js';
+import { isWork, type Operation, type TaskFold } from '../state/index.js';
+import { render } from './output.js';
+import type { Wait } from './waits.js';
+
+/** How a run ends in good order. */
+export type Conclusion =
+  | { kind: 'completed'; streamed: boolean; resultInStatus: boolean }
+  /** Failed, rejected or canceled. `refusal` is for a request that can still be turned down as a whole. */
+  | { kind: 'ended'; state: TaskState; content: Content | undefined; error?: TaskError; refusal?: A2aError }
+  /** For credentials or for other input. `question` is called last, when the run's output has gone out. */
+  | { kind: 'asking'; about: 'auth' | 'input'; question(): StatusEntry | Promise<StatusEntry> }
+  | { kind: 'suspended'; waits: Wait[] }
+  | { kind: 'stuck'; message: string };
+
+/** What ends a run from outside, at once. */
+export type Interruption =
+  | { kind: 'failed'; reason: string; error?: TaskError }
+  /** What it has done is stored, and another run takes over. */
+  | { kind: 'handed-over'; reason: string }
+  /** It writes nothing more. */
+  | { kind: 'lost'; reason: string };
+
+/** The entries with which a run ends, once its output has gone out. */
+export function lastEntries(end: Conclusion, fold: TaskFold, target: () => FileTarget, clock: Clock): Entry[] | Promise<Entry[]> {
+  switch (end.kind) {
+    case 'completed': {
+      const parts = end.resultInStatus ? fold.artifacts.get(RESPONSE)?.parts.slice() : undefined;
+      return [statusEntry(fold, 'TASK_STATE_COMPLETED', parts)];
+    }
+    case 'ended':
+      return Promise.resolve(render(fieldsOf(end.content ?? {}), target)).then((parts) => [
+        { ...statusEntry(fold, end.state, parts), error: end.error },
+      ]);
+    case 'asking':
+      return Promise.resolve(end.question()).then((entry) => [entry]);
+    case 'suspended':
+      return suspension(fold, end.waits, clock.now());
+    case 'stuck': {
+      const stuck: Entry = { type: 'stuck', message: end.message, at: Date.now() };
+      const words = "The task cannot go on just now, and waits for the agent's operators.";
+      return fold.stuck ? [stuck] : [statusEntry(fold, 'TASK_STATE_WORKING', words), stuck];
+    }
+  }
+}
+
+/** The task waits for exactly what its branches wait for. Of several questions, one goes out at a time. */
+async function suspension({ journal }: TaskFold, waits: Wait[], at: number): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  const awaited = new Set(waits.map(({ key }) => key));
+  const keys = [...journal.open].flatMap(({ key }) => (awaited.has(key) ? [] : key));
+  if (keys.length > 0) entries.push({ type: 'dropped', keys });
+  for (const { key } of waits) {
+    const record = journal.operations.get(key);
+    if (record?.dropped && !isWork(record) && !record.question)
+      entries.push({ type: 'begun', key, kind: record.kind, until: record.until, checked: record.checked });
+  }
+  const watched = waits.flatMap(({ key, child }) => (child && !journal.operations.get(key)?.watch ? [[key, child] as const] : []));
+  entries.push({ type: 'suspended', at, children: watched.length > 0 ? Object.fromEntries(watched) : undefined });
+  const questions = waits.flatMap(({ question }) => question ?? []);
+  const question = questions.find(({ isOpen }) => isOpen) ?? questions[0];
+  return question ? [...entries, await question.entry()] : entries;
+}
+
+export function questionInWords(text: string | undefined, about: JsonValue | undefined): string {
+  const subject = about === undefined ? '' : ` about ${JSON.stringify(about).slice(0, 200)}`;
+  return `the question ${JSON.stringify(text?.slice(0, 200) ?? '')}${subject}`;
+}
+
+export function conclusionInWords(end: Conclusion): string {
+  if (end.kind === 'asking') return 'a refusal of its input';
+  if (end.kind !== 'ended') return 'its end';
+  const { error } = end;
+  return error ? `the error ${error.name}: ${JSON.stringify(error.message)}` : 'an exception that would end the task';
+}
+
+/** Why a task is stuck, and what to do about it. */
+export function difference({ kind, key, question, call }: Operation, instead: string): string {
+  const name = JSON.stringify(namesOf(key).join(' / '));
+  const recorded = {
+    step: `the step ${name}`,
+    sleep: `the sleep ${name}`,
+    event: `the wait for ${name}`,
+    child: `a call to ${call?.peer ?? 'another agent'}`,
+    question: questionInWords(textOf(question?.prompt ?? []), question?.about),
+  }[kind];
+  const hint =
+    kind === 'question'
+      ? 'Give a question `about` before you reword it.'
+      : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
+        "class that a catch looks for belongs in the module's `classes`.";
+  return (
+    `An earlier run recorded ${recorded}, but this one came to ${instead} instead. Take the change back or end the outage, ` +
+    `and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is. ${hint}`
+  );
+}

@@ -1,0 +1,88 @@
+import { runInThisContext } from 'node:vm';
+import { isRunOver } from '../exceptions.js';
+
+const SHIELDED = Symbol.for('nest-a2a:shielded');
+const FATAL_EVENTS = new Set(['unhandledRejection', 'uncaughtException', 'uncaughtExceptionMonitor']);
+let realProcess: NodeJS.EventEmitter | undefined;
+
+/**
+ * The throw that ends a run can land in a promise that the handler has yet to await, and Node would end the process
+ * for it. A listener could keep it from Node, but not from the app's other listeners, so it is never emitted.
+ * Other packages replace `process.emit` too, so this is called for each such throw.
+ */
+export function shieldProcess(): void {
+  // Jest gives a test a copy of `process`.
+  const real = (realProcess ??= runInThisContext('process') as NodeJS.EventEmitter);
+  if (SHIELDED in real.emit) return;
+  const emit = real.emit.bind(real);
+  const shielded = (event: string, ...args: unknown[]): boolean => (FATAL_EVENTS.has(event) && isRunOver(args[0])) || emit(event, ...args);
+  real.emit = Object.assign(shielded, { [SHIELDED]: true });
+}
+
+/** The contestants of each `Promise.race`, which is known by giving them all the same callback. */
+const races = new WeakMap<object, Watched<unknown>[]>();
+
+/** A promise that knows whether anyone waits for it, so that a wait which has lost a race takes no event from a later one. */
+export class Watched<T> extends Promise<T> {
+  /** Whether the handler has ever asked for its outcome. */
+  isSeen = false;
+  /** Called when someone begins to wait for it. */
+  onAwaited: (() => void) | undefined;
+  private awaiters = 0;
+  private hasLost = false;
+  private isJustAwaited = false;
+  private readonly derived: Watched<unknown>[] = [];
+
+  static {
+    // `await`, `Promise.race` and their kin read this first, and use a promise as it is if it says `Promise`.
+    Object.defineProperty(this.prototype, 'constructor', {
+      get(this: Watched<unknown>) {
+        if (!Object.hasOwn(this, 'derived')) return Promise;
+        this.awaiters += 1;
+        this.isSeen = this.isJustAwaited = true;
+        this.onAwaited?.();
+        return Promise;
+      },
+    });
+  }
+
+  static of<T>(promise: Promise<T>): Watched<T> {
+    return new Watched<T>((resolve, reject) => void promise.then(resolve, reject));
+  }
+
+  /** Whether all who waited for it have gone on without it. */
+  get isAbandoned(): boolean {
+    const { awaiters, hasLost, derived } = this;
+    return awaiters === 0 && (hasLost || derived.length > 0) && derived.every(({ isAbandoned }) => isAbandoned);
+  }
+
+  /** Hears of its outcome, without counting as one who waits. */
+  observe<A, B>(onValue?: ((value: T) => A | PromiseLike<A>) | null, onError?: ((error: unknown) => B | PromiseLike<B>) | null): Promise<A | B> {
+    const { awaiters, isSeen } = this;
+    const next = super.then(onValue, onError);
+    Object.assign(this, { awaiters, isSeen, isJustAwaited: false });
+    return next;
+  }
+
+  // oxlint-disable-next-line unicorn/no-thenable
+  override then<A = T, B = never>(
+    onValue?: ((value: T) => A | PromiseLike<A>) | null,
+    onError?: ((error: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
+    this.isSeen = true;
+    if (this.isJustAwaited && onValue && onError) {
+      const rivals = races.get(onValue) ?? [];
+      races.set(onValue, rivals);
+      rivals.push(this as Watched<unknown>);
+      const decide = (value: T): A | PromiseLike<A> => {
+        for (const rival of rivals.splice(0)) Object.assign(rival, { awaiters: rival.awaiters - 1, hasLost: true });
+        return onValue(value);
+      };
+      return this.observe(decide, onError);
+    }
+    const next = Watched.of(this.observe(onValue, onError));
+    next.onAwaited = this.onAwaited;
+    this.derived.push(next as Watched<unknown>);
+    return next;
+  }
+}

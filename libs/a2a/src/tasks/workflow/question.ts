@@ -1,0 +1,126 @@
+import type { Content } from '../../content/content.js';
+import { discardContent, fieldsOf, jsonCopy } from '../../content/to-parts.js';
+import type { Contract } from '../../contracts/index.js';
+import type { JsonObject } from '../../wire/json.js';
+import type { Part } from '../../wire/types.js';
+import { digest, givenKey, questionDigest, questionLabel, type EndedEntry, type Question, type StatusEntry } from '../format/index.js';
+import { nextQuestionId, questionEntry, type Objection } from '../questions/index.js';
+import { parseForRun, type Operation } from '../state/index.js';
+import { hasStreamedFile, haveSameFiles } from './attachments.js';
+import { questionInWords } from './ending.js';
+import { render } from './output.js';
+import { CHANGED, type Plan, type Scope } from './scope.js';
+import { deadlineIn } from './wait.js';
+
+export interface Ask extends Pick<Question, 'about' | 'answeredBy' | 'askedBy' | 'answerFrom' | 'open' | 'child'> {
+  content: Content;
+  key: string | undefined;
+  /** For a question that is put again under a new key, and has to keep its id. */
+  id?: string;
+  schema?: JsonObject;
+  /** Checks the stored answer again, and turns it into what the handler wants. */
+  contract?: Contract;
+  timeoutMs?: number;
+  isAbandoned?(): boolean;
+}
+
+/** `undefined` where the question has ended with no answer. */
+type Reply = { parts: Part[]; value: unknown } | undefined;
+
+/** Gives the recorded answer to this question, or else has the run end by asking it. */
+export async function ask(scope: Scope, asked: Ask): Promise<Reply> {
+  scope.assertCanWait('ask()');
+  return scope.perform(new Asking(scope, asked));
+}
+
+class Asking implements Plan<Reply> {
+  readonly kind = 'question';
+  readonly key: string;
+  readonly what: string;
+  private readonly digest: string;
+  private readonly until: number | undefined;
+  private rendered: Promise<Part[]> | undefined;
+  /** The same question as it was put before, and why its answer did not count. */
+  private before: Question | undefined;
+  private against: Objection | undefined;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly ask: Ask,
+  ) {
+    const fields = fieldsOf(ask.content);
+    this.until = deadlineIn(scope.run, ask.timeoutMs, 'ask()');
+    this.digest = questionDigest(fields, ask.answeredBy, ask.schema !== undefined);
+    this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about);
+    this.key = this.findKey();
+    scope.asked.add(this.key);
+  }
+
+  async read({ question, answer, outcome }: Operation): Promise<Reply | typeof CHANGED> {
+    const { ask, scope } = this;
+    const { run } = scope;
+    // A run that only looks for undos goes the way that the task went.
+    const judges = run.kind !== 'recall';
+    if (judges && (!this.isSame(question) || (!answer && ask.timeoutMs === undefined && !ask.child))) return CHANGED;
+    // A yes to one attachment is no yes to another of the same name.
+    const isByFiles = answer && judges && (ask.about ?? null) === null && hasStreamedFile(fieldsOf(ask.content));
+    if (isByFiles && !(await haveSameFiles(question?.prompt ?? [], await this.prompt(), run.services.storage))) return CHANGED;
+    const data = jsonCopy(outcome?.value);
+    const verdict = answer && ask.contract && (await parseForRun(run, this.key, ask.contract, data ?? null));
+    if (verdict && !verdict.ok) {
+      [this.before, this.against] = [question, { problems: verdict.problems }];
+      return CHANGED;
+    }
+    discardContent(ask.content);
+    return answer && { parts: answer, value: verdict ? verdict.value : data };
+  }
+
+  /** An answer comes between two runs, so within one a question can only pass its deadline. */
+  async do(record: Operation | undefined): Promise<EndedEntry> {
+    const { key, scope } = this;
+    if (record && this.isSame(record.question)) this.before = record.question;
+    const until = (record && this.before?.until) ?? Infinity;
+    const question = { isOpen: record !== undefined, entry: () => this.entry() };
+    const waiting = scope.run.waits.until({ key, question, dueAt: () => until, isAbandoned: () => this.ask.isAbandoned?.() ?? false });
+    scope.run.emit('question');
+    await waiting;
+    return { type: 'ended', key, kind: 'question', failed: true };
+  }
+
+  /** A question is known by its `about` where both have one, and else by its content. */
+  private isSame(recorded: Question | undefined): boolean {
+    const { about, answeredBy } = this.ask;
+    if (about === undefined || recorded?.about === undefined) return recorded?.digest === this.digest;
+    return recorded.answeredBy === answeredBy && digest(recorded.about) === digest(about);
+  }
+
+  private findKey(): string {
+    const { scope, ask } = this;
+    const { journal } = scope.run.fold;
+    const label = questionLabel(ask.key, this.digest);
+    if (ask.key !== undefined) return scope.nextKey(label);
+    const isFree = (key: string): boolean => !scope.asked.has(key) && givenKey(key) === undefined;
+    let key = journal.all.find(({ key, question }) => question && isFree(key) && this.isSame(question))?.key;
+    while (key === undefined) {
+      const next = scope.nextKey(label);
+      if (!journal.operations.has(next) && isFree(next)) key = next;
+    }
+    return key;
+  }
+
+  private async entry(): Promise<StatusEntry> {
+    const { fold } = this.scope.run;
+    const { schema, about, answeredBy, askedBy, answerFrom, open, child } = this.ask;
+    const { key, before } = this;
+    const prompt = await this.prompt();
+    const id = before?.id ?? this.ask.id ?? nextQuestionId(fold);
+    const until = before?.until ?? this.until;
+    const details = { about, until, answeredBy, askedBy, answerFrom, open, child };
+    return questionEntry(fold, { kind: 'ask', id, prompt, schema, key, digest: this.digest, ...details }, this.against);
+  }
+
+  /** A stream can be read only once. */
+  private prompt(): Promise<Part[]> {
+    return (this.rendered ??= Promise.resolve(render(fieldsOf(this.ask.content), this.scope.run.fileTarget)));
+  }
+}

@@ -1,0 +1,267 @@
+import { AsyncResource } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { untilAborted } from '../../outbound/until-aborted.js';
+import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
+import { traced } from '../../telemetry/spans.js';
+import { isRunOver, UsageError } from '../exceptions.js';
+import { idempotencyKeyOf, isWithin, stepLabel, type BegunEntry, type CallPart, type EndedEntry } from '../format/index.js';
+import { isDone, type Operation, type TaskFold } from '../state/index.js';
+import type { StepOptions, StepRun } from '../task-context.js';
+import { LEASE_MS, SWEEP_MS } from '../timing.js';
+import { isLibraryError, leavesDoubt, stepError, storedError } from './errors.js';
+import type { Run } from './run.js';
+import { Scope, type Plan } from './scope.js';
+import { checkMs } from './wait.js';
+
+const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
+/** A shorter pause between attempts is not worth another run. */
+const BRIEF_PAUSE_MS = 5000;
+/** Work that takes longer is recorded as begun, so that a rerun knows where this run stopped. */
+const ANNOUNCE_MS = 20;
+
+const OPTIONS: KnownOptions<StepOptions> = {
+  attempts: true,
+  backoffMs: true,
+  retryIf: true,
+  timeoutMs: true,
+  undo: true,
+  commit: [true, false],
+  added: [true, false],
+};
+
+export type Work<T> = (step: StepRun) => T | Promise<T>;
+
+/** What the library's own steps say about themselves. */
+export interface OwnStep<T> {
+  call?: CallPart;
+  /** What the result says of the call. */
+  judge?(value: T): Pick<EndedEntry, 'failed' | 'call'>;
+}
+
+/** Thrown by work that would rather wait outside its step. The work is begun again once `wait` resolves. */
+export class Pause extends Error {
+  constructor(readonly wait: (key: string) => Promise<void>) {
+    super('The step is paused.');
+  }
+}
+
+/** Gives the step's recorded outcome, or else does its work and records that. */
+export async function runStep<T>(outer: Scope, name: string, work: Work<T>, options: StepOptions<T> = {}, own?: OwnStep<T>): Promise<T> {
+  checkOptions(outer, options);
+  const key = outer.nextKey(stepLabel(name, outer.keys?.at(-1)));
+  if (!own) {
+    outer.replay.noteCall();
+    if (outer.replay.hasStrayed && !key.endsWith('#0') && outer.run.isOpen && !outer.run.fold.journal.operations.has(key)) {
+      throw new UsageError(
+        `The step ${JSON.stringify(name)} comes again after the handler has awaited something else, such as a query. A later ` +
+          'run could not tell its repeats apart. Put the item in the name, as in `pay ${row.id}`, or the query in a step.',
+      );
+    }
+  }
+  return outer.perform(new Step(outer, name, key, work, options, own));
+}
+
+/** A task that retries another goes on with that one's keys, but for work that is done afresh. */
+export function ownerOfKey({ id, retry, journal }: TaskFold, key: string): string {
+  return journal.owners.get(key) ?? retry?.keysOf ?? id;
+}
+
+class Step<T> implements Plan<T> {
+  readonly kind: 'step' | 'child';
+  readonly what: string;
+  readonly mayPass: boolean | undefined;
+  private readonly run: Run;
+  /** What this run's own work threw, or returned and could not store. */
+  private original: { value: unknown } | undefined;
+
+  constructor(
+    private readonly outer: Scope,
+    private readonly name: string,
+    readonly key: string,
+    private readonly work: Work<T>,
+    private readonly options: StepOptions<T>,
+    private readonly own: OwnStep<T> | undefined,
+  ) {
+    const { undo, commit, added, timeoutMs } = options;
+    const { run } = outer;
+    this.run = run;
+    this.kind = own?.call ? 'child' : 'step';
+    this.what = own?.call ? `a call to ${own.call.peer}` : `the step ${JSON.stringify(name)}`;
+    this.mayPass = added;
+    const record = run.fold.journal.operations.get(key);
+    if (record?.outcome) run.output.replay(run.fold.journal.stepOutput.get(key) ?? [], outer.keys);
+    if (!undo && !commit) return;
+    const bound = undo && AsyncResource.bind(undo);
+    const result = (step: Operation): T => (step.outcome?.unstorable ? this.original?.value : run.services.codec.decode(step.outcome ?? {})) as T;
+    run.hooks.set(key, { commit, timeoutMs, undo: bound && ((step, given) => bound(result(step), given)) });
+    // A new version of the handler may give these to a step that is over.
+    if (record?.outcome && ((undo && !record.undo) || (commit && !record.commit)))
+      run.add({ type: 'begun', key, kind: 'step', undo: undo && true, commit });
+  }
+
+  async read({ outcome = {} }: Operation): Promise<T> {
+    const { run, name, key } = this;
+    const { codec } = run.services;
+    if (outcome.error) throw run.blame(stepError(name, outcome.error, codec, this.original?.value), key);
+    if (!outcome.unstorable) return codec.decode(outcome) as T;
+    const error = new UsageError(
+      `The step ${JSON.stringify(name)} is done, but its result cannot be stored: ${outcome.unstorable}. Return only the data that is needed.`,
+    );
+    if (!run.fold.retry) throw error;
+    // A retry goes on without the result, for as long as the handler does not look at it.
+    const refuse = (_: object, property?: unknown): undefined => {
+      if (property !== 'then') throw error;
+    };
+    return new Proxy({}, { get: refuse, has: refuse as never, ownKeys: refuse as never }) as T;
+  }
+
+  async do(record: Operation | undefined, place: Pick<EndedEntry, 'after' | 'inPassing'>): Promise<EndedEntry> {
+    const { run, key, outer } = this;
+    const { clock } = run.services;
+    for (let retryAt = record?.until; ; ) {
+      const until = retryAt ?? 0;
+      if (until > clock.now()) {
+        const stayMs = run.kind === 'bare' ? Infinity : BRIEF_PAUSE_MS;
+        await (outer.keys || place.inPassing ? clock.until(until, run.signal) : run.waits.until({ key, dueAt: () => until, stayMs }));
+        outer.assertOpen();
+      }
+      const finish = run.begin(key);
+      const ended = await this.attempt(place).finally(finish);
+      if (ended instanceof Pause) await ended.wait(key);
+      else if (ended.retryAt === undefined) return ended;
+      else retryAt = ended.retryAt;
+    }
+  }
+
+  /** Does the work once. It throws only if the run is over. */
+  private async attempt(place: Pick<EndedEntry, 'after' | 'inPassing'>): Promise<EndedEntry | Pause> {
+    const { run, key, kind, options, own } = this;
+    const { journal } = run.fold;
+    // The store would refuse the record from a process that was paused or cut off, but not the work's side effects.
+    while (Date.now() > run.lease.dueAt - SWEEP_MS) await checkLease(run);
+    const wasRunning = journal.operations.get(key)?.running;
+    const about = { key, kind, ...place, call: own?.call };
+    const startedAt = Date.now();
+    const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
+    const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
+    scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;
+
+    const { commit } = options;
+    const undo = options.undo && true;
+    let begun: BegunEntry | undefined = { type: 'begun', ...about, at: startedAt, undo, commit };
+    if (wasRunning && !undo && !commit) begun = undefined;
+    const announce = (): void => void (begun = begun && void run.add(begun));
+    // The log has to show what may need undoing, and that the handler went on from a failure, even if the work never ends.
+    if (undo || commit || (begun && journal.hasFailure)) {
+      announce();
+      await run.stored();
+    }
+    const timer = begun && setTimeout(announce, ANNOUNCE_MS);
+    let isVoid = false;
+    const stopListening = run.on('close', () => {
+      announce();
+      isVoid = run.isStuck && Boolean(this.outer.current.keys?.includes(key));
+    });
+
+    const result = await this.callWork(scope, timeUp).then(
+      (value) => ({ value, threw: false }),
+      (value: unknown) => ({ value, threw: true }),
+    );
+    clearTimeout(timer);
+    stopListening();
+    scope.replay.close(run.overError);
+    if (isVoid) throw run.overError();
+    if (result.value instanceof Pause) return result.value;
+    const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
+    await run.output.busy;
+    return result.threw ? this.failed(ended, result.value, wasRunning) : this.succeeded(ended, result.value as T);
+  }
+
+  private async callWork(scope: Scope, timeUp: AbortController | undefined): Promise<T> {
+    const { run, key, name, options } = this;
+    const timeOut = (): void =>
+      timeUp?.abort(new DOMException(`The step ${JSON.stringify(name)} timed out after ${options.timeoutMs} ms.`, 'TimeoutError'));
+    const timer = timeUp && setTimeout(timeOut, options.timeoutMs);
+    const step = { idempotencyKey: idempotencyKeyOf(ownerOfKey(run.fold, key), key) } as StepRun;
+    let signal: AbortSignal | undefined;
+    // Not enumerable, since handlers spread this object into the options of a request, or store it.
+    Object.defineProperty(step, 'signal', {
+      get: () => (signal ??= timeUp ? AbortSignal.any([run.signal, timeUp.signal]) : run.signal),
+    });
+    const attributes = { 'a2a.task.id': run.fold.id, 'a2a.step.name': name };
+    try {
+      return await traced('a2a step', { attributes }, async () => {
+        const working = Promise.resolve(scope.enter(() => this.work(step)));
+        return timeUp ? untilAborted(working, timeUp.signal) : working;
+      });
+    } finally {
+      clearTimeout(timer);
+      // Work whose time is up may go on, and what it then calls must not pass for the handler's own.
+      if (!timeUp?.signal.aborted) scope.hasEnded = true;
+    }
+  }
+
+  private succeeded(ended: EndedEntry, value: T): EndedEntry {
+    this.original = undefined;
+    try {
+      return Object.assign(ended, this.run.services.codec.encode(value), this.own?.judge?.(value));
+    } catch (error) {
+      this.original = { value };
+      return Object.assign(ended, { unstorable: (error as Error).message });
+    }
+  }
+
+  private async failed(ended: EndedEntry, error: unknown, wasRunning: boolean | undefined): Promise<EndedEntry> {
+    const { run, key, options } = this;
+    const { journal } = run.fold;
+    const { attempts = 1, backoffMs = 1000 } = options;
+    const inner = journal.operations.get(key)?.hasInner ? journal.all.filter((one) => one.key !== key && isWithin(one.key, key)) : [];
+    ended.error = storedError(error, run.services.codec);
+    ended.uncertain = wasRunning || run.isOver || leavesDoubt(error) || undefined;
+    if (run.isOver || isRunOver(error)) {
+      if (options.undo || options.commit) await run.end({ ...ended, interrupted: true });
+      throw error;
+    }
+    this.original = { value: error };
+    const made = (journal.operations.get(key)?.attempts ?? 0) + 1;
+    const isFinal = isLibraryError(error) || error instanceof UsageError;
+    if (made >= attempts || isFinal || !(options.retryIf?.(error) ?? true)) return ended;
+
+    // The next attempt starts afresh. An agent would answer a repeated message with the child that failed.
+    run.output.withdraw(key);
+    const keys = inner.flatMap((one) => (one.commit && isDone(one) ? [] : one.key));
+    const lost = new Set(inner.flatMap(({ outcome, call }) => (outcome?.failed && call?.taskId) || []));
+    const owners = inner.flatMap(({ key, call }) => (lost.has(call?.taskId ?? '') ? [[key, `${run.fold.id} ${journal.position}`]] : []));
+    if (keys.length > 0) run.add({ type: 'reopened', keys, owners: Object.fromEntries(owners) as Record<string, string> });
+    ended.retryAt = run.services.clock.now() + Math.min(backoffMs * 2 ** (made - 1), LONGEST_BACKOFF_MS);
+    await run.end(ended);
+    return ended;
+  }
+}
+
+async function checkLease(run: Run): Promise<void> {
+  const { id } = run.fold;
+  const { log } = run.services;
+  try {
+    await log.leases.renew([{ id, lease: run.lease.token }], Date.now() + LEASE_MS);
+    run.onHead(await log.head(id));
+  } catch {
+    await sleep(500);
+  }
+  if (run.isOver) throw run.overError();
+}
+
+function checkOptions({ run, keys }: Scope, options: StepOptions<never>): void {
+  const { attempts, backoffMs, retryIf, timeoutMs, undo } = options;
+  checkKnown(options, OPTIONS, 'step()');
+  if (attempts !== undefined && !(attempts >= 1)) throw new UsageError('The attempts of step() must be 1 or more.');
+  if (attempts === undefined && (retryIf ?? backoffMs) !== undefined)
+    throw new UsageError('The retryIf and backoffMs of step() are about further attempts. Give it attempts too, such as attempts: 3.');
+  checkMs(backoffMs, 'The backoffMs of step()');
+  checkMs(timeoutMs, 'The timeoutMs of step()', LONGEST_TIMER_MS);
+  if (undo && run.kind === 'bare')
+    throw new UsageError("A skill with respondWith: 'message' has no task, so its steps cannot have an undo.");
+  if (undo && keys)
+    throw new UsageError('A step inside another cannot have an undo, since a later run skips it. Put the undo on the outermost step.');
+}

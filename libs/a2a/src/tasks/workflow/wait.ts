@@ -1,0 +1,77 @@
+import { jsonCopy } from '../../content/to-parts.js';
+import type { Contract } from '../../contracts/index.js';
+import { problemsInWords } from '../../wire/problem.js';
+import { UsageError } from '../exceptions.js';
+import { waitLabel, type EndedEntry } from '../format/index.js';
+import { parseForRun, type Operation } from '../state/index.js';
+import type { Run } from './run.js';
+import type { Scope } from './scope.js';
+
+/** Beyond this there is no `Date`. */
+const LATEST_TIME = 8.64e15;
+
+export function checkMs(value: number | undefined, what: string, most = Infinity): void {
+  if (value === undefined || (typeof value === 'number' && value >= 0 && value <= most)) return;
+  const range = most === Infinity ? '0 or more' : `from 0 to ${most}`;
+  throw new UsageError(`${what} must be a number of milliseconds, ${range}, and not ${String(value)}.`);
+}
+
+/** The time at which a deadline passes; `undefined` if there is none. */
+export function deadlineIn(run: Run, timeoutMs: number | undefined, call: string): number | undefined {
+  checkMs(timeoutMs, `The timeoutMs of ${call}`);
+  return timeoutMs === undefined ? undefined : Math.min(run.services.clock.now() + timeoutMs, LATEST_TIME);
+}
+
+/** The end of a sleep. A time that has passed is no mistake: `date - Date.now()` comes to that on a later run. */
+export function endOfSleep(run: Run, end: number | Date): number {
+  const until = typeof end === 'number' ? run.services.clock.now() + end : (end as Date | undefined)?.getTime?.();
+  if (until !== undefined && until <= LATEST_TIME) return Math.max(until, 0);
+  throw new UsageError(`sleep() takes a name, and then milliseconds or a valid Date, not ${String(end)}.`);
+}
+
+interface Waiting {
+  kind: 'sleep' | 'event';
+  name: string;
+  /** Counts only on the run that first comes to the wait. */
+  until: number | undefined;
+  contract?: Contract;
+  isAbandoned(): boolean;
+}
+
+/** Gives the event's data, or `undefined` once the time is up. */
+export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }: Waiting): Promise<unknown> {
+  const { run, replay } = scope;
+  const { journal } = run.fold;
+  const key = scope.nextKey(waitLabel(kind, name));
+  const { turn } = replay;
+  const what = `the ${kind === 'sleep' ? 'sleep' : 'wait for'} ${JSON.stringify(name)}`;
+  if (contract) run.hooks.set(key, { contract });
+
+  async function waitOut(record: Operation | undefined): Promise<EndedEntry> {
+    if (!record) run.add({ type: 'begun', key, kind, at: run.services.clock.now(), until, checked: contract && true });
+    const own = journal.operations.get(key);
+    if (!own) throw run.overError();
+    for (;;) {
+      await run.waits.until({ key, turn, isAbandoned, stayMs: run.stayMs, dueAt: () => journal.dueAt(own) });
+      const event = kind === 'event' ? journal.nextEvent(name, own.until) : undefined;
+      if (!event) return { type: 'ended', key, kind, failed: kind === 'event' || undefined };
+      const verdict = contract && (await replay.first(Promise.resolve(contract.parse(jsonCopy(event.data) ?? null))));
+      if (!verdict || verdict.ok) return { type: 'ended', key, kind, event: event.index };
+      run.add({ type: 'event-skipped', event: event.index, problems: verdict.problems });
+    }
+  }
+
+  async function read({ outcome }: Operation): Promise<unknown> {
+    const event = journal.events[outcome?.event ?? -1];
+    if (!event) return undefined;
+    const data = jsonCopy(event.data) ?? null;
+    const verdict = contract && (await parseForRun(run, key, contract, data));
+    if (!verdict || verdict.ok) return verdict ? verdict.value : data;
+    return run.stick(
+      `The event ${JSON.stringify(name)}, which an earlier run took, breaks the schema of its waitFor: ` +
+        `${problemsInWords(verdict.problems)}. Let the schema take it again.`,
+    );
+  }
+
+  return scope.perform({ key, kind, what, do: waitOut, read });
+}

@@ -1,0 +1,243 @@
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Catch, Controller, NotFoundException, UseFilters, type ExceptionFilter } from '@nestjs/common';
+import { Exclude } from 'class-transformer';
+import fc from 'fast-check';
+import {
+  AgentSkill,
+  AuthRequiredException,
+  CurrentTask,
+  FileParts,
+  InvalidInputException,
+  StepFailedError,
+  TaskRejectedException,
+  type IncomingFile,
+  type TaskContext,
+} from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
+import { Codec } from '../../libs/a2a/src/tasks/workflow/index.js';
+import { startApp } from '../support/app.js';
+import { handlerApp, said } from '../support/handler-app.js';
+import { loopbackServer } from '../support/loopback-server.js';
+
+class User {
+  name = 'Ann';
+  @Exclude() passwordHash = 'secret';
+}
+class Money {
+  owner?: object;
+  constructor(readonly cents: bigint) {}
+}
+class OutOfStock extends Error {
+  sku = 'tea';
+}
+class Unlisted extends Error {
+  response = { status: 402, config: { headers: { authorization: 'secret' } } };
+}
+
+const agent = handlerApp({ classes: { Money, OutOfStock } });
+const fails = (error: unknown) => () => Promise.reject(error);
+
+/** What the first run and a later one get from a step. */
+async function twice(work: () => unknown) {
+  const seen: any[] = [];
+  const { id } = await agent.run(async (task) => {
+    const got = await task.step('work', work).catch((error: unknown) => error);
+    seen.push(got);
+    await task.ask('Go on?');
+    return seen.length === 2 && got instanceof Object && 'user' in got ? got : 'done';
+  });
+  return { seen, task: await agent.send('yes', { taskId: id }) };
+}
+
+describe("a step's result", () => {
+  it('keeps its type on every run', async () => {
+    const value = () => ({
+      at: new Date(0),
+      prices: new Map([['tea', 2n]]),
+      tags: new Set([NaN, undefined]),
+      bytes: Buffer.from('%PDF'),
+      money: new Money(5n),
+      none: undefined,
+    });
+    const { seen } = await twice(value);
+    expect(seen).toStrictEqual([value(), value()]);
+  });
+
+  it('comes back the same for any data', () => {
+    const codec = new Codec();
+    const data = fc.anything({ withBigInt: true, withDate: true, withMap: true, withSet: true, withTypedArray: true, key: fc.string() });
+    const comesBack = (value: unknown) => expect(codec.decode(JSON.parse(JSON.stringify(codec.encode(value))))).toEqual(value);
+    fc.assert(fc.property(data.filter((value) => !Object.is(value, -0) && !/-0\b/.test(fc.stringify(value))), comesBack), { seed: 1, numRuns: 300 });
+  });
+
+  it('may hold itself', async () => {
+    const money = new Money(1n);
+    money.owner = { money };
+    const [, later] = (await twice(() => money)).seen;
+    expect([later instanceof Money, later.owner.money === later]).toEqual([true, true]);
+  });
+
+  it('has what its class excludes to be read, and never sent', async () => {
+    const { seen, task } = await twice(() => ({ user: new User() }));
+    expect(seen.map(({ user }) => [user instanceof User, user.passwordHash])).toEqual([[false, 'secret'], [false, 'secret']]);
+    expect(task.artifacts![0]!.parts[0]!.data).toEqual({ user: { name: 'Ann' } });
+  });
+
+  it.each([
+    ['a connection', () => ({ status: 200, request: new EventEmitter() })],
+    ['a Response', () => new Response('paid')],
+  ])('that holds %s counts as done: it is undone, and never repeated', async (_, result) => {
+    const done: string[] = [];
+    const pay = () => (done.push('paid'), result());
+    const held = await agent.run((task) => task.step('pay', pay, { undo: () => done.push('undone') }));
+    await advanceTime(agent.app, 0);
+    expect((await agent.record(held.id)).error?.message).toContain('its result cannot be stored');
+    const { id } = await agent.run((task) => task.step('pay', pay).then(() => 'shipped'));
+    expect(said(await agent.ended((await agent.tasks.retry(id)).task.id))).toBe('shipped');
+    expect(done).toEqual(['paid', 'undone', 'paid']);
+  });
+});
+
+describe("a step's failure", () => {
+  it('is recorded with no attempts, so the other branch is not taken as well', async () => {
+    const done: string[] = [];
+    const { id } = await agent.run(async (task) => {
+      try {
+        await task.step('card', () => (done.length === 0 ? Promise.reject(new Error('No.')) : done.push('charged')));
+      } catch {
+        await task.step('invoice', () => done.push('invoiced'));
+      }
+      return task.ask('Done?');
+    });
+    expect([said(await agent.send('yes', { taskId: id })), done]).toEqual(['yes', ['invoiced']]);
+  });
+
+  it.each<[Error, any, object]>([
+    [new OutOfStock('No tea.'), OutOfStock, { sku: 'tea' }],
+    [new RangeError('Far.', { cause: new TypeError('Why.') }), RangeError, { cause: expect.any(TypeError) }],
+    [new NotFoundException('Gone.'), NotFoundException, { status: 404 }],
+    [new TaskRejectedException('No.'), TaskRejectedException, { state: 'TASK_STATE_REJECTED' }],
+    [new Unlisted('Declined.'), Error, { response: { status: 402 } }],
+  ])('%p is the original at first, and then a copy', async (error, cls, fields) => {
+    const [first, later] = (await twice(fails(error))).seen;
+    expect(first).toBe(error);
+    expect([first instanceof StepFailedError, later instanceof StepFailedError, later instanceof cls]).toEqual([true, true, true]);
+    expect({ ...later, name: later.name, message: later.message, cause: later.cause }).toMatchObject({ name: error.name, message: error.message, ...fields });
+    expect(JSON.stringify({ ...later })).not.toContain('secret');
+  });
+
+  it('that a filter maps ends the task the same way on a later run', async () => {
+    @Catch(Unlisted)
+    class Mapping implements ExceptionFilter {
+      catch(): never {
+        throw new NotFoundException('No such card.');
+      }
+    }
+    @Controller()
+    class Skills {
+      @AgentSkill({ description: 'Pays.' })
+      @UseFilters(Mapping)
+      async pay(@CurrentTask() task: TaskContext) {
+        await task.step('pay', fails(new Unlisted())).catch((error) => task.ask('Sure?').then(fails(error)));
+      }
+    }
+    const app = await startApp({ controllers: [Skills] });
+    expect(said(await app.send('yes', { taskId: (await app.send('pay')).id }))).toBe('No such card.');
+    await app.close();
+  });
+
+  it('is forgotten in auth-required, unless something followed it', async () => {
+    const tried: string[] = [];
+    const tries = (name: string) => () => (tried.push(name) < 3 ? Promise.reject(new Error('No.')) : name);
+    const { id } = await agent.run(async (task) => {
+      await task.step('card', tries('card')).catch(() => undefined);
+      return task.step('bank', tries('bank')).catch(fails(new AuthRequiredException()));
+    });
+    expect([said(await agent.send('Done', { taskId: id })), tried]).toEqual(['bank', ['card', 'bank', 'bank']]);
+  });
+});
+
+describe('an attempt', () => {
+  it('has its output taken back when another follows, and its siblings keep theirs', async () => {
+    let made = 0;
+    const say = (task: TaskContext, text: string) => task.emit(text, { id: 'words', append: true });
+    const { id } = await agent.run(async (task) => {
+      await say(task, '> ');
+      const greet = () => say(task, 'Hello ').then(() => (++made < 3 ? Promise.reject(new Error('Cut.')) : say(task, 'world')));
+      await task.step('greet', greet, { attempts: 3, backoffMs: 1 });
+      return task.ask('Done?');
+    });
+    expect((await agent.send('yes', { taskId: id })).artifacts![0]!.parts).toEqual([{ text: '> Hello world' }]);
+  });
+
+  it('tries an inner step again whose own attempts are used up', async () => {
+    let made = 0;
+    const twoTries = { attempts: 2, backoffMs: 1 };
+    const inner = () => (++made < 4 ? Promise.reject(new Error('Busy.')) : 'paid');
+    expect(said(await agent.run((task) => task.step('outer', () => task.step('inner', inner, twoTries), twoTries)))).toBe('paid');
+  });
+});
+
+describe('input', () => {
+  const invalid = new InvalidInputException([{ pointer: '/id', message: 'is no order' }]);
+
+  it.each<[string, (task: TaskContext) => Promise<unknown>]>([
+    ['a step', (task) => task.step('load', () => 1)],
+    ['a wait', (task) => task.sleep('nap', 0)],
+  ])('that proves invalid after %s rejects the task', async (_, before) => {
+    const task = await agent.run((task) => before(task).then(fails(invalid)));
+    expect([task.status.state, said(task)]).toEqual(['TASK_STATE_REJECTED', expect.stringContaining('/id: is no order')]);
+  });
+
+  it('can be corrected where the only step has refused it', async () => {
+    expect((await agent.run((task) => task.step('load', fails(invalid)))).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+  });
+
+  it('that came by URL must have the same bytes at each read', async () => {
+    let invoice = 'pay 10';
+    const files = await loopbackServer((_, response) => void response.end(invoice));
+    @Controller()
+    class Skills {
+      @AgentSkill({ description: 'Pays an invoice.' })
+      async pay(@FileParts() [file]: IncomingFile[], @CurrentTask() task: TaskContext) {
+        const text = await file!.text();
+        return task.ask('Pay it?').then(() => text);
+      }
+    }
+    const app = await startApp({ controllers: [Skills], options: { outbound: { allow: ['127.0.0.1/32'] } } });
+    const { id } = await app.send([{ url: files.url, mediaType: 'text/plain' }]);
+    invoice = 'pay 9000';
+    expect(said(await app.send('yes', { taskId: id }))).toContain('has changed since this task first read it');
+    await Promise.all([app.close(), files.close()]);
+  });
+});
+
+it.each<[string, (task: TaskContext, work: () => void) => Promise<unknown>, string]>([
+  ['an undo inside another step', (task, work) => task.step('outer', () => task.step('hold', work, { undo() {} })), 'outermost step'],
+  ['retryIf with no attempts', (task, work) => task.step('pay', work, { retryIf: () => true }), 'attempts'],
+  ['backoffMs with no attempts', (task, work) => task.step('pay', work, { backoffMs: 5 }), 'attempts'],
+  [
+    'a name that repeats after a query',
+    async (task, work) => {
+      for (const row of await sleep(1, [1, 2])) await task.step('pay', row === 2 ? work : () => row);
+    },
+    'Put the item in the name',
+  ],
+])('%s is an error before the work', async (_, handler, remedy) => {
+  const work = jest.fn();
+  const { id } = await agent.run((task) => handler(task, work));
+  expect([(await agent.record(id)).error?.message, work.mock.calls]).toEqual([expect.stringContaining(remedy), []]);
+});
+
+it('lets a name repeat over a list from a step, whatever the steps await', async () => {
+  const task = await agent.run(async (task) => {
+    const paid = [];
+    for (const row of await task.step('unpaid', () => sleep(1, [1, 2, 3]))) {
+      paid.push(await task.step('pay', () => sleep(1, row)));
+      await task.progress(`Paid ${row}.`);
+    }
+    return paid.join();
+  });
+  expect(said(task)).toBe('1,2,3');
+});

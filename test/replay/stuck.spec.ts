@@ -1,0 +1,154 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ConflictException } from '@nestjs/common';
+import type { TaskContext } from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
+import { eventually } from '../support/eventually.js';
+import { DAY, handlerApp, said, startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
+import { gate } from '../support/skill-app.js';
+
+const agent = handlerApp();
+
+interface Code {
+  question: string;
+  about?: object;
+  key?: string;
+  pay: string;
+  top?(task: TaskContext): unknown;
+}
+
+/** Holds, asks, pays and waits for the bank, with code that a deploy can change. */
+async function paidRefund(first: Partial<Code> = {}, app = agent) {
+  const done: string[] = [];
+  const code: Code = { question: 'Refund 10?', pay: 'pay', ...first };
+  const { id } = await app.run(async (task) => {
+    await code.top?.(task);
+    await task.step('hold', () => done.push('held'), { undo: () => done.push('released') });
+    await task.ask(code.question, { key: code.key, about: code.about });
+    await task.step(code.pay, () => done.push('paid'));
+    return task.waitFor('settled');
+  });
+  await app.tasks.answer(id, 'yes');
+  await app.waiting(id);
+  const deploy = async (change: Partial<Code>) => {
+    Object.assign(code, change);
+    await app.tasks.notify(id, 'settled', 'ok');
+    return app.tasks.wait(id);
+  };
+  return { id, done, code, deploy };
+}
+
+describe('a rerun that differs', () => {
+  it.concurrent.each<[string, Partial<Code>, Partial<Code>, RegExp]>([
+    ['a reworded question', {}, { question: 'Pay 10?' }, /question "Refund 10\?".*question "Pay 10\?"/],
+    ['a reworded question with a key', { key: 'ok' }, { question: 'Pay 10?' }, /question "Refund 10\?".*question "Pay 10\?"/],
+    ['a question about something else', { about: { cents: 10 } }, { about: { cents: 99 } }, /"cents":10.*"cents":99/],
+    ['a renamed step', {}, { pay: 'transfer' }, /step "pay".*step "transfer"/],
+    ['a new step', {}, { top: (task) => task.step('audit', () => 1) }, /step "hold".*step "audit".*added: true/],
+    ['an outage', {}, { top: () => Promise.reject(new Error('No database.')) }, /No database/],
+  ])('by %s is stuck with no new effect, and heals when that is taken back', async (_, first, change, message) => {
+    const app = await startHandlerApp();
+    const { id, done, code, deploy } = await paidRefund(first, app);
+    const before = { top: undefined, ...code };
+    const { stuck, task } = await deploy(change);
+    expect([stuck?.message, task.status.state]).toEqual([expect.stringMatching(message), 'TASK_STATE_WORKING']);
+    expect(said(task)).toContain("waits for the agent's operators");
+    expect((await app.tasks.list({ stuck: true })).records).toMatchObject([{ task: { id } }]);
+    expect(app.logs.join()).toContain(stuck!.message);
+
+    Object.assign(code, before);
+    await advanceTime(app.app, 40 * DAY);
+    expect([said(await app.get(id)), done, (await app.tasks.list({ stuck: true })).records]).toEqual(['ok', ['held', 'paid'], []]);
+    await app.close();
+  });
+
+  it('does not expire, and is tried again after a start-up', async () => {
+    const store = sharedStore();
+    const first = await startHandlerApp({ store });
+    const { id, code, deploy } = await paidRefund({}, first);
+    const { stuck } = await deploy({ pay: 'transfer' });
+    await advanceTime(first.app, 100 * DAY);
+    expect((await first.tasks.wait(id)).stuck?.since).toEqual(stuck!.since);
+    await first.close();
+    code.pay = 'pay';
+    const second = await startHandlerApp({ store });
+    await eventually(async () => expect(said(await second.get(id))).toBe('ok'));
+    await second.close();
+  });
+
+  it('goes on as the code now is once it is resumed', async () => {
+    const { id, done, deploy } = await paidRefund();
+    await expect(agent.tasks.resume(id)).rejects.toBeInstanceOf(ConflictException);
+    await deploy({ pay: 'transfer' });
+    await agent.tasks.resume(id, { by: { id: 'ops' } });
+    const { task, actions, stuck } = await agent.tasks.wait(id);
+    expect([said(task), done, stuck]).toEqual(['ok', ['held', 'paid', 'paid'], undefined]);
+    expect(actions!.at(-1)).toMatchObject({ action: 'resumed', by: { id: 'ops' } });
+  });
+
+  it('is stuck where one of two branches has a renamed step', async () => {
+    let name = 'pay';
+    const paid: string[] = [];
+    const id = await agent.untilItWaits((task) =>
+      Promise.all([task.step(name, () => paid.push(name)), task.step('slow', () => sleep(30)).then(() => task.waitFor('go'))]),
+    );
+    name = 'transfer';
+    await agent.tasks.notify(id, 'go');
+    expect([(await agent.tasks.wait(id)).stuck?.message, paid]).toEqual([expect.stringContaining('"transfer"'), ['pay']]);
+  });
+});
+
+describe('a rerun goes on', () => {
+  it.each<[string, Partial<Code>, Partial<Code>]>([
+    ['with a reworded question that has an about', { about: { cents: 10 } }, { question: 'Pay 10?' }],
+    ['with a question that has been given an about', {}, { about: { cents: 10 } }],
+    ['without an earlier step', { top: (task) => task.step('check', () => 1) }, { top: undefined }],
+  ])('%s', async (_, first, change) => {
+    const { done, deploy } = await paidRefund(first);
+    expect([said((await deploy(change)).task), done]).toEqual(['ok', ['held', 'paid']]);
+  });
+
+  it('with an added step, which it does once, in passing', async () => {
+    const audit = jest.fn(() => 'audited');
+    let isNew = false;
+    const { id } = await agent.run(async (task) => {
+      await task.step('hold', () => 1);
+      const words = [isNew && (await task.step('audit', audit, { added: true })), await task.ask('One?')];
+      await task.step('pay', () => 1);
+      return [...words, await task.ask('Two?')].join();
+    });
+    isNew = true;
+    await agent.send('a', { taskId: id });
+    expect([said(await agent.send('b', { taskId: id })), audit.mock.calls.length]).toEqual(['audited,a,b', 1]);
+  });
+
+  it.each([[undefined], ['price']])('by asking again where nothing has followed the answer (key: %s)', async (key) => {
+    let price = 10;
+    const { id } = await agent.run(async (task) => {
+      await task.step('hold', () => 1);
+      return `${await task.ask(`Pay ${price}?`, { key })} to ${price}`;
+    });
+    price = 99;
+    expect(said(await agent.send('yes', { taskId: id }))).toBe('Pay 99?');
+    expect(said(await agent.send('no', { taskId: id }))).toBe('no to 99');
+  });
+
+  it('after a deploy that cut a step short, with a list that has lost its first rows', async () => {
+    const store = sharedStore();
+    const unpaid = new Set([1, 2, 3]);
+    const hung = gate();
+    let hangs = true;
+    const first = await startHandlerApp({ store });
+    const id = await first.launch(async (task) => {
+      for (const row of await sleep(1, [...unpaid]))
+        await task.step(`pay ${row}`, () => (hangs && row === 2 ? (hung.open(), gate()) : unpaid.delete(row)));
+      return 'all paid';
+    });
+    await hung;
+    await first.close();
+    hangs = false;
+    const second = await startHandlerApp({ store });
+    expect([said(await second.ended(id)), [...unpaid]]).toEqual(['all paid', []]);
+    await second.close();
+  });
+});
