@@ -31,13 +31,15 @@ it('and a cancel never both win', async () => {
   const races = Array.from({ length: 40 }, async (_, n) => {
     const [go, pay] = [gate(), jest.fn()];
     const id = await agent.launch((task) => go.then(() => refund(pay).handler(task)));
-    setTimeout(go.open, n);
+    setTimeout(() => go.open(), n);
     const isCanceled = await cancel(id).then(Boolean, () => false);
     return () => [isCanceled, pay.mock.calls.length];
   });
   const results = await Promise.all(races);
   await advanceTime(agent.app, HOUR);
-  expect(results.map((read) => read()).filter(([isCanceled, paid]) => paid !== (isCanceled ? 0 : 1))).toEqual([]);
+  expect(results.map((read) => read()).filter(([isCanceled, paid]) => paid !== (isCanceled ? 0 : 1))).toEqual(
+    [],
+  );
 });
 
 it.each<[string, (id: string) => Promise<unknown>]>([
@@ -53,7 +55,11 @@ it.each<[string, (id: string) => Promise<unknown>]>([
 it.each<[string, () => unknown, string[]]>([
   ['is refused', () => Promise.reject(new Error('No funds.')), ['hold']],
   ['times out', () => gate(), []],
-  ['loses its connection', () => Promise.reject(new TypeError('fetch failed', { cause: { code: 'ECONNRESET' } })), []],
+  [
+    'loses its connection',
+    () => Promise.reject(new TypeError('fetch failed', { cause: { code: 'ECONNRESET' } })),
+    [],
+  ],
 ])('has earlier steps undone only if it fails for certain: it %s', async (_, pay, expected) => {
   const { undone, handler } = refund(pay, { commit: true, timeoutMs: 50 });
   await agent.run(handler);
@@ -74,10 +80,14 @@ it('counts for a task that paid before a deploy made the step one', async () => 
 it('gives an undo the time limit of its step, and lets an operator have it tried again', async () => {
   let hangs = true;
   const undo = () => (hangs ? gate() : undefined);
-  const id = await agent.untilItWaits((task) => task.step('hold', () => 1, { undo, timeoutMs: 20 }).then(() => task.ask('Sure?')));
+  const id = await agent.untilItWaits((task) =>
+    task.step('hold', () => 1, { undo, timeoutMs: 20 }).then(() => task.ask('Sure?')),
+  );
   await cancel(id);
   await advanceTime(agent.app, HOUR);
-  expect((await agent.record(id)).steps).toMatchObject([{ undo: 'failed', undoError: expect.stringContaining('timeout') }]);
+  expect((await agent.record(id)).steps).toMatchObject([
+    { undo: 'failed', undoError: expect.stringContaining('timeout') },
+  ]);
   hangs = false;
   await agent.tasks.resume(id);
   await advanceTime(agent.app, 0);

@@ -66,9 +66,23 @@ describe("a step's result", () => {
 
   it('comes back the same for any data', () => {
     const codec = new Codec();
-    const data = fc.anything({ withBigInt: true, withDate: true, withMap: true, withSet: true, withTypedArray: true, key: fc.string() });
-    const comesBack = (value: unknown) => expect(codec.decode(JSON.parse(JSON.stringify(codec.encode(value))))).toEqual(value);
-    fc.assert(fc.property(data.filter((value) => !Object.is(value, -0) && !/-0\b/.test(fc.stringify(value))), comesBack), { seed: 1, numRuns: 300 });
+    const data = fc.anything({
+      withBigInt: true,
+      withDate: true,
+      withMap: true,
+      withSet: true,
+      withTypedArray: true,
+      key: fc.string(),
+    });
+    const comesBack = (value: unknown) =>
+      expect(codec.decode(JSON.parse(JSON.stringify(codec.encode(value))))).toEqual(value);
+    fc.assert(
+      fc.property(
+        data.filter((value) => !Object.is(value, -0) && !/-0\b/.test(fc.stringify(value))),
+        comesBack,
+      ),
+      { seed: 1, numRuns: 300 },
+    );
   });
 
   it('may hold itself', async () => {
@@ -80,7 +94,10 @@ describe("a step's result", () => {
 
   it('has what its class excludes to be read, and never sent', async () => {
     const { seen, task } = await twice(() => ({ user: new User() }));
-    expect(seen.map(({ user }) => [user instanceof User, user.passwordHash])).toEqual([[false, 'secret'], [false, 'secret']]);
+    expect(seen.map(({ user }) => [user instanceof User, user.passwordHash])).toEqual([
+      [false, 'secret'],
+      [false, 'secret'],
+    ]);
     expect(task.artifacts![0]!.parts[0]!.data).toEqual({ user: { name: 'Ann' } });
   });
 
@@ -104,7 +121,9 @@ describe("a step's failure", () => {
     const done: string[] = [];
     const { id } = await agent.run(async (task) => {
       try {
-        await task.step('card', () => (done.length === 0 ? Promise.reject(new Error('No.')) : done.push('charged')));
+        await task.step('card', () =>
+          done.length === 0 ? Promise.reject(new Error('No.')) : done.push('charged'),
+        );
       } catch {
         await task.step('invoice', () => done.push('invoiced'));
       }
@@ -122,8 +141,16 @@ describe("a step's failure", () => {
   ])('%p is the original at first, and then a copy', async (error, cls, fields) => {
     const [first, later] = (await twice(fails(error))).seen;
     expect(first).toBe(error);
-    expect([first instanceof StepFailedError, later instanceof StepFailedError, later instanceof cls]).toEqual([true, true, true]);
-    expect({ ...later, name: later.name, message: later.message, cause: later.cause }).toMatchObject({ name: error.name, message: error.message, ...fields });
+    expect([
+      first instanceof StepFailedError,
+      later instanceof StepFailedError,
+      later instanceof cls,
+    ]).toEqual([true, true, true]);
+    expect({ ...later, name: later.name, message: later.message, cause: later.cause }).toMatchObject({
+      name: error.name,
+      message: error.message,
+      ...fields,
+    });
     expect(JSON.stringify({ ...later })).not.toContain('secret');
   });
 
@@ -154,7 +181,10 @@ describe("a step's failure", () => {
       await task.step('card', tries('card')).catch(() => undefined);
       return task.step('bank', tries('bank')).catch(fails(new AuthRequiredException()));
     });
-    expect([said(await agent.send('Done', { taskId: id })), tried]).toEqual(['bank', ['card', 'bank', 'bank']]);
+    expect([said(await agent.send('Done', { taskId: id })), tried]).toEqual([
+      'bank',
+      ['card', 'bank', 'bank'],
+    ]);
   });
 });
 
@@ -164,18 +194,25 @@ describe('an attempt', () => {
     const say = (task: TaskContext, text: string) => task.emit(text, { id: 'words', append: true });
     const { id } = await agent.run(async (task) => {
       await say(task, '> ');
-      const greet = () => say(task, 'Hello ').then(() => (++made < 3 ? Promise.reject(new Error('Cut.')) : say(task, 'world')));
+      const greet = () =>
+        say(task, 'Hello ').then(() => (++made < 3 ? Promise.reject(new Error('Cut.')) : say(task, 'world')));
       await task.step('greet', greet, { attempts: 3, backoffMs: 1 });
       return task.ask('Done?');
     });
-    expect((await agent.send('yes', { taskId: id })).artifacts![0]!.parts).toEqual([{ text: '> Hello world' }]);
+    expect((await agent.send('yes', { taskId: id })).artifacts![0]!.parts).toEqual([
+      { text: '> Hello world' },
+    ]);
   });
 
   it('tries an inner step again whose own attempts are used up', async () => {
     let made = 0;
     const twoTries = { attempts: 2, backoffMs: 1 };
     const inner = () => (++made < 4 ? Promise.reject(new Error('Busy.')) : 'paid');
-    expect(said(await agent.run((task) => task.step('outer', () => task.step('inner', inner, twoTries), twoTries)))).toBe('paid');
+    expect(
+      said(
+        await agent.run((task) => task.step('outer', () => task.step('inner', inner, twoTries), twoTries)),
+      ),
+    ).toBe('paid');
   });
 });
 
@@ -187,11 +224,16 @@ describe('input', () => {
     ['a wait', (task) => task.sleep('nap', 0)],
   ])('that proves invalid after %s rejects the task', async (_, before) => {
     const task = await agent.run((task) => before(task).then(fails(invalid)));
-    expect([task.status.state, said(task)]).toEqual(['TASK_STATE_REJECTED', expect.stringContaining('/id: is no order')]);
+    expect([task.status.state, said(task)]).toEqual([
+      'TASK_STATE_REJECTED',
+      expect.stringContaining('/id: is no order'),
+    ]);
   });
 
   it('can be corrected where the only step has refused it', async () => {
-    expect((await agent.run((task) => task.step('load', fails(invalid)))).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+    expect((await agent.run((task) => task.step('load', fails(invalid)))).status.state).toBe(
+      'TASK_STATE_INPUT_REQUIRED',
+    );
   });
 
   it('that came by URL must have the same bytes at each read', async () => {
@@ -208,13 +250,19 @@ describe('input', () => {
     const app = await startApp({ controllers: [Skills], options: { outbound: { allow: ['127.0.0.1/32'] } } });
     const { id } = await app.send([{ url: files.url, mediaType: 'text/plain' }]);
     invoice = 'pay 9000';
-    expect(said(await app.send('yes', { taskId: id }))).toContain('has changed since this task first read it');
+    expect(said(await app.send('yes', { taskId: id }))).toContain(
+      'has changed since this task first read it',
+    );
     await Promise.all([app.close(), files.close()]);
   });
 });
 
 it.each<[string, (task: TaskContext, work: () => void) => Promise<unknown>, string]>([
-  ['an undo inside another step', (task, work) => task.step('outer', () => task.step('hold', work, { undo() {} })), 'outermost step'],
+  [
+    'an undo inside another step',
+    (task, work) => task.step('outer', () => task.step('hold', work, { undo() {} })),
+    'outermost step',
+  ],
   ['retryIf with no attempts', (task, work) => task.step('pay', work, { retryIf: () => true }), 'attempts'],
   ['backoffMs with no attempts', (task, work) => task.step('pay', work, { backoffMs: 5 }), 'attempts'],
   [
@@ -227,7 +275,10 @@ it.each<[string, (task: TaskContext, work: () => void) => Promise<unknown>, stri
 ])('%s is an error before the work', async (_, handler, remedy) => {
   const work = jest.fn();
   const { id } = await agent.run((task) => handler(task, work));
-  expect([(await agent.record(id)).error?.message, work.mock.calls]).toEqual([expect.stringContaining(remedy), []]);
+  expect([(await agent.record(id)).error?.message, work.mock.calls]).toEqual([
+    expect.stringContaining(remedy),
+    [],
+  ]);
 });
 
 it('lets a name repeat over a list from a step, whatever the steps await', async () => {

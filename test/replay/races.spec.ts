@@ -26,7 +26,14 @@ describe('Promise.race', () => {
   it.each<[string, (task: TaskContext) => () => Promise<unknown>]>([
     ['a new wait each round', (task) => () => task.waitFor('paid')],
     ['a new wait in a helper', (task) => async () => await task.waitFor('paid')],
-    ['one wait for all rounds', (task) => ((paid) => () => paid)(task.waitFor('paid'))],
+    [
+      'one wait for all rounds',
+      (task) =>
+        (
+          (paid) => () =>
+            paid
+        )(task.waitFor('paid')),
+    ],
   ])('in a loop loses no event to an earlier round, with %s', async (_, make) => {
     const id = await agent.untilItWaits(async (task) => {
       const paid = make(task);
@@ -83,7 +90,10 @@ describe('a helper that is awaited later', () => {
     expect(done).toEqual(['finally']);
     await agent.tasks.notify(id, 'paid');
     await advanceTime(agent.app, DAY);
-    expect([said(await agent.get(id)), done.filter((word) => word !== 'finally')]).toEqual(['done', ['reminded']]);
+    expect([said(await agent.get(id)), done.filter((word) => word !== 'finally')]).toEqual([
+      'done',
+      ['reminded'],
+    ]);
   });
 
   it('goes on while a question is open, which keeps its id', async () => {
@@ -110,7 +120,8 @@ it('refuses an event that the open waitFor would, in any process', async () => {
   const [first, second] = [await startHandlerApp({ store }), await startHandlerApp({ store })];
   const even = z.number().refine((n) => n % 2 === 0, 'must be even');
   const id = await first.untilItWaits(async (task) => `${await task.waitFor('paid', even)}`);
-  for (const { tasks } of [first, second]) await expect(tasks.notify(id, 'paid', 3)).rejects.toBeInstanceOf(InvalidInputException);
+  for (const { tasks } of [first, second])
+    await expect(tasks.notify(id, 'paid', 3)).rejects.toBeInstanceOf(InvalidInputException);
   await second.tasks.notify(id, 'paid', 4);
   expect(said(await first.ended(id))).toBe('4');
   await Promise.all([first.close(), second.close()]);

@@ -59,7 +59,6 @@ describe('parallel branches', () => {
     });
     expect((await agent.send('yes', { taskId: id })).artifacts).toMatchObject([{ parts: [{ data: 7 }] }]);
   });
-
 });
 
 describe.each<[string, (text: string) => OutgoingFile]>([

@@ -160,7 +160,9 @@ describe('a child whose end the failed task did not see', () => {
 
   it('is not called again if it completed', async () => {
     const paying = gate();
-    const { other, childIds, failed } = await setUp((task) => task.step('pay', () => paying.then(() => 'paid'), { commit: true }));
+    const { other, childIds, failed } = await setUp((task) =>
+      task.step('pay', () => paying.then(() => 'paid'), { commit: true }),
+    );
     const retry = await agent.tasks.retry(await failed());
     paying.open();
     expect([said(await agent.ended(retry.task.id)), childIds.length]).toEqual(['paid', 1]);
@@ -242,7 +244,8 @@ describe('what the handler went on from stays, though the step that followed has
     ],
   ])('%s, and then a shutdown', async (_, setback) => {
     const path = join(mkdtempSync(join(directory, 'db-')), 'tasks.sqlite');
-    const start = () => startHandlerApp({ store: sqliteStore({ path }), shutdownGraceMs: 0 }, { restarts: 0 });
+    const start = () =>
+      startHandlerApp({ store: sqliteStore({ path }), shutdownGraceMs: 0 }, { restarts: 0 });
     const { done, handler } = payment(setback, forEver);
     const first = await start();
     const id = await first.launch(handler);
@@ -314,9 +317,14 @@ it('does undone steps again with new keys, keeps the answer, and takes an event 
   const keys: Record<string, string[]> = { hold: [], pay: [] };
   const { id } = await agent.run(async (task) => {
     const undo = (hold: number) => setTimeout(50).then(() => done.push(`released ${hold}`));
-    const hold = await task.step('hold', ({ idempotencyKey }) => done.push(`held ${keys.hold!.push(idempotencyKey)}`), { undo });
+    const hold = await task.step(
+      'hold',
+      ({ idempotencyKey }) => done.push(`held ${keys.hold!.push(idempotencyKey)}`),
+      { undo },
+    );
     const answer = await task.ask('Refund?');
-    const pay = ({ idempotencyKey }: StepRun) => (keys.pay!.push(idempotencyKey) < 2 ? Promise.reject(new Error('Down.')) : 1);
+    const pay = ({ idempotencyKey }: StepRun) =>
+      keys.pay!.push(idempotencyKey) < 2 ? Promise.reject(new Error('Down.')) : 1;
     await task.step('pay', pay, { commit: true });
     return `${hold} ${answer} ${(await task.waitFor('settled')) as string}`;
   });
@@ -331,9 +339,13 @@ it('does undone steps again with new keys, keeps the answer, and takes an event 
 
 it('is refused for a task that has not failed, or whose undo has not succeeded', async () => {
   const undo = () => Promise.reject(new Error('Away.'));
-  const { id } = await agent.run((task) => task.step('hold', () => 1, { undo }).then(() => Promise.reject(new Error('No.'))));
+  const { id } = await agent.run((task) =>
+    task.step('hold', () => 1, { undo }).then(() => Promise.reject(new Error('No.'))),
+  );
   await advanceTime(agent.app, DAY);
   await expect(agent.tasks.retry(id)).rejects.toThrow('The undo of "hold" did not succeed');
-  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(ConflictException);
+  await expect(agent.tasks.retry((await agent.run(() => 'done')).id)).rejects.toBeInstanceOf(
+    ConflictException,
+  );
   await expect(agent.tasks.retry('nothing')).rejects.toBeInstanceOf(NotFoundException);
 });

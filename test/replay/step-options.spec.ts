@@ -245,4 +245,3 @@ describe('undo', () => {
     await tidy.close();
   });
 });
-

@@ -41,26 +41,51 @@ async function paidRefund(first: Partial<Code> = {}, app = agent) {
 describe('a rerun that differs', () => {
   it.concurrent.each<[string, Partial<Code>, Partial<Code>, RegExp]>([
     ['a reworded question', {}, { question: 'Pay 10?' }, /question "Refund 10\?".*question "Pay 10\?"/],
-    ['a reworded question with a key', { key: 'ok' }, { question: 'Pay 10?' }, /question "Refund 10\?".*question "Pay 10\?"/],
-    ['a question about something else', { about: { cents: 10 } }, { about: { cents: 99 } }, /"cents":10.*"cents":99/],
+    [
+      'a reworded question with a key',
+      { key: 'ok' },
+      { question: 'Pay 10?' },
+      /question "Refund 10\?".*question "Pay 10\?"/,
+    ],
+    [
+      'a question about something else',
+      { about: { cents: 10 } },
+      { about: { cents: 99 } },
+      /"cents":10.*"cents":99/,
+    ],
     ['a renamed step', {}, { pay: 'transfer' }, /step "pay".*step "transfer"/],
-    ['a new step', {}, { top: (task) => task.step('audit', () => 1) }, /step "hold".*step "audit".*added: true/],
+    [
+      'a new step',
+      {},
+      { top: (task) => task.step('audit', () => 1) },
+      /step "hold".*step "audit".*added: true/,
+    ],
     ['an outage', {}, { top: () => Promise.reject(new Error('No database.')) }, /No database/],
-  ])('by %s is stuck with no new effect, and heals when that is taken back', async (_, first, change, message) => {
-    const app = await startHandlerApp();
-    const { id, done, code, deploy } = await paidRefund(first, app);
-    const before = { top: undefined, ...code };
-    const { stuck, task } = await deploy(change);
-    expect([stuck?.message, task.status.state]).toEqual([expect.stringMatching(message), 'TASK_STATE_WORKING']);
-    expect(said(task)).toContain("waits for the agent's operators");
-    expect((await app.tasks.list({ stuck: true })).records).toMatchObject([{ task: { id } }]);
-    expect(app.logs.join()).toContain(stuck!.message);
+  ])(
+    'by %s is stuck with no new effect, and heals when that is taken back',
+    async (_, first, change, message) => {
+      const app = await startHandlerApp();
+      const { id, done, code, deploy } = await paidRefund(first, app);
+      const before = { top: undefined, ...code };
+      const { stuck, task } = await deploy(change);
+      expect([stuck?.message, task.status.state]).toEqual([
+        expect.stringMatching(message),
+        'TASK_STATE_WORKING',
+      ]);
+      expect(said(task)).toContain("waits for the agent's operators");
+      expect((await app.tasks.list({ stuck: true })).records).toMatchObject([{ task: { id } }]);
+      expect(app.logs.join()).toContain(stuck!.message);
 
-    Object.assign(code, before);
-    await advanceTime(app.app, 40 * DAY);
-    expect([said(await app.get(id)), done, (await app.tasks.list({ stuck: true })).records]).toEqual(['ok', ['held', 'paid'], []]);
-    await app.close();
-  });
+      Object.assign(code, before);
+      await advanceTime(app.app, 40 * DAY);
+      expect([said(await app.get(id)), done, (await app.tasks.list({ stuck: true })).records]).toEqual([
+        'ok',
+        ['held', 'paid'],
+        [],
+      ]);
+      await app.close();
+    },
+  );
 
   it('does not expire, and is tried again after a start-up', async () => {
     const store = sharedStore();
@@ -90,11 +115,17 @@ describe('a rerun that differs', () => {
     let name = 'pay';
     const paid: string[] = [];
     const id = await agent.untilItWaits((task) =>
-      Promise.all([task.step(name, () => paid.push(name)), task.step('slow', () => sleep(30)).then(() => task.waitFor('go'))]),
+      Promise.all([
+        task.step(name, () => paid.push(name)),
+        task.step('slow', () => sleep(30)).then(() => task.waitFor('go')),
+      ]),
     );
     name = 'transfer';
     await agent.tasks.notify(id, 'go');
-    expect([(await agent.tasks.wait(id)).stuck?.message, paid]).toEqual([expect.stringContaining('"transfer"'), ['pay']]);
+    expect([(await agent.tasks.wait(id)).stuck?.message, paid]).toEqual([
+      expect.stringContaining('"transfer"'),
+      ['pay'],
+    ]);
   });
 });
 
@@ -119,19 +150,25 @@ describe('a rerun goes on', () => {
     });
     isNew = true;
     await agent.send('a', { taskId: id });
-    expect([said(await agent.send('b', { taskId: id })), audit.mock.calls.length]).toEqual(['audited,a,b', 1]);
+    expect([said(await agent.send('b', { taskId: id })), audit.mock.calls.length]).toEqual([
+      'audited,a,b',
+      1,
+    ]);
   });
 
-  it.each([[undefined], ['price']])('by asking again where nothing has followed the answer (key: %s)', async (key) => {
-    let price = 10;
-    const { id } = await agent.run(async (task) => {
-      await task.step('hold', () => 1);
-      return `${await task.ask(`Pay ${price}?`, { key })} to ${price}`;
-    });
-    price = 99;
-    expect(said(await agent.send('yes', { taskId: id }))).toBe('Pay 99?');
-    expect(said(await agent.send('no', { taskId: id }))).toBe('no to 99');
-  });
+  it.each([[undefined], ['price']])(
+    'by asking again where nothing has followed the answer (key: %s)',
+    async (key) => {
+      let price = 10;
+      const { id } = await agent.run(async (task) => {
+        await task.step('hold', () => 1);
+        return `${await task.ask(`Pay ${price}?`, { key })} to ${price}`;
+      });
+      price = 99;
+      expect(said(await agent.send('yes', { taskId: id }))).toBe('Pay 99?');
+      expect(said(await agent.send('no', { taskId: id }))).toBe('no to 99');
+    },
+  );
 
   it('after a deploy that cut a step short, with a list that has lost its first rows', async () => {
     const store = sharedStore();
@@ -141,7 +178,9 @@ describe('a rerun goes on', () => {
     const first = await startHandlerApp({ store });
     const id = await first.launch(async (task) => {
       for (const row of await sleep(1, [...unpaid]))
-        await task.step(`pay ${row}`, () => (hangs && row === 2 ? (hung.open(), gate()) : unpaid.delete(row)));
+        await task.step(`pay ${row}`, () =>
+          hangs && row === 2 ? (hung.open(), gate()) : unpaid.delete(row),
+        );
       return 'all paid';
     });
     await hung;

@@ -84,7 +84,9 @@ describe('sleep', () => {
   });
 
   it('is dropped when the handler returns', async () => {
-    const task = await agent.run((task) => Promise.race([task.sleep('nap', DAY), task.step('work', () => 'won')]));
+    const task = await agent.run((task) =>
+      Promise.race([task.sleep('nap', DAY), task.step('work', () => 'won')]),
+    );
     expect([said(task), task.metadata]).toEqual(['won', undefined]);
   });
 

@@ -435,3 +435,12 @@ describe('what frameworks send', () => {
     await expect(app.get(randomUUID())).rejects.toThrow(/not found/);
   });
 });
+
+it('a free-text answer from ADK reaches ask without its transcript', async () => {
+  const { id } = await app.send('Hello', { skillId: 'greet' });
+  const task = await app.send([...QUOTE, { text: 'Ann' }, ...TRANSFER], { taskId: id });
+  expect(result(task)).toBe(
+    result(await app.send('Ann', { taskId: (await app.send('Hello', { skillId: 'greet' })).id })),
+  );
+  expect(result(task)).toContain('Ann');
+});

@@ -125,7 +125,10 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
   if (!options?.agents?.length)
     throw new Error('A2aModule needs at least one agent: forRoot({ agents: [{ name, description }] }).');
   checkKnown(options, MODULE_OPTIONS, 'A2aModule');
-  if (Array.isArray(options.classes) || Object.values(options.classes ?? {}).some((cls) => typeof cls !== 'function'))
+  if (
+    Array.isArray(options.classes) ||
+    Object.values(options.classes ?? {}).some((cls) => typeof cls !== 'function')
+  )
     throw new TypeError('classes takes an object of classes, such as { User, OutOfStock }.');
   checkKnown(options.retention, { finishedMs: true, waitingMs: true, onRemove: true }, 'retention');
   checkKnown(options.outbound, { allow: true, lookup: true }, 'outbound');

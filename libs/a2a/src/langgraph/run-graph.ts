@@ -3,7 +3,14 @@ import { Logger } from '@nestjs/common';
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
 import { checkKnown } from '../settings/known-options.js';
-import { hasInheritedAnswer, hasStep, inputOf, ownStep, relay, type RelayedAnswer } from '../tasks/workflow/index.js';
+import {
+  hasInheritedAnswer,
+  hasStep,
+  inputOf,
+  ownStep,
+  relay,
+  type RelayedAnswer,
+} from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
 import { compiledOf, type Graph, type RunnableGraph } from './graph.js';
@@ -67,7 +74,8 @@ function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegE
 /** A failed task may have given the graph these answers already. Given twice, they would also answer its next question. */
 function isSpent(task: TaskContext, { interrupts }: Pause): boolean {
   return (
-    !hasStep(task, 'langgraph:resume') && interrupts.some(({ id }) => hasInheritedAnswer(task, `langgraph:${id}`))
+    !hasStep(task, 'langgraph:resume') &&
+    interrupts.some(({ id }) => hasInheritedAnswer(task, `langgraph:${id}`))
   );
 }
 

@@ -37,14 +37,23 @@ export async function reply(
   if (accepted.kind === 'repeated') {
     const { head } = accepted;
     const at =
-      returnImmediately || isSettled(head.state) || head.attention === 'stuck' ? head : await settle(log, call, head.id, head.version);
+      returnImmediately || isSettled(head.state) || head.attention === 'stuck'
+        ? head
+        : await settle(log, call, head.id, head.version);
     return { task: await viewTask(log, at, shown) };
   }
   const { task, version, run } = accepted.committed;
   if (returnImmediately || isSettled(task.status.state)) return { task: withHistory(task, historyLength) };
 
   const { stored, refusal } = run ? await resultOf(run) : { stored: false, refusal: undefined };
-  if (run && refusal && run.fold.turns === 1 && !taskPushNotificationConfig && !run.fold.hasOperations && !run.fold.usesAlarm) {
+  if (
+    run &&
+    refusal &&
+    run.fold.turns === 1 &&
+    !taskPushNotificationConfig &&
+    !run.fold.hasOperations &&
+    !run.fold.usesAlarm
+  ) {
     // Nobody has heard of this task, so it can be refused as if it had never been made.
     await run.services.storage?.remove(task.id);
     await log.index.remove([task.id]);

@@ -39,7 +39,7 @@ export interface StepOptions<T = unknown> {
   /** The pause after the first attempt. It doubles each time, up to an hour. Default: 1 s. */
   backoffMs?: number;
   /** Whether this error is worth another attempt. By default each is. */
-  retryIf?(error: unknown): boolean;
+  retryIf?(this: void, error: unknown): boolean;
   /** Fails an attempt that takes longer. */
   timeoutMs?: number;
   /** Takes the step back if the task ends any way but completed. It may run more than once, and has `timeoutMs` or else a minute. */

@@ -1,4 +1,11 @@
-import { addBuiltInClass, ChildBusy, ChildOperations, inOrder, isStill, markOf } from '../../tasks/workflow/index.js';
+import {
+  addBuiltInClass,
+  ChildBusy,
+  ChildOperations,
+  inOrder,
+  isStill,
+  markOf,
+} from '../../tasks/workflow/index.js';
 import type { StepRun, TaskContext } from '../../tasks/task-context.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
@@ -86,7 +93,15 @@ export class ChildCall {
       }
     };
     const sent = await this.operations.send(name, asking?.id, work, (value) =>
-      value.failure ? { failed: true } : { call: { role: asking ? 'answer' : 'call', peer: peer.name, taskId: value.response.task?.id ?? asking?.id } },
+      value.failure
+        ? { failed: true }
+        : {
+            call: {
+              role: asking ? 'answer' : 'call',
+              peer: peer.name,
+              taskId: value.response.task?.id ?? asking?.id,
+            },
+          },
     );
     if (sent.failure) throw new AgentCallError(peer.name, sent.summary, sent.failure);
     return sent;
@@ -158,7 +173,8 @@ export class ChildCall {
       task !== undefined && isFinal(task.status.state) && task.status.state !== 'TASK_STATE_COMPLETED';
     const settled = await this.operations.follow(name, { taskId, suspend, isLost }, follow);
     const { outcome } = settled;
-    if (replayed) for (const event of outcome.task ? catchUp(undefined, outcome.task, false) : [outcome]) listener(event);
+    if (replayed)
+      for (const event of outcome.task ? catchUp(undefined, outcome.task, false) : [outcome]) listener(event);
     return settled;
   }
 

@@ -39,7 +39,11 @@ export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown
 function outcomeOfProblems({ fold }: Run, skill: Runnable, problems: Problem[]): Conclusion {
   // Whatever has been done or awaited for this input would pass for the corrected one's.
   if (!skill.rejectsInvalidInput && fold.journal.isCorrectable)
-    return { kind: 'asking', about: 'input', question: () => questionEntry(fold, skill.inputQuestion(fold), { problems }) };
+    return {
+      kind: 'asking',
+      about: 'input',
+      question: () => questionEntry(fold, skill.inputQuestion(fold), { problems }),
+    };
   const refusal = rejection(problems);
   const content = { text: refusal.message, parts: [problemsPart(problems)] };
   return { kind: 'ended', state: 'TASK_STATE_REJECTED', content, refusal };

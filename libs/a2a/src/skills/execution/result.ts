@@ -7,7 +7,13 @@ import { AnyJson, contractFor, originOf, writeInstances, type Contract } from '.
 import { OutputError } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { isAppAnswer } from '../../tasks/questions/index.js';
-import { render, type Draft, type Rendered, type ResponseRules, type Run } from '../../tasks/workflow/index.js';
+import {
+  render,
+  type Draft,
+  type Rendered,
+  type ResponseRules,
+  type Run,
+} from '../../tasks/workflow/index.js';
 import type { Message, Part } from '../../wire/types.js';
 import type { OutputDefinition, SkillDescription } from '../declaration/index.js';
 import type { Serialized } from '../nest/index.js';

@@ -7,7 +7,15 @@ import { digest, type Question } from '../../tasks/format/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { nextQuestionId } from '../../tasks/questions/index.js';
-import { isLibraryError, restoreClass, type Conclusion, type Run, type Runnable, type RunServices, type RunStart } from '../../tasks/workflow/index.js';
+import {
+  isLibraryError,
+  restoreClass,
+  type Conclusion,
+  type Run,
+  type Runnable,
+  type RunServices,
+  type RunStart,
+} from '../../tasks/workflow/index.js';
 import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
 import { SkillInput } from './input.js';
 import { Invocation } from './invocation.js';
@@ -105,7 +113,10 @@ export class Skill implements Runnable {
       };
     } catch (thrown) {
       if (!run.isOpen || run.kind === 'recall') return undefined;
-      restoreClass(thrown, admission.enhanced.filters.flatMap(({ exceptionMetatypes }) => exceptionMetatypes));
+      restoreClass(
+        thrown,
+        admission.enhanced.filters.flatMap(({ exceptionMetatypes }) => exceptionMetatypes),
+      );
       // The app's filters never see the library's own errors.
       const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, thrown);
       const outcome = outcomeOfError(run, this, error, thrown);

@@ -23,7 +23,8 @@ export async function eraseTasks(engine: Engine, retention: Retention, target: E
       if (engine.closing) throw shuttingDown();
       left = true;
       const open = heads.filter(({ state }) => !isFinal(state));
-      for (const head of open) await engine.cancel(head, { action: { type: 'action', action: 'canceled', at: Date.now() } });
+      for (const head of open)
+        await engine.cancel(head, { action: { type: 'action', action: 'canceled', at: Date.now() } });
       wasRunning ||= open.some(({ dueAt }) => dueAt !== null);
       // An ended task keeps its alarm while an undo is pending, or a child is still to be canceled.
       const done = heads.filter(({ state, alarmAt }) => isFinal(state) && alarmAt === undefined);

@@ -86,7 +86,9 @@ export function recordOf(fold: TaskFold): TaskRecord {
   const undoable = new Set(isUndone ? journal.undoable() : []);
   const steps = journal.all.filter((one) => isWork(one) && (one.attempts > 0 || !one.dropped));
   const fatal = journal.operations.get(error?.stepKey ?? '');
-  const skipped = journal.events.flatMap(({ name, data, at, problems }) => (problems ? { name, data, at: new Date(at), errors: problems } : []));
+  const skipped = journal.events.flatMap(({ name, data, at, problems }) =>
+    problems ? { name, data, at: new Date(at), errors: problems } : [],
+  );
   return {
     task: fold.toTask(),
     agentId,
@@ -135,7 +137,9 @@ function stepRecord(step: Operation, name: string, isUndone: boolean): StepRecor
 /** The name of a step, after those of the steps around it. The parts of a call are known by digests, which say nothing to a person. */
 export function operationName(fold: TaskFold, { key, call, parent }: Operation): string {
   const { journal } = fold;
-  const peer = call && (call.peer ?? journal.all.find((one) => one.call?.peer && one.call.taskId === call.taskId)?.call?.peer);
+  const peer =
+    call &&
+    (call.peer ?? journal.all.find((one) => one.call?.peer && one.call.taskId === call.taskId)?.call?.peer);
   const own = call ? `${call.role} ${peer ?? 'another agent'}` : (namesOf(key).at(-1) ?? 'a question');
   const outer = journal.operations.get(parent);
   return outer ? `${operationName(fold, outer)} / ${own}` : own;

@@ -19,13 +19,17 @@ export async function resumeTask(engine: Engine, id: string, by: Caller | undefi
     const skill = engine.skillOf(fold);
     const writer = new TaskWriter(fold);
     writer.add(action);
-    writer.add(skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold));
+    writer.add(
+      skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold),
+    );
     if ((await engine.commit(writer, { skill })).outcome === 'written') return fold;
   }
 }
 
 async function undoAgain(engine: Engine, fold: TaskFold, action: Entry): Promise<TaskFold> {
-  const steps = fold.journal.undoable().filter((one) => isDone(one) && /failed|unknown/.test(one.undo?.state ?? ''));
+  const steps = fold.journal
+    .undoable()
+    .filter((one) => isDone(one) && /failed|unknown/.test(one.undo?.state ?? ''));
   if (steps.length === 0) throw new ConflictException('The task has ended, and has no undo to try again.');
   // The retry does that work again, in place of what the undo would take back.
   if (fold.actions.some(({ as }) => as)) throw new ConflictException('The task has been retried.');

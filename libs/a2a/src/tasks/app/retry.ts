@@ -8,7 +8,15 @@ import { digest, isWithin, statusEntry, timeOrderedId, type Entry } from '../for
 import type { TaskLog } from '../log/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, type Engine } from '../scheduler/index.js';
-import { isDone, isWork, needsCleanUp, pendingUndos, TaskFold, TaskWriter, type Operation } from '../state/index.js';
+import {
+  isDone,
+  isWork,
+  needsCleanUp,
+  pendingUndos,
+  TaskFold,
+  TaskWriter,
+  type Operation,
+} from '../state/index.js';
 import { operationName } from './records.js';
 import { RetryCopy } from './retry-copy.js';
 
@@ -29,7 +37,8 @@ export interface RetryPlan {
 export function planRetry(fold: TaskFold): RetryPlan {
   const { journal, error, status } = fold;
   const { all } = journal;
-  const names = (operations: Operation[]): string => operations.map((one) => JSON.stringify(operationName(fold, one))).join(', ');
+  const names = (operations: Operation[]): string =>
+    operations.map((one) => JSON.stringify(operationName(fold, one))).join(', ');
   const hasFailed = ({ outcome }: Operation): boolean => Boolean(outcome?.error ?? outcome?.failed);
   const isFatal = ({ key, call }: Operation): boolean =>
     isWithin(error?.stepKey ?? '', key) || (call?.taskId !== undefined && call.taskId === error?.childId);
@@ -39,21 +48,39 @@ export function planRetry(fold: TaskFold): RetryPlan {
   // A child that came to nothing is called anew, from its first message.
   const taskIdOf = ({ call, question }: Operation): string => call?.taskId ?? question?.child?.taskId ?? '';
   const givenUp = new Set(all.filter((one) => hasFailed(one) && !failures.includes(one)).map(taskIdOf));
-  const lost = new Set([...journal.abandoned, ...failures.filter(({ outcome }) => outcome?.failed).map(taskIdOf)]);
+  const lost = new Set([
+    ...journal.abandoned,
+    ...failures.filter(({ outcome }) => outcome?.failed).map(taskIdOf),
+  ]);
   const undone = journal.undoable().filter(isDone);
   const isRenewed = (one: Operation): boolean =>
-    (taskIdOf(one) !== '' && lost.has(taskIdOf(one)) && !givenUp.has(taskIdOf(one))) || undone.some(({ key }) => isWithin(one.key, key));
+    (taskIdOf(one) !== '' && lost.has(taskIdOf(one)) && !givenUp.has(taskIdOf(one))) ||
+    undone.some(({ key }) => isWithin(one.key, key));
   const renewed = all.filter(isRenewed);
   const reopened = failures.filter((one) => !isRenewed(one));
 
   const failedAt = Math.min(...fatal.map(({ position }) => position));
-  const dropped = all.filter((one) => one.after >= failedAt && !fatal.some(({ key }) => isWithin(one.key, key)));
+  const dropped = all.filter(
+    (one) => one.after >= failedAt && !fatal.some(({ key }) => isWithin(one.key, key)),
+  );
   const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
   const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');
   const refusals: [unknown, boolean, string][] = [
-    [status.state !== 'TASK_STATE_FAILED', false, `The task is ${stateInWords(status.state)}, and only a failed one can be retried.`],
-    [pendingUndos(fold)[0], false, `The undo of ${names(pendingUndos(fold))} is not over. Retry the task when it is.`],
-    [notUndone[0], true, `The undo of ${names(notUndone)} did not succeed. Once that work is taken back, force: true does it again.`],
+    [
+      status.state !== 'TASK_STATE_FAILED',
+      false,
+      `The task is ${stateInWords(status.state)}, and only a failed one can be retried.`,
+    ],
+    [
+      pendingUndos(fold)[0],
+      false,
+      `The undo of ${names(pendingUndos(fold))} is not over. Retry the task when it is.`,
+    ],
+    [
+      notUndone[0],
+      true,
+      `The undo of ${names(notUndone)} did not succeed. Once that work is taken back, force: true does it again.`,
+    ],
     [
       later[0],
       true,
@@ -71,7 +98,12 @@ export function retryOf(log: TaskLog, id: string): Promise<string | undefined> {
 }
 
 /** Gives the id of the task that retries this one, which it makes unless there is one. */
-export async function retryTask(engine: Engine, id: string, by: Caller | undefined, force: boolean): Promise<string> {
+export async function retryTask(
+  engine: Engine,
+  id: string,
+  by: Caller | undefined,
+  force: boolean,
+): Promise<string> {
   const { log, services } = engine;
   // Whoever made a retry may have died before noting that.
   let as = await retryOf(log, id);
@@ -81,7 +113,11 @@ export async function retryTask(engine: Engine, id: string, by: Caller | undefin
     try {
       let { fold, entries } = await readWhole(log, id);
       const end = Date.now() + CLEAN_UP_MS;
-      for (let pause = 10; fold.status.state === 'TASK_STATE_FAILED' && needsCleanUp(fold) && Date.now() < end; pause = Math.min(2 * pause, 500)) {
+      for (
+        let pause = 10;
+        fold.status.state === 'TASK_STATE_FAILED' && needsCleanUp(fold) && Date.now() < end;
+        pause = Math.min(2 * pause, 500)
+      ) {
         await sleep(pause);
         ({ fold, entries } = await readWhole(log, id));
       }
@@ -98,11 +134,19 @@ export async function retryTask(engine: Engine, id: string, by: Caller | undefin
   return as;
 }
 
-async function makeRetry(engine: Engine, failed: TaskFold, entries: Entry[], force: boolean): Promise<string> {
+async function makeRetry(
+  engine: Engine,
+  failed: TaskFold,
+  entries: Entry[],
+  force: boolean,
+): Promise<string> {
   const { refusal, reopened, renewed, dropped } = planRetry(failed);
   if (refusal && !(force && refusal.force)) throw new ConflictException(refusal.message);
   const skill = engine.skillOf(failed);
-  if (!skill) throw new ConflictException(`Version ${failed.skill?.version} of the skill "${failed.skill?.id}" is no longer served.`);
+  if (!skill)
+    throw new ConflictException(
+      `Version ${failed.skill?.version} of the skill "${failed.skill?.id}" is no longer served.`,
+    );
   const { storage } = engine.services;
   const id = timeOrderedId();
   const copy = new RetryCopy(failed, id, storage);
@@ -112,12 +156,22 @@ async function makeRetry(engine: Engine, failed: TaskFold, entries: Entry[], for
     if (copied) writer.add(copied);
   }
   const keysOf = (operations: Operation[]): string[] => operations.map(({ key }) => key);
-  const exceptions = Object.fromEntries([...failed.journal.owners, ...renewed.map(({ key }) => [key, id] as const)]);
+  const exceptions = Object.fromEntries([
+    ...failed.journal.owners,
+    ...renewed.map(({ key }) => [key, id] as const),
+  ]);
   writer.add({ type: 'dropped', keys: keysOf(dropped) });
-  writer.add({ type: 'reopened', keys: keysOf([...reopened, ...renewed]), inPassing: keysOf(renewed.filter(({ undo }) => undo)) });
+  writer.add({
+    type: 'reopened',
+    keys: keysOf([...reopened, ...renewed]),
+    inPassing: keysOf(renewed.filter(({ undo }) => undo)),
+  });
   writer.add({ type: 'retry', of: failed.id, keysOf: failed.retry?.keysOf ?? failed.id, exceptions });
   writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
-  if ((await engine.commit(writer, { skill, messageKey: digest(['retry', failed.id]) })).outcome === 'written') return id;
+  if (
+    (await engine.commit(writer, { skill, messageKey: digest(['retry', failed.id]) })).outcome === 'written'
+  )
+    return id;
 
   // Someone else was first.
   await storage?.remove(id);

@@ -39,7 +39,10 @@ export class CleanUp {
   all(taskId: string): void {
     if (this.jobs.has(taskId)) return;
     this.job(taskId, false, (task) =>
-      Promise.all([this.cancelChildren(task), this.undo(task, this.hooks.get(taskId) ?? new Map<string, Hooks>())]),
+      Promise.all([
+        this.cancelChildren(task),
+        this.undo(task, this.hooks.get(taskId) ?? new Map<string, Hooks>()),
+      ]),
     );
   }
 

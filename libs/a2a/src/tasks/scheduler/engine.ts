@@ -7,14 +7,15 @@ import type { Cluster } from '../cluster.js';
 import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../back-pressure/index.js';
+import { Run, type Catalog, type Runnable, type RunServices, type RunStart } from '../workflow/index.js';
 import {
-  Run,
-  type Catalog,
-  type Runnable,
-  type RunServices,
-  type RunStart,
-} from '../workflow/index.js';
-import { commitKeyOf, isAsleep, needsCleanUp, TaskWriter, type Append, type TaskFold } from '../state/index.js';
+  commitKeyOf,
+  isAsleep,
+  needsCleanUp,
+  TaskWriter,
+  type Append,
+  type TaskFold,
+} from '../state/index.js';
 import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { notServed } from './cannot-go-on.js';
@@ -162,12 +163,23 @@ export class Engine {
     if (!before) return undefined;
     const isCallers = !action && !ifUnchanged;
     if (isCallers && before.journal.isCommitted)
-      throw new A2aError('TaskNotCancelable', 'The task has begun work that cannot be taken back, so it goes on.');
+      throw new A2aError(
+        'TaskNotCancelable',
+        'The task has begun work that cannot be taken back, so it goes on.',
+      );
     const entry = statusEntry(head, 'TASK_STATE_CANCELED', text);
     const entries: Entry[] = action ? [action, entry] : [entry];
     const texts = entries.map((one) => JSON.stringify(one));
     const { state, timestamp = '' } = entry.status;
-    const change = { state, updatedAt: Date.parse(timestamp), lease: null, dueAt: null, answeredBy: null, assignees: [], attention: null };
+    const change = {
+      state,
+      updatedAt: Date.parse(timestamp),
+      lease: null,
+      dueAt: null,
+      answeredBy: null,
+      assignees: [],
+      attention: null,
+    };
     const after = ifUnchanged ? head.version : 'unfinished';
     const write: TaskWrite = { taskId: head.id, after, entries: texts, head: change };
     if (isCallers) write.messageKey = commitKeyOf(before);

@@ -7,7 +7,15 @@ import { stateInWords } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import { memory, weightOfRun, type Hold } from '../../back-pressure/index.js';
 import { shuttingDown } from '../reading/index.js';
-import { restartsOf, type Hooks, type Run, type Runnable, type RunResult, type RunServices, type RunStart } from '../workflow/index.js';
+import {
+  restartsOf,
+  type Hooks,
+  type Run,
+  type Runnable,
+  type RunResult,
+  type RunServices,
+  type RunStart,
+} from '../workflow/index.js';
 import { RecentMap } from '../recent-map.js';
 import type { TaskHead } from '../store.js';
 
@@ -132,8 +140,7 @@ export class LiveRuns {
   private follow(run: Run, skill: Runnable, start: RunStart, hold: Hold): Promise<void> {
     const { fold } = run;
     const { timeoutMs } = skill;
-    const timeOut = (): void =>
-      run.abort(`The skill timed out after ${timeoutMs} ms.`);
+    const timeOut = (): void => run.abort(`The skill timed out after ${timeoutMs} ms.`);
     const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs);
     const began = performance.now();
     const labels = { 'a2a.agent.id': fold.agentId, 'a2a.skill.id': skill.id };
@@ -167,7 +174,9 @@ export class LiveRuns {
     const { fold, hooks } = run;
     if (this.byTask.get(fold.id) === run) this.byTask.delete(fold.id);
     if (hooks.size === 0) return;
-    const open = fold.waits.flatMap(({ key, checked }) => (checked && hooks.has(key) ? [[key, hooks.get(key) ?? {}] as const] : []));
+    const open = fold.waits.flatMap(({ key, checked }) =>
+      checked && hooks.has(key) ? [[key, hooks.get(key) ?? {}] as const] : [],
+    );
     if (open.length > 0) this.contracts.set(fold.id, new Map(open));
     else this.contracts.delete(fold.id);
   }

@@ -4,7 +4,14 @@ import { logError } from '../../telemetry/log-error.js';
 import { traced } from '../../telemetry/spans.js';
 import { namesOf, undoKeyOf } from '../format/index.js';
 import { isDone, pendingUndos, type Operation } from '../state/index.js';
-import { ownerOfKey, recall, taskErrorOf, type Catalog, type Hooks, type RunServices } from '../workflow/index.js';
+import {
+  ownerOfKey,
+  recall,
+  taskErrorOf,
+  type Catalog,
+  type Hooks,
+  type RunServices,
+} from '../workflow/index.js';
 import type { EndedTask } from './ended-task.js';
 
 const ATTEMPTS = 10;
@@ -36,7 +43,8 @@ export async function undoSteps(
     new Logger('A2aTask').error(`Nothing will undo ${nameOf(key)}: ${reason}. See to it by hand.`);
     return task.add({ type: 'undo', key, state, reason });
   };
-  const nameOf = (key: string): string => `the step ${JSON.stringify(namesOf(key).join(' / '))} of task ${id}`;
+  const nameOf = (key: string): string =>
+    `the step ${JSON.stringify(namesOf(key).join(' / '))} of task ${id}`;
 
   /** Gives `false` if that is for another process. */
   async function recallHooks(): Promise<boolean> {
@@ -48,7 +56,8 @@ export async function undoSteps(
       if (!hooks.has(key)) hooks.set(key, found);
       // A step that has become a commit since it was done is one all the same.
       const step = task.fold.journal.operations.get(key);
-      if (found.commit && step?.outcome && !step.commit) await task.add({ type: 'begun', kind: 'step', key, commit: true });
+      if (found.commit && step?.outcome && !step.commit)
+        await task.add({ type: 'begun', kind: 'step', key, commit: true });
     }
     return true;
   }
@@ -62,13 +71,23 @@ export async function undoSteps(
       const attributes = { 'a2a.task.id': id, 'a2a.step.name': namesOf(key).at(-1) };
       const given = { idempotencyKey: undoKeyOf(ownerOfKey(task.fold, key), key) };
       const signal = AbortSignal.timeout(timeoutMs);
-      const withSignal = Object.defineProperty(given, 'signal', { value: signal }) as typeof given & { signal: AbortSignal };
-      await traced('a2a undo', { attributes, carrier: request.trace }, () => untilAborted(Promise.resolve(undo(step, withSignal)), signal));
+      const withSignal = Object.defineProperty(given, 'signal', { value: signal }) as typeof given & {
+        signal: AbortSignal;
+      };
+      await traced('a2a undo', { attributes, carrier: request.trace }, () =>
+        untilAborted(Promise.resolve(undo(step, withSignal)), signal),
+      );
     } catch (error) {
       logError(error, `attempt ${made} to undo ${nameOf(key)}`);
       const reason = taskErrorOf(error).message;
       if (made >= ATTEMPTS) return giveUp(key, undo ? 'failed' : 'unknown', reason);
-      return task.add({ type: 'undo', key, state: 'pending', reason, retryAt: clock.now() + FIRST_PAUSE_MS * 2 ** (made - 1) });
+      return task.add({
+        type: 'undo',
+        key,
+        state: 'pending',
+        reason,
+        retryAt: clock.now() + FIRST_PAUSE_MS * 2 ** (made - 1),
+      });
     }
     await task.add({ type: 'undo', key, state: 'done' });
   }

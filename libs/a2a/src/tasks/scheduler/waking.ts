@@ -45,9 +45,14 @@ export class Waking {
   async retryStuck(): Promise<void> {
     const { log, catalog, services } = this.engine;
     for (const agentId of catalog.agentIds) {
-      for (let heads: TaskHead[] | undefined; heads?.length !== 0 && !this.engine.closing; ) {
-        heads = await log.index.list({ agentId, attention: ['stuck'] }, { limit: PAGE, after: heads?.at(-1) });
-        await Promise.all(heads.filter(isAsleep).map((head) => log.alarms.setAlarm(head, services.clock.now())));
+      for (let heads: TaskHead[] | undefined; heads?.length !== 0 && !this.engine.closing;) {
+        heads = await log.index.list(
+          { agentId, attention: ['stuck'] },
+          { limit: PAGE, after: heads?.at(-1) },
+        );
+        await Promise.all(
+          heads.filter(isAsleep).map((head) => log.alarms.setAlarm(head, services.clock.now())),
+        );
       }
     }
   }
@@ -96,7 +101,8 @@ export class Waking {
     if (!fold) return undefined;
 
     const isAsking = isWaiting(fold.status.state);
-    if (alarms.dueAt(fold) <= clock.now()) return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= alarms.dueAt(fold));
+    if (alarms.dueAt(fold) <= clock.now())
+      return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= alarms.dueAt(fold));
     onSlow();
     if (await this.childHasNews(fold)) return this.resume(fold, isAsking);
     // Neither is awaited here, so that this fold is let go of while they wait their turn.
@@ -106,7 +112,9 @@ export class Waking {
   }
 
   private async childHasNews(fold: TaskFold): Promise<boolean> {
-    const watched = isWaiting(fold.status.state) ? [fold.question?.child] : fold.waits.map(({ watch }) => watch);
+    const watched = isWaiting(fold.status.state)
+      ? [fold.question?.child]
+      : fold.waits.map(({ watch }) => watch);
     const children = watched.filter((child) => child !== undefined);
     if (children.length === 0) return false;
     const hold = memory.runs.claim(weightOfFold(fold));
@@ -119,7 +127,10 @@ export class Waking {
     const skill = this.engine.skillOf(fold);
     const writer = new TaskWriter(fold);
     if (!skill) writer.add(removedEntry(fold));
-    else writer.add(isUnanswered ? { type: 'unanswered' } : { type: 'resumed', id: randomUUID(), at: Date.now() });
+    else
+      writer.add(
+        isUnanswered ? { type: 'unanswered' } : { type: 'resumed', id: randomUUID(), at: Date.now() },
+      );
     if (isWaiting(fold.status.state)) writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
     await this.engine.commit(writer, { skill });
   }

@@ -47,7 +47,11 @@ export class Alarms {
     const watches = isWaiting(status.state) ? question?.child : fold.waits.some(({ watch }) => watch);
     const { least, most } = CHILD_POLL_MS;
     const pause = Math.max(least, Math.min((Date.now() - Date.parse(status.timestamp ?? '')) / 10, most));
-    const time = Math.min(this.dueAt(fold), this.expiresAt(fold), watches ? this.clock.later(pause) : Infinity);
+    const time = Math.min(
+      this.dueAt(fold),
+      this.expiresAt(fold),
+      watches ? this.clock.later(pause) : Infinity,
+    );
     return time === Infinity ? null : Math.ceil(time);
   }
 

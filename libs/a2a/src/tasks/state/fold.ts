@@ -115,7 +115,8 @@ export class TaskFold {
 
   /** Whether it is working only for a branch beside its question, which will be put again. */
   get asksAgain(): boolean {
-    const asked = isActive(this.status.state) && !this.stuck && this.ownJournal?.operations.get(this.question?.key ?? '');
+    const asked =
+      isActive(this.status.state) && !this.stuck && this.ownJournal?.operations.get(this.question?.key ?? '');
     return Boolean(asked && !asked.outcome && !asked.dropped);
   }
 
@@ -219,7 +220,8 @@ export class TaskFold {
     this.usesAlarm ||= question.until !== undefined || question.child !== undefined;
     if (question.kind === 'ask') {
       const { journal } = this;
-      const isRepeat = this.isSuspended || journal.open.has(journal.operations.get(question.key ?? '') as Operation);
+      const isRepeat =
+        this.isSuspended || journal.open.has(journal.operations.get(question.key ?? '') as Operation);
       if (!isRepeat) this.runEnded({ key: question.key ?? '' });
       journal.asked(question, this.suspendedAt ?? Date.parse(status.timestamp ?? ''));
     } else if (this.hasOperations) {
@@ -235,7 +237,8 @@ export class TaskFold {
   }
 
   private applyWork(entry: WorkEntry): void {
-    const isNews = entry.type === 'ended' || (entry.type === 'begun' && !this.journal.operations.has(entry.key));
+    const isNews =
+      entry.type === 'ended' || (entry.type === 'begun' && !this.journal.operations.has(entry.key));
     this.journal.apply(entry);
     switch (entry.type) {
       case 'begun':
@@ -285,7 +288,8 @@ export class TaskFold {
   /** The next run publishes all of its output again. */
   private startOver(): void {
     this.resumePoint = undefined;
-    for (const id of [...this.artifacts.keys(), ...this.beforeChange.keys()]) this.beforeChange.set(id, undefined);
+    for (const id of [...this.artifacts.keys(), ...this.beforeChange.keys()])
+      this.beforeChange.set(id, undefined);
   }
 
   private applyMessage(message: Message, request: RequestNotes, isInput: boolean | undefined): void {

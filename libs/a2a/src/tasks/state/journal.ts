@@ -124,7 +124,9 @@ export class Journal {
     const isLast = ({ position, parent }: Operation): boolean =>
       parent ? isLast(this.operations.get(parent) as Operation) : position > latest;
     const isFinished = (key: string): boolean => !!key && isDone(this.operations.get(key) as Operation);
-    return this.all.filter((one) => (one.outcome?.error ?? one.outcome?.failed) && !isFinished(one.parent) && isLast(one));
+    return this.all.filter(
+      (one) => (one.outcome?.error ?? one.outcome?.failed) && !isFinished(one.parent) && isLast(one),
+    );
   }
 
   /** The keys of the errors that nothing has followed, which are forgotten once their cause may be gone. */
@@ -140,7 +142,9 @@ export class Journal {
 
   /** Whether a `commit` step is under way, is done or may be. */
   get isCommitted(): boolean {
-    return this.commitsBegun > 0 && this.all.some((one) => one.commit && (mayHaveEffect(one) || !one.outcome));
+    return (
+      this.commitsBegun > 0 && this.all.some((one) => one.commit && (mayHaveEffect(one) || !one.outcome))
+    );
   }
 
   /** The steps that count for an undo, newest first: those that may have had an effect, and that no commit has followed. */
@@ -172,7 +176,8 @@ export class Journal {
       case 'ended':
         return this.end(entry);
       case 'dropped':
-        for (const operation of entry.keys.flatMap((key) => this.operations.get(key) ?? [])) this.drop(operation);
+        for (const operation of entry.keys.flatMap((key) => this.operations.get(key) ?? []))
+          this.drop(operation);
         return;
       case 'reopened':
         for (const [key, owner] of Object.entries(entry.owners ?? {})) this.owners.set(key, owner);
@@ -181,13 +186,16 @@ export class Journal {
       case 'undo': {
         const { key, state, reason, retryAt, again } = entry;
         const step = this.operations.get(key);
-        if (step) step.undo = { state, reason, retryAt, attempts: again ? 0 : (step.undo?.attempts ?? 0) + 1 };
+        if (step)
+          step.undo = { state, reason, retryAt, attempts: again ? 0 : (step.undo?.attempts ?? 0) + 1 };
         return;
       }
       case 'child': {
         const key = `${entry.child.peer} ${entry.child.taskId}`;
         if (entry.abandoned) this.abandoned.add(entry.child.taskId);
-        return void (entry.open ? this.children.set(key, entry.child) : this.children.delete(key));
+        if (entry.open) this.children.set(key, entry.child);
+        else this.children.delete(key);
+        return;
       }
       case 'event': {
         const { name, data, at } = entry;
@@ -202,7 +210,11 @@ export class Journal {
       case 'suspended':
         this.epoch += 1;
         for (const [key, watch] of Object.entries(entry.children ?? {}))
-          this.find({ key, kind: 'child', call: { role: 'wait for', peer: watch.peer, taskId: watch.taskId } }).watch = watch;
+          this.find({
+            key,
+            kind: 'child',
+            call: { role: 'wait for', peer: watch.peer, taskId: watch.taskId },
+          }).watch = watch;
     }
   }
 
@@ -227,7 +239,9 @@ export class Journal {
       if (!operation) continue;
       this.stepOutput.delete(key);
       this.open.delete(operation);
-      const hasInner = operation.hasInner && this.all.some((one) => one.parent === key && (one.uncertain || !going.has(one.key)));
+      const hasInner =
+        operation.hasInner &&
+        this.all.some((one) => one.parent === key && (one.uncertain || !going.has(one.key)));
       if (!hasInner && !operation.uncertain) this.operations.delete(key);
       else {
         Object.assign(operation, { outcome: undefined, position: Infinity, attempts: 0, until: undefined });
@@ -260,7 +274,8 @@ export class Journal {
     operation.startedAt ??= entry.at;
     operation.dropped = false;
     if (!operation.parent) this.open.add(operation);
-    if (!isWork(operation)) return void Object.assign(operation, { until: entry.until, checked: entry.checked });
+    if (!isWork(operation))
+      return void Object.assign(operation, { until: entry.until, checked: entry.checked });
     operation.uncertain ||= operation.running;
     Object.assign(operation, { running: true, until: undefined });
   }
@@ -316,7 +331,10 @@ export class Journal {
   private withdraw(key: string): void {
     for (const [owner, entries] of this.stepOutput) {
       if (!isWithin(key, owner)) continue;
-      this.stepOutput.set(owner, entries.filter(({ steps }) => !steps?.includes(key)));
+      this.stepOutput.set(
+        owner,
+        entries.filter(({ steps }) => !steps?.includes(key)),
+      );
     }
   }
 

@@ -32,9 +32,17 @@ export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
     const known = run.fold.journal.files.get(url);
     if (known === undefined) run.add({ type: 'file', url, sha256 });
     else if (known !== sha256)
-      throw new FileError('A file that was sent by URL has changed since this task first read it. Send it in a new task.');
+      throw new FileError(
+        'A file that was sent by URL has changed since this task first read it. Send it in a new task.',
+      );
   };
-  const access = { outbound, maxBytes: limits.fileBytes, makeRoom, sameBytes, signal: (): AbortSignal => run.signal };
+  const access = {
+    outbound,
+    maxBytes: limits.fileBytes,
+    makeRoom,
+    sameBytes,
+    signal: (): AbortSignal => run.signal,
+  };
   return parts.filter((part) => kindOf(part) === 'file').map((part) => incomingFile(part, access));
 }
 
@@ -54,7 +62,12 @@ export function threadIdOf(task: Pick<TaskHead, 'id' | 'agentId' | 'contextId' |
 }
 
 /** A step whose name the library makes, so that it may repeat whatever has been awaited. */
-export function ownStep<T>(task: TaskContext, name: string, work: Work<T>, options?: StepOptions<T>): Promise<T> {
+export function ownStep<T>(
+  task: TaskContext,
+  name: string,
+  work: Work<T>,
+  options?: StepOptions<T>,
+): Promise<T> {
   return runStep(scopeOf(task), name, work, options, {});
 }
 

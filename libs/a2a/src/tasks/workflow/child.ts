@@ -47,7 +47,11 @@ export class ChildOperations {
    */
   async follow<T>(
     name: string,
-    { taskId, suspend, isLost }: { taskId: string | undefined; suspend: boolean; isLost(value: T): boolean },
+    {
+      taskId,
+      suspend,
+      isLost,
+    }: { taskId: string | undefined; suspend: boolean; isLost: (value: T) => boolean },
     work: (leave: AbortSignal) => Promise<T>,
   ): Promise<T> {
     const { run, peer } = this;
@@ -63,7 +67,9 @@ export class ChildOperations {
       // A sibling's question does not wait for this child, unless a step around it has to finish.
       const isAsking = !scope.keys && run.waits.hasQuestion;
       const timer = suspend || isAsking ? setTimeout(leave, isAsking ? 0 : STAY_MS) : undefined;
-      const stops = scope.keys ? [] : [run.on('question', leave), run.on('close', () => run.isWaiting && leave())];
+      const stops = scope.keys
+        ? []
+        : [run.on('question', leave), run.on('close', () => run.isWaiting && leave())];
       if (suspend) stops.push(run.on('hurry', leave));
       try {
         return await work(leaving.signal);

@@ -11,7 +11,13 @@ import type { Caller } from '../caller.js';
 import { isRunOver } from '../exceptions.js';
 import { RESPONSE } from '../format/index.js';
 import { conversationOf, referencedTasks } from '../reading/index.js';
-import { TaskContext, type AskOptions, type Deadline, type EmitOptions, type StepOptions } from '../task-context.js';
+import {
+  TaskContext,
+  type AskOptions,
+  type Deadline,
+  type EmitOptions,
+  type StepOptions,
+} from '../task-context.js';
 import { render, type Placement, type Rendered } from './output.js';
 import { Watched } from './promises.js';
 import { ask } from './question.js';
@@ -22,7 +28,12 @@ import { deadlineIn, endOfSleep, wait } from './wait.js';
 
 type AnyAskOptions = AskOptions & Partial<Deadline>;
 
-const ASK_OPTIONS = { key: true, about: true, answeredBy: ['caller', 'person', 'app'], timeoutMs: true } as const;
+const ASK_OPTIONS = {
+  key: true,
+  about: true,
+  answeredBy: ['caller', 'person', 'app'],
+  timeoutMs: true,
+} as const;
 const EMIT_OPTIONS = { id: true, name: true, schema: true, append: true, lastChunk: true } as const;
 
 /** Holds what is emitted into `response` to the skill's `@Emits`, like a returned value. */
@@ -87,7 +98,9 @@ export class RunContext extends TaskContext {
   emit(content: Content, options: EmitOptions = {}): Promise<void> {
     const { id, name, schema, append = false, lastChunk = options.append === undefined } = options;
     checkKnown(options, EMIT_OPTIONS, 'emit()');
-    return handled(this.#publish(content, ({ keys: steps }) => ({ id, name, append, lastChunk, steps }), schema));
+    return handled(
+      this.#publish(content, ({ keys: steps }) => ({ id, name, append, lastChunk, steps }), schema),
+    );
   }
 
   ask<T>(question: Content, schema: Schema<T>, options?: AnyAskOptions): Promise<T>;
@@ -102,7 +115,16 @@ export class RunContext extends TaskContext {
       const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);
       const about = exactCopy(options.about, 'The about of ask()') as JsonValue | undefined;
       const { key, timeoutMs } = options;
-      const reply = await ask(scope, { content, key, about, schema: published, contract, answeredBy, timeoutMs, isAbandoned });
+      const reply = await ask(scope, {
+        content,
+        key,
+        about,
+        schema: published,
+        contract,
+        answeredBy,
+        timeoutMs,
+        isAbandoned,
+      });
       return reply && (published ? reply.value : ownWords(reply.parts));
     });
   }
@@ -119,7 +141,9 @@ export class RunContext extends TaskContext {
   }
 
   waitFor<T = JsonValue>(name: string, second?: Schema<T> | Deadline, third?: Deadline): Promise<T> {
-    const [schema, options] = isSchema(second) ? [second, third] : [undefined, (second as Deadline | undefined) ?? third];
+    const [schema, options] = isSchema(second)
+      ? [second, third]
+      : [undefined, (second as Deadline | undefined) ?? third];
     return this.#call('a waitFor', async (scope, isAbandoned) => {
       checkKnown(options, { timeoutMs: true }, 'waitFor()');
       scope.assertCanWait('waitFor()');
@@ -132,7 +156,9 @@ export class RunContext extends TaskContext {
   async conversation(options: { limit?: number } = {}): Promise<Message[]> {
     checkKnown(options, { limit: true }, 'conversation()');
     const { services, fold, done } = this.#run;
-    return structuredClone(await this.#current.replay.first(conversationOf(services.log, fold, options.limit ?? 100, done)));
+    return structuredClone(
+      await this.#current.replay.first(conversationOf(services.log, fold, options.limit ?? 100, done)),
+    );
   }
 
   referencedTasks(): Promise<Task[]> {
@@ -154,7 +180,10 @@ export class RunContext extends TaskContext {
     void watched.observe(undefined, async (error: unknown) => {
       await run.done;
       if (!watched.isSeen && !isRunOver(error) && run.kind !== 'recall')
-        logError(error, `${what} of task ${run.fold.id}, which the skill "${run.fold.skill?.id}" did not await`);
+        logError(
+          error,
+          `${what} of task ${run.fold.id}, which the skill "${run.fold.skill?.id}" did not await`,
+        );
     });
     watched.onAwaited = run.waits.check;
     return watched;

@@ -5,7 +5,14 @@ import type { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { TaskState } from '../../wire/types.js';
 import type { Clock } from '../clock.js';
-import { namesOf, RESPONSE, statusEntry, type Entry, type StatusEntry, type TaskError } from '../format/index.js';
+import {
+  namesOf,
+  RESPONSE,
+  statusEntry,
+  type Entry,
+  type StatusEntry,
+  type TaskError,
+} from '../format/index.js';
 import { isWork, type Operation, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
@@ -29,7 +36,12 @@ export type Interruption =
   | { kind: 'lost'; reason: string };
 
 /** The entries with which a run ends, once its output has gone out. */
-export function lastEntries(end: Conclusion, fold: TaskFold, target: () => FileTarget, clock: Clock): Entry[] | Promise<Entry[]> {
+export function lastEntries(
+  end: Conclusion,
+  fold: TaskFold,
+  target: () => FileTarget,
+  clock: Clock,
+): Entry[] | Promise<Entry[]> {
   switch (end.kind) {
     case 'completed': {
       const parts = end.resultInStatus ? fold.artifacts.get(RESPONSE)?.parts.slice() : undefined;
@@ -62,8 +74,14 @@ async function suspension({ journal }: TaskFold, waits: Wait[], at: number): Pro
     if (record?.dropped && !isWork(record) && !record.question)
       entries.push({ type: 'begun', key, kind: record.kind, until: record.until, checked: record.checked });
   }
-  const watched = waits.flatMap(({ key, child }) => (child && !journal.operations.get(key)?.watch ? [[key, child] as const] : []));
-  entries.push({ type: 'suspended', at, children: watched.length > 0 ? Object.fromEntries(watched) : undefined });
+  const watched = waits.flatMap(({ key, child }) =>
+    child && !journal.operations.get(key)?.watch ? [[key, child] as const] : [],
+  );
+  entries.push({
+    type: 'suspended',
+    at,
+    children: watched.length > 0 ? Object.fromEntries(watched) : undefined,
+  });
   const questions = waits.flatMap(({ question }) => question ?? []);
   const question = questions.find(({ isOpen }) => isOpen) ?? questions[0];
   return question ? [...entries, await question.entry()] : entries;
@@ -78,7 +96,9 @@ export function conclusionInWords(end: Conclusion): string {
   if (end.kind === 'asking') return 'a refusal of its input';
   if (end.kind !== 'ended') return 'its end';
   const { error } = end;
-  return error ? `the error ${error.name}: ${JSON.stringify(error.message)}` : 'an exception that would end the task';
+  return error
+    ? `the error ${error.name}: ${JSON.stringify(error.message)}`
+    : 'an exception that would end the task';
 }
 
 /** Why a task is stuck, and what to do about it. */

@@ -8,14 +8,17 @@ import { simpleFieldsOf, type Codec } from './values.js';
 
 const LONGEST_MESSAGE = 2000;
 /** With these, a request may have arrived though its answer did not. */
-const LOST_ANSWER = /^(AbortError|TimeoutError|ECONNRESET|ECONNABORTED|ETIMEDOUT|EPIPE|UND_ERR_(SOCKET|(HEADERS|BODY)_TIMEOUT))$/;
+const LOST_ANSWER =
+  /^(AbortError|TimeoutError|ECONNRESET|ECONNABORTED|ETIMEDOUT|EPIPE|UND_ERR_(SOCKET|(HEADERS|BODY)_TIMEOUT))$/;
 
 /** The records of the errors that steps have thrown, and of the copies that later runs got. */
 const records = new WeakMap<object, StoredError>();
 
 /** Whether the error is one of the library's own, which says how the task goes on, and is not worth another attempt. */
 export function isLibraryError(error: unknown): boolean {
-  return error instanceof TaskException || error instanceof InvalidInputException || error instanceof FileError;
+  return (
+    error instanceof TaskException || error instanceof InvalidInputException || error instanceof FileError
+  );
 }
 
 /** Whether work that threw this may have had its effect all the same. */
@@ -32,15 +35,24 @@ export function storedError(thrown: unknown, codec: Codec): StoredError {
 /** What the handler gets for a step that failed: the error itself on the run that saw it, and else a copy. */
 export function stepError(step: string, stored: StoredError, codec: Codec, thrown?: unknown): object {
   const { name, message, lineage } = stored;
-  const error = isObject(thrown) && Object.isExtensible(thrown)
-    ? thrown
-    : lineage ? codec.decodeError(stored) : new StepFailedError(step, message, name);
+  const error =
+    isObject(thrown) && Object.isExtensible(thrown)
+      ? thrown
+      : lineage
+        ? codec.decodeError(stored)
+        : new StepFailedError(step, message, name);
   const simple = simpleFieldsOf(error);
   for (const key of ['name', 'message', 'stack']) delete simple[key];
-  const data = error instanceof HttpException ? error.getResponse() : Object.keys(simple).length > 0 ? simple : undefined;
+  const data =
+    error instanceof HttpException
+      ? error.getResponse()
+      : Object.keys(simple).length > 0
+        ? simple
+        : undefined;
   const isOwn = (key: string): boolean => key in error && !records.has(error);
   for (const [key, value] of Object.entries({ step, errorName: name, data })) {
-    if (key === 'data' ? !(key in error) : !isOwn(key)) Object.defineProperty(error, key, { value, configurable: true, writable: true });
+    if (key === 'data' ? !(key in error) : !isOwn(key))
+      Object.defineProperty(error, key, { value, configurable: true, writable: true });
   }
   records.set(error, stored);
   return Object.defineProperty(error, FAILED_STEP, { value: true, configurable: true });
@@ -60,7 +72,10 @@ export function taskErrorOf(thrown: unknown): TaskError {
 }
 
 /** Logs an unexpected error. `reason` is what the caller may be told of it. */
-export function reportError({ id, agentId, skill }: TaskFold, thrown: unknown): { reason: string; error: TaskError } {
+export function reportError(
+  { id, agentId, skill }: TaskFold,
+  thrown: unknown,
+): { reason: string; error: TaskError } {
   const error = taskErrorOf(thrown);
   if (thrown instanceof FileError) return { reason: thrown.message, error };
   error.id = logError(thrown, `task ${id} (agent ${agentId}, skill ${skill?.id})`);

@@ -9,7 +9,17 @@
 // - `run.ts` is one run from its start to its last write.
 
 export { storedFileId } from './attachments.js';
-export { filesOf, hasInheritedAnswer, hasStep, inOrder, inputOf, ownStep, relay, threadIdOf, type RelayedAnswer } from './bridge.js';
+export {
+  filesOf,
+  hasInheritedAnswer,
+  hasStep,
+  inOrder,
+  inputOf,
+  ownStep,
+  relay,
+  threadIdOf,
+  type RelayedAnswer,
+} from './bridge.js';
 export { ChildBusy, ChildOperations } from './child.js';
 export { RunContext, type ResponseRules } from './context.js';
 export type { Conclusion } from './ending.js';
@@ -17,7 +27,14 @@ export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors
 export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type ParentTask } from './peers.js';
 export { Run, type Hooks, type RunResult } from './run.js';
-export { recall, restartsOf, type Catalog, type InputRules, type Runnable, type RunStart } from './runnable.js';
+export {
+  recall,
+  restartsOf,
+  type Catalog,
+  type InputRules,
+  type Runnable,
+  type RunStart,
+} from './runnable.js';
 export type { RunServices } from './services.js';
 export { ownerOfKey } from './step.js';
 export { addBuiltInClass, Codec } from './values.js';

@@ -13,7 +13,8 @@ import { copyArtifact, mergeArtifact, type TaskFold } from '../state/index.js';
 const SPARE = 100_000;
 
 /** Where parts go: into an artifact, or into a working status. */
-export type Placement = { id?: string; name?: string; append: boolean; lastChunk: boolean; steps?: string[] } | 'progress';
+export type Placement =
+  { id?: string; name?: string; append: boolean; lastChunk: boolean; steps?: string[] } | 'progress';
 
 /** Output that has not been made into parts yet, so that what is discarded costs nothing. */
 export interface Draft {
@@ -67,7 +68,9 @@ export class RunOutput {
   ) {
     if (!fold.hasOperations) return;
     this.held = [];
-    this.reserved = new Set([...fold.journal.stepOutput.values()].flat().map(({ artifact }) => artifact.artifactId));
+    this.reserved = new Set(
+      [...fold.journal.stepOutput.values()].flat().map(({ artifact }) => artifact.artifactId),
+    );
   }
 
   get heldCount(): number {
@@ -76,7 +79,8 @@ export class RunOutput {
 
   /** Takes back what an earlier run published after it last waited, since this run makes that again. */
   reset(): void {
-    for (const [id, before] of Array.from(this.fold.beforeChange)) this.sink?.add({ ...replacement(id, before), reset: true });
+    for (const [id, before] of Array.from(this.fold.beforeChange))
+      this.sink?.add({ ...replacement(id, before), reset: true });
   }
 
   push(draft: Draft, placement: Placement): void {
@@ -116,7 +120,9 @@ export class RunOutput {
       const others = change.since.filter(({ steps }) => !steps?.includes(key));
       if (others.length === change.since.length) continue;
       change.since = others;
-      this.sink?.add(replacement(id, others.reduce(mergeArtifact, change.before && copyArtifact(change.before))));
+      this.sink?.add(
+        replacement(id, others.reduce(mergeArtifact, change.before && copyArtifact(change.before))),
+      );
     }
   }
 
@@ -146,9 +152,12 @@ export class RunOutput {
     const existing = fold.artifacts.get(id);
     const append = (this.begun?.has(id) ?? true) && placement.append && existing !== undefined;
     this.begun?.add(id);
-    const artifact = append ? { artifactId: id, parts } : { artifactId: id, name: placement.name ?? id, parts };
+    const artifact = append
+      ? { artifactId: id, parts }
+      : { artifactId: id, name: placement.name ?? id, parts };
     const entry: ArtifactEntry = { type: 'artifact', artifact, append, lastChunk, steps };
-    if (steps && !(this.changes ??= new Map()).has(id)) this.changes.set(id, { before: existing && copyArtifact(existing), since: [] });
+    if (steps && !(this.changes ??= new Map()).has(id))
+      this.changes.set(id, { before: existing && copyArtifact(existing), since: [] });
     this.changes?.get(id)?.since.push(entry);
     this.sink?.add(entry);
   }
@@ -164,6 +173,9 @@ export class RunOutput {
 }
 
 /** The entry that puts an artifact back as it was, or empties it. */
-function replacement(artifactId: string, artifact: Artifact = { artifactId, parts: [{ text: '' }] }): ArtifactEntry {
+function replacement(
+  artifactId: string,
+  artifact: Artifact = { artifactId, parts: [{ text: '' }] },
+): ArtifactEntry {
   return { type: 'artifact', artifact, append: false, lastChunk: false };
 }

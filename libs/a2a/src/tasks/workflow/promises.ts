@@ -13,9 +13,10 @@ let realProcess: NodeJS.EventEmitter | undefined;
 export function shieldProcess(): void {
   // Jest gives a test a copy of `process`.
   const real = (realProcess ??= runInThisContext('process') as NodeJS.EventEmitter);
-  if (SHIELDED in real.emit) return;
+  if (SHIELDED in (Reflect.get(real, 'emit') as object)) return;
   const emit = real.emit.bind(real);
-  const shielded = (event: string, ...args: unknown[]): boolean => (FATAL_EVENTS.has(event) && isRunOver(args[0])) || emit(event, ...args);
+  const shielded = (event: string, ...args: unknown[]): boolean =>
+    (FATAL_EVENTS.has(event) && isRunOver(args[0])) || emit(event, ...args);
   real.emit = Object.assign(shielded, { [SHIELDED]: true });
 }
 
@@ -35,7 +36,7 @@ export class Watched<T> extends Promise<T> {
 
   static {
     // `await`, `Promise.race` and their kin read this first, and use a promise as it is if it says `Promise`.
-    Object.defineProperty(this.prototype, 'constructor', {
+    void Object.defineProperty(this.prototype, 'constructor', {
       get(this: Watched<unknown>) {
         if (!Object.hasOwn(this, 'derived')) return Promise;
         this.awaiters += 1;
@@ -53,14 +54,19 @@ export class Watched<T> extends Promise<T> {
   /** Whether all who waited for it have gone on without it. */
   get isAbandoned(): boolean {
     const { awaiters, hasLost, derived } = this;
-    return awaiters === 0 && (hasLost || derived.length > 0) && derived.every(({ isAbandoned }) => isAbandoned);
+    return (
+      awaiters === 0 && (hasLost || derived.length > 0) && derived.every(({ isAbandoned }) => isAbandoned)
+    );
   }
 
   /** Hears of its outcome, without counting as one who waits. */
-  observe<A, B>(onValue?: ((value: T) => A | PromiseLike<A>) | null, onError?: ((error: unknown) => B | PromiseLike<B>) | null): Promise<A | B> {
+  observe<A, B>(
+    onValue?: ((value: T) => A | PromiseLike<A>) | null,
+    onError?: ((error: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
     const { awaiters, isSeen } = this;
     const next = super.then(onValue, onError);
-    Object.assign(this, { awaiters, isSeen, isJustAwaited: false });
+    [this.awaiters, this.isSeen, this.isJustAwaited] = [awaiters, isSeen, false];
     return next;
   }
 
@@ -75,7 +81,7 @@ export class Watched<T> extends Promise<T> {
       races.set(onValue, rivals);
       rivals.push(this as Watched<unknown>);
       const decide = (value: T): A | PromiseLike<A> => {
-        for (const rival of rivals.splice(0)) Object.assign(rival, { awaiters: rival.awaiters - 1, hasLost: true });
+        for (const rival of rivals.splice(0)) [rival.awaiters, rival.hasLost] = [rival.awaiters - 1, true];
         return onValue(value);
       };
       return this.observe(decide, onError);

@@ -3,7 +3,15 @@ import { discardContent, fieldsOf, jsonCopy } from '../../content/to-parts.js';
 import type { Contract } from '../../contracts/index.js';
 import type { JsonObject } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
-import { digest, givenKey, questionDigest, questionLabel, type EndedEntry, type Question, type StatusEntry } from '../format/index.js';
+import {
+  digest,
+  givenKey,
+  questionDigest,
+  questionLabel,
+  type EndedEntry,
+  type Question,
+  type StatusEntry,
+} from '../format/index.js';
 import { nextQuestionId, questionEntry, type Objection } from '../questions/index.js';
 import { parseForRun, type Operation } from '../state/index.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
@@ -12,7 +20,10 @@ import { render } from './output.js';
 import { CHANGED, type Plan, type Scope } from './scope.js';
 import { deadlineIn } from './wait.js';
 
-export interface Ask extends Pick<Question, 'about' | 'answeredBy' | 'askedBy' | 'answerFrom' | 'open' | 'child'> {
+export interface Ask extends Pick<
+  Question,
+  'about' | 'answeredBy' | 'askedBy' | 'answerFrom' | 'open' | 'child'
+> {
   content: Content;
   key: string | undefined;
   /** For a question that is put again under a new key, and has to keep its id. */
@@ -61,10 +72,16 @@ class Asking implements Plan<Reply> {
     const { run } = scope;
     // A run that only looks for undos goes the way that the task went.
     const judges = run.kind !== 'recall';
-    if (judges && (!this.isSame(question) || (!answer && ask.timeoutMs === undefined && !ask.child))) return CHANGED;
+    if (judges && (!this.isSame(question) || (!answer && ask.timeoutMs === undefined && !ask.child)))
+      return CHANGED;
     // A yes to one attachment is no yes to another of the same name.
-    const isByFiles = answer && judges && (ask.about ?? null) === null && hasStreamedFile(fieldsOf(ask.content));
-    if (isByFiles && !(await haveSameFiles(question?.prompt ?? [], await this.prompt(), run.services.storage))) return CHANGED;
+    const isByFiles =
+      answer && judges && (ask.about ?? null) === null && hasStreamedFile(fieldsOf(ask.content));
+    if (
+      isByFiles &&
+      !(await haveSameFiles(question?.prompt ?? [], await this.prompt(), run.services.storage))
+    )
+      return CHANGED;
     const data = jsonCopy(outcome?.value);
     const verdict = answer && ask.contract && (await parseForRun(run, this.key, ask.contract, data ?? null));
     if (verdict && !verdict.ok) {
@@ -81,7 +98,12 @@ class Asking implements Plan<Reply> {
     if (record && this.isSame(record.question)) this.before = record.question;
     const until = (record && this.before?.until) ?? Infinity;
     const question = { isOpen: record !== undefined, entry: () => this.entry() };
-    const waiting = scope.run.waits.until({ key, question, dueAt: () => until, isAbandoned: () => this.ask.isAbandoned?.() ?? false });
+    const waiting = scope.run.waits.until({
+      key,
+      question,
+      dueAt: () => until,
+      isAbandoned: () => this.ask.isAbandoned?.() ?? false,
+    });
     scope.run.emit('question');
     await waiting;
     return { type: 'ended', key, kind: 'question', failed: true };
@@ -116,7 +138,11 @@ class Asking implements Plan<Reply> {
     const id = before?.id ?? this.ask.id ?? nextQuestionId(fold);
     const until = before?.until ?? this.until;
     const details = { about, until, answeredBy, askedBy, answerFrom, open, child };
-    return questionEntry(fold, { kind: 'ask', id, prompt, schema, key, digest: this.digest, ...details }, this.against);
+    return questionEntry(
+      fold,
+      { kind: 'ask', id, prompt, schema, key, digest: this.digest, ...details },
+      this.against,
+    );
   }
 
   /** A stream can be read only once. */

@@ -65,7 +65,7 @@ export class Replay {
   /** The places of the records that the run has yet to come to. */
   private readonly ahead = new Map<string, Slot[]>();
   private readonly passed = new Set<Operation>();
-  private readonly entrants = new Map<Entrant, { admit(): void; refuse(error: Error): void }>();
+  private readonly entrants = new Map<Entrant, { admit: () => void; refuse: (error: Error) => void }>();
   /** The latest position that any record began after. */
   private readonly followed: number = 0;
   private reserved = 0;
@@ -94,7 +94,7 @@ export class Replay {
       this.queue.push(...slots);
       this.followed = Math.max(this.followed, record.after);
     }
-    const give = (): void => void (atPoint.some((slot) => slot.give) && host.onResumePoint());
+    const give = (): void => (atPoint.some((slot) => slot.give) ? host.onResumePoint() : undefined);
     if (atPoint[0]) this.queue.push({ position: last + 0.75, isReserved: true, give });
     this.queue.sort((a, b) => (a.position === b.position ? 0 : a.position - b.position)).reverse();
     this.reserved = this.queue.length;
@@ -205,7 +205,7 @@ export class Replay {
   /** Sees to whatever can happen next. */
   private progress(): void {
     const next = this.queue.at(-1);
-    if (this.timer) this.timer = void clearTimeout(this.timer);
+    clearTimeout(this.timer);
     if (next?.give && !this.isInTurn && !this.isScheduled) {
       this.isScheduled = true;
       if (this.turn % TURN_EVERY === TURN_EVERY - 1) setImmediate(this.giveNext);
@@ -213,7 +213,8 @@ export class Replay {
     }
     if (this.isBack || this.refusal) return;
     if (this.reserved === 0 && !this.isSuspect) return this.comeBack();
-    if (!this.isInTurn && this.workInPassing === 0 && !next?.give && next?.what === undefined) this.awaitRecord(next?.record);
+    if (!this.isInTurn && this.workInPassing === 0 && !next?.give && next?.what === undefined)
+      this.awaitRecord(next?.record);
   }
 
   private readonly giveNext = (): void => {
@@ -232,7 +233,9 @@ export class Replay {
   /** New work that came in the place of a record may be the same work under a new name. */
   private get isSuspect(): boolean {
     if (this.passed.size === 0 || this.host.mayDiffer) return false;
-    return this.isEntering('work', 'question') && ![...this.passed].every((one) => this.isChangedQuestion(one));
+    return (
+      this.isEntering('work', 'question') && ![...this.passed].every((one) => this.isChangedQuestion(one))
+    );
   }
 
   /** A question whose answer nothing has followed may become another. */
@@ -252,7 +255,11 @@ export class Replay {
   /** Nothing shows whether a branch is still on its way to the record, so it is given some time. */
   private awaitRecord(record: Operation | undefined): void {
     const entrants = [...this.entrants.keys()];
-    const instead = (entrants.find(({ kind }) => kind !== 'open') ?? this.queue.findLast(({ what }) => what) ?? entrants[0])?.what;
+    const instead = (
+      entrants.find(({ kind }) => kind !== 'open') ??
+      this.queue.findLast(({ what }) => what) ??
+      entrants[0]
+    )?.what;
     // With nobody held up, the handler is simply busy.
     if (instead === undefined) return;
     if (this.mayPass(record)) {
@@ -264,7 +271,7 @@ export class Replay {
   }
 
   private pass(): void {
-    for (let record; this.mayPass((record = this.queue.at(-1)?.record)); ) {
+    for (let record; this.mayPass((record = this.queue.at(-1)?.record));) {
       this.passed.add(record);
       this.missed ??= record;
       for (const slot of this.ahead.get(record.key) ?? []) {
@@ -280,7 +287,9 @@ export class Replay {
     this.isBack = true;
     this.host.onBack([...this.passed]);
     // The handler's end goes first, so that no work begins which it would cut short.
-    const waiting = [...this.entrants].sort(([a], [b]) => Number(b.kind === 'end') - Number(a.kind === 'end'));
+    const waiting = [...this.entrants].sort(
+      ([a], [b]) => Number(b.kind === 'end') - Number(a.kind === 'end'),
+    );
     this.entrants.clear();
     for (const [, { admit }] of waiting) admit();
   }

@@ -7,7 +7,14 @@ import { isActive, isFinal } from '../../wire/states.js';
 import { RunOver } from '../exceptions.js';
 import { RESPONSE, statusEntry, type EndedEntry, type Entry, type TaskError } from '../format/index.js';
 import type { Watcher } from '../log/index.js';
-import { commitKeyOf, isWork, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
+import {
+  commitKeyOf,
+  isWork,
+  TaskWriter,
+  type Commit,
+  type Operation,
+  type TaskFold,
+} from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { StepRun } from '../task-context.js';
 import { conclusionInWords, difference, lastEntries, type Conclusion, type Interruption } from './ending.js';
@@ -23,7 +30,6 @@ import { WriteQueue } from './write-queue.js';
 const AHEAD_BYTES = 256 * 1024;
 /** How long a rerun is given to get back. It doubles with each try, in case a branch was only slow. */
 const PATIENCE_MS = { first: 1500, most: 30_000 };
-
 
 export interface RunResult {
   /** Whether the entry that ends the run is in the store. */
@@ -48,7 +54,10 @@ type RunKind = 'stored' | 'bare' | 'recall';
 /** It stops taking work; the store is away; the process is shutting down; a branch asks. */
 type RunEvent = 'close' | 'stall' | 'hurry' | 'question';
 
-const LOST: Interruption = { kind: 'lost', reason: 'The task was canceled, or another process took it over.' };
+const LOST: Interruption = {
+  kind: 'lost',
+  reason: 'The task was canceled, or another process took it over.',
+};
 
 /** One run of a handler on a task. It ends in one of two ways: `conclude`, in good order, or `interrupt`, at once. */
 export class Run implements Watcher {
@@ -204,7 +213,9 @@ export class Run implements Watcher {
   replayWithin(key: string): Replay {
     const { fold } = this;
     const hasRecords = key ? fold.journal.operations.get(key)?.hasInner : fold.hasOperations;
-    const records = hasRecords ? fold.journal.all.filter(({ parent, dropped }) => parent === key && !dropped) : [];
+    const records = hasRecords
+      ? fold.journal.all.filter(({ parent, dropped }) => parent === key && !dropped)
+      : [];
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
@@ -268,7 +279,8 @@ export class Run implements Watcher {
    */
   noteStraggler(): void {
     const { fold, services, suspendedAt } = this;
-    const lingerMs = suspendedAt === undefined ? 0 : Math.min(4 * (Date.now() - suspendedAt) + 1000, 3_600_000);
+    const lingerMs =
+      suspendedAt === undefined ? 0 : Math.min(4 * (Date.now() - suspendedAt) + 1000, 3_600_000);
     if (lingerMs <= 2 * fold.lingerMs) return;
     this.suspendedAt = undefined;
     const wake = async ({ stored }: RunResult): Promise<unknown> => {
@@ -302,8 +314,12 @@ export class Run implements Watcher {
     const { taskBytes } = this.services.limits;
     if (entry.type === 'begun' && entry.commit) writer.messageKey ??= commitKeyOf(fold);
     if (!writer.add(entry, taskBytes))
-      return this.interrupt({ kind: 'failed', reason: `The task grew past limits.taskBytes (${taskBytes} bytes).` });
-    if (stuck && !fold.stuck && isActive(fold.status.state)) writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
+      return this.interrupt({
+        kind: 'failed',
+        reason: `The task grew past limits.taskBytes (${taskBytes} bytes).`,
+      });
+    if (stuck && !fold.stuck && isActive(fold.status.state))
+      writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
     void this.writes.flush();
   }
 
@@ -329,11 +345,16 @@ export class Run implements Watcher {
     const isEarly = this.replay?.isBack === false;
     if (isEarly && end.kind !== 'stuck' && !(end.kind === 'asking' && end.about === 'auth')) {
       const admitted = this.replay?.admit({ kind: 'end', what: conclusionInWords(end) });
-      return void admitted?.then(() => this.conclude(end), () => undefined);
+      return void admitted?.then(
+        () => this.conclude(end),
+        () => undefined,
+      );
     }
     if (this.kind === 'recall') return this.interrupt(LOST);
     if (end.kind === 'stuck' && end.message !== this.fold.stuck?.message)
-      new Logger('A2A').error(`Task ${this.fold.id} of the skill "${this.fold.skill?.id}" is stuck. ${end.message}`);
+      new Logger('A2A').error(
+        `Task ${this.fold.id} of the skill "${this.fold.skill?.id}" is stuck. ${end.message}`,
+      );
     if (end.kind === 'suspended' && !end.waits.some(({ question }) => question))
       setImmediate(() => (this.suspendedAt = Date.now()));
     this.close(end);
@@ -359,9 +380,13 @@ export class Run implements Watcher {
 
   /** Fails the task at once. A rerun that has yet to get back cannot end its task, and is stuck. */
   abort(reason: string, error?: TaskError): void {
-    if (!this.isOpen || this.replay?.isBack !== false || this.mayDiffer) return this.interrupt({ kind: 'failed', reason, error });
+    if (!this.isOpen || this.replay?.isBack !== false || this.mayDiffer)
+      return this.interrupt({ kind: 'failed', reason, error });
     const why = JSON.stringify(error?.message ?? reason);
-    this.conclude({ kind: 'stuck', message: `The run failed on its way to where the last one stopped: ${why}. It goes on by itself once the cause is gone.` });
+    this.conclude({
+      kind: 'stuck',
+      message: `The run failed on its way to where the last one stopped: ${why}. It goes on by itself once the cause is gone.`,
+    });
   }
 
   /** For an error that is not the handler's, such as output that cannot be sent. */

@@ -68,7 +68,11 @@ export function restartsOf({ restarts }: Runnable, fold: TaskFold): number {
 }
 
 /** An undo or a schema cannot be stored, so it is had by running the handler through its records. The fold is used up. */
-export async function recall(skill: Runnable, fold: TaskFold, services: RunServices): Promise<Map<string, Hooks>> {
+export async function recall(
+  skill: Runnable,
+  fold: TaskFold,
+  services: RunServices,
+): Promise<Map<string, Hooks>> {
   const run = new Run(new TaskWriter(fold), services, 'recall');
   const end = (): void => run.interrupt({ kind: 'lost', reason: 'The run has only looked at its records.' });
   const timer = setTimeout(end, RECALL_MS).unref();

@@ -94,7 +94,8 @@ export class Scope {
     if (record?.outcome) {
       const value = await replay.recall(record, what, plan.read(record));
       if (value !== CHANGED) return value;
-      if (journal.isFollowed(record) && !run.mayDiffer) run.stick(difference(record, `${what}, which its answer does not fit,`));
+      if (journal.isFollowed(record) && !run.mayDiffer)
+        run.stick(difference(record, `${what}, which its answer does not fit,`));
     } else if (record) replay.reach(record);
 
     const inPassing = !replay.isBack && (plan.mayPass || record?.inPassing || journal.toRedo.has(key));
@@ -113,6 +114,9 @@ export class Scope {
     const stored = run.end(ended);
     const done = journal.operations.get(key);
     // The handler may act on the outcome, so it is stored first.
-    return replay.at(done?.position ?? Infinity, stored.then(() => plan.read(done as Operation))) as Promise<T>;
+    return replay.at(
+      done?.position ?? Infinity,
+      stored.then(() => plan.read(done as Operation)),
+    ) as Promise<T>;
   }
 }

@@ -19,4 +19,3 @@ export interface RunServices {
   peers: Peers;
   codec: Codec;
 }
-

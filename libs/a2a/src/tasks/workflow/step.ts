@@ -5,7 +5,14 @@ import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
 import { traced } from '../../telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
-import { idempotencyKeyOf, isWithin, stepLabel, type BegunEntry, type CallPart, type EndedEntry } from '../format/index.js';
+import {
+  idempotencyKeyOf,
+  isWithin,
+  stepLabel,
+  type BegunEntry,
+  type CallPart,
+  type EndedEntry,
+} from '../format/index.js';
 import { isDone, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
@@ -47,12 +54,23 @@ export class Pause extends Error {
 }
 
 /** Gives the step's recorded outcome, or else does its work and records that. */
-export async function runStep<T>(outer: Scope, name: string, work: Work<T>, options: StepOptions<T> = {}, own?: OwnStep<T>): Promise<T> {
+export async function runStep<T>(
+  outer: Scope,
+  name: string,
+  work: Work<T>,
+  options: StepOptions<T> = {},
+  own?: OwnStep<T>,
+): Promise<T> {
   checkOptions(outer, options);
   const key = outer.nextKey(stepLabel(name, outer.keys?.at(-1)));
   if (!own) {
     outer.replay.noteCall();
-    if (outer.replay.hasStrayed && !key.endsWith('#0') && outer.run.isOpen && !outer.run.fold.journal.operations.has(key)) {
+    if (
+      outer.replay.hasStrayed &&
+      !key.endsWith('#0') &&
+      outer.run.isOpen &&
+      !outer.run.fold.journal.operations.has(key)
+    ) {
       throw new UsageError(
         `The step ${JSON.stringify(name)} comes again after the handler has awaited something else, such as a query. A later ` +
           'run could not tell its repeats apart. Put the item in the name, as in `pay ${row.id}`, or the query in a step.',
@@ -93,7 +111,8 @@ class Step<T> implements Plan<T> {
     if (record?.outcome) run.output.replay(run.fold.journal.stepOutput.get(key) ?? [], outer.keys);
     if (!undo && !commit) return;
     const bound = undo && AsyncResource.bind(undo);
-    const result = (step: Operation): T => (step.outcome?.unstorable ? this.original?.value : run.services.codec.decode(step.outcome ?? {})) as T;
+    const result = (step: Operation): T =>
+      (step.outcome?.unstorable ? this.original?.value : run.services.codec.decode(step.outcome ?? {})) as T;
     run.hooks.set(key, { commit, timeoutMs, undo: bound && ((step, given) => bound(result(step), given)) });
     // A new version of the handler may give these to a step that is over.
     if (record?.outcome && ((undo && !record.undo) || (commit && !record.commit)))
@@ -116,14 +135,19 @@ class Step<T> implements Plan<T> {
     return new Proxy({}, { get: refuse, has: refuse as never, ownKeys: refuse as never }) as T;
   }
 
-  async do(record: Operation | undefined, place: Pick<EndedEntry, 'after' | 'inPassing'>): Promise<EndedEntry> {
+  async do(
+    record: Operation | undefined,
+    place: Pick<EndedEntry, 'after' | 'inPassing'>,
+  ): Promise<EndedEntry> {
     const { run, key, outer } = this;
     const { clock } = run.services;
-    for (let retryAt = record?.until; ; ) {
+    for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {
         const stayMs = run.kind === 'bare' ? Infinity : BRIEF_PAUSE_MS;
-        await (outer.keys || place.inPassing ? clock.until(until, run.signal) : run.waits.until({ key, dueAt: () => until, stayMs }));
+        await (outer.keys || place.inPassing
+          ? clock.until(until, run.signal)
+          : run.waits.until({ key, dueAt: () => until, stayMs }));
         outer.assertOpen();
       }
       const finish = run.begin(key);
@@ -151,7 +175,10 @@ class Step<T> implements Plan<T> {
     const undo = options.undo && true;
     let begun: BegunEntry | undefined = { type: 'begun', ...about, at: startedAt, undo, commit };
     if (wasRunning && !undo && !commit) begun = undefined;
-    const announce = (): void => void (begun = begun && void run.add(begun));
+    const announce = (): void => {
+      if (begun) run.add(begun);
+      begun = undefined;
+    };
     // The log has to show what may need undoing, and that the handler went on from a failure, even if the work never ends.
     if (undo || commit || (begun && journal.hasFailure)) {
       announce();
@@ -175,13 +202,20 @@ class Step<T> implements Plan<T> {
     if (result.value instanceof Pause) return result.value;
     const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
     await run.output.busy;
-    return result.threw ? this.failed(ended, result.value, wasRunning) : this.succeeded(ended, result.value as T);
+    return result.threw
+      ? this.failed(ended, result.value, wasRunning)
+      : this.succeeded(ended, result.value as T);
   }
 
   private async callWork(scope: Scope, timeUp: AbortController | undefined): Promise<T> {
     const { run, key, name, options } = this;
     const timeOut = (): void =>
-      timeUp?.abort(new DOMException(`The step ${JSON.stringify(name)} timed out after ${options.timeoutMs} ms.`, 'TimeoutError'));
+      timeUp?.abort(
+        new DOMException(
+          `The step ${JSON.stringify(name)} timed out after ${options.timeoutMs} ms.`,
+          'TimeoutError',
+        ),
+      );
     const timer = timeUp && setTimeout(timeOut, options.timeoutMs);
     const step = { idempotencyKey: idempotencyKeyOf(ownerOfKey(run.fold, key), key) } as StepRun;
     let signal: AbortSignal | undefined;
@@ -212,11 +246,17 @@ class Step<T> implements Plan<T> {
     }
   }
 
-  private async failed(ended: EndedEntry, error: unknown, wasRunning: boolean | undefined): Promise<EndedEntry> {
+  private async failed(
+    ended: EndedEntry,
+    error: unknown,
+    wasRunning: boolean | undefined,
+  ): Promise<EndedEntry> {
     const { run, key, options } = this;
     const { journal } = run.fold;
     const { attempts = 1, backoffMs = 1000 } = options;
-    const inner = journal.operations.get(key)?.hasInner ? journal.all.filter((one) => one.key !== key && isWithin(one.key, key)) : [];
+    const inner = journal.operations.get(key)?.hasInner
+      ? journal.all.filter((one) => one.key !== key && isWithin(one.key, key))
+      : [];
     ended.error = storedError(error, run.services.codec);
     ended.uncertain = wasRunning || run.isOver || leavesDoubt(error) || undefined;
     if (run.isOver || isRunOver(error)) {
@@ -232,8 +272,11 @@ class Step<T> implements Plan<T> {
     run.output.withdraw(key);
     const keys = inner.flatMap((one) => (one.commit && isDone(one) ? [] : one.key));
     const lost = new Set(inner.flatMap(({ outcome, call }) => (outcome?.failed && call?.taskId) || []));
-    const owners = inner.flatMap(({ key, call }) => (lost.has(call?.taskId ?? '') ? [[key, `${run.fold.id} ${journal.position}`]] : []));
-    if (keys.length > 0) run.add({ type: 'reopened', keys, owners: Object.fromEntries(owners) as Record<string, string> });
+    const owners = inner.flatMap(({ key, call }) =>
+      lost.has(call?.taskId ?? '') ? [[key, `${run.fold.id} ${journal.position}`]] : [],
+    );
+    if (keys.length > 0)
+      run.add({ type: 'reopened', keys, owners: Object.fromEntries(owners) as Record<string, string> });
     ended.retryAt = run.services.clock.now() + Math.min(backoffMs * 2 ** (made - 1), LONGEST_BACKOFF_MS);
     await run.end(ended);
     return ended;
@@ -255,13 +298,20 @@ async function checkLease(run: Run): Promise<void> {
 function checkOptions({ run, keys }: Scope, options: StepOptions<never>): void {
   const { attempts, backoffMs, retryIf, timeoutMs, undo } = options;
   checkKnown(options, OPTIONS, 'step()');
-  if (attempts !== undefined && !(attempts >= 1)) throw new UsageError('The attempts of step() must be 1 or more.');
+  if (attempts !== undefined && !(attempts >= 1))
+    throw new UsageError('The attempts of step() must be 1 or more.');
   if (attempts === undefined && (retryIf ?? backoffMs) !== undefined)
-    throw new UsageError('The retryIf and backoffMs of step() are about further attempts. Give it attempts too, such as attempts: 3.');
+    throw new UsageError(
+      'The retryIf and backoffMs of step() are about further attempts. Give it attempts too, such as attempts: 3.',
+    );
   checkMs(backoffMs, 'The backoffMs of step()');
   checkMs(timeoutMs, 'The timeoutMs of step()', LONGEST_TIMER_MS);
   if (undo && run.kind === 'bare')
-    throw new UsageError("A skill with respondWith: 'message' has no task, so its steps cannot have an undo.");
+    throw new UsageError(
+      "A skill with respondWith: 'message' has no task, so its steps cannot have an undo.",
+    );
   if (undo && keys)
-    throw new UsageError('A step inside another cannot have an undo, since a later run skips it. Put the undo on the outermost step.');
+    throw new UsageError(
+      'A step inside another cannot have an undo, since a later run skips it. Put the undo on the outermost step.',
+    );
 }

@@ -25,9 +25,19 @@ export function addBuiltInClass(cls: Class): void {
   builtIn.set(`#${cls.name}`, cls);
 }
 
-const STANDARD = [Error, TypeError, RangeError, SyntaxError, ReferenceError, EvalError, URIError, AggregateError];
+const STANDARD = [
+  Error,
+  TypeError,
+  RangeError,
+  SyntaxError,
+  ReferenceError,
+  EvalError,
+  URIError,
+  AggregateError,
+];
 for (const cls of [...STANDARD, DOMException, FileError, ...Object.values(nest), ...Object.values(own)])
-  if (typeof cls === 'function' && (cls === Error || cls.prototype instanceof Error)) addBuiltInClass(cls as Class);
+  if (typeof cls === 'function' && (cls === Error || cls.prototype instanceof Error))
+    addBuiltInClass(cls as Class);
 
 /** Stores what a step returns or throws, so that later runs get the same. */
 export class Codec {
@@ -110,7 +120,8 @@ export class Codec {
     return stringify(root, {
       Nothing: (value: unknown) => {
         const resource = typeof value === 'object' && value !== null && isResource(value);
-        if (resource && !isError) throw new TypeError(`it holds a ${value.constructor?.name}, which is more than data`);
+        if (resource && !isError)
+          throw new TypeError(`it holds a ${value.constructor?.name}, which is more than data`);
         return (resource || typeof value === 'function' || typeof value === 'symbol') && [];
       },
       Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
@@ -120,13 +131,16 @@ export class Codec {
         !(value instanceof Error || this.names.has(value.constructor)) &&
         !Object.keys(value).some((key) => hiddenBy(value, key)) && [value.toJSON()],
       Instance: (value: unknown) => {
-        const isOdd = isPlain(value) && (isError || hasHidden(value) || Object.getOwnPropertySymbols(value).length > 0);
+        const isOdd =
+          isPlain(value) && (isError || hasHidden(value) || Object.getOwnPropertySymbols(value).length > 0);
         if ((!isInstance(value) && !isOdd) || CLASS in value) return false;
         const fields = fieldsOf(value, isError || value instanceof Error);
         // What an earlier step has hidden stays so.
         for (const key of isPlain(value) ? Object.getOwnPropertyNames(value) : [])
           if (!Object.prototype.propertyIsEnumerable.call(value, key)) fields[key] = value[key];
-        const hidden = Object.keys(fields).filter((key) => hiddenBy(value, key) ?? !Object.keys(value).includes(key));
+        const hidden = Object.keys(fields).filter(
+          (key) => hiddenBy(value, key) ?? !Object.keys(value).includes(key),
+        );
         return { ...fields, [CLASS]: [this.lineageOf(value), hidden] };
       },
     });
@@ -141,10 +155,15 @@ export function simpleFieldsOf(error: object): Record<string, JsonValue> {
 
 function fieldsOf(value: object, isError: boolean): Fields {
   const source = value as Fields;
-  const inherited = isError ? ['name', 'message', 'code', 'cause', 'errors'].filter((key) => key in source) : [];
+  const inherited = isError
+    ? ['name', 'message', 'code', 'cause', 'errors'].filter((key) => key in source)
+    : [];
   const isKept = (key: string): boolean =>
-    typeof source[key] !== 'function' && !(isError && typeof source[key] === 'object' && REQUEST_FIELD.test(key));
-  return Object.fromEntries([...inherited, ...Object.keys(source)].filter(isKept).map((key) => [key, source[key]]));
+    typeof source[key] !== 'function' &&
+    !(isError && typeof source[key] === 'object' && REQUEST_FIELD.test(key));
+  return Object.fromEntries(
+    [...inherited, ...Object.keys(source)].filter(isKept).map((key) => [key, source[key]]),
+  );
 }
 
 function isPlain(value: unknown): value is Fields {
@@ -155,23 +174,46 @@ function isPlain(value: unknown): value is Fields {
 
 /** An object that is no more than its fields and its class. */
 function isInstance(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !isPlain(value) && !Array.isArray(value) && !isBuiltInData(value);
+  return (
+    typeof value === 'object' &&
+    value !== null &&
+    !isPlain(value) &&
+    !Array.isArray(value) &&
+    !isBuiltInData(value)
+  );
 }
 
 /** What `devalue` stores by itself. */
 function isBuiltInData(value: object): boolean {
   const tag = Object.prototype.toString.call(value).slice(8, -1);
-  return /^(Date|Map|Set|RegExp|URL|URLSearchParams|ArrayBuffer|DataView|\w+Array|Temporal\..*)$/.test(tag) || types.isBoxedPrimitive(value);
+  return (
+    /^(Date|Map|Set|RegExp|URL|URLSearchParams|ArrayBuffer|DataView|\w+Array|Temporal\..*)$/.test(tag) ||
+    types.isBoxedPrimitive(value)
+  );
 }
 
 function isResource(value: object): boolean {
-  const kinds = [EventEmitter, EventTarget, ReadableStream, WritableStream, Response, Request, Headers, Blob, WeakMap, WeakSet];
-  return types.isPromise(value) || types.isGeneratorObject(value) || kinds.some((kind) => value instanceof kind);
+  const kinds = [
+    EventEmitter,
+    EventTarget,
+    ReadableStream,
+    WritableStream,
+    Response,
+    Request,
+    Headers,
+    Blob,
+    WeakMap,
+    WeakSet,
+  ];
+  return (
+    types.isPromise(value) || types.isGeneratorObject(value) || kinds.some((kind) => value instanceof kind)
+  );
 }
 
 function isJson(value: unknown, depth: number): value is JsonValue {
   if (typeof value === 'number') return Number.isFinite(value);
-  if (typeof value !== 'object' || value === null) return typeof value === 'string' || typeof value === 'boolean' || value === null;
+  if (typeof value !== 'object' || value === null)
+    return typeof value === 'string' || typeof value === 'boolean' || value === null;
   // A value that holds itself ends up here too.
   if (depth > 100) return false;
   if (Array.isArray(value)) return value.findIndex((item) => !isJson(item, depth + 1)) < 0;

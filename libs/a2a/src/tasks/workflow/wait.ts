@@ -24,7 +24,8 @@ export function deadlineIn(run: Run, timeoutMs: number | undefined, call: string
 
 /** The end of a sleep. A time that has passed is no mistake: `date - Date.now()` comes to that on a later run. */
 export function endOfSleep(run: Run, end: number | Date): number {
-  const until = typeof end === 'number' ? run.services.clock.now() + end : (end as Date | undefined)?.getTime?.();
+  const until =
+    typeof end === 'number' ? run.services.clock.now() + end : (end as Date | undefined)?.getTime?.();
   if (until !== undefined && until <= LATEST_TIME) return Math.max(until, 0);
   throw new UsageError(`sleep() takes a name, and then milliseconds or a valid Date, not ${String(end)}.`);
 }
@@ -35,7 +36,7 @@ interface Waiting {
   /** Counts only on the run that first comes to the wait. */
   until: number | undefined;
   contract?: Contract;
-  isAbandoned(): boolean;
+  isAbandoned: () => boolean;
 }
 
 /** Gives the event's data, or `undefined` once the time is up. */
@@ -48,14 +49,16 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
   if (contract) run.hooks.set(key, { contract });
 
   async function waitOut(record: Operation | undefined): Promise<EndedEntry> {
-    if (!record) run.add({ type: 'begun', key, kind, at: run.services.clock.now(), until, checked: contract && true });
+    if (!record)
+      run.add({ type: 'begun', key, kind, at: run.services.clock.now(), until, checked: contract && true });
     const own = journal.operations.get(key);
     if (!own) throw run.overError();
     for (;;) {
       await run.waits.until({ key, turn, isAbandoned, stayMs: run.stayMs, dueAt: () => journal.dueAt(own) });
       const event = kind === 'event' ? journal.nextEvent(name, own.until) : undefined;
       if (!event) return { type: 'ended', key, kind, failed: kind === 'event' || undefined };
-      const verdict = contract && (await replay.first(Promise.resolve(contract.parse(jsonCopy(event.data) ?? null))));
+      const verdict =
+        contract && (await replay.first(Promise.resolve(contract.parse(jsonCopy(event.data) ?? null))));
       if (!verdict || verdict.ok) return { type: 'ended', key, kind, event: event.index };
       run.add({ type: 'event-skipped', event: event.index, problems: verdict.problems });
     }

@@ -30,7 +30,7 @@ interface WaitsHost {
  * further: the run ends when only they are left. They are woken one at a time, in the order in which they fell due.
  */
 export class Waits {
-  private readonly waiting = new Map<Wait, { wake(): void; refuse(error: Error): void }>();
+  private readonly waiting = new Map<Wait, { wake: () => void; refuse: (error: Error) => void }>();
   private refusal: (() => Error) | undefined;
   private stopTimer: (() => void) | undefined;
   private quietSince: number | undefined;
@@ -92,7 +92,8 @@ export class Waits {
     let [next, dueAt, stays] = [undefined as Wait | undefined, Infinity, false];
     for (const wait of waits) {
       const time = wait.dueAt();
-      if (time < dueAt || (time === dueAt && (wait.turn ?? 0) > (next?.turn ?? 0))) [next, dueAt] = [wait, time];
+      if (time < dueAt || (time === dueAt && (wait.turn ?? 0) > (next?.turn ?? 0)))
+        [next, dueAt] = [wait, time];
       stays ||= time - now <= (wait.stayMs ?? 0) && time < Infinity;
     }
     if (next && dueAt <= now) {
