@@ -165,7 +165,7 @@ describe('nest-a2a generate', () => {
     const card = cardOf({ order: { 1: { input }, 2: { output: { ...input, title: 'Promise' } } }, chat: {} });
     await cli.run('generate', await save(card), '--out', 'new/shop.ts');
     const usage = await save(
-      `import { chat, order, orderV2, type OrderInput, type OrderV2Output } from '../new/shop.js';
+      `import { chat, order, orderV2, type OrderInput, type OrderV2Output } from './new/shop.js';
       type Same<A, B> = [A, B] extends [B, A] ? true : false;
       type Node = { children: Node[] };
       interface Wanted {
