@@ -54,7 +54,10 @@ export function describeErase(
     stored = () => (dump() + bytesIn(directory)).toLowerCase();
     const files = { storage: diskStorage({ directory: join(directory, 'files') }), inlineBytes: 10 };
     const onRemove = (): unknown => isAway && Promise.reject(new Error('Away.'));
-    app = await startApp({ controllers: [Skills], options: { store, files, retention: { onRemove } } });
+    app = await startApp({
+      controllers: [Skills],
+      options: { store, files, publicUrl: 'https://agents.example.com', retention: { onRemove } },
+    });
   });
   afterEach(async () => {
     await app.close();

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { WriteResult } from '../../tasks/store.js';
 import type { RowWrite } from '../sql/rows.js';
 import type { Connections } from './connections.js';
@@ -39,15 +40,19 @@ async function appendAtOnce(
   writes: RowWrite[],
 ): Promise<WriteResult[]> {
   const changedIds: string[] = [];
-  const newNames: string[] = [];
-  for (const write of writes) {
-    (write.after === 0 ? newNames : changedIds).push(write.id);
-    if (write.message_key !== null) newNames.push(write.message_key);
+  const messageKeys: string[] = [];
+  const newHashes: number[] = [];
+  for (const { id, after, message_key: key } of writes) {
+    if (after === 0) newHashes.push(crc32(id) | 0);
+    else changedIds.push(id);
+    if (key === null) continue;
+    messageKeys.push(key);
+    newHashes.push(crc32(key) | 0);
   }
   const json = JSON.stringify(writes);
   const rows = await connections.write<Outcome>(
-    `SELECT * FROM ${functionName}($1, $2, $3)`,
-    [changedIds, newNames, json],
+    `SELECT * FROM ${functionName}($1, $2, $3, $4)`,
+    [changedIds, newHashes.sort((a, b) => a - b), messageKeys, json],
     Math.floor(json.length / CHARACTERS_PER_MS),
   );
   return rows.map(({ outcome, new_version: version, any_webhooks: hasWebhooks }) =>

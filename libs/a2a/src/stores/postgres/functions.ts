@@ -11,7 +11,7 @@ export function functions(p: string): string {
 
 function saveWebhook(p: string): string {
   return `
-CREATE FUNCTION ${p}save_webhook(webhook json) RETURNS void ${SETTINGS} AS $$
+CREATE FUNCTION ${p}put_webhook(webhook json) RETURNS void ${SETTINGS} AS $$
 DECLARE
   hook ${p}webhooks := json_populate_record(NULL::${p}webhooks, webhook);
 BEGIN
@@ -78,10 +78,12 @@ FOR EACH STATEMENT EXECUTE FUNCTION ${p}after_delete();
 function append(p: string): string {
   const columns = CHANGING_COLUMNS.join(', ');
   return `
-CREATE FUNCTION ${p}append(changed_ids text[], new_names text[], writes json)
+CREATE FUNCTION ${p}write_batch(changed_ids text[], new_hashes integer[], message_keys text[], writes json)
 RETURNS TABLE (outcome text, new_version integer, any_webhooks boolean) ${SETTINGS} AS $$
 DECLARE
   w record;
+  hash integer;
+  nothing text;
   task ${p}heads;
   runs ${p}log[] := '{}';
   taken_keys text[] := '{}';
@@ -90,13 +92,16 @@ DECLARE
   to_assign text[] := '{}';
 BEGIN
   -- Every batch takes all its locks first and in one order, so batches cannot deadlock. New task ids and
-  -- message keys have no row to lock. A large batch takes one lock for all, as the lock table is small.
-  IF cardinality(new_names) > 128 THEN
-    PERFORM pg_advisory_xact_lock(hashtext('${p}append'), 0);
-  ELSIF cardinality(new_names) > 0 THEN
-    PERFORM pg_advisory_xact_lock_shared(hashtext('${p}append'), 0);
-    PERFORM pg_advisory_xact_lock(hashtext('${p}name'), hash)
-    FROM (SELECT DISTINCT hashtext(name) AS hash FROM unnest(new_names) AS name ORDER BY 1) AS sorted;
+  -- message keys have no row to lock, so their hashes come sorted.
+  -- A large batch takes one lock for all, as the lock table is small.
+  -- An assignment runs no query, as PERFORM would.
+  IF cardinality(new_hashes) > 128 THEN
+    nothing := pg_advisory_xact_lock(hashtext('${p}append'), 0);
+  ELSIF cardinality(new_hashes) > 0 THEN
+    nothing := pg_advisory_xact_lock_shared(hashtext('${p}append'), 0);
+    FOREACH hash IN ARRAY new_hashes LOOP
+      nothing := pg_advisory_xact_lock(hashtext('${p}name'), hash);
+    END LOOP;
   END IF;
   IF cardinality(changed_ids) > 0 THEN
     FOR task IN SELECT * FROM ${p}heads WHERE id = ANY (changed_ids) ORDER BY id FOR NO KEY UPDATE LOOP
@@ -109,8 +114,8 @@ BEGIN
       END IF;
     END LOOP;
   END IF;
-  IF cardinality(new_names) > 0 THEN
-    taken_keys := ARRAY(SELECT message_key FROM ${p}log WHERE message_key = ANY (new_names));
+  IF cardinality(message_keys) > 0 THEN
+    taken_keys := ARRAY(SELECT message_key FROM ${p}log WHERE message_key = ANY (message_keys));
   END IF;
 
   FOR w IN SELECT * FROM json_to_recordset(writes) AS (id text, after integer, added integer, head json,
@@ -158,7 +163,7 @@ BEGIN
         UPDATE ${p}webhooks SET task_version = new_version WHERE task_id = w.id;
       END IF;
       IF w.webhook IS NOT NULL THEN
-        PERFORM ${p}save_webhook(w.webhook);
+        PERFORM ${p}put_webhook(w.webhook);
       END IF;
     END IF;
     RETURN NEXT;

@@ -87,10 +87,10 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
       const writes = query.kind === 'UpdateQueryNode' || query.kind === 'DeleteQueryNode';
       return writes ? opened().write(text, [...parameters]) : opened().read(text, [...parameters]);
     },
-    append: async (writes) => append(opened(), `${prefix}append`, writes),
+    append: async (writes) => append(opened(), `${prefix}write_batch`, writes),
     takeAlarms: async (...asked) => takeAlarms(opened(), prefix, ...asked),
     async saveWebhook(webhook) {
-      await opened().write(`SELECT ${prefix}save_webhook($1)`, [JSON.stringify(webhook)]);
+      await opened().write(`SELECT ${prefix}put_webhook($1)`, [JSON.stringify(webhook)]);
     },
   });
 }

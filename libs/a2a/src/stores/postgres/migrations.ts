@@ -8,7 +8,7 @@ import { functions } from './functions.js';
 export const MIGRATIONS: Migration[] = [(session) => session.script(format1(session.prefix)), toFormat2];
 
 /**
- * Format 1 comes with and without the columns for alarms. The two new names make every write of its processes fail.
+ * Format 1 comes with and without the columns for alarms. The new names make every write of its processes fail.
  * The log loses its foreign key, which cost a query for every row, and a trigger deletes it instead.
  */
 async function toFormat2(session: Session): Promise<void> {
@@ -70,7 +70,7 @@ BEGIN
   LOOP
     EXECUTE format('GRANT %s ON ${p}assignees, ${p}counts TO %s', given.privilege_type, given.role);
     CONTINUE WHEN given.privilege_type <> 'INSERT';
-    EXECUTE format('GRANT EXECUTE ON FUNCTION ${p}append, ${p}save_webhook, ${p}recount TO %s', given.role);
+    EXECUTE format('GRANT EXECUTE ON FUNCTION ${p}write_batch, ${p}put_webhook, ${p}recount TO %s', given.role);
   END LOOP;
 END $$;`;
 }

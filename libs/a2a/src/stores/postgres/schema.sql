@@ -13,104 +13,20 @@ BEGIN
   RETURN NULL;
 END $$;
 
-CREATE FUNCTION public.a2a_append(changed_ids text[], new_names text[], writes json) RETURNS TABLE(outcome text, new_version integer, any_webhooks boolean)
+CREATE FUNCTION public.a2a_put_webhook(webhook json) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET jit TO 'off'
     SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 DECLARE
-  w record;
-  task a2a_heads;
-  runs a2a_log[] := '{}';
-  taken_keys text[] := '{}';
-  were_counted a2a_heads[] := '{}';
-  to_count text[] := '{}';
-  to_assign text[] := '{}';
+  hook a2a_webhooks := json_populate_record(NULL::a2a_webhooks, webhook);
 BEGIN
-  -- Every batch takes all its locks first and in one order, so batches cannot deadlock. New task ids and
-  -- message keys have no row to lock. A large batch takes one lock for all, as the lock table is small.
-  IF cardinality(new_names) > 128 THEN
-    PERFORM pg_advisory_xact_lock(hashtext('a2a_append'), 0);
-  ELSIF cardinality(new_names) > 0 THEN
-    PERFORM pg_advisory_xact_lock_shared(hashtext('a2a_append'), 0);
-    PERFORM pg_advisory_xact_lock(hashtext('a2a_name'), hash)
-    FROM (SELECT DISTINCT hashtext(name) AS hash FROM unnest(new_names) AS name ORDER BY 1) AS sorted;
-  END IF;
-  IF cardinality(changed_ids) > 0 THEN
-    FOR task IN SELECT * FROM a2a_heads WHERE id = ANY (changed_ids) ORDER BY id FOR NO KEY UPDATE LOOP
-      IF task.caller_key IS NOT NULL AND task.state NOT IN ('submitted', 'working', 'input-required', 'auth-required') THEN
-        were_counted := were_counted || task;
-        to_count := to_count || task.id;
-      END IF;
-      IF task.assignees IS NOT NULL THEN
-        to_assign := to_assign || task.id;
-      END IF;
-    END LOOP;
-  END IF;
-  IF cardinality(new_names) > 0 THEN
-    taken_keys := ARRAY(SELECT message_key FROM a2a_log WHERE message_key = ANY (new_names));
-  END IF;
-
-  FOR w IN SELECT * FROM json_to_recordset(writes) AS (id text, after integer, added integer, head json,
-    runs text[], ends integer[], message_key text, webhook json)
-  LOOP
-    IF w.message_key = ANY (taken_keys) THEN
-      outcome := 'duplicate';
-      RETURN NEXT;
-      CONTINUE;
-    END IF;
-
-    IF w.after = 0 THEN
-      task := json_populate_record(NULL::a2a_heads, w.head);
-      task.id := w.id;
-      task.version := w.added;
-      task.has_webhooks := w.webhook IS NOT NULL;
-      INSERT INTO a2a_heads VALUES (task.*) ON CONFLICT (id) DO NOTHING;
-    ELSE
-      UPDATE a2a_heads AS t SET version = t.version + w.added,
-        (caller_key, long_caller_id, tenant_key, long_tenant, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, attention, assignees, summary) = (
-          SELECT caller_key, long_caller_id, tenant_key, long_tenant, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, attention, assignees, summary
-          FROM json_populate_record(t, w.head))
-      WHERE t.id = w.id AND coalesce(t.version = w.after, t.state IN ('submitted', 'working', 'input-required', 'auth-required'))
-      RETURNING t.* INTO task;
-    END IF;
-
-    outcome := CASE WHEN FOUND THEN 'written' ELSE 'conflict' END;
-    IF FOUND THEN
-      new_version := task.version;
-      any_webhooks := task.has_webhooks OR w.webhook IS NOT NULL;
-      FOR n IN 1 .. cardinality(w.runs) LOOP
-        runs := runs || ROW(w.id, new_version - w.added + w.ends[n], CASE n WHEN 1 THEN w.message_key END,
-          w.runs[n])::a2a_log;
-      END LOOP;
-      IF w.message_key IS NOT NULL THEN
-        taken_keys := taken_keys || w.message_key;
-      END IF;
-      IF task.caller_key IS NOT NULL AND task.state NOT IN ('submitted', 'working', 'input-required', 'auth-required') THEN
-        to_count := to_count || task.id;
-      END IF;
-      IF task.assignees IS NOT NULL THEN
-        to_assign := to_assign || task.id;
-      END IF;
-      IF task.has_webhooks THEN
-        UPDATE a2a_webhooks SET task_version = new_version WHERE task_id = w.id;
-      END IF;
-      IF w.webhook IS NOT NULL THEN
-        PERFORM a2a_save_webhook(w.webhook);
-      END IF;
-    END IF;
-    RETURN NEXT;
-  END LOOP;
-
-  INSERT INTO a2a_log SELECT * FROM unnest(runs);
-  IF cardinality(to_assign) > 0 THEN
-    DELETE FROM a2a_assignees WHERE task_id = ANY (to_assign);
-    INSERT INTO a2a_assignees SELECT json_array_elements_text(assignees::json), updated_at, id
-    FROM a2a_heads WHERE id = ANY (to_assign);
-  END IF;
-  IF cardinality(to_count) > 0 THEN
-    PERFORM a2a_recount(ARRAY(SELECT t FROM a2a_heads AS t WHERE id = ANY (to_count)), were_counted);
+  -- The lock on the task orders this against an append, which so never misses the webhook.
+  UPDATE a2a_heads SET has_webhooks = true WHERE id = hook.task_id RETURNING version INTO hook.task_version;
+  IF FOUND THEN
+    INSERT INTO a2a_webhooks VALUES (hook.*)
+    ON CONFLICT (task_id, id_key) DO UPDATE SET config = excluded.config;
   END IF;
 END $$;
 
@@ -172,20 +88,109 @@ BEGIN
   END LOOP;
 END $$;
 
-CREATE FUNCTION public.a2a_save_webhook(webhook json) RETURNS void
+CREATE FUNCTION public.a2a_write_batch(changed_ids text[], new_hashes integer[], message_keys text[], writes json) RETURNS TABLE(outcome text, new_version integer, any_webhooks boolean)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET jit TO 'off'
     SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 DECLARE
-  hook a2a_webhooks := json_populate_record(NULL::a2a_webhooks, webhook);
+  w record;
+  hash integer;
+  nothing text;
+  task a2a_heads;
+  runs a2a_log[] := '{}';
+  taken_keys text[] := '{}';
+  were_counted a2a_heads[] := '{}';
+  to_count text[] := '{}';
+  to_assign text[] := '{}';
 BEGIN
-  -- The lock on the task orders this against an append, which so never misses the webhook.
-  UPDATE a2a_heads SET has_webhooks = true WHERE id = hook.task_id RETURNING version INTO hook.task_version;
-  IF FOUND THEN
-    INSERT INTO a2a_webhooks VALUES (hook.*)
-    ON CONFLICT (task_id, id_key) DO UPDATE SET config = excluded.config;
+  -- Every batch takes all its locks first and in one order, so batches cannot deadlock. New task ids and
+  -- message keys have no row to lock, so their hashes come sorted.
+  -- A large batch takes one lock for all, as the lock table is small.
+  -- An assignment runs no query, as PERFORM would.
+  IF cardinality(new_hashes) > 128 THEN
+    nothing := pg_advisory_xact_lock(hashtext('a2a_append'), 0);
+  ELSIF cardinality(new_hashes) > 0 THEN
+    nothing := pg_advisory_xact_lock_shared(hashtext('a2a_append'), 0);
+    FOREACH hash IN ARRAY new_hashes LOOP
+      nothing := pg_advisory_xact_lock(hashtext('a2a_name'), hash);
+    END LOOP;
+  END IF;
+  IF cardinality(changed_ids) > 0 THEN
+    FOR task IN SELECT * FROM a2a_heads WHERE id = ANY (changed_ids) ORDER BY id FOR NO KEY UPDATE LOOP
+      IF task.caller_key IS NOT NULL AND task.state NOT IN ('submitted', 'working', 'input-required', 'auth-required') THEN
+        were_counted := were_counted || task;
+        to_count := to_count || task.id;
+      END IF;
+      IF task.assignees IS NOT NULL THEN
+        to_assign := to_assign || task.id;
+      END IF;
+    END LOOP;
+  END IF;
+  IF cardinality(message_keys) > 0 THEN
+    taken_keys := ARRAY(SELECT message_key FROM a2a_log WHERE message_key = ANY (message_keys));
+  END IF;
+
+  FOR w IN SELECT * FROM json_to_recordset(writes) AS (id text, after integer, added integer, head json,
+    runs text[], ends integer[], message_key text, webhook json)
+  LOOP
+    IF w.message_key = ANY (taken_keys) THEN
+      outcome := 'duplicate';
+      RETURN NEXT;
+      CONTINUE;
+    END IF;
+
+    IF w.after = 0 THEN
+      task := json_populate_record(NULL::a2a_heads, w.head);
+      task.id := w.id;
+      task.version := w.added;
+      task.has_webhooks := w.webhook IS NOT NULL;
+      INSERT INTO a2a_heads VALUES (task.*) ON CONFLICT (id) DO NOTHING;
+    ELSE
+      UPDATE a2a_heads AS t SET version = t.version + w.added,
+        (caller_key, long_caller_id, tenant_key, long_tenant, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, attention, assignees, summary) = (
+          SELECT caller_key, long_caller_id, tenant_key, long_tenant, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, attention, assignees, summary
+          FROM json_populate_record(t, w.head))
+      WHERE t.id = w.id AND coalesce(t.version = w.after, t.state IN ('submitted', 'working', 'input-required', 'auth-required'))
+      RETURNING t.* INTO task;
+    END IF;
+
+    outcome := CASE WHEN FOUND THEN 'written' ELSE 'conflict' END;
+    IF FOUND THEN
+      new_version := task.version;
+      any_webhooks := task.has_webhooks OR w.webhook IS NOT NULL;
+      FOR n IN 1 .. cardinality(w.runs) LOOP
+        runs := runs || ROW(w.id, new_version - w.added + w.ends[n], CASE n WHEN 1 THEN w.message_key END,
+          w.runs[n])::a2a_log;
+      END LOOP;
+      IF w.message_key IS NOT NULL THEN
+        taken_keys := taken_keys || w.message_key;
+      END IF;
+      IF task.caller_key IS NOT NULL AND task.state NOT IN ('submitted', 'working', 'input-required', 'auth-required') THEN
+        to_count := to_count || task.id;
+      END IF;
+      IF task.assignees IS NOT NULL THEN
+        to_assign := to_assign || task.id;
+      END IF;
+      IF task.has_webhooks THEN
+        UPDATE a2a_webhooks SET task_version = new_version WHERE task_id = w.id;
+      END IF;
+      IF w.webhook IS NOT NULL THEN
+        PERFORM a2a_put_webhook(w.webhook);
+      END IF;
+    END IF;
+    RETURN NEXT;
+  END LOOP;
+
+  INSERT INTO a2a_log SELECT * FROM unnest(runs);
+  IF cardinality(to_assign) > 0 THEN
+    DELETE FROM a2a_assignees WHERE task_id = ANY (to_assign);
+    INSERT INTO a2a_assignees SELECT json_array_elements_text(assignees::json), updated_at, id
+    FROM a2a_heads WHERE id = ANY (to_assign);
+  END IF;
+  IF cardinality(to_count) > 0 THEN
+    PERFORM a2a_recount(ARRAY(SELECT t FROM a2a_heads AS t WHERE id = ANY (to_count)), were_counted);
   END IF;
 END $$;
 

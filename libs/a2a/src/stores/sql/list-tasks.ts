@@ -114,8 +114,11 @@ function indexFor({ contextId, callerId, tenant, answeredBy, attention }: TaskFi
 function conditionsOf(db: Database, filter: TaskFilter): Expression<SqlBool>[] {
   const { agentId, contextId, callerId, tenant, states, skills, answeredBy, attention, text } = filter;
   const { updatedFrom, updatedBefore } = filter;
+  // Shown that a caller has most of the tasks, Postgres would pass over its index even for a state that it has none in.
   const keyed = (column: string, value: string | null): Expression<SqlBool> =>
-    value === null ? sql`${sql.raw(column)} is null` : sql`${sql.raw(column)} = ${toKeyed(value).key}`;
+    value === null
+      ? sql`${sql.raw(column)} is null`
+      : sql`${sql.raw(column)} = (select ${toKeyed(value).key})`;
   // SQLite refuses to read through an index for a condition that it sees to be false.
   const among = (column: string, values: readonly string[]): Expression<SqlBool> =>
     sql`${sql.raw(column)} in (${sql.join(values.length > 0 ? values : [''])})`;

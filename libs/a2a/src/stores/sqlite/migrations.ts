@@ -7,7 +7,7 @@ import { isCountedSql, ownerSql } from '../sql/tables.js';
 export const MIGRATIONS: Migration[] = [(session) => session.script(format1(session.prefix)), toFormat2];
 
 /** Adds the tasks that match `where`, each `step` times, to the counts of their owners. */
-export function countSql(p: string, step: string, where: string): string {
+function countSql(p: string, step: string, where: string): string {
   return `
 INSERT INTO ${p}counts SELECT ${ownerSql('t')}, agent_id, skill_id, skill_version, state, ${step} * count(*)
 FROM ${p}heads AS t WHERE ${where} AND ${isCountedSql('t')} GROUP BY 1, 2, 3, 4, 5

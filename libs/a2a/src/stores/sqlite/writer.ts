@@ -2,9 +2,15 @@ import type { Statement } from 'better-sqlite3';
 import type { WriteResult } from '../../tasks/store.js';
 import { FINAL_STATES } from '../../wire/states.js';
 import type { NewWebhookRow, RowWrite } from '../sql/rows.js';
-import { CHANGING_COLUMNS, ownerSql, STORED_STATES, UNFINISHED_SQL, type TaskRow } from '../sql/tables.js';
+import {
+  CHANGING_COLUMNS,
+  isCountedSql,
+  ownerSql,
+  STORED_STATES,
+  UNFINISHED_SQL,
+  type TaskRow,
+} from '../sql/tables.js';
 import type { Connection } from './connection.js';
-import { countSql } from './migrations.js';
 
 const COLUMNS = ['agent_id', 'context_key', 'long_context_id', ...CHANGING_COLUMNS] as const;
 const FINISHED = new Set<string | undefined>(FINAL_STATES.map((state) => STORED_STATES[state]));
@@ -21,8 +27,9 @@ export class Writer {
   private readonly dropZeros: Statement;
   private readonly unassign: Statement;
   private readonly assign: Statement;
-  /** The tasks that this batch has left finished, and has yet to count. */
-  private readonly uncounted = new Set<string>();
+  private readonly countedAs: Statement<[string], unknown[]>;
+  /** What this batch adds to each count. */
+  private readonly steps = new Map<string, { key: unknown[]; step: number }>();
   private readonly insertTask: Statement;
   private readonly insertRun: Statement;
   private readonly noteVersion: Statement;
@@ -46,9 +53,16 @@ export class Writer {
     this.insertTask = connection.prepare(`
       INSERT INTO ${p}heads (id, version, ${COLUMNS.join(', ')})
       VALUES (?, ?${', ?'.repeat(COLUMNS.length)}) ON CONFLICT DO NOTHING`);
-    this.count = connection.prepare(countSql(p, '?', 'id IN (SELECT value FROM json_each(?))'));
-    this.dropZeros = connection.prepare(`
-      DELETE FROM ${p}counts WHERE owner = (SELECT ${ownerSql('t')} FROM ${p}heads AS t WHERE id = ?) AND count = 0`);
+    this.countedAs = connection
+      .prepare<unknown[]>(
+        `
+      SELECT ${ownerSql('t')}, agent_id, skill_id, skill_version, state FROM ${p}heads AS t
+      WHERE id = ? AND ${isCountedSql('t')}`,
+      )
+      .raw();
+    this.count = connection.prepare(`
+      INSERT INTO ${p}counts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count`);
+    this.dropZeros = connection.prepare(`DELETE FROM ${p}counts WHERE owner = ? AND count = 0`);
     this.unassign = connection.prepare(`DELETE FROM ${p}assignees WHERE task_id = ?`);
     this.assign = connection.prepare(`
       INSERT INTO ${p}assignees SELECT value, updated_at, t.id FROM ${p}heads AS t, json_each(assignees) WHERE t.id = ?`);
@@ -66,9 +80,12 @@ export class Writer {
   }
 
   append(writes: RowWrite[]): WriteResult[] {
-    this.uncounted.clear();
+    this.steps.clear();
     const results = writes.map((write) => this.write(write));
-    if (this.uncounted.size > 0) this.count.run(1, JSON.stringify([...this.uncounted]));
+    for (const { key, step } of this.steps.values()) {
+      if (step !== 0) this.count.run(key, step);
+      if (step < 0) this.dropZeros.run(key[0]);
+    }
     return results;
   }
 
@@ -85,10 +102,7 @@ export class Writer {
     if (!found) return { outcome: 'conflict' };
     const [after, hasWebhooks, isOpen, hasCaller, hasAssignees] = found;
     if (write.after === null ? !isOpen : after !== write.after) return { outcome: 'conflict' };
-    if (!isOpen && hasCaller && !this.uncounted.has(id)) {
-      this.count.run(-1, JSON.stringify([id]));
-      this.dropZeros.run(id);
-    }
+    if (!isOpen) this.recount(id, -1);
     if (after > 0) this.updateOf(head).run(after + added, Object.values(head), id);
     else if (
       this.insertTask.run(
@@ -99,7 +113,7 @@ export class Writer {
     )
       return { outcome: 'conflict' };
     if ((hasCaller || typeof head.caller_key === 'string') && (!isOpen || FINISHED.has(head.state)))
-      this.uncounted.add(id);
+      this.recount(id, 1);
     if (hasAssignees) this.unassign.run(id);
     if (hasAssignees || head.assignees) this.assign.run(id);
 
@@ -108,6 +122,13 @@ export class Writer {
     if (hasWebhooks) this.noteVersion.run(version, id);
     if (write.webhook) this.saveWebhook(write.webhook);
     return { outcome: 'written', version, hasWebhooks: hasWebhooks === 1 || write.webhook !== null };
+  }
+
+  private recount(id: string, step: number): void {
+    const key = this.countedAs.get(id);
+    if (!key) return;
+    const name = JSON.stringify(key);
+    this.steps.set(name, { key, step: step + (this.steps.get(name)?.step ?? 0) });
   }
 
   /** SQLite rewrites each index on a column that a statement sets, changed or not, so only these are set. */
