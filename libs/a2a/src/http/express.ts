@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline, Readable } from 'node:stream';
 import { adoptBody, receiveBody, type ReceivedBody } from './body.js';
 import type { Match, Router } from './router.js';
-import { serve } from './serve.js';
+import { addChallenge, serve } from './serve.js';
 
 // The parts of Express that are used, since its types are not a dependency.
 type Request = IncomingMessage & {
@@ -21,6 +21,7 @@ export interface ExpressApp {
 
 /** Adds two layers: the first of all reads our bodies, and the last answers, after the app's middleware. */
 export function mountOnExpress(app: ExpressApp, router: Router): void {
+  const { hasEarlyRoutes } = router;
   const bodies = new WeakMap<Request, ReceivedBody>();
 
   async function bodyOf(request: Request, response: ServerResponse, { route }: Match): Promise<ReceivedBody> {
@@ -61,8 +62,10 @@ export function mountOnExpress(app: ExpressApp, router: Router): void {
   }
 
   app.use((request, response, next) => {
-    const match = request.method === 'POST' && router.match(request.method, request.url);
+    const match = (request.method === 'POST' || hasEarlyRoutes) && router.match(request.method, request.url);
     if (!match) return next();
+    if (match.route.endpoint.isPublic) return void answer(request, response, match).catch(next);
+    addChallenge(match, { request, rawRequest: request, rawResponse: response });
     bodyOf(request, response, match).then(({ isUnread }) => {
       // A body that is refused may still be arriving, and the app's parser must not start on it.
       if (isUnread) hideBody(request);

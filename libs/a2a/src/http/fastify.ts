@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
 import { notJson, receiveBody } from './body.js';
 import type { Router } from './router.js';
-import { serve } from './serve.js';
+import { addChallenge, serve } from './serve.js';
 
 const BODY = Symbol('nest-a2a:body');
 const RESPONSE = Symbol('nest-a2a:response');
@@ -65,7 +65,15 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
       .catch((error: unknown) => void reply.send(error));
   }
 
+  function beforeMiddleware(request: Request, reply: Reply, done: () => void): void {
+    const match = router.match(request.raw.method, request.raw.url);
+    if (match?.route.endpoint.isPublic) return answer(request, reply, {});
+    if (match) addChallenge(match, { request, rawRequest: request.raw, rawResponse: reply.raw });
+    done();
+  }
+
   app.register(async (scope) => {
+    if (router.hasEarlyRoutes) requestHooksOf(scope).unshift(beforeMiddleware);
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser('*', parse);
     for (const { verb, template } of router.routes) {
@@ -91,6 +99,12 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
       }
     }
   });
+}
+
+/** `addHook` can only append, and by now the app's hooks and middleware are in this scope's own copy of the list. */
+function requestHooksOf(scope: FastifyApp): unknown[] {
+  const hooks = Object.getOwnPropertySymbols(scope).find(({ description }) => description === 'fastify.hooks');
+  return (Reflect.get(scope, hooks!) as { onRequest: unknown[] }).onRequest;
 }
 
 /** A wildcard stands for the variables, because Fastify limits a parameter's length and cannot end one at a colon. */

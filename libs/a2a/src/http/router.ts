@@ -7,7 +7,7 @@ import type { Endpoint } from '../protocol/endpoint.js';
 
 /** A route at its place in the app. */
 export interface MountedRoute extends HttpRoute {
-  endpoint: Pick<Endpoint, 'limits'>;
+  endpoint: Pick<Site, 'limits' | 'isPublic' | 'challenge'>;
 }
 
 /** Routes that belong to no agent. */
@@ -15,6 +15,10 @@ export interface Site extends Pick<Endpoint, 'limits'> {
   name: string;
   path: string;
   routes: HttpRoute[];
+  /** It is answered ahead of the app's middleware, since it tells callers how to get past that. */
+  isPublic?: boolean;
+  /** The `WWW-Authenticate` header of any 401 here, whoever sends it. `given` is the one that they set. */
+  challenge?: (origin: string, given: string | undefined) => string;
 }
 
 export interface Match {
@@ -39,6 +43,11 @@ export class Router {
       if (route.template.includes('{')) this.variable.push({ route, pattern: patternOf(route.template) });
       else if (!this.fixed.has(key)) this.fixed.set(key, route);
     }
+  }
+
+  /** Whether any route needs to see its requests before the app's middleware does. */
+  get hasEarlyRoutes(): boolean {
+    return this.routes.some(({ endpoint }) => endpoint.isPublic || endpoint.challenge);
   }
 
   match(verb: string | undefined, url = ''): Match | undefined {

@@ -8,6 +8,7 @@ import type { Match } from './router.js';
 import { cutAtShutdown, releaseAtShutdown } from './shutdown.js';
 import { whenOver } from './when-over.js';
 
+const CHALLENGE = 'www-authenticate';
 const HOST = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\])(:\d{1,5})?$/i;
 
 /** One request, as either adapter has it. */
@@ -53,12 +54,29 @@ export async function serve(
   if (vary) headers.vary = [vary, headers.vary].flat().join(', ');
   // What a guard or a throttler said is more exact than our default.
   if (response.status >= 400) {
-    for (const name of ['www-authenticate', 'retry-after']) if (reply.getHeader(name)) delete headers[name];
+    for (const name of [CHALLENGE, 'retry-after']) if (reply.getHeader(name)) delete headers[name];
   }
   if (typeof response.body === 'string') countUntilSent(response.body, incoming);
   releaseAtShutdown(rawRequest, rawResponse);
   if (headers['content-type'] === EVENT_STREAM) cutAtShutdown(rawRequest, rawResponse);
   return response;
+}
+
+/** Has a 401 carry the route's challenge. Middleware writes to the raw response, so there is no later place to add it. */
+export function addChallenge({ route }: Match, incoming: Omit<Incoming, 'reply' | 'body'>): void {
+  const { challenge } = route.endpoint;
+  if (!challenge) return;
+  const { rawResponse } = incoming;
+  const writeHead = rawResponse.writeHead.bind(rawResponse) as (...args: unknown[]) => ServerResponse;
+  rawResponse.writeHead = (status: number, ...rest: unknown[]) => {
+    if (status !== 401) return writeHead(status, ...rest);
+    const passed = (rest.find((argument) => typeof argument === 'object') ?? {}) as Record<string, unknown>;
+    const name = Object.keys(passed).find((key) => key.toLowerCase() === CHALLENGE);
+    const given = (name ? passed[name] : rawResponse.getHeader(CHALLENGE)) as OutgoingHttpHeader | undefined;
+    const value = challenge(originOf(incoming), given?.toString());
+    if (!name) rawResponse.setHeader(CHALLENGE, value);
+    return writeHead(status, ...rest.map((argument) => (name && argument === passed ? { ...passed, [name]: value } : argument)));
+  };
 }
 
 function countUntilSent({ length }: string, { rawRequest, rawResponse }: Incoming): void {
@@ -73,7 +91,7 @@ function hasLeft({ rawRequest, rawResponse }: Incoming): boolean {
 }
 
 /** The origin goes into cards and links, so a Host header that is no host gives way to the socket's address. */
-function originOf({ request: { protocol, host }, rawRequest: { socket } }: Incoming): string {
+function originOf({ request: { protocol, host }, rawRequest: { socket } }: Pick<Incoming, 'request' | 'rawRequest'>): string {
   const scheme = protocol === 'https' ? 'https' : 'http';
   if (host && isHost(host)) return `${scheme}://${host}`;
   const address = socket.localAddress ?? 'localhost';

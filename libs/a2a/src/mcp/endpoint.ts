@@ -1,12 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Readable } from 'node:stream';
 import type { ReadableStream } from 'node:stream/web';
-import {
-  createMcpHandler,
-  fromJsonSchema,
-  McpServer,
-  type McpHttpHandler,
-} from '@modelcontextprotocol/server';
+import { createMcpHandler, fromJsonSchema, McpServer, type McpHttpHandler } from '@modelcontextprotocol/server';
 import type { ServedAgent } from '../http/site-binding.js';
 import { callOf, type HttpRequest, type HttpResponse } from '../protocol/bindings/exchange.js';
 import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
@@ -19,7 +14,7 @@ import { cancelCall } from './calls/task-actions.js';
 import { callTaskMethod, TASK_METHODS } from './calls/task-methods.js';
 import { callTool, listTools } from './calls/tool-methods.js';
 import type { McpSettings } from './options.js';
-import { bearerChallenge, checkOrigin } from './protection.js';
+import { checkOrigin } from './protection.js';
 import { Toolbox } from './tools/toolbox.js';
 
 /** Those that the SDK reads. */
@@ -65,7 +60,7 @@ export class McpEndpoint {
       if (message.method === 'initialize') response.headers['mcp-session-id'] = randomUUID();
       return response;
     } catch (thrown) {
-      return this.refuse(callerError(thrown), http, message);
+      return this.refuse(callerError(thrown), message);
     }
   }
 
@@ -91,9 +86,8 @@ export class McpEndpoint {
     return fromWebResponse(response, () => exchange.isAnswered);
   }
 
-  private refuse(error: A2aError, http: HttpRequest, { id }: JsonObject): HttpResponse {
+  private refuse(error: A2aError, { id }: JsonObject): HttpResponse {
     const { endpoint } = this.served;
-    const { authorizationServers, path } = this.settings;
     const { kind, message } = error;
     // The only type that can be wrong here is the body's, for which MCP has a status and no code.
     const { http: status, jsonRpc: code } =
@@ -103,8 +97,6 @@ export class McpEndpoint {
       'cache-control': 'no-store',
       ...refusalHeaders(error, endpoint),
     };
-    if (kind === 'Unauthenticated' && authorizationServers.length > 0)
-      headers['www-authenticate'] = bearerChallenge(endpoint, http, path);
     const isId = typeof id === 'string' || typeof id === 'number';
     const body = JSON.stringify({ jsonrpc: '2.0', id: isId ? id : null, error: { code, message } });
     return { status, headers, body };
@@ -120,17 +112,13 @@ class ToolServer extends McpServer {
     const { id, name, version, description } = exchange.served.endpoint.agent;
     super({ name: id, title: name, version }, { instructions: description });
     this.server.registerCapabilities({ tools: {}, extensions: { [TASKS_EXTENSION]: {} } });
-    this.server.setRequestHandler('tools/list', (_, context) =>
-      exchange.handle(context, () => listTools(exchange)),
-    );
+    this.server.setRequestHandler('tools/list', (_, context) => exchange.handle(context, () => listTools(exchange)));
     this.server.setRequestHandler('tools/call', ({ params }, context) =>
       exchange.handle(context, () => callTool(exchange, params, context)),
     );
     for (const method of TASK_METHODS) {
       this.server.setRequestHandler(method, { params: TASK_PARAMS }, ({ taskId }, context) =>
-        exchange.handle(context, () =>
-          callTaskMethod(exchange, method, taskId, context.mcpReq.inputResponses),
-        ),
+        exchange.handle(context, () => callTaskMethod(exchange, method, taskId, context.mcpReq.inputResponses)),
       );
     }
   }

@@ -2,7 +2,7 @@ import { preloadSchemas } from '@modelcontextprotocol/server';
 import type { Site } from '../http/router.js';
 import type { ServedAgent, SiteBinding } from '../http/site-binding.js';
 import { McpEndpoint } from './endpoint.js';
-import { resourceMetadataSite } from './protection.js';
+import { withOAuth } from './protection.js';
 import { resolveSettings, type McpBindingOptions } from './options.js';
 
 /** For each app, which agent is served at which path. */
@@ -29,7 +29,7 @@ export function mcpBinding(options: McpBindingOptions = {}): SiteBinding {
         ),
       };
       const { authorizationServers: issuers } = settings;
-      return issuers.length > 0 ? [site, resourceMetadataSite(endpoint, path, issuers)] : [site];
+      return issuers.length > 0 ? withOAuth(site, endpoint, issuers) : [site];
     },
   };
 }

@@ -2,7 +2,9 @@ import { localhostAllowedHostnames } from '@modelcontextprotocol/server';
 import type { Site } from '../http/router.js';
 import type { HttpRequest } from '../protocol/bindings/exchange.js';
 import type { Endpoint } from '../protocol/endpoint.js';
+import type { AgentDescription } from '../skills/declaration/index.js';
 import { A2aError, quote } from '../wire/errors.js';
+import { isJsonObject } from '../wire/json.js';
 
 const WELL_KNOWN = '/.well-known/oauth-protected-resource';
 
@@ -21,28 +23,55 @@ export function checkOrigin({ publicUrl }: Endpoint, request: HttpRequest, allow
   );
 }
 
-/** The document of RFC 9728, which tells a client where to get a token for the endpoint at `path`. */
-export function resourceMetadataSite(endpoint: Endpoint, path: string, issuers: string[]): Site {
-  const { agent, limits, publicUrl } = endpoint;
+/** The MCP site, whose 401s now point to the document of RFC 9728 that says where to get a token, and that document. */
+export function withOAuth(site: Site, { agent, limits, publicUrl }: Endpoint, issuers: string[]): Site[] {
+  const path = WELL_KNOWN + site.path;
+  const scopes = scopesOf(agent);
   const answer = async ({ origin }: HttpRequest) => ({
     status: 200,
     headers: { 'content-type': 'application/json; charset=utf-8', 'access-control-allow-origin': '*' },
     body: JSON.stringify({
-      resource: (publicUrl ?? origin) + path,
+      resource: (publicUrl ?? origin) + site.path,
       resource_name: agent.name,
       authorization_servers: issuers,
+      scopes_supported: scopes.length > 0 ? scopes : undefined,
       bearer_methods_supported: ['header'],
     }),
   });
-  return {
-    name: `OAuth metadata for ${agent.name}`,
-    path: WELL_KNOWN + path,
-    limits,
-    routes: [{ verb: 'GET', template: '', answer }],
-  };
+
+  // Clients read only the first challenge, so what the app said of its bearer token has to join ours.
+  function challenge(origin: string, given = ''): string {
+    if (/\bresource_metadata=/i.test(given)) return given;
+    const needsScope = scopes.length > 0 && !/\bscope=/i.test(given);
+    return [
+      `Bearer resource_metadata="${publicUrl ?? origin}${path}"`,
+      needsScope && `scope="${scopes.join(' ')}"`,
+      given.replace(/^Bearer\b[ ,]*/i, ''),
+    ]
+      .filter(Boolean)
+      .join(', ');
+  }
+
+  const routes: Site['routes'] = [{ verb: 'GET', template: '', answer }];
+  return [
+    { ...site, challenge },
+    { name: `OAuth metadata for ${agent.name}`, path, limits, routes, isPublic: true },
+  ];
 }
 
-/** The `WWW-Authenticate` header that points to that document. */
-export function bearerChallenge({ publicUrl }: Endpoint, { origin }: HttpRequest, path: string): string {
-  return `Bearer resource_metadata="${publicUrl ?? origin}${WELL_KNOWN}${path}"`;
+/** A client logs in once for all of its tools, so: the scopes that the public card requires, or else those that it offers. */
+function scopesOf({ card, skills }: AgentDescription): string[] {
+  const required = [card, ...skills.filter(({ visibility }) => visibility === 'public')]
+    .flatMap(({ securityRequirements = [] }) => securityRequirements)
+    .flatMap(({ schemes = {} }) => Object.entries(schemes))
+    .flatMap(([name, { list = [] }]) => (card.securitySchemes?.[name]?.apiKeySecurityScheme ? [] : list));
+  const offered = Object.values(card.securitySchemes ?? {})
+    .flatMap(({ oauth2SecurityScheme }) => Object.values(oauth2SecurityScheme?.flows ?? {}))
+    .flatMap((flow) => (isJsonObject(flow) ? Object.keys(flow.scopes ?? {}) : []));
+  const scopes = [...new Set(required.length > 0 ? required : offered)];
+  // RFC 6749, 3.3.
+  const invalid = scopes.find((scope) => !/^[!#-[\]-~]+$/.test(scope));
+  if (invalid !== undefined)
+    throw new Error(`The card has the scope ${quote(invalid)}. An OAuth scope is one word of ASCII, with no quotes.`);
+  return scopes;
 }
