@@ -1,6 +1,15 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { discoverOAuthProtectedResourceMetadata, extractWWWAuthenticateParams } from '@modelcontextprotocol/client';
-import { Controller, Module, UnauthorizedException, type INestApplication, type MiddlewareConsumer } from '@nestjs/common';
+import {
+  discoverOAuthProtectedResourceMetadata,
+  extractWWWAuthenticateParams,
+} from '@modelcontextprotocol/client';
+import {
+  Controller,
+  Module,
+  UnauthorizedException,
+  type INestApplication,
+  type MiddlewareConsumer,
+} from '@nestjs/common';
 import { AgentSkill, type AgentOptions } from 'nest-a2a';
 import { mcpBinding } from 'nest-a2a/mcp';
 import { ADAPTERS, startApp, type AppSetup } from '../support/app.js';
@@ -25,8 +34,9 @@ class Skills {
 
 type Refuse = (response: ServerResponse) => void;
 
-const middleware = (refuse: Refuse) => (request: IncomingMessage, response: ServerResponse, next: () => void) =>
-  request.headers.authorization ? next() : refuse(response);
+const middleware =
+  (refuse: Refuse) => (request: IncomingMessage, response: ServerResponse, next: () => void) =>
+    request.headers.authorization ? next() : refuse(response);
 
 function inModule(path: string, refuse: Refuse): AppSetup {
   @Module({})
@@ -45,9 +55,12 @@ const throwing = () => {
 };
 
 function inHook(app: INestApplication) {
-  app.getHttpAdapter().getInstance().addHook('onRequest', async (request: any, reply: any) => {
-    if (!request.headers.authorization) await reply.code(401).header('www-authenticate', EXPIRED).send();
-  });
+  app
+    .getHttpAdapter()
+    .getInstance()
+    .addHook('onRequest', async (request: any, reply: any) => {
+      if (!request.headers.authorization) await reply.code(401).header('www-authenticate', EXPIRED).send();
+    });
 }
 
 const guard = {
@@ -79,25 +92,38 @@ describe.each(ADAPTERS)('on %s, a client finds where to log in, and for which sc
   ];
   if (adapter === 'fastify') cases.push(['a hook', { configure: inHook }, 'invalid_token']);
 
-  it.each(cases.map(([name, setup, error]) => ({ name, setup, error })))('behind $name', async ({ setup, error }) => {
-    const app = await start({ ...setup, adapter }, { securitySchemes, securityRequirements: needs('orders:read') });
-    const url = `${app.url}/mcp`;
-    try {
-      const { status, headers } = await mcpRpc(url, 'tools/list');
-      const { resourceMetadataUrl, ...said } = extractWWWAuthenticateParams(new Response(null, { headers }));
-      expect([status, said.scope, said.error]).toEqual([401, 'orders:read orders:write', error]);
-      expect(await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl })).toMatchObject({
-        resource: url,
-        authorization_servers: [ISSUER],
-        scopes_supported: ['orders:read', 'orders:write'],
-      });
+  it.each(cases.map(([name, setup, error]) => ({ name, setup, error })))(
+    'behind $name',
+    async ({ setup, error }) => {
+      const app = await start(
+        { ...setup, adapter },
+        { securitySchemes, securityRequirements: needs('orders:read') },
+      );
+      const url = `${app.url}/mcp`;
+      try {
+        const { status, headers } = await mcpRpc(url, 'tools/list');
+        const { resourceMetadataUrl, ...said } = extractWWWAuthenticateParams(
+          new Response(null, { headers }),
+        );
+        expect([status, said.scope, said.error]).toEqual([401, 'orders:read orders:write', error]);
+        expect(await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl })).toMatchObject({
+          resource: url,
+          authorization_servers: [ISSUER],
+          scopes_supported: ['orders:read', 'orders:write'],
+        });
 
-      const call = await mcpRpc(url, 'tools/call', { name: 'refund' }, { headers: { authorization: 'Bearer a' } });
-      expect([textOf(call.result), call.headers.get('www-authenticate')]).toEqual(['Refunded.', null]);
-    } finally {
-      await app.close();
-    }
-  });
+        const call = await mcpRpc(
+          url,
+          'tools/call',
+          { name: 'refund' },
+          { headers: { authorization: 'Bearer a' } },
+        );
+        expect([textOf(call.result), call.headers.get('www-authenticate')]).toEqual(['Refunded.', null]);
+      } finally {
+        await app.close();
+      }
+    },
+  );
 });
 
 it('names the scopes that the card offers, where it requires none', async () => {

@@ -146,6 +146,36 @@ it('shows a question for the app as work, which the client cannot answer', async
   expect((await reached(taskId, 'completed')).result.structuredContent).toEqual({ approved: true });
 });
 
+it('goes on after a cancel that comes too late for a commit step, and tells a model so', async () => {
+  const taskId = await begin((task) =>
+    task.step('pay', () => once(latch, task.id).then(() => 'Paid.'), { commit: true }),
+  );
+  const byTool = await rpc('tools/call', { name: 'continue-task', arguments: { taskId, cancel: true } });
+  expect([byTool.result.isError, textOf(byTool.result)]).toEqual([
+    true,
+    expect.stringContaining('taken back'),
+  ]);
+  expect((await rpc('tasks/cancel', { taskId })).result.resultType).toBe('complete');
+  latch.emit(taskId);
+  expect(textOf((await reached(taskId, 'completed')).result)).toBe('Paid.');
+});
+
+it('shows a stuck task as working, and keeps no call waiting for it', async () => {
+  const code = (step: string) => async (task: TaskContext) => {
+    await task.step(step, () => 1);
+    return task.ask('Go on?');
+  };
+  const taskId = await begin(code('reserve'));
+  ending = code('renamed');
+  const params = { name: 'continue-task', arguments: { taskId, answer: 'yes' } };
+  const { result } = await rpc('tools/call', params, { era: '2025', signal: AbortSignal.timeout(20_000) });
+  expect(textOf(result)).toMatch(/operators\.\nThat may take long.*continue-task/);
+  expect(await get(taskId)).toMatchObject({
+    status: 'working',
+    statusMessage: expect.stringContaining('operators'),
+  });
+});
+
 describe('a question', () => {
   it('that is quick is asked within the call, of a client that has forms', async () => {
     ending = (task) => task.ask('Go on?', Approval);

@@ -103,7 +103,9 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
 
 /** `addHook` can only append, and by now the app's hooks and middleware are in this scope's own copy of the list. */
 function requestHooksOf(scope: FastifyApp): unknown[] {
-  const hooks = Object.getOwnPropertySymbols(scope).find(({ description }) => description === 'fastify.hooks');
+  const hooks = Object.getOwnPropertySymbols(scope).find(
+    ({ description }) => description === 'fastify.hooks',
+  );
   return (Reflect.get(scope, hooks!) as { onRequest: unknown[] }).onRequest;
 }
 

@@ -75,7 +75,10 @@ export function addChallenge({ route }: Match, incoming: Omit<Incoming, 'reply' 
     const given = (name ? passed[name] : rawResponse.getHeader(CHALLENGE)) as OutgoingHttpHeader | undefined;
     const value = challenge(originOf(incoming), given?.toString());
     if (!name) rawResponse.setHeader(CHALLENGE, value);
-    return writeHead(status, ...rest.map((argument) => (name && argument === passed ? { ...passed, [name]: value } : argument)));
+    return writeHead(
+      status,
+      ...rest.map((argument) => (name && argument === passed ? { ...passed, [name]: value } : argument)),
+    );
   };
 }
 
@@ -91,7 +94,10 @@ function hasLeft({ rawRequest, rawResponse }: Incoming): boolean {
 }
 
 /** The origin goes into cards and links, so a Host header that is no host gives way to the socket's address. */
-function originOf({ request: { protocol, host }, rawRequest: { socket } }: Pick<Incoming, 'request' | 'rawRequest'>): string {
+function originOf({
+  request: { protocol, host },
+  rawRequest: { socket },
+}: Pick<Incoming, 'request' | 'rawRequest'>): string {
   const scheme = protocol === 'https' ? 'https' : 'http';
   if (host && isHost(host)) return `${scheme}://${host}`;
   const address = socket.localAddress ?? 'localhost';

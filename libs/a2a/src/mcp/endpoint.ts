@@ -1,7 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { Readable } from 'node:stream';
 import type { ReadableStream } from 'node:stream/web';
-import { createMcpHandler, fromJsonSchema, McpServer, type McpHttpHandler } from '@modelcontextprotocol/server';
+import {
+  createMcpHandler,
+  fromJsonSchema,
+  McpServer,
+  type McpHttpHandler,
+} from '@modelcontextprotocol/server';
 import type { ServedAgent } from '../http/site-binding.js';
 import { callOf, type HttpRequest, type HttpResponse } from '../protocol/bindings/exchange.js';
 import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
@@ -112,13 +117,17 @@ class ToolServer extends McpServer {
     const { id, name, version, description } = exchange.served.endpoint.agent;
     super({ name: id, title: name, version }, { instructions: description });
     this.server.registerCapabilities({ tools: {}, extensions: { [TASKS_EXTENSION]: {} } });
-    this.server.setRequestHandler('tools/list', (_, context) => exchange.handle(context, () => listTools(exchange)));
+    this.server.setRequestHandler('tools/list', (_, context) =>
+      exchange.handle(context, () => listTools(exchange)),
+    );
     this.server.setRequestHandler('tools/call', ({ params }, context) =>
       exchange.handle(context, () => callTool(exchange, params, context)),
     );
     for (const method of TASK_METHODS) {
       this.server.setRequestHandler(method, { params: TASK_PARAMS }, ({ taskId }, context) =>
-        exchange.handle(context, () => callTaskMethod(exchange, method, taskId, context.mcpReq.inputResponses)),
+        exchange.handle(context, () =>
+          callTaskMethod(exchange, method, taskId, context.mcpReq.inputResponses),
+        ),
       );
     }
   }

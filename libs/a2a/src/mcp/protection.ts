@@ -72,6 +72,8 @@ function scopesOf({ card, skills }: AgentDescription): string[] {
   // RFC 6749, 3.3.
   const invalid = scopes.find((scope) => !/^[!#-[\]-~]+$/.test(scope));
   if (invalid !== undefined)
-    throw new Error(`The card has the scope ${quote(invalid)}. An OAuth scope is one word of ASCII, with no quotes.`);
+    throw new Error(
+      `The card has the scope ${quote(invalid)}. An OAuth scope is one word of ASCII, with no quotes.`,
+    );
   return scopes;
 }

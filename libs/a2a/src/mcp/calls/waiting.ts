@@ -46,7 +46,7 @@ export async function afterMessage(
   return snapshot;
 }
 
-/** Waits until the task ends or needs its caller, for `waitMs` at most. */
+/** Waits until the task ends, needs its caller or gets stuck, for `waitMs` at most. */
 export async function untilSettled(exchange: Exchange, start: Start): Promise<Snapshot> {
   const { snapshot, run } = start;
   if (isSettled(snapshot.task.status)) return snapshot;
@@ -79,6 +79,7 @@ async function follow(cursor: Cursor, version: number, progress: Exchange['progr
   for (let page = await cursor.next(); page; page = await cursor.next()) {
     for (const entry of page.entries) {
       version += 1;
+      if (entry.type === 'stuck') return version;
       if (entry.type !== 'status') continue;
       if (isSettled(entry.status)) return version;
       const words = progress && textOf(entry.status.message?.parts ?? []);

@@ -16,12 +16,20 @@ export interface Snapshot {
   question?: Question;
   /** The task failed of an error that its skill did not mean to throw. */
   isFault?: boolean;
+  isStuck?: boolean;
 }
 
 export function snapshotOf(fold: TaskFold): Snapshot {
-  const { skill, history, status, error } = fold;
+  const { skill, history, status, error, stuck } = fold;
   const question = isWaiting(status.state) ? fold.question : undefined;
-  return { task: fold.toTask(0), skill, history: [...history], question, isFault: error?.id !== undefined };
+  return {
+    task: fold.toTask(0),
+    skill,
+    history: [...history],
+    question,
+    isFault: error?.id !== undefined,
+    isStuck: !!stuck,
+  };
 }
 
 /** What was wrong with the task's last message. */

@@ -63,11 +63,13 @@ function wordsIn(block: ContentBlock): string[] {
 }
 
 /** Tells a model how to go on with a task that has not ended. It follows the task's own words. */
-export function pointerWords({ task, question }: Snapshot): string {
+export function pointerWords({ task, question, isStuck }: Snapshot): string {
   const call = (more = ''): string => `call ${CONTINUE_TASK.name} with {"taskId": "${task.id}"${more}}`;
   const { waitingFor } = task.metadata ?? {};
   let next: string;
-  if (!question || question.answeredBy === 'app') {
+  if (isStuck) {
+    next = `That may take long, so tell the user. To look for its result later, ${call()}.`;
+  } else if (!question || question.answeredBy === 'app') {
     const waits = waitingFor ? ` It waits for: ${JSON.stringify(waitingFor)}.` : '';
     next = `The task is still working.${waits} To wait for its result, ${call()}.`;
   } else if (question.answeredBy === 'person' || question.answerFrom) {
