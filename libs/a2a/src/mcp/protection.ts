@@ -63,7 +63,7 @@ export function withOAuth(site: Site, { agent, limits, publicUrl }: Endpoint, is
 function scopesOf({ card, skills }: AgentDescription): string[] {
   const required = [card, ...skills.filter(({ visibility }) => visibility === 'public')]
     .flatMap(({ securityRequirements = [] }) => securityRequirements)
-    .flatMap(({ schemes = {} }) => Object.entries(schemes))
+    .flatMap(({ schemes }) => Object.entries(schemes ?? {}))
     .flatMap(([name, { list = [] }]) => (card.securitySchemes?.[name]?.apiKeySecurityScheme ? [] : list));
   const offered = Object.values(card.securitySchemes ?? {})
     .flatMap(({ oauth2SecurityScheme }) => Object.values(oauth2SecurityScheme?.flows ?? {}))
