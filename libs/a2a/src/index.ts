@@ -31,7 +31,9 @@ export { memoryStore, type MemoryStoreOptions } from './stores/memory-store.js';
 
 export {
   A2aTasks,
+  mayAnswer,
   type ActionOptions,
+  type AssignmentRecord,
   type NewTask,
   type OpenQuestion,
   type StepRecord,
@@ -41,6 +43,7 @@ export {
   type TaskRecord,
   type WaitRecord,
 } from './tasks/app/index.js';
+export type { Assignee } from './tasks/assignees.js';
 export type { Caller } from './tasks/caller.js';
 export type { Cluster } from './tasks/cluster.js';
 export {
@@ -68,8 +71,12 @@ export type {
 export {
   TaskContext,
   type AskOptions,
+  type AssignOptions,
   type Deadline,
+  type Decision,
   type EmitOptions,
+  type Notice,
+  type NoticeReason,
   type StepOptions,
   type StepRun,
 } from './tasks/task-context.js';

@@ -61,6 +61,7 @@ export class Runtime {
       alarms: new Alarms(clock, options.retention?.waitingMs ?? DEFAULT_WAITING_MS),
       peers,
       codec: new Codec(options.classes),
+      pageOf: (taskId) => this.pageOf(taskId),
     };
     this.catalog = new AgentCatalog(options.agents.map(({ id }) => id));
     this.engine = new Engine(services, this.catalog, options.cluster);
@@ -178,6 +179,15 @@ export class Runtime {
     await Promise.allSettled([this.engine.cluster?.close(), this.engine.services.outbound.close()]);
     this.engine.log.commits.complete();
     await this.store.close();
+  }
+
+  /** Never from the task's own request, or its owner could choose where an approver's link leads. */
+  private pageOf(taskId: string): string | undefined {
+    const { dashboard, publicUrl } = this.options;
+    if (!dashboard) return undefined;
+    if (!publicUrl && process.env.NODE_ENV === 'production')
+      throw new Error("The url that notify is given needs the module's publicUrl.");
+    return `${publicUrl ?? this.endpoints[0]?.httpOrigin('localhost')}${dashboard.path}#task=${taskId}`;
   }
 
   private async join(cluster: Cluster): Promise<void> {

@@ -5,8 +5,8 @@ const LENGTH = 200;
 /** Empty values add no text, so their number needs a bound of its own. */
 const VALUES = 200;
 
-/** The first words, values and file names of an input, after those of `first`, for a person to search by. */
-export function summaryOf(parts: readonly Part[], first?: JsonValue): string {
+/** The first words, values and file names among these parts, for a person to search by. */
+export function summaryOf(parts: readonly Part[]): string {
   let [summary, left] = ['', VALUES];
   const add = (value: JsonValue | undefined): boolean => {
     if (typeof value === 'string' || typeof value === 'number') {
@@ -16,6 +16,6 @@ export function summaryOf(parts: readonly Part[], first?: JsonValue): string {
     }
     return summary.length < LENGTH && --left > 0;
   };
-  if (add(first)) parts.every(({ text, data, filename }) => add(text ?? data ?? filename));
+  parts.every(({ text, data, filename }) => add(text ?? data ?? filename));
   return summary.slice(0, LENGTH);
 }

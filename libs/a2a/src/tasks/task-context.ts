@@ -2,6 +2,7 @@ import type { Content } from '../content/content.js';
 import type { Schema } from '../contracts/index.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Message, Task } from '../wire/types.js';
+import type { Assignee } from './assignees.js';
 import type { Caller } from './caller.js';
 import type { AnsweredBy } from './store.js';
 
@@ -18,7 +19,39 @@ export interface AskOptions {
   answeredBy?: AnsweredBy;
 }
 
-/** Gives an `ask` or a `waitFor` a deadline. */
+/** Why someone is told of a question. */
+export type NoticeReason = 'assigned' | 'reminder' | 'escalated';
+
+/** What the `notify` of an `assign` is given. It is called once for each person or group. */
+export interface Notice extends StepRun {
+  to: Assignee;
+  reason: NoticeReason;
+  /** The question's page, if there is a dashboard. In production it needs `publicUrl`. */
+  readonly url: string | undefined;
+}
+
+/** Options of `TaskContext.assign`. */
+export interface AssignOptions extends Omit<AskOptions, 'answeredBy'> {
+  /** Who may answer, within the task's tenant. The task's owner never may. */
+  to: Assignee | readonly Assignee[];
+  /** The ids of people who may not, such as an earlier approver. */
+  except?: string | readonly string[];
+  /** Tells them, once the question can be answered. It is tried ten times, and its failure never fails the task. */
+  notify?(this: void, notice: Notice): unknown;
+  /** Calls `notify` again this often, until there is an answer. */
+  remindEveryMs?: number;
+  /** Adds these people, if there is no answer by then. */
+  escalate?: { afterMs: number; to: Assignee | readonly Assignee[] };
+}
+
+/** What `TaskContext.assign` gives: the answer, who gave it, and when. */
+export interface Decision<T> {
+  answer: T;
+  by: Caller;
+  at: Date;
+}
+
+/** Gives an `ask`, an `assign` or a `waitFor` a deadline. */
 export interface Deadline {
   /** When this much time has passed, the call gives `undefined`. It overrides `retention.waitingMs`. */
   timeoutMs: number | undefined;
@@ -100,6 +133,15 @@ export abstract class TaskContext {
   abstract ask<T>(question: Content, schema: Schema<T>, options?: AskOptions): Promise<T>;
   /** Asks for text. This run ends, and a later one gets the answer, so keep side effects in steps. */
   abstract ask(question: Content, options?: AskOptions): Promise<string>;
+
+  /** Asks named people for data, with a deadline: it gives `undefined` when the time is up. */
+  abstract assign<T>(
+    question: Content,
+    schema: Schema<T>,
+    options: AssignOptions & Deadline,
+  ): Promise<Decision<T> | undefined>;
+  /** An `ask` that only named people can answer, on the dashboard or through `A2aTasks.answer` with `by`. */
+  abstract assign<T>(question: Content, schema: Schema<T>, options: AssignOptions): Promise<Decision<T>>;
 
   /**
    * Runs `work` and records its result or its error, which later runs get without running it.

@@ -5,7 +5,7 @@ import type { Caller } from '../caller.js';
 import type { AnsweredBy } from '../store.js';
 import type { TaskRecord } from './records.js';
 
-/** Which tasks `A2aTasks.list` gives. A `callerId` or `tenant` that is there but `undefined` throws. */
+/** Which tasks `A2aTasks.list` gives. A `callerId`, `tenant` or `assignedTo` that is there but `undefined` throws. */
 export interface TaskQuery {
   agentId?: string;
   skillId?: string;
@@ -14,7 +14,9 @@ export interface TaskQuery {
   callerId?: string;
   /** `null` gives the tasks that have none. */
   tenant?: string | null;
-  /** Occurs, in any case, in the first 200 characters of the input's words and values. */
+  /** Only tasks that wait on an `assign` which this person may answer. */
+  assignedTo?: Caller;
+  /** Occurs, in any case, in the first 200 characters of the input's words and values, or of its questions' `about`. */
   text?: string;
   /** Only tasks whose handler cannot come back to where it stopped. */
   stuck?: true;
@@ -80,7 +82,8 @@ export abstract class A2aTasks {
   /**
    * Answers the task's question, and resolves once the answer is stored. The run that follows stays the
    * owner's. An invalid answer throws `InvalidInputException` and changes nothing. With `questionId`, it is a
-   * `ConflictException` if the task has moved on to another question.
+   * `ConflictException` if the task has moved on to another question. A question from `assign` needs `by`, and is a
+   * `ForbiddenException` for anyone who may not answer it.
    */
   abstract answer(
     id: string,

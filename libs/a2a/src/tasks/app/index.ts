@@ -8,4 +8,12 @@ export {
 } from './a2a-tasks.js';
 export { EngineTasks } from './engine-tasks.js';
 export { filterOf } from './listing.js';
-export type { OpenQuestion, StepRecord, TaskRecord, WaitRecord } from './records.js';
+export {
+  mayAnswer,
+  questionOf,
+  type AssignmentRecord,
+  type OpenQuestion,
+  type StepRecord,
+  type TaskRecord,
+  type WaitRecord,
+} from './records.js';

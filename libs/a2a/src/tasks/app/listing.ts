@@ -1,12 +1,14 @@
 import { inspect } from 'node:util';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { ACTIVE_STATES, FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
+import { keysOfPerson } from '../assignees.js';
+import { checkCaller } from '../caller.js';
 import type { TaskLog } from '../log/index.js';
 import { memory } from '../../back-pressure/index.js';
 import { listTasks, readCursor } from '../reading/index.js';
 import type { TaskFilter, TaskHead } from '../store.js';
 import type { TaskQuery } from './a2a-tasks.js';
-import { recordOf, type TaskRecord } from './records.js';
+import { mayAnswer, recordOf, type TaskRecord } from './records.js';
 
 /** One listing leaves room for the requests beside it. */
 const PAGE_BYTES = memory.requests.capacity / 2;
@@ -22,6 +24,7 @@ const FILTERS: KnownOptions<TaskQuery> = {
   state: STATES,
   callerId: true,
   tenant: true,
+  assignedTo: true,
   text: true,
   stuck: true,
   contextId: true,
@@ -38,6 +41,9 @@ export function filterOf(query: TaskQuery): TaskFilter {
     throw new TypeError('The stuck of A2aTasks.list can only be true. Leave it out for all tasks.');
   if (text !== undefined && typeof text !== 'string')
     throw new TypeError('The text of A2aTasks.list must be a string.');
+  // A user that is missing must not come to mean everyone.
+  const person =
+    'assignedTo' in query && checkCaller(query.assignedTo ?? { id: '' }, 'The assignedTo of A2aTasks.list');
   return {
     agentId,
     callerId,
@@ -45,6 +51,7 @@ export function filterOf(query: TaskQuery): TaskFilter {
     contextId,
     answeredBy,
     text,
+    assignees: person ? keysOfPerson(person) : undefined,
     attention: stuck && ['stuck'],
     skills: skillId === undefined ? undefined : [{ id: skillId }],
     states: state ? [state] : answeredBy && WAITING_STATES,
@@ -70,11 +77,12 @@ export async function listRecords(
 ): Promise<{ records: TaskRecord[]; cursor: string | undefined }> {
   checkKnown({ ...query }, FILTERS, 'A2aTasks.list');
   checkScope(query, 'A2aTasks.list');
-  const { limit = 50 } = query;
+  const { limit = 50, assignedTo } = query;
   const recordAt = async (head: TaskHead): Promise<TaskRecord | undefined> => {
     // A fold of its own, since the app may change what it is given.
     const fold = await log.load(head);
-    return fold && recordOf(fold);
+    const record = fold && recordOf(fold);
+    return record && (!assignedTo || mayAnswer(record, assignedTo)) ? record : undefined;
   };
   const page = { limit, after: readCursor(query.cursor, 'cursor') };
   const { items, cursor } = await listTasks(log, filterOf(query), page, recordAt, PAGE_BYTES);

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { ConflictException, NotFoundException } from '@nestjs/common';
+import { ConflictException, ForbiddenException, NotFoundException } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
 import { exactCopy } from '../../content/json-loss.js';
 import { fieldsOf, inlineParts, jsonCopy } from '../../content/to-parts.js';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { traceHeaders } from '../../telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
+import { isWaiting } from '../../wire/states.js';
+import { isAmong } from '../assignees.js';
 import { checkCaller, ownerOf, type Caller } from '../caller.js';
 import type { Engine } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
@@ -20,6 +22,7 @@ import {
 } from '../intake/index.js';
 import { appAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
+import { audienceOf, type TaskFold } from '../state/index.js';
 import { keyInTenant } from '../tenant-key.js';
 import type { Catalog, Runnable } from '../workflow/index.js';
 import type { ActionOptions, NewTask } from './a2a-tasks.js';
@@ -45,6 +48,7 @@ export async function answerTask(
   if (!fold) throw taskNotFound();
   if (questionId !== undefined && questionId !== fold.question?.id)
     throw new ConflictException('The task is waiting on another question.');
+  if (isWaiting(fold.status.state) || fold.asksAgain) assertAssignee(fold, by);
   const parts = await inlineParts(content);
   if (parts.length === 0) {
     throw new InvalidInputException([
@@ -52,10 +56,21 @@ export async function answerTask(
     ]);
   }
   const sender = fromApp(appAnswer(parts), fold.caller, {}, (draft, commit) => {
+    // The question may have been put again meanwhile, to other people.
+    assertAssignee(draft.fold, by);
     draft.writer.add({ type: 'action', action: 'answered', by, at: Date.now() });
     return commit();
   });
-  return recordAsStored(await acceptAnswer(engine, sender, fold));
+  const answerer = by && { by: jsonCopy(by), at: engine.services.clock.now() };
+  return recordAsStored(await acceptAnswer(engine, { ...sender, answerer }, fold));
+}
+
+function assertAssignee({ question, caller }: TaskFold, by: Caller | undefined): void {
+  if (!question?.assignment) return;
+  if (!by)
+    throw new ForbiddenException('The question is assigned to named people. Say who answers, with { by }.');
+  if (!isAmong(audienceOf(question.assignment), caller, checkCaller(by, 'The by of A2aTasks.answer')))
+    throw new ForbiddenException('This question is for someone else to answer.');
 }
 
 export async function startTask(engine: Engine, task: NewTask): Promise<TaskRecord> {

@@ -76,7 +76,7 @@ async function judge(
   const waits = open.filter((one) => one.kind === 'event' && one.name === name);
   if (waits.length === 0 || !waits.every(({ checked }) => checked)) return undefined;
 
-  let hooks = [runs.of(id)?.hooks, runs.contracts.get(id)].find((known) =>
+  let hooks = [runs.of(id)?.hooks, runs.hooks.get(id)].find((known) =>
     waits.every(({ key }) => known?.has(key)),
   );
   const skill = catalog.find(fold.agentId, fold.skill);

@@ -3,9 +3,10 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, Task } from '../../wire/types.js';
-import type { Caller } from '../caller.js';
-import { givenKey, namesOf } from '../format/index.js';
-import { isWork, type Operation, type TaskFold } from '../state/index.js';
+import { isAmong, type Assignee } from '../assignees.js';
+import { checkCaller, tenantOf, type Caller } from '../caller.js';
+import { givenKey, namesOf, type Assignment } from '../format/index.js';
+import { audienceOf, isWork, type Operation, type TaskFold } from '../state/index.js';
 import type { AnsweredBy } from '../store.js';
 
 /** The question that a task waits on. */
@@ -22,6 +23,22 @@ export interface OpenQuestion {
   /** The JSON Schema of the answer. Without one, the answer is text. */
   schema: JsonObject | undefined;
   answeredBy: AnsweredBy;
+  /** When it gives up. */
+  until?: Date;
+  /** For a question from `assign`, whose `answeredBy` is `'app'`. */
+  assignment?: AssignmentRecord;
+}
+
+/** Whom a question is assigned to. */
+export interface AssignmentRecord {
+  /** Those who are asked now, with any that an escalation has added. */
+  to: Assignee[];
+  except: string[];
+  /** When it was first asked. */
+  since: Date;
+  escalation?: { at: Date; to: Assignee[]; done: boolean };
+  /** The error of the task's latest notice that has not gone out. */
+  notifyError?: string;
 }
 
 /** One step of a task. */
@@ -111,10 +128,51 @@ export function recordOf(fold: TaskFold): TaskRecord {
   };
 }
 
-function questionOf({ status, question }: TaskFold): OpenQuestion | undefined {
+/**
+ * Whether this person may give the app's answer to the task's open question. Its owner never may, nor someone of another
+ * tenant, and for a question from `assign` only those whom it names.
+ */
+export function mayAnswer(
+  task: Pick<TaskRecord, 'caller' | 'question'>,
+  person: Caller | undefined,
+): boolean {
+  const { caller, question } = task;
+  if (!person || question?.answeredBy !== 'app') return false;
+  const tenant = tenantOf(checkCaller(person, 'The person of mayAnswer()'));
+  if (question.assignment) return isAmong(question.assignment, caller, person);
+  return person.id !== caller?.id && (tenant === null || tenant === tenantOf(caller));
+}
+
+export function questionOf(fold: TaskFold): OpenQuestion | undefined {
+  const { status, question } = fold;
   if (!question || !isWaiting(status.state)) return undefined;
   const { id, key, about, prompt, schema, answeredBy = 'caller' } = question;
-  return { id, key: givenKey(key), about, text: textOf(prompt), parts: prompt, schema, answeredBy };
+  const open: OpenQuestion = {
+    id,
+    key: givenKey(key),
+    about,
+    text: textOf(prompt),
+    parts: prompt,
+    schema,
+    answeredBy,
+  };
+  if (question.until !== undefined) open.until = new Date(question.until);
+  if (question.assignment) open.assignment = assignmentRecord(question.assignment, fold);
+  return open;
+}
+
+function assignmentRecord(assignment: Assignment, { journal }: TaskFold): AssignmentRecord {
+  const { since, escalation } = assignment;
+  return {
+    ...audienceOf(assignment),
+    since: new Date(since),
+    escalation: escalation && {
+      at: new Date(escalation.at),
+      to: escalation.to,
+      done: escalation.done ?? false,
+    },
+    notifyError: [...journal.notices.values()].findLast(({ error }) => error !== undefined)?.error,
+  };
 }
 
 function stepRecord(step: Operation, name: string, isUndone: boolean): StepRecord {

@@ -33,6 +33,7 @@ export class RetryCopy {
       case 'understood':
       case 'answer':
       case 'unanswered':
+      case 'escalated':
       case 'event':
       case 'event-skipped':
       case 'file':

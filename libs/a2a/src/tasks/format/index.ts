@@ -16,4 +16,4 @@ export { digest, isTaskId, timeOrderedId } from './ids.js';
 export * from './keys.js';
 export type * from './messages.js';
 export { readEntry } from './upgrade.js';
-export type * from './work.js';
+export * from './work.js';

@@ -1,5 +1,6 @@
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message, Part } from '../../wire/types.js';
+import type { Assignee, Audience } from '../assignees.js';
 import type { Caller } from '../caller.js';
 import type { SkillRef } from '../store.js';
 import type { WatchedChild } from './work.js';
@@ -13,6 +14,23 @@ export interface RequestNotes {
   /** The referenced tasks that the caller was allowed to read. */
   references?: string[];
   trace?: Record<string, string>;
+}
+
+/** Whom an `assign` has asked, and when it does more about that. */
+export interface Assignment extends Audience {
+  /** When it was first asked. Reminders count from here. */
+  since: number;
+  remindEveryMs?: number;
+  /** These people are added once it is `done`. */
+  escalation?: { at: number; to: Assignee[]; done?: boolean };
+  /** It has a `notify`. */
+  notifies?: boolean;
+}
+
+/** Who in the app gave an answer, and when. */
+export interface Answerer {
+  by: Caller;
+  at: number;
 }
 
 /** What a waiting task waits for. */
@@ -38,6 +56,7 @@ export interface Question {
   until?: number;
   /** The child whose question this is. */
   child?: WatchedChild;
+  assignment?: Assignment;
 }
 
 /** A route's `params`, `query` and `body` as its middleware and guards left them, for a run that has no request. */
@@ -61,4 +80,4 @@ export type MessageEntry =
   /** What defaults such as `randomUUID()` gave to the input, answer or event with this digest. */
   | { type: 'generated'; of: string; values: JsonObject }
   /** The last message answers the open `ask`. */
-  | { type: 'answer'; data?: JsonValue };
+  | { type: 'answer'; data?: JsonValue; answerer?: Answerer };

@@ -95,8 +95,24 @@ export interface EndedEntry extends AboutOperation, Outcome {
 
 export type UndoState = 'pending' | 'done' | 'failed' | 'unknown';
 
+/** An attempt at one call of an assignment's `notify` has begun or ended. With no `retryAt`, no other follows. */
+export interface NoticeEntry {
+  type: 'notice';
+  id: string;
+  attempts: number;
+  sent?: boolean;
+  error?: string;
+  retryAt?: number;
+}
+
+/** Whether the entry may come from outside while a run holds the task: it means the same wherever it stands in the log. */
+export function isFromOutside({ type }: { type: string }): boolean {
+  return type === 'event' || type === 'notice';
+}
+
 export type WorkEntry =
   | BegunEntry
+  | NoticeEntry
   | EndedEntry
   /** Later runs need not come to these operations, and the task does not wait for them. Their outcomes stand. */
   | { type: 'dropped'; keys: string[] }
@@ -106,7 +122,7 @@ export type WorkEntry =
   | { type: 'undo'; key: string; state: UndoState; reason?: string; retryAt?: number; again?: boolean }
   /** A child has begun or is over. It is `abandoned` if it was canceled, or failed, after its parent had ended. */
   | { type: 'child'; child: ChildTask; open: boolean; abandoned?: boolean }
-  /** The one entry that may come from outside while a run holds the task. */
+  /** What the app has given the task with `A2aTasks.notify`. */
   | { type: 'event'; name: string; data?: JsonValue; at: number }
   /** The event of this index broke the schema of the `waitFor` that came to it. */
   | { type: 'event-skipped'; event: number; problems?: Problem[] }
@@ -122,6 +138,8 @@ export type WorkEntry =
   | { type: 'resumed'; id: string; at: number; asCodeIs?: boolean }
   /** The open `ask` is over with no answer: its time was up, or its child went on. */
   | { type: 'unanswered' }
+  /** The open question's escalation is done. */
+  | { type: 'escalated'; at: number }
   /** The run was stopped by a shutdown, and not by a crash. */
   | { type: 'handed-over' }
   | { type: 'restart' };

@@ -21,6 +21,7 @@ import { LEASE_MS } from '../timing.js';
 import { notServed } from './cannot-go-on.js';
 import { CleanUp } from './clean-up.js';
 import { LiveRuns } from './live-runs.js';
+import { Notices } from './notices.js';
 
 export interface CommitOptions extends Pick<TaskWrite, 'messageKey' | 'webhook'> {
   /** The skill to run once the entries are stored: here, or through its queue. */
@@ -54,6 +55,7 @@ export class Engine {
   readonly log: TaskLog;
   readonly runs: LiveRuns;
   readonly cleanUp: CleanUp;
+  readonly notices: Notices = new Notices(this);
 
   constructor(
     readonly services: RunServices,
@@ -203,7 +205,11 @@ export class Engine {
 
   /** Takes no new runs, gives those under way `graceMs` to finish, and then fails them or hands them over. */
   async drain(graceMs: number): Promise<void> {
-    await this.runs.drain(graceMs, this.cluster?.pause.bind(this.cluster), () => this.cleanUp.busy > 0);
+    await this.runs.drain(
+      graceMs,
+      this.cluster?.pause.bind(this.cluster),
+      () => this.cleanUp.busy + this.notices.busy > 0,
+    );
   }
 
   private async afterCancel(fold: TaskFold, before: TaskHead, write: TaskWrite): Promise<void> {

@@ -17,6 +17,7 @@ import {
   type RunStart,
 } from '../workflow/index.js';
 import { RecentMap } from '../recent-map.js';
+import { openAssignment } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 
 /** How long a closing app waits for a store that does not take the last writes. */
@@ -32,8 +33,8 @@ export class LiveRuns {
   /** Aborts when the app begins to close. */
   readonly closing: AbortSignal = this.closer.signal;
   private readonly runs = new Map<Run, Runnable>();
-  /** The schemas that suspended tasks wait with, so that judging an event need not run the handler again. */
-  readonly contracts = new RecentMap<string, Map<string, Hooks>>(1000);
+  /** The hooks of what suspended tasks wait for, so that an event or a notice need not run the handler again. */
+  readonly hooks = new RecentMap<string, Map<string, Hooks>>(1000);
   private readonly byTask = new Map<string, Run>();
   /** Runs whose first write is under way. */
   private starting = 0;
@@ -174,11 +175,10 @@ export class LiveRuns {
     const { fold, hooks } = run;
     if (this.byTask.get(fold.id) === run) this.byTask.delete(fold.id);
     if (hooks.size === 0) return;
-    const open = fold.waits.flatMap(({ key, checked }) =>
-      checked && hooks.has(key) ? [[key, hooks.get(key) ?? {}] as const] : [],
-    );
-    if (open.length > 0) this.contracts.set(fold.id, new Map(open));
-    else this.contracts.delete(fold.id);
+    const keys = new Set(fold.waits.flatMap(({ key, checked }) => (checked ? key : [])));
+    if (openAssignment(fold)?.notifies) keys.add(fold.question?.key ?? '');
+    if (keys.size > 0) this.hooks.set(fold.id, new Map([...hooks].filter(([key]) => keys.has(key))));
+    else this.hooks.delete(fold.id);
   }
 }
 

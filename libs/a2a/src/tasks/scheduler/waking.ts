@@ -18,7 +18,7 @@ const AGAIN_MS = 500;
 
 export const EXPIRED = 'Nobody answered within retention.waitingMs, so the task was canceled.';
 
-/** Attends to the tasks whose alarm rings: it starts their next run, or their clean-up, or sets the alarm again. */
+/** Attends to the tasks whose alarm rings: it starts their next run, their notices or their clean-up, or sets the alarm again. */
 export class Waking {
   private readonly attending = new Set<string>();
   private readonly backlog = new Backlog('are due to go on');
@@ -28,7 +28,7 @@ export class Waking {
   constructor(private readonly engine: Engine) {}
 
   get busy(): number {
-    return this.attending.size + this.taking;
+    return this.attending.size + this.taking + this.engine.notices.busy;
   }
 
   /** For an alarm that this process has just set to now. What fails is left to the next regular ring. */
@@ -103,6 +103,7 @@ export class Waking {
     const isAsking = isWaiting(fold.status.state);
     if (alarms.dueAt(fold) <= clock.now())
       return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= alarms.dueAt(fold));
+    if (alarms.expiresAt(fold) > clock.now() && (await engine.notices.begin(fold))) return undefined;
     onSlow();
     if (await this.childHasNews(fold)) return this.resume(fold, isAsking);
     // Neither is awaited here, so that this fold is let go of while they wait their turn.

@@ -2,6 +2,7 @@ import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Clock } from '../clock.js';
 import { LEASE_MS } from '../timing.js';
 import type { Append } from './append.js';
+import { escalatesAt, pendingNotices } from './assignment.js';
 import type { TaskFold } from './fold.js';
 import type { Operation } from './journal.js';
 
@@ -50,6 +51,8 @@ export class Alarms {
     const time = Math.min(
       this.dueAt(fold),
       this.expiresAt(fold),
+      escalatesAt(fold),
+      ...pendingNotices(fold, this.clock.now()).map(({ dueAt }) => dueAt),
       watches ? this.clock.later(pause) : Infinity,
     );
     return time === Infinity ? null : Math.ceil(time);
@@ -64,7 +67,7 @@ export class Alarms {
 
   /** When it has waited too long for what has no deadline. Retention sees to a question that has no alarm. */
   expiresAt({ status, question, waits, journal }: TaskFold): number {
-    const hasAlarm = isWaiting(status.state) && (question?.child || waits.length > 0);
+    const hasAlarm = isWaiting(status.state) && (question?.child || question?.assignment || waits.length > 0);
     const asked = hasAlarm ? journal.operations.get(question?.key ?? '') : undefined;
     return [...waits.filter(({ kind }) => kind === 'event'), ...(asked ? [asked] : [])]
       .filter(({ until }) => until === undefined)

@@ -7,6 +7,7 @@ import type { Caller } from '../caller.js';
 import {
   namesOf,
   type ActionEntry,
+  type Answerer,
   type ArtifactEntry,
   type Entry,
   type GuardedEntry,
@@ -153,9 +154,11 @@ export class TaskFold {
         if (entry.unconfirmed) this.data = entry.value;
         return;
       case 'answer':
-        return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry.data);
+        return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry.data, entry.answerer);
       case 'unanswered':
         return this.applyAnswer();
+      case 'escalated':
+        return this.applyEscalation();
       case 'action':
         this.actions = [...this.actions, entry];
         return;
@@ -217,7 +220,7 @@ export class TaskFold {
     if (!question) return;
     if (status.message) this.history.push(status.message);
     this.question = question;
-    this.usesAlarm ||= question.until !== undefined || question.child !== undefined;
+    this.usesAlarm ||= (question.until ?? question.child ?? question.assignment) !== undefined;
     if (question.kind === 'ask') {
       const { journal } = this;
       const isRepeat =
@@ -231,9 +234,18 @@ export class TaskFold {
     }
   }
 
-  private applyAnswer(parts?: Part[], data?: JsonValue): void {
+  private applyAnswer(parts?: Part[], data?: JsonValue, answerer?: Answerer): void {
     this.isSuspended = false;
-    if (this.question) this.journal.answered(this.question, parts, data);
+    if (this.question) this.journal.answered(this.question, parts, data, answerer);
+  }
+
+  private applyEscalation(): void {
+    const { question } = this;
+    const { assignment, key = '' } = question ?? {};
+    if (!question || !assignment?.escalation) return;
+    const escalation = { ...assignment.escalation, done: true };
+    this.question = { ...question, assignment: { ...assignment, escalation } };
+    (this.journal.operations.get(key) as Operation).question = this.question;
   }
 
   private applyWork(entry: WorkEntry): void {

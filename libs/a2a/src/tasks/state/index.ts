@@ -1,6 +1,7 @@
 export { Alarms, needsCleanUp, pendingUndos } from './alarms.js';
 export type { Append, Commit } from './append.js';
 export { applyArtifactUpdate, copyArtifact, joinText, mergeArtifact } from './artifacts.js';
+export { audienceOf, escalatesAt, openAssignment, pendingNotices, type PendingNotice } from './assignment.js';
 export { TaskFold, type Awaited, type ResumePoint } from './fold.js';
 export { isDone, isWork, mayHaveEffect, type Journal, type Operation } from './journal.js';
 export { attentionOf, commitKeyOf, isAsleep, TaskWriter } from './task-writer.js';

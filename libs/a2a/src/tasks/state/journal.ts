@@ -5,11 +5,13 @@ import {
   isWithin,
   namesOf,
   parentOf,
+  type Answerer,
   type ArtifactEntry,
   type BegunEntry,
   type CallPart,
   type ChildTask,
   type EndedEntry,
+  type NoticeEntry,
   type OperationKind,
   type Outcome,
   type Question,
@@ -54,6 +56,7 @@ export interface Operation {
   watch?: WatchedChild;
   question?: Question;
   answer?: Part[];
+  answerer?: Answerer;
 }
 
 /** One event that the app gave the task. */
@@ -100,6 +103,8 @@ export class Journal {
   readonly toRedo = new Set<string>();
   /** What each step published, so that a run which skips the step still has its output. */
   readonly stepOutput = new Map<string, ArtifactEntry[]>();
+  /** The latest attempt at each notice of an assignment. */
+  readonly notices = new Map<string, NoticeEntry>();
   /** The position of the latest outcome. */
   position = 0;
   epoch = 0;
@@ -205,6 +210,10 @@ export class Journal {
       }
       case 'event-skipped':
         return void Object.assign(this.take(entry.event) ?? {}, { problems: entry.problems ?? [] });
+      case 'notice':
+        // An attempt that was taken for lost may fail after a later one has succeeded.
+        if (!this.notices.get(entry.id)?.sent) this.notices.set(entry.id, entry);
+        return;
       case 'file':
         return void this.files.set(entry.url, entry.sha256);
       case 'suspended':
@@ -226,9 +235,9 @@ export class Journal {
   }
 
   /** With no `parts`, the question has ended with no answer. */
-  answered({ key = '', child }: Question, parts?: Part[], value?: JsonValue): void {
+  answered({ key = '', child }: Question, parts?: Part[], value?: JsonValue, answerer?: Answerer): void {
     this.end({ type: 'ended', kind: 'question', key, value, failed: !parts && !child });
-    (this.operations.get(key) as Operation).answer = parts;
+    Object.assign(this.operations.get(key) as Operation, { answer: parts, answerer });
   }
 
   /** One that may have had an effect, or holds steps that stand, stays open. Any other is forgotten. */

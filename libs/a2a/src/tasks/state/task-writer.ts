@@ -1,5 +1,7 @@
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import type { Append } from './append.js';
+import { keysOfAssignees } from '../assignees.js';
+import { audienceOf } from './assignment.js';
 import { digest, entryText, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
 import { summaryOf } from '../summary.js';
@@ -14,7 +16,7 @@ export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
   return lease?.startsWith(ASLEEP) ?? false;
 }
 
-const HEAD_CHANGES = new Set<Entry['type']>(['status', 'suspended', 'stuck', 'resumed']);
+const HEAD_CHANGES = new Set<Entry['type']>(['status', 'suspended', 'stuck', 'resumed', 'escalated']);
 
 /** Why an operator should look at the task. */
 export function attentionOf(fold: TaskFold): TaskHead['attention'] {
@@ -32,7 +34,18 @@ export function commitKeyOf({ id, journal }: TaskFold): string {
 }
 
 function changesSummary(entry: Entry): boolean {
+  if (entry.type === 'status') return entry.question?.about !== undefined;
   return entry.type === 'created' || (entry.type === 'message' && entry.input === true);
+}
+
+/** The latest question's `about` comes first, and takes no room from the input. */
+function summaryOfTask(fold: TaskFold): string {
+  const input = summaryOf(fold.input.parts);
+  const abouts = fold.hasOperations
+    ? fold.journal.all.map(({ question }) => ({ data: question?.about }))
+    : [];
+  const about = summaryOf(abouts.filter(({ data }) => data !== undefined).reverse());
+  return about ? `${about} ${input}` : input;
 }
 
 /** Collects entries for one task. Its fold runs ahead of the store, so nobody may see it before they are stored. */
@@ -96,7 +109,7 @@ export class TaskWriter {
     };
     if (write.after === 0) write.create = { agentId: fold.agentId, contextId: fold.contextId };
     if (this.headChanged) write.head = this.head();
-    if (entries.some(changesSummary)) (write.head ??= {}).summary = summaryOf(fold.input.parts);
+    if (entries.some(changesSummary)) (write.head ??= {}).summary = summaryOfTask(fold);
     this.entries = [];
     this.texts = [];
     this.pendingBytes = 0;
@@ -110,7 +123,7 @@ export class TaskWriter {
     const { state, timestamp = '' } = status;
     const active = isActive(state);
     const asleep = active && isSuspended;
-    return {
+    const head: Partial<HeadChange> = {
       skill,
       callerId: caller?.id ?? null,
       tenant: tenantOf(caller),
@@ -121,5 +134,8 @@ export class TaskWriter {
       lease: asleep ? ASLEEP + version : active ? this.lease : null,
       dueAt: active && !asleep ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,
     };
+    if (question?.assignment)
+      head.assignees = isWaiting(state) ? keysOfAssignees(audienceOf(question.assignment).to, caller) : [];
+    return head;
   }
 }

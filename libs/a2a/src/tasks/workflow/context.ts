@@ -8,16 +8,19 @@ import { logError } from '../../telemetry/log-error.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message, Task } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
-import { isRunOver } from '../exceptions.js';
+import { isRunOver, UsageError } from '../exceptions.js';
 import { RESPONSE } from '../format/index.js';
 import { conversationOf, referencedTasks } from '../reading/index.js';
 import {
   TaskContext,
   type AskOptions,
+  type AssignOptions,
   type Deadline,
+  type Decision,
   type EmitOptions,
   type StepOptions,
 } from '../task-context.js';
+import { assignWith } from './assign.js';
 import { render, type Placement, type Rendered } from './output.js';
 import { Watched } from './promises.js';
 import { ask } from './question.js';
@@ -126,6 +129,31 @@ export class RunContext extends TaskContext {
         isAbandoned,
       });
       return reply && (published ? reply.value : ownWords(reply.parts));
+    });
+  }
+
+  assign<T>(
+    content: Content,
+    schema: Schema<T>,
+    options: AssignOptions & Partial<Deadline>,
+  ): Promise<Decision<T>> {
+    return this.#call('a question', async (scope, isAbandoned) => {
+      scope.assertCanWait('assign()');
+      if (!isSchema(schema) || !options)
+        throw new UsageError("assign() takes a question, the answer's schema, and { to }.");
+      const assign = assignWith(options);
+      const contract = contractFor(schema, { direction: 'input' });
+      const about = exactCopy(options.about, 'The about of assign()') as JsonValue | undefined;
+      const { key, timeoutMs, notify } = options;
+      const details = { key, about, timeoutMs, assign, notify, contract, isAbandoned };
+      const reply = await ask(scope, {
+        content,
+        schema: contract.inputSchema,
+        answeredBy: 'app',
+        ...details,
+      });
+      const { by, at = NaN } = reply?.answerer ?? {};
+      return (reply && { answer: reply.value, by: structuredClone(by), at: new Date(at) }) as Decision<T>;
     });
   }
 

@@ -3,20 +3,24 @@ import { discardContent, fieldsOf, jsonCopy } from '../../content/to-parts.js';
 import type { Contract } from '../../contracts/index.js';
 import type { JsonObject } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
+import { isAmong } from '../assignees.js';
 import {
   digest,
   givenKey,
   questionDigest,
   questionLabel,
+  type Answerer,
   type EndedEntry,
   type Question,
   type StatusEntry,
 } from '../format/index.js';
 import { nextQuestionId, questionEntry, type Objection } from '../questions/index.js';
-import { parseForRun, type Operation } from '../state/index.js';
+import { audienceOf, parseForRun, type Operation } from '../state/index.js';
+import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
 import { questionInWords } from './ending.js';
 import { render } from './output.js';
+import type { Hooks } from './run.js';
 import { CHANGED, type Plan, type Scope } from './scope.js';
 import { deadlineIn } from './wait.js';
 
@@ -32,11 +36,13 @@ export interface Ask extends Pick<
   /** Checks the stored answer again, and turns it into what the handler wants. */
   contract?: Contract;
   timeoutMs?: number;
+  assign?: Assign;
+  notify?: Hooks['notify'];
   isAbandoned?(): boolean;
 }
 
 /** `undefined` where the question has ended with no answer. */
-type Reply = { parts: Part[]; value: unknown } | undefined;
+type Reply = { parts: Part[]; value: unknown; answerer?: Answerer } | undefined;
 
 /** Gives the recorded answer to this question, or else has the run end by asking it. */
 export async function ask(scope: Scope, asked: Ask): Promise<Reply> {
@@ -62,18 +68,20 @@ class Asking implements Plan<Reply> {
     const fields = fieldsOf(ask.content);
     this.until = deadlineIn(scope.run, ask.timeoutMs, 'ask()');
     this.digest = questionDigest(fields, ask.answeredBy, ask.schema !== undefined);
-    this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about);
+    this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about) + this.audienceInWords();
     this.key = this.findKey();
     scope.asked.add(this.key);
+    if (ask.assign) scope.run.hooks.set(this.key, { notify: ask.notify });
   }
 
-  async read({ question, answer, outcome }: Operation): Promise<Reply | typeof CHANGED> {
+  async read({ question, answer, answerer, outcome }: Operation): Promise<Reply | typeof CHANGED> {
     const { ask, scope } = this;
     const { run } = scope;
     // A run that only looks for undos goes the way that the task went.
     const judges = run.kind !== 'recall';
     if (judges && (!this.isSame(question) || (!answer && ask.timeoutMs === undefined && !ask.child)))
       return CHANGED;
+    if (judges && answer && !this.isAsked(answerer, question)) return CHANGED;
     // A yes to one attachment is no yes to another of the same name.
     const isByFiles =
       answer && judges && (ask.about ?? null) === null && hasStreamedFile(fieldsOf(ask.content));
@@ -89,7 +97,7 @@ class Asking implements Plan<Reply> {
       return CHANGED;
     }
     discardContent(ask.content);
-    return answer && { parts: answer, value: verdict ? verdict.value : data };
+    return answer && { parts: answer, value: verdict ? verdict.value : data, answerer };
   }
 
   /** An answer comes between two runs, so within one a question can only pass its deadline. */
@@ -116,6 +124,18 @@ class Asking implements Plan<Reply> {
     return recorded.answeredBy === answeredBy && digest(recorded.about) === digest(about);
   }
 
+  /** An answer counts only while the code still asks the person who gave it. */
+  private isAsked(answerer: Answerer | undefined, recorded: Question | undefined): boolean {
+    const assignment = this.ask.assign?.(0, recorded?.assignment);
+    if (!assignment) return true;
+    return answerer !== undefined && isAmong(audienceOf(assignment), this.scope.run.fold.caller, answerer.by);
+  }
+
+  private audienceInWords(): string {
+    const { to, except = [] } = this.ask.assign?.(0, undefined) ?? {};
+    return to ? ` for ${JSON.stringify(to)}${except[0] ? ` except ${JSON.stringify(except)}` : ''}` : '';
+  }
+
   private findKey(): string {
     const { scope, ask } = this;
     const { journal } = scope.run.fold;
@@ -131,13 +151,14 @@ class Asking implements Plan<Reply> {
   }
 
   private async entry(): Promise<StatusEntry> {
-    const { fold } = this.scope.run;
+    const { fold, services } = this.scope.run;
     const { schema, about, answeredBy, askedBy, answerFrom, open, child } = this.ask;
     const { key, before } = this;
     const prompt = await this.prompt();
     const id = before?.id ?? this.ask.id ?? nextQuestionId(fold);
     const until = before?.until ?? this.until;
-    const details = { about, until, answeredBy, askedBy, answerFrom, open, child };
+    const assignment = this.ask.assign?.(services.clock.now(), before?.assignment);
+    const details = { about, until, answeredBy, askedBy, answerFrom, open, child, assignment };
     return questionEntry(
       fold,
       { kind: 'ask', id, prompt, schema, key, digest: this.digest, ...details },

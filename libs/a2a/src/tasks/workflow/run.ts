@@ -5,7 +5,14 @@ import type { Contract } from '../../contracts/index.js';
 import type { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import { RunOver } from '../exceptions.js';
-import { RESPONSE, statusEntry, type EndedEntry, type Entry, type TaskError } from '../format/index.js';
+import {
+  isFromOutside,
+  RESPONSE,
+  statusEntry,
+  type EndedEntry,
+  type Entry,
+  type TaskError,
+} from '../format/index.js';
 import type { Watcher } from '../log/index.js';
 import {
   commitKeyOf,
@@ -16,7 +23,7 @@ import {
   type TaskFold,
 } from '../state/index.js';
 import type { TaskHead } from '../store.js';
-import type { StepRun } from '../task-context.js';
+import type { Notice, StepRun } from '../task-context.js';
 import { conclusionInWords, difference, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
@@ -43,6 +50,7 @@ export interface Hooks {
   timeoutMs?: number;
   commit?: boolean;
   contract?: Contract;
+  notify?: (notice: Notice) => unknown;
 }
 
 /**
@@ -399,7 +407,7 @@ export class Run implements Watcher {
   onCommit({ write, entries, version }: Commit): void {
     // A store may confirm its writes out of order, and one from before this run is no rival.
     if (write === this.writes.current?.write || version <= this.beganAt) return;
-    if (entries.every(({ type }) => type === 'event')) this.writes.learn(version);
+    if (entries.every(isFromOutside)) this.writes.learn(version);
     else this.interrupt(LOST);
   }
 

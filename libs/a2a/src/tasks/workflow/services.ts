@@ -18,4 +18,6 @@ export interface RunServices {
   alarms: Alarms;
   peers: Peers;
   codec: Codec;
+  /** The address of a task on the dashboard, if there is one. */
+  pageOf: (taskId: string) => string | undefined;
 }

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { MIB } from '../../wire/limits.js';
+import { isFromOutside } from '../format/index.js';
 import type { Append, TaskWriter } from '../state/index.js';
 import { LEASE_MS } from '../timing.js';
 import type { RunServices } from './services.js';
@@ -119,7 +120,7 @@ export class WriteQueue {
   private async takeEvents(after: number): Promise<number> {
     const { fold } = this.writer;
     const { entries = [] } = (await this.services?.log.read(fold.id, after, MIB)) ?? {};
-    const other = entries.findIndex(({ type }) => type !== 'event');
+    const other = entries.findIndex((entry) => !isFromOutside(entry));
     const events = other < 0 ? entries : entries.slice(0, other);
     for (const event of events) fold.apply(event, Buffer.byteLength(JSON.stringify(event)));
     if (events.length > 0) this.events.onEvent();

@@ -1,0 +1,29 @@
+import { tenantOf, type Caller } from './caller.js';
+
+/** A person, by the `id` of their `Caller`, or everyone who has this among their `groups`. */
+export type Assignee = string | { group: string };
+
+/** Who may answer: anyone in `to`, but for the ids in `except`. */
+export interface Audience {
+  to: Assignee[];
+  except: string[];
+}
+
+/** The owner never decides on their own task, and the same id or group in another tenant is someone else. */
+export function isAmong({ to, except }: Audience, owner: Caller | undefined, person: Caller): boolean {
+  if (tenantOf(person) !== tenantOf(owner) || person.id === owner?.id || except.includes(person.id))
+    return false;
+  const keys = new Set(keysOfPerson(person));
+  return keysOfAssignees(to, owner).some((key) => keys.has(key));
+}
+
+/** What a store finds an assigned task by. These keys are stored, so their form never changes. */
+export function keysOfAssignees(to: Assignee[], inTenantOf: Caller | undefined): string[] {
+  const tenant = tenantOf(inTenantOf);
+  return to.map((one) => JSON.stringify(typeof one === 'string' ? [tenant, one] : [tenant, null, one.group]));
+}
+
+/** The keys of all that may be assigned to this person. Their own tasks, and those that except them, may be among it. */
+export function keysOfPerson(person: Caller): string[] {
+  return keysOfAssignees([person.id, ...(person.groups ?? []).map((group) => ({ group }))], person);
+}
