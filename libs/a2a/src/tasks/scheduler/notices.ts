@@ -11,14 +11,20 @@ import {
   type TaskFold,
 } from '../state/index.js';
 import type { Notice } from '../task-context.js';
-import { recall, taskErrorOf, type Hooks } from '../workflow/index.js';
-import type { Engine } from './engine.js';
+import { recall, taskErrorOf, type Hooks, type Runnable, type RunServices } from '../workflow/index.js';
+import type { LiveRuns } from './live-runs.js';
 
 const ATTEMPTS = 10;
 const FIRST_PAUSE_MS = 1000;
 const TIMEOUT_MS = 20_000;
 /** An attempt that has no outcome by then has died with its process. */
 const LOST_AFTER_MS = TIMEOUT_MS + 5000;
+
+interface NoticeHost {
+  services: RunServices;
+  runs: LiveRuns;
+  skillOf(fold: TaskFold): Runnable | undefined;
+}
 
 /**
  * Escalates assigned questions and calls their `notify`, while the task stays input-required and can be answered.
@@ -30,7 +36,7 @@ export class Notices {
   /** How many tasks have notices under way. */
   busy = 0;
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly engine: NoticeHost) {}
 
   /** Begins what is due, and says whether anything was. A slow `notify` holds up neither the alarm nor other tasks. */
   async begin(fold: TaskFold): Promise<boolean> {
@@ -54,11 +60,11 @@ export class Notices {
   }
 
   private async hooksOf(fold: TaskFold): Promise<Hooks> {
-    const { runs, log, services } = this.engine;
+    const { runs, services } = this.engine;
     const key = fold.question?.key ?? '';
     const known = runs.hooks.get(fold.id)?.get(key);
     if (known) return known;
-    const [skill, own] = [this.engine.skillOf(fold), await log.load(fold)];
+    const [skill, own] = [this.engine.skillOf(fold), await services.log.load(fold)];
     const found = skill && own && (await recall(skill, own, services)).get(key);
     if (found) return found;
     throw new Error('The handler, run again, did not come to the question.');
