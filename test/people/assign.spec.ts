@@ -15,8 +15,12 @@ const [owner, manager, clerk] = [person('owner', 'finance'), person('manager'), 
 const options = { identify: () => owner };
 const agent = handlerApp(options);
 
+interface Asked extends AssignOptions {
+  timeoutMs: number;
+}
+
 /** Asks the manager, with options that a deploy can change, and notes who is told what. */
-async function assigned(more: Partial<AssignOptions> & { timeoutMs?: number } = {}, app = agent) {
+async function assigned(more: Partial<Asked> = {}, app = agent) {
   const told: string[] = [];
   const notify = ({ to, reason }: Notice) => told.push(`${reason} ${typeof to === 'string' ? to : to.group}`);
   const code = { to: 'manager', notify, timeoutMs: undefined, ...more };
