@@ -38,7 +38,7 @@ const HEADERS = {
 
 /** The dashboard's routes: a page that is open and holds no data, and calls that pass the guards. */
 export async function dashboardSite(
-  { path, guards }: DashboardOptions,
+  { path, guards, isOperator }: DashboardOptions,
   services: DashboardServices,
 ): Promise<Site> {
   const admit = await dashboardAccess(guards, services.pipeline, services.publicUrl);
@@ -49,6 +49,8 @@ export async function dashboardSite(
     async answer(request) {
       try {
         const operator = await admit(request);
+        if (isOperator && !(operator && (await isOperator(operator))))
+          throw new A2aError('PermissionDenied', 'Only operators may use this page.');
         if (request.body.error) throw request.body.error;
         const result = await work(request, operator);
         return result ? jsonResponse(200, result) : { status: 204, headers: { ...HEADERS } };
