@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { runInThisContext } from 'node:vm';
 import { InvalidInputException, type TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
@@ -58,6 +59,15 @@ describe('Promise.race', () => {
     expect(said(await agent.send('yes', { taskId: id }))).toBe('late');
   });
 
+  it.each(['race', 'all'] as const)('or Promise.%s that a failure has ended asks no more', async (name) => {
+    const id = await agent.untilItWaits(async (task) => {
+      const both = [task.step('look up', () => Promise.reject(new Error('Down.'))), task.ask('Who?')];
+      await (Promise[name](both) as Promise<unknown>).catch(() => undefined);
+      return task.waitFor('paid');
+    });
+    expect(await agent.waiting(id)).toMatchObject([{ kind: 'event' }]);
+  });
+
   it('lets an event win against a question', async () => {
     const { id } = await agent.run(async (task) => {
       const winner = await Promise.race([task.ask('Pay by hand?'), task.waitFor('paid')]);
@@ -94,6 +104,21 @@ describe('a helper that is awaited later', () => {
       'done',
       ['reminded'],
     ]);
+  });
+
+  it('does not harm the process where its step fails', async () => {
+    const real = runInThisContext('process') as NodeJS.Process;
+    const onRejection = jest.fn();
+    real.on('unhandledRejection', onRejection);
+    const id = await agent.untilItWaits(async (task) => {
+      const mailing = (async () => await task.step('mail', () => Promise.reject(new Error('Down.'))))();
+      await task.waitFor('paid');
+      return mailing.catch(({ message }: Error) => message);
+    });
+    await agent.tasks.notify(id, 'paid');
+    const task = await agent.ended(id);
+    real.off('unhandledRejection', onRejection);
+    expect([said(task), onRejection.mock.calls]).toEqual(['Down.', []]);
   });
 
   it('goes on while a question is open, which keeps its id', async () => {

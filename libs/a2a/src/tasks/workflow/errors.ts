@@ -4,6 +4,7 @@ import { logError } from '../../telemetry/log-error.js';
 import { FAILED_STEP, InvalidInputException, StepFailedError, TaskException } from '../exceptions.js';
 import type { StoredError, TaskError } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
+import { shieldProcess } from './promises.js';
 import { simpleFieldsOf, type Codec } from './values.js';
 
 const LONGEST_MESSAGE = 2000;
@@ -55,6 +56,7 @@ export function stepError(step: string, stored: StoredError, codec: Codec, throw
       Object.defineProperty(error, key, { value, configurable: true, writable: true });
   }
   records.set(error, stored);
+  shieldProcess();
   return Object.defineProperty(error, FAILED_STEP, { value: true, configurable: true });
 }
 

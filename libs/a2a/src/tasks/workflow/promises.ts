@@ -1,14 +1,14 @@
 import { runInThisContext } from 'node:vm';
-import { isRunOver } from '../exceptions.js';
+import { isRunOver, StepFailedError } from '../exceptions.js';
 
 const SHIELDED = Symbol.for('nest-a2a:shielded');
 const FATAL_EVENTS = new Set(['unhandledRejection', 'uncaughtException', 'uncaughtExceptionMonitor']);
 let realProcess: NodeJS.EventEmitter | undefined;
 
 /**
- * The throw that ends a run can land in a promise that the handler has yet to await, and Node would end the process
- * for it. A listener could keep it from Node, but not from the app's other listeners, so it is never emitted.
- * Other packages replace `process.emit` too, so this is called for each such throw.
+ * The throw that ends a run, or a step's failure, can land in a promise that the handler has yet to await. Node would
+ * end the process for it, and each process that replayed the task. A listener could keep it from Node, but not from the
+ * app's other listeners, so it is never emitted. Other packages replace `process.emit` too, so this is called for each throw.
  */
 export function shieldProcess(): void {
   // Jest gives a test a copy of `process`.
@@ -16,12 +16,30 @@ export function shieldProcess(): void {
   if (SHIELDED in (Reflect.get(real, 'emit') as object)) return;
   const emit = real.emit.bind(real);
   const shielded = (event: string, ...args: unknown[]): boolean =>
-    (FATAL_EVENTS.has(event) && isRunOver(args[0])) || emit(event, ...args);
+    (FATAL_EVENTS.has(event) && (isRunOver(args[0]) || isFloatingFailure(event, args))) || emit(event, ...args);
   real.emit = Object.assign(shielded, { [SHIELDED]: true });
 }
 
-/** The contestants of each `Promise.race`, which is known by giving them all the same callback. */
-const races = new WeakMap<object, Watched<unknown>[]>();
+/** The task's record shows such a failure. One that a callback has thrown on is the app's own uncaught exception. */
+function isFloatingFailure(event: string, [error, origin]: unknown[]): boolean {
+  return error instanceof StepFailedError && [event, origin].includes('unhandledRejection');
+}
+
+/**
+ * `Promise.race` and its kin give all their promises the same callback for whatever ends the wait for all of them.
+ * For each such callback, these are the functions that tell its promises so.
+ */
+const releases = new WeakMap<object, (() => void)[]>();
+
+function releasing<A, R>(callback: (value: A) => R, release: () => void): (value: A) => R {
+  const all = releases.get(callback) ?? [];
+  releases.set(callback, all);
+  all.push(release);
+  return (value) => {
+    for (const one of all.splice(0)) one();
+    return callback(value);
+  };
+}
 
 /** A promise that knows whether anyone waits for it, so that a wait which has lost a race takes no event from a later one. */
 export class Watched<T> extends Promise<T> {
@@ -77,14 +95,11 @@ export class Watched<T> extends Promise<T> {
   ): Promise<A | B> {
     this.isSeen = true;
     if (this.isJustAwaited && onValue && onError) {
-      const rivals = races.get(onValue) ?? [];
-      races.set(onValue, rivals);
-      rivals.push(this as Watched<unknown>);
-      const decide = (value: T): A | PromiseLike<A> => {
-        for (const rival of rivals.splice(0)) [rival.awaiters, rival.hasLost] = [rival.awaiters - 1, true];
-        return onValue(value);
+      let isWaiting = true;
+      const release = (): void => {
+        if (isWaiting) [this.awaiters, this.hasLost, isWaiting] = [this.awaiters - 1, true, false];
       };
-      return this.observe(decide, onError);
+      return this.observe(releasing(onValue, release), releasing(onError, release));
     }
     const next = Watched.of(this.observe(onValue, onError));
     next.onAwaited = this.onAwaited;

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { untilAborted } from '../../outbound/until-aborted.js';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
+import { logError } from '../../telemetry/log-error.js';
 import { traced } from '../../telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import {
@@ -261,12 +262,11 @@ class Step<T> implements Plan<T> {
     ended.uncertain = wasRunning || run.isOver || leavesDoubt(error) || undefined;
     if (run.isOver || isRunOver(error)) {
       if (options.undo || options.commit) await run.end({ ...ended, interrupted: true });
-      throw error;
+      throw run.isOver ? run.overError() : error;
     }
     this.original = { value: error };
     const made = (journal.operations.get(key)?.attempts ?? 0) + 1;
-    const isFinal = isLibraryError(error) || error instanceof UsageError;
-    if (made >= attempts || isFinal || !(options.retryIf?.(error) ?? true)) return ended;
+    if (made >= attempts || !this.isWorthAnother(error)) return ended;
 
     // The next attempt starts afresh. An agent would answer a repeated message with the child that failed.
     run.output.withdraw(key);
@@ -280,6 +280,17 @@ class Step<T> implements Plan<T> {
     ended.retryAt = run.services.clock.now() + Math.min(backoffMs * 2 ** (made - 1), LONGEST_BACKOFF_MS);
     await run.end(ended);
     return ended;
+  }
+
+  private isWorthAnother(error: unknown): boolean {
+    if (isLibraryError(error) || error instanceof UsageError) return false;
+    try {
+      return this.options.retryIf?.(error) ?? true;
+    } catch (thrown) {
+      // The work's failure has to be recorded all the same.
+      logError(thrown, `the retryIf of ${this.what} of task ${this.run.fold.id}`);
+      return false;
+    }
   }
 }
 
