@@ -136,6 +136,21 @@ describe('approve-discount', () => {
     expect(ledger()).toEqual([data]);
   });
 
+  it('refuses a cancel once it is confirming', async () => {
+    const discounts = app.get(DiscountService);
+    const { task } = await sales.send({ data: { leadId: 'L-late', percent: 15 } });
+    const confirm = discounts.confirm.bind(discounts);
+    let refusal: unknown;
+    jest.spyOn(discounts, 'confirm').mockImplementationOnce((async (discount: never) => {
+      refusal = await sales.cancel(task!.id).catch((error: unknown) => error);
+      return confirm(discount);
+    }) as never);
+
+    await sales.send('{"approved":true}', { taskId: task!.id });
+    expect(refusal).toMatchObject({ code: -32002 });
+    expect(discounts.forLead('L-late')).toMatchObject([{ status: 'confirmed' }]);
+  });
+
   it.each([
     ['is canceled', (id: string) => sales.cancel(id), 'TASK_STATE_CANCELED'],
     ['gets no answer in three days', () => advanceTime(app, 3 * 24 * 60 * 60 * 1000), 'TASK_STATE_REJECTED'],

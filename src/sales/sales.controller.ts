@@ -81,10 +81,12 @@ export class SalesController {
     );
     if (request.percent > PERCENT_WITHOUT_APPROVAL) {
       const question = `Approve ${request.percent}% off for ${request.leadId}?`;
-      const answer = await task.ask(question, Approval, { timeoutMs: THREE_DAYS });
+      const about = { leadId: request.leadId, percent: request.percent };
+      const answer = await task.ask(question, Approval, { about, timeoutMs: THREE_DAYS });
       if (!answer) throw new TaskRejectedException('Nobody approved the discount within three days.');
       if (!answer.approved) return task.step('release', () => this.discounts.release(discount));
     }
-    return task.step('confirm', () => this.discounts.confirm(discount));
+    // From here the caller cannot cancel, so a confirmed discount is never released.
+    return task.step('confirm', () => this.discounts.confirm(discount), { commit: true });
   }
 }

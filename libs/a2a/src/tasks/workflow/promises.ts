@@ -16,7 +16,8 @@ export function shieldProcess(): void {
   if (SHIELDED in (Reflect.get(real, 'emit') as object)) return;
   const emit = real.emit.bind(real);
   const shielded = (event: string, ...args: unknown[]): boolean =>
-    (FATAL_EVENTS.has(event) && (isRunOver(args[0]) || isFloatingFailure(event, args))) || emit(event, ...args);
+    (FATAL_EVENTS.has(event) && (isRunOver(args[0]) || isFloatingFailure(event, args))) ||
+    emit(event, ...args);
   real.emit = Object.assign(shielded, { [SHIELDED]: true });
 }
 
