@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Operation, ResumePoint } from '../state/index.js';
 
 /** How long a run is given to come to a record that another outcome waits behind, before that record is passed over. */
@@ -40,6 +41,14 @@ export interface ReplayHost {
   onIdle(): void;
 }
 
+/** A framework's loop within a body, and how many operations it is awaiting. */
+interface Loop {
+  replay: Replay;
+  awaits: number;
+}
+
+const loops = new AsyncLocalStorage<Loop>();
+
 const NOTHING = (): void => undefined;
 
 /**
@@ -68,6 +77,7 @@ export class Replay {
   private readonly entrants = new Map<Entrant, { admit: () => void; refuse: (error: Error) => void }>();
   /** The latest position that any record began after. */
   private readonly followed: number = 0;
+  private readonly loops = new Set<Loop>();
   private reserved = 0;
   private workInPassing = 0;
   /** The first record that was passed over since the run last came to one. */
@@ -105,6 +115,35 @@ export class Replay {
     return this.queue.length === 0 && !this.isInTurn;
   }
 
+  /** Whether a loop is between two of its operations. It is then on its way, however long that takes. */
+  get isBusy(): boolean {
+    for (const { awaits } of this.loops) if (awaits === 0) return true;
+    return false;
+  }
+
+  /** Runs a framework's loop, which names its operations itself. What it awaits between them is the task's own. */
+  async loop<T>(work: () => Promise<T>): Promise<T> {
+    const loop = { replay: this, awaits: 0 };
+    this.loops.add(loop);
+    const working = this.awaited(loops.run(loop, work));
+    await working.catch(NOTHING);
+    this.loops.delete(loop);
+    return this.first(working);
+  }
+
+  /** Notes that the calling code awaits this operation. */
+  awaited<T>(operation: Promise<T>): Promise<T> {
+    const loop = loops.getStore();
+    if (loop?.replay !== this) return operation;
+    const count = (change: number): void => {
+      loop.awaits += change;
+      this.progress();
+      this.host.onIdle();
+    };
+    count(1);
+    return operation.finally(() => count(-1));
+  }
+
   /** The code that runs from now until its next real wait follows from what the task has given it. */
   takeTurn(): void {
     const turn = (this.turn += 1);
@@ -119,7 +158,7 @@ export class Replay {
 
   /** To be called whenever the body calls the task. */
   noteCall(): void {
-    this.hasStrayed ||= !this.isInTurn;
+    this.hasStrayed ||= !this.isInTurn && loops.getStore()?.replay !== this;
   }
 
   /** The run has come to this record, which has no outcome. */
@@ -213,7 +252,7 @@ export class Replay {
     }
     if (this.isBack || this.refusal) return;
     if (this.reserved === 0 && !this.isSuspect) return this.comeBack();
-    if (!this.isInTurn && this.workInPassing === 0 && !next?.give && next?.what === undefined)
+    if (!this.isInTurn && this.workInPassing === 0 && !this.isBusy && !next?.give && next?.what === undefined)
       this.awaitRecord(next?.record);
   }
 

@@ -83,7 +83,11 @@ export class Scope {
   }
 
   /** The path of every operation: look its record up, compare, do it, and record it. */
-  async perform<T>(plan: Plan<T>): Promise<T> {
+  perform<T>(plan: Plan<T>): Promise<T> {
+    return this.replay.awaited(this.follow(plan));
+  }
+
+  private async follow<T>(plan: Plan<T>): Promise<T> {
     const { run, replay } = this;
     const { journal } = run.fold;
     const { key, kind, what } = plan;
