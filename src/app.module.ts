@@ -4,8 +4,8 @@ import { A2aModule } from 'nest-a2a';
 import { agents } from './agents.js';
 import { AppController } from './app.controller.js';
 import { AuthModule } from './auth/auth.module.js';
-import { dashboard } from './auth/operator.guard.js';
 import { secured } from './auth/secured.js';
+import { dashboard, identify } from './auth/staff.guard.js';
 import { CrmModule } from './crm/crm.agent.js';
 import { OrdersModule } from './orders/orders.agent.js';
 import { SalesModule } from './sales/sales.agent.js';
@@ -27,6 +27,7 @@ import { TravelModule } from './travel/travel.agent.js';
         retention: { onRemove: checkpoints.remove },
         console: true,
         dashboard: dashboard(),
+        identify,
         ...storage(),
       }),
     }),

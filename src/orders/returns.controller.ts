@@ -17,13 +17,14 @@ import {
   TaskContext,
   TaskRejectedException,
 } from 'nest-a2a';
+import { FINANCE, STORE_MANAGER } from '../auth/staff.js';
 import { CustomerGuard, CustomerId } from './customer.guard.js';
 import { Approval, Payout, ReturnRequest, Settlement } from './return.dto.js';
 import { ReturnsService } from './returns.service.js';
 
 const DAY = 24 * 60 * 60 * 1000;
 
-/** A refund that takes days. The manager answers in the dashboard, and the bank through a webhook. */
+/** A refund that takes days. The store's manager, or later finance, answers in the dashboard, and the bank through a webhook. */
 @Controller('returns')
 @UseGuards(CustomerGuard)
 export class ReturnsController {
@@ -35,7 +36,6 @@ export class ReturnsController {
   @AgentSkill({
     description: 'Takes an order back and pays it out, once a manager approves.',
     confirm: true,
-    restarts: 3,
   })
   @Emits('data', Payout)
   async returnOrder(
@@ -49,9 +49,17 @@ export class ReturnsController {
       undo: (held) => returns.release(held),
     });
     const question = `Pay back ${hold.cents} cents for order ${orderId} (${hold.item})? The customer says: ${reason}`;
-    const answer = await task.ask(question, Approval, { answeredBy: 'app', timeoutMs: 3 * DAY });
-    if (!answer?.approved) throw new TaskRejectedException('The return was not approved.');
+    const decision = await task.assign(question, Approval, {
+      to: STORE_MANAGER,
+      about: { orderId, cents: hold.cents },
+      notify: (notice) => returns.tell(notice, hold),
+      remindEveryMs: DAY,
+      escalate: { afterMs: 2 * DAY, to: { group: FINANCE } },
+      timeoutMs: 3 * DAY,
+    });
+    if (!decision?.answer.approved) throw new TaskRejectedException('The return was not approved.');
     await task.step('pay', (step) => returns.pay(hold, step.idempotencyKey), {
+      commit: true,
       attempts: 5,
       retryIf: (error) => !(error instanceof HttpException),
     });

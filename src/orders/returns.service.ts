@@ -1,4 +1,5 @@
-import { ConflictException, ForbiddenException, Injectable } from '@nestjs/common';
+import { ConflictException, ForbiddenException, Injectable, Logger } from '@nestjs/common';
+import type { Notice } from 'nest-a2a';
 import { OrdersService } from './orders.service.js';
 
 export interface Hold {
@@ -8,7 +9,7 @@ export interface Hold {
   cents: number;
 }
 
-/** Stands in for a warehouse and a bank, in memory. Each call takes a key, and is safe to repeat. */
+/** Stands in for a warehouse, a mail server and a bank, in memory. Each call takes a key, and is safe to repeat. */
 @Injectable()
 export class ReturnsService {
   private readonly holds = new Map<number, Hold>();
@@ -30,6 +31,13 @@ export class ReturnsService {
 
   release({ orderId, key }: Hold): void {
     if (this.holds.get(orderId)?.key === key) this.holds.delete(orderId);
+  }
+
+  tell({ to, reason, url }: Notice, { orderId }: Hold): void {
+    const name = typeof to === 'string' ? to : to.group;
+    new Logger('Mail').log(
+      `To ${name} (${reason}): please decide on the return of order ${orderId}. ${url ?? ''}`.trim(),
+    );
   }
 
   /** This bank turns every first attempt away. */

@@ -1,18 +1,22 @@
-import type { INestApplication } from '@nestjs/common';
+import { ForbiddenException, type INestApplication } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
 import { A2aModule, A2aTasks } from 'nest-a2a';
 import { advanceTime, testClient } from 'nest-a2a/testing';
+import { dashboard, identify } from '../auth/staff.guard.js';
+import { STAFF } from '../auth/staff.js';
 import { ordersAgent, OrdersModule } from './orders.agent.js';
 import { OrdersService } from './orders.service.js';
+import { ReturnsService } from './returns.service.js';
 
 const DAY = 24 * 60 * 60 * 1000;
 
 let app: INestApplication;
 
 beforeAll(async () => {
+  Object.assign(process.env, { MANAGER_KEY: 'wheat', FINANCE_KEY: 'rye', OPS_KEY: 'sesame' });
   const module = await Test.createTestingModule({
-    imports: [A2aModule.forRoot({ agents: [ordersAgent] }), OrdersModule],
+    imports: [A2aModule.forRoot({ agents: [ordersAgent], dashboard: dashboard(), identify }), OrdersModule],
   }).compile();
   app = module.createNestApplication(new FastifyAdapter());
 });
@@ -26,8 +30,11 @@ it("pays once after a manager's approval, and ends with the bank's webhook", asy
   const { id } = (await giveBack(1042)).task!;
   expect((await giveBack(1042)).text).toContain('is returned already');
   const tasks = app.get(A2aTasks);
-  await tasks.answer(id, { data: { approved: true } });
+  for (const by of [STAFF.OPS_KEY, STAFF.FINANCE_KEY])
+    await expect(tasks.answer(id, { data: { approved: true } }, { by })).rejects.toThrow(ForbiddenException);
+  await tasks.answer(id, { data: { approved: true } }, { by: STAFF.MANAGER_KEY });
   await advanceTime(app, 2000);
+  await expect(testClient(app).cancel(id)).rejects.toThrow('cannot be taken back');
   expect(await tasks.get(id)).toMatchObject({
     waitingFor: [{ name: 'settled' }],
     steps: [{}, { name: 'pay', attempts: 2 }],
@@ -44,11 +51,29 @@ it("pays once after a manager's approval, and ends with the bank's webhook", asy
   expect(app.get(OrdersService).get(1042).refundedCents).toBe(25000);
 });
 
-it('lets go of the order when nobody approves within three days', async () => {
+it('reminds the manager, turns to finance, and lets go of the order after three days', async () => {
+  const tell = jest.spyOn(app.get(ReturnsService), 'tell');
   const { id } = (await giveBack(1041)).task!;
   await advanceTime(app, 3 * DAY);
+  expect(tell.mock.calls.map(([{ reason, to }]) => [reason, to])).toEqual([
+    ['assigned', 'store-manager'],
+    ['reminder', 'store-manager'],
+    ['escalated', { group: 'finance' }],
+    ['reminder', 'store-manager'],
+  ]);
   expect((await testClient(app).getTask(id)).status.state).toBe('TASK_STATE_REJECTED');
   expect((await giveBack(1041)).state).toBe('TASK_STATE_INPUT_REQUIRED');
+});
+
+it('knows each of the staff by their own key, on the dashboard', async () => {
+  const overview = async (key: string) =>
+    fetch(`${await app.getUrl()}/ops/api/overview`, {
+      headers: { 'a2a-dashboard': '1', authorization: `Bearer ${key}` },
+    });
+  expect(await (await overview('sesame')).json()).toMatchObject({ operatorId: 'operator' });
+  expect((await overview('barley')).status).toBe(401);
+  process.env.FINANCE_KEY = 'wheat';
+  expect(dashboard).toThrow('must differ');
 });
 
 it("does not take back another customer's order", async () => {

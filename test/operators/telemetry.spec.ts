@@ -1,10 +1,12 @@
-import { Controller } from '@nestjs/common';
+import { Controller, NotFoundException } from '@nestjs/common';
 import { metrics, SpanStatusCode } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { AgentSkill, CurrentTask, memoryStore, TaskContext, TextPart, type Cluster } from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
+import { DAY, startHandlerApp } from '../support/handler-app.js';
 import { loopbackServer } from '../support/loopback-server.js';
 
 @Controller()
@@ -89,6 +91,65 @@ it("puts the operation, the run, the step and the webhook in the caller's trace,
   expect(points('a2a.run.duration')[0].value.count).toBe(2);
   expect(points('a2a.webhook.failures')[0].value).toBeGreaterThan(0);
   await hook.close();
+});
+
+/** The values of one metric for one agent, by this attribute. */
+async function valuesOf(
+  name: string,
+  agentId: string,
+  by = 'a2a.agent.id',
+): Promise<Record<string, unknown>> {
+  const [scope] = (await reader.collect()).resourceMetrics.scopeMetrics;
+  const points: any[] = scope!.metrics.find(({ descriptor }) => descriptor.name === name)!.dataPoints;
+  const own = points.filter(({ attributes }) => attributes['a2a.agent.id'] === agentId);
+  return Object.fromEntries(own.map(({ attributes, value }) => [attributes[by], value]));
+}
+
+const agentWithId = (id: string) =>
+  startHandlerApp({ agents: [{ id, name: id, description: 'For tests.' }] });
+
+it("tells a mistyped id's 404 from a real failure", async () => {
+  const shop = (app = await agentWithId('shop'));
+  await shop.run(() => Promise.reject(new NotFoundException('There is no order 1402.')));
+  expect((await span('a2a run work')).status.code).toBe(SpanStatusCode.UNSET);
+  await shop.run((task) => task.step('look up', () => Promise.reject(new NotFoundException())));
+  await shop.run(() => Promise.reject(new Error('The database is away.')));
+  await eventually(async () =>
+    expect(await valuesOf('a2a.tasks', 'shop', 'error.type')).toEqual({ 404: 2, internal: 1 }),
+  );
+});
+
+it('gauges open tasks, stuck ones, failed undos and the age of the oldest approval', async () => {
+  const desk = (app = await agentWithId('desk'));
+  const age = () => valuesOf('a2a.approval.oldest_age', 'desk', 'a2a.answered_by');
+  expect([await valuesOf('a2a.tasks.stuck', 'desk'), await age()]).toEqual([
+    { desk: 0 },
+    { app: 0, person: 0 },
+  ]);
+
+  const first = await desk.run((task) => task.ask('Pay?', { answeredBy: 'app' }));
+  await desk.run(async (task) => {
+    await task.step('hold', () => 1, { undo: () => Promise.reject(new Error('No.')) });
+    throw new Error('Failed.');
+  });
+  await advanceTime(desk.app, DAY);
+  let name = 'pay';
+  const stuck = await desk.untilItWaits((task) => task.step(name, () => 1).then(() => task.waitFor('go')));
+  name = 'renamed';
+  await desk.tasks.notify(stuck, 'go');
+  await eventually(async () => expect((await desk.record(stuck)).stuck).toBeDefined());
+  await desk.run((task) => task.ask('Pay too?', { answeredBy: 'app' }));
+
+  expect(await valuesOf('a2a.tasks.open', 'desk', 'a2a.task.state')).toEqual({
+    TASK_STATE_SUBMITTED: 0,
+    TASK_STATE_WORKING: 1,
+    TASK_STATE_INPUT_REQUIRED: 2,
+    TASK_STATE_AUTH_REQUIRED: 0,
+  });
+  expect(await valuesOf('a2a.tasks.stuck', 'desk')).toEqual({ desk: 1 });
+  expect(await valuesOf('a2a.tasks.undo_failed', 'desk')).toEqual({ desk: 1 });
+  const waited = (Date.now() - Date.parse(first.status.timestamp!)) / 1000;
+  expect((await age()).app).toBeGreaterThanOrEqual(waited);
 });
 
 it('carries the trace to a run that starts from the queue, by way of the log alone', async () => {

@@ -20,7 +20,14 @@ import { assertMayForget, assertNotRenamed } from './stores/start-up.js';
 import { EngineTasks } from './tasks/app/index.js';
 import type { Cluster } from './tasks/cluster.js';
 import { Clock } from './tasks/clock.js';
-import { DEFAULT_WAITING_MS, Engine, Recovery, Retention, Waking } from './tasks/scheduler/index.js';
+import {
+  DEFAULT_WAITING_MS,
+  Engine,
+  observeTasks,
+  Recovery,
+  Retention,
+  Waking,
+} from './tasks/scheduler/index.js';
 import { TaskLog } from './tasks/log/index.js';
 import { beforeHeavyTurns } from './back-pressure/index.js';
 import { Alarms } from './tasks/state/index.js';
@@ -161,6 +168,7 @@ export class Runtime {
       repeat(ALARM_MS, () => this.waking.ring()),
       repeat(SWEEP_MS, async () => push?.sweep()),
       repeat(retention.intervalMs, () => retention.sweep()),
+      observeTasks(log, this.catalog.agentIds),
     ];
     for (const [index, endpoint] of this.endpoints.entries())
       await this.options.agents[index]?.grpc?.start(endpoint);

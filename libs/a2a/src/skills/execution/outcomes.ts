@@ -24,16 +24,26 @@ export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown
   if (error instanceof TaskException) {
     const { state, content } = error;
     if (state === 'TASK_STATE_AUTH_REQUIRED') return askToAuthenticate(run, error);
-    return { kind: 'ended', state, content, error: state === FAILED.state ? cause : undefined };
+    return {
+      kind: 'ended',
+      state,
+      content,
+      error: state === FAILED.state ? { ...cause, type: 'TaskFailedException' } : undefined,
+    };
   }
   if (error instanceof HttpException && error.getStatus() < 500) {
     const response = error.getResponse();
     const data =
       typeof response === 'string' ? { statusCode: error.getStatus(), message: response } : response;
-    return { ...FAILED, content: { text: messageOf(error), data }, error: cause };
+    return {
+      ...FAILED,
+      content: { text: messageOf(error), data },
+      error: { ...cause, type: String(error.getStatus()) },
+    };
   }
   const reported = reportError(run.fold, thrown);
-  return { ...FAILED, content: reported.reason, error: { ...cause, id: reported.error.id } };
+  const { id, name } = reported.error;
+  return { ...FAILED, content: reported.reason, error: { ...cause, id, type: id ? undefined : name } };
 }
 
 function outcomeOfProblems({ fold }: Run, skill: Runnable, problems: Problem[]): Conclusion {

@@ -16,6 +16,8 @@ export interface TaskError {
   id?: string;
   name: string;
   message: string;
+  /** For a failure that was meant, what metrics tell it by: a 4xx status, or the exception's class. */
+  type?: string;
   /** The step that threw it. */
   stepKey?: string;
   /** The child whose end it reports. */

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { instruments } from '../../telemetry/metrics.js';
+import { errorTypeOf, instruments } from '../../telemetry/metrics.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { Task } from '../../wire/types.js';
@@ -229,7 +229,9 @@ export class Engine {
 }
 
 /** Called by the one process that wrote the task's final state. */
-function countEnd({ agentId, skill, status }: TaskFold): void {
+function countEnd(fold: TaskFold): void {
+  const { agentId, skill, status } = fold;
+  const errorType = errorTypeOf(fold);
   const labels = { 'a2a.agent.id': agentId, 'a2a.skill.id': skill?.id, 'a2a.task.state': status.state };
-  instruments().tasks.add(1, labels);
+  instruments().tasks.add(1, errorType ? { ...labels, 'error.type': errorType } : labels);
 }

@@ -1,6 +1,7 @@
 export { removedEntry } from './cannot-go-on.js';
 export { EndedTask } from './ended-task.js';
 export { Engine, type Committed } from './engine.js';
+export { observeTasks } from './gauges.js';
 export { Recovery } from './recovery.js';
 export { DEFAULT_WAITING_MS, Retention, type RemovedTask, type RetentionOptions } from './retention.js';
 export { Waking } from './waking.js';

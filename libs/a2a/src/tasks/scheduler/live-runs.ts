@@ -1,9 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { instruments } from '../../telemetry/metrics.js';
+import { errorTypeOf, instruments } from '../../telemetry/metrics.js';
 import { markFailed, traced } from '../../telemetry/spans.js';
 import { A2aError } from '../../wire/errors.js';
-import { stateInWords } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import { memory, weightOfRun, type Hold } from '../../back-pressure/index.js';
 import { shuttingDown } from '../reading/index.js';
@@ -165,7 +164,10 @@ export class LiveRuns {
         span.setAttribute('a2a.task.id', fold.id).setAttribute('gen_ai.conversation.id', fold.contextId);
         const { state } = fold.status;
         if (result.stored) span.setAttribute('a2a.task.state', state);
-        if (result.stored && state === 'TASK_STATE_FAILED') markFailed(span, stateInWords(state));
+        const errorType = result.stored ? errorTypeOf(fold) : undefined;
+        // As for an HTTP server, a 4xx is the caller's error and not the span's.
+        if (errorType?.startsWith('4')) span.setAttribute('error.type', errorType);
+        else if (errorType) markFailed(span, errorType);
         this.onDone(run, result);
       },
     );
