@@ -1,10 +1,13 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { ConflictException, ForbiddenException } from '@nestjs/common';
 import { mayAnswer, type AssignOptions, type Caller, type Notice, type TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
+import { sqliteStore } from 'nest-a2a/sqlite';
 import { z } from 'zod';
 import { eventually } from '../support/eventually.js';
 import { DAY, handlerApp, HOUR, said, startHandlerApp } from '../support/handler-app.js';
-import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
 
 const Approval = z.object({ approved: z.boolean() });
@@ -206,18 +209,27 @@ describe('notices', () => {
 
   it('go on in a process that never ran the handler, with a link that the caller cannot bend', async () => {
     const dashboard = { path: '/ops', guards: [{ canActivate: () => true }] };
-    const setup = { ...options, store: sharedStore(), dashboard, publicUrl: 'https://example.com/app' };
-    const first = await startHandlerApp(setup);
+    const folder = mkdtempSync(join(tmpdir(), 'assign-'));
+    const start = () =>
+      startHandlerApp({ ...options, store: sqliteStore({ path: join(folder, 'tasks.db') }), dashboard, publicUrl: 'https://example.com/app' });
+    const first = await start();
     const told: string[] = [];
     const notify = ({ reason, url }: Notice) => told.push(`${reason} ${url}`);
-    const { id } = await assigned({ notify, remindEveryMs: DAY }, first);
+    const { id } = await assigned({ notify, escalate: { afterMs: DAY, to: { group: 'finance' } } }, first);
     await advanceTime(first.app, 0);
     await first.close();
-    const second = await startHandlerApp(setup);
+    const second = await start();
+    const inboxes = () =>
+      Promise.all([manager, clerk].map(async (assignedTo) => (await second.tasks.list({ assignedTo })).records.length));
+    expect(await inboxes()).toEqual([1, 0]);
     await advanceTime(second.app, DAY);
+    expect(await inboxes()).toEqual([1, 1]);
+    await second.tasks.answer(id, YES, { by: clerk });
+    expect(await inboxes()).toEqual([0, 0]);
     await second.close();
+    rmSync(folder, { recursive: true });
     const url = `https://example.com/app/ops#task=${id}`;
-    expect(told).toEqual([`assigned ${url}`, `reminder ${url}`]);
+    expect(told).toEqual([`assigned ${url}`, `escalated ${url}`]);
   });
 
   it('do not keep a question with no deadline beyond retention.waitingMs', async () => {
