@@ -211,7 +211,12 @@ describe('notices', () => {
     const dashboard = { path: '/ops', guards: [{ canActivate: () => true }] };
     const folder = mkdtempSync(join(tmpdir(), 'assign-'));
     const start = () =>
-      startHandlerApp({ ...options, store: sqliteStore({ path: join(folder, 'tasks.db') }), dashboard, publicUrl: 'https://example.com/app' });
+      startHandlerApp({
+        ...options,
+        store: sqliteStore({ path: join(folder, 'tasks.db') }),
+        dashboard,
+        publicUrl: 'https://example.com/app',
+      });
     const first = await start();
     const told: string[] = [];
     const notify = ({ reason, url }: Notice) => told.push(`${reason} ${url}`);
@@ -220,7 +225,9 @@ describe('notices', () => {
     await first.close();
     const second = await start();
     const inboxes = () =>
-      Promise.all([manager, clerk].map(async (assignedTo) => (await second.tasks.list({ assignedTo })).records.length));
+      Promise.all(
+        [manager, clerk].map(async (assignedTo) => (await second.tasks.list({ assignedTo })).records.length),
+      );
     expect(await inboxes()).toEqual([1, 0]);
     await advanceTime(second.app, DAY);
     expect(await inboxes()).toEqual([1, 1]);
