@@ -59,9 +59,12 @@ export function planRetry(fold: TaskFold): RetryPlan {
   const renewed = all.filter(isRenewed);
   const reopened = failures.filter((one) => !isRenewed(one));
 
-  const failedAt = Math.min(...fatal.map(({ position }) => position));
+  // What a retry has inherited is older than a step that it did in passing, wherever in the order that stands.
+  const follows = (one: Operation, { position, inPassing }: Operation): boolean =>
+    one.after >= position && !(inPassing && one.position <= fold.retriedAt);
   const dropped = all.filter(
-    (one) => one.after >= failedAt && !fatal.some(({ key }) => isWithin(one.key, key)),
+    (one) =>
+      fatal.some((failure) => follows(one, failure)) && !fatal.some(({ key }) => isWithin(one.key, key)),
   );
   const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
   const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');

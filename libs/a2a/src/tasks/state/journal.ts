@@ -32,11 +32,13 @@ export interface Operation {
   /** How many runs had been suspended when it began, and the position of the latest outcome then. */
   readonly epoch: number;
   after: number;
-  /** Outcomes are numbered in the order of the log. `Infinity` while it has none. */
+  /** Outcomes are numbered in the order of the log. `Infinity` while it has none, unless it is done in passing. */
   position: number;
   outcome?: Outcome;
   hasInner?: boolean;
+  /** It is done in the midst of a replay, and has its place among older outcomes. It ended after the one at `endedAfter`. */
   inPassing?: boolean;
+  endedAfter?: number;
   dropped?: boolean;
   startedAt?: number;
   endedAt?: number;
@@ -70,7 +72,7 @@ export interface KeptEvent {
 }
 
 /** The gap between an outcome and one that was recorded in passing after it. */
-const IN_PASSING = 2 ** -20;
+export const IN_PASSING = 2 ** -20;
 
 export function isWork({ kind }: Operation): boolean {
   return kind === 'step' || kind === 'child';
@@ -99,8 +101,6 @@ export class Journal {
   readonly files = new Map<string, string>();
   /** The operations that have been given new idempotency keys. */
   readonly owners = new Map<string, string>();
-  /** The undone steps that a retry does again as it comes to them. */
-  readonly toRedo = new Set<string>();
   /** What each step published, so that a run which skips the step still has its output. */
   readonly stepOutput = new Map<string, ArtifactEntry[]>();
   /** The latest attempt at each notice of an assignment. */
@@ -125,13 +125,14 @@ export class Journal {
 
   /** The failures that nothing has followed, with the failures inside them. */
   lastFailures(): Operation[] {
-    const latest = this.all.reduce((most, { after, parent }) => (parent ? most : Math.max(most, after)), 0);
-    const isLast = ({ position, parent }: Operation): boolean =>
-      parent ? isLast(this.operations.get(parent) as Operation) : position > latest;
-    const isFinished = (key: string): boolean => !!key && isDone(this.operations.get(key) as Operation);
-    return this.all.filter(
-      (one) => (one.outcome?.error ?? one.outcome?.failed) && !isFinished(one.parent) && isLast(one),
-    );
+    const latest = new Map<string, number>();
+    for (const { after, parent } of this.all) latest.set(parent, Math.max(latest.get(parent) ?? 0, after));
+    const isLast = ({ position, parent, inPassing, endedAfter }: Operation): boolean => {
+      const outer = this.operations.get(parent);
+      if (outer && (isDone(outer) || (outer.outcome && !isLast(outer)))) return false;
+      return inPassing ? endedAfter === this.position : position > (latest.get(parent) ?? 0);
+    };
+    return this.all.filter((one) => (one.outcome?.error ?? one.outcome?.failed) && isLast(one));
   }
 
   /** The keys of the errors that nothing has followed, which are forgotten once their cause may be gone. */
@@ -186,7 +187,8 @@ export class Journal {
         return;
       case 'reopened':
         for (const [key, owner] of Object.entries(entry.owners ?? {})) this.owners.set(key, owner);
-        for (const key of entry.inPassing ?? []) this.toRedo.add(key);
+        for (const key of entry.inPassing ?? [])
+          Object.assign(this.operations.get(key) ?? {}, { inPassing: true, undo: undefined });
         return this.reopen(entry.keys);
       case 'undo': {
         const { key, state, reason, retryAt, again } = entry;
@@ -240,7 +242,7 @@ export class Journal {
     Object.assign(this.operations.get(key) as Operation, { answer: parts, answerer });
   }
 
-  /** One that may have had an effect, or holds steps that stand, stays open. Any other is forgotten. */
+  /** One that may have had an effect, holds steps that stand or has a place to keep, stays open. Any other is forgotten. */
   reopen(keys: string[]): void {
     const going = new Set(keys);
     for (const key of keys) {
@@ -250,11 +252,13 @@ export class Journal {
       this.open.delete(operation);
       const hasInner =
         operation.hasInner &&
-        this.all.some((one) => one.parent === key && (one.uncertain || !going.has(one.key)));
-      if (!hasInner && !operation.uncertain) this.operations.delete(key);
+        this.all.some((one) => isWithin(one.parent, key) && (one.uncertain || !going.has(one.key)));
+      operation.inPassing &&= !operation.parent;
+      if (!hasInner && !operation.uncertain && !operation.inPassing) this.operations.delete(key);
       else {
-        Object.assign(operation, { outcome: undefined, position: Infinity, attempts: 0, until: undefined });
-        if (!operation.parent) this.open.add(operation);
+        Object.assign(operation, { outcome: undefined, attempts: 0, until: undefined });
+        if (!operation.inPassing) operation.position = Infinity;
+        if (!operation.parent && !operation.dropped) this.open.add(operation);
       }
     }
   }
@@ -305,11 +309,11 @@ export class Journal {
     // It may have been given up on, and have finished after all.
     if (!error) operation.undo &&= { state: 'pending', attempts: 0 };
     operation.outcome = entry;
-    operation.position = operation.inPassing ? operation.after + IN_PASSING : ++this.position;
+    if (operation.inPassing) operation.endedAfter = this.position;
+    else operation.position = ++this.position;
     operation.dropped = false;
     this.hasFailure ||= Boolean(error ?? entry.failed);
     this.open.delete(operation);
-    this.toRedo.delete(key);
   }
 
   /** A step that holds others has begun, whether or not the log says so. */
@@ -321,12 +325,13 @@ export class Journal {
       if (parent) this.find({ key: parent, kind: 'step', after }).hasInner = true;
       const name = kind === 'sleep' || kind === 'event' ? namesOf(key)[0] : undefined;
       // A question is recorded after the suspension that it is part of.
-      const epoch = this.epoch - (kind === 'question' ? 1 : 0);
+      const epoch = Math.max(0, this.epoch - (kind === 'question' ? 1 : 0));
       operation = { key, kind, parent, name, epoch, after, position: Infinity, attempts: 0 };
       this.operations.set(key, operation);
       if (!parent) this.open.add(operation);
     }
-    if (inPassing) Object.assign(operation, { inPassing, after });
+    if (inPassing && !operation.inPassing)
+      Object.assign(operation, { inPassing, after, position: after + IN_PASSING });
     if (call) operation.call = { ...operation.call, ...call };
     return operation;
   }

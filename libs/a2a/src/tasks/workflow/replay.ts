@@ -66,7 +66,7 @@ export class Replay {
   isBack: boolean;
   /** The body has awaited something that is not the task's own, so what it does next may vary from run to run. */
   hasStrayed = false;
-  /** The position of the outcome that was handed over last, and how many turns there have been. */
+  /** The latest position whose outcome has been handed over, and how many turns there have been. */
   position = 0;
   turn = 0;
   /** The next to be handed over comes last. */
@@ -79,7 +79,6 @@ export class Replay {
   private readonly followed: number = 0;
   private readonly loops = new Set<Loop>();
   private reserved = 0;
-  private workInPassing = 0;
   /** The first record that was passed over since the run last came to one. */
   private missed: Operation | undefined;
   private isInTurn = false;
@@ -195,13 +194,6 @@ export class Replay {
     });
   }
 
-  /** The run is not expected to get further while it does this work in passing. */
-  inPassing<T>(work: Promise<T>): Promise<T> {
-    this.workInPassing += 1;
-    clearTimeout(this.timer);
-    return work.finally(() => (this.workInPassing -= 1));
-  }
-
   /** The run takes no more. Those who wait to be admitted get this error, and no outcome waits for a missing record. */
   close(error: () => Error): void {
     this.refusal = error;
@@ -252,7 +244,7 @@ export class Replay {
     }
     if (this.isBack || this.refusal) return;
     if (this.reserved === 0 && !this.isSuspect) return this.comeBack();
-    if (!this.isInTurn && this.workInPassing === 0 && !this.isBusy && !next?.give && next?.what === undefined)
+    if (!this.isInTurn && !this.isBusy && !next?.give && next?.what === undefined)
       this.awaitRecord(next?.record);
   }
 
@@ -262,7 +254,8 @@ export class Replay {
       this.queue.pop();
       if (slot.isReserved) [this.reserved, this.missed] = [this.reserved - 1, undefined];
       if (slot.what !== undefined) this.takeTurn();
-      if (slot.what !== undefined && Number.isFinite(slot.position)) this.position = slot.position;
+      if (slot.what !== undefined && Number.isFinite(slot.position))
+        this.position = Math.max(this.position, slot.position);
       slot.give();
     }
     this.progress();

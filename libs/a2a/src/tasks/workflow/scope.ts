@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { UsageError } from '../exceptions.js';
 import { keyOf, type EndedEntry, type OperationKind } from '../format/index.js';
-import type { Operation } from '../state/index.js';
+import { IN_PASSING, type Operation } from '../state/index.js';
 import { difference } from './ending.js';
 import type { Replay } from './replay.js';
 import type { Run } from './run.js';
@@ -27,8 +27,8 @@ const attempts = new AsyncLocalStorage<Scope>();
 
 /** The body of a handler, or of one attempt of a step. Each counts and orders the operations within it. */
 export class Scope {
-  /** Set once the step is over: whatever its work has left running is no longer part of it. */
-  hasEnded = false;
+  /** The attempt has failed, so the branches that it has left running begin nothing more. */
+  hasFailed = false;
   /** The keys of the questions that the body has come to. */
   readonly asked = new Set<string>();
   private readonly counts = new Map<string, number>();
@@ -41,10 +41,13 @@ export class Scope {
     private readonly timeUp?: AbortSignal,
   ) {}
 
-  /** For a handler's scope: that of the step which the calling code is inside of, or else this one. */
+  /**
+   * For a handler's scope: that of the step which the calling code began in, or else this one. What a step has left
+   * running stays inside it, since a later run skips the step and would miss it among the handler's own operations.
+   */
   get current(): Scope {
     const scope = attempts.getStore();
-    return scope?.run === this.run && !scope.hasEnded ? scope : this;
+    return scope?.run === this.run ? scope : this;
   }
 
   /** Runs a step's work within this scope. */
@@ -58,6 +61,7 @@ export class Scope {
     const { run, keys } = this;
     if (run.isOver || (!run.isOpen && !keys)) throw run.overError();
     this.timeUp?.throwIfAborted();
+    if (this.hasFailed) throw run.overError();
   }
 
   /** Throws unless a call that ends the run can be made here. */
@@ -100,27 +104,36 @@ export class Scope {
       if (value !== CHANGED) return value;
       if (journal.isFollowed(record) && !run.mayDiffer)
         run.stick(difference(record, `${what}, which its answer does not fit,`));
-    } else if (record) replay.reach(record);
+    } else if (record ? record.inPassing : plan.mayPass && !replay.isBack)
+      return this.inPassing(plan, record);
+    else if (record) replay.reach(record);
 
-    const inPassing = !replay.isBack && (plan.mayPass || record?.inPassing || journal.toRedo.has(key));
-    // A run that only looks for undos does no work, and must get past this to find them.
-    if (inPassing && run.kind === 'recall') return undefined as T;
-    if (!replay.isBack && !inPassing) {
+    if (!replay.isBack)
       await replay.admit({ what, kind: record ? 'open' : kind === 'question' ? kind : 'work' });
-    }
     this.assertOpen();
     if (run.kind === 'recall') await run.waits.until({ key, dueAt: () => Infinity });
     if (record?.outcome) run.add({ type: 'reopened', keys: [key] });
 
-    const place = inPassing ? { after: replay.position, inPassing } : { after: journal.position };
-    const doing = plan.do(journal.operations.get(key), place);
-    const ended = await (inPassing ? replay.inPassing(doing) : doing);
-    const stored = run.end(ended);
-    const done = journal.operations.get(key);
-    // The handler may act on the outcome, so it is stored first.
-    return replay.at(
-      done?.position ?? Infinity,
-      stored.then(() => plan.read(done as Operation)),
-    ) as Promise<T>;
+    const outcome = this.record(plan, await plan.do(journal.operations.get(key), { after: replay.position }));
+    return replay.at(journal.operations.get(key)?.position ?? Infinity, outcome);
+  }
+
+  /** A step that is new, or is done again, among recorded ones. Later outcomes wait for it, as they will on later runs. */
+  private inPassing<T>(plan: Plan<T>, record: Operation | undefined): Promise<T> {
+    const { run, replay } = this;
+    const place = { after: record?.after ?? replay.position, inPassing: true };
+    // A run that only looks for undos does no work, and must get past this to find them.
+    const outcome =
+      run.kind === 'recall'
+        ? Promise.resolve(undefined as T)
+        : plan.do(record, place).then((ended) => this.record(plan, ended));
+    return record ? replay.recall(record, plan.what, outcome) : replay.at(place.after + IN_PASSING, outcome);
+  }
+
+  /** The handler may act on the outcome, so it is stored first. */
+  private record<T>(plan: Plan<T>, ended: EndedEntry): Promise<T> {
+    const stored = this.run.end(ended);
+    const done = this.run.fold.journal.operations.get(plan.key) as Operation;
+    return stored.then(() => plan.read(done) as Promise<T>);
   }
 }

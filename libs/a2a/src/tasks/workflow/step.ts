@@ -170,11 +170,14 @@ class Step<T> implements Plan<T> {
     const startedAt = Date.now();
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
+    scope.replay.position = place.after ?? 0;
     scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;
 
     const { commit } = options;
     const undo = options.undo && true;
     let begun: BegunEntry | undefined = { type: 'begun', ...about, at: startedAt, undo, commit };
+    // What other branches have begun is before the commit too, though its own branch has not heard of it.
+    if (commit && !place.inPassing) begun.after = journal.position;
     if (wasRunning && !undo && !commit) begun = undefined;
     const announce = (): void => {
       if (begun) run.add(begun);
@@ -198,6 +201,7 @@ class Step<T> implements Plan<T> {
     );
     clearTimeout(timer);
     stopListening();
+    scope.hasFailed = result.threw;
     scope.replay.close(run.overError);
     if (isVoid) throw run.overError();
     if (result.value instanceof Pause) return result.value;
@@ -232,8 +236,6 @@ class Step<T> implements Plan<T> {
       });
     } finally {
       clearTimeout(timer);
-      // Work whose time is up may go on, and what it then calls must not pass for the handler's own.
-      if (!timeUp?.signal.aborted) scope.hasEnded = true;
     }
   }
 

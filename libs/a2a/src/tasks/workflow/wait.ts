@@ -48,9 +48,17 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
   const what = `the ${kind === 'sleep' ? 'sleep' : 'wait for'} ${JSON.stringify(name)}`;
   if (contract) run.hooks.set(key, { contract });
 
-  async function waitOut(record: Operation | undefined): Promise<EndedEntry> {
+  async function waitOut(record: Operation | undefined, { after }: { after?: number }): Promise<EndedEntry> {
     if (!record)
-      run.add({ type: 'begun', key, kind, at: run.services.clock.now(), until, checked: contract && true });
+      run.add({
+        type: 'begun',
+        key,
+        kind,
+        after,
+        at: run.services.clock.now(),
+        until,
+        checked: contract && true,
+      });
     const own = journal.operations.get(key);
     if (!own) throw run.overError();
     for (;;) {
