@@ -139,6 +139,17 @@ describe('a rerun goes on', () => {
     expect([said((await deploy(change)).task), done]).toEqual(['ok', ['held', 'paid']]);
   });
 
+  it('the new way where no step is on record, and has its output once', async () => {
+    let event = 'paid';
+    const id = await agent.untilItWaits(async (task) => {
+      await task.emit({ data: 1 });
+      await (event ? task.waitFor(event) : undefined);
+    });
+    event = '';
+    await agent.tasks.notify(id, 'paid');
+    expect((await agent.ended(id)).artifacts?.map(({ parts }) => parts[0]!.data)).toEqual([1]);
+  });
+
   it('with an added step, which it does once, in passing', async () => {
     const audit = jest.fn(() => 'audited');
     let isNew = false;

@@ -167,7 +167,8 @@ export class RunOutput {
     const kind = kinds.includes('file') ? 'file' : kinds.includes('data') ? 'data' : 'text';
     for (;;) {
       const id = `${kind}-${this.counts[kind]++}`;
-      if (!this.fold.artifacts.has(id) && !this.reserved?.has(id)) return id;
+      // A run that has not caught up publishes all from the top, in the place of what the last one did.
+      if (!(this.begun ?? this.fold.artifacts).has(id) && !this.reserved?.has(id)) return id;
     }
   }
 }
