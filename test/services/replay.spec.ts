@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { postgresStore } from 'nest-a2a/postgres';
 import { postgresProgram } from '../../scripts/services.mjs';
 import { describeFormat1Branches } from '../support/format-1-branches.js';
-import { checkWaitingPrograms } from '../support/programs/index.js';
+import { checkCrashes } from '../support/programs/index.js';
 import { newDatabase } from './servers.js';
 
 describe('format 1 on Postgres', () => {
@@ -15,5 +15,7 @@ describe('format 1 on Postgres', () => {
 
 it('ends a generated program as it would have, wherever its process dies, on Postgres', async () => {
   const store = postgresStore({ connectionString: await newDatabase() });
-  await expect(checkWaitingPrograms(store, 10)).resolves.toBeUndefined();
+  const { faults, crashed } = await checkCrashes(store, { seed: 16, numRuns: 10 });
+  expect(faults).toEqual([]);
+  expect(crashed).toBeGreaterThan(0.8);
 }, 240_000);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { Controller } from '@nestjs/common';
+import { ConflictException, Controller } from '@nestjs/common';
 import {
   AgentSkill,
   CurrentTask,
@@ -9,6 +9,7 @@ import {
   type TaskContext,
   type TaskRecord,
   type TaskStore,
+  type TaskWrite,
 } from 'nest-a2a';
 import { connectAgent } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
@@ -16,67 +17,104 @@ import { startApp, type TestApp } from '../app.js';
 import { skillApp } from '../skill-app.js';
 import { seeded } from '../unsteady-store.js';
 import { crashingStore } from './crashing-store.js';
-import { DAY, placesOf, runProgram, type Program } from './program.js';
+import { DAY, Handler, placesOf, type Change, type Program } from './program.js';
+import { precedes, World } from './world.js';
 
-/** Longer than any lease. A task with no write for so long fails the test with its log, and the apps are closed. */
-const STUCK_MS = 60_000;
+/** Longer than any lease. A task with no write for so long is given up. */
+const HANGS_MS = 30_000;
+const STATES = { complete: 'COMPLETED', fail: 'FAILED', 'invalid input': 'REJECTED' };
 
-/** One task of a program, and all that was seen of it. */
+export interface Mishaps {
+  /** Its process dies at each of these entries in turn: before the write that holds it if it is odd, else after. */
+  crashAt?: number[];
+  /** The code changes as this run begins, and the change is taken back if the task gets stuck. */
+  change?: Change & { run: number };
+}
+
+/** One task of a program, with its retry if it has one, and all that was seen of it. */
 export class Trial {
-  id = '';
-  record!: TaskRecord;
-  readonly entries: any[] = [];
-  readonly keys = new Map<string, Set<string>>();
-  readonly workedAgain: string[] = [];
-  readonly undone: string[] = [];
+  readonly ids: string[] = [];
+  readonly world = new World();
+  readonly answered: string[] = [];
   readonly children: string[] = [];
+  record!: TaskRecord;
+  entries = 0;
+  runs = 0;
   crashes = 0;
   writtenAt = 0;
+  wasStuck = false;
+  private activityAtChange: number | undefined;
 
-  /** Its process dies at each of these entries in turn: before the write that holds it if it is odd, else after. */
   constructor(
     readonly program: Program,
-    readonly crashAt: number[] = [],
+    readonly mishaps: Mishaps = {},
   ) {}
 
-  get end() {
+  get id(): string {
+    return this.ids.at(-1)!;
+  }
+
+  /** Gives the change that the new run's code has, if any. */
+  beginRun(): Change | undefined {
+    const { change } = this.mishaps;
+    if (++this.runs < (change?.run ?? Infinity) || this.wasStuck) return undefined;
+    this.activityAtChange ??= this.world.activity;
+    return change;
+  }
+
+  onWritten({ taskId, entries, head }: TaskWrite): void {
+    const { world, activityAtChange } = this;
+    if (!this.ids.includes(taskId)) this.ids.push(taskId);
+    this.entries += entries.length;
+    this.writtenAt = Date.now();
+    // A run that tries a stuck task again has a lease that is due, and a task that is left stuck has none.
+    if (head?.attention !== 'stuck' || head.dueAt !== null) return;
+    if (activityAtChange === undefined || this.wasStuck || this.mishaps.change?.kind === 'added in passing')
+      world.faults.add('it was stuck without cause');
+    else if (world.activity > activityAtChange) world.faults.add('it had an effect, and then was stuck');
+    this.wasStuck = true;
+  }
+
+  /** Which laws it broke. Its program's text says how it has to end. */
+  faults(): string[] {
+    const { world, program, mishaps } = this;
+    const { ops, ending } = program;
     const { status, artifacts = [] } = this.record.task;
-    const said = artifacts.find(({ artifactId }) => artifactId === 'response') ?? status.message;
+    const response = artifacts.find(({ artifactId }) => artifactId === 'response') ?? status.message;
     const emitted = artifacts.flatMap(({ parts }) => (parts[0]!.data as string | undefined) ?? []);
-    return { state: status.state, said: partsToText(said?.parts ?? []), emitted: emitted.sort() };
-  }
+    const isRemoved = (place: string) => mishaps.change?.kind === 'removed' && mishaps.change.place === place;
+    const standing = (places: string[]) => places.filter((place) => world.effects.get(place)?.size);
+    const steps = placesOf(ops, /^(step|commit|outage|read)$|flaky|nested/).filter((one) => !isRemoved(one));
+    const holds = placesOf(ops, /hold/);
+    const commits = placesOf(ops, /commit/);
+    const uncommitted = holds.filter((hold) => commits.every((commit) => precedes(commit, hold)));
 
-  /** Which laws it broke. `expected` is how its program ends when nothing crashes. */
-  faults(expected: Trial['end']): string[] {
-    const { ops } = this.program;
-    const held = this.entries.filter(({ type, key }) => type === 'step' && this.#hasUndo(key));
-    const newestFirst =
-      this.end.state === 'TASK_STATE_COMPLETED' ? [] : held.map(({ result }) => result).reverse();
-    const asked = this.entries.flatMap(({ question }) => (question ? partsToText(question.prompt) : []));
-    const keys = [...this.keys.values()].flatMap((set) => [...set]);
-    const laws = {
-      'ends the same': [this.end, expected],
-      'runs no recorded step again': [this.workedAgain, []],
-      'gives each step one key of its own': [
-        [keys.length, new Set(keys).size],
-        [this.keys.size, this.keys.size],
+    const laws: Record<string, unknown[] | false> = {
+      'ends in its state': [status.state, `TASK_STATE_${STATES[ending as 'fail'] ?? 'CANCELED'}`],
+      'gives its result': /complete|fail/.test(ending) && [
+        partsToText(response?.parts ?? []),
+        placesOf(ops, /./).join(' '),
       ],
+      // Output has no record, so one that is moved past a wait goes out again.
+      'publishes each output once': mishaps.change?.kind !== 'reordered' && [emitted.sort(), placesOf(ops, /emit/).sort()],
+      'loses no effect': [standing(steps), steps],
+      'repeats no effect': [[...world.effects].filter(([, keys]) => keys.size > 1).map(([at]) => at), []],
+      'keeps its holds': ending === 'complete' && [standing(holds), holds],
+      'releases its holds': ending !== 'complete' && [standing(uncommitted), []],
       'starts each child once': [this.children.toSorted(), placesOf(ops, /child/).sort()],
-      'asks each question once': [asked.length, placesOf(ops, /ask|suspending/).length],
-      'undoes the newest step first': [[...new Set(this.undone)], newestFirst],
+      'asks each question once': [this.answered, [...new Set(this.answered)]],
     };
-    return Object.entries(laws)
-      .filter(([, [got, wanted]]) => !isDeepStrictEqual(got, wanted))
-      .map(([law, values]) => `${law}: ${JSON.stringify([...values, this.program, this.crashAt])}`);
-  }
-
-  #hasUndo(key: string): boolean {
-    return this.entries.some((entry) => entry.type === 'step-begun' && entry.key === key);
+    const broken = Object.entries(laws).flatMap(([law, values]) =>
+      values && !isDeepStrictEqual(values[0], values[1]) ? `${law}: ${JSON.stringify(values)}` : [],
+    );
+    const faults = [...world.faults, ...broken];
+    const { stuck, error } = this.record;
+    return faults.length > 0 ? [JSON.stringify({ faults, program, ...mishaps, stuck, error })] : [];
   }
 }
 
 /** Takes the trials to their ends, side by side. A new process follows for as long as any has lost its last. */
-export async function runTrials(trials: Trial[], store: TaskStore, movesTime: boolean): Promise<void> {
+export async function runTrials(trials: Trial[], store: TaskStore): Promise<void> {
   const random = seeded(7);
   const byId = new Map<string, Trial>();
   const children = await skillApp(
@@ -93,52 +131,40 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
   @Controller()
   class Programs {
     @AgentSkill({ description: 'Runs a generated program.', restarts: 10 })
-    run(@TextPart() name: string, @CurrentTask() task: TaskContext) {
+    run(@TextPart() text: string, @CurrentTask() task: TaskContext) {
+      const [, name = '', version] = text.split(' ');
       const trial = trials[Number(name)]!;
       const { tasks } = app;
-      return runProgram(trial.program, task, {
-        name,
-        random,
-        child,
-        worked(place, key) {
-          trial.keys.set(place, (trial.keys.get(place) ?? new Set()).add(key));
-          const isRecorded = ({ result, kept, failure }: any) =>
-            result === place || (kept && failure.message === place);
-          if (trial.entries.some(isRecorded)) trial.workedAgain.push(place);
-        },
-        failures: (place) => trial.entries.filter(({ failure }) => failure?.message === place).length,
-        undone: (place) => void trial.undone.push(place),
-        cancel: () => tasks.cancel(task.id),
-      });
+      const cancel = () => tasks.cancel(task.id).catch(() => undefined);
+      const given = { task, name, random, child, cancel, world: trial.world, change: trial.beginRun() };
+      return new Handler(trial.program, given).run(version === 'draft');
     }
   }
 
+  function diesAt({ taskId, entries }: TaskWrite) {
+    const trial = byId.get(taskId);
+    const at = trial?.mishaps.crashAt?.[trial.crashes];
+    if (!trial || at === undefined || trial.entries + entries.length <= at) return undefined;
+    trial.crashes += 1;
+    return at % 2 ? 'before' : 'after';
+  }
+
+  function onWritten(write: TaskWrite): void {
+    const trial = byId.get(write.taskId) ?? trials[Number(/"trial (\d+)/.exec(write.entries.join())![1])]!;
+    byId.set(write.taskId, trial);
+    trial.onWritten(write);
+  }
+
   try {
-    for (let left = trials; left.length > 0;) {
-      const { view, dead } = crashingStore(
-        store,
-        ({ taskId, entries }) => {
-          const trial = byId.get(taskId);
-          const at = trial?.crashAt[trial.crashes];
-          if (!trial || at === undefined || trial.entries.length + entries.length <= at) return undefined;
-          trial.crashes += 1;
-          return at % 2 ? 'before' : 'after';
-        },
-        ({ taskId, entries }) => {
-          const parsed = entries.map((text) => JSON.parse(text));
-          const trial =
-            byId.get(taskId) ?? trials[Number(parsed.find(({ message }) => message).message.parts[0].text)]!;
-          byId.set((trial.id = taskId), trial);
-          trial.entries.push(...parsed);
-          trial.writtenAt = Date.now();
-        },
-      );
-      const options = { store: view, retention: { waitingMs: Infinity } };
+    for (let left = trials; left.length > 0; ) {
+      const { view, dead } = crashingStore(store, diesAt, onWritten);
+      const options = { store: view, retention: { waitingMs: Infinity, finishedMs: Infinity } };
       app = await startApp({ controllers: [Programs], options });
       try {
-        const configuration = { returnImmediately: true };
-        if (left === trials) await Promise.all(trials.map((_, n) => app.send(`${n}`, { configuration })));
-        await drive(app, left, dead, movesTime);
+        const send = ({ program }: Trial, n: number) =>
+          app.send(`trial ${n} ${program.corrected ? 'draft' : 'final'}`, { configuration: AT_ONCE });
+        if (left === trials) await Promise.all(trials.map(send));
+        await drive(app, left, dead);
       } finally {
         await app.close();
       }
@@ -152,30 +178,64 @@ export async function runTrials(trials: Trial[], store: TaskStore, movesTime: bo
   }
 }
 
-/** Plays the caller, the provider of events and the passing days, until each task is over or its process is dead. */
-async function drive(app: TestApp, trials: Trial[], dead: Set<string>, movesTime: boolean): Promise<void> {
+const AT_ONCE = { returnImmediately: true };
+
+/** Plays the caller, the operator, the provider of events and the passing days, until each task is over or its process is dead. */
+async function drive(app: TestApp, trials: Trial[], dead: Set<string>): Promise<void> {
   const began = Date.now();
-  for (let open = trials; open.length > 0;) {
-    const stuck = open.find(({ writtenAt }) => Date.now() - Math.max(writtenAt, began) > STUCK_MS);
-    if (stuck) throw new Error(`A task does not go on: ${JSON.stringify(stuck)}`);
-    const isOpen = await Promise.all(
-      open.map((trial) =>
-        nudge(app, trial).catch((error) => (dead.has(trial.id) ? false : Promise.reject(error))),
-      ),
-    );
+  const goesOn = async (trial: Trial): Promise<boolean> => {
+    const hangs = Date.now() - Math.max(trial.writtenAt, began) > HANGS_MS;
+    if (hangs) trial.world.faults.add(`it hangs at ${JSON.stringify(trial.record.waitingFor)}`);
+    if (hangs || trial.world.faults.size > 0) {
+      trial.record = (await app.tasks.get(trial.id)) ?? trial.record;
+      await app.tasks.cancel(trial.id).catch(() => undefined);
+      return false;
+    }
+    return nudge(app, trial).catch((error: unknown) => {
+      // The task has moved on since it was read.
+      if (error instanceof ConflictException || trial.ids.some((id) => dead.has(id))) return true;
+      throw error;
+    });
+  };
+  for (let open = trials; open.length > 0; ) {
+    const isOpen = await Promise.all(open.map(goesOn));
     open = open.filter(({ id }, index) => isOpen[index] && !dead.has(id));
-    await (movesTime ? advanceTime(app.app, DAY) : sleep(20));
+    await advanceTime(app.app, DAY);
   }
 }
 
-async function nudge({ tasks }: TestApp, trial: Trial): Promise<boolean> {
-  const { id } = trial;
+async function nudge(app: TestApp, trial: Trial): Promise<boolean> {
+  const { tasks } = app;
+  const { id, world } = trial;
   trial.record = (await tasks.get(id))!;
-  const { task, question, waitingFor = [], steps = [] } = trial.record;
-  if (question && !question.text.startsWith('Ignore')) await tasks.answer(id, question.text);
+  const { task, question, error, waitingFor = [], steps = [] } = trial.record;
+  if (question) await answer(app, trial);
   for (const { name = '' } of waitingFor.filter(({ kind }) => kind === 'event')) {
     if (name === 'cancel') await tasks.cancel(id);
-    else if (name !== 'never') await tasks.notify(id, name, name, { key: name });
+    // A provider knows only the first task's id.
+    else if (name !== 'never') await tasks.notify(trial.ids[0]!, name, name, { key: name });
   }
-  return /WORKING|SUBMITTED|REQUIRED/.test(task.status.state) || steps.some(({ undo }) => undo === 'pending');
+  if (/WORKING|SUBMITTED|REQUIRED/.test(task.status.state) || steps.some(({ undo }) => undo === 'pending'))
+    return true;
+  // A floating branch may hold a failure that ends the retry in its turn.
+  const outages = placesOf(trial.program.ops, /outage/);
+  if (trial.ids.length > outages.length || !error?.step || !outages.includes(error.message)) return false;
+  world.retry();
+  await tasks.retry(id, { force: true });
+  return true;
+}
+
+async function answer(app: TestApp, { id, record, answered, world }: Trial): Promise<void> {
+  const { text, id: questionId } = record.question!;
+  const inputs = record.task.history!.map(({ parts }) => partsToText(parts));
+  const input = inputs.findLast((one) => one.startsWith('trial'))!;
+  if (text.startsWith('Ignore')) return;
+  if (text.startsWith('Lost')) world.faults.add(`it asks "${text}", which has lost its race`);
+  else if (text === 'Which?') await app.tasks.answer(id, input.split(' ')[2]!, { questionId });
+  else if (!text.startsWith('p.'))
+    await app.send(input.replace('draft', 'final'), { taskId: id, configuration: AT_ONCE });
+  else {
+    await app.tasks.answer(id, text.split(' ')[0]!, { questionId });
+    answered.push(text);
+  }
 }
