@@ -64,8 +64,12 @@ const handlers = {
     await task.step('hold', hold, { undo: (key) => note('released', task, 'hold', key) });
     const answer = await task.ask('Go ahead?', { timeoutMs: deadlineMs });
     if (answer === undefined) throw new TaskRejectedException('Too late.');
-    const pay = () => (Math.random() < 0.4 ? Promise.reject(new Error('The bank is busy.')) : 'paid');
-    await task.step('pay', pay, { attempts: 100, backoffMs: 10 });
+    const pay = ({ idempotencyKey }) => {
+      if (Math.random() < 0.4) throw new Error('The bank is busy.');
+      note('paid', task, 'pay', idempotencyKey);
+      return sleep(pauseMs);
+    };
+    await task.step('pay', pay, { attempts: 100, backoffMs: 10, commit: broken !== 'commit' });
     const settling = async () => [await task.waitFor('settled'), await task.waitFor('settled')];
     const coolingOff = async () => {
       const until = await task.step('date', () => Date.now() + pauseMs * 10);
@@ -79,7 +83,11 @@ const handlers = {
 
 class Skills {}
 for (const [kind, handler] of Object.entries(handlers)) {
-  const manners = { fragile: {}, restarting: { restarts: 10 }, queued: { restarts: 10, queue: true } };
+  const manners = {
+    fragile: { restarts: 0 },
+    restarting: { restarts: 10 },
+    queued: { restarts: 10, queue: true },
+  };
   for (const [manner, options] of Object.entries(manners)) {
     const id = `${kind}-${manner}`;
     Skills.prototype[id] = (text, task) => handler(text, task);

@@ -14,6 +14,8 @@ export class Caller {
   /** Refusals that no fault excuses. */
   errors = [];
   canceled = false;
+  /** Whether a commit made the agent refuse its cancel. */
+  wasTooLate = false;
   /** Whether its answer was acknowledged, and how many of its events were. */
   answered = false;
   notified = 0;
@@ -105,6 +107,7 @@ export class Caller {
       await this.#request('CancelTask', { id: this.id }, ({ result, error }) => {
         answered = true;
         this.canceled = result?.status.state === 'TASK_STATE_CANCELED';
+        this.wasTooLate = /cannot be taken back/.test(error?.message);
         if (error && error.code !== NOT_CANCELABLE) this.errors.push(`CancelTask: ${error.message}`);
       });
     }

@@ -14,6 +14,8 @@ export function check({ callers, tasks, logs, webhooks, journal, crashes, outage
     failed: 0,
     rejected: 0,
     restarted: 0,
+    cancelsTooLate: 0,
+    keptAfterCommit: 0,
     undone: 0,
     undoUnknown: 0,
     streams: 0,
@@ -47,6 +49,9 @@ export function check({ callers, tasks, logs, webhooks, journal, crashes, outage
       continue;
     }
 
+    const stuck = log.find(({ type }) => type === 'stuck');
+    if (stuck) fail('Every rerun gets back to where the last run stopped', stuck.message);
+
     const history = historyOf(log);
     const finals = log.filter((entry) => isFinal(entry.status?.state));
     if (finals.length !== 1 || finals[0] !== log.findLast(({ status, artifact }) => status ?? artifact)) {
@@ -70,6 +75,7 @@ export function check({ callers, tasks, logs, webhooks, journal, crashes, outage
     if (recoveryMs > RECOVERY_MS + outageMs) fail('A lost run is taken over within 30 s', `${recoveryMs} ms`);
     figures.slowestRecoveryMs = Math.max(figures.slowestRecoveryMs, recoveryMs);
     figures[stored.state.replace('TASK_STATE_', '').toLowerCase()] += 1;
+    figures.cancelsTooLate += caller.wasTooLate ? 1 : 0;
     figures.restarted += log.some(({ type }) => type === 'restart') ? 1 : 0;
     figures.streams += caller.told.filter(({ streamed }) => streamed).length;
   }

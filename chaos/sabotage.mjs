@@ -17,8 +17,10 @@ export const SABOTAGE = {
   },
   undo: (write) => ({
     ...write,
-    entries: write.entries.map((entry) => entry.replace('"step-begun"', '"lost"')),
+    entries: write.entries.map((entry) => entry.replace('"undo":true', '"undo":false')),
   }),
+  // The agent leaves the option out. One that only the store had lost, a later run would put back.
+  commit: (write) => write,
 };
 
 export function sabotaged(store, broken) {

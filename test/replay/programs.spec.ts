@@ -26,9 +26,12 @@ describe('a generated program', () => {
     expect(retried).toBe(1);
   });
 
-  it.concurrent('whose code changes ends as it would have, or is stuck with no effect until that is taken back', async () => {
-    const { faults, stuck } = await checkChanges(memoryStore(), { seed: 1, numRuns: 25 });
-    expect(faults).toEqual([]);
-    expect(stuck).toBeGreaterThan(0.1);
-  });
+  it.concurrent(
+    'whose code changes ends as it would have, or is stuck with no effect until that is taken back',
+    async () => {
+      const { faults, stuck } = await checkChanges(memoryStore(), { seed: 1, numRuns: 25 });
+      expect(faults).toEqual([]);
+      expect(stuck).toBeGreaterThan(0.1);
+    },
+  );
 });

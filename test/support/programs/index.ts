@@ -22,7 +22,18 @@ const ENDINGS: Program['ending'][] = [
 ];
 
 const REFUNDING: Program = {
-  ops: ['hold', 'ask', { parallel: [['slowly flaky step', 'commit'], ['sleep', 'child']] }, 'hold', 'event'],
+  ops: [
+    'hold',
+    'ask',
+    {
+      parallel: [
+        ['slowly flaky step', 'commit'],
+        ['sleep', 'child'],
+      ],
+    },
+    'hold',
+    'event',
+  ],
   ending: 'canceled while it waits',
 };
 
@@ -57,9 +68,11 @@ export function checkRetries(store: TaskStore, { words = OPS, ...sample }: Sampl
 
 /** Runs each program whole, and then with each kind of change from one of its later runs on. */
 export function checkChanges(store: TaskStore, { words = OPS, ...sample }: Sample) {
-  const named = programs([...words, 'read', 'read'], ['complete', 'fail']).map(
-    (program): Program => ({ ...program, ops: [...program.ops, 'event'], ownNames: true }),
-  );
+  const named = programs([...words, 'read', 'read'], ['complete', 'fail']).map((program): Program => ({
+    ...program,
+    ops: [...program.ops, 'event'],
+    ownNames: true,
+  }));
   return check(store, fc.sample(named, sample), ({ program, runs }, random) =>
     CHANGES.flatMap(([kind, pattern]) => {
       const places = placesOf(program.ops, pattern);
@@ -75,7 +88,11 @@ function crashing({ program, entries }: Trial, random: () => number): Trial {
   return new Trial(program, { crashAt: points.sort((a, b) => a - b) });
 }
 
-async function check(store: TaskStore, all: Program[], vary: (whole: Trial, random: () => number) => Trial[]) {
+async function check(
+  store: TaskStore,
+  all: Program[],
+  vary: (whole: Trial, random: () => number) => Trial[],
+) {
   await store.open({ onEvicted() {} });
   try {
     const whole = all.map((program) => new Trial(program));

@@ -96,7 +96,10 @@ export class Trial {
         placesOf(ops, /./).join(' '),
       ],
       // Output has no record, so one that is moved past a wait goes out again.
-      'publishes each output once': mishaps.change?.kind !== 'reordered' && [emitted.sort(), placesOf(ops, /emit/).sort()],
+      'publishes each output once': mishaps.change?.kind !== 'reordered' && [
+        emitted.sort(),
+        placesOf(ops, /emit/).sort(),
+      ],
       'loses no effect': [standing(steps), steps],
       'repeats no effect': [[...world.effects].filter(([, keys]) => keys.size > 1).map(([at]) => at), []],
       'keeps its holds': ending === 'complete' && [standing(holds), holds],
@@ -156,7 +159,7 @@ export async function runTrials(trials: Trial[], store: TaskStore): Promise<void
   }
 
   try {
-    for (let left = trials; left.length > 0; ) {
+    for (let left = trials; left.length > 0;) {
       const { view, dead } = crashingStore(store, diesAt, onWritten);
       const options = { store: view, retention: { waitingMs: Infinity, finishedMs: Infinity } };
       app = await startApp({ controllers: [Programs], options });
@@ -197,7 +200,7 @@ async function drive(app: TestApp, trials: Trial[], dead: Set<string>): Promise<
       throw error;
     });
   };
-  for (let open = trials; open.length > 0; ) {
+  for (let open = trials; open.length > 0;) {
     const isOpen = await Promise.all(open.map(goesOn));
     open = open.filter(({ id }, index) => isOpen[index] && !dead.has(id));
     await advanceTime(app.app, DAY);
