@@ -37,9 +37,25 @@ export interface Change {
 const WITHIN_STEPS = ['step', 'step', 'typed step', 'emitting step', 'progress', 'caught failure', 'commit'];
 export const OPS = [
   ...WITHIN_STEPS,
-  ...['emit', 'ask', 'ask', 'ask in time', 'ask that times out', 'sleep', 'event', 'event that never comes'],
-  ...['flaky step', 'slowly flaky step', 'nested attempts', 'hold', 'hold', 'hold', 'hold'],
-  ...['race of steps', 'race of events', 'race that an event wins', 'race that a failure wins'],
+  'emit',
+  'ask',
+  'ask',
+  'ask in time',
+  'ask that times out',
+  'sleep',
+  'event',
+  'event that never comes',
+  'flaky step',
+  'slowly flaky step',
+  'nested attempts',
+  'hold',
+  'hold',
+  'hold',
+  'hold',
+  'race of steps',
+  'race of events',
+  'race that an event wins',
+  'race that a failure wins',
 ];
 export const CHILDREN = ['child', 'child that asks', 'suspending child'];
 
@@ -74,7 +90,7 @@ interface Surroundings {
   task: TaskContext;
   world: World;
   change: Change | undefined;
-  random(): number;
+  random: () => number;
   child: AgentClient;
   /** Names this task of the program. */
   name: string;
