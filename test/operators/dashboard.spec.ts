@@ -1,8 +1,10 @@
-import type { ExecutionContext } from '@nestjs/common';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Controller, type ExecutionContext } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
-import { memoryStore, skillCall, type Task } from 'nest-a2a';
-import type { TaskDetail, TaskRows } from '../../libs/a2a/src/dashboard/views.js';
-import { as, NameGuard, OperatedSkills } from '../fixtures/dashboard-agent.js';
+import { advanceTime } from 'nest-a2a/testing';
+import { AgentSkill, CurrentTask, TaskContext, memoryStore, skillCall, type Task } from 'nest-a2a';
+import { ACTIONS, type TaskDetail, type TaskRows } from '../../libs/a2a/src/dashboard/views.js';
+import { as, DASHBOARD, NameGuard, OperatedSkills } from '../fixtures/dashboard-agent.js';
 import { ADAPTERS, startApp, type AppSetup, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 
@@ -60,9 +62,10 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     const body = { questionId: before!.question!.id, data: { approved: true } };
     const calls: [string, object?][] = [
       ['overview'],
+      ['may-act', {}],
       ['tasks'],
       [`tasks/${id}`],
-      ...['answer', 'cancel', 'retry'].map((action): [string, object] => [`tasks/${id}/${action}`, body]),
+      ...['answer', ...ACTIONS].map((action): [string, object] => [`tasks/${id}/${action}`, body]),
     ];
     for (const [path, sent] of calls) {
       const statuses = [];
@@ -107,9 +110,8 @@ describe('an operator', () => {
     const { id } = await refund(app);
     const nameless = as('nameless');
     const done = [await answer(app, id, nameless)];
-    for (const action of ['cancel', 'retry'])
-      done.push(await call(app, `tasks/${id}/${action}`, nameless, {}));
-    expect(done).toMatchObject(Array(3).fill({ status: 403, message: expect.stringContaining('identify') }));
+    for (const action of ACTIONS) done.push(await call(app, `tasks/${id}/${action}`, nameless, {}));
+    expect(done).toMatchObject(Array(6).fill({ status: 403, message: expect.stringContaining('identify') }));
     expect(await call(app, `tasks/${id}`, nameless)).toMatchObject({ status: 200, answeredBy: 'app' });
   });
 
@@ -168,7 +170,7 @@ describe('an operator', () => {
     ]);
     const again = () => call(app, `tasks/${id}?known=${detail.version}`, as('ayu'));
     expect(await again()).toEqual({ status: 204 });
-    await call(app, `tasks/${id}/cancel`, as('ayu'), {});
+    await call(app, `tasks/${id}/cancel`, as('ayu'), { shown: detail.offers!.shown });
     expect(await again()).toMatchObject({ state: 'TASK_STATE_CANCELED' });
   });
 
@@ -200,8 +202,115 @@ describe('an operator', () => {
   });
 });
 
+describe('an action', () => {
+  @Controller()
+  class Busy {
+    @AgentSkill({ description: 'Does one step after another.' })
+    async grind(@CurrentTask() task: TaskContext): Promise<void> {
+      for (let round = 0; ; round++) await task.step(`round ${round}`, () => nextTurn());
+    }
+  }
+  let app: TestApp;
+  let skills: OperatedSkills;
+  beforeEach(async () => {
+    app = await start({ controllers: [OperatedSkills, Busy], options: DASHBOARD });
+    skills = app.app.get(OperatedSkills);
+  });
+  afterEach(() => app.close());
+  const detail = (id: string, name = 'ayu'): Promise<TaskDetail> => call(app, `tasks/${id}`, as(name));
+  const act = async (action: string, { id, offers }: TaskDetail): Promise<number> =>
+    (await call(app, `tasks/${id}/${action}`, as('ayu'), { shown: offers?.shown })).status;
+  const takeBack = (): Promise<Task> =>
+    app.send([{ data: { orderId: 'A-1', amount: 5 } }], { skillId: 'takeBack', headers: as('shop') });
+
+  it('must name what was shown, which an escalation does not change', async () => {
+    const shown = await detail((await takeBack()).id);
+    expect(await act('cancel', { ...shown, offers: undefined })).toBe(400);
+    await advanceTime(app.app, 4 * 86_400_000);
+    expect((await detail(shown.id)).timeline).toContainEqual(expect.objectContaining({ kind: 'escalated' }));
+    expect([await act('resume', shown), await act('dismiss', shown), await act('cancel', shown)]).toEqual([
+      409, 409, 200,
+    ]);
+  });
+
+  it('never cancels a task whose answer has come in at the same moment', async () => {
+    for (let lead = 0; lead < 8; lead++) {
+      const shown = await detail((await takeBack()).id);
+      const canceling = act('cancel', shown);
+      for (let turn = 0; turn < lead; turn++) await nextTurn();
+      const answered = await app.tasks
+        .answer(shown.id, { data: { approved: true } }, { by: { id: 'manager' } })
+        .then(
+          () => true,
+          () => false,
+        );
+      expect(await canceling).toBe(answered ? 409 : 200);
+    }
+  });
+
+  it('cancels a run that never rests', async () => {
+    const { task } = await app.tasks.start({ skillId: 'grind', input: '' });
+    expect(await act('cancel', await detail(task.id))).toBe(200);
+    expect((await app.tasks.get(task.id))!.task.status.state).toBe('TASK_STATE_CANCELED');
+  });
+
+  it('that marks a task as handled holds only until its undo fails again', async () => {
+    skills.isStockDown = true;
+    const { id } = await takeBack();
+    await app.tasks.cancel(id);
+    const needing = async (): Promise<number> => (await call(app, 'overview', as('ayu'))).attention.count;
+    await advanceTime(app.app, 3_600_000);
+    expect([await needing(), await act('dismiss', await detail(id)), await needing()]).toEqual([1, 200, 0]);
+    expect(await act('undo', await detail(id))).toBe(200);
+    await advanceTime(app.app, 3_600_000);
+    expect(await needing()).toBe(1);
+  });
+
+  it('is not for an assignee, who sees their question and its answer, and nothing of what went wrong', async () => {
+    skills.isBankDown = true;
+    const { id } = await takeBack();
+    expect((await answer(app, id, as('ayu'))).status).toBe(403);
+    const { shown } = (await detail(id)).offers!;
+    expect((await call(app, `tasks/${id}/cancel`, as('manager'), { shown })).status).toBe(403);
+    await answer(app, id, as('manager'));
+    await app.tasks.wait(id);
+    const seen = await detail(id, 'manager');
+    expect(seen).toMatchObject({
+      state: 'TASK_STATE_FAILED',
+      timeline: [{ kind: 'status' }, { by: 'manager' }],
+    });
+    expect(JSON.stringify(seen)).not.toMatch(/bank|reserve/);
+    expect((await call(app, 'overview', as('nameless'))).status).toBe(403);
+  });
+});
+
 describe('a list', () => {
-  it('pages through every match once, from the ends of the logs', async () => {
+  it("of an operator with a tenant has only that tenant's questions and failures, and of one without has all", async () => {
+    const identify = ({ user }: any) => ({
+      id: 'operator',
+      tenant: user.id === 'root' ? undefined : user.id,
+    });
+    const app = await start({ options: { identify } });
+    app.app.get(OperatedSkills).isBankDown = true;
+    for (const tenant of ['acme', 'zeta', undefined]) {
+      for (const skillId of ['refund', 'charge']) {
+        const input = { data: { orderId: 'A-1', amount: 5 } };
+        await app.tasks.wait(
+          (await app.tasks.start({ skillId, input, caller: { id: 'shop', tenant } })).task.id,
+        );
+      }
+    }
+    for (const [name, tenants] of Object.entries({ acme: ['acme'], root: ['acme', 'zeta', undefined] })) {
+      for (const view of ['inbox', 'attention']) {
+        const { rows }: TaskRows = await call(app, `tasks?view=${view}`, as(name));
+        expect(rows.map(({ tenant }) => tenant)).toEqual(tenants);
+        expect((await call(app, 'overview', as(name)))[view].count).toBe(tenants.length);
+      }
+    }
+    await app.close();
+  });
+
+  it('pages through every match once, both ways, and reads a log only after a change', async () => {
     const store = memoryStore();
     const app = await start({ options: { store } });
     const [refunds, greetings] = [[] as string[], [] as string[]];
@@ -210,25 +319,30 @@ describe('a list', () => {
       greetings.push((await app.send('', { skillId: 'greet', headers: as(index % 2 ? 'odd' : 'even') })).id);
     }
     await app.tasks.cancel(refunds[0]!);
-    const reads = jest.spyOn(store, 'read');
     const listed = async (query: string): Promise<string[]> => {
-      const ids = [];
-      let page: Partial<TaskRows> = { cursor: '' };
-      while (page.cursor !== undefined) {
-        page = await call(app, `tasks?${query}&cursor=${page.cursor}`, as('ayu'));
-        ids.push(...page.rows!.map(({ id }) => id));
+      const pages: TaskRows[] = [await call(app, `tasks?${query}`, as('ayu'))];
+      for (let page = pages[0]!; page.next; pages.push(page)) {
+        const earlier = page;
+        page = await call(app, `tasks?${query}&after=${page.next}`, as('ayu'));
+        expect(await call(app, `tasks?${query}&before=${page.previous}`, as('ayu'))).toEqual(earlier);
       }
-      return ids.sort();
+      return pages.flatMap(({ rows }) => rows.map(({ id }) => id)).sort();
     };
 
-    expect(await listed('inbox')).toEqual(refunds.slice(1).sort());
+    expect(await listed('view=inbox')).toEqual(refunds.slice(1).sort());
     expect(await listed('newer=3600')).toEqual([...refunds, ...greetings].sort());
+    const reads = jest.spyOn(store, 'read');
+    expect(await listed('text=a-1')).toEqual([...refunds].sort());
     expect(await listed('older=3600')).toEqual([]);
     expect(await listed('skill=greet&caller=odd')).toEqual(greetings.filter((_, index) => index % 2).sort());
     expect(await listed('state=canceled,failed')).toEqual([refunds[0]]);
-    expect((await call(app, 'overview', as('ayu'))).inbox).toEqual({ count: 25, hasMore: true });
-    expect(reads.mock.calls.filter(([, after, maxBytes]) => after === 0 || maxBytes > 1)).toEqual([]);
-    for (const query of ['state=stuck', 'older=soon', 'cursor=x'])
+    expect((await call(app, 'overview', as('ayu'))).inbox).toEqual({
+      count: 25,
+      hasMore: true,
+      firstId: refunds[1],
+    });
+    expect(reads.mock.calls).toEqual([]);
+    for (const query of ['state=stuck', 'older=soon', 'after=x', 'view=attention&cause=odd'])
       expect((await call(app, `tasks?${query}`, as('ayu'))).status).toBe(400);
     await app.close();
   });
@@ -253,6 +367,7 @@ it.each([
   [{ path: '/ops' }, 'needs a guard'],
   [{ path: '/ops', guards: [undefined] }, 'needs a guard'],
   [{ path: '/ops', guard: [NameGuard] }, 'no option "guard"'],
+  [{ path: '/ops', guards: [NameGuard], isOperator: true }, 'must be a function'],
   [{ path: '/', guards: [NameGuard] }, 'plain path'],
   [{ path: '/ops/:id', guards: [NameGuard] }, 'plain path'],
   [{ path: 'a2a/', guards: [NameGuard] }, 'is at /a2a'],

@@ -4,6 +4,7 @@ import { AgentSkill, CurrentTask, DataPart, type Assignee, type Caller, type Tas
 import { mcpBinding } from 'nest-a2a/mcp';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
+import { ACTIONS } from '../../libs/a2a/src/dashboard/views.js';
 import type { TestApp } from '../support/app.js';
 import { BINDINGS, OfficialClient, outcomeOf, startOnAllBindings } from '../support/bindings.js';
 import { DAY } from '../support/handler-app.js';
@@ -81,7 +82,14 @@ beforeAll(async () => {
   app = await startOnAllBindings({
     controllers: [Claims],
     agent: { mcp: mcpBinding({ waitMs: 1 }) },
-    options: { identify: ({ headers }: any) => JSON.parse(headers['x-caller']) as Caller },
+    options: {
+      identify: ({ headers }: any) => JSON.parse(headers['x-caller']) as Caller,
+      dashboard: {
+        path: '/ops',
+        guards: [{ canActivate: () => true }],
+        isOperator: (one) => one.isOperator === true,
+      },
+    },
   });
   for (const binding of BINDINGS) clients.set(binding, await OfficialClient.connect(app.url, binding));
 });
@@ -118,8 +126,71 @@ function doorsOf(binding: string): Record<string, Door> {
 const continueTask = (person: Person, args: object) =>
   mcpRpc(`${app.url}/mcp`, 'tools/call', { name: 'continue-task', arguments: args }, { headers: as(person) });
 
+/** An operator with no tenant runs the whole service. */
+const operates = (person: Person, claim: Claim) =>
+  person.isOperator && (person.tenant === undefined || isColleague(person, claim));
+
+async function onDashboard(
+  person: Person,
+  path: string,
+  body?: object,
+): Promise<{ status: number; json: any }> {
+  const response = await fetch(`${app.origin}/ops/api/${path}`, {
+    method: body ? 'POST' : 'GET',
+    headers: { 'a2a-dashboard': '1', 'content-type': 'application/json', ...as(person) },
+    body: JSON.stringify(body),
+  });
+  expect(response.status).toBeLessThan(500);
+  return { status: response.status, json: await response.json() };
+}
+
+const rowsOf = async (person: Person, query: string): Promise<string[]> =>
+  ((await onDashboard(person, `tasks?${query}`)).json.rows ?? []).map(({ id }: Claim) => id);
+
+const DASHBOARD_DOORS: Record<string, Door> = {
+  "the dashboard's inbox": {
+    isFor: isAsked,
+    async shows(person) {
+      const ids = await rowsOf(person, 'view=inbox');
+      expect((await onDashboard(person, 'overview')).json.inbox).toEqual({
+        count: ids.length,
+        hasMore: false,
+        firstId: ids[0],
+      });
+      return ids;
+    },
+    takesAnswers: true,
+    answer: async (person, { id }) =>
+      onDashboard(person, `tasks/${id}/answer`, {
+        questionId: (await app.tasks.get(id))?.question?.id,
+        data: YES,
+      }),
+  },
+  "a search of the dashboard's inbox": {
+    isFor: isAsked,
+    shows: (person) => rowsOf(person, 'view=inbox&text=secret'),
+  },
+  "the dashboard's list": { isFor: operates, shows: (person) => rowsOf(person, 'text=secret') },
+  "a task's page": {
+    isFor: (person, claim) => operates(person, claim) || isAsked(person, claim),
+    shows: (person, claims) =>
+      those(claims, async ({ id }) => (await onDashboard(person, `tasks/${id}`)).status === 200),
+  },
+  // An action that names no state is refused with a 409, but only once the person has been let through to the task.
+  "the dashboard's actions": {
+    isFor: operates,
+    shows: (person, claims) =>
+      those(claims, async ({ id }) => {
+        const action = ACTIONS[actionsTried++ % ACTIONS.length];
+        return (await onDashboard(person, `tasks/${id}/${action}`, { shown: '' })).status === 409;
+      }),
+  },
+};
+let actionsTried = 0;
+
 const DOORS: Record<string, Door> = {
   ...Object.assign({}, ...BINDINGS.map(doorsOf)),
+  ...DASHBOARD_DOORS,
   MCP: {
     isFor: owns,
     shows: (person, claims) =>

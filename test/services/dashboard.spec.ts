@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { BrowserContextOptions, Page } from 'playwright-core';
 import { MARKUP } from '../fixtures/console-agent.js';
 import { as, NameGuard, OperatedSkills } from '../fixtures/dashboard-agent.js';
 import { startApp, type TestApp } from '../support/app.js';
+import { confirm, decide, link, PHONE, region, rows, visitAs } from './dashboard-pages.js';
 import {
   button,
   field,
@@ -43,24 +43,7 @@ beforeAll(async () => {
 afterEach(() => (skills.isBankDown = false));
 afterAll(() => app?.close());
 
-/** Opens the URL with the cookie of the app's own login. */
-function visitAs(name: string, url: string, options?: BrowserContextOptions): Promise<Page> {
-  const cookie = {
-    name: 'name',
-    value: name,
-    domain: '127.0.0.1',
-    path: '/',
-    expires: -1,
-    httpOnly: true,
-    secure: false,
-  };
-  return visit(url, { storageState: { cookies: [{ ...cookie, sameSite: 'Lax' }], origins: [] }, ...options });
-}
-
 const ops = (address = '') => `${app.origin}/ops#${address}`;
-const region = (name: string, on = page) => on.getByRole('region', { name, exact: true });
-const link = (name: string | RegExp) => page.getByRole('link', { name });
-const rows = () => field('Tasks').getByRole('link');
 
 async function refund(orderId: string, caller = 'shop', reason = 'Arrived broken'): Promise<string> {
   return (
@@ -68,26 +51,16 @@ async function refund(orderId: string, caller = 'shop', reason = 'Arrived broken
   ).id;
 }
 
-async function decide(choice: string, on = page): Promise<void> {
-  await radio(choice, on).check();
-  await button('Send answer', on).click();
-}
-
-async function confirm(action: string): Promise<void> {
-  await button(action).click();
-  await page.getByRole('dialog').getByRole('button', { name: action }).click();
-}
-
 it("shows a new request without a reload, and takes its approval by keyboard at a phone's width", async () => {
-  await visitAs('ayu', ops(), { viewport: { width: 360, height: 720 } });
+  await visitAs('ayu', ops(), PHONE);
   await page.getByText('Nothing is waiting').waitFor();
   const id = await refund('K-1');
   await soon(link(/Refund 250 € for order K-1/).waitFor());
-  for (const key of ['Tab', 'Enter']) await page.keyboard.press(key);
+  for (const key of ['Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
   expect(await words(region('Request'))).toBe('Request Order id K-1 Amount 250 Reason Arrived broken');
-  expect([page.url(), await words(field('Waiting for'))]).toEqual([
+  expect([page.url(), await words(region('Question'))]).toEqual([
     ops(`task=${id}`),
-    expect.stringMatching(/answer, deadline \w/),
+    expect.stringMatching(/Due \w/),
   ]);
 
   for (const key of ['Tab', 'Tab', 'Space', 'Tab']) await page.keyboard.press(key);

@@ -138,7 +138,7 @@ export class Runtime {
     }
     if (options.dashboard) {
       const agents = this.endpoints.map(({ agent }) => agent);
-      const parts = { tasks: this.tasks, log: engine.log, agents, pipeline: shared, limits, publicUrl };
+      const parts = { tasks: this.tasks, engine, agents, pipeline: shared, limits, publicUrl };
       this.sites.push(await dashboardSite(options.dashboard, parts));
     }
     await this.store.open({ onEvicted: (ids, heads) => void this.retention.onEvicted(ids, heads) });

@@ -6,9 +6,8 @@ import type { HttpRequest, HttpResponse, HttpRoute } from '../protocol/bindings/
 import type { AgentDescription } from '../skills/declaration/index.js';
 import { messageOf, type PipelineSettings } from '../skills/pipeline/index.js';
 import type { A2aTasks } from '../tasks/app/index.js';
-import type { Caller } from '../tasks/caller.js';
 import { InvalidInputException } from '../tasks/exceptions.js';
-import type { TaskLog } from '../tasks/log/index.js';
+import type { Engine } from '../tasks/scheduler/index.js';
 import { logError } from '../telemetry/log-error.js';
 import { ERROR_CODES } from '../wire/error-forms.js';
 import { A2aError } from '../wire/errors.js';
@@ -16,11 +15,12 @@ import type { Limits } from '../wire/limits.js';
 import { dashboardAccess } from './access.js';
 import { Desk } from './desk.js';
 import type { DashboardOptions } from './options.js';
-import type { Failure } from './views.js';
+import { named, viewerOf, type Viewer } from './viewer.js';
+import { ACTIONS, type Failure } from './views.js';
 
 export interface DashboardServices {
   tasks: A2aTasks;
-  log: TaskLog;
+  engine: Engine;
   agents: AgentDescription[];
   pipeline: Omit<PipelineSettings, 'agentGuards'>;
   limits: Limits;
@@ -28,7 +28,7 @@ export interface DashboardServices {
 }
 
 /** Gives the response's JSON, or nothing where there is no news. */
-type Work = (request: HttpRequest, operator: Caller | undefined) => Promise<object | undefined>;
+type Work = (request: HttpRequest, viewer: Viewer) => Promise<object | undefined>;
 
 const HEADERS = {
   'cache-control': 'no-store',
@@ -42,17 +42,15 @@ export async function dashboardSite(
   services: DashboardServices,
 ): Promise<Site> {
   const admit = await dashboardAccess(guards, services.pipeline, services.publicUrl);
-  const desk = new Desk(services.tasks, services.log, services.agents);
+  const desk = new Desk(services.tasks, services.engine, services.agents);
   const call = (verb: HttpRoute['verb'], template: string, work: Work): HttpRoute => ({
     verb,
     template: `/api${template}`,
     async answer(request) {
       try {
-        const operator = await admit(request);
-        if (isOperator && !(operator && (await isOperator(operator))))
-          throw new A2aError('PermissionDenied', 'Only operators may use this page.');
+        const viewer = await viewerOf(await admit(request), isOperator);
         if (request.body.error) throw request.body.error;
-        const result = await work(request, operator);
+        const result = await work(request, viewer);
         return result ? jsonResponse(200, result) : { status: 204, headers: { ...HEADERS } };
       } catch (error) {
         return jsonResponse(...failureOf(error));
@@ -62,12 +60,21 @@ export async function dashboardSite(
   const idOf = ({ params }: HttpRequest): string => params.id ?? '';
   const routes = [
     ...pageRoutes(path.slice(path.lastIndexOf('/') + 1)),
-    call('GET', '/overview', (_, operator) => desk.overview(operator)),
-    call('GET', '/tasks', ({ query }) => desk.list(query ?? new URLSearchParams())),
-    call('GET', '/tasks/{id}', (request) => desk.detail(idOf(request), Number(request.query?.get('known')))),
-    call('POST', '/tasks/{id}/answer', (request, by) => desk.answer(idOf(request), request.body.value, by)),
-    call('POST', '/tasks/{id}/cancel', (request, by) => desk.cancel(idOf(request), by)),
-    call('POST', '/tasks/{id}/retry', (request, by) => desk.retry(idOf(request), by)),
+    call('GET', '/overview', (_, viewer) => desk.overview(viewer)),
+    // Changes nothing. A guard may let someone read and not write, and the page then shows no forms.
+    call('POST', '/may-act', async (_, viewer) => void named(viewer)),
+    call('GET', '/tasks', ({ query }, viewer) => desk.list(query ?? new URLSearchParams(), viewer)),
+    call('GET', '/tasks/{id}', (request, viewer) =>
+      desk.detail(idOf(request), Number(request.query?.get('known')), viewer),
+    ),
+    call('POST', '/tasks/{id}/answer', (request, viewer) =>
+      desk.answer(idOf(request), request.body.value, viewer),
+    ),
+    ...ACTIONS.map((action) =>
+      call('POST', `/tasks/{id}/${action}`, (request, viewer) =>
+        desk.act(action, idOf(request), request.body.value, viewer),
+      ),
+    ),
   ];
   return { name: 'Dashboard', path, limits: services.limits, routes };
 }

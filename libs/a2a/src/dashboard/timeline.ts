@@ -1,6 +1,7 @@
-import type { StepRecord } from '../tasks/app/index.js';
+import type { StepRecord, TaskRecord } from '../tasks/app/index.js';
 import type { ActionEntry, Entry, StatusEntry } from '../tasks/format/index.js';
 import type { TaskLog } from '../tasks/log/index.js';
+import type { Operation } from '../tasks/state/index.js';
 import type { TaskHead } from '../tasks/store.js';
 import { readProblems } from '../wire/extensions/structured-input.js';
 import { MIB } from '../wire/limits.js';
@@ -10,13 +11,23 @@ import type { Happening, TaskDetail } from './views.js';
 /** Of what goes as planned, such as steps and reports of progress, a task may have thousands. */
 const MAX_ROUTINE = 200;
 /** The order within one millisecond: the cause, then the work, then what came of it. */
-const RANKS = { retry: 0, action: 0, message: 0, event: 0, unanswered: 0, step: 1, status: 2 };
+const RANKS = {
+  retry: 0,
+  action: 0,
+  message: 0,
+  event: 0,
+  escalated: 0,
+  unanswered: 0,
+  skipped: 1,
+  step: 1,
+  status: 2,
+};
 
 /** All that happened to a task, in order. Its record has only the last status, and no times for its messages. */
 export async function readTimeline(
   log: TaskLog,
   { id, version }: TaskHead,
-  steps: StepRecord[],
+  steps: Happening[],
 ): Promise<Pick<TaskDetail, 'timeline' | 'leftOut'>> {
   const logged: Happening[] = [];
   for (let after = 0; after < version;) {
@@ -28,11 +39,40 @@ export async function readTimeline(
   // An entry without a time is stored together with the status that follows it.
   for (let index = logged.length - 2; index >= 0; index--) logged[index]!.at ??= logged[index + 1]!.at;
 
-  const all = [...logged.filter(saysSomething), ...steps.map(stepOf)];
+  const all = [...logged.filter(saysSomething), ...steps];
   const timeOf = ({ at }: Happening): number => (at ? Date.parse(at) : 0);
   all.sort((a, b) => timeOf(a) - timeOf(b) || RANKS[a.kind] - RANKS[b.kind]);
   const dropped = new Set(all.filter(isRoutine).slice(0, -MAX_ROUTINE));
   return { timeline: all.filter((happening) => !dropped.has(happening)), leftOut: dropped.size };
+}
+
+/** The part of a timeline that the record has. */
+export function stepsIn({ steps = [], skippedEvents = [] }: TaskRecord): Happening[] {
+  return [
+    ...steps.map(stepOf),
+    ...skippedEvents.map(({ name, at, errors }): Happening => ({
+      kind: 'skipped',
+      at: at.toISOString(),
+      name,
+      problems: errors,
+    })),
+  ];
+}
+
+/** A timeline of these assigned questions alone. */
+export function answersIn(questions: Operation[]): Happening[] {
+  return questions.flatMap(({ question, outcome, answer: parts, answerer }): Happening[] => {
+    const at = question?.assignment && iso(question.assignment.since);
+    const asked: Happening = {
+      kind: 'status',
+      at,
+      state: 'TASK_STATE_INPUT_REQUIRED',
+      parts: question?.prompt ?? [],
+      answeredBy: 'app',
+    };
+    if (!answerer) return outcome ? [asked, { kind: 'unanswered' }] : [asked];
+    return [asked, { kind: 'action', action: 'answered', by: answerer.by.id, at: iso(answerer.at), parts }];
+  });
 }
 
 function add(logged: Happening[], entry: Entry): void {
@@ -56,6 +96,9 @@ function add(logged: Happening[], entry: Entry): void {
       break;
     case 'unanswered':
       logged.push({ kind: 'unanswered' });
+      break;
+    case 'escalated':
+      logged.push({ kind: 'escalated', at: iso(entry.at) });
       break;
     case 'action':
       addAction(logged, entry);
@@ -92,13 +135,14 @@ function stepOf({
   attempts,
   error,
   undo,
+  undoError,
   startedAt,
   endedAt = startedAt,
 }: StepRecord): Happening {
   return {
     kind: 'step',
     at: endedAt?.toISOString(),
-    step: { name, state, attempts, error: error?.message, undo },
+    step: { name, state, attempts, error: error?.message, undo, undoError },
   };
 }
 

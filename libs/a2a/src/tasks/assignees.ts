@@ -27,3 +27,12 @@ export function keysOfAssignees(to: Assignee[], inTenantOf: Caller | undefined):
 export function keysOfPerson(person: Caller): string[] {
   return keysOfAssignees([person.id, ...(person.groups ?? []).map((group) => ({ group }))], person);
 }
+
+/** A question for the app that is assigned to nobody is found by the operators of its tenant, and by those who have none. */
+export function keysOfUnassigned(owner: Caller | undefined): string[] {
+  return [...new Set([keyOfOperator(undefined), keyOfOperator(owner)])];
+}
+
+export function keyOfOperator(operator: Caller | undefined): string {
+  return JSON.stringify([tenantOf(operator)]);
+}

@@ -1,10 +1,11 @@
 import { useReducer, type ReactNode } from 'react';
-import type { Overview } from '../../../a2a/src/dashboard/views.js';
+import type { Count, Overview } from '../../../a2a/src/dashboard/views.js';
 import { addressOf, useAddress } from '../page/address.js';
 import { AllTasks } from './list/all-tasks.js';
-import { Inbox } from './list/inbox.js';
+import { Attention, Inbox } from './list/queues.js';
 import { enteredHeader, enterHeader } from './server/entered-header.js';
 import { useLive } from './server/use-live.js';
+import { useMayAct } from './server/use-may-act.js';
 import { SignIn } from './sign-in.js';
 import { TaskView } from './task/task-view.js';
 import { DashboardContext } from './context.js';
@@ -12,10 +13,17 @@ import { DashboardContext } from './context.js';
 export function App(): ReactNode {
   const [revision, refresh] = useReducer((count: number) => count + 1, 0);
   const { data: overview, error } = useLive<Overview>('overview', revision);
+  const { id, tenant, isOperator } = overview?.viewer ?? {};
+  const mayAct = useMayAct(id);
   const address = useAddress();
   const taskId = address.get('task');
-  const view = taskId ? 'task' : address.get('view') === 'tasks' ? 'tasks' : 'inbox';
-  const { count = 0, hasMore } = overview?.inbox ?? {};
+  const asked = ['tasks', 'attention'].find((one) => isOperator && one === address.get('view'));
+  const view = taskId ? 'task' : (asked ?? 'inbox');
+  const tab = (name: string, label: string, { count = 0, hasMore }: Partial<Count> = {}): ReactNode => (
+    <a href={addressOf({ view: name })} aria-current={view === name && 'page'}>
+      {label} {count > 0 && <span className={`count ${name}`}>{hasMore ? `${count}+` : count}</span>}
+    </a>
+  );
 
   return (
     <>
@@ -24,14 +32,13 @@ export function App(): ReactNode {
         {overview && (
           <>
             <nav aria-label="Views">
-              <a href={addressOf({ view: 'inbox' })} aria-current={view === 'inbox' && 'page'}>
-                Inbox {count > 0 && <span className="count">{hasMore ? `${count}+` : count}</span>}
-              </a>
-              <a href={addressOf({ view: 'tasks' })} aria-current={view === 'tasks' && 'page'}>
-                All tasks
-              </a>
+              {tab('inbox', 'Inbox', overview.inbox)}
+              {isOperator && tab('attention', 'Attention', overview.attention)}
+              {isOperator && tab('tasks', 'All tasks')}
             </nav>
-            <span className="operator hint">{overview.operatorId ?? 'Read only'}</span>
+            <span className="viewer hint">
+              {[id, tenant, mayAct === false && 'Read only'].filter(Boolean).join(' · ')}
+            </span>
             {enteredHeader() && (
               <button
                 type="button"
@@ -48,7 +55,7 @@ export function App(): ReactNode {
         )}
       </header>
       <main>
-        {error?.isDenial && <SignIn refusal={error} onEntered={refresh} />}
+        {error?.isDenial && <SignIn refusal={error} hasTried={revision > 0} onEntered={refresh} />}
         {error && !error.isDenial && (
           <p role="alert" className="notice">
             <strong>Reconnecting…</strong> {error.message} What you see may be out of date.
@@ -60,9 +67,10 @@ export function App(): ReactNode {
           </p>
         )}
         {overview && (
-          <DashboardContext value={{ overview, revision, refresh }}>
+          <DashboardContext value={{ overview, mayAct, revision, refresh }}>
             {taskId && <TaskView key={taskId} id={taskId} />}
             {view === 'tasks' && <AllTasks address={address} />}
+            {view === 'attention' && <Attention address={address} />}
             {view === 'inbox' && <Inbox address={address} />}
           </DashboardContext>
         )}

@@ -4,7 +4,14 @@ import { enteredHeader, enterHeader } from './server/entered-header.js';
 
 const AUTHORIZATION = 'Authorization';
 
-export function SignIn({ refusal, onEntered }: { refusal: CallError; onEntered: () => void }): ReactNode {
+interface Props {
+  refusal: CallError;
+  /** Whether the refusal has come after a try. */
+  hasTried: boolean;
+  onEntered: () => void;
+}
+
+export function SignIn({ refusal, hasTried, onEntered }: Props): ReactNode {
   const enter = (form: FormData): void => {
     const [name = '', key = ''] = ['header', 'key'].map((field) => (form.get(field) as string).trim());
     // A key with a space in it has its scheme already, as "Basic …" does.
@@ -50,12 +57,14 @@ export function SignIn({ refusal, onEntered }: { refusal: CallError; onEntered: 
           />
         </div>
       </details>
-      {enteredHeader() && (
+      {enteredHeader() || hasTried ? (
         <p role="alert" className="notice error">
-          Not accepted: {refusal.message}
+          {enteredHeader() ? 'Not accepted' : 'You are not signed in to the app, so a key is needed'}:{' '}
+          {refusal.message}
         </p>
+      ) : (
+        refusal.status === 403 && <p className="hint">The app said: {refusal.message}</p>
       )}
-      {!enteredHeader() && refusal.status === 403 && <p className="hint">The app said: {refusal.message}</p>}
       <button type="submit" className="primary">
         Continue
       </button>

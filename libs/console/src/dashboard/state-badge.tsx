@@ -3,7 +3,7 @@ import type { TaskRow } from '../../../a2a/src/dashboard/views.js';
 import { stateInWords } from '../../../a2a/src/wire/states.js';
 import type { TaskState } from '../../../a2a/src/wire/types.js';
 
-type Stand = Pick<TaskRow, 'state' | 'answeredBy' | 'isAsleep'>;
+type Stand = Pick<TaskRow, 'state' | 'answeredBy' | 'isAsleep' | 'attention'>;
 
 const WORDS: Record<TaskState, string> = {
   TASK_STATE_SUBMITTED: 'Queued',
@@ -17,14 +17,16 @@ const WORDS: Record<TaskState, string> = {
 };
 
 /** For a reader who does not know the protocol's names. */
-export function plainState({ state, answeredBy, isAsleep }: Stand): string {
+export function plainState({ state, answeredBy, isAsleep, attention }: Stand): string {
+  if (attention === 'stuck') return 'Stuck';
+  if (attention === 'undo') return `${WORDS[state]}, not undone`;
   if (isAsleep && state === 'TASK_STATE_WORKING') return 'On hold';
   return answeredBy === 'app' ? 'Needs an answer' : WORDS[state];
 }
 
 export function StateBadge({ task }: { task: Stand }): ReactNode {
   return (
-    <span className="badge" data-state={stateInWords(task.state)}>
+    <span className="badge" data-state={task.attention ? 'failed' : stateInWords(task.state)}>
       {plainState(task)}
     </span>
   );

@@ -115,7 +115,7 @@ export class ChildCall {
   ): Promise<SentMessage> {
     const { peer } = this.outgoing;
     const scope = { parent: this.parent };
-    await peer.card(scope);
+    const { supportedInterfaces } = await peer.card(scope);
     const taskId = asking?.id ?? this.outgoing.taskId;
     const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
     // Someone else has answered, or a run that crashed did. This answer must not land on the next question.
@@ -123,9 +123,16 @@ export class ChildCall {
       return { messageId, response: brief({ task: current as Task }) };
     }
 
+    const request = requestFor({ ...this.outgoing, parts }, messageId, current);
+    // For the dashboard's link. No other app is told, since an anonymous task's id opens it.
+    const urls = supportedInterfaces.flatMap(({ url, protocolBinding }) =>
+      protocolBinding === 'GRPC' ? [] : url,
+    );
+    if (!current && this.operations.isThisApp(urls)) request.metadata = { parentTaskId: this.parent.id };
+
     let response: TaskEvent;
     try {
-      response = await peer.send(requestFor({ ...this.outgoing, parts }, messageId, current), scope);
+      response = await peer.send(request, scope);
     } catch (error) {
       // As a result it is kept for good, where an error is forgotten in auth-required. For an answer, the check above does.
       if (asking || !(error instanceof AgentCallError)) throw error;

@@ -10,10 +10,13 @@ export { EngineTasks } from './engine-tasks.js';
 export { filterOf } from './listing.js';
 export {
   mayAnswer,
+  operationName,
   questionOf,
+  recordOf,
   type AssignmentRecord,
   type OpenQuestion,
   type StepRecord,
   type TaskRecord,
   type WaitRecord,
 } from './records.js';
+export { planRetry } from './retry.js';

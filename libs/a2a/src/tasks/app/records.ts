@@ -94,7 +94,11 @@ export interface TaskRecord {
   /** The failed task that this one was made from. */
   retryOf?: string;
   /** What was done to the task through `A2aTasks`, with the `by` that was given. */
-  actions?: { action: 'answered' | 'canceled' | 'retried' | 'resumed'; by?: Caller; at: Date }[];
+  actions?: {
+    action: 'answered' | 'canceled' | 'retried' | 'resumed' | 'dismissed';
+    by?: Caller;
+    at: Date;
+  }[];
 }
 
 export function recordOf(fold: TaskFold): TaskRecord {

@@ -34,7 +34,7 @@ export interface StatusEntry {
 /** What someone in the app did to the task. */
 export interface ActionEntry {
   type: 'action';
-  action: 'answered' | 'canceled' | 'retried' | 'resumed';
+  action: 'answered' | 'canceled' | 'retried' | 'resumed' | 'dismissed';
   by?: Caller;
   at: number;
   /** The task that retries this one. */

@@ -2,7 +2,6 @@ export { conversationOf } from './conversation.js';
 export { Cursor, shuttingDown, taskNotFound } from './cursor.js';
 export { withoutFileBytes } from './event-size.js';
 export { eventStream, openingOf, type Opening } from './event-stream.js';
-export { lastStatus } from './last-status.js';
-export { listTasks, readCursor } from './listing.js';
+export { cursorAt, listTasks, readCursor } from './listing.js';
 export { referencedTasks } from './references.js';
 export { untilSettled } from './settling.js';

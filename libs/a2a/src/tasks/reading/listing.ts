@@ -56,7 +56,7 @@ export async function listTasks<T>(
   }
 }
 
-function cursorAt({ updatedAt, id }: NonNullable<TaskPage['after']>): string {
+export function cursorAt({ updatedAt, id }: NonNullable<TaskPage['after']>): string {
   return Buffer.from(`${updatedAt} ${id}`).toString('base64url');
 }
 

@@ -1,6 +1,6 @@
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import type { Append } from './append.js';
-import { keysOfAssignees } from '../assignees.js';
+import { keysOfAssignees, keysOfUnassigned } from '../assignees.js';
 import { audienceOf } from './assignment.js';
 import { digest, entryText, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
@@ -23,6 +23,7 @@ export function attentionOf(fold: TaskFold): TaskHead['attention'] {
   const { state } = fold.status;
   if (fold.stuck) return fold.stuck.asCodeIs ? null : 'stuck';
   if (!isFinal(state) || state === 'TASK_STATE_COMPLETED' || fold.actions.some(({ as }) => as)) return null;
+  if (fold.actions.at(-1)?.action === 'dismissed') return null;
   const undos = fold.hasOperations ? fold.journal.undoable() : [];
   if (undos.some(({ undo }) => undo?.state === 'failed' || undo?.state === 'unknown')) return 'undo';
   return state === 'TASK_STATE_FAILED' ? 'failed' : null;
@@ -134,8 +135,10 @@ export class TaskWriter {
       lease: asleep ? ASLEEP + version : active ? this.lease : null,
       dueAt: active && !asleep ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,
     };
-    if (question?.assignment)
-      head.assignees = isWaiting(state) ? keysOfAssignees(audienceOf(question.assignment).to, caller) : [];
+    if (question?.answeredBy === 'app') {
+      const to = question.assignment && audienceOf(question.assignment).to;
+      head.assignees = !isWaiting(state) ? [] : to ? keysOfAssignees(to, caller) : keysOfUnassigned(caller);
+    }
     return head;
   }
 }

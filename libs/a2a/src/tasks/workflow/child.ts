@@ -84,6 +84,15 @@ export class ChildOperations {
     return runStep(scope, name, following, {}, { call: { role: 'wait for', peer, taskId }, judge });
   }
 
+  /** Whether these addresses are all this app's own, as the task's caller reached it. */
+  isThisApp(urls: string[]): boolean {
+    const origins = [this.run.fold.request.agentUrl ?? '', ...urls].map(
+      (url) =>
+        URL.canParse(url) && new URL(url).origin.replace(/\/\/(127\.0\.0\.1|\[::1])(?=:|$)/, '//localhost'),
+    );
+    return urls.length > 0 && origins.every((origin) => origin && origin === origins[0]);
+  }
+
   /** Records that a child is open or over. Open ones are canceled when this task ends. Rejects if the run is over. */
   track(taskId: string, open: boolean): Promise<void> {
     const child: ChildTask = { peer: this.peer, taskId };

@@ -1,8 +1,8 @@
-import { useId, useState, type ReactNode } from 'react';
-import { goTo } from '../../page/address.js';
+import { useId, type ReactNode } from 'react';
 import { Segments } from '../../page/segments.js';
 import { useDashboard } from '../context.js';
 import { Heading } from '../heading.js';
+import { filterTo, Search, TextSearch } from './search.js';
 import { TaskList } from './task-list.js';
 
 type Values = Record<string, string | undefined>;
@@ -25,8 +25,8 @@ const AGES: Choice[] = [
 
 export function AllTasks({ address }: { address: URLSearchParams }): ReactNode {
   const { agents } = useDashboard().overview;
-  const { view: _, ...query } = Object.fromEntries(address);
-  const filter = (change: Values): void => goTo({ view: 'tasks', ...query, ...change, cursor: undefined });
+  const query = Object.fromEntries(address);
+  const filter = (change: Values): void => filterTo(address, change);
   const skills = agents.flatMap(({ id: agent, name: agentName, skills }): Choice[] => {
     const own = skills.map(({ id, name }): Choice => [
       agents.length > 1 ? `${agentName}: ${name}` : name,
@@ -34,6 +34,19 @@ export function AllTasks({ address }: { address: URLSearchParams }): ReactNode {
     ]);
     return agents.length > 1 ? [[`${agentName}: any skill`, { agent }], ...own] : own;
   });
+  const filters = (
+    <>
+      <TextSearch address={address} />
+      <Select label="Skill" choices={[['Any skill', {}], ...skills]} current={query} onChange={filter} />
+      <Select label="Last change" choices={AGES} current={query} onChange={filter} />
+      <Search
+        label="Caller"
+        placeholder="Exact id"
+        value={query.caller}
+        onChange={(caller) => filter({ caller })}
+      />
+    </>
+  );
 
   return (
     <>
@@ -46,19 +59,9 @@ export function AllTasks({ address }: { address: URLSearchParams }): ReactNode {
           onChange={(state) => filter({ state: state || undefined })}
         />
       </header>
-      <search className="filters">
-        <Select label="Skill" choices={[['Any skill', {}], ...skills]} current={query} onChange={filter} />
-        <Select label="Last change" choices={AGES} current={query} onChange={filter} />
-        <Search label="Caller" value={query.caller} onChange={(caller) => filter({ caller })} />
-        <Search label="Task id" value={undefined} onChange={(task) => task && goTo({ task })} />
-      </search>
-      <TaskList address={address} query={query}>
+      <TaskList view="tasks" address={address} filters={filters}>
         <strong>No tasks</strong>
-        <p>
-          {Object.keys(query).length > 0
-            ? 'None matches these filters.'
-            : 'They appear here as callers send them.'}
-        </p>
+        <p>They appear here as callers send them.</p>
       </TaskList>
     </>
   );
@@ -90,40 +93,5 @@ function Select({ label, choices, current, onChange }: SelectProps): ReactNode {
         ))}
       </select>
     </div>
-  );
-}
-
-interface SearchProps {
-  label: string;
-  value: string | undefined;
-  onChange: (value: string | undefined) => void;
-}
-
-function Search({ label, value = '', onChange }: SearchProps): ReactNode {
-  const id = useId();
-  // Typing counts only over the value that it began on, so that Back puts the field back too.
-  const [typed, setTyped] = useState({ text: value, over: value });
-  const text = typed.over === value ? typed.text : value;
-  return (
-    <form
-      className="field"
-      onSubmit={(event) => {
-        event.preventDefault();
-        setTyped({ text: value, over: value });
-        onChange(text.trim() || undefined);
-      }}
-    >
-      <label htmlFor={id}>{label}</label>
-      <input
-        id={id}
-        type="search"
-        placeholder="Exact id"
-        value={text}
-        onChange={({ target }) => {
-          setTyped({ text: target.value, over: target.value ? value : '' });
-          if (value && !target.value) onChange(undefined);
-        }}
-      />
-    </form>
   );
 }

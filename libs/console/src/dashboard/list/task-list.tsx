@@ -1,79 +1,118 @@
-import type { ReactNode } from 'react';
+import { use, type ReactNode } from 'react';
 import type { TaskRows } from '../../../../a2a/src/dashboard/views.js';
 import { RelativeTime } from '../../content/time.js';
+import { Wording } from '../../content/wording.js';
 import { addressOf } from '../../page/address.js';
 import { namesOf, useDashboard } from '../context.js';
 import { useLive } from '../server/use-live.js';
 import { StateBadge } from '../state-badge.js';
+import { keepPlace, returnToPlace } from './place.js';
+import { useSteadyRows, type SteadyRow } from './steady-rows.js';
 
 interface Props {
+  view: 'inbox' | 'attention' | 'tasks';
   address: URLSearchParams;
-  /** What to ask the server for. */
-  query: Record<string, string>;
-  /** Shown where there is no task. */
+  filters: ReactNode;
+  /** Shown where there is no task, and no filter is the reason. */
   children: ReactNode;
 }
 
 /** One page of tasks, with links to the others. */
-export function TaskList({ address, query, children }: Props): ReactNode {
-  const { overview, revision } = useDashboard();
-  const { data, error } = useLive<TaskRows>(`tasks?${new URLSearchParams(query)}`, revision);
-  const pageAt = (cursor: string | undefined): string =>
-    addressOf({ ...Object.fromEntries(address), cursor });
-  const toTop = (): void => scrollTo(0, 0);
-
+export function TaskList(props: Props): ReactNode {
+  const path = `tasks?${new URLSearchParams({ ...Object.fromEntries(props.address), view: props.view })}`;
+  const { data, error } = useLive<TaskRows>(path, useDashboard().revision);
   return (
     <>
+      <search className="filters">{props.filters}</search>
+      {data ? <Page key={path} {...props} latest={data} /> : !error && <p className="empty">Loading…</p>}
       {!!error?.status && (
         <p role="alert" className="notice error">
           {error.message}
         </p>
       )}
-      {!data && !error && <p className="empty">Loading…</p>}
-      {data?.rows.length === 0 && (
+    </>
+  );
+}
+
+function Page({ view, address, latest, children }: Props & { latest: TaskRows }): ReactNode {
+  const { rows, next, previous, isBehind, catchUp } = useSteadyRows(latest, view !== 'tasks');
+  const pageLink = (label: string, cursor: { after?: string; before?: string }): ReactNode => (
+    <a
+      className="button"
+      href={addressOf({ ...Object.fromEntries(address), after: undefined, before: undefined, ...cursor })}
+      onClick={() => scrollTo(0, 0)}
+    >
+      {label}
+    </a>
+  );
+  const isFiltered = [...address.keys()].some((name) => name !== 'view');
+  return (
+    <div className="list">
+      {isBehind && (
+        <button type="button" className="primary small catch-up" onClick={catchUp}>
+          Show changes
+        </button>
+      )}
+      {rows.length === 0 ? (
         <div className="card">
           <div className="empty">
-            {data.cursor ? 'Nothing on this page. There may be older tasks.' : children}
+            {(next ?? previous) ? 'Nothing on this page.' : isFiltered ? 'No task matches.' : children}
           </div>
         </div>
-      )}
-      {!!data?.rows.length && (
-        <ul className="rows" aria-label="Tasks">
-          {data.rows.map((row) => {
-            const { agent, skill, caller } = namesOf(overview, row);
-            return (
-              <li key={row.id}>
-                <a href={addressOf({ task: row.id })}>
-                  <span className="what">
-                    <strong>{skill}</strong>
-                    {row.note && <span className="note">{row.note}</span>}
-                    <span className="hint">
-                      From {caller}
-                      {overview.agents.length > 1 && ` · ${agent}`}
-                    </span>
-                  </span>
-                  <StateBadge task={row} />
-                  <RelativeTime at={row.updatedAt} />
-                </a>
-              </li>
-            );
-          })}
+      ) : (
+        <ul ref={returnToPlace} className="rows" aria-label="Tasks">
+          {rows.map((row) => (
+            <Row key={row.id} row={row} hasBadge={view !== 'inbox'} />
+          ))}
         </ul>
       )}
-      {(address.has('cursor') || data?.cursor) && (
+      {(next ?? previous) && (
         <nav className="actions pages" aria-label="Pages">
-          {address.has('cursor') && (
-            <a className="button" href={pageAt(undefined)} onClick={toTop}>
-              Newest
-            </a>
-          )}
-          {data?.cursor && (
-            <a className="button" href={pageAt(data.cursor)} onClick={toTop}>
-              Older
-            </a>
-          )}
+          {previous && pageLink('Previous', { before: previous })}
+          {next && pageLink('Next', { after: next })}
         </nav>
       )}
-    </>
+    </div>
+  );
+}
+
+/** All rows of an inbox are in one state, so they show their deadlines in its place. */
+function Row({ row, hasBadge }: { row: SteadyRow; hasBadge: boolean }): ReactNode {
+  const { overview } = useDashboard();
+  const { agent, skill, caller } = namesOf(overview, row);
+  const terms = use(Wording);
+  const request = row.summary.map(({ name, value }) =>
+    name === undefined ? value : `${terms.name(name)}: ${value}`,
+  );
+  const deadline = row.until && (
+    <span className="badge" data-state="asked">
+      Due <RelativeTime at={row.until} />
+    </span>
+  );
+  return (
+    <li data-gone={row.isGone || undefined}>
+      <a href={addressOf({ task: row.id })} onClick={() => keepPlace(row.id)}>
+        <span className="what">
+          <span>
+            <strong>{skill}</strong> {request.join(' · ')}
+          </span>
+          {row.note && <span className={row.isNoteOld ? 'note old' : 'note'}>{row.note}</span>}
+          <span className="hint">
+            From {caller}
+            {overview.agents.length > 1 && ` · ${agent}`}
+          </span>
+        </span>
+        <span className="stand">
+          {row.isGone ? (
+            <span className="badge">No longer here</span>
+          ) : hasBadge ? (
+            <StateBadge task={row} />
+          ) : (
+            deadline
+          )}
+        </span>
+        <RelativeTime at={row.updatedAt} />
+      </a>
+    </li>
   );
 }

@@ -1,6 +1,7 @@
 import { useRef, useState, type ReactNode } from 'react';
 import type { AnswerBody, TaskDetail } from '../../../../a2a/src/dashboard/views.js';
 import { Parts } from '../../content/parts.js';
+import { Time } from '../../content/time.js';
 import { assertReadable, ProblemList } from '../../form/problems.js';
 import { SchemaForm } from '../../form/schema-form.js';
 import { blankOf, dataOf, newDataDraft, withData } from '../../form/data-draft.js';
@@ -16,24 +17,35 @@ interface Props {
 }
 
 export function OpenQuestion(props: Props): ReactNode {
-  const { task, question } = props;
-  const hindrance = whyNot(task, useDashboard().overview.operatorId);
+  const { until } = props.task;
+  const { prompt, to, escalation, notifyError, hindrance } = props.question;
+  const { mayAct } = useDashboard();
+  const whyNot = hindrance ?? (mayAct === false && 'You can look, but not answer.');
   return (
     <section className="card marked" data-state="asked" aria-label="Question">
       <h2>Question</h2>
       <div className="question">
-        <Parts parts={question.prompt} />
+        <Parts parts={prompt} />
       </div>
-      {hindrance ? <p className="lead">{hindrance}</p> : <AnswerForm {...props} />}
+      {(to ?? until) && (
+        <p className="hint">
+          {to && `For ${to.join(', ')}. `}
+          {escalation && (
+            <>
+              From <Time at={escalation.at} /> also for {escalation.to.join(', ')}.{' '}
+            </>
+          )}
+          {until && (
+            <>
+              Due <Time at={until} />.
+            </>
+          )}
+        </p>
+      )}
+      {notifyError && <p className="notice error">A notice of it has not gone out: {notifyError}</p>}
+      {whyNot ? <p className="lead">{whyNot}</p> : mayAct && <AnswerForm {...props} />}
     </section>
   );
-}
-
-/** The server decides. This spares the operator a form that it would refuse. */
-function whyNot({ answeredBy, callerId }: TaskDetail, operatorId: string | undefined): string | undefined {
-  if (answeredBy !== 'app') return 'Only the caller can answer this.';
-  if (operatorId === undefined) return 'The app does not know who you are, so you cannot answer.';
-  return operatorId === callerId ? 'This is your own request, so someone else has to answer it.' : undefined;
 }
 
 function AnswerForm({ question: { id: questionId, schema }, actions }: Props): ReactNode {

@@ -1,23 +1,30 @@
 import { useState, type ReactNode } from 'react';
-import type { TaskDetail } from '../../../../a2a/src/dashboard/views.js';
-import { isFinal } from '../../../../a2a/src/wire/states.js';
+import type { SkillOfTask, TaskDetail } from '../../../../a2a/src/dashboard/views.js';
 import { Artifacts } from '../../content/artifacts.js';
 import { Parts } from '../../content/parts.js';
 import { Waits } from '../../content/waits.js';
-import { addressOf, goTo } from '../../page/address.js';
+import { addressOf } from '../../page/address.js';
 import { namesOf, useDashboard } from '../context.js';
 import { Heading } from '../heading.js';
+import { lastPlace } from '../list/place.js';
 import { useLive } from '../server/use-live.js';
 import { StateBadge } from '../state-badge.js';
-import { ConfirmButton } from './confirm-button.js';
+import { OfferedActions } from './offers.js';
 import { OpenQuestion } from './open-question.js';
 import { Timeline } from './timeline.js';
-import { useActions } from './use-actions.js';
+import { Troubles } from './troubles.js';
+import { answersOf, useActions, type Actions } from './use-actions.js';
 
 export function TaskView({ id }: { id: string }): ReactNode {
   const { data, error } = useLive<TaskDetail>(`tasks/${encodeURIComponent(id)}`, useDashboard().revision);
+  const place = lastPlace();
   return (
     <>
+      {place && (
+        <a className="back" href={place.address}>
+          Back to the list
+        </a>
+      )}
       {!!error?.status && (
         <p role="alert" className="notice error">
           {error.message}
@@ -29,62 +36,39 @@ export function TaskView({ id }: { id: string }): ReactNode {
 }
 
 function Task({ task }: { task: TaskDetail }): ReactNode {
-  const { overview } = useDashboard();
+  const { overview, mayAct } = useDashboard();
   const { agent, skill, caller } = namesOf(overview, task);
-  const actions = useActions(task.id);
-  const mayAct = overview.operatorId !== undefined;
+  const actions = useActions(task);
 
   return (
     <>
-      <header>
-        <div className="actions">
-          <Heading>{skill}</Heading>
-          <span role="status" aria-label="State">
-            <StateBadge task={task} />
-          </span>
-          {mayAct && !isFinal(task.state) && (
-            <ConfirmButton
-              action="Cancel task"
-              tone="danger"
-              onConfirm={() => void actions.perform('cancel')}
-            >
-              The task ends for good, and its caller sees it as canceled.
-            </ConfirmButton>
-          )}
-          {mayAct && task.state === 'TASK_STATE_FAILED' && !task.retriedAs && (
-            <ConfirmButton
-              action="Retry task"
-              tone="primary"
-              onConfirm={() => void actions.perform('retry').then((id) => id && goTo({ task: id }))}
-            >
-              A new task goes on from where this one failed. Steps that finished are not done again.
-            </ConfirmButton>
-          )}
+      <header className="actions">
+        <div>
+          <div className="actions">
+            <Heading>{skill}</Heading>
+            <span role="status" aria-label="State">
+              <StateBadge task={task} />
+            </span>
+          </div>
+          <p className="lead">
+            From {caller}, to {agent}
+          </p>
+          <p className="hint ids">{task.id}</p>
         </div>
-        <p className="lead">
-          From {caller}, to {agent}
-        </p>
-        <p className="hint ids">{task.id}</p>
+        {mayAct && task.offers && <OfferedActions task={task} offers={task.offers} actions={actions} />}
       </header>
-      {actions.failure && (
-        <p role="alert" className="notice error">
-          {actions.failure}
-        </p>
-      )}
-      <LatestAnswer task={task} />
+      <div className="news">
+        {actions.failure && (
+          <p role="alert" className="notice error">
+            {actions.failure}
+          </p>
+        )}
+        <LatestAnswer task={task} actions={actions} />
+      </div>
       <div className="columns">
         <div>
-          {task.retriedAs && (
-            <p className="notice waits">
-              This task was retried. <a href={addressOf({ task: task.retriedAs })}>Open the new task</a>
-            </p>
-          )}
-          {task.retryOf && (
-            <p className="notice waits">
-              This is a retry. <a href={addressOf({ task: task.retryOf })}>Open the task that failed</a>
-            </p>
-          )}
-          {task.error && <Cause error={task.error} />}
+          <Relatives task={task} />
+          <Troubles task={task} />
           <section className="card" aria-label="Request">
             <h2>Request</h2>
             <Parts parts={task.request} />
@@ -110,37 +94,44 @@ function Task({ task }: { task: TaskDetail }): ReactNode {
   );
 }
 
-function Cause({
-  error: { id, name, message, step },
-}: {
-  error: NonNullable<TaskDetail['error']>;
-}): ReactNode {
+function Relatives({ task: { retriedAs, retryOf, parent, children } }: { task: TaskDetail }): ReactNode {
+  const { overview } = useDashboard();
+  const link = (id: string, text: string): ReactNode => <a href={addressOf({ task: id })}>{text}</a>;
+  const nameOf = (task: SkillOfTask): string => {
+    const { skill, agent } = namesOf(overview, task);
+    return `${skill}, at ${agent}`;
+  };
+  if (!retriedAs && !retryOf && !parent && children.length === 0) return null;
   return (
-    <section className="card marked" data-state="failed" aria-label="Why it failed">
-      <h2>Why it failed</h2>
-      <p className="text question">{message}</p>
-      <p className="hint">
-        {name}
-        {step && `, in the step “${step}”`}
-        {id && `. The app's log has it as error ${id}`}.
-      </p>
-    </section>
+    <ul className="notice waits" aria-label="Related tasks">
+      {retriedAs && <li>This task was retried. {link(retriedAs, 'Open the new task')}</li>}
+      {retryOf && <li>This is a retry. {link(retryOf, 'Open the task that failed')}</li>}
+      {parent && <li>Started by {link(parent.id, nameOf(parent))}</li>}
+      {children.map(({ id, peer, here }) => (
+        <li key={id}>It started {here ? link(id, nameOf(here)) : `task ${id}, at ${peer}`}</li>
+      ))}
+    </ul>
   );
 }
 
 /** Says who answered while the page was open, since that takes the form away. */
-function LatestAnswer({ task }: { task: TaskDetail }): ReactNode {
-  const { operatorId } = useDashboard().overview;
-  const answers = task.timeline.flatMap((one) =>
-    one.kind === 'action' && one.action === 'answered' ? [one] : [],
-  );
+function LatestAnswer({ task, actions }: { task: TaskDetail; actions: Actions }): ReactNode {
+  const { viewer, inbox } = useDashboard().overview;
+  const answers = answersOf(task);
   const [before] = useState(answers.length);
-  const latest = answers.slice(before).at(-1);
-  if (!latest) return null;
+  // Until its own answer has had its response, the page cannot tell whose this is.
+  if (answers.length <= before || actions.isBusy) return null;
+  const { by } = answers.at(-1) ?? {};
+  const others = by && by === viewer.id ? `Someone signed in as ${by}` : (by ?? 'The app');
+  const { firstId = task.id } = inbox;
   return (
     <p role="status" aria-label="Answered" className="notice done">
-      {latest.by && latest.by === operatorId ? 'You have' : `${latest.by ?? 'The app'} has`} answered.{' '}
-      <a href={addressOf({ view: 'inbox' })}>Back to the inbox</a>
+      {actions.ownAnswer === answers.length ? 'You have' : `${others} has`} answered.{' '}
+      {firstId === task.id ? (
+        <a href={addressOf({ view: 'inbox' })}>Back to the inbox</a>
+      ) : (
+        <a href={addressOf({ task: firstId })}>Open the next request</a>
+      )}
     </p>
   );
 }

@@ -7,7 +7,13 @@ import { withoutRepeats } from '../../content/repeats.js';
 import { Time } from '../../content/time.js';
 import { plainState } from '../state-badge.js';
 
-const ACTIONS = { answered: 'Answered', canceled: 'Canceled', retried: 'Retried', resumed: 'Resumed' };
+const ACTIONS = {
+  answered: 'Answered',
+  canceled: 'Canceled',
+  retried: 'Retried',
+  resumed: 'Resumed',
+  dismissed: 'Marked as handled',
+};
 const STEPS = {
   running: ['is running', 'working'],
   retrying: ['will be tried again', 'asked'],
@@ -17,8 +23,8 @@ const STEPS = {
 const UNDO = {
   pending: 'It is being undone.',
   done: 'It was undone.',
-  failed: 'It could not be undone. Someone has to check it.',
-  unknown: 'Whether it was undone is not known. Someone has to check it.',
+  failed: 'It could not be undone.',
+  unknown: 'Whether it was undone is not known.',
 };
 
 interface Line {
@@ -68,6 +74,14 @@ function lineOf(happening: Happening, task: TaskDetail): Line {
       };
     case 'unanswered':
       return { title: 'The question was closed with no answer', tone: 'asked' };
+    case 'escalated':
+      return { title: 'The question was escalated', tone: 'asked' };
+    case 'skipped':
+      return {
+        title: `Event “${happening.name}” was invalid, and passed over`,
+        tone: 'failed',
+        body: <p className="text">{problemsInWords(happening.problems)}</p>,
+      };
     case 'step':
       return stepLine(happening.step);
     case 'message':
@@ -100,10 +114,12 @@ function lineOf(happening: Happening, task: TaskDetail): Line {
   }
 }
 
-function stepLine({ name, state, attempts, error, undo }: StepView): Line {
+function stepLine({ name, state, attempts, error, undo, undoError }: StepView): Line {
   const [words, tone] = STEPS[state];
   const needsCheck = undo === 'failed' || undo === 'unknown';
-  const notes = [attempts > 1 && `Tried ${attempts} times.`, undo && UNDO[undo]].filter(Boolean).join(' ');
+  const notes = [attempts > 1 && `Tried ${attempts} times.`, undo && UNDO[undo], undoError]
+    .filter(Boolean)
+    .join(' ');
   return {
     title: `Step “${name}” ${words}`,
     tone: needsCheck ? 'failed' : tone,
