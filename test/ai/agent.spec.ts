@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { Output, tool } from 'ai';
@@ -8,7 +9,6 @@ import {
   AgentSkill,
   CurrentTask,
   InvalidInputException,
-  partsToText,
   TaskContext,
   TaskRejectedException,
   type Task,
@@ -257,31 +257,197 @@ describe('runAgent', () => {
     );
   });
 
-  it('lets a slow tool finish while a question is asked beside it', async () => {
-    const asked = deferred();
+  it('lets a slow tool finish before it asks about the one beside it', async () => {
     const slow = tool({
       inputSchema,
       async execute(_, { abortSignal }) {
-        await asked.promise;
+        await sleep(100);
         return ran.push(`slow, aborted: ${abortSignal!.aborted}`);
       },
     });
+    use('OpenAI', { tools: { ...tools, slow } });
     models.script(
       {
         calls: [
-          ['slow', { id: 1 }],
           ['refund', { id: 1 }],
+          ['slow', { id: 1 }],
         ],
       },
       { text: 'Done.' },
     );
+
+    const asked = await app.send('Go');
+    expect(ran).toEqual(['slow, aborted: false']);
+    expect(textOf(await answer(asked, 'yes'))).toBe('Done.');
+    expect(ran).toEqual(['slow, aborted: false', 'refund 1']);
+  });
+
+  it('is neither cut short by a question beside it nor stuck, however slow its callbacks are', async () => {
+    let delayMs = 30;
+    handler = async (task) => {
+      const prepareStep = async ({ stepNumber }: { stepNumber: number }) => {
+        await task.progress('Thinking.');
+        if (stepNumber === 1) await sleep(delayMs);
+        return undefined;
+      };
+      const thinking = runAgent({ model: modelAt(models, 'OpenAI'), tools, prepareStep }, task);
+      return (await Promise.all([thinking as Promise<string>, task.ask('Name?')])).join();
+    };
+    models.script(calling('lookUp', { id: 1 }), { text: 'Done.' });
+    const asked = await app.send('Go');
+    expect([statusText(asked), models.requests.length]).toEqual(['Name?', 2]);
+
+    // Longer than a rerun waits for a branch that it knows nothing about.
+    delayMs = 1700;
+    expect(textOf(await answer(asked, 'Ann'))).toBe('Done.,Ann');
+  });
+
+  it('lets a callback ask', async () => {
+    handler = (task) => {
+      const prepareStep = async () => ({ system: await task.ask('Tone?') });
+      return runAgent({ model: modelAt(models, 'OpenAI'), prepareStep }, task);
+    };
+    models.script(({ system }) => ({ text: system }));
+    expect(textOf(await answer(await app.send('Go'), 'Warm'))).toBe('Warm');
+  });
+
+  it("is the task's own work, so a step's name can be repeated after it", async () => {
+    handler = async (task) => {
+      for (const round of [1, 2]) {
+        await runAgent({ model: modelAt(models, 'OpenAI'), tools, onStepFinish: () => sleep(1) }, task);
+        await task.step('note', () => ran.push(`note ${round}`));
+      }
+      return 'Over.';
+    };
+    models.script({ text: 'a', ...calling('refund', { id: 1 }) }, { text: ['b', 'c'] }, { text: 'd' });
+    expect([textOf(await answer(await app.send('Go'), 'yes')), ran]).toEqual([
+      'Over.',
+      ['refund 1', 'note 1', 'note 2'],
+    ]);
+  });
+
+  it.each<[Provider, string]>([
+    ['Google', 'OTHER'],
+    ['Google', 'LANGUAGE'],
+    ['Google', 'MALFORMED_RESPONSE'],
+    ['Compatible', 'error'],
+  ])('takes no half answer that %s ends with %s', async (provider, reason) => {
+    use(provider);
+    models.script({ text: 'Pay 10', reason });
+    const { id, status } = await app.send('Go');
+    expect([status.state, (await app.tasks.get(id))!.error!.message]).toEqual([
+      'TASK_STATE_FAILED',
+      expect.stringContaining(`broke off (${reason})`),
+    ]);
+  });
+
+  it('runs the tools of an answer whose ending only the SDK does not know', async () => {
+    use('Compatible');
+    models.script({ ...calling('lookUp', { id: 1 }), reason: 'eos' }, { text: 'Done.', reason: 'eos' });
+    expect([textOf(await app.send('Go')), ran]).toEqual(['Done.', ['lookUp 1']]);
+  });
+
+  it('goes on with a turn that Anthropic pauses, and records it as one answer', async () => {
+    let tokens: unknown;
+    handler = async (task) => {
+      const onFinish = ({ totalUsage }: any) => void (tokens = totalUsage.outputTokens);
+      const said = await runAgent({ model: modelAt(models, 'Anthropic'), onFinish }, task);
+      return `${said as string} ${await task.ask('Good?')}`;
+    };
+    models.script({ thinking: 'Hm.', text: 'Ferry', reason: 'pause_turn' }, { text: ' at nine.' });
+
+    expect(textOf(await answer(await app.send('Go'), 'yes'))).toBe('Ferry at nine. yes');
+    expect(models.requests.map(({ body }) => body.messages.at(-1).content)).toMatchObject([
+      [{ text: 'Go' }],
+      [{ thinking: 'Hm.', signature: 'signed' }, { text: 'Ferry' }],
+    ]);
+    expect(tokens).toBe(2 * USAGE.output);
+  });
+
+  it('names the tool that nothing runs, where that is why the loop has stopped', async () => {
+    use('OpenAI Chat', { tools: { bash: { type: 'provider', id: 'local.bash', args: {}, inputSchema } } });
+    models.script(calling('bash', { id: 1 }));
+    const { id } = await app.send('Go');
+    expect((await app.tasks.get(id))!.error!.message).toMatch(/called bash.*execute/);
+  });
+
+  it('keeps the system prompt that it began with, and the thinking that was signed for it', async () => {
+    let runs = 0;
     handler = (task) =>
-      runAgent({ model: modelAt(models, 'OpenAI'), tools: { ...tools, slow } }, task).finally(() =>
-        setImmediate(asked.resolve),
-      );
+      runAgent({ model: modelAt(models, 'Anthropic'), system: `It is ${++runs} o'clock.`, tools }, task);
+    models.script({ thinking: 'Hm.', ...calling('refund', { id: 1 }) }, { text: 'Done.' });
 
     expect(textOf(await answer(await app.send('Go'), 'yes'))).toBe('Done.');
-    expect(ran).toEqual(['slow, aborted: false', 'refund 1']);
+    expect(models.requests.map(({ system }) => system)).toEqual(["It is 1 o'clock.", "It is 1 o'clock."]);
+    expect(JSON.stringify(models.requests[1]!.body)).toContain('"signature"');
+  });
+
+  it('sends no thinking that was signed for other tools', async () => {
+    use('Anthropic');
+    models.script({ thinking: 'Hm.', ...calling('refund', { id: 1 }) }, { text: 'Done.' });
+    const asked = await app.send('Go');
+    use('Anthropic', { tools: { ...tools, added: noting('added') } });
+
+    expect([textOf(await answer(asked, 'yes')), ran]).toEqual(['Done.', ['refund 1']]);
+    expect(JSON.stringify(models.requests[1]!.body)).not.toContain('"signature"');
+  });
+
+  it('gives the model bytes, sets and thrown objects in a form that it can read, on every run', async () => {
+    const giving = (execute: () => unknown, more = {}) => noting('', { execute, ...more });
+    const toModelOutput = ({ output }: { output: Buffer }) => ({ type: 'text', value: output.toString() });
+    const odd = {
+      own: giving(() => Buffer.from('hi'), { toModelOutput }),
+      bytes: giving(() => new Uint8Array([104, 105])),
+      set: giving(() => ({ ids: new Set([1n]) })),
+      thrown: giving(() =>
+        Promise.reject({ code: 'P2025', message: 'No such row', config: { token: 'secret' } }),
+      ),
+    };
+    use('OpenAI Chat', { tools: { ...tools, ...odd } });
+    models.script(
+      { calls: Object.keys(odd).map((name) => [name, { id: 1 }]) },
+      calling('refund', { id: 1 }),
+      { text: 'Done.' },
+    );
+    const expected = [
+      'hi',
+      'aGk=',
+      '{"ids":["1"]}',
+      expect.stringContaining('{"code":"P2025","message":"No such row"}'),
+    ];
+
+    const asked = await app.send('Go');
+    expect(models.results).toEqual(expected);
+    await answer(asked, 'yes');
+    expect(models.results.slice(0, 4)).toEqual(expected);
+  });
+
+  it.each<[string, Turn]>([
+    ['breaks the output', { text: '{"stars":9,"note":null}' }],
+    ['is an error', { status: 400 }],
+  ])('asks the model again in a retry where its answer %s, and repeats no tool', async (_, turn) => {
+    use('OpenAI', { output: Verdict });
+    models.script(calling('lookUp', { id: 1 }), turn, { text: '{"stars":4,"note":null}' });
+    const retried = await app.tasks.retry((await app.send('Go')).id);
+
+    await eventually(async () =>
+      expect(responseOf(await app.get(retried.task.id))).toContainEqual(
+        expect.objectContaining({ data: { stars: 4 } }),
+      ),
+    );
+    expect(ran).toEqual(['lookUp 1']);
+  });
+
+  it("gives a handler that went on from the model's failure the same failure on its next run", async () => {
+    handler = async (task) => {
+      const said = await runAgent({ model: modelAt(models, 'OpenAI') }, task).catch(
+        ({ name }: Error) => name,
+      );
+      return `${said as string} ${await task.ask('Go on?')}`;
+    };
+    models.script({ status: 400 }, { text: 'Better.' });
+    expect(textOf(await answer(await app.send('Go'), 'yes'))).toBe('AI_APICallError yes');
+    expect(models.requests).toHaveLength(1);
   });
 
   it('keeps a refusal though the rule for approval has changed its mind', async () => {
@@ -309,8 +475,17 @@ describe('runAgent', () => {
     expect(ran).toEqual(['refund 1']);
   });
 
-  // Version 7 has the setting, and 6 has only `needsApproval`.
+  // Version 7 has these settings, and 6 has only `needsApproval`.
   if (!IS_AI_6) {
+    it('tries a broken stream again with streamRetries, and replaces its text', async () => {
+      use('OpenAI Chat', { streamRetries: 1 } as never);
+      models.script({ text: ['Pay', ' 10', '00'], cutAfter: 3 }, { text: ['Pay', ' 5.'] });
+      const chunks = (await app.stream('Go')).flatMap(({ artifactUpdate: update }) =>
+        update ? `${update.append ? '+' : '='}${update.artifact.parts[0]!.text}` : [],
+      );
+      expect(chunks).toEqual(['=Pay', '+ 10', '=Pay', '+ 5.', '=Pay 5.']);
+    });
+
     const statuses = ['not-applicable', 'denied', 'user-approval'];
     it.each([
       ['for each tool', { lookUp: ({ id }: any) => statuses[id] }],
@@ -473,13 +648,20 @@ describe('runAgent', () => {
     });
 
     it('neither replays nor repeats for a prompt that has changed, unless a key says that it is the same work', async () => {
-      const { id, status } = await judgeTwice([['Monday'], ['Tuesday']]);
-      expect([status.state, (await app.tasks.get(id))!.error!.message]).toEqual([
-        'TASK_STATE_FAILED',
-        expect.stringContaining('Give it a key'),
-      ]);
+      const { id } = await judgeTwice([['Monday'], ['Tuesday']]);
+      expect((await app.tasks.get(id))!.stuck!.message).toContain('runAgent with no key');
+      await app.result('CancelTask', { id });
       expect(textOf(await judgeTwice([['Monday'], ['Tuesday']], 'day'))).toBe('on Monday');
       expect(models.requests).toHaveLength(2);
+    });
+
+    it('goes on under the prompt that it began with, where it has a key', async () => {
+      use('OpenAI', { prompt: 'Monday' }, { key: 'day' });
+      models.script(calling('refund', { id: 1 }), { text: 'Done.' });
+      const asked = await app.send('Go');
+      use('OpenAI', { prompt: 'Tuesday' }, { key: 'day' });
+      await answer(asked, 'yes');
+      expect(models.requests.map(({ messages }) => messages[0]!.text)).toEqual(['Monday', 'Monday']);
     });
 
     it('calls no tool again for a key that is added while the task waits', async () => {
@@ -488,32 +670,33 @@ describe('runAgent', () => {
       const asked = await app.send('Go');
       use('OpenAI', { prompt: 'Go' }, { key: 'order' });
       const { id } = await answer(asked, 'yes');
-      expect([(await app.tasks.get(id))!.error!.message, ran]).toEqual([
-        expect.stringContaining('had none'),
+      expect([(await app.tasks.get(id))!.stuck!.message, ran]).toEqual([
+        expect.stringContaining('runAgent with no key'),
         ['lookUp 1'],
       ]);
+      await app.result('CancelTask', { id });
     });
 
-    it('notices a changed prompt after a correction too', async () => {
-      let runs = 0;
+    it('asks for keys where only a count after a query would tell two calls apart', async () => {
       handler = async (task) => {
-        const draft = await judge(task, `draft ${++runs}`);
-        if (runs === 1) throw new InvalidInputException([{ pointer: '', message: 'is bad' }]);
-        return task.ask('Send it?').then(() => draft);
+        for (const system of await sleep(1, ['ann', 'bob']))
+          await runAgent({ model: modelAt(models, 'OpenAI'), system, prompt: 'Judge.' }, task);
       };
-      const { id } = await answer(await answer(await app.send('bad'), 'good'), 'yes');
-      expect((await app.tasks.get(id))!.error!.message).toContain('Give it a key');
+      const { id } = await app.send('Go');
+      expect((await app.tasks.get(id))!.error!.message).toContain('give each call a key');
+      expect(models.requests).toHaveLength(1);
     });
 
-    it.each([true, false])('reads corrected input anew (own prompt: %s)', async (hasPrompt) => {
+    it('rejects the task for input that proves invalid once the model has read it', async () => {
       handler = async (task) => {
-        const prompt = hasPrompt ? partsToText(task.message.parts) : undefined;
-        const verdict = await runAgent({ model: modelAt(models, 'OpenAI'), prompt }, task);
-        if (verdict === 'on bad') throw new InvalidInputException([{ pointer: '', message: 'is bad' }]);
-        return verdict;
+        await judge(task, 'draft');
+        throw new InvalidInputException([{ pointer: '', message: 'is bad' }]);
       };
-      models.otherwise = async ({ messages }) => ({ text: `on ${messages.at(-1)!.text}` });
-      expect(textOf(await answer(await app.send('bad'), 'good'))).toBe('on good');
+      const task = await app.send('bad');
+      expect([task.status.state, statusText(task)]).toEqual([
+        'TASK_STATE_REJECTED',
+        expect.stringContaining('is bad'),
+      ]);
     });
   });
 

@@ -39,6 +39,7 @@ export class ModelServer {
   otherwise: Script | undefined;
   private turns: Script[] = [];
   private answers = 0;
+  private isPaused = false;
 
   /** Forgets all that came before, and answers the next requests with these turns. */
   script(...turns: Script[]): void {
@@ -64,12 +65,16 @@ export class ModelServer {
       )!;
       const request = dialect.read(await json(incoming), pathname);
       demandResults(request.messages);
-      demand(request.messages.at(-1)?.role === 'user', 'The conversation must end with a user turn.');
+      demand(
+        request.messages.at(-1)?.role === 'user' || this.isPaused,
+        'The conversation must end with a user turn.',
+      );
       this.requests.push(request);
 
       const next = this.turns.shift() ?? this.otherwise;
       demand(next, 'The script has no more turns.');
       const turn = typeof next === 'function' ? await next(request) : next!;
+      this.isPaused = turn.reason === 'pause_turn';
       if (turn.status) return fail(turn.status, turn.error ?? 'The model is busy.');
       const answer = this.answerOf(turn);
       if (!request.streams) return send(200, dialect.whole(answer));

@@ -13,8 +13,6 @@ import { contractFor, fromJsonSchema } from '../contracts/index.js';
 import { modelForm } from '../models/model-form.js';
 import { withSafeNames } from '../models/safe-names.js';
 import { checkKnown } from '../settings/known-options.js';
-import { hasStep } from '../tasks/workflow/index.js';
-import type { TaskContext } from '../tasks/task-context.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import { problemsInWords } from '../wire/problem.js';
 import type { Part } from '../wire/types.js';
@@ -85,24 +83,18 @@ function toolOf(
     inputSchema: jsonSchema(form.schema as object, { validate }),
     // OpenAI would otherwise make every field required.
     strict: false,
-    execute: recordsItself(execute, (input, parent, key) =>
-      asChild(parent, key, () => call(input, { parent, key })),
-    ),
+    execute: recordsItself(execute, (input, parent, key) => outcomeOf(call(input, { parent, key }))),
   };
 }
 
-/** The client records a child, but not a message that was turned away. A rerun must not send that again. */
-async function asChild(task: TaskContext, name: string, call: () => Promise<unknown>): Promise<Outcome> {
-  const refusal = `${name} refused`;
-  if (hasStep(task, refusal)) return task.step<Outcome>(refusal, () => ({}));
+async function outcomeOf(call: Promise<unknown>): Promise<Outcome> {
   try {
-    return { output: await call() };
+    return { output: await call };
   } catch (error) {
     if (!(error instanceof AgentCallError)) throw error;
-    if (error.reason === 'not-completed') return { error: error.message };
-    // Otherwise the child may be at work, and a model that heard of a failure would start a second.
-    if (error.taskId !== undefined || mayHaveRun(error)) throw error;
-    return task.step(refusal, () => ({ error: error.message }));
+    // A model that heard of a failure while the child may be at work would start a second.
+    if (error.reason !== 'not-completed' && (error.taskId !== undefined || mayHaveRun(error))) throw error;
+    return { error: error.message };
   }
 }
 

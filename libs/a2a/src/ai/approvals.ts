@@ -3,6 +3,7 @@ import type { Tool } from 'ai';
 import { fromJsonSchema } from '../contracts/index.js';
 import type { AnsweredBy } from '../tasks/store.js';
 import type { TaskContext } from '../tasks/task-context.js';
+import { ownStep } from '../tasks/workflow/index.js';
 import { isJsonObject } from '../wire/json.js';
 
 const APPROVAL = fromJsonSchema<{ approved: boolean }>({
@@ -69,7 +70,7 @@ export class Approvals {
   /** A step, since a rule that changed its mind in a rerun would run a call that was refused. */
   private async judge(rule: Rule, args: unknown[], toolCallId: string, input: unknown): Promise<Verdict> {
     const name = this.nameOf(toolCallId);
-    const { verdict, shown } = await this.task.step(`${name} approval`, async () => ({
+    const { verdict, shown } = await ownStep(this.task, `${name} approval`, async () => ({
       verdict: typeof rule === 'function' ? await rule(...(args as never[])) : rule,
       shown: show(input),
     }));

@@ -1,8 +1,11 @@
+import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
-import type { Tool, ToolCallRepairFunction, ToolSet } from 'ai';
+import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
 import { isRunOver, TaskException, UsageError } from '../tasks/exceptions.js';
 import type { TaskContext } from '../tasks/task-context.js';
+import { ownStep } from '../tasks/workflow/index.js';
 import { traced } from '../telemetry/spans.js';
+import { asJson } from './answer-record.js';
 import type { Approvals } from './approvals.js';
 
 type Execute = NonNullable<Tool['execute']>;
@@ -53,7 +56,15 @@ export function durableTools(tools: ToolSet, loop: ToolLoop): ToolSet {
       if (outcome.error !== undefined) throw new Error(outcome.error);
       return outcome.output;
     };
-    return [name, { ...tool, needsApproval: loop.approvals.needsApproval(tool), execute }];
+    return [
+      name,
+      {
+        ...tool,
+        needsApproval: loop.approvals.needsApproval(tool),
+        execute,
+        toModelOutput: tool.toModelOutput ?? toModelOutput,
+      },
+    ];
   });
   return Object.fromEntries(entries) as ToolSet;
 }
@@ -65,19 +76,17 @@ export function durableRepair(
 ): ToolCallRepairFunction<ToolSet> {
   const { task, signal } = loop;
   return (options) =>
-    task
-      .step(`${loop.nameOf(options.toolCall.toolCallId)} repair`, async () => {
-        try {
-          return await repair(options);
-        } catch (error) {
-          if (signal.aborted || isForTheTask(error)) throw error;
-          new Logger('runAgent').warn(
-            `Task ${task.id}: a tool call was not repaired: ${JSON.stringify(String(error))}`,
-          );
-          return null;
-        }
-      })
-      .catch((error: unknown) => loop.escape(error));
+    ownStep(task, `${loop.nameOf(options.toolCall.toolCallId)} repair`, async () => {
+      try {
+        return await repair(options);
+      } catch (error) {
+        if (signal.aborted || isForTheTask(error)) throw error;
+        new Logger('runAgent').warn(
+          `Task ${task.id}: a tool call was not repaired: ${JSON.stringify(String(error))}`,
+        );
+        return null;
+      }
+    }).catch((error: unknown) => loop.escape(error));
 }
 
 async function call(
@@ -103,17 +112,37 @@ async function call(
     'gen_ai.tool.call.id': toolCallId,
   };
   const withTask = { ...options, [TASK]: task };
-  return task.step(stepName, async (): Promise<Outcome> => {
+  return ownStep(task, stepName, async (): Promise<Outcome> => {
     try {
       const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
       return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
     } catch (error) {
       if (signal.aborted || isForTheTask(error)) throw error;
-      const message = error instanceof Error ? error.message : String(error);
+      const message = errorInWords(error);
       new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
       return { error: message };
     }
   });
+}
+
+/** For a tool that does not say how a model is to see its result. */
+export function toModelOutput({
+  output,
+}: {
+  output: unknown;
+}): Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>> {
+  const value = JSON.parse(JSON.stringify(output, asJson) ?? 'null') as JSONValue;
+  return typeof value === 'string' ? { type: 'text', value } : { type: 'json', value };
+}
+
+/** Database and HTTP clients often throw plain objects. Their other fields may hold a request and its credentials. */
+function errorInWords(error: unknown): string {
+  if (typeof error !== 'object' || error === null) return String(error);
+  if (types.isNativeError(error) || error instanceof Error) return error.message;
+  return JSON.stringify(
+    Object.fromEntries(Object.entries(error).filter(([, value]) => typeof value !== 'object')),
+    asJson,
+  );
 }
 
 /** Invalid input is the model's to correct, since the caller cannot change a recorded call. */

@@ -4,6 +4,7 @@ import { traced } from '../telemetry/spans.js';
 
 /** The SDK's types for these are named for its major version. */
 export type Model = ReturnType<typeof wrapLanguageModel>;
+export type ModelParams = Parameters<Model['doStream']>[0];
 export type ModelStream = Awaited<ReturnType<Model['doStream']>>;
 export type StreamPart = ModelStream['stream'] extends ReadableStream<infer Part> ? Part : never;
 

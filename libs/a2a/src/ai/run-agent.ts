@@ -1,11 +1,11 @@
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { Logger } from '@nestjs/common';
 import {
-  APICallError,
   stepCountIs,
   streamText,
-  UnsupportedFunctionalityError,
   type ModelMessage,
+  type StepResult,
   type TextStreamPart,
   type ToolSet,
 } from 'ai';
@@ -13,16 +13,16 @@ import { content, type Content } from '../content/content.js';
 import type { Schema } from '../contracts/index.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
 import { checkKnown } from '../settings/known-options.js';
-import { isRunOver, TaskFailedException } from '../tasks/exceptions.js';
-import { inOrder, inputOf, ownStep } from '../tasks/workflow/index.js';
+import { isRunOver, TaskFailedException, UsageError } from '../tasks/exceptions.js';
+import { inputOf, RunContext } from '../tasks/workflow/index.js';
 import type { AnsweredBy } from '../tasks/store.js';
 import type { TaskContext } from '../tasks/task-context.js';
+import { isSummary } from './answer-record.js';
 import { Approvals } from './approvals.js';
-import { conversationOf, messagesOf } from './conversation.js';
+import { conversationOf, messagesOf, type Conversation } from './conversation.js';
 import { durableRepair, durableTools, type ToolLoop } from './durable-tools.js';
 import { wrapped } from './language-model.js';
-import { RecordedCall } from './recorded-call.js';
-import { startName } from './start-name.js';
+import { RecordedCall, tryOf } from './recorded-call.js';
 import { askInForm, outputOf } from './structured-output.js';
 
 /** The settings of the AI SDK's `streamText`, none of which is needed but `model`. */
@@ -46,7 +46,17 @@ export interface RunAgentOptions {
   key?: string;
 }
 
+/** The result of a loop's first step. The id keeps apart the steps of loops that run side by side. */
+interface Start {
+  id: string;
+  conversation?: Conversation;
+  /** The settings that make up the prompt. A loop keeps those that it began with. */
+  prompt?: Partial<RunAgentSettings>;
+}
+
 const MAX_MODEL_CALLS = 20;
+/** By name, since a later run has only a copy of the error. */
+const PROVIDER_ERROR = /^AI_(APICall|UnsupportedFunctionality)Error$/;
 
 /**
  * Runs a model's tool loop on the conversation so far, and gives the result for the skill to return.
@@ -59,26 +69,53 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
 ): Promise<Content> {
   // A misspelt `approvedBy` would let callers approve their own calls.
   checkKnown(options, { approvedBy: ['caller', 'person', 'app'], key: true }, 'runAgent');
-  const hasPrompt = (settings.prompt ?? settings.messages) !== undefined;
-  // The id keeps apart the steps of loops that run side by side. The conversation grows, so it is fixed here.
-  const name = await startName(task, settings, options.key);
-  const { id, conversation } = await ownStep(task, name, async ({ idempotencyKey }) => ({
-    id: idempotencyKey.slice(0, 8),
-    conversation: hasPrompt ? undefined : await conversationOf(task),
-  }));
-  const prompt = conversation &&
-    !hasPrompt && { messages: await inOrder(task, messagesOf(task, conversation)) };
-  const loop = new Loop(id, task, { ...(settings as RunAgentSettings), ...prompt }, options);
+  const { id, conversation, prompt } = await start(settings as RunAgentSettings, task, options.key);
+  return RunContext.scopeOf(task as RunContext).replay.loop(async () => {
+    const messages = conversation && { messages: await messagesOf(task, conversation) };
+    const loop = new Loop(id, task, { ...(settings as RunAgentSettings), ...prompt, ...messages }, options);
+    try {
+      return await loop.run();
+    } catch (error) {
+      const isAboutInput = messages && PROVIDER_ERROR.test((error as Error)?.name) && loop.calls.length === 1;
+      const binary = isAboutInput ? inputOf(task).files.filter((file) => !isTextFile(file)) : [];
+      if (binary.length === 0 || !refusesFile(error)) throw error;
+      new Logger('runAgent').warn(`Task ${task.id}: ${(error as Error).message}`);
+      throw unreadable(binary, error);
+    }
+  });
+}
+
+/**
+ * With no key, the first step is named by the prompt, so that each loop finds its own records in any order. Another
+ * prompt in its place may be other work or the same in other words, and makes the task stuck like any other new step.
+ */
+async function start(settings: RunAgentSettings, task: TaskContext, key: string | undefined): Promise<Start> {
+  const given = settings.prompt ?? settings.messages;
+  const digest = (): string => hash('sha256', JSON.stringify(given, hashingBytes)).slice(0, 16);
+  const unkeyed = (): string =>
+    `with no key, on the ${given === undefined ? 'conversation' : `prompt ${digest()}`}`;
+  const kept = ['system', 'instructions', ...(key === undefined ? [] : ['prompt', 'messages'])];
+  const prompt = Object.entries(settings).filter(
+    ([name, value]) => kept.includes(name) && value !== undefined,
+  );
   try {
-    return await loop.run();
+    return await task.step(
+      `runAgent ${key === undefined ? unkeyed() : JSON.stringify(key)}`,
+      async (step) => ({
+        id: step.idempotencyKey.slice(0, 8),
+        ...(given === undefined && { conversation: await conversationOf(task) }),
+        prompt: Object.fromEntries(prompt),
+      }),
+    );
   } catch (error) {
-    const isFromProvider = APICallError.isInstance(error) || UnsupportedFunctionalityError.isInstance(error);
-    const files = prompt && isFromProvider && loop.calls.length === 1 ? inputOf(task).files : [];
-    const binary = files.filter((file) => !isTextFile(file));
-    if (binary.length === 0 || !refusesFile(error)) throw error;
-    new Logger('runAgent').warn(`Task ${task.id}: ${(error as Error).message}`);
-    throw unreadable(binary, error);
+    if (error instanceof UsageError) error.message += ' For runAgent, give each call a key of its own.';
+    throw error;
   }
+}
+
+function hashingBytes(this: Record<string, unknown>, key: string, json: unknown): unknown {
+  const given = this[key];
+  return given instanceof Uint8Array ? hash('sha256', given) : json;
 }
 
 class Loop implements ToolLoop {
@@ -116,9 +153,9 @@ class Loop implements ToolLoop {
         this.converse().then(resolve, reject);
       });
     } catch (error) {
-      this.calls.at(-1)?.abandon(error);
-      // A question waits for the tools that are under way, so that they are recorded.
+      // A run that ends for a question lets the tools that are under way finish, so that they are recorded.
       if (!isRunOver(error)) this.stopper.abort(error);
+      await this.calls.at(-1)?.fail(error);
       throw this.task.signal.aborted ? this.task.signal.reason : error;
     }
   }
@@ -132,6 +169,10 @@ class Loop implements ToolLoop {
         : [],
     );
     const output = settings.output && (await outputOf(settings.output));
+    const check: ConstructorParameters<typeof RecordedCall>[2] =
+      output &&
+      ((text, { finishReason }) =>
+        output.parseCompleteOutput({ text }, { finishReason: finishReason.unified } as never));
     const result = streamText({
       onError: () => undefined,
       ...(settings as Parameters<typeof streamText>[0]),
@@ -145,36 +186,55 @@ class Loop implements ToolLoop {
       abortSignal: this.signal,
       prepareStep: async (step) => {
         const prepared = await settings.prepareStep?.(step);
-        const call = new RecordedCall(task, `ai:${this.id} model ${this.calls.length + 1}`);
+        const call = new RecordedCall(task, `ai:${this.id} model ${this.calls.length + 1}`, check);
         this.calls.push(call);
         const model = wrapped(prepared?.model ?? step.model, {
           specificationVersion: 'v3',
           transformParams: askInForm,
-          wrapStream: ({ model: inner, doStream }) => call.stream(inner, doStream),
+          wrapStream: ({ model: inner, params }) => call.stream(inner, params),
         });
         return { ...prepared, model };
       },
     });
     await this.follow(result.fullStream, !output);
 
-    const last = (await result.steps).at(-1);
-    const wantsTools = last?.toolCalls.some(({ providerExecuted }) => !providerExecuted);
-    if (wantsTools && !settings.stopWhen)
-      throw new TaskFailedException(`The model had no answer after ${MAX_MODEL_CALLS} turns.`);
+    const steps = await result.steps;
+    const last = steps.at(-1);
+    this.assertAnswered(last, steps.length);
     if (output) return content({ data: await result.output });
     const files = (last?.files ?? []).map(({ mediaType, uint8Array: bytes }) => ({
       name: 'file',
       mediaType,
       bytes,
     }));
-    const text = last?.text ?? '';
+    const text = (last?.content ?? [])
+      .map((part) => (part.type === 'text' && !isSummary(part.providerMetadata) ? part.text : ''))
+      .join('');
     return files.length > 0 ? content({ text: text || undefined, files }) : text;
+  }
+
+  /** Only the app's own `stopWhen` may end the loop at a turn that calls tools. */
+  private assertAnswered(last: StepResult<ToolSet> | undefined, turns: number): void {
+    const { tools, stopWhen } = this.settings;
+    const names = last?.toolCalls.flatMap((call) => (call.providerExecuted ? [] : call.toolName)) ?? [];
+    const idle = names.find((name) => tools?.[name] && !tools[name].execute);
+    if (idle)
+      throw new UsageError(
+        `The model called ${idle}, which its provider does not run. Give it an execute function.`,
+      );
+    if (names.length === 0 || stopWhen) return;
+    if (turns >= MAX_MODEL_CALLS)
+      throw new TaskFailedException(`The model had no answer after ${turns} turns.`);
+    throw new Error(
+      `The loop stopped in turn ${turns}, before the model had the results of ${names.join(', ')}.`,
+    );
   }
 
   /** Nobody knows which text is the answer until the loop ends, so each turn's replaces the one before. */
   private async follow(parts: AsyncIterable<TextStreamPart<ToolSet>>, streamsText: boolean): Promise<void> {
     let turn = -1;
     let append = false;
+    let [attempt, isHidden] = [undefined as string | undefined, !streamsText];
     for await (const part of parts) {
       if (part.type === 'error') throw part.error;
       if (part.type === 'abort')
@@ -184,7 +244,11 @@ class Loop implements ToolLoop {
           `runAgent cannot ask for ${part.toolCall.toolName}, which its provider runs. Turn its approval off.`,
         );
       if (part.type === 'start-step') [turn, append] = [turn + 1, false];
-      if (part.type !== 'text-delta' || !part.text || !streamsText || this.calls[turn]?.isReplayed) continue;
+      if (part.type === 'text-start') {
+        append &&= attempt === tryOf(part.id);
+        [attempt, isHidden] = [tryOf(part.id), !streamsText || isSummary(part.providerMetadata)];
+      }
+      if (part.type !== 'text-delta' || !part.text || isHidden || this.calls[turn]?.isReplayed) continue;
 
       // A question beside this loop takes no more output, but waits for the model's answer to be recorded.
       await this.task

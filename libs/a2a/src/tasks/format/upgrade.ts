@@ -2,7 +2,7 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { isWaiting } from '../../wire/states.js';
 import type { SendResponse } from '../../wire/types.js';
 import type { Entry, StatusEntry } from './entries.js';
-import { keyOf, namesOf, stepLabel } from './keys.js';
+import { keyOf, namesOf, parentOf, stepLabel } from './keys.js';
 import type { Question } from './messages.js';
 import type { EndedEntry, StoredError, WatchedChild } from './work.js';
 
@@ -36,7 +36,7 @@ export function readEntry(text: string): Entry {
       return entry;
     case 'step': {
       const { key, startedAt, at, result: value } = entry;
-      return { type: 'ended', key, startedAt, at, value, ...stepOrChild(key, value) };
+      return ofRunAgent({ type: 'ended', key, startedAt, at, value, ...stepOrChild(key, value) });
     }
     case 'step-failed': {
       const { key, startedAt, at, retryAt, failure, cutShort: uncertain } = entry;
@@ -71,6 +71,26 @@ function withTrueQuestion(entry: StatusEntry): StatusEntry {
   if (!stored?.really) return entry;
   const { really, ...question } = stored;
   return Object.assign(entry, { question: { ...question, kind: really.kind, schema: really.schema } });
+}
+
+/** `runAgent` checked its prompt, and recorded a child's refusal, in steps of its own. */
+function ofRunAgent(entry: EndedEntry): Entry {
+  const { key, value } = entry;
+  const name = key.includes('"ai:') ? (namesOf(key).at(-1) ?? '') : '';
+  const renamed = (to: string): string => stepLabel(to, parentOf(key)) + key.slice(key.lastIndexOf('#'));
+  if (name.startsWith('ai:prompt')) return { type: 'dropped', keys: [] };
+  const { conversation, error: message = '' } = Object(value) as { conversation?: object; error?: string };
+  const [, given, prompt] = /^ai:start (?:(".*")|(?:\w+ )?(\w+))$/s.exec(name) ?? [];
+  const unkeyed = `with no key, on the ${conversation ? 'conversation' : `prompt ${prompt}`}`;
+  if (given ?? prompt) return { ...entry, key: renamed(`runAgent ${given ?? unkeyed}`) };
+
+  const [, call, tool] = /^(ai:\S+ tool \d+ .* (\S+)) refused$/s.exec(name) ?? [];
+  const peer = call && /^Agent "(.*?)" /.exec(message)?.[1];
+  if (!peer) return entry;
+  const fields = { name: 'AgentCallError', reason: 'unreachable' };
+  const error = { name: fields.name, message, lineage: ['#AgentCallError', '#Error'], value: fields };
+  const callKey = renamed(`a2a:call ${JSON.stringify([peer, tool, call])}`);
+  return { ...entry, key: callKey, kind: 'child', call: { role: 'call', peer }, value: undefined, error };
 }
 
 function waitKind(key: string): 'sleep' | 'event' {

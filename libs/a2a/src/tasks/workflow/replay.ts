@@ -111,7 +111,7 @@ export class Replay {
   }
 
   get isIdle(): boolean {
-    return this.queue.length === 0 && !this.isInTurn;
+    return this.queue.length === 0 && !this.isInTurn && !this.isBusy;
   }
 
   /** Whether a loop is between two of its operations. It is then on its way, however long that takes. */
