@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Controller, type ExecutionContext } from '@nestjs/common';
+import { Controller, NotFoundException, type ExecutionContext } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
 import { advanceTime } from 'nest-a2a/testing';
-import { AgentSkill, CurrentTask, TaskContext, memoryStore, skillCall, type Task } from 'nest-a2a';
+import { AgentSkill, CurrentTask, TaskContext, TextPart, memoryStore, skillCall, type Task } from 'nest-a2a';
 import { ACTIONS, type TaskDetail, type TaskRows } from '../../libs/a2a/src/dashboard/views.js';
 import { as, DASHBOARD, NameGuard, OperatedSkills } from '../fixtures/dashboard-agent.js';
 import { ADAPTERS, startApp, type AppSetup, type TestApp } from '../support/app.js';
@@ -285,6 +285,25 @@ describe('an action', () => {
 });
 
 describe('a list', () => {
+  it("of what needs attention leaves out a caller's mistake, unless it has left work half done", async () => {
+    @Controller()
+    class Lookup {
+      @AgentSkill({ description: 'Finds no order.' })
+      async find(@TextPart() first: string, @CurrentTask() task: TaskContext): Promise<void> {
+        if (first === 'pay') await task.step('pay', () => 1);
+        await task.step('find', () => Promise.reject(new NotFoundException('No such order.')));
+      }
+    }
+    const app = await start({ controllers: [Lookup] });
+    const tasks = [
+      await app.send('look', { headers: as('shop') }),
+      await app.send('pay', { headers: as('shop') }),
+    ];
+    expect(tasks.map(({ status }) => status.state)).toEqual(Array(2).fill('TASK_STATE_FAILED'));
+    expect((await call(app, 'tasks?view=attention', as('ayu'))).rows).toMatchObject([{ id: tasks[1]!.id }]);
+    await app.close();
+  });
+
   it("of an operator with a tenant has only that tenant's questions and failures, and of one without has all", async () => {
     const identify = ({ user }: any) => ({
       id: 'operator',

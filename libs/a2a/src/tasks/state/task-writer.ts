@@ -4,6 +4,7 @@ import { keysOfAssignees, keysOfUnassigned } from '../assignees.js';
 import { audienceOf } from './assignment.js';
 import { digest, entryText, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
+import { isWork, mayHaveEffect, type Operation } from './journal.js';
 import { summaryOf } from '../summary.js';
 import { tenantOf } from '../caller.js';
 import type { HeadChange, TaskHead, TaskWrite } from '../store.js';
@@ -18,6 +19,8 @@ export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
 
 const HEAD_CHANGES = new Set<Entry['type']>(['status', 'suspended', 'stuck', 'resumed', 'escalated']);
 
+const isEffect = (one: Operation): boolean => isWork(one) && mayHaveEffect(one);
+
 /** Why an operator should look at the task. */
 export function attentionOf(fold: TaskFold): TaskHead['attention'] {
   const { state } = fold.status;
@@ -26,7 +29,11 @@ export function attentionOf(fold: TaskFold): TaskHead['attention'] {
   if (fold.actions.at(-1)?.action === 'dismissed') return null;
   const undos = fold.hasOperations ? fold.journal.undoable() : [];
   if (undos.some(({ undo }) => undo?.state === 'failed' || undo?.state === 'unknown')) return 'undo';
-  return state === 'TASK_STATE_FAILED' ? 'failed' : null;
+  if (state !== 'TASK_STATE_FAILED') return null;
+  // A mistyped id is the caller's to mend, unless it has left work half done.
+  const isMistake =
+    fold.error?.type?.startsWith('4') && !(fold.hasOperations && fold.journal.all.some(isEffect));
+  return isMistake ? null : 'failed';
 }
 
 /** The write that begins a `commit` step and a caller's cancel both take this key, so only one of them is stored. */
