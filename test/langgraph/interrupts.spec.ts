@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { AIMessage } from '@langchain/core/messages';
 import { fakeModel } from '@langchain/core/testing';
 import { tool } from '@langchain/core/tools';
@@ -20,6 +21,7 @@ import { firstValueFrom } from 'rxjs';
 import { z } from 'zod';
 import { eventually } from '../support/eventually.js';
 import { artifactsOf, closeApps, logged, serveGraph } from '../support/graph-agent.js';
+import { sharedStore } from '../support/shared-store.js';
 
 const State = Annotation.Root({ ...MessagesAnnotation.spec, output: Annotation<unknown>() });
 type Node = (state: typeof State.State, config: { signal?: AbortSignal }) => any;
@@ -31,9 +33,7 @@ const heard = ({ messages }: typeof State.State): string => messages.map(({ text
 const CONTEXT = { contextId: '0b9f6a52-6f0e-4a53-9a51-3c2d7c1e8f10' };
 
 describe('interrupt()', () => {
-  it.each(['async', 'exit'] as const)(
-    'asks, and resumes with no work done twice (%s durability)',
-    async (durability) => {
+  it('asks, and resumes with no work done twice', async () => {
       let lookups = 0;
       const schema = z.object({});
       const tools = [
@@ -47,7 +47,7 @@ describe('interrupt()', () => {
         .respondWithTools(tools.map(({ name }) => ({ name, args: {} })))
         .respond(new AIMessage('Booked.'));
       const graph = createAgent({ model, tools, checkpointer: new MemorySaver() });
-      const agent = await serveGraph(graph, { config: { durability } });
+      const agent = await serveGraph(graph);
 
       const asked = await agent.send('Book it');
       expect(asked).toMatchObject({ state: 'TASK_STATE_INPUT_REQUIRED', text: 'Which seat?' });
@@ -58,8 +58,7 @@ describe('interrupt()', () => {
       ]);
       expect(lookups).toBe(1);
       expect(model.calls.at(-1)!.messages.map(({ type }) => type)).toEqual(['human', 'ai', 'tool', 'tool']);
-    },
-  );
+  });
 
   it('asks the same question as often as the graph does', async () => {
     const agent = await serveGraph(
@@ -131,17 +130,6 @@ describe('interrupt()', () => {
     expect(booked).toEqual(['left=2', 'right=4']);
   });
 
-  it('resumes an agent that does not show its checkpointer, as in older LangChain', async () => {
-    const graph = graphOf(() => ({ output: interrupt('Sure?') }));
-    const agent = await serveGraph({
-      graph,
-      invoke: graph.invoke.bind(graph),
-      stream: graph.stream.bind(graph),
-    } as never);
-
-    expect((await answer(await agent.send('Go'), 'yes')).text).toBe('yes');
-  });
-
   it('fails the task, and says why, when the checkpoint is gone', async () => {
     const saver = new MemorySaver();
     const agent = await serveGraph(graphOf(() => ({ output: interrupt('Sure?') }), saver));
@@ -201,6 +189,43 @@ describe('tasks that share a thread', () => {
     expect((await agent.send('d', CONTEXT)).text.split(',').sort()).toEqual(['a', 'b', 'c', 'd']);
     expect((await agent.send('elsewhere')).text).toBe('elsewhere');
   });
+
+  it('take turns across processes that share only their stores', async () => {
+    const [store, saver] = [sharedStore(), new MemorySaver()];
+    const slow: Node = (state) => sleep(30, { output: heard(state) });
+    const agents = [await serveGraph(graphOf(slow, saver), {}, { store }), await serveGraph(graphOf(slow, saver), {}, { store })];
+    const replies = await Promise.all([...'abcdef'].map((text, index) => agents[index % 2]!.send(text, CONTEXT)));
+
+    expect(replies.map(({ text }) => text.split(',').length).sort((a, b) => a - b)).toEqual([1, 2, 3, 4, 5, 6]);
+  });
+
+  it('keep the turns that came while one of them waited', async () => {
+    const node: Node = (state) => {
+      const { text } = state.messages.at(-1)!;
+      return text === 'recall' ? { output: heard(state) } : { messages: [new AIMessage(text === 'chat' ? 'hi' : interrupt('?'))] };
+    };
+    const agent = await serveGraph(graphOf(node));
+    const [first, second] = [await agent.send('first', CONTEXT), await agent.send('second', CONTEXT)];
+    await agent.send('chat', CONTEXT);
+    await answer(first, 'a');
+    await answer(second, 'b');
+
+    const all = (await agent.send('recall', CONTEXT)).text;
+    expect(all.split(',').sort()).toEqual(['a', 'b', 'chat', 'first', 'hi', 'recall', 'second']);
+  });
+
+  it.each(['output', 'structuredResponse'])("never get an earlier turn's %s, unless they write it too", async (key) => {
+    const Result = Annotation.Root({ ...State.spec, structuredResponse: Annotation<unknown>() });
+    const graph = new StateGraph(Result)
+      .addNode('node', ({ messages }) => (messages.at(-1)!.text === 'chat' ? { messages: [new AIMessage(interrupt('?'))] } : { [key]: { n: 1 } }))
+      .addEdge(START, 'node')
+      .compile({ checkpointer: new MemorySaver() });
+    const agent = await serveGraph(graph);
+
+    expect((await agent.send('count', CONTEXT)).data).toEqual({ n: 1 });
+    expect(await answer(await agent.send('chat', CONTEXT), 'Hi.')).toMatchObject({ text: 'Hi.', data: undefined });
+    expect((await agent.send('count', CONTEXT)).data).toEqual({ n: 1 });
+  });
 });
 
 describe('a cancel', () => {
@@ -233,7 +258,7 @@ describe('a cancel', () => {
 });
 
 describe('a run that a shutdown cut off', () => {
-  it('starts again with its message once, and loses no part', async () => {
+  it('goes on with its message once, and loses no part', async () => {
     const events = new EventEmitter();
     const model = fakeModel()
       .respondWithTools([{ name: 'report', args: {} }])
@@ -242,7 +267,7 @@ describe('a run that a shutdown cut off', () => {
     const schema = z.object({});
     const tools = [
       tool(() => '{"kind":"data","data":1}', { name: 'report', schema }),
-      tool(() => new Promise(() => events.emit('hanging')), { name: 'hang', schema }),
+      tool(() => (events.emit('hanging') ? new Promise(() => undefined) : 'Back.'), { name: 'hang', schema }),
     ];
     const graph = createAgent({ model, tools, checkpointer: new MemorySaver() });
     const directory = mkdtempSync(join(tmpdir(), 'graph-'));

@@ -1,12 +1,10 @@
-import { BaseCallbackHandler, type CallbackHandlerMethods } from '@langchain/core/callbacks/base';
+import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import { AIMessageChunk, type BaseMessage } from '@langchain/core/messages';
 import type { TaskContext } from '../tasks/task-context.js';
-import type { ModelStart } from './graph.js';
+import type { Graph, Told } from './graph.js';
 
 /** An event of LangGraph's `messages` stream. The namespace is the path of nodes that led to the message. */
 export type MessageEvent = [BaseMessage, { langgraph_checkpoint_ns?: string }];
-
-type NewToken = Parameters<NonNullable<CallbackHandlerMethods['handleLLMNewToken']>>;
 
 /** A model that a tool or a middleware's hook calls is not speaking to the caller. */
 const PRIVATE_NODE = /^(tools|.*\.(before|after)_(agent|model)):/;
@@ -27,23 +25,30 @@ export class AnswerStream extends BaseCallbackHandler {
   private readonly privateCalls = new Set<string | undefined>();
   private readonly privateChunks = new WeakSet<BaseMessage>();
 
-  constructor(private readonly task: TaskContext) {
+  /** The nodes whose tokens middleware may yet redact. That of an agent inside a graph cannot be seen. */
+  private readonly held: RegExp | undefined;
+
+  constructor(private readonly task: TaskContext, graph: Graph, streaming: boolean | undefined) {
     super();
+    const mayRewrite = graph.options?.middleware?.some(
+      (one) => one.name !== 'HumanInTheLoopMiddleware' && (one.afterModel ?? one.afterAgent ?? one.wrapModelCall),
+    );
+    if (!streaming) this.held = graph.options && !mayRewrite ? /\|model_request:/ : /(^|\|)model_request:/;
   }
 
-  override handleChatModelStart(...[, , runId, , extra, , metadata]: ModelStart): void {
+  override handleChatModelStart(...[, , runId, , extra, , metadata]: Told<'handleChatModelStart'>): void {
     if (metadata?.langgraph_node === 'model_request' && !('writer' in Object(extra?.options)))
       this.privateCalls.add(`run-${runId}`);
   }
 
-  override handleLLMNewToken(...[, , runId, , , fields]: NewToken): void {
+  override handleLLMNewToken(...[, , runId, , , fields]: Told<'handleLLMNewToken'>): void {
     const chunk = fields?.chunk;
     if (chunk && 'message' in chunk && this.privateCalls.has(`run-${runId}`))
       this.privateChunks.add(chunk.message);
   }
 
   async take([message, { langgraph_checkpoint_ns: path = '' }]: MessageEvent): Promise<void> {
-    if (path.split('|').some((node) => PRIVATE_NODE.test(node))) return;
+    if (this.held?.test(path) || path.split('|').some((node) => PRIVATE_NODE.test(node))) return;
     if (this.privateCalls.has(message.id) || this.privateChunks.has(message)) return;
     if (!AIMessageChunk.isInstance(message) || !message.text) return;
     const append = this.begun.has(message.id);

@@ -5,7 +5,7 @@ import { essenceOf } from '../content/media-type.js';
 import { isTextFile, refusesFile, unreadable } from '../models/caller-input.js';
 import { inputOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
-import type { ModelStart } from './graph.js';
+import type { Told } from './graph.js';
 
 /** The media types that LangChain's class for a provider leaves out of its request without a word. */
 function droppedBy(provider: unknown, parameters: unknown): RegExp | undefined {
@@ -33,7 +33,7 @@ export class FileWatch extends BaseCallbackHandler {
     this.files = files.filter((file) => !isTextFile(file));
   }
 
-  override handleChatModelStart(...[, messages, runId, , extra, , metadata]: ModelStart): void {
+  override handleChatModelStart(...[, messages, runId, , extra, , metadata]: Told<'handleChatModelStart'>): void {
     if (this.files.length === 0) return;
     const own = messages.flat().find(({ id }) => id !== undefined && id === this.messageId);
     const types = own?.contentBlocks.map((block) => (block as { mimeType?: string }).mimeType) ?? [];

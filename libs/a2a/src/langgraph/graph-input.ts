@@ -6,7 +6,7 @@ import { inputOf } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import type { GraphInput, RunGraphOptions } from './options.js';
 
-/** The input of a graph's first leg. With a fixed `id`, a run that restarts does not add its message twice. */
+/** The input of a graph's first leg. `id` is for the caller's message. */
 export async function graphInput(
   task: TaskContext,
   input: RunGraphOptions['input'],

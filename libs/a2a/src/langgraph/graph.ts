@@ -1,7 +1,7 @@
-import type { BaseCallbackHandler, CallbackHandlerMethods } from '@langchain/core/callbacks/base';
+import type { CallbackHandlerMethods } from '@langchain/core/callbacks/base';
 import { coerceMessageLikeToMessage, type BaseMessage, type BaseMessageLike } from '@langchain/core/messages';
-import { ensureConfig, mergeConfigs, type RunnableConfig } from '@langchain/core/runnables';
-import type { StateSnapshot } from '@langchain/langgraph';
+import type { RunnableConfig } from '@langchain/core/runnables';
+import type { BaseCheckpointSaver, CheckpointTuple, StateSnapshot } from '@langchain/langgraph';
 import { isJsonObject } from '../wire/json.js';
 
 /** A compiled `StateGraph`, or an agent from `createAgent`. */
@@ -12,40 +12,39 @@ export interface RunnableGraph<State = unknown> {
 
 /** What the bridge uses of either kind. Their own signatures are generic in too many ways to share a type. */
 export interface Graph {
-  checkpointer?: unknown;
+  checkpointer?: BaseCheckpointSaver | false;
+  interruptBefore?: ArrayLike<string>;
+  interruptAfter?: ArrayLike<string>;
   outputChannels?: string | string[];
-  channels?: { messages?: { operator?: (left: unknown[], right: unknown[]) => unknown[] } };
+  channels?: Record<string, { operator?: (left: unknown[], right: unknown[]) => unknown[] }>;
   /** An agent wraps a compiled graph. */
   graph?: Graph;
+  options?: { middleware?: readonly Record<string, unknown>[] };
   stream(
     input: unknown,
     config: object,
   ): Promise<AsyncIterable<[path: string[], mode: string, payload: unknown]>>;
-  config?: RunnableConfig;
-  withConfig(config: RunnableConfig): Graph;
+  getSubgraphs(name: undefined, recurse: true): Iterable<[string, Graph]>;
   getState(config: RunnableConfig): Promise<StateSnapshot>;
 }
 
-/** What a callback handler is told when a chat model is called. */
-export type ModelStart = Parameters<NonNullable<CallbackHandlerMethods['handleChatModelStart']>>;
+/** What a callback handler is told of this event. */
+export type Told<Event extends keyof CallbackHandlerMethods> = Parameters<NonNullable<CallbackHandlerMethods[Event]>>;
 
-/** Only this has the channels and, before `langchain` 1.2.28, the checkpointer. */
+/** Only this has the channels. */
 export function compiledOf(graph: Graph): Graph {
   return graph.graph ?? graph;
 }
 
-/**
- * The graph to stream and the callbacks to give it, so that these handlers join the app's own, such as its tracing.
- * Callbacks in a call replace those of a runnable around it and, in older versions of LangGraph, the graph's own.
- */
-export function withHandlers(
-  graph: Graph,
-  config: RunnableConfig | undefined,
-  handlers: BaseCallbackHandler[],
-): { graph: Graph; callbacks?: RunnableConfig['callbacks'] } {
-  const { callbacks } = ensureConfig(config);
-  if (!callbacks && graph.config?.callbacks) return { graph: graph.withConfig({ callbacks: handlers }) };
-  return { graph, callbacks: mergeConfigs({ callbacks }, { callbacks: handlers }).callbacks };
+/** A node that the checkpoint is on its way to, and the graph lacks. LangGraph would pass it over. */
+export function missingNode(root: Graph, { config, checkpoint }: CheckpointTuple): string | undefined {
+  const path = String(config.configurable?.checkpoint_ns ?? '').replaceAll(/:[^|]*/g, '');
+  const channels = (path ? new Map(root.getSubgraphs(undefined, true)).get(path) : root)?.channels;
+  const awaited = Object.entries(checkpoint.channel_values).flatMap(([key, value]) => {
+    if (key === '__pregel_tasks') return [value].flat(3).flatMap((send) => (Object(send).node ? `branch:to:${Object(send).node}` : []));
+    return key.startsWith('branch:to:') || (key.startsWith('join:') && [value].flat(2).some(Boolean)) ? key : [];
+  });
+  return awaited.find((key) => channels && !(key in channels))?.replace(/^(branch:to|join):/, '');
 }
 
 /** The state's `messages`. Without LangGraph's own reducer they may be plain objects, or no messages at all. */
@@ -62,8 +61,7 @@ export function messagesOf(state: unknown): BaseMessage[] {
 }
 
 /** The state as `invoke` gives it: a stream also shows the channels that the output schema keeps private. */
-export function outputOf(graph: Graph, state: unknown): unknown {
-  const { outputChannels } = compiledOf(graph);
+export function outputOf({ outputChannels }: Graph, state: unknown): unknown {
   if (!Array.isArray(outputChannels) || !isJsonObject(state)) return state;
   return Object.fromEntries(Object.entries(state).filter(([key]) => outputChannels.includes(key)));
 }

@@ -1,7 +1,7 @@
 import { AIMessage, HumanMessage, ToolMessage, type BaseMessage } from '@langchain/core/messages';
-import * as langgraph from '@langchain/langgraph';
+import { Overwrite } from '@langchain/langgraph';
 import { isJsonObject } from '../wire/json.js';
-import { compiledOf, type Graph } from './graph.js';
+import type { Graph } from './graph.js';
 
 const MEDIA = ['image', 'audio', 'video', 'file'];
 const THOUGHTS = ['thinking', 'redacted_thinking', 'reasoning'];
@@ -9,33 +9,39 @@ const THOUGHTS = ['thinking', 'redacted_thinking', 'reasoning'];
 /**
  * Adds to a turn's input what makes the thread's history one that providers accept. They refuse a history
  * whole, so one bad turn would otherwise break every later one. `wasCutShort` says that the last turn
- * failed or was canceled.
+ * failed or was canceled. The first of `histories` is the thread's, and the others have turns that it lacks.
  */
 export function withMendedHistory(
   input: unknown,
   graph: Graph,
-  history: BaseMessage[],
+  [history = [], ...others]: BaseMessage[][],
   wasCutShort: boolean,
 ): unknown {
   if (!isJsonObject(input) || !Array.isArray(input.messages)) return input;
   const lastAnswer = history.findLastIndex((said) => AIMessage.isInstance(said) && !said.tool_calls?.length);
-  const answered = new Set(history.map((said) => (said as ToolMessage).tool_call_id));
+  const answered = new Set([history, ...others].flat().map((said) => (said as ToolMessage).tool_call_id));
   const mended = history.map((said, index) => {
     if (AIMessage.isInstance(said)) return wellFormed(said, answered);
     return wasCutShort && index > lastAnswer && HumanMessage.isInstance(said) ? withoutFiles(said) : said;
   });
   const changed = mended.filter((said, index) => said !== history[index]);
-  const added = [...missingResults(history), ...input.messages];
-
-  if (changed.length === 0 || replacesById(graph)) return { ...input, messages: [...changed, ...added] };
-  const canOverwrite = 'Overwrite' in langgraph;
-  return { ...input, messages: canOverwrite ? new langgraph.Overwrite([...mended, ...added]) : added };
+  const added: BaseMessage[] = missingResults(history);
+  for (const other of others) {
+    const known = new Set([...history, ...added].map(({ id }) => id));
+    const shared = other.findLastIndex(({ id }) => id && known.has(id));
+    const from = other.findIndex((said, index) => index > shared && !ToolMessage.isInstance(said));
+    const turns = from < 0 ? [] : other.slice(from);
+    added.push(...turns.map((said) => (AIMessage.isInstance(said) ? wellFormed(said, answered) : said)), ...missingResults(turns));
+  }
+  const rest = [...added, ...input.messages];
+  const messages = changed.length === 0 || replacesById(graph) ? [...changed, ...rest] : new Overwrite([...mended, ...rest]);
+  return { ...input, messages };
 }
 
 /** LangGraph's own reducer does, and one that only joins lists does not. */
 function replacesById(graph: Graph): boolean {
   const probe = [new HumanMessage({ id: 'probe', content: '' })];
-  return compiledOf(graph).channels?.messages?.operator?.(probe, probe).length === 1;
+  return graph.channels?.messages?.operator?.(probe, probe).length === 1;
 }
 
 /** A turn that was canceled, or still waits, leaves tool calls without a result. */

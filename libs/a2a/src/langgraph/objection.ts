@@ -1,17 +1,13 @@
-import * as langgraph from '@langchain/langgraph';
+import { isInvalidResume } from '@langchain/langgraph';
 import { problemsInWords, type Problem } from '../wire/problem.js';
 
 /**
  * Why `interrupt()` refused an answer, if that is all that went wrong in a graph. The answer has passed
- * the JSON Schema, which cannot say what a refinement does. LangGraph marks such errors from 1.6 on.
+ * the JSON Schema, which cannot say what a refinement does.
  */
 export function objectionIn(error: unknown): string | undefined {
   const errors = (error as { errors?: unknown[] } | undefined)?.errors ?? [error];
-  const isRefusal =
-    'isInvalidResume' in langgraph &&
-    Array.isArray(errors) &&
-    errors.length > 0 &&
-    errors.every(langgraph.isInvalidResume);
+  const isRefusal = Array.isArray(errors) && errors.length > 0 && errors.every(isInvalidResume);
   return isRefusal ? problemsInWords(errors.flatMap(problemsOf)) : undefined;
 }
 

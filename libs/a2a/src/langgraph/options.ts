@@ -24,8 +24,8 @@ export interface RunGraphOptions<State = Record<string, unknown>> {
   scanTools?: readonly string[] | false;
   /** The largest part taken from a tool's result, in bytes of JSON. Default: 3 MiB. */
   maxPartBytes?: number;
-  /** Whether the models' tokens stream to the caller. With `false`, models are asked for whole answers. Default: `true`. */
+  /** Whether the models' tokens stream to the caller. With `false`, models are asked for whole answers. Default: unless middleware may rewrite them. */
   streaming?: boolean;
   /** Passed to the graph: `configurable`, `context`, `callbacks`, `recursionLimit` and so on. */
-  config?: RunnableConfig & { context?: Record<string, unknown>; durability?: 'sync' | 'async' | 'exit' };
+  config?: RunnableConfig & { context?: Record<string, unknown> };
 }

@@ -24,3 +24,13 @@ export function defaultOutputMapper(state: unknown): GraphResult {
   if (ToolMessage.isInstance(last) && last.status !== 'error') return last.text;
   return text || (messages === undefined ? JSON.stringify(state ?? {}) : '');
 }
+
+/** The state without the messages and the result of earlier turns. `isOld` tells which keys this turn has not written. */
+export function thisTurn(state: unknown, messageId: string, isOld: (key: string) => boolean): unknown {
+  if (!isJsonObject(state)) return state;
+  const own: Record<string, unknown> = { ...state };
+  for (const key of ['output', 'structuredResponse'].filter(isOld)) delete own[key];
+  const messages = messagesOf(state);
+  const index = messages.findIndex(({ id }) => id === messageId);
+  return index > 0 ? { ...own, messages: messages.slice(index) } : own;
+}

@@ -1,26 +1,16 @@
-import { interrupt } from '@langchain/langgraph';
-import { Logger } from '@nestjs/common';
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
 import { checkKnown } from '../settings/known-options.js';
-import {
-  hasInheritedAnswer,
-  hasStep,
-  inputOf,
-  ownStep,
-  relay,
-  type RelayedAnswer,
-} from '../tasks/workflow/index.js';
+import { ownerOf } from '../tasks/caller.js';
+import { scopeOf } from '../tasks/workflow/context.js';
+import { ownStep, relay, type RelayedAnswer } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
-import { compiledOf, type Graph, type RunnableGraph } from './graph.js';
-import { resumeLeg, startLeg, type GraphRun, type LegEnd, type Pause } from './leg.js';
+import type { Graph, RunnableGraph } from './graph.js';
+import { Leg, type GraphRun, type LegEnd } from './leg.js';
 import type { RunGraphOptions } from './options.js';
 import type { GraphQuestion } from './review.js';
-import { inTurn } from './threads.js';
-
-/** An older `interrupt()` drops its second argument, so nothing shows whether a graph gave one. */
-let mustWarnOfSchemas = interrupt.length < 2;
+import { threadIdOf } from './threads.js';
 
 /**
  * Runs a LangGraph graph on the task's message, and gives the result for the skill to return. Meanwhile
@@ -36,57 +26,39 @@ export async function runGraph<State>(
     { input: true, outputMapper: true, scanTools: true, maxPartBytes: true, streaming: true, config: true },
     'runGraph',
   );
-  const threadId = String(options.config?.configurable?.thread_id ?? inputOf(task).threadId);
-  const run: GraphRun = { graph: graph as unknown as Graph, task, threadId, options };
+  const { id, agentId, contextId, caller, retry } = scopeOf(task).run.fold;
+  const owner = { id: retry?.keysOf ?? id, agentId, contextId, ...ownerOf(caller) };
+  const { tenant } = owner;
+  const threadOf = (head: typeof owner): string => String(options.config?.configurable?.thread_id ?? threadIdOf(head));
+  const run: GraphRun = { graph: graph as unknown as Graph, task, tenant, options, answers: new Map() };
 
   // An answer runs the handler again from the top. As steps, the legs that are done do not run again.
-  let end = await legStep(run, 'langgraph:start', (key) => startLeg(run, key));
-  for (let turn = 0; 'interrupts' in end; turn++) {
-    const pause = end;
-    const answers: Record<string, unknown> = {};
-    for (const asked of pause.interrupts) answers[String(asked.id)] = await ask(task, asked, pause.objection);
-    // A name of its own keeps the keys of the steps inside the leg that follows.
-    const rewind = `langgraph:rewind ${turn}`;
-    end =
-      hasStep(task, rewind) || isSpent(task, pause)
-        ? await legStep(run, rewind, () => resumeLeg(run, pause, undefined))
-        : await legStep(run, 'langgraph:resume', () => resumeLeg(run, pause, answers));
+  let end = await ownStep(task, 'langgraph:start', ({ idempotencyKey: messageId }) =>
+    explained(new Leg(run, { threadId: threadOf(owner), messageId }).go()),
+  );
+  while ('interrupts' in end) {
+    // Format 1 stored no thread, and knew no tenants.
+    const { interrupts, objection, threadId = threadOf({ ...owner, tenant: null }), ...turn } = end;
+    // Answers that followed one which is asked for again were given in its light.
+    const ids = [...run.answers.keys()];
+    const first = ids.findIndex((id) => !objection && interrupts.some((asked) => asked.id === id));
+    for (const id of first < 0 ? [] : ids.slice(first)) run.answers.delete(id);
+    for (const asked of interrupts)
+      run.answers.set(asked.id, { asked: asked.value, answer: await ask(task, asked, objection) });
+    end = await ownStep(task, 'langgraph:resume', () => explained(new Leg(run, { ...turn, threadId }).go()));
   }
   return typeof end.result === 'string' ? end.result : content(end.result);
 }
 
-function legStep(run: GraphRun, name: string, leg: (key: string) => Promise<LegEnd>): Promise<LegEnd> {
-  return ownStep(run.task, name, async ({ idempotencyKey }) => {
-    const work = (): Promise<LegEnd> => {
-      run.task.signal.throwIfAborted();
-      return leg(idempotencyKey);
-    };
-    try {
-      return await (compiledOf(run.graph).checkpointer ? inTurn(run.threadId, work) : work());
-    } catch (cause) {
-      if ((cause as { lc_error_code?: string } | undefined)?.lc_error_code !== 'MISSING_CHECKPOINTER')
-        throw cause;
-      throw new Error('The graph called interrupt(), so compile it with a checkpointer.', { cause });
-    }
+function explained(leg: Promise<LegEnd>): Promise<LegEnd> {
+  return leg.catch((cause: unknown) => {
+    if (Object(cause).lc_error_code !== 'MISSING_CHECKPOINTER') throw cause;
+    throw new Error('The graph called interrupt(), so compile it with a checkpointer.', { cause });
   });
-}
-
-/** A failed task may have given the graph these answers already. Given twice, they would also answer its next question. */
-function isSpent(task: TaskContext, { interrupts }: Pause): boolean {
-  return (
-    !hasStep(task, 'langgraph:resume') &&
-    interrupts.some(({ id }) => hasInheritedAnswer(task, `langgraph:${id}`))
-  );
 }
 
 async function ask(task: TaskContext, asked: GraphQuestion, objection?: string): Promise<unknown> {
   const { id, value, text, response_schema } = asked;
-  if (mustWarnOfSchemas && !response_schema) {
-    mustWarnOfSchemas = false;
-    new Logger('runGraph').warn(
-      "This @langchain/langgraph ignores interrupt()'s responseSchema, so answers are not checked. That needs 1.4.16 or later.",
-    );
-  }
   const question = text ? { text, data: value } : questionOf(value);
   if (objection) question.text = `That answer was not accepted: ${objection}.\n\n${question.text}`;
   const form = response_schema && { schema: response_schema as JsonObject };

@@ -1,20 +1,15 @@
+import type { BaseCheckpointSaver } from '@langchain/langgraph';
+import { reachesContext } from '../tasks/caller.js';
+import { digest, threadDigest } from '../tasks/format/index.js';
 import type { RemovedTask } from '../tasks/scheduler/index.js';
-import { threadIdOf } from '../tasks/workflow/index.js';
+import { stampOf } from './checkpoints.js';
 
-const tails = new Map<string, Promise<unknown>>();
-
-/**
- * Runs `work` after all earlier work on the thread in this process. Two runs at once would each
- * branch from the same checkpoint, and the thread would remember only one of them.
- */
-export function inTurn<T>(threadId: string, work: () => Promise<T>): Promise<T> {
-  const result = (tails.get(threadId) ?? Promise.resolve()).then(work);
-  const forget = (): void => {
-    if (tails.get(threadId) === tail) tails.delete(threadId);
-  };
-  const tail = result.then(forget, forget);
-  tails.set(threadId, tail);
-  return result;
+/** A digest of the agent, the caller and the context; of the task, where the caller cannot reach its context. */
+export function threadIdOf(task: Omit<RemovedTask, 'isLastOfContext'>): string {
+  const { id, agentId, contextId, callerId, tenant } = task;
+  const isShared = reachesContext(callerId === null ? undefined : { id: callerId }, contextId);
+  const thread = threadDigest(agentId, callerId, isShared ? contextId : id);
+  return tenant === null ? thread : digest([thread, tenant]);
 }
 
 /**
@@ -22,10 +17,16 @@ export function inTurn<T>(threadId: string, work: () => Promise<T>): Promise<T> 
  * conversation's thread goes with its last task.
  */
 export async function removeCheckpoints(
-  checkpointer: { deleteThread(threadId: string): Promise<void> },
+  checkpointer: Pick<BaseCheckpointSaver, 'deleteThread' | 'getTuple'>,
   tasks: readonly RemovedTask[],
 ): Promise<void> {
-  const hasOwnThread = (task: RemovedTask): boolean => threadIdOf(task) !== threadIdOf({ ...task, id: '' });
-  const ended = tasks.filter((task) => task.isLastOfContext || hasOwnThread(task));
-  for (const threadId of new Set(ended.map(threadIdOf))) await checkpointer.deleteThread(threadId);
+  for (const task of tasks) {
+    if (!task.isLastOfContext && threadIdOf(task) === threadIdOf({ ...task, id: '' })) continue;
+    await checkpointer.deleteThread(threadIdOf(task));
+    if (task.tenant === null) continue;
+    // Tasks of format 1 used the thread of a caller with no tenant, which stays if there is such a caller.
+    const thread_id = threadIdOf({ ...task, tenant: null });
+    const latest = await checkpointer.getTuple({ configurable: { thread_id } });
+    if (latest && stampOf(latest)?.tenant !== null) await checkpointer.deleteThread(thread_id);
+  }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { ToolMessage, type BaseMessage } from '@langchain/core/messages';
 import { Logger } from '@nestjs/common';
 import type { TaskContext } from '../tasks/task-context.js';
+import type { Branches } from '../tasks/workflow/branches.js';
 import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import { findParts } from './find-parts.js';
@@ -19,8 +20,9 @@ export class ToolScanner {
   constructor(
     private readonly task: TaskContext,
     private readonly options: Pick<RunGraphOptions, 'scanTools' | 'maxPartBytes'>,
-    /** Digests of the results that this task has published. A resumed graph can show them again, under new ids. */
-    readonly published: Set<string>,
+    private readonly branches: Branches,
+    private readonly messageId: string,
+    private readonly published: string[] = [],
   ) {}
 
   /** Passes over results that were there before the graph ran. */
@@ -36,10 +38,12 @@ export class ToolScanner {
       if (status === 'error' || (scanTools && !scanTools.includes(name ?? ''))) continue;
       const parts = findParts(text);
       if (parts.length === 0) continue;
+      // A resumed graph can show a result again, under a new id.
       const digest = createHash('sha256').update(`${tool_call_id}\n${text}`).digest('base64url');
-      if (this.published.has(digest)) continue;
-      this.published.add(digest);
-      for (const json of parts) await this.publish(json, name ?? 'a tool');
+      if (this.published.includes(digest)) continue;
+      await this.branches.once(this.messageId + digest, async () => {
+        for (const json of parts) await this.publish(json, name ?? 'a tool');
+      });
     }
   }
 

@@ -5,8 +5,17 @@ import { digest } from './ids.js';
 // How a later run knows its steps, waits and questions again. A key is a label from here and the number
 // of its repeat, so none of this can ever change.
 
-export function keyOf(label: string, repeat: number): string {
-  return `${label}#${repeat}`;
+export function keyOf(label: string, repeat: number, branchId = ''): string {
+  return `${label}#${branchId}${repeat}`;
+}
+
+/** Fifteen digits, which go before the number of a repeat that is counted within a branch. */
+export function branchIdOf(name: unknown): string {
+  return String(Buffer.from(digest(name), 'base64url').readUIntBE(0, 6)).padStart(15, '0');
+}
+
+export function branchOf(key: string): string | undefined {
+  return /#(\d{15})\d+$/.exec(key)?.[1];
 }
 
 /** Inner steps are counted within their step, since a run that skips it never meets them. */

@@ -6,6 +6,7 @@ import type { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import { RunOver } from '../exceptions.js';
 import {
+  branchOf,
   isFromOutside,
   RESPONSE,
   statusEntry,
@@ -149,7 +150,7 @@ export class Run implements Watcher {
     if (this.ownWaits) return this.ownWaits;
     this.ownWaits = new Waits(this.services.clock, {
       isIdle: () => this.replay?.isIdle ?? true,
-      isWorking: () => this.underWay.size > 0,
+      isWorking: () => this.underWay.size > 0 || Boolean(this.replay?.isBusy),
       // Events come in bursts, and each would replay a long task.
       lingerMs: () => Math.max(this.fold.lingerMs, this.hasTakenEvent && this.stayMs > 150 ? this.stayMs : 0),
       onAllWaiting: (waits) => this.conclude({ kind: 'suspended', waits }),
@@ -217,13 +218,12 @@ export class Run implements Watcher {
     return this.replay?.first(work) ?? work;
   }
 
-  /** The replay of the body of the step with this key, or for `''` of the handler's. */
-  replayWithin(key: string): Replay {
+  /** The replay of the body of the step with this key, or for `''` of the handler's. A branch brings its `own` records. */
+  replayWithin(key: string, own?: Operation[]): Replay {
     const { fold } = this;
     const hasRecords = key ? fold.journal.operations.get(key)?.hasInner : fold.hasOperations;
-    const records = hasRecords
-      ? fold.journal.all.filter(({ parent, dropped }) => parent === key && !dropped)
-      : [];
+    const all = own ?? (hasRecords ? fold.journal.all.filter((one) => one.parent === key && !branchOf(one.key)) : []);
+    const records = all.filter(({ dropped }) => !dropped);
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
@@ -329,6 +329,13 @@ export class Run implements Watcher {
     if (stuck && !fold.stuck && isActive(fold.status.state))
       writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
     void this.writes.flush();
+  }
+
+  /** Stores the entry, and with it this message key unless another write has that. */
+  bid(entry: Entry, messageKey: string): Promise<void> {
+    this.writes.bid = messageKey;
+    this.add(entry);
+    return this.stored();
   }
 
   /** Resolves when all so far is stored, and rejects if the run ended first. */

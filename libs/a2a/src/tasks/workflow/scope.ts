@@ -29,6 +29,8 @@ const attempts = new AsyncLocalStorage<Scope>();
 export class Scope {
   /** The attempt has failed, so the branches that it has left running begin nothing more. */
   hasFailed = false;
+  /** For a step that has branches: the one which the calling code is in. */
+  locate: (() => Scope | undefined) | undefined;
   /** The keys of the questions that the body has come to. */
   readonly asked = new Set<string>();
   private readonly counts = new Map<string, number>();
@@ -47,7 +49,7 @@ export class Scope {
    */
   get current(): Scope {
     const scope = attempts.getStore();
-    return scope?.run === this.run ? scope : this;
+    return scope?.run === this.run ? (scope.locate?.() ?? scope) : this;
   }
 
   /** Runs a step's work within this scope. */
@@ -78,12 +80,16 @@ export class Scope {
   /** The key of the next repeat of this label. */
   nextKey(label: string): string {
     const key = this.peekKey(label);
-    this.counts.set(label, (this.counts.get(label) ?? 0) + 1);
+    this.counts.set(label, this.countOf(label) + 1);
     return key;
   }
 
   peekKey(label: string): string {
-    return keyOf(label, this.counts.get(label) ?? 0);
+    return keyOf(label, this.countOf(label));
+  }
+
+  countOf(label: string): number {
+    return this.counts.get(label) ?? 0;
   }
 
   /** The path of every operation: look its record up, compare, do it, and record it. */

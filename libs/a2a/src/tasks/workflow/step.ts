@@ -63,12 +63,13 @@ export async function runStep<T>(
   own?: OwnStep<T>,
 ): Promise<T> {
   checkOptions(outer, options);
-  const key = outer.nextKey(stepLabel(name, outer.keys?.at(-1)));
+  const label = stepLabel(name, outer.keys?.at(-1));
+  const key = outer.nextKey(label);
   if (!own) {
     outer.replay.noteCall();
     if (
       outer.replay.hasStrayed &&
-      !key.endsWith('#0') &&
+      outer.countOf(label) > 1 &&
       outer.run.isOpen &&
       !outer.run.fold.journal.operations.has(key)
     ) {

@@ -22,6 +22,8 @@ export interface WriteQueueEvents {
 export class WriteQueue {
   /** The write under way. */
   current: Append | undefined;
+  /** A message key for the next write, which goes without it if it is taken. */
+  bid: string | undefined;
   private lost = false;
   private writing = false;
   /** The log is at least this long. */
@@ -87,7 +89,14 @@ export class WriteQueue {
   }
 
   private async write(take: () => Append): Promise<boolean> {
-    const prepare = (): Append => (this.current ??= take());
+    let isBid = false;
+    const prepare = (): Append => {
+      if (this.current) return this.current;
+      const { write } = (this.current = take());
+      isBid = this.bid !== undefined && write.messageKey === undefined;
+      [write.messageKey, this.bid] = [write.messageKey ?? this.bid, undefined];
+      return this.current;
+    };
     if (!this.services) {
       await nextTurn();
       prepare();
@@ -100,6 +109,10 @@ export class WriteQueue {
         const append = prepare();
         // The answer to an earlier attempt may have been lost, though its write was not.
         if (failures > 0 && (await log.confirm(append))) return true;
+        if (isBid) {
+          [append.write.messageKey, isBid] = [undefined, false];
+          continue;
+        }
         const after = append.write.after as number;
         const events = await this.takeEvents(after);
         if (events === 0) return false;

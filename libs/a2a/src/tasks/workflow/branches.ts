@@ -1,0 +1,178 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { JsonValue } from '../../wire/json.js';
+import { branchIdOf, branchOf, digest, keyOf, parentOf, stepLabel, type EndedEntry } from '../format/index.js';
+import type { Operation, TaskFold } from '../state/index.js';
+import type { TaskContext } from '../task-context.js';
+import { scopeOf } from './context.js';
+import type { Run } from './run.js';
+import { Scope } from './scope.js';
+
+const OUTPUT = 'output';
+const POLL_MS = { first: 10, most: 500 };
+
+/** The last run in line for each lock, of those that have no task to take a ticket with. */
+const bareRuns = new Map<string, Run>();
+
+/**
+ * For a step whose work keeps its own progress, as a graph with a checkpointer does. A rerun then skips parts of that
+ * work, so a count across them proves nothing. Each part is a branch with a name of its own, and its records are
+ * known by that name, also from a later step.
+ */
+export class Branches {
+  /** Aborts when the run is over or stuck. */
+  readonly signal: AbortSignal;
+  private readonly scope: Scope;
+  private readonly run: Run;
+  private readonly unfinished = new Map<string, Branch>();
+
+  /** To be made as the step's work begins. */
+  constructor(task: TaskContext) {
+    const { run, keys = [] } = (this.scope = scopeOf(task));
+    const stuck = new AbortController();
+    this.run = run;
+    this.signal = AbortSignal.any([run.signal, stuck.signal]);
+    run.on('close', () => run.isStuck && stuck.abort(run.overError()));
+    const { all, stepOutput } = run.fold.journal;
+    const prefix = `${stepLabel(OUTPUT, keys.at(-1))}#`;
+    for (const { key } of all)
+      if (branchOf(key) && key.startsWith(prefix)) run.output.replay(stepOutput.get(key) ?? [], keys);
+  }
+
+  /** Whether a branch has stopped short of what it had recorded. */
+  get areBehind(): boolean {
+    return [...this.unfinished.values()].some((branch) => branch.isBehind);
+  }
+
+  /** Says which branch the calling code is in. A step of format 1 has records that are in none, and comes to them first. */
+  locate(find: () => Branch | undefined): void {
+    this.scope.locate = () => (this.scope.replay.isBack ? find() : undefined);
+  }
+
+  /** To be called as the branch's code begins. A further attempt does its failed steps again. */
+  open(name: string, isRetry = false): Branch {
+    const keys = [this.newKey(OUTPUT, name), ...(this.scope.keys ?? [])];
+    const branch = new Branch(this.run, keys, name, isRetry);
+    this.unfinished.set(name, branch);
+    return branch;
+  }
+
+  /** Keeps what the branch has published, for the runs that skip it. */
+  async finish(name: string): Promise<void> {
+    this.unfinished.delete(name);
+    await this.run.output.busy;
+    if (this.run.fold.journal.stepOutput.has(this.newKey(OUTPUT, name))) await this.record(OUTPUT, name);
+  }
+
+  /** Does work that only publishes, unless the task has done it. */
+  async once(name: string, work: () => Promise<void>): Promise<void> {
+    if (this.recorded(OUTPUT, name)) return;
+    await this.open(name).enter(work);
+    await this.record(OUTPUT, name);
+  }
+
+  recorded(label: string, name: string): { value?: JsonValue } | undefined {
+    return find(this.run.fold, label, name)?.outcome;
+  }
+
+  /** Stores a fact that no run has to come to. */
+  async record(label: string, name: string, value?: JsonValue): Promise<void> {
+    if (this.recorded(label, name)) return;
+    this.run.add({ ...this.entry(label, name), value });
+    await this.run.stored();
+  }
+
+  /** Leaves the task stuck, unless an operator has let it go on as the code now is. */
+  differ(how: string): void {
+    if (this.run.mayDiffer) return;
+    this.run.stick(
+      `${how} Take the change back, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.`,
+    );
+  }
+
+  /**
+   * Waits until no other step, in any process, holds the lock of this name, and holds it for as long as this one runs.
+   * Each ticket is the digest of the one before, and is taken as a message key, which the store gives to only one write.
+   * `ticket` is one that an earlier call gave, to begin the search from.
+   */
+  async lock(name: string, ticket = digest(['lock', name])): Promise<string> {
+    const { run } = this;
+    if (run.kind === 'bare') {
+      const before = bareRuns.get(name);
+      bareRuns.set(name, run);
+      void run.done.then(() => bareRuns.get(name) === run && bareRuns.delete(name));
+      return before === run ? ticket : Promise.resolve(before?.done).then(() => ticket);
+    }
+    const { log } = run.services;
+    for (let pause = POLL_MS.first; ; ) {
+      const next = digest(ticket);
+      if (await log.index.findMessage(next)) {
+        ticket = next;
+        continue;
+      }
+      const id = await log.index.findMessage(ticket);
+      const holderIn = (fold: TaskFold): string | undefined => {
+        const step = fold.journal.operations.get(find(fold, 'lock', ticket)?.parent ?? '');
+        return step?.outcome ? undefined : step?.key;
+      };
+      const head = id === undefined || id === run.fold.id ? undefined : await log.head(id);
+      const holder = id === run.fold.id ? holderIn(run.fold) : head?.dueAt && (await log.view(head, holderIn));
+      if (!head && holder === this.scope.keys?.at(-1)) return ticket;
+      if (holder) await sleep((pause = Math.min(2 * pause, POLL_MS.most)), undefined, { signal: this.signal });
+      else await run.bid(this.entry('lock', next), next);
+    }
+  }
+
+  private entry(label: string, name: string): EndedEntry {
+    const key = find(this.run.fold, label, name)?.key ?? this.newKey(label, name);
+    return { type: 'ended', kind: 'step', key, at: Date.now(), inPassing: true };
+  }
+
+  private newKey(label: string, name: string): string {
+    return keyOf(stepLabel(label, this.scope.keys?.at(-1)), 0, branchIdOf([label, name]));
+  }
+}
+
+/** The body of one branch. The first of its `keys` collects its output. */
+export class Branch extends Scope {
+  private readonly id: string;
+  private readonly records: Operation[];
+  private readonly forks: Branch[] = [];
+
+  constructor(
+    run: Run,
+    keys: string[],
+    private readonly name: string,
+    private readonly isRetry: boolean,
+  ) {
+    const id = branchIdOf(name);
+    const recorded = (): Operation[] => run.fold.journal.all.filter(({ key }) => branchOf(key) === id);
+    const failed = isRetry ? recorded().flatMap(({ key, outcome }) => (outcome?.error ? key : [])) : [];
+    if (failed.length > 0) run.add({ type: 'reopened', keys: failed });
+    const records = recorded();
+    super(run, run.replayWithin(id, records), keys);
+    [this.id, this.records] = [id, records];
+    this.replay.takeTurn();
+  }
+
+  get isBehind(): boolean {
+    return !this.replay.isBack || this.forks.some((fork) => fork.isBehind);
+  }
+
+  /** A branch within this one. Those with the same `name` are numbered in their order. */
+  fork(name: string): Branch {
+    const fork = new Branch(this.run, this.keys ?? [], this.name + this.nextKey(name), this.isRetry);
+    this.forks.push(fork);
+    return fork;
+  }
+
+  override peekKey(label: string): string {
+    const key = keyOf(label, this.countOf(label), this.id);
+    const own = key.slice(parentOf(key).length);
+    return this.records.find((record) => record.key.endsWith(own))?.key ?? key;
+  }
+}
+
+function find({ journal }: TaskFold, label: string, name: string): Operation | undefined {
+  const id = branchIdOf([label, name]);
+  return journal.all.find(({ key }) => branchOf(key) === id);
+}
