@@ -15,17 +15,24 @@ import { namesOf, runShape, shapes, type Shape, type Witness } from './generated
 
 type Trace = Parameters<Witness>[];
 const atOnce = { configuration: { returnImmediately: true } };
-const isOver = ({ status }: Task) => /COMPLETED|FAILED/.test(status.state) || /operators/.test(JSON.stringify(status));
-const answerTo = (task: Task) => task.status.state === 'TASK_STATE_INPUT_REQUIRED' && said(task).replace('?', '!');
+const isOver = ({ status }: Task) =>
+  /COMPLETED|FAILED/.test(status.state) || /operators/.test(JSON.stringify(status));
+const answerTo = (task: Task) =>
+  task.status.state === 'TASK_STATE_INPUT_REQUIRED' && said(task).replace('?', '!');
 
 function expectNoRepeat(shape: Shape, task: Task, trace: Trace) {
   const names = namesOf(shape);
-  const finishedAt = (name?: string) => trace.findIndex(([event, node]) => event === 'finished' && node === name);
+  const finishedAt = (name?: string) =>
+    trace.findIndex(([event, node]) => event === 'finished' && node === name);
   const keys = new Set(trace.flatMap(([event, node, key]) => (event === 'work' ? `${node} ${key}` : [])));
-  const published = task.artifacts?.flatMap(({ artifactId, parts }) => (artifactId !== 'response' && parts[0]!.text) || []);
+  const published = task.artifacts?.flatMap(
+    ({ artifactId, parts }) => (artifactId !== 'response' && parts[0]!.text) || [],
+  );
   expect({
     result: said(task),
-    repeated: trace.filter(([event, node], at) => event === 'start' && finishedAt(node) >= 0 && finishedAt(node) < at),
+    repeated: trace.filter(
+      ([event, node], at) => event === 'start' && finishedAt(node) >= 0 && finishedAt(node) < at,
+    ),
     keys: [keys.size, new Set([...keys].map((key) => key.split(' ')[1])).size],
     published: [...new Set(published)].sort(),
   }).toEqual({ result: names.join(), repeated: [], keys: [names.length, names.length], published: names });
@@ -99,7 +106,9 @@ it('repeats no finished node after a real kill -9', async () => {
   const directory = await bundle('test/langgraph/killed-agent.ts');
   let agent!: ChildProcess;
   const start = async () => {
-    agent = fork(`${directory}/agent.mjs`, [directory, JSON.stringify(shape), kills.shift() ?? ''], { execArgv: [] });
+    agent = fork(`${directory}/agent.mjs`, [directory, JSON.stringify(shape), kills.shift() ?? ''], {
+      execArgv: [],
+    });
     return caller((await once(agent, 'message'))[0]);
   };
   try {
@@ -108,14 +117,20 @@ it('repeats no finished node after a real kill -9', async () => {
     while (!isOver(task)) {
       const answer = answerTo(task);
       if (agent.signalCode) {
-        new Sqlite(`${directory}/tasks.db`).exec('UPDATE a2a_heads SET due_at = 1 WHERE lease IS NOT NULL').close();
+        new Sqlite(`${directory}/tasks.db`)
+          .exec('UPDATE a2a_heads SET due_at = 1 WHERE lease IS NOT NULL')
+          .close();
         app = await start();
       } else if (answer) await app.send(answer, { taskId: task.id, ...atOnce });
       await sleep(100);
       task = await app.get(task.id).catch(() => ({ ...task, status: { state: 'TASK_STATE_WORKING' } }));
     }
     const lines = readFileSync(`${directory}/trace`, 'utf8').trim().split('\n');
-    expectNoRepeat(shape, task, lines.map((line) => JSON.parse(line)));
+    expectNoRepeat(
+      shape,
+      task,
+      lines.map((line) => JSON.parse(line)),
+    );
     expect([kills, agent.spawnargs.at(-1)]).toEqual([[], '']);
   } finally {
     agent.kill('SIGKILL');

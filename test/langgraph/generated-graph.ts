@@ -8,14 +8,19 @@ type Kind = 'plain' | 'asking' | 'subgraph';
 export type Shape = Kind[][];
 
 export const shapes = (seed: number, numRuns: number): Shape[] => {
-  const layer = fc.array(fc.constantFrom<Kind>('plain', 'asking', 'subgraph'), { minLength: 1, maxLength: 2 });
+  const layer = fc.array(fc.constantFrom<Kind>('plain', 'asking', 'subgraph'), {
+    minLength: 1,
+    maxLength: 2,
+  });
   return fc.sample(fc.array(layer, { minLength: 2, maxLength: 3 }), { seed, numRuns });
 };
 
 /** The names of the nodes that do work, sorted. */
 export const namesOf = (shape: Shape): string[] =>
   shape.flatMap((layer, row) =>
-    layer.flatMap((kind, column) => (kind === 'subgraph' ? ['a', 'b'] : ['']).map((end) => `n${row}${column}${end}`)),
+    layer.flatMap((kind, column) =>
+      (kind === 'subgraph' ? ['a', 'b'] : ['']).map((end) => `n${row}${column}${end}`),
+    ),
   );
 
 /** Hears of `start`, `work` and `finished`, the last once a node's result is stored. It may end the process. */
@@ -29,7 +34,10 @@ const State = Annotation.Root({
 export function runShape(shape: Shape, task: TaskContext, saver: BaseCheckpointSaver, witness: Witness) {
   const nodeOf = (name: string, asks: boolean) => async () => {
     witness('start', name);
-    const result = await task.step('work', ({ idempotencyKey }) => (witness('work', name, idempotencyKey), name));
+    const result = await task.step(
+      'work',
+      ({ idempotencyKey }) => (witness('work', name, idempotencyKey), name),
+    );
     if (asks && interrupt(`${name}?`) !== `${name}!`) throw new Error("It got another question's answer.");
     await task.emit(result);
     return { done: [result] };

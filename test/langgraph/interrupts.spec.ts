@@ -34,30 +34,30 @@ const CONTEXT = { contextId: '0b9f6a52-6f0e-4a53-9a51-3c2d7c1e8f10' };
 
 describe('interrupt()', () => {
   it('asks, and resumes with no work done twice', async () => {
-      let lookups = 0;
-      const schema = z.object({});
-      const tools = [
-        tool(() => `{"kind":"data","data":${++lookups}}`, { name: 'look', schema }),
-        tool(() => JSON.stringify({ kind: 'data', data: interrupt('Which seat?') }), {
-          name: 'book',
-          schema,
-        }),
-      ];
-      const model = fakeModel()
-        .respondWithTools(tools.map(({ name }) => ({ name, args: {} })))
-        .respond(new AIMessage('Booked.'));
-      const graph = createAgent({ model, tools, checkpointer: new MemorySaver() });
-      const agent = await serveGraph(graph);
+    let lookups = 0;
+    const schema = z.object({});
+    const tools = [
+      tool(() => `{"kind":"data","data":${++lookups}}`, { name: 'look', schema }),
+      tool(() => JSON.stringify({ kind: 'data', data: interrupt('Which seat?') }), {
+        name: 'book',
+        schema,
+      }),
+    ];
+    const model = fakeModel()
+      .respondWithTools(tools.map(({ name }) => ({ name, args: {} })))
+      .respond(new AIMessage('Booked.'));
+    const graph = createAgent({ model, tools, checkpointer: new MemorySaver() });
+    const agent = await serveGraph(graph);
 
-      const asked = await agent.send('Book it');
-      expect(asked).toMatchObject({ state: 'TASK_STATE_INPUT_REQUIRED', text: 'Which seat?' });
-      expect(Object.entries(artifactsOf(await answer(asked, 'aisle')))).toMatchObject([
-        ['data-0', [{ data: 1 }]],
-        ['data-1', [{ data: 'aisle' }]],
-        ['response', [{ text: 'Booked.' }]],
-      ]);
-      expect(lookups).toBe(1);
-      expect(model.calls.at(-1)!.messages.map(({ type }) => type)).toEqual(['human', 'ai', 'tool', 'tool']);
+    const asked = await agent.send('Book it');
+    expect(asked).toMatchObject({ state: 'TASK_STATE_INPUT_REQUIRED', text: 'Which seat?' });
+    expect(Object.entries(artifactsOf(await answer(asked, 'aisle')))).toMatchObject([
+      ['data-0', [{ data: 1 }]],
+      ['data-1', [{ data: 'aisle' }]],
+      ['response', [{ text: 'Booked.' }]],
+    ]);
+    expect(lookups).toBe(1);
+    expect(model.calls.at(-1)!.messages.map(({ type }) => type)).toEqual(['human', 'ai', 'tool', 'tool']);
   });
 
   it('asks the same question as often as the graph does', async () => {
@@ -193,16 +193,25 @@ describe('tasks that share a thread', () => {
   it('take turns across processes that share only their stores', async () => {
     const [store, saver] = [sharedStore(), new MemorySaver()];
     const slow: Node = (state) => sleep(30, { output: heard(state) });
-    const agents = [await serveGraph(graphOf(slow, saver), {}, { store }), await serveGraph(graphOf(slow, saver), {}, { store })];
-    const replies = await Promise.all([...'abcdef'].map((text, index) => agents[index % 2]!.send(text, CONTEXT)));
+    const agents = [
+      await serveGraph(graphOf(slow, saver), {}, { store }),
+      await serveGraph(graphOf(slow, saver), {}, { store }),
+    ];
+    const replies = await Promise.all(
+      [...'abcdef'].map((text, index) => agents[index % 2]!.send(text, CONTEXT)),
+    );
 
-    expect(replies.map(({ text }) => text.split(',').length).sort((a, b) => a - b)).toEqual([1, 2, 3, 4, 5, 6]);
+    expect(replies.map(({ text }) => text.split(',').length).sort((a, b) => a - b)).toEqual([
+      1, 2, 3, 4, 5, 6,
+    ]);
   });
 
   it('keep the turns that came while one of them waited', async () => {
     const node: Node = (state) => {
       const { text } = state.messages.at(-1)!;
-      return text === 'recall' ? { output: heard(state) } : { messages: [new AIMessage(text === 'chat' ? 'hi' : interrupt('?'))] };
+      return text === 'recall'
+        ? { output: heard(state) }
+        : { messages: [new AIMessage(text === 'chat' ? 'hi' : interrupt('?'))] };
     };
     const agent = await serveGraph(graphOf(node));
     const [first, second] = [await agent.send('first', CONTEXT), await agent.send('second', CONTEXT)];
@@ -214,18 +223,28 @@ describe('tasks that share a thread', () => {
     expect(all.split(',').sort()).toEqual(['a', 'b', 'chat', 'first', 'hi', 'recall', 'second']);
   });
 
-  it.each(['output', 'structuredResponse'])("never get an earlier turn's %s, unless they write it too", async (key) => {
-    const Result = Annotation.Root({ ...State.spec, structuredResponse: Annotation<unknown>() });
-    const graph = new StateGraph(Result)
-      .addNode('node', ({ messages }) => (messages.at(-1)!.text === 'chat' ? { messages: [new AIMessage(interrupt('?'))] } : { [key]: { n: 1 } }))
-      .addEdge(START, 'node')
-      .compile({ checkpointer: new MemorySaver() });
-    const agent = await serveGraph(graph);
+  it.each(['output', 'structuredResponse'])(
+    "never get an earlier turn's %s, unless they write it too",
+    async (key) => {
+      const Result = Annotation.Root({ ...State.spec, structuredResponse: Annotation<unknown>() });
+      const graph = new StateGraph(Result)
+        .addNode('node', ({ messages }) =>
+          messages.at(-1)!.text === 'chat'
+            ? { messages: [new AIMessage(interrupt('?'))] }
+            : { [key]: { n: 1 } },
+        )
+        .addEdge(START, 'node')
+        .compile({ checkpointer: new MemorySaver() });
+      const agent = await serveGraph(graph);
 
-    expect((await agent.send('count', CONTEXT)).data).toEqual({ n: 1 });
-    expect(await answer(await agent.send('chat', CONTEXT), 'Hi.')).toMatchObject({ text: 'Hi.', data: undefined });
-    expect((await agent.send('count', CONTEXT)).data).toEqual({ n: 1 });
-  });
+      expect((await agent.send('count', CONTEXT)).data).toEqual({ n: 1 });
+      expect(await answer(await agent.send('chat', CONTEXT), 'Hi.')).toMatchObject({
+        text: 'Hi.',
+        data: undefined,
+      });
+      expect((await agent.send('count', CONTEXT)).data).toEqual({ n: 1 });
+    },
+  );
 });
 
 describe('a cancel', () => {

@@ -6,7 +6,13 @@ import { tool } from '@langchain/core/tools';
 import { ChatGoogleGenerativeAI } from '@langchain/google-genai';
 import { Annotation, MemorySaver, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';
 import { ChatOpenAI } from '@langchain/openai';
-import { createAgent, createMiddleware, humanInTheLoopMiddleware, piiMiddleware, providerStrategy } from 'langchain';
+import {
+  createAgent,
+  createMiddleware,
+  humanInTheLoopMiddleware,
+  piiMiddleware,
+  providerStrategy,
+} from 'langchain';
 import { emitDataPartTool, emitFilePartTool } from 'nest-a2a/langgraph';
 import { lastValueFrom, toArray } from 'rxjs';
 import { z } from 'zod';
@@ -200,17 +206,22 @@ it('mends the history of a graph whose reducer only joins lists', async () => {
   expect(models.requests[0]!.messages.map(({ text }) => text).join('')).toMatch(/^Sum up\s+\(.*\)Again$/);
 });
 
-it.each(['an agent', 'an agent that a node calls'])('streams nothing that piiMiddleware redacts in %s', async (where) => {
-  const middleware = [piiMiddleware('email', { strategy: 'redact', applyToOutput: true })];
-  const inner = createAgent({ model: PROVIDERS.OpenAI!(), middleware });
-  const outer = new StateGraph(MessagesAnnotation).addNode('node', (state) => inner.invoke(state)).addEdge(START, 'node');
-  const agent = await serveGraph<unknown>(where === 'an agent' ? inner : outer.compile());
-  models.script({ text: ['Write to ', 'ann@example.com', '.'] });
+it.each(['an agent', 'an agent that a node calls'])(
+  'streams nothing that piiMiddleware redacts in %s',
+  async (where) => {
+    const middleware = [piiMiddleware('email', { strategy: 'redact', applyToOutput: true })];
+    const inner = createAgent({ model: PROVIDERS.OpenAI!(), middleware });
+    const outer = new StateGraph(MessagesAnnotation)
+      .addNode('node', (state) => inner.invoke(state))
+      .addEdge(START, 'node');
+    const agent = await serveGraph<unknown>(where === 'an agent' ? inner : outer.compile());
+    models.script({ text: ['Write to ', 'ann@example.com', '.'] });
 
-  const events = JSON.stringify(await lastValueFrom(agent.stream('Who?').pipe(toArray())));
-  expect(events).toContain('Write to [REDACTED_EMAIL].');
-  expect(events).not.toContain('ann@');
-});
+    const events = JSON.stringify(await lastValueFrom(agent.stream('Who?').pipe(toArray())));
+    expect(events).toContain('Write to [REDACTED_EMAIL].');
+    expect(events).not.toContain('ann@');
+  },
+);
 
 it('streams the answer of an agent whose only middleware asks for approvals', async () => {
   const middleware = [humanInTheLoopMiddleware({ interruptOn: { look_up: true } })];
@@ -218,7 +229,11 @@ it('streams the answer of an agent whose only middleware asks for approvals', as
   models.script({ text: ['Hel', 'lo.'] });
 
   const events = await lastValueFrom(agent.stream('Hi').pipe(toArray()));
-  expect(events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts[0]!.text ?? [])).toEqual(['Hel', 'lo.', 'Hello.']);
+  expect(events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts[0]!.text ?? [])).toEqual([
+    'Hel',
+    'lo.',
+    'Hello.',
+  ]);
 });
 
 it('does not blame a file for a model that is busy', async () => {

@@ -45,7 +45,10 @@ it("removes a conversation's checkpoints with its last task, and a lone task's w
 
 it("keeps the threads of one caller id apart by tenant, and erases only that tenant's", async () => {
   const checkpointer = new MemorySaver();
-  const graph = new StateGraph(MessagesAnnotation).addNode('node', () => ({})).addEdge(START, 'node').compile({ checkpointer });
+  const graph = new StateGraph(MessagesAnnotation)
+    .addNode('node', () => ({}))
+    .addEdge(START, 'node')
+    .compile({ checkpointer });
   let tenant: string | undefined;
   const app = await startHandlerApp({
     identify: () => ({ id: 'admin', tenant }),
@@ -54,7 +57,10 @@ it("keeps the threads of one caller id apart by tenant, and erases only that ten
   const turnsOf = async (tenants: (string | undefined)[]) => {
     const turns: string[] = [];
     for (tenant of tenants) {
-      const task = await app.run((task) => runGraph(graph, task, { outputMapper: ({ messages }) => `${messages.length}` }), { contextId: 'main' });
+      const task = await app.run(
+        (task) => runGraph(graph, task, { outputMapper: ({ messages }) => `${messages.length}` }),
+        { contextId: 'main' },
+      );
       turns.push(said(task));
     }
     return turns.join();

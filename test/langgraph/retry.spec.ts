@@ -53,14 +53,18 @@ it("answers the retried task's message, though the conversation has gone on", as
   expect(said(await retried(failed.id))).toBe(`on ${failed.history![0]!.parts[0]!.text}`);
 });
 
-
 type Nodes = Record<string, (state: typeof MessagesAnnotation.State) => any>;
 const says = (text: unknown) => ({ messages: [new AIMessage(String(text))] });
 const chain = (nodes: Nodes, checkpointer?: MemorySaver) =>
-  new StateGraph(MessagesAnnotation).addSequence(nodes).addEdge(START, Object.keys(nodes)[0]!).compile({ checkpointer });
+  new StateGraph(MessagesAnnotation)
+    .addSequence(nodes)
+    .addEdge(START, Object.keys(nodes)[0]!)
+    .compile({ checkpointer });
 /** The nodes are made on each run, as a deploy would. */
-const running = (nodes: (task: TaskContext) => Nodes, saver = new MemorySaver()) => (task: TaskContext) =>
-  runGraph(chain(nodes(task), saver), task);
+const running =
+  (nodes: (task: TaskContext) => Nodes, saver = new MemorySaver()) =>
+  (task: TaskContext) =>
+    runGraph(chain(nodes(task), saver), task);
 const failing = (times: number) => () => (times-- > 0 ? Promise.reject(new Error('Down.')) : says('Told.'));
 const stuckMessage = async (id: string) => (await agent.record(id)).stuck?.message;
 
@@ -69,22 +73,36 @@ describe('a finished node', () => {
     let payments = 0;
     const [tell, saver] = [failing(2), new MemorySaver()];
     const pay = (task: TaskContext) => task.emit(`receipt ${++payments}`).then(() => ({}));
-    const handler = running((task) => ({ approve: () => says(interrupt('Pay?')), pay: () => pay(task), tell }), saver);
+    const handler = running(
+      (task) => ({ approve: () => says(interrupt('Pay?')), pay: () => pay(task), tell }),
+      saver,
+    );
     const { id, contextId } = await agent.run(handler);
     await agent.send('yes', { taskId: id });
-    await agent.run(running(() => ({ chat: () => says('Hi.') }), saver), { contextId });
+    await agent.run(
+      running(() => ({ chat: () => says('Hi.') }), saver),
+      { contextId },
+    );
 
     const task = await retried((await retried(id)).id);
-    expect([task.artifacts!.map(({ parts }) => parts[0]!.text), payments]).toEqual([['receipt 1', 'Told.'], 1]);
+    expect([task.artifacts!.map(({ parts }) => parts[0]!.text), payments]).toEqual([
+      ['receipt 1', 'Told.'],
+      1,
+    ]);
   });
 
-  it.each(['no checkpointer', 'lost its checkpoints'])('does not run again in a graph that has %s', async (how) => {
-    let payments = 0;
-    const nodes = { pay: () => says(++payments), tell: failing(1) };
-    const { id } = await agent.run((task) => runGraph(chain(nodes, how === 'no checkpointer' ? undefined : new MemorySaver()), task));
+  it.each(['no checkpointer', 'lost its checkpoints'])(
+    'does not run again in a graph that has %s',
+    async (how) => {
+      let payments = 0;
+      const nodes = { pay: () => says(++payments), tell: failing(1) };
+      const { id } = await agent.run((task) =>
+        runGraph(chain(nodes, how === 'no checkpointer' ? undefined : new MemorySaver()), task),
+      );
 
-    expect([said(await retried(id)), payments]).toEqual([expect.stringContaining('checkpointer'), 1]);
-  });
+      expect([said(await retried(id)), payments]).toEqual([expect.stringContaining('checkpointer'), 1]);
+    },
+  );
 
   it('does not run again after a deploy, in a graph that has no checkpointer', async () => {
     let payments = 0;
@@ -115,7 +133,9 @@ describe('an interrupt() that has changed', () => {
   });
 
   it('keeps its answer if it is about the same', async () => {
-    const { id } = await agent.run(running(() => ({ pay: () => says(interrupt({ question: randomUUID(), about: 10 })) })));
+    const { id } = await agent.run(
+      running(() => ({ pay: () => says(interrupt({ question: randomUUID(), about: 10 })) })),
+    );
     expect(said(await agent.send('yes', { taskId: id }))).toBe('yes');
   });
 
@@ -133,25 +153,29 @@ describe('an interrupt() that has changed', () => {
   });
 });
 
-it.each(['a node', 'a node of a subgraph', 'the target of a Send'])('is stuck while %s is renamed', async (where) => {
-  let name = 'approve';
-  const checkpointer = new MemorySaver();
-  const graphOf = () => {
-    const node = () => says(interrupt('Pay?'));
-    if (where === 'a node') return chain({ [name]: node }, checkpointer);
-    if (where !== 'the target of a Send') return chain({ outer: chain({ [name]: node }) as never }, checkpointer);
-    const builder = new StateGraph(MessagesAnnotation).addNode(name, node);
-    return builder.addConditionalEdges(START, () => new Send(name, {})).compile({ checkpointer });
-  };
-  const { id } = await agent.run((task) => runGraph(graphOf(), task));
-  name = 'confirm';
-  await agent.send('yes', { taskId: id, configuration: { returnImmediately: true } });
-  await eventually(async () => expect(await stuckMessage(id)).toContain('the node "approve"'));
+it.each(['a node', 'a node of a subgraph', 'the target of a Send'])(
+  'is stuck while %s is renamed',
+  async (where) => {
+    let name = 'approve';
+    const checkpointer = new MemorySaver();
+    const graphOf = () => {
+      const node = () => says(interrupt('Pay?'));
+      if (where === 'a node') return chain({ [name]: node }, checkpointer);
+      if (where !== 'the target of a Send')
+        return chain({ outer: chain({ [name]: node }) as never }, checkpointer);
+      const builder = new StateGraph(MessagesAnnotation).addNode(name, node);
+      return builder.addConditionalEdges(START, () => new Send(name, {})).compile({ checkpointer });
+    };
+    const { id } = await agent.run((task) => runGraph(graphOf(), task));
+    name = 'confirm';
+    await agent.send('yes', { taskId: id, configuration: { returnImmediately: true } });
+    await eventually(async () => expect(await stuckMessage(id)).toContain('the node "approve"'));
 
-  name = 'approve';
-  await agent.tasks.resume(id);
-  await eventually(async () => expect(said((await agent.record(id)).task)).toBe('yes'));
-});
+    name = 'approve';
+    await agent.tasks.resume(id);
+    await eventually(async () => expect(said((await agent.record(id)).task)).toBe('yes'));
+  },
+);
 
 describe('task.step', () => {
   it('gives each node its own record, before an interrupt() and in a retry', async () => {
@@ -195,9 +219,19 @@ describe('task.step', () => {
     let payments = 0;
     const tell = failing(1);
     const task = await agent.run((task) => {
-      const node = async () => says([await task.step('pay', () => ++payments), await task.step('tell', () => tell()).then(() => 'told')]);
+      const node = async () =>
+        says([
+          await task.step('pay', () => ++payments),
+          await task.step('tell', () => tell()).then(() => 'told'),
+        ]);
       const retryPolicy = { initialInterval: 1, jitter: false, logWarning: false };
-      return runGraph(new StateGraph(MessagesAnnotation).addNode('node', node, { retryPolicy }).addEdge(START, 'node').compile(), task);
+      return runGraph(
+        new StateGraph(MessagesAnnotation)
+          .addNode('node', node, { retryPolicy })
+          .addEdge(START, 'node')
+          .compile(),
+        task,
+      );
     });
     expect(said(task)).toBe('1,told');
   });
@@ -205,12 +239,17 @@ describe('task.step', () => {
   it.each([
     [false, '0,1,0,1'],
     [true, expect.stringContaining('internal error')],
-  ])('may repeat its name in a node and after the graph, but not after a query (%s)', async (queries, expected) => {
-    const task = await agent.run(async (task) => {
-      const loop = async () => [await task.step('row', () => 0), await task.step('row', () => 1)];
-      const inner = await running(() => ({ node: async () => (queries && (await sleep(1)), says(await loop())) }))(task);
-      return `${inner as string},${(await loop()).join()}`;
-    });
-    expect(said(task)).toEqual(expected);
-  });
+  ])(
+    'may repeat its name in a node and after the graph, but not after a query (%s)',
+    async (queries, expected) => {
+      const task = await agent.run(async (task) => {
+        const loop = async () => [await task.step('row', () => 0), await task.step('row', () => 1)];
+        const inner = await running(() => ({
+          node: async () => (queries && (await sleep(1)), says(await loop())),
+        }))(task);
+        return `${inner as string},${(await loop()).join()}`;
+      });
+      expect(said(task)).toEqual(expected);
+    },
+  );
 });

@@ -28,10 +28,15 @@ export class AnswerStream extends BaseCallbackHandler {
   /** The nodes whose tokens middleware may yet redact. That of an agent inside a graph cannot be seen. */
   private readonly held: RegExp | undefined;
 
-  constructor(private readonly task: TaskContext, graph: Graph, streaming: boolean | undefined) {
+  constructor(
+    private readonly task: TaskContext,
+    graph: Graph,
+    streaming: boolean | undefined,
+  ) {
     super();
     const mayRewrite = graph.options?.middleware?.some(
-      (one) => one.name !== 'HumanInTheLoopMiddleware' && (one.afterModel ?? one.afterAgent ?? one.wrapModelCall),
+      (one) =>
+        one.name !== 'HumanInTheLoopMiddleware' && (one.afterModel ?? one.afterAgent ?? one.wrapModelCall),
     );
     if (!streaming) this.held = graph.options && !mayRewrite ? /\|model_request:/ : /(^|\|)model_request:/;
   }

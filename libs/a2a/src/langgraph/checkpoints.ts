@@ -64,7 +64,9 @@ export class Checkpoints {
         if (ownId) tuple = await this.get(ownId, ns);
         if (!tuple) return undefined;
         hooks.onRead?.(tuple);
-        const writes = tuple.pendingWrites?.filter(([node, key]) => key !== '__resume__' || answered.has(node));
+        const writes = tuple.pendingWrites?.filter(
+          ([node, key]) => key !== '__resume__' || answered.has(node),
+        );
         return { ...tuple, pendingWrites: writes };
       },
       // What nodes make of the end of a run, such as a tool's error, is no result.

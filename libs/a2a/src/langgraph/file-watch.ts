@@ -33,7 +33,9 @@ export class FileWatch extends BaseCallbackHandler {
     this.files = files.filter((file) => !isTextFile(file));
   }
 
-  override handleChatModelStart(...[, messages, runId, , extra, , metadata]: Told<'handleChatModelStart'>): void {
+  override handleChatModelStart(
+    ...[, messages, runId, , extra, , metadata]: Told<'handleChatModelStart'>
+  ): void {
     if (this.files.length === 0) return;
     const own = messages.flat().find(({ id }) => id !== undefined && id === this.messageId);
     const types = own?.contentBlocks.map((block) => (block as { mimeType?: string }).mimeType) ?? [];

@@ -29,7 +29,9 @@ export interface Graph {
 }
 
 /** What a callback handler is told of this event. */
-export type Told<Event extends keyof CallbackHandlerMethods> = Parameters<NonNullable<CallbackHandlerMethods[Event]>>;
+export type Told<Event extends keyof CallbackHandlerMethods> = Parameters<
+  NonNullable<CallbackHandlerMethods[Event]>
+>;
 
 /** Only this has the channels. */
 export function compiledOf(graph: Graph): Graph {
@@ -41,8 +43,11 @@ export function missingNode(root: Graph, { config, checkpoint }: CheckpointTuple
   const path = String(config.configurable?.checkpoint_ns ?? '').replaceAll(/:[^|]*/g, '');
   const channels = (path ? new Map(root.getSubgraphs(undefined, true)).get(path) : root)?.channels;
   const awaited = Object.entries(checkpoint.channel_values).flatMap(([key, value]) => {
-    if (key === '__pregel_tasks') return [value].flat(3).flatMap((send) => (Object(send).node ? `branch:to:${Object(send).node}` : []));
-    return key.startsWith('branch:to:') || (key.startsWith('join:') && [value].flat(2).some(Boolean)) ? key : [];
+    if (key === '__pregel_tasks')
+      return [value].flat(3).flatMap((send) => (Object(send).node ? `branch:to:${Object(send).node}` : []));
+    return key.startsWith('branch:to:') || (key.startsWith('join:') && [value].flat(2).some(Boolean))
+      ? key
+      : [];
   });
   return awaited.find((key) => channels && !(key in channels))?.replace(/^(branch:to|join):/, '');
 }

@@ -31,10 +31,14 @@ export function withMendedHistory(
     const shared = other.findLastIndex(({ id }) => id && known.has(id));
     const from = other.findIndex((said, index) => index > shared && !ToolMessage.isInstance(said));
     const turns = from < 0 ? [] : other.slice(from);
-    added.push(...turns.map((said) => (AIMessage.isInstance(said) ? wellFormed(said, answered) : said)), ...missingResults(turns));
+    added.push(
+      ...turns.map((said) => (AIMessage.isInstance(said) ? wellFormed(said, answered) : said)),
+      ...missingResults(turns),
+    );
   }
   const rest = [...added, ...input.messages];
-  const messages = changed.length === 0 || replacesById(graph) ? [...changed, ...rest] : new Overwrite([...mended, ...rest]);
+  const messages =
+    changed.length === 0 || replacesById(graph) ? [...changed, ...rest] : new Overwrite([...mended, ...rest]);
   return { ...input, messages };
 }
 

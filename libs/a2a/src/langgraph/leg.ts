@@ -1,5 +1,11 @@
 import { ensureConfig, mergeConfigs } from '@langchain/core/runnables';
-import { Command, INTERRUPT, isInterrupted, type CheckpointTuple, type Interrupt } from '@langchain/langgraph';
+import {
+  Command,
+  INTERRUPT,
+  isInterrupted,
+  type CheckpointTuple,
+  type Interrupt,
+} from '@langchain/langgraph';
 import { TaskFailedException } from '../tasks/exceptions.js';
 import { digest } from '../tasks/format/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
@@ -64,17 +70,22 @@ export class Leg {
     this.branches = new Branches(run.task);
     this.scanner = new ToolScanner(run.task, run.options, this.branches, messageId, published);
     if (checkpointer)
-      this.checkpoints = new Checkpoints(checkpointer, threadId, { messageId, tenant: run.tenant, passed: [] });
+      this.checkpoints = new Checkpoints(checkpointer, threadId, {
+        messageId,
+        tenant: run.tenant,
+        passed: [],
+      });
   }
 
   async go(): Promise<LegEnd> {
     const { answers } = this.run;
     // Going on from a checkpoint would pass a breakpoint.
-    if (this.compiled.interruptBefore?.length || this.compiled.interruptAfter?.length) throw new Error(BREAKPOINT);
+    if (this.compiled.interruptBefore?.length || this.compiled.interruptAfter?.length)
+      throw new Error(BREAKPOINT);
     // An `interrupt()` that has an answer does not show its value, so the graph first has to ask again.
     const given = new Set<string | undefined>();
     let objection: string | undefined;
-    for (let input = await this.begin(); ; ) {
+    for (let input = await this.begin(); ;) {
       const end = await this.stream(input).catch((error: unknown) => {
         objection = objectionIn(error);
         if (objection === undefined || !(input instanceof Command)) throw error;
@@ -107,7 +118,9 @@ export class Leg {
 
     const { stamp } = checkpoints;
     stamp.ticket = await branches.lock(turn.threadId, stampOf(await checkpoints.get())?.ticket);
-    const latest = await checkpoints.get(input === null ? undefined : run.options.config?.configurable?.checkpoint_id);
+    const latest = await checkpoints.get(
+      input === null ? undefined : run.options.config?.configurable?.checkpoint_id,
+    );
     if (input !== null) {
       checkpoints.headId = turn.baseId = latest?.checkpoint.id;
       this.checkpointer = checkpoints.lend(branches.signal, { onStored: note });
@@ -220,7 +233,9 @@ export class Leg {
     const output = outputOf(this.compiled, state);
     if (outputMapper) return outputMapper(output as never);
     const versionsAt = async (id?: string) => (await checkpoints?.get(id))?.checkpoint.channel_versions ?? {};
-    const [before, after] = turn.baseId ? await Promise.all([turn.baseId, checkpoints?.headId].map(versionsAt)) : [];
+    const [before, after] = turn.baseId
+      ? await Promise.all([turn.baseId, checkpoints?.headId].map(versionsAt))
+      : [];
     const isOld = (key: string): boolean => before?.[key] !== undefined && before[key] === after?.[key];
     return defaultOutputMapper(thisTurn(output, turn.messageId, isOld));
   }

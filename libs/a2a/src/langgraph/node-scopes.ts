@@ -32,7 +32,8 @@ export class NodeScopes extends BaseCallbackHandler {
 
   override handleToolStart(...[, input, runId, parentId, , , name]: Told<'handleToolStart'>): void {
     const parent = this.runs.get(parentId);
-    if (parent) this.runs.set(runId, { ...parent, branch: parent.branch.fork(`${name} ${input}`), isOwner: false });
+    if (parent)
+      this.runs.set(runId, { ...parent, branch: parent.branch.fork(`${name} ${input}`), isOwner: false });
   }
 
   override async handleChainEnd(_: unknown, runId: string): Promise<void> {

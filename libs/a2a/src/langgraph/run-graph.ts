@@ -29,7 +29,8 @@ export async function runGraph<State>(
   const { id, agentId, contextId, caller, retry } = scopeOf(task).run.fold;
   const owner = { id: retry?.keysOf ?? id, agentId, contextId, ...ownerOf(caller) };
   const { tenant } = owner;
-  const threadOf = (head: typeof owner): string => String(options.config?.configurable?.thread_id ?? threadIdOf(head));
+  const threadOf = (head: typeof owner): string =>
+    String(options.config?.configurable?.thread_id ?? threadIdOf(head));
   const run: GraphRun = { graph: graph as unknown as Graph, task, tenant, options, answers: new Map() };
 
   // An answer runs the handler again from the top. As steps, the legs that are done do not run again.

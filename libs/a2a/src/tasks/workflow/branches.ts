@@ -1,6 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JsonValue } from '../../wire/json.js';
-import { branchIdOf, branchOf, digest, keyOf, parentOf, stepLabel, type EndedEntry } from '../format/index.js';
+import {
+  branchIdOf,
+  branchOf,
+  digest,
+  keyOf,
+  parentOf,
+  stepLabel,
+  type EndedEntry,
+} from '../format/index.js';
 import type { Operation, TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { scopeOf } from './context.js';
@@ -103,7 +111,7 @@ export class Branches {
       return before === run ? ticket : Promise.resolve(before?.done).then(() => ticket);
     }
     const { log } = run.services;
-    for (let pause = POLL_MS.first; ; ) {
+    for (let pause = POLL_MS.first; ;) {
       const next = digest(ticket);
       if (await log.index.findMessage(next)) {
         ticket = next;
@@ -115,9 +123,11 @@ export class Branches {
         return step?.outcome ? undefined : step?.key;
       };
       const head = id === undefined || id === run.fold.id ? undefined : await log.head(id);
-      const holder = id === run.fold.id ? holderIn(run.fold) : head?.dueAt && (await log.view(head, holderIn));
+      const holder =
+        id === run.fold.id ? holderIn(run.fold) : head?.dueAt && (await log.view(head, holderIn));
       if (!head && holder === this.scope.keys?.at(-1)) return ticket;
-      if (holder) await sleep((pause = Math.min(2 * pause, POLL_MS.most)), undefined, { signal: this.signal });
+      if (holder)
+        await sleep((pause = Math.min(2 * pause, POLL_MS.most)), undefined, { signal: this.signal });
       else await run.bid(this.entry('lock', next), next);
     }
   }

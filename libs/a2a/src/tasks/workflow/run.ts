@@ -222,7 +222,8 @@ export class Run implements Watcher {
   replayWithin(key: string, own?: Operation[]): Replay {
     const { fold } = this;
     const hasRecords = key ? fold.journal.operations.get(key)?.hasInner : fold.hasOperations;
-    const all = own ?? (hasRecords ? fold.journal.all.filter((one) => one.parent === key && !branchOf(one.key)) : []);
+    const all =
+      own ?? (hasRecords ? fold.journal.all.filter((one) => one.parent === key && !branchOf(one.key)) : []);
     const records = all.filter(({ dropped }) => !dropped);
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
