@@ -34,7 +34,7 @@ function expectNoRepeat(shape: Shape, task: Task, trace: Trace) {
       ([event, node], at) => event === 'start' && finishedAt(node) >= 0 && finishedAt(node) < at,
     ),
     keys: [keys.size, new Set([...keys].map((key) => key.split(' ')[1])).size],
-    published: [...new Set(published)].sort(),
+    published: [...new Set(published)].sort((a, b) => a.localeCompare(b)),
   }).toEqual({ result: names.join(), repeated: [], keys: [names.length, names.length], published: names });
 }
 

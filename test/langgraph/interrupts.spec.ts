@@ -198,7 +198,7 @@ describe('tasks that share a thread', () => {
       await serveGraph(graphOf(slow, saver), {}, { store }),
     ];
     const replies = await Promise.all(
-      [...'abcdef'].map((text, index) => agents[index % 2]!.send(text, CONTEXT)),
+      'a b c d e f'.split(' ').map((text, index) => agents[index % 2]!.send(text, CONTEXT)),
     );
 
     expect(replies.map(({ text }) => text.split(',').length).sort((a, b) => a - b)).toEqual([

@@ -47,7 +47,7 @@ interface Turn {
 }
 
 /** Where a graph waits for answers. `objection` says why it did not take the last ones. */
-export type Pause = Turn & { interrupts: GraphQuestion[]; objection?: string };
+export type Pause = Omit<Turn, 'threadId'> & { threadId?: string; interrupts: GraphQuestion[]; objection?: string };
 
 /** How a leg ended. Stored as a step's result. */
 export type LegEnd = { result: GraphResult } | Pause;

@@ -150,7 +150,7 @@ export class Run implements Watcher {
     if (this.ownWaits) return this.ownWaits;
     this.ownWaits = new Waits(this.services.clock, {
       isIdle: () => this.replay?.isIdle ?? true,
-      isWorking: () => this.underWay.size > 0 || Boolean(this.replay?.isBusy),
+      isWorking: () => this.underWay.size > 0,
       // Events come in bursts, and each would replay a long task.
       lingerMs: () => Math.max(this.fold.lingerMs, this.hasTakenEvent && this.stayMs > 150 ? this.stayMs : 0),
       onAllWaiting: (waits) => this.conclude({ kind: 'suspended', waits }),
