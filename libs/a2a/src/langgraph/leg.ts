@@ -9,7 +9,7 @@ import {
 import { TaskFailedException } from '../tasks/exceptions.js';
 import { digest } from '../tasks/format/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
-import { Branches } from '../tasks/workflow/branches.js';
+import { Branches } from '../tasks/workflow/index.js';
 import { AnswerStream, type MessageEvent } from './answer-stream.js';
 import { Checkpoints, stampOf } from './checkpoints.js';
 import { FileWatch } from './file-watch.js';
@@ -47,7 +47,11 @@ interface Turn {
 }
 
 /** Where a graph waits for answers. `objection` says why it did not take the last ones. */
-export type Pause = Omit<Turn, 'threadId'> & { threadId?: string; interrupts: GraphQuestion[]; objection?: string };
+export type Pause = Omit<Turn, 'threadId'> & {
+  threadId?: string;
+  interrupts: GraphQuestion[];
+  objection?: string;
+};
 
 /** How a leg ended. Stored as a step's result. */
 export type LegEnd = { result: GraphResult } | Pause;

@@ -1,7 +1,7 @@
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import type { CallbackManager } from '@langchain/core/callbacks/manager';
 import { getConfig } from '@langchain/langgraph';
-import type { Branch, Branches } from '../tasks/workflow/branches.js';
+import type { Branch, Branches } from '../tasks/workflow/index.js';
 import type { Told } from './graph.js';
 
 /** Makes each node, and each call of a tool, a branch whose steps a later run finds again without the other nodes. */

@@ -1,9 +1,7 @@
 import { content, type Content } from '../content/content.js';
 import { partsToText } from '../content/parts.js';
 import { checkKnown } from '../settings/known-options.js';
-import { ownerOf } from '../tasks/caller.js';
-import { scopeOf } from '../tasks/workflow/context.js';
-import { ownStep, relay, type RelayedAnswer } from '../tasks/workflow/index.js';
+import { inputOf, ownStep, relay, type RelayedAnswer } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../wire/json.js';
 import type { Graph, RunnableGraph } from './graph.js';
@@ -26,8 +24,7 @@ export async function runGraph<State>(
     { input: true, outputMapper: true, scanTools: true, maxPartBytes: true, streaming: true, config: true },
     'runGraph',
   );
-  const { id, agentId, contextId, caller, retry } = scopeOf(task).run.fold;
-  const owner = { id: retry?.keysOf ?? id, agentId, contextId, ...ownerOf(caller) };
+  const { owner } = inputOf(task);
   const { tenant } = owner;
   const threadOf = (head: typeof owner): string =>
     String(options.config?.configurable?.thread_id ?? threadIdOf(head));

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { ToolMessage, type BaseMessage } from '@langchain/core/messages';
 import { Logger } from '@nestjs/common';
 import type { TaskContext } from '../tasks/task-context.js';
-import type { Branches } from '../tasks/workflow/branches.js';
+import type { Branches } from '../tasks/workflow/index.js';
 import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import { findParts } from './find-parts.js';

@@ -6,8 +6,8 @@ import { FileError, incomingFile } from '../../content/read-file.js';
 import type { InputRequest } from '../../wire/extensions/structured-input.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
-import { reachesContext } from '../caller.js';
-import { digest, givenKey, stepLabel, threadDigest, type WatchedChild } from '../format/index.js';
+import { ownerOf, type Owner } from '../caller.js';
+import { digest, type WatchedChild } from '../format/index.js';
 import type { TaskHead } from '../store.js';
 import type { StepOptions, TaskContext } from '../task-context.js';
 import { RunContext, scopeOf } from './context.js';
@@ -46,19 +46,16 @@ export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
   return parts.filter((part) => kindOf(part) === 'file').map((part) => incomingFile(part, access));
 }
 
-/** The input's data, as the skill's schema made it if it has one, its files, and the name of its conversation. */
-export function inputOf(task: TaskContext): { data: unknown; files: IncomingFile[]; threadId: string } {
+/** The input's data, as the skill's schema made it if it has one, its files, and whose it is. A retry has the first task's id. */
+export function inputOf(task: TaskContext): {
+  data: unknown;
+  files: IncomingFile[];
+  owner: Owner & Pick<TaskHead, 'id' | 'agentId' | 'contextId'>;
+} {
   const { run } = scopeOf(task);
   const { id, agentId, contextId, caller, input, retry } = run.fold;
-  const threadId = threadIdOf({ id: retry?.keysOf ?? id, agentId, contextId, callerId: caller?.id ?? null });
-  return { data: RunContext.dataOf(task), files: filesOf(run, input.parts), threadId };
-}
-
-/** A digest of the agent, the caller and the context; of the task, where the caller cannot reach its context. */
-export function threadIdOf(task: Pick<TaskHead, 'id' | 'agentId' | 'contextId' | 'callerId'>): string {
-  const { id, agentId, contextId, callerId } = task;
-  const caller = callerId === null ? undefined : { id: callerId };
-  return threadDigest(agentId, callerId, reachesContext(caller, contextId) ? contextId : id);
+  const owner = { id: retry?.keysOf ?? id, agentId, contextId, ...ownerOf(caller) };
+  return { data: RunContext.dataOf(task), files: filesOf(run, input.parts), owner };
 }
 
 /** A step whose name the library makes, so that it may repeat whatever has been awaited. */
@@ -69,20 +66,6 @@ export function ownStep<T>(
   options?: StepOptions<T>,
 ): Promise<T> {
   return runStep(scopeOf(task), name, work, options, {});
-}
-
-/** Whether the next step of this name would get a recorded outcome. */
-export function hasStep(task: TaskContext, name: string): boolean {
-  const scope = scopeOf(task);
-  const key = scope.peekKey(stepLabel(name, scope.keys?.at(-1)));
-  return scope.run.fold.journal.operations.get(key)?.outcome !== undefined;
-}
-
-/** Whether the latest answer under this key was given to a task that this one retries. */
-export function hasInheritedAnswer(task: TaskContext, key: string): boolean {
-  const { journal, retriedAt } = scopeOf(task).run.fold;
-  const latest = journal.all.findLast((one) => one.question && one.outcome && givenKey(one.key) === key);
-  return latest !== undefined && latest.position <= retriedAt;
 }
 
 /** Awaits what is not recorded as the task's own, so that the time it takes does not change the order of the handler's branches. */

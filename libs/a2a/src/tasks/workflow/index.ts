@@ -9,17 +9,8 @@
 // - `run.ts` is one run from its start to its last write.
 
 export { storedFileId } from './attachments.js';
-export {
-  filesOf,
-  hasInheritedAnswer,
-  hasStep,
-  inOrder,
-  inputOf,
-  ownStep,
-  relay,
-  threadIdOf,
-  type RelayedAnswer,
-} from './bridge.js';
+export { Branches, type Branch } from './branches.js';
+export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
 export { ChildBusy, ChildOperations } from './child.js';
 export { RunContext, type ResponseRules } from './context.js';
 export type { Conclusion } from './ending.js';
