@@ -66,6 +66,8 @@ export class TaskFold {
   error: TaskError | undefined;
   actions: readonly ActionEntry[] = [];
   retry: RetryEntry | undefined;
+  /** The position of the last outcome that was copied from the failed task. */
+  retriedAt = 0;
 
   /** The last run ended with every branch waiting, and none has begun since. */
   isSuspended = false;
@@ -166,6 +168,7 @@ export class TaskFold {
           : this.journal.published(entry.entry);
       case 'retry':
         this.retry = entry;
+        this.retriedAt = this.journal.position;
         for (const [key, owner] of Object.entries(entry.exceptions)) this.journal.owners.set(key, owner);
         return this.startOver();
       default:
