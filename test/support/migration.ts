@@ -4,6 +4,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Logger } from '@nestjs/common';
 import type { TaskFilter, TaskStore } from 'nest-a2a';
+import { keyOfOperator } from '../../libs/a2a/src/tasks/assignees.js';
 import { digest } from '../../libs/a2a/src/tasks/format/index.js';
 import { keyInTenant } from '../../libs/a2a/src/tasks/tenant-key.js';
 import { bundle } from './bundle.js';
@@ -97,6 +98,8 @@ export function describeMigration(kind: string, restore: (sql: string) => Promis
       (await store.list({ agentId: 'old', ...filter }, { limit: 3 })).map(({ id }) => id);
     expect(await found({ tenant: ODD })).toEqual(['z-retry', 'z-done', 'z-app']);
     expect(await found({ answeredBy: 'app' })).toEqual(['z-app']);
+    for (const operator of [undefined, CALLER.caller])
+      expect(await found({ assignees: [keyOfOperator(operator)] })).toEqual(['z-app']);
     expect(await found({ attention: ['failed'] })).toEqual(['z-failed']);
     expect(await found({ attention: ['undo'] })).toEqual(['z-undo-unknown', 'z-undo-failed']);
     expect(await found({ text: 'order 1041' })).toEqual(['z-app']);

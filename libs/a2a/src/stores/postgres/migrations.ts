@@ -52,6 +52,8 @@ ${sameRights(p)}`);
       WHERE l.task_id = run.task_id AND l.version = run.version`,
   });
   await session.script(`${format2Indexes(p)}
+INSERT INTO ${p}assignees SELECT json_array_elements_text(assignees::json), updated_at, id FROM ${p}heads
+WHERE answered_by = 'app';
 INSERT INTO ${p}counts SELECT ${ownerSql('t')}, agent_id, skill_id, skill_version, state, count(*)
 FROM ${p}heads AS t WHERE ${isCountedSql('t')} GROUP BY 1, 2, 3, 4, 5;
 DO $$ BEGIN IF EXISTS (SELECT FROM ${p}heads) THEN ANALYZE ${p}heads; END IF; END $$;`);

@@ -273,6 +273,8 @@ CREATE INDEX a2a_tasks_by_tenant ON public.a2a_heads USING btree (tenant_key, st
 
 CREATE INDEX a2a_tasks_by_tenant_inbox ON public.a2a_heads USING btree (tenant_key, answered_by, state, agent_id, updated_at, id) WHERE ((tenant_key IS NOT NULL) AND (answered_by IS NOT NULL));
 
+CREATE INDEX a2a_tasks_by_tenant_needs ON public.a2a_heads USING btree (tenant_key, attention, state, agent_id, updated_at, id) WHERE ((tenant_key IS NOT NULL) AND (attention IS NOT NULL));
+
 CREATE INDEX a2a_webhooks_by_due_time ON public.a2a_webhooks USING btree (due_at) WHERE ((due_at IS NOT NULL) AND (delivered_version < task_version));
 
 CREATE TRIGGER after_delete AFTER DELETE ON public.a2a_heads REFERENCING OLD TABLE AS deleted FOR EACH STATEMENT EXECUTE FUNCTION public.a2a_after_delete();

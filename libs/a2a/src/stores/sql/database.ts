@@ -13,7 +13,7 @@ import type { NewWebhookRow, RowWrite } from './rows.js';
 import type { SizedLogRow, Tables, TaskRow } from './tables.js';
 
 export type TaskIndex =
-  `by_${'agent' | 'caller' | 'context' | 'tenant' | 'answerer' | 'tenant_inbox' | 'attention' | 'due_time'}`;
+  `by_${'agent' | 'caller' | 'context' | 'tenant' | 'answerer' | 'tenant_inbox' | 'attention' | 'tenant_needs' | 'due_time'}`;
 
 /** Cheaper ways to the two reads that nearly every call makes. Ids are as columns hold them. */
 export interface Shortcuts {

@@ -1,3 +1,4 @@
+import { keysOfUnassigned } from '../../tasks/assignees.js';
 import { tenantOf, type Caller } from '../../tasks/caller.js';
 import { digest } from '../../tasks/format/index.js';
 import { summaryOf } from '../../tasks/summary.js';
@@ -33,7 +34,7 @@ export interface FillSql {
   rekey: string;
 }
 
-export const FILLED = ['answered_by', 'tenant_key', 'long_tenant', 'attention', 'summary'];
+export const FILLED = ['answered_by', 'tenant_key', 'long_tenant', 'attention', 'assignees', 'summary'];
 
 /**
  * Gives the tasks of format 1 the columns that format 2 adds, from their logs. The logs are read here and not in SQL,
@@ -110,9 +111,11 @@ function headOf(state: string, entries: OldEntry[]): Partial<HeadChange> {
     else if (entry.type === 'message' && (!input || entry.input))
       input = [...entry.message.parts, ...(input ?? [])];
   }
+  const isWaiting = state === 'input-required' || state === 'auth-required';
   return {
     tenant: tenantOf(caller),
-    answeredBy: state === 'input-required' || state === 'auth-required' ? answeredBy : null,
+    answeredBy: isWaiting ? answeredBy : null,
+    assignees: isWaiting && answeredBy === 'app' ? keysOfUnassigned(caller) : [],
     attention: isLeftDone ? 'undo' : state === 'failed' && !isRetried ? 'failed' : null,
     summary: summaryOf(input ?? []),
   };

@@ -8,5 +8,7 @@ CREATE INDEX ${p}tasks_by_answerer ON ${p}heads (answered_by, ${listing}) WHERE 
 CREATE INDEX ${p}tasks_by_tenant_inbox ON ${p}heads (tenant_key, answered_by, ${listing})
   WHERE tenant_key IS NOT NULL AND answered_by IS NOT NULL;
 CREATE INDEX ${p}tasks_by_attention ON ${p}heads (attention, ${listing}) WHERE attention IS NOT NULL;
+CREATE INDEX ${p}tasks_by_tenant_needs ON ${p}heads (tenant_key, attention, ${listing})
+  WHERE tenant_key IS NOT NULL AND attention IS NOT NULL;
 CREATE INDEX ${p}assignees_by_task ON ${p}assignees (task_id);`;
 }

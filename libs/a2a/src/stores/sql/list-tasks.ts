@@ -71,7 +71,7 @@ async function rangesOf(db: Database, filter: TaskFilter): Promise<TaskFilter[]>
   if (filter.assignees) return [...new Set(filter.assignees)].map((one) => ({ ...filter, assignees: [one] }));
   const index = indexFor(filter);
   let ranges = [...new Set(filter.states ?? ALL_STATES)].map((state) => ({ ...filter, states: [state] }));
-  if (index === 'by_attention') {
+  if (index === 'by_attention' || index === 'by_tenant_needs') {
     const kinds = [...new Set(filter.attention)];
     ranges = ranges.flatMap((range) => kinds.map((kind) => ({ ...range, attention: [kind] })));
   }
@@ -104,7 +104,7 @@ function orderOf(time: string, id: string, { oldestFirst, limit }: TaskPage): Ex
 /** The index that is likely to hold the fewest tasks beside those that match. */
 function indexFor({ contextId, callerId, tenant, answeredBy, attention }: TaskFilter): TaskIndex {
   if (contextId !== undefined) return 'by_context';
-  if (attention?.length) return 'by_attention';
+  if (attention?.length) return typeof tenant === 'string' ? 'by_tenant_needs' : 'by_attention';
   if (typeof callerId === 'string') return 'by_caller';
   if (typeof tenant === 'string') return answeredBy ? 'by_tenant_inbox' : 'by_tenant';
   return answeredBy ? 'by_answerer' : 'by_agent';

@@ -60,7 +60,9 @@ END;`);
     rekey: `UPDATE ${p}log SET message_key = value ->> 'message_key'
       FROM json_each($1) WHERE task_id = value ->> 'task_id' AND version = value ->> 'version'`,
   });
-  await session.script(`${format2Indexes(p)}${countSql(p, '1', 'true')}`);
+  await session.script(`${format2Indexes(p)}
+INSERT INTO ${p}assignees SELECT value, updated_at, t.id FROM ${p}heads AS t, json_each(assignees)
+WHERE answered_by = 'app';${countSql(p, '1', 'true')}`);
 }
 
 function format1(p: string): string {

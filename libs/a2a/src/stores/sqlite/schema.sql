@@ -63,6 +63,9 @@ CREATE INDEX a2a_tasks_by_tenant_inbox ON a2a_heads (tenant_key, answered_by, st
 
 CREATE INDEX a2a_tasks_by_attention ON a2a_heads (attention, state, agent_id, updated_at, id) WHERE attention IS NOT NULL;
 
+CREATE INDEX a2a_tasks_by_tenant_needs ON a2a_heads (tenant_key, attention, state, agent_id, updated_at, id)
+  WHERE tenant_key IS NOT NULL AND attention IS NOT NULL;
+
 CREATE TABLE a2a_log (
   task_id TEXT NOT NULL REFERENCES "a2a_heads" ON DELETE CASCADE,
   version INTEGER NOT NULL,
