@@ -16,13 +16,11 @@ const COMPANIONS = {
     '@nestjs/mapped-types': '^2',
   }),
   '@langchain/core': () => ({
-    langchain: '1.0.1',
+    langchain: '1.6.0',
     '@langchain/anthropic': '1.0.0',
     '@langchain/google-genai': '1.0.0',
     '@langchain/openai': '1.0.0',
-    '@langchain/langgraph-checkpoint': '1.0.0',
-    '@langchain/langgraph-checkpoint-postgres': '1.0.0',
-    '@langchain/langgraph-checkpoint-sqlite': '1.0.0',
+    '@langchain/langgraph-checkpoint': '1.2.2',
   }),
 };
 
@@ -30,15 +28,6 @@ const COMPANIONS = {
 const NEED_NEWER = {
   '@langchain/core': {
     files: { 'test/langgraph/providers.spec.ts': "today's provider classes and middleware" },
-    tests: {
-      'run-graph': 'a LangGraph that reads the checkpoints in the format-1 dumps',
-      'holds the answer to its responseSchema': 'responseSchema',
-      'an answer that fails a refinement': 'responseSchema',
-      'resumes with no work done twice': 'a node for each tool call',
-      'does no step of a node again': 'a graph that asks again when it goes back to a checkpoint',
-      'responseFormat as data, on that turn only': "a toolStrategy named by its schema's title",
-      'a TRAVEL_MODEL that cannot be loaded': 'a createAgent that loads its model at once',
-    },
   },
   '@nestjs/core': {
     files: { 'test/contracts/schema-serializer.spec.ts': 'StandardSchemaSerializerInterceptor' },
@@ -93,16 +82,6 @@ function copyCheckout() {
     symlinkSync(resolve('.cache/seaweedfs'), join(copy, '.cache/seaweedfs'));
 }
 
-/** The tests' scripted model is newer than the oldest LangChain, but works on its classes. */
-function lendFakeModel() {
-  const core = 'node_modules/@langchain/core';
-  const file = 'dist/testing/fake_model_builder.cjs';
-  cpSync(join(core, file), join(copy, core, file));
-  const path = join(copy, core, 'package.json');
-  const old = JSON.parse(readFileSync(path, 'utf8'));
-  writeFileSync(path, JSON.stringify({ ...old, exports: { ...old.exports, './testing': `./${file}` } }));
-}
-
 try {
   copyCheckout();
   // Some tools of the tests ask for newer peers than the library does.
@@ -114,7 +93,6 @@ try {
     if (installed !== version) throw new Error(`npm installed ${peer} ${installed}, not ${version}.`);
     console.log(`${peer} ${version}`);
   }
-  if (peers.includes('@langchain/core')) lendFakeModel();
   const leftOut = (kind) => Object.assign({}, ...peers.map((peer) => NEED_NEWER[peer]?.[kind]));
   const [files, tests] = [leftOut('files'), leftOut('tests')];
   for (const file of Object.keys(files)) rmSync(join(copy, file));
