@@ -3,12 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ConflictException, ForbiddenException } from '@nestjs/common';
 import { mayAnswer, type AssignOptions, type Caller, type Notice, type TaskContext } from 'nest-a2a';
+import { connectAgent } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
 import { sqliteStore } from 'nest-a2a/sqlite';
 import { z } from 'zod';
 import { eventually } from '../support/eventually.js';
 import { DAY, handlerApp, HOUR, said, startHandlerApp } from '../support/handler-app.js';
-import { gate } from '../support/skill-app.js';
+import { gate, skillApp } from '../support/skill-app.js';
 
 const Approval = z.object({ approved: z.boolean() });
 const YES = { data: { approved: true } };
@@ -114,6 +115,38 @@ describe('who answers an assigned question', () => {
     await agent.tasks.notify(id, 'settled');
     expect(await eventually(async () => (await agent.record(id)).stuck!.message)).toContain('for ["clerk"]');
     await agent.tasks.cancel(id);
+  });
+
+  it('may have answered before the code turned its ask into an assign', async () => {
+    let isAssigned = false;
+    const { id } = await agent.run(async (task) => {
+      const decision = await (isAssigned
+        ? task.assign('Pay?', Approval, { to: 'manager' })
+        : task.ask('Pay?', Approval, { answeredBy: 'app' }));
+      await task.step('pay', () => 1);
+      await task.waitFor('settled');
+      return 'by' in decision && decision.by.id;
+    });
+    await agent.tasks.answer(id, YES, { by: manager });
+    await agent.waiting(id);
+    isAssigned = true;
+    await agent.tasks.notify(id, 'settled');
+    await eventually(async () => expect(said(await agent.get(id))).toBe('manager'));
+  });
+
+  it('is not the caller of a parent that passes the question up', async () => {
+    const child = await skillApp((task) =>
+      task.assign('Pay?', Approval, { to: 'manager' }).then(({ by }) => by.id),
+    );
+    const client = connectAgent({ url: child.url });
+    const { id } = await agent.run(async (parent) => (await client.send({ data: 1 }, { parent })).text);
+    await agent.send([YES], { taskId: id });
+    await agent.tasks.answer(id, YES, { by: manager });
+    expect(said(await agent.ended(id))).toContain('a caller cannot answer this');
+    const [asking] = (await child.tasks.list({ assignedTo: { id: 'manager' } })).records;
+    await child.tasks.answer(asking!.task.id, YES, { by: { id: 'manager' } });
+    await eventually(async () => expect(said(await agent.get(id))).toBe('manager'));
+    await child.app.close();
   });
 
   it('is found by what the question is about, as well as by its input', async () => {

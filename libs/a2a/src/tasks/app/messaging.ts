@@ -58,11 +58,10 @@ export async function answerTask(
   const sender = fromApp(appAnswer(parts), fold.caller, {}, (draft, commit) => {
     // The question may have been put again meanwhile, to other people.
     assertAssignee(draft.fold, by);
-    draft.writer.add({ type: 'action', action: 'answered', by, at: Date.now() });
+    draft.writer.add({ type: 'action', action: 'answered', by: jsonCopy(by), at: Date.now() });
     return commit();
   });
-  const answerer = by && { by: jsonCopy(by), at: engine.services.clock.now() };
-  return recordAsStored(await acceptAnswer(engine, { ...sender, answerer }, fold));
+  return recordAsStored(await acceptAnswer(engine, sender, fold));
 }
 
 function assertAssignee({ question, caller }: TaskFold, by: Caller | undefined): void {

@@ -44,6 +44,8 @@ export class RetryCopy {
         return entry;
       case 'inherited':
         return this.of(entry.entry);
+      case 'action':
+        return entry.action === 'answered' ? { type: 'inherited', entry } : undefined;
       case 'status':
         return this.question(entry);
       case 'artifact':

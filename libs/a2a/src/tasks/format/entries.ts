@@ -69,8 +69,8 @@ export type Entry =
   | WorkEntry
   | ActionEntry
   | RetryEntry
-  /** A question or a step's output that a retry has copied. It is no event of this task. */
-  | { type: 'inherited'; entry: StatusEntry | ArtifactEntry }
+  /** A question, who answered it, or a step's output that a retry has copied. It is no event of this task. */
+  | { type: 'inherited'; entry: StatusEntry | ActionEntry | ArtifactEntry }
   | StatusEntry
   | ArtifactEntry;
 

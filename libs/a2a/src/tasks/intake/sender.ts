@@ -3,7 +3,7 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
 import type { Committed } from '../scheduler/index.js';
-import type { Answerer, Question, RequestNotes } from '../format/index.js';
+import type { Question, RequestNotes } from '../format/index.js';
 import type { Objection } from '../questions/index.js';
 import type { Runnable } from '../workflow/index.js';
 import type { TaskFold, TaskWriter } from '../state/index.js';
@@ -13,8 +13,6 @@ import type { TaskWrite } from '../store.js';
 export interface Sender {
   readonly from: 'caller' | 'app';
   readonly message: Message;
-  /** The person for whom the app answers. */
-  readonly answerer?: Answerer;
   /** Set where the sender streams the task, and so needs a snapshot to begin with. */
   readonly stream?: { historyLength?: number };
   notes(): RequestNotes | Promise<RequestNotes>;

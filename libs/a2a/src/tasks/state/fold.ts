@@ -7,7 +7,6 @@ import type { Caller } from '../caller.js';
 import {
   namesOf,
   type ActionEntry,
-  type Answerer,
   type ArtifactEntry,
   type Entry,
   type GuardedEntry,
@@ -154,15 +153,16 @@ export class TaskFold {
         if (entry.unconfirmed) this.data = entry.value;
         return;
       case 'answer':
-        return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry.data, entry.answerer);
+        return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry.data);
       case 'unanswered':
         return this.applyAnswer();
       case 'escalated':
         return this.applyEscalation();
       case 'action':
         this.actions = [...this.actions, entry];
-        return;
+        return this.applyAction(entry);
       case 'inherited':
+        if (entry.entry.type === 'action') return this.applyAction(entry.entry);
         return entry.entry.type === 'status'
           ? this.applyQuestion(entry.entry)
           : this.journal.published(entry.entry);
@@ -234,9 +234,14 @@ export class TaskFold {
     }
   }
 
-  private applyAnswer(parts?: Part[], data?: JsonValue, answerer?: Answerer): void {
+  private applyAnswer(parts?: Part[], data?: JsonValue): void {
     this.isSuspended = false;
-    if (this.question) this.journal.answered(this.question, parts, data, answerer);
+    if (this.question) this.journal.answered(this.question, parts, data);
+  }
+
+  private applyAction({ action, by, at }: ActionEntry): void {
+    const asked = action === 'answered' && this.ownJournal?.operations.get(this.question?.key ?? '');
+    if (asked && by) asked.answerer = { by, at };
   }
 
   private applyEscalation(): void {

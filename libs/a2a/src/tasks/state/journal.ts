@@ -237,9 +237,9 @@ export class Journal {
   }
 
   /** With no `parts`, the question has ended with no answer. */
-  answered({ key = '', child }: Question, parts?: Part[], value?: JsonValue, answerer?: Answerer): void {
+  answered({ key = '', child }: Question, parts?: Part[], value?: JsonValue): void {
     this.end({ type: 'ended', kind: 'question', key, value, failed: !parts && !child });
-    Object.assign(this.operations.get(key) as Operation, { answer: parts, answerer });
+    (this.operations.get(key) as Operation).answer = parts;
   }
 
   /** One that may have had an effect, holds steps that stand or has a place to keep, stays open. Any other is forgotten. */

@@ -21,7 +21,7 @@ export const forAsk: WaitRules = {
     await draft.receive();
     if (understood !== undefined) draft.add({ type: 'understood', value: understood });
     if ('problems' in verdict) return draft.ask(question, verdict);
-    draft.writer.add({ type: 'answer', data: verdict.data, answerer: sender.answerer });
+    draft.writer.add({ type: 'answer', data: verdict.data });
     draft.run(skill);
   },
 
