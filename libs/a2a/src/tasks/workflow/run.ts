@@ -8,7 +8,7 @@ import { RunOver } from '../exceptions.js';
 import {
   branchOf,
   isFromOutside,
-  RESPONSE,
+  isWithin, RESPONSE,
   statusEntry,
   type EndedEntry,
   type Entry,
@@ -358,7 +358,17 @@ export class Run implements Watcher {
    */
   conclude(end: Conclusion): void {
     if (!this.isOpen) return;
-    const isEarly = this.replay?.isBack === false;
+    const { journal } = this.fold;
+    let isEarly = this.replay?.isBack === false;
+    const failed = isEarly && end.kind === 'ended' ? journal.lastErrors() : [];
+    const step = failed.find((key) => journal.operations.get(key)?.inPassing);
+    // A retry may fail at a step that it does again. A step that is new to the task is tried until the task gets past it.
+    if (step !== undefined && (journal.owners.has(step) || this.mayDiffer)) isEarly = false;
+    else if (step !== undefined) {
+      const error = journal.operations.get(step)?.error;
+      this.add({ type: 'reopened', keys: failed.filter((key) => isWithin(key, step)) });
+      return this.abort('', error);
+    }
     if (isEarly && end.kind !== 'stuck' && !(end.kind === 'asking' && end.about === 'auth')) {
       const admitted = this.replay?.admit({ kind: 'end', what: conclusionInWords(end) });
       return void admitted?.then(
