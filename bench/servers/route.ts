@@ -18,6 +18,7 @@ import {
   type MiddlewareConsumer,
 } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { A2aModule, RouteSkill } from 'nest-a2a';
 import type { LeadScore } from '../../src/sales/lead-score.dto.js';
@@ -62,7 +63,9 @@ class RouteModule {
   }
 }
 
-const app = await NestFactory.create(RouteModule, new FastifyAdapter(), { logger: ['error'] });
+const setup = JSON.parse(process.argv[2] ?? '{}') as { adapter?: string };
+const adapter = setup.adapter === 'Express' ? new ExpressAdapter() : new FastifyAdapter();
+const app = await NestFactory.create(RouteModule, adapter, { logger: ['error'] });
 app.useGlobalPipes(new ValidationPipe({ transform: true, whitelist: true }));
 await app.listen(0, '127.0.0.1');
 announce(app.getHttpServer() as Server);

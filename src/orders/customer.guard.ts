@@ -9,10 +9,14 @@ export interface CustomerRequest {
   headers: IncomingHttpHeaders;
   params: Record<string, string>;
   user?: Caller;
-  customerId: string;
 }
 
-/** Asks for credentials where the app has any. So that there are orders to try, every caller shops as one customer. */
+/** So that there are orders to try, every caller shops as one customer. A real shop would go by `user.id`, which later runs have too. */
+export function customerOf(_request: CustomerRequest): string {
+  return DEMO_CUSTOMER;
+}
+
+/** Asks for credentials where the app has any. */
 @Injectable()
 export class CustomerGuard implements CanActivate {
   private readonly settings = readAuthSettings();
@@ -23,11 +27,10 @@ export class CustomerGuard implements CanActivate {
     const request = context.switchToHttp().getRequest<CustomerRequest>();
     if (this.settings.apiKey || this.settings.jwksUrl)
       request.user ??= await this.credentials.authenticate(request.headers);
-    request.customerId = DEMO_CUSTOMER;
     return true;
   }
 }
 
-export const CustomerId = createParamDecorator(
-  (_: unknown, context: ExecutionContext) => context.switchToHttp().getRequest<CustomerRequest>().customerId,
+export const CustomerId = createParamDecorator((_: unknown, context: ExecutionContext) =>
+  customerOf(context.switchToHttp().getRequest<CustomerRequest>()),
 );

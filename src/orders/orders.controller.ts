@@ -49,7 +49,7 @@ export class OrdersController {
   @ApiOperation({ summary: 'Refunds an order, in whole or in part.' })
   @ApiParam(ORDER_NUMBER)
   @ApiCreatedResponse({ type: Order })
-  @RouteSkill({ confirm: true })
+  @RouteSkill()
   refundOrder(@Param('id', ParseIntPipe) id: number, @Body() { amountCents }: RefundDto): Order {
     return this.orders.refund(id, amountCents);
   }

@@ -40,7 +40,6 @@ export class ReturnsController {
   @Emits('data', Payout)
   async returnOrder(
     @DataPart() { orderId, reason }: ReturnRequest,
-    // Only the first run has a request, and only the first step needs it.
     @CustomerId() customerId: string,
     @CurrentTask() task: TaskContext,
   ): Promise<Payout> {

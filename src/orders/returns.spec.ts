@@ -51,6 +51,19 @@ it("pays once after a manager's approval, and ends with the bank's webhook", asy
   expect(app.get(OrdersService).get(1042).refundedCents).toBe(25000);
 });
 
+it('still knows the customer when an operator retries a return that failed at its first step', async () => {
+  jest.spyOn(app.get(ReturnsService), 'hold').mockImplementationOnce(() => {
+    throw new Error('The warehouse is down.');
+  });
+  const failed = await giveBack(1041);
+  expect(failed.state).toBe('TASK_STATE_FAILED');
+  const tasks = app.get(A2aTasks);
+  const { id } = (await tasks.retry(failed.task!.id)).task;
+  expect((await tasks.wait(id)).task.status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+  await tasks.cancel(id);
+  await advanceTime(app, 1000);
+});
+
 it('reminds the manager, turns to finance, and lets go of the order after three days', async () => {
   const tell = jest.spyOn(app.get(ReturnsService), 'tell');
   const { id } = (await giveBack(1041)).task!;

@@ -29,7 +29,7 @@ beforeAll(async () => {
     securityRequirements: [{ schemes: { key: {} } }],
   } as any;
   agent = await skillApp(() => ({ city: 'Zürich' }), {
-    agents: [{ name: 'Signed', description: 'Signs.', card }],
+    agents: [{ name: 'Signed', description: 'Signs.', card, open: true }],
     publicUrl: front.url,
     signingKeys: [await exportJWK(privateKey)],
     outbound: { allow: ['127.0.0.1'] },

@@ -40,6 +40,7 @@ async function start(...signingKeys: JWK[]): Promise<{ app: TestApp; card: any; 
     controllers: [Skills],
     options: { signingKeys, publicUrl: 'https://agent.test', identify: () => ({ id: 'ayu' }) },
     agent: {
+      open: true,
       card: {
         securitySchemes: { jwt: { httpAuthSecurityScheme: { scheme: 'Bearer' } } },
         securityRequirements: [{ schemes: { jwt: { list: [] } } }],

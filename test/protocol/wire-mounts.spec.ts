@@ -204,7 +204,7 @@ describe.each(ADAPTERS)('mounted on %s', (adapter) => {
 
     it('follows the Host header only where that is a host', async () => {
       const { url } = await start();
-      expect(await urlFor(forwarded)).toBe(url);
+      expect(await urlFor(forwarded)).toBe(url.replace('http:', 'https:'));
       expect(await urlFor({ host: 'agents.test:8080' })).toBe('http://agents.test:8080/a2a');
       for (const host of ['a.test/"><script>', 'user@a.test', 'a.test:99999'])
         expect(await urlFor({ host })).toBe(url);

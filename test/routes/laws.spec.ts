@@ -1,21 +1,29 @@
 import fc from 'fast-check';
-import { firstDataPart, type Message, type Route, type Task } from 'nest-a2a';
-import { ADAPTERS, sendParams, startApp, type TestApp } from '../support/app.js';
-import { calls, configureShop, ShopModule } from '../support/shop-api.js';
+import { firstDataPart, type Message, type Part, type Route } from 'nest-a2a';
+import { ADAPTERS, sendParams } from '../support/app.js';
+import {
+  EVERY_BINDING,
+  startOnEveryBinding,
+  type Called,
+  type EveryBinding,
+} from '../support/every-binding.js';
+import { calls, PROTECTIONS, shop as shopApp } from '../support/shop-api.js';
 
-// The skill refuses whatever the route refuses. For what both accept, the handler gets the same arguments and the
-// caller the same JSON. The skill may be stricter only about JSON types.
+// The skill refuses whatever the route refuses, wherever the app has put its protection and however the call comes.
+// For what both accept, the handler gets the same arguments and the caller the same JSON. The skill may be stricter
+// only where input does not fit the published schema.
 
 type Fields = Record<string, any>;
 
 interface Case {
   skillId: string;
   method: string;
-  /** The path, and the fields that go into the query and the body. */
-  request: (input: Fields) => [path: string, query: Fields, body?: unknown];
+  /** The path, the fields that go into the query and the body, and any more headers. */
+  request: (input: Fields) => [path: string, query: Fields, body?: unknown, headers?: Fields];
   /** Each has the right JSON type, though not every one is valid. */
   fields: Record<string, fc.Arbitrary<unknown>>;
-  inPath: string[];
+  /** Whether REST may take this input, though the schema does not. */
+  isOffSchema?: (input: Fields) => boolean;
   /** Input that Ana may send, and that is asked about. */
   wrong?: Fields;
 }
@@ -41,11 +49,11 @@ const CASES: Case[] = [
     fields: {
       status: maybe(mostly(fc.constantFrom('open', 'paid'), 'lost', '')),
       limit: maybe(fc.integer({ min: 0, max: 60 })),
-      tags: maybe(fc.array(words, { maxLength: 3 })),
+      tags: maybe(mostly(fc.array(words, { minLength: 2, maxLength: 3 }), [])),
       owner: maybe(fc.constantFrom('ana', 'ben')),
       staus: rarely('open'),
     },
-    inPath: [],
+    isOffSchema: ({ tags }) => tags?.length === 0,
     wrong: { limit: 51 },
   },
   {
@@ -58,7 +66,6 @@ const CASES: Case[] = [
       speed: maybe(mostly(fc.constantFrom('slow', 'fast'), 'warp')),
       more: rarely('x'),
     },
-    inPath: ['id'],
     wrong: { id: 1, speed: 'warp' },
   },
   {
@@ -71,7 +78,7 @@ const CASES: Case[] = [
       amountCents: maybe(mostly<unknown>(fc.integer({ min: 0, max: 12_000 }), 999_999, 0.5, null)),
       amount_cents: rarely(500),
     },
-    inPath: ['id'],
+    isOffSchema: ({ reason }) => [...(reason ?? '')].length < 2,
     wrong: { id: 1 },
   },
   {
@@ -79,15 +86,13 @@ const CASES: Case[] = [
     method: 'PUT',
     request: ({ id, body, ...query }) => [`v1/orders/${e(id)}/lines`, query, body],
     fields: { id, body: mostly<unknown>(fc.array(line, { maxLength: 2 }), undefined) },
-    inPath: ['id'],
     wrong: { id: 1, body: [{}] },
   },
   {
     skillId: 'note',
     method: 'PATCH',
-    request: ({ notify, ...body }) => [`v1/orders/${e(body.id)}`, { notify }, body],
-    fields: { id, note: maybe(words), notify: maybe(words) },
-    inPath: ['id'],
+    request: ({ id, notify, body_id, note }) => [`v1/orders/${e(id)}`, { notify }, { id: body_id, note }],
+    fields: { id, body_id: maybe(id), note: maybe(words), notify: maybe(words) },
     wrong: { id: 1, note: 5 },
   },
   {
@@ -95,7 +100,6 @@ const CASES: Case[] = [
     method: 'POST',
     request: ({ shop, ...body }) => [`v1/shops/${e(shop)}/coupons`, {}, body],
     fields: { shop, code: mostly<unknown>(words, undefined), line: maybe(line) },
-    inPath: ['shop'],
     wrong: { shop: 'a' },
   },
   {
@@ -109,27 +113,51 @@ const CASES: Case[] = [
         'c'.repeat(101),
       ),
     },
-    inPath: ['shop', 'code'],
+    isOffSchema: ({ code }) => code?.length > 100,
+  },
+  {
+    skillId: 'join',
+    method: 'POST',
+    request: ({ id, body_id }) => [`v1/teams/${e(id)}/members`, {}, { id: body_id }],
+    fields: { id, body_id: mostly(id, undefined) },
+  },
+  {
+    skillId: 'disband',
+    method: 'DELETE',
+    request: ({ ids, tags, 'If-Match': version }) => [
+      `v1/teams/many/${e([ids].flat().join())}`,
+      { tags: tags == null ? undefined : [tags].flat().join() },
+      undefined,
+      version == null ? {} : { 'if-match': version },
+    ],
+    fields: {
+      ids: mostly(fc.array(fc.integer({ min: 1, max: 99 }), { minLength: 1, maxLength: 3 }), []),
+      tags: maybe(
+        mostly(fc.array(fc.constantFrom('a', 'b c', 'd&e'), { minLength: 1, maxLength: 2 }), ['a,b']),
+      ),
+      'If-Match': fc.constantFrom('"1"', 'W/"2"'),
+    },
+    isOffSchema: ({ ids, tags }) => ids?.length === 0 || tags?.[0] === 'a,b',
+  },
+  {
+    skillId: 'logo',
+    method: 'PUT',
+    request: ({ id, ...body }) => [`v1/teams/${e(id)}/logo`, {}, body],
+    fields: { id, caption: maybe(words) },
   },
 ];
 
-const OUTCOMES: Record<string, string> = {
-  TASK_STATE_COMPLETED: 'completed',
-  TASK_STATE_INPUT_REQUIRED: 'asked',
-};
-/** 200 is the status of JSON-RPC's "invalid params". */
-const REFUSED = ['asked', 200, 401, 403];
-
-const JUNK = fc.constantFrom<unknown>('abc', '7', 7, true, [1], ['x', 'y'], null);
+const JUNK = fc.constantFrom<unknown>('abc', '7', 7, true, [1, 2], ['x', 'y'], null);
 
 const trials = fc.constantFrom(...CASES).chain((route) =>
   fc.record({
     skillId: fc.constant(route.skillId),
-    user: mostly<string | undefined>(fc.constantFrom('ana', 'ben'), undefined),
-    way: fc.constantFrom('data', 'data', 'correction', 'router'),
+    user: mostly<string | undefined>(fc.constantFrom('ana', 'ana', 'ben'), undefined),
+    way: fc.constantFrom(...EVERY_BINDING, 'correction', 'router'),
     typed: fc.record(route.fields),
     junk: fc.tuple(fc.constantFrom(...Object.keys(route.fields)), JUNK),
-    isMistyped: fc.constantFrom(false, false, false, true),
+    isMistyped: fc.constantFrom(false, false, false, false, true),
+    bytes: fc.uint8Array({ minLength: 1, maxLength: 40 }),
   }),
 );
 
@@ -141,27 +169,36 @@ class Reader {
 }
 
 describe.each(ADAPTERS)('on %s', (adapter) => {
-  let app: TestApp;
+  const protections = Object.entries(PROTECTIONS).filter(([, one]) => (one.only ?? adapter) === adapter);
+  const seen = new Set<string>();
+  let app: EveryBinding;
 
-  beforeAll(async () => {
-    app = await startApp({
-      adapter,
-      imports: [ShopModule],
-      agent: { router: Reader },
-      configure: configureShop,
-    });
-  });
-  afterAll(() => app.close());
-
-  async function overRest({ method, request }: Case, input: Fields, headers: Record<string, string>) {
-    const [path, query, body] = request(input);
-    const pairs = Object.entries(query).flatMap(([name, value]) =>
-      [value ?? []].flat().map((item) => [name, String(item)] as [string, string]),
-    );
-    const response = await fetch(`${app.origin}/api/${path}?${new URLSearchParams(pairs)}`, {
+  async function overRest(
+    { method, request }: Case,
+    input: Fields,
+    user: Fields,
+    file: Uint8Array | undefined,
+  ) {
+    const [path, query, json, more] = request(input);
+    const pairsOf = (fields: Fields) =>
+      Object.entries(fields).flatMap(([name, value]) =>
+        [value ?? []].flat().map((item) => [name, String(item)] as [string, string]),
+      );
+    const form = new FormData();
+    for (const [name, text] of file ? pairsOf(json as Fields) : []) form.append(name, text);
+    if (file)
+      form.append(
+        adapter === 'fastify' ? 'file' : 'logo',
+        new File([file as any], 'a "logo".png', { type: 'image/png' }),
+      );
+    const response = await fetch(`${app.origin}/api/${path}?${new URLSearchParams(pairsOf(query))}`, {
       method,
-      headers: body === undefined ? headers : { ...headers, 'content-type': 'application/json' },
-      body: JSON.stringify(body),
+      headers: {
+        ...user,
+        ...more,
+        ...(json !== undefined && !file && { 'content-type': 'application/json' }),
+      },
+      body: file ? form : JSON.stringify(json),
     });
     const text = await response.text();
     return {
@@ -171,57 +208,93 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     };
   }
 
-  async function overA2a(
+  /** Over JSON-RPC, by a way that takes more than one message. */
+  async function inTurns(
     { skillId, wrong }: Case,
     data: Fields,
-    headers: Record<string, string>,
+    headers: Fields,
     way: string,
-  ) {
-    let params = sendParams([{ data }], { skillId });
-    if (way === 'router')
-      params = sendParams(Buffer.from(JSON.stringify({ skillId, data })).toString('base64'));
-    if (way === 'correction' && wrong && headers['x-user'] === 'ana') {
-      const asked = await app.send([{ data: wrong }], { skillId, headers });
-      params = sendParams([{ data }], { taskId: asked.id });
+    files: Part[],
+  ): Promise<Called> {
+    const send = (params: object) => app.rpc('SendMessage', params, headers).catch(() => undefined);
+    let reply;
+    if (way === 'router') {
+      reply = await send(
+        sendParams([{ text: Buffer.from(JSON.stringify({ skillId, data })).toString('base64') }, ...files]),
+      );
+      const { id, status } = reply?.result?.task ?? {};
+      if (status?.message?.parts[0].text.includes('Answer "yes"'))
+        reply = await send(sendParams('yes', { taskId: id }));
+    } else {
+      const asked =
+        wrong && headers['x-user'] === 'ana' && (await app.send([{ data: wrong }], { skillId, headers }));
+      reply = await send(sendParams([{ data }, ...files], asked ? { taskId: asked.id } : { skillId }));
     }
-    const { status, result } = await app.rpc('SendMessage', params, headers);
-    const task = result?.task as Task | undefined;
-    const json = firstDataPart(task?.artifacts?.[0]?.parts ?? []);
-    return { status, state: task?.status.state, json, calls: calls.splice(0) };
+    const task = reply.result?.task;
+    if (!task) return { outcome: reply.status === 200 ? 'invalid' : reply.status };
+    const outcome = { TASK_STATE_COMPLETED: 'completed', TASK_STATE_INPUT_REQUIRED: 'invalid' }[
+      task.status.state as string
+    ];
+    return { outcome: outcome ?? 'failed', json: firstDataPart(task.artifacts?.[0]?.parts ?? []) };
   }
 
-  it('gives what REST gives, for any input from anyone', async () => {
-    const seen = new Set<string>();
-    const property = fc.asyncProperty(trials, async ({ skillId, user, way, typed, junk, isMistyped }) => {
-      const route = CASES.find((one) => one.skillId === skillId)!;
-      const mistake = isMistyped ? junk : undefined;
-      const input = JSON.parse(JSON.stringify({ ...typed, ...(mistake && { [mistake[0]]: mistake[1] }) }));
-      const headers: Record<string, string> = user ? { 'x-user': user } : {};
-      const hasUrl = route.inPath.every((name) => typeof input[name] !== 'object');
-      const rest = await overRest(route, input, headers);
-      const skill = await overA2a(route, input, headers, way);
+  it.each(protections.map(([name, protection], index) => [name, protection, index] as const))(
+    'gives what REST gives, for any input from anyone, behind %s',
+    async (name, protection, seed) => {
+      app = await startOnEveryBinding({ ...shopApp(adapter, protection), agent: { router: Reader } });
+      const property = fc.asyncProperty(
+        trials,
+        async ({ skillId, user, way, typed, junk, isMistyped, bytes }) => {
+          const route = CASES.find((one) => one.skillId === skillId)!;
+          const input = JSON.parse(JSON.stringify({ ...typed, ...(isMistyped && { [junk[0]]: junk[1] }) }));
+          const headers: Record<string, string> = user ? { 'x-user': user } : {};
+          const file = skillId === 'logo' && way !== 'MCP' ? bytes : undefined;
+          const files = file
+            ? [
+                {
+                  raw: Buffer.from(file).toString('base64'),
+                  filename: 'a "logo".png',
+                  mediaType: 'image/png',
+                },
+              ]
+            : [];
+          const rest = await overRest(route, input, headers, file);
+          const { outcome, json } = await (way === 'router' || way === 'correction'
+            ? inTurns(route, input, headers, way, files)
+            : app.call(way, skillId, input, headers, files));
+          const skillCalls = calls.splice(0);
 
-      const outcome = skill.state ? OUTCOMES[skill.state] : skill.status;
-      const isGuarded = hasUrl && [401, 403].includes(rest.status) && input.code?.length !== 101;
-      let allowed: unknown[] = REFUSED;
-      if (rest.status < 300) allowed = mistake ? ['completed', ...REFUSED] : ['completed'];
-      else if (isGuarded) allowed = [rest.status];
-      else if (rest.status === 400 && !mistake) allowed = ['asked'];
+          const isOdd = isMistyped || route.isOffSchema?.(input);
+          const refusals = ['invalid', 401, 403];
+          let allowed: unknown[] = refusals;
+          if (rest.status < 300) allowed = isOdd ? ['completed', ...refusals] : ['completed'];
+          else if ([401, 403].includes(rest.status) && !isOdd) allowed = [rest.status];
+          else if (rest.status === 400 && !isOdd) allowed = ['invalid'];
 
-      expect(allowed).toContain(outcome);
-      expect([skill.calls, skill.json]).toEqual(
-        outcome === 'completed' ? [rest.calls, rest.json] : [[], undefined],
+          expect(allowed).toContain(outcome);
+          const isWrapped = way === 'MCP' && Array.isArray(rest.json);
+          const asRest = [rest.calls, isWrapped ? { result: rest.json } : rest.json];
+          // One item is a list for the skill, and a string over REST.
+          const isOneItem = isMistyped && skillId === 'list' && ['string', 'number', 'boolean'].includes(typeof input.tags);
+          const expected = isOneItem ? [[expect.anything()], expect.anything()] : asRest;
+          expect([skillCalls, json]).toEqual(outcome === 'completed' ? expected : [[], undefined]);
+          seen.add(`${way} ${outcome}`).add(`${name} ${outcome}`).add(`${skillId} ${outcome}`);
+        },
       );
-      if (outcome !== 200) seen.add(`${way} ${outcome}`);
-      if (outcome === 'completed') seen.add(`${skillId} completed`);
-    });
-    await fc.assert(property, { seed: 15, numRuns: 300 });
+      await fc
+        .assert(property, { seed, numRuns: 50, endOnFailure: true, timeout: 10_000 })
+        .finally(() => app.close());
+    },
+  );
 
-    const outcomes = ['data', 'correction', 'router'].flatMap((way) =>
-      ['completed', 'asked', 401, 403].map((end) => `${way} ${end}`),
+  it('has met every outcome in every way, and completed every route', () => {
+    const ways = [...EVERY_BINDING, 'correction', 'router'];
+    expect([...seen]).toEqual(
+      expect.arrayContaining([
+        ...ways.flatMap((way) => ['completed', 'invalid', 401, 403].map((outcome) => `${way} ${outcome}`)),
+        ...protections.flatMap(([name]) => [`${name} completed`, `${name} 401`]),
+        ...CASES.map(({ skillId }) => `${skillId} completed`),
+      ]),
     );
-    expect([...seen].sort()).toEqual(
-      [...outcomes, ...CASES.map(({ skillId }) => `${skillId} completed`)].sort(),
-    );
-  }, 180_000);
+  });
 });

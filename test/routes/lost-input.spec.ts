@@ -8,7 +8,7 @@ import {
   type ExecutionContext,
   type NestInterceptor,
 } from '@nestjs/common';
-import { AgentSkill, FileParts, partsToText, RouteSkill, TextPart, type IncomingFile } from 'nest-a2a';
+import { AgentSkill, FileParts, RouteSkill, TextPart, type IncomingFile } from 'nest-a2a';
 import { of, tap } from 'rxjs';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
 
@@ -77,8 +77,11 @@ describe.each(ADAPTERS)('input that a URL does not hold, on %s', (adapter) => {
   it('gives the handler a whole list from the query, or says that it is too long', async () => {
     const count = async (length: number) => {
       const words = Array.from({ length }, (_, index) => `w${index}`);
-      const { artifacts, status } = await app.send([{ data: { words } }], { skillId: 'count' });
-      return artifacts?.[0]?.parts[0]?.data ?? partsToText(status.message?.parts ?? []);
+      const sending = app.send([{ data: { words } }], { skillId: 'count' });
+      return sending.then(
+        ({ artifacts }) => artifacts?.[0]?.parts[0]?.data,
+        ({ message }) => message,
+      );
     };
     const tooLong = expect.stringContaining('1001 values for the query');
     expect(await count(1000)).toEqual({ count: 1000 });

@@ -94,7 +94,7 @@ class Orders {
   }
 
   @Post('pay')
-  @AgentSkill({ description: 'Is declared as in the first release.' })
+  @AgentSkill({ description: 'Means the same as a @RouteSkill.' })
   pay(@Body() body: Amount) {
     return { paid: body.amountCents };
   }
@@ -180,12 +180,14 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     frozen.clear();
   });
 
-  it('runs each middleware once, in order and before the guards, whatever is excluded', async () => {
+  it('runs middleware for the agent’s request and for the route’s, as each is bound', async () => {
     await send('refund', { id: 'a b', amountCents: 5 });
     expect(trace).toEqual([
       'everywhere POST /a2a',
       'but-health POST /a2a',
+      'everywhere POST /shop/orders/a%20b/refund',
       'but-a2a POST /shop/orders/a%20b/refund',
+      'but-health POST /shop/orders/a%20b/refund',
       'orders POST /shop/orders/a%20b/refund',
       'guard a b 5',
     ]);
@@ -264,7 +266,7 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     expect(resultOf((await answerWith()).result.task)).toEqual({ id: 'c1' });
   });
 
-  it('hides a task from its owner once the route refuses its input', async () => {
+  it('asks the route who is calling where only it can say, so its refusal hides the task', async () => {
     const { id } = (await send('show', { id: 'f1' })).result.task;
     expect(resultOf(await app.get(id, ana))).toEqual({ id: 'f1' });
     frozen.add('f1');
@@ -366,16 +368,19 @@ describe('where an agent guard identifies the caller', () => {
     await expect(app.send([{ data: {} }], { skillId: 'refund' })).rejects.toMatchObject({ code: -32602 });
   });
 
-  it('lists only the tasks whose input the guards still accept', async () => {
+  it('lists, reads and cancels with no request to the route, whatever its guards would now say', async () => {
     const headers = { 'x-user': 'cy' };
-    const [kept] = await Promise.all(
-      ['k', 'f'].map((id) => app.send([{ data: { id } }], { skillId: 'refund', headers })),
-    );
+    const { id } = await app.send([{ data: { id: 'f' } }], { skillId: 'refund', headers });
+    const asked = await app.send([{ data: {} }], { skillId: 'refund', headers });
     frozen.add('f');
-    expect(await app.result('ListTasks', {}, headers)).toMatchObject({
-      tasks: [{ id: kept!.id }],
-      totalSize: 1,
-    });
+    trace.length = 0;
+    expect(await app.result('ListTasks', {}, headers)).toMatchObject({ totalSize: 2 });
+    expect(resultOf(await app.get(id, headers))).toEqual({ id: 'f' });
+    expect((await app.result('CancelTask', { id: asked.id }, headers)).status.state).toBe(
+      'TASK_STATE_CANCELED',
+    );
+    await expect(app.get(id, ana)).rejects.toMatchObject({ code: -32001 });
+    expect(trace).toEqual([]);
   });
 
   it('lets the app answer with input that the guards would refuse', async () => {

@@ -40,7 +40,17 @@ import {
 } from '@nestjs/swagger';
 import { Exclude, Type } from 'class-transformer';
 import { IsEmail, IsInt, IsString, ValidateNested } from 'class-validator';
-import { AgentSkill, DataPart, Emits, firstDataPart, partsToText, RouteSkill, type Task } from 'nest-a2a';
+import {
+  AgentSkill,
+  AnyJson,
+  CurrentTask,
+  DataPart,
+  Emits,
+  firstDataPart,
+  partsToText,
+  RouteSkill,
+  type Task,
+} from 'nest-a2a';
 import { createZodDto, ZodValidationPipe } from 'nestjs-zod';
 import { of } from 'rxjs';
 import { z } from 'zod';
@@ -153,7 +163,7 @@ class Api {
   }
 
   @All('search')
-  @RouteSkill(described)
+  @RouteSkill({ ...described, input: AnyJson })
   search(@Query() query: object) {
     return query;
   }
@@ -253,7 +263,7 @@ describe('the input', () => {
       uuid: { type: 'string', format: 'uuid' },
       page: { type: 'integer', default: 1 },
       size: { type: 'number', enum: [0] },
-      ids: { type: 'array', items: { type: 'number' } },
+      ids: { type: 'array', items: { type: 'number' }, minItems: 1 },
       q: { type: 'string' },
       view: { type: 'string', enum: ['short', 'long'] },
     });
@@ -287,11 +297,13 @@ describe('the input', () => {
 });
 
 describe('a question', () => {
-  it('names each field that any pipe refuses, whatever its exception says', async () => {
-    const problems = await problemsOf('ship', { id: 1.5, email: 'no', to: { zip: 0.5 } });
-    expect(problems.map(({ pointer }: any) => pointer)).toEqual(['/id', '/email', '/to/zip']);
+  it('names each field that the schema or any pipe refuses, whatever its exception says', async () => {
+    const pointersOf = async (data: object) =>
+      (await problemsOf('ship', data)).map(({ pointer }: any) => pointer);
+    expect(await pointersOf({ id: 1.5, email: 'a@b.de', to: { zip: 0.5 } })).toEqual(['/id', '/to/zip']);
+    expect(await pointersOf({ id: 1, email: 'no', to: { zip: 1 } })).toEqual(['/email']);
     expect(await problemsOf('tag', {})).toMatchObject([{ pointer: '/tag' }]);
-    expect(await problemsOf('own', { id: 1 })).toEqual([
+    expect(await problemsOf('own', { id: 1, q: 'x' })).toEqual([
       { pointer: '/id', message: 'No such thing.' },
       { pointer: '/q', message: 'Gone: {"q":"too old"}' },
     ]);
@@ -328,7 +340,9 @@ describe('the result', () => {
   });
 
   it.each(['buffer', 'stream'])('is a file for a %s of bytes', async (as) => {
-    expect(partsOf(await send('csv', { as }))).toEqual([{ raw: btoa('a,b'), mediaType: 'text/csv' }]);
+    expect(partsOf(await send('csv', { as }))).toEqual([
+      { raw: btoa('a,b'), mediaType: 'text/csv; charset=utf-8' },
+    ]);
   });
 
   it('is a failure where the handler sets the status of one', async () => {
@@ -352,22 +366,23 @@ describe('the result', () => {
 it('stops at start-up with every mistake at once', async () => {
   @Controller()
   class Wrong {
-    @Get('a') @RouteSkill() a(@Res() _response: object, @UploadedFile() _file: object) {}
+    @Get('a') @RouteSkill() a(@Res() _response: object, @CurrentTask() _task: object) {}
     @RouteSkill(described) b() {}
     @Get('c') @Redirect('/a') @RouteSkill(described) c() {}
     @Post('d') @RouteSkill(described) d(@DataPart() _refund: Refund, @Next() _next: object) {}
-    @Get('e/:id') @AgentSkill(described) e(@Param('id') _id: string) {}
+    @Post('e') @AgentSkill({ ...described, queue: true }) e(@UploadedFile() _file: object) {}
+    @AgentSkill({ ...described, input: AnyJson }) f() {}
   }
   const { message } = await startApp({ controllers: [Wrong] }).catch((error) => error);
   expect(message.split('\n')).toEqual([
     'The skills have 8 mistakes:',
     expect.stringMatching(/Wrong.a: .*description.*@ApiOperation/),
-    expect.stringMatching(/Wrong.a: @Res\(\).*passthrough/),
-    expect.stringMatching(/Wrong.a: @UploadedFile\(\)/),
+    expect.stringMatching(/Wrong.a: @Res\(\).*@CurrentTask\(\)/),
     expect.stringMatching(/Wrong.b: .*@Get\(\)/),
     expect.stringMatching(/Wrong.c: @Redirect\(\)/),
     expect.stringMatching(/Wrong.d: .*@Body\(\)/),
     expect.stringMatching(/Wrong.d: @Next\(\)/),
-    expect.stringMatching(/Wrong.e: @Param\(\).*@RouteSkill\(\)/),
+    expect.stringMatching(/Wrong.e: an upload .*`queue`/),
+    expect.stringMatching(/Wrong.f: `input` is for a route/),
   ]);
 });

@@ -35,6 +35,12 @@ class Orders {
   show(@Param('id') id: string) {
     return { id, tenant: this.cls.get('tenant'), user: this.cls.get<any>(CLS_REQ)?.user?.id };
   }
+}
+
+@Controller('orders')
+@UseGuards(SignIn)
+class LaterOrders {
+  constructor(private readonly cls: ClsService) {}
 
   @Get(':id/later')
   @RouteSkill({ description: 'Tells it once the app has answered.' })
@@ -74,14 +80,21 @@ describe.each(ADAPTERS)('nestjs-cls on %s', (adapter) => {
     expect(tasks.map(resultOf)).toEqual(['a', 'b'].map((id) => ({ id, tenant: id, user })));
   });
 
+  it('does not start where a later run would find it empty, and says how to fill it', async () => {
+    const imports = [ClsModule.forRoot({ global: true, middleware: { mount: true, setup: fromHeader } })];
+    await expect(startApp({ adapter, imports, controllers: [LaterOrders] })).rejects.toThrow(
+      /LaterOrders\.later .*interceptor: \{ mount: true, setup \}/,
+    );
+  });
+
   it("gets the task's own tenant back in a run with no request, whoever wakes it", async () => {
     const setup = (cls: ClsService, context: ExecutionContext) =>
       cls.set('tenant', context.switchToHttp().getRequest().user?.tenant);
     const app = await startApp({
       adapter,
       imports: [ClsModule.forRoot({ global: true, interceptor: { mount: true, setup } })],
-      controllers: [Orders],
-      options: { identify: ({ user }: any) => user, restoreRequest: (caller) => ({ user: caller }) },
+      controllers: [LaterOrders],
+      options: { identify: ({ user }: any) => user },
     });
     const { id } = await app.send([{ data: { id: '1' } }], { skillId: 'later', ...as('acme') });
     await app.app.get(ClsService).runWith({ tenant: 'other' } as object, () => app.tasks.answer(id, 'yes'));

@@ -33,7 +33,9 @@ const ownAccount: CanActivate = {
   canActivate(context) {
     const { body, query, headers } = context.switchToHttp().getRequest();
     body.account = headers['x-user'];
-    delete query.free;
+    Object.defineProperty(context.switchToHttp().getRequest(), 'query', {
+      value: { ...query, free: undefined },
+    });
     return true;
   },
 };
@@ -143,12 +145,20 @@ it.each(ADAPTERS)(
 describe('on Fastify', () => {
   const adapter = 'fastify';
 
-  it("warns of an identify that misses the middleware's user", async () => {
+  it("shows identify the middleware's user as request.user", async () => {
     await start({ adapter, options: { identify: ({ user }: any) => user } });
-    await statusOf('salary', { owner: 'bob' });
-    await statusOf('salary', { owner: 'bob' });
+    const { caller } = (await app.tasks.get((await call('salary', { owner: 'bob' })).id))!;
     await app.close();
-    expect(app.logs.filter((line) => line.includes('request.raw.user'))).toHaveLength(1);
+    expect(caller).toEqual({ id: 'bob' });
+  });
+
+  it('never takes a user with no id for nobody', async () => {
+    const signIn = (request: any, _: unknown, next: () => void) => ((request.user = { userId: 7 }), next());
+    await start({ adapter, imports: [], controllers: [Users], configure: (nest) => nest.use(signIn) });
+    await expect(call('salary', { owner: 'bob' })).rejects.toMatchObject({ code: -32603 });
+    const { records } = await app.tasks.list({});
+    await app.close();
+    expect([records, app.logs.join()]).toEqual([[], expect.stringContaining('`identify`')]);
   });
 
   it("shows guards the route's config", async () => {
@@ -168,7 +178,7 @@ describe('on Fastify', () => {
     expect(status).toBe(403);
   });
 
-  it('does not start with a route that has constraints', async () => {
+  it('holds a skill to its route’s constraints', async () => {
     @Controller()
     class Admin {
       @Get('secret')
@@ -176,8 +186,9 @@ describe('on Fastify', () => {
       @RouteSkill({ description: 'Tells.' })
       secret() {}
     }
-    await expect(start({ adapter, imports: [], controllers: [Admin] })).rejects.toThrow(
-      '@RouteConstraints() works only over HTTP',
-    );
+    await start({ adapter, imports: [], controllers: [Admin] });
+    const status = await statusOf('secret', {});
+    await app.close();
+    expect(status).toBe(403);
   });
 });

@@ -107,7 +107,6 @@ class Envelope {
 
 @Controller()
 class Shop {
-  @Post('orders')
   @AgentSkill({ description: 'Takes an order.' })
   @Emits('data')
   buy(@Body() { item }: Order): Receipt {
@@ -277,8 +276,17 @@ describe.each(ADAPTERS)("Nest's pipeline on %s", (adapter) => {
   });
 
   it("serves one method as a route and a skill, with the DTOs' transforms applied once", async () => {
+    @Controller()
+    class Routed {
+      @Post('orders')
+      @AgentSkill({ description: 'Takes an order.' })
+      @Emits('data')
+      buy(@Body() order: Order): Receipt {
+        return new Shop().buy(order);
+      }
+    }
     await start({
-      controllers: [Shop],
+      controllers: [Routed],
       configure(nest) {
         nest.setGlobalPrefix('api');
         nest.useGlobalPipes(
@@ -294,7 +302,7 @@ describe.each(ADAPTERS)("Nest's pipeline on %s", (adapter) => {
       body: JSON.stringify(order[0]!.data),
     });
     expect(await rest.json()).toEqual({ item_name: '<tea!>' });
-    const task = await app.send([{ data: { ...order[0]!.data, extra: 1 } }]);
+    const task = await app.send(order);
     expect(responseOf(task)).toEqual([{ data: { item_name: '<tea!>' }, mediaType: 'application/json' }]);
   });
 

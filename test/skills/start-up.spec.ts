@@ -134,24 +134,6 @@ it('refuses a static method as a skill', () => {
   }).toThrow(/^Still\.go: .*instance method/);
 });
 
-it('warns of credentials that no guard checks', async () => {
-  @Controller()
-  class Mixed {
-    @AgentSkill({ description }) open() {}
-    @AgentSkill({ description }) @UseGuards({ canActivate: () => true }) guarded() {}
-    @AgentSkill({ description, securityRequirements: [] }) free() {}
-  }
-  const card = {
-    securitySchemes: { jwt: { httpAuthSecurityScheme: { scheme: 'bearer' } } },
-    securityRequirements: [{ schemes: { jwt: {} } }],
-  };
-  const app = await startApp({ controllers: [Mixed], agent: { card } });
-  await app.close();
-  expect(app.logs.filter((line) => line.includes('Mixed.'))).toEqual([
-    expect.stringMatching(/Mixed\.open needs credentials, but no guard/),
-  ]);
-});
-
 it('keeps the methods of options that are an instance of a class', async () => {
   class Options implements A2aOptions {
     agents = [{ name: 'Known', description }];

@@ -64,15 +64,22 @@ export class OfficialClient {
 
   /** Finds the binding through the agent's card, as any caller would. */
   static async connect(agentUrl: string, binding: Binding): Promise<OfficialClient> {
+    return new OfficialClient(await OfficialClient.factory(binding).createFromUrl(`${agentUrl}/`));
+  }
+
+  static async forCard(card: any, binding: Binding): Promise<OfficialClient> {
+    return new OfficialClient(await OfficialClient.factory(binding).createFromAgentCard(card));
+  }
+
+  private static factory(binding: Binding): ClientFactory {
     const transports = [
       new JsonRpcTransportFactory(),
       new RestTransportFactory(),
       new GrpcTransportFactory(),
     ];
-    const factory = new ClientFactory({
+    return new ClientFactory({
       transports: transports.filter(({ protocolName }) => protocolName === binding),
     });
-    return new OfficialClient(await factory.createFromUrl(`${agentUrl}/`));
   }
 
   with(headers: Record<string, string>): OfficialClient {

@@ -5,6 +5,7 @@ import {
   DefaultValuePipe,
   Delete,
   Get,
+  Headers,
   Injectable,
   Module,
   Param,
@@ -16,7 +17,10 @@ import {
   Post,
   Put,
   Query,
+  Res,
+  UploadedFile,
   UnauthorizedException,
+  ForbiddenException,
   UseGuards,
   UseInterceptors,
   ValidationPipe,
@@ -28,7 +32,9 @@ import {
   type INestApplication,
   type MiddlewareConsumer,
 } from '@nestjs/common';
-import { ApiOperation, ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { FileInterceptor } from '@nestjs/platform-express';
+import { FileInterceptor as FastifyFileInterceptor } from '@nestjs/platform-fastify';
+import { ApiHeader, ApiOperation, ApiProperty, ApiPropertyOptional, ApiQuery } from '@nestjs/swagger';
 import { Transform, Type } from 'class-transformer';
 import {
   IsEmail,
@@ -43,6 +49,7 @@ import {
 } from 'class-validator';
 import { RouteSkill } from 'nest-a2a';
 import { map } from 'rxjs';
+import type { AppSetup } from './app.js';
 
 // An API as people write one, with no thought of A2A but for `@RouteSkill`.
 
@@ -96,7 +103,7 @@ const userOf = (request: any): string => (request.raw ?? request).account;
 const Account = createParamDecorator((_, context) => userOf(requestOf(context)));
 const Line1 = createParamDecorator((_, context) => {
   const { method, url, params, query } = requestOf(context);
-  return { method, path: url.split('?')[0], params: { ...params }, query: { ...query } };
+  return { method, path: url.split('?')[0], params: { ...params }, query: Object.keys(query).sort() };
 });
 
 @Injectable()
@@ -197,8 +204,8 @@ export class OrdersController {
 export class CouponsController {
   @Post()
   @RouteSkill({ description: 'Makes a coupon.' })
-  coupon(@Body(new ValidationPipe({ groups: ['create'] })) body: CouponDto, @Line1() line: object) {
-    return called(body, body, line);
+  coupon(@Body(new ValidationPipe({ groups: ['create'] })) body: CouponDto) {
+    return called(body, body);
   }
 
   @Delete(':code')
@@ -208,32 +215,135 @@ export class CouponsController {
   }
 }
 
+class Member {
+  @IsInt() id!: number;
+}
+
+class Caption {
+  @IsOptional() @IsString() caption?: string;
+}
+
+function teamsController(isFastify: boolean) {
+  @Controller('teams')
+  @UseGuards(Identifies)
+  class TeamsController {
+    @Post(':id/members')
+    @RouteSkill({ description: 'Adds a member.' })
+    join(@Param('id', ParseIntPipe) team: number, @Body() member: Member, @Res() response: any) {
+      response.status(201).send(called({ team, user: member.id }, team, member));
+    }
+
+    @Delete('many/:ids')
+    @ApiQuery({ name: 'tags', type: [String], explode: false, required: false })
+    @ApiHeader({ name: 'If-Match', required: true })
+    @RouteSkill({ description: 'Disbands teams.' })
+    disband(
+      @Param('ids', new ParseArrayPipe({ items: Number })) ids: number[],
+      @Query('tags') tags: string,
+      @Headers('if-match') version: string,
+    ) {
+      return called({ ids, tags, version }, ids, tags, version);
+    }
+
+    @Put(':id/logo')
+    @UseInterceptors(isFastify ? FastifyFileInterceptor('file') : FileInterceptor('logo'))
+    @RouteSkill({ description: 'Sets the logo.' })
+    logo(@UploadedFile() file: any, @Body() body: Caption) {
+      const seen = file && { name: file.originalname, type: file.mimetype, hex: file.buffer.toString('hex') };
+      return called({ ...seen, caption: body.caption }, seen, body);
+    }
+  }
+  return TeamsController;
+}
+
+/** Signs the user in, and lets only Ana delete. Gives the status of a refusal. */
+function judge(raw: any): number | undefined {
+  raw.account = raw.headers['x-user'];
+  return !raw.account ? 401 : raw.method === 'DELETE' && raw.account !== 'ana' ? 403 : undefined;
+}
+
 function authenticate(request: any, response: any, next: () => void): void {
-  request.account = request.headers['x-user'];
-  if (request.account) return next();
-  response.statusCode = 401;
-  response.end('Sign in first.');
+  const status = judge(request);
+  if (status) response.writeHead(status).end('Not you.');
+  else next();
+}
+
+async function hook(request: any): Promise<void> {
+  const status = judge(request.raw ?? request);
+  if (status) throw status === 401 ? new UnauthorizedException() : new ForbiddenException();
 }
 
 @Injectable()
 class Authenticate {
-  use(request: any, _response: unknown, next: () => void): void {
-    request.account = request.headers['x-user'];
-    if (!request.account) throw new UnauthorizedException('Sign in first.');
+  async use(request: any, _response: unknown, next: () => void): Promise<void> {
+    await hook(request);
     next();
   }
 }
 
-@Module({ controllers: [OrdersController, CouponsController] })
-export class ShopModule {
-  configure(consumer: MiddlewareConsumer): void {
-    consumer.apply(authenticate).forRoutes(OrdersController);
-    consumer.apply(Authenticate).forRoutes(CouponsController);
-  }
+const isShop = (url: string) => /^\/api\/v\d\//.test(url);
+
+interface Protection {
+  bind?: (consumer: MiddlewareConsumer, controllers: any[]) => unknown;
+  configure?: (app: INestApplication, fastify: any) => unknown;
+  only?: AppSetup['adapter'];
 }
 
-export function configureShop(app: INestApplication): void {
-  app.setGlobalPrefix('api');
-  app.enableVersioning({ type: VersioningType.URI, defaultVersion: '1' });
-  app.useGlobalPipes(new ValidationPipe({ transform: true, whitelist: true, forbidNonWhitelisted: true }));
+/** Where an app may put that check. */
+export const PROTECTIONS: Record<string, Protection> = {
+  'middleware on its controllers': {
+    bind: (consumer, all) => consumer.apply(Authenticate).forRoutes(...all),
+  },
+  'middleware under the global prefix': {
+    bind: (consumer) => consumer.apply(authenticate).forRoutes('{*path}'),
+  },
+  'app.use with a path': {
+    configure: (app) => app.use('/api/v1', authenticate).use('/api/v2', authenticate),
+  },
+  'app.use with a regular expression': {
+    only: 'express',
+    configure: (app) => app.use(/^\/api\/v\d/, authenticate),
+  },
+  'middleware for every path that reads the URL': {
+    configure: (app) =>
+      app.use((request: any, response: any, next: () => void) =>
+        isShop(request.originalUrl) ? authenticate(request, response, next) : next(),
+      ),
+  },
+  'a global guard': {
+    configure: (app) =>
+      app.useGlobalGuards({ canActivate: (context) => hook(requestOf(context)).then(() => true) }),
+  },
+  'an onRequest hook': {
+    only: 'fastify',
+    configure: (_, fastify) =>
+      fastify.addHook('onRequest', async (request: any) => (isShop(request.url) ? hook(request) : undefined)),
+  },
+  'an onRoute hook': {
+    only: 'fastify',
+    configure: (_, fastify) =>
+      fastify.addHook('onRoute', (route: any) => isShop(route.url) && (route.preHandler = hook)),
+  },
+};
+
+export function shop(adapter: AppSetup['adapter'], { bind, configure }: Protection): AppSetup {
+  const controllers = [OrdersController, CouponsController, teamsController(adapter === 'fastify')];
+  @Module({ controllers })
+  class ShopModule {
+    configure(consumer: MiddlewareConsumer): void {
+      bind?.(consumer, controllers);
+    }
+  }
+  return {
+    adapter,
+    imports: [ShopModule],
+    configure(app) {
+      app.setGlobalPrefix('api');
+      app.enableVersioning({ type: VersioningType.URI, defaultVersion: '1' });
+      app.useGlobalPipes(
+        new ValidationPipe({ transform: true, whitelist: true, forbidNonWhitelisted: true }),
+      );
+      configure?.(app, app.getHttpAdapter().getInstance());
+    },
+  };
 }

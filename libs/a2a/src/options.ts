@@ -103,6 +103,7 @@ const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
   onInvalidInput: ['ask', 'reject'],
   answersWithoutTaskId: ['valid', 'always'],
   resultInStatus: true,
+  open: true,
   card: true,
   grpc: true,
   mcp: true,

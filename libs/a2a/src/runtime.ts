@@ -12,7 +12,7 @@ import { OpenTasks } from './protocol/open-tasks.js';
 import { PushConfigs } from './protocol/push-configs.js';
 import { Push } from './push/push.js';
 import { SigningKeys } from './signing/signing-keys.js';
-import { buildAgent, discoverSkills } from './skills/agent/index.js';
+import { buildAgent, checkClosed, discoverSkills, type Agent } from './skills/agent/index.js';
 import { identifier } from './skills/pipeline/index.js';
 import type { NestInternals } from './skills/nest/index.js';
 import { memoryStore } from './stores/memory-store.js';
@@ -43,6 +43,7 @@ export class Runtime {
   readonly tasks: EngineTasks;
   readonly endpoints: Endpoint[] = [];
   readonly sites: Site[] = [];
+  private readonly agents: Agent[] = [];
   private readonly store: TaskStore;
   private readonly catalog: AgentCatalog;
   private readonly retention: Retention;
@@ -133,6 +134,7 @@ export class Runtime {
         console: options.console ?? false,
       };
       this.catalog.add(agent, endpoint);
+      this.agents.push(agent);
       this.endpoints.push(endpoint);
       this.sites.push(...(settings.mcp?.sites({ endpoint, agent, operations, engine }) ?? []));
     }
@@ -157,6 +159,8 @@ export class Runtime {
   async start(): Promise<void> {
     const { engine, push, retention } = this;
     const { log, cluster } = engine;
+    for (const [index, agent] of this.agents.entries())
+      await checkClosed(agent, this.options.agents[index] as ResolvedOptions['agents'][number], this.nest);
     if (cluster) await this.join(cluster);
     await this.waking.retryStuck().catch(() => undefined);
     const recovery = new Recovery(engine);

@@ -61,7 +61,7 @@ async function checkOn(origin: string, hasPlugin: boolean): Promise<void> {
   const overRest = ran.splice(0);
   const { artifacts } = await taskOf({ id: 1, notify: true, ...body });
   assert.equal(JSON.stringify(artifacts[0].parts[0].data), JSON.stringify(expected));
-  assert.deepEqual(ran.splice(0), overRest);
+  assert.deepEqual(ran.splice(0), ['everywhere', ...overRest]);
 
   assert.equal((await send({ id: 1, ...body })).status, 401);
   assert.equal((await send({ id: 2, ...body }, 'ana')).status, 403);

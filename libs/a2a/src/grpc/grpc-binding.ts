@@ -7,6 +7,7 @@ import {
   type ServerInterceptor,
 } from '@grpc/grpc-js';
 import type { AgentBinding, Endpoint } from '../protocol/endpoint.js';
+import { checkKnown } from '../settings/known-options.js';
 import { A2aError } from '../wire/errors.js';
 import { METHODS } from './codecs.js';
 import { serveStream, serveUnary } from './serve-call.js';
@@ -27,6 +28,7 @@ const CLOSE_MS = 1000;
 
 /** Serves an agent over gRPC too, on a port of its own. Give it as the agent's `grpc` option. */
 export function grpcBinding(options: GrpcBindingOptions): AgentBinding {
+  checkKnown(options, { address: true, publicAddress: true, credentials: true }, 'grpcBinding');
   return new GrpcBinding(options);
 }
 

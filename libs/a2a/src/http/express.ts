@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline, Readable } from 'node:stream';
+import { Visit } from '../skills/nest/index.js';
 import { adoptBody, receiveBody, type ReceivedBody } from './body.js';
 import type { Match, Router } from './router.js';
 import { addChallenge, serve } from './serve.js';
@@ -76,6 +77,7 @@ export function mountOnExpress(app: ExpressApp, router: Router): void {
   app.router.stack.unshift(app.router.stack.pop());
 
   app.use((request, response, next) => {
+    if (Visit.endsAt(request, response)) return;
     const match = router.match(request.method, request.url);
     if (match) answer(request, response, match).catch(next);
     else next();

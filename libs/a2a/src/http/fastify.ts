@@ -1,6 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeader, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
+import { Visit } from '../skills/nest/index.js';
 import { notJson, receiveBody } from './body.js';
 import type { Router } from './router.js';
 import { addChallenge, serve } from './serve.js';
@@ -43,7 +44,7 @@ export interface FastifyApp {
 }
 
 /** Registers a plugin, whose scope gives our routes a body parser of their own and keeps the app's hooks. */
-export function mountOnFastify(app: FastifyApp, router: Router): void {
+export function mountOnFastify(app: FastifyApp, router: Router, doors: string[]): void {
   async function parse(request: Request, payload: Readable): Promise<unknown> {
     const route = router.match(request.raw.method, request.raw.url)?.route;
     if (route?.verb !== 'POST') return undefined;
@@ -55,6 +56,7 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
   }
 
   function answer(request: Request, reply: Reply, body: RequestBody): void {
+    if (Visit.endsAt(request, reply)) return;
     const match = router.match(request.raw.method, request.raw.url);
     if (!match) return void reply.callNotFound();
     serve(match, { request, reply, rawRequest: request.raw, rawResponse: reply.raw, body })
@@ -76,7 +78,11 @@ export function mountOnFastify(app: FastifyApp, router: Router): void {
     if (router.hasEarlyRoutes) requestHooksOf(scope).unshift(beforeMiddleware);
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser('*', parse);
-    for (const { verb, template } of router.routes) {
+    // A door needs a route of its own for the app's hooks to run. Any other request finds nothing there.
+    for (const { verb, template } of [
+      ...router.routes,
+      ...doors.map((template) => ({ verb: 'POST', template })),
+    ]) {
       try {
         scope.route({
           method: verb,

@@ -20,8 +20,9 @@ export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[], s
     );
   }
   const router = new Router(endpoints, sites);
+  const doors = endpoints.flatMap(({ operations }) => operations.doors);
   const type = adapter.getType();
-  if (type === 'fastify') mountOnFastify(adapter.getInstance<FastifyApp>(), router);
+  if (type === 'fastify') mountOnFastify(adapter.getInstance<FastifyApp>(), router, doors);
   else if (type === 'express') mountOnExpress(adapter.getInstance<ExpressApp>(), router);
   else throw new Error(`nest-a2a cannot run on the ${type} adapter. Use Fastify or Express.`);
 

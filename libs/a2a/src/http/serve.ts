@@ -96,9 +96,11 @@ function hasLeft({ rawRequest, rawResponse }: Incoming): boolean {
 /** The origin goes into cards and links, so a Host header that is no host gives way to the socket's address. */
 function originOf({
   request: { protocol, host },
-  rawRequest: { socket },
+  rawRequest: { socket, headers },
 }: Pick<Incoming, 'request' | 'rawRequest'>): string {
-  const scheme = protocol === 'https' ? 'https' : 'http';
+  // The header needs no trusted proxy: it can only upgrade the links that its own sender gets.
+  const scheme =
+    protocol === 'https' || /^https\b/i.test(String(headers['x-forwarded-proto'])) ? 'https' : 'http';
   if (host && isHost(host)) return `${scheme}://${host}`;
   const address = socket.localAddress ?? 'localhost';
   return `${scheme}://${isIPv6(address) ? `[${address}]` : address}:${socket.localPort ?? 80}`;

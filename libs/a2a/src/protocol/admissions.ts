@@ -7,11 +7,9 @@ import type { JsonValue } from '../wire/json.js';
 import type { Part } from '../wire/types.js';
 import type { Call } from './operations.js';
 
-/** A message shows guards a few inputs at most. A listing shows many, and asks about none again. */
-const REMEMBERED = 4;
-
 interface Judged {
   input: JsonValue | undefined;
+  files: Part[];
   skillCall: LiveCall;
   admission: Promise<Admission>;
 }
@@ -20,6 +18,9 @@ interface Judged {
 export class Admissions {
   /** The message, if the request is one. */
   parts: readonly Part[] | undefined;
+  /** The input of the task that the request is about, whose files count unless the message has its own. */
+  earlier: readonly Part[] = [];
+  private isClosed = false;
   private readonly judged = new Map<Skill | undefined, Judged[]>();
 
   constructor(
@@ -38,8 +39,7 @@ export class Admissions {
 
   forMessage(skill: Skill | undefined, given: JsonValue | undefined): Promise<Admission> {
     const data = (): JsonValue | undefined => (given === undefined ? this.dataFor(skill) : given);
-    if (!skill?.pipeline.readsInput)
-      return this.judged.get(skill)?.[0]?.admission ?? this.run(skill, given, data);
+    if (!skill?.pipeline.route) return this.judged.get(skill)?.[0]?.admission ?? this.run(skill, given, data);
     const input = data();
     return this.recall(skill, input) ?? this.run(skill, input, () => input);
   }
@@ -49,15 +49,30 @@ export class Admissions {
   }
 
   async forInput(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
-    if (skill.pipeline.readsInput) return this.recall(skill, input) ?? this.run(skill, input, () => input);
+    if (skill.pipeline.route) return this.recall(skill, input) ?? this.run(skill, input, () => input);
     const admission = await this.forMessage(skill, undefined);
     // A guard that has looked at the data must see the input, where a file or a model has made that something else.
     const isNews = input !== undefined && this.judged.get(skill)?.[0]?.skillCall.sawOtherThan(input);
     return isNews ? this.run(skill, input, () => input) : admission;
   }
 
+  /** Ends the requests to routes that have led to no result. */
+  close(): void {
+    this.isClosed = true;
+    for (const [skill, judged] of this.judged) if (skill?.pipeline.route) judged.forEach(leave);
+  }
+
+  private filesFor(skill: Skill | undefined): Part[] {
+    if (!skill?.pipeline.route?.uploads) return [];
+    const own = skill.input.files(this.parts ?? []);
+    return own.length > 0 ? own : skill.input.files(this.earlier);
+  }
+
   private recall(skill: Skill, input: JsonValue | undefined): Promise<Admission> | undefined {
-    return this.judged.get(skill)?.find((one) => isDeepStrictEqual(one.input, input))?.admission;
+    const files = this.filesFor(skill);
+    const isSame = (one: Judged): boolean =>
+      isDeepStrictEqual(one.input, input) && isDeepStrictEqual(one.files, files);
+    return this.judged.get(skill)?.find(isSame)?.admission;
   }
 
   private run(
@@ -67,9 +82,17 @@ export class Admissions {
   ): Promise<Admission> {
     const { agent, call, operation } = this;
     const skillCall = new LiveCall(agent.description.id, skill?.id, operation, call.protocol, data);
-    const admission = (skill ?? agent).pipeline.admit(call.request, call.reply, skillCall, input);
-    const earlier = this.judged.get(skill)?.slice(0, REMEMBERED - 1) ?? [];
-    this.judged.set(skill, [{ input, skillCall, admission }, ...earlier]);
+    const files = this.filesFor(skill);
+    const sent = skill?.pipeline.route && { input, files: skill.input.uploads(files) };
+    const admission = (skill ?? agent).pipeline.admit(call.request, call.reply, skillCall, sent);
+    const judged = { input, files, skillCall, admission };
+    this.judged.set(skill, [judged, ...(this.judged.get(skill) ?? [])]);
+    if (this.isClosed) leave(judged);
     return admission;
   }
+}
+
+/** 202 says that the request was let in, and that its handler has not answered it. */
+function leave({ admission }: Judged): void {
+  admission.then(({ onRoute }) => onRoute?.visit.leave(202)).catch(() => undefined);
 }

@@ -39,6 +39,11 @@ export class AgentOperations implements Operations {
     this.log = services.engine.log;
   }
 
+  get doors(): string[] {
+    const { entrance, skills } = this.agent;
+    return [...new Set([...entrance.doors, ...skills.all.flatMap(({ pipeline }) => pipeline.door ?? [])])];
+  }
+
   sendMessage(call: Call, request: SendRequest): Promise<SendResponse> {
     return this.perform(call, 'SendMessage', async (gate, span) => {
       const response = await reply(this.log, call, await this.take(gate, span, request, false), request);
@@ -140,6 +145,8 @@ export class AgentOperations implements Operations {
   async take(gate: Gate, span: Span, request: SendRequest, streams: boolean): Promise<Accepted> {
     if (span.isRecording()) span.setAttributes(messageAttributes(request.message));
     const accepted = await new Intake(this.services, gate, request, streams).take();
+    const run = accepted.kind === 'stored' ? accepted.committed.run : 'run' in accepted && accepted.run;
+    if (run) gate.keepOpenUntil(run.done);
     if (accepted.kind !== 'unstored')
       describe(span, accepted.kind === 'stored' ? accepted.draft.fold : accepted.head);
     return accepted;
@@ -171,16 +178,20 @@ export class AgentOperations implements Operations {
     return this.onTask(call, operation, id, work);
   }
 
-  /** Runs one request's work behind its gate, in its span. */
+  /** Runs one request's work behind the app's middleware and its gate, in its span. */
   perform<T>(call: Call, operation: Operation, work: (gate: Gate, span: Span) => Promise<T>): Promise<T> {
     const attributes = { 'a2a.method.name': operation, 'a2a.agent.id': this.agent.description.id };
-    return traced(
-      `a2a ${operation}`,
-      { kind: SpanKind.SERVER, attributes, carrier: call.headers },
-      (span) => {
+    const options = { kind: SpanKind.SERVER, attributes, carrier: call.headers };
+    return this.agent.entrance.enter(call, () =>
+      traced(`a2a ${operation}`, options, async (span) => {
         if (span.isRecording()) span.setAttributes(agentAttributes(this.agent.description, call.version));
-        return work(new Gate(this.agent, this.log, call, operation), span);
-      },
+        const gate = new Gate(this.agent, this.log, call, operation);
+        try {
+          return await work(gate, span);
+        } finally {
+          gate.close();
+        }
+      }),
     );
   }
 }

@@ -88,6 +88,7 @@ export class Intake {
       throw invalidParam('message.contextId', 'is not the context of the task');
     sender.task = await engine.log.load(head);
     if (!sender.task) throw taskNotFound();
+    this.gate.recall(sender.task);
     return { kind: 'stored', ...(await acceptAnswer(engine, sender, sender.task)) };
   }
 }

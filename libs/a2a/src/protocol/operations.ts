@@ -40,6 +40,8 @@ export type EventStream = AsyncIterableIterator<TaskEvent[]>;
  * guards itself. A refusal is an `A2aError`; anything else that it throws is a fault, and not for the caller.
  */
 export interface Operations {
+  /** The URLs at which a call meets the middleware that covers the agent, whichever way it came. */
+  readonly doors: string[];
   sendMessage(call: Call, request: SendRequest): Promise<SendResponse>;
   /** Ends after the event with which the task ends or asks. */
   sendStreamingMessage(call: Call, request: SendRequest): Promise<EventStream>;

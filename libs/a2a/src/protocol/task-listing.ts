@@ -16,8 +16,9 @@ export async function listOwnTasks(
   log: TaskLog,
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
-  const { caller } = await gate.admit();
   const { contextId, status, historyLength, includeArtifacts, statusTimestampAfter: since } = request;
+  const lister = await gate.lister(contextId);
+  const { caller } = lister;
   const pageSize = request.pageSize || DEFAULT_PAGE_SIZE;
   const page = { limit: pageSize, after: readCursor(request.pageToken, 'pageToken') };
   const none = { tasks: [], nextPageToken: '', pageSize, totalSize: 0 };
@@ -34,7 +35,7 @@ export async function listOwnTasks(
   const skills: (SkillRef | null)[] = [];
   let totalSize = 0;
   for (const { skill, count } of counts) {
-    if (!(await gate.mayList(skill))) continue;
+    if (!(await lister.mayList(skill))) continue;
     skills.push(skill);
     totalSize += count;
   }
@@ -43,10 +44,6 @@ export async function listOwnTasks(
   const shown = async (head: TaskHead): Promise<Task | undefined> => {
     const fold = await log.load(head);
     if (!fold) return undefined;
-    if (!(await gate.mayShow(fold))) {
-      totalSize -= 1;
-      return undefined;
-    }
     const { artifacts = [], ...task } = fold.toTask(historyLength);
     return includeArtifacts ? { ...task, artifacts } : task;
   };

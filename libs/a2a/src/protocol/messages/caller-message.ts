@@ -10,6 +10,7 @@ import { digest, type RequestNotes } from '../../tasks/format/index.js';
 import {
   MovedOn,
   rejection,
+  secretNamesOf,
   type Admitted,
   type Commit,
   type FinishedDraft,
@@ -89,7 +90,14 @@ export class CallerMessage implements Sender {
     const owner = this.task?.caller;
     if (owner && !isSameOwner(ownerOf(admission.caller), ownerOf(owner))) throw taskNotFound();
     this.admission = admission;
-    return { caller: admission.caller, admission, changedInput: changedInput(admission) };
+    const { caller, onRoute } = admission;
+    const { route } = skill.definition;
+    return {
+      caller,
+      admission,
+      had: skill.namesIn(admission),
+      changedInput: onRoute && route && changedInput(onRoute, route),
+    };
   }
 
   async chooseSkill(): Promise<SkillChoice> {
@@ -100,7 +108,14 @@ export class CallerMessage implements Sender {
   asSkillChoice({ chosen, skills, admission }: Choice): SkillChoice {
     if (chosen) return chosen;
     const problem = jsonInProse(ownWords(this.message.parts), this.services.engine.services.limits)?.problem;
-    return { skill: undefined, caller: admission.caller, question: (id) => skills.question(id), problem };
+    const secretNames = skills.all.flatMap(({ input }) => secretNamesOf(input.schema));
+    return {
+      skill: undefined,
+      caller: admission.caller,
+      question: (id) => skills.question(id),
+      problem,
+      secretNames,
+    };
   }
 
   extract(task: TaskFold, words: Words): Promise<JsonValue | undefined> {

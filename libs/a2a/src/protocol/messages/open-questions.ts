@@ -53,11 +53,10 @@ export async function findOpenQuestions(
     const guardian = gate.guardianOf(ref);
     const own: TaskFilter = { ...filter, skills: [ref] };
     // A route's guards can say who the caller is only once they have a task's input.
-    if (!guardian?.pipeline.readsInput) {
-      const admission = await gate.tryAdmit(guardian);
-      if (!admission) continue;
-      Object.assign(own, ownerOf(admission.caller));
-    }
+    const isRoute = guardian?.pipeline.route !== undefined;
+    const known = await gate.tryAdmit(isRoute ? undefined : guardian);
+    if (!known && !isRoute) continue;
+    if (known?.caller || !isRoute) Object.assign(own, ownerOf(known?.caller));
     const heads = await index.list(own, { limit: ref ? PER_SKILL : 2 });
     isWhole &&= heads.length < PER_SKILL;
     for (const head of heads) {

@@ -1,5 +1,4 @@
-import { Logger } from '@nestjs/common';
-import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
+import type { AgentSettings } from './agent-settings.js';
 import type { Mistakes, SkillDefinition } from '../declaration/index.js';
 import { unbuiltEnhancer, type NestInternals, type Target } from '../nest/index.js';
 import type { Skill } from '../execution/index.js';
@@ -45,31 +44,19 @@ export function checkEnhancers(definition: SkillDefinition, target: Target, mist
   );
 }
 
-/** Only a warning, since middleware or a gateway may do the checking. */
-export function warnIfUnguarded(agent: AgentSettings, { where, options }: SkillDefinition): void {
-  const required = options.securityRequirements ?? agent.card?.securityRequirements;
-  if (!required?.length || agent.guards?.length) return;
-  new Logger('A2A').warn(
-    `The card says that ${where} needs credentials, but no guard checks them. Add \`guards\` to the agent "${agent.name}".`,
-  );
-}
-
-export function warnOfLostQuery({ where, route }: SkillDefinition): void {
-  if (!route?.input?.layout.losesQuery) return;
-  new Logger('A2A').warn(
-    `The @Query() of ${where} is always empty in its skill, since nothing says which fields belong in it. ` +
-      'Give it a class, or name each field with @ApiQuery({ name }).',
-  );
-}
-
-export function warnOfSkippedMiddleware(
-  agent: ResolvedAgent,
-  { where, route }: SkillDefinition,
+/** nestjs-cls is no dependency, so its classes are known by their names. */
+export function checkContext(
+  { where, options, parameters }: SkillDefinition,
+  target: Target,
   nest: NestInternals,
+  mistakes: Mistakes,
 ): void {
-  for (const path of nest.pathMiddleware.skippedFor(route?.paths ?? [], agent.path))
-    new Logger('A2A').warn(
-      `app.use('${path}', …) runs for the route of ${where}, but not for its skill. ` +
-        'If it protects the route, bind it in a module instead, with consumer.apply(…).forRoutes(…).',
-    );
+  const mayRunLater = options.queue || options.restarts || parameters.some(({ source }) => source === 'task');
+  if (!mayRunLater || !nest.provides('ClsService')) return;
+  if (Object.values(nest.namesOf('interceptors', target)).flat().includes('ClsInterceptor')) return;
+  mistakes.add(
+    `${where} may run when its request is gone, and would then find nestjs-cls empty, since no middleware or guard runs. ` +
+      'Give ClsModule `interceptor: { mount: true, setup }`, where `setup` reads request.user, ' +
+      "and have A2aModule's `identify` keep the fields that it reads, such as the tenant.",
+  );
 }

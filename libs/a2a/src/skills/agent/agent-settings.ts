@@ -32,6 +32,8 @@ export interface AgentSettings {
   onInvalidInput?: 'ask' | 'reject';
   /** Repeats the `response` artifact's parts in the completed status, for callers that read only that. */
   resultInStatus?: boolean;
+  /** Something outside the app, such as a gateway, checks callers, so start-up does not stop for want of a check here. */
+  open?: boolean;
   /** More fields for the card. */
   card?: CardFields;
 }

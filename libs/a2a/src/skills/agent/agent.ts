@@ -1,17 +1,11 @@
 import type { Type } from '@nestjs/common';
 import type { RunServices } from '../../tasks/workflow/index.js';
 import type { SkillRef } from '../../tasks/store.js';
-import {
-  checkEnhancers,
-  checkSkills,
-  warnIfUnguarded,
-  warnOfLostQuery,
-  warnOfSkippedMiddleware,
-} from './agent-checks.js';
+import { checkContext, checkEnhancers, checkSkills } from './agent-checks.js';
 import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
 import { Mistakes, type AgentDescription, type FoundSkill } from '../declaration/index.js';
 import { takeGuards, type NestInternals } from '../nest/index.js';
-import { Pipeline, type PipelineSettings } from '../pipeline/index.js';
+import { Entrance, Pipeline, type PipelineSettings } from '../pipeline/index.js';
 import { SkillSet, type SkillRouter } from '../routing/index.js';
 import { Skill } from '../execution/index.js';
 
@@ -24,6 +18,8 @@ export interface Agent {
   publicSkills: SkillSet;
   /** The guards for operations that belong to no skill. */
   pipeline: Pipeline;
+  /** The middleware that covers all of its operations. */
+  entrance: Entrance;
   answersWithoutTaskId: AgentSettings['answersWithoutTaskId'];
   router: ((request: object) => SkillRouter | Promise<SkillRouter>) | undefined;
 }
@@ -50,9 +46,7 @@ export async function buildAgent(
   const mistakes = new Mistakes();
   for (const { definition, target } of own) {
     checkEnhancers(definition, target, mistakes);
-    if (!nest.isGuarded(target)) warnIfUnguarded(options, definition);
-    warnOfSkippedMiddleware(options, definition, nest);
-    warnOfLostQuery(definition);
+    checkContext(definition, target, nest, mistakes);
   }
   const ids = own.map(({ definition }) => definition.id);
   const all = own
@@ -78,6 +72,7 @@ export async function buildAgent(
     skills,
     publicSkills: visible.length === all.length ? skills : new SkillSet(visible, services.limits),
     pipeline: await pipelineWithoutSkill(options, settings),
+    entrance: new Entrance(nest, path),
     answersWithoutTaskId: options.answersWithoutTaskId,
     router: options.router && (await provide(nest, options.router)),
   };

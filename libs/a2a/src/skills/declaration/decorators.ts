@@ -35,8 +35,15 @@ export interface SkillOptions {
   outputModes?: string[];
   /** Default: the agent's. */
   onInvalidInput?: 'ask' | 'reject';
-  /** Shows the caller the data that a router read from its words, and runs only after a "yes". Default: false. */
+  /**
+   * Runs only after a "yes" where the skill or its data was read from words: by a router, or by the keys of JSON in a
+   * sentence. Default: true on a route that is not a GET.
+   */
   confirm?: boolean;
+  /** How long its tasks are kept after their end. Default: `retention.finishedMs`, and for a GET route at most an hour. */
+  keepMs?: number;
+  /** For a route: the input that its parameters and Swagger decorators do not show. */
+  input?: Schema;
   /** Shown on the card; guards enforce it. Default: the agent's. */
   securityRequirements?: SecurityRequirement[];
 }
@@ -102,14 +109,14 @@ type Pipe = PipeTransform | Type<PipeTransform>;
 /** Going through Nest gets the pipes injected, and leaves the parameter `undefined` where the method is also a route. */
 const parameter = createParamDecorator<SkillParameter>(() => undefined);
 
-/** Makes a method of a controller or a provider a skill of the agent. */
+/** Makes a method of a controller or a provider a skill of the agent. On a route it means the same as `@RouteSkill`. */
 export function AgentSkill(options: SkillOptions): MethodDecorator {
   return declare({ decorator: '@AgentSkill', options: options ?? {} });
 }
 
 /**
- * Makes an HTTP route a skill as it is. Its path, query and body parameters are one flat input, its middleware,
- * guards and pipes judge that input, and the result is the JSON that the route would send.
+ * Makes an HTTP route a skill as it is. Its path, query and body parameters are one flat input, which goes through
+ * the app's own server as a request. The result is what the route answers.
  */
 export function RouteSkill(options: RouteSkillOptions = {}): MethodDecorator {
   return declare({ decorator: '@RouteSkill', options });

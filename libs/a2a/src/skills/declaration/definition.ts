@@ -1,7 +1,7 @@
 import type { Type } from '@nestjs/common';
 import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
-import { SKILL, type NestInternals, type Target } from '../nest/index.js';
-import { apiDescription, protectingRoute, wholeRoute, type SkillRoute } from '../route/index.js';
+import { SKILL, type HttpRoute, type NestInternals, type Target } from '../nest/index.js';
+import { apiDescription, skillRoute, type SkillRoute } from '../route/index.js';
 import { EMITS, type Declared, type SkillOptions } from './decorators.js';
 import { Mistakes } from './mistakes.js';
 import { readOutput, type OutputDefinition } from './output.js';
@@ -43,6 +43,8 @@ const SKILL_OPTIONS: KnownOptions<SkillOptions> = {
   outputModes: true,
   onInvalidInput: ['ask', 'reject'],
   confirm: true,
+  keepMs: true,
+  input: true,
   securityRequirements: true,
 };
 
@@ -81,19 +83,20 @@ function readDefinition(
   }
   const attempt = <T>(read: () => T): T | undefined => mistakes.attempt(where, read);
   const { decorator } = declared;
-  const isRouteSkill = decorator === '@RouteSkill';
+  const http = nest.routes.of(target);
   const {
     id = kebabCase(method),
     version = 1,
-    description = isRouteSkill ? apiDescription(target) : '',
+    description = http ? apiDescription(target) : '',
   } = declared.options;
   const options = { ...declared.options, description };
   attempt(() => checkKnown(options, SKILL_OPTIONS, decorator));
   attempt(() => checkOptions({ ...options, id, version }, decorator));
 
-  const route = attempt(() => readRoute(target, nest, isRouteSkill));
-  if (isRouteSkill && !route) return undefined;
+  const route = attempt(() => readRoute(target, http, nest, declared));
+  if (!route && (http || decorator === '@RouteSkill')) return undefined;
   const { parameters, input } = readParameters(target, route, nest, attempt);
+  if (route) attempt(() => checkRequestIsThere(route, parameters, options));
   const output = attempt(() => readOutput(target, route));
   return output && { where, id, version, options, parameters, input, output, route };
 }
@@ -106,18 +109,43 @@ function declarationOf(prototype: object | null, method: string): Declared | und
   return declarationOf(Reflect.getPrototypeOf(prototype), method);
 }
 
-function readRoute(target: Target, nest: NestInternals, isRouteSkill: boolean): SkillRoute | undefined {
-  const route = nest.routes.of(target);
-  if (!isRouteSkill) return route && protectingRoute(route, nest);
-  if (!route)
+function readRoute(
+  target: Target,
+  route: HttpRoute | undefined,
+  nest: NestInternals,
+  { decorator, options }: Declared,
+): SkillRoute | undefined {
+  if (route?.forBrowsers)
+    throw new Error(
+      `${route.forBrowsers} is for browsers, and gives a skill no result. Give an @AgentSkill a method of its own.`,
+    );
+  if (route) return skillRoute(target, route, nest, options.input);
+  if (decorator === '@RouteSkill')
     throw new Error(
       '@RouteSkill is for a route of a controller. Add @Get(), @Post() or the like, or use @AgentSkill.',
     );
-  if (route.needsAdapter)
+  if (options.input) throw new Error('`input` is for a route. Give the schema to @DataPart() instead.');
+  return undefined;
+}
+
+function checkRequestIsThere(
+  { needsRequest }: SkillRoute,
+  parameters: Parameter[],
+  options: SkillOptions,
+): void {
+  const takesTask = parameters.some(({ source }) => source === 'task');
+  const later = takesTask
+    ? '@CurrentTask()'
+    : options.queue
+      ? '`queue`'
+      : options.restarts
+        ? '`restarts`'
+        : '';
+  if (needsRequest && later)
     throw new Error(
-      `${route.needsAdapter} works only over HTTP, so the route cannot be a skill. Give an @AgentSkill a method of its own.`,
+      `${needsRequest} needs the caller's request, and with ${later} a run may come after that is gone. ` +
+        'Remove one of them. A skill that waits returns its result, and takes files with @FileParts().',
     );
-  return wholeRoute(target, route, nest);
 }
 
 function checkOptions(
@@ -139,6 +167,7 @@ function checkOptions(
     throw new Error('version must be a whole number from 1.');
   if (!(timeoutMs > 0 && timeoutMs < 2 ** 31))
     throw new Error('timeoutMs must be above 0 and below 24 days.');
+  if (!((options.keepMs ?? 0) >= 0)) throw new Error('keepMs must be 0 or more.');
   if (!(restarts >= 0)) throw new Error('restarts must be 0 or more.');
   if (respondWith === 'message' && confirm)
     throw new Error("respondWith: 'message' cannot ask, so it cannot confirm. Remove one of them.");

@@ -28,17 +28,14 @@ export function readOutput(target: Target, route: SkillRoute | undefined): Outpu
     if (kinds[emitted.kind]) throw new Error(`@Emits('${emitted.kind}') stands twice. Keep one.`);
     kinds[emitted.kind] = emitted;
   }
-  const isRouteJson = route?.input !== undefined;
+  const isRouteJson = route !== undefined;
   if (!kinds.data) return { kinds, isRouteJson };
 
-  const documented = !kinds.data.type && route?.input && apiResultContract(target, route.status);
+  const documented = !kinds.data.type && route && apiResultContract(target, route.status);
   if (documented) return { kinds, contract: documented };
   const returned: unknown = Reflect.getMetadata('design:returntype', prototype, method);
   const schema = kinds.data.type ?? (ERASED.has(returned) ? undefined : (returned as Schema));
-  if (schema) {
-    const onRoute = route !== undefined && !route.input;
-    return { kinds, schema, contract: contractFor(schema, { direction: 'output', onRoute }) };
-  }
+  if (schema) return { kinds, schema, contract: contractFor(schema, { direction: 'output' }) };
   // The type is erased, so each instance goes by its own class. On a route too, or `async` would undo the stripping.
   return { kinds };
 }

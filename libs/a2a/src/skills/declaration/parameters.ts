@@ -4,13 +4,7 @@ import { essenceOf } from '../../content/media-type.js';
 import { contractFor, isDtoClass, isZodDto, type Contract, type Schema } from '../../contracts/index.js';
 import { TaskContext } from '../../tasks/task-context.js';
 import { SkillParameter, type FilePartsOptions } from './decorators.js';
-import {
-  passesThrough,
-  routeArguments,
-  type NestInternals,
-  type RouteArgument,
-  type Target,
-} from '../nest/index.js';
+import { routeArguments, type NestInternals, type RouteArgument, type Target } from '../nest/index.js';
 import { PLACES, type SkillRoute } from '../route/index.js';
 
 /** Where one argument of a handler comes from. */
@@ -20,8 +14,10 @@ export interface Parameter {
   /** What pipes are told about it; `undefined` where no pipe runs. */
   metadata: { type: Paramtype; metatype?: unknown; data?: unknown; schema?: unknown } | undefined;
   pipes: unknown[];
-  /** Under `@RouteSkill`, the part of the input that it takes. */
+  /** On a route, the part of the input that it takes. */
   inputPath?: string[];
+  /** It takes something from the request other than the input, which a later run may lack. */
+  readsRequest?: boolean;
 }
 
 export interface InputDefinition {
@@ -47,16 +43,6 @@ const REFUSED: Partial<Record<string, string>> = {
   FILES: '@UploadedFiles() has no value on a skill. Use @FileParts().',
 };
 
-/** What only an HTTP request or its response could give, even under `@RouteSkill`. */
-const REFUSED_ON_ROUTE: Partial<Record<string, string>> = {
-  RESPONSE:
-    '@Res() cannot be used on a skill. Return the result, and take @Res({ passthrough: true }) for headers.',
-  NEXT: '@Next() cannot be used on a skill. Return the result instead.',
-  RAW_BODY: '@RawBody() has no value on a skill, whose input comes parsed. Use @Body().',
-  FILE: REFUSED.FILE,
-  FILES: REFUSED.FILES,
-};
-
 /** A method's parameters, and the input that they ask for. `attempt` takes each mistake, with its remedy. */
 export function readParameters(
   target: Target,
@@ -65,52 +51,52 @@ export function readParameters(
   attempt: <T>(read: () => T) => T | undefined,
 ): { parameters: Parameter[]; input: InputDefinition } {
   const { prototype, method } = target;
-  const input: InputDefinition = route?.input
-    ? { data: { contract: route.input.contract, optional: route.input.layout.takesNothing } }
-    : {};
+  const input: InputDefinition = {};
+  if (route) input.data = { contract: route.input.contract, optional: route.input.layout.takesNothing };
+  if (route?.uploads) input.files = { accept: ['*/*'], min: 0, max: route.uploads.max };
   const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
   const decorated = routeArguments(prototype, method);
   // The question lists what the pipes refuse in this order.
-  if (route?.input) decorated.sort((a, b) => a.index - b.index);
+  if (route) decorated.sort((a, b) => a.index - b.index);
   const parameters = decorated.flatMap((argument) => {
     const metatype = types[argument.index];
     const read = (): Parameter =>
-      route?.input && argument.builtIn
-        ? routeParameter(argument, metatype, target, route.input.layout.body === 'field', nest)
+      route && argument.builtIn
+        ? routeParameter(argument, metatype, route, nest)
         : skillParameter(argument, metatype, input, route);
     return attempt(read) ?? [];
   });
   // A route's handler gets nothing for a bare parameter over HTTP either.
-  if (!route?.input && parameters.length === decorated.length)
-    attempt(() => checkBare(types, parameters, input));
+  if (!route && parameters.length === decorated.length) attempt(() => checkBare(types, parameters, input));
   return { parameters, input };
 }
 
-/** One of Nest's own decorators under `@RouteSkill`, which gives what it gives on the route. */
+/** One of Nest's own decorators on a route, which gives what it gives over REST. */
 function routeParameter(
   argument: RouteArgument,
   metatype: unknown,
-  target: Target,
-  isBodyAField: boolean,
+  { input: { layout } }: SkillRoute,
   { routes }: NestInternals,
 ): Parameter {
   const { index, builtIn = '', data, schema, pipes = [] } = argument;
-  const refusal = builtIn === 'RESPONSE' && passesThrough(target) ? undefined : REFUSED_ON_ROUTE[builtIn];
-  if (refusal) throw new Error(refusal);
+  if (builtIn === 'NEXT') throw new Error('@Next() cannot be used on a skill. Return the result instead.');
   const source = routes.sourceOf(argument);
   const place = PLACES[builtIn];
   if (!place) {
-    const isPiped = builtIn === 'COOKIES' || builtIn === 'SIGNED_COOKIES';
-    return {
-      index,
-      source,
-      pipes,
-      metadata: isPiped ? { type: 'custom', metatype, data, schema } : undefined,
-    };
+    const isInput = ['FILE', 'FILES', 'RAW_BODY'].includes(builtIn);
+    const isPiped = isInput || builtIn.endsWith('COOKIES');
+    const metadata = isPiped ? ({ type: 'custom', metatype, data, schema } as const) : undefined;
+    return { index, source, pipes, metadata, inputPath: isInput ? [] : undefined, readsRequest: !isInput };
   }
-  const field = place === 'body' && isBodyAField ? 'body' : data;
-  const metadata = { type: place === 'path' ? 'param' : place, metatype, data, schema } as const;
-  return { index, source, pipes, metadata, inputPath: typeof field === 'string' && field ? [field] : [] };
+  const key = place === 'body' && layout.body === 'field' ? 'body' : data;
+  const [name] = [...layout.fields].find(([, field]) => field.place === place && field.key === key) ?? [];
+  const metadata = {
+    type: place === 'path' ? 'param' : (place as Paramtype),
+    metatype,
+    data,
+    schema,
+  } as const;
+  return { index, source, pipes, metadata, inputPath: name === undefined ? [] : [name] };
 }
 
 /** Adds to `input` what the parameter asks for. */
@@ -121,13 +107,11 @@ function skillParameter(
   route: SkillRoute | undefined,
 ): Parameter {
   const { index, builtIn, data, factory, schema, pipes = [] } = argument;
-  const orRouteSkill = route ? ' Or use @RouteSkill(), which takes a route as it is.' : '';
   if (builtIn === 'BODY' && data !== undefined) {
     throw new Error(
-      `@Body('field') hides the shape of the input. Take the whole DTO with @Body() or @DataPart().${orRouteSkill}`,
+      "@Body('field') hides the shape of the input. Take the whole DTO with @Body() or @DataPart().",
     );
   }
-  if (builtIn === 'PARAM' || builtIn === 'QUERY') throw new Error(`${REFUSED[builtIn]}${orRouteSkill}`);
   const own = data instanceof SkillParameter ? data.source : undefined;
   const source =
     builtIn === 'BODY'
@@ -135,13 +119,12 @@ function skillParameter(
       : own;
 
   if (source?.kind === 'data') {
-    if (route?.input)
-      throw new Error('the input of a @RouteSkill is that of its route. Replace @DataPart() with @Body().');
+    if (route)
+      throw new Error("the input of a route's skill is the route's. Replace @DataPart() with @Body().");
     if (input.data)
       throw new Error('a skill has one input. Put the fields of both data parameters into one DTO.');
     const contract = contractFor(source.type ?? (metatype as Schema), {
       direction: 'input',
-      onRoute: route !== undefined,
     });
     input.data = { contract, optional: source.optional ?? false };
     // The pipe of nestjs-zod would run the class's transforms a second time.
@@ -167,8 +150,9 @@ function skillParameter(
       source: (context) => factory(data, context),
       pipes,
       metadata: { type: 'custom', metatype, data, schema },
+      readsRequest: true,
     };
-  return { index, source: fromRequest(builtIn ?? '', data), pipes, metadata: undefined };
+  return { index, source: fromRequest(builtIn ?? '', data), pipes, metadata: undefined, readsRequest: true };
 }
 
 function checkBare(types: unknown[], parameters: Parameter[], input: InputDefinition): void {

@@ -4,8 +4,9 @@ import { jsonCopy } from '../../content/to-parts.js';
 import { Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import { filesOf, RunContext, type Run } from '../../tasks/workflow/index.js';
+import type { JsonValue } from '../../wire/json.js';
 import type { Parameter, SkillDefinition } from '../declaration/index.js';
-import { validationErrors } from '../nest/index.js';
+import { markRejectedByPipes, validationErrors } from '../nest/index.js';
 import { messageOf, messagesOf, type Admission, type Pipeline } from '../pipeline/index.js';
 import { detailsOf, reportErrors, reportIssues } from '../route/index.js';
 import type { SkillInput } from './input.js';
@@ -22,6 +23,10 @@ export interface CallSetup {
   definition: SkillDefinition;
   input: SkillInput;
   data: unknown;
+  /** The input as it was sent. */
+  json: JsonValue | undefined;
+  /** The request as the handler's parameters see it. */
+  request: () => object;
   result: SkillResult;
 }
 
@@ -33,12 +38,14 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
   const { run, data, input, result, pipeline, admission, definition } = setup;
   const { pipes, parameterPipes } = admission.enhanced;
   let task: RunContext | undefined;
+  const [, ...others] = contextArgs;
+  const context = pipeline.settings.nest.executionContext(admission.enhanced, [setup.request(), ...others]);
   const valueOf = ({ source }: Parameter): unknown => {
     if (source === 'data') return data;
     if (source === 'text') return textOf(run.fold.input.parts);
     if (source === 'files') return filesOf(run, input.files(run.fold.input.parts));
     if (source === 'task') return (task ??= new RunContext(run, data, result));
-    return source(pipeline.settings.nest.executionContext(admission.enhanced, contextArgs));
+    return source(context);
   };
 
   const args: unknown[] = [];
@@ -52,17 +59,19 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
     const chain = parameter.metadata ? [...global, ...pipes.own, ...(parameterPipes[position] ?? [])] : [];
     let value = valueOf(parameter);
     if (value instanceof Promise) value = await value;
-    if (chain.length === 0) args[parameter.index] = value;
+    // A Fastify reply is a thenable that waits until it is sent, so it must meet no `await`.
+    if (chain.length === 0 || value === others[0]) args[parameter.index] = value;
     else if (parameter.inputPath)
       args[parameter.index] = await pipeRouteInput(setup, parameter, chain, value, report);
-    else args[parameter.index] = await pipe(run, parameter, chain, value);
+    else args[parameter.index] = await pipe(setup.json, parameter, chain, value);
   }
-  if (report.problems.length > 0) throw new InvalidInputException(report.problems);
-  return args;
+  if (report.problems.length === 0) return args;
+  markRejectedByPipes(admission.request);
+  throw new InvalidInputException(report.problems);
 }
 
 async function pipe(
-  run: Run,
+  json: JsonValue | undefined,
   { source, metadata }: Parameter,
   chain: PipeTransform[],
   value: unknown,
@@ -73,8 +82,7 @@ async function pipe(
       // One bound to the skill may have rules of its own. It judges the JSON, so that no transform applies twice.
       if (source !== 'data' || !(one instanceof ValidationPipe))
         current = await one.transform(current, metadata as ArgumentMetadata);
-      else if (current !== undefined)
-        await one.transform(jsonCopy(run.fold.data), metadata as ArgumentMetadata);
+      else if (current !== undefined) await one.transform(jsonCopy(json), metadata as ArgumentMetadata);
     }
     return current;
   } catch (error) {
@@ -100,7 +108,8 @@ async function pipeRouteInput(
     } catch (thrown) {
       if (thrown instanceof InvalidInputException) throw thrown;
       // An app may have its pipes throw errors of its own, and a filter make a 400 of them.
-      const error = thrown instanceof HttpException ? thrown : await pipeline.filter(admission, thrown);
+      const error =
+        thrown instanceof HttpException ? thrown : await pipeline.filterOnStandIn(admission, thrown);
       if (
         !(error instanceof HttpException) ||
         error.getStatus() >= 500 ||

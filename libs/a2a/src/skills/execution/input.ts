@@ -9,20 +9,29 @@ import {
 import { accepts, isJsonMediaType } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';
+import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
-import { Report } from '../../contracts/index.js';
 import { Download, heavyTurn, SMALL_BYTES } from '../../back-pressure/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
+import { lacksSecret, secretNamesOf } from '../../tasks/intake/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';
 import { parseForRun, type Recorder, type TaskFold } from '../../tasks/state/index.js';
 import { A2aError, quote } from '../../wire/errors.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
 import type { InputDefinition } from '../declaration/index.js';
 
 /** A JSON file is read while its request waits. */
 const JSON_FILE_MS = 30_000;
+
+const NOT_KEPT = 'its secret fields were not stored: send the whole input again';
+
+/** Valid input, and the JSON that it was made from. Unlike the task's copy, that has its secrets. */
+export interface CheckedInput {
+  value: unknown;
+  json?: JsonValue;
+}
 
 /** Finds a skill's input in a message, and checks it. */
 export class SkillInput implements InputRules {
@@ -59,12 +68,9 @@ export class SkillInput implements InputRules {
     return isNeeded ? this.findInProse(parts) : undefined;
   }
 
-  async check(
-    fold: TaskFold,
-    parts: readonly Part[],
-    found: FoundData,
-  ): Promise<{ value: unknown } | Objection> {
+  async check(fold: TaskFold, parts: readonly Part[], found: FoundData): Promise<CheckedInput | Objection> {
     const { data } = this.definition;
+    const json = found ? valueOf(found) : fold.data;
     const problems = this.fileProblems(fold.input.parts);
     const aboutFiles = problems.length;
     let value: unknown;
@@ -75,15 +81,25 @@ export class SkillInput implements InputRules {
       const unusable = found
         ? found.problem
         : fold.question?.kind !== 'confirm' && this.whyNone(parts, fold.data);
-      const verdict = unusable || fold.data === undefined ? undefined : await data.contract.parse(fold.data);
+      const verdict = unusable || json === undefined ? undefined : await data.contract.parse(json);
       if (unusable) problems.unshift({ pointer: '', message: unusable });
+      else if (this.lacksSecret(json)) problems.unshift({ pointer: '', message: NOT_KEPT });
       else if (verdict?.ok) value = verdict.value;
       else if (verdict) problems.unshift(...verdict.problems);
-      // A route's pipes run only with its handler, which is too late for a caller who is about to say yes.
-      if (verdict?.ok && fold.unconfirmed)
-        problems.unshift(...missingFields(fold.data, data.contract.inputSchema));
     }
-    return problems.length > 0 ? { problems, onlyFiles: problems.length === aboutFiles } : { value };
+    return problems.length > 0 ? { problems, onlyFiles: problems.length === aboutFiles } : { value, json };
+  }
+
+  /** Whether this is stored input, and had a secret that no task keeps. */
+  lacksSecret(data: JsonValue | undefined): boolean {
+    return secretNamesOf(this.schema).length > 0 && lacksSecret(data);
+  }
+
+  /** These files as an upload reads them. */
+  uploads(parts: readonly Part[]): IncomingFile[] {
+    const { outbound, limits } = this.services;
+    const access = { outbound, maxBytes: limits.fileBytes, signal: () => new AbortController().signal };
+    return parts.map((part) => incomingFile(part, access));
   }
 
   /** Whether the parts hold valid data, and not just inside prose. */
@@ -109,8 +125,7 @@ export class SkillInput implements InputRules {
   }
 
   /** The input of a run, from its task. The schema may have changed since it was taken. */
-  async restore(run: Recorder): Promise<{ value: unknown } | Objection> {
-    const { data } = run.fold;
+  async restore(run: Recorder, data: JsonValue | undefined): Promise<{ value: unknown } | Objection> {
     const declared = this.definition.data;
     if (!declared || (data === undefined && declared.optional)) return { value: undefined };
     const verdict = await parseForRun(run, 'input', declared.contract, data ?? null);
@@ -222,14 +237,6 @@ export class SkillInput implements InputRules {
     const wanted = `${bound}${count} file${count === 1 ? '' : 's'}${types === '*/*' ? '' : ` (${types})`}`;
     return [{ pointer: '', message: `send ${wanted}; the message has ${files.length}` }];
   }
-}
-
-function missingFields(data: JsonValue | undefined, { required }: JsonObject): Problem[] {
-  const report = new Report();
-  if (isJsonObject(data) && Array.isArray(required))
-    for (const name of required as string[])
-      if (!Object.hasOwn(data, name)) report.add('is required', [name]);
-  return report.problems;
 }
 
 function hasFile(parts: readonly Part[]): boolean {

@@ -1,10 +1,10 @@
-import { Readable } from 'node:stream';
-import { HttpException, StreamableFile, type NestInterceptor } from '@nestjs/common';
+import type { NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import type { Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { argumentsFor, type CallSetup } from './arguments.js';
+import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
 import { asStream, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
@@ -24,11 +24,12 @@ export class Invocation {
   private readonly interceptors: NestInterceptor[];
 
   constructor(private readonly setup: CallSetup) {
-    const { request, reply, call, enhanced } = setup.admission;
+    const { request, reply, call, enhanced, onRoute } = setup.admission;
     const { skipInterceptors, nest } = setup.pipeline.settings;
     const { route, output } = setup.definition;
     const { global, own } = enhanced.interceptors;
-    this.reply = new StandInReply(reply, route?.input && route.status);
+    this.reply = onRoute ? (reply as StandInReply) : new StandInReply(reply);
+    if (route) beginResponse(this.reply, route);
     this.args = [request, this.reply, call];
     const all = [...global.filter((one) => !skipInterceptors.some((type) => one instanceof type)), ...own];
     // The contract runs the same schema, whose conversions must not apply twice.
@@ -41,6 +42,8 @@ export class Invocation {
   /** Resolves when the handler has given all it has, or the run has ended. */
   async perform(): Promise<void> {
     const { pipeline, admission, definition, run } = this.setup;
+    const { route, output } = definition;
+    const visit = admission.onRoute?.visit;
     const outcome = await pipeline.settings.nest.intercept(
       this.interceptors,
       admission.enhanced,
@@ -48,8 +51,13 @@ export class Invocation {
       () => this.call(),
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
-    if (!this.streamed)
-      this.publish(definition.route?.input && run.isOpen ? this.asRouteSends(last) : last, WHOLE);
+    if (this.streamed) return;
+    if (!route || !run.isOpen) return this.publish(last, WHOLE);
+    const keepsValue = output.kinds.data !== undefined;
+    const sent = visit
+      ? await resultOfResponse(last, visit, this.reply, route, keepsValue)
+      : resultOfValue(this.reply.headersSent ? this.reply.body : last, this.reply, route);
+    this.publish(sent, WHOLE);
   }
 
   /** Publishes a stream's values as they come. Of any other Observable, as on a route, only the last counts. */
@@ -82,23 +90,6 @@ export class Invocation {
     else draft.discard?.();
   }
 
-  /** A route may answer through the response as well as by what it returns. */
-  private asRouteSends(value: unknown): unknown {
-    const { reply } = this;
-    const sent = reply.headersSent ? reply.body : value;
-    if (reply.statusCode >= 300) throw new HttpException((sent ?? '') as object, reply.statusCode);
-    // Whatever the handler returns, HTTP sends no body with these.
-    if ([204, 205].includes(reply.statusCode) || this.setup.definition.route?.method === 'HEAD')
-      return undefined;
-    const type =
-      (reply.getHeader('content-type') as string | undefined) ?? this.setup.definition.route?.contentType;
-    const disposition = reply.getHeader('content-disposition') as string | undefined;
-    if (sent instanceof StreamableFile)
-      return new StreamableFile(sent.getStream(), { type, disposition, ...sent.options });
-    if (sent instanceof Uint8Array) return new StreamableFile(sent, { type, disposition });
-    return isByteStream(sent) ? new StreamableFile(sent, { type, disposition }) : sent;
-  }
-
   private async call(): Promise<unknown> {
     const { run, admission, definition } = this.setup;
     const { instance, handler } = admission.enhanced;
@@ -106,11 +97,12 @@ export class Invocation {
     try {
       const args = await argumentsFor(this.setup, this.args);
       run.enterHandler();
-      const result = await handler.apply(instance, args);
+      const given = await handler.apply(instance, args);
       run.noteStraggler();
+      // A handler that has answered through the response often returns that.
+      const result = given === this.reply ? undefined : given;
       // Of an Observable a route sends only the last value, unless it sends events.
-      const isOneValue =
-        route?.input && ((isObservable(result) && !route.isEventStream) || isByteStream(result));
+      const isOneValue = route && ((isObservable(result) && !route.isEventStream) || isByteStream(result));
       const stream = isOneValue ? undefined : asStream(result, run);
       if (!stream) return (this.own = result);
       this.streamed = true;
@@ -121,8 +113,4 @@ export class Invocation {
       return run.isWaiting ? undefined : EMPTY;
     }
   }
-}
-
-function isByteStream(value: unknown): value is Readable {
-  return value instanceof Readable && !value.readableObjectMode;
 }

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Logger } from '@nestjs/common';
 import { context } from '@opentelemetry/api';
-import { jsonCopy } from '../../content/to-parts.js';
 import { declaredKeys } from '../../contracts/index.js';
-import { digest, type Question } from '../../tasks/format/index.js';
+import type { Question, RequestNames } from '../../tasks/format/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
-import { nextQuestionId } from '../../tasks/questions/index.js';
+import { secretsQuestion } from '../../tasks/intake/index.js';
+import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
 import {
   isLibraryError,
   restoreClass,
@@ -17,13 +16,15 @@ import {
   type RunStart,
 } from '../../tasks/workflow/index.js';
 import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
-import { SkillInput } from './input.js';
+import { SkillInput, type CheckedInput } from './input.js';
 import { Invocation } from './invocation.js';
-import { standInRequest, type Target } from '../nest/index.js';
+import { rawOf, type Target } from '../nest/index.js';
 import { outcomeOfError } from './outcomes.js';
-import { asRouteRequest, carryBack, markAsPost } from '../route/index.js';
+import { forParameters, namesIn, restoredRequest } from './restored-request.js';
 import { LiveCall, Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
 import { SkillResult } from './result.js';
+
+const HOUR = 60 * 60 * 1000;
 
 /** What a skill takes from its agent. */
 export interface SkillHome {
@@ -43,6 +44,7 @@ export class Skill implements Runnable {
   readonly rejectsInvalidInput: boolean;
   readonly confirms: boolean;
   readonly takesText: boolean;
+  readonly keeping: { ms: number; isCap: boolean } | undefined;
   readonly description: SkillDescription;
   /** The input's top-level keys, for routing. */
   readonly keys: ReturnType<typeof declaredKeys> | undefined;
@@ -57,7 +59,7 @@ export class Skill implements Runnable {
     settings: PipelineSettings,
     services: RunServices,
   ) {
-    const { options } = definition;
+    const { options, route } = definition;
     this.id = definition.id;
     this.version = definition.version;
     this.timeoutMs = options.timeoutMs;
@@ -65,16 +67,17 @@ export class Skill implements Runnable {
     this.queue = options.queue ?? false;
     this.rejectsInvalidInput =
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
-    this.confirms = options.confirm ?? false;
+    this.confirms = options.confirm ?? (route !== undefined && route.method !== 'GET');
+    const keepMs = options.keepMs ?? (route?.method === 'GET' ? HOUR : undefined);
+    this.keeping = keepMs === undefined ? undefined : { ms: keepMs, isCap: options.keepMs === undefined };
     this.takesText = definition.parameters.some(({ source }) => source === 'text');
     this.description = describeSkill(definition, agent.id);
     const { input } = this.description;
     this.keys = input && declaredKeys(input.schema);
     this.input = new SkillInput(definition.input, input?.mediaType.toLowerCase(), services);
-    this.pipeline = new Pipeline(target, definition.parameters, settings, definition.route);
-    const { route } = definition;
+    this.pipeline = new Pipeline(target, definition.parameters, settings, route);
     const takesParts = this.takesText || definition.input.files !== undefined;
-    this.hasInputBeyondUrl = route?.input ? route.method === 'GET' && takesParts : route !== undefined;
+    this.hasInputBeyondUrl = route?.method === 'GET' && takesParts;
   }
 
   inputQuestion(fold: TaskFold): Question {
@@ -86,15 +89,47 @@ export class Skill implements Runnable {
     };
   }
 
+  /** What a later run has to know of this request. */
+  namesIn(admission: Admission): RequestNames | undefined {
+    return namesIn(
+      admission,
+      this.definition.parameters.some(({ readsRequest }) => readsRequest),
+    );
+  }
+
   async execute(run: Run, start: RunStart): Promise<Conclusion | undefined> {
     const { pipeline, input, definition } = this;
-    const admission = (start.admission as Admission | undefined) ?? (await this.withoutRequest(run.fold));
+    const { fold } = run;
+    const live = start.admission as Admission | undefined;
+    const given = start.input as CheckedInput | undefined;
+    const json = given ? given.json : fold.data;
+    const isLacking = input.lacksSecret(json);
+    if (isLacking && run.kind !== 'recall')
+      return { kind: 'asking', about: 'auth', question: () => questionEntry(fold, secretsQuestion(fold)) };
+    const needsRequest = definition.route?.needsRequest;
+    if (needsRequest && !live) {
+      const content = `The skill "${this.id}" has ${needsRequest}, so it runs only for a caller's own request. Send it again.`;
+      return { kind: 'ended', state: 'TASK_STATE_FAILED', content };
+    }
+
+    const stop = (message: string): never => run.stick(message);
+    const admission =
+      live ??
+      (await this.withoutRequest(fold, stop).catch((error: unknown) =>
+        run.isOpen ? Promise.reject(error) : undefined,
+      ));
+    if (!admission) return undefined;
+    const visit = admission.onRoute?.visit;
     try {
-      const data = start.input && !input.generates ? start.input : await input.restore(run);
+      let data = given && !input.generates ? given : await input.restore(run, json);
+      // Steps are to be undone even though a rule refuses what stands in for a secret.
+      if ('problems' in data && isLacking) data = { value: json };
       if ('problems' in data) throw new InvalidInputException(data.problems);
       if (!run.isOpen) return undefined;
-      if (start.admission && pipeline.readsInput) assertSeen(admission, run.fold);
-      if (this.hasInputBeyondUrl) markAsPost(admission.request);
+      if (live && definition.route && !isDeepStrictEqual(live.onRoute && [live.onRoute.input], [json]))
+        throw new Error("The route's guards have not seen the task's input, so its handler is not called.");
+      // A cache would take a GET for the same call as the last one, though its text or its files differ.
+      if (this.hasInputBeyondUrl) rawOf(admission.request).method = 'POST';
       const result = new SkillResult(definition.output, this.description, run);
       const invocation = new Invocation({
         run,
@@ -103,9 +138,12 @@ export class Skill implements Runnable {
         definition,
         input,
         data: data.value,
+        json,
+        request: () => (live ? live.request : forParameters(admission.request, fold.request.had, stop)),
         result,
       });
       await asAdmitted(admission, () => invocation.perform());
+      if (run.isOpen) visit?.leave();
       return {
         kind: 'completed',
         streamed: invocation.streamed,
@@ -119,53 +157,29 @@ export class Skill implements Runnable {
       );
       // The app's filters never see the library's own errors.
       const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, thrown);
-      const outcome = outcomeOfError(run, this, error, thrown);
-      const isUnexpected = outcome.kind === 'ended' && outcome.error?.id !== undefined;
-      if (isUnexpected && !start.admission) warnIfUserIsMissing(admission, run.fold);
-      return outcome;
+      visit?.leave(thrown instanceof InvalidInputException ? 400 : 422);
+      return outcomeOfError(run, this, error, thrown);
     }
   }
 
-  private async withoutRequest({ caller, data, guarded }: TaskFold): Promise<Admission> {
-    const { agent, pipeline } = this;
-    const request = standInRequest(
-      agent.path || '/',
-      caller && (await pipeline.settings.restoreRequest(caller)),
-    );
-    const { route } = this.definition;
-    const skillCall = new LiveCall(agent.id, this.id, 'SendMessage', undefined, () => data);
-    // The app may have corrected the input since, and no guard has a say in that.
-    const changes =
-      guarded && guarded.of === digest(data ?? null)
-        ? { body: undefined, ...jsonCopy(guarded.request) }
-        : undefined;
+  private async withoutRequest(fold: TaskFold, stop: (message: string) => never): Promise<Admission> {
+    const { agent, pipeline, definition } = this;
+    const { caller, data } = fold;
+    const { nest } = pipeline.settings;
+    const at = { path: agent.path || '/', route: definition.route, isFastify: nest.routes.isFastify };
+    const restored = caller && (await pipeline.settings.restoreRequest(caller));
+    const request = restoredRequest(fold, at, restored as Record<string, unknown> | undefined, stop);
     return pipeline.restore(
-      route ? asRouteRequest(request, { ...route.requestFor(data), ...changes }, route) : request,
+      request,
       caller,
-      skillCall,
+      new LiveCall(agent.id, this.id, 'SendMessage', undefined, () => data),
     );
   }
 }
 
-/** Whichever binding has brought the message, the route's protection must not depend on its getting this right. */
-function assertSeen({ onRoute }: Admission, { data }: TaskFold): void {
-  if (!onRoute || !isDeepStrictEqual(onRoute.input, data))
-    throw new Error("The route's guards have not seen the task's input, so its handler is not called.");
-}
-
-/** The error itself says only that something is undefined. */
-function warnIfUserIsMissing({ caller, request }: Admission, { id }: TaskFold): void {
-  if (!caller || (request as { user?: unknown }).user) return;
-  new Logger('A2A').warn(
-    `Task ${id} failed in a run with no live request, where request.user was not set. If the skill reads it, ` +
-      'give A2aModule a restoreRequest that sets it, such as (caller) => ({ user: caller }).',
-  );
-}
-
-/** A route's handler goes on from where its middleware and guards left off, though within the run's own span. */
-function asAdmitted({ onRoute, request }: Admission, work: () => Promise<void>): Promise<void> {
-  if (!onRoute) return work();
-  carryBack(request, onRoute.real);
+/** A handler goes on from where its middleware and guards left off, though within the run's own span. */
+function asAdmitted({ scope }: Admission, work: () => Promise<void>): Promise<void> {
+  if (!scope) return work();
   const active = context.active();
-  return onRoute.scope.runInAsyncScope(() => context.with(active, work));
+  return scope.runInAsyncScope(() => context.with(active, work));
 }

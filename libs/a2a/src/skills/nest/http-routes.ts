@@ -1,9 +1,9 @@
 import { parse } from 'node:querystring';
-import { RequestMethod, type ExecutionContext } from '@nestjs/common';
+import { RequestMethod, VersioningType, type ExecutionContext, type VersioningOptions } from '@nestjs/common';
 import {
-  HOST_METADATA,
   HTTP_CODE_METADATA,
   HEADERS_METADATA,
+  INTERCEPTORS_METADATA,
   METHOD_METADATA,
   MODULE_PATH,
   PATH_METADATA,
@@ -27,7 +27,6 @@ import { holdersOf, type RouteArgument, type Target } from './metadata.js';
 
 const FASTIFY_SCHEMA_METADATA = '__fastify_route_schema__';
 const FASTIFY_CONFIG_METADATA = '__fastify_route_config__';
-const FASTIFY_CONSTRAINTS_METADATA = '__fastify_route_constraints__';
 
 /** A method as Nest's router serves it. */
 export interface HttpRoute {
@@ -35,15 +34,18 @@ export interface HttpRoute {
   method: string;
   /** In the adapter's syntax, with the global prefix, the version and the module's path. */
   paths: string[];
-  hosts: (string | RegExp)[];
+  /** What a request has to say to reach this version of it. */
+  versionHeaders: Record<string, string>;
   status: number;
-  /** From `@Header('Content-Type', …)`. */
-  contentType: string | undefined;
+  /** From `@Header()`. */
+  headers: { name: string; value: string | (() => string) }[];
   isEventStream: boolean;
   /** From Fastify's `@RouteConfig()`. */
   config: object | undefined;
-  /** A decorator whose work only the adapter can do. */
-  needsAdapter: '@Render()' | '@Redirect()' | '@RouteSchema()' | '@RouteConstraints()' | undefined;
+  /** Fastify's `@RouteSchema()` checks its request, and strips its response. */
+  hasSchema: boolean;
+  /** A decorator that makes it a route for browsers. */
+  forBrowsers: '@Render()' | '@Redirect()' | undefined;
 }
 
 /** How the app's adapter reads a URL. */
@@ -80,10 +82,14 @@ export class HttpRoutes {
     ));
   }
 
+  get isFastify(): boolean {
+    return this.adapterHost.httpAdapter?.getType() === 'fastify';
+  }
+
   get platform(): HttpPlatform {
     const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | undefined;
     const app = adapter?.getInstance<AdapterApp>();
-    if (adapter?.getType() !== 'fastify') {
+    if (!this.isFastify) {
       const parseQuery = app?.get?.('query parser fn') ?? parse;
       return { isFastify: false, maxParamLength: Infinity, parseQuery: (query) => parseQuery(query) };
     }
@@ -111,6 +117,13 @@ export class HttpRoutes {
     return [...this.config.getGlobalPipes(), ...bound, ...pipes].map((pipe) =>
       typeof pipe === 'function' ? target.host?.module.injectables.get(pipe)?.instance : pipe,
     );
+  }
+
+  /** The interceptors of its class and its method. */
+  interceptorsOf(target: Target): unknown[] {
+    return holdersOf(target)
+      .flatMap((holder) => (Reflect.getMetadata(INTERCEPTORS_METADATA, holder) ?? []) as unknown[])
+      .map((one) => (typeof one === 'function' ? target.host?.module.injectables.get(one)?.instance : one));
   }
 
   /** Takes the value of one of Nest's own parameter decorators from a request, as its router does. */
@@ -150,23 +163,29 @@ export class HttpRoutes {
           .flat()
           .flatMap((methodPath) => factory.create({ ...shared, ctrlPath, methodPath }, method)),
       );
-    const headers = ofMethod<{ name: string; value: unknown }[]>(HEADERS_METADATA) ?? [];
-    const contentType = headers.find(({ name }) => name.toLowerCase() === 'content-type')?.value;
     const decorators = [
       ['@Render()', RENDER_METADATA],
       ['@Redirect()', REDIRECT_METADATA],
-      ['@RouteSchema()', FASTIFY_SCHEMA_METADATA],
-      ['@RouteConstraints()', FASTIFY_CONSTRAINTS_METADATA],
     ] as const;
     return {
       method: method === RequestMethod.ALL ? 'POST' : RequestMethod[method],
       paths,
-      hosts: [ofClass<string | RegExp>(HOST_METADATA) ?? []].flat(),
+      versionHeaders: versionHeaders(versioningOptions, shared.methodVersion ?? shared.controllerVersion),
       status: ofMethod<number>(HTTP_CODE_METADATA) ?? (method === RequestMethod.POST ? 201 : 200),
-      contentType: typeof contentType === 'string' ? contentType : undefined,
+      headers: ofMethod<HttpRoute['headers']>(HEADERS_METADATA) ?? [],
       isEventStream: Boolean(ofMethod(SSE_METADATA)),
       config: ofMethod<object>(FASTIFY_CONFIG_METADATA),
-      needsAdapter: decorators.find(([, key]) => ofMethod(key))?.[0],
+      hasSchema: Boolean(ofMethod(FASTIFY_SCHEMA_METADATA)),
+      forBrowsers: decorators.find(([, key]) => ofMethod(key))?.[0],
     };
   }
+}
+
+function versionHeaders(options: VersioningOptions | undefined, versions: unknown): Record<string, string> {
+  const version = [versions].flat().find((one) => typeof one === 'string');
+  if (version === undefined) return {};
+  if (options?.type === VersioningType.HEADER) return { [options.header.toLowerCase()]: version };
+  return options?.type === VersioningType.MEDIA_TYPE
+    ? { accept: `application/json;${options.key}${version}` }
+    : {};
 }

@@ -1,4 +1,6 @@
 // All that reaches into Nest beyond its documented API is in this folder. It holds for Nest 11 and 12.
+export { rawOf, Visit, type Arrival } from './app-server.js';
+export { carryOver } from './carry-over.js';
 export type { HttpPlatform, HttpRoute } from './http-routes.js';
 export type { Enhanced } from './machinery.js';
 export {
@@ -12,6 +14,7 @@ export {
   type Target,
 } from './metadata.js';
 export { NestInternals } from './nest-internals.js';
-export { readPipes, validationErrors, type PipeFacts } from './pipes.js';
+export { markRejectedByPipes, readPipes, validationErrors, type PipeFacts } from './pipes.js';
 export { SerializerWatch, serializesWith, type Serialized } from './serializer-watch.js';
-export { StandInReply, standInRequest } from './stand-ins.js';
+export { StandInReply } from './stand-ins.js';
+export { uploadFieldsOf } from './uploads.js';

@@ -72,13 +72,13 @@ export function unbuiltEnhancer(target: Target): Type | undefined {
 /** The key of a skill's options. */
 export const SKILL = Symbol('nest-a2a:skill');
 
-/** Whether any of a controller's routes is a skill, of either kind. */
-export function hasRouteSkill(prototype: object): boolean {
+/** Whether a controller has a skill that is no route. */
+export function hasPlainSkill(prototype: object): boolean {
   return new MetadataScanner()
     .getAllMethodNames(prototype)
     .some(
       (method) =>
         Reflect.hasMetadata(SKILL, prototype, method) &&
-        Reflect.hasMetadata(PATH_METADATA, holdersOf({ prototype, method })[1]),
+        !Reflect.hasMetadata(PATH_METADATA, holdersOf({ prototype, method })[1]),
     );
 }

@@ -6,7 +6,7 @@ import {
   type ScopeOptions,
   type Type,
 } from '@nestjs/common';
-import { GUARDS_METADATA, SCOPE_OPTIONS_METADATA } from '@nestjs/common/constants.js';
+import { GUARDS_METADATA, INTERCEPTORS_METADATA, SCOPE_OPTIONS_METADATA } from '@nestjs/common/constants.js';
 import {
   ApplicationConfig,
   ContextIdFactory,
@@ -23,11 +23,11 @@ import { Injector } from '@nestjs/core/injector/injector.js';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import type { Module } from '@nestjs/core/injector/module.js';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
+import { AppServer, RECEPTION } from './app-server.js';
+import { BoundMiddleware } from './bound-middleware.js';
 import { HttpRoutes } from './http-routes.js';
 import type { Enhanced, Handler, Layered, ListCreator, Machinery } from './machinery.js';
 import { holdersOf, type Target } from './metadata.js';
-import { BoundMiddleware } from './middleware.js';
-import { PathMiddleware } from './path-middleware.js';
 
 /** The app's methods, and what Nest would put around each. */
 export class NestInternals {
@@ -40,7 +40,7 @@ export class NestInternals {
   ];
   readonly routes: HttpRoutes;
   readonly middleware: BoundMiddleware;
-  readonly pathMiddleware: PathMiddleware;
+  readonly server: AppServer;
   private readonly machinery: Machinery;
   private readonly injector = new Injector();
   private lastModule: Module | undefined;
@@ -54,8 +54,8 @@ export class NestInternals {
   ) {
     this.machinery = creator as unknown as Machinery;
     this.routes = new HttpRoutes(modules, config, adapterHost);
-    this.middleware = new BoundMiddleware(modules, config, adapterHost);
-    this.pathMiddleware = new PathMiddleware(adapterHost);
+    this.middleware = new BoundMiddleware(modules, config);
+    this.server = new AppServer(config, adapterHost);
   }
 
   /** Every method of every controller and provider. */
@@ -83,11 +83,24 @@ export class NestInternals {
     return this.scopedGlobals().length > 0 || (host !== undefined && isScoped(host.wrapper));
   }
 
-  /** Whether a global guard, or one on the class or the method, runs for it. */
-  isGuarded(target: Target): boolean {
-    return (
-      this.config.getGlobalGuards().length + this.config.getGlobalRequestGuards().length > 0 ||
-      holdersOf(target).some((holder) => Reflect.hasMetadata(GUARDS_METADATA, holder))
+  /** The class names of a method's guards or interceptors, the global ones and its own. */
+  namesOf(kind: 'guards' | 'interceptors', target: Target): Layered<string> {
+    const { config } = this;
+    const [fixed, scoped, key] =
+      kind === 'guards'
+        ? [config.getGlobalGuards(), config.getGlobalRequestGuards(), GUARDS_METADATA]
+        : [config.getGlobalInterceptors(), config.getGlobalRequestInterceptors(), INTERCEPTORS_METADATA];
+    const global = [...fixed.filter((one) => one !== RECEPTION), ...scoped.map(({ metatype }) => metatype)];
+    const own = holdersOf(target).flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as object[]);
+    const nameOf = (one: object | null): string =>
+      (typeof one === 'function' ? one : one?.constructor)?.name ?? '';
+    return { global: global.map(nameOf), own: own.map(nameOf) };
+  }
+
+  /** Whether a module provides a class of this name, which tells of a package that is no dependency. */
+  provides(name: string): boolean {
+    return [...this.modules.values()].some(({ providers }) =>
+      [...providers.keys()].some((token) => typeof token === 'function' && token.name === name),
     );
   }
 
@@ -118,7 +131,7 @@ export class NestInternals {
         contextId,
         inquirerId,
       );
-      return { global: all.slice(0, length), own: all.slice(length) };
+      return { global: all.slice(0, length).filter((one) => one !== RECEPTION), own: all.slice(length) };
     };
     const { guardsContextCreator, interceptorsContextCreator, pipesContextCreator, filtersContextCreator } =
       this.machinery;
@@ -207,13 +220,11 @@ export class NestInternals {
   /** The same context as Nest's own router would make, so that scoped middleware shares its instances. */
   private contextOf(request: object, wrapper: InstanceWrapper | undefined): ContextId {
     const contextId = ContextIdFactory.getByRequest(request);
-    if (!Object.hasOwn(request, REQUEST_CONTEXT_ID)) {
+    if (!Object.hasOwn(request, REQUEST_CONTEXT_ID))
       Object.defineProperty(request, REQUEST_CONTEXT_ID, { value: contextId });
-      const provided = wrapper?.isDependencyTreeDurable()
-        ? contextId.payload
-        : Object.assign(request, contextId.payload);
-      this.machinery.registerRequestProvider(provided, contextId);
-    }
+    const isDurable = wrapper?.isDependencyTreeDurable();
+    const provided = isDurable ? contextId.payload : Object.assign(request, contextId.payload);
+    this.machinery.registerRequestProvider(provided, contextId);
     return contextId;
   }
 }

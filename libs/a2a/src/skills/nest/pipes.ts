@@ -25,12 +25,14 @@ export interface PipeFacts {
   /** Whether they refuse a missing value. */
   isRequired: boolean;
   initial?: unknown;
+  /** What they split a list at. */
+  separator?: string;
   validation?: RouteValidation;
 }
 
 /** The protected members of those pipes. */
 interface PipeSettings {
-  options?: { optional?: boolean; items?: unknown };
+  options?: { optional?: boolean; items?: unknown; separator?: string };
   enumType?: object;
   defaultValue?: unknown;
   expectedType?: unknown;
@@ -57,7 +59,10 @@ export function readPipes(pipes: unknown[]): PipeFacts {
         : PARSERS.find(([type]) => pipe instanceof type)?.[1];
     if (schema) facts.schema = schema;
     if (schema || pipe instanceof ParseArrayPipe) facts.isRequired ||= !hasDefault && !options?.optional;
-    if (pipe instanceof ParseArrayPipe) facts.type = options?.items ? [options.items] : Array;
+    if (pipe instanceof ParseArrayPipe) {
+      facts.type = options?.items ? [options.items] : Array;
+      facts.separator = options?.separator ?? ',';
+    }
     if (pipe instanceof DefaultValuePipe) [hasDefault, facts.initial] = [true, defaultValue];
     if (pipe instanceof ValidationPipe) {
       facts.type = expectedType ?? facts.type;
@@ -72,6 +77,11 @@ function enumSchema(enumType: object = {}): JsonObject {
   const members = enumType as Record<string, string | number>;
   const values = Object.values(members).filter((value) => typeof members[value] !== 'number');
   return { ...(values.every((value) => typeof value === 'string') && { type: 'string' }), enum: values };
+}
+
+/** Has Nest 12's upload interceptors remove the files that they stored, as its own router does. */
+export function markRejectedByPipes(request: object): void {
+  Reflect.set(request, Symbol.for('nestjs:rejected-by-pipes'), true);
 }
 
 /** Why a `ValidationPipe` has refused a value, field by field, which its exception need not tell. */

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { ForbiddenException, HttpException } from '@nestjs/common';
-import { isJsonObject } from '../../wire/json.js';
+import { HttpException } from '@nestjs/common';
+import contentDisposition from 'content-disposition';
 
 type HeaderMethod = 'header' | 'append' | 'removeHeader' | 'cookie' | 'setCookie' | 'clearCookie';
 
@@ -11,22 +11,20 @@ interface RealReply extends Partial<Record<HeaderMethod, (...args: unknown[]) =>
 }
 
 /**
- * What interceptors and filters get as the response, with as much of Express's and Fastify's as they use.
- * The real one belongs to the protocol, and may be long gone. Headers reach it while they still can.
+ * The response where there is no route's: for a skill that is no route, and in a run with no request. It has as
+ * much of Express's and Fastify's as interceptors use. Headers reach the protocol's response while they still can.
  */
-export class StandInReply {
+export class StandInReply extends EventEmitter {
   headersSent = false;
+  statusCode = 200;
   readonly locals: object;
   body: object | string | null | undefined;
   private readonly written: Record<string, unknown> = {};
 
-  constructor(
-    protected readonly real?: RealReply,
-    public statusCode = 200,
-  ) {
+  constructor(private readonly real?: RealReply) {
+    super();
     this.locals = real?.locals ?? {};
   }
-
   get sent(): boolean {
     return this.headersSent;
   }
@@ -133,19 +131,28 @@ export class StandInReply {
     return this.written;
   }
 
-  type(): this {
+  /** Express also takes a file's extension, which says nothing here. */
+  type(mediaType: string): this {
+    return mediaType.includes('/') ? this.header('content-type', mediaType) : this;
+  }
+
+  contentType(mediaType: string): this {
+    return this.type(mediaType);
+  }
+
+  attachment(filename?: string): this {
+    return this.header('content-disposition', contentDisposition(filename));
+  }
+
+  location(url: string): this {
+    return this.header('location', url);
+  }
+
+  links(): this {
     return this;
   }
 
-  contentType(): this {
-    return this;
-  }
-
-  on(_event: string, _listener: () => void): this {
-    return this;
-  }
-
-  once(_event: string, _listener: () => void): this {
+  vary(): this {
     return this;
   }
 
@@ -156,65 +163,6 @@ export class StandInReply {
   }
 }
 
-/** What a route's middleware gets as the response. To end it is to refuse the call. */
-export class MiddlewareReply extends StandInReply {
-  constructor(
-    real: RealReply,
-    private readonly onEnd: (refusal: HttpException) => void,
-  ) {
-    super(real);
-  }
-
-  get writableEnded(): boolean {
-    return this.headersSent;
-  }
-
-  override writeHead(statusCode: number, headers?: unknown): this {
-    if (isJsonObject(headers)) this.header(headers);
-    return this.status(statusCode);
-  }
-
-  write(chunk: object | string): boolean {
-    this.body = chunk;
-    return true;
-  }
-
-  override send(body = this.body): this {
-    super.send(body);
-    // A redirect to a login page, or an answer from a cache, has no place in the protocol either.
-    this.onEnd(
-      this.statusCode < 400 ? new ForbiddenException() : new HttpException(readBody(body), this.statusCode),
-    );
-    return this;
-  }
-
-  /** A logger waits for the end of the real response. */
-  override on(event: string, listener: () => void): this {
-    const { raw = this.real } = this.real as { raw?: object };
-    if (raw instanceof EventEmitter) raw.on(event, listener);
-    return this;
-  }
-
-  override once(event: string, listener: () => void): this {
-    return this.on(event, listener);
-  }
-}
-
-/** Middleware on Fastify has only Node's response, and so writes its JSON as text. */
-function readBody(body: object | string | null | undefined): object | string {
-  if (typeof body !== 'string' && !Buffer.isBuffer(body)) return body ?? '';
-  try {
-    return Object(JSON.parse(body.toString())) as object;
-  } catch {
-    return body.toString();
-  }
-}
-
 function isAboutBody(header: string): boolean {
   return /^content-/i.test(header);
-}
-
-/** The request of a run that has no live one. */
-export function standInRequest(path: string, restored: object | undefined): object {
-  return { method: 'POST', url: path, headers: {}, query: {}, params: {}, ...restored };
 }

@@ -1,4 +1,7 @@
-export { identifier } from './identify.js';
-export { changedInput, Pipeline, type Admission, type PipelineSettings } from './pipeline.js';
+export { Entrance } from './entrance.js';
+export { exceptionOf, textOf as bodyText } from './forwarding.js';
+export { identifier, userOf } from './identify.js';
+export { Pipeline, type Admission, type PipelineSettings, type RouteCall } from './pipeline.js';
 export { messageOf, messagesOf } from './refusal.js';
+export { changedInput } from './route-visit.js';
 export { LiveCall, skillCall, type Operation, type SkillCall } from './skill-call.js';

@@ -1,16 +1,21 @@
 import { AsyncResource } from 'node:async_hooks';
-import { ForbiddenException, HttpException, Logger, type CanActivate, type Type } from '@nestjs/common';
+import { ForbiddenException, HttpException, type CanActivate, type Type } from '@nestjs/common';
+import type { IncomingFile } from '../../content/incoming-file.js';
 import type { Caller } from '../../tasks/caller.js';
 import { TaskException } from '../../tasks/exceptions.js';
 import { rejection } from '../../tasks/intake/index.js';
 import { logError } from '../../telemetry/log-error.js';
 import { A2aError } from '../../wire/errors.js';
-import type { JsonObject, JsonValue } from '../../wire/json.js';
+import type { JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Parameter } from '../declaration/index.js';
 import { StandInReply, type Enhanced, type NestInternals, type Target } from '../nest/index.js';
-import { asRouteRequest, hostFilter, inputText, type RouteRequest, type SkillRoute } from '../route/index.js';
+import type { SkillRoute } from '../route/index.js';
+import { passDoor } from './entrance.js';
+import { exceptionOf, refuseAsAnswered, type Exchange } from './forwarding.js';
+import { userOf } from './identify.js';
 import { refusal } from './refusal.js';
+import { visitRoute, type RouteVisit } from './route-visit.js';
 import { SkillCallArgument, type SkillCall } from './skill-call.js';
 
 /** The module's and the agent's settings that bear on every call. */
@@ -22,6 +27,12 @@ export interface PipelineSettings {
   skipInterceptors: Type[];
 }
 
+/** What a route's request is to hold. */
+export interface RouteCall {
+  input: JsonValue | undefined;
+  files: IncomingFile[];
+}
+
 /** A request that a method's guards have let through. */
 export interface Admission {
   caller: Caller | undefined;
@@ -29,154 +40,62 @@ export interface Admission {
   reply: object | undefined;
   call: SkillCallArgument;
   enhanced: Enhanced;
-  /** Where a route's guards or middleware could not run, what the input lacks for its URL. */
+  /** The async context that the skill's own middleware and guards have left. */
+  scope?: AsyncResource;
+  /** Set where `request` went to the skill's route. It stays open until it is answered or left. */
+  onRoute?: RouteVisit;
+  /** Where a route's guards or middleware could not run, why the input gives no request. */
   unguarded?: Problem[];
-  /** Where `request` is a route's. */
-  onRoute?: OnRoute;
 }
-
-interface OnRoute {
-  /** The request that came. */
-  real: object;
-  input: JsonValue | undefined;
-  /** Under `@RouteSkill`, the `inputText` before any middleware or guard. */
-  sent: string | undefined;
-  /** The async context that middleware and guards have left. */
-  scope: AsyncResource;
-}
-
-/** The input as a route's middleware and guards have left it, if they have changed it. */
-export function changedInput({ request, onRoute }: Admission): JsonObject | undefined {
-  if (!onRoute?.sent || inputText(request) === onRoute.sent) return undefined;
-  const exact = (_: string, value: unknown): unknown => (typeof value === 'bigint' ? String(value) : value);
-  return JSON.parse(inputText(request, exact)) as JsonObject;
-}
-
-/** An agent's skills share their settings, so each agent warns once. */
-const warned = new WeakSet<PipelineSettings>();
 
 /** Nest's middleware, guards and filters around one method. */
 export class Pipeline {
-  /** Whether the guards are a route's, which judge the input as well as the caller. */
-  readonly readsInput: boolean;
-  private readonly checkHost: ((request: object) => void) | undefined;
+  /** Whether it has guards or a controller's middleware, beside the app's and the agent's. */
+  readonly isProtected: boolean;
+  /** A rough measure of how much it refuses: its guards, and whether its path names something. */
+  readonly strictness: number;
+  /** For a skill that is no route, the URL behind its controller's middleware. */
+  readonly door: string | undefined;
+  private readonly refusedRequests = new WeakMap<object, object>();
   private fixed: Enhanced | undefined;
 
   constructor(
     private readonly target: Target,
     private readonly parameters: Parameter[],
     readonly settings: PipelineSettings,
-    private readonly route?: SkillRoute,
+    readonly route?: SkillRoute,
   ) {
-    this.readsInput = route !== undefined;
-    this.checkHost = route?.input && hostFilter(route);
+    const { nest } = settings;
+    const controller = target.prototype.constructor;
+    this.door = route ? undefined : nest.middleware.doorOf(controller);
+    const guards = nest.namesOf('guards', target).own.length;
+    this.isProtected = guards > 0 || nest.middleware.isOn(controller);
+    this.strictness = guards + (route?.paths.some((path) => path.includes(':')) ? 0.5 : 0);
   }
 
   /**
-   * Runs a route's middleware, then the global, agent and skill guards, and identifies the caller. A refusal is an
-   * `A2aError`. `input` is what a route's request is to hold.
+   * Runs the middleware of the skill's route or controller, then the global, agent and skill guards, and identifies
+   * the caller. A refusal is an `A2aError`.
    */
   admit(
     request: object,
     reply: object,
     skillCall: SkillCall | undefined,
-    input?: JsonValue,
+    sent?: RouteCall,
   ): Promise<Admission> {
-    const call = new SkillCallArgument(skillCall);
-    return this.route
-      ? this.admitToRoute(this.route, request, reply, call, input)
-      : this.guard(request, reply, call, true);
-  }
-
-  private async admitToRoute(
-    route: SkillRoute,
-    real: object,
-    reply: object,
-    call: SkillCallArgument,
-    input: JsonValue | undefined,
-  ): Promise<Admission> {
-    const { middleware } = this.settings.nest;
-    if (route.input && !middleware.isKnown)
-      throw new Error(
-        'A module has middleware that Nest has not mounted, so it cannot protect a @RouteSkill. Give the app an HTTP server.',
-      );
-    const formed = route.requestFor(input);
-    const request = asRouteRequest(real, formed, route);
-    const sent = route.input && inputText(request);
-    let scope: AsyncResource | undefined;
-    try {
-      this.checkHost?.(request);
-      if (!formed.problems) scope = await middleware.run(rawOf(request), rawOf(real), reply, formed.path);
-    } catch (error) {
-      throw refusal(error, undefined);
-    }
-    if (formed.problems) return this.admitWithoutUrl(request, reply, call, formed);
-    const guard = (): Promise<Admission> => this.guard(request, reply, call, true, { real, input, sent });
-    if (!scope) return guard();
-    const hasSignedIn = !hasUser(real) && hasUser(request);
-    const admission = await scope.runInAsyncScope(guard);
-    if (hasSignedIn && admission.caller) this.warnIfOnlyRoutesIdentify(admission);
-    return admission;
-  }
-
-  /** With a global or an agent guard, that may identify callers where no route does. */
-  private warnIfOnlyRoutesIdentify({ enhanced }: Admission): void {
-    const { settings } = this;
-    if (enhanced.guards.global.length + settings.agentGuards.length > 0 || warned.has(settings)) return;
-    warned.add(settings);
-    new Logger('A2A').warn(
-      "Only the routes' middleware identifies callers, so they are anonymous to ListTasks, the router and MCP's tool list. " +
-        "Authenticate in the agent's `guards`, or bind the middleware to the agent's path and those below it too, and exclude them from any global prefix.",
+    const { route, door } = this;
+    const [caller, call] = [{ request, reply }, new SkillCallArgument(skillCall)];
+    if (route) return this.admitToRoute(route, caller, call, sent);
+    if (!door) return this.guard(caller, call);
+    return passDoor(this.settings.nest, caller, door).then((scope) =>
+      scope.runInAsyncScope(() => this.guard(caller, call)),
     );
   }
 
-  /** The route's own guards and middleware would judge a request that the route never gets. */
-  private async admitWithoutUrl(
-    request: object,
-    reply: object,
-    call: SkillCallArgument,
-    { method, path, problems = [] }: RouteRequest,
-  ): Promise<Admission> {
-    const hasMiddleware = this.settings.nest.middleware.covers(method, path);
-    const admission = await this.guard(request, reply, call, false).catch((error: unknown) => {
-      // A global guard may rely on what the middleware would have found out.
-      const isFinal = error instanceof A2aError && error.kind !== 'PermissionDenied';
-      throw hasMiddleware && !isFinal ? rejection(problems) : error;
-    });
-    if (hasMiddleware || admission.enhanced.guards.own.length > 0) admission.unguarded = problems;
-    return admission;
-  }
-
-  private async guard(
-    request: object,
-    reply: object,
-    call: SkillCallArgument,
-    withOwn: boolean,
-    onRoute?: Omit<OnRoute, 'scope'>,
-  ): Promise<Admission> {
-    const { nest, agentGuards, identify } = this.settings;
-    let filtered: unknown;
-    // A request-scoped provider or `identify` may refuse the request too.
-    try {
-      const enhanced = this.fixed ?? (await this.enhance(request));
-      const admission: Admission = { caller: undefined, request, reply, call, enhanced };
-      const guards = [...enhanced.guards.global];
-      for (const guard of agentGuards) guards.push(await guard(request));
-      if (withOwn) guards.push(...enhanced.guards.own);
-      try {
-        if (guards.length > 0 && !(await nest.activate(guards, enhanced, [request, reply, call]))) {
-          throw new ForbiddenException();
-        }
-      } catch (error) {
-        filtered = await this.filter(admission, error);
-        throw error;
-      }
-      if (onRoute) admission.onRoute = { scope: new AsyncResource('a2a-route'), ...onRoute };
-      admission.caller = await identify(request);
-      return admission;
-    } catch (error) {
-      throw refusal(error, filtered);
-    }
+  /** Whom the request that met this refusal said it came from. That proves nothing, since the guards have not agreed. */
+  async claimantOf(refused: unknown): Promise<Caller | undefined> {
+    const request = this.refusedRequests.get(refused as object);
+    return request && userOf(request) ? this.settings.identify(request) : undefined;
   }
 
   /** For a run with no live request, which no guard sees. */
@@ -185,8 +104,16 @@ export class Pipeline {
     return { caller, request, reply: undefined, call: new SkillCallArgument(skillCall), enhanced };
   }
 
-  /** Hands an error to the app's filter for it. What the filter writes or throws takes the error's place. */
-  async filter({ enhanced, request, reply, call }: Admission, error: unknown): Promise<unknown> {
+  /** Hands an error to the app's filters. What they answer or throw takes the error's place. */
+  async filter(admission: Admission, error: unknown): Promise<unknown> {
+    const visit = admission.onRoute?.visit;
+    if (!visit) return this.filterOnStandIn(admission, error);
+    const answer = visit.isAnswered ? undefined : await exceptionOf(await visit.fail(error), error);
+    return answer ?? error;
+  }
+
+  /** As `filter`, but it leaves a route's response open. */
+  async filterOnStandIn({ enhanced, request, reply, call }: Admission, error: unknown): Promise<unknown> {
     const filter = enhanced.filters.find(
       ({ exceptionMetatypes: types }) => types.length === 0 || types.some((type) => error instanceof type),
     );
@@ -202,19 +129,95 @@ export class Pipeline {
     return standIn.toException(error) ?? error;
   }
 
+  private async admitToRoute(
+    route: SkillRoute,
+    caller: Exchange,
+    call: SkillCallArgument,
+    { input, files }: RouteCall = { input: undefined, files: [] },
+  ): Promise<Admission> {
+    const { problems } = route.input.requestFor(input);
+    if (problems.length > 0) return this.admitWithoutRequest(route, caller, call, input);
+    const onRoute = await visitRoute(
+      this.settings.nest,
+      { route, target: this.target },
+      caller,
+      input,
+      files,
+    );
+    const { visit, arrival } = onRoute;
+    try {
+      // A guard may answer by itself, with a redirect to a login page for one, and never return.
+      const guarding = arrival.scope.runInAsyncScope(() => this.guard(arrival, call, { onRoute, caller }));
+      const admission = await Promise.race([guarding, visit.unasked]);
+      return admission && !visit.isAnswered ? admission : await refuseAsAnswered(visit);
+    } catch (error) {
+      visit.leave(500);
+      if (error instanceof A2aError) this.refusedRequests.set(error, arrival.request);
+      throw error;
+    }
+  }
+
+  /** The route's own guards and middleware would judge a request that the route never gets. */
+  private async admitWithoutRequest(
+    route: SkillRoute,
+    caller: Exchange,
+    call: SkillCallArgument,
+    input: JsonValue | undefined,
+  ): Promise<Admission> {
+    const verdict = await route.input.contract.parse(input ?? {});
+    const problems = verdict.ok ? [] : verdict.problems;
+    const admission = await this.guard(caller, call, { skipsOwn: true }).catch((error: unknown) => {
+      // A global guard may rely on what the route's middleware would have found out.
+      const isFinal = error instanceof A2aError && error.kind !== 'PermissionDenied';
+      throw this.isProtected && !isFinal ? rejection(problems) : error;
+    });
+    if (this.isProtected) admission.unguarded = problems;
+    return admission;
+  }
+
+  private async guard(
+    { request, reply }: Exchange,
+    call: SkillCallArgument,
+    { onRoute, caller, skipsOwn }: { onRoute?: RouteVisit; caller?: Exchange; skipsOwn?: boolean } = {},
+  ): Promise<Admission> {
+    const { nest, agentGuards, identify } = this.settings;
+    // Middleware on the agent's path alone has signed this caller in. The route's guards must not see that user.
+    const atAgent = caller && userOf(caller.request) && !userOf(request) ? caller : undefined;
+    let filtered: unknown;
+    // A request-scoped provider or `identify` may refuse the request too.
+    try {
+      const enhanced = this.fixed ?? (await this.enhance(request));
+      const admission: Admission = { caller: undefined, request, reply, call, enhanced, onRoute };
+      const activate = async (guards: CanActivate[], on: Exchange): Promise<void> => {
+        if (!(await nest.activate(guards, enhanced, [on.request, on.reply, call])))
+          throw new ForbiddenException();
+      };
+      const ofAgent: CanActivate[] = [];
+      for (const guard of agentGuards) ofAgent.push(await guard(atAgent?.request ?? request));
+      const guards = [
+        ...enhanced.guards.global,
+        ...(atAgent ? [] : ofAgent),
+        ...(skipsOwn ? [] : enhanced.guards.own),
+      ];
+      try {
+        if (atAgent) await activate(ofAgent, atAgent);
+        if (guards.length > 0) await activate(guards, { request, reply });
+      } catch (error) {
+        filtered = await this.filter(admission, error);
+        throw error;
+      }
+      if (onRoute || this.door) admission.scope = new AsyncResource('a2a-skill');
+      admission.caller = await identify(atAgent && !userOf(request) ? atAgent.request : request);
+      return admission;
+    } catch (error) {
+      throw refusal(error, filtered);
+    }
+  }
+
   private async enhance(request: object): Promise<Enhanced> {
     const { nest } = this.settings;
     const pipes = this.parameters.map((parameter) => parameter.pipes);
     if (nest.isScoped(this.target)) return nest.enhance(this.target, pipes, request);
     return (this.fixed = await nest.enhance(this.target, pipes));
   }
-}
-
-function hasUser(request: object): boolean {
-  return Boolean((rawOf(request) as { user?: unknown }).user);
-}
-
-/** Middleware gets Node's own request, which Fastify keeps within its own. */
-function rawOf(request: { raw?: object }): object {
-  return request.raw ?? request;
 }

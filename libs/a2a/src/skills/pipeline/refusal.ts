@@ -4,6 +4,7 @@ import { A2aError } from '../../wire/errors.js';
 const REFUSALS = {
   401: 'Unauthenticated',
   403: 'PermissionDenied',
+  413: 'TooLarge',
   429: 'TooManyRequests',
   503: 'Unavailable',
 } as const;

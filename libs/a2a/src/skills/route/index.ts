@@ -1,11 +1,5 @@
 export { detailsOf, reportErrors, reportIssues } from './pipe-refusals.js';
-export {
-  asRouteRequest,
-  carryBack,
-  markAsPost,
-  hostFilter,
-  inputText,
-  type RouteRequest,
-} from './route-request.js';
-export { PLACES, protectingRoute, wholeRoute, type SkillRoute } from './skill-route.js';
+export type { RouteRequest } from './route-input.js';
+export { multipart } from './multipart.js';
+export { PLACES, skillRoute, type SkillRoute } from './skill-route.js';
 export { apiDescription, apiResultContract } from './swagger.js';

@@ -2,11 +2,15 @@ import { jsonCopy } from '../../content/to-parts.js';
 import { embedSchema, routeSchemaOf, type RouteValidation } from '../../contracts/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { PipeFacts } from '../nest/index.js';
-import { resolved } from './json-types.js';
 import type { ApiParameter } from './swagger.js';
 import type { PathVariable } from './url-path.js';
+import { resolved } from './url-values.js';
 
-export type Place = 'path' | 'query' | 'body';
+export type Place = 'path' | 'query' | 'header' | 'body';
+
+/** Headers that say who is calling, or how the request travels. They come from the caller's own request, never from input. */
+const NO_FIELD =
+  /auth|token|secret|session|cookie|signature|credential|password|jwt|[cx]srf|(api|access|client|subscription).?key|^(host|origin|forwarded|x-forwarded-.*|x-real-ip|content-.*)$/i;
 
 /** A `@Param`, `@Query` or `@Body` parameter. */
 export interface Taker {
@@ -19,7 +23,11 @@ export interface Taker {
 }
 
 export interface Field {
-  places: Set<Place>;
+  place: Place;
+  /** Its name there. */
+  key: string;
+  /** What stands between the items of a list, where its name is not repeated. */
+  separator?: string;
   schema: JsonObject;
   isRequired: boolean;
 }
@@ -32,43 +40,69 @@ export interface InputLayout {
   /** The body is made of fields, is the field `body`, or is the whole input. */
   body: 'fields' | 'field' | 'input' | 'none';
   schema: JsonObject;
-  /** Only then will a message with no data do. Words may hold a filter, so they never stand for `{}`. */
+  /** A message with no data will do. Words may hold a filter, so they never stand for `{}`. */
   takesNothing: boolean;
-  /** A `@Query()` declares no field, and the body takes those that nothing declares. */
-  losesQuery?: boolean;
 }
 
-/** Merges what a route's path, parameters and Swagger decorators say. */
-export function layOutInput(
-  method: string,
-  variables: PathVariable[],
-  takers: Taker[],
-  api: ApiParameter[],
-): InputLayout {
+/** What a route says of its input. */
+export interface RouteFacts {
+  method: string;
+  variables: PathVariable[];
+  takers: Taker[];
+  api: ApiParameter[];
+  /** Of an upload. They are the message's files, and no fields of its data. */
+  fileFields: string[] | undefined;
+  /** The skill's `input` option. */
+  declared: JsonObject | undefined;
+}
+
+/** Merges what a route's path, parameters and Swagger decorators say. It throws if they leave its input unknown. */
+export function layOutInput({
+  method,
+  variables,
+  takers,
+  api,
+  fileFields,
+  declared,
+}: RouteFacts): InputLayout {
   const merger = new Merger(takers, api);
   const { fields, $defs } = merger;
+  const hasFields = (place: Place): boolean => [...fields.values()].some((field) => field.place === place);
   for (const { name, isRequired } of variables) merger.add(name, 'path', {}, isRequired);
   merger.addWhole('path');
   merger.addNamed('path');
   // A `@Param` that is not in the path gets no value from a URL either.
   for (const [name, field] of fields) {
     const variable = variables.find((one) => one.name === name);
-    if (variable) field.isRequired = variable.isRequired;
-    else fields.delete(name);
+    if (!variable) fields.delete(name);
+    else field.isRequired = variable.isRequired;
   }
-  const takesQuery = merger.addWhole('query') !== undefined;
+  const query = merger.addWhole('query');
   merger.addNamed('query');
+  for (const { in: place, name, isRequired, schemaFor } of api)
+    if (place === 'header' && isRequired && name && !NO_FIELD.test(name))
+      merger.add(name, place, embedSchema(schemaFor(undefined), $defs), true);
 
-  const whole = merger.schemaOfWhole('body');
+  const option = declared && embedSchema(declared, $defs);
+  const isListed = option !== undefined && merger.hasProperties(option);
+  let whole = merger.schemaOfWhole('body');
   const hasNamed = takers.some(({ place, name }) => place === 'body' && name !== undefined);
-  const type = whole && resolved(whole, $defs).type;
-  const isAlone = fields.size === 0 && !takesQuery && !hasNamed;
+  const isBodyOpen = whole !== undefined && !hasNamed && isOpen(resolved(whole, $defs));
+  const isQueryOpen = query !== undefined && !hasFields('query') && isOpen(resolved(query, $defs));
+  if (!option && (isQueryOpen || (isBodyOpen && !fileFields))) {
+    const [place, swagger] = isQueryOpen ? ['query', '@ApiQuery({ name })'] : ['body', '@ApiBody()'];
+    throw new Error(
+      `the route reads its ${place}, but nothing says what is in it, so callers could not fill it. ` +
+        `Give it a class with validators, or ${swagger}, or give the skill \`input: YourSchema\` (AnyJson for anything).`,
+    );
+  }
+  if (isBodyOpen && option && !isListed) whole = option;
+
+  const type = whole && (merger.hasProperties(whole) ? 'object' : resolved(whole, $defs).type);
   const hasBody = whole !== undefined || hasNamed || ['POST', 'PUT', 'PATCH'].includes(method);
   let body: InputLayout['body'] = hasBody ? 'fields' : 'none';
-  if (whole && isAlone && type !== 'object') {
-    const schema = Object.keys(whole).some((key) => key !== 'description')
-      ? whole
-      : { ...whole, type: ['object', 'array'] };
+  if (whole && type !== 'object' && fields.size === 0 && !query && !hasNamed && !isListed && !fileFields) {
+    const schema = type === undefined && isOpen(whole) ? { ...whole, type: ['object', 'array'] } : whole;
     return { fields, rest: 'body', body: 'input', schema: merger.document(schema), takesNothing: false };
   }
   if (whole && type !== undefined && type !== 'object') {
@@ -78,25 +112,31 @@ export function layOutInput(
     if (whole) merger.spread('body', whole);
     merger.addNamed('body');
   }
-  for (const { places, schema } of fields.values())
-    if (!places.has('body') && !['type', 'enum', '$ref', 'anyOf', 'oneOf'].some((key) => key in schema))
-      schema.type = 'string';
-  const rest = body === 'fields' && (whole !== undefined || !takesQuery) ? 'body' : 'query';
-  return {
-    fields,
-    rest,
-    body,
-    schema: merger.document(merger.flat()),
-    takesNothing: fields.size + takers.length === 0,
-    losesQuery:
-      takesQuery && rest === 'body' && ![...fields.values()].some(({ places }) => places.has('query')),
-  };
+  for (const [name, { place, key }] of fields)
+    if (place === 'body' && fileFields?.includes(key)) fields.delete(name);
+
+  const isForBody = isBodyOpen || (!isQueryOpen && (whole !== undefined || !query));
+  const rest = body === 'fields' && isForBody ? 'body' : 'query';
+  if (option) merger.declare(option, rest);
+  for (const field of fields.values()) {
+    const { place, schema } = field;
+    if (place === 'body') continue;
+    if (!['type', 'enum', '$ref', 'anyOf', 'oneOf'].some((key) => key in schema)) schema.type = 'string';
+    if (![resolved(schema, $defs).type].flat().includes('array')) continue;
+    schema.minItems ||= 1;
+    if (place !== 'query') field.separator ??= ',';
+  }
+  const takesNothing = fileFields
+    ? [...fields.values()].every(({ isRequired }) => !isRequired)
+    : fields.size + takers.length === 0;
+  return { fields, rest, body, schema: merger.document(merger.flat()), takesNothing };
 }
 
 class Merger {
+  /** By their names in the input. */
   readonly fields = new Map<string, Field>();
   readonly $defs: JsonObject = {};
-  /** Unions, which have no fields to merge. */
+  /** Unions, which their fields alone do not describe. */
   private readonly others: JsonObject[] = [];
 
   constructor(
@@ -104,18 +144,31 @@ class Merger {
     private readonly api: ApiParameter[],
   ) {}
 
-  /** What is said later of a field wins. */
-  add(name: string, place: Place, schema: JsonObject, isRequired: boolean): void {
-    const field = this.fields.get(name) ?? { places: new Set(), schema: {}, isRequired: false };
+  /** What is said later of a field wins. A name that another place has already gets this one's before it. */
+  add(key: string, place: Place, schema: JsonObject, isRequired: boolean): Field {
+    const name = this.nameOf(key, place);
+    const field = this.fields.get(name) ?? { place, key, schema: {}, isRequired: false };
     const isRetyped =
       field.schema.type !== undefined && schema.type !== undefined && field.schema.type !== schema.type;
     const { description, examples } = field.schema;
     const kept = isRetyped ? jsonCopy({ description, examples } as JsonObject) : field.schema;
-    this.fields.set(name, {
-      places: field.places.add(place),
-      schema: { ...kept, ...schema },
-      isRequired: field.isRequired || isRequired,
-    });
+    field.schema = { ...kept, ...schema };
+    field.isRequired ||= isRequired;
+    this.fields.set(name, field);
+    return field;
+  }
+
+  /** The `input` option names fields as callers do. One that the route does not show goes to `rest`. */
+  declare(schema: JsonObject, rest: Place): void {
+    for (const [name, property, isRequired] of this.propertiesOf(schema)) {
+      const [, prefix, key = name] = /^(query|body)_(.+)/.exec(name) ?? [];
+      const field = this.fields.get(name) ?? { place: (prefix as Place) ?? rest, key, isRequired };
+      this.fields.set(name, { ...field, schema: property, isRequired: field.isRequired || isRequired });
+    }
+  }
+
+  hasProperties(schema: JsonObject): boolean {
+    return this.propertiesOf(schema).length > 0;
   }
 
   /** A parameter's type says least, since TypeScript keeps little of it, and its pipes say most. */
@@ -124,15 +177,17 @@ class Merger {
     for (const { name, type, pipes } of takers)
       if (name !== undefined)
         this.add(name, place, this.schemaOf(pipes.type ?? type, pipes.validation), pipes.isRequired);
-    for (const { in: within, name, isRequired, schemaFor } of this.api) {
+    for (const { in: within, name, isRequired, separator, schemaFor } of this.api) {
       if (within !== place || name === undefined) continue;
       const hasDefault = takers.some((taker) => taker.name === name && taker.pipes.initial !== undefined);
-      this.add(name, place, embedSchema(schemaFor(undefined), this.$defs), isRequired && !hasDefault);
+      const schema = embedSchema(schemaFor(undefined), this.$defs);
+      this.add(name, place, schema, isRequired && !hasDefault).separator = separator;
     }
     for (const { name, pipes } of takers) {
       if (name === undefined) continue;
       const initial = jsonCopy(pipes.initial) as JsonValue | undefined;
-      const isBare = initial !== undefined && this.fields.get(name)?.schema.type === undefined;
+      const field = this.add(name, place, {}, false);
+      const isBare = initial !== undefined && field.schema.type === undefined;
       const type = isBare && typeof initial !== 'object' ? { type: typeof initial } : undefined;
       this.add(
         name,
@@ -140,6 +195,7 @@ class Merger {
         { ...type, ...pipes.schema, ...(initial !== undefined && { default: initial }) },
         false,
       );
+      field.separator ??= pipes.separator;
     }
   }
 
@@ -166,15 +222,11 @@ class Merger {
   }
 
   spread(place: Place, schema: JsonObject): void {
-    const { properties, required, anyOf, oneOf, allOf } = resolved(schema, this.$defs);
-    for (const [name, property] of Object.entries(isJsonObject(properties) ? properties : {}))
-      this.add(
-        name,
-        place,
-        isJsonObject(property) ? property : {},
-        Array.isArray(required) && required.includes(name),
-      );
-    if (anyOf ?? oneOf ?? allOf) this.others.push(jsonCopy({ anyOf, oneOf, allOf } as JsonObject));
+    const properties = this.propertiesOf(schema);
+    for (const [name, property, isRequired] of properties) this.add(name, place, property, isRequired);
+    const { anyOf, oneOf } = resolved(schema, this.$defs);
+    const keepsNames = properties.every(([name]) => this.nameOf(name, place) === name);
+    if ((anyOf ?? oneOf) && keepsNames) this.others.push(jsonCopy({ anyOf, oneOf } as JsonObject));
   }
 
   flat(): JsonObject {
@@ -193,14 +245,43 @@ class Merger {
     return { $schema, ...schema, ...(Object.keys(this.$defs).length > 0 && { $defs: this.$defs }) };
   }
 
+  private nameOf(key: string, place: Place): string {
+    return (this.fields.get(key)?.place ?? place) === place ? key : `${place}_${key}`;
+  }
+
+  /** Each with whether it is required. Of a union's forms, a field is required where all of them require it. */
+  private propertiesOf(schema: JsonValue, depth = 0): [string, JsonObject, boolean][] {
+    const { properties, required, allOf, oneOf, anyOf = oneOf } = resolved(schema, this.$defs);
+    const within = (schemas: JsonValue | undefined) =>
+      Array.isArray(schemas) && depth < 8 ? schemas.map((one) => this.propertiesOf(one, depth + 1)) : [];
+    const own = Object.entries(isJsonObject(properties) ? properties : {}).map(
+      ([name, property]): [string, JsonObject, boolean] => [
+        name,
+        isJsonObject(property) ? property : {},
+        Array.isArray(required) && required.includes(name),
+      ],
+    );
+    const forms = within(anyOf);
+    const ofForms = [...new Set(forms.flat().map(([name]) => name))].map(
+      (name): [string, JsonObject, boolean] => {
+        const found = forms.flat().filter(([other]) => other === name);
+        const schemas = [...new Map(found.map(([, one]) => [JSON.stringify(one), one])).values()];
+        const isRequired = found.filter(([, , needed]) => needed).length >= forms.length;
+        return [name, schemas.length > 1 ? { anyOf: schemas } : (schemas[0] ?? {}), isRequired];
+      },
+    );
+    return [...ofForms, ...within(allOf).flat(), ...own];
+  }
+
   private schemaOf(type: unknown, validation: RouteValidation | undefined): JsonObject {
     return embedSchema(routeSchemaOf(type, validation), this.$defs);
   }
 }
 
-function isOpen({ type, properties, items, anyOf, oneOf, allOf }: JsonObject): boolean {
+/** Whether it says nothing of what an object or a list holds. A reference that leads nowhere has become `{}`. */
+function isOpen({ type, properties, additionalProperties, items, anyOf, oneOf, allOf }: JsonObject): boolean {
   const says = (part: JsonValue | undefined): boolean =>
-    typeof part === 'object' && Object.keys(part ?? {}).length > 0;
+    Array.isArray(part) ? part.some(says) : isJsonObject(part) && Object.keys(part).length > 0;
   const isContainer = type === undefined || type === 'object' || type === 'array';
-  return isContainer && ![properties, items, anyOf, oneOf, allOf].some(says);
+  return isContainer && ![properties, additionalProperties, items, anyOf, oneOf, allOf].some(says);
 }

@@ -1,52 +1,84 @@
-import { jsonCopy } from '../../content/to-parts.js';
-import type { JsonValue } from '../../wire/json.js';
-import { readPipes, routeArguments, type HttpRoute, type NestInternals, type Target } from '../nest/index.js';
+import { contractFor, type Schema } from '../../contracts/index.js';
+import {
+  passesThrough,
+  readPipes,
+  routeArguments,
+  uploadFieldsOf,
+  type HttpRoute,
+  type NestInternals,
+  type Target,
+} from '../nest/index.js';
+import { hiddenTakers } from './hidden-input.js';
 import { layOutInput, type Place, type Taker } from './input-layout.js';
 import { RouteInput } from './route-input.js';
-import type { RouteRequest } from './route-request.js';
-import { apiParameters } from './swagger.js';
+import { apiFileFields, apiParameters } from './swagger.js';
 import { UrlPath } from './url-path.js';
 
 /** The HTTP route that a skill's method also serves. */
 export interface SkillRoute extends HttpRoute {
-  /** Present under `@RouteSkill`, whose input and result are the route's as well as its protection. */
-  input?: RouteInput;
-  requestFor(input: JsonValue | undefined): RouteRequest;
+  input: RouteInput;
+  /** Where it takes the message's files as a form: the names of their fields, and how many it takes. */
+  uploads: { fields: string[]; max: number } | undefined;
+  /** It answers through `@Res()`, and what it returns does not count. */
+  writesResponse: boolean;
+  /** A decorator that works only on a real request or response, so that no run can do without one. */
+  needsRequest: string | undefined;
 }
 
 /** Nest's names for the decorators that take a route's input. */
 export const PLACES: Partial<Record<string, Place>> = { PARAM: 'path', QUERY: 'query', BODY: 'body' };
 
-/** The route of a `@RouteSkill`. */
-export function wholeRoute(target: Target, route: HttpRoute, { routes }: NestInternals): SkillRoute {
+/** `declared` is the skill's `input` option. A mistake throws, with the remedy. */
+export function skillRoute(
+  target: Target,
+  route: HttpRoute,
+  { routes }: NestInternals,
+  declared: Schema | undefined,
+): SkillRoute {
   const { prototype, method } = target;
   const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
-  const takers = routeArguments(prototype, method)
-    .sort((a, b) => a.index - b.index)
-    .flatMap((argument): Taker[] => {
-      const { builtIn = '', data, schema, index } = argument;
-      const place = PLACES[builtIn];
-      const name = typeof data === 'string' && data !== '' ? data : undefined;
-      return place
-        ? [{ place, name, type: schema ?? types[index], pipes: readPipes(routes.pipesOf(target, argument)) }]
-        : [];
-    });
-  const path = new UrlPath(route, routes.all, routes.platform);
-  const layout = layOutInput(route.method, path.variables, takers, apiParameters(target));
-  const input = new RouteInput(route.method, path, layout, routes.platform);
-  return { ...route, input, requestFor: (data) => input.requestFor(data) };
-}
+  const parameters = routeArguments(prototype, method).sort((a, b) => a.index - b.index);
+  const has = (name: string): boolean => parameters.some(({ builtIn }) => builtIn === name);
+  const takers = parameters.flatMap((argument): Taker[] => {
+    const { builtIn = '', data, schema, index } = argument;
+    const place = builtIn === 'RAW_BODY' ? 'body' : PLACES[builtIn];
+    const name = typeof data === 'string' && data !== '' ? data : undefined;
+    const type = builtIn === 'RAW_BODY' ? Object : (schema ?? types[index]);
+    return place ? [{ place, name, type, pipes: readPipes(routes.pipesOf(target, argument)) }] : [];
+  });
+  const hidden = hiddenTakers(target, parameters).filter(
+    ({ place }) => place !== 'body' || route.method !== 'GET',
+  );
 
-/** The route of an `@AgentSkill`, whose input is the body. A field also fills the path variable of its name. */
-export function protectingRoute(route: HttpRoute, { routes }: NestInternals): SkillRoute {
-  const urlPath = new UrlPath(route, routes.all, routes.platform);
+  let uploads: SkillRoute['uploads'];
+  if (has('FILE') || has('FILES')) {
+    const named = new Set([...uploadFieldsOf(routes.interceptorsOf(target)), ...apiFileFields(target)]);
+    const [usual, max] = has('FILES') ? ['files', Infinity] : ['file', 1];
+    uploads = { fields: named.size > 0 ? [...named] : [usual], max };
+  }
+
+  const path = new UrlPath(route, routes.all, routes.platform);
+  const layout = layOutInput({
+    method: route.method,
+    variables: path.variables,
+    takers: [...takers, ...hidden],
+    api: apiParameters(target),
+    fileFields: uploads?.fields,
+    declared: declared && contractFor(declared).inputSchema,
+  });
+  const writesResponse = has('RESPONSE') && !passesThrough(target);
+  const needs = [
+    writesResponse && '@Res()',
+    uploads && 'an upload',
+    has('RAW_BODY') && '@RawBody()',
+    route.hasSchema && '@RouteSchema()',
+  ];
+  const needsRequest = needs.find((name) => typeof name === 'string');
   return {
     ...route,
-    requestFor(input) {
-      const formed = urlPath.form(input);
-      const { template, path } = formed.report.problems.length > 0 ? urlPath.form({}) : formed;
-      const body = input === undefined ? {} : jsonCopy(input);
-      return { method: route.method, template, path, url: path, params: formed.params, query: {}, body };
-    },
+    input: new RouteInput(path, layout, routes.platform),
+    uploads,
+    writesResponse,
+    needsRequest,
   };
 }

@@ -9,12 +9,16 @@ import { holdersOf, type Target } from '../nest/index.js';
 
 // What Swagger's decorators leave on a route. It is read by its keys, since `@nestjs/swagger` is no dependency.
 
-/** An `@ApiParam`, `@ApiQuery` or `@ApiBody`. */
+const SEPARATORS: Partial<Record<string, string>> = { spaceDelimited: ' ', pipeDelimited: '|' };
+
+/** An `@ApiParam`, `@ApiQuery`, `@ApiHeader` or `@ApiBody`. */
 export interface ApiParameter {
   in: string;
   /** Absent for the whole query or body. */
   name: string | undefined;
   isRequired: boolean;
+  /** What stands between the items of a list, where its name is not repeated. */
+  separator: string | undefined;
   schemaFor: (validation: RouteValidation | undefined) => JsonObject;
 }
 
@@ -33,23 +37,54 @@ export function apiDescription(target: Target): string {
   return [...new Set([summary, description])].filter(Boolean).join('\n\n');
 }
 
+interface Recorded {
+  in: string;
+  name?: string;
+  required?: boolean;
+  type?: unknown;
+  style?: string;
+  explode?: boolean;
+  schema?: { properties?: Record<string, Property> };
+}
+
+type Property = { format?: string; items?: Property } | undefined;
+
+function recordedOf(target: Target): Recorded[] {
+  return holdersOf(target).flatMap((holder) => read<Recorded[]>('apiParameters', holder) ?? []);
+}
+
+/** The fields of `@ApiBody` that hold files. */
+export function apiFileFields(target: Target): string[] {
+  const { type, schema } = recordedOf(target).find((one) => one.in === 'body') ?? {};
+  const model = typeof type === 'function' ? (type.prototype as object | undefined) : undefined;
+  const ofModel = ((model && read<string[]>('apiModelPropertiesArray', model)) ?? []).map((key) => {
+    const name = key.slice(1);
+    return [
+      name,
+      Reflect.getMetadata('swagger/apiModelProperties', model as object, name) as Property,
+    ] as const;
+  });
+  return [...Object.entries(schema?.properties ?? {}), ...ofModel].flatMap(([name, property]) =>
+    (property?.format ?? property?.items?.format) === 'binary' ? name : [],
+  );
+}
+
 export function apiParameters(target: Target): ApiParameter[] {
-  type Recorded = { in: string; name?: string; required?: boolean; type?: unknown };
-  return holdersOf(target)
-    .flatMap((holder) => read<Recorded[]>('apiParameters', holder) ?? [])
-    .map((parameter) => ({
-      in: parameter.in,
-      name: parameter.in === 'body' ? undefined : parameter.name || undefined,
-      isRequired: parameter.required !== false,
-      schemaFor(validation) {
-        // `@ApiBody` records String where it was given no type.
-        const given =
-          parameter.in === 'body' && parameter.type === String
-            ? { ...parameter, type: undefined }
-            : parameter;
-        return swaggerSchemaOf(given, { validation, models: modelsOf(target) });
-      },
-    }));
+  return recordedOf(target).map((parameter) => ({
+    in: parameter.in,
+    name: parameter.in === 'body' ? undefined : parameter.name || undefined,
+    isRequired: parameter.required ?? parameter.in !== 'header',
+    separator:
+      (parameter.explode ?? (parameter.style ?? 'form') === 'form')
+        ? undefined
+        : (SEPARATORS[parameter.style ?? ''] ?? ','),
+    schemaFor(validation) {
+      // `@ApiBody` records String where it was given no type.
+      const given =
+        parameter.in === 'body' && parameter.type === String ? { ...parameter, type: undefined } : parameter;
+      return swaggerSchemaOf(given, { validation, models: modelsOf(target) });
+    },
+  }));
 }
 
 /** The type in `@ApiOkResponse` or its kin: that of the route's own status, or else of any success. */

@@ -7,8 +7,8 @@ import {
   type ParamData,
   type Token,
 } from 'path-to-regexp';
-import { Report } from '../../contracts/index.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { Report } from '../../contracts/index.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { HttpPlatform, HttpRoute } from '../nest/index.js';
 
 export interface PathVariable {
@@ -24,7 +24,6 @@ export interface FormedPath {
   template: string;
   path: string;
   params: Record<string, string | string[]>;
-  report: Report;
 }
 
 interface Template {
@@ -39,7 +38,7 @@ interface Template {
 
 const WHOLE_SEGMENTS = /^(\/(:\w+|[\w.-]*))*$/;
 
-/** Forms a route's path from the fields of a skill's input. */
+/** Forms a route's path from the values of its variables. */
 export class UrlPath {
   readonly variables: PathVariable[];
   /** Those with the most variables first. */
@@ -67,14 +66,12 @@ export class UrlPath {
     );
   }
 
-  form(input: JsonValue | undefined): FormedPath {
-    const fields = isJsonObject(input) ? input : {};
+  form(fields: JsonObject, report: Report): FormedPath {
     const { templates } = this;
     const fitting = templates.find(({ variables }) =>
       variables.every(({ name, isRequired }) => !isRequired || valueOf(fields, name) !== undefined),
     );
     const template = fitting ?? (templates.at(-1) as Template);
-    const report = new Report();
     const params: FormedPath['params'] = {};
     for (const variable of template.variables) {
       const value = valueOf(fields, variable.name);
@@ -93,7 +90,7 @@ export class UrlPath {
       if (isWildcard && !this.platform.isFastify && typeof value === 'string')
         params[name] = value.split('/');
     }
-    return { template: template.source, path, params, report };
+    return { template: template.source, path, params };
   }
 
   private whyNot(value: JsonValue, { isWildcard, pattern }: PathVariable): string | undefined {

@@ -14,6 +14,17 @@ export interface RequestNotes {
   /** The referenced tasks that the caller was allowed to read. */
   references?: string[];
   trace?: Record<string, string>;
+  had?: RequestNames;
+}
+
+/** The names of what a live request had, and never the values. */
+export interface RequestNames {
+  /** The fields of `request.user`. */
+  user?: string[];
+  /** Those of them that were the caller's id, with their types. */
+  ids?: Record<string, 'string' | 'number'>;
+  headers?: string[];
+  properties?: string[];
 }
 
 /** Whom an `assign` has asked, and when it does more about that. */
@@ -41,6 +52,8 @@ export interface Question {
   id: string;
   prompt: Part[];
   schema?: JsonObject;
+  /** It asks only for the secrets of the input, so its answer corrects nothing. */
+  forSecrets?: boolean;
   /** How the handler knows an `ask` again, and what it asked. */
   key?: string;
   digest?: string;

@@ -7,6 +7,7 @@ import { Cursor, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold } from '../state/index.js';
 import { Draft } from './draft.js';
 import { MovedOn, notWaiting } from './refusals.js';
+import { secretNamesOf, Secrets } from './secrets.js';
 import { RouterFailure, type Sender, type SkillChoice } from './sender.js';
 import { takeFirstInput, takeSkill, WAITS } from './waits/index.js';
 
@@ -34,6 +35,7 @@ export async function draftTask(
   if (choice.skill) await takeFirstInput(draft, choice);
   else {
     draft.assign(undefined, choice.caller);
+    draft.secrets = new Secrets(choice.secretNames);
     await draft.receive(true);
     draft.ask(choice.question(nextQuestionId(draft.fold)));
   }
@@ -90,6 +92,7 @@ async function draftAnswer(engine: Engine, sender: Sender, fold: TaskFold): Prom
     throw new A2aError('InvalidParams', `The task is at limits.turns (${limits.turns}). Start a new one.`);
   const draft = new Draft(fold, sender, limits);
   const skill = fold.skill && engine.skillOf(fold);
+  if (skill) draft.secrets = new Secrets(secretNamesOf(skill.input.schema));
   try {
     if (question.kind === 'skill') await takeSkill(draft, question);
     else if (skill) await WAITS[question.kind].take(draft, question, skill);

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
+import type { Part } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
 import { digest, statusEntry, type Entry, type Question, type StatusEntry } from '../format/index.js';
 import { questionEntry, type Objection } from '../questions/index.js';
@@ -9,6 +10,7 @@ import { openingOf, type Opening } from '../reading/index.js';
 import type { Runnable, RunStart } from '../workflow/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef } from '../store.js';
+import { secretNamesOf, Secrets } from './secrets.js';
 import type { Admitted, FinishedDraft, Sender } from './sender.js';
 
 /** A task as one message would leave it, before anything is stored. It ends in `ask`, `run` or `end`. */
@@ -21,6 +23,8 @@ export class Draft implements FinishedDraft {
   input: RunStart['input'];
   objection: Objection | undefined;
   receivedAt = 0;
+  /** Whatever of the message is stored goes through these first. */
+  secrets = new Secrets([]);
   /** The task at `receivedAt`, for a sender that streams. */
   opening: Opening | undefined;
 
@@ -39,8 +43,10 @@ export class Draft implements FinishedDraft {
   async admit(skill: Runnable, data: JsonValue | undefined): Promise<void> {
     this.admitted = await this.sender.admit(skill, data);
     if (!this.fold.skill) this.assign(skill, this.admitted.caller);
-    const { changedInput: request } = this.admitted;
-    const guarded = request && ({ type: 'guarded', of: digest(data ?? null), request } as const);
+    this.secrets = new Secrets(secretNamesOf(skill.input.schema));
+    const stored = this.secrets.hide(data);
+    const request = this.secrets.hide(this.admitted.changedInput);
+    const guarded = request && ({ type: 'guarded', of: digest(stored ?? null), request } as const);
     if (guarded && !isDeepStrictEqual(guarded, this.fold.guarded)) this.add(guarded);
   }
 
@@ -53,11 +59,14 @@ export class Draft implements FinishedDraft {
   }
 
   /** Adds the message to the task's history and, with `input`, to the skill's input. */
-  async receive(input = false): Promise<void> {
+  async receive(input = false, shown?: Part[]): Promise<void> {
     const { fold, sender } = this;
     // V8 is slow at a spread that is followed by new keys.
     const message = Object.assign({}, sender.message, { taskId: fold.id, contextId: fold.contextId });
-    this.add({ type: 'message', message, request: await sender.notes(), input });
+    message.parts = shown ?? this.secrets.hideIn(message.parts);
+    const request = await sender.notes();
+    if (this.admitted?.had) request.had = this.admitted.had;
+    this.add({ type: 'message', message, request, input });
     this.writer.add(statusEntry(fold, fold.turns === 1 ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING'));
   }
 

@@ -10,4 +10,5 @@ export {
   type SkillChoice,
   type Words,
 } from './sender.js';
-export { correctionOf, WAITS } from './waits/index.js';
+export { lacksSecret, secretNamesOf } from './secrets.js';
+export { correctionOf, secretsQuestion, WAITS } from './waits/index.js';

@@ -3,7 +3,7 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
 import type { Committed } from '../scheduler/index.js';
-import type { Question, RequestNotes } from '../format/index.js';
+import type { Question, RequestNames, RequestNotes } from '../format/index.js';
 import type { Objection } from '../questions/index.js';
 import type { Runnable } from '../workflow/index.js';
 import type { TaskFold, TaskWriter } from '../state/index.js';
@@ -43,6 +43,7 @@ export type Commit = (extras?: Pick<TaskWrite, 'messageKey' | 'webhook'>) => Pro
 export interface Admitted {
   /** What a route's guards have made of the input, if they have changed it. */
   changedInput?: JsonObject;
+  had?: RequestNames;
   caller: Caller | undefined;
   /** The live request, for the run that the message starts. */
   admission?: unknown;
@@ -51,7 +52,14 @@ export interface Admitted {
 /** The skill for a message, or else the question that asks for one. */
 export type SkillChoice =
   | ChosenSkill
-  | { skill: undefined; caller: Caller | undefined; question(id: string): Question; problem?: string };
+  | {
+      skill: undefined;
+      caller: Caller | undefined;
+      question(id: string): Question;
+      problem?: string;
+      /** Of all the skills that it may turn out to be for. */
+      secretNames: string[];
+    };
 
 export interface ChosenSkill {
   skill: Runnable;

@@ -2,9 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { logError } from '../../telemetry/log-error.js';
 import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
-import type { TaskState } from '../../wire/types.js';
 import type { Engine } from './engine.js';
-import type { TaskHead } from '../store.js';
+import type { SkillRef, TaskFilter, TaskHead } from '../store.js';
 import { fewAtATime } from './few-at-a-time.js';
 import { EXPIRED } from './waking.js';
 
@@ -44,16 +43,21 @@ export class Retention {
   }
 
   get intervalMs(): number {
-    return Math.max(100, Math.min(60_000, this.finishedMs / 2, this.waitingMs / 2));
+    const { catalog } = this.engine;
+    const own = catalog.agentIds.flatMap((id) => catalog.skillsOf(id).map((skill) => this.keepMs(id, skill)));
+    return Math.max(100, Math.min(60_000, ...[this.finishedMs, this.waitingMs, ...own].map((ms) => ms / 2)));
   }
 
   async sweep(): Promise<void> {
     const { engine } = this;
     for (const agentId of engine.catalog.agentIds) {
-      await this.eachBatch(agentId, WAITING_STATES, this.waitingMs, (heads) =>
+      await this.eachBatch({ agentId, states: WAITING_STATES }, this.waitingMs, (heads) =>
         fewAtATime(heads, (head) => engine.cancel(head, { text: EXPIRED, ifUnchanged: true })),
       );
-      await this.eachBatch(agentId, FINAL_STATES, this.finishedMs, (heads) => this.remove(heads));
+      for (const [keepMs, skills] of await this.bySpan(agentId))
+        await this.eachBatch({ agentId, states: FINAL_STATES, skills }, keepMs, (heads) =>
+          this.remove(heads),
+        );
     }
   }
 
@@ -69,6 +73,27 @@ export class Retention {
   /** For the tasks that a store has dropped by itself. */
   async onEvicted(taskIds: string[], heads: TaskHead[] = []): Promise<void> {
     await Promise.all([this.removeFiles(taskIds), heads.length > 0 && this.tellApp(heads)]);
+  }
+
+  private keepMs(agentId: string, skill: SkillRef | null): number {
+    const { ms = this.finishedMs, isCap } = this.engine.catalog.find(agentId, skill)?.keeping ?? {};
+    return isCap ? Math.min(ms, this.finishedMs) : ms;
+  }
+
+  /** The agent's skills, by how long their tasks are kept. No list stands for all of them. */
+  private async bySpan(agentId: string): Promise<Map<number, TaskFilter['skills']>> {
+    const served = this.engine.catalog.skillsOf(agentId).map(({ id, version }) => ({ id, version }));
+    const outlasts = served.some((skill) => this.keepMs(agentId, skill) > this.finishedMs);
+    // The tasks of skills that are no longer served have to go too, and only the store knows those.
+    const counts = outlasts
+      ? await this.engine.log.index.count({ agentId, states: FINAL_STATES })
+      : undefined;
+    const spans = new Map<number, TaskFilter['skills']>();
+    for (const skill of counts?.map((one) => one.skill) ?? served) {
+      const keepMs = this.keepMs(agentId, skill);
+      spans.set(keepMs, [...(spans.get(keepMs) ?? []), skill]);
+    }
+    return outlasts ? spans : spans.set(this.finishedMs, undefined);
   }
 
   private async tellApp(heads: TaskHead[]): Promise<boolean> {
@@ -109,12 +134,11 @@ export class Retention {
   }
 
   private async eachBatch(
-    agentId: string,
-    states: readonly TaskState[],
+    tasks: TaskFilter,
     ageMs: number,
     work: (heads: TaskHead[]) => Promise<unknown>,
   ): Promise<void> {
-    const filter = { agentId, states, updatedBefore: Math.floor(Date.now() - ageMs) };
+    const filter = { ...tasks, updatedBefore: Math.floor(Date.now() - ageMs) };
     let after: TaskHead | undefined;
     while (filter.updatedBefore > 0 && !this.engine.closing) {
       const heads = await this.engine.log.index.list(filter, { limit: BATCH, after });

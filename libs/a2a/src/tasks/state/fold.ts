@@ -325,6 +325,7 @@ export class TaskFold {
       acceptedOutputModes: request.acceptedOutputModes ?? before.acceptedOutputModes,
       references: [...new Set([...(before.references ?? []), ...(request.references ?? [])])],
       trace: request.trace ?? before.trace,
+      had: request.had ?? before.had,
     };
     if (isInput) this.replaceInput(message.parts);
   }

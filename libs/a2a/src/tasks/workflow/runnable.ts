@@ -43,6 +43,8 @@ export interface Runnable extends SkillRef {
   readonly confirms: boolean;
   /** Whether the handler has a parameter for the message's text. */
   readonly takesText: boolean;
+  /** How long its ended tasks are kept, if not as retention says. A cap only ever shortens that. */
+  readonly keeping: { ms: number; isCap: boolean } | undefined;
   readonly input: InputRules;
   /** The question that asks for its input. */
   inputQuestion(fold: TaskFold): Question;

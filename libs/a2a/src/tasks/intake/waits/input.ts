@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { valueOf, type FoundData } from '../../../content/find-data.js';
 import { textOf } from '../../../content/parts.js';
 import type { JsonValue } from '../../../wire/json.js';
@@ -10,6 +11,7 @@ import type { Draft } from '../draft.js';
 import { rejection } from '../refusals.js';
 import type { Words } from '../sender.js';
 import type { WaitRules } from './rules.js';
+import { takeSecrets } from './secrets.js';
 
 /** The task waits for valid input, and a message corrects what it has. */
 export const forInput: WaitRules = {
@@ -17,6 +19,7 @@ export const forInput: WaitRules = {
 
   take(draft, question, skill) {
     const { message } = draft.sender;
+    if (question.forSecrets) return takeSecrets(draft, question, skill);
     if (!draft.fold.journal.isCorrectable) {
       const why = 'Work has been done with the earlier input, so it cannot be corrected. Start a new task.';
       return draft.receive().then(() => draft.end(statusEntry(draft.fold, 'TASK_STATE_REJECTED', why)));
@@ -26,7 +29,10 @@ export const forInput: WaitRules = {
   },
 
   fits: async (parts, { fold, question, skill }) =>
-    !misaddressed(question, parts) && !!skill && skill.input.isCompletedBy(parts, fold),
+    !misaddressed(question, parts) &&
+    !!skill &&
+    !question.forSecrets &&
+    skill.input.isCompletedBy(parts, fold),
 };
 
 export interface NewInput {
@@ -56,7 +62,7 @@ export async function takeInput(draft: Draft, skill: Runnable, input: NewInput):
   const isBare = input.isRouted || (isUnread && data === undefined && skill.input.isOptional);
   const isDoubtful = understood !== undefined || input.isDoubtful || (isBare && !found);
   if (found || (isDoubtful && !fold.unconfirmed && skill.confirms))
-    record(draft, data, understood !== undefined, skill.confirms && !!isDoubtful);
+    record(draft, draft.secrets.hide(data), understood !== undefined, skill.confirms && !!isDoubtful);
 
   const result = await skill.input.check(fold, input.source.parts, found);
   if ('problems' in result) {
@@ -92,8 +98,10 @@ async function readInput(
   if (found || !sender.extract) return { found };
   const request = correctionOf(fold, skill, { ...source, parts: [...source.parts, ...words] });
   const understood = request && (await sender.extract(fold, request));
+  // Words cannot have been meant as input where the skill has no field.
+  const hasNoField = isDeepStrictEqual(skill.input.schema.properties, {});
   return understood === undefined
-    ? { found: undefined, isUnread: !!request }
+    ? { found: undefined, isUnread: !!request && !hasNoField }
     : { found: { value: understood }, understood };
 }
 

@@ -4,6 +4,7 @@ import type { Part } from '../../../wire/types.js';
 import type { Question } from '../../format/index.js';
 import { objection } from '../../questions/index.js';
 import type { Draft } from '../draft.js';
+import { Secrets } from '../secrets.js';
 import type { ChosenSkill } from '../sender.js';
 import { takeInput } from './input.js';
 
@@ -11,7 +12,7 @@ import { takeInput } from './input.js';
 export function takeFirstInput(draft: Draft, { skill, by, data }: ChosenSkill): Promise<void> {
   const { message } = draft.sender;
   const source = by === 'name' ? { ...message, parts: filesIn(message.parts) } : message;
-  return takeInput(draft, skill, { source, data, isRouted: by === 'router' });
+  return takeInput(draft, skill, { source, data, isRouted: by === 'router', isDoubtful: by === 'prose' });
 }
 
 /** The message says which skill is wanted. The task's first message is the input, unless this one brings its own. */
@@ -20,6 +21,7 @@ export async function takeSkill(draft: Draft, open: Question): Promise<void> {
   const choice = await sender.chooseSkill();
   if (!choice.skill) {
     const why = objection(choice.problem ?? 'that names none of these skills plainly');
+    draft.secrets = new Secrets(choice.secretNames);
     return draft.askAgain(choice.question(open.id), why);
   }
 
@@ -33,7 +35,14 @@ export async function takeSkill(draft: Draft, open: Question): Promise<void> {
   const words = isRouted ? parts.filter((part) => kindOf(part) === 'text') : [];
   const kept = fold.input.parts.filter((part) => files.length === 0 || kindOf(part) !== 'file');
   const source = hasData ? sender.message : { ...fold.input, parts: [...kept, ...files] };
-  await takeInput(draft, skill, { source, words, data, isRouted, isInput: hasData || files.length > 0 });
+  await takeInput(draft, skill, {
+    source,
+    words,
+    data,
+    isRouted,
+    isDoubtful: by === 'prose',
+    isInput: hasData || files.length > 0,
+  });
 }
 
 function filesIn(parts: readonly Part[]): Part[] {

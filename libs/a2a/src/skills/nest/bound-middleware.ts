@@ -1,0 +1,113 @@
+import { RequestMethod, type MiddlewareConsumer, type NestModule, type Type } from '@nestjs/common';
+import { PATH_METADATA } from '@nestjs/common/constants.js';
+import type { ApplicationConfig, ModulesContainer } from '@nestjs/core';
+import type { Module } from '@nestjs/core/injector/module.js';
+import { hasPlainSkill } from './metadata.js';
+
+type Bound = Parameters<ReturnType<MiddlewareConsumer['apply']>['forRoutes']>[number];
+
+/**
+ * What the app's modules bind middleware to. Nest mounts a controller's middleware only on its routes, so a
+ * controller with skills that are no routes gets one more path, at which a request meets just that middleware.
+ */
+export class BoundMiddleware {
+  /** Whether any module may have some. */
+  readonly exists: boolean;
+  private readonly paths: { path: string; isPrefix: boolean }[] = [];
+  private readonly controllers = new Set<unknown>();
+  private readonly doors = new Map<unknown, string>();
+  private withSkills: Type[] | undefined;
+
+  constructor(
+    private readonly modules: ModulesContainer,
+    private readonly config: ApplicationConfig,
+  ) {
+    const configured = [...modules.values()].filter(({ metatype }) => 'configure' in metatype.prototype);
+    for (const module of configured) this.listenTo(module);
+    this.exists = configured.length > 0;
+  }
+
+  /** The global prefix, with a slash before it and none after. */
+  get prefix(): string {
+    return normalized(this.config.getGlobalPrefix());
+  }
+
+  get isOnEveryPath(): boolean {
+    return this.paths.some(({ path }) => stemOf(path) === '');
+  }
+
+  /** How some is bound to this very path: as a bare string, which on Express covers those below it, or with a method. */
+  bindingsOf(path: string): { path: string; isPrefix: boolean }[] {
+    return this.paths.filter((one) => stemOf(one.path) === path);
+  }
+
+  isOn(controller: unknown): boolean {
+    return this.controllers.has(controller);
+  }
+
+  /** The URL behind the middleware of this controller, if it has any. */
+  doorOf(controller: unknown): string | undefined {
+    const path = this.doors.get(controller);
+    return path && this.prefix + path;
+  }
+
+  /** Nest asks for a module's instance just before it calls `configure`, and offers no earlier hook. */
+  private listenTo(module: Module): void {
+    const get = (): NestModule => {
+      const instance = Reflect.get(
+        Reflect.getPrototypeOf(module) as object,
+        'instance',
+        module,
+      ) as NestModule;
+      if (instance && !Object.hasOwn(instance, 'configure')) {
+        const configure = instance.configure.bind(instance);
+        instance.configure = (consumer): unknown => configure(this.watched(consumer));
+      }
+      return instance;
+    };
+    Object.defineProperty(module, 'instance', { get, configurable: true });
+  }
+
+  private watched(consumer: MiddlewareConsumer): MiddlewareConsumer {
+    const apply = consumer.apply.bind(consumer);
+    consumer.apply = (...middleware) => {
+      const binding = apply(...middleware);
+      const forRoutes = binding.forRoutes.bind(binding);
+      binding.forRoutes = (...routes) => forRoutes(...routes, ...routes.flatMap((route) => this.note(route)));
+      return binding;
+    };
+    return consumer;
+  }
+
+  /** Gives the paths that the middleware has to cover as well. A controller's own path stands for the controller. */
+  private note(route: Bound): Bound[] {
+    this.withSkills ??= [...this.modules.values()]
+      .flatMap(({ controllers }) => [...controllers.values()].map(({ metatype }) => metatype as Type))
+      .filter(({ prototype }) => hasPlainSkill(prototype as object));
+    let isBound = (controller: Type): boolean => controller === route;
+    if (typeof route === 'function') this.controllers.add(route);
+    else {
+      const path = normalized(typeof route === 'string' ? route : route.path);
+      this.paths.push({ path, isPrefix: typeof route === 'string' });
+      const stem = stemOf(path);
+      isBound = (controller) =>
+        stem !== '' &&
+        [Reflect.getMetadata(PATH_METADATA, controller) as string].flat().map(normalized).includes(stem);
+    }
+    return this.withSkills.flatMap((controller, index) => {
+      if (!isBound(controller)) return [];
+      const path = `/a2a-skills/${index}/${controller.name.replaceAll(/\W/g, '_')}`;
+      this.doors.set(controller, path);
+      return { path, method: RequestMethod.POST };
+    });
+  }
+}
+
+function normalized(path = ''): string {
+  return `/${path}`.replaceAll(/\/+/g, '/').replace(/\/$/, '');
+}
+
+/** A path without the wildcard at its end. */
+function stemOf(path: string): string {
+  return path.replace(/\/?(\{\/?\*\w*\}|\*\w*|\(\.\*\))$/, '');
+}

@@ -1,0 +1,99 @@
+import type { AsyncResource } from 'node:async_hooks';
+import type { IncomingMessage } from 'node:http';
+import { carryOver, rawOf, type NestInternals } from '../nest/index.js';
+import { refuseAsAnswered, visitFor, type Exchange } from './forwarding.js';
+import { userOf } from './identify.js';
+
+// An agent is as closed as its app. But a call may come by a way that the app's middleware is not on: over gRPC,
+// at a path beside the agent's, or outside the global prefix. Such a call first goes through a door, which is an
+// in-memory request to a URL that the middleware is on. It goes on with what the middleware left on that request.
+
+/** The doors of one agent: its own path, and that path under the global prefix. */
+export class Entrance {
+  private readonly own: string;
+  private readonly prefixed: string | undefined;
+  private readonly isPrefixBound: boolean;
+  /** A module has bound middleware to the agent's path in a way that misses the paths below it. */
+  private readonly isBoundExactly: boolean;
+  private readonly refusing = new Map<string, Promise<boolean>>();
+  private readonly entered = new WeakMap<object, Promise<AsyncResource | undefined>>();
+
+  constructor(
+    private readonly nest: NestInternals,
+    private readonly path: string,
+  ) {
+    const { middleware, routes } = nest;
+    const { prefix } = middleware;
+    const isInPrefix = `${path}/`.startsWith(`${prefix}/`);
+    const stem = isInPrefix ? path.slice(prefix.length) : path;
+    const bindings = middleware.bindingsOf(stem);
+    // `forRoutes('a2a/{*path}')` is meant for the agent, but misses its own URL.
+    const isOnlyBelow = stem !== '' && bindings.length > 0 && bindings.every((one) => one.path !== stem);
+    this.own = path || '/';
+    this.prefixed = isOnlyBelow ? `${prefix}${stem}/-` : isInPrefix ? undefined : prefix + path;
+    this.isPrefixBound = middleware.isOnEveryPath || bindings.length > 0;
+    this.isBoundExactly = bindings.some(({ isPrefix }) => !isPrefix || routes.isFastify);
+  }
+
+  get doors(): string[] {
+    return [this.own, ...(this.prefixed ? [this.prefixed] : [])];
+  }
+
+  /** Does `work` once all the agent's middleware has let this call through, in the async context that it made. */
+  enter<T>(call: Exchange, work: () => Promise<T>): Promise<T> {
+    if (!this.nest.server.exists || (!this.prefixed && this.isAtOwnDoor(call))) return work();
+    const entered = this.entered.get(call.request) ?? this.passDoors(call);
+    this.entered.set(call.request, entered);
+    return entered.then((scope) => (scope ? scope.runInAsyncScope(work) : work()));
+  }
+
+  /** Whether middleware turns away a request that has no credentials. It is asked once. */
+  refusesStrangers(url: string, method = 'POST'): Promise<boolean> {
+    const ask = async (): Promise<boolean> => {
+      const peer = { remoteAddress: '0.0.0.0' };
+      const visit = await this.nest.server.visit({ method, url, headers: { host: 'localhost' }, peer });
+      const isRefused = !(await visit.arrived);
+      visit.leave(204);
+      return isRefused;
+    };
+    const key = `${method} ${url}`;
+    const refuses = this.refusing.get(key) ?? ask();
+    this.refusing.set(key, refuses);
+    return refuses;
+  }
+
+  private async passDoors(call: Exchange): Promise<AsyncResource | undefined> {
+    const { nest, own, prefixed } = this;
+    const scope = (await this.needsOwnDoor(call)) ? await passDoor(nest, call, own) : undefined;
+    if (!prefixed || !(this.isPrefixBound || (await this.refusesStrangers(prefixed)))) return scope;
+    const pass = (): Promise<AsyncResource> => passDoor(nest, call, prefixed);
+    return scope ? scope.runInAsyncScope(pass) : pass();
+  }
+
+  /** Below the agent's path nearly all middleware has run, and a second request would count twice in a rate limit. */
+  private needsOwnDoor(call: Exchange): boolean | Promise<boolean> {
+    if (this.isAtOwnDoor(call)) return false;
+    if (this.isBoundExactly || !pathOf(call)?.startsWith(`${this.path}/`)) return true;
+    return !userOf(call.request) && this.refusesStrangers(this.own);
+  }
+
+  private isAtOwnDoor(call: Exchange): boolean {
+    return pathOf(call) === this.own && rawOf(call.request).method === 'POST';
+  }
+}
+
+/** Takes a call through the middleware at this URL. A refusal is an `A2aError`. */
+export async function passDoor(nest: NestInternals, call: Exchange, url: string): Promise<AsyncResource> {
+  const headers = { 'content-type': 'application/json' };
+  const visit = await visitFor(nest, call, { method: 'POST', url, headers, body: '{}' });
+  const arrival = (await visit.arrived) ?? (await refuseAsAnswered(visit));
+  carryOver(arrival.request, call.request);
+  visit.leave(204);
+  return arrival.scope;
+}
+
+/** `undefined` for a call that did not come over HTTP. */
+function pathOf({ request }: Exchange): string | undefined {
+  const { httpVersion, url } = rawOf<IncomingMessage>(request);
+  return httpVersion ? url?.split('?', 1)[0] : undefined;
+}

@@ -1,0 +1,111 @@
+import { isJsonMediaType } from '../../content/media-type.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { Part } from '../../wire/types.js';
+
+/** What a task has in place of a secret. */
+export const HIDDEN = '********';
+
+const known = new WeakMap<JsonObject, string[]>();
+
+/** The names of a schema's `writeOnly` and `format: 'password'` fields, at any depth. */
+export function secretNamesOf(schema: JsonObject | undefined): string[] {
+  if (!schema) return [];
+  let names = known.get(schema);
+  if (!names) known.set(schema, (names = [...new Set(namesWithin(schema))]));
+  return names;
+}
+
+function namesWithin(node: JsonValue | undefined): string[] {
+  if (typeof node !== 'object' || node === null) return [];
+  const properties =
+    isJsonObject(node) && isJsonObject(node.properties) ? Object.entries(node.properties) : [];
+  const own = properties.flatMap(([name, property]) => (isSecret(property) ? name : []));
+  return [...own, ...Object.values(node).flatMap(namesWithin)];
+}
+
+function isSecret(schema: JsonValue | undefined): boolean {
+  if (!isJsonObject(schema)) return false;
+  const { writeOnly, format, items, anyOf, oneOf, allOf } = schema;
+  return writeOnly === true || format === 'password' || [items, anyOf, oneOf, allOf].flat().some(isSecret);
+}
+
+/** Whether this stored input lacks a secret that it came with. */
+export function lacksSecret(data: JsonValue | undefined): boolean {
+  return (
+    data === HIDDEN || (typeof data === 'object' && data !== null && Object.values(data).some(lacksSecret))
+  );
+}
+
+/** Stored input with its secrets put back from `given`, as far as that has them. Nothing else of `given` counts. */
+export function withSecrets(stored: JsonValue, given: JsonValue | undefined): JsonValue {
+  if (stored === HIDDEN) return given ?? HIDDEN;
+  if (typeof stored !== 'object' || stored === null || typeof given !== 'object' || given === null)
+    return stored;
+  return mapped(stored, (inner, key) => withSecrets(inner, (given as JsonObject)[key]));
+}
+
+/** The secrets of one message. They are found by their fields' names, and then hidden wherever their values stand. */
+export class Secrets {
+  private readonly values = new Set<JsonValue>();
+
+  constructor(private readonly names: string[]) {}
+
+  /** Gives the value itself if it has no secret. */
+  hide<T extends JsonValue | undefined>(value: T): T {
+    if (this.names.length === 0 || value === undefined) return value;
+    this.find(value, false);
+    return this.values.size === 0 ? value : (this.without(value) as T);
+  }
+
+  /** A secret may stand in data, in JSON within words or a file, or in the words from which a router read it. */
+  hideIn(parts: Part[]): Part[] {
+    if (this.names.length === 0) return parts;
+    for (const part of parts) {
+      if (part.data !== undefined) this.find(part.data, false);
+      for (const [, name = '', text, number] of textOf(part)?.matchAll(MEMBER) ?? [])
+        if (this.names.includes(name) && (text || number)) this.values.add((text || number) as string);
+    }
+    return parts.map((part) => {
+      if (part.data !== undefined) return { ...part, data: this.without(part.data) };
+      let text = textOf(part);
+      if (text === undefined) return part;
+      for (const value of [...this.values].map(String).sort((a, b) => b.length - a.length))
+        text = text.replaceAll(JSON.stringify(value).slice(1, -1), HIDDEN).replaceAll(value, HIDDEN);
+      return part.text === undefined
+        ? { ...part, raw: Buffer.from(text).toString('base64') }
+        : { ...part, text };
+    });
+  }
+
+  private find(value: JsonValue | undefined, isWithinSecret: boolean): void {
+    if (typeof value === 'object' && value !== null)
+      for (const [key, inner] of Object.entries(value))
+        this.find(inner, isWithinSecret || this.names.includes(key));
+    else if (isWithinSecret && value && value !== true) this.values.add(value);
+  }
+
+  private without(value: JsonValue): JsonValue {
+    if (typeof value === 'object' && value !== null) return mapped(value, (inner) => this.without(inner));
+    return this.values.has(value) ? HIDDEN : value;
+  }
+}
+
+/** A name with a string or a number, in JSON that need not be whole. */
+const MEMBER = /"([^"\\]{1,100})"\s{0,20}:\s{0,20}(?:"((?:[^"\\]|\\.){0,2000})|([\d.-]+))/g;
+
+function textOf({ text, raw, mediaType }: Part): string | undefined {
+  return (
+    text ??
+    (raw !== undefined && isJsonMediaType(mediaType) ? Buffer.from(raw, 'base64').toString() : undefined)
+  );
+}
+
+function mapped(
+  value: JsonObject | JsonValue[],
+  change: (inner: JsonValue, key: string) => JsonValue,
+): JsonValue {
+  if (Array.isArray(value)) return value.map((item, index) => change(item, String(index)));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [key, change(inner as JsonValue, key)]),
+  );
+}

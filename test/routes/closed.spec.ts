@@ -1,0 +1,289 @@
+import {
+  Body,
+  Controller,
+  Delete,
+  Get,
+  Module,
+  Param,
+  Post,
+  Req,
+  RequestMethod,
+  UseGuards,
+  VersioningType,
+  type INestApplication,
+  type MiddlewareConsumer,
+} from '@nestjs/common';
+import { APP_GUARD, NestFactory } from '@nestjs/core';
+import { ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
+import { A2aModule, AgentSkill, AnyJson, RouteSkill, type AgentOptions } from 'nest-a2a';
+import { grpcBinding } from 'nest-a2a/grpc';
+import { ADAPTERS, sendParams, startApp, type AppSetup } from '../support/app.js';
+import { BINDINGS, outcomeOf } from '../support/bindings.js';
+import { EVERY_BINDING, fastifyOf, startOnEveryBinding } from '../support/every-binding.js';
+
+const description = 'For tests.';
+const [ana, ben] = [{ 'x-user': 'ana' }, { 'x-user': 'ben' }];
+const reached: string[] = [];
+
+function auth(request: any, response: any, next: () => void) {
+  const id = request.headers['x-user'];
+  if (!id) return response.writeHead(401, { 'content-type': 'application/json' }).end('{"message":"Who?"}');
+  request.user = { id };
+  next();
+}
+
+@Controller('reports')
+class Reports {
+  @AgentSkill({ description })
+  whoami(@Req() request: any) {
+    reached.push('whoami');
+    return { id: (request.user ?? request.raw?.user)?.id };
+  }
+}
+
+function bound(bind: (consumer: MiddlewareConsumer) => unknown, controllers: any[] = [Reports]) {
+  @Module({ controllers })
+  class Bound {
+    configure(consumer: MiddlewareConsumer) {
+      bind(consumer);
+    }
+  }
+  return [Bound];
+}
+
+const on = (...routes: any[]) => bound((consumer) => consumer.apply(auth).forRoutes(...routes));
+const prefixed = (app: INestApplication) => app.setGlobalPrefix('api');
+const versioned = (app: INestApplication) =>
+  prefixed(app).enableVersioning({ type: VersioningType.URI, defaultVersion: '1' });
+
+/** Each makes a new module, and says whether all of the agent's operations are covered. */
+const WAYS: [string, () => AppSetup, boolean][] = [
+  ['app.use(auth)', () => ({ controllers: [Reports], configure: (app) => app.use(auth) }), true],
+  [
+    "app.use('/a2a', auth)",
+    () => ({ controllers: [Reports], configure: (app) => app.use('/a2a', auth) }),
+    true,
+  ],
+  [
+    "app.use('/api', auth) and that prefix",
+    () => ({ controllers: [Reports], configure: (app) => prefixed(app).use('/api', auth) }),
+    true,
+  ],
+  [
+    'a check of the agent’s exact URL',
+    () => ({
+      controllers: [Reports],
+      configure: (app) =>
+        app.use((request: any, response: any, next: () => void) =>
+          request.originalUrl === '/a2a' ? auth(request, response, next) : next(),
+        ),
+    }),
+    true,
+  ],
+  ["forRoutes('a2a/{*path}')", () => ({ imports: on('a2a/{*path}') }), true],
+  ["forRoutes('a2a')", () => ({ imports: on('a2a') }), true],
+  [
+    'forRoutes with the agent’s path and POST',
+    () => ({ imports: on({ path: 'a2a', method: RequestMethod.POST }) }),
+    true,
+  ],
+  ["forRoutes('a2a') and a prefix", () => ({ imports: on('a2a'), configure: prefixed }), true],
+  [
+    "forRoutes('{*path}'), a prefix and versions",
+    () => ({ imports: on('{*path}'), configure: versioned }),
+    true,
+  ],
+  [
+    'forRoutes(Controller), a prefix and versions',
+    () => ({ imports: on(Reports), configure: versioned }),
+    false,
+  ],
+  ['forRoutes with the controller’s path', () => ({ imports: on('reports') }), false],
+];
+
+describe.each(ADAPTERS)('on %s', (adapter) => {
+  beforeEach(() => (reached.length = 0));
+
+  it.each(WAYS.map((way, index) => [...way, index % 2 ? '/mcp' : '/a2a/mcp'] as const))(
+    'an agent is closed on every binding by %s',
+    async (_, setup, coversAll, mcpPath) => {
+      const app = await startOnEveryBinding({ adapter, ...setup() }, mcpPath, ana);
+      try {
+        for (const binding of EVERY_BINDING)
+          expect([binding, await app.call(binding, 'whoami', {})]).toEqual([binding, { outcome: 401 }]);
+        expect(reached).toEqual([]);
+        for (const binding of EVERY_BINDING)
+          expect(await app.call(binding, 'whoami', {}, ana)).toEqual({
+            outcome: 'completed',
+            json: { id: 'ana' },
+          });
+
+        const { id } = (await app.tasks.list({})).records[0]!.task;
+        for (const binding of BINDINGS) {
+          const ends = [ana, ben].map((user) => outcomeOf(app.client(binding, user).call('GetTask', { id })));
+          expect(await Promise.all(ends)).toEqual(['ok', 'TASK_NOT_FOUND']);
+          const listed = await app
+            .client(binding)
+            .call('ListTasks', {})
+            .then(
+              () => 'open',
+              () => 'closed',
+            );
+          expect(listed).toBe(coversAll ? 'closed' : 'open');
+        }
+      } finally {
+        await app.close();
+      }
+    },
+  );
+
+  it('shows nothing at a door to a request from outside, whatever it claims to be', async () => {
+    const app = await startApp({ adapter, imports: on(Reports), configure: prefixed });
+    const headers = { ...ana, 'content-type': 'application/json', 'x-a2a-visit': '1', tag: '1' };
+    const statuses = [];
+    for (const path of ['/api/a2a', '/api/a2a-skills/0/Reports'])
+      statuses.push((await fetch(app.origin + path, { method: 'POST', headers, body: '{}' })).status);
+    await app.close();
+    expect([statuses, reached]).toEqual([[404, 404], []]);
+  });
+
+  it('refuses a request that the app takes back to the agent, or to another handler', async () => {
+    @Controller()
+    class Forwarder {
+      @Post('go/:to')
+      @RouteSkill({ description, input: AnyJson })
+      go(@Body() _body: object) {
+        reached.push('go');
+      }
+
+      @Post('other')
+      other() {
+        reached.push('other');
+      }
+    }
+    const rewrite = (request: any) => (request.url = request.url.replace(/^\/go\//, '/'));
+    const app = await startApp({
+      adapter,
+      controllers: [Forwarder, Reports],
+      configure: (nest) => nest.getHttpServer().prependListener('request', rewrite),
+    });
+    const inner = {
+      jsonrpc: '2.0',
+      id: 1,
+      method: 'SendMessage',
+      params: sendParams('Hi', { skillId: 'whoami' }),
+    };
+    const send = (to: string) =>
+      app.rpc('SendMessage', sendParams([{ data: { to, ...inner } }], { skillId: 'go' }));
+    const statuses = [(await send('a2a')).status, (await send('other')).status];
+    await app.close();
+    expect([statuses, reached]).toEqual([[403, 403], []]);
+  });
+
+  describe('with a card that demands credentials', () => {
+    const card: AgentOptions['card'] = {
+      securitySchemes: { jwt: { httpAuthSecurityScheme: { scheme: 'bearer' } } },
+      securityRequirements: [{ schemes: { jwt: {} } }],
+    };
+    const starts = ({ agent, ...setup }: AppSetup) =>
+      startApp({ adapter, agent: { card, ...agent }, ...setup }).then((app) => app.close().then(() => true));
+
+    it('does not start where nothing checks them, though a logger and a throttler run', async () => {
+      const setup: AppSetup = {
+        controllers: [Reports],
+        imports: [ThrottlerModule.forRoot([{ ttl: 1000, limit: 9 }])],
+        providers: [{ provide: APP_GUARD, useClass: ThrottlerGuard }],
+        configure: (app) => app.use((_: unknown, __: unknown, next: () => void) => next()),
+      };
+      await expect(starts(setup)).rejects.toThrow(/Reports\.whoami needs credentials.*`open: true`/);
+    });
+
+    it.each<[string, () => AppSetup]>([
+      ['a guard', () => ({ controllers: [Reports], agent: { guards: [{ canActivate: () => false }] } })],
+      ['app.use', () => ({ controllers: [Reports], configure: (app) => app.use(auth) })],
+      ['a controller’s middleware', () => ({ imports: on(Reports) })],
+      ['open: true', () => ({ controllers: [Reports], agent: { open: true } })],
+    ])('starts with %s', async (_, setup) => expect(await starts(setup())).toBe(true));
+  });
+
+  describe('where only a route can say who is calling', () => {
+    let guarded = 0;
+    const owns = {
+      canActivate(context: any) {
+        const request = context.switchToHttp().getRequest();
+        guarded += 1;
+        return request.params.owner === (request.raw ?? request).user.id;
+      },
+    };
+
+    @Controller('users/:owner')
+    class Things {
+      @Delete('things')
+      @UseGuards(owns)
+      @RouteSkill({ description })
+      clear(@Param('owner') owner: string) {
+        reached.push(owner);
+      }
+
+      @Get()
+      plain() {}
+    }
+
+    it('asks it once for a listing, which no throttler minds and no handler sees', async () => {
+      const app = await startApp({
+        adapter,
+        imports: [
+          ThrottlerModule.forRoot([{ ttl: 60_000, limit: 46 }]),
+          ...bound((consumer) => consumer.apply(auth).forRoutes(Things), [Things]),
+        ],
+        providers: [{ provide: APP_GUARD, useClass: ThrottlerGuard }],
+      });
+      const clear = (owner: string) => app.send([{ data: { owner } }], { headers: { 'x-user': owner } });
+      const count = async (headers = {}) => {
+        guarded = 0;
+        return [(await app.result('ListTasks', {}, headers)).totalSize, guarded];
+      };
+      try {
+        for (let made = 0; made < 40; made++) await clear('ana');
+        expect([await count(ana), await count(ana), await count()]).toEqual([
+          [40, 1],
+          [40, 1],
+          [0, 0],
+        ]);
+        await clear('ben');
+        // The latest task is Ben's, whose path the route refuses her.
+        expect(await count(ana)).toEqual([40, 2]);
+        expect(reached).toHaveLength(41);
+        expect(
+          (await fetch(`${app.origin}/users/ben/things`, { method: 'DELETE', headers: ben })).status,
+        ).toBe(200);
+      } finally {
+        await app.close();
+      }
+    });
+  });
+});
+
+it('runs a Fastify hook for a call over gRPC', async () => {
+  const configure = (app: INestApplication) =>
+    fastifyOf(app).addHook('preHandler', async (request: any, reply: any) => {
+      request.user = request.headers['x-user'] && { id: request.headers['x-user'] };
+      if (!request.user) return reply.code(401).send();
+    });
+  const app = await startOnEveryBinding({ controllers: [Reports], configure }, undefined, ana);
+  const ends = [await app.call('GRPC', 'whoami', {}), await app.call('GRPC', 'whoami', {}, ana)];
+  await app.close();
+  expect(ends).toEqual([{ outcome: 401 }, { outcome: 'completed', json: { id: 'ana' } }]);
+});
+
+it('does not serve gRPC from an app with middleware and no HTTP server, unless that is meant', async () => {
+  const start = async (open: boolean) => {
+    const agents = [{ name: 'Bare', description, open, grpc: grpcBinding({ address: '127.0.0.1:0' }) }];
+    @Module({ imports: [A2aModule.forRoot({ agents }), ...on('{*path}')] })
+    class Root {}
+    const app = await NestFactory.createApplicationContext(Root, { logger: false, abortOnError: false });
+    await app.close();
+  };
+  await expect(start(false)).rejects.toThrow(/middleware cannot protect "Bare".*`open: true`/);
+  await expect(start(true)).resolves.toBeUndefined();
+});

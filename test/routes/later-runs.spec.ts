@@ -1,0 +1,107 @@
+import {
+  Controller,
+  createParamDecorator,
+  Get,
+  Headers,
+  Req,
+  UseInterceptors,
+  type CanActivate,
+} from '@nestjs/common';
+import { AgentSkill, CurrentTask, firstDataPart, RouteSkill, TaskContext, type A2aOptions } from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
+import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+
+const description = 'For tests.';
+const User = createParamDecorator((_, context) => context.switchToHttp().getRequest().user);
+const Shop = createParamDecorator((_, context) => context.switchToHttp().getRequest().shop);
+
+const signIn: CanActivate = {
+  canActivate(context) {
+    const user = { id: 7, tenant: 'acme', token: 's3cret' };
+    return Boolean(Object.assign(context.switchToHttp().getRequest(), { user, shop: 'north' }));
+  },
+};
+
+const logging = {
+  intercept: (context: any, next: any) => (
+    String(context.switchToHttp().getRequest().headers['x-lang']),
+    next.handle()
+  ),
+};
+
+const queries: unknown[] = [];
+async function query(task: TaskContext, where: () => unknown) {
+  await task.sleep('rest', 60_000);
+  return task.step('query', () => {
+    try {
+      queries.push(where());
+    } catch {
+      // Not even this may let the task go on.
+    }
+    return { where: queries.at(-1) };
+  });
+}
+
+@Controller()
+@UseInterceptors(logging)
+class Rows {
+  @Get('mine')
+  @RouteSkill({ description })
+  mine(@User() user: any, @CurrentTask() task: TaskContext) {
+    return query(task, () => ({ userId: user?.id, never: user.never }));
+  }
+
+  @AgentSkill({ description })
+  ours(@Req() request: any, @CurrentTask() task: TaskContext) {
+    return query(task, () => request.user.tenant);
+  }
+
+  @Get('lang')
+  @RouteSkill({ description })
+  lang(@Headers('x-lang') lang: string, @CurrentTask() task: TaskContext) {
+    return query(task, () => lang ?? 'any');
+  }
+
+  @AgentSkill({ description })
+  shop(@Shop() shop: string, @CurrentTask() task: TaskContext) {
+    return query(task, () => shop);
+  }
+}
+
+describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
+  let app: TestApp;
+  afterEach(() => app.close());
+
+  async function afterSleep(skillId: string, options: Partial<A2aOptions> = {}) {
+    queries.length = 0;
+    app = await startApp({ adapter, controllers: [Rows], agent: { guards: [signIn] }, options });
+    const configuration = { returnImmediately: true };
+    const { id } = await app.send('Go.', { skillId, configuration, headers: { 'x-lang': 'de' } });
+    await eventually(async () => expect((await app.tasks.get(id))!.waitingFor).toHaveLength(1));
+    await advanceTime(app.app, 60_000);
+    const { task, stuck } = await app.tasks.wait(id);
+    return stuck?.message ?? (firstDataPart(task.artifacts![0]!.parts) as any).where;
+  }
+
+  it('has the user’s id as the live request had it, and lacks only what that lacked', async () =>
+    expect(await afterSleep('mine')).toEqual({ userId: 7 }));
+
+  it.each([
+    ['ours', 'request.user.tenant', {}],
+    ['ours', 'request.user.tenant', { restoreRequest: (caller: object) => ({ user: caller }) }],
+    ['lang', 'the header x-lang', {}],
+    ['shop', 'request.shop', {}],
+  ])('is stuck before its query when %s reads %s', async (skillId, what, options) => {
+    expect(await afterSleep(skillId, options)).toMatch(new RegExp(`read ${what},.*restoreRequest`));
+    expect(queries).toEqual([]);
+  });
+
+  it.each<[string, unknown, Partial<A2aOptions>]>([
+    ['ours', 'acme', { identify: ({ user }: any) => ({ id: `${user.id}`, tenant: user.tenant }) }],
+    ['shop', 'south', { restoreRequest: async () => ({ shop: 'south' }) }],
+    ['lang', 'any', { restoreRequest: () => ({ headers: { 'x-lang': undefined } }) }],
+  ])('gives %s what the app has kept or restored', async (skillId, where, options) =>
+    expect(await afterSleep(skillId, options)).toBe(where),
+  );
+});

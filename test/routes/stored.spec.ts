@@ -1,0 +1,135 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Body, Controller, Get, Post } from '@nestjs/common';
+import { ApiProperty } from '@nestjs/swagger';
+import {
+  AgentSkill,
+  CurrentTask,
+  DataPart,
+  firstDataPart,
+  partsToText,
+  RouteSkill,
+  TaskContext,
+  type Task,
+} from 'nest-a2a';
+import { sqliteStore } from 'nest-a2a/sqlite';
+import { z } from 'zod';
+import { startApp, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+
+const description = 'For tests.';
+const resultOf = (task: Task) => firstDataPart(task.artifacts?.[0]?.parts ?? []);
+const statusOf = (task: Task) => partsToText(task.status.message?.parts ?? []);
+
+describe('a secret in the input', () => {
+  const password = 'correct"horse';
+  class SignUp {
+    @ApiProperty() email!: string;
+    @ApiProperty({ writeOnly: true }) password!: string;
+  }
+  const Unlock = z.object({ door: z.string(), pin: z.string().meta({ format: 'password' }) });
+
+  @Controller()
+  class Accounts {
+    @Post('accounts')
+    @RouteSkill({ description })
+    signUp(@Body() body: SignUp) {
+      return { isRight: body.password === password };
+    }
+
+    @AgentSkill({ description })
+    async unlock(@DataPart(Unlock) { door, pin }: z.infer<typeof Unlock>, @CurrentTask() task: TaskContext) {
+      const checks = await task.step('check', () => ++checked);
+      await task.ask('Now?');
+      return { door, checks, isRight: pin === password };
+    }
+  }
+
+  let checked = 0;
+  let app: TestApp;
+  let folder: string;
+  beforeEach(async () => {
+    folder = mkdtempSync(join(tmpdir(), 'secrets-'));
+    app = await startApp({
+      controllers: [Accounts],
+      options: { store: sqliteStore({ path: join(folder, 'tasks.db') }) },
+    });
+  });
+  afterEach(() => rmSync(folder, { recursive: true }));
+
+  /** All that callers, operators and the disk have. */
+  async function allThatIsKept(): Promise<string> {
+    const { records } = await app.tasks.list({});
+    const shown = await Promise.all(
+      records.map(({ task }) => Promise.all([app.get(task.id), app.tasks.get(task.id)])),
+    );
+    await app.close();
+    return (
+      JSON.stringify(shown) +
+      readdirSync(folder)
+        .map((name) => readFileSync(join(folder, name), 'latin1'))
+        .join()
+    );
+  }
+
+  it('reaches the handler, and is neither stored nor shown, however it comes', async () => {
+    const data = { email: 'ana@example.com', password };
+    const json = JSON.stringify(data);
+    for (const part of [
+      { data },
+      { text: json },
+      { text: `Sign me up: ${json}` },
+      { raw: btoa(json), mediaType: 'application/json' },
+    ])
+      expect(resultOf(await app.send([part], { skillId: 'sign-up' }))).toEqual({ isRight: true });
+    await app.send([{ data: { password } }], { skillId: 'sign-up' });
+    await app.send(json.slice(0, -1), { skillId: 'sign-up' });
+    await app.send([{ data: { password, a: 1, b: 2 } }]);
+    const kept = await allThatIsKept();
+    expect(kept).toContain('ana@example.com');
+    expect(kept).not.toContain('horse');
+    expect(kept).not.toContain(btoa(json));
+  });
+
+  it('is asked for by a run that needs it again, which keeps its steps, its answers and the rest of its input', async () => {
+    const { id } = await app.send([{ data: { door: 'front', pin: password } }], { skillId: 'unlock' });
+    expect(statusOf(await app.send('yes', { taskId: id }))).toContain('send again: pin');
+    expect(statusOf(await app.send([{ data: { door: 'back' } }], { taskId: id }))).toContain('still missing');
+    const done = await app.send([{ data: { door: 'back', pin: password } }], { taskId: id });
+    expect(resultOf(done)).toEqual({ door: 'front', checks: 1, isRight: true });
+    expect(await allThatIsKept()).not.toContain('horse');
+  });
+});
+
+it('keeps a task for its skill’s keepMs, be that shorter or longer than retention says', async () => {
+  @Controller()
+  class Kept {
+    @AgentSkill({ description, keepMs: 0 }) brief() {}
+    @AgentSkill({ description, keepMs: Infinity }) lasting() {}
+    @AgentSkill({ description }) usual() {}
+    @Get('read') @RouteSkill({ description }) read() {}
+  }
+  const app = await startApp({
+    controllers: [Kept],
+    options: { retention: { finishedMs: 2 * 60 * 60 * 1000 } },
+  });
+  for (const skillId of ['brief', 'lasting', 'usual', 'read']) await app.send('Go.', { skillId });
+  const now = Date.now();
+  const clock = jest.spyOn(Date, 'now');
+  try {
+    for (const [minutes, left] of [
+      [1, ['lasting', 'read', 'usual']],
+      [61, ['lasting', 'usual']],
+      [121, ['lasting']],
+    ] as const) {
+      const began = performance.now();
+      clock.mockImplementation(() => Math.floor(now + minutes * 60_000 + performance.now() - began));
+      const skills = async () => (await app.tasks.list({})).records.map(({ skillId }) => skillId!).sort();
+      await eventually(async () => expect(await skills()).toEqual(left));
+    }
+  } finally {
+    clock.mockRestore();
+    await app.close();
+  }
+});
