@@ -58,7 +58,9 @@ export default {
   ],
   moduleNameMapper: {
     '^nest-a2a$': '<rootDir>/libs/a2a/src/index.ts',
-    '^nest-a2a/(sqlite|postgres)$': '<rootDir>/libs/a2a/src/stores/$1/index.ts',
+    '^nest-a2a/(sqlite|postgres|s3)$': '<rootDir>/libs/a2a/src/stores/$1/index.ts',
+    '^nest-a2a/(ai|langgraph)$': '<rootDir>/libs/a2a/src/models/$1/index.ts',
+    '^nest-a2a/(grpc|mcp)$': '<rootDir>/libs/a2a/src/server/$1/index.ts',
     '^nest-a2a/bullmq$': '<rootDir>/libs/a2a/src/cluster/index.ts',
     '^nest-a2a/(.+)$': '<rootDir>/libs/a2a/src/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': ['$1.ts', '$1.js'],

@@ -203,11 +203,11 @@ function checkIntegrations(app) {
   run(app, 'node', 'dist/agent/integrations/main.js');
 }
 
-/** `ai` 7 is an ES module, which the app itself imports. docs/testing.md gives Nest 11's Jest two ways to load it. */
+/** `ai` 7 is an ES module, which the app itself imports. docs/guides/testing.md gives Nest 11's Jest two ways to load it. */
 function checkAi7(project) {
   const app = { ...project, env: onNode24 };
   run(app, 'npm', 'install', 'ai@7', 'better-sqlite3@13');
-  const commands = codeBlocks('docs/testing.md', 'sh').flatMap((code) => code.match(/^[^#\n].*/gm));
+  const commands = codeBlocks('docs/guides/testing.md', 'sh').flatMap((code) => code.match(/^[^#\n].*/gm));
   assert.equal(commands.length, 2);
   for (const command of commands) run(app, 'sh', '-c', command);
 }

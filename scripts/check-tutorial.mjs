@@ -1,4 +1,4 @@
-// Follows docs/tutorial.md as a reader would, outside the checkout: runs its commands, saves its files, and compares what its calls print.
+// Follows docs/guides/tutorial.md as a reader would, outside the checkout: runs its commands, saves its files, and compares what its calls print.
 import assert from 'node:assert/strict';
 import { execFileSync, execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -51,7 +51,7 @@ try {
     env,
     stdio: 'inherit',
   });
-  for (const { language, code } of allCodeBlocks('docs/tutorial.md')) {
+  for (const { language, code } of allCodeBlocks('docs/guides/tutorial.md')) {
     const lines = code.trim().split('\n');
     if (language === 'sh') for (const command of lines) await run(command);
     else if (language === 'console') call(lines);

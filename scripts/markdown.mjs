@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 
 export const PAGES = [
   'README.md',
-  ...readdirSync('docs')
+  ...readdirSync('docs', { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];

@@ -63,7 +63,7 @@ it('repeats no recorded model call, no finished tool and no child, wherever it i
   const alias = Object.fromEntries(
     [
       ['', ''],
-      ['/ai', 'ai'],
+      ['/ai', 'models/ai'],
       ['/client', 'client'],
       ['/sqlite', 'stores/sqlite'],
     ].map(([entry, folder]) => [`nest-a2a${entry}`, resolve('libs/a2a/src', folder!, 'index.ts')]),

@@ -6,27 +6,28 @@ const ROOT = 'libs/a2a/src';
 /** From the top down. `''` is the files beside `index.ts`. */
 const LAYERS = [
   ['testing'],
-  ['ai', 'langgraph', 'mcp', 's3'],
-  ['client', 'cli', 'models'],
+  ['models/ai', 'models/langgraph', 'server/mcp', 'stores/s3'],
+  ['client', 'cli', 'models/input'],
   [''],
-  ['dashboard'],
-  ['http', 'grpc'],
-  ['protocol'],
-  ['card'],
+  ['server/dashboard'],
+  ['server/http', 'server/grpc'],
+  ['server/protocol'],
+  ['server/card'],
   ['skills'],
-  ['push'],
+  ['server/push'],
   ['stores', 'cluster'],
   ['tasks'],
-  ['contracts', 'back-pressure'],
+  ['contracts', 'platform/back-pressure'],
   ['content'],
-  ['outbound', 'signing', 'telemetry'],
-  ['wire', 'settings'],
+  ['platform/outbound', 'platform/signing', 'platform/telemetry'],
+  ['wire', 'platform/settings'],
 ];
 
 /** The folders that are split into rooms, each of which shows the rest of the code only its `index.ts`. */
 const WITH_ROOMS = ['tasks', 'skills', 'contracts'];
 
-const folderOf = (file: string) => (file.includes(sep) ? file.slice(0, file.indexOf(sep)) : '');
+const folderOf = (file: string) =>
+  file.includes(sep) ? (LAYERS.flat().find((folder) => file.startsWith(folder + sep)) ?? file) : '';
 const layerOf = (file: string) => LAYERS.findIndex((folders) => folders.includes(folderOf(file)));
 
 /** The folders with a face that hold this file, outermost first. */

@@ -16,7 +16,7 @@ async function loadedBy(entry: string): Promise<string[]> {
 
 it('loads nothing of MCP in an app that does not serve it', async () => {
   const isOfMcp = (path: string) => /\/mcp\/|@modelcontextprotocol/.test(path);
-  expect((await loadedBy('libs/a2a/src/mcp/index.ts')).filter(isOfMcp)).toContain(
+  expect((await loadedBy('libs/a2a/src/server/mcp/index.ts')).filter(isOfMcp)).toContain(
     '@modelcontextprotocol/server',
   );
   expect((await loadedBy('libs/a2a/src/index.ts')).filter(isOfMcp)).toEqual([]);

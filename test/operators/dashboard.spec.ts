@@ -3,7 +3,7 @@ import { Controller, NotFoundException, type ExecutionContext } from '@nestjs/co
 import { APP_GUARD } from '@nestjs/core';
 import { advanceTime } from 'nest-a2a/testing';
 import { AgentSkill, CurrentTask, TaskContext, TextPart, memoryStore, skillCall, type Task } from 'nest-a2a';
-import { ACTIONS, type TaskDetail, type TaskRows } from '../../libs/a2a/src/dashboard/views.js';
+import { ACTIONS, type TaskDetail, type TaskRows } from '../../libs/a2a/src/server/dashboard/views.js';
 import { as, DASHBOARD, NameGuard, OperatedSkills } from '../fixtures/dashboard-agent.js';
 import { ADAPTERS, startApp, type AppSetup, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';

@@ -25,7 +25,7 @@ async function decide(id: string, by: Caller, approved = true): Promise<string> 
 
 it('is the example in the docs, and has at most 25 lines', () => {
   const code = readFileSync('test/people/expenses.controller.ts', 'utf8');
-  expect(readFileSync('docs/people.md', 'utf8')).toContain(code);
+  expect(readFileSync('docs/guides/people.md', 'utf8')).toContain(code);
   expect(code.trimEnd().split('\n').length).toBeLessThanOrEqual(25);
 });
 

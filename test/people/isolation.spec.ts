@@ -4,7 +4,7 @@ import { AgentSkill, CurrentTask, DataPart, type Assignee, type Caller, type Tas
 import { mcpBinding } from 'nest-a2a/mcp';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
-import { ACTIONS } from '../../libs/a2a/src/dashboard/views.js';
+import { ACTIONS } from '../../libs/a2a/src/server/dashboard/views.js';
 import type { TestApp } from '../support/app.js';
 import { BINDINGS, OfficialClient, outcomeOf, startOnAllBindings } from '../support/bindings.js';
 import { DAY } from '../support/handler-app.js';

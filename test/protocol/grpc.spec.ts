@@ -20,7 +20,7 @@ import {
 } from 'nest-a2a';
 import { grpcBinding } from 'nest-a2a/grpc';
 import { ExtractJwt, Strategy } from 'passport-jwt';
-import { memory, SMALL_BYTES } from '../../libs/a2a/src/back-pressure/index.js';
+import { memory, SMALL_BYTES } from '../../libs/a2a/src/platform/back-pressure/index.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { sendRequest, startOnAllBindings } from '../support/bindings.js';
 import { field, grpcCall, grpcClient, sendBytes, type GrpcReply } from '../support/raw-grpc.js';

@@ -7,7 +7,7 @@ import { IsOptional, IsString } from 'class-validator';
 import { decodeJwt, type JWK } from 'jose';
 import { AgentSkill, DataPart } from 'nest-a2a';
 import { verifyPush } from 'nest-a2a/client';
-import { verifyCardSignature } from '../../libs/a2a/src/signing/card-signature.js';
+import { verifyCardSignature } from '../../libs/a2a/src/platform/signing/card-signature.js';
 import type { TestApp } from '../support/app.js';
 import { startOnAllBindings } from '../support/bindings.js';
 import { eventually } from '../support/eventually.js';

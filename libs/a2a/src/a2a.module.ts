@@ -11,11 +11,11 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { mountHttp } from './http/mount.js';
-import { serverOrigin } from './http/server-origin.js';
+import { mountHttp } from './server/http/mount.js';
+import { serverOrigin } from './server/http/server-origin.js';
 import { A2A_OPTIONS, resolveOptions, type A2aOptions, type ResolvedOptions } from './options.js';
 import { Runtime } from './runtime.js';
-import { checkKnown } from './settings/known-options.js';
+import { checkKnown } from './platform/settings/known-options.js';
 import { NestInternals } from './skills/nest/index.js';
 import { A2aTasks } from './tasks/app/index.js';
 import { Peers } from './tasks/workflow/index.js';

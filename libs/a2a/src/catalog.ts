@@ -1,4 +1,4 @@
-import type { Endpoint } from './protocol/endpoint.js';
+import type { Endpoint } from './server/protocol/endpoint.js';
 import { findSkill, type Agent } from './skills/agent/index.js';
 import type { Catalog, Runnable } from './tasks/workflow/index.js';
 import type { SkillRef } from './tasks/store.js';

@@ -1,7 +1,7 @@
 export { A2aModule } from './a2a.module.js';
 export type { A2aOptions, AgentOptions } from './options.js';
-export type { DashboardOptions } from './dashboard/index.js';
-export type { AgentBinding } from './protocol/endpoint.js';
+export type { DashboardOptions } from './server/dashboard/index.js';
+export type { AgentBinding } from './server/protocol/endpoint.js';
 
 export {
   AgentSkill,
@@ -26,7 +26,7 @@ export type {
 } from './skills/routing/index.js';
 export { skillCall, type Operation, type SkillCall } from './skills/pipeline/index.js';
 
-export type { PushOptions } from './push/push.js';
+export type { PushOptions } from './server/push/push.js';
 export { memoryStore, type MemoryStoreOptions } from './stores/memory-store.js';
 
 export {
@@ -98,7 +98,7 @@ export { IncomingFile, type ReadFileOptions } from './content/incoming-file.js';
 export { firstDataPart, partsToFiles, partsToText } from './content/parts.js';
 export { FileError } from './content/read-file.js';
 
-export type { OutboundOptions } from './outbound/outbound.js';
+export type { OutboundOptions } from './platform/outbound/outbound.js';
 
 export type {
   AgentCard,

@@ -1,17 +1,17 @@
 import { Logger } from '@nestjs/common';
-import { AgentCards } from './card/agent-cards.js';
+import { AgentCards } from './server/card/agent-cards.js';
 import { AgentCatalog } from './catalog.js';
-import { dashboardSite } from './dashboard/index.js';
-import type { Site } from './http/router.js';
+import { dashboardSite } from './server/dashboard/index.js';
+import type { Site } from './server/http/router.js';
 import type { ResolvedOptions } from './options.js';
 import { StorageDeadlines } from './content/storage-deadlines.js';
-import { Outbound } from './outbound/outbound.js';
-import { AgentOperations } from './protocol/agent-operations.js';
-import type { Endpoint } from './protocol/endpoint.js';
-import { OpenTasks } from './protocol/open-tasks.js';
-import { PushConfigs } from './protocol/push-configs.js';
-import { Push } from './push/push.js';
-import { SigningKeys } from './signing/signing-keys.js';
+import { Outbound } from './platform/outbound/outbound.js';
+import { AgentOperations } from './server/protocol/agent-operations.js';
+import type { Endpoint } from './server/protocol/endpoint.js';
+import { OpenTasks } from './server/protocol/open-tasks.js';
+import { PushConfigs } from './server/protocol/push-configs.js';
+import { Push } from './server/push/push.js';
+import { SigningKeys } from './platform/signing/signing-keys.js';
 import { buildAgent, checkClosed, discoverSkills, type Agent } from './skills/agent/index.js';
 import { identifier } from './skills/pipeline/index.js';
 import type { NestInternals } from './skills/nest/index.js';
@@ -29,7 +29,7 @@ import {
   Waking,
 } from './tasks/scheduler/index.js';
 import { TaskLog } from './tasks/log/index.js';
-import { beforeHeavyTurns } from './back-pressure/index.js';
+import { beforeHeavyTurns } from './platform/back-pressure/index.js';
 import { Alarms } from './tasks/state/index.js';
 import { Codec, type Peers, type RunServices } from './tasks/workflow/index.js';
 import type { TaskStore } from './tasks/store.js';

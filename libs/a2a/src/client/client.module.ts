@@ -5,7 +5,7 @@ import {
   Module,
   type ModuleMetadata,
 } from '@nestjs/common';
-import { checkKnown } from '../settings/known-options.js';
+import { checkKnown } from '../platform/settings/known-options.js';
 import { Peers } from '../tasks/workflow/index.js';
 import type { AgentClient } from './agent-client.js';
 import type { ConnectOptions } from './options.js';

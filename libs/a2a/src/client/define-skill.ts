@@ -1,6 +1,6 @@
 import type { Content } from '../content/content.js';
 import type { InputOf, OutputOf, Schema } from '../contracts/index.js';
-import { checkKnown } from '../settings/known-options.js';
+import { checkKnown } from '../platform/settings/known-options.js';
 import type { AgentReply } from './replies/reply.js';
 
 /** What a caller knows about one version of another agent's skill. */

@@ -1,5 +1,5 @@
 export { fromJsonSchema } from '../contracts/index.js';
-export type { TrustedKeys } from '../signing/trusted-keys.js';
+export type { TrustedKeys } from '../platform/signing/trusted-keys.js';
 export type { ParentTask } from '../tasks/workflow/index.js';
 export { AgentClient } from './agent-client.js';
 export type { RemoteSkill, RemoteSkillVersion } from './connection/card-skills.js';

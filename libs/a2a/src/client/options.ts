@@ -1,6 +1,6 @@
 import type { OutgoingFile } from '../content/content.js';
-import type { OutboundOptions } from '../outbound/outbound.js';
-import type { TrustedKeys } from '../signing/trusted-keys.js';
+import type { OutboundOptions } from '../platform/outbound/outbound.js';
+import type { TrustedKeys } from '../platform/signing/trusted-keys.js';
 import type { ParentTask } from '../tasks/workflow/index.js';
 import type { TaskContext } from '../tasks/task-context.js';
 

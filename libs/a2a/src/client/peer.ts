@@ -1,9 +1,9 @@
 import { Logger } from '@nestjs/common';
 import type { Dispatcher } from 'undici';
-import type { OutboundOptions } from '../outbound/outbound.js';
+import type { OutboundOptions } from '../platform/outbound/outbound.js';
 import type { ParentTask } from '../tasks/workflow/index.js';
-import { describeClientRequest } from '../telemetry/conventions.js';
-import { traceHeaders } from '../telemetry/spans.js';
+import { describeClientRequest } from '../platform/telemetry/conventions.js';
+import { traceHeaders } from '../platform/telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import type { SendRequest, Task, TaskEvent } from '../wire/types.js';
 import { type RemoteSkill, skillsOf } from './connection/card-skills.js';

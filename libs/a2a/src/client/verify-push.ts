@@ -1,6 +1,6 @@
-import { checkKnown } from '../settings/known-options.js';
-import { verifyPushSignature } from '../signing/push-signature.js';
-import type { TrustedKeys } from '../signing/trusted-keys.js';
+import { checkKnown } from '../platform/settings/known-options.js';
+import { verifyPushSignature } from '../platform/signing/push-signature.js';
+import type { TrustedKeys } from '../platform/signing/trusted-keys.js';
 import type { TaskEvent } from '../wire/types.js';
 import { readEvent } from './connection/read-event.js';
 

@@ -1,4 +1,4 @@
-import { checkKnown } from '../settings/known-options.js';
+import { checkKnown } from '../platform/settings/known-options.js';
 import type { Cluster } from '../tasks/cluster.js';
 import { redisBackend } from './backend.js';
 import { BullmqCluster } from './bullmq-cluster.js';

@@ -1,5 +1,5 @@
 import type { StreamableFile } from '@nestjs/common';
-import { checkKnown, type KnownOptions } from '../settings/known-options.js';
+import { checkKnown, type KnownOptions } from '../platform/settings/known-options.js';
 import type { JsonObject } from '../wire/json.js';
 import type { Part } from '../wire/types.js';
 

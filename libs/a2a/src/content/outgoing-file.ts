@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { StreamableFile } from '@nestjs/common';
 import contentDisposition from 'content-disposition';
-import { untilAborted } from '../outbound/until-aborted.js';
+import { untilAborted } from '../platform/outbound/until-aborted.js';
 import { quote } from '../wire/errors.js';
 import type { Part } from '../wire/types.js';
 import type { OutgoingFile } from './content.js';

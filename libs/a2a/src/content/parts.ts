@@ -1,4 +1,4 @@
-import { Outbound, type OutboundOptions } from '../outbound/outbound.js';
+import { Outbound, type OutboundOptions } from '../platform/outbound/outbound.js';
 import type { JsonValue } from '../wire/json.js';
 import { DEFAULT_LIMITS } from '../wire/limits.js';
 import { readPart } from '../wire/read/part.js';

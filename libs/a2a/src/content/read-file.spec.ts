@@ -4,7 +4,7 @@ import type { RequestListener, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { loopbackServer, type LoopbackServer } from '../../../../test/support/loopback-server.js';
-import { Outbound } from '../outbound/outbound.js';
+import { Outbound } from '../platform/outbound/outbound.js';
 import type { Part } from '../wire/types.js';
 import type { IncomingFile } from './incoming-file.js';
 import { FileError, incomingFile } from './read-file.js';

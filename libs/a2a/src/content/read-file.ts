@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
-import { OutboundRefusedError, type Outbound } from '../outbound/outbound.js';
-import { checkKnown } from '../settings/known-options.js';
+import { OutboundRefusedError, type Outbound } from '../platform/outbound/outbound.js';
+import { checkKnown } from '../platform/settings/known-options.js';
 import { quote } from '../wire/errors.js';
 import type { JsonObject } from '../wire/json.js';
 import type { Part } from '../wire/types.js';

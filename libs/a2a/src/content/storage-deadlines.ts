@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { untilAborted } from '../outbound/until-aborted.js';
+import { untilAborted } from '../platform/outbound/until-aborted.js';
 import type { FileStorage } from './file-storage.js';
 
 const ANSWER_MS = 30_000;

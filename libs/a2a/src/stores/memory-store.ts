@@ -11,7 +11,7 @@ import type {
   WebhookProgress,
   WriteResult,
 } from '../tasks/store.js';
-import { checkKnown } from '../settings/known-options.js';
+import { checkKnown } from '../platform/settings/known-options.js';
 import { MIB } from '../wire/limits.js';
 import { isActive, isFinal } from '../wire/states.js';
 import { Alarms } from './memory/alarms.js';

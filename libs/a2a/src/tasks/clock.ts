@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from '../settings/longest-timer.js';
+import { LONGEST_TIMER_MS } from '../platform/settings/longest-timer.js';
 
 interface Timer {
   time: number;

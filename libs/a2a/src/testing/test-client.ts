@@ -5,7 +5,7 @@ import type { AgentHeaders } from '../client/options.js';
 import { Peer } from '../client/peer.js';
 import { RemoteAgent } from '../client/remote-agent.js';
 import { A2A_OPTIONS, type ResolvedOptions } from '../options.js';
-import { checkKnown } from '../settings/known-options.js';
+import { checkKnown } from '../platform/settings/known-options.js';
 
 /** Options of `testClient`. */
 export interface TestClientOptions {

@@ -1,5 +1,5 @@
 import { useReducer, type ReactNode } from 'react';
-import type { Count, Overview } from '../../../a2a/src/dashboard/views.js';
+import type { Count, Overview } from '../../../a2a/src/server/dashboard/views.js';
 import { addressOf, useAddress } from '../page/address.js';
 import { AllTasks } from './list/all-tasks.js';
 import { Attention, Inbox } from './list/queues.js';

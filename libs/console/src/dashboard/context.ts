@@ -1,5 +1,5 @@
 import { createContext, use } from 'react';
-import type { Overview, SkillOfTask, TaskRow } from '../../../a2a/src/dashboard/views.js';
+import type { Overview, SkillOfTask, TaskRow } from '../../../a2a/src/server/dashboard/views.js';
 
 interface Dashboard {
   overview: Overview;

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { TaskRow } from '../../../a2a/src/dashboard/views.js';
+import type { TaskRow } from '../../../a2a/src/server/dashboard/views.js';
 import { stateInWords } from '../../../a2a/src/wire/states.js';
 import type { TaskState } from '../../../a2a/src/wire/types.js';
 

@@ -1,6 +1,6 @@
 import { SpanKind } from '@opentelemetry/api';
 import type { ChildAccess } from '../../tasks/workflow/index.js';
-import { traced } from '../../telemetry/spans.js';
+import { traced } from '../../platform/telemetry/spans.js';
 import { hasCode, isPassing } from '../errors.js';
 import type { Peer } from '../peer.js';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Logger } from '@nestjs/common';
 import { kindOf } from '../../content/parts.js';
-import { untilAborted } from '../../outbound/until-aborted.js';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { ERROR_CODES } from '../../wire/error-forms.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';

@@ -1,4 +1,4 @@
-import { Outbound, type OutboundOptions } from '../../outbound/outbound.js';
+import { Outbound, type OutboundOptions } from '../../platform/outbound/outbound.js';
 import type { AgentCard } from '../../wire/card.js';
 import { linkedSchema } from '../../wire/extensions/linked-schemas.js';
 import type { JsonObject } from '../../wire/json.js';

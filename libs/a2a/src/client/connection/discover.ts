@@ -1,5 +1,5 @@
-import { verifyCardSignature } from '../../signing/card-signature.js';
-import type { TrustedKeys } from '../../signing/trusted-keys.js';
+import { verifyCardSignature } from '../../platform/signing/card-signature.js';
+import type { TrustedKeys } from '../../platform/signing/trusted-keys.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import { AgentCallError } from '../errors.js';
 import { displayUrl } from './http.js';

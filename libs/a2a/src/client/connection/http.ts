@@ -1,6 +1,6 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { type Dispatcher, getGlobalDispatcher, request } from 'undici';
-import { untilAborted } from '../../outbound/until-aborted.js';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { ERROR_CODES } from '../../wire/error-forms.js';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import { AgentCallError, excerpt, type FailureDetails } from '../errors.js';

@@ -1,5 +1,5 @@
-import { type KnownOptions, checkKnown } from '../../settings/known-options.js';
-import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
+import { type KnownOptions, checkKnown } from '../../platform/settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { ConnectOptions } from '../options.js';
 import { bindingNamed } from './endpoints.js';

@@ -1,6 +1,6 @@
 import type { IncomingFile } from '../../content/incoming-file.js';
 import { kindOf, partsToFiles, textOf } from '../../content/parts.js';
-import type { OutboundOptions } from '../../outbound/outbound.js';
+import type { OutboundOptions } from '../../platform/outbound/outbound.js';
 import { isFormPart, readInputRequest, readProblems } from '../../wire/extensions/structured-input.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';

@@ -1,6 +1,6 @@
 import { createParamDecorator, type PipeTransform, type Type } from '@nestjs/common';
 import { isSchema, type InputOf, type Schema } from '../../contracts/index.js';
-import { checkKnown } from '../../settings/known-options.js';
+import { checkKnown } from '../../platform/settings/known-options.js';
 import type { SecurityRequirement } from '../../wire/card.js';
 import { SKILL } from '../nest/index.js';
 

@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
+import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { SKILL, type HttpRoute, type NestInternals, type Target } from '../nest/index.js';
 import { apiDescription, skillRoute, type SkillRoute } from '../route/index.js';
 import { EMITS, type Declared, type SkillOptions } from './decorators.js';

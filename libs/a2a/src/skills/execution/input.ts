@@ -11,7 +11,7 @@ import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';
 import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
-import { Download, heavyTurn, SMALL_BYTES } from '../../back-pressure/index.js';
+import { Download, heavyTurn, SMALL_BYTES } from '../../platform/back-pressure/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
 import { lacksSecret, secretNamesOf } from '../../tasks/intake/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';

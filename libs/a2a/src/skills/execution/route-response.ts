@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { HttpException, StreamableFile } from '@nestjs/common';
 import { isContent } from '../../content/content.js';
 import { essenceOf, isJsonMediaType, OCTET_STREAM } from '../../content/media-type.js';
-import type { MemoryResponse } from '../../outbound/in-memory.js';
+import type { MemoryResponse } from '../../platform/outbound/in-memory.js';
 import type { StandInReply, Visit } from '../nest/index.js';
 import { bodyText, exceptionOf } from '../pipeline/index.js';
 import type { SkillRoute } from '../route/index.js';

@@ -3,7 +3,12 @@ import type { EventEmitter } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import type { CanActivate, ExecutionContext } from '@nestjs/common';
 import type { AbstractHttpAdapter, ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
-import { sendInMemory, tagOf, type MemoryRequest, type MemoryResponse } from '../../outbound/in-memory.js';
+import {
+  sendInMemory,
+  tagOf,
+  type MemoryRequest,
+  type MemoryResponse,
+} from '../../platform/outbound/in-memory.js';
 
 // The library sends requests through the app's own server, so that the app's middleware, hooks, router and body
 // parser judge them as they judge any other. Such a request stops where Nest's guards would begin: at the first

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { ForbiddenException, HttpException } from '@nestjs/common';
-import type { MemoryRequest, MemoryResponse } from '../../outbound/in-memory.js';
+import type { MemoryRequest, MemoryResponse } from '../../platform/outbound/in-memory.js';
 import type { NestInternals, Visit } from '../nest/index.js';
 import { refusal } from './refusal.js';
 

@@ -4,7 +4,7 @@ import type { IncomingFile } from '../../content/incoming-file.js';
 import type { Caller } from '../../tasks/caller.js';
 import { TaskException } from '../../tasks/exceptions.js';
 import { rejection } from '../../tasks/intake/index.js';
-import { logError } from '../../telemetry/log-error.js';
+import { logError } from '../../platform/telemetry/log-error.js';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';

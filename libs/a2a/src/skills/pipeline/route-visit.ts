@@ -1,6 +1,6 @@
 import { configure } from 'safe-stable-stringify';
 import type { IncomingFile } from '../../content/incoming-file.js';
-import type { MemoryRequest } from '../../outbound/in-memory.js';
+import type { MemoryRequest } from '../../platform/outbound/in-memory.js';
 import { A2aError } from '../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Arrival, NestInternals, Target, Visit } from '../nest/index.js';

@@ -1,5 +1,5 @@
 import { sql, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, type CompiledQuery } from 'kysely';
-import { checkKnown } from '../../settings/known-options.js';
+import { checkKnown } from '../../platform/settings/known-options.js';
 import type { TaskStore } from '../../tasks/store.js';
 import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';

@@ -1,8 +1,8 @@
 import { ConflictException, NotFoundException, ServiceUnavailableException } from '@nestjs/common';
 import { mergeMap, Observable } from 'rxjs';
 import type { Content } from '../../content/content.js';
-import { untilAborted } from '../../outbound/until-aborted.js';
-import { checkKnown } from '../../settings/known-options.js';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
+import { checkKnown } from '../../platform/settings/known-options.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { TaskEvent } from '../../wire/types.js';

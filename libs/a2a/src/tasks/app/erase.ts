@@ -1,6 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { ConflictException, ServiceUnavailableException } from '@nestjs/common';
-import { checkKnown } from '../../settings/known-options.js';
+import { checkKnown } from '../../platform/settings/known-options.js';
 import { isFinal } from '../../wire/states.js';
 import { shuttingDown } from '../reading/index.js';
 import type { Engine, Retention } from '../scheduler/index.js';

@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
+import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { ACTIVE_STATES, FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import { keysOfPerson } from '../assignees.js';
 import { checkCaller } from '../caller.js';
 import type { TaskLog } from '../log/index.js';
-import { memory } from '../../back-pressure/index.js';
+import { memory } from '../../platform/back-pressure/index.js';
 import { listTasks, readCursor } from '../reading/index.js';
 import type { TaskFilter, TaskHead } from '../store.js';
 import type { TaskQuery } from './a2a-tasks.js';

@@ -3,8 +3,8 @@ import { ConflictException, ForbiddenException, NotFoundException } from '@nestj
 import type { Content } from '../../content/content.js';
 import { exactCopy } from '../../content/json-loss.js';
 import { fieldsOf, inlineParts, jsonCopy } from '../../content/to-parts.js';
-import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
-import { traceHeaders } from '../../telemetry/spans.js';
+import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
+import { traceHeaders } from '../../platform/telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
 import { isWaiting } from '../../wire/states.js';
 import { isAmong } from '../assignees.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConflictException } from '@nestjs/common';
-import { memory, weightOf } from '../../back-pressure/index.js';
+import { memory, weightOf } from '../../platform/back-pressure/index.js';
 import { MIB } from '../../wire/limits.js';
 import { stateInWords } from '../../wire/states.js';
 import type { Caller } from '../caller.js';

@@ -1,4 +1,4 @@
-import { SMALL_BYTES } from '../../back-pressure/index.js';
+import { SMALL_BYTES } from '../../platform/back-pressure/index.js';
 import { RecentMap } from '../recent-map.js';
 
 /** Which logs have large entries, as far as this process has seen. A store cannot tell without reading them. */

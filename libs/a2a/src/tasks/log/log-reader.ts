@@ -1,7 +1,14 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MIB } from '../../wire/limits.js';
 import { readEntry, type Entry } from '../format/index.js';
-import { heavyTurn, Lane, memory, SMALL_BYTES, weightOf, type Hold } from '../../back-pressure/index.js';
+import {
+  heavyTurn,
+  Lane,
+  memory,
+  SMALL_BYTES,
+  weightOf,
+  type Hold,
+} from '../../platform/back-pressure/index.js';
 import { TaskFold } from '../state/index.js';
 import type { TaskHead, TaskStore } from '../store.js';
 import type { LargeLogs } from './large-logs.js';

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { heavyTurn, memory, SMALL_BYTES, weightOf } from '../../back-pressure/index.js';
+import { heavyTurn, memory, SMALL_BYTES, weightOf } from '../../platform/back-pressure/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { LogReader, TaskVersion } from './log-reader.js';
 

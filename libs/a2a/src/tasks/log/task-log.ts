@@ -1,8 +1,8 @@
 import { Subject } from 'rxjs';
-import { untilAborted } from '../../outbound/until-aborted.js';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import type { Append, Commit, TaskFold } from '../state/index.js';
 import { isTaskId } from '../format/index.js';
-import { SMALL_BYTES } from '../../back-pressure/index.js';
+import { SMALL_BYTES } from '../../platform/back-pressure/index.js';
 import type { TaskHead, TaskStore, WriteResult } from '../store.js';
 import { LargeLogs } from './large-logs.js';
 import { LogReader, type Page, type TaskVersion } from './log-reader.js';

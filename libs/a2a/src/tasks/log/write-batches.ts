@@ -1,7 +1,7 @@
 import { A2aError } from '../../wire/errors.js';
 import { MIB } from '../../wire/limits.js';
 import { inEmptyContext } from '../empty-context.js';
-import { heavyTurn, SMALL_BYTES } from '../../back-pressure/index.js';
+import { heavyTurn, SMALL_BYTES } from '../../platform/back-pressure/index.js';
 import type { Append } from '../state/index.js';
 import type { TaskStore, WriteResult } from '../store.js';
 

@@ -4,7 +4,7 @@ import type { Message } from '../../wire/types.js';
 import { ownerOf, reachesContext } from '../caller.js';
 import { agentMessage, RESPONSE } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { weightOf } from '../../back-pressure/index.js';
+import { weightOf } from '../../platform/back-pressure/index.js';
 import type { TaskFold } from '../state/index.js';
 import { Keeping } from './keeping.js';
 

@@ -1,4 +1,4 @@
-import { memory, type Hold } from '../../back-pressure/index.js';
+import { memory, type Hold } from '../../platform/back-pressure/index.js';
 
 /** What a run has read of other tasks, as it counts in `memory.runs`. */
 export class Keeping {

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalidParam } from '../../wire/errors.js';
 import { isTaskId } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { memory, weightOf, type Hold } from '../../back-pressure/index.js';
+import { memory, weightOf, type Hold } from '../../platform/back-pressure/index.js';
 import type { TaskFilter, TaskHead, TaskPage } from '../store.js';
 
 export interface Listing<T> {

@@ -1,6 +1,6 @@
 import type { Task } from '../../wire/types.js';
 import type { TaskLog } from '../log/index.js';
-import { weightOf } from '../../back-pressure/index.js';
+import { weightOf } from '../../platform/back-pressure/index.js';
 import { Keeping } from './keeping.js';
 
 /** Those of these tasks that still exist, as copies. They count as in use until `done` settles. */

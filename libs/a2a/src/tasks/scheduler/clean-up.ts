@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import { isFinal } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import type { ChildTask } from '../format/index.js';
-import { memory, weightOfFold } from '../../back-pressure/index.js';
+import { memory, weightOfFold } from '../../platform/back-pressure/index.js';
 import { needsCleanUp, pendingUndos } from '../state/index.js';
 import type { Hooks, Run } from '../workflow/index.js';
 import { RecentMap } from '../recent-map.js';

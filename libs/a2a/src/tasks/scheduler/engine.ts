@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { errorTypeOf, instruments } from '../../telemetry/metrics.js';
+import { errorTypeOf, instruments } from '../../platform/telemetry/metrics.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { Task } from '../../wire/types.js';
 import type { Cluster } from '../cluster.js';
 import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { weightOfRun } from '../../back-pressure/index.js';
+import { weightOfRun } from '../../platform/back-pressure/index.js';
 import { Run, type Catalog, type Runnable, type RunServices, type RunStart } from '../workflow/index.js';
 import {
   commitKeyOf,

@@ -1,5 +1,5 @@
 import type { BatchObservableResult } from '@opentelemetry/api';
-import { meter } from '../../telemetry/metrics.js';
+import { meter } from '../../platform/telemetry/metrics.js';
 import { ACTIVE_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { TaskLog } from '../log/index.js';
 import type { TaskFilter } from '../store.js';

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { errorTypeOf, instruments } from '../../telemetry/metrics.js';
-import { markFailed, traced } from '../../telemetry/spans.js';
+import { errorTypeOf, instruments } from '../../platform/telemetry/metrics.js';
+import { markFailed, traced } from '../../platform/telemetry/spans.js';
 import { A2aError } from '../../wire/errors.js';
 import { inEmptyContext } from '../empty-context.js';
-import { memory, weightOfRun, type Hold } from '../../back-pressure/index.js';
+import { memory, weightOfRun, type Hold } from '../../platform/back-pressure/index.js';
 import { shuttingDown } from '../reading/index.js';
 import {
   restartsOf,

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
-import { logError } from '../../telemetry/log-error.js';
+import { logError } from '../../platform/telemetry/log-error.js';
 import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { Engine } from './engine.js';
 import type { SkillRef, TaskFilter, TaskHead } from '../store.js';

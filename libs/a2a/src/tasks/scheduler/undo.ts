@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
-import { untilAborted } from '../../outbound/until-aborted.js';
-import { logError } from '../../telemetry/log-error.js';
-import { traced } from '../../telemetry/spans.js';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
+import { logError } from '../../platform/telemetry/log-error.js';
+import { traced } from '../../platform/telemetry/spans.js';
 import { namesOf, undoKeyOf } from '../format/index.js';
 import { isDone, pendingUndos, type Operation } from '../state/index.js';
 import {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import { statusEntry } from '../format/index.js';
-import { memory, weightOfFold } from '../../back-pressure/index.js';
+import { memory, weightOfFold } from '../../platform/back-pressure/index.js';
 import { isAsleep, TaskWriter, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { LEASE_MS } from '../timing.js';

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
+import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import type { Assignee } from '../assignees.js';
 import { UsageError } from '../exceptions.js';
 import type { Assignment } from '../format/index.js';

@@ -1,4 +1,4 @@
-import { wholeFiles } from '../../back-pressure/index.js';
+import { wholeFiles } from '../../platform/back-pressure/index.js';
 import type { Content } from '../../content/content.js';
 import type { IncomingFile } from '../../content/incoming-file.js';
 import { kindOf } from '../../content/parts.js';

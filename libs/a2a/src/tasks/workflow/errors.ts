@@ -1,6 +1,6 @@
 import { HttpException, type Type } from '@nestjs/common';
 import { FileError } from '../../content/read-file.js';
-import { logError } from '../../telemetry/log-error.js';
+import { logError } from '../../platform/telemetry/log-error.js';
 import { FAILED_STEP, InvalidInputException, StepFailedError, TaskException } from '../exceptions.js';
 import type { StoredError, TaskError } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';

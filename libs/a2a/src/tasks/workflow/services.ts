@@ -1,5 +1,5 @@
 import type { FileStorage } from '../../content/file-storage.js';
-import type { Outbound } from '../../outbound/outbound.js';
+import type { Outbound } from '../../platform/outbound/outbound.js';
 import type { Limits } from '../../wire/limits.js';
 import type { Clock } from '../clock.js';
 import type { TaskLog } from '../log/index.js';

@@ -1,10 +1,10 @@
 import { AsyncResource } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { untilAborted } from '../../outbound/until-aborted.js';
-import { checkKnown, type KnownOptions } from '../../settings/known-options.js';
-import { LONGEST_TIMER_MS } from '../../settings/longest-timer.js';
-import { logError } from '../../telemetry/log-error.js';
-import { traced } from '../../telemetry/spans.js';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
+import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
+import { logError } from '../../platform/telemetry/log-error.js';
+import { traced } from '../../platform/telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import {
   idempotencyKeyOf,

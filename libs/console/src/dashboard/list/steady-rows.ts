@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import type { TaskRow, TaskRows } from '../../../../a2a/src/dashboard/views.js';
+import type { TaskRow, TaskRows } from '../../../../a2a/src/server/dashboard/views.js';
 
 export interface SteadyRow extends TaskRow {
   /** It has left its queue. */

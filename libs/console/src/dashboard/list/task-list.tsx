@@ -1,5 +1,5 @@
 import { use, type ReactNode } from 'react';
-import type { TaskRows } from '../../../../a2a/src/dashboard/views.js';
+import type { TaskRows } from '../../../../a2a/src/server/dashboard/views.js';
 import { RelativeTime } from '../../content/time.js';
 import { Wording } from '../../content/wording.js';
 import { addressOf } from '../../page/address.js';

@@ -1,4 +1,4 @@
-import { DASHBOARD_HEADER, type Failure } from '../../../../a2a/src/dashboard/views.js';
+import { DASHBOARD_HEADER, type Failure } from '../../../../a2a/src/server/dashboard/views.js';
 import type { Problem } from '../../../../a2a/src/wire/problem.js';
 import { enteredHeader } from './entered-header.js';
 

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Action, Offers, TaskDetail } from '../../../../a2a/src/dashboard/views.js';
+import type { Action, Offers, TaskDetail } from '../../../../a2a/src/server/dashboard/views.js';
 import { goTo } from '../../page/address.js';
 import { ConfirmButton } from './confirm-button.js';
 import type { Actions } from './use-actions.js';

@@ -1,5 +1,5 @@
 import { useRef, useState, type ReactNode } from 'react';
-import type { AnswerBody, TaskDetail } from '../../../../a2a/src/dashboard/views.js';
+import type { AnswerBody, TaskDetail } from '../../../../a2a/src/server/dashboard/views.js';
 import { Parts } from '../../content/parts.js';
 import { Time } from '../../content/time.js';
 import { assertReadable, ProblemList } from '../../form/problems.js';

@@ -1,5 +1,5 @@
 import { useState, type ReactNode } from 'react';
-import type { SkillOfTask, TaskDetail } from '../../../../a2a/src/dashboard/views.js';
+import type { SkillOfTask, TaskDetail } from '../../../../a2a/src/server/dashboard/views.js';
 import { Artifacts } from '../../content/artifacts.js';
 import { Parts } from '../../content/parts.js';
 import { Waits } from '../../content/waits.js';

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Happening, StepView, TaskDetail } from '../../../../a2a/src/dashboard/views.js';
+import type { Happening, StepView, TaskDetail } from '../../../../a2a/src/server/dashboard/views.js';
 import { problemsInWords } from '../../../../a2a/src/wire/problem.js';
 import { isWaiting, stateInWords } from '../../../../a2a/src/wire/states.js';
 import { Parts } from '../../content/parts.js';

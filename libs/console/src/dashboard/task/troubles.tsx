@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { TaskDetail } from '../../../../a2a/src/dashboard/views.js';
+import type { TaskDetail } from '../../../../a2a/src/server/dashboard/views.js';
 import { Time } from '../../content/time.js';
 import { refusalInWords } from './offers.js';
 

@@ -1,5 +1,10 @@
 import { useState } from 'react';
-import type { Action, AnswerBody, Happening, TaskDetail } from '../../../../a2a/src/dashboard/views.js';
+import type {
+  Action,
+  AnswerBody,
+  Happening,
+  TaskDetail,
+} from '../../../../a2a/src/server/dashboard/views.js';
 import { useDashboard } from '../context.js';
 import { call, type CallError } from '../server/call.js';
 

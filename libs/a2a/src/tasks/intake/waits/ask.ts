@@ -1,7 +1,7 @@
 import { textOf } from '../../../content/parts.js';
 import type { JsonValue } from '../../../wire/json.js';
 import type { Question } from '../../format/index.js';
-import { heavyTurn, SMALL_BYTES, weightOf } from '../../../back-pressure/index.js';
+import { heavyTurn, SMALL_BYTES, weightOf } from '../../../platform/back-pressure/index.js';
 import { hasOnlyWords, judgeAnswer, judgeData, plainAnswersOf } from '../../questions/index.js';
 import type { Draft } from '../draft.js';
 import type { WaitRules } from './rules.js';

@@ -1,0 +1,129 @@
+import { jsonSchema, type Tool } from 'ai';
+import { mayHaveRun } from '../../client/errors.js';
+import {
+  AgentCallError,
+  defineSkill,
+  type AgentClient,
+  type AgentReply,
+  type CallOptions,
+  type RemoteSkill,
+} from '../../client/index.js';
+import { textOf } from '../../content/parts.js';
+import { contractFor, fromJsonSchema } from '../../contracts/index.js';
+import { modelForm } from '../input/model-form.js';
+import { withSafeNames } from '../input/safe-names.js';
+import { checkKnown } from '../../platform/settings/known-options.js';
+import type { JsonObject, JsonValue } from '../../wire/json.js';
+import { problemsInWords } from '../../wire/problem.js';
+import type { Part } from '../../wire/types.js';
+import { recordsItself, taskIn, type Outcome } from './durable-tools.js';
+
+/** Options of `agentTools`. */
+export interface AgentToolsOptions {
+  /** The ids of the skills to make tools of. Default: all on the card. */
+  skills?: readonly string[];
+  /** Whether each call of these tools needs approval first. Default: `false`. */
+  needsApproval?: boolean;
+}
+
+const TEXT_INPUT: JsonObject = {
+  type: 'object',
+  properties: { text: { type: 'string', description: 'The request, in words that need no other context.' } },
+  required: ['text'],
+};
+
+/**
+ * A tool for each skill of another agent, named by the skill's id. Under `runAgent` each call is a child
+ * of the task: it is made once, a cancel passes down, and its questions pass up.
+ */
+export async function agentTools(
+  client: AgentClient,
+  options: AgentToolsOptions = {},
+): Promise<Record<string, Tool<JsonObject, unknown>>> {
+  checkKnown(options, { skills: true, needsApproval: true }, 'agentTools');
+  const { skills: wanted, needsApproval } = options;
+  const skills = await client.skills();
+  const ids = skills.map(({ id }) => id);
+  const missing = wanted?.find((id) => !ids.includes(id));
+  if (missing !== undefined)
+    throw new Error(`agentTools: the agent's card has no skill "${missing}". It has: ${ids.join(', ')}.`);
+  const chosen = skills.filter(({ id }) => wanted?.includes(id) ?? true);
+  const named = withSafeNames(chosen, 'tool', ({ id }) => id);
+  return Object.fromEntries(
+    named.map(([name, skill]) => [name, { ...toolOf(client, skill), needsApproval }]),
+  );
+}
+
+function toolOf(
+  client: AgentClient,
+  { id, version, description, inputSchema }: RemoteSkill,
+): Tool<JsonObject, unknown> {
+  const form = modelForm(inputSchema ?? TEXT_INPUT);
+  const schema = fromJsonSchema(inputSchema ?? TEXT_INPUT);
+
+  // What does not fit goes back to the model, and not as a question to the caller.
+  const validate = async (filled: unknown) => {
+    const value = form.read(filled as JsonValue) as JsonObject;
+    const verdict = await contractFor(schema).parse(form.dataIn(value) ?? null);
+    return verdict.ok
+      ? { success: true as const, value }
+      : { success: false as const, error: new Error(problemsInWords(verdict.problems)) };
+  };
+  const call = async (input: JsonObject, options: CallOptions): Promise<unknown> =>
+    resultOf(
+      inputSchema
+        ? await client.call(defineSkill({ id, version, input: schema }), form.dataIn(input) ?? null, options)
+        : await client.call(defineSkill({ id, version }), input.text as string, options),
+    );
+
+  const execute: Tool<JsonObject, unknown>['execute'] = (input, options) =>
+    call(input, { signal: options.abortSignal, parent: taskIn(options) });
+  return {
+    description,
+    inputSchema: jsonSchema(form.schema as object, { validate }),
+    // OpenAI would otherwise make every field required.
+    strict: false,
+    execute: recordsItself(execute, (input, parent, key) => outcomeOf(call(input, { parent, key }))),
+  };
+}
+
+async function outcomeOf(call: Promise<unknown>): Promise<Outcome> {
+  try {
+    return { output: await call };
+  } catch (error) {
+    if (!(error instanceof AgentCallError)) throw error;
+    // A model that heard of a failure while the child may be at work would start a second.
+    if (error.reason !== 'not-completed' && (error.taskId !== undefined || mayHaveRun(error))) throw error;
+    return { error: error.message };
+  }
+}
+
+function resultOf({ text, data, files, task }: AgentReply): unknown {
+  const artifacts = task?.artifacts ?? [];
+  const response = artifacts.find(({ artifactId }) => artifactId === 'response');
+  // A skill that streams a list sends each item as a part.
+  const items = dataIn(response?.parts ?? []);
+  const value = items.length > 1 ? items : data;
+  const copies = new Set(items.map((item) => JSON.stringify(item)));
+  const words = text
+    .split('\n')
+    .filter((line) => !copies.has(line))
+    .join('\n');
+  const beside = response ? artifacts.filter((artifact) => artifact !== response) : [];
+  const more = {
+    artifacts: beside.flatMap(({ artifactId, name = artifactId, parts }) => {
+      const [said, held] = [textOf(parts), dataIn(parts)];
+      return said || held.length > 0
+        ? { name, text: said || undefined, data: held.length > 1 ? held : held[0] }
+        : [];
+    }),
+    files: files.map(({ name, mediaType }) => ({ name, mediaType })),
+  };
+  const given = Object.entries(more).filter(([, list]) => list.length > 0);
+  if (given.length === 0 && (value === undefined || !words)) return value === undefined ? words : value;
+  return { text: words || undefined, data: value, ...Object.fromEntries(given) };
+}
+
+function dataIn(parts: readonly Part[]): JsonValue[] {
+  return parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
+}

@@ -1,0 +1,160 @@
+import { types } from 'node:util';
+import { Logger } from '@nestjs/common';
+import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
+import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js';
+import type { TaskContext } from '../../tasks/task-context.js';
+import { ownStep } from '../../tasks/workflow/index.js';
+import { traced } from '../../platform/telemetry/spans.js';
+import { asJson } from './answer-record.js';
+import type { Approvals } from './approvals.js';
+
+type Execute = NonNullable<Tool['execute']>;
+type CallOptions = Parameters<Execute>[1];
+
+/** What a tool call came to. Stored as a step's result. An error is for the model to read. */
+export type Outcome = { output?: unknown; error?: undefined } | { error: string };
+
+/** Runs a tool that keeps its own records, outside any step. `name` is the same in every run. */
+export type SelfRecording = (input: never, task: TaskContext, name: string) => Promise<Outcome>;
+
+/** One run of `runAgent`, as its tools see it. */
+export interface ToolLoop {
+  task: TaskContext;
+  approvals: Approvals;
+  /** Aborts when nobody waits for the loop any more. */
+  signal: AbortSignal;
+  nameOf(toolCallId: string): string;
+  /** Throws `error` out of `runAgent`. Thrown in a tool, the SDK would show it to the model and go on. */
+  escape(error: unknown): Promise<never>;
+}
+
+const TASK = Symbol('task');
+const selfRecording = new WeakMap<object, SelfRecording>();
+
+/** The task for which `runAgent` calls a tool. */
+export function taskIn(options: object): TaskContext | undefined {
+  return (options as { [TASK]?: TaskContext })[TASK];
+}
+
+/** Has `runAgent` call `instead` in place of `execute`. */
+export function recordsItself<T extends object>(execute: T, instead: SelfRecording): T {
+  selfRecording.set(execute, instead);
+  return execute;
+}
+
+/** The same tools, each of which asks for the approval that it needs, and runs once for each call. */
+export function durableTools(tools: ToolSet, loop: ToolLoop): ToolSet {
+  const entries = Object.entries(tools).map(([name, tool]) => {
+    if (!tool.execute) {
+      if (tool.type === 'provider') return [name, tool];
+      throw new TypeError(`runAgent cannot run the tool ${name}. Give it an execute function.`);
+    }
+    const execute = async (input: unknown, options: CallOptions): Promise<unknown> => {
+      const outcome = await call(loop, name, tool, input, options).catch((error: unknown) =>
+        loop.escape(error),
+      );
+      if (outcome.error !== undefined) throw new Error(outcome.error);
+      return outcome.output;
+    };
+    return [
+      name,
+      {
+        ...tool,
+        needsApproval: loop.approvals.needsApproval(tool),
+        execute,
+        toModelOutput: tool.toModelOutput ?? toModelOutput,
+      },
+    ];
+  });
+  return Object.fromEntries(entries) as ToolSet;
+}
+
+/** A repair is often a model call, so a rerun gets the recorded one. A repair that throws has mended nothing. */
+export function durableRepair(
+  repair: ToolCallRepairFunction<ToolSet>,
+  loop: ToolLoop,
+): ToolCallRepairFunction<ToolSet> {
+  const { task, signal } = loop;
+  return (options) =>
+    ownStep(task, `${loop.nameOf(options.toolCall.toolCallId)} repair`, async () => {
+      try {
+        return await repair(options);
+      } catch (error) {
+        if (signal.aborted || isForTheTask(error)) throw error;
+        new Logger('runAgent').warn(
+          `Task ${task.id}: a tool call was not repaired: ${JSON.stringify(String(error))}`,
+        );
+        return null;
+      }
+    }).catch((error: unknown) => loop.escape(error));
+}
+
+async function call(
+  loop: ToolLoop,
+  name: string,
+  tool: Tool,
+  parsed: unknown,
+  options: CallOptions,
+): Promise<Outcome> {
+  const { task, approvals, signal } = loop;
+  const { toolCallId } = options;
+  if (!(await approvals.allow(name, toolCallId)))
+    return { error: 'This call was not approved, and did not run. Do not try it again.' };
+
+  const input = (): unknown => approvals.inputOf(toolCallId, parsed);
+  const stepName = `${loop.nameOf(toolCallId)} ${name}`;
+  const own = selfRecording.get(tool.execute as Execute);
+  if (own) return own(input() as never, task, stepName);
+
+  const attributes = {
+    'gen_ai.operation.name': 'execute_tool',
+    'gen_ai.tool.name': name,
+    'gen_ai.tool.call.id': toolCallId,
+  };
+  const withTask = { ...options, [TASK]: task };
+  return ownStep(task, stepName, async (): Promise<Outcome> => {
+    try {
+      const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
+      return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
+    } catch (error) {
+      if (signal.aborted || isForTheTask(error)) throw error;
+      const message = errorInWords(error);
+      new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
+      return { error: message };
+    }
+  });
+}
+
+/** For a tool that does not say how a model is to see its result. */
+export function toModelOutput({
+  output,
+}: {
+  output: unknown;
+}): Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>> {
+  const value = JSON.parse(JSON.stringify(output, asJson) ?? 'null') as JSONValue;
+  return typeof value === 'string' ? { type: 'text', value } : { type: 'json', value };
+}
+
+/** Database and HTTP clients often throw plain objects. Their other fields may hold a request and its credentials. */
+function errorInWords(error: unknown): string {
+  if (typeof error !== 'object' || error === null) return String(error);
+  if (types.isNativeError(error) || error instanceof Error) return error.message;
+  return JSON.stringify(
+    Object.fromEntries(Object.entries(error).filter(([, value]) => typeof value !== 'object')),
+    asJson,
+  );
+}
+
+/** Invalid input is the model's to correct, since the caller cannot change a recorded call. */
+function isForTheTask(error: unknown): boolean {
+  const kinds = [TaskException, UsageError];
+  return isRunOver(error) || kinds.some((kind) => error instanceof kind);
+}
+
+/** A tool may yield results as it goes, of which the last counts. */
+async function lastOf(result: unknown): Promise<unknown> {
+  if (!(Symbol.asyncIterator in Object(result))) return result;
+  let last: unknown;
+  for await (const value of result as AsyncIterable<unknown>) last = value;
+  return last;
+}

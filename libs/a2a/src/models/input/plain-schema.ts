@@ -1,0 +1,109 @@
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+
+/** One level of a JSON Schema, with no reference and no union left in it. */
+export interface PlainSchema {
+  /** `type` is one name, or absent where the value may be of several kinds. */
+  schema: JsonObject;
+  isNullable: boolean;
+  /** The references that were followed to get here. */
+  followed: string[];
+}
+
+/** Another agent's schema can be made to grow without end when its references are put in place. */
+const MAX_STEPS = 5000;
+
+const objectIn = (value: JsonValue | undefined): JsonObject => (isJsonObject(value) ? value : {});
+const listIn = (value: JsonValue | undefined): JsonValue[] => (Array.isArray(value) ? value : []);
+
+/** Simplifies the parts of one document. What it gives accepts all that the original does, and may accept more. */
+export class SchemaSimplifier {
+  private steps = 0;
+
+  constructor(private readonly root: JsonObject) {}
+
+  simplify(given: JsonValue | undefined, followed: string[]): PlainSchema {
+    if (++this.steps > MAX_STEPS) return { schema: {}, isNullable: false, followed };
+    const { $ref, allOf, anyOf, oneOf, ...own } = objectIn(given);
+    const parts = listIn(allOf).map((part) => this.simplify(part, followed));
+    if (typeof $ref === 'string') {
+      if (followed.includes($ref)) return { schema: { ...own, $ref }, isNullable: false, followed };
+      parts.push(this.simplify(this.resolve($ref), [...followed, $ref]));
+    }
+    const branches = listIn(anyOf ?? oneOf).map((branch) => this.simplify(branch, followed));
+    if (branches.length > 0) parts.push(unite(branches));
+    parts.push(withOneType(own, followed));
+    return parts.reduce(intersect);
+  }
+
+  private resolve(reference: string): JsonValue | undefined {
+    if (reference !== '#' && !reference.startsWith('#/')) return undefined;
+    const keys = reference.split('/').slice(1);
+    return keys.reduce<JsonValue | undefined>(
+      (at, key) => objectIn(at)[key.replaceAll('~1', '/').replaceAll('~0', '~')],
+      this.root,
+    );
+  }
+}
+
+function withOneType({ const: only, type, ...schema }: JsonObject, followed: string[]): PlainSchema {
+  const values = only === undefined ? schema.enum : [only];
+  const implied = schema.properties ? 'object' : [];
+  const types = new Set(
+    Array.isArray(values)
+      ? values.map((value) => (value === null ? 'null' : typeof value))
+      : [type ?? implied].flat(),
+  );
+  const isNullable = types.delete('null');
+  if (Array.isArray(values)) schema.enum = values.filter((value) => value !== null);
+  if (types.size === 0 && isNullable) schema.type = 'null';
+  else if (types.size === 1) schema.type = [...types][0] ?? null;
+  else if (types.size > 1) schema.anyOf = [...types].map((each) => ({ type: each }));
+  return { schema, isNullable, followed };
+}
+
+function intersect(a: PlainSchema, b: PlainSchema): PlainSchema {
+  const schema = { ...a.schema, ...b.schema };
+  if (a.schema.properties && b.schema.properties) schema.properties = joinProperties([a, b], 'allOf');
+  if (a.schema.required) schema.required = [...listIn(a.schema.required), ...listIn(b.schema.required)];
+  const typed = [a, b].filter((part) => part.schema.type ?? part.schema.anyOf);
+  return {
+    schema,
+    isNullable: typed.length > 0 && typed.every(({ isNullable }) => isNullable),
+    followed: [...new Set([...a.followed, ...b.followed])],
+  };
+}
+
+/** Branches of one type become one schema: for objects, with the fields of them all. */
+function unite(branches: PlainSchema[]): PlainSchema {
+  const isNullable = branches.some((branch) => branch.isNullable);
+  const followed = [...new Set(branches.flatMap((branch) => branch.followed))];
+  const real = branches.filter(({ schema }) => schema.type !== 'null');
+  const schemas = real.map(({ schema }) => schema);
+  const [first = { type: 'null' }] = schemas;
+  const { type } = first;
+  const united = (schema: JsonObject): PlainSchema => ({ schema, isNullable, followed });
+
+  if (real.length <= 1) return united(first);
+  if (!type || type === 'array' || schemas.some((schema) => schema.type !== type))
+    return united({ anyOf: schemas });
+  if (type !== 'object') {
+    const isListed = schemas.every((schema) => schema.enum);
+    return united(
+      isListed ? { type, enum: [...new Set(schemas.flatMap((schema) => listIn(schema.enum)))] } : { type },
+    );
+  }
+  if (schemas.some((schema) => !schema.properties)) return united({ anyOf: schemas });
+  const required = listIn(first.required).filter((key) =>
+    schemas.every((schema) => listIn(schema.required).includes(key)),
+  );
+  const isClosed = schemas.every((schema) => schema.additionalProperties === false);
+  const properties = joinProperties(real, 'anyOf');
+  return united({ type, properties, required, ...(isClosed && { additionalProperties: false }) });
+}
+
+function joinProperties(parts: PlainSchema[], keyword: 'allOf' | 'anyOf'): JsonObject {
+  const joined = new Map<string, JsonValue[]>();
+  for (const [key, property] of parts.flatMap(({ schema }) => Object.entries(objectIn(schema.properties))))
+    joined.set(key, [...(joined.get(key) ?? []), property]);
+  return Object.fromEntries([...joined].map(([key, all]) => [key, { [keyword]: all }]));
+}

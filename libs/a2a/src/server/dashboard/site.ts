@@ -1,0 +1,113 @@
+import { HttpException } from '@nestjs/common';
+import type { Site } from '../http/router.js';
+import { documentOf, type Document } from '../protocol/bindings/caching.js';
+import { builtFile, pageResponse } from '../protocol/bindings/console.js';
+import type { HttpRequest, HttpResponse, HttpRoute } from '../protocol/bindings/exchange.js';
+import type { AgentDescription } from '../../skills/declaration/index.js';
+import { messageOf, type PipelineSettings } from '../../skills/pipeline/index.js';
+import type { A2aTasks } from '../../tasks/app/index.js';
+import { InvalidInputException } from '../../tasks/exceptions.js';
+import type { Engine } from '../../tasks/scheduler/index.js';
+import { logError } from '../../platform/telemetry/log-error.js';
+import { ERROR_CODES } from '../../wire/error-forms.js';
+import { A2aError } from '../../wire/errors.js';
+import type { Limits } from '../../wire/limits.js';
+import { dashboardAccess } from './access.js';
+import { Desk } from './desk.js';
+import type { DashboardOptions } from './options.js';
+import { named, viewerOf, type Viewer } from './viewer.js';
+import { ACTIONS, type Failure } from './views.js';
+
+export interface DashboardServices {
+  tasks: A2aTasks;
+  engine: Engine;
+  agents: AgentDescription[];
+  pipeline: Omit<PipelineSettings, 'agentGuards'>;
+  limits: Limits;
+  publicUrl: string | undefined;
+}
+
+/** Gives the response's JSON, or nothing where there is no news. */
+type Work = (request: HttpRequest, viewer: Viewer) => Promise<object | undefined>;
+
+const HEADERS = {
+  'cache-control': 'no-store',
+  'x-content-type-options': 'nosniff',
+  'cross-origin-resource-policy': 'same-origin',
+};
+
+/** The dashboard's routes: a page that is open and holds no data, and calls that pass the guards. */
+export async function dashboardSite(
+  { path, guards, isOperator }: DashboardOptions,
+  services: DashboardServices,
+): Promise<Site> {
+  const admit = await dashboardAccess(guards, services.pipeline, services.publicUrl);
+  const desk = new Desk(services.tasks, services.engine, services.agents);
+  const call = (verb: HttpRoute['verb'], template: string, work: Work): HttpRoute => ({
+    verb,
+    template: `/api${template}`,
+    async answer(request) {
+      try {
+        const viewer = await viewerOf(await admit(request), isOperator);
+        if (request.body.error) throw request.body.error;
+        const result = await work(request, viewer);
+        return result ? jsonResponse(200, result) : { status: 204, headers: { ...HEADERS } };
+      } catch (error) {
+        return jsonResponse(...failureOf(error));
+      }
+    },
+  });
+  const idOf = ({ params }: HttpRequest): string => params.id ?? '';
+  const routes = [
+    ...pageRoutes(path.slice(path.lastIndexOf('/') + 1)),
+    call('GET', '/overview', (_, viewer) => desk.overview(viewer)),
+    // Changes nothing. A guard may let someone read and not write, and the page then shows no forms.
+    call('POST', '/may-act', async (_, viewer) => void named(viewer)),
+    call('GET', '/tasks', ({ query }, viewer) => desk.list(query ?? new URLSearchParams(), viewer)),
+    call('GET', '/tasks/{id}', (request, viewer) =>
+      desk.detail(idOf(request), Number(request.query?.get('known')), viewer),
+    ),
+    call('POST', '/tasks/{id}/answer', (request, viewer) =>
+      desk.answer(idOf(request), request.body.value, viewer),
+    ),
+    ...ACTIONS.map((action) =>
+      call('POST', `/tasks/{id}/${action}`, (request, viewer) =>
+        desk.act(action, idOf(request), request.body.value, viewer),
+      ),
+    ),
+  ];
+  return { name: 'Dashboard', path, limits: services.limits, routes };
+}
+
+/** The page's links are relative, so that it works under any prefix that a proxy adds. */
+function pageRoutes(folder: string): HttpRoute[] {
+  const page = async (): Promise<Document> => {
+    const { body, contentType } = await builtFile('dashboard.html');
+    return documentOf(body.toString().replaceAll('{folder}', folder), contentType);
+  };
+  const answers: Record<string, HttpRoute['answer']> = {
+    '': async (request) => pageResponse(request, await page()),
+    '/': async () => ({ status: 308, headers: { location: `../${folder}` } }),
+  };
+  for (const file of ['dashboard.js', 'dashboard.css'])
+    answers[`/${file}`] = async (request) => pageResponse(request, await builtFile(file));
+  return Object.entries(answers).flatMap(([template, answer]) =>
+    (['GET', 'HEAD'] as const).map((verb) => ({ verb, template, answer })),
+  );
+}
+
+function jsonResponse(status: number, value: object): HttpResponse {
+  const headers = { ...HEADERS, 'content-type': 'application/json; charset=utf-8' };
+  return { status, headers, body: JSON.stringify(value) };
+}
+
+function failureOf(error: unknown): [status: number, failure: Failure] {
+  if (error instanceof A2aError) return [ERROR_CODES[error.kind].http, { message: error.message }];
+  if (error instanceof InvalidInputException)
+    return [400, { message: error.message, problems: error.errors }];
+  if (error instanceof HttpException) return [error.getStatus(), { message: messageOf(error) }];
+  return [
+    500,
+    { message: `Something went wrong. The log has it as error ${logError(error, 'the dashboard')}.` },
+  ];
+}

@@ -1,0 +1,51 @@
+import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
+import { maxContainers, tooDeep, tooDense } from '../../wire/depth.js';
+import { invalidParam } from '../../wire/errors.js';
+import type { Limits } from '../../wire/limits.js';
+
+export type Shape = 'send' | 'cancel' | 'message' | 'part' | 'struct' | 'entry' | 'list' | 'value';
+
+/** The fields, by their numbers in a2a.proto and struct.proto, that lead to parts or to free-form JSON. */
+const FIELDS: Record<Shape, Record<number, Shape>> = {
+  send: { 2: 'message', 4: 'struct' },
+  cancel: { 3: 'struct' },
+  message: { 5: 'part', 6: 'struct' },
+  part: { 4: 'value', 5: 'struct' },
+  struct: { 1: 'entry' },
+  entry: { 2: 'value' },
+  list: { 1: 'value' },
+  value: { 5: 'struct', 6: 'list' },
+};
+
+/**
+ * Refuses a request that would be too costly to decode. The decoder is recursive with no limit of its own,
+ * and two bytes on the wire make a whole object in memory.
+ */
+export function measure(request: Uint8Array, root: Shape, limits: Limits): void {
+  const reader = new BinaryReader(request);
+  const containerLimit = maxContainers(limits);
+  let parts = 0;
+  let containers = 0;
+
+  function scan(shape: Shape, end: number, above: number): void {
+    const isContainer = shape === 'struct' || shape === 'list';
+    const depth = isContainer ? above + 1 : above;
+    if (depth > limits.depth) throw tooDeep(limits.depth);
+    if (isContainer && ++containers > containerLimit) throw tooDense(limits);
+    if (shape === 'part' && ++parts > limits.parts) {
+      throw invalidParam(
+        'message.parts',
+        `holds more than the ${limits.parts} parts that limits.parts allows`,
+      );
+    }
+    while (reader.pos < end) {
+      const [number, type] = reader.tag();
+      const inner = type === WireType.LengthDelimited ? FIELDS[shape][number] : undefined;
+      if (inner) scan(inner, reader.uint32() + reader.pos, depth);
+      else reader.skip(type, number);
+    }
+    if (reader.pos > end) throw new RangeError('A field runs past the end of its message.');
+  }
+
+  scan(root, request.length, 0);
+}

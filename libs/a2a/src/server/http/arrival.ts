@@ -1,0 +1,89 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Readable } from 'node:stream';
+import {
+  FREE_BYTES,
+  memory,
+  noteRequest,
+  SMALL_BYTES,
+  type Hold,
+} from '../../platform/back-pressure/index.js';
+import { A2aError } from '../../wire/errors.js';
+import type { Limits } from '../../wire/limits.js';
+import { whenOver } from './when-over.js';
+
+/** A body is in the heap twice: parsed, and as the text that is stored. */
+const COPIES = 2;
+
+/** Up to this length, not even the densest JSON is worth counting. */
+export const UNCOUNTED_LENGTH = FREE_BYTES / 4;
+
+/** One request, as either adapter has it before its body is read. */
+export interface Arriving {
+  /** The adapter's own, which guards and runs get. */
+  request: object;
+  rawRequest: IncomingMessage;
+  rawResponse: ServerResponse;
+}
+
+/** A body's share of `memory.requests`, from its first kilobytes until the response is over. */
+export class Arrival {
+  private hold: Hold | undefined;
+  private isOver = false;
+
+  constructor(private readonly arriving: Arriving) {
+    whenOver(arriving.rawRequest, arriving.rawResponse, () => {
+      this.isOver = true;
+      this.hold?.release();
+    });
+  }
+
+  /** Reads no further than there is room, so the rest waits in the network. What only declares a length holds nothing. */
+  async read(stream: Readable, declared: number, limits: Limits): Promise<Buffer> {
+    const chunks: Buffer[] = [];
+    let [length, room] = [0, UNCOUNTED_LENGTH];
+    try {
+      for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
+        const bytes = typeof chunk === 'string' ? Buffer.from(chunk) : (chunk as Buffer);
+        length += bytes.length;
+        if (length > limits.requestBytes) throw tooLarge(limits);
+        chunks.push(bytes);
+        if (length <= room) continue;
+        const small = SMALL_BYTES / COPIES;
+        room = length <= declared ? declared : length <= small ? small : limits.requestBytes;
+        await this.take(Math.min(COPIES * room, memory.requests.capacity));
+        this.hold?.yieldWhenSlow(() => this.arriving.rawRequest.destroy());
+      }
+    } catch (error) {
+      this.hold?.release();
+      throw error;
+    }
+    this.hold?.keep();
+    return Buffer.concat(chunks, length);
+  }
+
+  /** Makes room for the body once it is parsed. `extra` is what its structure adds to its length. */
+  async makeRoom(length: number, extra: number): Promise<void> {
+    const weight = COPIES * length + extra;
+    if (extra > Math.max(length, FREE_BYTES) || !this.hold) await this.take(weight);
+    else this.hold.resize(weight);
+    noteRequest(this.arriving.request, weight);
+  }
+
+  /** What it holds is given up while it waits, or several could wait for each other. It is then first in line. */
+  private async take(weight: number): Promise<void> {
+    const before = this.hold;
+    const taking = memory.requests.take(weight, before !== undefined);
+    before?.release();
+    this.hold = await taking;
+    if (!this.isOver) return;
+    this.hold.release();
+    throw new Error('The caller has left.');
+  }
+}
+
+export function tooLarge({ requestBytes }: Limits): A2aError {
+  return new A2aError(
+    'TooLarge',
+    `The request is larger than the ${requestBytes} bytes that limits.requestBytes allows. Send large files by URL.`,
+  );
+}

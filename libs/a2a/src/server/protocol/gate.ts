@@ -1,0 +1,232 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { findSkill, type Agent } from '../../skills/agent/index.js';
+import type { Admission, Operation } from '../../skills/pipeline/index.js';
+import type { Skill } from '../../skills/execution/index.js';
+import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
+import { taskNotFound } from '../../tasks/reading/index.js';
+import { isTaskId } from '../../tasks/format/index.js';
+import type { TaskLog } from '../../tasks/log/index.js';
+import { rejection, secretNamesOf } from '../../tasks/intake/index.js';
+import type { TaskFold } from '../../tasks/state/index.js';
+import type { SkillRef, TaskHead } from '../../tasks/store.js';
+import { A2aError, type ErrorKind } from '../../wire/errors.js';
+import type { JsonValue } from '../../wire/json.js';
+import type { Part } from '../../wire/types.js';
+import { Admissions } from './admissions.js';
+import type { Call } from './operations.js';
+
+const REFUSALS: ErrorKind[] = ['Unauthenticated', 'PermissionDenied'];
+const IDS_PER_QUERY = 500;
+/** Among this many of the latest tasks, a listing looks for a route that can say who is calling. */
+const RECENT_TASKS = 50;
+
+export interface Lister {
+  caller: Caller | undefined;
+  mayList(skill: SkillRef | null): Promise<boolean>;
+}
+
+/** Decides what one request may do. */
+export class Gate {
+  private readonly admissions: Admissions;
+  /** What a route has said of who is calling, which holds for all of its tasks. */
+  private readonly signIns = new Map<Skill, Promise<Admission>>();
+  private run: Promise<unknown> | undefined;
+
+  constructor(
+    readonly agent: Agent,
+    private readonly log: TaskLog,
+    readonly call: Call,
+    operation: Operation,
+  ) {
+    this.admissions = new Admissions(agent, call, operation);
+  }
+
+  /** Says that the request is a message, whose data guards are to see. */
+  receive(parts: readonly Part[]): void {
+    this.admissions.parts = parts;
+  }
+
+  /** Says which task the message is for. */
+  recall({ input }: TaskFold): void {
+    this.admissions.earlier = input.parts;
+  }
+
+  /** The message has started a run, which answers the request to its route. */
+  keepOpenUntil(run: Promise<unknown> | undefined): void {
+    this.run = run;
+  }
+
+  close(): void {
+    if (this.run) void this.run.then(() => this.admissions.close());
+    else this.admissions.close();
+  }
+
+  /**
+   * Runs the guards of a skill, as far as they can run, or without one the global and agent guards.
+   * `input` is the skill's input, where that is not the message's own data.
+   */
+  admit(skill?: Skill, input?: JsonValue): Promise<Admission> {
+    return this.admissions.forMessage(skill, input);
+  }
+
+  /** As `admit`, but `undefined` where the guards refuse this caller, or the skill is hidden from it. */
+  async tryAdmit(skill?: Skill, input?: JsonValue): Promise<Admission | undefined> {
+    return ifVisible(skill, await unlessRefused(this.admit(skill, input)));
+  }
+
+  /** The last word before a message is stored: the guards have seen the input as it now stands. */
+  async admitInput(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
+    const admission = await this.admissions.forInput(skill, input);
+    if (admission.unguarded && !admission.caller) throw rejection(admission.unguarded);
+    return admission;
+  }
+
+  /** The skill whose guards cover a task. For a version that is no longer served, another version's do. */
+  guardianOf(ref: SkillRef | null): Skill | undefined {
+    return findSkill(this.agent, ref) ?? this.agent.skills.all.findLast(({ id }) => id === ref?.id);
+  }
+
+  /** A task that belongs to another caller, or whose guards forbid this one, does not exist. */
+  async openTask(id: string): Promise<{ head: TaskHead; admission: Admission }> {
+    const head = await this.log.head(id);
+    if (!head || !this.isOurs(head)) {
+      await this.admit();
+      throw taskNotFound();
+    }
+    const admission = await this.admitTo(head, this.admissions.parts !== undefined).catch(
+      (error: unknown) => {
+        throw error instanceof A2aError && error.kind === 'PermissionDenied' ? taskNotFound() : error;
+      },
+    );
+    if (!mayOpen(head, admission)) throw taskNotFound();
+    return { head, admission };
+  }
+
+  /** As `openTask`, but `undefined` where that would refuse the caller. */
+  async tryOpen(head: TaskHead): Promise<Admission | undefined> {
+    const admission = this.isOurs(head) ? await unlessRefused(this.admitTo(head, false)) : undefined;
+    return admission && mayOpen(head, admission)
+      ? ifVisible(this.guardianOf(head.skill), admission)
+      : undefined;
+  }
+
+  /** Whose tasks a listing shows, and of which skills. */
+  async lister(contextId: string | undefined): Promise<Lister> {
+    const own = await this.admit();
+    const onRoute = own.caller ? undefined : await this.askSomeRoute(contextId);
+    const caller = own.caller ?? onRoute?.caller;
+    const mayList = async (ref: SkillRef | null): Promise<boolean> => {
+      const skill = this.guardianOf(ref);
+      if (skill?.pipeline.route)
+        return !!caller || !!ifVisible(skill, skill.pipeline.isProtected ? onRoute : own);
+      const admission = await this.tryAdmit(skill);
+      return (
+        admission !== undefined &&
+        (!onRoute?.caller || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
+      );
+    };
+    return { caller, mayList };
+  }
+
+  /** Those of the tasks that this caller may read. */
+  async readable(ids: string[]): Promise<string[]> {
+    const asked = [...new Set(ids)].filter(isTaskId);
+    const readable = new Set<string>();
+    for (let start = 0; start < asked.length; start += IDS_PER_QUERY) {
+      // A request can hold some 400,000 ids, and a synchronous store would keep the process to itself.
+      if (start > 0) await nextTurn();
+      for (const head of await this.log.index.heads(asked.slice(start, start + IDS_PER_QUERY)))
+        if (await this.tryOpen(head)) readable.add(head.id);
+    }
+    return asked.filter((id) => readable.has(id));
+  }
+
+  /** `isAddressed` says that the request is a message for this task, and so goes to the task's route in any case. */
+  private async admitTo(head: TaskHead, isAddressed: boolean): Promise<Admission> {
+    const skill = this.guardianOf(head.skill);
+    if (!skill?.pipeline.route) return this.admit(skill);
+    if (!isAddressed) {
+      const own = await unlessRefused(this.admit());
+      // The route may also be what knows the caller's tenant.
+      const isSettled = own?.caller
+        ? mayOpen(head, own) || own.caller.id !== head.callerId
+        : head.callerId === null && !skill.pipeline.isProtected;
+      if (own && isSettled) return own;
+      return this.askRoute(skill, head);
+    }
+    const fold = await this.log.load(head);
+    if (fold) this.recall(fold);
+    const { question } = fold ?? {};
+    if (question?.kind === 'input' && !question.forSecrets && this.admissions.dataFor(skill) !== undefined) {
+      // The stored input decides only whether a refused correction is told so, or finds no task.
+      const admission = await unlessRefused(this.admit(skill));
+      if (admission && mayOpen(head, admission)) return admission;
+    }
+    return this.admissions.forStored(skill, fold?.data);
+  }
+
+  /** Has a route's protection say who is calling, by a request with a task's input that never reaches the handler. */
+  private async askRoute(skill: Skill, head: TaskHead): Promise<Admission> {
+    const known = this.signIns.get(skill);
+    if (known) return known;
+    const asked = this.admissions.forStored(skill, (await this.log.load(head))?.data);
+    const isAboutCaller = await asked.then(
+      ({ unguarded }) => !unguarded,
+      (error: unknown) => error instanceof A2aError && error.kind === 'Unauthenticated',
+    );
+    if (isAboutCaller) this.signIns.set(skill, asked);
+    return asked;
+  }
+
+  /** Asks the route that is least likely to refuse a signed-in caller: one with few guards, and no path to own. */
+  private async askSomeRoute(contextId: string | undefined): Promise<Admission | undefined> {
+    // What stands in for a password would count as a failed attempt to sign in.
+    const routes = this.agent.skills.all.filter(
+      ({ pipeline, input }) => pipeline.route && secretNamesOf(input.schema).length === 0,
+    );
+    if (routes.length === 0) return undefined;
+    const skills = routes.map(({ id, version }) => ({ id, version }));
+    const pick = async (owner?: Owner) => {
+      const filter = { agentId: this.agent.description.id, contextId, skills, ...owner };
+      const found = (await this.log.index.list(filter, { limit: RECENT_TASKS })).flatMap((head) => {
+        const skill = this.guardianOf(head.skill);
+        return skill && (head.callerId !== null || (contextId && skill.pipeline.isProtected))
+          ? { head, skill }
+          : [];
+      });
+      return found.sort((a, b) => a.skill.pipeline.strictness - b.skill.pipeline.strictness)[0];
+    };
+    const first = await pick();
+    if (!first) return undefined;
+    const asked = this.askRoute(first.skill, first.head);
+    const admission = await unlessRefused(asked);
+    if (admission) return admission;
+    // The input was someone else's, and the route lets callers touch only their own things.
+    const claimant = await asked.then(
+      () => undefined,
+      (error: unknown) => first.skill.pipeline.claimantOf(error),
+    );
+    const owner = claimant && ownerOf(claimant);
+    const second = owner && !isSameOwner(owner, first.head) && (await pick(owner));
+    return second ? unlessRefused(this.askRoute(second.skill, second.head)) : undefined;
+  }
+
+  private isOurs({ agentId }: TaskHead): boolean {
+    return agentId === this.agent.description.id;
+  }
+}
+
+function mayOpen(head: TaskHead, { caller }: Admission): boolean {
+  return head.callerId === null || isSameOwner(head, ownerOf(caller));
+}
+
+function ifVisible(skill: Skill | undefined, admission: Admission | undefined): Admission | undefined {
+  return admission?.caller || skill?.description.visibility !== 'extended' ? admission : undefined;
+}
+
+function unlessRefused(admission: Promise<Admission>): Promise<Admission | undefined> {
+  return admission.catch((error: unknown) => {
+    if (error instanceof A2aError && REFUSALS.includes(error.kind)) return undefined;
+    throw error;
+  });
+}

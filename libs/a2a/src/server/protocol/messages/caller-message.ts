@@ -1,0 +1,185 @@
+import { jsonInProse } from '../../../content/find-data.js';
+import { ownWords } from '../../../content/own-words.js';
+import { findSkill } from '../../../skills/agent/index.js';
+import { changedInput, type Admission } from '../../../skills/pipeline/index.js';
+import { namedSkill } from '../../../skills/routing/index.js';
+import { holdsUuid, isSameOwner, ownerOf } from '../../../tasks/caller.js';
+import { keyInTenant } from '../../../tasks/tenant-key.js';
+import type { Committed, Engine } from '../../../tasks/scheduler/index.js';
+import { digest, type RequestNotes } from '../../../tasks/format/index.js';
+import {
+  MovedOn,
+  rejection,
+  secretNamesOf,
+  type Admitted,
+  type Commit,
+  type FinishedDraft,
+  type Sender,
+  type SkillChoice,
+  type Words,
+} from '../../../tasks/intake/index.js';
+import { taskNotFound } from '../../../tasks/reading/index.js';
+import type { Runnable } from '../../../tasks/workflow/index.js';
+import type { TaskFold } from '../../../tasks/state/index.js';
+import { traceHeaders } from '../../../platform/telemetry/spans.js';
+import type { JsonValue } from '../../../wire/json.js';
+import type { Message, SendRequest } from '../../../wire/types.js';
+import type { FirstCopies } from './first-copies.js';
+import type { Gate } from '../gate.js';
+import type { OpenTasks } from '../open-tasks.js';
+import type { PushConfigs } from '../push-configs.js';
+import { RouterCalls } from './router-calls.js';
+import { SkillChooser, type Choice } from './skill-choice.js';
+import { withMaker } from '../unassigned-tasks.js';
+
+export interface IntakeServices {
+  engine: Engine;
+  pushConfigs: PushConfigs;
+  openTasks: OpenTasks;
+  deduplicate: 'identified' | 'always' | 'never';
+}
+
+export interface MessageServices extends IntakeServices {
+  firstCopies: FirstCopies;
+}
+
+/** A message that came over a protocol: guards judge it, the router may read it, and a repeat of it is known. */
+export class CallerMessage implements Sender {
+  readonly from = 'caller';
+  readonly message: Message;
+  readonly stream: Sender['stream'];
+  readonly routerCalls: RouterCalls;
+  readonly chooser: SkillChooser;
+  /** The latest word of the guards on who the caller is. */
+  admission: Admission | undefined;
+  /** The task that the message answers, once that is known. */
+  task: TaskFold | undefined;
+  private endTurn: (() => void) | undefined;
+
+  constructor(
+    private readonly services: MessageServices,
+    private readonly gate: Gate,
+    private readonly request: SendRequest,
+    streams: boolean,
+  ) {
+    this.message = request.message;
+    this.stream = streams ? { historyLength: request.configuration?.historyLength } : undefined;
+    this.chooser = new SkillChooser(gate, request, (admission) => (this.admission = admission));
+    this.routerCalls = new RouterCalls(gate, services.engine, request.message, () => this.assertNew());
+  }
+
+  async notes(): Promise<RequestNotes> {
+    const { message, metadata, configuration } = this.request;
+    const { agentUrl, extensions } = this.gate.call;
+    return {
+      agentUrl,
+      metadata,
+      extensions: extensions.length > 0 ? extensions : undefined,
+      acceptedOutputModes: configuration?.acceptedOutputModes?.length
+        ? configuration.acceptedOutputModes
+        : undefined,
+      references: message.referenceTaskIds && (await this.gate.readable(message.referenceTaskIds)),
+      trace: traceHeaders(),
+    };
+  }
+
+  async admit(runnable: Runnable, data: JsonValue | undefined): Promise<Admitted> {
+    const skill = findSkill(this.gate.agent, runnable);
+    if (!skill) throw taskNotFound();
+    const admission = await this.gate.admitInput(skill, data);
+    const owner = this.task?.caller;
+    if (owner && !isSameOwner(ownerOf(admission.caller), ownerOf(owner))) throw taskNotFound();
+    this.admission = admission;
+    const { caller, onRoute } = admission;
+    const { route } = skill.definition;
+    return {
+      caller,
+      admission,
+      had: skill.namesIn(admission),
+      changedInput: onRoute && route && changedInput(onRoute, route),
+    };
+  }
+
+  async chooseSkill(): Promise<SkillChoice> {
+    const choice = await this.chooser.choose(this.routerCalls, this.task);
+    return this.asSkillChoice(choice);
+  }
+
+  asSkillChoice({ chosen, skills, admission }: Choice): SkillChoice {
+    if (chosen) return chosen;
+    const problem = jsonInProse(ownWords(this.message.parts), this.services.engine.services.limits)?.problem;
+    const secretNames = skills.all.flatMap(({ input }) => secretNamesOf(input.schema));
+    return {
+      skill: undefined,
+      caller: admission.caller,
+      question: (id) => skills.question(id),
+      problem,
+      secretNames,
+    };
+  }
+
+  extract(task: TaskFold, words: Words): Promise<JsonValue | undefined> {
+    return this.routerCalls.extract(task, words, this.admission?.caller);
+  }
+
+  /** A message that gives a task its owner is stored only if that caller has room for the task. */
+  store(draft: FinishedDraft, commit: Commit): Promise<Committed> {
+    const {
+      objection,
+      fold: { caller },
+    } = draft;
+    // A tool is called again with better arguments, so a task that asked for them would only be left behind.
+    if (objection && !this.task && this.gate.call.protocol === 'mcp') throw rejection(objection.problems);
+    const store = (): Promise<Committed> => this.storeWithWebhook(draft, commit);
+    return caller && !draft.wasOwned ? this.services.openTasks.admit(ownerOf(caller), store) : store();
+  }
+
+  /** The task that this very message has led to before. */
+  async firstTaskId(): Promise<string | undefined> {
+    const key = this.key();
+    return key && this.services.engine.log.index.findMessage(key);
+  }
+
+  /** The message is in, or refused, so any copies that wait for it can go on. */
+  settle(): void {
+    this.endTurn?.();
+  }
+
+  private async assertNew(): Promise<void> {
+    const key = this.key();
+    if (!key) return;
+    this.endTurn ??= await this.services.firstCopies.turnOf(key);
+    if (await this.firstTaskId()) throw new MovedOn('duplicate');
+  }
+
+  private async storeWithWebhook({ fold, receivedAt }: FinishedDraft, commit: Commit): Promise<Committed> {
+    const messageKey = this.key();
+    const sent = this.request.configuration?.taskPushNotificationConfig;
+    if (!sent) return commit({ messageKey });
+    const config = await withMaker(this.gate, fold, sent);
+    const from = { id: fold.id, version: receivedAt };
+    return this.services.pushConfigs.register(
+      from,
+      config,
+      this.gate.call.version,
+      fold.turns === 1,
+      (webhook) => commit({ messageKey, webhook }),
+    );
+  }
+
+  private key(): string | undefined {
+    const { request, gate, admission } = this;
+    const { deduplicate } = this.services;
+    if (!admission || deduplicate === 'never') return undefined;
+    const { callerId, tenant } = ownerOf(admission.caller);
+    if (deduplicate === 'identified' && callerId === null && !isUnmistakable(request.message))
+      return undefined;
+    const key = digest([gate.agent.description.id, callerId, request.message, namedSkill(request) ?? null]);
+    return keyInTenant(key, tenant);
+  }
+}
+
+/** Two anonymous callers may both send "hello" with the id "1", and neither may get the other's task. */
+function isUnmistakable({ taskId, messageId, contextId = '' }: Message): boolean {
+  return taskId !== undefined || holdsUuid(messageId) || holdsUuid(contextId);
+}
