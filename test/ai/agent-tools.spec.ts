@@ -211,6 +211,65 @@ it('makes only the tools that are asked for, and they work without runAgent', as
   expect([Object.keys(chosen), models.results]).toEqual([['chat'], ['HI']]);
 });
 
+describe('with a task that is not over', () => {
+  let slow: TestApp;
+  @Controller()
+  class Slow {
+    @AgentSkill({ description: 'Waits for a webhook.' })
+    ship(@CurrentTask() task: TaskContext) {
+      return task.waitFor('sent');
+    }
+
+    @AgentSkill({ description: 'Waits for a manager.' })
+    expense(@CurrentTask() task: TaskContext) {
+      return task.ask('Pay it?', { answeredBy: 'app' });
+    }
+  }
+  beforeAll(async () => {
+    const identify = (request: any) => request.headers['x-user'] && { id: request.headers['x-user'] };
+    slow = await startApp({ controllers: [Slow], options: { identify } });
+  });
+  afterAll(() => slow.close());
+
+  it.each(['runAgent', 'generateText'])(
+    'tells the model so under %s, and leaves the task to go on as its user',
+    async (loop) => {
+      tools = await agentTools(connectAgent({ url: slow.url }), { waitMs: 200, headers: { 'x-user': loop } });
+      models.script(
+        {
+          calls: [
+            ['ship', { text: 'Go' }],
+            ['expense', { text: 'Go' }],
+          ],
+        },
+        { text: 'Sent.' },
+      );
+      const model = modelAt(models, provider);
+      const answer =
+        loop === 'runAgent'
+          ? textOf(await app.send('Go'))
+          : (await generateText({ model, tools, prompt: 'Go', stopWhen: stepCountIs(2) })).text;
+      expect(answer).toBe('Sent.');
+
+      const [ship, expense] = models.results.map((result) => JSON.parse(result));
+      expect([ship, expense]).toMatchObject([
+        { status: 'working' },
+        { status: 'waiting', question: expect.stringContaining('Pay it?') },
+      ]);
+      expect(models.results.join()).not.toContain('127.0.0.1');
+      await slow.tasks.notify(ship.taskId, 'sent', 'Shipped.');
+      await slow.tasks.answer(expense.taskId, 'Paid.');
+      await eventually(async () => {
+        const { records } = await slow.tasks.list({ callerId: loop });
+        expect(records.map(({ task }) => task.status.state)).toEqual([
+          'TASK_STATE_COMPLETED',
+          'TASK_STATE_COMPLETED',
+        ]);
+      });
+    },
+  );
+});
+
 it('refuses a misspelt option, which would drop an approval or a limit', async () => {
   const model = modelAt(models, PROVIDERS[0]!);
   const client = connectAgent({ url: models.url });

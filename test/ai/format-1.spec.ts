@@ -28,6 +28,7 @@ function asFormat1(text: string): string {
   const [name] = namesOf(entry.key) as [string];
   const step = (old: string, result: unknown) =>
     JSON.stringify({ type: 'step', key: `${stepLabel(old)}#0`, result });
+  if (name.endsWith(' pay')) return JSON.stringify({ type: 'dropped', keys: [] });
   if (entry.call)
     return step(`${JSON.parse(name.slice('a2a:call '.length))[2]} refused`, { error: entry.error.message });
   if (!name.startsWith('runAgent')) return step(name, entry.value);
@@ -52,7 +53,8 @@ it('goes on from loops with a prompt, with a key, and with a child that was refu
     async help(@CurrentTask() task: TaskContext) {
       const model = modelAt(models, 'OpenAI Chat');
       const plan = await runAgent({ model, prompt: 'Plan.' }, task);
-      return [plan, await runAgent({ model, prompt: 'Do.', tools }, task, { key: 'do' })].join(' ');
+      const done = await runAgent({ model, prompt: 'Do.', tools }, task, { key: 'do' });
+      return `${plan as string} ${done as string}`;
     }
   }
   const directory = mkdtempSync(join(tmpdir(), 'a2a-'));

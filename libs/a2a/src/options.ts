@@ -22,6 +22,8 @@ export interface AgentOptions extends AgentSettings {
   grpc?: AgentBinding;
   /** Also serves the agent's skills as MCP tools: `mcpBinding()` from `nest-a2a/mcp`. */
   mcp?: SiteBinding;
+  /** Also serves the agent to the AI SDK's `useChat`: `chatBinding()` from `nest-a2a/ai`. */
+  chat?: SiteBinding;
 }
 
 /** Options of `A2aModule`. */
@@ -107,6 +109,7 @@ const AGENT_OPTIONS: KnownOptions<AgentOptions> = {
   card: true,
   grpc: true,
   mcp: true,
+  chat: true,
 };
 
 const CARD_FIELDS: KnownOptions<CardFields> = {

@@ -136,7 +136,8 @@ export class Runtime {
       this.catalog.add(agent, endpoint);
       this.agents.push(agent);
       this.endpoints.push(endpoint);
-      this.sites.push(...(settings.mcp?.sites({ endpoint, agent, operations, engine }) ?? []));
+      for (const binding of [settings.mcp, settings.chat])
+        this.sites.push(...(binding?.sites({ endpoint, agent, operations, engine }) ?? []));
     }
     if (options.dashboard) {
       const agents = this.endpoints.map(({ agent }) => agent);

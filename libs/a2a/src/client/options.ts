@@ -57,6 +57,8 @@ export interface RequestOptions {
   parent?: TaskContext;
   /** Gives up the request. */
   signal?: AbortSignal;
+  /** @internal For `agentTools`: added to the client's own. */
+  headers?: AgentHeaders;
 }
 
 /** Options of every message. */
@@ -77,6 +79,10 @@ export interface MessageOptions {
   signal?: AbortSignal;
   /** The conversation to continue. */
   contextId?: string;
+  /** @internal For `agentTools`: added to the client's own. */
+  headers?: AgentHeaders;
+  /** @internal For `agentTools`: after this long, or when it waits for its app, the task is left to go on alone. */
+  waitMs?: number;
 }
 
 /** Options of `AgentClient.call`. */

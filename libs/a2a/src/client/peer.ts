@@ -17,11 +17,13 @@ import { neverArrived, withRetries, worthRepeating } from './connection/retries.
 import { httpUrl, readSettings, type Settings } from './connection/settings.js';
 import { type Operation, Transport } from './connection/transport.js';
 import { AgentCallError, excerpt } from './errors.js';
-import type { ConnectOptions } from './options.js';
+import type { AgentHeaders, ConnectOptions } from './options.js';
 
 /** Who a request is for, and what stops it. */
 export interface Scope {
   parent?: ParentTask;
+  /** Added to the client's own. */
+  headers?: AgentHeaders;
   signal?: AbortSignal;
 }
 
@@ -44,6 +46,7 @@ export class Peer {
   private readonly settings: Settings;
   private readonly pinned: boolean;
   private readonly http: AgentHttp;
+  private isForCredentials: boolean | undefined;
   private hasWarned = false;
   private address: URL | undefined;
   private defaultOutbound: OutboundOptions | undefined;
@@ -166,8 +169,11 @@ export class Peer {
   }
 
   /** Calls at the same time share one fetch of the card, so no one call's signal stops it. */
-  private connect({ parent }: Scope): Promise<Connection> {
-    this.connection ??= this.open({ parent }).catch((error: unknown) => {
+  private connect({ parent, headers }: Scope): Promise<Connection> {
+    // Addresses that were chosen for a call with no credentials may not be fit for them.
+    if (headers && this.isForCredentials === false)
+      [this.connection, this.isForCredentials] = [undefined, undefined];
+    this.connection ??= this.open({ parent, headers }).catch((error: unknown) => {
       this.connection = undefined;
       throw error;
     });
@@ -202,18 +208,20 @@ export class Peer {
       card: found.card,
       base: [found.from, url].find((each) => each?.protocol === 'https:'),
       given: override,
-      hasCredentials: this.settings.headers !== undefined,
+      hasCredentials: (this.settings.headers ?? scope.headers) !== undefined,
     }).map((each) => new Transport(this.http, each));
     this.lastCard = found.card;
+    this.isForCredentials = (this.settings.headers ?? scope.headers) !== undefined;
     return new Connection(found, transports, !override);
   }
 
   /** With names in lower case, so that none is sent twice. A secret that was read from a file often ends in a newline. */
-  private async headers({ parent }: Scope): Promise<Record<string, string>> {
-    const { headers } = this.settings;
-    const given = typeof headers === 'function' ? await headers({ parent }) : headers;
+  private async headers({ parent, headers: added }: Scope): Promise<Record<string, string>> {
+    const read = async (headers?: AgentHeaders) =>
+      typeof headers === 'function' ? headers({ parent }) : headers;
+    const given = { ...(await read(this.settings.headers)), ...(added && (await read(added))) };
     const all: Record<string, string> = { 'user-agent': 'nest-a2a', ...traceHeaders() };
-    for (const [name, value] of Object.entries(given ?? {})) {
+    for (const [name, value] of Object.entries(given)) {
       if (value !== undefined) all[name.toLowerCase()] = String(value).trim();
     }
     // Responses are read as they come.

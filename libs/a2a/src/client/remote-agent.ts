@@ -31,7 +31,15 @@ import { TaskFollower } from './calls/task-follower.js';
 import { inputParts, resultOf } from './replies/typed-call.js';
 
 // A misspelt `parent` would make the call again on each run, and a misspelt `taskId` would start a second task.
-const MESSAGE_OPTIONS = { parent: true, suspend: true, key: true, signal: true, contextId: true } as const;
+const MESSAGE_OPTIONS = {
+  parent: true,
+  suspend: true,
+  key: true,
+  signal: true,
+  contextId: true,
+  headers: true,
+  waitMs: true,
+} as const;
 const CALL_OPTIONS: KnownOptions<CallOptions> = { ...MESSAGE_OPTIONS, text: true, files: true };
 const SEND_OPTIONS: KnownOptions<SendOptions> = { ...MESSAGE_OPTIONS, skillId: true, taskId: true };
 
@@ -163,7 +171,7 @@ export class RemoteAgent extends AgentClient {
     options: RequestOptions,
     work: () => Promise<T>,
   ): Promise<T> {
-    checkKnown(options, { parent: true, signal: true }, method);
+    checkKnown(options, { parent: true, signal: true, headers: true }, method);
     const { signal } = options;
     return this.traced(method, { taskId }, () =>
       unlessAborted(work(), signal, (aborted) => abortedCall(this.peer, aborted, taskId)),

@@ -7,6 +7,7 @@ import {
   markOf,
 } from '../../tasks/workflow/index.js';
 import type { StepRun, TaskContext } from '../../tasks/task-context.js';
+import { readMarker } from '../../wire/question-marker.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
 import { childAccess } from './child-access.js';
@@ -17,6 +18,7 @@ import {
   type OutgoingMessage,
   refusesData,
   requestFor,
+  stillWorking,
   stopSignal,
 } from './outgoing-message.js';
 import { callName, childDigest, turnName } from './call-names.js';
@@ -69,7 +71,7 @@ export class ChildCall {
         sent.response,
         asking,
       );
-      if (!outcome.task || !isWaiting(outcome.task.status.state)) {
+      if (!outcome.task || !isWaiting(outcome.task.status.state) || this.isLeft(outcome.task)) {
         // The reply needs this, and a new process may have to look the agent's address up for it.
         await inOrder(this.parent, peer.outbound());
         return outcome;
@@ -79,6 +81,12 @@ export class ChildCall {
       const answer = await questions.passUp(turn, asking, agentName);
       sent = await this.send(turnName('answer', callId, turn), answer, asking);
     }
+  }
+
+  /** Whether the child goes on alone, so that the parent's end does not cancel it. */
+  private isLeft({ status }: Task): boolean {
+    const isAsking = isWaiting(status.state) && readMarker(status.message).answeredBy !== 'app';
+    return this.outgoing.waitMs !== undefined && !isAsking;
   }
 
   private async send(name: string, parts: Part[] | undefined, asking?: Task): Promise<Delivered> {
@@ -114,7 +122,7 @@ export class ChildCall {
     asking: Task | undefined,
   ): Promise<SentMessage> {
     const { peer } = this.outgoing;
-    const scope = { parent: this.parent };
+    const scope = { parent: this.parent, headers: this.outgoing.headers };
     const { supportedInterfaces } = await peer.card(scope);
     const taskId = asking?.id ?? this.outgoing.taskId;
     const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
@@ -155,7 +163,7 @@ export class ChildCall {
   }
 
   private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<ChildOutcome> {
-    const { peer, listener = (): void => {}, suspend = false } = this.outgoing;
+    const { peer, listener = (): void => {}, suspend = false, headers, waitMs } = this.outgoing;
     const { parent } = this;
     const taskId = response.task?.id ?? asking?.id;
     let replayed = true;
@@ -163,14 +171,20 @@ export class ChildCall {
     const follow = async (leave: AbortSignal): Promise<ChildOutcome> => {
       replayed = false;
       const stop = stopSignal(this.outgoing);
-      const scope = { parent, signal: AbortSignal.any([stop, leave]) };
+      const timeUp = waitMs === undefined ? undefined : AbortSignal.timeout(waitMs);
+      const scope = { parent, headers, signal: AbortSignal.any([stop, leave, timeUp ?? []].flat()) };
       try {
-        const outcome = await new TaskFollower(peer, scope, listener, asking).resume(response);
+        const outcome = await new TaskFollower(peer, scope, listener, asking)
+          .resume(response)
+          .catch((error: unknown) => {
+            if (timeUp?.aborted && taskId !== undefined) return stillWorking(taskId);
+            throw error;
+          });
         const tracked = asking ?? (response.task && !isFinal(response.task.status.state) && response.task);
-        if (tracked && outcome.task && isFinal(outcome.task.status.state)) {
+        if (tracked && outcome.task && (isFinal(outcome.task.status.state) || this.isLeft(outcome.task))) {
           await this.operations.track(tracked.id, false);
         }
-        return { outcome: brief(outcome), agentName: (await peer.card(scope)).name };
+        return { outcome: brief(outcome), agentName: (await peer.card({ parent, headers })).name };
       } catch (error) {
         if (taskId === undefined || !leave.aborted || stop.aborted) throw await this.giveUp(error, taskId);
         throw new ChildBusy({ peer: peer.name, taskId, seen: asking && markOf(asking.status) });
@@ -188,11 +202,11 @@ export class ChildCall {
   /** Gives what to throw for `error`. The call's own signal also cancels the child. */
   private async giveUp(error: unknown, taskId: string | undefined): Promise<unknown> {
     const { parent } = this;
-    const { peer, signal } = this.outgoing;
+    const { peer, signal, headers } = this.outgoing;
     // A run also ends for a question or a shutdown, and the next one needs the child. So that cancels nothing.
     if (parent.signal.aborted) return parent.signal.reason;
     if (!signal?.aborted) return error;
-    if (taskId !== undefined) await cancelQuietly(peer, taskId, { parent });
+    if (taskId !== undefined) await cancelQuietly(peer, taskId, { parent, headers });
     return abortedCall(peer, signal, taskId);
   }
 }

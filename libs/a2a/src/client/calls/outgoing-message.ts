@@ -73,7 +73,7 @@ export function stopSignal({ parent, signal, detach }: Partial<OutgoingMessage>)
 
 /** Sends a message that no task of ours records, and waits until the other task ends or asks. */
 export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promise<SendResponse> {
-  const { peer, signal, listener, detach } = outgoing;
+  const { peer, signal, listener, detach, headers, waitMs } = outgoing;
   const abandon = new AbortController();
   let taskId = known?.id ?? outgoing.taskId;
   if (signal?.aborted) throw abortedCall(peer, signal, taskId);
@@ -83,29 +83,46 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
   const cancelOnceKnown = (): void => {
     if (!signal?.aborted || abandon.signal.aborted || (sent && taskId === undefined)) return;
     abandon.abort();
-    if (taskId !== undefined) void cancelQuietly(peer, taskId, {});
+    if (taskId !== undefined) void cancelQuietly(peer, taskId, { headers });
   };
+  let [isLate, leaveOnceKnown] = [false, (): void => undefined];
+  const left = new Promise<SendResponse>((resolve) => {
+    leaveOnceKnown = () => {
+      if (!isLate || taskId === undefined) return;
+      resolve(stillWorking(taskId));
+      abandon.abort();
+    };
+  });
+  const timer =
+    waitMs === undefined ? undefined : setTimeout(() => ((isLate = true), leaveOnceKnown()), waitMs);
   const onEvent: Listener = (event) => {
     taskId ??= event.task?.id ?? (event.statusUpdate ?? event.artifactUpdate)?.taskId;
     cancelOnceKnown();
+    leaveOnceKnown();
     listener?.(event);
   };
 
-  const scope = { signal: detach ? AbortSignal.any([abandon.signal, detach]) : abandon.signal };
+  const scope = { headers, signal: detach ? AbortSignal.any([abandon.signal, detach]) : abandon.signal };
   const work = async (): Promise<SendResponse> => {
     await peer.card(scope);
     const asking = known ?? (taskId === undefined ? undefined : await peer.getTask(taskId, scope));
     sent = true;
     // A request that blocks shows no progress, and gives the id to cancel only at its end.
-    const mayBlock = !listener && (!signal || asking !== undefined);
+    const mayBlock = !listener && !timer && (!signal || asking !== undefined);
     const request = requestFor(outgoing, randomUUID(), asking);
     return new TaskFollower(peer, scope, onEvent, asking).send(request, mayBlock);
   };
   const outcome = peer.retryMs > 0 ? untilReached(peer.retryMs, stopSignal(outgoing), work) : work();
-  return unlessAborted(outcome, signal, (aborted) => {
+  const awaited = timer ? Promise.race([left, outcome]).finally(() => clearTimeout(timer)) : outcome;
+  return unlessAborted(awaited, signal, (aborted) => {
     cancelOnceKnown();
     return abortedCall(peer, aborted, taskId);
   });
+}
+
+/** What is known of a task that is left to go on alone. */
+export function stillWorking(id: string): SendResponse {
+  return { task: { id, contextId: '', status: { state: 'TASK_STATE_WORKING' } } };
 }
 
 /** Settles as `work` does, unless the signal aborts first. */

@@ -4,6 +4,7 @@ import {
   AgentCallError,
   defineSkill,
   type AgentClient,
+  type AgentHeaders,
   type AgentReply,
   type CallOptions,
   type RemoteSkill,
@@ -13,8 +14,10 @@ import { contractFor, fromJsonSchema } from '../../contracts/index.js';
 import { modelForm } from '../input/model-form.js';
 import { withSafeNames } from '../input/safe-names.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { problemsInWords } from '../../wire/problem.js';
+import { isActive, isFinal } from '../../wire/states.js';
 import type { Part } from '../../wire/types.js';
 import { recordsItself, taskIn, type Outcome } from './durable-tools.js';
 
@@ -24,7 +27,16 @@ export interface AgentToolsOptions {
   skills?: readonly string[];
   /** Whether each call of these tools needs approval first. Default: `false`. */
   needsApproval?: boolean;
+  /**
+   * How long a call waits for its task. One that is not over by then goes on alone, and the model is told so.
+   * Default: 10 s, and under `runAgent` no limit.
+   */
+  waitMs?: number;
+  /** Sent with each call, beside the client's own: the credentials of the user whom the model works for. */
+  headers?: AgentHeaders;
 }
+
+const DEFAULT_WAIT_MS = 10_000;
 
 const TEXT_INPUT: JsonObject = {
   type: 'object',
@@ -40,9 +52,13 @@ export async function agentTools(
   client: AgentClient,
   options: AgentToolsOptions = {},
 ): Promise<Record<string, Tool<JsonObject, unknown>>> {
-  checkKnown(options, { skills: true, needsApproval: true }, 'agentTools');
-  const { skills: wanted, needsApproval } = options;
-  const skills = await client.skills();
+  checkKnown(options, { skills: true, needsApproval: true, waitMs: true, headers: true }, 'agentTools');
+  const { skills: wanted, needsApproval, waitMs, headers } = options;
+  if (waitMs !== undefined && !(Number.isInteger(waitMs) && waitMs >= 0 && waitMs <= LONGEST_TIMER_MS))
+    throw new Error(
+      `agentTools: waitMs must be a whole number of milliseconds, from 0 to ${LONGEST_TIMER_MS}.`,
+    );
+  const skills = await client.skills({ headers });
   const ids = skills.map(({ id }) => id);
   const missing = wanted?.find((id) => !ids.includes(id));
   if (missing !== undefined)
@@ -50,13 +66,14 @@ export async function agentTools(
   const chosen = skills.filter(({ id }) => wanted?.includes(id) ?? true);
   const named = withSafeNames(chosen, 'tool', ({ id }) => id);
   return Object.fromEntries(
-    named.map(([name, skill]) => [name, { ...toolOf(client, skill), needsApproval }]),
+    named.map(([name, skill]) => [name, { ...toolOf(client, skill, { waitMs, headers }), needsApproval }]),
   );
 }
 
 function toolOf(
   client: AgentClient,
   { id, version, description, inputSchema }: RemoteSkill,
+  { waitMs, headers }: AgentToolsOptions,
 ): Tool<JsonObject, unknown> {
   const form = modelForm(inputSchema ?? TEXT_INPUT);
   const schema = fromJsonSchema(inputSchema ?? TEXT_INPUT);
@@ -69,22 +86,42 @@ function toolOf(
       ? { success: true as const, value }
       : { success: false as const, error: new Error(problemsInWords(verdict.problems)) };
   };
-  const call = async (input: JsonObject, options: CallOptions): Promise<unknown> =>
-    resultOf(
-      inputSchema
-        ? await client.call(defineSkill({ id, version, input: schema }), form.dataIn(input) ?? null, options)
-        : await client.call(defineSkill({ id, version }), input.text as string, options),
-    );
+  const call = (input: JsonObject, options: CallOptions): Promise<unknown> =>
+    (inputSchema
+      ? client.call(defineSkill({ id, version, input: schema }), form.dataIn(input) ?? null, options)
+      : client.call(defineSkill({ id, version }), input.text as string, options)
+    ).then(resultOf, unfinished);
 
   const execute: Tool<JsonObject, unknown>['execute'] = (input, options) =>
-    call(input, { signal: options.abortSignal, parent: taskIn(options) });
+    call(input, {
+      signal: options.abortSignal,
+      parent: taskIn(options),
+      headers,
+      waitMs: waitMs ?? (taskIn(options) ? undefined : DEFAULT_WAIT_MS),
+    });
   return {
     description,
     inputSchema: jsonSchema(form.schema as object, { validate }),
     // OpenAI would otherwise make every field required.
     strict: false,
-    execute: recordsItself(execute, (input, parent, key) => outcomeOf(call(input, { parent, key }))),
+    execute: recordsItself(execute, (input, parent, key) =>
+      outcomeOf(call(input, { parent, key, headers, waitMs })),
+    ),
   };
+}
+
+/** A task that is not over has not failed. A model that was told so would start another, or tell its user so. */
+function unfinished(error: unknown): object {
+  if (
+    !(error instanceof AgentCallError && error.reason === 'not-completed' && error.state) ||
+    isFinal(error.state)
+  )
+    throw error;
+  const { state, taskId, text } = error;
+  const note = 'The request was accepted, and is not over yet. Tell the user so, and do not send it again.';
+  return isActive(state)
+    ? { status: 'working', taskId, note }
+    : { status: 'waiting', taskId, question: text, note };
 }
 
 async function outcomeOf(call: Promise<unknown>): Promise<Outcome> {

@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import type { Tool } from 'ai';
 import { fromJsonSchema } from '../../contracts/index.js';
+import { parsedIfJson } from '../input/model-form.js';
 import type { AnsweredBy } from '../../tasks/store.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { ownStep } from '../../tasks/workflow/index.js';
@@ -80,6 +81,13 @@ export class Approvals {
     this.needed.add(name);
     return undefined;
   }
+}
+
+/** The call that a question of `allow` is about, if it is one. It may have come up from another agent. */
+export function approvalIn(question: string): { toolName: string; input: unknown } | undefined {
+  const [, toolName, shown = ''] =
+    /^May (\S+) be called with these arguments\? Answer "yes" or "no"\.\n(.*)$/s.exec(question) ?? [];
+  return toolName === undefined ? undefined : { toolName, input: parsedIfJson(shown) };
 }
 
 function show(input: unknown): string {

@@ -1,22 +1,28 @@
-import type { ModelMessage, UserContent } from 'ai';
+import type { ModelMessage, ToolSet, UserContent } from 'ai';
+import { weightOf } from '../../platform/back-pressure/index.js';
 import { kindOf } from '../../content/parts.js';
 import { readForModel, wordsOf } from '../input/caller-input.js';
-import { inputOf } from '../../tasks/workflow/index.js';
+import { ownerOf, reachesContext } from '../../tasks/caller.js';
+import { timeOrderedId } from '../../tasks/format/index.js';
+import { messagesIn } from '../../tasks/reading/index.js';
+import type { TaskFold } from '../../tasks/state/index.js';
+import { inputOf, RunContext, type Run } from '../../tasks/workflow/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
+import { MIB } from '../../wire/limits.js';
+import { isActive } from '../../wire/states.js';
 import type { Message } from '../../wire/types.js';
+import { toolMessages, toolRoundsIn } from './earlier-tools.js';
 
-/** A message in words. Stored as a step's result. */
+/** A message in words. */
 export interface Turn {
   role: 'user' | 'assistant';
   content: string;
 }
 
-/** The turns around the task's own message. Those after it are the handler's questions and their answers. */
-export interface Conversation {
-  before: Turn[];
-  after: Turn[];
-}
+const MAX_TASKS = 50;
+/** The most that earlier tasks add, the latest first. Tools' results would soon fill a model's context. */
+const ROOM = { words: 32 * MIB, tools: 200_000 };
 
 /** The messages that say anything, with their files by name. */
 export function turnsOf(messages: Message[]): Turn[] {
@@ -32,23 +38,23 @@ export function turnsOf(messages: Message[]): Turn[] {
   });
 }
 
-export async function conversationOf(task: TaskContext): Promise<Conversation> {
-  const all = await task.conversation();
-  const own = all.findLastIndex(
-    ({ messageId, taskId }) => taskId === task.id && messageId === task.message.messageId,
-  );
-  const before = turnsOf(own < 0 ? all : all.slice(0, own));
-  const after = own < 0 ? [] : turnsOf(all.slice(own + 1));
-  // Providers want the caller to have the first word and the last.
-  while (before[0]?.role === 'assistant') before.shift();
-  while (after.at(-1)?.role === 'assistant') after.pop();
-  return { before, after };
+/** Where a loop stands in its conversation. The turns themselves stay in their own tasks, and are read on each run. */
+export interface Conversation {
+  /** Task ids sort by age, and those below this one count. By default, those below the task's own. */
+  before?: string;
+  /** How many of the handler's own questions and answers count. */
+  after: number;
+}
+
+export function conversationOf(task: TaskContext): Conversation {
+  return { before: timeOrderedId(), after: ownTurns(runOf(task).fold).length };
 }
 
 /** The conversation for a model, with the content of the files in the task's own message. */
 export async function messagesOf(
   task: TaskContext,
-  { before, after }: Conversation,
+  conversation: Conversation,
+  tools: ToolSet = {},
 ): Promise<ModelMessage[]> {
   const input = inputOf(task);
   const words = wordsOf(task.message.parts, input.data).trim();
@@ -62,8 +68,55 @@ export async function messagesOf(
     );
   }
   return [
-    ...before,
+    ...(await earlierMessages(runOf(task), conversation.before ?? task.id, tools)),
     { role: 'user', content: content.length > 0 ? content : '(An empty message.)' },
-    ...after,
+    ...ownTurns(runOf(task).fold).slice(0, conversation.after),
   ];
+}
+
+function runOf(task: TaskContext): Run {
+  return RunContext.scopeOf(task as RunContext).run;
+}
+
+function ownTurns({ history }: TaskFold): Turn[] {
+  const turns = turnsOf(history.slice(1));
+  // Providers want the caller to have the last word.
+  while (turns.at(-1)?.role === 'assistant') turns.pop();
+  return turns;
+}
+
+async function earlierMessages(
+  { fold: own, services: { log, codec } }: Run,
+  before: string,
+  tools: ToolSet,
+): Promise<ModelMessage[]> {
+  const { agentId, contextId, caller } = own;
+  if (!reachesContext(caller, contextId)) return [];
+  const heads = await log.index.list({ agentId, contextId, ...ownerOf(caller) }, { limit: 2 * MAX_TASKS });
+  const earlier = heads
+    .filter(({ id }) => id < before && id !== own.id)
+    .sort((a, b) => b.id.localeCompare(a.id));
+  const read = (fold: TaskFold) =>
+    // A retry has the message of the task that failed.
+    own.retry && fold.input.messageId === own.input.messageId
+      ? undefined
+      : {
+          turns: turnsOf(messagesIn(fold)),
+          rounds: toolRoundsIn(fold, codec),
+          isOpen: isActive(fold.status.state),
+        };
+
+  const messages: ModelMessage[] = [];
+  const room = { ...ROOM };
+  for (const head of earlier.slice(0, MAX_TASKS)) {
+    const { turns = [], rounds = [], isOpen } = (await log.view(head, read)) ?? {};
+    if ((room.words -= weightOf(turns)) < 0) break;
+    const used = await toolMessages(rounds, tools);
+    const fits = (room.tools -= used.length > 0 ? JSON.stringify(used).length : 0) >= 0;
+    if (isOpen) turns.push({ role: 'assistant', content: '(This is still under way.)' });
+    messages.unshift(...turns.slice(0, 1), ...(fits ? used : []), ...turns.slice(1));
+  }
+  // Providers want the caller to have the first word.
+  while (messages[0] && messages[0].role !== 'user') messages.shift();
+  return messages;
 }

@@ -104,7 +104,11 @@ async function call(
   const input = (): unknown => approvals.inputOf(toolCallId, parsed);
   const stepName = `${loop.nameOf(toolCallId)} ${name}`;
   const own = selfRecording.get(tool.execute as Execute);
-  if (own) return own(input() as never, task, stepName);
+  if (own) {
+    const outcome = await own(input() as never, task, stepName);
+    // Later turns of the conversation look for it here.
+    return ownStep(task, stepName, () => outcome, { added: true });
+  }
 
   const attributes = {
     'gen_ai.operation.name': 'execute_tool',

@@ -71,7 +71,7 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   checkKnown(options, { approvedBy: ['caller', 'person', 'app'], key: true }, 'runAgent');
   const { id, conversation, prompt } = await start(settings as RunAgentSettings, task, options.key);
   return RunContext.scopeOf(task as RunContext).replay.loop(async () => {
-    const messages = conversation && { messages: await messagesOf(task, conversation) };
+    const messages = conversation && { messages: await messagesOf(task, conversation, settings.tools) };
     const loop = new Loop(id, task, { ...(settings as RunAgentSettings), ...prompt, ...messages }, options);
     try {
       return await loop.run();
@@ -99,14 +99,11 @@ async function start(settings: RunAgentSettings, task: TaskContext, key: string 
     ([name, value]) => kept.includes(name) && value !== undefined,
   );
   try {
-    return await task.step(
-      `runAgent ${key === undefined ? unkeyed() : JSON.stringify(key)}`,
-      async (step) => ({
-        id: step.idempotencyKey.slice(0, 8),
-        ...(given === undefined && { conversation: await conversationOf(task) }),
-        prompt: Object.fromEntries(prompt),
-      }),
-    );
+    return await task.step(`runAgent ${key === undefined ? unkeyed() : JSON.stringify(key)}`, (step) => ({
+      id: step.idempotencyKey.slice(0, 8),
+      ...(given === undefined && { conversation: conversationOf(task) }),
+      prompt: Object.fromEntries(prompt),
+    }));
   } catch (error) {
     if (error instanceof UsageError) error.message += ' For runAgent, give each call a key of its own.';
     throw error;

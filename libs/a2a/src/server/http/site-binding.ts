@@ -12,10 +12,10 @@ export interface ServedAgent {
   engine: Engine;
 }
 
-/** A way to serve an agent in another protocol, on the app's own port; `mcpBinding()` makes one. */
+/** A way to serve an agent in another protocol, on the app's own port; `mcpBinding()` and `chatBinding()` make one. */
 export interface SiteBinding {
   /** What callers speak to it. */
-  readonly protocol: 'mcp';
+  readonly protocol: 'mcp' | 'chat';
   /** @internal */
   sites(served: ServedAgent): Site[];
 }

@@ -73,16 +73,22 @@ function withTrueQuestion(entry: StatusEntry): StatusEntry {
   return Object.assign(entry, { question: { ...question, kind: really.kind, schema: really.schema } });
 }
 
-/** `runAgent` checked its prompt, and recorded a child's refusal, in steps of its own. */
+/** `runAgent` checked its prompt, copied its conversation, and recorded a child's refusal, in steps of its own. */
 function ofRunAgent(entry: EndedEntry): Entry {
   const { key, value } = entry;
   const name = key.includes('"ai:') ? (namesOf(key).at(-1) ?? '') : '';
   const renamed = (to: string): string => stepLabel(to, parentOf(key)) + key.slice(key.lastIndexOf('#'));
   if (name.startsWith('ai:prompt')) return { type: 'dropped', keys: [] };
-  const { conversation, error: message = '' } = Object(value) as { conversation?: object; error?: string };
+  const { conversation, error: message = '' } = Object(value) as {
+    conversation?: { after: unknown[] };
+    error?: string;
+  };
   const [, given, prompt] = /^ai:start (?:(".*")|(?:\w+ )?(\w+))$/s.exec(name) ?? [];
   const unkeyed = `with no key, on the ${conversation ? 'conversation' : `prompt ${prompt}`}`;
-  if (given ?? prompt) return { ...entry, key: renamed(`runAgent ${given ?? unkeyed}`) };
+  const start = conversation
+    ? { ...(value as JsonObject), conversation: { after: conversation.after.length } }
+    : value;
+  if (given ?? prompt) return { ...entry, value: start, key: renamed(`runAgent ${given ?? unkeyed}`) };
 
   const [, call, tool] = /^(ai:\S+ tool \d+ .* (\S+)) refused$/s.exec(name) ?? [];
   const peer = call && /^Agent "(.*?)" /.exec(message)?.[1];

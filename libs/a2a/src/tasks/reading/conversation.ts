@@ -22,7 +22,7 @@ export async function conversationOf(
   done?: Promise<unknown>,
 ): Promise<Message[]> {
   if (limit <= 0) return [];
-  const newestFirst = turnsOf(current).slice(-limit).reverse();
+  const newestFirst = messagesIn(current).slice(-limit).reverse();
   const { agentId, contextId, caller } = current;
   if (newestFirst.length >= limit || !reachesContext(caller, contextId)) return newestFirst.reverse();
 
@@ -30,7 +30,7 @@ export async function conversationOf(
   try {
     for (const head of await log.index.list({ agentId, contextId, ...ownerOf(caller) }, { limit })) {
       if (head.id === current.id) continue;
-      const turns = await log.view(head, (fold) => turnsOf(fold).slice(newestFirst.length - limit));
+      const turns = await log.view(head, (fold) => messagesIn(fold).slice(newestFirst.length - limit));
       for (const turn of turns?.reverse() ?? []) {
         const weight = weightOf(turn);
         if (keeping.weight + weight > EARLIER_BYTES) return newestFirst.reverse();
@@ -45,7 +45,8 @@ export async function conversationOf(
   }
 }
 
-function turnsOf(fold: TaskFold): Message[] {
+/** What was said in a task, and its result if it has ended. */
+export function messagesIn(fold: TaskFold): Message[] {
   const { history, status } = fold;
   if (!isFinal(status.state)) return history;
   const response = status.state === 'TASK_STATE_COMPLETED' ? fold.artifacts.get(RESPONSE) : undefined;

@@ -1,4 +1,4 @@
-export { conversationOf } from './conversation.js';
+export { conversationOf, messagesIn } from './conversation.js';
 export { Cursor, shuttingDown, taskNotFound } from './cursor.js';
 export { withoutFileBytes } from './event-size.js';
 export { eventStream, openingOf, type Opening } from './event-stream.js';

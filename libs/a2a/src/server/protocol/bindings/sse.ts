@@ -1,7 +1,5 @@
 import { Readable } from 'node:stream';
 import { memory, type Hold } from '../../../platform/back-pressure/index.js';
-import type { TaskEvent } from '../../../wire/types.js';
-import type { EventStream } from '../operations.js';
 import type { HttpResponse } from './exchange.js';
 
 export const EVENT_STREAM = 'text/event-stream';
@@ -9,17 +7,17 @@ export const EVENT_STREAM = 'text/event-stream';
 const HEARTBEAT_MS = 15_000;
 
 /** The JSON text of what a stream carries. JSON has no line break, so each is one `data:` line. */
-export interface EventEncoder {
-  event(event: TaskEvent): string;
+export interface EventEncoder<Event> {
+  event(event: Event): string;
   /** Whatever must follow the last event. */
   end(): string[];
   error(thrown: unknown): string;
 }
 
-export function eventStreamResponse(
-  events: EventStream,
+export function eventStreamResponse<Event>(
+  events: AsyncIterableIterator<Event[]>,
   headers: Record<string, string>,
-  encoder: EventEncoder,
+  encoder: EventEncoder<Event>,
 ): HttpResponse {
   return {
     status: 200,
@@ -39,7 +37,7 @@ export function errorFrame(json: string): string {
 }
 
 /** One chunk per batch. It buffers nothing, so a batch is fetched only when the socket has taken the last. */
-class EventFrames extends Readable {
+class EventFrames<Event> extends Readable {
   private fetching = false;
   /** For the batch that the socket has yet to take. */
   private hold: Hold | undefined;
@@ -48,8 +46,8 @@ class EventFrames extends Readable {
   }, HEARTBEAT_MS).unref();
 
   constructor(
-    private readonly events: EventStream,
-    private readonly encoder: EventEncoder,
+    private readonly events: AsyncIterableIterator<Event[]>,
+    private readonly encoder: EventEncoder<Event>,
   ) {
     super({ objectMode: true, highWaterMark: 0 });
   }

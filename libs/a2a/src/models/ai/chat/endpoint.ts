@@ -1,0 +1,201 @@
+import { hash } from 'node:crypto';
+import type { Span } from '@opentelemetry/api';
+import { UI_MESSAGE_STREAM_HEADERS, type UIMessage } from 'ai';
+import { weightOf } from '../../../platform/back-pressure/index.js';
+import { textOf } from '../../../content/parts.js';
+import type { ServedAgent } from '../../../server/http/site-binding.js';
+import { parsedIfJson } from '../../input/model-form.js';
+import { callOf, type HttpRequest, type HttpResponse } from '../../../server/protocol/bindings/exchange.js';
+import { callerError, refusalHeaders } from '../../../server/protocol/bindings/failures.js';
+import { eventStreamResponse } from '../../../server/protocol/bindings/sse.js';
+import type { Gate } from '../../../server/protocol/gate.js';
+import type { EventStream } from '../../../server/protocol/operations.js';
+import { follow, isSettled, replyStream } from '../../../server/protocol/replies.js';
+import type { Operation } from '../../../skills/pipeline/index.js';
+import { holdsUuid, isSameOwner, ownerOf, reachesContext } from '../../../tasks/caller.js';
+import { isTaskId } from '../../../tasks/format/index.js';
+import { plainAnswer } from '../../../tasks/questions/index.js';
+import type { TaskHead } from '../../../tasks/store.js';
+import { ERROR_CODES } from '../../../wire/error-forms.js';
+import { A2aError, invalidParam } from '../../../wire/errors.js';
+import { answerPart } from '../../../wire/extensions/structured-input.js';
+import { MIB } from '../../../wire/limits.js';
+import { isActive, isFinal, isWaiting } from '../../../wire/states.js';
+import type { Message } from '../../../wire/types.js';
+import { questionIn } from './chunks.js';
+import { messagesOf } from './messages.js';
+import { readChatRequest, type ChatRequest } from './request.js';
+import { ChatStream, isAway } from './stream.js';
+
+/** The most of a chat that its page is given. */
+const HISTORY = { tasks: 200, bytes: 16 * MIB };
+/** The ids that `useChat` makes up. */
+const RANDOM_ID = /^(?=.*[a-z])(?=.*[A-Z])[\dA-Za-z]{16}$/;
+
+/** One agent's chat URL. Each request is one operation, behind the gate of every other binding. */
+export class ChatEndpoint {
+  constructor(
+    private readonly served: ServedAgent,
+    private readonly skillId: string | undefined,
+  ) {}
+
+  send(http: HttpRequest): Promise<HttpResponse> {
+    const { endpoint, operations, engine } = this.served;
+    return this.perform(http, 'SendStreamingMessage', async (gate, span) => {
+      let sent: ChatRequest;
+      try {
+        if (http.body.error) throw http.body.error;
+        sent = readChatRequest(http.body.value, endpoint.limits);
+      } catch (unreadable) {
+        // A caller that the guards refuse learns nothing else.
+        await gate.admit();
+        throw unreadable;
+      }
+      gate.receive(sent.message.parts);
+      const { contextId, heads } = await this.open(gate, sent.chatId, sent.approval?.taskId ?? 1);
+      const [head] = heads;
+      const { message } = sent;
+      const task =
+        head &&
+        (await engine.log.view(head, ({ status, history }) => ({
+          asks: isWaiting(status.state) ? status.message : undefined,
+          copy: history.find(({ messageId }) => messageId.startsWith(message.messageId))?.messageId,
+        })));
+
+      // A message that comes again gets its answer again. Only what has failed is done anew.
+      const hasFailed = head && isFinal(head.state) && head.state !== 'TASK_STATE_COMPLETED';
+      if (head && task?.copy && !(sent.regenerates && hasFailed))
+        return this.stream(await follow(engine.log, head, isSettled));
+      if (task?.copy) message.messageId = `${task.copy}+`;
+      const answer = task?.asks && answerTo(task.asks, sent);
+      if (sent.approval && !answer)
+        throw new A2aError('TaskNotFound', 'This chat has no such open approval.');
+
+      const { skillId } = this;
+      const request = {
+        message: answer
+          ? { ...answer, contextId, taskId: head?.id }
+          : { ...message, contextId, ...(skillId && { metadata: { skillId } }) },
+      };
+      const accepted = await operations.take(gate, span, request, true);
+      return this.stream(
+        await replyStream(engine.log, accepted, request),
+        accepted.kind === 'repeated' ? undefined : sent,
+      );
+    });
+  }
+
+  messages(http: HttpRequest): Promise<HttpResponse> {
+    return this.perform(http, 'ListTasks', async (gate) => {
+      const { heads } = await this.open(gate, http.params.id ?? '', HISTORY.tasks);
+      const messages: UIMessage[] = [];
+      let bytes = 0;
+      for (const head of heads.sort((a, b) => b.id.localeCompare(a.id))) {
+        const task = await this.served.engine.log.view(head, (fold) => fold.toTask());
+        const own = task ? await messagesOf(task) : [];
+        // A message that was sent again, or edited, shows once.
+        if (!messages.some(({ id }) => id === own[0]?.id)) messages.unshift(...own);
+        if ((bytes += weightOf(task)) > HISTORY.bytes) break;
+      }
+      const headers = { 'content-type': 'application/json; charset=utf-8', 'cache-control': 'no-store' };
+      return { status: 200, headers, body: JSON.stringify(messages) };
+    });
+  }
+
+  resume(http: HttpRequest): Promise<HttpResponse> {
+    const { log, clock } = this.served.engine.services;
+    return this.perform(http, 'SubscribeToTask', async (gate) => {
+      const [head] = (await this.open(gate, http.params.id ?? '', 1)).heads;
+      if (!head || !isActive(head.state) || (await log.view(head, (fold) => isAway(fold, clock.now()))))
+        return { status: 204, headers: { 'cache-control': 'no-store' } };
+      return this.stream(await follow(log, head, isSettled));
+    });
+  }
+
+  /** Runs the guards, and finds the caller's own tasks in the chat: so many of the latest, or the one with this id. */
+  private async open(
+    gate: Gate,
+    chatId: string,
+    which: number | string,
+  ): Promise<{ contextId: string; heads: TaskHead[] }> {
+    const { agent, engine } = this.served;
+    const { firsts } = agent.skills;
+    // With the skill known, its guards and the agent's run only once.
+    const skill = firsts.find(({ id }) => id === this.skillId || firsts.length === 1);
+    let { caller } = await gate.admit(skill);
+    for (const other of skill ? [] : firsts) caller ??= (await gate.tryAdmit(other))?.caller;
+    if (!caller && !holdsUuid(chatId) && !RANDOM_ID.test(chatId))
+      throw invalidParam(
+        'id',
+        'could be guessed, and is all that protects the chat of a user who is not signed in: use crypto.randomUUID()',
+      );
+    const contextId = reachesContext(caller, chatId) ? chatId : uuidFrom(chatId);
+
+    const filter = { agentId: agent.description.id, contextId, ...ownerOf(caller) };
+    const { index } = engine.log;
+    const found =
+      typeof which === 'number'
+        ? await index.list(filter, { limit: which })
+        : await index.heads([which].filter(isTaskId));
+    const heads: TaskHead[] = [];
+    for (const head of found)
+      if (head.contextId === contextId && isSameOwner(head, filter) && (await gate.tryOpen(head)))
+        heads.push(head);
+    return { contextId, heads };
+  }
+
+  private stream(events: EventStream, sent?: ChatRequest): HttpResponse {
+    // HTTP/2 forbids `connection`.
+    const { connection: _, ...headers } = UI_MESSAGE_STREAM_HEADERS;
+    return eventStreamResponse(new ChatStream(events, this.served.engine.services, sent), headers, {
+      event: (chunk) => JSON.stringify(chunk),
+      end: () => ['[DONE]'],
+      error: (thrown) => JSON.stringify({ type: 'error', errorText: callerError(thrown).message }),
+    });
+  }
+
+  /** A refusal is plain text, which `useChat` gives as its error's message. */
+  private async perform(
+    http: HttpRequest,
+    operation: Operation,
+    work: (gate: Gate, span: Span) => Promise<HttpResponse>,
+  ): Promise<HttpResponse> {
+    const { endpoint, operations } = this.served;
+    try {
+      return await operations.perform(callOf(endpoint, http, '1.0'), operation, work);
+    } catch (thrown) {
+      const error = callerError(thrown);
+      const headers = {
+        'content-type': 'text/plain; charset=utf-8',
+        'x-content-type-options': 'nosniff',
+        'cache-control': 'no-store',
+      };
+      return {
+        status: ERROR_CODES[error.kind].http,
+        headers: { ...headers, ...refusalHeaders(error, endpoint) },
+        body: error.message,
+      };
+    }
+  }
+}
+
+/** The message as an answer to this question, if it is one. Words that pass over an approval start a new task. */
+function answerTo(asked: Message, { message, approval }: ChatRequest): Message | undefined {
+  const question = questionIn(asked);
+  if (question.isForApp) return undefined;
+  if (approval) return question.approval && question.id === approval.questionId ? message : undefined;
+  if (question.approval) return undefined;
+  if (!question.isForPerson) return message;
+  const text = textOf(message.parts);
+  const given = message.parts.find(({ data }) => data !== undefined)?.data;
+  const data =
+    given ??
+    plainAnswer(question.schema, message.parts) ??
+    (question.schema?.type === 'string' ? text : parsedIfJson(text));
+  return { ...message, parts: [answerPart({ data, id: question.id, fromPerson: true })] };
+}
+
+/** An anonymous caller reaches a context only by a UUID. */
+function uuidFrom(chatId: string): string {
+  return hash('sha256', chatId).replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
+}

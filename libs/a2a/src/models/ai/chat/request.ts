@@ -1,0 +1,60 @@
+import { digest } from '../../../tasks/format/index.js';
+import { A2aError, invalidParam } from '../../../wire/errors.js';
+import { answerPart } from '../../../wire/extensions/structured-input.js';
+import { isJsonObject, type JsonObject } from '../../../wire/json.js';
+import type { Limits } from '../../../wire/limits.js';
+import { readSendRequest } from '../../../wire/read/requests.js';
+import type { Message } from '../../../wire/types.js';
+
+/** What counts of a request from `useChat`. The rest of its messages is never read. */
+export interface ChatRequest {
+  chatId: string;
+  message: Message;
+  /** The question that the message approves or refuses. */
+  approval?: { taskId: string; questionId: string; approved: boolean };
+  regenerates: boolean;
+}
+
+export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
+  if (!isJsonObject(body))
+    throw new A2aError('InvalidRequest', 'The body must be a JSON object, as useChat sends it.');
+  const { id: chatId, messageId, trigger } = body;
+  if (typeof chatId !== 'string' || !chatId) throw invalidParam('id', "must be the chat's id");
+  const all = (Array.isArray(body.messages) ? body.messages : [body.message ?? null]).filter(isJsonObject);
+  // An approval may be on an earlier message, which the request then names.
+  const newest = all.findLast(({ id }) => id === messageId) ?? all.at(-1);
+  const parts = (Array.isArray(newest?.parts) ? newest.parts : []).filter(isJsonObject);
+  const read = (id: string, sent: object[]): Message => {
+    // An edited message keeps its id, and is no repeat.
+    const message = {
+      messageId: `${id}#${digest(sent).slice(0, 8)}`,
+      contextId: chatId,
+      role: 'ROLE_USER',
+      parts: sent,
+    };
+    return readSendRequest({ message }, '1.0', limits).message;
+  };
+  const regenerates = trigger === 'regenerate-message';
+  if (newest?.role === 'user' && typeof newest.id === 'string')
+    return { chatId, regenerates, message: read(newest.id, parts.flatMap(partOf)) };
+
+  const decided = parts.findLast(({ state }) => state === 'approval-responded')?.approval;
+  const { id, approved } = isJsonObject(decided) ? decided : ({} as JsonObject);
+  if (typeof id !== 'string' || typeof approved !== 'boolean')
+    throw invalidParam('messages', "must end in the user's message, with its id, or in an approval");
+  const [taskId = '', questionId = ''] = id.split('/');
+  // The person at the page has pressed the button.
+  const answer = answerPart({ data: { approved }, id: questionId, fromPerson: true });
+  return { chatId, regenerates, approval: { taskId, questionId, approved }, message: read(id, [answer]) };
+}
+
+/** The id under which the page knows a stored message. */
+export function pageIdOf({ messageId }: Message): string {
+  return messageId.replace(/#[\w-]{8}\+*$/, '');
+}
+
+function partOf({ type, text, url, mediaType, filename, data }: JsonObject): object[] {
+  if (type === 'text') return text === '' ? [] : [{ text }];
+  if (type === 'file') return [{ url, mediaType, filename }];
+  return typeof type === 'string' && type.startsWith('data-') ? [{ data }] : [];
+}
