@@ -83,7 +83,7 @@ it('knows each of the staff by their own key, on the dashboard', async () => {
     fetch(`${await app.getUrl()}/ops/api/overview`, {
       headers: { 'a2a-dashboard': '1', authorization: `Bearer ${key}` },
     });
-  expect(await (await overview('sesame')).json()).toMatchObject({ operatorId: 'operator' });
+  expect(await (await overview('sesame')).json()).toMatchObject({ viewer: { id: 'operator' } });
   expect((await overview('barley')).status).toBe(401);
   process.env.FINANCE_KEY = 'wheat';
   expect(dashboard).toThrow('must differ');

@@ -352,4 +352,9 @@ describe('a gRPC binding', () => {
   it('says how to write an address', () => {
     expect(() => grpcBinding({ address: 'http://localhost:50051' })).toThrow('host:port');
   });
+
+  it('refuses a misspelt option, which would leave the port without TLS', () => {
+    const options = { address: '127.0.0.1:0', credential: {} };
+    expect(() => grpcBinding(options)).toThrow(/credential\b/);
+  });
 });

@@ -137,6 +137,18 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     },
   );
 
+  it('passes middleware under the prefix that lets strangers in, but not everyone', async () => {
+    const ban = (request: any, response: any, next: () => void) =>
+      request.headers['x-user'] === 'ben' ? response.writeHead(403).end() : next();
+    const configure = (nest: INestApplication) => prefixed(nest).use('/api', ban);
+    const app = await startOnEveryBinding({ adapter, controllers: [Reports], configure });
+    const outcomes = [];
+    for (const binding of EVERY_BINDING)
+      for (const user of [ana, ben]) outcomes.push((await app.call(binding, 'whoami', {}, user)).outcome);
+    await app.close();
+    expect(outcomes).toEqual(EVERY_BINDING.flatMap(() => ['completed', 403]));
+  });
+
   it('shows nothing at a door to a request from outside, whatever it claims to be', async () => {
     const app = await startApp({ adapter, imports: on(Reports), configure: prefixed });
     const headers = { ...ana, 'content-type': 'application/json', 'x-a2a-visit': '1', tag: '1' };

@@ -3,10 +3,12 @@ import {
   createParamDecorator,
   Get,
   Headers,
+  Inject,
   Req,
   UseInterceptors,
   type CanActivate,
 } from '@nestjs/common';
+import { REQUEST } from '@nestjs/core';
 import { AgentSkill, CurrentTask, firstDataPart, RouteSkill, TaskContext, type A2aOptions } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
@@ -69,13 +71,27 @@ class Rows {
   }
 }
 
+@Controller()
+class ScopedRows {
+  private readonly lang: string;
+
+  constructor(@Inject(REQUEST) request: any) {
+    this.lang = request.headers['x-lang'];
+  }
+
+  @AgentSkill({ description })
+  scoped(@CurrentTask() task: TaskContext) {
+    return query(task, () => this.lang);
+  }
+}
+
 describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
   let app: TestApp;
   afterEach(() => app.close());
 
   async function afterSleep(skillId: string, options: Partial<A2aOptions> = {}) {
     queries.length = 0;
-    app = await startApp({ adapter, controllers: [Rows], agent: { guards: [signIn] }, options });
+    app = await startApp({ adapter, controllers: [Rows, ScopedRows], agent: { guards: [signIn] }, options });
     const configuration = { returnImmediately: true };
     const { id } = await app.send('Go.', { skillId, configuration, headers: { 'x-lang': 'de' } });
     await eventually(async () => expect((await app.tasks.get(id))!.waitingFor).toHaveLength(1));
@@ -92,6 +108,7 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
     ['ours', 'request.user.tenant', { restoreRequest: (caller: object) => ({ user: caller }) }],
     ['lang', 'the header x-lang', {}],
     ['shop', 'request.shop', {}],
+    ['scoped', 'the header x-lang', {}],
   ])('is stuck before its query when %s reads %s', async (skillId, what, options) => {
     expect(await afterSleep(skillId, options)).toMatch(new RegExp(`read ${what},.*restoreRequest`));
     expect(queries).toEqual([]);
@@ -100,6 +117,7 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
   it.each<[string, unknown, Partial<A2aOptions>]>([
     ['ours', 'acme', { identify: ({ user }: any) => ({ id: `${user.id}`, tenant: user.tenant }) }],
     ['shop', 'south', { restoreRequest: async () => ({ shop: 'south' }) }],
+    ['scoped', 'fr', { restoreRequest: () => ({ headers: { 'x-lang': 'fr' } }) }],
     ['lang', 'any', { restoreRequest: () => ({ headers: { 'x-lang': undefined } }) }],
   ])('gives %s what the app has kept or restored', async (skillId, where, options) =>
     expect(await afterSleep(skillId, options)).toBe(where),

@@ -87,6 +87,18 @@ describe.each(ADAPTERS)('nestjs-cls on %s', (adapter) => {
     );
   });
 
+  it('is stuck where its interceptor reads the tenant from a header that a later run lacks', async () => {
+    const setup = (cls: ClsService, context: ExecutionContext) =>
+      fromHeader(cls, context.switchToHttp().getRequest());
+    const imports = [ClsModule.forRoot({ global: true, interceptor: { mount: true, setup } })];
+    const app = await startApp({ adapter, imports, controllers: [LaterOrders] });
+    const { id } = await app.send([{ data: { id: '1' } }], as('acme'));
+    await app.tasks.answer(id, 'yes');
+    const { stuck } = await app.tasks.wait(id);
+    await app.close();
+    expect(stuck?.message).toContain('read the header x-tenant');
+  });
+
   it("gets the task's own tenant back in a run with no request, whoever wakes it", async () => {
     const setup = (cls: ClsService, context: ExecutionContext) =>
       cls.set('tenant', context.switchToHttp().getRequest().user?.tenant);

@@ -25,15 +25,13 @@ import {
 /** Where a schema is used, which decides what is a mistake in it. */
 export interface SchemaUse {
   direction: Direction;
-  /** The method is also an HTTP route, which works with the class as it is. */
-  onRoute?: boolean;
 }
 
 const reviewed = { input: new WeakSet<Plan>(), output: new WeakSet<Plan>() };
 
 /** Throws `SchemaError` for all in a class, and in those that it reaches, that would not mean what it seems to. */
-export function review(root: Plan, { direction, onRoute }: SchemaUse): void {
-  if (onRoute || reviewed[direction].has(root)) return;
+export function review(root: Plan, { direction }: SchemaUse): void {
+  if (reviewed[direction].has(root)) return;
   const plans = [...plansIn(root, direction)];
   // The discriminator may be all that a variant takes.
   const variants = new Set(plans.flatMap(({ fields }) => fields.flatMap(({ slot }) => variantsIn(slot))));

@@ -1,7 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeader, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
-import { Visit } from '../../skills/nest/index.js';
+import { hiddenField, Visit } from '../../skills/nest/index.js';
 import { notJson, receiveBody } from './body.js';
 import type { Router } from './router.js';
 import { addChallenge, serve } from './serve.js';
@@ -75,7 +75,9 @@ export function mountOnFastify(app: FastifyApp, router: Router, doors: string[])
   }
 
   app.register(async (scope) => {
-    if (router.hasEarlyRoutes) requestHooksOf(scope).unshift(beforeMiddleware);
+    // `addHook` can only append, and by now the app's hooks and middleware are in this scope's own copy of the list.
+    if (router.hasEarlyRoutes)
+      hiddenField<{ onRequest: unknown[] }>(scope, 'fastify.hooks')!.onRequest.unshift(beforeMiddleware);
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser('*', parse);
     // A door needs a route of its own for the app's hooks to run. Any other request finds nothing there.
@@ -105,14 +107,6 @@ export function mountOnFastify(app: FastifyApp, router: Router, doors: string[])
       }
     }
   });
-}
-
-/** `addHook` can only append, and by now the app's hooks and middleware are in this scope's own copy of the list. */
-function requestHooksOf(scope: FastifyApp): unknown[] {
-  const hooks = Object.getOwnPropertySymbols(scope).find(
-    ({ description }) => description === 'fastify.hooks',
-  );
-  return (Reflect.get(scope, hooks!) as { onRequest: unknown[] }).onRequest;
 }
 
 /** A wildcard stands for the variables, because Fastify limits a parameter's length and cannot end one at a colon. */

@@ -44,7 +44,6 @@ export function checkEnhancers(definition: SkillDefinition, target: Target, mist
   );
 }
 
-/** nestjs-cls is no dependency, so its classes are known by their names. */
 export function checkContext(
   { where, options, parameters }: SkillDefinition,
   target: Target,
@@ -52,7 +51,7 @@ export function checkContext(
   mistakes: Mistakes,
 ): void {
   const mayRunLater = options.queue || options.restarts || parameters.some(({ source }) => source === 'task');
-  if (!mayRunLater || !nest.provides('ClsService')) return;
+  if (!mayRunLater || !nest.hasCls) return;
   if (Object.values(nest.namesOf('interceptors', target)).flat().includes('ClsInterceptor')) return;
   mistakes.add(
     `${where} may run when its request is gone, and would then find nestjs-cls empty, since no middleware or guard runs. ` +

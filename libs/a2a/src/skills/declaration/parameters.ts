@@ -123,9 +123,7 @@ function skillParameter(
       throw new Error("the input of a route's skill is the route's. Replace @DataPart() with @Body().");
     if (input.data)
       throw new Error('a skill has one input. Put the fields of both data parameters into one DTO.');
-    const contract = contractFor(source.type ?? (metatype as Schema), {
-      direction: 'input',
-    });
+    const contract = contractFor(source.type ?? (metatype as Schema), { direction: 'input' });
     input.data = { contract, optional: source.optional ?? false };
     // The pipe of nestjs-zod would run the class's transforms a second time.
     return {

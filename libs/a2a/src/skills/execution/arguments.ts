@@ -1,4 +1,10 @@
-import { HttpException, ValidationPipe, type ArgumentMetadata, type PipeTransform } from '@nestjs/common';
+import {
+  HttpException,
+  ValidationPipe,
+  type ArgumentMetadata,
+  type ExecutionContext,
+  type PipeTransform,
+} from '@nestjs/common';
 import { textOf } from '../../content/parts.js';
 import { jsonCopy } from '../../content/to-parts.js';
 import { Report } from '../../contracts/index.js';
@@ -25,9 +31,16 @@ export interface CallSetup {
   data: unknown;
   /** The input as it was sent. */
   json: JsonValue | undefined;
-  /** The request as the handler's parameters see it. */
+  /** The request as the handler sees it. */
   request: () => object;
   result: SkillResult;
+}
+
+export function handlersContext(
+  { pipeline, admission, request }: CallSetup,
+  args: unknown[],
+): ExecutionContext {
+  return pipeline.settings.nest.executionContext(admission.enhanced, args.with(0, request()));
 }
 
 /**
@@ -35,11 +48,10 @@ export interface CallSetup {
  * interceptor that retries gets them anew, with a task context that meets its finished steps again.
  */
 export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Promise<unknown[]> {
-  const { run, data, input, result, pipeline, admission, definition } = setup;
+  const { run, data, input, result, admission, definition } = setup;
   const { pipes, parameterPipes } = admission.enhanced;
   let task: RunContext | undefined;
-  const [, ...others] = contextArgs;
-  const context = pipeline.settings.nest.executionContext(admission.enhanced, [setup.request(), ...others]);
+  const context = handlersContext(setup, contextArgs);
   const valueOf = ({ source }: Parameter): unknown => {
     if (source === 'data') return data;
     if (source === 'text') return textOf(run.fold.input.parts);
@@ -60,7 +72,7 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
     let value = valueOf(parameter);
     if (value instanceof Promise) value = await value;
     // A Fastify reply is a thenable that waits until it is sent, so it must meet no `await`.
-    if (chain.length === 0 || value === others[0]) args[parameter.index] = value;
+    if (chain.length === 0 || value === contextArgs[1]) args[parameter.index] = value;
     else if (parameter.inputPath)
       args[parameter.index] = await pipeRouteInput(setup, parameter, chain, value, report);
     else args[parameter.index] = await pipe(setup.json, parameter, chain, value);

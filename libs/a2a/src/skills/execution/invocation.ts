@@ -3,7 +3,7 @@ import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import type { Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
-import { argumentsFor, type CallSetup } from './arguments.js';
+import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
 import { asStream, isEndOfRun } from './values.js';
 
@@ -35,7 +35,9 @@ export class Invocation {
     // The contract runs the same schema, whose conversions must not apply twice.
     const context = () => nest.executionContext(enhanced, this.args);
     this.interceptors = this.serializer.around(
-      all.filter((one) => !serializesWith(one, output.schema, context)),
+      all
+        .filter((one) => !serializesWith(one, output.schema, context))
+        .map((one) => this.inHandlersView(one)),
     );
   }
 
@@ -58,6 +60,12 @@ export class Invocation {
       ? await resultOfResponse(last, visit, this.reply, route, keepsValue)
       : resultOfValue(this.reply.headersSent ? this.reply.body : last, this.reply, route);
     this.publish(sent, WHOLE);
+  }
+
+  /** What nestjs-cls reads from the request, such as a tenant, the handler reads from it. */
+  private inHandlersView(interceptor: NestInterceptor): NestInterceptor {
+    if (interceptor.constructor?.name !== 'ClsInterceptor') return interceptor;
+    return { intercept: (_, next) => interceptor.intercept(handlersContext(this.setup, this.args), next) };
   }
 
   /** Publishes a stream's values as they come. Of any other Observable, as on a route, only the last counts. */

@@ -22,7 +22,7 @@ const PLUMBING = new Set([
 /** The adapters have these as getters. */
 const ADDRESS = ['ip', 'ips', 'host', 'hostname', 'protocol', 'socket'];
 
-/** The names in a live request. Those of its headers and properties matter only if a parameter `readsRequest`. */
+/** The names in a live request. Those of its headers and properties matter only if the skill `readsRequest`. */
 export function namesIn({ request, caller }: Admission, readsRequest: boolean): RequestNames | undefined {
   const user = userOf(request) as Fields | undefined;
   const names: RequestNames = {};
@@ -48,7 +48,8 @@ function fieldsOf(user: object): string[] {
   let prototype = Reflect.getPrototypeOf(user);
   for (let depth = 0; prototype && prototype !== Object.prototype; depth++) {
     for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(prototype)))
-      if ('get' in descriptor || (depth === 0 && name !== 'constructor' && name !== 'toJSON')) names.add(name);
+      if ('get' in descriptor || (depth === 0 && name !== 'constructor' && name !== 'toJSON'))
+        names.add(name);
     prototype = Reflect.getPrototypeOf(prototype);
   }
   return [...names];
@@ -92,8 +93,11 @@ export function restoredRequest(
   return request;
 }
 
-/** That request as a handler's parameters see it. Interceptors see it bare, since they read headers just to log them. */
-export function forParameters(request: object, had: RequestNames | undefined, stop: Stop): object {
+/**
+ * That request as a handler sees it: in its parameters, in request-scoped providers and through nestjs-cls. Other
+ * interceptors see it bare, since they read headers just to log them.
+ */
+export function forHandler(request: object, had: RequestNames | undefined, stop: Stop): object {
   if (!had?.headers) return request;
   const { headers: own, raw } = request as { headers: Fields; raw?: object };
   const headers = addTraps({ ...own }, had.headers, (name) => `the header ${name}`, stop, false);

@@ -20,7 +20,7 @@ import { SkillInput, type CheckedInput } from './input.js';
 import { Invocation } from './invocation.js';
 import { rawOf, type Target } from '../nest/index.js';
 import { outcomeOfError } from './outcomes.js';
-import { forParameters, namesIn, restoredRequest } from './restored-request.js';
+import { forHandler, namesIn, restoredRequest } from './restored-request.js';
 import { LiveCall, Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
 import { SkillResult } from './result.js';
 
@@ -51,6 +51,8 @@ export class Skill implements Runnable {
   readonly input: SkillInput;
   readonly pipeline: Pipeline;
   private readonly hasInputBeyondUrl: boolean;
+  /** A parameter, a request-scoped provider or nestjs-cls takes something from the request for the handler. */
+  private readonly readsRequest: boolean;
 
   constructor(
     readonly definition: SkillDefinition,
@@ -78,6 +80,10 @@ export class Skill implements Runnable {
     this.pipeline = new Pipeline(target, definition.parameters, settings, route);
     const takesParts = this.takesText || definition.input.files !== undefined;
     this.hasInputBeyondUrl = route?.method === 'GET' && takesParts;
+    this.readsRequest =
+      definition.parameters.some(({ readsRequest }) => readsRequest) ||
+      settings.nest.isScoped(target) ||
+      settings.nest.hasCls;
   }
 
   inputQuestion(fold: TaskFold): Question {
@@ -91,10 +97,7 @@ export class Skill implements Runnable {
 
   /** What a later run has to know of this request. */
   namesIn(admission: Admission): RequestNames | undefined {
-    return namesIn(
-      admission,
-      this.definition.parameters.some(({ readsRequest }) => readsRequest),
-    );
+    return namesIn(admission, this.readsRequest);
   }
 
   async execute(run: Run, start: RunStart): Promise<Conclusion | undefined> {
@@ -139,7 +142,7 @@ export class Skill implements Runnable {
         input,
         data: data.value,
         json,
-        request: () => (live ? live.request : forParameters(admission.request, fold.request.had, stop)),
+        request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
         result,
       });
       await asAdmitted(admission, () => invocation.perform());
@@ -170,7 +173,7 @@ export class Skill implements Runnable {
     const restored = caller && (await pipeline.settings.restoreRequest(caller));
     const request = restoredRequest(fold, at, restored as Record<string, unknown> | undefined, stop);
     return pipeline.restore(
-      request,
+      { request, provided: forHandler(request, fold.request.had, stop) },
       caller,
       new LiveCall(agent.id, this.id, 'SendMessage', undefined, () => data),
     );

@@ -9,6 +9,7 @@ import {
   type MemoryRequest,
   type MemoryResponse,
 } from '../../platform/outbound/in-memory.js';
+import { normalized, stemOf } from './bound-middleware.js';
 
 // The library sends requests through the app's own server, so that the app's middleware, hooks, router and body
 // parser judge them as they judge any other. Such a request stops where Nest's guards would begin: at the first
@@ -115,6 +116,13 @@ export const RECEPTION: CanActivate = {
   },
 };
 
+/** An entry of Express's router. */
+interface Layer {
+  name: string;
+  route?: object;
+  match(url: string): boolean;
+}
+
 /** The app's HTTP server, as the library calls it. */
 export class AppServer {
   private isReady = false;
@@ -131,6 +139,17 @@ export class AppServer {
     return Boolean(this.adapterHost.httpAdapter);
   }
 
+  /** Whether `app.use` has put middleware at the first URL's start that the second URL misses. */
+  hasMiddleware(at: string, notAt: string): boolean {
+    const app = this.adapterHost.httpAdapter?.getInstance<{ router?: { stack: Layer[] } }>() ?? {};
+    // Swagger's page is often at the prefix itself.
+    const layers = app.router?.stack.filter(({ route, name }) => !route && name !== 'serveStatic');
+    const paths = (hiddenField<[unknown][]>(app, 'fastify-middie-middlewares') ?? []).flat(2);
+    const stems = paths.flatMap((path) => (typeof path === 'string' ? `${stemOf(normalized(path))}/` : []));
+    const matchers = layers ?? stems.map((stem) => ({ match: (url: string) => `${url}/`.startsWith(stem) }));
+    return matchers.some((one) => one.match(at) && !one.match(notAt));
+  }
+
   async visit(request: MemoryRequest): Promise<Visit> {
     const adapter = this.adapterHost.httpAdapter;
     // Fastify sets its routes up when it begins to listen, which an app that serves only gRPC never does.
@@ -143,4 +162,10 @@ export class AppServer {
 /** Node's own request or response, which Fastify keeps within its own. */
 export function rawOf<T = Record<string, unknown>>(wrapped: object): T {
   return ((wrapped as { raw?: object }).raw ?? wrapped) as T;
+}
+
+/** What Fastify or a plugin keeps under a private symbol. */
+export function hiddenField<T>(holder: object, name: string): T | undefined {
+  const key = Object.getOwnPropertySymbols(holder).find(({ description }) => description === name);
+  return key && (Reflect.get(holder, key) as T);
 }

@@ -103,11 +103,11 @@ export class BoundMiddleware {
   }
 }
 
-function normalized(path = ''): string {
+export function normalized(path = ''): string {
   return `/${path}`.replaceAll(/\/+/g, '/').replace(/\/$/, '');
 }
 
 /** A path without the wildcard at its end. */
-function stemOf(path: string): string {
+export function stemOf(path: string): string {
   return path.replace(/\/?(\{\/?\*\w*\}|\*\w*|\(\.\*\))$/, '');
 }

@@ -11,6 +11,11 @@ export function carryOver(from: object, to: object): void {
   for (const name of Object.keys(source))
     if (!OF_THE_MESSAGE.has(name) && !name.startsWith('_') && target[name] == null)
       Reflect.set(target, name, source[name]);
-  if (source[REQUEST_CONTEXT_ID] && !target[REQUEST_CONTEXT_ID])
-    Object.defineProperty(target, REQUEST_CONTEXT_ID, { value: source[REQUEST_CONTEXT_ID] });
+  shareProviders(from, to);
+}
+
+/** Has a request that has no request-scoped providers yet use those of another. */
+export function shareProviders(from: object, to: object): void {
+  const value = (from as Request)[REQUEST_CONTEXT_ID];
+  if (value && !(to as Request)[REQUEST_CONTEXT_ID]) Object.defineProperty(to, REQUEST_CONTEXT_ID, { value });
 }

@@ -1,6 +1,6 @@
 // All that reaches into Nest beyond its documented API is in this folder. It holds for Nest 11 and 12.
-export { rawOf, Visit, type Arrival } from './app-server.js';
-export { carryOver } from './carry-over.js';
+export { hiddenField, rawOf, Visit, type Arrival } from './app-server.js';
+export { carryOver, shareProviders } from './carry-over.js';
 export type { HttpPlatform, HttpRoute } from './http-routes.js';
 export type { Enhanced } from './machinery.js';
 export {

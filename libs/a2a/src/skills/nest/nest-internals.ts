@@ -44,6 +44,7 @@ export class NestInternals {
   private readonly machinery: Machinery;
   private readonly injector = new Injector();
   private lastModule: Module | undefined;
+  private foundCls: boolean | undefined;
 
   constructor(
     creator: ExternalContextCreator,
@@ -97,11 +98,11 @@ export class NestInternals {
     return { global: global.map(nameOf), own: own.map(nameOf) };
   }
 
-  /** Whether a module provides a class of this name, which tells of a package that is no dependency. */
-  provides(name: string): boolean {
-    return [...this.modules.values()].some(({ providers }) =>
-      [...providers.keys()].some((token) => typeof token === 'function' && token.name === name),
-    );
+  /** Whether the app uses nestjs-cls. That is no dependency, so its classes are known by their names. */
+  get hasCls(): boolean {
+    return (this.foundCls ??= [...this.modules.values()].some(({ providers }) =>
+      [...providers.keys()].some((token) => typeof token === 'function' && token.name === 'ClsService'),
+    ));
   }
 
   /** Resolves a method's enhancers, for one request if it `isScoped`. */

@@ -2,7 +2,17 @@ import { EventEmitter } from 'node:events';
 import { HttpException } from '@nestjs/common';
 import contentDisposition from 'content-disposition';
 
-type HeaderMethod = 'header' | 'append' | 'removeHeader' | 'cookie' | 'setCookie' | 'clearCookie';
+type HeaderMethod =
+  'header' | 'append' | 'removeHeader' | 'cookie' | 'setCookie' | 'clearCookie' | 'links' | 'vary';
+
+/** The other names that Express, Fastify and Node have for these methods. */
+const ALIASES = {
+  status: ['code', 'writeHead'],
+  send: ['json', 'end'],
+  header: ['set', 'setHeader', 'headers'],
+  getHeader: ['get'],
+  type: ['contentType'],
+};
 
 interface RealReply extends Partial<Record<HeaderMethod, (...args: unknown[]) => unknown>> {
   headersSent?: boolean;
@@ -21,10 +31,21 @@ export class StandInReply extends EventEmitter {
   body: object | string | null | undefined;
   private readonly written: Record<string, unknown> = {};
 
+  static {
+    const methods = this.prototype as unknown as Record<string, unknown>;
+    for (const [name, aliases] of Object.entries(ALIASES))
+      for (const alias of aliases) methods[alias] = methods[name];
+    for (const name of ['cookie', 'setCookie', 'clearCookie', 'links', 'vary'] as const)
+      methods[name] = function (this: StandInReply, ...args: unknown[]) {
+        return this.pass(name, args);
+      };
+  }
+
   constructor(private readonly real?: RealReply) {
     super();
     this.locals = real?.locals ?? {};
   }
+
   get sent(): boolean {
     return this.headersSent;
   }
@@ -44,26 +65,10 @@ export class StandInReply extends EventEmitter {
     return this;
   }
 
-  code(statusCode: number): this {
-    return this.status(statusCode);
-  }
-
-  writeHead(statusCode: number): this {
-    return this.status(statusCode);
-  }
-
   send(body?: object | string | null): this {
     this.body = body;
     this.headersSent = true;
     return this;
-  }
-
-  json(body?: object | string | null): this {
-    return this.send(body);
-  }
-
-  end(body?: object | string | null): this {
-    return this.send(body);
   }
 
   sendStatus(statusCode: number): this {
@@ -82,18 +87,6 @@ export class StandInReply extends EventEmitter {
     return this;
   }
 
-  set(name: string | Record<string, unknown>, value?: unknown): this {
-    return this.header(name, value);
-  }
-
-  setHeader(name: string, value: unknown): this {
-    return this.header(name, value);
-  }
-
-  headers(values: Record<string, unknown>): this {
-    return this.header(values);
-  }
-
   append(name: string, value: unknown): this {
     return isAboutBody(name) ? this : this.pass('append', [name, value]);
   }
@@ -103,24 +96,8 @@ export class StandInReply extends EventEmitter {
     return isAboutBody(name) ? this : this.pass('removeHeader', [name]);
   }
 
-  cookie(...args: unknown[]): this {
-    return this.pass('cookie', args);
-  }
-
-  setCookie(...args: unknown[]): this {
-    return this.pass('setCookie', args);
-  }
-
-  clearCookie(...args: unknown[]): this {
-    return this.pass('clearCookie', args);
-  }
-
   hasHeader(name: string): boolean {
     return this.getHeader(name) !== undefined;
-  }
-
-  get(name: string): unknown {
-    return this.getHeader(name);
   }
 
   getHeader(name: string): unknown {
@@ -136,24 +113,12 @@ export class StandInReply extends EventEmitter {
     return mediaType.includes('/') ? this.header('content-type', mediaType) : this;
   }
 
-  contentType(mediaType: string): this {
-    return this.type(mediaType);
-  }
-
   attachment(filename?: string): this {
     return this.header('content-disposition', contentDisposition(filename));
   }
 
   location(url: string): this {
     return this.header('location', url);
-  }
-
-  links(): this {
-    return this;
-  }
-
-  vary(): this {
-    return this;
   }
 
   private pass(method: HeaderMethod, args: unknown[]): this {

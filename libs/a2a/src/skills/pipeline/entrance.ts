@@ -22,7 +22,7 @@ export class Entrance {
     private readonly nest: NestInternals,
     private readonly path: string,
   ) {
-    const { middleware, routes } = nest;
+    const { middleware, routes, server } = nest;
     const { prefix } = middleware;
     const isInPrefix = `${path}/`.startsWith(`${prefix}/`);
     const stem = isInPrefix ? path.slice(prefix.length) : path;
@@ -31,7 +31,8 @@ export class Entrance {
     const isOnlyBelow = stem !== '' && bindings.length > 0 && bindings.every((one) => one.path !== stem);
     this.own = path || '/';
     this.prefixed = isOnlyBelow ? `${prefix}${stem}/-` : isInPrefix ? undefined : prefix + path;
-    this.isPrefixBound = middleware.isOnEveryPath || bindings.length > 0;
+    this.isPrefixBound =
+      middleware.isOnEveryPath || bindings.length > 0 || server.hasMiddleware(prefix + path, this.own);
     this.isBoundExactly = bindings.some(({ isPrefix }) => !isPrefix || routes.isFastify);
   }
 

@@ -9,7 +9,13 @@ import { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Parameter } from '../declaration/index.js';
-import { StandInReply, type Enhanced, type NestInternals, type Target } from '../nest/index.js';
+import {
+  shareProviders,
+  StandInReply,
+  type Enhanced,
+  type NestInternals,
+  type Target,
+} from '../nest/index.js';
 import type { SkillRoute } from '../route/index.js';
 import { passDoor } from './entrance.js';
 import { exceptionOf, refuseAsAnswered, type Exchange } from './forwarding.js';
@@ -98,9 +104,14 @@ export class Pipeline {
     return request && userOf(request) ? this.settings.identify(request) : undefined;
   }
 
-  /** For a run with no live request, which no guard sees. */
-  async restore(request: object, caller: Caller | undefined, skillCall: SkillCall): Promise<Admission> {
-    const enhanced = this.fixed ?? (await this.enhance(request));
+  /** For a run with no live request, which no guard sees. Request-scoped providers get `provided`. */
+  async restore(
+    { request, provided }: { request: object; provided: object },
+    caller: Caller | undefined,
+    skillCall: SkillCall,
+  ): Promise<Admission> {
+    const enhanced = this.fixed ?? (await this.enhance(provided));
+    if (!this.fixed) shareProviders(provided, request);
     return { caller, request, reply: undefined, call: new SkillCallArgument(skillCall), enhanced };
   }
 

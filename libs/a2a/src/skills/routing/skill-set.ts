@@ -11,7 +11,7 @@ import type { Limits } from '../../wire/limits.js';
 import type { Part, SendRequest } from '../../wire/types.js';
 import type { Skill } from '../execution/index.js';
 import { isDeclined } from './names.js';
-import { readSkillAnswer, skillQuestion } from './which-skill.js';
+import { idsOf, readSkillAnswer, skillQuestion } from './which-skill.js';
 
 /** A skill, or why the one that was named cannot be had. An error waits until the guards have run. */
 export interface Placed extends Omit<ChosenSkill, 'skill'> {
@@ -22,13 +22,16 @@ export interface Placed extends Omit<ChosenSkill, 'skill'> {
 export class SkillSet {
   /** The lowest version of each skill. */
   readonly firsts: Skill[];
+  private readonly versions = new Map<JsonValue, Skill[]>();
+  private whichSkill: Omit<Question, 'id'> | undefined;
 
   /** Versions of one skill must come lowest first. */
   constructor(
     readonly all: Skill[],
     private readonly limits: Limits,
   ) {
-    this.firsts = all.filter((skill) => all.find(({ id }) => id === skill.id) === skill);
+    for (const skill of all) this.versions.set(skill.id, [...(this.versions.get(skill.id) ?? []), skill]);
+    this.firsts = [...this.versions.values()].flatMap((versions) => versions.slice(0, 1));
   }
 
   /** By the metadata's name, a part's media type, being the only one, the data's keys, or the type of a file. */
@@ -61,10 +64,10 @@ export class SkillSet {
 
   /** The version in the metadata, else the media type's, else the lowest. */
   named(id: JsonValue, request: SendRequest, field = 'skillId'): Skill | A2aError {
-    const versions = this.all.filter((skill) => skill.id === id);
+    const versions = this.versions.get(id) ?? [];
     const [lowest] = versions;
     if (!lowest) {
-      const known = this.firsts.map((skill) => skill.id).join(', ');
+      const known = idsOf(this.firsts);
       return invalidParam(field, `${quote(textual(id))} is no skill of this agent. Its skills are: ${known}`);
     }
     const asked =
@@ -87,7 +90,7 @@ export class SkillSet {
   }
 
   question(id: string): Question {
-    return skillQuestion(id, this.firsts);
+    return { ...(this.whichSkill ??= skillQuestion(this.firsts)), id };
   }
 
   private byMediaType(parts: readonly Part[]): Skill | undefined {

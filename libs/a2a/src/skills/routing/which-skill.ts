@@ -15,17 +15,28 @@ export interface SkillAnswer {
   data?: JsonValue;
 }
 
-/** Asks which skill is wanted, in words and as a schema. */
-export function skillQuestion(id: string, skills: Skill[]): Question {
-  const lines = skills.map((skill) => `- ${skill.id}: ${skill.description.description}${inputOf(skill)}`);
+/** A list of skills goes into a model's prompt, and is stored with each task that asks. */
+const LIST_LENGTH = 8000;
+
+/** Asks which skill is wanted, in words and as a schema. The more skills there are, the less it says of each. */
+export function skillQuestion(skills: Skill[]): Omit<Question, 'id'> {
+  const listOf = (more: (skill: Skill) => string): string =>
+    skills.map((skill) => `- ${skill.id}: ${skill.description.description}${more(skill)}`).join('\n');
+  const list = [listOf(inputOf), listOf(() => '')].find(({ length }) => length <= LIST_LENGTH);
   const text = `Which skill do you want? Answer with its id, and after it its input as JSON, if it has one.`;
-  const skillId = { type: 'string', title: 'Skill', enum: skills.map((skill) => skill.id) };
+  const ids = skills.map(({ id }) => id);
+  const skillId = { type: 'string', title: 'Skill', ...(ids.join().length <= LIST_LENGTH && { enum: ids }) };
   return {
     kind: 'skill',
-    id,
-    prompt: [{ text: `${text}\n\n${lines.join('\n')}` }],
+    prompt: [{ text: `${text}\n\n${list ?? `The agent's card describes each: ${idsOf(skills)}`}` }],
     schema: { type: 'object', properties: { skillId }, required: ['skillId'] },
   };
+}
+
+/** The skills' ids, as far as a list may go. */
+export function idsOf(skills: Skill[]): string {
+  const ids = skills.map(({ id }) => id).join(', ');
+  return ids.length <= LIST_LENGTH ? ids : `${ids.slice(0, ids.lastIndexOf(',', LIST_LENGTH))}, and more`;
 }
 
 /** Reads an answer to `skillQuestion`: a name in data, or in words that may have JSON after them. */
