@@ -2,15 +2,15 @@ import { readFile } from 'node:fs/promises';
 import type { AgentCard } from '../wire/card.js';
 import { quote } from '../wire/errors.js';
 import { linkedSchema } from '../wire/extensions/linked-schemas.js';
-import { isJsonObject } from '../wire/json.js';
-import { CliError, reasonOf } from './cli-error.js';
-import { fetchBytes, fetchJson, HttpStatusError, parseJson, type Credentials } from './fetch-json.js';
+import { isJsonObject, objectOf } from '../wire/json.js';
 import {
   publishedSkills,
   SIDES,
   type PublishedSchema,
   type PublishedSkill,
 } from '../wire/published-skills.js';
+import { CliError, reasonOf } from './cli-error.js';
+import { fetchBytes, fetchJson, HttpStatusError, parseJson, type Credentials } from './fetch-json.js';
 
 export interface ReadOptions {
   header?: Credentials['headers'];
@@ -98,7 +98,7 @@ async function extendedCard(card: AgentCard, credentials: Credentials): Promise<
     params: { tenant: endpoint.tenant },
   };
   const { json } = await fetchJson(url, credentials, request);
-  const { result, error } = isJsonObject(json) ? json : {};
+  const { result, error } = objectOf(json);
   if (error) throw new CliError(`${url.href} refused the extended card: ${JSON.stringify(error)}.`);
   return asCard(result, url.href);
 }
@@ -108,7 +108,7 @@ function asCard(json: unknown, source: string): AgentCard {
   if (!isJsonObject(json) || !Array.isArray(json.skills)) throw wrong('it has no "skills" list');
   const nameless = json.skills.findIndex((skill) => !isJsonObject(skill) || typeof skill.id !== 'string');
   if (nameless >= 0) throw wrong(`skills[${nameless}] has no "id"`);
-  const extensions = (isJsonObject(json.capabilities) ? json.capabilities.extensions : null) ?? [];
+  const extensions = objectOf(json.capabilities).extensions ?? [];
   if (!Array.isArray(extensions) || !extensions.every(isJsonObject)) {
     throw wrong('capabilities.extensions is not a list of objects');
   }

@@ -1,6 +1,6 @@
 import { dereference, validate, type Schema } from '@cfworker/json-schema';
-import { compileJsonSchema, listOf } from '../contracts/json-schema/index.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../wire/json.js';
+import { compileJsonSchema } from '../contracts/json-schema/index.js';
+import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../wire/json.js';
 import { CliError, reasonOf } from './cli-error.js';
 
 /** A schema whose references are known to resolve inside it. Nothing here reads a file or a URL. */
@@ -47,11 +47,9 @@ export class SchemaDocument {
   }
 }
 
-export { listOf };
-
 /** A keyword's named schemas. A Map, because a property may be called `constructor` or `__proto__`. */
 export function mapOf(keyword: JsonValue | undefined): Map<string, JsonValue> {
-  return new Map(isJsonObject(keyword) ? Object.entries(keyword) : []);
+  return new Map(Object.entries(objectOf(keyword)));
 }
 
 /** The only values that the schema allows, if it lists them. */

@@ -1,5 +1,4 @@
-import { ERROR_CODES } from '../wire/error-forms.js';
-import type { ErrorKind } from '../wire/errors.js';
+import { ERROR_CODES, type ErrorKind } from '../wire/errors.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Problem } from '../wire/problem.js';
 import type { Task, TaskState } from '../wire/types.js';

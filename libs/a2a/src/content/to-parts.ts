@@ -58,11 +58,6 @@ export function discardContent(content: Content): void {
   fieldsOf(content).files?.forEach((file) => discardFile(file));
 }
 
-export function jsonCopy<T>(value: T): T {
-  const text: string | undefined = JSON.stringify(value);
-  return (text === undefined ? undefined : JSON.parse(text)) as T;
-}
-
 async function fileParts(files: OutgoingFile[], target: FileTarget): Promise<Part[]> {
   // Settling all of them first leaves no upload running behind a task that has failed.
   const results = await Promise.allSettled(files.map((file) => filePart(file, target)));

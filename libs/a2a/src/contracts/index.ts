@@ -2,7 +2,7 @@ export { callerContractFor } from './caller-contract.js';
 export { contractFor, serializeUnknown } from './contract-for.js';
 export { SchemaError, type Checked, type Contract, type Generated } from './contract.js';
 export { hiddenBy, isDtoClass, originOf, writeInstances, type RouteValidation } from './dto/index.js';
-export { declaredKeys, describeShape, embedSchema } from './json-schema/index.js';
+export { declaredKeys, describeShape, embedSchema, resolveRef } from './json-schema/index.js';
 export { routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
 export {
   AnyJson,

@@ -1,5 +1,5 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import type { JsonObject, JsonValue } from '../wire/json.js';
+import { pointerKeys, type JsonObject, type JsonValue } from '../wire/json.js';
 import { addKeywords, isDtoClass } from './dto/index.js';
 import { compileJsonSchema, DIALECT } from './json-schema/index.js';
 import { Report } from './values/index.js';
@@ -86,18 +86,11 @@ export function fromJsonSchema<T = JsonValue>(schema: JsonObject): StandardSchem
         check(value, report);
         if (report.problems.length === 0) return { value: value as T };
         return {
-          issues: report.problems.map(({ pointer, message }) => ({ message, path: pathOf(pointer) })),
+          issues: report.problems.map(({ pointer, message }) => ({ message, path: pointerKeys(pointer) })),
         };
       },
     },
   };
-}
-
-function pathOf(pointer: string): string[] {
-  return pointer
-    .split('/')
-    .slice(1)
-    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
 /**

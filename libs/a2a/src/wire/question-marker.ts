@@ -1,4 +1,4 @@
-import type { JsonObject } from './json.js';
+import { jsonCopy, type JsonObject } from './json.js';
 import type { Problem } from './problem.js';
 import type { Message } from './types.js';
 
@@ -17,7 +17,7 @@ export interface QuestionMarker {
 
 export function markerMetadata(marker: QuestionMarker): JsonObject {
   // A stream and a stored task must agree, and JSON has no `undefined`.
-  return JSON.parse(JSON.stringify({ question: marker })) as JsonObject;
+  return jsonCopy<object>({ question: marker }) as JsonObject;
 }
 
 export function readMarker(message: Message | undefined): Partial<QuestionMarker> {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { schemaArrayKeyword, schemaKeyword, schemaMapKeyword } from '@cfworker/json-schema';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { listOf, literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
+import { isJsonObject, listOf, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
 
 /** JSON's types, with numbers split in two so that no value has more than one. */
 const KINDS = ['null', 'boolean', 'integer', 'fraction', 'string', 'array', 'object'] as const;

@@ -1,5 +1,4 @@
-import type { JsonObject, JsonValue } from '../../wire/json.js';
-import { listOf } from '../schema-document.js';
+import { listOf, pointerStep, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { areDisjoint, branchesOf, sameSchema, type Branch, type Kind } from './branches.js';
 
 /** One way in which a value that fits the sender's schema may not fit the receiver's. */
@@ -20,8 +19,7 @@ export function gap(sent: string, expected: string, certain = true): Gap {
 
 /** The gaps of a property or an item, as seen from the value that holds it. */
 export function within(key: string | number, gaps: Gap[]): Gap[] {
-  const segment = String(key).replaceAll('~', '~0').replaceAll('/', '~1');
-  return gaps.map((found) => ({ ...found, pointer: `/${segment}${found.pointer}` }));
+  return gaps.map((found) => ({ ...found, pointer: pointerStep(key) + found.pointer }));
 }
 
 /** The gaps in the keywords that apply to a value itself, as opposed to its properties and items. */

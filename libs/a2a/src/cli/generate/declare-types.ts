@@ -1,6 +1,6 @@
 import { compile, type JSONSchema } from 'json-schema-to-typescript';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { listOf, literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
+import { isJsonObject, listOf, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
 import type { Names } from './names.js';
 import { commentText, typeLiteral } from './source-text.js';
 

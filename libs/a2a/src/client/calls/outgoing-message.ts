@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Logger } from '@nestjs/common';
 import { kindOf } from '../../content/parts.js';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
-import { ERROR_CODES } from '../../wire/error-forms.js';
+import { ERROR_CODES } from '../../wire/errors.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { Part, SendRequest, SendResponse, Task } from '../../wire/types.js';

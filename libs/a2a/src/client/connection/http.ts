@@ -1,7 +1,7 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { type Dispatcher, getGlobalDispatcher, request } from 'undici';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
-import { ERROR_CODES } from '../../wire/error-forms.js';
+import { ERROR_CODES } from '../../wire/errors.js';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import { AgentCallError, excerpt, type FailureDetails } from '../errors.js';
 

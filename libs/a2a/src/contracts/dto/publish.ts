@@ -1,6 +1,6 @@
-import type { JsonObject, JsonValue } from '../../wire/json.js';
+import { jsonCopy, listOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Direction } from '../contract.js';
-import { ADVISORY, both, DIALECT, listOf, orNull, typeOfValues, withSentence } from '../json-schema/index.js';
+import { ADVISORY, both, DIALECT, orNull, typeOfValues, withSentence } from '../json-schema/index.js';
 import type { WireProperty } from './metadata/index.js';
 import {
   mayBeAbsent,
@@ -21,7 +21,7 @@ export function publish(plan: Plan, isList: boolean, direction: Direction): Json
   const $defs = Object.fromEntries(publisher.definitions.map(({ name, schema }) => [name, schema]));
   const schema = { $schema: DIALECT, ...body, ...(publisher.definitions.length > 0 ? { $defs } : {}) };
   // The copy shares nothing with the decorators' arguments.
-  return JSON.parse(JSON.stringify(schema)) as JsonObject;
+  return jsonCopy(schema);
 }
 
 function titleOf({ cls, declared }: Plan): string {

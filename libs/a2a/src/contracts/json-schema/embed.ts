@@ -1,5 +1,4 @@
-import { isJsonObject, type JsonObject } from '../../wire/json.js';
-import { keysOf, objectOf } from './keywords.js';
+import { isJsonObject, objectOf, pointerKeys, type JsonObject } from '../../wire/json.js';
 
 /**
  * A self-contained schema as a part of another, whose `$defs` these are. Its definitions are added to them,
@@ -22,7 +21,7 @@ export function embedSchema(schema: JsonObject, $defs: JsonObject): JsonObject {
     if (typeof node !== 'object' || node === null) return;
     Object.values(node).forEach(repoint);
     if (!isJsonObject(node) || typeof node.$ref !== 'string' || !/^#(\/|$)/.test(node.$ref)) return;
-    const [section, name] = keysOf(node.$ref);
+    const [section, name] = pointerKeys(decodeURIComponent(node.$ref));
     const key = section === '$defs' ? name : undefined;
     if (!names.has(key)) reserve(key, typeof body.title === 'string' ? body.title : 'Root');
     node.$ref = ['#/$defs', names.get(key), ...node.$ref.split('/').slice(key === undefined ? 1 : 3)].join(

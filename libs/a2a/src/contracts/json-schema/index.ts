@@ -9,10 +9,9 @@ export {
   DIALECT,
   enumValues,
   isPrimitive,
-  listOf,
-  objectOf,
   orNull,
   primitives,
+  resolveRef,
   typeOfValues,
   withSentence,
 } from './keywords.js';

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, listOf, pointerKeys, type JsonObject, type JsonValue } from '../../wire/json.js';
 
 export const DIALECT = 'https://json-schema.org/draft/2020-12/schema';
 
@@ -65,31 +65,18 @@ export function orNull(schema: JsonObject): JsonObject {
   return widened;
 }
 
-export function listOf(value: JsonValue | undefined): JsonValue[] {
-  return Array.isArray(value) ? value : [];
-}
-
-export function objectOf(value: JsonValue | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
-}
-
 /** What a `$ref` such as `#/$defs/Lead` points at within `root`. Any other kind leads nowhere. */
 export function resolveRef(root: JsonObject, ref: JsonValue | undefined): JsonObject | undefined {
   if (typeof ref !== 'string' || !/^#(\/|$)/.test(ref)) return undefined;
   try {
-    const target = keysOf(ref).reduce<unknown>((at, key) => (at as JsonObject | undefined)?.[key], root);
+    const target = pointerKeys(decodeURIComponent(ref)).reduce<unknown>(
+      (at, key) => (at as JsonObject | undefined)?.[key],
+      root,
+    );
     return isJsonObject(target) ? target : undefined;
   } catch {
     return undefined;
   }
-}
-
-/** The keys of a JSON Pointer written as a URI fragment. */
-export function keysOf(fragment: string): string[] {
-  return fragment
-    .split('/')
-    .slice(1)
-    .map((key) => decodeURIComponent(key).replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
 /** JSON Schema reads every pattern with the `u` flag and no other. */

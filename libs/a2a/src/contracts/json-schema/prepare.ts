@@ -1,7 +1,14 @@
 import { dereference, type Schema } from '@cfworker/json-schema';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import {
+  isJsonObject,
+  jsonCopy,
+  listOf,
+  objectOf,
+  type JsonObject,
+  type JsonValue,
+} from '../../wire/json.js';
 import { SchemaError } from '../contract.js';
-import { ADVISORY, listOf, objectOf } from './keywords.js';
+import { ADVISORY } from './keywords.js';
 
 /** Every subschema, by its URI. */
 export type Lookup = Record<string, Schema | boolean>;
@@ -14,7 +21,7 @@ export function prepare(schema: JsonObject, formats: boolean): { root: JsonObjec
   try {
     if (!isJsonObject(schema)) throw new Error('it is not an object');
     // The validator writes on the schema that it is given.
-    const root = JSON.parse(JSON.stringify(schema)) as JsonObject;
+    const root = jsonCopy(schema);
     const lookup = dereference(root);
     const nodes = [...new Set<unknown>(Object.values(lookup))].filter(isJsonObject);
     for (const node of nodes) adjustKeywords(node, lookup, formats);

@@ -1,6 +1,6 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { clip } from '../values/index.js';
-import { listOf, objectOf, resolveRef } from './keywords.js';
+import { resolveRef } from './keywords.js';
 
 const MAX_LENGTH = 4000;
 const MAX_DEPTH = 8;

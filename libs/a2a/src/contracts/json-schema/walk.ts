@@ -1,6 +1,5 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { DuplicateFinder, Report } from '../values/index.js';
-import { listOf, objectOf } from './keywords.js';
 import { brokenLimit, demandInWords, type Keyword } from './limits.js';
 import { prepare, targetOf, type Lookup } from './prepare.js';
 

@@ -1,6 +1,6 @@
 import { dereference, format as formats } from '@cfworker/json-schema';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, jsonCopy, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { SchemaError, type Contract, type Direction, type Generated, type Verdict } from '../contract.js';
 import { withoutHidden, writeUnknown } from '../dto/index.js';
 import { DIALECT, withSentence } from '../json-schema/index.js';
@@ -90,8 +90,9 @@ function jsonSchemaOf(schema: StandardSchemaV1, direction: Direction): JsonObjec
   }
   try {
     const libraryOptions = vendor === 'zod' ? zodOptions(direction) : undefined;
-    const text = JSON.stringify(jsonSchema[direction]({ target: 'draft-2020-12', libraryOptions }));
-    const document = JSON.parse(text) as JsonObject;
+    const document = jsonCopy(
+      jsonSchema[direction]({ target: 'draft-2020-12', libraryOptions }),
+    ) as JsonObject;
     return {
       $schema: DIALECT,
       ...(direction === 'output' ? reliableOutputSchema(document, vendor) : document),
@@ -122,7 +123,7 @@ function reliableOutputSchema(document: JsonObject, vendor: string): JsonObject 
     delete node.format;
     node.description = withSentence(description, `Format: ${format}.`);
   }
-  return JSON.parse(JSON.stringify(document)) as JsonObject;
+  return jsonCopy(document);
 }
 
 function isExact({ format, pattern }: JsonObject): boolean {

@@ -1,5 +1,6 @@
 import type { Problem } from '../../wire/problem.js';
 import type { Checked, Verdict } from '../contract.js';
+import { pointerStep } from '../../wire/json.js';
 
 const MAX_PROBLEMS = 50;
 /** Many faults may share one place, as all under an overlong key do. */
@@ -18,7 +19,7 @@ function pointerTo(path: Path): string {
   let pointer = '';
   for (const key of path.map(String)) {
     if (key.length > MAX_KEY_LENGTH) break;
-    pointer += `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+    pointer += pointerStep(key);
   }
   return pointer;
 }

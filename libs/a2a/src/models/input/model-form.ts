@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { SchemaSimplifier, type PlainSchema } from './plain-schema.js';
 import { withSafeNames } from './safe-names.js';
 
@@ -102,7 +102,7 @@ class FormBuilder {
 
   object({ schema, followed }: PlainSchema, depth: number): Field {
     const { partial, maxOptional = Infinity, keepsUnoffered } = this.options;
-    const declared = Object.entries(isJsonObject(schema.properties) ? schema.properties : {});
+    const declared = Object.entries(objectOf(schema.properties));
     const fields = withSafeNames(declared, 'field', ([key]) => key).map(([name, [key, property]]) => {
       const plain = this.schemas.simplify(property, followed);
       const field = this.field(plain, depth + 1);

@@ -1,4 +1,5 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { resolveRef } from '../../contracts/index.js';
 
 /** One level of a JSON Schema, with no reference and no union left in it. */
 export interface PlainSchema {
@@ -12,9 +13,6 @@ export interface PlainSchema {
 /** Another agent's schema can be made to grow without end when its references are put in place. */
 const MAX_STEPS = 5000;
 
-const objectIn = (value: JsonValue | undefined): JsonObject => (isJsonObject(value) ? value : {});
-const listIn = (value: JsonValue | undefined): JsonValue[] => (Array.isArray(value) ? value : []);
-
 /** Simplifies the parts of one document. What it gives accepts all that the original does, and may accept more. */
 export class SchemaSimplifier {
   private steps = 0;
@@ -23,25 +21,16 @@ export class SchemaSimplifier {
 
   simplify(given: JsonValue | undefined, followed: string[]): PlainSchema {
     if (++this.steps > MAX_STEPS) return { schema: {}, isNullable: false, followed };
-    const { $ref, allOf, anyOf, oneOf, ...own } = objectIn(given);
-    const parts = listIn(allOf).map((part) => this.simplify(part, followed));
+    const { $ref, allOf, anyOf, oneOf, ...own } = objectOf(given);
+    const parts = listOf(allOf).map((part) => this.simplify(part, followed));
     if (typeof $ref === 'string') {
       if (followed.includes($ref)) return { schema: { ...own, $ref }, isNullable: false, followed };
-      parts.push(this.simplify(this.resolve($ref), [...followed, $ref]));
+      parts.push(this.simplify(resolveRef(this.root, $ref), [...followed, $ref]));
     }
-    const branches = listIn(anyOf ?? oneOf).map((branch) => this.simplify(branch, followed));
+    const branches = listOf(anyOf ?? oneOf).map((branch) => this.simplify(branch, followed));
     if (branches.length > 0) parts.push(unite(branches));
     parts.push(withOneType(own, followed));
     return parts.reduce(intersect);
-  }
-
-  private resolve(reference: string): JsonValue | undefined {
-    if (reference !== '#' && !reference.startsWith('#/')) return undefined;
-    const keys = reference.split('/').slice(1);
-    return keys.reduce<JsonValue | undefined>(
-      (at, key) => objectIn(at)[key.replaceAll('~1', '/').replaceAll('~0', '~')],
-      this.root,
-    );
   }
 }
 
@@ -64,7 +53,7 @@ function withOneType({ const: only, type, ...schema }: JsonObject, followed: str
 function intersect(a: PlainSchema, b: PlainSchema): PlainSchema {
   const schema = { ...a.schema, ...b.schema };
   if (a.schema.properties && b.schema.properties) schema.properties = joinProperties([a, b], 'allOf');
-  if (a.schema.required) schema.required = [...listIn(a.schema.required), ...listIn(b.schema.required)];
+  if (a.schema.required) schema.required = [...listOf(a.schema.required), ...listOf(b.schema.required)];
   const typed = [a, b].filter((part) => part.schema.type ?? part.schema.anyOf);
   return {
     schema,
@@ -89,12 +78,12 @@ function unite(branches: PlainSchema[]): PlainSchema {
   if (type !== 'object') {
     const isListed = schemas.every((schema) => schema.enum);
     return united(
-      isListed ? { type, enum: [...new Set(schemas.flatMap((schema) => listIn(schema.enum)))] } : { type },
+      isListed ? { type, enum: [...new Set(schemas.flatMap((schema) => listOf(schema.enum)))] } : { type },
     );
   }
   if (schemas.some((schema) => !schema.properties)) return united({ anyOf: schemas });
-  const required = listIn(first.required).filter((key) =>
-    schemas.every((schema) => listIn(schema.required).includes(key)),
+  const required = listOf(first.required).filter((key) =>
+    schemas.every((schema) => listOf(schema.required).includes(key)),
   );
   const isClosed = schemas.every((schema) => schema.additionalProperties === false);
   const properties = joinProperties(real, 'anyOf');
@@ -103,7 +92,7 @@ function unite(branches: PlainSchema[]): PlainSchema {
 
 function joinProperties(parts: PlainSchema[], keyword: 'allOf' | 'anyOf'): JsonObject {
   const joined = new Map<string, JsonValue[]>();
-  for (const [key, property] of parts.flatMap(({ schema }) => Object.entries(objectIn(schema.properties))))
+  for (const [key, property] of parts.flatMap(({ schema }) => Object.entries(objectOf(schema.properties))))
     joined.set(key, [...(joined.get(key) ?? []), property]);
   return Object.fromEntries([...joined].map(([key, all]) => [key, { [keyword]: all }]));
 }

@@ -1,5 +1,5 @@
 import { AIMessage, ToolMessage } from '@langchain/core/messages';
-import { isJsonObject } from '../../wire/json.js';
+import { isJsonObject, objectOf } from '../../wire/json.js';
 import { messagesOf } from './graph.js';
 
 /** What a graph's final state comes to: text, data, or both. It is stored as JSON. */
@@ -11,7 +11,7 @@ export type GraphResult = string | { text?: string; data?: unknown };
  * Otherwise, the state as JSON text.
  */
 export function defaultOutputMapper(state: unknown): GraphResult {
-  const { structuredResponse, output, messages } = isJsonObject(state) ? state : {};
+  const { structuredResponse, output, messages } = objectOf(state);
   const said = messagesOf(state);
   const text = said.findLast((message) => AIMessage.isInstance(message))?.text;
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { isJsonObject, type JsonObject } from '../../wire/json.js';
+import { isJsonObject, listOf, type JsonObject } from '../../wire/json.js';
 import { canonicalCard } from './canonical-card.js';
 import type { SigningKeys } from './signing-keys.js';
 import { keyResolver, type TrustedKeys } from './trusted-keys.js';
@@ -25,7 +25,7 @@ export async function signCard(card: JsonObject, keys: SigningKeys, jwksUrl: str
 
 /** Rejects, saying why, unless a trusted key signed the card as it was received. */
 export async function verifyCardSignature(rawCard: JsonObject, trustedKeys: TrustedKeys): Promise<void> {
-  const signatures = Array.isArray(rawCard.signatures) ? rawCard.signatures.filter(isJsonObject) : [];
+  const signatures = listOf(rawCard.signatures).filter(isJsonObject);
   if (signatures.length === 0)
     throw new Error('The agent card is not signed, and trustedKeys asks for a signature.');
   const { flattenedVerify } = await import('jose');

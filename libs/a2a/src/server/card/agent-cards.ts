@@ -4,7 +4,7 @@ import type { AgentDescription, SkillDescription } from '../../skills/declaratio
 import type { AgentCard, AgentExtension, CardSkill } from '../../wire/card.js';
 import { declareMediaTypeSchemas } from '../../wire/extensions/media-type-schemas.js';
 import { STRUCTURED_INPUT_DECLARATION } from '../../wire/extensions/structured-input.js';
-import type { JsonObject } from '../../wire/json.js';
+import { jsonCopy, type JsonObject } from '../../wire/json.js';
 import { toLegacyCard, type SchemaUrls } from '../../wire/legacy/write-card.js';
 import type { ProtocolVersion } from '../../wire/types.js';
 import { challengeOf, checkSecurity } from './security-schemes.js';
@@ -55,9 +55,11 @@ export class AgentCards {
     skills: SkillDescription[],
   ): Promise<object> {
     const card = this.describe(agentUrl, skills);
-    if (version === '0.3') return asJson(toLegacyCard(card, (id) => schemaUrls(agentUrl, skills, id)));
+    if (version === '0.3') return jsonCopy(toLegacyCard(card, (id) => schemaUrls(agentUrl, skills, id)));
     const { keys } = this.options;
-    return keys ? signCard(asJson(card), keys, `${agentUrl}/jwks.json`) : asJson(card);
+    // What is signed has to be what a caller will parse.
+    const json = jsonCopy<object>(card) as JsonObject;
+    return keys ? signCard(json, keys, `${agentUrl}/jwks.json`) : json;
   }
 
   private describe(url: string, skills: SkillDescription[]): AgentCard {
@@ -144,9 +146,4 @@ function modesOf(skills: SkillDescription[], side: 'inputModes' | 'outputModes')
 
 function unlessEmpty<T>(list: T[] | undefined): T[] | undefined {
   return list?.length ? list : undefined;
-}
-
-/** What a caller will parse, which is what must be signed. */
-function asJson(card: object): JsonObject {
-  return JSON.parse(JSON.stringify(card)) as JsonObject;
 }

@@ -13,7 +13,7 @@ import type { TaskLog } from '../../tasks/log/index.js';
 import { EndedTask, type Engine } from '../../tasks/scheduler/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import type { TaskHead } from '../../tasks/store.js';
-import { isJsonObject, type JsonObject } from '../../wire/json.js';
+import { objectOf, type JsonObject } from '../../wire/json.js';
 import { marksOf, offersOf } from './offers.js';
 import { assigneeDetail, operatorDetail } from './task-detail.js';
 import { TaskList } from './task-list.js';
@@ -91,7 +91,7 @@ export class Desk {
 
   async answer(id: string, body: unknown, viewer: Viewer): Promise<{ id: string }> {
     const by = named(viewer);
-    const { questionId, content } = readAnswer(fieldsOf(body));
+    const { questionId, content } = readAnswer(objectOf(body));
     const task = await this.briefs.of(await this.headOf(id, viewer));
     if (task?.question?.id !== questionId) throw new ConflictException('This question is no longer open.');
     const hindrance = whyNotAnswer(task, viewer);
@@ -104,7 +104,7 @@ export class Desk {
   async act(action: Action, id: string, body: unknown, viewer: Viewer): Promise<{ id: string }> {
     const by = named(viewer);
     assertOperator(viewer);
-    const { shown, force } = fieldsOf(body);
+    const { shown, force } = objectOf(body);
     for (let tries = 1; ; tries++) {
       const head = await this.headOf(id, viewer);
       const fold = await this.log.load(head);
@@ -166,10 +166,6 @@ export class Desk {
 function childrenOf({ journal }: TaskFold): Map<string, string> {
   const calls = [...journal.children.values(), ...journal.all.map(({ call }) => call)];
   return new Map(calls.flatMap((call) => (call?.taskId && call.peer ? [[call.taskId, call.peer]] : [])));
-}
-
-function fieldsOf(body: unknown): Partial<JsonObject> {
-  return isJsonObject(body as JsonObject) ? (body as JsonObject) : {};
 }
 
 function readAnswer({ questionId, data, text }: Partial<JsonObject>): {

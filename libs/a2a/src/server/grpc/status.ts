@@ -1,7 +1,6 @@
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { Metadata, status, type StatusObject } from '@grpc/grpc-js';
-import { ERROR_CODES, errorDetails, type ErrorDetail } from '../../wire/error-forms.js';
-import type { A2aError } from '../../wire/errors.js';
+import { ERROR_CODES, errorDetails, type A2aError, type ErrorDetail } from '../../wire/errors.js';
 
 /** A status travels in headers, of which many clients take only 8 KiB. The message is sent twice, once escaped. */
 const MAX_MESSAGE_BYTES = 800;

@@ -11,9 +11,8 @@ import type { ServedAgent } from '../http/site-binding.js';
 import { callOf, type HttpRequest, type HttpResponse } from '../protocol/bindings/exchange.js';
 import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
 import { EVENT_STREAM } from '../protocol/bindings/sse.js';
-import { ERROR_CODES } from '../../wire/error-forms.js';
-import { A2aError } from '../../wire/errors.js';
-import { isJsonObject, type JsonObject } from '../../wire/json.js';
+import { A2aError, ERROR_CODES } from '../../wire/errors.js';
+import { isJsonObject, objectOf, type JsonObject } from '../../wire/json.js';
 import { Exchange, TASKS_EXTENSION } from './calls/exchange.js';
 import { cancelCall } from './calls/task-actions.js';
 import { callTaskMethod, TASK_METHODS } from './calls/task-methods.js';
@@ -50,7 +49,7 @@ export class McpEndpoint {
   /** It never rejects. */
   async answer(verb: string, http: HttpRequest): Promise<HttpResponse> {
     const { served, settings } = this;
-    const message = isJsonObject(http.body.value) ? http.body.value : {};
+    const message = objectOf(http.body.value);
     try {
       checkOrigin(served.endpoint, http, settings.allowedOrigins);
       const call = callOf(served.endpoint, http, '1.0');

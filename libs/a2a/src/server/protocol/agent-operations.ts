@@ -20,13 +20,16 @@ import type { IntakeServices, MessageServices } from './messages/caller-message.
 import { FirstCopies } from './messages/first-copies.js';
 import { Gate } from './gate.js';
 import { Intake, type Accepted } from './intake.js';
-import type { Call, EventStream, Operations } from './operations.js';
+import type { Call, EventStream } from './operations.js';
 import { follow, reply, replyStream, viewTask } from './replies.js';
 import { listOwnTasks } from './task-listing.js';
 import { whileReadable, withMaker } from './unassigned-tasks.js';
 
-/** The one implementation of the protocol's operations, which every binding calls. */
-export class AgentOperations implements Operations {
+/**
+ * The protocol's operations on one agent, which every binding calls with 1.0 JSON that it has read and checked. Each
+ * runs the guards itself. A refusal is an `A2aError`; anything else that one throws is a fault, and not for the caller.
+ */
+export class AgentOperations {
   private readonly log: TaskLog;
   private readonly services: MessageServices;
 
@@ -39,6 +42,7 @@ export class AgentOperations implements Operations {
     this.log = services.engine.log;
   }
 
+  /** The URLs at which a call meets the middleware that covers the agent, whichever way it came. */
   get doors(): string[] {
     const { entrance, skills } = this.agent;
     return [...new Set([...entrance.doors, ...skills.all.flatMap(({ pipeline }) => pipeline.door ?? [])])];
@@ -52,6 +56,7 @@ export class AgentOperations implements Operations {
     });
   }
 
+  /** Ends after the event with which the task ends or asks. */
   sendStreamingMessage(call: Call, request: SendRequest): Promise<EventStream> {
     return this.perform(call, 'SendStreamingMessage', async (gate, span) =>
       replyStream(this.log, await this.take(gate, span, request, true), request),
@@ -76,6 +81,7 @@ export class AgentOperations implements Operations {
     });
   }
 
+  /** Ends after the event with which the task ends. */
   subscribeToTask(call: Call, { id }: { id: string }): Promise<EventStream> {
     return this.onTask(call, 'SubscribeToTask', id, async (head, gate) => {
       if (!isFinal(head.state))
@@ -93,6 +99,7 @@ export class AgentOperations implements Operations {
     );
   }
 
+  /** Without `id`, which 0.3 allows, the task's first config. */
   getPushConfig(call: Call, { taskId, id }: { taskId: string; id?: string }): Promise<PushConfig> {
     return this.onWebhooks(call, 'GetTaskPushNotificationConfig', taskId, () =>
       this.services.pushConfigs.get(taskId, id),
@@ -124,10 +131,12 @@ export class AgentOperations implements Operations {
     });
   }
 
+  /** Runs the guards that belong to no skill. A binding calls it before it reports params that it could not read. */
   async admit(call: Call, operation: Operation): Promise<void> {
     await this.perform(call, operation, (gate) => gate.admit());
   }
 
+  /** Whether this caller may see this extended skill, for its schema URLs. */
   maySee(call: Call, id: string, version: number): Promise<boolean> {
     return this.perform(call, 'GetExtendedAgentCard', async (gate) => {
       const admission =
@@ -137,6 +146,7 @@ export class AgentOperations implements Operations {
     });
   }
 
+  /** Whether the task is still stored, for its files. */
   async hasTask(taskId: string): Promise<boolean> {
     return (await this.log.head(taskId))?.agentId === this.agent.description.id;
   }

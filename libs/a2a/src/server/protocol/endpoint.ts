@@ -3,12 +3,12 @@ import type { FileStorage } from '../../content/file-storage.js';
 import type { SigningKeys } from '../../platform/signing/signing-keys.js';
 import type { AgentDescription } from '../../skills/declaration/index.js';
 import type { Limits } from '../../wire/limits.js';
-import type { Operations } from './operations.js';
+import type { AgentOperations } from './agent-operations.js';
 
 /** All that a binding needs to serve one agent. */
 export interface Endpoint {
   agent: AgentDescription;
-  operations: Operations;
+  operations: AgentOperations;
   cards: AgentCards;
   limits: Limits;
   /** The base URL that callers see, with no trailing slash. Without it, the request's origin is used. */

@@ -6,11 +6,10 @@ import {
   type PipeTransform,
 } from '@nestjs/common';
 import { textOf } from '../../content/parts.js';
-import { jsonCopy } from '../../content/to-parts.js';
+import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import { Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import { filesOf, RunContext, type Run } from '../../tasks/workflow/index.js';
-import type { JsonValue } from '../../wire/json.js';
 import type { Parameter, SkillDefinition } from '../declaration/index.js';
 import { markRejectedByPipes, validationErrors } from '../nest/index.js';
 import { messageOf, messagesOf, type Admission, type Pipeline } from '../pipeline/index.js';

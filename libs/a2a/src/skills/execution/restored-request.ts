@@ -1,6 +1,6 @@
 import { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { jsonCopy } from '../../content/to-parts.js';
+import { jsonCopy } from '../../wire/json.js';
 import { digest, type RequestNames } from '../../tasks/format/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { rawOf } from '../nest/index.js';

@@ -1,4 +1,4 @@
-import { jsonCopy } from '../../content/to-parts.js';
+import { jsonCopy } from '../../wire/json.js';
 import { checkCaller, type Caller } from '../../tasks/caller.js';
 
 type Identify = (request: object) => Caller | undefined | Promise<Caller | undefined>;

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ArgumentsHost } from '@nestjs/common';
-import { jsonCopy } from '../../content/to-parts.js';
-import type { JsonValue } from '../../wire/json.js';
+import { jsonCopy, type JsonValue } from '../../wire/json.js';
 
 /** The protocol's operations, by their A2A 1.0 names. */
 export type Operation =

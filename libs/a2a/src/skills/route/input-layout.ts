@@ -1,6 +1,5 @@
-import { jsonCopy } from '../../content/to-parts.js';
+import { isJsonObject, jsonCopy, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { embedSchema, routeSchemaOf, type RouteValidation } from '../../contracts/index.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { PipeFacts } from '../nest/index.js';
 import type { ApiParameter } from './swagger.js';
 import type { PathVariable } from './url-path.js';

@@ -1,8 +1,7 @@
 import { ConflictException } from '@nestjs/common';
 import { exactCopy } from '../../content/json-loss.js';
-import { jsonCopy } from '../../content/to-parts.js';
+import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import { A2aError } from '../../wire/errors.js';
-import type { JsonValue } from '../../wire/json.js';
 import { isFinal } from '../../wire/states.js';
 import { InvalidInputException } from '../exceptions.js';
 import { digest, type Entry } from '../format/index.js';

@@ -1,5 +1,5 @@
 import type { ContentFields } from '../../content/content.js';
-import { jsonCopy } from '../../content/to-parts.js';
+import { jsonCopy } from '../../wire/json.js';
 import { digest } from './ids.js';
 
 // How a later run knows its steps, waits and questions again. A key is a label from here and the number

@@ -1,5 +1,5 @@
 import { isJsonMediaType } from '../../content/media-type.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 
 /** What a task has in place of a secret. */
@@ -17,8 +17,7 @@ export function secretNamesOf(schema: JsonObject | undefined): string[] {
 
 function namesWithin(node: JsonValue | undefined): string[] {
   if (typeof node !== 'object' || node === null) return [];
-  const properties =
-    isJsonObject(node) && isJsonObject(node.properties) ? Object.entries(node.properties) : [];
+  const properties = Object.entries(objectOf(objectOf(node).properties));
   const own = properties.flatMap(([name, property]) => (isSecret(property) ? name : []));
   return [...own, ...Object.values(node).flatMap(namesWithin)];
 }

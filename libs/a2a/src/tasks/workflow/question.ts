@@ -1,7 +1,7 @@
 import type { Content } from '../../content/content.js';
-import { discardContent, fieldsOf, jsonCopy } from '../../content/to-parts.js';
+import { discardContent, fieldsOf } from '../../content/to-parts.js';
+import { jsonCopy, type JsonObject } from '../../wire/json.js';
 import type { Contract } from '../../contracts/index.js';
-import type { JsonObject } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import { isAmong } from '../assignees.js';
 import {

@@ -3,9 +3,8 @@ import { types } from 'node:util';
 import * as nest from '@nestjs/common';
 import { parse, stringify } from 'devalue';
 import { FileError } from '../../content/read-file.js';
-import { jsonCopy } from '../../content/to-parts.js';
+import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import { hiddenBy } from '../../contracts/index.js';
-import type { JsonValue } from '../../wire/json.js';
 import * as own from '../exceptions.js';
 import type { StoredError, StoredValue } from '../format/index.js';
 

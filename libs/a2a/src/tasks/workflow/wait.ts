@@ -1,4 +1,4 @@
-import { jsonCopy } from '../../content/to-parts.js';
+import { jsonCopy } from '../../wire/json.js';
 import type { Contract } from '../../contracts/index.js';
 import { problemsInWords } from '../../wire/problem.js';
 import { UsageError } from '../exceptions.js';

@@ -1,5 +1,5 @@
 import type { AgentCard, AgentExtension } from '../card.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../json.js';
+import { isJsonObject, listOf, type JsonObject, type JsonValue } from '../json.js';
 
 /** The draft extension that publishes a schema for each media type. */
 export const MEDIA_TYPE_SCHEMAS = 'https://a2a-protocol.org/extensions/media-type-schemas/v1';
@@ -52,16 +52,18 @@ export function readMediaTypeSchemas(
 ): (TypedSchema & { link?: SchemaLink })[] {
   const entries = card.capabilities?.extensions?.find(({ uri }) => uri === MEDIA_TYPE_SCHEMAS)?.params
     ?.schemas;
-  return (Array.isArray(entries) ? entries : []).filter(isJsonObject).flatMap((entry) => {
-    const [mediaType, url, digest, dialect] = [entry.mediaType, entry.url, entry.digest, entry.dialect].map(
-      (value) => (typeof value === 'string' ? value : undefined),
-    );
-    // The extension also has room for other schema languages, which describe files.
-    if (!mediaType || (dialect && !dialect.includes('json-schema.org/'))) return [];
-    const schema = asSchemaObject(entry.schema, dialect);
-    if (schema) return [{ mediaType, schema }];
-    return url ? [{ mediaType, schema: { $ref: url }, link: { url, digest, dialect } }] : [];
-  });
+  return listOf(entries)
+    .filter(isJsonObject)
+    .flatMap((entry) => {
+      const [mediaType, url, digest, dialect] = [entry.mediaType, entry.url, entry.digest, entry.dialect].map(
+        (value) => (typeof value === 'string' ? value : undefined),
+      );
+      // The extension also has room for other schema languages, which describe files.
+      if (!mediaType || (dialect && !dialect.includes('json-schema.org/'))) return [];
+      const schema = asSchemaObject(entry.schema, dialect);
+      if (schema) return [{ mediaType, schema }];
+      return url ? [{ mediaType, schema: { $ref: url }, link: { url, digest, dialect } }] : [];
+    });
 }
 
 /** A schema as an object, though it may be `true` or `false`, in `dialect` unless it names its own. */

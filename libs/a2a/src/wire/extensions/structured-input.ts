@@ -1,5 +1,5 @@
 import type { AgentExtension } from '../card.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../json.js';
+import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../json.js';
 import type { Problem } from '../problem.js';
 import type { Part } from '../types.js';
 
@@ -72,8 +72,8 @@ export function problemsPart(problems: readonly Problem[]): Part {
 
 export function readProblems(parts: readonly Part[]): Problem[] {
   const [found] = tagged(parts, 'validation_error');
-  const errors = isJsonObject(found?.data) ? found.data.errors : undefined;
-  return (Array.isArray(errors) ? errors : []).filter(isJsonObject).map((entry) => ({
+  const errors = listOf(objectOf(found?.data).errors).filter(isJsonObject);
+  return errors.map((entry) => ({
     pointer: text(entry.instanceLocation) ?? '',
     message: text(entry.error) ?? 'is not valid',
   }));

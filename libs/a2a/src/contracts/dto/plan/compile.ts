@@ -1,4 +1,4 @@
-import type { JsonValue } from '../../../wire/json.js';
+import { jsonCopy, type JsonValue } from '../../../wire/json.js';
 import { refuseAll, SchemaError } from '../../contract.js';
 import {
   canBeStored,
@@ -131,7 +131,7 @@ function isValid({ property, slot, whenNull }: Field, instance: Properties): boo
 /** Undefined for a value that has no JSON form, such as `Infinity`. */
 function jsonOf(slot: Slot, value: unknown): JsonValue | undefined {
   try {
-    return JSON.parse(JSON.stringify(asInput(slot, value))) as JsonValue;
+    return jsonCopy(asInput(slot, value)) as JsonValue;
   } catch {
     return undefined;
   }

@@ -1,6 +1,6 @@
-import type { JsonObject } from '../../../wire/json.js';
+import { objectOf, type JsonObject } from '../../../wire/json.js';
 import { SchemaError } from '../../contract.js';
-import { ANNOTATIONS, compileJsonSchema, objectOf } from '../../json-schema/index.js';
+import { ANNOTATIONS, compileJsonSchema } from '../../json-schema/index.js';
 import {
   documentedOf,
   exposedProperties,

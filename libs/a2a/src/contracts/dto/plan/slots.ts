@@ -1,6 +1,5 @@
-import type { JsonObject } from '../../../wire/json.js';
+import { objectOf, type JsonObject } from '../../../wire/json.js';
 import { SchemaError } from '../../contract.js';
-import { objectOf } from '../../json-schema/index.js';
 import {
   designTypeOf,
   isDescribedClass,

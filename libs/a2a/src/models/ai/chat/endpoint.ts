@@ -16,8 +16,7 @@ import { holdsUuid, isSameOwner, ownerOf, reachesContext } from '../../../tasks/
 import { isTaskId } from '../../../tasks/format/index.js';
 import { plainAnswer } from '../../../tasks/questions/index.js';
 import type { TaskHead } from '../../../tasks/store.js';
-import { ERROR_CODES } from '../../../wire/error-forms.js';
-import { A2aError, invalidParam } from '../../../wire/errors.js';
+import { A2aError, ERROR_CODES, invalidParam } from '../../../wire/errors.js';
 import { answerPart } from '../../../wire/extensions/structured-input.js';
 import { MIB } from '../../../wire/limits.js';
 import { isActive, isFinal, isWaiting } from '../../../wire/states.js';

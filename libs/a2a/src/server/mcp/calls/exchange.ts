@@ -8,8 +8,7 @@ import {
 import type { ServedAgent } from '../../http/site-binding.js';
 import { callerError } from '../../protocol/bindings/failures.js';
 import type { Call } from '../../protocol/operations.js';
-import { ERROR_CODES } from '../../../wire/error-forms.js';
-import type { A2aError } from '../../../wire/errors.js';
+import { ERROR_CODES, type A2aError } from '../../../wire/errors.js';
 import type { Toolbox } from '../tools/toolbox.js';
 
 export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';

@@ -11,8 +11,7 @@ import {
 } from '@modelcontextprotocol/server';
 import type { Gate } from '../../protocol/gate.js';
 import { rejection } from '../../../tasks/intake/index.js';
-import { jsonRpcStatus } from '../../../wire/error-forms.js';
-import { A2aError, quote } from '../../../wire/errors.js';
+import { A2aError, jsonRpcStatus, quote } from '../../../wire/errors.js';
 import type { JsonObject } from '../../../wire/json.js';
 import { isFinal } from '../../../wire/states.js';
 import type { SendRequest } from '../../../wire/types.js';

@@ -2,7 +2,7 @@ import { inputRequired, inputResponse, type InputRequests } from '@modelcontextp
 import { parsedIfJson } from '../../../models/input/model-form.js';
 import { digest, givenKey, type Question } from '../../../tasks/format/index.js';
 import { answerPart, readAnswers } from '../../../wire/extensions/structured-input.js';
-import { isJsonObject, type JsonObject } from '../../../wire/json.js';
+import { isJsonObject, pointerKeys, type JsonObject } from '../../../wire/json.js';
 import { problemInWords, type Problem } from '../../../wire/problem.js';
 import type { Part } from '../../../wire/types.js';
 import { fieldsFor, sectionsFor, type Fields, type Section } from './form-schema.js';
@@ -70,7 +70,7 @@ function openSections(snapshot: Snapshot, question: Question, sections: Section[
   const last = answers.at(-1) ?? {};
   const problems = problemsOf(snapshot);
   const isAbout = ({ covers }: Section, { pointer }: Problem) =>
-    covers.includes((pointer.split('/')[1] ?? '').replaceAll('~1', '/').replaceAll('~0', '~'));
+    covers.includes(pointerKeys(pointer)[0] ?? '');
   const isIn = ({ covers }: Section, answer: JsonObject) =>
     covers.some((name) => Object.hasOwn(answer, name));
   const faulty = sections.filter((section) => problems.some((problem) => isAbout(section, problem)));

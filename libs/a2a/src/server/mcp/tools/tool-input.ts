@@ -5,7 +5,14 @@ import { SchemaSimplifier } from '../../../models/input/plain-schema.js';
 import { withSafeNames } from '../../../models/input/safe-names.js';
 import type { Skill } from '../../../skills/execution/index.js';
 import { rejection } from '../../../tasks/intake/index.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../../wire/json.js';
+import {
+  isJsonObject,
+  listOf,
+  pointerKeys,
+  pointerStep,
+  type JsonObject,
+  type JsonValue,
+} from '../../../wire/json.js';
 import type { Limits } from '../../../wire/limits.js';
 import { readPart } from '../../../wire/read/part.js';
 import type { Part } from '../../../wire/types.js';
@@ -73,10 +80,9 @@ export class ToolInput {
   /** Where a place in the data is among the arguments. */
   pointerTo(inData: string): string {
     if (!this.isSpread) return this.skill.input.schema ? `/data${inData}` : inData;
-    const [, first, ...rest] = inData.split('/');
-    const key = first?.replaceAll('~1', '/').replaceAll('~0', '~');
+    const [key, ...rest] = pointerKeys(inData);
     const [name] = (this.form && listedNames(this.root).find(([, own]) => own === key)) ?? [];
-    return name ? ['', name, ...rest].join('/') : inData;
+    return name ? [name, ...rest].map(pointerStep).join('') : inData;
   }
 
   private read(args: JsonObject): JsonObject {
@@ -156,10 +162,6 @@ function withExtras(data: JsonObject, extras: JsonObject, required: string[]): J
   const schema: JsonObject = { ...data, properties: { ...(data.properties as JsonObject), ...extras } };
   if (required.length > 0) schema.required = [...listOf(data.required), ...required];
   return schema;
-}
-
-function listOf(value: JsonValue | undefined): JsonValue[] {
-  return Array.isArray(value) ? value : [];
 }
 
 function filePart({ name, mediaType, text, base64, url }: FileArgument, index: number): Part {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { headerItems } from '../../../wire/version.js';
+import { headerItems } from '../../../wire/negotiate.js';
 import type { HttpRequest, HttpResponse } from './exchange.js';
 
 /** Cards, schemas and keys come from the app's code and options, so they change only at a restart. */

@@ -1,6 +1,6 @@
 import { openDownload } from '../../../content/download.js';
 import { A2aError } from '../../../wire/errors.js';
-import { cardVersion } from '../../../wire/version.js';
+import { cardVersion } from '../../../wire/negotiate.js';
 import type { Endpoint } from '../endpoint.js';
 import { conditionalResponse, jsonDocument } from './caching.js';
 import { consolePage, consoleAsset } from './console.js';

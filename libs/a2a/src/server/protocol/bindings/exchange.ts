@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { A2aError } from '../../../wire/errors.js';
 import type { ProtocolVersion } from '../../../wire/types.js';
-import type { ServiceParameters } from '../../../wire/version.js';
+import type { ServiceParameters } from '../../../wire/negotiate.js';
 import type { Endpoint } from '../endpoint.js';
 import type { Call } from '../operations.js';
 

@@ -1,7 +1,6 @@
 import { JSON_RPC_DIALECTS } from '../../../wire/dialects.js';
-import { jsonRpcError, jsonRpcStatus } from '../../../wire/error-forms.js';
-import { A2aError, quote } from '../../../wire/errors.js';
-import { isJsonObject } from '../../../wire/json.js';
+import { A2aError, jsonRpcError, jsonRpcStatus, quote } from '../../../wire/errors.js';
+import { isJsonObject, objectOf } from '../../../wire/json.js';
 import { JSON_RPC_METHODS, type Method, methodName } from '../../../wire/methods.js';
 import type { ProtocolVersion } from '../../../wire/types.js';
 import type { Endpoint } from '../endpoint.js';
@@ -71,7 +70,7 @@ class JsonRpcFraming implements Framing {
     body: unknown,
     private readonly method: Method | A2aError,
   ) {
-    this.envelope = isJsonObject(body) ? body : {};
+    this.envelope = objectOf(body);
     const { id } = this.envelope;
     this.opening = `{"jsonrpc":"2.0","id":${isId(id) ? JSON.stringify(id) : 'null'},`;
   }

@@ -1,6 +1,5 @@
 import { REST_DIALECTS } from '../../../wire/dialects.js';
-import { ERROR_CODES, restError } from '../../../wire/error-forms.js';
-import { A2aError } from '../../../wire/errors.js';
+import { A2aError, ERROR_CODES, restError } from '../../../wire/errors.js';
 import { isJsonObject } from '../../../wire/json.js';
 import { JSON_RPC_METHODS, REST_ROUTES, type Method } from '../../../wire/methods.js';
 import type { Endpoint } from '../endpoint.js';

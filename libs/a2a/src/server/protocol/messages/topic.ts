@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { declaredKeys } from '../../../contracts/index.js';
 import type { Skill } from '../../../skills/execution/index.js';
 import type { TaskFold } from '../../../tasks/state/index.js';
-import { isJsonObject, type JsonValue } from '../../../wire/json.js';
+import { isJsonObject, objectOf, type JsonValue } from '../../../wire/json.js';
 
 /**
  * What shows that data with no task id is not meant for a task's question, though it may pass the question's schema.
@@ -19,7 +19,7 @@ export function topicOf(
   const skillId = skills.find(({ id }) => id === named)?.id;
 
   const own = new Set(keys);
-  const had = isJsonObject(input) ? input : {};
+  const had = objectOf(input);
   const sent = Object.keys(data);
   const known = sent.filter((key) => own.has(key)).length;
   // Callers often repeat their input with an answer.

@@ -1,6 +1,6 @@
 import { valueOf } from '../../../content/find-data.js';
 import { textOf } from '../../../content/parts.js';
-import { isJsonObject, type JsonObject } from '../../../wire/json.js';
+import { objectOf, type JsonObject } from '../../../wire/json.js';
 import type { Question } from '../../format/index.js';
 import { answerData, misaddressed, nextQuestionId, objection } from '../../questions/index.js';
 import type { TaskFold } from '../../state/index.js';
@@ -11,7 +11,7 @@ import { HIDDEN, lacksSecret, withSecrets } from '../secrets.js';
 /** Asks for the secrets of the task's input, which a new run needs and no task keeps. */
 export function secretsQuestion(fold: TaskFold): Question {
   const { data } = fold;
-  const lacking = Object.entries(isJsonObject(data) ? data : {}).filter(([, value]) => lacksSecret(value));
+  const lacking = Object.entries(objectOf(data)).filter(([, value]) => lacksSecret(value));
   const names = lacking.map(([name]) => name);
   const properties = Object.fromEntries(
     lacking.map(([name, value]): [string, JsonObject] => [
