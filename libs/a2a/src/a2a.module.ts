@@ -87,7 +87,14 @@ class A2aCoreModule extends ConfigurableModuleClass implements OnModuleInit, OnA
   }
 }
 
-/** Serves the app's `@AgentSkill` methods as A2A agents, and provides `A2aTasks` to every module. */
+/**
+ * Serves the app's `@AgentSkill` methods as A2A agents, and provides `A2aTasks` to every module.
+ *
+ * @example
+ * ```ts
+ * A2aModule.forRoot({ agents: [{ name: 'Sales', description: 'Qualifies leads.' }] })
+ * ```
+ */
 @Module({})
 export class A2aModule {
   /** Sets the agents up. Import it once, in the root module. */

@@ -28,6 +28,7 @@ export interface AgentOptions extends AgentSettings {
 
 /** Options of `A2aModule`. */
 export interface A2aOptions {
+  /** One or more. Each has its own path, card and tasks. */
   agents: AgentOptions[];
   /** The base URL that callers see, which may carry a path prefix. Default: the request's origin. */
   publicUrl?: string;
@@ -53,7 +54,9 @@ export interface A2aOptions {
   files?: { storage?: FileStorage; inlineBytes?: number };
   /** Private JWKs. The first signs cards and webhooks, and the public halves of all are published. Needs `publicUrl`. */
   signingKeys?: JWK[];
+  /** How long tasks are kept. Default: 7 days once finished, and 30 days waiting. */
   retention?: RetentionOptions;
+  /** What one request, task or caller may take. */
   limits?: Partial<Limits>;
   /** How long `app.close()` lets running skills finish. Default: 10 s. */
   shutdownGraceMs?: number;

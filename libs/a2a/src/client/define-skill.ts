@@ -22,7 +22,15 @@ export type CallArguments<Input, Options> = Input extends Schema
 /** What `call` gives: the skill's data or, where it has no output schema, the whole reply. */
 export type CallResult<Output> = Output extends Schema ? OutputOf<Output> : AgentReply;
 
-/** Describes a skill for `AgentClient.call`. `version` is 1 by default. */
+/**
+ * Describes a skill for `AgentClient.call`. `version` is 1 by default.
+ *
+ * @example
+ * ```ts
+ * const scoreLead = defineSkill({ id: 'score-lead', input: Lead, output: LeadScore });
+ * const { score } = await sales.call(scoreLead, lead);
+ * ```
+ */
 export function defineSkill<
   const Input extends Schema | undefined = undefined,
   const Output extends Schema | undefined = undefined,

@@ -25,7 +25,14 @@ export type BullmqOptions = (
   namespace?: string;
 };
 
-/** Spreads queued skills and webhook deliveries over the processes that share a store, and makes them prompt. */
+/**
+ * Spreads queued skills and webhook deliveries over the processes that share a store, and makes them prompt.
+ *
+ * @example
+ * ```ts
+ * A2aModule.forRoot({ agents, store: postgresStore({ connectionString }), cluster: bullmq({ redis: redisUrl }) })
+ * ```
+ */
 export function bullmq(options: BullmqOptions): Cluster {
   checkKnown(
     options,

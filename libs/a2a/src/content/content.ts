@@ -50,7 +50,14 @@ export function checkContent(fields: ContentFields): ContentFields {
   return fields;
 }
 
-/** Marks a handler's result as several parts, rather than as one piece of data. */
+/**
+ * Marks a handler's result as several parts, rather than as one piece of data.
+ *
+ * @example
+ * ```ts
+ * return content({ text: 'Here it is.', files: [{ name: 'report.csv', bytes }] });
+ * ```
+ */
 export function content(fields: ContentFields): ContentFields {
   const wrapper = Object.assign(() => fields, checkContent(fields), { [WRAPPED]: true });
   // Not enumerable, so that a spread of the wrapper gives only the fields.

@@ -3,6 +3,7 @@ import type { TaskHead } from './store.js';
 
 /** Who sent a request. It is JSON, and is stored with the task, which belongs to its `id` and its `tenant`. */
 export interface Caller {
+  /** Unique within the tenant. Stored tasks belong to it, so keep it across deploys. */
   id: string;
   /** The organisation that the caller acts in. The same `id` in another tenant is someone else. */
   tenant?: string;

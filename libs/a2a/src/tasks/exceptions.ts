@@ -46,8 +46,13 @@ export class AuthRequiredException extends TaskException {
 }
 
 /**
- * From a handler, treated as input that breaks the schema. `A2aTasks.answer` throws it for an invalid
- * answer. On a route it is a 400, so one method can be both.
+ * From a handler, it asks for corrected input or, once a step or a wait is recorded, rejects the task.
+ * `A2aTasks.answer` throws it for an invalid answer. On a route it is a 400, so one method can be both.
+ *
+ * @example
+ * ```ts
+ * throw new InvalidInputException([{ pointer: '/orderId', message: 'is no order of yours' }]);
+ * ```
  */
 export class InvalidInputException extends BadRequestException {
   constructor(readonly errors: Problem[]) {
@@ -99,6 +104,11 @@ export class RunOver extends Error {
 /**
  * Whether this is the throw that ends a run (behind a question, a wait, a cancel or a shutdown) and no real
  * error. A `catch` around such calls should throw it on.
+ *
+ * @example
+ * ```ts
+ * catch (error) { if (isRunOver(error)) throw error; await task.step('alert', () => alert(error)); }
+ * ```
  */
 export function isRunOver(error: unknown): boolean {
   // Node's own timers and streams wrap the reason of the signal that aborted them.

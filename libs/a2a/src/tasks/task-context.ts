@@ -24,6 +24,7 @@ export type NoticeReason = 'assigned' | 'reminder' | 'escalated';
 
 /** What the `notify` of an `assign` is given. It is called once for each person or group. */
 export interface Notice extends StepRun {
+  /** A person's id, or `{ group }`. */
   to: Assignee;
   reason: NoticeReason;
   /** The question's page, if there is a dashboard. In production it needs `publicUrl`. */
@@ -47,6 +48,7 @@ export interface AssignOptions extends Omit<AskOptions, 'answeredBy'> {
 /** What `TaskContext.assign` gives: the answer, who gave it, and when. */
 export interface Decision<T> {
   answer: T;
+  /** Who answered, as `identify` or `A2aTasks.answer` gave them. */
   by: Caller;
   at: Date;
 }
@@ -99,7 +101,9 @@ export interface EmitOptions {
 
 /** The running task, as `@CurrentTask()` gives it to a handler. */
 export abstract class TaskContext {
+  /** The task's id, by which `A2aTasks` and callers know it. */
   abstract readonly id: string;
+  /** The conversation that the task belongs to. */
   abstract readonly contextId: string;
   /** The task's owner, if it has one. Also set in a run that has no live request. */
   abstract readonly caller: Caller | undefined;
@@ -109,7 +113,10 @@ export abstract class TaskContext {
   abstract readonly metadata: JsonObject;
   /** The extensions on the card that the caller asked for. */
   abstract readonly extensions: string[];
-  /** Aborts when the run is over: a cancel, a time-out, a shutdown, a question or a wait. Never on a disconnect. */
+  /**
+   * Aborts when the run is over: a cancel, a time-out, a shutdown, a question or a wait. A disconnect ends no run,
+   * except that a 2026 MCP client cancels by closing its call.
+   */
   abstract readonly signal: AbortSignal;
 
   /** Publishes a working status. */
@@ -129,6 +136,11 @@ export abstract class TaskContext {
   /**
    * Asks the caller, and ends this run by throwing. When the answer comes, the handler runs again from
    * the top and this call returns it. Keep side effects in steps.
+   *
+   * @example
+   * ```ts
+   * const { approved } = await task.ask(`Refund ${cents} cents?`, Approval, { about: { orderId, cents } });
+   * ```
    */
   abstract ask<T>(question: Content, schema: Schema<T>, options?: AskOptions): Promise<T>;
   /** Asks for text. This run ends, and a later one gets the answer, so keep side effects in steps. */
@@ -140,12 +152,25 @@ export abstract class TaskContext {
     schema: Schema<T>,
     options: AssignOptions & Deadline,
   ): Promise<Decision<T> | undefined>;
-  /** An `ask` that only named people can answer, on the dashboard or through `A2aTasks.answer` with `by`. */
+  /**
+   * An `ask` that only named people can answer, on the dashboard or through `A2aTasks.answer` with `by`.
+   *
+   * @example
+   * ```ts
+   * const { answer, by } = await task.assign('Pay 900 €?', Approval, { to: { group: 'finance' } });
+   * ```
+   */
   abstract assign<T>(question: Content, schema: Schema<T>, options: AssignOptions): Promise<Decision<T>>;
 
   /**
    * Runs `work` and records its result or its error, which later runs get without running it.
    * A crash can fall between the work and its record, so pass `idempotencyKey` on.
+   *
+   * @example
+   * ```ts
+   * await task.step('hold', () => stock.reserve(order), { undo: (hold) => stock.release(hold) });
+   * await task.step('pay', ({ idempotencyKey }) => bank.pay(order, idempotencyKey), { commit: true });
+   * ```
    */
   abstract step<T>(
     name: string,
@@ -161,7 +186,7 @@ export abstract class TaskContext {
 
   /** Waits for an event that fits the schema, with a deadline: it gives `undefined` when the time is up. */
   abstract waitFor<T>(name: string, schema: Schema<T>, options: Deadline): Promise<T | undefined>;
-  /** Waits for an event from `A2aTasks.notify`, and gives its data. `notify` refuses data that does not. */
+  /** Waits for an event from `A2aTasks.notify`, and gives its data. `notify` refuses data that breaks the schema. */
   abstract waitFor<T>(name: string, schema: Schema<T>): Promise<T>;
   /** Waits for an event with any data, with a deadline: it gives `undefined` when the time is up. */
   abstract waitFor(name: string, schema: undefined, options: Deadline): Promise<JsonValue | undefined>;

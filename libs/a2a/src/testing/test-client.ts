@@ -24,6 +24,11 @@ const starting = new WeakMap<Server, Promise<unknown>>();
 /**
  * A client for one of the app's agents, through its real HTTP stack. On first use, an app that is not
  * listening starts to, on a free loopback port, until `app.close()`.
+ *
+ * @example
+ * ```ts
+ * const { data } = await testClient(app, { headers }).send({ data: lead }, { skillId: 'score-lead' });
+ * ```
  */
 export function testClient(app: INestApplication, options: TestClientOptions = {}): AgentClient {
   checkKnown(options, { agentId: true, headers: true }, 'testClient');

@@ -13,6 +13,13 @@ import { threadIdOf } from './threads.js';
 /**
  * Runs a LangGraph graph on the task's message, and gives the result for the skill to return. Meanwhile
  * the answer's tokens stream, parts in tools' results become artifacts, and `interrupt()` asks the caller.
+ *
+ * @example
+ * ```ts
+ * plan(@CurrentTask() task: TaskContext) {
+ *   return runGraph(graph, task);
+ * }
+ * ```
  */
 export async function runGraph<State>(
   graph: RunnableGraph<State>,

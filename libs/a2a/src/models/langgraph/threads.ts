@@ -15,6 +15,11 @@ export function threadIdOf(task: Omit<RemovedTask, 'isLastOfContext'>): string {
 /**
  * Deletes the threads that these tasks leave behind, for the module's `retention.onRemove`. A
  * conversation's thread goes with its last task.
+ *
+ * @example
+ * ```ts
+ * retention: { onRemove: (tasks) => removeCheckpoints(checkpointer, tasks) }
+ * ```
  */
 export async function removeCheckpoints(
   checkpointer: Pick<BaseCheckpointSaver, 'deleteThread' | 'getTuple'>,

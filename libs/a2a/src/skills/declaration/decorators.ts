@@ -14,6 +14,7 @@ export interface SkillOptions {
   name?: string;
   /** Default: `[id]`. */
   tags?: string[];
+  /** Requests in words, for the card and for a router. */
   examples?: string[];
   /** The contract's version. Methods with one `id` and different versions run side by side. Default: 1. */
   version?: number;
@@ -109,7 +110,16 @@ type Pipe = PipeTransform | Type<PipeTransform>;
 /** Going through Nest gets the pipes injected, and leaves the parameter `undefined` where the method is also a route. */
 const parameter = createParamDecorator<SkillParameter>(() => undefined);
 
-/** Makes a method of a controller or a provider a skill of the agent. On a route it means the same as `@RouteSkill`. */
+/**
+ * Makes a method of a controller or a provider a skill of the agent. On a route it means the same as `@RouteSkill`.
+ *
+ * @example
+ * ```ts
+ * @AgentSkill({ description: 'Scores a lead.' })
+ * @Emits('data', LeadScore)
+ * score(@DataPart() lead: Lead): LeadScore {}
+ * ```
+ */
 export function AgentSkill(options: SkillOptions): MethodDecorator {
   return declare({ decorator: '@AgentSkill', options: options ?? {} });
 }
@@ -117,6 +127,13 @@ export function AgentSkill(options: SkillOptions): MethodDecorator {
 /**
  * Makes an HTTP route a skill as it is. Its path, query and body parameters are one flat input, which goes through
  * the app's own server as a request. The result is what the route answers.
+ *
+ * @example
+ * ```ts
+ * @Post(':id/refund')
+ * @RouteSkill({ description: 'Refunds an order.' })
+ * refund(@Param('id') id: string, @Body() body: RefundDto) {}
+ * ```
  */
 export function RouteSkill(options: RouteSkillOptions = {}): MethodDecorator {
   return declare({ decorator: '@RouteSkill', options });
@@ -138,6 +155,11 @@ function declare(declared: Declared): MethodDecorator {
 /**
  * Declares that the result is data. It is checked against the schema and stripped. `@Emits` stacks.
  * The default schema is the return type. Where TypeScript erases that, as in `Promise<Dto>`, only instances can be sent.
+ *
+ * @example
+ * ```ts
+ * @Emits('data', { type: Quote, text: ({ cents }) => `That is ${cents} cents.` })
+ * ```
  */
 export function Emits<S extends Schema>(kind: 'data', schema?: S | EmitsDataOptions<S>): MethodDecorator;
 /** Declares that the result is text or a file. `@Emits` stacks. */
@@ -166,13 +188,20 @@ export function TextPart(...pipes: Pipe[]): ParameterDecorator {
   return parameter(new SkillParameter({ kind: 'text' }), ...pipes);
 }
 
-/** The message's files, as `IncomingFile[]`. Missing ones are asked for. */
+/**
+ * The message's files, as `IncomingFile[]`. Missing ones are asked for.
+ *
+ * @example
+ * ```ts
+ * read(@FileParts({ accept: 'text/csv', max: 1 }) [file]: [IncomingFile]) {}
+ * ```
+ */
 export function FileParts(options?: FilePartsOptions): ParameterDecorator {
   checkKnown(options, { accept: true, min: true, max: true }, '@FileParts');
   return parameter(new SkillParameter({ ...options, kind: 'files' }));
 }
 
-/** The `TaskContext`. */
+/** Gives a handler its `TaskContext`, with which it asks, waits and does steps. Over REST it is `undefined`. */
 export function CurrentTask(): ParameterDecorator {
   return parameter(new SkillParameter({ kind: 'task' }));
 }

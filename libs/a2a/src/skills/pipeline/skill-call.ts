@@ -66,7 +66,16 @@ export class SkillCallArgument {
   constructor(readonly call: SkillCall | undefined) {}
 }
 
-/** Tells a guard, an interceptor or a filter which A2A call it runs for. `undefined` outside A2A. */
+/**
+ * Tells a guard, an interceptor or a filter which A2A call it runs for. `undefined` outside A2A.
+ *
+ * @example
+ * ```ts
+ * canActivate(context: ExecutionContext) {
+ *   return skillCall(context)?.operation !== 'CancelTask';
+ * }
+ * ```
+ */
 export function skillCall(context: ArgumentsHost): SkillCall | undefined {
   const argument: unknown = context.getArgByIndex(2);
   return argument instanceof SkillCallArgument ? argument.call : undefined;

@@ -30,7 +30,14 @@ export type PostgresStoreOptions = (
   timeoutMs?: number;
 };
 
-/** Keeps tasks in Postgres, which any number of processes can share. Needs `pg` and `kysely`. */
+/**
+ * Keeps tasks in Postgres, which any number of processes can share. Needs `pg` and `kysely`.
+ *
+ * @example
+ * ```ts
+ * A2aModule.forRoot({ agents, store: postgresStore({ connectionString }) })
+ * ```
+ */
 export function postgresStore(options: PostgresStoreOptions): TaskStore {
   checkKnown(
     options,

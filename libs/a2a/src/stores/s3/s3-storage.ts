@@ -33,6 +33,11 @@ const RANGE_BYTES = 2 ** 20;
  *
  * `tasks/<task>/<file>` holds the bytes and `records/<file>.json` the rest, each named by the SHA-256 of its
  * id. A file exists once its record does, and bytes that a crash leaves with no record go with their task.
+ *
+ * @example
+ * ```ts
+ * files: { storage: s3Storage({ client: new S3Client(), bucket: 'agent-files' }) }
+ * ```
  */
 export function s3Storage(options: S3StorageOptions): FileStorage {
   checkKnown(options, { client: true, bucket: true, prefix: true }, 's3Storage');

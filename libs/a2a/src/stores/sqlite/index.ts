@@ -21,7 +21,14 @@ export interface SqliteStoreOptions {
   fsync?: boolean;
 }
 
-/** Keeps tasks in a SQLite file, for an app that runs as one process. Needs `better-sqlite3` and `kysely`. */
+/**
+ * Keeps tasks in a SQLite file, for an app that runs as one process. Needs `better-sqlite3` and `kysely`.
+ *
+ * @example
+ * ```ts
+ * A2aModule.forRoot({ agents, store: sqliteStore({ path: 'data/tasks.db' }) })
+ * ```
+ */
 export function sqliteStore(options: SqliteStoreOptions): TaskStore {
   checkKnown(options, { path: true, tablePrefix: true, fsync: true }, 'sqliteStore');
   const { path, fsync = true } = options;

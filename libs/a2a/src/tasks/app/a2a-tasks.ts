@@ -96,13 +96,25 @@ export abstract class A2aTasks {
   /**
    * Starts a task, and resolves once it is stored. Invalid input throws `InvalidInputException`, and a `key`
    * that came with other input before is a `ConflictException`.
+   *
+   * @example
+   * ```ts
+   * await tasks.start({ skillId: 'refund', input: { data: order }, caller, key: order.id });
+   * ```
    */
   abstract start(task: NewTask): Promise<TaskRecord>;
 
   /** The task, once it has ended, asks or is stuck. */
   abstract wait(id: string, options?: { signal?: AbortSignal }): Promise<TaskRecord>;
 
-  /** Stores an event for the task's `waitFor`, whether or not it has come to that yet. For each `name`, one `key` counts once. Data that the open `waitFor` would refuse throws `InvalidInputException`. */
+  /**
+   * Stores an event for the task's `waitFor`, whether or not it has come to that yet. For each `name`, one `key` counts once. Data that the open `waitFor` would refuse throws `InvalidInputException`.
+   *
+   * @example
+   * ```ts
+   * await tasks.notify(taskId, 'settled', { reference }, { key: webhook.eventId });
+   * ```
+   */
   abstract notify(id: string, name: string, data?: unknown, options?: { key?: string }): Promise<void>;
 
   /**

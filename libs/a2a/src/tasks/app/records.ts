@@ -19,6 +19,7 @@ export interface OpenQuestion {
   about?: JsonValue;
   /** What was asked, without the description of the answer's shape that callers also get. */
   text: string;
+  /** The question as the handler gave it, with any data and files. */
   parts: Part[];
   /** The JSON Schema of the answer. Without one, the answer is text. */
   schema: JsonObject | undefined;
@@ -33,9 +34,11 @@ export interface OpenQuestion {
 export interface AssignmentRecord {
   /** Those who are asked now, with any that an escalation has added. */
   to: Assignee[];
+  /** The ids of those who may not answer. */
   except: string[];
   /** When it was first asked. */
   since: Date;
+  /** Who is added, and when. */
   escalation?: { at: Date; to: Assignee[]; done: boolean };
   /** The error of the task's latest notice that has not gone out. */
   notifyError?: string;
@@ -73,11 +76,14 @@ export interface WaitRecord {
 
 /** A task, with what only the app may know about it. */
 export interface TaskRecord {
+  /** The task as its caller sees it. */
   task: Task;
   agentId: string;
   /** Absent while the caller has not said which skill it wants. */
   skillId: string | undefined;
+  /** Its owner. An anonymous task has none. */
   caller: Caller | undefined;
+  /** The question that it waits on. */
   question: OpenQuestion | undefined;
   /** In the order in which they were first recorded. */
   steps?: StepRecord[];
