@@ -4,22 +4,14 @@ export interface AuthSettings {
   jwksUrl?: URL;
   issuer?: string;
   audience?: string;
-  /** Signs the tokens with which one agent of this app calls another for a user. */
-  delegationSecret?: string;
 }
 
 export const API_KEY_HEADER = 'X-API-Key';
 
-const MIN_SECRET_LENGTH = 32;
-
 export function readAuthSettings(): AuthSettings {
-  const [apiKey, jwksUrl, issuer, audience, delegationSecret] = [
-    'API_KEY',
-    'JWKS_URL',
-    'JWT_ISSUER',
-    'JWT_AUDIENCE',
-    'DELEGATION_SECRET',
-  ].map((name) => process.env[name]?.trim() || undefined);
+  const [apiKey, jwksUrl, issuer, audience] = ['API_KEY', 'JWKS_URL', 'JWT_ISSUER', 'JWT_AUDIENCE'].map(
+    (name) => process.env[name]?.trim() || undefined,
+  );
 
   if (jwksUrl && !(/^https?:\/\//i.test(jwksUrl) && URL.canParse(jwksUrl))) {
     throw new Error("JWKS_URL must be the http(s) URL of the identity provider's keys.");
@@ -27,8 +19,5 @@ export function readAuthSettings(): AuthSettings {
   if (!jwksUrl && (issuer || audience)) {
     throw new Error('JWT_ISSUER and JWT_AUDIENCE check nothing without JWKS_URL. Set it too, or unset them.');
   }
-  if (delegationSecret && delegationSecret.length < MIN_SECRET_LENGTH) {
-    throw new Error(`DELEGATION_SECRET must have at least ${MIN_SECRET_LENGTH} characters.`);
-  }
-  return { apiKey, jwksUrl: jwksUrl ? new URL(jwksUrl) : undefined, issuer, audience, delegationSecret };
+  return { apiKey, jwksUrl: jwksUrl ? new URL(jwksUrl) : undefined, issuer, audience };
 }

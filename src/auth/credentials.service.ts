@@ -1,28 +1,19 @@
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Injectable, Logger, ServiceUnavailableException, UnauthorizedException } from '@nestjs/common';
-import {
-  createRemoteJWKSet,
-  decodeProtectedHeader,
-  errors,
-  jwtVerify,
-  type JWTVerifyGetKey,
-  SignJWT,
-} from 'jose';
+import { createRemoteJWKSet, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
 import type { Caller } from 'nest-a2a';
 import { API_KEY_HEADER, readAuthSettings } from './auth-settings.js';
 
 /** Everyone who holds the key is this one caller. A token's caller starts with `jwt:`, so none can pose as it. */
 const KEY_HOLDER = 'api-key';
-const DELEGATION = 'delegation+jwt';
 
-/** Turns credentials into a caller, and a caller into credentials for a call to another of this app's agents. */
+/** Turns credentials into a caller. */
 @Injectable()
 export class CredentialsService {
   private readonly logger = new Logger(CredentialsService.name);
   private readonly settings = readAuthSettings();
   private readonly providerKeys = this.settings.jwksUrl && createRemoteJWKSet(this.settings.jwksUrl);
-  private readonly delegationKey = Buffer.from(this.settings.delegationSecret ?? randomBytes(32));
 
   constructor() {
     if (this.providerKeys && !this.settings.audience) {
@@ -47,32 +38,10 @@ export class CredentialsService {
     throw new UnauthorizedException(`Send ${ways.filter(Boolean).join(' or ')}.`);
   }
 
-  /**
-   * A user's own token is never kept: it would sit in the task store, and expire while the task waits.
-   * Each request gets a fresh one that names the user, so the other agent still tells callers apart.
-   */
-  async headersFor(caller: Caller | undefined): Promise<Record<string, string>> {
-    const { apiKey } = this.settings;
-    if (!caller) return {};
-    if (caller.id === KEY_HOLDER) return apiKey ? { [API_KEY_HEADER]: apiKey } : {};
-    const token = await new SignJWT({ sub: caller.id })
-      .setProtectedHeader({ alg: 'HS256', typ: DELEGATION })
-      .setExpirationTime('1 minute')
-      .sign(this.delegationKey);
-    return { Authorization: `Bearer ${token}` };
-  }
-
   private async tokenHolder(token: string, providerKeys: JWTVerifyGetKey): Promise<Caller> {
     const { issuer, audience } = this.settings;
     const requiredClaims = ['sub', 'exp'];
     try {
-      if (decodeProtectedHeader(token).typ === DELEGATION) {
-        const { payload } = await jwtVerify(token, this.delegationKey, {
-          algorithms: ['HS256'],
-          requiredClaims,
-        });
-        return { id: String(payload.sub) };
-      }
       const keys: JWTVerifyGetKey = (...args) => this.providerKey(providerKeys, args);
       const { payload } = await jwtVerify(token, keys, { issuer, audience, requiredClaims });
       if (typeof payload.sub !== 'string' || !payload.sub) throw new Error('its "sub" claim names nobody');

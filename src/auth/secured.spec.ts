@@ -47,7 +47,6 @@ it('is open by default, and its card asks for nothing', async () => {
 it.each([
   [{ JWKS_URL: 'keys.json' }, 'JWKS_URL must be'],
   [{ JWT_AUDIENCE: 'crm' }, 'without JWKS_URL'],
-  [{ DELEGATION_SECRET: 'short' }, 'at least 32'],
 ])('does not start with %j', async (env, message) => {
   await expect(start(env)).rejects.toThrow(message);
 });
@@ -104,14 +103,14 @@ describe('with JWKS_URL', () => {
       'securitySchemes.bearer.httpAuthSecurityScheme.scheme',
       'Bearer',
     );
-    const delegation = await new SignJWT({ sub: 'jwt:login:ayu' })
-      .setProtectedHeader({ alg: 'HS256', typ: 'delegation+jwt' })
+    const selfMade = await new SignJWT({ sub: 'jwt:login:ayu' })
+      .setProtectedHeader({ alg: 'HS256' })
       .setExpirationTime('1m')
       .sign(Buffer.alloc(32));
     const refused = [
       undefined,
       { Authorization: 'Bearer nonsense' },
-      { Authorization: `Bearer ${delegation}` },
+      { Authorization: `Bearer ${selfMade}` },
       await bearer({ exp: 1 }),
       await bearer({ exp: undefined }),
       await bearer({ sub: '' }),
@@ -153,18 +152,6 @@ describe('with JWKS_URL', () => {
         3,
       );
     }
-  });
-
-  it('reaches the sales agent of another app that shares DELEGATION_SECRET', async () => {
-    const shared = { ...env, DELEGATION_SECRET: 's'.repeat(32) };
-    const remoteStore = memoryStore();
-    const remoteWrites = jest.spyOn(remoteStore, 'append');
-    const remote = await start(shared, remoteStore);
-    await remote.listen(0, '127.0.0.1');
-    const app = await start({ ...shared, SALES_AGENT_URL: `${await remote.getUrl()}/a2a/sales-agent` });
-
-    await crm(app, await bearer({})).call(qualifyProspects, LOGISTICS);
-    expect(JSON.stringify(remoteWrites.mock.calls)).toContain('jwt:login:ayu');
   });
 
   it("does not blame the caller when the provider's keys cannot be fetched", async () => {

@@ -1,12 +1,11 @@
 import { Module } from '@nestjs/common';
 import type { AgentOptions } from 'nest-a2a';
-import { ownAgent } from '../own-agent.js';
-import { salesAgent } from '../sales/sales.agent.js';
+import { A2aClientModule } from 'nest-a2a/client';
 import { CrmController } from './crm.controller.js';
 import { ProspectsService } from './prospects.service.js';
 
 @Module({
-  imports: [ownAgent('sales', salesAgent)],
+  imports: [A2aClientModule.register({ name: 'sales', agentId: 'sales-agent' })],
   controllers: [CrmController],
   providers: [ProspectsService],
 })

@@ -1,14 +1,15 @@
 import { Module } from '@nestjs/common';
 import type { AgentOptions } from 'nest-a2a';
+import { A2aClientModule } from 'nest-a2a/client';
 import { configuredModel } from '../model.js';
-import { ordersAgent } from '../orders/orders.agent.js';
-import { ownAgent } from '../own-agent.js';
-import { salesAgent } from '../sales/sales.agent.js';
 import { MODEL, SupportController } from './support.controller.js';
 
 /** It needs a model, so the app imports it only when `MODEL` is set. */
 @Module({
-  imports: [ownAgent('sales', salesAgent), ownAgent('orders', ordersAgent)],
+  imports: [
+    A2aClientModule.register({ name: 'sales', agentId: 'sales-agent' }),
+    A2aClientModule.register({ name: 'orders', agentId: 'orders-agent' }),
+  ],
   controllers: [SupportController],
   providers: [{ provide: MODEL, useFactory: configuredModel }],
 })

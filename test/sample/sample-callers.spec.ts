@@ -32,7 +32,6 @@ beforeAll(async () => {
     DATA_DIR: directory,
     DATABASE_URL: '',
     TRAVEL_MODEL: '',
-    SALES_AGENT_URL: '',
   });
   const agents = [salesAgent, crmAgent, travelAgent];
   const module = await Test.createTestingModule({

@@ -4,6 +4,7 @@ import { AgentCatalog } from './catalog.js';
 import { dashboardSite } from './server/dashboard/index.js';
 import type { Site } from './server/http/router.js';
 import type { ResolvedOptions } from './options.js';
+import { serveOwnAgents } from './own-agents.js';
 import { StorageDeadlines } from './content/storage-deadlines.js';
 import { Outbound } from './platform/outbound/outbound.js';
 import { AgentOperations } from './server/protocol/agent-operations.js';
@@ -139,6 +140,7 @@ export class Runtime {
       for (const binding of [settings.mcp, settings.chat])
         this.sites.push(...(binding?.sites({ endpoint, agent, operations, engine }) ?? []));
     }
+    serveOwnAgents(this.endpoints, engine, this.waking, nest);
     if (options.dashboard) {
       const agents = this.endpoints.map(({ agent }) => agent);
       const parts = { tasks: this.tasks, engine, agents, pipeline: shared, limits, publicUrl };

@@ -8,8 +8,10 @@ import {
 import { checkKnown } from '../platform/settings/known-options.js';
 import { Peers } from '../tasks/workflow/index.js';
 import type { AgentClient } from './agent-client.js';
-import type { ConnectOptions } from './options.js';
+import { LocalPeer } from './local-peer.js';
+import type { ConnectOptions, OwnAgentOptions } from './options.js';
 import { clientAmong } from './remote-agent.js';
+import { RemotePeer } from './remote-peer.js';
 
 /** Options of `A2aClientModule.registerAsync`. */
 export interface AgentClientAsyncOptions {
@@ -17,7 +19,7 @@ export interface AgentClientAsyncOptions {
   name: string;
   imports?: ModuleMetadata['imports'];
   inject?: FactoryProvider['inject'];
-  useFactory: FactoryProvider<Omit<ConnectOptions, 'name'>>['useFactory'];
+  useFactory: FactoryProvider<Omit<ConnectOptions, 'name'> | Omit<OwnAgentOptions, 'name'>>['useFactory'];
 }
 
 /** The injection token of a registered client, for `app.get` and `overrideProvider`. */
@@ -33,8 +35,8 @@ export function InjectAgent(name: string): PropertyDecorator & ParameterDecorato
 /** Provides clients for other agents. None connects before its first use. */
 @Module({})
 export class A2aClientModule {
-  /** Provides one client to the importing module. */
-  static register(options: ConnectOptions & { name: string }): DynamicModule {
+  /** Provides one client to the importing module: for the agent at a `url`, or for this app's own with an `agentId`. */
+  static register(options: (ConnectOptions | OwnAgentOptions) & { name: string }): DynamicModule {
     return A2aClientModule.registerAsync({ name: options.name, useFactory: () => options });
   }
 
@@ -49,8 +51,13 @@ export class A2aClientModule {
     const provider: FactoryProvider<AgentClient> = {
       provide: getAgentToken(name),
       inject: [{ token: Peers, optional: true }, ...(inject ?? [])],
-      useFactory: async (peers: Peers | undefined, ...dependencies: unknown[]) =>
-        clientAmong(peers ?? Peers.unowned, { ...(await useFactory(...dependencies)), name }),
+      useFactory: async (peers: Peers | undefined, ...dependencies: unknown[]) => {
+        const given = { ...(await useFactory(...dependencies)), name };
+        if (!('agentId' in given)) return clientAmong(peers ?? Peers.unowned, new RemotePeer(given));
+        if (!peers)
+          throw new Error(`The client "${name}" has an agentId, but this app does not import A2aModule.`);
+        return clientAmong(peers, new LocalPeer(given, peers));
+      },
     };
     return { module: A2aClientModule, imports, providers: [provider], exports: [provider] };
   }

@@ -17,6 +17,7 @@ export type {
   AgentHeaders,
   AnswerOptions,
   CallOptions,
+  OwnAgentOptions,
   RequestOptions,
   SendOptions,
 } from './options.js';

@@ -51,6 +51,17 @@ export interface ConnectOptions {
   outbound?: OutboundOptions;
 }
 
+/** Options of a client for an agent of this app, which it calls with no socket. */
+export interface OwnAgentOptions extends Pick<ConnectOptions, 'name' | 'timeoutMs'> {
+  /** The agent's `id`, which by default is its name in kebab case. */
+  agentId: string;
+  /**
+   * For a call with no `parent`, or whose parent has no live request. Any other has that request's headers instead.
+   * Without this, such a parent goes auth-required.
+   */
+  headers?: AgentHeaders;
+}
+
 /** Options of every request. */
 export interface RequestOptions {
   /** The running task that this is for, which the `headers` function is given. */

@@ -1,23 +1,18 @@
 import { Logger } from '@nestjs/common';
-import type { Dispatcher } from 'undici';
-import type { OutboundOptions } from '../platform/outbound/outbound.js';
-import type { ParentTask } from '../tasks/workflow/index.js';
+import type { IncomingFile } from '../content/incoming-file.js';
 import { describeClientRequest } from '../platform/telemetry/conventions.js';
 import { traceHeaders } from '../platform/telemetry/spans.js';
+import type { ParentTask } from '../tasks/workflow/index.js';
 import type { AgentCard } from '../wire/card.js';
-import type { SendRequest, Task, TaskEvent } from '../wire/types.js';
-import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
-import { Connection } from './connection/connection.js';
-import { discover } from './connection/discover.js';
-import { endpointsToTry } from './connection/endpoints.js';
-import { AgentHttp } from './connection/http.js';
-import { readCard } from './connection/read-card.js';
+import type { Part, SendRequest, Task, TaskEvent } from '../wire/types.js';
+import type { RemoteSkill } from './connection/card-skills.js';
+import type { Connection } from './connection/connection.js';
 import { readEvent, readTask } from './connection/read-event.js';
 import { neverArrived, withRetries, worthRepeating } from './connection/retries.js';
-import { httpUrl, readSettings, type Settings } from './connection/settings.js';
-import { type Operation, Transport } from './connection/transport.js';
+import type { Settings } from './connection/settings.js';
+import type { Operation, Transport } from './connection/transport.js';
 import { AgentCallError, excerpt } from './errors.js';
-import type { AgentHeaders, ConnectOptions } from './options.js';
+import type { AgentHeaders } from './options.js';
 
 /** Who a request is for, and what stops it. */
 export interface Scope {
@@ -25,40 +20,35 @@ export interface Scope {
   /** Added to the client's own. */
   headers?: AgentHeaders;
   signal?: AbortSignal;
+  /** The request is about a task that `parent` is known to have started. */
+  isChild?: boolean;
 }
 
-export interface PeerOptions extends ConnectOptions {
-  /** Sends to `url` itself, whatever address the card gives. */
-  pinned?: boolean;
-  /** Carries every request, the card's too, in place of the network. */
-  dispatcher?: Dispatcher;
-}
+export type FileReader = (parts: Part[]) => IncomingFile[];
 
 type Request<T> = (transport: Transport, options: Parameters<Transport['result']>[1]) => Promise<T>;
 
 /** Another agent's single operations, in 1.0 JSON whichever version and binding it speaks. */
-export class Peer {
+export abstract class Peer {
   readonly name: string;
   readonly timeoutMs: number;
   readonly retryMs: number;
   /** The skills that have refused a data part, and get their input as JSON in a text from then on. */
   readonly textOnlySkills = new Set<string>();
-  private readonly settings: Settings;
-  private readonly pinned: boolean;
-  private readonly http: AgentHttp;
-  private isForCredentials: boolean | undefined;
   private hasWarned = false;
-  private address: URL | undefined;
-  private defaultOutbound: OutboundOptions | undefined;
-  private connection: Promise<Connection> | undefined;
   private lastCard: AgentCard | undefined;
 
-  constructor({ pinned = false, dispatcher, ...options }: PeerOptions) {
-    this.pinned = pinned;
-    this.settings = readSettings(options);
-    ({ name: this.name, timeoutMs: this.timeoutMs, retryMs: this.retryMs } = this.settings);
-    this.http = new AgentHttp(this.name, this.timeoutMs, dispatcher);
+  constructor(protected readonly settings: Settings) {
+    ({ name: this.name, timeoutMs: this.timeoutMs, retryMs: this.retryMs } = settings);
   }
+
+  abstract skills(scope: Scope): Promise<RemoteSkill[]>;
+  /** What makes the file parts of a reply readable. */
+  abstract fileReader(): Promise<FileReader>;
+  protected abstract connect(scope: Scope): Promise<Connection>;
+  protected abstract headers(scope: Scope): Promise<Record<string, string>>;
+  /** A request has not reached the agent. */
+  protected disconnect(): void {}
 
   /** Whether the card, once it has been read, says that this skill takes text and no JSON. */
   listsOnlyText(skillId: string | undefined): boolean {
@@ -68,32 +58,11 @@ export class Peer {
   }
 
   async card(scope: Scope): Promise<AgentCard> {
-    return (await this.connect(scope)).card;
+    return (this.lastCard = (await this.connect(scope)).card);
   }
 
   async hasStreams(scope: Scope): Promise<boolean> {
     return this.settings.streaming !== false && (await this.card(scope)).capabilities.streaming === true;
-  }
-
-  async skills(scope: Scope): Promise<RemoteSkill[]> {
-    const connection = await this.connect(scope);
-    const { withSchemas, from } = connection.found;
-    return (connection.skills ??= await skillsOf(withSchemas, {
-      agent: this.name,
-      base: from ?? (await this.addresses())[0],
-      headers: await this.headers(scope),
-      outbound: await this.outbound(),
-      timeoutMs: this.timeoutMs,
-    }));
-  }
-
-  /** Where the agent's files may come from. */
-  async outbound(): Promise<OutboundOptions> {
-    const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|]$/g, '');
-    return (
-      this.settings.outbound ??
-      (this.defaultOutbound ??= { allow: ['public', ...(await this.addresses()).map(hostOf)] })
-    );
   }
 
   /** Sends without waiting for the task, unless the client is `blocking` and this message `mayBlock`. */
@@ -157,76 +126,15 @@ export class Peer {
     return connection.attempt(async (transport) => {
       const { endpoint } = transport;
       describeClientRequest({ method, message: params.message, card: connection.card, endpoint });
-      const options = { signal: scope.signal, headers: connection.withExtensions(headers, endpoint) };
+      const { signal, parent } = scope;
+      const options = { signal, parent, headers: connection.withExtensions(headers, endpoint) };
       try {
         return await withRetries(mayRepeat, () => request(transport, options));
       } catch (error) {
-        // The agent may have moved, and then its card says where to.
-        if (neverArrived(error)) this.connection = undefined;
+        if (neverArrived(error)) this.disconnect();
         throw this.explain(error, scope);
       }
     });
-  }
-
-  /** Calls at the same time share one fetch of the card, so no one call's signal stops it. */
-  private connect({ parent, headers }: Scope): Promise<Connection> {
-    // Addresses that were chosen for a call with no credentials may not be fit for them.
-    if (headers && this.isForCredentials === false)
-      [this.connection, this.isForCredentials] = [undefined, undefined];
-    this.connection ??= this.open({ parent, headers }).catch((error: unknown) => {
-      this.connection = undefined;
-      throw error;
-    });
-    return this.connection;
-  }
-
-  private async url(): Promise<URL | undefined> {
-    const { url } = this.settings;
-    if (url === undefined) return undefined;
-    return (this.address ??= httpUrl(typeof url === 'function' ? await url() : url, this.name));
-  }
-
-  /** The addresses in the options, which unlike those on a fetched card are the app's own choice. */
-  private async addresses(): Promise<URL[]> {
-    const { card, endpoint } = this.settings;
-    const onCard =
-      card instanceof URL ? [{ url: card.href }] : card && readCard(card).card.supportedInterfaces;
-    const all = [(await this.url())?.href, endpoint?.url, ...(onCard ?? []).map(({ url }) => url)];
-    return all.flatMap((url) => (url?.startsWith('http') && URL.canParse(url) ? new URL(url) : []));
-  }
-
-  private async open(scope: Scope): Promise<Connection> {
-    const { name: agent, card: given, endpoint, trustedKeys } = this.settings;
-    const url = await this.url();
-    const headers = { ...(await this.headers(scope)), accept: 'application/json', 'a2a-version': '1.0' };
-    const get = (cardUrl: URL): Promise<string> =>
-      withRetries(worthRepeating, () => this.http.text({ method: 'GET', url: cardUrl, headers }));
-    const found = await discover({ agent, url, given, get, trustedKeys });
-    const override = this.pinned && url ? { url: url.href } : endpoint;
-    const transports = endpointsToTry({
-      agent,
-      card: found.card,
-      base: [found.from, url].find((each) => each?.protocol === 'https:'),
-      given: override,
-      hasCredentials: (this.settings.headers ?? scope.headers) !== undefined,
-    }).map((each) => new Transport(this.http, each));
-    this.lastCard = found.card;
-    this.isForCredentials = (this.settings.headers ?? scope.headers) !== undefined;
-    return new Connection(found, transports, !override);
-  }
-
-  /** With names in lower case, so that none is sent twice. A secret that was read from a file often ends in a newline. */
-  private async headers({ parent, headers: added }: Scope): Promise<Record<string, string>> {
-    const read = async (headers?: AgentHeaders) =>
-      typeof headers === 'function' ? headers({ parent }) : headers;
-    const given = { ...(await read(this.settings.headers)), ...(added && (await read(added))) };
-    const all: Record<string, string> = { 'user-agent': 'nest-a2a', ...traceHeaders() };
-    for (const [name, value] of Object.entries(given)) {
-      if (value !== undefined) all[name.toLowerCase()] = String(value).trim();
-    }
-    // Responses are read as they come.
-    all['accept-encoding'] = 'identity';
-    return all;
   }
 
   private explain(error: unknown, { signal }: Scope): unknown {
@@ -235,4 +143,21 @@ export class Peer {
     const summary = `sent a response that is not valid A2A: ${excerpt((error as Error).message)}.`;
     return new AgentCallError(this.name, summary, { reason: 'invalid-response', cause: error });
   }
+}
+
+/** With names in lower case, so that none is sent twice. A secret that was read from a file often ends in a newline. */
+export async function readHeaders(
+  { parent, headers: added }: Scope,
+  own?: AgentHeaders,
+): Promise<Record<string, string>> {
+  const all: Record<string, string> = { ...traceHeaders() };
+  for (const headers of [own, added]) {
+    const given = typeof headers === 'function' ? await headers({ parent }) : headers;
+    for (const [name, value] of Object.entries(given ?? {})) {
+      if (value !== undefined) all[name.toLowerCase()] = String(value).trim();
+    }
+  }
+  // Responses are read as they come.
+  all['accept-encoding'] = 'identity';
+  return all;
 }

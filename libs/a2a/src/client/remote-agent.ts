@@ -24,7 +24,8 @@ import {
   unlessAborted,
 } from './calls/outgoing-message.js';
 import type { ConnectOptions, AnswerOptions, CallOptions, RequestOptions, SendOptions } from './options.js';
-import { Peer } from './peer.js';
+import type { Peer } from './peer.js';
+import { RemotePeer } from './remote-peer.js';
 import { statusParts } from './replies/layout.js';
 import { type AgentReply, toReply } from './replies/reply.js';
 import { TaskFollower } from './calls/task-follower.js';
@@ -45,12 +46,11 @@ const SEND_OPTIONS: KnownOptions<SendOptions> = { ...MESSAGE_OPTIONS, skillId: t
 
 /** A client for the agent at `url`, outside Nest's injection. Nothing is fetched until its first use. */
 export function connectAgent(options: ConnectOptions): AgentClient {
-  return clientAmong(Peers.unowned, options);
+  return clientAmong(Peers.unowned, new RemotePeer(options));
 }
 
 /** A client through which tasks that have no run reach their children. */
-export function clientAmong(peers: Peers, options: ConnectOptions): AgentClient {
-  const peer = new Peer(options);
+export function clientAmong(peers: Peers, peer: Peer): AgentClient {
   peers.add(peer.name, childAccess(peer));
   return new RemoteAgent(peer);
 }
@@ -148,7 +148,7 @@ export class RemoteAgent extends AgentClient {
   }
 
   private async reply(outgoing: OutgoingMessage, outcome: SendResponse): Promise<AgentReply> {
-    return toReply(outcome, await this.peer.outbound(), async (value, how) =>
+    return toReply(outcome, await this.peer.fileReader(), async (value, how) =>
       this.sendParts(await answering(outgoing, outcome, value, how), outcome.task),
     );
   }

@@ -14,7 +14,7 @@ export class FileError extends Error {
 }
 
 interface FileAccess {
-  outbound: Outbound;
+  outbound: Pick<Outbound, 'get' | 'lists'>;
   maxBytes: number;
   signal: () => AbortSignal;
   /** Awaited as a file that is read whole grows to this size. `over` aborts when its download ends, well or not. */

@@ -9,15 +9,15 @@ export function childAccess(peer: Peer): ChildAccess {
     cancel: (taskId, parent) => {
       const attributes = { 'peer.service': peer.name, 'a2a.task.id': taskId };
       return traced('a2a client cancel', { kind: SpanKind.CLIENT, attributes }, async () => {
-        const task = await peer.cancel(taskId, { parent }).catch((error: unknown) => {
-          if (hasCode(error, 'TaskNotCancelable')) return peer.getTask(taskId, { parent });
+        const task = await peer.cancel(taskId, { parent, isChild: true }).catch((error: unknown) => {
+          if (hasCode(error, 'TaskNotCancelable')) return peer.getTask(taskId, { parent, isChild: true });
           return hasCode(error, 'TaskNotFound') ? undefined : Promise.reject(error);
         });
         return task?.status.state;
       });
     },
     status: (taskId, parent) =>
-      peer.getTask(taskId, { parent }).then(
+      peer.getTask(taskId, { parent, isChild: true }).then(
         ({ status }) => status,
         (error: unknown) => (isPassing(error) ? undefined : Promise.reject(error)),
       ),

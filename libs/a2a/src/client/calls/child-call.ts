@@ -25,6 +25,8 @@ import { callName, childDigest, turnName } from './call-names.js';
 import { catchUp } from './catch-up.js';
 import { answerInHistory } from '../replies/layout.js';
 import { untilReached } from '../connection/retries.js';
+import { LocalPeer } from '../local-peer.js';
+import type { Scope } from '../peer.js';
 import { QuestionRelay } from './question-relay.js';
 import { TaskFollower } from './task-follower.js';
 
@@ -48,11 +50,14 @@ interface ChildOutcome {
  */
 export class ChildCall {
   private readonly operations: ChildOperations;
+  /** For requests about the child. */
+  private readonly scope: Scope;
 
   constructor(
     private readonly outgoing: OutgoingMessage,
     private readonly parent: TaskContext,
   ) {
+    this.scope = { parent, headers: outgoing.headers, isChild: true };
     this.operations = new ChildOperations(parent, outgoing.peer.name, childAccess(outgoing.peer));
   }
 
@@ -73,7 +78,7 @@ export class ChildCall {
       );
       if (!outcome.task || !isWaiting(outcome.task.status.state) || this.isLeft(outcome.task)) {
         // The reply needs this, and a new process may have to look the agent's address up for it.
-        await inOrder(this.parent, peer.outbound());
+        await inOrder(this.parent, peer.fileReader());
         return outcome;
       }
       this.outgoing.detach?.throwIfAborted();
@@ -122,7 +127,7 @@ export class ChildCall {
     asking: Task | undefined,
   ): Promise<SentMessage> {
     const { peer } = this.outgoing;
-    const scope = { parent: this.parent, headers: this.outgoing.headers };
+    const scope = { ...this.scope, isChild: asking !== undefined };
     const { supportedInterfaces } = await peer.card(scope);
     const taskId = asking?.id ?? this.outgoing.taskId;
     const current = taskId === undefined ? undefined : await peer.getTask(taskId, scope);
@@ -132,11 +137,12 @@ export class ChildCall {
     }
 
     const request = requestFor({ ...this.outgoing, parts }, messageId, current);
-    // For the dashboard's link. No other app is told, since an anonymous task's id opens it.
+    // For the dashboard's link, and to wake this task. No other app is told, since an anonymous task's id opens it.
     const urls = supportedInterfaces.flatMap(({ url, protocolBinding }) =>
       protocolBinding === 'GRPC' ? [] : url,
     );
-    if (!current && this.operations.isThisApp(urls)) request.metadata = { parentTaskId: this.parent.id };
+    if (!current && (peer instanceof LocalPeer || this.operations.isThisApp(urls)))
+      request.metadata = { parentTaskId: this.parent.id };
 
     let response: TaskEvent;
     try {
@@ -157,14 +163,13 @@ export class ChildCall {
       await this.operations.track(taskId, true);
     } catch (error) {
       // A parent that goes on elsewhere sends the same message again, and gets this child.
-      if (await this.operations.hasEnded()) await cancelQuietly(peer, taskId, { parent: this.parent });
+      if (await this.operations.hasEnded()) await cancelQuietly(peer, taskId, this.scope);
       throw error;
     }
   }
 
   private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<ChildOutcome> {
-    const { peer, listener = (): void => {}, suspend = false, headers, waitMs } = this.outgoing;
-    const { parent } = this;
+    const { peer, listener = (): void => {}, suspend = false, waitMs } = this.outgoing;
     const taskId = response.task?.id ?? asking?.id;
     let replayed = true;
 
@@ -172,7 +177,7 @@ export class ChildCall {
       replayed = false;
       const stop = stopSignal(this.outgoing);
       const timeUp = waitMs === undefined ? undefined : AbortSignal.timeout(waitMs);
-      const scope = { parent, headers, signal: AbortSignal.any([stop, leave, timeUp ?? []].flat()) };
+      const scope = { ...this.scope, signal: AbortSignal.any([stop, leave, timeUp ?? []].flat()) };
       try {
         const outcome = await new TaskFollower(peer, scope, listener, asking)
           .resume(response)
@@ -184,7 +189,7 @@ export class ChildCall {
         if (tracked && outcome.task && (isFinal(outcome.task.status.state) || this.isLeft(outcome.task))) {
           await this.operations.track(tracked.id, false);
         }
-        return { outcome: brief(outcome), agentName: (await peer.card({ parent, headers })).name };
+        return { outcome: brief(outcome), agentName: (await peer.card(this.scope)).name };
       } catch (error) {
         if (taskId === undefined || !leave.aborted || stop.aborted) throw await this.giveUp(error, taskId);
         throw new ChildBusy({ peer: peer.name, taskId, seen: asking && markOf(asking.status) });
@@ -202,11 +207,11 @@ export class ChildCall {
   /** Gives what to throw for `error`. The call's own signal also cancels the child. */
   private async giveUp(error: unknown, taskId: string | undefined): Promise<unknown> {
     const { parent } = this;
-    const { peer, signal, headers } = this.outgoing;
+    const { peer, signal } = this.outgoing;
     // A run also ends for a question or a shutdown, and the next one needs the child. So that cancels nothing.
     if (parent.signal.aborted) return parent.signal.reason;
     if (!signal?.aborted) return error;
-    if (taskId !== undefined) await cancelQuietly(peer, taskId, { parent, headers });
+    if (taskId !== undefined) await cancelQuietly(peer, taskId, this.scope);
     return abortedCall(peer, signal, taskId);
   }
 }

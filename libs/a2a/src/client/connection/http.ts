@@ -1,7 +1,10 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { type Dispatcher, getGlobalDispatcher, request } from 'undici';
+import { request } from 'undici';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { ERROR_CODES } from '../../wire/errors.js';
+import type { ParentTask } from '../../tasks/workflow/index.js';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import { AgentCallError, excerpt, type FailureDetails } from '../errors.js';
 
@@ -31,20 +34,32 @@ export interface HttpRequest {
   headers: Record<string, string>;
   body?: string;
   signal?: AbortSignal;
+  /** The task that it is made for. */
+  parent?: ParentTask;
 }
 
-type Response = Dispatcher.ResponseData;
+interface Response {
+  statusCode: number;
+  headers: IncomingHttpHeaders;
+  body: Readable & { text(): Promise<string> };
+}
+
+/** Takes a request to the agent, and gives the response once that has begun. */
+export type Carrier = (sent: HttpRequest) => Promise<Response>;
+
+/** It uses undici's global dispatcher, so a proxy that the app has set for `fetch` applies. */
+const NETWORK: Carrier = ({ url, method, headers, body, signal }) =>
+  request(url, { method, headers, body, signal, headersTimeout: 0, bodyTimeout: 0 });
 
 /**
  * HTTP to one agent. Anything but success is an `AgentCallError` that names the cause. A response must come whole
  * within `timeoutMs`; an event stream may last, but not fall silent for that long.
  */
 export class AgentHttp {
-  /** Without a `dispatcher` it is the global one, so a proxy that the app has set for `fetch` applies. */
   constructor(
     readonly agent: string,
     private readonly timeoutMs: number,
-    private readonly dispatcher?: Dispatcher,
+    private readonly carry = NETWORK,
   ) {}
 
   async text(sent: HttpRequest): Promise<string> {
@@ -96,12 +111,10 @@ export class AgentHttp {
 
   /** Follows no redirect that would take the credentials to another origin, or turn a POST into a GET. */
   private async respond(sent: HttpRequest, signal: AbortSignal): Promise<Response> {
-    const { method, headers, body } = sent;
-    const dispatcher = this.dispatcher ?? getGlobalDispatcher();
-    const options = { method, headers, body, signal, dispatcher, headersTimeout: 0, bodyTimeout: 0 };
+    const { method } = sent;
     for (let { url } = sent, hops = 0; ; hops++) {
       // undici looks at the signal only once it has a connection.
-      const response = await untilAborted(request(url, options), signal);
+      const response = await untilAborted(this.carry({ ...sent, url, signal }), signal);
       const target = redirectTarget(response, url);
       const keepsRequest = method === 'GET' || response.statusCode === 307 || response.statusCode === 308;
       if (target?.origin !== url.origin || !keepsRequest || hops === MAX_REDIRECTS) return response;
@@ -147,9 +160,9 @@ export class AgentHttp {
   }
 }
 
-/** Without the query and the user, which may hold secrets. */
+/** Without the query and the user, which may hold secrets. An agent of this app has only a path. */
 export function displayUrl(url: URL): string {
-  return url.origin + url.pathname;
+  return (url.host && url.origin) + url.pathname;
 }
 
 /**

@@ -20,7 +20,7 @@ export type Operation =
   | { method: 'SendMessage' | 'SendStreamingMessage'; params: SendRequest }
   | { method: 'GetTask' | 'CancelTask' | 'SubscribeToTask'; params: { id: string; message?: undefined } };
 
-type Options = Pick<HttpRequest, 'headers' | 'signal'>;
+type Options = Pick<HttpRequest, 'headers' | 'signal' | 'parent'>;
 
 const REST_ACTIONS = {
   SendMessage: ':send',
@@ -52,7 +52,11 @@ export class Transport {
     }
   }
 
-  private request(operation: Operation, { headers: given, signal }: Options, accept: string): HttpRequest {
+  private request(
+    operation: Operation,
+    { headers: given, signal, parent }: Options,
+    accept: string,
+  ): HttpRequest {
     const { binding, protocolVersion: version, tenant } = this.endpoint;
     const headers = { ...given, accept, 'content-type': 'application/json', 'a2a-version': version };
     const { method, params } = operation;
@@ -68,7 +72,7 @@ export class Transport {
               ? legacyJson(params)
               : params,
       });
-      return { method: 'POST', url: this.url, headers, body, signal };
+      return { method: 'POST', url: this.url, headers, body, signal, parent };
     }
 
     const prefix = version === '0.3' ? '/v1' : tenant ? `/${encodeURIComponent(tenant)}` : '';

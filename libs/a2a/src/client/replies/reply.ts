@@ -1,12 +1,12 @@
 import type { IncomingFile } from '../../content/incoming-file.js';
-import { kindOf, partsToFiles, textOf } from '../../content/parts.js';
-import type { OutboundOptions } from '../../platform/outbound/outbound.js';
+import { kindOf, textOf } from '../../content/parts.js';
 import { isFormPart, readInputRequest, readProblems } from '../../wire/extensions/structured-input.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import { isWaiting } from '../../wire/states.js';
 import type { SendResponse, Task, TaskState } from '../../wire/types.js';
 import type { AnswerOptions } from '../options.js';
+import type { FileReader } from '../peer.js';
 import { answerInHistory, isThought, placesOf, statusParts } from './layout.js';
 
 /** What an agent wants to know before it goes on. */
@@ -41,7 +41,7 @@ export interface AgentReply {
 
 export function toReply(
   outcome: SendResponse,
-  outbound: OutboundOptions,
+  filesOf: FileReader,
   answer: AgentQuestion['answer'],
 ): AgentReply {
   const { task, message } = outcome;
@@ -61,7 +61,7 @@ export function toReply(
     state,
     text,
     data: places.flatMap(({ parts }) => parts).find(({ data }) => data !== undefined)?.data,
-    files: withFiles ? partsToFiles(withFiles, outbound) : [],
+    files: withFiles ? filesOf(withFiles) : [],
     contextId: (task ?? message).contextId,
     task,
     question: isWaiting(state)

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { isDeepStrictEqual } from 'node:util';
 import { context } from '@opentelemetry/api';
 import { declaredKeys } from '../../contracts/index.js';
@@ -104,6 +105,10 @@ export class Skill implements Runnable {
     const { pipeline, input, definition } = this;
     const { fold } = run;
     const live = start.admission as Admission | undefined;
+    run.request = live?.request;
+    // A call to one of the app's agents has the caller's address, which a closed socket knows only if it was read before.
+    if (run.services.peers.ownAgents.size > 0)
+      Reflect.get((run.request as IncomingMessage | undefined)?.socket ?? {}, 'remoteAddress');
     const given = start.input as CheckedInput | undefined;
     const json = given ? given.json : fold.data;
     const isLacking = input.lacksSecret(json);

@@ -151,11 +151,20 @@ export class AppServer {
   }
 
   async visit(request: MemoryRequest): Promise<Visit> {
+    return new Visit(await this.ready(), request);
+  }
+
+  /** Sends a request that is no visit: the app serves it to the end, as it does one from outside. */
+  async send(request: MemoryRequest): Promise<MemoryResponse> {
+    return sendInMemory((await this.ready()).getHttpServer() as EventEmitter, request);
+  }
+
+  private async ready(): Promise<AbstractHttpAdapter> {
     const adapter = this.adapterHost.httpAdapter;
     // Fastify sets its routes up when it begins to listen, which an app that serves only gRPC never does.
     if (!this.isReady) await adapter.getInstance<{ ready?(): PromiseLike<unknown> }>().ready?.();
     this.isReady = true;
-    return new Visit(adapter, request);
+    return adapter;
   }
 }
 

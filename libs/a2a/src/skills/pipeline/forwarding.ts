@@ -42,20 +42,21 @@ export async function visitFor(
   sent: MemoryRequest,
   defaults?: IncomingHttpHeaders,
 ): Promise<Visit> {
-  const { headers: own, socket } = caller.request as CallerRequest;
-  const headers: IncomingHttpHeaders = {
-    host: own[':authority'] as string,
-    accept: 'application/json',
-    ...defaults,
-  };
-  for (const name in own) if (!NOT_SENT.test(name)) headers[name] = own[name];
-  sent.headers = Object.assign(headers, sent.headers);
-  sent.peer = socket;
+  sent.headers = { accept: 'application/json', ...defaults, ...headersFrom(caller.request), ...sent.headers };
+  sent.peer = (caller.request as CallerRequest).socket;
   const visit = await server.visit(sent);
   visit.response
     .then((response) => returnHeaders(response, caller.reply as CallerReply))
     .catch(() => undefined);
   return visit;
+}
+
+/** Those of a caller's headers that a request in its name has too. */
+export function headersFrom(request: object): IncomingHttpHeaders {
+  const { headers: own } = request as CallerRequest;
+  const headers: IncomingHttpHeaders = own[':authority'] ? { host: own[':authority'] as string } : {};
+  for (const name in own) if (!NOT_SENT.test(name)) headers[name] = own[name];
+  return headers;
 }
 
 function returnHeaders({ headers }: MemoryResponse, reply: CallerReply): void {

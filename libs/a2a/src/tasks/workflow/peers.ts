@@ -1,5 +1,7 @@
+import type { IncomingFile } from '../../content/incoming-file.js';
+import type { MemoryResponse } from '../../platform/outbound/in-memory.js';
 import { isActive, isWaiting } from '../../wire/states.js';
-import type { TaskState, TaskStatus } from '../../wire/types.js';
+import type { Part, Task, TaskEvent, TaskState, TaskStatus } from '../../wire/types.js';
 import type { ChildTask, StatusMark, WatchedChild } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
@@ -19,10 +21,36 @@ export interface ChildAccess {
   status(taskId: string, parent: ParentTask): Promise<TaskStatus | undefined>;
 }
 
+/** One of the app's agents, as a client in the same process reaches it. */
+export interface OwnAgent {
+  readonly path: string;
+  card(): Promise<object>;
+  /** Whether this task's run has a request whose headers a call would carry. */
+  isLive(parent: ParentTask): boolean;
+  /** Ends the task's run, so that it goes on with its caller's next request. `client` is the name of the one that needs it. */
+  awaitRequest(parent: ParentTask, client: string): never;
+  /** All the headers of a request that is about to be made: these, over those of the parent's live request. */
+  headersFor(given: Record<string, string>, parent?: ParentTask): Promise<Record<string, string>>;
+  /** Makes a request to the agent's path, through all that protects it. It has the address of the parent's live one. */
+  post(sent: {
+    headers: Record<string, string>;
+    body?: string;
+    parent?: ParentTask;
+  }): Promise<MemoryResponse>;
+  fileOf(part: Part): IncomingFile;
+  // No guard sees these three, so they are only for a task that is known to be the asker's child.
+  get(taskId: string): Promise<Task>;
+  cancel(taskId: string): Promise<Task>;
+  /** A snapshot, and what follows it until the task ends or asks. */
+  follow(taskId: string): Promise<AsyncIterableIterator<TaskEvent[]>>;
+}
+
 /** The agent clients of one app, by name. */
 export class Peers {
   /** Those made with `connectAgent`, which belong to no app. They serve one that has no client of their name. */
   static readonly unowned = new Peers();
+  /** The ids of the app's own agents that its clients name, and each such agent once the app has found its skills. */
+  readonly ownAgents = new Map<string, OwnAgent | undefined>();
   private readonly byName = new Map<string, ChildAccess>();
 
   add(name: string, access: ChildAccess): void {

@@ -8,7 +8,8 @@ import { RunOver } from '../exceptions.js';
 import {
   branchOf,
   isFromOutside,
-  isWithin, RESPONSE,
+  isWithin,
+  RESPONSE,
   statusEntry,
   type EndedEntry,
   type Entry,
@@ -82,6 +83,8 @@ export class Run implements Watcher {
   readonly mayDiffer: boolean;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
+  /** The caller's request that started it, if one did. */
+  request: object | undefined;
   /** Set once the run takes no new work. What is under way may still finish, until it `isOver`. */
   private ending: Conclusion | Interruption | undefined;
   private over = false;
@@ -132,6 +135,10 @@ export class Run implements Watcher {
 
   get isStuck(): boolean {
     return this.ending?.kind === 'stuck';
+  }
+
+  get needsCredentials(): boolean {
+    return this.ending?.kind === 'asking' && this.ending.about === 'auth';
   }
 
   /** The token by which it holds its task, and when that runs out as far as it knows. */

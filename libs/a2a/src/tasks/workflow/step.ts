@@ -193,7 +193,7 @@ class Step<T> implements Plan<T> {
     let isVoid = false;
     const stopListening = run.on('close', () => {
       announce();
-      isVoid = run.isStuck && Boolean(this.outer.current.keys?.includes(key));
+      isVoid = (run.isStuck || run.needsCredentials) && Boolean(this.outer.current.keys?.includes(key));
     });
 
     const result = await this.callWork(scope, timeUp).then(
