@@ -1,7 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { findSkill, type Agent } from '../../skills/agent/index.js';
 import type { Admission, Operation } from '../../skills/pipeline/index.js';
 import type { Skill } from '../../skills/execution/index.js';
+import { blanked } from '../../skills/route/index.js';
 import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
 import { taskNotFound } from '../../tasks/reading/index.js';
 import { isTaskId } from '../../tasks/format/index.js';
@@ -162,14 +164,33 @@ export class Gate {
       const admission = await unlessRefused(this.admit(skill));
       if (admission && mayOpen(head, admission)) return admission;
     }
+    if (
+      head.callerId !== null &&
+      !isDeepStrictEqual(blanked(fold?.data, skill.pipeline.route.input.layout), fold?.data)
+    ) {
+      const reader = await this.admitTo(head, false);
+      if (!mayOpen(head, reader)) return reader;
+    }
     return this.admissions.forStored(skill, fold?.data);
   }
 
-  /** Has a route's protection say who is calling, by a request with a task's input that never reaches the handler. */
-  private async askRoute(skill: Skill, head: TaskHead): Promise<Admission> {
+  /**
+   * Has a route's protection say who is calling, by a request with a task's input that never reaches the handler.
+   * What is blank in it is sent only for a caller who has signed in as the task's owner without it.
+   */
+  private async askRoute(skill: Skill, head: TaskHead, onlyPath = false): Promise<Admission> {
     const known = this.signIns.get(skill);
     if (known) return known;
-    const asked = this.admissions.forStored(skill, (await this.log.load(head))?.data);
+    const { pipeline } = skill;
+    const data = (await this.log.load(head))?.data;
+    const sent = pipeline.route && blanked(data, pipeline.route.input.layout, onlyPath);
+    const asked = this.admissions.forStored(skill, sent).catch(async (error: unknown) => {
+      const claimant = await pipeline.claimantOf(error);
+      if (claimant && isSameOwner(ownerOf(claimant), head)) return this.admissions.forStored(skill, data);
+      if (error instanceof A2aError || isDeepStrictEqual(sent, data)) throw error;
+      // A guard that fails on a blank has not let the caller in.
+      throw Object.assign(new A2aError('PermissionDenied', 'Forbidden'), { cause: error });
+    });
     const isAboutCaller = await asked.then(
       ({ unguarded }) => !unguarded,
       (error: unknown) => error instanceof A2aError && error.kind === 'Unauthenticated',
@@ -198,17 +219,15 @@ export class Gate {
     };
     const first = await pick();
     if (!first) return undefined;
-    const asked = this.askRoute(first.skill, first.head);
-    const admission = await unlessRefused(asked);
-    if (admission) return admission;
-    // The input was someone else's, and the route lets callers touch only their own things.
-    const claimant = await asked.then(
-      () => undefined,
-      (error: unknown) => first.skill.pipeline.claimantOf(error),
-    );
-    const owner = claimant && ownerOf(claimant);
-    const second = owner && !isSameOwner(owner, first.head) && (await pick(owner));
-    return second ? unlessRefused(this.askRoute(second.skill, second.head)) : undefined;
+    // This task may be anybody's, and the caller does not even know its id.
+    return this.askRoute(first.skill, first.head, true).catch(async (error: unknown) => {
+      if (!isRefusal(error)) throw error;
+      // The input was someone else's, and the route lets callers touch only their own things.
+      const claimant = await first.skill.pipeline.claimantOf(error);
+      const owner = claimant && ownerOf(claimant);
+      const second = owner && !isSameOwner(owner, first.head) && (await pick(owner));
+      return second ? unlessRefused(this.askRoute(second.skill, second.head)) : undefined;
+    });
   }
 
   private isOurs({ agentId }: TaskHead): boolean {
@@ -224,9 +243,13 @@ function ifVisible(skill: Skill | undefined, admission: Admission | undefined): 
   return admission?.caller || skill?.description.visibility !== 'extended' ? admission : undefined;
 }
 
+function isRefusal(error: unknown): boolean {
+  return error instanceof A2aError && REFUSALS.includes(error.kind);
+}
+
 function unlessRefused(admission: Promise<Admission>): Promise<Admission | undefined> {
   return admission.catch((error: unknown) => {
-    if (error instanceof A2aError && REFUSALS.includes(error.kind)) return undefined;
+    if (isRefusal(error)) return undefined;
     throw error;
   });
 }

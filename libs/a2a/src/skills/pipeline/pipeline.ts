@@ -16,7 +16,7 @@ import {
   type NestInternals,
   type Target,
 } from '../nest/index.js';
-import type { SkillRoute } from '../route/index.js';
+import { CREDENTIAL, type SkillRoute } from '../route/index.js';
 import { passDoor } from './entrance.js';
 import { exceptionOf, refuseAsAnswered, type Exchange } from './forwarding.js';
 import { userOf } from './identify.js';
@@ -58,7 +58,7 @@ export interface Admission {
 export class Pipeline {
   /** Whether it has guards or a controller's middleware, beside the app's and the agent's. */
   readonly isProtected: boolean;
-  /** A rough measure of how much it refuses: its guards, and whether its path names something. */
+  /** A rough measure of how much it refuses: its guards, whether its path names something, and whether it takes credentials. */
   readonly strictness: number;
   /** For a skill that is no route, the URL behind its controller's middleware. */
   readonly door: string | undefined;
@@ -76,7 +76,11 @@ export class Pipeline {
     this.door = route ? undefined : nest.middleware.doorOf(controller);
     const guards = nest.namesOf('guards', target).own.length;
     this.isProtected = guards > 0 || nest.middleware.isOn(controller);
-    this.strictness = guards + (route?.paths.some((path) => path.includes(':')) ? 0.5 : 0);
+    const takesCredentials = [...(route?.input.layout.fields.keys() ?? [])].some((name) =>
+      CREDENTIAL.test(name),
+    );
+    this.strictness =
+      guards + (route?.paths.some((path) => path.includes(':')) ? 0.5 : 0) + (takesCredentials ? 100 : 0);
   }
 
   /**
@@ -100,7 +104,9 @@ export class Pipeline {
 
   /** Whom the request that met this refusal said it came from. That proves nothing, since the guards have not agreed. */
   async claimantOf(refused: unknown): Promise<Caller | undefined> {
-    const request = this.refusedRequests.get(refused as object);
+    const request =
+      this.refusedRequests.get(refused as object) ??
+      this.refusedRequests.get((refused as Error | undefined)?.cause as object);
     return request && userOf(request) ? this.settings.identify(request) : undefined;
   }
 
@@ -163,7 +169,7 @@ export class Pipeline {
       return admission && !visit.isAnswered ? admission : await refuseAsAnswered(visit);
     } catch (error) {
       visit.leave(500);
-      if (error instanceof A2aError) this.refusedRequests.set(error, arrival.request);
+      if (error instanceof Error) this.refusedRequests.set(error, arrival.request);
       throw error;
     }
   }

@@ -3,3 +3,4 @@ export type { RouteRequest } from './route-input.js';
 export { multipart } from './multipart.js';
 export { PLACES, skillRoute, type SkillRoute } from './skill-route.js';
 export { apiDescription, apiResultContract } from './swagger.js';
+export { blanked, CREDENTIAL } from './credentials.js';

@@ -1,0 +1,33 @@
+import { isJsonObject, type JsonValue } from '../../wire/json.js';
+import type { InputLayout } from './input-layout.js';
+
+// A route may take its credentials as input, as a login does. A request with a task's stored input would then sign
+// anyone in as that task's owner. So one that is to say who is calling has blanks in their place.
+
+export const CREDENTIAL =
+  /pass(word|wd|code|phrase)|token|secret|session|signature|credential|jwt|otp|(api|access|client|subscription).?key/i;
+
+/** The input with a blank for each credential, and with `onlyPath` for every value that is not in the path. */
+export function blanked(
+  input: JsonValue | undefined,
+  { fields }: InputLayout,
+  onlyPath = false,
+): JsonValue | undefined {
+  const blank = (value: JsonValue | undefined, isBlank: boolean, isRoot = false): JsonValue => {
+    if (Array.isArray(value)) return value.map((item) => blank(item, isBlank));
+    if (!isJsonObject(value))
+      return isBlank && typeof value === 'string'
+        ? '********'
+        : isBlank && typeof value === 'number'
+          ? 0
+          : (value ?? null);
+    const isKept = (name: string): boolean => !isBlank || (isRoot && fields.get(name)?.place === 'path');
+    return Object.fromEntries(
+      Object.entries(value).map(([name, inner]) => [
+        name,
+        blank(inner, !isKept(name) || CREDENTIAL.test(name)),
+      ]),
+    );
+  };
+  return input === undefined ? undefined : blank(input, onlyPath, true);
+}
