@@ -134,6 +134,15 @@ describe.each<[string, Binding]>([
     await expectServed();
   });
 
+  it('serves 100,000 different keys, and refuses many more by limits.keys', async () => {
+    const send = (length: number): Promise<Task> => {
+      const data = Object.fromEntries(Array.from({ length }, (_, n) => [`k${n}`, 0]));
+      return client.send('ping', [{ data }], {}, { historyLength: 0 });
+    };
+    expect((await send(99_980)).status.state).toBe('TASK_STATE_COMPLETED');
+    await expectRefusal(send(101_000), 'keys');
+  });
+
   it('fails an endless download, and an endless file, by limits.fileBytes', async () => {
     await expectFailure(client.send('read', [{ url: origin.url }]), 'fileBytes');
     await expectFailure(client.send('endless-file'), 'fileBytes');

@@ -58,6 +58,23 @@ describe.each([
     await eventually(() => expect(runs).toEqual(['a', 'b', 'a']));
   });
 
+  it('takes turns between shares, each in its own order, wherever and whenever their jobs were queued', async () => {
+    const [front, other] = await Promise.all([join({ worker: false }), join({ worker: false })]);
+    const queue = async ({ cluster }: typeof front, ids: string) => {
+      for (const id of ids.split(' ')) await cluster.queueRun(V1, { id, version: 1, share: id[0] });
+    };
+    let release!: () => void;
+    const held = new Promise<void>((resolve) => (release = resolve));
+    let begun = 0;
+    await queue(front, 'a1 a2 a3 a4 a5 a6 a7');
+    const { runs } = await join({ concurrency: 1 }, [V1], async () => (++begun === 3 ? held : undefined));
+    await eventually(() => expect(runs).toHaveLength(3));
+    await queue(other, 'b1 b2');
+    await queue(front, 'a8 c1');
+    release();
+    await eventually(() => expect(runs.join(' ')).toBe('a1 a2 a3 a4 a5 b1 c1 a6 b2 a7 a8'));
+  });
+
   it('leaves the jobs beyond its concurrency to another worker', async () => {
     let release!: () => void;
     const held = new Promise<void>((resolve) => (release = resolve));

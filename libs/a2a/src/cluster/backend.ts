@@ -7,6 +7,7 @@ import {
   type RelayOptions,
   type WorkerOptions,
 } from 'bullmq';
+import type { PriorityRange } from './fair-queue.js';
 
 export type TaskJob = Pick<Job<{ taskId: string }>, 'data' | 'moveToWait'>;
 export type Processor = (job: TaskJob, token?: string) => Promise<void>;
@@ -15,7 +16,11 @@ interface Reporting {
   on(event: 'error', listener: (error: Error) => void): unknown;
 }
 export type JobQueue = Pick<Queue, 'isPaused' | 'close' | 'waitUntilReady'> &
-  Reporting & { add(name: string, data: TaskJob['data'], options: { jobId: string }): Promise<unknown> };
+  Reporting & {
+    add(name: string, data: TaskJob['data'], options: { jobId: string; priority?: number }): Promise<unknown>;
+    /** Of the jobs that wait with one. `undefined` if there is none. */
+    priorities(): Promise<PriorityRange | undefined>;
+  };
 export type JobWorker = Pick<Worker, 'pause' | 'close' | 'waitUntilReady'> & Reporting;
 
 /** Makes BullMQ's objects on one kind of server. */
@@ -38,7 +43,20 @@ export function redisBackend(url: string): Backend {
   return {
     name: 'Redis',
     relay: (options) => new Relay({ ...options, connection: failing }),
-    queue: (name, options) => new Queue(name, { ...options, connection: failing }),
+    queue(name, options) {
+      const queue = new Queue(name, { ...options, connection: failing });
+      // `getJobs` would miss a job that ends as it is read. The high half of a score is the job's priority.
+      const at = async (index: number): Promise<number | undefined> => {
+        const client = await queue.getBackend().client;
+        const [, score] = await client.zrange(queue.toKey('prioritized'), index, index, { WITHSCORES: true });
+        return score === undefined ? undefined : Math.floor(Number(score) / 2 ** 32);
+      };
+      const priorities = async (): Promise<PriorityRange | undefined> => {
+        const [first, last] = await Promise.all([at(0), at(-1)]);
+        return first && last ? { first, last } : undefined;
+      };
+      return Object.assign(queue, { priorities });
+    },
     worker: (name, processor, options) => new Worker(name, processor, { ...options, connection: waiting }),
     async close() {
       closed = true;

@@ -1,6 +1,7 @@
 import { WaitingError, type Relay } from 'bullmq';
 import type { Audience, Cluster, ClusterMember, QueueName } from '../tasks/cluster.js';
-import type { Backend, JobQueue, JobWorker } from './backend.js';
+import type { Backend, JobWorker } from './backend.js';
+import { FairQueue, type QueuedTask } from './fair-queue.js';
 import { DEADLINE_MS, Health, reasonOf, within } from './health.js';
 import { WakeUps } from './wake-ups.js';
 
@@ -22,7 +23,7 @@ export interface ClusterSettings {
 }
 
 export class BullmqCluster implements Cluster {
-  private readonly queues = new Map<string, JobQueue>();
+  private readonly queues = new Map<string, FairQueue>();
   private readonly workers: JobWorker[] = [];
   private backend: Backend | undefined;
   private relay: Relay | undefined;
@@ -68,22 +69,22 @@ export class BullmqCluster implements Cluster {
         this.addQueue(backend, name);
         if (worker) this.addWorker(backend, name, (taskId) => member.run(taskId));
       }
-      const all = [...this.queues.values(), ...this.workers];
+      const all = [...Array.from(this.queues.values(), ({ jobs }) => jobs), ...this.workers];
       await within(START_MS, Promise.all(all.map((each) => each.waitUntilReady())));
     } catch (cause) {
       await this.close();
       throw new Error(`bullmq() cannot use ${backend.name}: ${reasonOf(cause)}`, { cause });
     }
     const [first] = this.queues.values();
-    this.health = new Health(backend.name, async () => first?.isPaused());
+    this.health = new Health(backend.name, async () => first?.jobs.isPaused());
   }
 
-  queueRun(queue: QueueName, task: { id: string; version: number }): Promise<void> {
-    return this.add(runQueue(this.settings.namespace, queue), 'run', task);
+  queueRun(queue: QueueName, task: QueuedTask): Promise<void> {
+    return this.add(runQueue(this.settings.namespace, queue), (fair) => fair.addRun(task));
   }
 
-  queueDelivery(agentId: string, task: { id: string; version: number }): Promise<void> {
-    return this.add(deliveryQueue(this.settings.namespace, agentId), 'deliver', task);
+  queueDelivery(agentId: string, task: QueuedTask): Promise<void> {
+    return this.add(deliveryQueue(this.settings.namespace, agentId), (fair) => fair.add('deliver', task));
   }
 
   wake(taskIds: string[], audience: Audience): void {
@@ -109,7 +110,7 @@ export class BullmqCluster implements Cluster {
     const closing = Promise.allSettled([
       // Unforced, a worker on a Redis that is away never closes. The runs have been drained by now.
       ...workers.map((worker) => worker.close(backend?.name === 'Redis')),
-      ...queues.map((queue) => queue.close()),
+      ...queues.map(({ jobs }) => jobs.close()),
       Promise.all([wakeUps?.all.flush(), wakeUps?.readers.flush()]).then(() => relay?.close()),
       backend?.close(),
     ]);
@@ -121,29 +122,26 @@ export class BullmqCluster implements Cluster {
     this.health?.report(error);
   };
 
-  private async add(name: string, kind: string, task: { id: string; version: number }): Promise<void> {
+  private async add(name: string, adding: (queue: FairQueue) => Promise<unknown>): Promise<void> {
     if (!this.backend || !this.available) throw new Error('The job queue is away.');
     try {
-      const queue = this.queues.get(name) ?? this.addQueue(this.backend, name);
-      await within(
-        DEADLINE_MS,
-        queue.add(kind, { taskId: task.id }, { jobId: `${task.id}-v${task.version}` }),
-      );
+      await adding(this.queues.get(name) ?? this.addQueue(this.backend, name));
     } catch (error) {
       this.onError(error);
       throw error;
     }
   }
 
-  private addQueue(backend: Backend, name: string): JobQueue {
+  private addQueue(backend: Backend, name: string): FairQueue {
     const queue = backend.queue(name, QUEUE_OPTIONS);
     queue.on('error', this.onError);
-    this.queues.set(name, queue);
+    const fair = new FairQueue(queue);
+    this.queues.set(name, fair);
     queue.waitUntilReady().catch(() => {
       this.queues.delete(name);
       queue.close().catch(this.onError);
     });
-    return queue;
+    return fair;
   }
 
   private addWorker(backend: Backend, name: string, work: (taskId: string) => Promise<void>): void {

@@ -42,7 +42,8 @@ export function postgresBackend(url: string): Backend {
       new Relay({ ...options, connection: { ...config, max: 2 }, backend: createPostgresRelayBackend }),
     queue(name, options) {
       const all = { ...options, connection: config };
-      return new Queue(name, all, () => new BatchingQueueBackend(shared, name, all, false));
+      const backend = new BatchingQueueBackend(shared, name, all, false);
+      return Object.assign(new Queue(name, all, () => backend), { priorities: () => backend.priorities() });
     },
     worker(name, processor, options) {
       const connection = { ...forJobs, max: 2 };

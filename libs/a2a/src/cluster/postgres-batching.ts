@@ -1,6 +1,7 @@
 // BullMQ's Postgres backends, with one statement for all the jobs of a moment where BullMQ has a transaction for each.
 import { PostgresQueueBackend, type JobJson, type WorkerOptions } from 'bullmq';
 import { gathered } from '../tasks/gathering.js';
+import type { PriorityRange } from './fair-queue.js';
 import { DEADLINE_MS, within } from './health.js';
 
 type FlowEntry = Parameters<PostgresQueueBackend['addFlow']>[0][number];
@@ -26,6 +27,11 @@ export class BatchingQueueBackend extends PostgresQueueBackend {
     return jobId;
   }
 
+  async priorities(): Promise<PriorityRange | undefined> {
+    const { rows } = await this.connection.pool.query<PriorityRange>(PRIORITIES, [this.queueName]);
+    return rows[0]?.first ? rows[0] : undefined;
+  }
+
   /** Each job takes a lock. Two processes that added the same jobs in different orders would wait for each other. */
   private async addInOrder(entries: FlowEntry[]): ReturnType<PostgresQueueBackend['addFlow']> {
     const sorted = entries.toSorted((a, b) => (a.jobId < b.jobId ? -1 : Number(a.jobId > b.jobId)));
@@ -36,6 +42,9 @@ export class BatchingQueueBackend extends PostgresQueueBackend {
 }
 
 // BullMQ's own client names these columns and this function, so they hold for the versions in the peer range.
+
+const PRIORITIES = `
+  SELECT min(priority) AS first, max(priority) AS last FROM job WHERE queue = $1 AND state = 'waiting' AND priority > 0`;
 
 type Completion = Parameters<PostgresQueueBackend['moveToCompleted']>;
 

@@ -1,4 +1,4 @@
-import { blankDeepJson, maxContainers, tooDeep, tooDense } from '../wire/depth.js';
+import { scanJson, tooDeep } from '../wire/depth.js';
 import type { JsonValue } from '../wire/json.js';
 import type { Limits } from '../wire/limits.js';
 import type { Part } from '../wire/types.js';
@@ -48,9 +48,9 @@ export function whyNotJson(parts: readonly Part[], limits: Limits): string | und
 /** JSON inside a text or a file is held to the limits of the request around it. */
 export function parseJson(text: string, limits: Limits): JsonValue | SyntaxError {
   if (opensJson(text)) {
-    const { deep, containers } = blankDeepJson(Buffer.from(text), limits.depth);
+    const { deep, tooCostly } = scanJson(Buffer.from(text), limits);
     if (deep) return new SyntaxError(tooDeep(limits.depth).violations[0]?.description);
-    if (containers > maxContainers(limits)) return new SyntaxError(tooDense(limits).message);
+    if (tooCostly) return new SyntaxError(tooCostly.message);
   }
   try {
     return JSON.parse(text.trim()) as JsonValue;

@@ -12,6 +12,8 @@ import type {
   WriteResult,
 } from '../tasks/store.js';
 import { checkKnown } from '../platform/settings/known-options.js';
+import type { Owner } from '../tasks/caller.js';
+import { shareOf } from '../tasks/shares.js';
 import { MIB } from '../wire/limits.js';
 import { isActive, isFinal } from '../wire/states.js';
 import { Alarms } from './memory/alarms.js';
@@ -142,8 +144,18 @@ class MemoryStore implements TaskStore {
     return due(heads, now, limit);
   }
 
-  async takeAlarms(agentIds: string[], now: number, until: number, limit: number): Promise<TaskHead[]> {
-    const tasks = this.alarms.due(agentIds, now).slice(0, limit);
+  async takeAlarms(
+    agentIds: string[],
+    now: number,
+    until: number,
+    limit: number,
+    except: readonly Owner[] = [],
+  ): Promise<TaskHead[]> {
+    const passedOver = new Set(except.map(shareOf));
+    const tasks = this.alarms
+      .due(agentIds, now)
+      .filter(({ head }) => !passedOver.has(shareOf(head)))
+      .slice(0, limit);
     const heads = tasks.map(({ head }) => head);
     for (const task of tasks) this.alarms.set(task, until);
     return heads;

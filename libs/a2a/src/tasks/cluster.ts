@@ -32,8 +32,11 @@ export interface Cluster {
   readonly available: boolean;
   /** @internal */
   start(member: ClusterMember): Promise<void>;
-  /** Queues a run, unless one for this version of the task is waiting already. Rejects promptly if it cannot. @internal */
-  queueRun(queue: QueueName, task: { id: string; version: number }): Promise<void>;
+  /**
+   * Queues a run, unless one for this version of the task is waiting already. Rejects promptly if it cannot.
+   * Runs of different shares take turns. One with no `share` has waited already, and goes near the front. @internal
+   */
+  queueRun(queue: QueueName, task: { id: string; version: number; share?: string }): Promise<void>;
   /** Queues a webhook delivery, likewise. @internal */
   queueDelivery(agentId: string, task: { id: string; version: number }): Promise<void>;
   /** Tells the other processes that these tasks have changed: all of them, or those that `follow`. Never throws. @internal */

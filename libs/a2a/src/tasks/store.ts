@@ -181,8 +181,17 @@ export interface TaskStore {
    * The tasks of these agents whose alarm is at `now` or earlier, the earliest first. Each one's alarm moves
    * to `until` in the same step, so that nobody else takes it meanwhile; its head has the time from before.
    * It is called several times a second, so with nothing due it must be cheap and write nothing.
+   *
+   * It passes over the tasks of those in `except`, who have had their turn. One with a `tenant` stands for all of that
+   * tenant's tasks, and one without for the tasks that have no tenant and its `callerId`.
    */
-  takeAlarms(agentIds: string[], now: number, until: number, limit: number): Promise<TaskHead[]>;
+  takeAlarms(
+    agentIds: string[],
+    now: number,
+    until: number,
+    limit: number,
+    except?: readonly Pick<TaskHead, 'tenant' | 'callerId'>[],
+  ): Promise<TaskHead[]>;
   /** Replaces the alarm, or removes it for `null`, if the task is still at that version, and says whether it did. */
   setAlarm(task: Pick<TaskHead, 'id' | 'version'>, at: number | null): Promise<boolean>;
 

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { blankDeepJson, nestsDeeper } from './depth.js';
+import { nestsDeeper, scanJson } from './depth.js';
+import { DEFAULT_LIMITS } from './limits.js';
 
 describe('the depth limit', () => {
   it('gives one verdict on the text and on the value, and leaves text that parses within the limit', () => {
@@ -13,7 +14,7 @@ describe('the depth limit', () => {
     }));
     const property = fc.property(value, fc.integer({ min: 1, max: 4 }), (json, limit) => {
       const text = Buffer.from(JSON.stringify(json));
-      const { deep } = blankDeepJson(text, limit);
+      const { deep } = scanJson(text, { ...DEFAULT_LIMITS, depth: limit });
       const left = JSON.parse(text.toString());
       expect(deep).toBe(nestsDeeper(json, limit));
       expect(deep ? !nestsDeeper(left, limit + 1) : text.toString() === JSON.stringify(json)).toBe(true);
@@ -27,7 +28,7 @@ describe('the depth limit', () => {
       fc.nat(70).map((n) => 'x'.repeat(n)),
     );
     const property = fc.property(fc.array(fc.string({ unit: piece }), { minLength: 1 }), (texts) => {
-      const structure = blankDeepJson(Buffer.from(JSON.stringify({ texts })), 2);
+      const structure = scanJson(Buffer.from(JSON.stringify({ texts })), { ...DEFAULT_LIMITS, depth: 2 });
       expect(structure).toEqual({ deep: false, containers: 2, values: texts.length, properties: 1 });
     });
     fc.assert(property, { seed: 1, numRuns: 1000 });
@@ -36,4 +37,15 @@ describe('the depth limit', () => {
   it('judges a value that is deeper than the stack', () => {
     expect(nestsDeeper(JSON.parse('['.repeat(100_000) + ']'.repeat(100_000)), 100)).toBe(true);
   });
+});
+
+it('counts each property name once, wherever it stands, and no value', () => {
+  const property = fc.property(fc.array(fc.dictionary(fc.string({ maxLength: 2 }), fc.string())), (list) => {
+    const keys = new Set(list.flatMap(Object.keys)).size;
+    const refusal = (limit: number) =>
+      scanJson(Buffer.from(JSON.stringify(list, null, 1)), { ...DEFAULT_LIMITS, keys: limit }).tooCostly;
+    expect(refusal(keys)).toBeUndefined();
+    if (keys > 0) expect(refusal(keys - 1)?.message).toContain('limits.keys');
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });

@@ -9,6 +9,8 @@ const SHORT_STRING = 64;
 /** What a JSON text holds. */
 export interface Structure {
   deep: boolean;
+  /** The refusal of text that would take too long to parse. The counts then stop where that was found. */
+  tooCostly?: A2aError;
   /** Objects and lists. */
   containers: number;
   values: number;
@@ -31,6 +33,32 @@ export function tooDense(limits: Pick<Limits, 'requestBytes'>): A2aError {
   );
 }
 
+export function tooManyKeys({ keys }: Pick<Limits, 'keys'>): A2aError {
+  return new A2aError(
+    'TooLarge',
+    `The request holds more than the ${keys} different property names that limits.keys allows. Send a list in place of so large a map.`,
+  );
+}
+
+/**
+ * Counts different property names, since a new one costs the parser ten times what a repeated one does.
+ * It keeps only their hashes, so it may miss a few. The hash is random, so that no sender can choose which.
+ */
+export class KeyCount {
+  private readonly hashes = new Set<number>();
+  private readonly factor = (Math.random() * 2 ** 32) | 1;
+
+  /** Gives the count with the name in these bytes. */
+  add(bytes: Uint8Array, start: number, end: number): number {
+    let hash = this.factor;
+    for (let at = start; at < end; at++) {
+      hash = Math.imul(hash ^ bytes[at]!, this.factor);
+      hash ^= hash >>> 15;
+    }
+    return this.hashes.add(hash >> 1).size;
+  }
+}
+
 /** Whether a parsed value has more than `limit` levels. It never descends further than that. */
 export function nestsDeeper(value: unknown, limit: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
@@ -42,26 +70,35 @@ export function nestsDeeper(value: unknown, limit: number): boolean {
 }
 
 /**
- * Overwrites with spaces whatever JSON text nests below `limit`, and counts what is left.
+ * Overwrites with spaces whatever JSON text nests below `limits.depth`, and counts what is left.
  * Parsing megabytes of brackets would exhaust the heap; what is left still has the request's id.
  */
-export function blankDeepJson(json: Buffer, limit: number): Structure {
+export function scanJson(json: Buffer, limits: Pick<Limits, 'depth' | 'keys' | 'requestBytes'>): Structure {
+  const limit = limits.depth;
+  const containerLimit = maxContainers(limits);
+  const keys = json.length > limits.keys ? new KeyCount() : undefined;
+  let tooCostly: A2aError | undefined;
+  let [stringStart, stringEnd] = [0, 0];
   let deep = false;
   let containers = 0;
   let values = 1;
   let properties = 0;
   let depth = 0;
   let start = 0;
-  for (let at = 0; at < json.length; at++) {
+  for (let at = 0; at < json.length && !tooCostly; at++) {
     const byte = json[at];
     if (byte === QUOTE) {
-      at = endOfString(json, at + 1);
+      stringStart = at + 1;
+      at = stringEnd = endOfString(json, stringStart);
     } else if (byte === COMMA) {
       values++;
     } else if (byte === COLON) {
       properties++;
+      if (keys && keys.add(json, stringStart, stringEnd) > limits.keys) tooCostly = tooManyKeys(limits);
+      // Or each colon of text that is no JSON would read the same string again.
+      stringStart = stringEnd;
     } else if (byte === OPEN_LIST || byte === OPEN_OBJECT) {
-      if (depth <= limit) containers++;
+      if (depth <= limit && ++containers > containerLimit) tooCostly = tooDense(limits);
       if (depth++ === limit) {
         deep = true;
         start = at + 1;
@@ -71,7 +108,7 @@ export function blankDeepJson(json: Buffer, limit: number): Structure {
     }
   }
   if (depth > limit) json.fill(' ', start);
-  return { deep, containers, values, properties };
+  return { deep, tooCostly, containers, values, properties };
 }
 
 function endOfString(json: Buffer, from: number): number {

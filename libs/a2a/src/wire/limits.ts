@@ -4,13 +4,15 @@ export interface Limits {
   requestBytes: number;
   /** How deep a request's JSON may nest. Default: 100. */
   depth: number;
+  /** Different property names in a request's JSON. A name that many objects repeat counts once. Default: 100,000. */
+  keys: number;
   /** Parts in one message. Default: 1,000. */
   parts: number;
   /** The size of a downloaded or stored file. Default: 256 MiB. */
   fileBytes: number;
   /** Unfinished tasks of one identified caller; then 429. Default: 10,000. */
   openTasks: number;
-  /** Tasks running in this process; then 503. Default: 10,000. */
+  /** Tasks running in this process; then 503. The last tenth is kept for tenants and callers who have few. Default: 10,000. */
   runningTasks: number;
   /** What is stored for one task. Default: 64 MiB. */
   taskBytes: number;
@@ -25,6 +27,7 @@ export const MIB = 1024 * 1024;
 export const DEFAULT_LIMITS: Limits = {
   requestBytes: 16 * MIB,
   depth: 100,
+  keys: 100_000,
   parts: 1000,
   fileBytes: 256 * MIB,
   openTasks: 10_000,

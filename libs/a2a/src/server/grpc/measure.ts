@@ -1,9 +1,9 @@
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
-import { maxContainers, tooDeep, tooDense } from '../../wire/depth.js';
+import { KeyCount, maxContainers, tooDeep, tooDense, tooManyKeys } from '../../wire/depth.js';
 import { invalidParam } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
 
-export type Shape = 'send' | 'cancel' | 'message' | 'part' | 'struct' | 'entry' | 'list' | 'value';
+export type Shape = 'send' | 'cancel' | 'message' | 'part' | 'struct' | 'entry' | 'key' | 'list' | 'value';
 
 /** The fields, by their numbers in a2a.proto and struct.proto, that lead to parts or to free-form JSON. */
 const FIELDS: Record<Shape, Record<number, Shape>> = {
@@ -12,7 +12,8 @@ const FIELDS: Record<Shape, Record<number, Shape>> = {
   message: { 5: 'part', 6: 'struct' },
   part: { 4: 'value', 5: 'struct' },
   struct: { 1: 'entry' },
-  entry: { 2: 'value' },
+  entry: { 1: 'key', 2: 'value' },
+  key: {},
   list: { 1: 'value' },
   value: { 5: 'struct', 6: 'list' },
 };
@@ -24,6 +25,7 @@ const FIELDS: Record<Shape, Record<number, Shape>> = {
 export function measure(request: Uint8Array, root: Shape, limits: Limits): void {
   const reader = new BinaryReader(request);
   const containerLimit = maxContainers(limits);
+  const keys = new KeyCount();
   let parts = 0;
   let containers = 0;
 
@@ -37,6 +39,10 @@ export function measure(request: Uint8Array, root: Shape, limits: Limits): void 
         'message.parts',
         `holds more than the ${limits.parts} parts that limits.parts allows`,
       );
+    }
+    if (shape === 'key' && end <= request.length) {
+      if (keys.add(request, reader.pos, end) > limits.keys) throw tooManyKeys(limits);
+      reader.pos = end;
     }
     while (reader.pos < end) {
       const [number, type] = reader.tag();

@@ -4,14 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
 import { heavyTurn, SMALL_BYTES, weightOfStructure } from '../../platform/back-pressure/index.js';
-import {
-  blankDeepJson,
-  maxContainers,
-  nestsDeeper,
-  tooDeep,
-  tooDense,
-  type Structure,
-} from '../../wire/depth.js';
+import { nestsDeeper, scanJson, tooDeep, type Structure } from '../../wire/depth.js';
 import { A2aError, quote } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
 import { Arrival, tooLarge, UNCOUNTED_LENGTH, type Arriving } from './arrival.js';
@@ -49,9 +42,9 @@ export async function receiveBody(
     }
     const arrival = new Arrival(arriving);
     const bytes = await arrival.read(stream, declared, limits);
-    const structure = blankDeepJson(bytes, limits.depth);
-    if (structure.containers <= maxContainers(limits))
-      await arrival.makeRoom(bytes.length, weightOfStructure(structure));
+    const structure = scanJson(bytes, limits);
+    if (structure.tooCostly) return parseBody(bytes, headers, limits, structure);
+    await arrival.makeRoom(bytes.length, weightOfStructure(structure));
     await (bytes.length > HEAVY_LENGTH ? heavyTurn() : endOfTurn());
     const body = parseBody(bytes, headers, limits, structure);
     // Checking it takes as long again, and leases must be renewed in between.
@@ -108,8 +101,8 @@ function parseBody(
 ): ReceivedBody {
   if (bytes.length === 0) return {};
   if (!isJson(headers)) return { error: notJson(headers) };
-  const { deep, containers } = structure ?? blankDeepJson(bytes, limits.depth);
-  if (containers > maxContainers(limits)) return { error: tooDense(limits) };
+  const { deep, tooCostly } = structure ?? scanJson(bytes, limits);
+  if (tooCostly) return { error: tooCostly };
   const error = deep ? tooDeep(limits.depth) : undefined;
   try {
     return { value: JSON.parse(utf8.decode(bytes)), error, bytes };

@@ -1,3 +1,4 @@
+import { SHARE_SQL } from '../sql/alarms.js';
 import type { TaskRow } from '../sql/tables.js';
 import type { Connections } from './connections.js';
 
@@ -5,12 +6,13 @@ import type { Connections } from './connections.js';
 export function takeAlarms(
   connections: Connections,
   prefix: string,
-  ...asked: [agentIds: string[], now: number, until: number, limit: number]
+  ...asked: [agentIds: string[], now: number, until: number, limit: number, except: string[]]
 ): Promise<TaskRow[]> {
   const text = `
     WITH due AS MATERIALIZED (
       SELECT page.* FROM unnest($1::text[]) AS agent, LATERAL (
         SELECT * FROM ${prefix}heads WHERE agent_id = agent AND alarm_at <= $2
+          AND ${SHARE_SQL} NOT IN (SELECT unnest($5::text[]))
         ORDER BY alarm_at LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED
       ) AS page ORDER BY alarm_at LIMIT $4
     ), moved AS (

@@ -36,8 +36,14 @@ export interface Database {
   run<Row>(query: CompiledQuery<Row>): Promise<Row[]>;
   append(writes: RowWrite[]): Promise<WriteResult[]>;
   saveWebhook(webhook: NewWebhookRow): Promise<void>;
-  /** As `TaskStore.takeAlarms`, with the arguments as columns hold them. */
-  takeAlarms(agentIds: string[], now: number, until: number, limit: number): Promise<TaskRow[]>;
+  /** As `TaskStore.takeAlarms`, with the arguments as columns hold them, and `except` as `SHARE_SQL` gives it. */
+  takeAlarms(
+    agentIds: string[],
+    now: number,
+    until: number,
+    limit: number,
+    except: string[],
+  ): Promise<TaskRow[]>;
   /** `value IN (…)` with one parameter, however long the list is. */
   oneOf(value: Expression<unknown>, list: string[]): Expression<SqlBool>;
   /** Whether `part` occurs in `text`, with no wildcards. */

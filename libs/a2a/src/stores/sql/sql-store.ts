@@ -21,7 +21,7 @@ export function sqlStore(db: Database): TaskStore {
       await removeTasks(db, taskIds);
       if (options?.overwrite) await db.overwrite?.();
     },
-    takeAlarms: (agentIds, now, until, limit) => takeAlarms(db, agentIds, now, until, limit),
+    takeAlarms: (...asked) => takeAlarms(db, ...asked),
     setAlarm: (task, at) => setAlarm(db, task, at),
     renew: (leases, dueAt) => renewLeases(db, leases, dueAt),
     overdue: (agentIds, now, limit) => overdueTasks(db, agentIds, now, limit),

@@ -133,6 +133,6 @@ export abstract class A2aTasks {
    */
   abstract erase(target: EraseTarget): Promise<number>;
 
-  /** Not ready while the app is closing, or while the store or the queue is away. It never rejects. */
+  /** Not ready while the app is closing, the store or the queue is away, or tasks wake over a minute late. It never rejects. */
   abstract health(): Promise<A2aHealth>;
 }

@@ -29,6 +29,7 @@ import { retryTask } from './retry.js';
 
 /** A probe gives up after a second or a few, and should hear why before it does. */
 const HEALTH_MS = 900;
+const FAR_BEHIND_MS = 60_000;
 
 export class EngineTasks extends A2aTasks {
   readonly events$: Observable<TaskEvent>;
@@ -118,8 +119,9 @@ export class EngineTasks extends A2aTasks {
     } catch {
       return { ready: false, reason: 'The task store is unavailable.' };
     }
-    return cluster && !cluster.available
-      ? { ready: false, reason: 'The job queue is unavailable.' }
+    if (cluster && !cluster.available) return { ready: false, reason: 'The job queue is unavailable.' };
+    return this.waking.lagMs > FAR_BEHIND_MS
+      ? { ready: false, reason: 'Tasks are waking more than a minute late.' }
       : { ready: true };
   }
 

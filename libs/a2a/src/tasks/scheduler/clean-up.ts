@@ -35,15 +35,17 @@ export class CleanUp {
     return this.jobs.size;
   }
 
-  /** For a task that no run held as it ended, or whose clean-up was cut short. */
-  all(taskId: string): void {
+  /** For a task that no run held as it ended, or whose clean-up was cut short. It never rejects. */
+  async all(taskId: string, onLoaded?: () => void): Promise<void> {
     if (this.jobs.has(taskId)) return;
-    this.job(taskId, false, (task) =>
-      Promise.all([
+    this.job(taskId, false, (task) => {
+      onLoaded?.();
+      return Promise.all([
         this.cancelChildren(task),
         this.undo(task, this.hooks.get(taskId) ?? new Map<string, Hooks>()),
-      ]),
-    );
+      ]);
+    });
+    await this.jobs.get(taskId);
   }
 
   /** For a task that was canceled under a live run, which knows its steps best. */

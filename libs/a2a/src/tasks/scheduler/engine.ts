@@ -3,6 +3,7 @@ import { errorTypeOf, instruments } from '../../platform/telemetry/metrics.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { Task } from '../../wire/types.js';
+import { ownerOf } from '../caller.js';
 import type { Cluster } from '../cluster.js';
 import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
@@ -16,6 +17,7 @@ import {
   type Append,
   type TaskFold,
 } from '../state/index.js';
+import { shareOf } from '../shares.js';
 import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { notServed } from './cannot-go-on.js';
@@ -95,7 +97,7 @@ export class Engine {
     if (skill && !here && !this.cluster?.available) {
       throw new A2aError('Unavailable', 'The job queue is unavailable. Try again shortly.');
     }
-    const leavePlace = here && this.runs.reserve(weightOfRun(fold, start.admission));
+    const leavePlace = here && this.runs.reserve(ownerOf(fold.caller), weightOfRun(fold, start.admission));
     if (here) {
       writer.lease = randomUUID();
       if (fold.status.state !== 'TASK_STATE_WORKING') writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
@@ -121,28 +123,27 @@ export class Engine {
     if (result.outcome !== 'written') return committed;
     writer.dueAt = append.write.head?.dueAt ?? Infinity;
     if (here) committed.run = this.runs.start(new Run(writer, this.services), here, start);
-    else if (skill) void this.enqueue(fold);
+    else if (skill) void this.enqueue(fold, shareOf(ownerOf(fold.caller)));
     else if (isFinal(fold.status.state)) {
       countEnd(fold);
-      if (needsCleanUp(fold)) this.cleanUp.all(fold.id);
+      if (needsCleanUp(fold)) void this.cleanUp.all(fold.id);
     }
     return committed;
   }
 
   /** Runs a skill that answers with a bare message. Nothing is stored. */
   runUnstored(writer: TaskWriter, skill: Runnable, start: RunStart): Run {
-    this.runs.assertRoom(weightOfRun(writer.fold, start.admission));
+    this.runs.assertRoom(ownerOf(writer.fold.caller), weightOfRun(writer.fold, start.admission));
     return this.runs.start(new Run(writer, this.services, 'bare'), skill, start);
   }
 
   /** A failure here loses nothing: the sweep finds stored work that has no job. */
-  async enqueue({
-    id,
-    agentId,
-    skill,
-    version,
-  }: Pick<TaskHead, 'id' | 'agentId' | 'skill' | 'version'>): Promise<void> {
-    if (skill) await this.cluster?.queueRun({ agentId, skill }, { id, version }).catch(() => undefined);
+  async enqueue(
+    { id, agentId, skill, version }: Pick<TaskHead, 'id' | 'agentId' | 'skill' | 'version'>,
+    share?: string,
+  ): Promise<void> {
+    if (skill)
+      await this.cluster?.queueRun({ agentId, skill }, { id, version, share }).catch(() => undefined);
   }
 
   /** Runs a queued task here, unless another process holds it or it sleeps. Gives the run. */
@@ -150,7 +151,7 @@ export class Engine {
     const head = await this.log.head(taskId);
     const skill = head && this.catalog.find(head.agentId, head.skill);
     if (!skill || !isActive(head.state) || head.lease !== null) return undefined;
-    this.runs.assertRoom(this.log.knownWeight(taskId));
+    this.runs.assertRoom(head, this.log.knownWeight(taskId));
     const fold = await this.log.load(head);
     if (!fold) return undefined;
     const writer = new TaskWriter(fold);
@@ -217,7 +218,7 @@ export class Engine {
     const wasLive = before.lease !== null && !isAsleep(before);
     if (!needsCleanUp(fold)) {
       if (write.alarmAt) await this.log.alarms.setAlarm(fold, null).catch(() => undefined);
-    } else if (!wasLive) this.cleanUp.all(fold.id);
+    } else if (!wasLive) void this.cleanUp.all(fold.id);
     else if (fold.journal.children.size > 0) this.cleanUp.children(fold.id);
   }
 

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { errorTypeOf, instruments } from '../../platform/telemetry/metrics.js';
 import { markFailed, traced } from '../../platform/telemetry/spans.js';
 import { A2aError } from '../../wire/errors.js';
+import { ownerOf, type Owner } from '../caller.js';
 import { inEmptyContext } from '../empty-context.js';
 import { memory, weightOfRun, type Hold } from '../../platform/back-pressure/index.js';
 import { shuttingDown } from '../reading/index.js';
@@ -16,6 +17,7 @@ import {
   type RunStart,
 } from '../workflow/index.js';
 import { RecentMap } from '../recent-map.js';
+import { Places } from '../shares.js';
 import { openAssignment } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 
@@ -35,23 +37,19 @@ export class LiveRuns {
   /** The hooks of what suspended tasks wait for, so that an event or a notice need not run the handler again. */
   readonly hooks = new RecentMap<string, Map<string, Hooks>>(1000);
   private readonly byTask = new Map<string, Run>();
-  /** Runs whose first write is under way. */
-  private starting = 0;
+  /** Held by each run, from before its first write. */
+  readonly places: Places;
 
   constructor(
     private readonly services: RunServices,
     private readonly onDone: (run: Run, result: RunResult) => void,
   ) {
     setMaxListeners(0, this.closing);
+    this.places = new Places(services.limits.runningTasks);
   }
 
   get size(): number {
-    return this.runs.size + this.starting;
-  }
-
-  /** How many more it would take. */
-  get room(): number {
-    return this.closing.aborted ? 0 : this.services.limits.runningTasks - this.size;
+    return this.places.used;
   }
 
   get leases(): Lease[] {
@@ -63,26 +61,20 @@ export class LiveRuns {
   }
 
   /** Keeps a place, and this much memory, for a run until the returned function is called, or throws a 503. */
-  reserve(weight: number): () => void {
+  reserve(owner: Owner, weight: number): () => void {
     if (this.closing.aborted) throw shuttingDown();
-    if (this.room <= 0) {
-      const { runningTasks } = this.services.limits;
-      throw new A2aError(
-        'Unavailable',
-        `The agent is at limits.runningTasks (${runningTasks}). Try again shortly.`,
-      );
+    if (!this.places.hasRoom(owner)) {
+      const { capacity, isFull } = this.places;
+      const who = isFull ? 'The agent is at' : 'This tenant or caller has its share of';
+      throw new A2aError('Unavailable', `${who} limits.runningTasks (${capacity}). Try again shortly.`);
     }
     const hold = memory.runs.claim(weight);
-    this.starting += 1;
-    return () => {
-      this.starting -= 1;
-      hold.release();
-    };
+    return this.occupy(owner, hold);
   }
 
   /** Throws the 503 that `reserve` would. */
-  assertRoom(weight: number): void {
-    this.reserve(weight)();
+  assertRoom(owner: Owner, weight: number): void {
+    this.reserve(owner, weight)();
   }
 
   start(run: Run, skill: Runnable, start: RunStart): Run {
@@ -91,7 +83,8 @@ export class LiveRuns {
     run.mayStay = skill.timeoutMs === undefined && skill.restarts !== 0;
     if (run.kind === 'stored') this.services.log.watchers.add(run.fold.id, run);
     const hold = memory.runs.charge(weightOfRun(run.fold, start.admission));
-    const follow = (): void => void this.follow(run, skill, start, hold);
+    const leave = this.occupy(ownerOf(run.fold.caller), hold);
+    const follow = (): void => void this.follow(run, skill, start, leave);
     // Whoever woke the task, an approver or a timer, is not its caller.
     if (start.admission) follow();
     else inEmptyContext(follow);
@@ -137,7 +130,15 @@ export class LiveRuns {
       await this.services.log.leases.renew(handedOver, Date.now()).catch(() => undefined);
   }
 
-  private follow(run: Run, skill: Runnable, start: RunStart, hold: Hold): Promise<void> {
+  private occupy(owner: Owner, hold: Hold): () => void {
+    const leave = this.places.take(owner);
+    return () => {
+      leave();
+      hold.release();
+    };
+  }
+
+  private follow(run: Run, skill: Runnable, start: RunStart, leave: () => void): Promise<void> {
     const { fold } = run;
     const { timeoutMs } = skill;
     const timeOut = (): void => run.abort(`The skill timed out after ${timeoutMs} ms.`);
@@ -156,7 +157,7 @@ export class LiveRuns {
         );
         const result = await run.done;
         clearTimeout(timer);
-        hold.release();
+        leave();
         this.runs.delete(run);
         this.forget(run);
         this.services.log.watchers.delete(fold.id, run);

@@ -38,8 +38,8 @@ export class Notices {
 
   constructor(private readonly engine: NoticeHost) {}
 
-  /** Begins what is due, and says whether anything was. A slow `notify` holds up neither the alarm nor other tasks. */
-  async begin(fold: TaskFold): Promise<boolean> {
+  /** Sends what is due, and says whether anything was. `onClaimed` is called before any `notify`, which may be slow. */
+  async send(fold: TaskFold, onClaimed: () => void): Promise<boolean> {
     const { clock, alarms, log } = this.engine.services;
     const now = clock.now();
     const writer = new TaskWriter(fold);
@@ -54,8 +54,10 @@ export class Notices {
     if ((await log.append(() => append)).outcome !== 'written' || due.length === 0) return true;
 
     this.busy += 1;
+    onClaimed();
     const hooks = this.hooksOf(fold);
-    void Promise.allSettled(due.map((notice) => this.send(fold, notice, hooks))).then(() => (this.busy -= 1));
+    await Promise.allSettled(due.map((notice) => this.attempt(fold, notice, hooks)));
+    this.busy -= 1;
     return true;
   }
 
@@ -70,7 +72,7 @@ export class Notices {
     throw new Error('The handler, run again, did not come to the question.');
   }
 
-  private async send(fold: TaskFold, pending: PendingNotice, hooks: Promise<Hooks>): Promise<void> {
+  private async attempt(fold: TaskFold, pending: PendingNotice, hooks: Promise<Hooks>): Promise<void> {
     const { clock, log, pageOf } = this.engine.services;
     const { id, to, reason, attempts } = pending;
     const signal = AbortSignal.timeout(TIMEOUT_MS);

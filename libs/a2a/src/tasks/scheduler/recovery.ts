@@ -91,7 +91,8 @@ export class Recovery {
       if (Date.now() - (head.dueAt ?? 0) < REMOVED_MS) return;
     } else if (!skill && Date.now() - head.updatedAt < services.alarms.waitingMs) throw notServed(head);
     // Reading its log would be of no use yet.
-    if (skill?.restarts && engine.runsHere(skill)) engine.runs.assertRoom(engine.log.knownWeight(head.id));
+    if (skill?.restarts && engine.runsHere(skill))
+      engine.runs.assertRoom(head, engine.log.knownWeight(head.id));
     const fold = await engine.log.load(head);
     if (!fold) return;
 

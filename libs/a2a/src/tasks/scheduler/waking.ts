@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { Lane, memory, weightOfFold } from '../../platform/back-pressure/index.js';
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
+import type { Owner } from '../caller.js';
 import { inEmptyContext } from '../empty-context.js';
-import { statusEntry } from '../format/index.js';
-import { memory, weightOfFold } from '../../platform/back-pressure/index.js';
+import { statusEntry, type WatchedChild } from '../format/index.js';
+import { Places, shareOf } from '../shares.js';
 import { isAsleep, TaskWriter, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { LEASE_MS } from '../timing.js';
@@ -11,34 +13,50 @@ import { removedEntry } from './cannot-go-on.js';
 import type { Engine } from './engine.js';
 
 const PAGE = 100;
-/** The most tasks that are attended to at once. Only those that ask a slow agent for news stay that long. */
-const AT_ONCE = 500;
+/** An owner who has had this many alarms in a round has had its turn. */
+const TURN = 10;
+/** The most tasks that wait for a remote service with no run: for an undo, a notice or news of a child. */
+const REMOTE_WAITS = 10_000;
+/** How many requests for news one agent gets at a time. */
+const POLLS_PER_PEER = 100;
 /** How soon a task that cannot go on in this process is offered again. */
 const AGAIN_MS = 500;
 
 export const EXPIRED = 'Nobody answered within retention.waitingMs, so the task was canceled.';
 
-/** Attends to the tasks whose alarm rings: it starts their next run, their notices or their clean-up, or sets the alarm again. */
+/**
+ * Attends to the tasks whose alarm rings: it starts their next run, their notices or their clean-up, or sets the alarm again.
+ *
+ * Alarms are taken a page at a time, the earliest first, and in rounds: an owner who has had its turn is passed over
+ * until everyone else has been served. The next page waits for this process's own work, and never for a remote service.
+ */
 export class Waking {
-  private readonly attending = new Set<string>();
   private readonly backlog = new Backlog('are due to go on');
-  private taking = 0;
-  private isSoon = false;
+  private readonly remoteWaits = new Places(REMOTE_WAITS);
+  /** The tasks whose children are being asked for news. */
+  private readonly polling = new Set<string>();
+  private readonly polls = new Map<string, Lane>();
+  private ringing: Promise<void> | undefined;
+  private mayBeMore = false;
+  /** Passing over a backlog makes the store read all of it, so that gets at most a fifth of the time. */
+  private passOverAt = 0;
+  /** Earlier alarms have been taken, but for those of owners who are over their share. By `Date`, not by the clock. */
+  private caughtUpTo = Date.now();
 
   constructor(private readonly engine: Engine) {}
 
   get busy(): number {
-    return this.attending.size + this.taking + this.engine.notices.busy;
+    return this.remoteWaits.used + (this.ringing ? 1 : 0);
+  }
+
+  /** How far behind the wake-ups are. */
+  get lagMs(): number {
+    return Date.now() - this.caughtUpTo;
   }
 
   /** For an alarm that this process has just set to now. What fails is left to the next regular ring. */
   ringSoon(): void {
-    if (this.isSoon) return;
-    this.isSoon = true;
-    inEmptyContext(() => {
-      this.isSoon = false;
-      this.ring().catch(() => undefined);
-    });
+    inEmptyContext(() => void this.ring().catch(() => undefined));
   }
 
   /** New code may get further with the stuck tasks, so their alarms ring now. */
@@ -58,69 +76,128 @@ export class Waking {
   }
 
   /** Takes the alarms that are due. Any process may, and each alarm goes to one. */
-  async ring(): Promise<void> {
-    const { engine } = this;
-    const { clock } = engine.services;
-    while (!engine.closing && this.busy + engine.cleanUp.busy < AT_ONCE) {
-      // Not all that rings needs a place for a run.
-      const limit = Math.max(10, Math.min(PAGE, engine.runs.room));
-      this.taking += 1;
-      const heads = await engine.log.alarms
-        .takeAlarms(engine.catalog.agentIds, clock.now(), clock.later(LEASE_MS), limit)
-        .finally(() => (this.taking -= 1));
-      await Promise.all(heads.map((head) => this.attend(head)));
-      this.backlog.report();
-      if (heads.length < limit || engine.runs.room <= 0) return;
+  ring(): Promise<void> {
+    this.mayBeMore = true;
+    return (this.ringing ??= this.rounds());
+  }
+
+  private async rounds(): Promise<void> {
+    try {
+      do {
+        this.mayBeMore = false;
+        if (await this.round()) this.mayBeMore = true;
+      } while (this.mayBeMore);
+    } finally {
+      this.ringing = undefined;
     }
   }
 
-  /** Resolves once the task is seen to, or only waits for news of its children. */
-  private async attend(head: TaskHead): Promise<void> {
-    if (this.attending.has(head.id)) return this.putBack(head);
-    this.attending.add(head.id);
-    await new Promise<void>((resolve) => {
+  /** Says whether it passed over an owner who has room for more. */
+  private async round(): Promise<boolean> {
+    const { engine } = this;
+    const { log, clock } = engine.services;
+    const { places } = engine.runs;
+    const served = new Map<string, Owner & { count: number }>();
+    while (!engine.closing) {
+      const began = performance.now();
+      const except = [...served.values()].filter(
+        (owner) => !this.hasRoom(owner) || (owner.count >= TURN && began >= this.passOverAt),
+      );
+      // Not all that rings needs a place for a run.
+      const limit = Math.max(TURN, Math.min(PAGE, places.unreserved));
+      const [now, until] = [clock.now(), clock.later(LEASE_MS)];
+      const heads = await log.alarms.takeAlarms(engine.catalog.agentIds, now, until, limit, except);
+      const isLast = heads.length < limit;
+      if (except.length > 0 && isLast) this.passOverAt = began + 5 * (performance.now() - began);
+      const [first] = heads;
+      if (first && !isLast && except.length === 0 && !places.isOverShare(first))
+        this.caughtUpTo = Date.now() - (now - (first.alarmAt ?? now));
+
+      await Promise.all(heads.map((head) => this.attend(head)));
+      this.backlog.report();
+      if (isLast) {
+        if (except.some((owner) => this.hasRoom(owner))) return true;
+        this.caughtUpTo = Date.now();
+      }
+      if (isLast || places.isFull) return false;
+      for (const { tenant, callerId } of heads) {
+        const share = shareOf({ tenant, callerId });
+        served.set(share, { tenant, callerId, count: (served.get(share)?.count ?? 0) + 1 });
+      }
+    }
+    return false;
+  }
+
+  private hasRoom(owner: Owner): boolean {
+    return this.engine.runs.places.hasRoom(owner) && this.remoteWaits.hasRoom(owner);
+  }
+
+  /** Resolves once the task is seen to, or only waits for a remote service. */
+  private attend(head: TaskHead): Promise<void> {
+    return new Promise((resolve) => {
       void this.see(head, resolve)
         .catch((error: Error) => {
           this.backlog.add(head.id, error.message);
           return this.putBack(head);
         })
-        .finally(() => {
-          this.attending.delete(head.id);
-          resolve();
-        });
+        .finally(resolve);
     });
   }
 
-  private async see(head: TaskHead, onSlow: () => void): Promise<unknown> {
+  private async see(head: TaskHead, onRemote: () => void): Promise<unknown> {
     const { engine } = this;
     const { log, alarms, clock } = engine.services;
-    if (isFinal(head.state)) return engine.cleanUp.all(head.id);
+    if (isFinal(head.state)) return this.remotely(head, () => engine.cleanUp.all(head.id, onRemote));
     // An event for a task that runs, or is about to, reaches that run.
     if (isActive(head.state) && !isAsleep(head)) return log.alarms.setAlarm(head, null);
     const fold = await log.load(head);
     if (!fold) return undefined;
 
     const isAsking = isWaiting(fold.status.state);
-    if (alarms.dueAt(fold) <= clock.now())
-      return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= alarms.dueAt(fold));
-    if (alarms.expiresAt(fold) > clock.now() && (await engine.notices.begin(fold))) return undefined;
-    onSlow();
-    if (await this.childHasNews(fold)) return this.resume(fold, isAsking);
+    const dueAt = alarms.dueAt(fold);
+    if (dueAt <= clock.now())
+      return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= dueAt);
+    const isExpired = (): boolean => alarms.expiresAt(fold) <= clock.now();
+    if (!isExpired() && (await this.remotely(head, () => engine.notices.send(fold, onRemote))))
+      return undefined;
+
+    const watched = isAsking ? [fold.question?.child] : fold.waits.map(({ watch }) => watch);
+    const children = watched.filter((child) => child !== undefined);
+    if (children.length > 0 && !this.polling.has(head.id)) {
+      // The task's own deadline does not wait for a child's agent.
+      if (dueAt < clock.later(LEASE_MS)) await log.alarms.setAlarm(head, Math.ceil(dueAt));
+      onRemote();
+      if (await this.remotely(head, () => this.poll(fold, children))) return this.resume(fold, isAsking);
+    }
     // Neither is awaited here, so that this fold is let go of while they wait their turn.
-    if (alarms.expiresAt(fold) <= clock.now())
-      return engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
+    if (isExpired()) return engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
     return log.alarms.setAlarm(head, alarms.timeFor(fold));
   }
 
-  private async childHasNews(fold: TaskFold): Promise<boolean> {
-    const watched = isWaiting(fold.status.state)
-      ? [fold.question?.child]
-      : fold.waits.map(({ watch }) => watch);
-    const children = watched.filter((child) => child !== undefined);
-    if (children.length === 0) return false;
+  private async remotely<T>(owner: Owner, work: () => Promise<T>): Promise<T> {
+    if (!this.remoteWaits.hasRoom(owner))
+      throw new Error('Too many undos, notices and calls to other agents are waiting for an answer.');
+    const leave = this.remoteWaits.take(owner);
+    return work().finally(leave);
+  }
+
+  /** Whether any of the children has news. */
+  private async poll(fold: TaskFold, children: WatchedChild[]): Promise<boolean> {
+    const ask = async (child: WatchedChild): Promise<boolean> => {
+      const lane = this.polls.get(child.peer) ?? new Lane(POLLS_PER_PEER);
+      this.polls.set(child.peer, lane);
+      const turn = await lane.take(1).catch(() => undefined);
+      if (!turn) return false;
+      return this.engine.services.peers.hasNews(fold, child).finally(() => turn.release());
+    };
     const hold = memory.runs.claim(weightOfFold(fold));
-    const news = Promise.all(children.map((child) => this.engine.services.peers.hasNews(fold, child)));
-    return (await news.finally(() => hold.release())).includes(true);
+    this.polling.add(fold.id);
+    try {
+      return (await Promise.all(children.map(ask))).includes(true);
+    } finally {
+      this.polling.delete(fold.id);
+      hold.release();
+    }
   }
 
   /** The write names the version that it follows, so a deadline and an answer cannot both win. */

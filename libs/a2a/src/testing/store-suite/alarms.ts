@@ -74,6 +74,33 @@ export const ALARMS: StoreTests = {
     assertSame(await taken(store, ['sales', 'travel'], T0 + 1), [4, 3].map(taskId));
   },
 
+  async 'taking passes over whole tenants, and over callers who have none'(store) {
+    const long = 'é"'.repeat(200);
+    const owners = [
+      { tenant: 'acme', callerId: 'ann' },
+      { tenant: 'acme', callerId: 'bob' },
+      { tenant: null, callerId: 'ann' },
+      { tenant: null, callerId: 'acme' },
+      { tenant: null, callerId: null },
+      { tenant: long, callerId: 'ann' },
+      { tenant: null, callerId: long },
+    ];
+    await append(store, ...owners.map((owner, n) => alarmed(n, T0 - 9 + n, owner)));
+    const take = async (limit: number, ...except: number[]): Promise<string[]> => {
+      const heads = await store.takeAlarms(
+        ['sales'],
+        T0,
+        LATER,
+        limit,
+        except.map((n) => owners[n]!),
+      );
+      return heads.map(({ id }) => id);
+    };
+    assertSame(await take(1, 0), [taskId(2)]);
+    assertSame(await take(9, 1, 2, 4, 5), [3, 6].map(taskId));
+    assertSame(await take(9, 2, 3, 6), [0, 1, 4, 5].map(taskId));
+  },
+
   async 'taking gives the time from before, and moves the alarm and nothing else'(store) {
     await append(store, { ...alarmed(1, T0), webhook: webhookOf(1, 'hook', { cursor: 1 }) });
     assertSame(await store.takeAlarms(['sales'], T0 + 5, LATER, 10), [headOf(1, { alarmAt: T0 })]);
