@@ -16,6 +16,7 @@ import { route } from './measures/route.js';
 import { stored } from './measures/stored.js';
 import { streams } from './measures/streams.js';
 import { idle, stalled } from './measures/subscribers.js';
+import { tenants } from './measures/tenants.js';
 import { uniqueLists } from './measures/unique-lists.js';
 import { Processes } from './processes.js';
 import { isMet, TABLE_HEAD, tableLine } from './row.js';
@@ -38,6 +39,7 @@ const MEASURES = {
   statuses,
   inbox,
   neighbour,
+  tenants,
   steps,
   sleepers,
   waking,

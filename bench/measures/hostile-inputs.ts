@@ -23,11 +23,18 @@ function sending(skillId: string, part: Part, json: string, more?: object): Buff
 
 const asData = (json: string): Buffer => sending('score-lead', { data: HERE }, json);
 
+/** Just within the default `limits.keys`. */
+const KEYS = 99_000;
+const entry = (n: number): string => `"k${n.toString(36)}":0`;
+
+/** One object with 1.6 million keys, which is refused. */
+export const tooManyKeys = (): Buffer => asData(`{${most(entry)}}`);
+
 /** The requests within the default limits that are known to cost the most. */
 export const HOSTILE_INPUTS: Record<string, () => Buffer> = {
-  'one object with every key different': () => asData(`{${most((n) => `"k${n.toString(36)}":0`)}}`),
-  'a million objects, each of its own shape': () =>
-    asData(`{"contact":[${most((n) => `{"k${n.toString(36)}":0}`, 1_000_000)}]}`),
+  'objects with the most keys': () => asData(`{"contact":[${most(() => `{${most(entry, KEYS)}}`, 18)}]}`),
+  'a million objects, of the most shapes': () =>
+    asData(`{"contact":[${most((n) => `{${entry(n % KEYS)}}`, 1_000_000)}]}`),
   'eight million numbers': () => asData(`{"company":[${most(() => '0')}]}`),
   'JSON as text': () => sending('score-lead', { text: HERE }, `"{\\"company\\":[${most(() => '0')}]}"`),
   'an inline file': () =>

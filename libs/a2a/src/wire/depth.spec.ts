@@ -45,7 +45,8 @@ it('counts each property name once, wherever it stands, and no value', () => {
     const refusal = (limit: number) =>
       scanJson(Buffer.from(JSON.stringify(list, null, 1)), { ...DEFAULT_LIMITS, keys: limit }).tooCostly;
     expect(refusal(keys)).toBeUndefined();
-    if (keys > 0) expect(refusal(keys - 1)?.message).toContain('limits.keys');
+    fc.pre(keys > 0);
+    expect(refusal(keys - 1)?.message).toContain('limits.keys');
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
 });
