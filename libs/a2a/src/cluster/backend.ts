@@ -7,10 +7,14 @@ import {
   type RelayOptions,
   type WorkerOptions,
 } from 'bullmq';
-import type { PriorityRange } from './fair-queue.js';
 
 export type TaskJob = Pick<Job<{ taskId: string }>, 'data' | 'moveToWait'>;
 export type Processor = (job: TaskJob, token?: string) => Promise<void>;
+
+export interface PriorityRange {
+  first: number;
+  last: number;
+}
 
 interface Reporting {
   on(event: 'error', listener: (error: Error) => void): unknown;

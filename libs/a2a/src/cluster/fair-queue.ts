@@ -5,11 +5,6 @@ import { DEADLINE_MS, within } from './health.js';
 /** BullMQ's largest. A queue that has been this many rounds without once being empty is first come, first served until it is. */
 const LAST_ROUND = 2 ** 21 - 1;
 
-export interface PriorityRange {
-  first: number;
-  last: number;
-}
-
 export interface QueuedTask {
   id: string;
   version: number;

@@ -1,7 +1,7 @@
 // BullMQ's Postgres backends, with one statement for all the jobs of a moment where BullMQ has a transaction for each.
 import { PostgresQueueBackend, type JobJson, type WorkerOptions } from 'bullmq';
 import { gathered } from '../tasks/gathering.js';
-import type { PriorityRange } from './fair-queue.js';
+import type { PriorityRange } from './backend.js';
 import { DEADLINE_MS, within } from './health.js';
 
 type FlowEntry = Parameters<PostgresQueueBackend['addFlow']>[0][number];
