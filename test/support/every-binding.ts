@@ -1,11 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import type { INestApplication } from '@nestjs/common';
-import { firstDataPart, type Part } from 'nest-a2a';
+import { firstDataPart, type AgentOptions, type Part } from 'nest-a2a';
+import { chatBinding } from 'nest-a2a/ai';
 import { mcpBinding } from 'nest-a2a/mcp';
 import type { AppSetup } from './app.js';
 import { BINDINGS, OfficialClient, outcomeOf, startOnAllBindings, type Binding } from './bindings.js';
 import { mcpRpc } from './mcp.js';
 
-export const EVERY_BINDING = [...BINDINGS, 'MCP'] as const;
+export const EVERY_BINDING = [...BINDINGS, 'MCP', 'chat'] as const;
 
 type Headers = Record<string, string>;
 
@@ -26,11 +28,18 @@ const OUTCOMES: Record<string, string | number> = {
 
 export type EveryBinding = Awaited<ReturnType<typeof startOnEveryBinding>>;
 
-/** An app whose agent is served in all four ways, and one way to call it in each. `cardHeaders` let a client read the card. */
+/** An app whose agent is served in all five ways, and one way to call it in each. `cardHeaders` let a client read the card. */
 export async function startOnEveryBinding(setup: AppSetup, mcpPath = '/a2a/mcp', cardHeaders: Headers = {}) {
+  // A chat's message cannot name its skill, so each skill has a chat, beside the MCP path.
+  const chatPath = (skillId: string) => mcpPath.replace(/mcp$/, `chat-${skillId}`);
+  const chat: AgentOptions['chat'] = {
+    protocol: 'chat',
+    sites: (served) =>
+      served.agent.skills.firsts.flatMap(({ id }) => chatBinding({ path: chatPath(id), skillId: id }).sites(served)),
+  };
   const app = await startOnAllBindings({
     ...setup,
-    agent: { mcp: mcpBinding({ path: mcpPath }), ...setup.agent },
+    agent: { mcp: mcpBinding({ path: mcpPath }), chat, ...setup.agent },
   });
   const card = await (
     await fetch(`${app.url}/.well-known/agent-card.json`, {
@@ -48,6 +57,7 @@ export async function startOnEveryBinding(setup: AppSetup, mcpPath = '/a2a/mcp',
     headers: Headers = {},
     files: Part[] = [],
   ): Promise<Called> {
+    if (binding === 'chat') return overChat(app.origin + chatPath(skillId), data, headers, files);
     if (binding === 'MCP') {
       const { status, result } = await mcpRpc(
         app.origin + mcpPath,
@@ -73,6 +83,23 @@ export async function startOnEveryBinding(setup: AppSetup, mcpPath = '/a2a/mcp',
     await app.close();
   }
   return { ...app, client, call, close };
+}
+
+async function overChat(url: string, data: object, headers: Headers, files: Part[]): Promise<Called> {
+  const parts = [
+    { type: 'data-input', data },
+    ...files.map(({ raw, ...file }) => ({ type: 'file', ...file, url: `data:${file.mediaType};base64,${raw}` })),
+  ];
+  const response = await fetch(url, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json', ...headers },
+    body: JSON.stringify({ id: randomUUID(), messages: [{ id: 'm', role: 'user', parts }] }),
+  });
+  const text = await response.text();
+  if (!response.ok) return { outcome: response.status === 400 ? 'invalid' : response.status };
+  const chunks = [...text.matchAll(/^data: (\{.*)$/gm)].map(([, json]) => JSON.parse(json!));
+  const { state } = chunks.at(-1).messageMetadata;
+  return { outcome: OUTCOMES[state] ?? state, json: chunks.find(({ type }) => type === 'data-artifact')?.data };
 }
 
 /** Middleware on the caller's own request answers in its own words, which a client reports with the status. */
