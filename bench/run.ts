@@ -4,6 +4,7 @@ import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { chart } from './chart.js';
 import { calls } from './measures/calls.js';
+import { chat } from './measures/chat.js';
 import { client } from './measures/client.js';
 import { sleepers, steps, waking } from './measures/durable.js';
 import { inbox, statuses } from './measures/growth.js';
@@ -28,6 +29,7 @@ const MEASURES = {
   route,
   mcp,
   streams,
+  chat,
   stored,
   heap,
   idle,

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import {
   Controller,
   Injectable,
@@ -57,6 +58,11 @@ const tools = {
 const think = (provider: Provider = 'OpenAI Chat', more = {}) =>
   (handler = (task) => runAgent({ model: modelAt(models, provider), tools: { ...tools, ...more } }, task));
 
+function aMinuteLater<T>(work: () => Promise<T>): Promise<T> {
+  const now = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
+  return work().finally(() => now.mockRestore());
+}
+
 beforeEach(() => {
   [paid, guarded] = [[], 0];
   think();
@@ -106,10 +112,12 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
       page.shown(),
       page.chat.messages.map(({ id }) => id),
     ]);
-    expect([paid, (await page.get('/stream')).status]).toEqual([[1], 204]);
+    await page.chat.resumeStream();
+    expect(page.shown()).toEqual(linesOf(stored));
+    expect([paid, (await aMinuteLater(() => page.get('/stream'))).status]).toEqual([[1], 204]);
   });
 
-  it('resumes an answer from its start', async () => {
+  it.each(['goes on', 'has just ended'])('resumes an answer that %s', async (when) => {
     const rest = deferred();
     handler = async function* () {
       yield 'Ferry ';
@@ -122,8 +130,12 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     await first.chat.stop();
 
     const second = open({ user: 'ann', id: first.chat.id, messages: await first.stored() });
+    if (when === 'has just ended') {
+      rest.resolve();
+      await app.tasks.wait((first.chat.lastMessage!.metadata as { taskId: string }).taskId);
+    }
     const resumed = second.chat.resumeStream();
-    await eventually(() => expect(second.chat.status).toBe('streaming'));
+    await eventually(() => expect(second.chat.status).toBe(when === 'goes on' ? 'streaming' : 'ready'));
     rest.resolve();
     await resumed;
     expect(second.shown()).toEqual(['user: When?', 'assistant: Ferry at nine.']);
@@ -292,7 +304,10 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     const page = open();
     await page.say('Ship');
     const { taskId, state } = page.chat.lastMessage!.metadata as { taskId: string; state: string };
-    expect([state, (await page.get('/stream')).status]).toEqual(['TASK_STATE_WORKING', 204]);
+    expect([state, (await aMinuteLater(() => page.get('/stream'))).status]).toEqual([
+      'TASK_STATE_WORKING',
+      204,
+    ]);
     await page.say('Hi');
     await app.tasks.notify(taskId, 'sent', 'ferry');
     await eventually(async () =>
@@ -333,6 +348,62 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
       expect(linesOf(await page.stored())[1]).toBe('assistant: May it be refunded? | Refund: granted'),
     );
     await shop.close();
+  });
+
+  it("goes on beside another app's tool that waits for a webhook, and shows its result later", async () => {
+    @Controller()
+    class Post {
+      @AgentSkill({ description: 'Ships.' })
+      ship(@CurrentTask() task: TaskContext) {
+        return task.waitFor('sent');
+      }
+    }
+    const post = await startApp({ controllers: [Post] });
+    think('OpenAI Chat', await agentTools(connectAgent({ url: post.url })));
+    models.script(calling('ship', { text: 'Order 1' }), () => ({ text: models.results.at(-1) }));
+    const page = open();
+    const said = page.say('Ship');
+    await eventually(async () => expect((await post.tasks.list({})).records).toHaveLength(1));
+    // The parent is busy with its child, so `advanceTime` would wait for it.
+    const { clock } = (app.tasks as any).engine.services;
+    clock.moveTo(clock.now() + 60_000);
+    await said;
+    expect(page.chat.lastMessage!.metadata).toMatchObject({ state: 'TASK_STATE_WORKING' });
+
+    await post.tasks.notify((await post.tasks.list({})).records[0]!.task.id, 'sent', 'Shipped.');
+    await eventually(async () =>
+      expect(linesOf(await page.stored())).toEqual(['user: Ship', 'assistant: Shipped.']),
+    );
+    await post.close();
+  });
+
+  it("ends the work for a cancel with the id in the message's metadata", async () => {
+    handler = async function* (task) {
+      yield 'Ferry ';
+      await once(task.signal, 'abort');
+    };
+    const page = open({ user: 'ann' });
+    const said = page.say('When?');
+    await eventually(() => expect(page.shown()).toContain('assistant: Ferry '));
+    const { taskId } = page.chat.lastMessage!.metadata as { taskId: string };
+    await fetch(`${app.url}/tasks/${taskId}:cancel`, {
+      method: 'POST',
+      headers: { authorization: 'Bearer ann' },
+    });
+    await said;
+    expect(page.chat.lastMessage!.metadata).toEqual({ taskId, state: 'TASK_STATE_CANCELED' });
+  });
+
+  it("takes no message that another site's form could send", async () => {
+    const messages = [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Pay' }] }];
+    const response = await fetch(`${app.url}/chat`, {
+      method: 'POST',
+      body: JSON.stringify({ id: randomUUID(), messages }),
+    });
+    expect([await response.text(), models.requests]).toEqual([
+      expect.stringContaining('application/json'),
+      [],
+    ]);
   });
 
   it.each(PROVIDERS)(

@@ -1,6 +1,7 @@
 import { Controller, ForbiddenException } from '@nestjs/common';
 import fc from 'fast-check';
 import { AgentSkill, CurrentTask, DataPart, type Assignee, type Caller, type TaskContext } from 'nest-a2a';
+import { chatBinding } from 'nest-a2a/ai';
 import { mcpBinding } from 'nest-a2a/mcp';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
@@ -81,7 +82,7 @@ let app: TestApp;
 beforeAll(async () => {
   app = await startOnAllBindings({
     controllers: [Claims],
-    agent: { mcp: mcpBinding({ waitMs: 1 }) },
+    agent: { mcp: mcpBinding({ waitMs: 1 }), chat: chatBinding() },
     options: {
       identify: ({ headers }: any) => JSON.parse(headers['x-caller']) as Caller,
       dashboard: {
@@ -200,6 +201,22 @@ const DOORS: Record<string, Door> = {
       }),
     answer: async (person, { id }) =>
       continueTask(person, { taskId: id, questionId: (await app.tasks.get(id))?.question?.id, answer: YES }),
+  },
+  'the chat': {
+    isFor: owns,
+    shows: (person, claims) =>
+      those(claims, async ({ id, secret }) => {
+        const { contextId } = (await app.tasks.get(id))!.task;
+        const response = await fetch(`${app.url}/chat/${contextId}`, { headers: as(person) });
+        return (await response.text()).includes(secret);
+      }),
+    async answer(person, { id }) {
+      const { task, question } = (await app.tasks.get(id))!;
+      const parts = [{ state: 'approval-responded', approval: { id: `${id}/${question?.id}`, ...YES } }];
+      const body = JSON.stringify({ id: task.contextId, messages: [{ role: 'assistant', parts }] });
+      const headers = { 'content-type': 'application/json', ...as(person) };
+      await (await fetch(`${app.url}/chat`, { method: 'POST', headers, body })).text();
+    },
   },
   'an inbox': {
     isFor: isAsked,

@@ -35,7 +35,9 @@ export async function startOnEveryBinding(setup: AppSetup, mcpPath = '/a2a/mcp',
   const chat: AgentOptions['chat'] = {
     protocol: 'chat',
     sites: (served) =>
-      served.agent.skills.firsts.flatMap(({ id }) => chatBinding({ path: chatPath(id), skillId: id }).sites(served)),
+      served.agent.skills.firsts.flatMap(({ id }) =>
+        chatBinding({ path: chatPath(id), skillId: id }).sites(served),
+      ),
   };
   const app = await startOnAllBindings({
     ...setup,
@@ -88,7 +90,11 @@ export async function startOnEveryBinding(setup: AppSetup, mcpPath = '/a2a/mcp',
 async function overChat(url: string, data: object, headers: Headers, files: Part[]): Promise<Called> {
   const parts = [
     { type: 'data-input', data },
-    ...files.map(({ raw, ...file }) => ({ type: 'file', ...file, url: `data:${file.mediaType};base64,${raw}` })),
+    ...files.map(({ raw, ...file }) => ({
+      type: 'file',
+      ...file,
+      url: `data:${file.mediaType};base64,${raw}`,
+    })),
   ];
   const response = await fetch(url, {
     method: 'POST',
@@ -99,7 +105,10 @@ async function overChat(url: string, data: object, headers: Headers, files: Part
   if (!response.ok) return { outcome: response.status === 400 ? 'invalid' : response.status };
   const chunks = [...text.matchAll(/^data: (\{.*)$/gm)].map(([, json]) => JSON.parse(json!));
   const { state } = chunks.at(-1).messageMetadata;
-  return { outcome: OUTCOMES[state] ?? state, json: chunks.find(({ type }) => type === 'data-artifact')?.data };
+  return {
+    outcome: OUTCOMES[state] ?? state,
+    json: chunks.find(({ type }) => type === 'data-artifact')?.data,
+  };
 }
 
 /** Middleware on the caller's own request answers in its own words, which a client reports with the status. */

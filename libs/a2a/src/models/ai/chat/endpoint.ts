@@ -28,6 +28,8 @@ import { ChatStream, isAway } from './stream.js';
 
 /** The most of a chat that its page is given. */
 const HISTORY = { tasks: 200, bytes: 16 * MIB };
+/** A page reads its messages first, and resumes then. An answer that ends in between is sent again, or half would stay. */
+const RECENT_MS = 30_000;
 /** The ids that `useChat` makes up. */
 const RANDOM_ID = /^(?=.*[a-z])(?=.*[A-Z])[\dA-Za-z]{16}$/;
 
@@ -102,12 +104,15 @@ export class ChatEndpoint {
   }
 
   resume(http: HttpRequest): Promise<HttpResponse> {
-    const { log, clock } = this.served.engine.services;
+    const { services } = this.served.engine;
     return this.perform(http, 'SubscribeToTask', async (gate) => {
       const [head] = (await this.open(gate, http.params.id ?? '', 1)).heads;
-      if (!head || !isActive(head.state) || (await log.view(head, (fold) => isAway(fold, clock.now()))))
-        return { status: 204, headers: { 'cache-control': 'no-store' } };
-      return this.stream(await follow(log, head, isSettled));
+      const isNews =
+        head &&
+        (Date.now() - head.updatedAt < RECENT_MS ||
+          (isActive(head.state) && !(await isAway(services, head))));
+      if (!isNews) return { status: 204, headers: { 'cache-control': 'no-store' } };
+      return this.stream(await follow(services.log, head, isSettled));
     });
   }
 

@@ -2,24 +2,42 @@ import type { UIMessageChunk } from 'ai';
 import type { EventStream } from '../../../server/protocol/operations.js';
 import type { TaskLog } from '../../../tasks/log/index.js';
 import type { Operation, TaskFold } from '../../../tasks/state/index.js';
+import type { TaskHead } from '../../../tasks/store.js';
+import { isActive } from '../../../wire/states.js';
 import type { Task, TaskEvent, TaskState } from '../../../wire/types.js';
 import { Chunks } from './chunks.js';
 import { turnsOf } from './messages.js';
 import type { ChatRequest } from './request.js';
 
-/** How long the chat is held up by a task that only waits. */
-const PATIENCE_MS = 10_000;
-const QUIET_MS = { first: 500, most: 5000 };
+interface Services {
+  log: TaskLog;
+  clock: { now(): number };
+}
 
-/** Whether the task waits for something that may take days. The chat then goes on without it. */
-export function isAway(fold: TaskFold, now: number): boolean {
-  if (fold.stuck) return true;
-  const open = fold.hasOperations ? [...fold.journal.open] : [];
-  const isFar = ({ kind, startedAt = 0, until = Infinity }: Operation): boolean =>
-    kind === 'child'
-      ? Date.now() - startedAt > PATIENCE_MS
-      : kind === 'question' || (fold.isSuspended && (kind === 'event' || until - now > PATIENCE_MS));
-  return open.length > 0 && open.every(isFar);
+/** How long the chat is held up by a sleep, or by another app's agent, of which nobody can say what it waits for. */
+const PATIENCE_MS = 30_000;
+const QUIET_MS = { first: 500, most: 5000 };
+const MAX_DEPTH = 5;
+
+/** Whether an active task waits for something that may take days. The chat then goes on without it. */
+export async function isAway(services: Services, head: TaskHead, depth = 0): Promise<boolean> {
+  const { log, clock } = services;
+  if (!isActive(head.state)) return false;
+  if (head.attention === 'stuck') return true;
+  const read = (fold: TaskFold) => ({
+    open: fold.hasOperations ? [...fold.journal.open] : [],
+    isSuspended: fold.isSuspended,
+  });
+  const { open = [], isSuspended } = (await log.view(head, read)) ?? {};
+  const isFar = async ({ kind, call, startedAt = 0, until = Infinity }: Operation): Promise<boolean> => {
+    if (kind !== 'child')
+      return (
+        kind === 'question' || (!!isSuspended && (kind === 'event' || until - clock.now() > PATIENCE_MS))
+      );
+    const child = call?.taskId && depth < MAX_DEPTH && (await log.head(call.taskId));
+    return child ? isAway(services, child, depth + 1) : clock.now() - startedAt > PATIENCE_MS;
+  };
+  return open.length > 0 && (await Promise.all(open.map(isFar))).every(Boolean);
 }
 
 /** A task's events as the AI SDK's UI message stream. It is no generator, since `return` has to work during a `next`. */
@@ -32,7 +50,7 @@ export class ChatStream implements AsyncIterableIterator<UIMessageChunk[]> {
   /** With `sent`, the page has all that came before that request. Without, the message is written from its start. */
   constructor(
     private readonly events: EventStream,
-    private readonly services: { log: TaskLog; clock: { now(): number } },
+    private readonly services: Services,
     private readonly sent?: ChatRequest,
   ) {}
 
@@ -62,19 +80,14 @@ export class ChatStream implements AsyncIterableIterator<UIMessageChunk[]> {
 
   /** No event says that a task has begun to wait, so a quiet one is looked at. */
   private async nextEvents(): Promise<TaskEvent[] | undefined> {
-    const { log, clock } = this.services;
     const next = this.events.next();
     for (let ms = QUIET_MS.first; ; ms = Math.min(2 * ms, QUIET_MS.most)) {
       let timer: NodeJS.Timeout | undefined;
       const quiet = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), ms)));
       const batch = await Promise.race([next, quiet]).finally(() => clearTimeout(timer));
       if (batch) return batch.done ? undefined : batch.value;
-      const head = this.task && (await log.head(this.task.id));
-      if (
-        head &&
-        (await log.view(head, (fold) => isAway(fold, clock.now()) && fold.status.state === this.state))
-      )
-        return undefined;
+      const head = this.task && (await this.services.log.head(this.task.id));
+      if (head?.state === this.state && (await isAway(this.services, head))) return undefined;
     }
   }
 

@@ -21,3 +21,10 @@ it('loads nothing of MCP in an app that does not serve it', async () => {
   );
   expect((await loadedBy('libs/a2a/src/index.ts')).filter(isOfMcp)).toEqual([]);
 });
+
+it('loads nothing of the chat, or of the AI SDK, in an app that has no chat', async () => {
+  const isOfChat = (path: string) => /\/chat\/|^ai$|^@ai-sdk/.test(path);
+  expect((await loadedBy('libs/a2a/src/models/ai/index.ts')).filter(isOfChat)).toContain('ai');
+  for (const entry of ['index.ts', 'client/index.ts'])
+    expect((await loadedBy(`libs/a2a/src/${entry}`)).filter(isOfChat)).toEqual([]);
+});
