@@ -9,6 +9,7 @@ import { client } from './measures/client.js';
 import { sleepers, steps, waking } from './measures/durable.js';
 import { inbox, statuses } from './measures/growth.js';
 import { importing } from './measures/importing.js';
+import { inApp } from './measures/in-app.js';
 import { mcp } from './measures/mcp.js';
 import { file, heap } from './measures/memory.js';
 import { neighbour } from './measures/neighbour.js';
@@ -45,6 +46,7 @@ const MEASURES = {
   steps,
   sleepers,
   waking,
+  inApp,
 };
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { chart: { type: 'string' } } });

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { mkdtempSync, rmSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import {
@@ -28,6 +29,7 @@ import {
   type TaskContext,
   TextPart,
 } from 'nest-a2a';
+import { agentTools } from 'nest-a2a/ai';
 import {
   A2aClientModule,
   type AgentClient,
@@ -36,9 +38,11 @@ import {
   type OwnAgentOptions,
 } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
-import { ADAPTERS, startApp } from '../support/app.js';
+import type { Cluster, ClusterMember } from '../../libs/a2a/src/tasks/cluster.js';
+import { ADAPTERS, sendParams, startApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { HOUR, said } from '../support/handler-app.js';
+import { envelope, raw } from '../support/raw-http.js';
 import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
 
@@ -119,6 +123,11 @@ class FrontDesk {
   @AgentSkill({ description: 'Does what the test says.' })
   work(@TextPart() index: string, @CurrentTask() task: TaskContext) {
     return handlers[Number(index)]!(task, this.back);
+  }
+
+  @AgentSkill({ description: 'Calls from a queue.', queue: true })
+  async queued(@CurrentTask() parent: TaskContext) {
+    return (await this.back.send('go', { parent, skillId: 'who' })).text;
   }
 
   @Get('relay')
@@ -263,7 +272,50 @@ it("passes a question up, and its answer down with the answer's own request", as
   expect(said(await app.send('This', { taskId: asking.id, headers: ADA }))).toBe('This');
 });
 
+it('keeps the address of a caller who has hung up', async () => {
+  const app = await start({ adapter: 'express' });
+  const hungUp = gate();
+  app.app.getHttpServer().once('connection', (socket: Socket) => socket.once('close', () => hungUp.open()));
+  const index = handlers.push((parent, back) => hungUp.then(() => calling('who')(parent, back))) - 1;
+  const params = sendParams(`${index}`, { skillId: 'work', configuration: { returnImmediately: true } });
+  const headers = { ...ADA, connection: 'close' };
+  const { json } = await raw(app.url, { headers, body: envelope('SendMessage', params) });
+  expect(said(await app.ended(json.result.task.id))).toBe('ada,127.0.0.1,,');
+});
+
+it('gives a model tools that act as the user whom they are made for', async () => {
+  const { back } = await start();
+  const tools = await agentTools(back, { headers: BOB, waitMs: 0 });
+  const use = (name: string) => tools[name]!.execute!({ text: 'go' }, { toolCallId: name, messages: [] });
+  await expect(use('secret')).rejects.toMatchObject({ httpStatus: 403 });
+  const { status, taskId } = (await use('slow')) as Record<string, string>;
+  expect(status).toBe('working');
+  await expect(back.getTask(taskId!, { headers: BOB })).resolves.toHaveProperty('id', taskId);
+});
+
 describe('with no live request', () => {
+  it('is stuck, with the remedy, where no later run would have one either', async () => {
+    let member: ClusterMember;
+    const nothing = async () => undefined;
+    const cluster: Cluster = {
+      available: true,
+      queueDelivery: nothing,
+      wake() {},
+      pause: nothing,
+      close: nothing,
+      start: async (given) => void (member = given),
+      queueRun: async (_, { id }) => void setImmediate(() => void member.run(id)),
+      follow: async () => false,
+    };
+    const app = await start({ cluster, store: sharedStore() });
+    const { id } = await app.send('go', {
+      skillId: 'queued',
+      headers: ADA,
+      configuration: { returnImmediately: true },
+    });
+    expect((await app.tasks.wait(id)).stuck?.message).toContain('the client "back" needs headers');
+  });
+
   it('goes auth-required, whatever the handler catches, and calls once when the user is back', async () => {
     const app = await start();
     const asking = await wake(app, calling('who'));
