@@ -126,12 +126,13 @@ describe.each(ADAPTERS)('an app with the usual packages and only the decorators 
   it('answers as REST does, logs the route’s request, and counts it against the route’s limit', async () => {
     const headers = { ...ana, 'content-type': 'application/json' };
     const rest = await fetch(`${app.origin}/api/orders`, { method: 'POST', headers, body: '{"item":"tea"}' });
-    lines.length = 0;
-    const { result } = await send('place', { item: 'tea' });
+    const { result } = await send('place', { item: 'tea' }, { ...ana, 'x-as': 'skill' });
     expect(resultOf(result.task)).toEqual(await rest.json());
     expect(resultOf(result.task).data).toMatchObject({ by: 'ana', tenant: 'acme', ip: '127.0.0.1' });
     expect(
-      lines.filter(({ req }) => req?.url === '/api/orders').map(({ msg, res }) => [msg, res?.statusCode]),
+      lines
+        .filter(({ req }) => req?.url === '/api/orders' && req.headers['x-as'])
+        .map(({ msg, res }) => [msg, res?.statusCode]),
     ).toEqual([
       ['placing', undefined],
       ['request completed', 201],

@@ -59,6 +59,7 @@ describe.each([
       cards: { extensions: [] },
       limits: DEFAULT_LIMITS,
       operations: {
+        doors: [],
         async subscribeToTask(call: { onClose(listener: () => void): void }) {
           call.onClose(() => events.emit('left'));
           events.emit('called');
