@@ -10,7 +10,7 @@ import { Peers } from '../tasks/workflow/index.js';
 import type { AgentClient } from './agent-client.js';
 import { LocalPeer } from './local-peer.js';
 import type { ConnectOptions, OwnAgentOptions } from './options.js';
-import { clientAmong } from './remote-agent.js';
+import { clientAmong } from './peer-client.js';
 import { RemotePeer } from './remote-peer.js';
 
 /** Options of `A2aClientModule.registerAsync`. */

@@ -21,6 +21,6 @@ export type {
   RequestOptions,
   SendOptions,
 } from './options.js';
-export { connectAgent } from './remote-agent.js';
+export { connectAgent } from './peer-client.js';
 export type { AgentQuestion, AgentReply } from './replies/reply.js';
 export { type PushDelivery, verifyPush, type VerifyPushOptions } from './verify-push.js';

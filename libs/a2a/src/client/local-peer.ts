@@ -28,6 +28,7 @@ export class LocalPeer extends Peer {
     const { agentId, ...others } = options;
     const known = { name: true, agentId: true, headers: true, timeoutMs: true } as const;
     checkKnown(options, known, `agent "${options.name}", which has an agentId`);
+    // The card comes from the agent itself, so there is no address to check.
     super(readSettings({ ...others, card: {} }));
     this.agentId = agentId;
     peers.ownAgents.set(agentId, peers.ownAgents.get(agentId));

@@ -2,7 +2,7 @@ import type { Server } from 'node:http';
 import type { INestApplication } from '@nestjs/common';
 import type { AgentClient } from '../client/agent-client.js';
 import type { AgentHeaders } from '../client/options.js';
-import { RemoteAgent } from '../client/remote-agent.js';
+import { PeerClient } from '../client/peer-client.js';
 import { RemotePeer } from '../client/remote-peer.js';
 import { A2A_OPTIONS, type ResolvedOptions } from '../options.js';
 import { checkKnown } from '../platform/settings/known-options.js';
@@ -36,7 +36,7 @@ export function testClient(app: INestApplication, options: TestClientOptions = {
   const { id, path } = chooseAgent(app.get<ResolvedOptions>(A2A_OPTIONS).agents, agentId);
   const url = async (): Promise<string> => (await originOf(app)) + path;
   // With `publicUrl` set, the card gives the address of the deployed app.
-  return new RemoteAgent(new RemotePeer({ name: id, url, headers }, true));
+  return new PeerClient(new RemotePeer({ name: id, url, headers }, true));
 }
 
 function chooseAgent(agents: Agent[], agentId: string | undefined): Agent {

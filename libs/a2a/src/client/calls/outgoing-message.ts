@@ -78,27 +78,18 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
   let taskId = known?.id ?? outgoing.taskId;
   if (signal?.aborted) throw abortedCall(peer, signal, taskId);
 
-  // A message that is on its way is left to arrive, since only the response says which task to cancel.
-  let sent = false;
-  const cancelOnceKnown = (): void => {
-    if (!signal?.aborted || abandon.signal.aborted || (sent && taskId === undefined)) return;
+  // A message that is on its way is left to arrive, since only the response says which task to cancel or to leave.
+  let [sent, isLate] = [false, false];
+  const stopOnceKnown = (): void => {
+    const mayStop = taskId === undefined ? signal?.aborted && !sent : signal?.aborted || isLate;
+    if (!mayStop || abandon.signal.aborted) return;
     abandon.abort();
-    if (taskId !== undefined) void cancelQuietly(peer, taskId, { headers });
+    if (signal?.aborted && taskId !== undefined) void cancelQuietly(peer, taskId, { headers });
   };
-  let [isLate, leaveOnceKnown] = [false, (): void => undefined];
-  const left = new Promise<SendResponse>((resolve) => {
-    leaveOnceKnown = () => {
-      if (!isLate || taskId === undefined) return;
-      resolve(stillWorking(taskId));
-      abandon.abort();
-    };
-  });
-  const timer =
-    waitMs === undefined ? undefined : setTimeout(() => ((isLate = true), leaveOnceKnown()), waitMs);
+  const timer = waitMs === undefined ? undefined : setTimeout(() => ((isLate = true), stopOnceKnown()), waitMs);
   const onEvent: Listener = (event) => {
     taskId ??= event.task?.id ?? (event.statusUpdate ?? event.artifactUpdate)?.taskId;
-    cancelOnceKnown();
-    leaveOnceKnown();
+    stopOnceKnown();
     listener?.(event);
   };
 
@@ -113,9 +104,11 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
     return new TaskFollower(peer, scope, onEvent, asking).send(request, mayBlock);
   };
   const outcome = peer.retryMs > 0 ? untilReached(peer.retryMs, stopSignal(outgoing), work) : work();
-  const awaited = timer ? Promise.race([left, outcome]).finally(() => clearTimeout(timer)) : outcome;
+  const awaited = outcome
+    .catch((error: unknown) => (isLate && abandon.signal.aborted ? stillWorking(taskId as string) : Promise.reject(error)))
+    .finally(() => clearTimeout(timer));
   return unlessAborted(awaited, signal, (aborted) => {
-    cancelOnceKnown();
+    stopOnceKnown();
     return abortedCall(peer, aborted, taskId);
   });
 }

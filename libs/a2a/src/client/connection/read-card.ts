@@ -1,7 +1,7 @@
 import { AgentCard as SdkAgentCard } from '@a2a-js/sdk';
 import { isLegacyAgentCard, parseLegacyAgentCard } from '@a2a-js/sdk/compat/v0_3/client';
 import type { AgentCard } from '../../wire/card.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, type JsonObject, type JsonValue, listOf, objectOf } from '../../wire/json.js';
 
 const LEGACY_SCHEMES = ['apiKey', 'http', 'oauth2', 'openIdConnect', 'mutualTLS'];
 
@@ -41,7 +41,7 @@ export function readCard(raw: JsonObject, base?: URL): ReadCard {
 }
 
 function mend(raw: JsonObject): JsonObject {
-  const capabilities = isJsonObject(raw.capabilities) ? withoutNulls(raw.capabilities) : {};
+  const capabilities = withoutNulls(objectOf(raw.capabilities));
   return {
     ...withoutNulls(raw),
     capabilities: { ...capabilities, extensions: objects(capabilities.extensions) },
@@ -64,7 +64,7 @@ function mend(raw: JsonObject): JsonObject {
 }
 
 function mendLegacy(card: JsonObject): JsonObject {
-  const schemes = Object.entries(isJsonObject(card.securitySchemes) ? card.securitySchemes : {}).filter(
+  const schemes = Object.entries(objectOf(card.securitySchemes)).filter(
     ([, scheme]) => isJsonObject(scheme) && isConvertible(scheme),
   );
   return {
@@ -100,7 +100,7 @@ function withoutNulls(object: JsonObject): JsonObject {
 }
 
 function objects(value: JsonValue | undefined): JsonObject[] {
-  return Array.isArray(value) ? value.filter(isJsonObject).map(withoutNulls) : [];
+  return listOf(value).filter(isJsonObject).map(withoutNulls);
 }
 
 function strings(value: JsonValue | undefined): string[] {

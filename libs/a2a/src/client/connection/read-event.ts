@@ -4,20 +4,9 @@ import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import { defined, Fields } from '../../wire/read/fields.js';
 import { isLegacyProto } from '../../wire/read/message.js';
 import { readPart } from '../../wire/read/part.js';
+import { STATES as STATE_NAMES } from '../../wire/read/requests.js';
 import { stateInWords } from '../../wire/states.js';
 import type { Artifact, Message, Part, Task, TaskEvent, TaskState, TaskStatus } from '../../wire/types.js';
-
-/** In the order of their numbers in the protobuf, from 1. */
-const STATE_NAMES: TaskState[] = [
-  'TASK_STATE_SUBMITTED',
-  'TASK_STATE_WORKING',
-  'TASK_STATE_COMPLETED',
-  'TASK_STATE_FAILED',
-  'TASK_STATE_CANCELED',
-  'TASK_STATE_INPUT_REQUIRED',
-  'TASK_STATE_REJECTED',
-  'TASK_STATE_AUTH_REQUIRED',
-];
 
 const STATES = new Map<unknown, TaskState>([
   ...STATE_NAMES.flatMap((state, at) =>

@@ -2,7 +2,7 @@
 // Here that becomes an ordinary yes-or-no question, for the app or for a parent's caller.
 import { CONFIRMATION, plainAnswer } from '../../tasks/questions/index.js';
 import { inputRequestPart } from '../../wire/extensions/structured-input.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { type JsonObject, objectOf } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 
 const NAME = 'adk_request_confirmation';
@@ -26,7 +26,7 @@ export function asAnswer(status: Part[], answer: Part[]): Part[] {
   const calls = confirmationsIn(status);
   if (calls.length === 0) return answer;
   const said = plainAnswer(CONFIRMATION, answer) ?? answer[0]?.data;
-  const response = typeof said === 'boolean' ? { confirmed: said } : objectIn(said);
+  const response = typeof said === 'boolean' ? { confirmed: said } : objectOf(said);
   if (typeof response.confirmed !== 'boolean') return answer;
   return calls.map(({ id = null }) => ({
     data: { id, name: NAME, response },
@@ -37,18 +37,14 @@ export function asAnswer(status: Part[], answer: Part[]): Part[] {
 function confirmationsIn(status: Part[]): JsonObject[] {
   const calls = status
     .filter(({ metadata }) => metadata?.adk_type === 'function_call')
-    .map(({ data }) => objectIn(data));
+    .map(({ data }) => objectOf(data));
   return calls.every(({ id, name }) => name === NAME && typeof id === 'string') ? calls : [];
 }
 
 function wording({ args }: JsonObject): string {
-  const { originalFunctionCall, toolConfirmation } = objectIn(args);
-  const tool = objectIn(originalFunctionCall);
-  const { hint } = objectIn(toolConfirmation);
+  const { originalFunctionCall, toolConfirmation } = objectOf(args);
+  const tool = objectOf(originalFunctionCall);
+  const { hint } = objectOf(toolConfirmation);
   const question = `Run ${JSON.stringify(tool.name)} with ${JSON.stringify(tool.args ?? {})}?`;
   return typeof hint === 'string' && hint && !STOCK_HINT.test(hint) ? `${hint} ${question}` : question;
-}
-
-function objectIn(value: JsonValue | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
 }

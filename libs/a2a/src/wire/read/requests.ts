@@ -9,7 +9,7 @@ import type { ListTasksRequest, ProtocolVersion, PushConfig, SendRequest, TaskSt
 const MAX_PAGE_SIZE = 100;
 
 /** In the order of their protobuf numbers, from 1. */
-const STATES: readonly TaskState[] = [
+export const STATES: readonly TaskState[] = [
   'TASK_STATE_SUBMITTED',
   'TASK_STATE_WORKING',
   'TASK_STATE_COMPLETED',

@@ -52,10 +52,11 @@ export function connectAgent(options: ConnectOptions): AgentClient {
 /** A client through which tasks that have no run reach their children. */
 export function clientAmong(peers: Peers, peer: Peer): AgentClient {
   peers.add(peer.name, childAccess(peer));
-  return new RemoteAgent(peer);
+  return new PeerClient(peer);
 }
 
-export class RemoteAgent extends AgentClient {
+/** The one `AgentClient`, whichever way its peer is reached. */
+export class PeerClient extends AgentClient {
   constructor(private readonly peer: Peer) {
     super();
   }
@@ -134,7 +135,7 @@ export class RemoteAgent extends AgentClient {
     const { peer } = this;
     const { parent } = options;
     return this.request('wait', taskId, options, async () => {
-      const scope = { parent, signal: stopSignal(options) };
+      const scope = { ...options, signal: stopSignal(options) };
       const task = await peer.getTask(taskId, scope);
       const outcome = await new TaskFollower(peer, scope, () => {}).resume({ task });
       return this.reply({ peer, parent, taskId, parts: [] }, outcome);
