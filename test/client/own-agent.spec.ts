@@ -55,6 +55,8 @@ const context = new AsyncLocalStorage<string>();
 const requestOf = (call: ExecutionContext) => call.switchToHttp().getRequest();
 /** The requests that have reached the back office's middleware. */
 let arrivals = 0;
+/** Holds up those with the header x-held. */
+let held = Promise.resolve();
 
 const signIn: CanActivate = {
   canActivate(call) {
@@ -107,6 +109,7 @@ class BackModule {
     const block = ({ headers }: any, response: any, next: () => void) => {
       arrivals += 1;
       if (headers['x-blocked']) response.writeHead(403).end();
+      else if (headers['x-held']) void held.then(next);
       else next();
     };
     consumer.apply(block).forRoutes('back');
@@ -390,24 +393,28 @@ it('cancels the child of a running parent', async () => {
   expect((await app.ended(child)).status.state).toBe('TASK_STATE_CANCELED');
 });
 
-it('leaves a call that comes while the app closes to the next process', async () => {
-  const [store, closing] = [sharedStore(), gate()];
-  const client = { headers: ADMIN };
-  const first = await start({ store, client, shutdownGraceMs: 200 });
-  const { id } = await first.run(
-    async (parent, back) => {
-      await closing;
+it.each(['begins', 'is on its way'])(
+  'leaves a call that %s while the app closes to the next process',
+  async (when) => {
+    const [store, closing] = [sharedStore(), gate()];
+    const client = { headers: ADMIN };
+    const first = await start({ store, client, shutdownGraceMs: 200 });
+    [held, arrivals] = [closing, 0];
+    const handler: Handler = async (parent, back) => {
+      if (when === 'begins') await closing;
       return calling('secret')(parent, back);
-    },
-    ADMIN,
-    true,
-  );
-  const closed = first.close();
-  await eventually(() => expect(first.back.send('go', { skillId: 'who' })).rejects.toThrow('shutting down'));
-  closing.open();
-  await closed;
-  expect(said(await (await start({ store, client })).ended(id))).toBe('the secret');
-});
+    };
+    const { id } = await first.run(handler, { ...ADMIN, 'x-held': 'yes' }, true);
+    await eventually(() => expect(arrivals).toBe(when === 'begins' ? 0 : 1));
+    const closed = first.close();
+    await eventually(() =>
+      expect(first.back.send('go', { skillId: 'who' })).rejects.toThrow('shutting down'),
+    );
+    closing.open();
+    await closed;
+    expect(said(await (await start({ store, client })).ended(id))).toBe('the secret');
+  },
+);
 
 describe('files', () => {
   const file = { name: 'in.txt', bytes: Buffer.from('0123456789') };

@@ -110,20 +110,21 @@ class ServedAgent implements OwnAgent {
 
   async headersFor(given: Record<string, string>, parent?: ParentTask): Promise<Record<string, string>> {
     const run = parent && runOf(parent);
-    // A closing app starts no child. That must not fail the parent, which another process can take over.
-    if (run?.kind === 'stored' && this.engine.closing) {
-      await run.done;
-      throw run.overError();
-    }
+    await this.unlessClosing(run);
     const all = { ...(run?.request && headersFrom(run.request)), ...headersFrom({ headers: given }) };
     return (all.host ? all : { ...all, ...this.hostFor(run) }) as Record<string, string>;
   }
 
-  post({ headers, body, parent }: Parameters<OwnAgent['post']>[0]): Promise<MemoryResponse> {
-    const live = parent && (runOf(parent).request as { socket?: MemoryRequest['peer'] } | undefined);
-    const sent = { method: 'POST', url: this.path, headers, body, peer: live?.socket ?? NO_ADDRESS };
+  async post({ headers, body, parent }: Parameters<OwnAgent['post']>[0]): Promise<MemoryResponse> {
+    const run = parent && runOf(parent);
+    const peer = (run?.request as { socket?: MemoryRequest['peer'] } | undefined)?.socket ?? NO_ADDRESS;
+    const sent = { method: 'POST', url: this.path, headers, body, peer };
     // The child must not find the sender's user or transaction in an AsyncLocalStorage.
-    return new Promise((resolve) => inEmptyContext(() => resolve(this.nest.server.send(sent))));
+    const response = await new Promise<MemoryResponse>((resolve) =>
+      inEmptyContext(() => resolve(this.nest.server.send(sent))),
+    );
+    if (response.status === 503) await this.unlessClosing(run);
+    return response;
   }
 
   /** A file that the agent has stored is read from the storage, whichever address its URL gives the app. */
@@ -154,6 +155,13 @@ class ServedAgent implements OwnAgent {
 
   async follow(taskId: string): Promise<EventStream> {
     return follow(this.engine.log, await this.head(taskId), isSettled);
+  }
+
+  /** A closing app starts no child. That must not fail the parent, which another process can take over. */
+  private async unlessClosing(run: Run | undefined): Promise<void> {
+    if (run?.kind !== 'stored' || !this.engine.closing) return;
+    await run.done;
+    throw run.overError();
   }
 
   private async head(taskId: string): Promise<TaskHead> {

@@ -86,7 +86,8 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
     abandon.abort();
     if (signal?.aborted && taskId !== undefined) void cancelQuietly(peer, taskId, { headers });
   };
-  const timer = waitMs === undefined ? undefined : setTimeout(() => ((isLate = true), stopOnceKnown()), waitMs);
+  const timer =
+    waitMs === undefined ? undefined : setTimeout(() => ((isLate = true), stopOnceKnown()), waitMs);
   const onEvent: Listener = (event) => {
     taskId ??= event.task?.id ?? (event.statusUpdate ?? event.artifactUpdate)?.taskId;
     stopOnceKnown();
@@ -105,7 +106,9 @@ export async function sendAlone(outgoing: OutgoingMessage, known?: Task): Promis
   };
   const outcome = peer.retryMs > 0 ? untilReached(peer.retryMs, stopSignal(outgoing), work) : work();
   const awaited = outcome
-    .catch((error: unknown) => (isLate && abandon.signal.aborted ? stillWorking(taskId as string) : Promise.reject(error)))
+    .catch((error: unknown) =>
+      isLate && abandon.signal.aborted ? stillWorking(taskId as string) : Promise.reject(error),
+    )
     .finally(() => clearTimeout(timer));
   return unlessAborted(awaited, signal, (aborted) => {
     stopOnceKnown();
