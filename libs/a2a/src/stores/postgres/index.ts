@@ -9,7 +9,7 @@ import { append } from './append.js';
 import { Connections } from './connections.js';
 import { migrate } from './migrate.js';
 import { shortcuts } from './shortcuts.js';
-import { takeAlarms } from './take-alarms.js';
+import { setAlarms, takeAlarms } from './alarms.js';
 
 /** The options of `postgresStore`: a `connectionString` or a `pool`, and optional settings. */
 export type PostgresStoreOptions = (
@@ -95,6 +95,7 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
       return writes ? opened().write(text, [...parameters]) : opened().read(text, [...parameters]);
     },
     append: async (writes) => append(opened(), `${prefix}write_batch`, writes),
+    setAlarms: async (alarms) => setAlarms(opened(), prefix, alarms),
     takeAlarms: async (...asked) => takeAlarms(opened(), prefix, ...asked),
     async saveWebhook(webhook) {
       await opened().write(`SELECT ${prefix}put_webhook($1)`, [JSON.stringify(webhook)]);

@@ -1,7 +1,8 @@
 import type { Owner } from '../../tasks/caller.js';
+import { gathered } from '../../tasks/gathering.js';
 import { shareOf } from '../../tasks/shares.js';
-import type { TaskHead } from '../../tasks/store.js';
-import { rowsOf, table, type Database } from './database.js';
+import type { TaskHead, TaskStore } from '../../tasks/store.js';
+import type { AlarmRow, Database } from './database.js';
 import { toHead, toTime } from './rows.js';
 import { escapeText, toKeyed } from './text.js';
 
@@ -25,16 +26,13 @@ export async function takeAlarms(
   return (await db.takeAlarms(agents, toTime(now), toTime(until), limit, shares)).map(toHead);
 }
 
-export async function setAlarm(
-  db: Database,
-  task: Pick<TaskHead, 'id' | 'version'>,
-  at: number | null,
-): Promise<boolean> {
-  const query = db.build
-    .updateTable(table(db, 'heads'))
-    .set({ alarm_at: at === null ? null : toTime(at) })
-    .where('id', '=', escapeText(task.id))
-    .where('version', '=', task.version)
-    .returning('id');
-  return (await rowsOf(db, query)).length > 0;
+/** The alarms that are set in one tick share a transaction, or each of a page of tasks would wait for the disk. */
+export function alarmSetter(db: Database): TaskStore['setAlarm'] {
+  const nameOf = ({ id, version }: Omit<AlarmRow, 'at'>): string => `${version} ${id}`;
+  const set = gathered(async (alarms: AlarmRow[]) => {
+    const latest = new Map(alarms.map((alarm) => [nameOf(alarm), alarm]));
+    const changed = new Set((await db.setAlarms([...latest.values()])).map(nameOf));
+    return alarms.map((alarm) => changed.has(nameOf(alarm)));
+  });
+  return ({ id, version }, at) => set({ id: escapeText(id), version, at: at === null ? null : toTime(at) });
 }

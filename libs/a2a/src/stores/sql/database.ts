@@ -22,6 +22,12 @@ export interface Shortcuts {
   endOfLog(from: { id: string; after: number }): Promise<SizedLogRow[] | undefined>;
 }
 
+export interface AlarmRow {
+  id: string;
+  version: number;
+  at: number | null;
+}
+
 /** What differs between SQLite and Postgres. The queries in this folder are written against it. */
 export interface Database {
   readonly prefix: string;
@@ -44,6 +50,8 @@ export interface Database {
     limit: number,
     except: string[],
   ): Promise<TaskRow[]>;
+  /** As `TaskStore.setAlarm` for each, in one transaction. Gives those that it has set. */
+  setAlarms(alarms: AlarmRow[]): Promise<AlarmRow[]>;
   /** `value IN (…)` with one parameter, however long the list is. */
   oneOf(value: Expression<unknown>, list: string[]): Expression<SqlBool>;
   /** Whether `part` occurs in `text`, with no wildcards. */

@@ -1,5 +1,5 @@
 import type { TaskStore } from '../../tasks/store.js';
-import { setAlarm, takeAlarms } from './alarms.js';
+import { alarmSetter, takeAlarms } from './alarms.js';
 import type { Database } from './database.js';
 import { overdueTasks, readHeads, removeTasks, renewLeases } from './heads.js';
 import { countTasks, listTasks } from './list-tasks.js';
@@ -22,7 +22,7 @@ export function sqlStore(db: Database): TaskStore {
       if (options?.overwrite) await db.overwrite?.();
     },
     takeAlarms: (...asked) => takeAlarms(db, ...asked),
-    setAlarm: (task, at) => setAlarm(db, task, at),
+    setAlarm: alarmSetter(db),
     renew: (leases, dueAt) => renewLeases(db, leases, dueAt),
     overdue: (agentIds, now, limit) => overdueTasks(db, agentIds, now, limit),
     webhooks: (taskId) => readWebhooks(db, taskId),

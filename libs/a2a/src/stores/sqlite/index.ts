@@ -5,7 +5,7 @@ import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';
 import { checkedPrefix, type TaskRow } from '../sql/tables.js';
 import { Connection } from './connection.js';
-import { takeAlarms } from './take-alarms.js';
+import { setAlarms, takeAlarms } from './alarms.js';
 import { Writer } from './writer.js';
 
 /** The options of `sqliteStore`. */
@@ -79,6 +79,7 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
       const { connection, writer } = opened();
       return connection.write(() => writer.append(writes));
     },
+    setAlarms: async (alarms) => setAlarms(opened().connection, prefix, alarms),
     takeAlarms: async (...asked) => takeAlarms(opened().connection, prefix, ...asked),
     async saveWebhook(webhook) {
       const { connection, writer } = opened();

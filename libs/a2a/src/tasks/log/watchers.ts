@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { A2aError } from '../../wire/errors.js';
 import type { Commit } from '../state/index.js';
 import type { TaskHead } from '../store.js';
@@ -44,6 +45,8 @@ export class Watchers {
   async check(taskIds?: string[]): Promise<void> {
     const ids = taskIds?.filter((id) => this.byTask.has(id)) ?? [...this.byTask.keys()];
     for (let start = 0; start < ids.length; start += IDS_PER_QUERY) {
+      // A store that answers at once would otherwise hold the event loop for all of them.
+      if (start > 0) await nextTurn();
       const some = ids.slice(start, start + IDS_PER_QUERY);
       // A watcher that comes during the query may know more than its answer.
       const asking = some.map((id) => [...(this.byTask.get(id) ?? [])]);

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { statusEntry } from '../format/index.js';
 import { TaskWriter } from '../state/index.js';
@@ -28,8 +29,10 @@ export class Recovery {
     const { runs, log } = this.engine;
     const { leases } = runs;
     const began = Date.now();
-    for (let start = 0; start < leases.length; start += 500)
+    for (let start = 0; start < leases.length; start += 500) {
+      if (start > 0) await nextTurn();
       await log.leases.renew(leases.slice(start, start + 500), Date.now() + LEASE_MS);
+    }
     this.renewedAt = began;
   }
 

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Lane, memory, weightOfFold } from '../../platform/back-pressure/index.js';
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import type { Owner } from '../caller.js';
@@ -124,6 +125,7 @@ export class Waking {
         const share = shareOf({ tenant, callerId });
         served.set(share, { tenant, callerId, count: (served.get(share)?.count ?? 0) + 1 });
       }
+      await nextTurn();
     }
     return false;
   }

@@ -131,6 +131,15 @@ export const ALARMS: StoreTests = {
     assertSame(await store.heads([taskId(1)]), [headOf(1, ENDED)]);
   },
 
+  async 'alarms that are set together are each judged by their own version'(store) {
+    await append(store, creating(1), creating(2), creating(3));
+    const set = (n: number, version: number, at: number): Promise<boolean> =>
+      store.setAlarm({ id: taskId(n), version }, at);
+    const results = await Promise.all([set(1, 1, T0), set(1, 2, LATER), set(2, 2, T0), set(3, 1, T0 + 3)]);
+    assertSame(results, [true, false, false, true]);
+    assertSame(await Promise.all([1, 2, 3].map((n) => alarmOf(store, n))), [T0, 'none', T0 + 3]);
+  },
+
   async 'clearing an alarm never undoes the write that it races with'(store) {
     const tasks = range(50);
     await append(store, ...tasks.map((n) => alarmed(n, T0 + 9)));

@@ -1,4 +1,5 @@
 import { SHARE_SQL } from '../sql/alarms.js';
+import type { AlarmRow } from '../sql/database.js';
 import type { TaskRow } from '../sql/tables.js';
 import type { Connections } from './connections.js';
 
@@ -20,4 +21,16 @@ export function takeAlarms(
     )
     SELECT * FROM due ORDER BY alarm_at`;
   return connections.write(text, asked);
+}
+
+/** It locks the rows in the order of their ids, as every statement does that waits for several. */
+export function setAlarms(connections: Connections, prefix: string, alarms: AlarmRow[]): Promise<AlarmRow[]> {
+  const text = `
+    UPDATE ${prefix}heads AS t SET alarm_at = asked.at
+    FROM unnest($1::text[], $2::integer[], $3::bigint[]) AS asked (id, version, at)
+    WHERE t.id = asked.id AND t.version = asked.version
+      AND t.id = ANY (ARRAY(SELECT id FROM ${prefix}heads WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE))
+    RETURNING asked.*`;
+  const columns = (['id', 'version', 'at'] as const).map((name) => alarms.map((alarm) => alarm[name]));
+  return connections.write(text, columns);
 }

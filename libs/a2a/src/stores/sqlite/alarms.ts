@@ -1,4 +1,5 @@
 import { SHARE_SQL } from '../sql/alarms.js';
+import type { AlarmRow } from '../sql/database.js';
 import type { TaskRow } from '../sql/tables.js';
 import type { Connection } from './connection.js';
 
@@ -28,4 +29,9 @@ export function takeAlarms(
     for (const { id } of rows) move.run(until, id);
     return rows;
   });
+}
+
+export function setAlarms(connection: Connection, prefix: string, alarms: AlarmRow[]): AlarmRow[] {
+  const set = connection.prepare(`UPDATE ${prefix}heads SET alarm_at = ? WHERE id = ? AND version = ?`);
+  return connection.write(() => alarms.filter(({ id, version, at }) => set.run(at, id, version).changes > 0));
 }
