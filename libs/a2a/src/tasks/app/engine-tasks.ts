@@ -92,8 +92,8 @@ export class EngineTasks extends A2aTasks {
 
   async notify(id: string, name: string, data?: unknown, options: { key?: string } = {}): Promise<void> {
     checkKnown(options, { key: true }, 'A2aTasks.notify');
-    await notifyTask(this.engine, id, { name, data, key: options.key }).catch(rethrow);
-    this.waking.ringSoon();
+    if (await notifyTask(this.engine, id, { name, data, key: options.key }).catch(rethrow))
+      this.waking.ringSoon();
   }
 
   async retry(id: string, options: ActionOptions & { force?: boolean } = {}): Promise<TaskRecord> {

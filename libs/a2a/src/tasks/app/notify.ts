@@ -2,7 +2,7 @@ import { ConflictException } from '@nestjs/common';
 import { exactCopy } from '../../content/json-loss.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import { A2aError } from '../../wire/errors.js';
-import { isFinal } from '../../wire/states.js';
+import { isFinal, isWaiting } from '../../wire/states.js';
 import { InvalidInputException } from '../exceptions.js';
 import { digest, type Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
@@ -18,44 +18,63 @@ interface Notice {
   key: string | undefined;
 }
 
+/** What an event needs to know of its task. */
+function glanceAt(fold: TaskFold, name: string) {
+  const { id, agentId, contextId, skill, version, bytes, stuck, journal, status } = fold;
+  const waits: { key: string; checked?: boolean }[] = [];
+  for (const { kind, key, checked, name: own } of journal.open)
+    if (kind === 'event' && own === name) waits.push({ key, checked });
+  return {
+    id, agentId, contextId, skill, version, bytes,
+    keysOf: fold.retry?.keysOf,
+    hasEnded: isFinal(status.state),
+    isStuck: stuck !== undefined,
+    /** No run holds the task, and this event would not wake it. */
+    sleepsOn: (fold.isSuspended || isWaiting(status.state)) && !stuck && waits.length === 0,
+    /** Those that would take it. */
+    waits: journal.nextEvent(name) ? [] : waits,
+  };
+}
+
 /**
- * Adds an event after whatever the task has come to. Its alarm rings at once, which wakes a task that waits for
- * it; a run that holds the task finds the event by itself.
+ * Adds an event after whatever the task has come to, and tells whether the task may need waking for it. Its alarm
+ * is then due. A run that holds the task finds the event by itself.
  */
-export async function notifyTask(engine: Engine, id: string, notice: Notice): Promise<void> {
+export async function notifyTask(engine: Engine, id: string, notice: Notice): Promise<boolean> {
   const { log, services, runs } = engine;
   const { name, key } = notice;
   if (typeof name !== 'string' || name === '')
     throw new TypeError('notify() takes the id of a task, and the name of an event.');
   const data = exactCopy(notice.data, 'The data of notify()') as JsonValue | undefined;
   const live = runs.of(id);
-  const fold = live?.isOpen ? live.fold : await log.latest(id);
-  const messageKey = key === undefined ? undefined : digest(['event', fold?.retry?.keysOf ?? id, name, key]);
-  // A sender that repeats itself hears the same as the first time, though its event may have ended the task.
-  const isRepeat = async (): Promise<boolean> =>
-    messageKey !== undefined && (await log.index.findMessage(messageKey)) !== undefined;
+  const running = live?.isOpen ? glanceAt(live.fold, name) : undefined;
+  const head = running ? undefined : await log.head(id);
+  const task = running ?? (head && (await log.view(head, (fold) => glanceAt(fold, name))));
+  const messageKey = key === undefined ? undefined : digest(['event', task?.keysOf ?? id, name, key]);
 
-  let refusal: Error = fold
+  let refusal: Error = task
     ? new ConflictException('The task has ended, so it takes no event.')
     : taskNotFound();
-  if (fold && !isFinal(fold.status.state)) {
+  if (task && !task.hasEnded) {
     const at = services.clock.now();
     const entry: Entry = { type: 'event', name, data, at };
     const text = JSON.stringify(entry);
     const bytes = Buffer.byteLength(text);
     const { taskBytes } = services.limits;
     const objection =
-      fold.bytes + bytes > taskBytes
+      task.bytes + bytes > taskBytes
         ? new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`)
-        : await judge(engine, fold, name, data);
-    const write: TaskWrite = { taskId: id, after: 'unfinished', entries: [text], messageKey, alarmAt: at };
-    const result = objection
-      ? undefined
-      : await log.append(() => ({ task: fold, write, entries: [entry], bytes }));
-    if (result && result.outcome !== 'conflict') return;
-    refusal = objection ?? refusal;
+        : await judge(engine, task, data);
+    const add = async (where: Pick<TaskWrite, 'after' | 'alarmAt'>): Promise<boolean> => {
+      const write = { taskId: id, entries: [text], messageKey, ...where };
+      return (await log.append(() => ({ task, write, entries: [entry], bytes }))).outcome !== 'conflict';
+    };
+    if (objection) refusal = objection;
+    else if (head && task.sleepsOn && (await add({ after: task.version }))) return false;
+    else if (await add({ after: 'unfinished', alarmAt: at })) return !runs.of(id)?.isOpen;
   }
-  if (await isRepeat()) return;
+  // A sender that repeats itself hears the same as the first time, though its event may have ended the task.
+  if (messageKey !== undefined && (await log.index.findMessage(messageKey)) !== undefined) return false;
   // Whoever sends the event was given the id of the first task.
   const retry = await retryOf(log, id);
   if (retry) return notifyTask(engine, retry, notice);
@@ -64,22 +83,18 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
 
 /** What the open `waitFor` that would take this event has against it. */
 async function judge(
-  engine: Engine,
-  fold: TaskFold,
-  name: string,
+  { runs, catalog, log, services }: Engine,
+  task: ReturnType<typeof glanceAt>,
   data: JsonValue | undefined,
 ): Promise<Error | undefined> {
-  const { runs, catalog, log, services } = engine;
-  const { id, journal } = fold;
-  const open = fold.hasOperations && !journal.nextEvent(name) ? [...journal.open] : [];
-  const waits = open.filter((one) => one.kind === 'event' && one.name === name);
+  const { id, waits } = task;
   if (waits.length === 0 || !waits.every(({ checked }) => checked)) return undefined;
 
   let hooks = [runs.of(id)?.hooks, runs.hooks.get(id)].find((known) =>
     waits.every(({ key }) => known?.has(key)),
   );
-  const skill = catalog.find(fold.agentId, fold.skill);
-  if (!hooks && skill && !fold.stuck) {
+  const skill = catalog.find(task.agentId, task.skill);
+  if (!hooks && skill && !task.isStuck) {
     const own = await log.latest(id);
     hooks = own && (await recall(skill, own, services));
   }

@@ -114,7 +114,7 @@ export function recordOf(fold: TaskFold): TaskRecord {
   const steps = journal.all.filter((one) => isWork(one) && (one.attempts > 0 || !one.dropped));
   const fatal = journal.operations.get(error?.stepKey ?? '');
   const skipped = journal.events.flatMap(({ name, data, at, problems }) =>
-    problems ? { name, data, at: new Date(at), errors: problems } : [],
+    problems ? { name, at: new Date(at), ...structuredClone({ data, errors: problems }) } : [],
   );
   return {
     task: fold.toTask(),

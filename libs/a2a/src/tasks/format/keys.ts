@@ -15,7 +15,7 @@ export function branchIdOf(name: unknown): string {
 }
 
 export function branchOf(key: string): string | undefined {
-  return /#(\d{15})\d+$/.exec(key)?.[1];
+  return key.length - key.lastIndexOf('#') > 16 ? /#(\d{15})\d+$/.exec(key)?.[1] : undefined;
 }
 
 /** Inner steps are counted within their step, since a run that skips it never meets them. */
@@ -38,6 +38,12 @@ export function parentOf(key: string): string {
 /** Whether it is the operation `outer`, or inside that. */
 export function isWithin(key: string, outer: string): boolean {
   return key === outer || key.startsWith(`${outer}/`);
+}
+
+/** The name of a sleep or an event, which is never inside a step. */
+export function nameOfWait(key: string): string {
+  const quoted = key.slice(key.indexOf('"'), key.lastIndexOf('#'));
+  return quoted.includes('\\') ? (JSON.parse(quoted) as string) : quoted.slice(1, -1);
 }
 
 export function waitLabel(kind: 'sleep' | 'event', name: string): string {

@@ -3,14 +3,15 @@ import { MIB } from '../../wire/limits.js';
 import { readEntry, type Entry } from '../format/index.js';
 import {
   heavyTurn,
+  Hold,
   Lane,
   memory,
   SMALL_BYTES,
   weightOf,
-  type Hold,
 } from '../../platform/back-pressure/index.js';
-import { TaskFold } from '../state/index.js';
+import type { TaskFold } from '../state/index.js';
 import type { TaskHead, TaskStore } from '../store.js';
+import { KeptFolds, Reading } from './kept-folds.js';
 import type { LargeLogs } from './large-logs.js';
 
 export interface Page {
@@ -19,6 +20,8 @@ export interface Page {
 }
 
 export type TaskVersion = Pick<TaskHead, 'id' | 'version'>;
+
+type Borrower<T> = (fold: TaskFold | undefined, isKept: boolean) => T | Promise<T>;
 
 interface Fetched {
   texts: string[];
@@ -35,6 +38,8 @@ const probes = new Lane(Math.max(4, Math.min(Math.floor(memory.reads.capacity / 
 
 /** Reads logs within `memory.reads`. A read is tried at once, and waits its turn only if it proves to be large. */
 export class LogReader {
+  private readonly kept = new KeptFolds();
+
   constructor(
     private readonly store: Pick<TaskStore, 'read'>,
     private readonly large: LargeLogs,
@@ -52,30 +57,52 @@ export class LogReader {
     }
   }
 
-  /** Lends the task at exactly this version, or `undefined` if it has been removed. It counts until `use` is done. */
-  async lend<T>(
-    { id, version }: TaskVersion,
-    use: (fold: TaskFold | undefined) => T | Promise<T>,
-  ): Promise<T> {
-    let { texts, hold } = await this.fetch(id, 0, FIRST_PAGE_BYTES, version);
+  /**
+   * Lends the task at exactly this version, or `undefined` if it has been removed. It counts until `use` is done.
+   * A fold that `isKept` will be lent again, so it must stay as it is.
+   */
+  async lend<T>(task: TaskVersion, use: Borrower<T>): Promise<T> {
+    const kept = this.kept.get(task.id);
+    const turn = kept && (await kept.turns.take(1));
     try {
-      const fold = new TaskFold();
-      let weight = 0;
-      while (fold.version < version) {
-        if (fold.version > 0) texts = await this.read(id, fold.version, PAGE_BYTES);
-        if (texts.length === 0) return await use(undefined);
+      const isOfUse = kept && kept === this.kept.get(task.id) && kept.fold.version <= task.version;
+      return await this.readOn(isOfUse ? kept : new Reading(), task, use);
+    } finally {
+      turn?.release();
+    }
+  }
+
+  private async readOn<T>(reading: Reading, task: TaskVersion, use: Borrower<T>): Promise<T> {
+    const { id, version } = task;
+    const { fold, last } = reading;
+    let { texts, hold } = await this.fetch(id, Math.max(0, fold.version - 1), FIRST_PAGE_BYTES, version);
+    let turn: Hold | undefined;
+    try {
+      // The task has been removed, or a database that failed over has lost its latest writes.
+      if (last !== undefined && texts.shift() !== last) {
+        this.kept.drop(id);
+        hold.release();
+        return await this.readOn(new Reading(), task, use);
+      }
+      for (let isFirst = true; fold.version < version; isFirst = false) {
+        if (!isFirst || (last && texts.length === 0)) texts = await this.read(id, fold.version, PAGE_BYTES);
+        if (texts.length === 0) return await use(undefined, false);
         if (lengthOf(texts) > SMALL_BYTES) await heavyTurn();
         for (const text of texts.slice(0, version - fold.version)) {
           const entry = readEntry(text);
           fold.apply(entry, Buffer.byteLength(text));
-          weight += text.length < 1024 ? 2 * text.length : weightOf(entry);
+          reading.weight += text.length < 1024 ? 2 * text.length : weightOf(entry);
+          reading.last = text;
         }
-        if (weight > UNKNOWN_WEIGHT) hold.resize(weight);
+        if (reading.weight > UNKNOWN_WEIGHT) hold.resize(reading.weight);
       }
       texts = [];
-      hold.resize(weight);
-      return await use(fold);
+      hold.resize(reading.weight);
+      const isKept = this.kept.keep(id, reading);
+      if (isKept && last === undefined) turn = new Hold(reading.turns, 1);
+      return await use(fold, isKept);
     } finally {
+      turn?.release();
       hold.releaseSoon();
     }
   }

@@ -87,7 +87,7 @@ export class TaskLog {
 
   /** A fold that the caller owns and may change. One who keeps it for long counts it in `memory.runs`. */
   load(task: TaskVersion): Promise<TaskFold | undefined> {
-    return this.reader.lend(task, (fold) => fold);
+    return this.reader.lend(task, (fold, isKept) => (isKept ? fold?.copy() : fold));
   }
 
   async latest(id: string): Promise<TaskFold | undefined> {

@@ -120,6 +120,12 @@ export class TaskFold {
     return Boolean(asked && !asked.outcome && !asked.dropped);
   }
 
+  /** One that can be changed, and given further entries, while this one stays as it is. */
+  copy(): TaskFold {
+    const { ownJournal, ...fields } = this;
+    return Object.assign(new TaskFold(), structuredClone(fields), { ownJournal: ownJournal?.copy() });
+  }
+
   apply(entry: Entry, bytes: number): void {
     this.version += 1;
     this.bytes += bytes;

@@ -3,7 +3,7 @@ import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
 import {
   isWithin,
-  namesOf,
+  nameOfWait,
   parentOf,
   type Answerer,
   type ArtifactEntry,
@@ -73,6 +73,41 @@ export interface KeptEvent {
 
 /** The gap between an outcome and one that was recorded in passing after it. */
 export const IN_PASSING = 2 ** -20;
+
+type AllFields<T> = { [Field in keyof Required<T>]: T[Field] };
+
+/** It names every field, since objects of one shape are smaller, and many times quicker to copy. */
+function operationLike(one: Operation): AllFields<Operation> {
+  return {
+    key: one.key,
+    kind: one.kind,
+    parent: one.parent,
+    name: one.name,
+    epoch: one.epoch,
+    after: one.after,
+    position: one.position,
+    outcome: one.outcome,
+    hasInner: one.hasInner,
+    inPassing: one.inPassing,
+    endedAfter: one.endedAfter,
+    dropped: one.dropped,
+    startedAt: one.startedAt,
+    endedAt: one.endedAt,
+    until: one.until,
+    attempts: one.attempts,
+    error: one.error,
+    running: one.running,
+    uncertain: one.uncertain,
+    commit: one.commit,
+    undo: one.undo,
+    checked: one.checked,
+    call: one.call,
+    watch: one.watch,
+    question: one.question,
+    answer: one.answer,
+    answerer: one.answerer,
+  };
+}
 
 export function isWork({ kind }: Operation): boolean {
   return kind === 'step' || kind === 'child';
@@ -173,6 +208,19 @@ export class Journal {
   /** When an open operation can go on. */
   dueAt({ kind, name = '', until = Infinity }: Operation): number {
     return (kind === 'event' ? this.nextEvent(name, until)?.at : undefined) ?? until;
+  }
+
+  /** The values of outcomes and of events are shared, since whoever hands one out copies it. */
+  copy(): Journal {
+    const { operations, open, events, unread, ...fields } = this;
+    const copy: Journal = Object.assign(new Journal(), structuredClone(fields));
+    for (const one of operations.values())
+      copy.operations.set(one.key, one.question ? structuredClone(one) : operationLike(one));
+    for (const { key } of open) copy.open.add(copy.operations.get(key) as Operation);
+    for (const event of events) copy.events.push({ ...event });
+    for (const [name, some] of unread)
+      copy.unread.set(name, new Set(Array.from(some, ({ index }) => copy.events[index] as KeptEvent)));
+    return copy;
   }
 
   apply(entry: WorkEntry): void {
@@ -323,10 +371,10 @@ export class Journal {
     if (!operation) {
       const parent = parentOf(key);
       if (parent) this.find({ key: parent, kind: 'step', after }).hasInner = true;
-      const name = kind === 'sleep' || kind === 'event' ? namesOf(key)[0] : undefined;
+      const name = kind === 'sleep' || kind === 'event' ? nameOfWait(key) : undefined;
       // A question is recorded after the suspension that it is part of.
       const epoch = Math.max(0, this.epoch - (kind === 'question' ? 1 : 0));
-      operation = { key, kind, parent, name, epoch, after, position: Infinity, attempts: 0 };
+      operation = operationLike({ key, kind, parent, name, epoch, after, position: Infinity, attempts: 0 });
       this.operations.set(key, operation);
       if (!parent) this.open.add(operation);
     }

@@ -175,8 +175,8 @@ export class Branch extends Scope {
     return fork;
   }
 
-  override peekKey(label: string): string {
-    const key = keyOf(label, this.countOf(label), this.id);
+  override peekKey(label: string, count = this.countOf(label)): string {
+    const key = keyOf(label, count, this.id);
     const own = key.slice(parentOf(key).length);
     return this.records.find((record) => record.key.endsWith(own))?.key ?? key;
   }

@@ -59,7 +59,7 @@ export function inputOf(task: TaskContext): {
 }
 
 /** A step whose name the library makes, so that it may repeat whatever has been awaited. */
-export function ownStep<T>(
+export async function ownStep<T>(
   task: TaskContext,
   name: string,
   work: Work<T>,

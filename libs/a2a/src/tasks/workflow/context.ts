@@ -162,9 +162,9 @@ export class RunContext extends TaskContext {
   }
 
   sleep(name: string, end: number | Date): Promise<void> {
-    return this.#call('a sleep', async (scope, isAbandoned) => {
+    return this.#call('a sleep', (scope, isAbandoned) => {
       scope.assertCanWait('sleep()');
-      await wait(scope, { kind: 'sleep', name, until: endOfSleep(scope.run, end), isAbandoned });
+      return wait(scope, { kind: 'sleep', name, until: endOfSleep(scope.run, end), isAbandoned }) as Promise<void>;
     });
   }
 
@@ -172,12 +172,12 @@ export class RunContext extends TaskContext {
     const [schema, options] = isSchema(second)
       ? [second, third]
       : [undefined, (second as Deadline | undefined) ?? third];
-    return this.#call('a waitFor', async (scope, isAbandoned) => {
+    return this.#call('a waitFor', (scope, isAbandoned) => {
       checkKnown(options, { timeoutMs: true }, 'waitFor()');
       scope.assertCanWait('waitFor()');
       const contract = schema && contractFor(schema, { direction: 'input' });
       const until = deadlineIn(scope.run, options?.timeoutMs, 'waitFor()');
-      return (await wait(scope, { kind: 'event', name, until, contract, isAbandoned })) as T;
+      return wait(scope, { kind: 'event', name, until, contract, isAbandoned }) as Promise<T>;
     });
   }
 
@@ -204,7 +204,15 @@ export class RunContext extends TaskContext {
   /** An error that the handler has not looked at by the end of the run is logged, and does not bring the process down. */
   #call<T>(what: string, begin: (scope: Scope, isAbandoned: () => boolean) => Promise<T>): Promise<T> {
     const run = this.#run;
-    const watched: Watched<T> = Watched.of(begin(this.#current, () => watched.isAbandoned));
+    let begun: Promise<T>;
+    try {
+      begun = begin(this.#current, () => watched.isAbandoned);
+    } catch (error) {
+      begun = Promise.reject(error);
+    }
+    // Only a recorded value comes like this.
+    if (begun instanceof Watched) return begun;
+    const watched: Watched<T> = Watched.of(begun);
     void watched.observe(undefined, async (error: unknown) => {
       await run.done;
       if (!watched.isSeen && !isRunOver(error) && run.kind !== 'recall')

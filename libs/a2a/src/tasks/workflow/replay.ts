@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Operation, ResumePoint } from '../state/index.js';
+import { Watched } from './promises.js';
 
 /** How long a run is given to come to a record that another outcome waits behind, before that record is passed over. */
 const PASS_MS = 500;
@@ -49,6 +50,7 @@ interface Loop {
 
 const loops = new AsyncLocalStorage<Loop>();
 
+const RESOLVED = Promise.resolve();
 const NOTHING = (): void => undefined;
 
 /**
@@ -94,11 +96,13 @@ export class Replay {
     const { position: last = 0, epoch = 0 } = point?.key === undefined ? { ...point } : {};
     const atPoint: Slot[] = [];
     for (const record of records) {
-      const slots: Slot[] = [];
+      const slots = [slotAt(record.position, record)];
       // What was open at the resume point has to be reached before the run is there.
-      if (record.epoch < epoch && record.position > last && !record.inPassing)
-        atPoint.push((slots[0] = { position: last + 0.5, isReserved: true, record }));
-      if (record.outcome || !slots[0]) slots.push({ position: record.position, isReserved: true, record });
+      if (record.epoch < epoch && record.position > last && !record.inPassing) {
+        const open = slotAt(last + 0.5, record);
+        atPoint.push(open);
+        slots.splice(0, record.outcome ? 0 : 1, open);
+      }
       this.ahead.set(record.key, slots);
       this.queue.push(...slots);
       this.followed = Math.max(this.followed, record.after);
@@ -150,6 +154,7 @@ export class Replay {
     afterMicrotasks(() => {
       if (this.turn !== turn) return;
       this.isInTurn = false;
+      if (this.queue.at(-1)?.give && !this.isScheduled && !this.isTurnOfOthers) return this.giveNext();
       this.progress();
       if (this.queue.length === 0) this.host.onIdle();
     });
@@ -168,10 +173,16 @@ export class Replay {
 
   /** The run has come to this record. It settles as `outcome` does, in its turn. */
   recall<T>(record: Operation, what: string, outcome: Promise<T>): Promise<T> {
-    const slots = this.arrive(record);
-    const last = slots.pop() ?? this.insert(record.position);
-    for (const slot of slots) slot.give = NOTHING;
-    return this.fill(last, what, outcome);
+    return this.fill(this.slotOf(record), what, outcome);
+  }
+
+  /** The same for an outcome that is at hand. A long task has thousands, and each promise saved here counts. */
+  recallValue<T>(record: Operation, what: string, value: T): Promise<T> {
+    const slot = this.slotOf(record);
+    const recalled = new Watched<T>((resolve) => (slot.give = () => resolve(value)));
+    slot.what = what;
+    this.progress();
+    return recalled;
   }
 
   /** Settles as `work` does, after all that is waiting here with an earlier position. */
@@ -212,6 +223,13 @@ export class Replay {
     return slots;
   }
 
+  private slotOf(record: Operation): Slot {
+    const slots = this.arrive(record);
+    const last = slots.pop() ?? this.insert(record.position);
+    for (const slot of slots) slot.give = NOTHING;
+    return last;
+  }
+
   private insert(position: number): Slot {
     const index = this.queue.findLastIndex((slot) => slot.position > position) + 1;
     const slot = { position };
@@ -233,13 +251,17 @@ export class Replay {
     });
   }
 
+  private get isTurnOfOthers(): boolean {
+    return this.turn % TURN_EVERY === TURN_EVERY - 1;
+  }
+
   /** Sees to whatever can happen next. */
   private progress(): void {
     const next = this.queue.at(-1);
     clearTimeout(this.timer);
     if (next?.give && !this.isInTurn && !this.isScheduled) {
       this.isScheduled = true;
-      if (this.turn % TURN_EVERY === TURN_EVERY - 1) setImmediate(this.giveNext);
+      if (this.isTurnOfOthers) setImmediate(this.giveNext);
       else afterMicrotasks(this.giveNext);
     }
     if (this.isBack || this.refusal) return;
@@ -327,7 +349,11 @@ export class Replay {
   }
 }
 
+function slotAt(position: number, record: Operation): Slot {
+  return { position, isReserved: true, record, what: undefined, give: undefined };
+}
+
 /** What a microtask gives to `nextTick` runs when no microtask is left. */
 function afterMicrotasks(work: () => void): void {
-  queueMicrotask(() => process.nextTick(work));
+  void RESOLVED.then(() => process.nextTick(work));
 }

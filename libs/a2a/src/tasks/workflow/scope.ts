@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { UsageError } from '../exceptions.js';
-import { keyOf, type EndedEntry, type OperationKind } from '../format/index.js';
+import { keyOf, type EndedEntry, type OperationKind, type Outcome } from '../format/index.js';
 import { IN_PASSING, type Operation } from '../state/index.js';
 import { difference } from './ending.js';
 import type { Replay } from './replay.js';
@@ -21,6 +21,8 @@ export interface Plan<T> {
   do(record: Operation | undefined, place: Pick<EndedEntry, 'after' | 'inPassing'>): Promise<EndedEntry>;
   /** What the handler gets for an outcome, on this run and on every later one. */
   read(record: Operation): Promise<T | typeof CHANGED>;
+  /** What `read` gives for an outcome that is a value, if that takes no waiting. */
+  valueIn?: ((outcome: Outcome) => T) | undefined;
 }
 
 const attempts = new AsyncLocalStorage<Scope>();
@@ -79,13 +81,13 @@ export class Scope {
 
   /** The key of the next repeat of this label. */
   nextKey(label: string): string {
-    const key = this.peekKey(label);
-    this.counts.set(label, this.countOf(label) + 1);
-    return key;
+    const count = this.countOf(label);
+    this.counts.set(label, count + 1);
+    return this.peekKey(label, count);
   }
 
-  peekKey(label: string): string {
-    return keyOf(label, this.countOf(label));
+  peekKey(label: string, count = this.countOf(label)): string {
+    return keyOf(label, count);
   }
 
   countOf(label: string): number {
@@ -94,17 +96,22 @@ export class Scope {
 
   /** The path of every operation: look its record up, compare, do it, and record it. */
   perform<T>(plan: Plan<T>): Promise<T> {
-    return this.replay.awaited(this.follow(plan));
+    const { run, replay } = this;
+    if (!this.keys) run.noteStraggler();
+    const record = run.fold.journal.operations.get(plan.key);
+    const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
+    return replay.awaited(
+      record && outcome && plan.valueIn && !outcome.error && !outcome.unstorable
+        ? replay.recallValue(record, plan.what, plan.valueIn(outcome))
+        : this.follow(plan, record),
+    );
   }
 
-  private async follow<T>(plan: Plan<T>): Promise<T> {
+  private async follow<T>(plan: Plan<T>, record: Operation | undefined): Promise<T> {
     const { run, replay } = this;
     const { journal } = run.fold;
     const { key, kind, what } = plan;
-    if (!this.keys) run.noteStraggler();
     this.assertOpen();
-
-    const record = journal.operations.get(key);
     if (record?.outcome) {
       const value = await replay.recall(record, what, plan.read(record));
       if (value !== CHANGED) return value;

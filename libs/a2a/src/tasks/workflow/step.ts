@@ -13,6 +13,7 @@ import {
   type BegunEntry,
   type CallPart,
   type EndedEntry,
+  type Outcome,
 } from '../format/index.js';
 import { isDone, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
@@ -54,8 +55,8 @@ export class Pause extends Error {
   }
 }
 
-/** Gives the step's recorded outcome, or else does its work and records that. */
-export async function runStep<T>(
+/** Gives the step's recorded outcome, or else does its work and records that. It may throw at once. */
+export function runStep<T>(
   outer: Scope,
   name: string,
   work: Work<T>,
@@ -89,7 +90,6 @@ export function ownerOfKey({ id, retry, journal }: TaskFold, key: string): strin
 
 class Step<T> implements Plan<T> {
   readonly kind: 'step' | 'child';
-  readonly what: string;
   readonly mayPass: boolean | undefined;
   private readonly run: Run;
   /** What this run's own work threw, or returned and could not store. */
@@ -107,11 +107,12 @@ class Step<T> implements Plan<T> {
     const { run } = outer;
     this.run = run;
     this.kind = own?.call ? 'child' : 'step';
-    this.what = own?.call ? `a call to ${own.call.peer}` : `the step ${JSON.stringify(name)}`;
     this.mayPass = added;
-    const record = run.fold.journal.operations.get(key);
-    if (record?.outcome) run.output.replay(run.fold.journal.stepOutput.get(key) ?? [], outer.keys);
+    const { operations, stepOutput } = run.fold.journal;
+    const output = stepOutput.get(key);
+    if (output && operations.get(key)?.outcome) run.output.replay(output, outer.keys);
     if (!undo && !commit) return;
+    const record = operations.get(key);
     const bound = undo && AsyncResource.bind(undo);
     const result = (step: Operation): T =>
       (step.outcome?.unstorable ? this.original?.value : run.services.codec.decode(step.outcome ?? {})) as T;
@@ -121,11 +122,20 @@ class Step<T> implements Plan<T> {
       run.add({ type: 'begun', key, kind: 'step', undo: undo && true, commit });
   }
 
+  get what(): string {
+    const { own, name } = this;
+    return own?.call ? `a call to ${own.call.peer}` : `the step ${JSON.stringify(name)}`;
+  }
+
+  valueIn(outcome: Outcome): T {
+    return this.run.services.codec.decode(outcome) as T;
+  }
+
   async read({ outcome = {} }: Operation): Promise<T> {
     const { run, name, key } = this;
     const { codec } = run.services;
     if (outcome.error) throw run.blame(stepError(name, outcome.error, codec, this.original?.value), key);
-    if (!outcome.unstorable) return codec.decode(outcome) as T;
+    if (!outcome.unstorable) return this.valueIn(outcome);
     const error = new UsageError(
       `The step ${JSON.stringify(name)} is done, but its result cannot be stored: ${outcome.unstorable}. Return only the data that is needed.`,
     );

@@ -1,9 +1,9 @@
-import { jsonCopy } from '../../wire/json.js';
+import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import type { Contract } from '../../contracts/index.js';
 import { problemsInWords } from '../../wire/problem.js';
 import { UsageError } from '../exceptions.js';
-import { waitLabel, type EndedEntry } from '../format/index.js';
-import { parseForRun, type Operation } from '../state/index.js';
+import { waitLabel, type EndedEntry, type Outcome } from '../format/index.js';
+import { parseForRun, type KeptEvent, type Operation } from '../state/index.js';
 import type { Run } from './run.js';
 import type { Scope } from './scope.js';
 
@@ -61,9 +61,11 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
       });
     const own = journal.operations.get(key);
     if (!own) throw run.overError();
+    const next = (): KeptEvent | undefined => (kind === 'event' ? journal.nextEvent(name, own.until) : undefined);
+    const when = { dueAt: () => journal.dueAt(own), eventIndex: () => next()?.index };
     for (;;) {
-      await run.waits.until({ key, turn, isAbandoned, stayMs: run.stayMs, dueAt: () => journal.dueAt(own) });
-      const event = kind === 'event' ? journal.nextEvent(name, own.until) : undefined;
+      await run.waits.until({ key, turn, isAbandoned, stayMs: run.stayMs, ...when });
+      const event = next();
       if (!event) return { type: 'ended', key, kind, failed: kind === 'event' || undefined };
       const verdict =
         contract && (await replay.first(Promise.resolve(contract.parse(jsonCopy(event.data) ?? null))));
@@ -72,17 +74,21 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
     }
   }
 
-  async function read({ outcome }: Operation): Promise<unknown> {
-    const event = journal.events[outcome?.event ?? -1];
-    if (!event) return undefined;
-    const data = jsonCopy(event.data) ?? null;
-    const verdict = contract && (await parseForRun(run, key, contract, data));
-    if (!verdict || verdict.ok) return verdict ? verdict.value : data;
+  function dataIn({ event }: Outcome): JsonValue | undefined {
+    const taken = event === undefined ? undefined : journal.events[event];
+    return taken && (jsonCopy(taken.data) ?? null);
+  }
+
+  async function read({ outcome = {} }: Operation): Promise<unknown> {
+    const data = dataIn(outcome);
+    if (data === undefined || !contract) return data;
+    const verdict = await parseForRun(run, key, contract, data);
+    if (verdict.ok) return verdict.value;
     return run.stick(
       `The event ${JSON.stringify(name)}, which an earlier run took, breaks the schema of its waitFor: ` +
         `${problemsInWords(verdict.problems)}. Let the schema take it again.`,
     );
   }
 
-  return scope.perform({ key, kind, what, do: waitOut, read });
+  return scope.perform({ key, kind, what, do: waitOut, read, valueIn: contract ? undefined : dataIn });
 }

@@ -38,6 +38,13 @@ it('wakes branches in the order in which they fell due, and suspends for the res
   expect(await after(0)).toEqual(['first', 'second', 'suspended for later']);
 });
 
+it('wakes those that fell due in one millisecond in the order of their events', async () => {
+  const { wait, after } = newWaits();
+  wait('second', 0, { eventIndex: () => 1, turn: 2 });
+  wait('first', 0, { eventIndex: () => 0, turn: 1 });
+  expect(await after(0)).toEqual(['first', 'second']);
+});
+
 it('does not suspend while a step is under way', async () => {
   const { run, waits, wait, after } = newWaits();
   run.isWorking = true;

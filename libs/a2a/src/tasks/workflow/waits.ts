@@ -8,7 +8,8 @@ export interface Wait {
   dueAt(): number;
   /** The run stays for it if it is due within this time. */
   stayMs?: number;
-  /** Of two that are due at once, the one that was reached in the later turn goes first. */
+  /** Of two that are due at once, the one whose event is earlier in the log goes first, or else the one reached in the later turn. */
+  eventIndex?(): number | undefined;
   turn?: number;
   /** Whether it has lost a race, and nobody awaits it any more. */
   isAbandoned?(): boolean;
@@ -92,8 +93,7 @@ export class Waits {
     let [next, dueAt, stays] = [undefined as Wait | undefined, Infinity, false];
     for (const wait of waits) {
       const time = wait.dueAt();
-      if (time < dueAt || (time === dueAt && (wait.turn ?? 0) > (next?.turn ?? 0)))
-        [next, dueAt] = [wait, time];
+      if (time < dueAt || (time === dueAt && time <= now && next && precedes(wait, next))) [next, dueAt] = [wait, time];
       stays ||= time - now <= (wait.stayMs ?? 0) && time < Infinity;
     }
     if (next && dueAt <= now) {
@@ -112,4 +112,9 @@ export class Waits {
     }
     if (dueAt < Infinity) this.stopTimer = clock.at(dueAt, this.check);
   }
+}
+
+function precedes(one: Wait, other: Wait): boolean {
+  const [mine = Infinity, theirs = Infinity] = [one.eventIndex?.(), other.eventIndex?.()];
+  return mine === theirs ? (one.turn ?? 0) > (other.turn ?? 0) : mine < theirs;
 }
