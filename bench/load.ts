@@ -63,6 +63,14 @@ export function post(server: BenchServer, body: string, path = '/a2a'): Promise<
   return request(server.origin + path, { method: 'POST', headers: HEADERS, body });
 }
 
+/** Posts to one of the server's own routes. */
+export async function call<T>({ origin }: BenchServer, path: string): Promise<T> {
+  const { statusCode, body } = await request(origin + path, { method: 'POST' });
+  const answer = await body.text();
+  assert.equal(statusCode, 201, answer);
+  return JSON.parse(answer || 'null') as T;
+}
+
 export async function send(server: BenchServer, params: object): Promise<Task> {
   return resultIn<{ task: Task }>(await (await post(server, rpc('SendMessage', params))).body.text()).task;
 }

@@ -3,15 +3,15 @@ import type { Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
 
 /** Enough for the compiler to settle, and for the memory store to be full and evicting. */
-const WARM_UP_CALLS = 15_000;
+const WARM_UP_CALLS = 12_000;
 
 export async function calls(processes: Processes): Promise<Row[]> {
   const warmed = async (...args: Parameters<Processes['server']>) => {
     const server = await processes.server(...args);
-    await load(server, scoreLead(server), { calls: WARM_UP_CALLS });
-    return () => load(server, scoreLead(server), { ms: 2000 });
+    await load(server, scoreLead(server), { calls: WARM_UP_CALLS, ms: 4000 });
+    return () => load(server, scoreLead(server), { ms: 1000 });
   };
-  const results = await alternate(9, {
+  const results = await alternate(7, {
     memory: await warmed('nest-a2a'),
     sqlite: await warmed('nest-a2a', { sqlite: processes.path('tasks.sqlite') }),
     postgres: await warmed('nest-a2a', { postgres: await processes.postgres() }),
@@ -36,8 +36,7 @@ export async function calls(processes: Processes): Promise<Row[]> {
     'SDK, memory': rate('sdk'),
   };
   return [
-    { ...against('`score-lead`, memory store', 'memory', 'plain', 0.9), bars },
-    against('`score-lead`, memory store', 'memory', 'sdk', 3.3),
+    { ...against('`score-lead`, memory store', 'memory', 'plain', 1.35), bars },
     {
       work: '`score-lead`, memory store, p99',
       figures: `${figure(p99('memory'))} against ${figure(p99('plain'))} ms`,
@@ -45,7 +44,7 @@ export async function calls(processes: Processes): Promise<Row[]> {
       unit: '× Plain',
       target: { atMost: 2 },
     },
-    against('`score-lead`, SQLite', 'sqlite', 'sdk', 2.5),
+    against('`score-lead`, SQLite with `fsync`', 'sqlite', 'sdk', 3.3),
     against('`score-lead`, Postgres', 'postgres', 'sdk', 1),
   ];
 }

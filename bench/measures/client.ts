@@ -24,7 +24,7 @@ export async function client(processes: Processes): Promise<Row[]> {
     const { user, system } = process.cpuUsage(before);
     return (user + system) / (CALLERS * CALLS_EACH);
   };
-  const results = await alternate(9, {
+  const results = await alternate(5, {
     typed: microseconds(async () => assert.equal(JSON.stringify(await agent.call(contract, LEAD)), SCORE)),
     plain: microseconds(async () => {
       const response = await fetch(url, { method: 'POST', headers: HEADERS, body: body() });

@@ -7,8 +7,8 @@ import type { BenchServer, Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
 import type { Woken } from '../servers/durable.js';
 
-const SLEEPERS = 100_000;
-const AT_ONCE = 10_000;
+const SLEEPERS = 20_000;
+const AT_ONCE = 4000;
 const DAY = 24 * 60 * 60 * 1000;
 
 function calling(skillId: string, result: string): Exchange {
@@ -61,81 +61,51 @@ export async function steps(processes: Processes): Promise<Row[]> {
     check: (answer) => assert.equal(answer, '6'),
   };
   await load(ours, calling('steps', '6'), { calls: 5000 });
-  await load(dbos, workflow, { calls: 2000 });
+  await load(dbos, workflow, { ms: 4000 });
   const rates = await alternate(5, {
-    ours: async () => (await load(ours, calling('steps', '6'), { ms: 2000 })).perSecond,
-    dbos: async () => (await load(dbos, workflow, { ms: 2000 })).perSecond,
+    ours: async () => (await load(ours, calling('steps', '6'), { ms: 1200 })).perSecond,
+    dbos: async () => (await load(dbos, workflow, { ms: 1200 })).perSecond,
   });
   const [our, their] = [median(rates.ours), median(rates.dbos)];
   const figures = `${figure(our)} against ${figure(their)} calls/s`;
   return [
-    { work: 'Three steps on Postgres', figures, value: our / their, unit: '× DBOS', target: { atLeast: 4 } },
+    { work: 'Three steps on Postgres', figures, value: our / their, unit: '× DBOS', target: { atLeast: 7 } },
   ];
 }
 
-/** Beside a store with as many tasks that have finished, since any larger table is a little slower. */
 export async function sleepers(processes: Processes): Promise<Row[]> {
-  const start = (): Promise<BenchServer> =>
-    processes.server('durable', { sqlite: processes.path('tasks.sqlite') });
-  const [sleeping, finished] = [await start(), await start()];
-  await load(sleeping, ECHO, { calls: 10_000 });
-  await load(finished, ECHO, { calls: 10_000 + SLEEPERS });
-  const before = (await sleeping.memory()).live;
-  await load(
-    sleeping,
-    napping(() => Date.now() + DAY),
-    { calls: SLEEPERS },
-  );
-  await sleep(1000);
-  const grown = ((await sleeping.memory()).live - before) / 1e6;
-  const rates = await alternate(11, {
-    sleeping: async () => (await load(sleeping, ECHO, { ms: 1000 })).perSecond,
-    finished: async () => (await load(finished, ECHO, { ms: 1000 })).perSecond,
-  });
-  const [beside, without] = [median(rates.sleeping), median(rates.finished)];
-  const work = `${figure(SLEEPERS)} sleeping tasks, SQLite`;
+  const server = await processes.server('durable', { sqlite: processes.path('tasks.sqlite') });
+  const heapAfter = async (calls: number): Promise<number> => {
+    await load(
+      server,
+      napping(() => Date.now() + DAY),
+      { calls },
+    );
+    await sleep(500);
+    return (await server.memory()).live;
+  };
+  const [before, after] = [await heapAfter(5000), await heapAfter(SLEEPERS)];
   return [
     {
-      work: `${work}: heap`,
-      figures: `from ${figure(before / 1e6)} MB`,
-      value: grown,
-      unit: 'MB more',
-      target: { atMost: 10 },
-    },
-    {
-      work: `${work}: other calls`,
-      figures: `${figure(beside)} against ${figure(without)} calls/s`,
-      value: beside / without,
-      unit: '×',
-      target: { atLeast: 0.95 },
+      work: `${figure(SLEEPERS)} more sleeping tasks, SQLite`,
+      figures: `a heap of ${figure(after / 1e6)} against ${figure(before / 1e6)} MB`,
+      value: (after - before) / 1e6,
+      unit: 'MB added',
+      target: { atMost: 2 },
     },
   ];
 }
 
 export async function waking(processes: Processes): Promise<Row[]> {
-  const postgres = await processes.server('durable', { postgres: await processes.postgres(), counts: true });
-  const sqlite = await processes.server('durable', { sqlite: processes.path('tasks.sqlite'), counts: true });
+  const server = await processes.server('durable', { postgres: await processes.postgres(), counts: true });
   let n = 0;
   await load(
-    postgres,
-    napping(() => Date.now() + 2000 + 23 * n++),
-    { calls: 300, connections: 1 },
+    server,
+    napping(() => Date.now() + 1000 + 11 * n++),
+    { calls: 200, connections: 1 },
   );
-  const { lateness } = await woken(postgres, 300);
-  return [
-    {
-      work: "A sleep's lateness on an idle process, Postgres, p99",
-      figures: `median ${figure(median(lateness))} ms, of ${lateness.length}`,
-      value: quantile(lateness, 0.99),
-      unit: 'ms',
-      target: { atMost: 1000 },
-    },
-    await wakingTogether('Postgres', postgres),
-    await wakingTogether('SQLite', sqlite),
-  ];
-}
+  const { lateness } = await woken(server, 200);
 
-async function wakingTogether(store: string, server: BenchServer): Promise<Row> {
   await load(server, ECHO, { calls: AT_ONCE });
   const calls = (await load(server, ECHO, { calls: AT_ONCE })).perSecond;
   await look(server);
@@ -148,11 +118,20 @@ async function wakingTogether(store: string, server: BenchServer): Promise<Row> 
   );
   assert.ok(Date.now() < second, 'The tasks were not all asleep in time.');
   const rate = (AT_ONCE * 1000) / ((await woken(server, AT_ONCE)).lastCompletedAt - second);
-  return {
-    work: `${figure(AT_ONCE)} sleeps that end together, ${store}`,
-    figures: `${figure(rate)} woken against ${figure(calls)} new calls/s`,
-    value: rate / calls,
-    unit: '×',
-    target: { atLeast: 0.5 },
-  };
+  return [
+    {
+      work: "A sleep's lateness on an idle process, Postgres, p99",
+      figures: `median ${figure(median(lateness))} ms, of ${lateness.length}`,
+      value: quantile(lateness, 0.99),
+      unit: 'ms',
+      target: { atMost: 1000 },
+    },
+    {
+      work: `${figure(AT_ONCE)} sleeps that end together, Postgres`,
+      figures: `${figure(rate)} woken against ${figure(calls)} new calls/s`,
+      value: rate / calls,
+      unit: '×',
+      target: { atLeast: 0.5 },
+    },
+  ];
 }

@@ -6,12 +6,19 @@ import { text } from 'node:stream/consumers';
 import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
-import { A2aModule, A2aTasks, AgentSkill, CurrentTask, TaskContext, TextPart } from 'nest-a2a';
+import { A2aModule, AgentSkill, CurrentTask, TaskContext, TextPart } from 'nest-a2a';
 import { sqliteStore } from 'nest-a2a/sqlite';
 import { request } from 'undici';
-import { alternate, load, median, message, rpc, send } from '../load.js';
-import type { BenchServer, Processes } from '../processes.js';
+import { alternate, call, median, rpc } from '../load.js';
+import type { Processes } from '../processes.js';
 import { figure, type Row } from '../row.js';
+
+const LONG_TASKS = {
+  events: 'events, taken one by one',
+  backlog: 'events for a task that is waiting for another',
+  waits: 'parallel waits, each with its event',
+  rounds: 'rounds of a step and a short sleep',
+};
 
 @Controller()
 class Growing {
@@ -19,15 +26,10 @@ class Growing {
   async report(@TextPart() count: string, @CurrentTask() task: TaskContext): Promise<void> {
     for (let n = 0; n < Number(count); n++) await task.progress(`Step ${n}`);
   }
-
-  @AgentSkill({ description: 'Asks the app, or else the caller.' })
-  ask(@TextPart() who: string, @CurrentTask() task: TaskContext): Promise<unknown> {
-    return task.ask('Well?', { answeredBy: who === 'app' ? 'app' : undefined });
-  }
 }
 
 /** The agent runs in this process, so that its CPU time can be read. */
-async function start(processes: Processes): Promise<{ server: BenchServer; tasks: A2aTasks }> {
+async function start(processes: Processes): Promise<string> {
   @Module({
     imports: [
       A2aModule.forRoot({
@@ -43,7 +45,7 @@ async function start(processes: Processes): Promise<{ server: BenchServer; tasks
   const app = await NestFactory.create(GrowingModule, new FastifyAdapter(), { logger: ['error'] });
   processes.defer(() => app.close());
   await app.listen(0, '127.0.0.1');
-  return { server: { origin: await app.getUrl() } as BenchServer, tasks: app.get(A2aTasks) };
+  return app.getUrl();
 }
 
 async function cpuMs(work: () => Promise<void>): Promise<number> {
@@ -59,7 +61,7 @@ async function row(
   small: () => Promise<number>,
   large: () => Promise<number>,
 ): Promise<Row> {
-  const times = await alternate(5, { small, large });
+  const times = await alternate(3, { small, large });
   return {
     work: `${figure(10 * size)} ${work}`,
     figures: `${figure(median(times.large))} against ${figure(median(times.small))} ms of CPU`,
@@ -70,7 +72,7 @@ async function row(
 }
 
 export async function statuses(processes: Processes): Promise<Row[]> {
-  const { server } = await start(processes);
+  const origin = await start(processes);
   let heard = 0;
   const receiver = createServer((delivery, response) => {
     void text(delivery).then((body) => {
@@ -91,45 +93,36 @@ export async function statuses(processes: Processes): Promise<Row[]> {
         configuration: { pushNotificationConfig: { url } },
       });
       const headers = { 'content-type': 'application/json' };
-      const sending = request(`${server.origin}/a2a`, { method: 'POST', headers, body });
+      const sending = request(`${origin}/a2a`, { method: 'POST', headers, body });
       await Promise.all([once(receiver, 'completed'), sending.then((response) => response.body.dump())]);
       assert.equal(heard, count);
     });
   return [
     await row(
       'statuses to a 0.3 webhook, SQLite',
-      300,
-      () => report(300),
-      () => report(3000),
+      100,
+      () => report(100),
+      () => report(1000),
     ),
   ];
 }
 
-export async function inbox(processes: Processes): Promise<Row[]> {
-  const LISTINGS = 20;
-  async function among(count: number): Promise<() => Promise<number>> {
-    const { server, tasks } = await start(processes);
-    const oldest = await send(server, message('ask', { text: 'app' }));
-    const check = (answer: string): void => assert.ok(answer.includes('INPUT_REQUIRED'), answer);
-    const body = (): string => rpc('SendMessage', message('ask', { text: 'caller' }));
-    await load(server, { path: '/a2a', body, check }, { calls: count });
-    const list = async (): Promise<void> => {
-      for (let n = 0; n < LISTINGS; n++) {
-        const { records } = await tasks.list({ answeredBy: 'app' });
-        assert.deepEqual(
-          records.map(({ task }) => task.id),
-          [oldest.id],
-        );
-      }
-    };
-    return async () => (await cpuMs(list)) / LISTINGS;
+export async function longTasks(processes: Processes): Promise<Row[]> {
+  const server = await processes.server('long-tasks');
+  const rows: Row[] = [];
+  for (const [skillId, work] of Object.entries(LONG_TASKS)) {
+    const run = (count: number) => () => call<number>(server, `/whole/${skillId}/${count}`);
+    rows.push(await row(work, 100, run(100), run(1000)));
   }
+  const [first = NaN, ...later] = await call<number[]>(server, '/wakes/10000');
   return [
-    await row(
-      "waiting tasks, of which one is in the app's inbox, SQLite",
-      5000,
-      await among(5000),
-      await among(50_000),
-    ),
+    ...rows,
+    {
+      work: 'One wake after 10,000 rounds',
+      figures: `${figure(first)} ms where the process has to read the whole log first`,
+      value: median(later),
+      unit: 'ms of CPU',
+      target: { atMost: 100 },
+    },
   ];
 }

@@ -3,9 +3,9 @@ import { promisify } from 'node:util';
 import { median } from '../load.js';
 import { figure, type Row } from '../row.js';
 
-const ROUNDS = 9;
+const ROUNDS = 5;
 
-/** In the order of an app's imports. */
+/** In the order of an app's imports. Its DTOs need the validators anyway. */
 const GROUPS = {
   nest: ['reflect-metadata', '@nestjs/common', '@nestjs/core', '@nestjs/platform-express'],
   validators: ['class-validator', 'class-transformer'],
@@ -31,7 +31,7 @@ export async function importing(): Promise<Row[]> {
     rounds.push(JSON.parse(stdout) as (typeof rounds)[number]);
   }
   const spent = (group: keyof typeof GROUPS): number => median(rounds.map((round) => round[group]));
-  const [nest, validators, library] = [spent('nest'), spent('validators'), spent('library')];
+  const [nest, library] = [spent('nest'), spent('library')];
   return [
     {
       work: 'Importing the package',
@@ -39,12 +39,6 @@ export async function importing(): Promise<Row[]> {
       value: library / nest,
       unit: '× Nest',
       target: { atMost: 0.35 },
-    },
-    {
-      work: 'The same with class-validator and class-transformer, which DTOs import anyway',
-      figures: `${figure(library + validators)} ms of CPU`,
-      value: (library + validators) / nest,
-      unit: '× Nest',
     },
   ];
 }

@@ -12,13 +12,13 @@ import type { Setup } from '../servers/nest-a2a.js';
 
 export async function heap(processes: Processes): Promise<Row[]> {
   const server = await processes.server('nest-a2a');
-  await load(server, scoreLead(server), { calls: 50_000 });
+  await load(server, scoreLead(server), { calls: 15_000 });
   const early = (await server.memory()).live;
-  await load(server, scoreLead(server), { calls: 450_000 });
+  await load(server, scoreLead(server), { calls: 60_000 });
   const late = (await server.memory()).live;
   return [
     {
-      work: 'heap from 50,000 to 500,000 tasks, memory store',
+      work: 'The heap from 15,000 to 75,000 tasks, memory store',
       figures: `${figure(early / 1e6)} to ${figure(late / 1e6)} MB`,
       value: (late / early - 1) * 100,
       unit: '% growth',
@@ -29,8 +29,8 @@ export async function heap(processes: Processes): Promise<Row[]> {
 
 export async function file(processes: Processes): Promise<Row[]> {
   return [
-    await relayed(processes, 'a 200 MiB file through a skill', { files: processes.path('files') }),
-    await relayed(processes, 'a 200 MiB file through a skill, to S3 and back', { s3: await processes.s3() }),
+    await relayed(processes, 'A 200 MiB file through a skill', { files: processes.path('files') }),
+    await relayed(processes, 'A 200 MiB file through a skill, to S3 and back', { s3: await processes.s3() }),
   ];
 }
 

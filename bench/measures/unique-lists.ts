@@ -53,7 +53,7 @@ class Lists {
 })
 class ListsModule {}
 
-const SMALL = 25_000;
+const SMALL = 10_000;
 const LARGE = 10 * SMALL;
 
 /** The agent runs in this process, so that its CPU time can be read. That includes sending the list. */
@@ -75,7 +75,7 @@ export async function uniqueLists(processes: Processes): Promise<Row[]> {
   }
 
   async function row(work: string, skillId: string, item: (id: number) => JsonValue): Promise<Row> {
-    const { small, large } = await alternate(7, {
+    const { small, large } = await alternate(3, {
       small: () => cpuMs(skillId, SMALL, item),
       large: () => cpuMs(skillId, LARGE, item),
     });

@@ -13,7 +13,8 @@ import { announce } from './host.js';
 const SUSPENDED_MS = 1300;
 
 const upTo = (count: number | string): number[] => Array.from({ length: Number(count) }, (_, n) => n);
-const sum = (values: unknown[]): string => String(values.reduce((total: number, one) => total + Number(one), 0));
+const sum = (values: unknown[]): string =>
+  String(values.reduce((total: number, one) => total + Number(one), 0));
 
 @Controller()
 class LongSkills {
@@ -83,7 +84,7 @@ class Driver {
     const rest = (): Promise<void> => new Promise((resolve) => (onRest = resolve));
     const [{ task }] = await Promise.all([this.tasks.start({ skillId: 'wakes', input: count }), rest()]);
     const spent = [];
-    for (const _ of upTo(7)) {
+    for (const _ of upTo(6)) {
       await sleep(SUSPENDED_MS);
       spent.push(await cpuMs(() => Promise.all([rest(), this.tasks.notify(task.id, 'go')])));
     }

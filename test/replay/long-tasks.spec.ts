@@ -61,7 +61,13 @@ describe('a long task', () => {
     await store.remove([id]);
     const entries = log.map((entry) => entry.replace('"lost"', '"kept"'));
     await store.append([
-      { taskId: id, after: 0, entries, create: { agentId, contextId }, head: { skill, state, updatedAt, lease } },
+      {
+        taskId: id,
+        after: 0,
+        entries,
+        create: { agentId, contextId },
+        head: { skill, state, updatedAt, lease },
+      },
     ]);
 
     await agent.tasks.notify(id, 'go');

@@ -25,7 +25,12 @@ function glanceAt(fold: TaskFold, name: string) {
   for (const { kind, key, checked, name: own } of journal.open)
     if (kind === 'event' && own === name) waits.push({ key, checked });
   return {
-    id, agentId, contextId, skill, version, bytes,
+    id,
+    agentId,
+    contextId,
+    skill,
+    version,
+    bytes,
     keysOf: fold.retry?.keysOf,
     hasEnded: isFinal(status.state),
     isStuck: stuck !== undefined,

@@ -1,14 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MIB } from '../../wire/limits.js';
 import { readEntry, type Entry } from '../format/index.js';
-import {
-  heavyTurn,
-  Hold,
-  Lane,
-  memory,
-  SMALL_BYTES,
-  weightOf,
-} from '../../platform/back-pressure/index.js';
+import { heavyTurn, Hold, Lane, memory, SMALL_BYTES, weightOf } from '../../platform/back-pressure/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskHead, TaskStore } from '../store.js';
 import { KeptFolds, Reading } from './kept-folds.js';

@@ -3,6 +3,14 @@ export type { Append, Commit } from './append.js';
 export { applyArtifactUpdate, copyArtifact, joinText, mergeArtifact } from './artifacts.js';
 export { audienceOf, escalatesAt, openAssignment, pendingNotices, type PendingNotice } from './assignment.js';
 export { TaskFold, type Awaited, type ResumePoint } from './fold.js';
-export { IN_PASSING, isDone, isWork, mayHaveEffect, type Journal, type KeptEvent, type Operation } from './journal.js';
+export {
+  IN_PASSING,
+  isDone,
+  isWork,
+  mayHaveEffect,
+  type Journal,
+  type KeptEvent,
+  type Operation,
+} from './journal.js';
 export { attentionOf, commitKeyOf, isAsleep, TaskWriter } from './task-writer.js';
 export { parseForRun, type Recorder } from './generated.js';

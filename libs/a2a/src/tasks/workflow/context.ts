@@ -164,7 +164,12 @@ export class RunContext extends TaskContext {
   sleep(name: string, end: number | Date): Promise<void> {
     return this.#call('a sleep', (scope, isAbandoned) => {
       scope.assertCanWait('sleep()');
-      return wait(scope, { kind: 'sleep', name, until: endOfSleep(scope.run, end), isAbandoned }) as Promise<void>;
+      return wait(scope, {
+        kind: 'sleep',
+        name,
+        until: endOfSleep(scope.run, end),
+        isAbandoned,
+      }) as Promise<void>;
     });
   }
 

@@ -61,7 +61,8 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
       });
     const own = journal.operations.get(key);
     if (!own) throw run.overError();
-    const next = (): KeptEvent | undefined => (kind === 'event' ? journal.nextEvent(name, own.until) : undefined);
+    const next = (): KeptEvent | undefined =>
+      kind === 'event' ? journal.nextEvent(name, own.until) : undefined;
     const when = { dueAt: () => journal.dueAt(own), eventIndex: () => next()?.index };
     for (;;) {
       await run.waits.until({ key, turn, isAbandoned, stayMs: run.stayMs, ...when });

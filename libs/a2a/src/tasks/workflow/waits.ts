@@ -93,7 +93,8 @@ export class Waits {
     let [next, dueAt, stays] = [undefined as Wait | undefined, Infinity, false];
     for (const wait of waits) {
       const time = wait.dueAt();
-      if (time < dueAt || (time === dueAt && time <= now && next && precedes(wait, next))) [next, dueAt] = [wait, time];
+      if (time < dueAt || (time === dueAt && time <= now && next && precedes(wait, next)))
+        [next, dueAt] = [wait, time];
       stays ||= time - now <= (wait.stayMs ?? 0) && time < Infinity;
     }
     if (next && dueAt <= now) {
