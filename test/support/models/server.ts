@@ -21,6 +21,8 @@ export interface Turn {
   error?: string;
   /** Ends the stream after this many events. */
   cutAfter?: number;
+  /** Holds the stream after so many events. */
+  pause?: { after: number; until: Promise<unknown> };
 }
 
 export type Script = Turn | ((request: ModelRequest) => Turn | Promise<Turn>);
@@ -81,10 +83,12 @@ export class ModelServer {
 
       const events = dialect.events(answer).slice(0, turn.cutAfter);
       response.writeHead(200, { 'content-type': 'text/event-stream' });
-      for (const event of events)
+      for (const [index, event] of events.entries()) {
+        if (index === turn.pause?.after) await turn.pause.until;
         response.write(
           `${'type' in event ? `event: ${event.type as string}\n` : ''}data: ${JSON.stringify(event)}\n\n`,
         );
+      }
       response.end();
     } catch (error) {
       this.refusals.push(error instanceof Refusal ? error.message : String((error as Error).stack));
