@@ -16,4 +16,4 @@ export {
   type StandardSchema,
 } from './schema.js';
 export { isZodDto } from './standard/index.js';
-export { Report } from './values/index.js';
+export { clip, Report } from './values/index.js';

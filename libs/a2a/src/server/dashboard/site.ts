@@ -1,7 +1,6 @@
 import { HttpException } from '@nestjs/common';
 import type { Site } from '../http/router.js';
-import { documentOf, type Document } from '../protocol/bindings/caching.js';
-import { builtFile, pageResponse } from '../protocol/bindings/console.js';
+import { pageRoutes } from '../protocol/bindings/pages.js';
 import type { HttpRequest, HttpResponse, HttpRoute } from '../protocol/bindings/exchange.js';
 import type { AgentDescription } from '../../skills/declaration/index.js';
 import { messageOf, type PipelineSettings } from '../../skills/pipeline/index.js';
@@ -58,7 +57,7 @@ export async function dashboardSite(
   });
   const idOf = ({ params }: HttpRequest): string => params.id ?? '';
   const routes = [
-    ...pageRoutes(path.slice(path.lastIndexOf('/') + 1)),
+    ...pageRoutes('dashboard', '', path.slice(path.lastIndexOf('/') + 1)),
     call('GET', '/overview', (_, viewer) => desk.overview(viewer)),
     // Changes nothing. A guard may let someone read and not write, and the page then shows no forms.
     call('POST', '/may-act', async (_, viewer) => void named(viewer)),
@@ -76,23 +75,6 @@ export async function dashboardSite(
     ),
   ];
   return { name: 'Dashboard', path, limits: services.limits, routes };
-}
-
-/** The page's links are relative, so that it works under any prefix that a proxy adds. */
-function pageRoutes(folder: string): HttpRoute[] {
-  const page = async (): Promise<Document> => {
-    const { body, contentType } = await builtFile('dashboard.html');
-    return documentOf(body.toString().replaceAll('{folder}', folder), contentType);
-  };
-  const answers: Record<string, HttpRoute['answer']> = {
-    '': async (request) => pageResponse(request, await page()),
-    '/': async () => ({ status: 308, headers: { location: `../${folder}` } }),
-  };
-  for (const file of ['dashboard.js', 'dashboard.css'])
-    answers[`/${file}`] = async (request) => pageResponse(request, await builtFile(file));
-  return Object.entries(answers).flatMap(([template, answer]) =>
-    (['GET', 'HEAD'] as const).map((verb) => ({ verb, template, answer })),
-  );
 }
 
 function jsonResponse(status: number, value: object): HttpResponse {

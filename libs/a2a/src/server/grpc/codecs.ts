@@ -9,7 +9,7 @@ import { measure, type Shape } from './measure.js';
 type MethodName = keyof typeof A2AService;
 
 /** One RPC, between protobuf bytes and the 1.0 JSON that the operations speak. */
-export interface Method {
+export interface GrpcMethod {
   name: MethodName;
   operation: Operation;
   decode(bytes: Buffer, limits: Limits): unknown;
@@ -25,7 +25,7 @@ const OPEN_ENDED: Partial<Record<MethodName, Shape>> = {
 
 const NOTHING = { fromJSON: (): object => ({}) };
 
-export const METHODS: readonly Method[] = [
+export const METHODS: readonly GrpcMethod[] = [
   method('sendMessage', pb.SendMessageRequest, pb.SendMessageResponse),
   method('sendStreamingMessage', pb.SendMessageRequest, pb.StreamResponse),
   method('getTask', pb.GetTaskRequest, pb.Task),
@@ -51,7 +51,7 @@ function method(
   name: MethodName,
   request: { toJSON(message: never): unknown },
   response: { fromJSON(json: unknown): object },
-): Method {
+): GrpcMethod {
   const { path, requestDeserialize, responseSerialize } = A2AService[name];
   const shape = OPEN_ENDED[name];
   return {

@@ -6,7 +6,7 @@ import type {
 } from '@grpc/grpc-js';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
-import { prepare, type Outcome, type Prepared } from '../protocol/bindings/perform.js';
+import { perform, type OperationResult } from '../protocol/bindings/perform.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { Call } from '../protocol/operations.js';
 import {
@@ -20,14 +20,14 @@ import {
 import { REST_DIALECTS } from '../../wire/dialects.js';
 import { A2aError } from '../../wire/errors.js';
 import { negotiate } from '../../wire/negotiate.js';
-import type { Method } from './codecs.js';
-import { StandInReply, StandInRequest, type GrpcCall } from './stand-ins.js';
+import type { GrpcMethod } from './codecs.js';
+import { GrpcReply, GrpcRequest, type GrpcCall } from './stand-ins.js';
 import { statusOf } from './status.js';
 
 /** A request this small weighs too little to be worth weighing. */
 const UNWEIGHED_BYTES = 8192;
 
-export function serveUnary(endpoint: Endpoint, method: Method): handleUnaryCall<Buffer, Buffer> {
+export function serveUnary(endpoint: Endpoint, method: GrpcMethod): handleUnaryCall<Buffer, Buffer> {
   return (call, callback) => {
     const exchange = new ServedCall(endpoint, method, call);
     exchange
@@ -45,7 +45,10 @@ export function serveUnary(endpoint: Endpoint, method: Method): handleUnaryCall<
   };
 }
 
-export function serveStream(endpoint: Endpoint, method: Method): handleServerStreamingCall<Buffer, Buffer> {
+export function serveStream(
+  endpoint: Endpoint,
+  method: GrpcMethod,
+): handleServerStreamingCall<Buffer, Buffer> {
   return (call) => {
     const exchange = new ServedCall(endpoint, method, call);
     const stream = async (): Promise<void> => {
@@ -95,22 +98,22 @@ class ServedCall {
   private readonly leaving = new AbortController();
   /** The caller has left before the response was whole. */
   readonly left = this.leaving.signal;
-  private readonly request: StandInRequest;
-  private readonly reply = new StandInReply((statusCode) => this.refuse?.(refusalFor(statusCode)));
+  private readonly request: GrpcRequest;
+  private readonly reply = new GrpcReply((statusCode) => this.refuse?.(refusalFor(statusCode)));
   private refuse: ((error: A2aError) => void) | undefined;
   private finished = false;
 
   constructor(
     private readonly endpoint: Endpoint,
-    private readonly method: Method,
+    private readonly method: GrpcMethod,
     private readonly grpc: GrpcCall,
   ) {
-    this.request = new StandInRequest(grpc);
+    this.request = new GrpcRequest(grpc);
     // grpc-js also says 'cancelled' after a call that ended well.
     grpc.once('cancelled', () => this.finished || this.leaving.abort());
   }
 
-  perform(): Promise<Outcome> {
+  perform(): Promise<OperationResult> {
     return new Promise((resolve, reject) => {
       let refused = false;
       this.refuse = (error) => {
@@ -147,12 +150,12 @@ class ServedCall {
   fail(thrown: unknown): StatusObject {
     const error = callerError(thrown);
     for (const [name, value] of Object.entries(refusalHeaders(error, this.endpoint))) {
-      if (!this.reply.getHeader(name)) this.reply.setHeader(name, value);
+      if (!this.reply.getHeader(name)) this.reply.header(name, value);
     }
     return statusOf(error, this.reply.toMetadata());
   }
 
-  private async run(): Promise<Outcome> {
+  private async run(): Promise<OperationResult> {
     const { endpoint, method, request, reply } = this;
     const origin = endpoint.publicUrl ?? endpoint.httpOrigin(request.hostname);
     const call: Call = {
@@ -164,8 +167,7 @@ class ServedCall {
       extensions: [],
       onClose: (listener) => this.onClose(listener),
     };
-    let prepared: Prepared;
-    try {
+    return perform(endpoint, call, method.operation, REST_DIALECTS, async () => {
       const { version, extensions, echo } = negotiate(request.headers, endpoint.cards.extensions, '1.0');
       if (version !== '1.0') {
         throw new A2aError(
@@ -174,15 +176,10 @@ class ServedCall {
         );
       }
       call.extensions = extensions;
-      for (const [name, value] of Object.entries(echo)) reply.setHeader(name, value);
+      for (const [name, value] of Object.entries(echo)) reply.header(name, value);
       await this.decode();
-      prepared = prepare(endpoint, call, method.operation, request.body);
-    } catch (unreadable) {
-      // A caller that the guards refuse learns nothing else.
-      await endpoint.operations.admit(call, method.operation);
-      throw unreadable;
-    }
-    return prepared(REST_DIALECTS['1.0']);
+      return request.body;
+    });
   }
 
   /** The request counts against the process's memory for as long as the call lasts. */

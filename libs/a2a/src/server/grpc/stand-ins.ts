@@ -1,4 +1,5 @@
 import { Metadata, type ServerUnaryCall } from '@grpc/grpc-js';
+import { StandInReply } from '../../skills/nest/index.js';
 
 /** What unary and streaming calls have in common. */
 export type GrpcCall = Pick<
@@ -11,7 +12,7 @@ const RESERVED =
   /^(grpc-|content-|(connection|keep-alive|proxy-connection|te|transfer-encoding|upgrade|http2-settings|host)$)/;
 
 /** A gRPC call with the face of an HTTP request, as far as guards usually look. */
-export class StandInRequest {
+export class GrpcRequest {
   readonly method = 'POST';
   readonly headers: Record<string, string> = Object.create(null) as Record<string, string>;
   readonly url: string;
@@ -53,61 +54,34 @@ export class StandInRequest {
   }
 }
 
-/** Collects the headers that guards and interceptors set, in either adapter's manner, as the response's metadata. */
-export class StandInReply {
-  statusCode = 200;
-  private readonly fields = new Map<string, unknown>();
-
+/** Collects the headers that guards and interceptors set, as the response's metadata. */
+export class GrpcReply extends StandInReply {
   /** `onAnswer` hears of a guard that writes a response of its own, which gRPC cannot carry. */
-  constructor(private readonly onAnswer: (statusCode: number) => void) {}
-
-  setHeader(name: string, value: unknown): this {
-    this.fields.set(name.toLowerCase(), value);
-    return this;
+  constructor(private readonly onAnswer: (statusCode: number) => void) {
+    super();
   }
 
-  header(name: string, value: unknown): this {
-    return this.setHeader(name, value);
-  }
-
-  set(name: string, value: unknown): this {
-    return this.setHeader(name, value);
-  }
-
-  getHeader(name: string): unknown {
-    return this.fields.get(name.toLowerCase());
-  }
-
-  status(code: number): this {
-    this.statusCode = code;
-    return this;
-  }
-
-  code(code: number): this {
-    return this.status(code);
-  }
-
-  end(): this {
+  override send(): this {
     this.onAnswer(this.statusCode);
     return this;
   }
 
-  send(): this {
-    return this.end();
-  }
-
   json(): this {
-    return this.end();
+    return this.send();
   }
 
-  redirect(): this {
-    return this.status(302).end();
+  end(): this {
+    return this.send();
+  }
+
+  override append(name: string, value: unknown): this {
+    return this.header(name, [this.getHeader(name) ?? [], value].flat());
   }
 
   /** Leaves out what metadata cannot hold. */
   toMetadata(): Metadata {
     const metadata = new Metadata();
-    for (const [name, value] of this.fields) {
+    for (const [name, value] of Object.entries(this.getHeaders())) {
       const text = [value].flat().join(', ');
       const legal = /^[\da-z_.-]+$/.test(name) && !name.endsWith('-bin') && /^[ -~]*$/.test(text);
       if (legal && !RESERVED.test(name)) metadata.set(name, text);

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { findData } from '../../content/find-data.js';
+import { findData, valueOf } from '../../content/find-data.js';
 import type { Agent } from '../../skills/agent/index.js';
 import type { Skill } from '../../skills/execution/index.js';
 import { LiveCall, type Admission, type Operation } from '../../skills/pipeline/index.js';
@@ -7,7 +7,7 @@ import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import type { Call } from './operations.js';
 
-interface Judged {
+interface GuardRun {
   input: JsonValue | undefined;
   files: Part[];
   skillCall: LiveCall;
@@ -21,7 +21,7 @@ export class Admissions {
   /** The input of the task that the request is about, whose files count unless the message has its own. */
   earlier: readonly Part[] = [];
   private isClosed = false;
-  private readonly judged = new Map<Skill | undefined, Judged[]>();
+  private readonly judged = new Map<Skill | undefined, GuardRun[]>();
 
   constructor(
     private readonly agent: Agent,
@@ -33,23 +33,22 @@ export class Admissions {
   dataFor(skill: Skill | undefined): JsonValue | undefined {
     if (!this.parts) return undefined;
     if (skill) return skill.input.peek(this.parts);
-    const found = findData(this.parts, this.agent.limits);
-    return found?.problem === undefined ? found?.value : undefined;
+    return valueOf(findData(this.parts, this.agent.limits));
   }
 
   forMessage(skill: Skill | undefined, given: JsonValue | undefined): Promise<Admission> {
     const data = (): JsonValue | undefined => (given === undefined ? this.dataFor(skill) : given);
     if (!skill?.pipeline.route) return this.judged.get(skill)?.[0]?.admission ?? this.run(skill, given, data);
     const input = data();
-    return this.recall(skill, input) ?? this.run(skill, input, () => input);
+    return this.cached(skill, input) ?? this.run(skill, input, () => input);
   }
 
   forStored(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
-    return this.recall(skill, input) ?? this.run(skill, input, () => this.dataFor(skill));
+    return this.cached(skill, input) ?? this.run(skill, input, () => this.dataFor(skill));
   }
 
   async forInput(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
-    if (skill.pipeline.route) return this.recall(skill, input) ?? this.run(skill, input, () => input);
+    if (skill.pipeline.route) return this.cached(skill, input) ?? this.run(skill, input, () => input);
     const admission = await this.forMessage(skill, undefined);
     // A guard that has looked at the data must see the input, where a file or a model has made that something else.
     const isNews = input !== undefined && this.judged.get(skill)?.[0]?.skillCall.sawOtherThan(input);
@@ -68,9 +67,9 @@ export class Admissions {
     return own.length > 0 ? own : skill.input.files(this.earlier);
   }
 
-  private recall(skill: Skill, input: JsonValue | undefined): Promise<Admission> | undefined {
+  private cached(skill: Skill, input: JsonValue | undefined): Promise<Admission> | undefined {
     const files = this.filesFor(skill);
-    const isSame = (one: Judged): boolean =>
+    const isSame = (one: GuardRun): boolean =>
       isDeepStrictEqual(one.input, input) && isDeepStrictEqual(one.files, files);
     return this.judged.get(skill)?.find(isSame)?.admission;
   }
@@ -93,6 +92,6 @@ export class Admissions {
 }
 
 /** 202 says that the request was let in, and that its handler has not answered it. */
-function leave({ admission }: Judged): void {
+function leave({ admission }: GuardRun): void {
   admission.then(({ onRoute }) => onRoute?.visit.leave(202)).catch(() => undefined);
 }

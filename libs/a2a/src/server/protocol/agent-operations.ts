@@ -16,14 +16,14 @@ import type {
   SendResponse,
   Task,
 } from '../../wire/types.js';
-import type { IntakeServices, MessageServices } from './messages/caller-message.js';
-import { FirstCopies } from './messages/first-copies.js';
+import type { MessageServices } from './messages/caller-message.js';
+import { MessageLocks } from './messages/router-calls.js';
 import { Gate } from './gate.js';
 import { Intake, type Accepted } from './intake.js';
 import type { Call, EventStream } from './operations.js';
 import { follow, reply, replyStream, viewTask } from './replies.js';
 import { listOwnTasks } from './task-listing.js';
-import { whileReadable, withMaker } from './unassigned-tasks.js';
+import { whileReadable, withRegistrant } from './unassigned-tasks.js';
 
 /**
  * The protocol's operations on one agent, which every binding calls with 1.0 JSON that it has read and checked. Each
@@ -36,9 +36,9 @@ export class AgentOperations {
   constructor(
     private readonly agent: Agent,
     private readonly cards: AgentCards,
-    services: IntakeServices,
+    services: Omit<MessageServices, 'messageLocks'>,
   ) {
-    this.services = { ...services, firstCopies: new FirstCopies() };
+    this.services = { ...services, messageLocks: new MessageLocks() };
     this.log = services.engine.log;
   }
 
@@ -95,7 +95,7 @@ export class AgentOperations {
 
   createPushConfig(call: Call, config: PushConfig & { taskId: string }): Promise<PushConfig> {
     return this.onWebhooks(call, 'CreateTaskPushNotificationConfig', config.taskId, async (head, gate) =>
-      this.services.pushConfigs.create(head, await withMaker(gate, head, config), call.version),
+      this.services.pushConfigs.create(head, await withRegistrant(gate, head, config), call.version),
     );
   }
 
@@ -138,12 +138,9 @@ export class AgentOperations {
 
   /** Whether this caller may see this extended skill, for its schema URLs. */
   maySee(call: Call, id: string, version: number): Promise<boolean> {
-    return this.perform(call, 'GetExtendedAgentCard', async (gate) => {
-      const admission =
-        (await gate.tryAdmit())?.caller ??
-        (await gate.tryAdmit(findSkill(this.agent, { id, version })))?.caller;
-      return admission !== undefined;
-    });
+    return this.perform(call, 'GetExtendedAgentCard', (gate) =>
+      gate.isIdentified(findSkill(this.agent, { id, version })),
+    );
   }
 
   /** Whether the task is still stored, for its files. */

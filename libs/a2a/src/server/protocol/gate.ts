@@ -49,7 +49,7 @@ export class Gate {
   }
 
   /** Says which task the message is for. */
-  recall({ input }: TaskFold): void {
+  setTask({ input }: TaskFold): void {
     this.admissions.earlier = input.parts;
   }
 
@@ -76,6 +76,11 @@ export class Gate {
     return ifVisible(skill, await unlessRefused(this.admit(skill, input)));
   }
 
+  /** Whether the agent's guards, or else the skill's, identify the caller. Only then does an extended skill exist. */
+  async isIdentified(skill: Skill | undefined): Promise<boolean> {
+    return ((await this.tryAdmit())?.caller ?? (await this.tryAdmit(skill))?.caller) !== undefined;
+  }
+
   /** The last word before a message is stored: the guards have seen the input as it now stands. */
   async admitInput(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
     const admission = await this.admissions.forInput(skill, input);
@@ -84,7 +89,7 @@ export class Gate {
   }
 
   /** The skill whose guards cover a task. For a version that is no longer served, another version's do. */
-  guardianOf(ref: SkillRef | null): Skill | undefined {
+  guardingSkill(ref: SkillRef | null): Skill | undefined {
     return findSkill(this.agent, ref) ?? this.agent.skills.all.findLast(({ id }) => id === ref?.id);
   }
 
@@ -108,7 +113,7 @@ export class Gate {
   async tryOpen(head: TaskHead): Promise<Admission | undefined> {
     const admission = this.isOurs(head) ? await unlessRefused(this.admitTo(head, false)) : undefined;
     return admission && mayOpen(head, admission)
-      ? ifVisible(this.guardianOf(head.skill), admission)
+      ? ifVisible(this.guardingSkill(head.skill), admission)
       : undefined;
   }
 
@@ -118,7 +123,7 @@ export class Gate {
     const onRoute = own.caller ? undefined : await this.askSomeRoute(contextId);
     const caller = own.caller ?? onRoute?.caller;
     const mayList = async (ref: SkillRef | null): Promise<boolean> => {
-      const skill = this.guardianOf(ref);
+      const skill = this.guardingSkill(ref);
       if (skill?.pipeline.route)
         return !!caller || !!ifVisible(skill, skill.pipeline.isProtected ? onRoute : own);
       const admission = await this.tryAdmit(skill);
@@ -145,7 +150,7 @@ export class Gate {
 
   /** `isAddressed` says that the request is a message for this task, and so goes to the task's route in any case. */
   private async admitTo(head: TaskHead, isAddressed: boolean): Promise<Admission> {
-    const skill = this.guardianOf(head.skill);
+    const skill = this.guardingSkill(head.skill);
     if (!skill?.pipeline.route) return this.admit(skill);
     if (!isAddressed) {
       const own = await unlessRefused(this.admit());
@@ -157,7 +162,7 @@ export class Gate {
       return this.askRoute(skill, head);
     }
     const fold = await this.log.load(head);
-    if (fold) this.recall(fold);
+    if (fold) this.setTask(fold);
     const { question } = fold ?? {};
     if (question?.kind === 'input' && !question.forSecrets && this.admissions.dataFor(skill) !== undefined) {
       // The stored input decides only whether a refused correction is told so, or finds no task.
@@ -210,7 +215,7 @@ export class Gate {
     const pick = async (owner?: Owner) => {
       const filter = { agentId: this.agent.description.id, contextId, skills, ...owner };
       const found = (await this.log.index.list(filter, { limit: RECENT_TASKS })).flatMap((head) => {
-        const skill = this.guardianOf(head.skill);
+        const skill = this.guardingSkill(head.skill);
         return skill && (head.callerId !== null || (contextId && skill.pipeline.isProtected))
           ? { head, skill }
           : [];

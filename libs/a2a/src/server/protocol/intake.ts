@@ -5,7 +5,7 @@ import type { TaskHead } from '../../tasks/store.js';
 import { A2aError, invalidParam } from '../../wire/errors.js';
 import type { SendRequest } from '../../wire/types.js';
 import { CallerMessage, type MessageServices } from './messages/caller-message.js';
-import { ContextAnswers } from './messages/context-answers.js';
+import { AnswerMatcher } from './messages/answer-matcher.js';
 import type { Gate } from './gate.js';
 import { withAddressRead } from './messages/open-questions.js';
 import type { Choice } from './messages/skill-choice.js';
@@ -58,7 +58,7 @@ export class Intake {
     if (contextId === undefined || this.namesItsTask)
       return this.begin(await sender.chooser.choose(sender.routerCalls));
 
-    const answers = new ContextAnswers(gate, this.services.engine.services, sender, request, contextId);
+    const answers = new AnswerMatcher(gate, this.services.engine.services, sender, request, contextId);
     const clear = await answers.beforeRouting();
     if (clear) return this.continue(clear.head.id);
     const choice = await sender.chooser.choose(sender.routerCalls);
@@ -88,7 +88,7 @@ export class Intake {
       throw invalidParam('message.contextId', 'is not the context of the task');
     sender.task = await engine.log.load(head);
     if (!sender.task) throw taskNotFound();
-    this.gate.recall(sender.task);
+    this.gate.setTask(sender.task);
     return { kind: 'stored', ...(await acceptAnswer(engine, sender, sender.task)) };
   }
 }

@@ -31,8 +31,8 @@ export function whileReadable(gate: Gate, log: TaskLog, head: TaskHead, events: 
   };
 }
 
-/** Notes who each skill's guards take a webhook's maker for, since its request is long gone by the time that matters. */
-export async function withMaker<Config extends PushConfig>(
+/** Notes who each skill's guards take a webhook's registrant for, since its request is long gone by the time that matters. */
+export async function withRegistrant<Config extends PushConfig>(
   gate: Gate,
   task: Pick<TaskHead, 'skill'>,
   config: Config,

@@ -13,7 +13,7 @@ export interface WebhookConfig extends Omit<PushConfig, 'id' | 'taskId'> {
   trace?: Record<string, string>;
   /** The version of the task at which it was registered. A receiver that has had nothing yet begins there. */
   from: number;
-  /** For one made before its task had a skill: whom each skill's guards took its maker for. Format 1 has only the id. */
+  /** For one made before its task had a skill: whom each skill's guards took its registrant for. Format 1 has only the id. */
   admitted?: Record<string, Owner | string | null>;
 }
 
@@ -45,11 +45,13 @@ export function notesAfterMove(webhook: StoredWebhook): DeliveryNotes | undefine
   return { snapshot: true, through: Math.max(config.from, webhook.cursor, notes.through ?? 0), receiver };
 }
 
-/** Whether the task has since been given to a skill, or an owner, that the webhook's maker may not hear of. */
+/** Whether the task has since been given to a skill, or an owner, that the webhook's registrant may not hear of. */
 export function hasLostAccess({ admitted }: WebhookConfig, head: TaskHead): boolean {
   if (!admitted || !head.skill) return false;
-  const maker = admitted[head.skill.id];
-  return maker && typeof maker === 'object' ? !isSameOwner(maker, head) : maker !== head.callerId;
+  const registrant = admitted[head.skill.id];
+  return registrant && typeof registrant === 'object'
+    ? !isSameOwner(registrant, head)
+    : registrant !== head.callerId;
 }
 
 /** A new webhook, which begins with a snapshot of the task. */

@@ -1,6 +1,7 @@
 import type { Caller } from '../../tasks/caller.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message } from '../../wire/types.js';
+import type { ExtractRequest } from '../../tasks/intake/index.js';
 
 /** A skill that a router may pick. */
 export interface RoutableSkill {
@@ -28,17 +29,6 @@ export interface RouterContext {
   signal: AbortSignal;
   /** This caller's earlier messages in this context and the agent's replies, oldest first, without the message at hand. */
   conversation(): Promise<Message[]>;
-}
-
-/** Words that came where data was expected. */
-export interface ExtractRequest {
-  message: Message;
-  /** The JSON Schema that the data has to fit. */
-  schema: JsonObject;
-  /** The words of the question that the message answers, if it answers one. */
-  question?: string;
-  /** The input so far, which the message corrects. The result replaces it, so it has to keep what still holds. */
-  previous?: JsonValue;
 }
 
 /** Reads messages that no rule could. The place for a language model. */

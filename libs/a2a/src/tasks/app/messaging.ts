@@ -16,7 +16,7 @@ import { digest, type RequestNotes } from '../format/index.js';
 import {
   acceptAnswer,
   draftTask,
-  MovedOn,
+  WriteConflict,
   storeDraft,
   type Sender,
   type StoredMessage,
@@ -100,7 +100,7 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   const sender = fromApp(message, caller, notes, (_draft, commit) => commit({ messageKey }));
   const draft = await draftTask(engine, sender, { agentId, choice: { skill, by: 'rule' } });
   return storeDraft(engine, draft).then(recordAsStored, async (error: unknown) => {
-    const first = error instanceof MovedOn && (await earlierTask());
+    const first = error instanceof WriteConflict && (await earlierTask());
     if (!first) throw error;
     return first;
   });

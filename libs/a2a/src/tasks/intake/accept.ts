@@ -6,9 +6,9 @@ import { nextQuestionId, objection } from '../questions/index.js';
 import { Cursor, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold } from '../state/index.js';
 import { Draft } from './draft.js';
-import { MovedOn, notWaiting } from './refusals.js';
+import { notWaiting, RouterFailure, WriteConflict } from './refusals.js';
 import { secretNamesOf, Secrets } from './secrets.js';
-import { RouterFailure, type Sender, type SkillChoice } from './sender.js';
+import type { Sender, SkillChoice } from './sender.js';
 import { takeFirstInput, takeSkill, WAITS } from './waits/index.js';
 
 // Every message comes in here, whoever sends it: it is worked into a draft of its task, by the rules of what
@@ -47,7 +47,7 @@ export async function storeDraft(engine: Engine, draft: Draft): Promise<StoredMe
   const start = { admission: draft.admitted?.admission, input: draft.input };
   const committed = await draft.sender.store(draft, async (extras) => {
     const result = await engine.commit(draft.writer, { skill: draft.runs, start, ...extras });
-    if (result.outcome !== 'written') throw new MovedOn(result.outcome);
+    if (result.outcome !== 'written') throw new WriteConflict(result.outcome);
     return result;
   });
   return { draft, committed };
@@ -60,7 +60,7 @@ export async function acceptAnswer(engine: Engine, sender: Sender, loaded: TaskF
     try {
       return await storeDraft(engine, await draftAnswer(engine, sender, fold));
     } catch (error) {
-      if (!(error instanceof MovedOn) || error.outcome !== 'conflict') throw error;
+      if (!(error instanceof WriteConflict) || error.outcome !== 'conflict') throw error;
       // An event moves a task's version on, and leaves its question open.
       const now = await untilAsking(engine, await engine.log.latest(fold.id));
       if (!isWaiting(now.status.state) || now.turns !== turns || now.question?.id !== question?.id)
@@ -80,7 +80,7 @@ async function untilAsking({ log }: Engine, fold: TaskFold | undefined): Promise
   await untilSettled(cursor, fold.version).finally(() => (clearTimeout(timer), cursor.close()));
   const now = await log.latest(fold.id);
   if (!now) throw taskNotFound();
-  if (now.turns !== fold.turns || now.question?.id !== fold.question?.id) throw new MovedOn('conflict');
+  if (now.turns !== fold.turns || now.question?.id !== fold.question?.id) throw new WriteConflict('conflict');
   return now;
 }
 

@@ -11,17 +11,20 @@ import type { Runnable, RunStart } from '../workflow/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef } from '../store.js';
 import { secretNamesOf, Secrets } from './secrets.js';
-import type { Admitted, FinishedDraft, Sender } from './sender.js';
+import type { Admitted, Sender } from './sender.js';
 
 /** A task as one message would leave it, before anything is stored. It ends in `ask`, `run` or `end`. */
-export class Draft implements FinishedDraft {
+export class Draft {
   readonly writer: TaskWriter;
+  /** Whether the task had an owner before this message. */
   readonly wasOwned: boolean;
   admitted: Admitted | undefined;
   /** The skill to run once this is stored. */
   runs: Runnable | undefined;
   input: RunStart['input'];
+  /** Why the message is no valid input or answer. */
   objection: Objection | undefined;
+  /** The version with the message in it, before the status that it leads to. */
   receivedAt = 0;
   /** Whatever of the message is stored goes through these first. */
   secrets = new Secrets([]);

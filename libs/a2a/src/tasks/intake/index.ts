@@ -1,14 +1,6 @@
 export { acceptAnswer, draftTask, storeDraft, type StoredMessage } from './accept.js';
-export { MovedOn, rejection } from './refusals.js';
-export {
-  RouterFailure,
-  type Admitted,
-  type ChosenSkill,
-  type Commit,
-  type FinishedDraft,
-  type Sender,
-  type SkillChoice,
-  type Words,
-} from './sender.js';
+export type { Draft } from './draft.js';
+export { rejection, RouterFailure, WriteConflict } from './refusals.js';
+export type { Admitted, ChosenSkill, Commit, Sender, SkillChoice, ExtractRequest } from './sender.js';
 export { lacksSecret, secretNamesOf } from './secrets.js';
 export { correctionOf, secretsQuestion, WAITS } from './waits/index.js';

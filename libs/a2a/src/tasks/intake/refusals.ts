@@ -19,8 +19,15 @@ export function notWaiting(fold: TaskFold): A2aError {
 }
 
 /** The store has turned a message away. */
-export class MovedOn extends A2aError {
+export class WriteConflict extends A2aError {
   constructor(readonly outcome: 'conflict' | 'duplicate') {
     super('UnsupportedOperation', 'The task has just moved on, and takes no message now.');
+  }
+}
+
+/** The router has thrown. A task that waits asks again, and any other message is refused for now. */
+export class RouterFailure extends A2aError {
+  constructor(readonly errorId: string) {
+    super('Unavailable', `The agent could not read the message just now (error id ${errorId}). Try again.`);
   }
 }

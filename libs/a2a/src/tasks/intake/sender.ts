@@ -1,13 +1,12 @@
-import { A2aError } from '../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message } from '../../wire/types.js';
 import type { Caller } from '../caller.js';
 import type { Committed } from '../scheduler/index.js';
 import type { Question, RequestNames, RequestNotes } from '../format/index.js';
-import type { Objection } from '../questions/index.js';
 import type { Runnable } from '../workflow/index.js';
-import type { TaskFold, TaskWriter } from '../state/index.js';
+import type { TaskFold } from '../state/index.js';
 import type { TaskWrite } from '../store.js';
+import type { Draft } from './draft.js';
 
 /** A message, and all that depends on how it came: over a protocol, or from the app itself. */
 export interface Sender {
@@ -21,21 +20,9 @@ export interface Sender {
   /** What the message says to "which skill?". */
   chooseSkill(): Promise<SkillChoice>;
   /** Has the agent's router read data from words. `undefined` where it reads none, or there is none. */
-  extract?(fold: TaskFold, words: Words): Promise<JsonValue | undefined>;
+  extract?(fold: TaskFold, words: ExtractRequest): Promise<JsonValue | undefined>;
   /** Decides what else is stored with the draft, and calls `commit` once. */
-  store(draft: FinishedDraft, commit: Commit): Promise<Committed>;
-}
-
-/** A task as the message would leave it. */
-export interface FinishedDraft {
-  readonly fold: TaskFold;
-  readonly writer: TaskWriter;
-  /** Whether the task had an owner before this message. */
-  readonly wasOwned: boolean;
-  /** Why the message is no valid input or answer. */
-  readonly objection: Objection | undefined;
-  /** The version with the message in it, before the status that it leads to. */
-  readonly receivedAt: number;
+  store(draft: Draft, commit: Commit): Promise<Committed>;
 }
 
 export type Commit = (extras?: Pick<TaskWrite, 'messageKey' | 'webhook'>) => Promise<Committed>;
@@ -70,16 +57,12 @@ export interface ChosenSkill {
 }
 
 /** Words that came where data was expected. */
-export interface Words {
+export interface ExtractRequest {
   message: Message;
+  /** The JSON Schema that the data has to fit. */
   schema: JsonObject;
+  /** The words of the question that the message answers, if it answers one. */
   question?: string;
+  /** The input so far, which the message corrects. The result replaces it, so it has to keep what still holds. */
   previous?: JsonValue;
-}
-
-/** The router has thrown. A task that waits asks again, and any other message is refused for now. */
-export class RouterFailure extends A2aError {
-  constructor(readonly errorId: string) {
-    super('Unavailable', `The agent could not read the message just now (error id ${errorId}). Try again.`);
-  }
 }

@@ -11,7 +11,7 @@ import type { Question } from '../format/index.js';
 import { plainAnswer, plainAnswersOf } from './plain-answers.js';
 import { objection, type Objection } from './questions.js';
 
-export type Verdict = Objection | { data?: JsonValue };
+type AnswerCheck = Objection | { data?: JsonValue };
 
 const FROM_APP = 'a2a-app-';
 
@@ -54,7 +54,7 @@ export async function judgeAnswer(
   parts: readonly Part[],
   from: 'caller' | 'app',
   limits: Limits,
-): Promise<Verdict> {
+): Promise<AnswerCheck> {
   const { schema, answeredBy, answerFrom, open } = question;
   const elsewhere = misaddressed(question, parts);
   if (elsewhere) return elsewhere;
@@ -74,7 +74,7 @@ export async function judgeAnswer(
   return found.problem === undefined ? judgeData(schema, found.value) : objection(found.problem);
 }
 
-export async function judgeData(schema: JsonObject, data: JsonValue): Promise<Verdict> {
+export async function judgeData(schema: JsonObject, data: JsonValue): Promise<AnswerCheck> {
   const verdict = await contractFor(fromJsonSchema(schema)).parse(data);
   return verdict.ok ? { data } : { problems: verdict.problems };
 }

@@ -121,10 +121,8 @@ async function requestFor(
   return { message: { messageId: randomUUID(), role: 'ROLE_USER', parts, contextId, metadata } };
 }
 
-/** An extended skill exists only for a caller whom the agent's guards, or its own, identify. */
 async function isVisible(gate: Gate, { skill }: Tool): Promise<boolean> {
-  if (skill.description.visibility === 'public') return true;
-  return ((await gate.tryAdmit())?.caller ?? (await gate.tryAdmit(skill))?.caller) !== undefined;
+  return skill.description.visibility === 'public' || gate.isIdentified(skill);
 }
 
 async function refuseUnknown(gate: Gate, name: string): Promise<never> {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { headerItems } from '../../../wire/negotiate.js';
 import type { HttpRequest, HttpResponse } from './exchange.js';
 
@@ -6,13 +6,13 @@ import type { HttpRequest, HttpResponse } from './exchange.js';
 const STARTED = new Date().toUTCString();
 
 export interface Document {
-  body: string | Buffer;
+  body: string;
   contentType: string;
   etag: string;
 }
 
-export function documentOf(body: string | Buffer, contentType: string): Document {
-  return { body, contentType, etag: `"${createHash('sha256').update(body).digest('base64url')}"` };
+export function documentOf(body: string, contentType: string): Document {
+  return { body, contentType, etag: `"${hash('sha256', body, 'base64url')}"` };
 }
 
 const written = new WeakMap<object, Document>();

@@ -3,14 +3,15 @@ import { A2aError } from '../../../wire/errors.js';
 import { cardVersion } from '../../../wire/negotiate.js';
 import type { Endpoint } from '../endpoint.js';
 import { conditionalResponse, jsonDocument } from './caching.js';
-import { consolePage, consoleAsset } from './console.js';
+import { pageRoutes } from './pages.js';
 import {
   agentUrlOf,
   callOf,
+  readRoutes,
+  serviceParameters,
   type HttpRequest,
   type HttpResponse,
   type HttpRoute,
-  serviceParameters,
 } from './exchange.js';
 import { callerError } from './failures.js';
 import { errorResponse } from './respond.js';
@@ -36,37 +37,20 @@ export function documentRoutes(endpoint: Endpoint): HttpRoute[] {
     ...routes(endpoint, '/schemas/{skill}/{version}/{file}', schema),
     ...(endpoint.keys ? routes(endpoint, '/jwks.json', publicKeys) : []),
     ...(endpoint.storage ? routes(endpoint, '/files/{id}', storedFile) : []),
-    ...(endpoint.console
-      ? [
-          ...routes(endpoint, '/console', (_, request) => consolePage(request)),
-          // The page's links are relative to the address without the slash.
-          ...routes(endpoint, '/console/', async () => ({
-            status: 308,
-            headers: { location: '../console' },
-          })),
-          ...routes(endpoint, '/console/{file}', (_, request) => consoleAsset(request)),
-        ]
-      : []),
+    ...(endpoint.console ? pageRoutes('console', '/console', 'console') : []),
   ];
 }
 
 function routes(endpoint: Endpoint, template: string, find: Finder): HttpRoute[] {
-  const answer = async (request: HttpRequest): Promise<HttpResponse> => {
-    const failure = (error: A2aError): HttpResponse =>
-      errorResponse(endpoint, error, '1.0', restFraming(request));
+  return readRoutes(template, async (request) => {
     try {
-      return (
-        (await find(endpoint, request)) ??
-        failure(new A2aError('MethodNotFound', 'There is nothing at this URL.'))
-      );
+      const found = await find(endpoint, request);
+      if (!found) throw new A2aError('MethodNotFound', 'There is nothing at this URL.');
+      return found;
     } catch (thrown) {
-      return failure(callerError(thrown));
+      return errorResponse(endpoint, callerError(thrown), '1.0', restFraming(request));
     }
-  };
-  return [
-    { verb: 'GET', template, answer },
-    { verb: 'HEAD', template, answer },
-  ];
+  });
 }
 
 async function card(endpoint: Endpoint, request: HttpRequest): Promise<HttpResponse> {
@@ -104,7 +88,5 @@ async function storedFile(
 ): Promise<HttpResponse | undefined> {
   const file =
     storage && (await openDownload(storage, params.id ?? '', (taskId) => operations.hasTask(taskId)));
-  if (!file) return undefined;
-  const headers = Object.entries(file.headers).map(([name, value]) => [name.toLowerCase(), value] as const);
-  return { status: 200, headers: Object.fromEntries(headers), body: file.stream };
+  return file && { status: 200, headers: file.headers, body: file.stream };
 }

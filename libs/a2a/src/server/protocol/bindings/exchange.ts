@@ -36,6 +36,10 @@ export interface HttpRoute {
   answer(request: HttpRequest): Promise<HttpResponse>;
 }
 
+export function readRoutes(template: string, answer: HttpRoute['answer']): HttpRoute[] {
+  return (['GET', 'HEAD'] as const).map((verb) => ({ verb, template, answer }));
+}
+
 export function agentUrlOf(endpoint: Endpoint, request: HttpRequest): string {
   return (endpoint.publicUrl ?? request.origin) + endpoint.agent.path;
 }

@@ -6,7 +6,7 @@ import type { ProtocolVersion } from '../../../wire/types.js';
 import type { Endpoint } from '../endpoint.js';
 import { callOf, type HttpRequest, type HttpResponse, serviceParameters } from './exchange.js';
 import { callerError, refusalHeaders } from './failures.js';
-import { prepare, type Prepared } from './perform.js';
+import { perform } from './perform.js';
 import { eventStreamResponse } from './sse.js';
 
 /** How a binding frames one request and its response. */
@@ -31,20 +31,14 @@ export async function respond(
   const call = callOf(endpoint, request, implied);
   let echo: Record<string, string> = {};
   try {
-    let prepared: Prepared;
-    try {
+    const outcome = await perform(endpoint, call, operation, framing.dialects, () => {
       const agreed = negotiate(serviceParameters(request), endpoint.cards.extensions, implied);
       call.version = agreed.version;
       call.extensions = agreed.extensions;
       echo = agreed.echo;
       if (request.body.error) throw request.body.error;
-      prepared = prepare(endpoint, call, operation, framing.params(call.version));
-    } catch (unreadable) {
-      // A caller that the guards refuse learns nothing else.
-      await endpoint.operations.admit(call, operation);
-      throw unreadable;
-    }
-    const outcome = await prepared(framing.dialects[call.version]);
+      return framing.params(call.version);
+    });
     if ('events' in outcome) {
       return eventStreamResponse(outcome.events, echo, {
         event: (event) => framing.result(outcome.writer.write(event)),

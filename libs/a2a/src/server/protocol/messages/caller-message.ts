@@ -8,15 +8,15 @@ import { keyInTenant } from '../../../tasks/tenant-key.js';
 import type { Committed, Engine } from '../../../tasks/scheduler/index.js';
 import { digest, type RequestNotes } from '../../../tasks/format/index.js';
 import {
-  MovedOn,
+  WriteConflict,
   rejection,
   secretNamesOf,
   type Admitted,
   type Commit,
-  type FinishedDraft,
+  type Draft,
   type Sender,
   type SkillChoice,
-  type Words,
+  type ExtractRequest,
 } from '../../../tasks/intake/index.js';
 import { taskNotFound } from '../../../tasks/reading/index.js';
 import type { Runnable } from '../../../tasks/workflow/index.js';
@@ -24,23 +24,20 @@ import type { TaskFold } from '../../../tasks/state/index.js';
 import { traceHeaders } from '../../../platform/telemetry/spans.js';
 import type { JsonValue } from '../../../wire/json.js';
 import type { Message, SendRequest } from '../../../wire/types.js';
-import type { FirstCopies } from './first-copies.js';
 import type { Gate } from '../gate.js';
 import type { OpenTasks } from '../open-tasks.js';
 import type { PushConfigs } from '../push-configs.js';
-import { RouterCalls } from './router-calls.js';
+import { withRegistrant } from '../unassigned-tasks.js';
+import { RouterCalls, type MessageLocks } from './router-calls.js';
 import { SkillChooser, type Choice } from './skill-choice.js';
-import { withMaker } from '../unassigned-tasks.js';
 
-export interface IntakeServices {
+export interface MessageServices {
   engine: Engine;
   pushConfigs: PushConfigs;
   openTasks: OpenTasks;
   deduplicate: 'identified' | 'always' | 'never';
-}
-
-export interface MessageServices extends IntakeServices {
-  firstCopies: FirstCopies;
+  /** One for each agent. */
+  messageLocks: MessageLocks;
 }
 
 /** A message that came over a protocol: guards judge it, the router may read it, and a repeat of it is known. */
@@ -54,7 +51,7 @@ export class CallerMessage implements Sender {
   admission: Admission | undefined;
   /** The task that the message answers, once that is known. */
   task: TaskFold | undefined;
-  private endTurn: (() => void) | undefined;
+  private unlock: (() => void) | undefined;
 
   constructor(
     private readonly services: MessageServices,
@@ -118,12 +115,12 @@ export class CallerMessage implements Sender {
     };
   }
 
-  extract(task: TaskFold, words: Words): Promise<JsonValue | undefined> {
+  extract(task: TaskFold, words: ExtractRequest): Promise<JsonValue | undefined> {
     return this.routerCalls.extract(task, words, this.admission?.caller);
   }
 
   /** A message that gives a task its owner is stored only if that caller has room for the task. */
-  store(draft: FinishedDraft, commit: Commit): Promise<Committed> {
+  store(draft: Draft, commit: Commit): Promise<Committed> {
     const {
       objection,
       fold: { caller },
@@ -142,21 +139,21 @@ export class CallerMessage implements Sender {
 
   /** The message is in, or refused, so any copies that wait for it can go on. */
   settle(): void {
-    this.endTurn?.();
+    this.unlock?.();
   }
 
   private async assertNew(): Promise<void> {
     const key = this.key();
     if (!key) return;
-    this.endTurn ??= await this.services.firstCopies.turnOf(key);
-    if (await this.firstTaskId()) throw new MovedOn('duplicate');
+    this.unlock ??= await this.services.messageLocks.acquire(key);
+    if (await this.firstTaskId()) throw new WriteConflict('duplicate');
   }
 
-  private async storeWithWebhook({ fold, receivedAt }: FinishedDraft, commit: Commit): Promise<Committed> {
+  private async storeWithWebhook({ fold, receivedAt }: Draft, commit: Commit): Promise<Committed> {
     const messageKey = this.key();
     const sent = this.request.configuration?.taskPushNotificationConfig;
     if (!sent) return commit({ messageKey });
-    const config = await withMaker(this.gate, fold, sent);
+    const config = await withRegistrant(this.gate, fold, sent);
     const from = { id: fold.id, version: receivedAt };
     return this.services.pushConfigs.register(
       from,

@@ -3,7 +3,7 @@ import { untilAborted } from '../../../platform/outbound/until-aborted.js';
 import type { Route, RouterContext, SkillRouter, SkillSet } from '../../../skills/routing/index.js';
 import type { Caller } from '../../../tasks/caller.js';
 import type { Engine } from '../../../tasks/scheduler/index.js';
-import { RouterFailure, type Words } from '../../../tasks/intake/index.js';
+import { RouterFailure, type ExtractRequest } from '../../../tasks/intake/index.js';
 import { conversationOf, shuttingDown } from '../../../tasks/reading/index.js';
 import { TaskFold } from '../../../tasks/state/index.js';
 import { logError } from '../../../platform/telemetry/log-error.js';
@@ -53,7 +53,11 @@ export class RouterCalls {
     }));
   }
 
-  async extract(task: TaskFold, words: Words, caller: Caller | undefined): Promise<JsonValue | undefined> {
+  async extract(
+    task: TaskFold,
+    words: ExtractRequest,
+    caller: Caller | undefined,
+  ): Promise<JsonValue | undefined> {
     if (!(await this.canExtract())) return undefined;
     const extracted =
       this.extracted.get(task.id) ??
@@ -103,5 +107,21 @@ export class RouterCalls {
       ? task
       : contextId !== undefined && Object.assign(new TaskFold(), { agentId, contextId, caller });
     return current ? structuredClone(await conversationOf(this.engine.log, current, CONVERSATION_TURNS)) : [];
+  }
+}
+
+/** The messages that a router is reading in this process. A copy that comes meanwhile waits, and so costs no second call. */
+export class MessageLocks {
+  private readonly reading = new Map<string, Promise<void>>();
+
+  /** Resolves once no other message with this key is on its way in. Call the result when this one is in, or refused. */
+  async acquire(key: string): Promise<() => void> {
+    for (let other; (other = this.reading.get(key));) await other;
+    let wake: () => void;
+    this.reading.set(key, new Promise((resolve) => (wake = resolve)));
+    return () => {
+      this.reading.delete(key);
+      wake();
+    };
   }
 }

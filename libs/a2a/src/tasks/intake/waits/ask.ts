@@ -8,8 +8,6 @@ import type { WaitRules } from './rules.js';
 
 /** The handler's own question. */
 export const forAsk: WaitRules = {
-  takesCorrections: false,
-
   async take(draft, question, skill) {
     const { sender, limits } = draft;
     // Judging megabytes holds the event loop, as reading them has just done.
@@ -40,3 +38,12 @@ async function extractAnswer(
     return undefined;
   return sender.extract?.(fold, { message, schema, question: textOf(prompt) });
 }
+
+/** Any message runs the handler again. It proves nothing, so the handler checks for itself. */
+export const forAuth: WaitRules = {
+  async take(draft, _question, skill) {
+    await draft.receive();
+    draft.run(skill);
+  },
+  fits: () => Promise.resolve(false),
+};

@@ -1,8 +1,6 @@
 import type { Question } from '../../format/index.js';
-import { forAsk } from './ask.js';
-import { forAuth } from './auth.js';
-import { forConfirmation } from './confirm.js';
-import { forInput } from './input.js';
+import { forAsk, forAuth } from './ask.js';
+import { forConfirmation, forInput } from './input.js';
 import type { WaitRules } from './rules.js';
 
 export { correctionOf } from './input.js';

@@ -1,22 +1,29 @@
 import { isDeepStrictEqual } from 'node:util';
 import { valueOf, type FoundData } from '../../../content/find-data.js';
 import { textOf } from '../../../content/parts.js';
-import type { JsonValue } from '../../../wire/json.js';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../../wire/json.js';
 import type { Message, Part } from '../../../wire/types.js';
 import { statusEntry, type Question } from '../../format/index.js';
-import { CONFIRMATION, misaddressed, nextQuestionId, objection } from '../../questions/index.js';
+import {
+  answerData,
+  CONFIRMATION,
+  hasOnlyWords,
+  judgeAnswer,
+  misaddressed,
+  nextQuestionId,
+  objection,
+} from '../../questions/index.js';
 import type { Runnable } from '../../workflow/index.js';
 import type { TaskFold } from '../../state/index.js';
 import type { Draft } from '../draft.js';
 import { rejection } from '../refusals.js';
-import type { Words } from '../sender.js';
+import type { ExtractRequest } from '../sender.js';
 import type { WaitRules } from './rules.js';
 import { takeSecrets } from './secrets.js';
+import { forAsk } from './ask.js';
 
 /** The task waits for valid input, and a message corrects what it has. */
 export const forInput: WaitRules = {
-  takesCorrections: true,
-
   take(draft, question, skill) {
     const { message } = draft.sender;
     if (question.forSecrets) return takeSecrets(draft, question, skill);
@@ -47,7 +54,7 @@ export interface NewInput {
   /** Whether the parts of the draft's message become the input's. Default: true. */
   isInput?: boolean;
   /** The caller is to confirm the input, even if no router has read it. */
-  isDoubtful?: boolean;
+  needsConfirmation?: boolean;
 }
 
 /** Finds the input, shows it to the guards, records it and checks it. That leads to a run, or to a question. */
@@ -60,9 +67,9 @@ export async function takeInput(draft: Draft, skill: Runnable, input: NewInput):
 
   // Where there is no data at all, what the router has read is the choice of the skill, or that the words hold none.
   const isBare = input.isRouted || (isUnread && data === undefined && skill.input.isOptional);
-  const isDoubtful = understood !== undefined || input.isDoubtful || (isBare && !found);
-  if (found || (isDoubtful && !fold.unconfirmed && skill.confirms))
-    record(draft, draft.secrets.hide(data), understood !== undefined, skill.confirms && !!isDoubtful);
+  const needsConfirmation = understood !== undefined || input.needsConfirmation || (isBare && !found);
+  if (found || (needsConfirmation && !fold.unconfirmed && skill.confirms))
+    record(draft, draft.secrets.hide(data), understood !== undefined, skill.confirms && !!needsConfirmation);
 
   const result = await skill.input.check(fold, input.source.parts, found);
   if ('problems' in result) {
@@ -78,7 +85,7 @@ export async function takeInput(draft: Draft, skill: Runnable, input: NewInput):
 }
 
 /** What a router is given to read a message as the task's input, or as a change to it. */
-export function correctionOf(fold: TaskFold, skill: Runnable, message: Message): Words | undefined {
+export function correctionOf(fold: TaskFold, skill: Runnable, message: Message): ExtractRequest | undefined {
   const { schema, isOptional } = skill.input;
   // A skill that reads the words itself, and can do without data, expects none.
   if (!schema || (isOptional && skill.takesText && fold.data === undefined)) return undefined;
@@ -124,4 +131,39 @@ function confirmation(fold: TaskFold, skill: Runnable): Question {
     `Your words were read as a request to run the skill "${skill.id}"${input}\n\n` +
     'Answer "yes" to go on, or "no" to stop, or say what to change.';
   return { kind: 'confirm', id: nextQuestionId(fold), prompt: [{ text }], schema: CONFIRMATION };
+}
+
+/** The task has valid input that a router read, and waits for the caller's yes to it. */
+export const forConfirmation: WaitRules = {
+  async take(draft, question, skill) {
+    const { fold, sender, limits } = draft;
+    const { message } = sender;
+    const verdict = await judgeAnswer(question, message.parts, sender.from, limits);
+    if (!('problems' in verdict)) {
+      await draft.receive();
+      if (!isJsonObject(verdict.data) || !verdict.data.confirmed)
+        return draft.end(statusEntry(fold, 'TASK_STATE_REJECTED', 'The input was not confirmed.'));
+      const { data: value } = fold;
+      draft.writer.add({ type: 'data', value });
+      draft.writer.add({ type: 'understood', value });
+      return draft.run(skill);
+    }
+
+    const found = hasOnlyWords(message.parts, limits) ? undefined : answerData(message.parts, limits);
+    const isNoInput = found && (found.problem !== undefined || !isAbout(found.value, skill.input.schema));
+    const against =
+      misaddressed(question, message.parts) ??
+      (isNoInput ? objection('that data is neither a yes or no, nor input for the skill', true) : undefined);
+    if (against) return draft.askAgain(question, against);
+    await takeInput(draft, skill, { source: message, needsConfirmation: !found });
+  },
+
+  fits: (parts, waiting) => forAsk.fits(parts, waiting),
+};
+
+/** Data such as `{ "approved": false }` must not pass for an input whose fields are all optional. */
+function isAbout(value: JsonValue, schema: JsonObject | undefined): boolean {
+  const { properties, type } = schema ?? {};
+  if (!isJsonObject(properties)) return type === 'array' && Array.isArray(value);
+  return isJsonObject(value) && Object.keys(value).some((key) => Object.hasOwn(properties, key));
 }

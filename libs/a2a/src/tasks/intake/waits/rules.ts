@@ -7,8 +7,6 @@ import type { Draft } from '../draft.js';
 
 /** What a message does to a task that has its skill, and waits on one kind of question. */
 export interface WaitRules {
-  /** Whether words can correct the task's input meanwhile. */
-  readonly takesCorrections: boolean;
   /** Works the draft's message into it, and ends the draft. */
   take(draft: Draft, question: Question, skill: Runnable): Promise<void>;
   /** Whether a caller's parts validly answer, as far as that shows with no download and no model. */

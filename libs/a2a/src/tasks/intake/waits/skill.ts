@@ -12,7 +12,12 @@ import { takeInput } from './input.js';
 export function takeFirstInput(draft: Draft, { skill, by, data }: ChosenSkill): Promise<void> {
   const { message } = draft.sender;
   const source = by === 'name' ? { ...message, parts: filesIn(message.parts) } : message;
-  return takeInput(draft, skill, { source, data, isRouted: by === 'router', isDoubtful: by === 'prose' });
+  return takeInput(draft, skill, {
+    source,
+    data,
+    isRouted: by === 'router',
+    needsConfirmation: by === 'prose',
+  });
 }
 
 /** The message says which skill is wanted. The task's first message is the input, unless this one brings its own. */
@@ -40,7 +45,7 @@ export async function takeSkill(draft: Draft, open: Question): Promise<void> {
     words,
     data,
     isRouted,
-    isDoubtful: by === 'prose',
+    needsConfirmation: by === 'prose',
     isInput: hasData || files.length > 0,
   });
 }

@@ -3,19 +3,28 @@ import { findData, valueOf } from '../../../content/find-data.js';
 import { ownParts } from '../../../content/own-words.js';
 import { namedSkill } from '../../../skills/routing/index.js';
 import { isSameOwner } from '../../../tasks/caller.js';
-import { correctionOf, WAITS } from '../../../tasks/intake/index.js';
+import { correctionOf } from '../../../tasks/intake/index.js';
 import { briefWords, hasOnlyWords, misaddressed, plainAnswer } from '../../../tasks/questions/index.js';
 import type { RunServices } from '../../../tasks/workflow/index.js';
 import { isJsonObject } from '../../../wire/json.js';
 import { FINAL_STATES } from '../../../wire/states.js';
 import type { Part, SendRequest } from '../../../wire/types.js';
-import type { CallerMessage } from './caller-message.js';
 import type { Gate } from '../gate.js';
-import { findOpenQuestions, openQuestionsInWords, type OpenQuestion } from './open-questions.js';
+import type { CallerMessage } from './caller-message.js';
+import { findOpenQuestions, openQuestionsInWords, type CandidateQuestion } from './open-questions.js';
 import type { Choice } from './skill-choice.js';
 
-/** Finds the task that a message with a context and no task id answers, if any. */
-export class ContextAnswers {
+/**
+ * Finds the task that a message with a context and no task id answers, if any. Several frameworks send every answer
+ * that way, and a new request looks just the same. To take a request for an answer could approve the wrong thing, so
+ * a message counts as one only where it can be nothing else:
+ *
+ * 1. `beforeRouting`: it validly answers the one open question. No skill is chosen, and no model is called.
+ * 2. `inPlaceOf`: a skill has been chosen, but a new task could only ask for more, and the message fits an open question.
+ *
+ * Any other message starts a task. If that asks, `inWords` first tells the caller what is open and how to address it.
+ */
+export class AnswerMatcher {
   private readonly parts: readonly Part[];
   private found: ReturnType<typeof findOpenQuestions> | undefined;
 
@@ -30,7 +39,7 @@ export class ContextAnswers {
   }
 
   /** The question that the message answers so clearly that no skill or router gets it. */
-  async beforeRouting(): Promise<OpenQuestion | undefined> {
+  async beforeRouting(): Promise<CandidateQuestion | undefined> {
     const { parts, gate } = this;
     const isAlways = gate.agent.answersWithoutTaskId === 'always';
     const hasData = findData(parts, this.services.limits) !== undefined;
@@ -38,12 +47,12 @@ export class ContextAnswers {
     // Guards leave their user on the request, so those of a new task go before those of other skills.
     if (!hasData) await this.sender.chooser.beforeRouter().catch(() => undefined);
 
-    const { open, isWhole } = await this.questions();
-    if (!isWhole) return undefined;
+    const { open, isComplete } = await this.questions();
+    if (!isComplete) return undefined;
     const answerable = open.filter(({ question }) => question?.answeredBy !== 'app');
     const asks = answerable.filter(isAsk);
     const sole = only(asks.length > 0 ? asks : answerable);
-    if (isAlways && sole && !sole.isOffTopic) return sole;
+    if (isAlways && sole && !sole.namesOtherSkill) return sole;
     // A bare "yes" is about the last thing that was said.
     if (!hasData) return sole?.fits && isAsk(sole) && (await this.isCurrent(sole)) ? sole : undefined;
     if (sole?.fits && open.filter(isAsk).length === 1 && isAsk(sole)) return sole;
@@ -55,7 +64,7 @@ export class ContextAnswers {
   }
 
   /** The question that the message answers, where a new task with this choice would only ask. */
-  async inPlaceOf(choice: Choice): Promise<OpenQuestion | undefined> {
+  async inPlaceOf(choice: Choice): Promise<CandidateQuestion | undefined> {
     return (
       (await this.corrected(choice)) ?? ((await this.wouldAsk(choice)) ? this.answered(choice) : undefined)
     );
@@ -66,11 +75,11 @@ export class ContextAnswers {
     return this.found && openQuestionsInWords((await this.found).open.filter(isAsk));
   }
 
-  private async answered({ chosen }: Choice): Promise<OpenQuestion | undefined> {
-    const { open, isWhole } = await this.questions();
+  private async answered({ chosen }: Choice): Promise<CandidateQuestion | undefined> {
+    const { open, isComplete } = await this.questions();
     const hasData = !hasOnlyWords(ownParts(this.parts), this.services.limits);
     const fitting = open.filter((one) => isAsk(one) && one.fits);
-    if (fitting.length > 0) return hasData && isWhole ? only(fitting) : undefined;
+    if (fitting.length > 0) return hasData && isComplete ? only(fitting) : undefined;
 
     const latest = open.find((one) => !isAsk(one));
     if (latest?.kind === 'skill') {
@@ -85,14 +94,14 @@ export class ContextAnswers {
    * Words correct the input that was last asked about, unless the router takes them for another skill.
    * Where they could also start a task, they do so if the router finds no change in them.
    */
-  private async corrected({ chosen }: Choice): Promise<OpenQuestion | undefined> {
+  private async corrected({ chosen }: Choice): Promise<CandidateQuestion | undefined> {
     const { parts, sender, services } = this;
     if (!hasOnlyWords(parts, services.limits) || !(await sender.routerCalls.canExtract())) return undefined;
     if (chosen?.by === 'name' || chosen?.by === 'prose') return undefined;
     const latest = (await this.questions()).open.find(
       ({ kind, question }) => kind !== 'skill' && question?.answeredBy !== 'app',
     );
-    if (!latest?.skill || latest.kind === 'skill' || !WAITS[latest.kind].takesCorrections) return undefined;
+    if (!latest?.skill || (latest.kind !== 'input' && latest.kind !== 'confirm')) return undefined;
     const isSameSkill = chosen?.skill.id === latest.skill.id;
     if (chosen && !isSameSkill && chosen.by !== 'default') return undefined;
     if (plainAnswer(latest.question?.schema, parts) !== undefined || !(await this.isCurrent(latest)))
@@ -115,15 +124,19 @@ export class ContextAnswers {
     kind,
     skill,
     fits,
-    isOffTopic,
-    isBeside,
+    namesOtherSkill,
+    isUnrelated,
     question,
-  }: OpenQuestion): Promise<boolean> {
+  }: CandidateQuestion): Promise<boolean> {
     const { parts } = this;
     if (!question) return this.namesSkillInData();
     if (kind !== 'input') return fits;
     return (
-      !isOffTopic && !isBeside && !!skill && !misaddressed(question, parts) && skill.input.validates(parts)
+      !namesOtherSkill &&
+      !isUnrelated &&
+      !!skill &&
+      !misaddressed(question, parts) &&
+      skill.input.validates(parts)
     );
   }
 
@@ -138,7 +151,7 @@ export class ContextAnswers {
   /** Whether none of the caller's tasks in the context has ended since the question was put. */
   private async isCurrent({
     head: { agentId, callerId, tenant, updatedAt },
-  }: OpenQuestion): Promise<boolean> {
+  }: CandidateQuestion): Promise<boolean> {
     const { contextId } = this;
     const filter = { agentId, contextId, callerId, tenant, states: FINAL_STATES, updatedFrom: updatedAt + 1 };
     return (await this.services.log.index.list(filter, { limit: 1 })).length === 0;
@@ -150,7 +163,7 @@ export class ContextAnswers {
 }
 
 /** A question about the task's work. The others only ask what it needs to begin, and stand in no answer's way. */
-function isAsk({ kind }: OpenQuestion): boolean {
+function isAsk({ kind }: CandidateQuestion): boolean {
   return kind !== 'skill' && kind !== 'input';
 }
 
