@@ -1,4 +1,4 @@
-import { CliError, reasonOf } from './cli-error.js';
+import { CliError, reasonOf } from './output.js';
 
 /** The user's `--header`s, and the one origin that may see them. */
 export interface Credentials {

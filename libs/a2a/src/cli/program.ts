@@ -3,10 +3,9 @@ import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { dirname } from 'node:path';
 import { Command, CommanderError } from 'commander';
 import { quote } from '../wire/errors.js';
-import { CliError, reasonOf } from './cli-error.js';
+import { CliError, printable, reasonOf } from './output.js';
 import { diff, type Finding } from './diff/diff.js';
 import { generate } from './generate/generate.js';
-import { printable } from './printable.js';
 import { readCard, type PublishedAgent, type ReadOptions } from './read-card.js';
 
 const EXIT = { ok: 0, break: 1, error: 2, unknown: 3 };

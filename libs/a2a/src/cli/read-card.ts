@@ -9,7 +9,7 @@ import {
   type PublishedSchema,
   type PublishedSkill,
 } from '../wire/published-skills.js';
-import { CliError, reasonOf } from './cli-error.js';
+import { CliError, reasonOf } from './output.js';
 import { fetchBytes, fetchJson, HttpStatusError, parseJson, type Credentials } from './fetch-json.js';
 
 export interface ReadOptions {
@@ -35,20 +35,20 @@ export async function readCard(source: string, options: ReadOptions): Promise<Pu
   return { name: typeof card.name === 'string' ? card.name : '', skills };
 }
 
-interface Found {
+interface FetchedCard {
   card: AgentCard;
   url?: URL;
   credentials?: Credentials;
 }
 
-async function open(path: string): Promise<Found> {
+async function open(path: string): Promise<FetchedCard> {
   const bytes = await readFile(path).catch((error: unknown) => {
     throw new CliError(`Cannot read ${path}: ${reasonOf(error)}. A URL must start with http:// or https://.`);
   });
   return { card: asCard(parseJson(bytes, path), path) };
 }
 
-async function download(source: string, { header = [], extended }: ReadOptions): Promise<Found> {
+async function download(source: string, { header = [], extended }: ReadOptions): Promise<FetchedCard> {
   if (!URL.canParse(source)) throw new CliError(`${source} is not a valid URL.`);
   const given = new URL(source);
   if (given.username || given.password) throw new CliError('Give credentials with --header, not in the URL.');

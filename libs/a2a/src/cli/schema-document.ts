@@ -1,7 +1,7 @@
 import { dereference, validate, type Schema } from '@cfworker/json-schema';
 import { compileJsonSchema } from '../contracts/json-schema/index.js';
 import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../wire/json.js';
-import { CliError, reasonOf } from './cli-error.js';
+import { CliError, reasonOf } from './output.js';
 
 /** A schema whose references are known to resolve inside it. Nothing here reads a file or a URL. */
 export class SchemaDocument {

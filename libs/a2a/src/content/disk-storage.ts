@@ -3,6 +3,8 @@ import { join, resolve } from 'node:path';
 import { checkKnown } from '../platform/settings/known-options.js';
 import { digest, type FileRecord, type FileStorage } from './file-storage.js';
 
+const DURABLY = { flag: 'wx', mode: 0o600, flush: true };
+
 /**
  * Keeps outgoing files in a directory, which several processes may share.
  *
@@ -27,8 +29,8 @@ export function diskStorage(options: { directory: string }): FileStorage {
       await mkdir(folder, { recursive: true, mode: 0o700 });
       await mkdir(records, { recursive: true, mode: 0o700 });
       try {
-        await writeDurably(bytes, content);
-        await writeDurably(draft, JSON.stringify(file));
+        await writeFile(bytes, content, DURABLY);
+        await writeFile(draft, JSON.stringify(file), DURABLY);
         await Promise.all([folder, tasks, root].map(syncDirectory));
         await rename(draft, join(records, `${digest(file.id)}.json`));
       } catch (error) {
@@ -59,16 +61,6 @@ export function diskStorage(options: { directory: string }): FileStorage {
       await rm(folderOf(taskId), { recursive: true, force: true });
     },
   };
-}
-
-async function writeDurably(path: string, content: string | AsyncIterable<Uint8Array>): Promise<void> {
-  const handle = await open(path, 'wx', 0o600);
-  try {
-    await writeFile(handle, content);
-    await handle.sync();
-  } finally {
-    await handle.close();
-  }
 }
 
 /** A new name survives a power cut only once its directory is synced. Windows cannot do that. */

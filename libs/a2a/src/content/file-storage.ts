@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 
 /** What a `FileStorage` keeps beside a file's bytes. */
@@ -30,5 +30,5 @@ export interface FileStorage {
 
 /** An id as part of a path or a key. Ids are secrets, which a listing or an access log must not give away. */
 export function digest(id: string): string {
-  return createHash('sha256').update(id).digest('hex');
+  return hash('sha256', id);
 }

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 
 /** Names a value that JSON would turn into `null` or `{}` with no error. */
-export function lostInJson(value: unknown): string | undefined {
+function lostInJson(value: unknown): string | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
   if (types.isDate(value)) return Number.isNaN(value.getTime()) ? 'an invalid Date' : undefined;
   if (types.isPromise(value)) return 'a Promise';
@@ -10,27 +10,19 @@ export function lostInJson(value: unknown): string | undefined {
   return 'toJSON' in value ? undefined : `a ${value.constructor.name}`;
 }
 
-/** A copy through JSON, which shows `look` each value as it was given, before any `toJSON`. */
-export function watchedCopy(
-  value: unknown,
-  look: (given: unknown, key: string, owner: object) => void,
-): unknown {
-  const text: string | undefined = JSON.stringify(value, function (this: Record<string, unknown>, key, json) {
-    look(this[key], key, this);
-    return json as unknown;
-  });
-  return text === undefined ? undefined : JSON.parse(text);
-}
-
 /** A copy through JSON. Like JSON's own refusal of a BigInt, a value that would be lost is a `TypeError`. */
 export function exactCopy<T>(value: T, what: string): T {
-  return watchedCopy(value, (given, key, owner) => {
+  const text: string | undefined = JSON.stringify(value, function (this: Record<string, unknown>, key, json) {
+    // As it was given, before any `toJSON`.
+    const given = this[key];
     // In an object these are only left out, but in a list they would be `null`.
-    const isHole = Array.isArray(owner) && ['undefined', 'function', 'symbol'].includes(typeof given);
+    const isHole = Array.isArray(this) && ['undefined', 'function', 'symbol'].includes(typeof given);
     const lost = isHole ? `an item that is ${typeof given}` : lostInJson(given);
     if (lost)
       throw new TypeError(
         `${what} has ${lost}${key && ` at ${JSON.stringify(key)}`}, which JSON cannot hold.`,
       );
-  }) as T;
+    return json as unknown;
+  });
+  return (text === undefined ? undefined : JSON.parse(text)) as T;
 }

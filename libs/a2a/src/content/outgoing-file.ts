@@ -10,7 +10,7 @@ import type { FileRecord, FileStorage } from './file-storage.js';
 import { OCTET_STREAM } from './media-type.js';
 import { FileError } from './read-file.js';
 
-interface FileTarget {
+export interface FileTarget {
   taskId: string;
   agentUrl: string;
   storage: FileStorage | undefined;

@@ -4,9 +4,7 @@ import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import { checkContent, type Content, type ContentFields, type OutgoingFile } from './content.js';
 import { exactCopy } from './json-loss.js';
-import { discardFile, filePart } from './outgoing-file.js';
-
-export type FileTarget = Parameters<typeof filePart>[1];
+import { discardFile, filePart, type FileTarget } from './outgoing-file.js';
 
 export function fieldsOf(content: Content): ContentFields {
   return typeof content === 'string' ? { text: content } : checkContent(content);

@@ -36,9 +36,6 @@ export function contractFor<T>(schema: Schema<T>, use?: SchemaUse): Contract<T> 
   return contract as Contract<T>;
 }
 
-/** Writes a result that has no schema. DTO instances, wherever they are, are still checked and stripped. */
-export const serializeUnknown: Contract['serialize'] = writeUnknown;
-
 function isPlanned(schema: unknown): schema is Class {
   return isStandardSchema(schema) ? isDtoClass(schema) : isDescribedClass(schema);
 }
@@ -54,7 +51,7 @@ function create(schema: unknown, isList: boolean): Contract {
   if (isList)
     throw new SchemaError('[...] takes a DTO class. Use the schema’s own list, such as z.array(schema).');
   const contract = standardContract(schema);
-  return schema === AnyJson ? { ...contract, serialize: serializeUnknown } : contract;
+  return schema === AnyJson ? { ...contract, serialize: writeUnknown } : contract;
 }
 
 const CHOICES =

@@ -1,7 +1,14 @@
 export { callerContractFor } from './caller-contract.js';
-export { contractFor, serializeUnknown } from './contract-for.js';
+export { contractFor } from './contract-for.js';
 export { SchemaError, type Checked, type Contract, type Generated } from './contract.js';
-export { hiddenBy, isDtoClass, originOf, writeInstances, type RouteValidation } from './dto/index.js';
+export {
+  hiddenBy,
+  isDtoClass,
+  originOf,
+  writeInstances,
+  writeUnknown,
+  type RouteValidation,
+} from './dto/index.js';
 export { declaredKeys, describeShape, embedSchema, resolveRef } from './json-schema/index.js';
 export { routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
 export {

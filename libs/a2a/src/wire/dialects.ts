@@ -7,8 +7,7 @@ import type {
   TaskState,
   TaskStatusUpdate,
 } from './types.js';
-import { protoCard } from './legacy/write-proto-card.js';
-import { protoEvent, protoPushConfig, protoTask } from './legacy/write-proto.js';
+import { protoCard, protoEvent, protoPushConfig, protoTask } from './legacy/write-proto.js';
 import { legacyEvent, legacyPushConfig, legacyTask } from './legacy/write-json.js';
 import { isActive, isFinal } from './states.js';
 

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { schemaArrayKeyword, schemaKeyword, schemaMapKeyword } from '@cfworker/json-schema';
 import { isJsonObject, listOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
+import { itemsOf } from '../../contracts/json-schema/index.js';
 
 /** JSON's types, with numbers split in two so that no value has more than one. */
 const KINDS = ['null', 'boolean', 'integer', 'fraction', 'string', 'array', 'object'] as const;
@@ -72,13 +73,13 @@ export class Branch {
   /** The schemas that the item at this index must satisfy. */
   item(index: number): JsonValue[] {
     return this.parts.map((part) => {
-      const { head, rest } = itemsOf(part);
+      const [head, rest = true] = itemsOf(part);
       return head[index] ?? rest;
     });
   }
 
   tupleLength(): number {
-    return Math.max(0, ...this.parts.map((part) => itemsOf(part).head.length));
+    return Math.max(0, ...this.parts.map((part) => itemsOf(part)[0].length));
   }
 }
 
@@ -130,16 +131,6 @@ export function kindOf(value: JsonValue): Kind {
 
 function hasType(kind: Kind, type: JsonValue): boolean {
   return type === 'number' ? kind === 'integer' || kind === 'fraction' : type === kind;
-}
-
-/** Drafts before 2020-12 wrote a tuple as `items` and `additionalItems`. */
-function itemsOf({ prefixItems, items, additionalItems }: JsonObject): {
-  head: JsonValue[];
-  rest: JsonValue;
-} {
-  return Array.isArray(items)
-    ? { head: items, rest: additionalItems ?? true }
-    : { head: listOf(prefixItems), rest: items ?? true };
 }
 
 /** Keywords that say nothing about a value. */

@@ -13,6 +13,10 @@ import {
 } from './branches.js';
 import { constraintGaps, gap, inWords, maxSize, within, type Gap } from './constraints.js';
 
+// Decides whether one schema's values all fit another. Each is expanded into branches, one for each choice of its
+// unions, and every branch of the sender has to fit some branch of the receiver, keyword by keyword. The npm package
+// json-schema-diff does not serve: it ignores `enum`, `pattern` and `format`, and throws for 2020-12 and for recursion.
+
 const MAX_STEPS = 50_000;
 
 const KIND_WORDS: Record<Kind, string> = {

@@ -1,8 +1,8 @@
 import { compile, type JSONSchema } from 'json-schema-to-typescript';
 import { isJsonObject, listOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
-import type { Names } from './names.js';
-import { commentText, typeLiteral } from './source-text.js';
+import { itemsOf } from '../../contracts/json-schema/index.js';
+import { commentText, typeLiteral, type Names } from './source-text.js';
 
 /** Longer tuples are typed as arrays, since each optional item adds a member to a union. */
 const MAX_TUPLE = 20;
@@ -92,8 +92,9 @@ class Shapes {
   }
 
   /** The library knows tuples only as drafts before 2020-12 wrote them. */
-  private array({ prefixItems, items, additionalItems, minItems, maxItems }: JsonObject): JSONSchema {
-    const [head, rest] = Array.isArray(items) ? [items, additionalItems] : [listOf(prefixItems), items];
+  private array(schema: JsonObject): JSONSchema {
+    const { minItems, maxItems } = schema;
+    const [head, rest] = itemsOf(schema);
     if (head.length > MAX_TUPLE) return { type: 'array', items: this.of(true) };
     if (head.length === 0) return { type: 'array', items: this.of(rest) };
     const closed = rest === false || (typeof maxItems === 'number' && maxItems <= head.length);

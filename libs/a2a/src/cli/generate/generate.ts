@@ -3,8 +3,7 @@ import { SIDES, type PublishedSkill, type PublishedVersion } from '../../wire/pu
 import type { PublishedAgent } from '../read-card.js';
 import { SchemaDocument } from '../schema-document.js';
 import { declareTypes } from './declare-types.js';
-import { Names } from './names.js';
-import { commentText, valueLiteral } from './source-text.js';
+import { commentText, Names, valueLiteral } from './source-text.js';
 
 /** A TypeScript module with the types and the `defineSkill` contract of each version of each skill. */
 export async function generate({ skills }: PublishedAgent): Promise<string> {

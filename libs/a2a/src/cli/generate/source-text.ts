@@ -1,5 +1,5 @@
 import type { JsonValue } from '../../wire/json.js';
-import { printable } from '../printable.js';
+import { printable } from '../output.js';
 
 /** Text for the inside of a doc comment, which can neither close it nor give a tool a directive. */
 export function commentText(text: string): string {
@@ -27,4 +27,44 @@ export function valueLiteral(value: JsonValue): string {
 /** A value as the TypeScript type that holds only it. */
 export function typeLiteral(value: JsonValue): string {
   return printable(JSON.stringify(value));
+}
+
+const RESERVED =
+  `arguments await break case catch class const continue debugger default delete do else enum eval
+  export exports extends false finally for function if implements import in instanceof interface let module new null
+  package private protected public require return static super switch this throw true try typeof undefined var void
+  while with yield globalThis defineSkill fromJsonSchema`.split(/\s+/);
+
+/** Hands out the identifiers of one generated file: ASCII letters and digits, none reserved, none twice. */
+export class Names {
+  private readonly used = new Set<string>();
+
+  /** `score-lead` gives `scoreLead`. */
+  value(words: string): string {
+    const name = pascalCase(words).replace(/^[A-Z]/, (first) => first.toLowerCase());
+    if (!/^[a-z]/.test(name)) return this.unique(`skill${name}`);
+    return this.unique(RESERVED.includes(name) ? `${name}Skill` : name);
+  }
+
+  /** `scoreLead input` gives `ScoreLeadInput`. The words must start with a name from this class. */
+  type(words: string): string {
+    return this.unique(pascalCase(words));
+  }
+
+  private unique(name: string): string {
+    let candidate = name;
+    for (let count = 2; this.used.has(candidate); count++) candidate = `${name}_${count}`;
+    this.used.add(candidate);
+    return candidate;
+  }
+}
+
+/** A letter after a digit starts a word, as in json-schema-to-typescript, which would otherwise rename the type. */
+function pascalCase(text: string): string {
+  const words =
+    text
+      .normalize('NFD')
+      .replace(/\p{M}/gu, '')
+      .match(/[A-Za-z]+|\d+/g) ?? [];
+  return words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('');
 }

@@ -4,8 +4,7 @@ import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import { defined, Fields } from '../../wire/read/fields.js';
 import { isLegacyProto } from '../../wire/read/message.js';
 import { readPart } from '../../wire/read/part.js';
-import { STATES as STATE_NAMES } from '../../wire/read/requests.js';
-import { stateInWords } from '../../wire/states.js';
+import { STATES as STATE_NAMES, stateInWords } from '../../wire/states.js';
 import type { Artifact, Message, Part, Task, TaskEvent, TaskState, TaskStatus } from '../../wire/types.js';
 
 const STATES = new Map<unknown, TaskState>([

@@ -37,7 +37,7 @@ function rootSlot(plan: Plan, isList: boolean): Slot {
 }
 
 /** The slot as it is for whoever faces the agent's `direction`. */
-export function forCaller(slot: Slot, direction: Direction, plans: Map<Plan, Plan>): Slot {
+function forCaller(slot: Slot, direction: Direction, plans: Map<Plan, Plan>): Slot {
   const opposite = direction === 'input' ? 'output' : 'input';
   const fieldForCaller = (field: Field, cls: Class): Field => {
     const theirs = field[direction];

@@ -1,5 +1,5 @@
 import { HttpException } from '@nestjs/common';
-import type { JsonValue } from '../../wire/json.js';
+import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import type { Generated, Verdict } from '../contract.js';
 import {
   safeCopy,
@@ -16,7 +16,6 @@ import {
   checkValue,
   expected,
   fits,
-  isObject,
   takesNull,
   type Field,
   type Plan,
@@ -67,7 +66,7 @@ function build(type: ValueType, value: unknown, report: Reading): unknown {
       return new Map(Object.keys(value).map((key) => [key, buildAt(key, type.item, value[key], report)]));
     case 'dto':
       if (value instanceof type.plan.cls) return stripped(type.plan, value as Properties);
-      if (isObject(value)) return buildObject(type.plan, value, report);
+      if (isJsonObject(value)) return buildObject(type.plan, value, report);
       break;
     case 'union':
       if (isPlain(value)) return buildVariant(type, value, report);

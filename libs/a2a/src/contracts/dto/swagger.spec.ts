@@ -4,8 +4,9 @@ import * as v from 'class-validator';
 import { createZodDto } from 'nestjs-zod';
 import { z } from 'zod';
 import { callerContractFor } from '../caller-contract.js';
-import { contractFor, serializeUnknown } from '../contract-for.js';
+import { contractFor } from '../contract-for.js';
 import { JsonSchema } from '../schema.js';
+import { writeUnknown } from './write.js';
 
 const ok = (value: unknown): object => ({ ok: true, value });
 const refusedAt = (...pointers: string[]): object => ({ problems: pointers.map((pointer) => ({ pointer })) });
@@ -98,9 +99,7 @@ describe('a class with only Swagger’s decorators', () => {
   });
 
   it('still goes out whole where no schema names it', () => {
-    expect(serializeUnknown(Object.assign(new Seat(), { row: 0, other: 1 }))).toEqual(
-      ok({ row: 0, other: 1 }),
-    );
+    expect(writeUnknown(Object.assign(new Seat(), { row: 0, other: 1 }))).toEqual(ok({ row: 0, other: 1 }));
   });
 });
 

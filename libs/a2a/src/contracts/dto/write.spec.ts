@@ -1,8 +1,9 @@
 import { Exclude, Expose, instanceToPlain, Transform, Type } from 'class-transformer';
 import * as v from 'class-validator';
 import { callerContractFor } from '../caller-contract.js';
-import { contractFor, serializeUnknown } from '../contract-for.js';
+import { contractFor } from '../contract-for.js';
 import { AnyJson } from '../schema.js';
+import { writeUnknown } from './write.js';
 
 class User {
   @Expose({ name: 'user_name' }) @v.IsString() name!: string;
@@ -95,7 +96,7 @@ describe('serializing a DTO', () => {
 });
 
 describe.each([
-  ['serializeUnknown', (value: unknown) => serializeUnknown(value)],
+  ['writeUnknown', (value: unknown) => writeUnknown(value)],
   ['AnyJson', (value: unknown) => contractFor(AnyJson).serialize(value)],
 ])('%s', (_, serialize) => {
   it('checks and strips DTO instances inside lists and plain objects', () => {

@@ -71,7 +71,7 @@ export function write(slot: Slot, value: unknown, transformed: boolean, origin?:
   return writer.report.verdict(json ?? null);
 }
 
-/** From a handler to the wire, for a value of any type. */
+/** From a handler to the wire, with no schema. DTO instances, wherever they are, are still checked and stripped. */
 export function writeUnknown(value: unknown): Verdict<JsonValue> {
   const writer = new Writer();
   return writer.report.verdict(writer.needed(writer.unknown(value, undefined, UNTOUCHED), 0));

@@ -9,6 +9,7 @@ export {
   DIALECT,
   enumValues,
   isPrimitive,
+  itemsOf,
   orNull,
   primitives,
   resolveRef,

@@ -79,6 +79,15 @@ export function resolveRef(root: JsonObject, ref: JsonValue | undefined): JsonOb
   }
 }
 
+/** The schemas of a tuple's places, and that of any further items. Drafts before 2020-12 list the places under `items`. */
+export function itemsOf({
+  prefixItems,
+  items,
+  additionalItems,
+}: JsonObject): [JsonValue[], JsonValue | undefined] {
+  return Array.isArray(items) ? [items, additionalItems] : [listOf(prefixItems), items];
+}
+
 /** JSON Schema reads every pattern with the `u` flag and no other. */
 export function asPublished({ source, flags }: RegExp): RegExp | undefined {
   try {

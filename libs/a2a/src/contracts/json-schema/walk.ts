@@ -2,6 +2,7 @@ import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from 
 import { DuplicateFinder, Report } from '../values/index.js';
 import { brokenLimit, demandInWords, type Keyword } from './limits.js';
 import { prepare, targetOf, type Lookup } from './prepare.js';
+import { itemsOf } from './keywords.js';
 
 /**
  * A check of JSON against a JSON Schema 2020-12. Without `formats`, `format` only describes, as the
@@ -27,7 +28,7 @@ export function compileJsonSchema(
 type Evaluated = Set<string | number>;
 
 /** Without a report, a check only says whether the value fits, and stops at the first fault. */
-interface Place {
+interface SchemaCheck {
   schema: JsonObject;
   report: Report | undefined;
   evaluated: Evaluated | undefined;
@@ -55,7 +56,7 @@ class Walk {
     if (!isJsonObject(schema)) return schema !== false;
     const needsKeys =
       outer || schema.unevaluatedProperties !== undefined || schema.unevaluatedItems !== undefined;
-    const place: Place = { schema, report, evaluated: needsKeys ? new Set() : undefined };
+    const place: SchemaCheck = { schema, report, evaluated: needsKeys ? new Set() : undefined };
     const broken = brokenLimit(schema, value);
     let fits = broken ? refuse(place, broken) : true;
     if (shouldContinue(fits, place)) fits = this.combined(place, value) && fits;
@@ -67,7 +68,7 @@ class Walk {
   }
 
   /** The schemas that apply to this same value. */
-  private combined(place: Place, value: unknown): boolean {
+  private combined(place: SchemaCheck, value: unknown): boolean {
     const { schema, report, evaluated } = place;
     const tries = (part: JsonValue): boolean => this.check(part, value, undefined, evaluated);
     let fits = true;
@@ -82,7 +83,7 @@ class Walk {
   }
 
   /** Recursion passes through a `$ref`, so this is where an object is remembered as having met a schema. */
-  private referred({ schema, report, evaluated }: Place, value: unknown): boolean {
+  private referred({ schema, report, evaluated }: SchemaCheck, value: unknown): boolean {
     const target = targetOf(schema, this.lookup);
     if (typeof value !== 'object' || value === null) return this.check(target, value, report);
     let known = this.outcomes.get(target);
@@ -101,7 +102,7 @@ class Walk {
     return outcome.fits;
   }
 
-  private items(place: Place, list: unknown[]): boolean {
+  private items(place: SchemaCheck, list: unknown[]): boolean {
     const { schema, evaluated } = place;
     let fits = schema.uniqueItems && this.repeats.hasDuplicates(list) ? refuse(place, 'uniqueItems') : true;
     if (schema.contains !== undefined) {
@@ -116,10 +117,7 @@ class Walk {
         fits = refuse(place, schema.minContains === undefined ? 'contains' : 'minContains');
       if (count > maxContains) fits = refuse(place, 'maxContains');
     }
-    // Earlier drafts write a tuple as a list under `items`.
-    const [fixed, rest] = Array.isArray(schema.items)
-      ? [schema.items, schema.additionalItems]
-      : [listOf(schema.prefixItems), schema.items];
+    const [fixed, rest] = itemsOf(schema);
     for (let index = 0; index < list.length && shouldContinue(fits, place); index++) {
       const part = fixed[index] ?? rest ?? (evaluated?.has(index) ? undefined : schema.unevaluatedItems);
       if (part !== undefined) fits = this.child(place, part, index, list[index]) && fits;
@@ -127,7 +125,7 @@ class Walk {
     return fits;
   }
 
-  private members(place: Place, object: JsonObject): boolean {
+  private members(place: SchemaCheck, object: JsonObject): boolean {
     const { schema, report, evaluated } = place;
     const has = (key: string): boolean => Object.hasOwn(object, key);
     const dependents = [schema.dependentRequired, schema.dependentSchemas, schema.dependencies]
@@ -167,7 +165,7 @@ class Walk {
   }
 
   private child(
-    { report, evaluated }: Place,
+    { report, evaluated }: SchemaCheck,
     part: JsonValue | undefined,
     key: string | number,
     value: unknown,
@@ -180,11 +178,11 @@ class Walk {
   }
 }
 
-function shouldContinue(fits: boolean, { report }: Place): boolean {
+function shouldContinue(fits: boolean, { report }: SchemaCheck): boolean {
   return report ? !report.full : fits;
 }
 
-function refuse({ schema, report }: Place, keyword: Keyword): false {
+function refuse({ schema, report }: SchemaCheck, keyword: Keyword): false {
   report?.add(demandInWords(schema, keyword));
   return false;
 }

@@ -33,7 +33,7 @@ export interface FormOptions {
   keepsUnoffered?: boolean;
 }
 
-interface Field {
+interface FormField {
   schema: JsonObject;
   read: (value: JsonValue) => JsonValue;
 }
@@ -100,7 +100,7 @@ class FormBuilder {
     this.schemas = new SchemaSimplifier(root);
   }
 
-  object({ schema, followed }: PlainSchema, depth: number): Field {
+  object({ schema, followed }: PlainSchema, depth: number): FormField {
     const { partial, maxOptional = Infinity, keepsUnoffered } = this.options;
     const declared = Object.entries(objectOf(schema.properties));
     const fields = withSafeNames(declared, 'field', ([key]) => key).map(([name, [key, property]]) => {
@@ -149,7 +149,7 @@ class FormBuilder {
     return { type: 'object', properties, required: [ONE_OR_NONE], additionalProperties: false };
   }
 
-  private field(plain: PlainSchema, depth: number): Field {
+  private field(plain: PlainSchema, depth: number): FormField {
     const { schema } = plain;
     const shaped = depth <= MAX_DEPTH ? this.shaped(plain, depth) : undefined;
     if (!shaped) return this.asJsonText(schema);
@@ -158,7 +158,7 @@ class FormBuilder {
     return { ...shaped, schema: described(shaped.schema, schema.description, notes) };
   }
 
-  private shaped(plain: PlainSchema, depth: number): Field | undefined {
+  private shaped(plain: PlainSchema, depth: number): FormField | undefined {
     const { type, items, prefixItems, enum: values } = plain.schema;
     if (hasFields(plain.schema)) return this.object(plain, depth);
     if (type === 'array' && isJsonObject(items) && !prefixItems) {
@@ -178,7 +178,7 @@ class FormBuilder {
     return { schema: isEnum ? { type, enum: values } : { type }, read: (value) => value };
   }
 
-  private asJsonText({ description, ...schema }: JsonObject): Field {
+  private asJsonText({ description, ...schema }: JsonObject): FormField {
     const text = JSON.stringify({ ...schema, $schema: undefined });
     const whole = text.includes('"$ref"') ? `, where "#" is ${JSON.stringify(this.root)}` : '';
     const how = `A value written as JSON, so text needs its quotes. Its JSON Schema is ${text}${whole}`;

@@ -1,7 +1,7 @@
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import { AIMessageChunk, type BaseMessage } from '@langchain/core/messages';
 import type { TaskContext } from '../../tasks/task-context.js';
-import type { Graph, Told } from './graph.js';
+import type { Graph, CallbackArgs } from './graph.js';
 
 /** An event of LangGraph's `messages` stream. The namespace is the path of nodes that led to the message. */
 export type MessageEvent = [BaseMessage, { langgraph_checkpoint_ns?: string }];
@@ -41,12 +41,14 @@ export class AnswerStream extends BaseCallbackHandler {
     if (!streaming) this.held = graph.options && !mayRewrite ? /\|model_request:/ : /(^|\|)model_request:/;
   }
 
-  override handleChatModelStart(...[, , runId, , extra, , metadata]: Told<'handleChatModelStart'>): void {
+  override handleChatModelStart(
+    ...[, , runId, , extra, , metadata]: CallbackArgs<'handleChatModelStart'>
+  ): void {
     if (metadata?.langgraph_node === 'model_request' && !('writer' in Object(extra?.options)))
       this.privateCalls.add(`run-${runId}`);
   }
 
-  override handleLLMNewToken(...[, , runId, , , fields]: Told<'handleLLMNewToken'>): void {
+  override handleLLMNewToken(...[, , runId, , , fields]: CallbackArgs<'handleLLMNewToken'>): void {
     const chunk = fields?.chunk;
     if (chunk && 'message' in chunk && this.privateCalls.has(`run-${runId}`))
       this.privateChunks.add(chunk.message);

@@ -1,7 +1,7 @@
 import type { BaseCheckpointSaver, CheckpointTuple } from '@langchain/langgraph';
 
 /** What is added to the metadata of each checkpoint. */
-export interface Stamp {
+export interface CheckpointStamp {
   /** The id of the caller's message, which names the turn. */
   messageId?: string;
   tenant: string | null;
@@ -11,8 +11,8 @@ export interface Stamp {
   passed: string[];
 }
 
-export function stampOf(tuple: { metadata?: object } | undefined): Stamp | undefined {
-  return (tuple?.metadata as { a2a?: Stamp } | undefined)?.a2a;
+export function stampOf(tuple: { metadata?: object } | undefined): CheckpointStamp | undefined {
+  return (tuple?.metadata as { a2a?: CheckpointStamp } | undefined)?.a2a;
 }
 
 /**
@@ -30,7 +30,7 @@ export class Checkpoints {
   constructor(
     private readonly saver: BaseCheckpointSaver,
     private readonly threadId: string,
-    readonly stamp: Stamp,
+    readonly stamp: CheckpointStamp,
   ) {}
 
   /** By default the thread's latest, whichever turn wrote it. */
@@ -53,7 +53,10 @@ export class Checkpoints {
   }
 
   /** The checkpointer for the graph. No node begins before `onStored` has resolved. */
-  lend(signal: AbortSignal, hooks: { onRead?(tuple: CheckpointTuple): void; onStored?(): unknown }): unknown {
+  forGraph(
+    signal: AbortSignal,
+    hooks: { onRead?(tuple: CheckpointTuple): void; onStored?(): unknown },
+  ): unknown {
     const { saver, answered, stamp } = this;
     const own: Partial<BaseCheckpointSaver> = {
       getTuple: async ({ configurable: { checkpoint_id: id, checkpoint_ns: ns } = {} }) => {

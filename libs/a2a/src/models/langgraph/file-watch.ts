@@ -5,7 +5,7 @@ import { essenceOf } from '../../content/media-type.js';
 import { isTextFile, refusesFile, unreadable } from '../input/caller-input.js';
 import { inputOf } from '../../tasks/workflow/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
-import type { Told } from './graph.js';
+import type { CallbackArgs } from './graph.js';
 
 /** The media types that LangChain's class for a provider leaves out of its request without a word. */
 function droppedBy(provider: unknown, parameters: unknown): RegExp | undefined {
@@ -34,7 +34,7 @@ export class FileWatch extends BaseCallbackHandler {
   }
 
   override handleChatModelStart(
-    ...[, messages, runId, , extra, , metadata]: Told<'handleChatModelStart'>
+    ...[, messages, runId, , extra, , metadata]: CallbackArgs<'handleChatModelStart'>
   ): void {
     if (this.files.length === 0) return;
     const own = messages.flat().find(({ id }) => id !== undefined && id === this.messageId);

@@ -28,8 +28,8 @@ export interface Graph {
   getState(config: RunnableConfig): Promise<StateSnapshot>;
 }
 
-/** What a callback handler is told of this event. */
-export type Told<Event extends keyof CallbackHandlerMethods> = Parameters<
+/** The arguments of a callback handler's method. */
+export type CallbackArgs<Event extends keyof CallbackHandlerMethods> = Parameters<
   NonNullable<CallbackHandlerMethods[Event]>
 >;
 

@@ -11,34 +11,42 @@ const THOUGHTS = ['thinking', 'redacted_thinking', 'reasoning'];
  * whole, so one bad turn would otherwise break every later one. `wasCutShort` says that the last turn
  * failed or was canceled. The first of `histories` is the thread's, and the others have turns that it lacks.
  */
-export function withMendedHistory(
+export function withRepairedHistory(
   input: unknown,
   graph: Graph,
   [history = [], ...others]: BaseMessage[][],
   wasCutShort: boolean,
 ): unknown {
   if (!isJsonObject(input) || !Array.isArray(input.messages)) return input;
-  const lastAnswer = history.findLastIndex((said) => AIMessage.isInstance(said) && !said.tool_calls?.length);
-  const answered = new Set([history, ...others].flat().map((said) => (said as ToolMessage).tool_call_id));
-  const mended = history.map((said, index) => {
-    if (AIMessage.isInstance(said)) return wellFormed(said, answered);
-    return wasCutShort && index > lastAnswer && HumanMessage.isInstance(said) ? withoutFiles(said) : said;
+  const lastAnswer = history.findLastIndex(
+    (message) => AIMessage.isInstance(message) && !message.tool_calls?.length,
+  );
+  const answered = new Set(
+    [history, ...others].flat().map((message) => (message as ToolMessage).tool_call_id),
+  );
+  const repaired = history.map((message, index) => {
+    if (AIMessage.isInstance(message)) return wellFormed(message, answered);
+    return wasCutShort && index > lastAnswer && HumanMessage.isInstance(message)
+      ? withoutFiles(message)
+      : message;
   });
-  const changed = mended.filter((said, index) => said !== history[index]);
+  const changed = repaired.filter((message, index) => message !== history[index]);
   const added: BaseMessage[] = missingResults(history);
   for (const other of others) {
     const known = new Set([...history, ...added].map(({ id }) => id));
     const shared = other.findLastIndex(({ id }) => id && known.has(id));
-    const from = other.findIndex((said, index) => index > shared && !ToolMessage.isInstance(said));
+    const from = other.findIndex((message, index) => index > shared && !ToolMessage.isInstance(message));
     const turns = from < 0 ? [] : other.slice(from);
     added.push(
-      ...turns.map((said) => (AIMessage.isInstance(said) ? wellFormed(said, answered) : said)),
+      ...turns.map((message) => (AIMessage.isInstance(message) ? wellFormed(message, answered) : message)),
       ...missingResults(turns),
     );
   }
   const rest = [...added, ...input.messages];
   const messages =
-    changed.length === 0 || replacesById(graph) ? [...changed, ...rest] : new Overwrite([...mended, ...rest]);
+    changed.length === 0 || replacesById(graph)
+      ? [...changed, ...rest]
+      : new Overwrite([...repaired, ...rest]);
   return { ...input, messages };
 }
 

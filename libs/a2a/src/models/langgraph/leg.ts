@@ -15,12 +15,11 @@ import { Checkpoints, stampOf } from './checkpoints.js';
 import { FileWatch } from './file-watch.js';
 import { graphInput } from './graph-input.js';
 import { compiledOf, messagesOf, missingNode, outputOf, type Graph } from './graph.js';
-import { withMendedHistory } from './history.js';
+import { withRepairedHistory } from './history.js';
 import { NodeScopes } from './node-scopes.js';
-import { objectionIn } from './objection.js';
+import { asReview, objectionIn, type GraphQuestion } from './interrupts.js';
 import type { RunGraphOptions } from './options.js';
 import { defaultOutputMapper, thisTurn, type GraphResult } from './output-mapper.js';
-import { asReview, type GraphQuestion } from './review.js';
 import { ToolScanner } from './tool-scanner.js';
 
 const BREAKPOINT = 'The graph has a breakpoint, which asks nothing. Call interrupt() in a node instead.';
@@ -35,7 +34,7 @@ export interface GraphRun {
 }
 
 /** One call of `runGraph` in its thread. */
-interface Turn {
+interface GraphTurn {
   threadId: string;
   /** The id of the caller's message in the thread. */
   messageId: string;
@@ -47,14 +46,14 @@ interface Turn {
 }
 
 /** Where a graph waits for answers. `objection` says why it did not take the last ones. */
-export type Pause = Omit<Turn, 'threadId'> & {
+export type GraphPause = Omit<GraphTurn, 'threadId'> & {
   threadId?: string;
   interrupts: GraphQuestion[];
   objection?: string;
 };
 
 /** How a leg ended. Stored as a step's result. */
-export type LegEnd = { result: GraphResult } | Pause;
+export type LegEnd = { result: GraphResult } | GraphPause;
 
 /** A graph's run from an input or an answer to its next stop, as the work of a step. */
 export class Leg {
@@ -66,7 +65,7 @@ export class Leg {
 
   constructor(
     private readonly run: GraphRun,
-    private readonly turn: Turn,
+    private readonly turn: GraphTurn,
   ) {
     const { threadId, messageId, published } = turn;
     this.compiled = compiledOf(run.graph);
@@ -127,7 +126,7 @@ export class Leg {
     );
     if (input !== null) {
       checkpoints.headId = turn.baseId = latest?.checkpoint.id;
-      this.checkpointer = checkpoints.lend(branches.signal, { onStored: note });
+      this.checkpointer = checkpoints.forGraph(branches.signal, { onStored: note });
       return this.withHistory(input, latest);
     }
 
@@ -147,7 +146,7 @@ export class Leg {
       const node = missingNode(this.compiled, tuple);
       if (node) branches.differ(`The graph stopped before the node "${node}", which it no longer has.`);
     };
-    this.checkpointer = checkpoints.lend(branches.signal, { onRead });
+    this.checkpointer = checkpoints.forGraph(branches.signal, { onRead });
     return null;
   }
 
@@ -164,7 +163,7 @@ export class Leg {
     }
     this.scanner.ignore(histories.flat());
     const wasCutShort = tasks.length > 0 && tasks.every((task) => task.interrupts.length === 0);
-    return withMendedHistory(input, this.compiled, histories, wasCutShort);
+    return withRepairedHistory(input, this.compiled, histories, wasCutShort);
   }
 
   private stateAt(checkpoint_id: string): ReturnType<Graph['getState']> {
@@ -223,7 +222,11 @@ export class Leg {
     return { state, interrupts: interrupts && [...interrupts.values()] };
   }
 
-  private pause(raised: Interrupt<unknown>[], given: Set<string | undefined>, objection?: string): Pause {
+  private pause(
+    raised: Interrupt<unknown>[],
+    given: Set<string | undefined>,
+    objection?: string,
+  ): GraphPause {
     if (this.branches.areBehind)
       this.branches.differ(`A node asks ${JSON.stringify(raised[0]?.value)} before steps that it has done.`);
     const refused = raised.filter(({ id }) => given.has(id));

@@ -2,7 +2,7 @@ import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import type { CallbackManager } from '@langchain/core/callbacks/manager';
 import { getConfig } from '@langchain/langgraph';
 import type { Branch, Branches } from '../../tasks/workflow/index.js';
-import type { Told } from './graph.js';
+import type { CallbackArgs } from './graph.js';
 
 /** Makes each node, and each call of a tool, a branch whose steps a later run finds again without the other nodes. */
 export class NodeScopes extends BaseCallbackHandler {
@@ -20,7 +20,7 @@ export class NodeScopes extends BaseCallbackHandler {
     });
   }
 
-  override handleChainStart(...[, , runId, parentId, , metadata]: Told<'handleChainStart'>): void {
+  override handleChainStart(...[, , runId, parentId, , metadata]: CallbackArgs<'handleChainStart'>): void {
     const node = metadata?.langgraph_checkpoint_ns;
     const parent = this.runs.get(parentId);
     if (typeof node !== 'string') return;
@@ -30,7 +30,7 @@ export class NodeScopes extends BaseCallbackHandler {
     this.begun.add(node);
   }
 
-  override handleToolStart(...[, input, runId, parentId, , , name]: Told<'handleToolStart'>): void {
+  override handleToolStart(...[, input, runId, parentId, , , name]: CallbackArgs<'handleToolStart'>): void {
     const parent = this.runs.get(parentId);
     if (parent)
       this.runs.set(runId, { ...parent, branch: parent.branch.fork(`${name} ${input}`), isOwner: false });

@@ -7,7 +7,7 @@ import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { Graph, RunnableGraph } from './graph.js';
 import { Leg, type GraphRun, type LegEnd } from './leg.js';
 import type { RunGraphOptions } from './options.js';
-import type { GraphQuestion } from './review.js';
+import type { GraphQuestion } from './interrupts.js';
 import { threadIdOf } from './threads.js';
 
 /**

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { ToolMessage, type BaseMessage } from '@langchain/core/messages';
 import { Logger } from '@nestjs/common';
 import type { TaskContext } from '../../tasks/task-context.js';
@@ -39,7 +39,7 @@ export class ToolScanner {
       const parts = findParts(text);
       if (parts.length === 0) continue;
       // A resumed graph can show a result again, under a new id.
-      const digest = createHash('sha256').update(`${tool_call_id}\n${text}`).digest('base64url');
+      const digest = hash('sha256', `${tool_call_id}\n${text}`, 'base64url');
       if (this.published.includes(digest)) continue;
       await this.branches.once(this.messageId + digest, async () => {
         for (const json of parts) await this.publish(json, name ?? 'a tool');

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isJsonObject, listOf, type JsonObject } from '../../wire/json.js';
 import { canonicalCard } from './canonical-card.js';
 import type { SigningKeys } from './signing-keys.js';
@@ -16,7 +16,7 @@ export async function signCard(card: JsonObject, keys: SigningKeys, jwksUrl: str
   const { exact, spec, sdk } = canonicalCard(card);
   const signatures: JsonObject[] = [];
   for (const payload of new Set([sdk, spec])) {
-    const jws = await keys.sign(payload, { typ: 'JOSE', jku: jwksUrl, [CARD_DIGEST]: sha256(exact) });
+    const jws = await keys.sign(payload, { typ: 'JOSE', jku: jwksUrl, [CARD_DIGEST]: hash('sha256', exact) });
     const [header = '', , signature = ''] = jws.split('.');
     signatures.push({ protected: header, signature });
   }
@@ -43,7 +43,7 @@ export async function verifyCardSignature(rawCard: JsonObject, trustedKeys: Trus
       try {
         const { protectedHeader } = await flattenedVerify({ protected: header, payload, signature }, keys);
         const digest = protectedHeader?.[CARD_DIGEST];
-        if (digest === undefined || digest === sha256(exact)) return;
+        if (digest === undefined || digest === hash('sha256', exact)) return;
         reasons.add(ALTERED);
       } catch (error) {
         const { code, message } = error as Error & { code?: string };
@@ -57,7 +57,3 @@ export async function verifyCardSignature(rawCard: JsonObject, trustedKeys: Trus
 }
 
 const ALTERED = 'the card was changed after signing, or has fields that its signature does not cover';
-
-function sha256(text: string): string {
-  return createHash('sha256').update(text).digest('hex');
-}

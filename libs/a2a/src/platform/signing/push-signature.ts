@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { SigningKeys } from './signing-keys.js';
 import { keyResolver, type TrustedKeys } from './trusted-keys.js';
 
@@ -19,7 +19,7 @@ export function signPush(
     aud: url,
     task_id: taskId,
     sequence,
-    request_body_sha256: sha256(body),
+    request_body_sha256: hash('sha256', body),
   };
   return keys.sign(JSON.stringify(claims), { typ: TYPE });
 }
@@ -48,7 +48,8 @@ export async function verifyPushSignature(
     throw refusal(`its signature could not be verified with a trusted key (${cause.message})`, cause);
   });
 
-  if (payload.request_body_sha256 !== sha256(body)) throw refusal('its body is not the one that was signed');
+  if (payload.request_body_sha256 !== hash('sha256', body))
+    throw refusal('its body is not the one that was signed');
   if (header(headers, 'a2a-sequence') !== String(payload.sequence)) {
     throw refusal('its A2A-Sequence header is not the one that was signed');
   }
@@ -64,10 +65,6 @@ function header(headers: HeaderSource, name: string): string | undefined {
   if (typeof headers.get === 'function') return headers.get(name) ?? undefined;
   const value: unknown = Object.entries(headers).find(([key]) => key.toLowerCase() === name)?.[1];
   return Array.isArray(value) ? value.join(', ') : typeof value === 'string' ? value : undefined;
-}
-
-function sha256(body: string | Uint8Array): string {
-  return createHash('sha256').update(body).digest('hex');
 }
 
 function refusal(reason: string, cause?: unknown): Error {

@@ -3,13 +3,16 @@ import { trace, type Attributes, type Span } from '@opentelemetry/api';
 import type { Message } from '../../wire/types.js';
 
 /** What a card says of its agent. */
-interface Named {
+interface AgentIdentity {
   name: string;
   description: string;
   version: string;
 }
 
-export function agentAttributes({ name, description, version }: Named, protocolVersion: string): Attributes {
+export function agentAttributes(
+  { name, description, version }: AgentIdentity,
+  protocolVersion: string,
+): Attributes {
   return {
     'gen_ai.agent.name': name,
     'gen_ai.agent.description': description,
@@ -26,7 +29,7 @@ export function messageAttributes({ messageId, referenceTaskIds }: Message): Att
 export interface ClientRequest {
   method: string;
   message?: Message;
-  card: Named;
+  card: AgentIdentity;
   endpoint: { url: string; protocolVersion: string; tenant?: string };
 }
 

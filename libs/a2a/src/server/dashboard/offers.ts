@@ -19,7 +19,7 @@ export function offersOf(fold: TaskFold, isRunning: boolean, isRemoved: boolean)
   const isSettled = isFinal(state) && pendingUndos(fold).length === 0;
   const isRetried = fold.actions.some(({ as }) => as);
   return {
-    shown: marksOf(fold)[isRunning ? 0 : 1],
+    shown: fingerprintsOf(fold)[isRunning ? 0 : 1],
     cancel: isFinal(state) ? undefined : cancelOffer(fold, isRunning),
     retry: state === 'TASK_STATE_FAILED' && !isRetried ? retryOffer(fold, isRemoved) : undefined,
     isRemoved,
@@ -31,10 +31,10 @@ export function offersOf(fold: TaskFold, isRunning: boolean, isRemoved: boolean)
 }
 
 /**
- * Marks that change when a person might decide otherwise, which a reminder or a report of progress does not. The first
+ * Digests that change when a person might decide otherwise, which a reminder or a report of progress does not. The first
  * leaves out the steps, or a run that does one after another could never be canceled.
  */
-export function marksOf(fold: TaskFold): [string, string] {
+export function fingerprintsOf(fold: TaskFold): [string, string] {
   const { status, question, turns, stuck, journal } = fold;
   const phase = isActive(status.state) ? stuck?.message : [status.state, question?.id];
   const decisions = [phase, turns, journal.commitsBegun];

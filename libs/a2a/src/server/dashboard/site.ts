@@ -10,11 +10,10 @@ import type { Engine } from '../../tasks/scheduler/index.js';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { A2aError, ERROR_CODES } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
-import { dashboardAccess } from './access.js';
-import { Desk } from './desk.js';
+import { dashboardAccess, named, viewerOf, type Viewer } from './access.js';
+import { Dashboard } from './dashboard.js';
 import type { DashboardOptions } from './options.js';
-import { named, viewerOf, type Viewer } from './viewer.js';
-import { ACTIONS, type Failure } from './views.js';
+import { ACTIONS, type ErrorBody } from './views.js';
 
 export interface DashboardServices {
   tasks: A2aTasks;
@@ -26,7 +25,7 @@ export interface DashboardServices {
 }
 
 /** Gives the response's JSON, or nothing where there is no news. */
-type Work = (request: HttpRequest, viewer: Viewer) => Promise<object | undefined>;
+type Handler = (request: HttpRequest, viewer: Viewer) => Promise<object | undefined>;
 
 const HEADERS = {
   'cache-control': 'no-store',
@@ -40,8 +39,8 @@ export async function dashboardSite(
   services: DashboardServices,
 ): Promise<Site> {
   const admit = await dashboardAccess(guards, services.pipeline, services.publicUrl);
-  const desk = new Desk(services.tasks, services.engine, services.agents);
-  const call = (verb: HttpRoute['verb'], template: string, work: Work): HttpRoute => ({
+  const dashboard = new Dashboard(services.tasks, services.engine, services.agents);
+  const call = (verb: HttpRoute['verb'], template: string, work: Handler): HttpRoute => ({
     verb,
     template: `/api${template}`,
     async answer(request) {
@@ -58,19 +57,19 @@ export async function dashboardSite(
   const idOf = ({ params }: HttpRequest): string => params.id ?? '';
   const routes = [
     ...pageRoutes('dashboard', '', path.slice(path.lastIndexOf('/') + 1)),
-    call('GET', '/overview', (_, viewer) => desk.overview(viewer)),
+    call('GET', '/overview', (_, viewer) => dashboard.overview(viewer)),
     // Changes nothing. A guard may let someone read and not write, and the page then shows no forms.
     call('POST', '/may-act', async (_, viewer) => void named(viewer)),
-    call('GET', '/tasks', ({ query }, viewer) => desk.list(query ?? new URLSearchParams(), viewer)),
+    call('GET', '/tasks', ({ query }, viewer) => dashboard.list(query ?? new URLSearchParams(), viewer)),
     call('GET', '/tasks/{id}', (request, viewer) =>
-      desk.detail(idOf(request), Number(request.query?.get('known')), viewer),
+      dashboard.detail(idOf(request), Number(request.query?.get('known')), viewer),
     ),
     call('POST', '/tasks/{id}/answer', (request, viewer) =>
-      desk.answer(idOf(request), request.body.value, viewer),
+      dashboard.answer(idOf(request), request.body.value, viewer),
     ),
     ...ACTIONS.map((action) =>
       call('POST', `/tasks/{id}/${action}`, (request, viewer) =>
-        desk.act(action, idOf(request), request.body.value, viewer),
+        dashboard.act(action, idOf(request), request.body.value, viewer),
       ),
     ),
   ];
@@ -82,7 +81,7 @@ function jsonResponse(status: number, value: object): HttpResponse {
   return { status, headers, body: JSON.stringify(value) };
 }
 
-function failureOf(error: unknown): [status: number, failure: Failure] {
+function failureOf(error: unknown): [status: number, failure: ErrorBody] {
   if (error instanceof A2aError) return [ERROR_CODES[error.kind].http, { message: error.message }];
   if (error instanceof InvalidInputException)
     return [400, { message: error.message, problems: error.errors }];

@@ -5,9 +5,9 @@ import { audienceOf, type TaskFold } from '../../tasks/state/index.js';
 import type { TaskHead } from '../../tasks/store.js';
 import { isFinal } from '../../wire/states.js';
 import { notUndone } from './offers.js';
-import { briefOf, requestOf, rowOf } from './task-row.js';
+import { rowDataOf, requestOf, rowOf } from './task-row.js';
 import { answersIn, stepsIn } from './timeline.js';
-import { named, whyNotAnswer, type Viewer } from './viewer.js';
+import { named, whyNotAnswer, type Viewer } from './access.js';
 import type { TaskDetail } from './views.js';
 
 /** All that the fold says of a task. Its timeline has only the steps so far. */
@@ -16,7 +16,7 @@ export function operatorDetail(head: TaskHead, fold: TaskFold, viewer: Viewer): 
   const { task, question, error, stuck, retryOf, retriedAs } = record;
   const { to, escalation, notifyError } = question?.assignment ?? {};
   return {
-    ...rowOf(head, briefOf(fold)),
+    ...rowOf(head, rowDataOf(fold)),
     version: head.version,
     request: requestOf(fold),
     // What a router last read may be an answer instead.

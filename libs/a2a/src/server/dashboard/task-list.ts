@@ -4,28 +4,27 @@ import type { TaskLog } from '../../tasks/log/index.js';
 import { cursorAt, readCursor } from '../../tasks/reading/index.js';
 import type { Attention, TaskFilter, TaskHead, TaskPage } from '../../tasks/store.js';
 import { invalidParam } from '../../wire/errors.js';
-import { ACTIVE_STATES, FINAL_STATES, stateInWords, WAITING_STATES } from '../../wire/states.js';
-import { rowOf, type Brief, type Briefs } from './task-row.js';
-import { assertOperator, whyNotAnswer, type Viewer } from './viewer.js';
+import { stateInWords, STATES, WAITING_STATES } from '../../wire/states.js';
+import { rowOf, type RowData, type RowCache } from './task-row.js';
+import { assertOperator, whyNotAnswer, type Viewer } from './access.js';
 import type { Count, TaskRow, TaskRows } from './views.js';
 
 const PAGE_SIZE = 25;
 /** An inbox's index also holds the viewer's own requests. A page ends early once it has looked at this many. */
 const MOST_READ = 500;
-const STATES = [...ACTIVE_STATES, ...WAITING_STATES, ...FINAL_STATES];
 const ATTENTION: Attention[] = ['stuck', 'undo', 'failed'];
 
 interface View {
   filter: TaskFilter;
   oldestFirst: boolean;
-  shows?: (task: Brief) => boolean;
+  shows?: (task: RowData) => boolean;
 }
 
 /** Pages of the tasks that a viewer may see, from the store's indexes. */
 export class TaskList {
   constructor(
     private readonly log: TaskLog,
-    private readonly briefs: Briefs,
+    private readonly rowCache: RowCache,
     private readonly agentIds: string[],
   ) {}
 
@@ -56,13 +55,13 @@ export class TaskList {
     const rows: TaskRow[] = [];
     for (let read = 0; ;) {
       const heads = await this.heads(filter, { after, oldestFirst, limit: PAGE_SIZE + 1 });
-      const briefs = await Promise.all(heads.map((head) => this.briefs.of(head)));
+      const loaded = await Promise.all(heads.map((head) => this.rowCache.of(head)));
       for (const [index, head] of heads.entries()) {
-        const brief = briefs[index];
-        const isShown = brief && (shows?.(brief) ?? true);
+        const data = loaded[index];
+        const isShown = data && (shows?.(data) ?? true);
         if ((isShown && rows.length === PAGE_SIZE) || ++read > MOST_READ)
           return { rows, next: after && cursorAt(after) };
-        if (isShown) rows.push(rowOf(head, brief));
+        if (isShown) rows.push(rowOf(head, data));
         after = head;
       }
       if (heads.length <= PAGE_SIZE) return { rows };

@@ -6,6 +6,7 @@ import type { TaskHead } from '../../tasks/store.js';
 import { summaryOf } from '../../tasks/summary.js';
 import { isJsonObject } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
+import { clip } from '../../contracts/index.js';
 import { notUndone } from './offers.js';
 import type { TaskRow } from './views.js';
 
@@ -14,28 +15,28 @@ const MOST_FIELDS = 6;
 const MOST_KEPT = 2000;
 
 /** What a list needs from a task's log, to show it and to decide who may see it. */
-export interface Brief extends Pick<TaskRecord, 'caller' | 'question'> {
+export interface RowData extends Pick<TaskRecord, 'caller' | 'question'> {
   shown: Pick<TaskRow, 'summary' | 'note' | 'until'>;
   /** Of every question that it has assigned, open or not. */
   audiences: Audience[];
 }
 
 /** Open pages ask for the same rows again and again, so a task's log is read only once it has changed. */
-export class Briefs {
-  private readonly kept = new Map<string, { stamp: string | number; brief: Brief }>();
+export class RowCache {
+  private readonly kept = new Map<string, { stamp: string | number; data: RowData }>();
 
   constructor(private readonly log: TaskLog) {}
 
   /** Gives nothing for a task that has been deleted meanwhile. */
-  async of(head: TaskHead): Promise<Brief | undefined> {
+  async of(head: TaskHead): Promise<RowData | undefined> {
     // A run may write many times a second, and changes nothing that a row shows until it ends.
     const stamp = isRunning(head) ? `${head.lease} ${head.attention}` : head.version;
     const known = this.kept.get(head.id);
-    const brief = known?.stamp === stamp ? known.brief : await this.log.view(head, briefOf);
+    const data = known?.stamp === stamp ? known.data : await this.log.view(head, rowDataOf);
     this.kept.delete(head.id);
-    if (brief) this.kept.set(head.id, { stamp, brief });
+    if (data) this.kept.set(head.id, { stamp, data });
     if (this.kept.size > MOST_KEPT) this.kept.delete(this.kept.keys().next().value ?? '');
-    return brief;
+    return data;
   }
 }
 
@@ -43,7 +44,7 @@ export function isRunning(head: TaskHead): boolean {
   return head.lease !== null && !isAsleep(head);
 }
 
-export function rowOf(head: TaskHead, { shown }: Pick<Brief, 'shown'>): TaskRow {
+export function rowOf(head: TaskHead, { shown }: Pick<RowData, 'shown'>): TaskRow {
   return {
     id: head.id,
     agentId: head.agentId,
@@ -59,7 +60,7 @@ export function rowOf(head: TaskHead, { shown }: Pick<Brief, 'shown'>): TaskRow 
   };
 }
 
-export function briefOf(fold: TaskFold): Brief {
+export function rowDataOf(fold: TaskFold): RowData {
   const question = questionOf(fold);
   const [left] = notUndone(fold);
   const undoError = left && `“${left.name}” was not undone: ${left.reason}`;
@@ -73,7 +74,7 @@ export function briefOf(fold: TaskFold): Brief {
     ),
     shown: {
       summary: requestOf(fold).slice(0, MOST_FIELDS).flatMap(fieldsOf).slice(0, MOST_FIELDS),
-      note: note && cut(note, LENGTH.note),
+      note: note && clip(note, LENGTH.note),
       until: question?.until?.toISOString(),
     },
   });
@@ -92,13 +93,9 @@ function fieldsOf(part: Part): TaskRow['summary'] {
     ? Object.entries(part.data)
         .slice(0, 4 * MOST_FIELDS)
         .map(([name, data]) => ({
-          name: cut(name, LENGTH.value),
-          value: cut(summaryOf([{ data }]), LENGTH.value),
+          name: clip(name, LENGTH.value),
+          value: clip(summaryOf([{ data }]), LENGTH.value),
         }))
-    : [{ value: cut(summaryOf([part]), LENGTH.text) }];
+    : [{ value: clip(summaryOf([part]), LENGTH.text) }];
   return fields.filter(({ value }) => value !== '');
-}
-
-function cut(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length).replace(/\p{Surrogate}$/u, '')}…` : text;
 }

@@ -6,7 +6,7 @@ import type { TaskHead } from '../../tasks/store.js';
 import { readProblems } from '../../wire/extensions/structured-input.js';
 import { MIB } from '../../wire/limits.js';
 import { isActive } from '../../wire/states.js';
-import type { Happening, TaskDetail } from './views.js';
+import type { TimelineItem, TaskDetail } from './views.js';
 
 /** Of what goes as planned, such as steps and reports of progress, a task may have thousands. */
 const MAX_ROUTINE = 200;
@@ -27,9 +27,9 @@ const RANKS = {
 export async function readTimeline(
   log: TaskLog,
   { id, version }: TaskHead,
-  steps: Happening[],
+  steps: TimelineItem[],
 ): Promise<Pick<TaskDetail, 'timeline' | 'leftOut'>> {
-  const logged: Happening[] = [];
+  const logged: TimelineItem[] = [];
   for (let after = 0; after < version;) {
     const { entries } = await log.read(id, after, MIB);
     if (entries.length === 0) break;
@@ -40,17 +40,17 @@ export async function readTimeline(
   for (let index = logged.length - 2; index >= 0; index--) logged[index]!.at ??= logged[index + 1]!.at;
 
   const all = [...logged.filter(saysSomething), ...steps];
-  const timeOf = ({ at }: Happening): number => (at ? Date.parse(at) : 0);
+  const timeOf = ({ at }: TimelineItem): number => (at ? Date.parse(at) : 0);
   all.sort((a, b) => timeOf(a) - timeOf(b) || RANKS[a.kind] - RANKS[b.kind]);
   const dropped = new Set(all.filter(isRoutine).slice(0, -MAX_ROUTINE));
-  return { timeline: all.filter((happening) => !dropped.has(happening)), leftOut: dropped.size };
+  return { timeline: all.filter((item) => !dropped.has(item)), leftOut: dropped.size };
 }
 
 /** The part of a timeline that the record has. */
-export function stepsIn({ steps = [], skippedEvents = [] }: TaskRecord): Happening[] {
+export function stepsIn({ steps = [], skippedEvents = [] }: TaskRecord): TimelineItem[] {
   return [
     ...steps.map(stepOf),
-    ...skippedEvents.map(({ name, at, errors }): Happening => ({
+    ...skippedEvents.map(({ name, at, errors }): TimelineItem => ({
       kind: 'skipped',
       at: at.toISOString(),
       name,
@@ -60,10 +60,10 @@ export function stepsIn({ steps = [], skippedEvents = [] }: TaskRecord): Happeni
 }
 
 /** A timeline of these assigned questions alone. */
-export function answersIn(questions: Operation[]): Happening[] {
-  return questions.flatMap(({ question, outcome, answer: parts, answerer }): Happening[] => {
+export function answersIn(questions: Operation[]): TimelineItem[] {
+  return questions.flatMap(({ question, outcome, answer: parts, answerer }): TimelineItem[] => {
     const at = question?.assignment && iso(question.assignment.since);
-    const asked: Happening = {
+    const asked: TimelineItem = {
       kind: 'status',
       at,
       state: 'TASK_STATE_INPUT_REQUIRED',
@@ -75,7 +75,7 @@ export function answersIn(questions: Operation[]): Happening[] {
   });
 }
 
-function add(logged: Happening[], entry: Entry): void {
+function add(logged: TimelineItem[], entry: Entry): void {
   switch (entry.type) {
     case 'message':
       logged.push({
@@ -110,14 +110,14 @@ function add(logged: Happening[], entry: Entry): void {
 }
 
 /** Only this entry shows that the last message was the app's answer, since a caller can make one look so. */
-function addAction(logged: Happening[], { action, by, at }: ActionEntry): void {
+function addAction(logged: TimelineItem[], { action, by, at }: ActionEntry): void {
   const index = action === 'answered' ? logged.findLastIndex(({ kind }) => kind === 'message') : -1;
   const [answer] = index < 0 ? [] : logged.splice(index, 1);
   const parts = answer?.kind === 'message' ? answer.parts : undefined;
   logged.push({ kind: 'action', action, by: by?.id, at: iso(at), parts });
 }
 
-function statusOf({ status, question }: StatusEntry): Happening {
+function statusOf({ status, question }: StatusEntry): TimelineItem {
   const parts = status.message?.parts ?? [];
   return {
     kind: 'status',
@@ -138,7 +138,7 @@ function stepOf({
   undoError,
   startedAt,
   endedAt = startedAt,
-}: StepRecord): Happening {
+}: StepRecord): TimelineItem {
   return {
     kind: 'step',
     at: endedAt?.toISOString(),
@@ -147,13 +147,13 @@ function stepOf({
 }
 
 /** That a run began goes without saying. */
-function saysSomething(happening: Happening): boolean {
-  return happening.kind !== 'status' || !isActive(happening.state) || happening.parts.length > 0;
+function saysSomething(item: TimelineItem): boolean {
+  return item.kind !== 'status' || !isActive(item.state) || item.parts.length > 0;
 }
 
-function isRoutine(happening: Happening): boolean {
-  if (happening.kind === 'step') return !happening.step.error && !happening.step.undo;
-  return happening.kind === 'status' ? isActive(happening.state) : happening.kind === 'event';
+function isRoutine(item: TimelineItem): boolean {
+  if (item.kind === 'step') return !item.step.error && !item.step.undo;
+  return item.kind === 'status' ? isActive(item.state) : item.kind === 'event';
 }
 
 function iso(time: number): string {

@@ -64,7 +64,7 @@ export interface StepView {
 }
 
 /** One entry of a task's timeline. */
-export type Happening = { at?: string } & (
+export type TimelineItem = { at?: string } & (
   | {
       kind: 'status';
       state: TaskState;
@@ -144,14 +144,14 @@ export interface TaskDetail extends TaskRow {
   children: { id: string; peer: string; here?: SkillOfTask }[];
   retryOf?: string;
   retriedAs?: string;
-  timeline: Happening[];
+  timeline: TimelineItem[];
   /** How many earlier reports of progress the timeline leaves out. */
   leftOut: number;
 }
 
 export type AnswerBody = { questionId: string } & ({ data: JsonValue } | { text: string });
 
-export interface Failure {
+export interface ErrorBody {
   message: string;
   problems?: Problem[];
 }

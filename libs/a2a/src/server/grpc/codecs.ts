@@ -4,7 +4,7 @@ import type { Operation } from '../../skills/pipeline/index.js';
 import { tooDeep } from '../../wire/depth.js';
 import { A2aError, invalidParam } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
-import { measure, type Shape } from './measure.js';
+import { measure, type MessageType } from './measure.js';
 
 type MethodName = keyof typeof A2AService;
 
@@ -17,7 +17,7 @@ export interface GrpcMethod {
 }
 
 /** The requests that can hold free-form JSON. */
-const OPEN_ENDED: Partial<Record<MethodName, Shape>> = {
+const OPEN_ENDED: Partial<Record<MethodName, MessageType>> = {
   sendMessage: 'send',
   sendStreamingMessage: 'send',
   cancelTask: 'cancel',

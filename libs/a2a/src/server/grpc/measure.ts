@@ -3,10 +3,11 @@ import { KeyCount, maxContainers, tooDeep, tooDense, tooManyKeys } from '../../w
 import { invalidParam } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
 
-export type Shape = 'send' | 'cancel' | 'message' | 'part' | 'struct' | 'entry' | 'key' | 'list' | 'value';
+export type MessageType =
+  'send' | 'cancel' | 'message' | 'part' | 'struct' | 'entry' | 'key' | 'list' | 'value';
 
 /** The fields, by their numbers in a2a.proto and struct.proto, that lead to parts or to free-form JSON. */
-const FIELDS: Record<Shape, Record<number, Shape>> = {
+const FIELDS: Record<MessageType, Record<number, MessageType>> = {
   send: { 2: 'message', 4: 'struct' },
   cancel: { 3: 'struct' },
   message: { 5: 'part', 6: 'struct' },
@@ -22,14 +23,14 @@ const FIELDS: Record<Shape, Record<number, Shape>> = {
  * Refuses a request that would be too costly to decode. The decoder is recursive with no limit of its own,
  * and two bytes on the wire make a whole object in memory.
  */
-export function measure(request: Uint8Array, root: Shape, limits: Limits): void {
+export function measure(request: Uint8Array, root: MessageType, limits: Limits): void {
   const reader = new BinaryReader(request);
   const containerLimit = maxContainers(limits);
   const keys = new KeyCount();
   let parts = 0;
   let containers = 0;
 
-  function scan(shape: Shape, end: number, above: number): void {
+  function scan(shape: MessageType, end: number, above: number): void {
     const isContainer = shape === 'struct' || shape === 'list';
     const depth = isContainer ? above + 1 : above;
     if (depth > limits.depth) throw tooDeep(limits.depth);

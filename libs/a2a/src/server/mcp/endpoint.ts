@@ -13,6 +13,7 @@ import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
 import { EVENT_STREAM } from '../protocol/bindings/sse.js';
 import { A2aError, ERROR_CODES } from '../../wire/errors.js';
 import { isJsonObject, objectOf, type JsonObject } from '../../wire/json.js';
+import { isId, shapeError } from '../protocol/bindings/json-rpc.js';
 import { Exchange, TASKS_EXTENSION } from './calls/exchange.js';
 import { cancelCall } from './calls/task-actions.js';
 import { callTaskMethod, TASK_METHODS } from './calls/task-methods.js';
@@ -101,8 +102,7 @@ export class McpEndpoint {
       'cache-control': 'no-store',
       ...refusalHeaders(error, endpoint),
     };
-    const isId = typeof id === 'string' || typeof id === 'number';
-    const body = JSON.stringify({ jsonrpc: '2.0', id: isId ? id : null, error: { code, message } });
+    const body = JSON.stringify({ jsonrpc: '2.0', id: isId(id) ? id : null, error: { code, message } });
     return { status, headers, body };
   }
 }
@@ -162,10 +162,4 @@ async function fromWebResponse(response: Response, isAnswered: () => boolean): P
     return { status, headers, body: rest };
   }
   return { status, headers, body: Buffer.concat(chunks).toString() };
-}
-
-function shapeError(body: unknown): A2aError | undefined {
-  if (body === undefined) return new A2aError('ParseError', 'The body is empty. Send a JSON-RPC request.');
-  if (!Array.isArray(body)) return undefined;
-  return new A2aError('InvalidRequest', 'Batches are not supported. Send one request at a time.');
 }

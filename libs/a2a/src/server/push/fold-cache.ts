@@ -4,7 +4,7 @@ import { memory, weightOf, weightOfFold, type Hold } from '../../platform/back-p
 import type { TaskFold } from '../../tasks/state/index.js';
 import { isActive } from '../../wire/states.js';
 
-interface Kept {
+interface CachedFold {
   fold: TaskFold;
   weight: number;
   hold: Hold;
@@ -16,7 +16,7 @@ const MOST_KEPT = 1000;
 
 /** A 0.3 webhook gets the whole task at each status. Its fold is kept from one to the next, or each would reread the log. */
 export class FoldCache {
-  private readonly kept = new Map<string, Kept>();
+  private readonly kept = new Map<string, CachedFold>();
 
   constructor(private readonly log: TaskLog) {}
 

@@ -29,7 +29,7 @@ export interface DeliveryNotes {
 }
 
 /** Another URL, or another version of the protocol, has seen nothing of what went to this one. */
-export function receiverOf({ url, version }: WebhookConfig): string {
+function receiverOf({ url, version }: WebhookConfig): string {
   return digest([url, version]).slice(0, 16);
 }
 

@@ -1,11 +1,5 @@
 import { maxHeaderSize } from 'node:http';
-import {
-  contractFor,
-  fromJsonSchema,
-  Report,
-  serializeUnknown,
-  type Contract,
-} from '../../contracts/index.js';
+import { contractFor, fromJsonSchema, Report, writeUnknown, type Contract } from '../../contracts/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { HttpPlatform } from '../nest/index.js';
@@ -53,7 +47,7 @@ export class RouteInput {
         ];
         return all.length === 0 ? { ok: true, value } : { ok: false, problems: all };
       },
-      serialize: serializeUnknown,
+      serialize: writeUnknown,
     };
   }
 

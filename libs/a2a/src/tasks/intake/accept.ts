@@ -5,10 +5,9 @@ import { timeOrderedId } from '../format/index.js';
 import { nextQuestionId, objection } from '../questions/index.js';
 import { Cursor, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold } from '../state/index.js';
-import { Draft } from './draft.js';
+import { Draft, type Sender, type SkillChoice } from './draft.js';
 import { notWaiting, RouterFailure, WriteConflict } from './refusals.js';
 import { secretNamesOf, Secrets } from './secrets.js';
-import type { Sender, SkillChoice } from './sender.js';
 import { takeFirstInput, takeSkill, WAITS } from './waits/index.js';
 
 // Every message comes in here, whoever sends it: it is worked into a draft of its task, by the rules of what

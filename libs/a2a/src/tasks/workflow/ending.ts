@@ -1,6 +1,7 @@
 import type { Content } from '../../content/content.js';
 import { textOf } from '../../content/parts.js';
-import { fieldsOf, type FileTarget } from '../../content/to-parts.js';
+import { fieldsOf } from '../../content/to-parts.js';
+import type { FileTarget } from '../../content/outgoing-file.js';
 import type { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { TaskState } from '../../wire/types.js';

@@ -1,7 +1,8 @@
 import type { ContentFields } from '../../content/content.js';
 import { kindOf } from '../../content/parts.js';
-import { toParts, type FileTarget } from '../../content/to-parts.js';
-import { serializeUnknown, type Checked, type Contract } from '../../contracts/index.js';
+import { toParts } from '../../content/to-parts.js';
+import type { FileTarget } from '../../content/outgoing-file.js';
+import { writeUnknown, type Checked, type Contract } from '../../contracts/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import { problemsInWords } from '../../wire/problem.js';
 import type { Artifact, Part } from '../../wire/types.js';
@@ -37,9 +38,7 @@ export function render(
   transformed?: boolean,
 ): Rendered {
   if (fields.data === undefined) return toParts(fields, undefined, target);
-  const verdict = contract
-    ? contract.serialize(fields.data, transformed)
-    : serializeUnknown(fields.data, transformed);
+  const verdict = contract ? contract.serialize(fields.data, transformed) : writeUnknown(fields.data);
   const layOut = (checked: Checked<JsonValue>): Rendered => {
     if (!checked.ok)
       throw new OutputError(`The data breaks its schema: ${problemsInWords(checked.problems)}.`);

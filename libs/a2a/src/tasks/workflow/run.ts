@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
-import type { FileTarget } from '../../content/to-parts.js';
+import type { FileTarget } from '../../content/outgoing-file.js';
 import type { Contract } from '../../contracts/index.js';
 import type { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { ACTIVE_STATES, FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
+import { FINAL_STATES, STATES } from '../../wire/states.js';
 import {
   adding,
   append,
@@ -64,7 +64,7 @@ export const APPENDING: StoreTests = {
   },
 
   async "'unfinished' follows any version, but no final state"(store) {
-    for (const [n, state] of [...ACTIVE_STATES, ...WAITING_STATES, ...FINAL_STATES].entries()) {
+    for (const [n, state] of STATES.entries()) {
       await append(store, creating(n), adding(n, 1, 'second', { state }));
       const expected = FINAL_STATES.includes(state) ? 'conflict' : 3;
       assertSame(await append(store, adding(n, 'unfinished', 'cancel')), [expected], state);

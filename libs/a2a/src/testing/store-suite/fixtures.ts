@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
+import stringify from 'safe-stable-stringify';
 import type { HeadChange, StoredWebhook, TaskHead, TaskStore, TaskWrite } from '../../tasks/store.js';
+import { jsonCopy } from '../../wire/json.js';
 
 /** Tests by name. */
 export type StoreTests = Record<string, (store: TaskStore) => Promise<void>>;
@@ -9,9 +11,7 @@ export type StoreTests = Record<string, (store: TaskStore) => Promise<void>>;
 export const T0 = 1_800_000_000_000;
 
 /** Too long for an index, even compressed. */
-const LONG = Array.from({ length: 400 }, (_, n) => createHash('sha256').update(`${n}`).digest('hex')).join(
-  '',
-);
+const LONG = Array.from({ length: 400 }, (_, n) => hash('sha256', `${n}`)).join('');
 
 /** Texts that a database or its driver is apt to refuse, change or take for one another. */
 export const ODD_TEXTS = [
@@ -84,19 +84,13 @@ export function wholeLog(store: TaskStore, n: number): Promise<string[]> {
 
 /** Compares by content alone: under Jest, a driver's arrays and objects come from another realm. */
 export function assertSame(actual: unknown, expected: unknown, message?: string): void {
-  const plain = (value: unknown): unknown => JSON.parse(JSON.stringify({ value }));
-  assert.deepEqual(plain(actual), plain(expected), message);
+  assert.deepEqual(jsonCopy({ value: actual }), jsonCopy({ value: expected }), message);
 }
 
 /** Compares lists in which order does not matter. */
 export function assertSameSet(actual: unknown[], expected: unknown[], message?: string): void {
-  const text = (item: unknown): string =>
-    JSON.stringify(item, (_, value: unknown) =>
-      value && typeof value === 'object'
-        ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-        : value,
-    );
-  assertSame(actual.map(text).sort(), expected.map(text).sort(), message);
+  const sorted = (items: unknown[]) => items.map((item) => String(stringify(item))).sort();
+  assertSame(sorted(actual), sorted(expected), message);
 }
 
 export function range(length: number): number[] {

@@ -1,5 +1,5 @@
 import type { TaskFilter, TaskHead, TaskStore } from '../../tasks/store.js';
-import { ACTIVE_STATES, FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
+import { FINAL_STATES, STATES } from '../../wire/states.js';
 import {
   adding,
   append,
@@ -12,7 +12,6 @@ import {
   type StoreTests,
 } from './fixtures.js';
 
-const STATES = [...ACTIVE_STATES, ...WAITING_STATES, ...FINAL_STATES];
 const SKILLS = [{ id: 'score', version: 1 }, { id: 'score', version: 2 }, { id: 'plan', version: 1 }, null];
 
 /** The lengths of the cycles share no factor, so the fields vary independently. Many times are equal. */

@@ -1,16 +1,16 @@
 import { invalidParam } from '../errors.js';
-import { defined, Fields } from './fields.js';
 import { isJsonObject } from '../json.js';
-import { isDataUrl, readBase64, readDataUrl } from './bytes.js';
 import type { Part } from '../types.js';
+import { defined, Fields } from './fields.js';
+import { isDataUrl, readBase64, readDataUrl } from './bytes.js';
 
 /** In 0.3, data is an object. The official SDKs wrap any other value as `{ value }` and set this in the metadata. */
 export const WRAPPED_DATA = 'data_part_compat';
 
-type Form = 'text' | 'data' | 'base64' | 'url' | 'dataUrl';
+type ContentForm = 'text' | 'data' | 'base64' | 'url' | 'dataUrl';
 
 /** Every field that can hold a part's content, in either version. */
-const FORMS = new Map<string, Form>([
+const FORMS = new Map<string, ContentForm>([
   ['text', 'text'],
   ['data', 'data'],
   ['raw', 'base64'],
@@ -25,10 +25,10 @@ const FORMS = new Map<string, Form>([
   ['data_uri', 'dataUrl'],
 ]);
 
-interface Content {
+interface ContentField {
   owner: Fields;
   name: string;
-  form: Form;
+  form: ContentForm;
 }
 
 /** Checks a part of either protocol version and gives it as 1.0 JSON. `field` names it in errors. */
@@ -64,10 +64,10 @@ function mediaTypeOf(fields: Fields): string | undefined {
  * Serializers write `null` or `""` for the fields that a part does not use, yet these are also real
  * contents: null data, empty text, an empty file. So they count only where nothing else does.
  */
-function soleContent(part: Fields, file: Fields | undefined): Content {
+function soleContent(part: Fields, file: Fields | undefined): ContentField {
   const kind = kindOf(part);
-  const full: Content[] = [];
-  const blank: Content[] = [];
+  const full: ContentField[] = [];
+  const blank: ContentField[] = [];
   for (const owner of file ? [part, file] : [part]) {
     for (const name in owner.json) {
       const form = FORMS.get(name);
@@ -102,7 +102,7 @@ function kindOf(part: Fields): string | undefined {
   throw invalidParam(part.at(name), 'must be "text", "data" or "file"');
 }
 
-function kindFor(form: Form): string {
+function kindFor(form: ContentForm): string {
   return form === 'text' || form === 'data' ? form : 'file';
 }
 

@@ -1,24 +1,13 @@
 import { nestsDeeper, tooDeep } from '../depth.js';
 import { invalidParam } from '../errors.js';
-import { defined, Fields } from './fields.js';
 import type { Limits } from '../limits.js';
+import type { ListTasksRequest, ProtocolVersion, PushConfig, SendRequest, TaskState } from '../types.js';
+import { STATES } from '../states.js';
+import { defined, Fields } from './fields.js';
 import { isLegacyProto, readMessage } from './message.js';
 import { readPushConfig } from './push-config.js';
-import type { ListTasksRequest, ProtocolVersion, PushConfig, SendRequest, TaskState } from '../types.js';
 
 const MAX_PAGE_SIZE = 100;
-
-/** In the order of their protobuf numbers, from 1. */
-export const STATES: readonly TaskState[] = [
-  'TASK_STATE_SUBMITTED',
-  'TASK_STATE_WORKING',
-  'TASK_STATE_COMPLETED',
-  'TASK_STATE_FAILED',
-  'TASK_STATE_CANCELED',
-  'TASK_STATE_INPUT_REQUIRED',
-  'TASK_STATE_REJECTED',
-  'TASK_STATE_AUTH_REQUIRED',
-];
 
 function fieldsOf(params: unknown): Fields {
   return new Fields(params ?? {}, '');

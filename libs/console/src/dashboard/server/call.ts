@@ -1,4 +1,4 @@
-import { DASHBOARD_HEADER, type Failure } from '../../../../a2a/src/server/dashboard/views.js';
+import { DASHBOARD_HEADER, type ErrorBody } from '../../../../a2a/src/server/dashboard/views.js';
 import type { Problem } from '../../../../a2a/src/wire/problem.js';
 import { enteredHeader } from './entered-header.js';
 
@@ -36,7 +36,7 @@ export async function call<T>(
     // A guard may send a stranger to the app's login page.
     if (response.type === 'opaqueredirect') throw new CallError('Sign in to the app first.', 401);
     if (response.ok) return response.status === 204 ? undefined : ((await response.json()) as T);
-    const { message, problems } = (await response.json().catch(() => ({}))) as Partial<Failure>;
+    const { message, problems } = (await response.json().catch(() => ({}))) as Partial<ErrorBody>;
     throw new CallError(message ?? `The server answered HTTP ${response.status}.`, response.status, problems);
   } catch (error) {
     throw error instanceof CallError ? error : new CallError('The server cannot be reached.', 0);

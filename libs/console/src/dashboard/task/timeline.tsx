@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Happening, StepView, TaskDetail } from '../../../../a2a/src/server/dashboard/views.js';
+import type { TimelineItem, StepView, TaskDetail } from '../../../../a2a/src/server/dashboard/views.js';
 import { problemsInWords } from '../../../../a2a/src/wire/problem.js';
 import { isWaiting, stateInWords } from '../../../../a2a/src/wire/states.js';
 import { Parts } from '../../content/parts.js';
@@ -56,7 +56,7 @@ export function Timeline({ task }: { task: TaskDetail }): ReactNode {
   );
 }
 
-function lineOf(happening: Happening, task: TaskDetail): Line {
+function lineOf(happening: TimelineItem, task: TaskDetail): Line {
   switch (happening.kind) {
     case 'action':
       return {

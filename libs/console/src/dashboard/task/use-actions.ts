@@ -2,7 +2,7 @@ import { useState } from 'react';
 import type {
   Action,
   AnswerBody,
-  Happening,
+  TimelineItem,
   TaskDetail,
 } from '../../../../a2a/src/server/dashboard/views.js';
 import { useDashboard } from '../context.js';
@@ -30,7 +30,7 @@ export interface Actions {
   ): Promise<string | undefined>;
 }
 
-export function answersOf({ timeline }: TaskDetail): Extract<Happening, { kind: 'action' }>[] {
+export function answersOf({ timeline }: TaskDetail): Extract<TimelineItem, { kind: 'action' }>[] {
   return timeline.flatMap((one) => (one.kind === 'action' && one.action === 'answered' ? one : []));
 }
 

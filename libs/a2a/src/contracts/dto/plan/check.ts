@@ -1,8 +1,9 @@
 import { isThenable, isWritableDate, mustBeAmong, Report, type Properties } from '../../values/index.js';
+import { isJsonObject } from '../../../wire/json.js';
 import { tagOf, type Field, type Plan, type Slot, type Union, type ValueType } from './plan.js';
 
 /** `'built-in'` runs none of the app's own code. */
-type Scope = 'all' | 'built-in';
+type CheckScope = 'all' | 'built-in';
 
 const EXPECTED: Record<ValueType['kind'], string> = {
   string: 'must be a string',
@@ -19,10 +20,6 @@ const EXPECTED: Record<ValueType['kind'], string> = {
   array: 'must be an array',
   set: 'must be an array',
 };
-
-export function isObject(value: unknown): value is Properties {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 export function fits({ kind }: ValueType, value: unknown): boolean {
   switch (kind) {
@@ -46,7 +43,7 @@ export function fits({ kind }: ValueType, value: unknown): boolean {
     case 'any':
       return true;
     default:
-      return isObject(value);
+      return isJsonObject(value);
   }
 }
 
@@ -69,7 +66,7 @@ export function checkSlot(
   owner: object,
   whole: unknown,
   report: Report,
-  scope: Scope,
+  scope: CheckScope,
 ): boolean {
   const present = value !== undefined && value !== null;
   if (present ? !fits(slot.type, value) : value === null ? !slot.nullable : slot.required) {
@@ -105,7 +102,7 @@ export function checkValue(
   value: unknown,
   owner: object,
   report: Report,
-  scope: Scope,
+  scope: CheckScope,
   whole = value,
 ): void {
   if (!checkSlot(slot, value, owner, whole, report, scope)) return;
@@ -135,7 +132,7 @@ export function entriesOf(collection: unknown): Iterable<[string | number, unkno
   return (collection instanceof Set ? [...collection] : (collection as unknown[])).entries();
 }
 
-function checkFields(plan: Plan, owner: Properties, report: Report, scope: Scope): void {
+function checkFields(plan: Plan, owner: Properties, report: Report, scope: CheckScope): void {
   const before = report.problems.length;
   for (const field of plan.fields) if (field.input) checkField(field, field.input.name, owner, report, scope);
   // A getter is written for an object whose properties are sound.
@@ -146,7 +143,7 @@ function checkFields(plan: Plan, owner: Properties, report: Report, scope: Scope
   }
 }
 
-function checkField(field: Field, name: string, owner: Properties, report: Report, scope: Scope): void {
+function checkField(field: Field, name: string, owner: Properties, report: Report, scope: CheckScope): void {
   if (scope === 'built-in' && field.conditions.length > 0) return;
   const value = owner[field.property];
   if (isExempt(field, value, owner)) return;

@@ -1,5 +1,5 @@
 // Turns what a class’s decorators say into a plan, and checks values against it.
-export { checkSlot, checkValue, entriesOf, expected, fits, isExempt, isObject, variantOf } from './check.js';
+export { checkSlot, checkValue, entriesOf, expected, fits, isExempt, variantOf } from './check.js';
 export { planFor, planOnRoute } from './compile.js';
 export type { RouteValidation } from './fields.js';
 export {

@@ -6,7 +6,7 @@ import { A2aError } from '../../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../../wire/json.js';
 import { readMarker } from '../../../wire/question-marker.js';
 import type { Part } from '../../../wire/types.js';
-import { formsInCall, reactionTo } from '../results/forms.js';
+import { formsInCall, userResponseTo } from '../results/forms.js';
 import type { Snapshot } from '../results/snapshot.js';
 import { CONTINUE_TASK, readContinueArguments } from '../tools/continue-task.js';
 import type { Exchange } from './exchange.js';
@@ -93,7 +93,7 @@ export async function continueByForm(
   const { question } = snapshot;
   try {
     if (question?.id !== questionId) return { snapshot: await read(exchange, taskId), note: TOO_LATE };
-    const reaction = reactionTo(question, formsInCall(snapshot), responses);
+    const reaction = userResponseTo(question, formsInCall(snapshot), responses);
     if (!reaction) return { snapshot: await read(exchange, taskId) };
     if (reaction === 'declined') return { snapshot: await cancel(exchange, taskId, DECLINED) };
     if (reaction === 'closed') {

@@ -3,9 +3,9 @@ import { textOf } from '../../../content/parts.js';
 import { rejection } from '../../../tasks/intake/index.js';
 import { A2aError } from '../../../wire/errors.js';
 import { isFinal } from '../../../wire/states.js';
-import { formsInTask, inputRequestsOf, reactionTo } from '../results/forms.js';
+import { formsInTask, inputRequestsOf, userResponseTo } from '../results/forms.js';
 import { problemsOf, type Snapshot } from '../results/snapshot.js';
-import { errorResult, pointerWords, toolResult } from '../results/tool-result.js';
+import { errorResult, howToContinue, toolResult } from '../results/tool-result.js';
 import { DECLINED } from './continuing.js';
 import { extensionNeeded, type Exchange } from './exchange.js';
 import { cancel, peek, read, send, unlessTooLate } from './task-actions.js';
@@ -84,7 +84,7 @@ function detailsOf({ toolbox, takesForms }: Exchange, snapshot: Snapshot): Resul
   if (handle.status === 'working') return handle;
   const forms = formsInTask(snapshot);
   if (forms.length === 0 || !takesForms)
-    handle.statusMessage = `${handle.statusMessage ?? ''}\n${pointerWords(snapshot)}`;
+    handle.statusMessage = `${handle.statusMessage ?? ''}\n${howToContinue(snapshot)}`;
   return { ...handle, inputRequests: inputRequestsOf(forms) };
 }
 
@@ -96,7 +96,7 @@ async function update(
   isRetry = false,
 ): Promise<unknown> {
   const snapshot = await peek(exchange, taskId);
-  const reaction = snapshot?.question && reactionTo(snapshot.question, formsInTask(snapshot), responses);
+  const reaction = snapshot?.question && userResponseTo(snapshot.question, formsInTask(snapshot), responses);
   if (!reaction || reaction === 'closed') return read(exchange, taskId, { waits: false });
   if (reaction === 'declined') return cancel(exchange, taskId, DECLINED);
   return send(exchange, taskId, reaction).catch((error: unknown) => {

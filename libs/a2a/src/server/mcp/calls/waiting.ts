@@ -7,15 +7,15 @@ import { A2aError } from '../../../wire/errors.js';
 import { readMarker } from '../../../wire/question-marker.js';
 import { isActive } from '../../../wire/states.js';
 import type { SendRequest, TaskStatus } from '../../../wire/types.js';
-import type { Exchange } from './exchange.js';
 import { snapshotOf, type Snapshot } from '../results/snapshot.js';
+import type { Exchange } from './exchange.js';
 
 /** How often in one wait a client hears that the task is alive. */
 const BEATS = 5;
 const PROGRESS_LENGTH = 1000;
 
 /** A stored task at a version, and the run that this request has started. */
-interface Start {
+interface WaitStart {
   snapshot: Snapshot;
   version: number;
   run?: Run;
@@ -47,7 +47,7 @@ export async function afterMessage(
 }
 
 /** Waits until the task ends, needs its caller or gets stuck, for `waitMs` at most. */
-export async function untilSettled(exchange: Exchange, start: Start): Promise<Snapshot> {
+export async function untilSettled(exchange: Exchange, start: WaitStart): Promise<Snapshot> {
   const { snapshot, run } = start;
   if (isSettled(snapshot.task.status)) return snapshot;
   const { served, call, waitMs, progress } = exchange;

@@ -2,17 +2,17 @@ import { isSpecType, type ElicitRequestFormParams } from '@modelcontextprotocol/
 import { isJsonObject, type JsonObject, type JsonValue } from '../../../wire/json.js';
 
 export type FormSchema = ElicitRequestFormParams['requestedSchema'];
-type Field = FormSchema['properties'][string];
+type ElicitedField = FormSchema['properties'][string];
 
 /** The fields of a form, which MCP allows to be only strings, numbers, booleans and choices. */
-export interface Fields {
+export interface FormFields {
   schema: FormSchema;
   /** The answer, out of what the user filled in. */
   read(content: JsonObject): JsonValue;
 }
 
 /** One of several forms that make up an object. */
-export interface Section extends Fields {
+export interface Section extends FormFields {
   title?: string;
   /** The properties of the answer that it gives. */
   covers: string[];
@@ -23,9 +23,9 @@ const FIELD_KEYWORD = /^(type|title|description|default|enum|m(in|ax)(imum|Lengt
 const FORMATS: unknown[] = ['email', 'uri', 'date', 'date-time'];
 
 /** The one form for an answer of this schema, if one can hold it. */
-export function fieldsFor(schema: JsonObject): Fields | undefined {
+export function fieldsFor(schema: JsonObject): FormFields | undefined {
   const answer = fieldOf(schema, schema);
-  if (!answer) return flatly(schema, schema);
+  if (!answer) return flatForm(schema, schema);
   return {
     schema: { type: 'object', properties: { answer }, required: ['answer'] },
     read: (content) => content.answer ?? null,
@@ -38,23 +38,23 @@ export function sectionsFor(schema: JsonObject): Section[] | undefined {
   const required = [schema.required ?? []].flat() as string[];
   const rest = { ...schema.properties };
   const sections = required.flatMap((name): Section[] => {
-    const inner = flatly(plainly(rest[name], schema), schema);
+    const inner = flatForm(simplified(rest[name], schema), schema);
     if (!inner) return [];
     delete rest[name];
     return [{ schema: inner.schema, title: name, covers: [name], read: (content) => ({ [name]: content }) }];
   });
   const covers = Object.keys(rest);
-  const others = flatly(
+  const others = flatForm(
     { ...schema, properties: rest, required: required.filter((name) => name in rest) },
     schema,
   );
   return others && (covers.length > 0 ? [{ ...others, covers }, ...sections] : sections);
 }
 
-function flatly(
+function flatForm(
   { properties, required, allOf, anyOf, oneOf }: JsonObject,
   root: JsonObject,
-): Fields | undefined {
+): FormFields | undefined {
   if (!isJsonObject(properties) || allOf || anyOf || oneOf) return undefined;
   const fields = Object.entries(properties).map(([name, value]) => [name, fieldOf(value, root)] as const);
   if (fields.some(([, field]) => !field)) return undefined;
@@ -62,8 +62,8 @@ function flatly(
   return { schema, read: (content) => content };
 }
 
-function fieldOf(property: JsonValue | undefined, root: JsonObject): Field | undefined {
-  const schema = plainly(property, root);
+function fieldOf(property: JsonValue | undefined, root: JsonObject): ElicitedField | undefined {
+  const schema = simplified(property, root);
   const field = Object.fromEntries(
     Object.entries(schema).filter(([keyword, value]) => FIELD_KEYWORD.test(keyword) && value !== null),
   );
@@ -71,7 +71,7 @@ function fieldOf(property: JsonValue | undefined, root: JsonObject): Field | und
   const choices = choicesIn(schema);
   if (choices) Object.assign(field, { type: 'string', oneOf: choices });
   if (schema.type === 'array') {
-    const item = plainly(schema.items, root);
+    const item = simplified(schema.items, root);
     const anyOf = choicesIn(item);
     field.items = anyOf ? { anyOf } : { type: 'string', enum: item.enum ?? null };
   }
@@ -90,7 +90,7 @@ function alternatives(union: JsonValue | undefined): JsonObject[] {
 }
 
 /** Without its reference, and without "or null": a user leaves such a field empty. */
-function plainly(property: JsonValue | undefined, root: JsonObject): JsonObject {
+function simplified(property: JsonValue | undefined, root: JsonObject): JsonObject {
   if (!isJsonObject(property)) return {};
   const { $ref, anyOf, ...own } = property;
   const options = alternatives(anyOf);
@@ -98,7 +98,7 @@ function plainly(property: JsonValue | undefined, root: JsonObject): JsonObject 
   const name = typeof $ref === 'string' ? $ref.replace('#/$defs/', '') : '';
   const defined = isJsonObject(root.$defs) ? root.$defs[name] : undefined;
   // A definition is followed once, so that one which refers to itself ends.
-  const base = options.length === 1 ? plainly(options[0], root) : plainly(defined, {});
+  const base = options.length === 1 ? simplified(options[0], root) : simplified(defined, {});
   const schema = { ...base, ...own };
   if (Array.isArray(schema.enum)) schema.enum = schema.enum.filter((value) => value !== null);
   const types = [schema.type ?? []].flat().filter((type) => type !== 'null');

@@ -5,11 +5,11 @@ import { answerPart, readAnswers } from '../../../wire/extensions/structured-inp
 import { isJsonObject, pointerKeys, type JsonObject } from '../../../wire/json.js';
 import { problemInWords, type Problem } from '../../../wire/problem.js';
 import type { Part } from '../../../wire/types.js';
-import { fieldsFor, sectionsFor, type Fields, type Section } from './form-schema.js';
+import { fieldsFor, sectionsFor, type FormFields, type Section } from './form-schema.js';
 import { problemsOf, type Snapshot } from './snapshot.js';
 
 /** A question, or a part of one, as a client puts it to its user. */
-export interface Form extends Fields {
+export interface Form extends FormFields {
   key: string;
   message: string;
   /** What the question's other forms have given already. */
@@ -40,7 +40,7 @@ export function formsInTask(snapshot: Snapshot): Form[] {
   const { question, history } = snapshot;
   if (!isForUser(question)) return [];
   const { kind, schema = TEXT } = question;
-  const form = (fields: Fields, ...lines: string[]): Form[] => {
+  const form = (fields: FormFields, ...lines: string[]): Form[] => {
     const message = messageOf(question, problemsOf(snapshot), ...lines);
     return [{ ...fields, key: `${question.id}.${history.length}`, message }];
   };
@@ -96,7 +96,7 @@ export function inputRequestsOf(forms: Form[]): InputRequests {
 }
 
 /** What the user did with these forms: the message with their answer, or `undefined` if there is no response to any. */
-export function reactionTo(
+export function userResponseTo(
   { id, schema }: Question,
   forms: Form[],
   responses: Record<string, unknown> | undefined,

@@ -13,7 +13,7 @@ const TASK_KEY = 'nest-a2a/task';
 
 const UNTYPED = new ToolOutput();
 
-interface Shape {
+interface ResultOptions {
   /** Of the task's skill. */
   output: ToolOutput | undefined;
   /** The tool that was called has an output schema, so clients take no other data from it, and none only with `isError`. */
@@ -23,23 +23,27 @@ interface Shape {
 }
 
 export function errorResult(text: string): CallToolResult {
-  return { isError: true, content: [{ type: 'text', text }] };
+  return { isError: true, content: [textBlock(text)] };
 }
 
 /** What a call gives: the task's result, the reason why it has none, or how to go on with it. */
-export function toolResult(snapshot: Snapshot, shape: Shape): CallToolResult {
+export function toolResult(snapshot: Snapshot, options: ResultOptions): CallToolResult {
   const { task, question } = snapshot;
   const { state } = task.status;
   const _meta = { [TASK_KEY]: { id: task.id, state: stateInWords(state) } };
-  const notes = shape.note ? [said(shape.note)] : [];
-  if (state === 'TASK_STATE_COMPLETED') return { ...completed(task, shape, notes), _meta };
+  const notes = options.note ? [textBlock(options.note)] : [];
+  if (state === 'TASK_STATE_COMPLETED') return { ...completed(task, options, notes), _meta };
   const content = isFinal(state)
-    ? [said(`The task ended as ${stateInWords(state)}.`), ...statusOf(task), ...emitted(task)]
-    : [...(question ? emitted(task) : []), ...statusOf(task), said(pointerWords(snapshot))];
-  return { isError: isFinal(state) || shape.isTyped, content: [...notes, ...content], _meta };
+    ? [textBlock(`The task ended as ${stateInWords(state)}.`), ...statusOf(task), ...emitted(task)]
+    : [...(question ? emitted(task) : []), ...statusOf(task), textBlock(howToContinue(snapshot))];
+  return { isError: isFinal(state) || options.isTyped, content: [...notes, ...content], _meta };
 }
 
-function completed(task: Task, { output = UNTYPED, isTyped }: Shape, notes: ContentBlock[]): CallToolResult {
+function completed(
+  task: Task,
+  { output = UNTYPED, isTyped }: ResultOptions,
+  notes: ContentBlock[],
+): CallToolResult {
   const { artifacts = [] } = task;
   const parts = artifacts.flatMap((artifact) => artifact.parts);
   const content = [...notes, ...(parts.length > 0 ? contentBlocks(parts, task.id) : statusOf(task))];
@@ -49,11 +53,11 @@ function completed(task: Task, { output = UNTYPED, isTyped }: Shape, notes: Cont
   const copies = new Set(values.map((value) => JSON.stringify(value)));
   const other = content.flatMap(wordsIn).filter((words) => !copies.has(words));
   const structuredContent = output.toStructured(values, other.join('\n'));
-  if (structuredContent && content.length === 0) content.push(said(JSON.stringify(structuredContent)));
+  if (structuredContent && content.length === 0) content.push(textBlock(JSON.stringify(structuredContent)));
   if (structuredContent) return { content, structuredContent };
-  if (!isTyped) return { content: content.length > 0 ? content : [said('The task completed.')] };
+  if (!isTyped) return { content: content.length > 0 ? content : [textBlock('The task completed.')] };
   const why = `The task completed, so do not repeat the call. It gave ${values.length} values where this tool's output schema has one.`;
-  return { isError: true, content: [said(why), ...content] };
+  return { isError: true, content: [textBlock(why), ...content] };
 }
 
 function wordsIn(block: ContentBlock): string[] {
@@ -63,7 +67,7 @@ function wordsIn(block: ContentBlock): string[] {
 }
 
 /** Tells a model how to go on with a task that has not ended. It follows the task's own words. */
-export function pointerWords({ task, question, isStuck }: Snapshot): string {
+export function howToContinue({ task, question, isStuck }: Snapshot): string {
   const call = (more = ''): string => `call ${CONTINUE_TASK.name} with {"taskId": "${task.id}"${more}}`;
   const { waitingFor } = task.metadata ?? {};
   let next: string;
@@ -100,6 +104,6 @@ function statusOf({ id, status }: Task): ContentBlock[] {
   return contentBlocks(status.message?.parts.filter((part) => !isFormPart(part)) ?? [], id);
 }
 
-function said(text: string): ContentBlock {
+function textBlock(text: string): ContentBlock {
   return { type: 'text', text };
 }

@@ -27,15 +27,15 @@ export class ToolOutput {
     this.isFull = data !== undefined && !isPlainObjectSchema(data);
     this.mayStream = skill !== undefined && data !== undefined && mayStream(skill);
     if (!data || (!this.isFull && !this.mayStream)) {
-      this.schema = data && withRoom(data);
+      this.schema = data && withOtherContent(data);
       return;
     }
     const $defs: JsonObject = {};
     const value = embedSchema(data, $defs);
-    const shapes = this.isWrapped ? [] : [this.isFull ? value : withRoom(value)];
-    if (this.isFull) shapes.push(withRoom(objectSchema({ result: value }, ['result'])));
+    const shapes = this.isWrapped ? [] : [this.isFull ? value : withOtherContent(value)];
+    if (this.isFull) shapes.push(withOtherContent(objectSchema({ result: value }, ['result'])));
     if (this.mayStream)
-      shapes.push(withRoom(objectSchema({ results: { type: 'array', items: value } }, ['results'])));
+      shapes.push(withOtherContent(objectSchema({ results: { type: 'array', items: value } }, ['results'])));
     this.schema = shapes.length > 1 ? { type: 'object', anyOf: shapes } : shapes[0]!;
     if (Object.keys($defs).length > 0) this.schema.$defs = $defs;
   }
@@ -53,7 +53,7 @@ export class ToolOutput {
 }
 
 /** As a pattern, so that `properties` stays the list of the data's own fields. */
-function withRoom(schema: JsonObject): JsonObject {
+function withOtherContent(schema: JsonObject): JsonObject {
   return { ...schema, patternProperties: { [`^${OTHER}$`]: { type: 'string' } } };
 }
 

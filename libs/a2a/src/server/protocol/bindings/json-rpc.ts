@@ -43,10 +43,8 @@ function needsStream({ operation, version }: Method, { headers }: HttpRequest): 
 
 function readMethod({ value, error }: RequestBody): Method | A2aError {
   const invalid = (message: string): A2aError => error ?? new A2aError('InvalidRequest', message);
-  if (value === undefined) {
-    return error ?? new A2aError('ParseError', 'The body is empty. Send a JSON-RPC request.');
-  }
-  if (Array.isArray(value)) return invalid('Batches are not supported. Send one request at a time.');
+  const wrongShape = shapeError(value);
+  if (wrongShape) return error ?? wrongShape;
   if (!isJsonObject(value)) return invalid('A JSON-RPC request must be an object.');
   if (value.jsonrpc !== '2.0') return invalid('jsonrpc must be "2.0".');
   if (value.id != null && !isId(value.id)) return invalid('id must be a string or a number.');
@@ -57,7 +55,7 @@ function readMethod({ value, error }: RequestBody): Method | A2aError {
   );
 }
 
-function isId(id: unknown): boolean {
+export function isId(id: unknown): boolean {
   return typeof id === 'string' || Number.isFinite(id);
 }
 
@@ -100,4 +98,11 @@ class JsonRpcFraming implements Framing {
   status(error: A2aError): number {
     return jsonRpcStatus(error);
   }
+}
+
+/** Refuses a body that is no single request. */
+export function shapeError(body: unknown): A2aError | undefined {
+  if (body === undefined) return new A2aError('ParseError', 'The body is empty. Send a JSON-RPC request.');
+  if (!Array.isArray(body)) return undefined;
+  return new A2aError('InvalidRequest', 'Batches are not supported. Send one request at a time.');
 }

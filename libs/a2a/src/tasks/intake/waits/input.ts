@@ -15,9 +15,8 @@ import {
 } from '../../questions/index.js';
 import type { Runnable } from '../../workflow/index.js';
 import type { TaskFold } from '../../state/index.js';
-import type { Draft } from '../draft.js';
+import type { Draft, ExtractRequest } from '../draft.js';
 import { rejection } from '../refusals.js';
-import type { ExtractRequest } from '../sender.js';
 import type { WaitRules } from './rules.js';
 import { takeSecrets } from './secrets.js';
 import { forAsk } from './ask.js';

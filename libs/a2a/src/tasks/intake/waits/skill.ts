@@ -3,9 +3,8 @@ import { kindOf } from '../../../content/parts.js';
 import type { Part } from '../../../wire/types.js';
 import type { Question } from '../../format/index.js';
 import { objection } from '../../questions/index.js';
-import type { Draft } from '../draft.js';
+import type { ChosenSkill, Draft } from '../draft.js';
 import { Secrets } from '../secrets.js';
-import type { ChosenSkill } from '../sender.js';
 import { takeInput } from './input.js';
 
 /** The message that begins a task is its input. */

@@ -14,12 +14,12 @@ import { EndedTask, type Engine } from '../../tasks/scheduler/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import type { TaskHead } from '../../tasks/store.js';
 import { objectOf, type JsonObject } from '../../wire/json.js';
-import { marksOf, offersOf } from './offers.js';
+import { fingerprintsOf, offersOf } from './offers.js';
 import { assigneeDetail, operatorDetail } from './task-detail.js';
 import { TaskList } from './task-list.js';
-import { Briefs, isRunning } from './task-row.js';
+import { RowCache, isRunning } from './task-row.js';
 import { readTimeline } from './timeline.js';
-import { assertOperator, named, whyNotAnswer, type Viewer } from './viewer.js';
+import { assertOperator, named, whyNotAnswer, type Viewer } from './access.js';
 import type { Action, Overview, TaskDetail, TaskRows } from './views.js';
 
 const NO_TASK = 'There is no such task for you. It may have been deleted, as old tasks are.';
@@ -30,9 +30,9 @@ const CANCEL_TRIES = 5;
 const MOST_CHILDREN = 100;
 
 /** What a viewer can see and do. `A2aTasks` trusts its user, so the rules for people are here. */
-export class Desk {
+export class Dashboard {
   private readonly log: TaskLog;
-  private readonly briefs: Briefs;
+  private readonly rowCache: RowCache;
   private readonly taskList: TaskList;
 
   constructor(
@@ -41,8 +41,8 @@ export class Desk {
     private readonly agents: AgentDescription[],
   ) {
     this.log = engine.log;
-    this.briefs = new Briefs(this.log);
-    this.taskList = new TaskList(this.log, this.briefs, engine.catalog.agentIds);
+    this.rowCache = new RowCache(this.log);
+    this.taskList = new TaskList(this.log, this.rowCache, engine.catalog.agentIds);
   }
 
   async overview(viewer: Viewer): Promise<Overview> {
@@ -92,7 +92,7 @@ export class Desk {
   async answer(id: string, body: unknown, viewer: Viewer): Promise<{ id: string }> {
     const by = named(viewer);
     const { questionId, content } = readAnswer(objectOf(body));
-    const task = await this.briefs.of(await this.headOf(id, viewer));
+    const task = await this.rowCache.of(await this.headOf(id, viewer));
     if (task?.question?.id !== questionId) throw new ConflictException('This question is no longer open.');
     const hindrance = whyNotAnswer(task, viewer);
     if (hindrance) throw new ForbiddenException(hindrance);
@@ -110,7 +110,7 @@ export class Desk {
       const fold = await this.log.load(head);
       if (!fold) throw new NotFoundException(NO_TASK);
       if (typeof shown !== 'string') throw new BadRequestException('Say which state of the task was shown.');
-      if (!marksOf(fold).includes(shown)) throw new ConflictException(CHANGED);
+      if (!fingerprintsOf(fold).includes(shown)) throw new ConflictException(CHANGED);
       if (action === 'retry')
         return { id: (await this.tasks.retry(id, { by, force: force === true })).task.id };
       if (!this.offersOf(head, fold)[action]) throw new ConflictException(CHANGED);
@@ -130,7 +130,7 @@ export class Desk {
     let hasChanged = false;
     await new EndedTask(fold, this.engine.services).add(
       { type: 'action', action: 'dismissed', by, at: Date.now() },
-      (latest) => (hasChanged = !marksOf(latest).includes(shown)),
+      (latest) => (hasChanged = !fingerprintsOf(latest).includes(shown)),
     );
     if (hasChanged) throw new ConflictException(CHANGED);
   }
@@ -157,7 +157,7 @@ export class Desk {
     if (!head || !this.agents.some((agent) => agent.id === head.agentId)) return undefined;
     if (viewer.tenant !== undefined && viewer.tenant !== head.tenant) return undefined;
     if (viewer.isOperator) return head;
-    const task = await this.briefs.of(head);
+    const task = await this.rowCache.of(head);
     return task?.audiences.some((one) => isAmong(one, task.caller, named(viewer))) ? head : undefined;
   }
 }
