@@ -68,6 +68,14 @@ describe('who answers an assigned question', () => {
     await expect(agent.tasks.answer(id, YES, { by: manager })).rejects.toThrow(ConflictException);
   });
 
+  it("holds for a plain question to the app too: not the owner, and nobody of another tenant", async () => {
+    const { id } = await agent.run((task) => task.ask('Pay?', Approval, { answeredBy: 'app' }));
+    for (const by of [owner, { id: 'manager', tenant: 'rival' }])
+      await expect(agent.tasks.answer(id, YES, { by })).rejects.toThrow(ForbiddenException);
+    await agent.tasks.answer(id, YES, { by: manager });
+    expect((await agent.ended(id)).status.state).toBe('TASK_STATE_COMPLETED');
+  });
+
   it('is not shown to the caller', async () => {
     const { id } = await assigned({ to: 'manager-4711' });
     expect(JSON.stringify(await agent.get(id))).not.toContain('manager-4711');

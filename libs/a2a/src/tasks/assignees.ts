@@ -17,6 +17,12 @@ export function isAmong({ to, except }: Audience, owner: Caller | undefined, per
   return keysOfAssignees(to, owner).some((key) => keys.has(key));
 }
 
+/** Whether this person may answer a question for the app. With no audience, someone who has no tenant decides for all. */
+export function mayDecide(audience: Audience | undefined, owner: Caller | undefined, person: Caller): boolean {
+  if (audience) return isAmong(audience, owner, person);
+  return person.id !== owner?.id && [null, tenantOf(owner)].includes(tenantOf(person));
+}
+
 /** What a store finds an assigned task by. These keys are stored, so their form never changes. */
 export function keysOfAssignees(to: Assignee[], inTenantOf: Caller | undefined): string[] {
   const tenant = tenantOf(inTenantOf);

@@ -8,7 +8,7 @@ import { checkKnown, type KnownOptions } from '../../platform/settings/known-opt
 import { traceHeaders } from '../../platform/telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
 import { isWaiting } from '../../wire/states.js';
-import { isAmong } from '../assignees.js';
+import { mayDecide } from '../assignees.js';
 import { checkCaller, ownerOf, type Caller } from '../caller.js';
 import type { Engine } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
@@ -49,7 +49,7 @@ export async function answerTask(
   if (!fold) throw taskNotFound();
   if (questionId !== undefined && questionId !== fold.question?.id)
     throw new ConflictException('The task is waiting on another question.');
-  if (isWaiting(fold.status.state) || fold.asksAgain) assertAssignee(fold, by);
+  if (isWaiting(fold.status.state) || fold.asksAgain) assertMayAnswer(fold, by);
   const parts = await inlineParts(content);
   if (parts.length === 0) {
     throw new InvalidInputException([
@@ -58,18 +58,19 @@ export async function answerTask(
   }
   const sender = fromApp(appAnswer(parts), fold.caller, {}, (draft, commit) => {
     // The question may have been put again meanwhile, to other people.
-    assertAssignee(draft.fold, by);
+    assertMayAnswer(draft.fold, by);
     draft.writer.add({ type: 'action', action: 'answered', by: jsonCopy(by), at: Date.now() });
     return commit();
   });
   return recordAsStored(await acceptAnswer(engine, sender, fold));
 }
 
-function assertAssignee({ question, caller }: TaskFold, by: Caller | undefined): void {
-  if (!question?.assignment) return;
-  if (!by)
+function assertMayAnswer({ question, caller }: TaskFold, by: Caller | undefined): void {
+  if (question?.assignment && !by)
     throw new ForbiddenException('The question is assigned to named people. Say who answers, with { by }.');
-  if (!isAmong(audienceOf(question.assignment), caller, checkCaller(by, 'The by of A2aTasks.answer')))
+  if (!by || question?.answeredBy !== 'app') return;
+  const audience = question.assignment && audienceOf(question.assignment);
+  if (!mayDecide(audience, caller, checkCaller(by, 'The by of A2aTasks.answer')))
     throw new ForbiddenException('This question is for someone else to answer.');
 }
 

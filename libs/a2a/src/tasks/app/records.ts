@@ -3,8 +3,8 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, Task } from '../../wire/types.js';
-import { isAmong, type Assignee } from '../assignees.js';
-import { checkCaller, tenantOf, type Caller } from '../caller.js';
+import { mayDecide, type Assignee } from '../assignees.js';
+import { checkCaller, type Caller } from '../caller.js';
 import { givenKey, namesOf, type Assignment } from '../format/index.js';
 import { audienceOf, isWork, type Operation, type TaskFold } from '../state/index.js';
 import type { AnsweredBy } from '../store.js';
@@ -148,9 +148,7 @@ export function mayAnswer(
 ): boolean {
   const { caller, question } = task;
   if (!person || question?.answeredBy !== 'app') return false;
-  const tenant = tenantOf(checkCaller(person, 'The person of mayAnswer()'));
-  if (question.assignment) return isAmong(question.assignment, caller, person);
-  return person.id !== caller?.id && (tenant === null || tenant === tenantOf(caller));
+  return mayDecide(question.assignment, caller, checkCaller(person, 'The person of mayAnswer()'));
 }
 
 export function questionOf(fold: TaskFold): OpenQuestion | undefined {

@@ -21,6 +21,6 @@ export function notServed({ agentId, skill }: Pick<TaskHead, 'agentId' | 'skill'
   return new A2aError(
     'Unavailable',
     `This process does not serve version ${skill?.version} of the skill "${skill?.id}" of the agent "${agentId}". ` +
-      'The task is unchanged. Try again, or through a process that serves it.',
+      `The task is unchanged. Try again, or through a process that serves it. A method that was renamed needs id: '${skill?.id}'.`,
   );
 }
