@@ -68,7 +68,7 @@ describe('who answers an assigned question', () => {
     await expect(agent.tasks.answer(id, YES, { by: manager })).rejects.toThrow(ConflictException);
   });
 
-  it("holds for a plain question to the app too: not the owner, and nobody of another tenant", async () => {
+  it('holds for a plain question to the app too: not the owner, and nobody of another tenant', async () => {
     const { id } = await agent.run((task) => task.ask('Pay?', Approval, { answeredBy: 'app' }));
     for (const by of [owner, { id: 'manager', tenant: 'rival' }])
       await expect(agent.tasks.answer(id, YES, { by })).rejects.toThrow(ForbiddenException);

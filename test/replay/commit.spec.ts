@@ -61,12 +61,19 @@ it.each<[string, () => unknown, string[]]>([
     [],
   ],
   ['gets a 504', () => Promise.reject(Object.assign(new Error('Gateway'), { status: 504 })), []],
-  ['gets a 500 through axios', () => Promise.reject(Object.assign(new Error('No'), { response: { status: 500 } })), []],
+  [
+    'gets a 500 through axios',
+    () => Promise.reject(Object.assign(new Error('No'), { response: { status: 500 } })),
+    [],
+  ],
   ['gets a 402', () => Promise.reject(Object.assign(new Error('No'), { statusCode: 402 })), ['hold']],
   ["gets an SDK's own error", () => Promise.reject(new (class BankConnectionError extends Error {})()), []],
   [
     'never connects',
-    () => Promise.reject(new (class BankConnectionError extends Error {})('No', { cause: { code: 'ECONNREFUSED' } })),
+    () =>
+      Promise.reject(
+        new (class BankConnectionError extends Error {})('No', { cause: { code: 'ECONNREFUSED' } }),
+      ),
     ['hold'],
   ],
 ])('has earlier steps undone only if it fails for certain: it %s', async (_, pay, expected) => {

@@ -18,7 +18,11 @@ export function isAmong({ to, except }: Audience, owner: Caller | undefined, per
 }
 
 /** Whether this person may answer a question for the app. With no audience, someone who has no tenant decides for all. */
-export function mayDecide(audience: Audience | undefined, owner: Caller | undefined, person: Caller): boolean {
+export function mayDecide(
+  audience: Audience | undefined,
+  owner: Caller | undefined,
+  person: Caller,
+): boolean {
   if (audience) return isAmong(audience, owner, person);
   return person.id !== owner?.id && [null, tenantOf(owner)].includes(tenantOf(person));
 }

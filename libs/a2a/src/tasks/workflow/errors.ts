@@ -35,7 +35,9 @@ export function leavesDoubt(error: unknown): boolean {
   return chain.some(
     ({ name, code, constructor, status, statusCode, response }) =>
       [name, code, constructor?.name].some((word) => LOST_ANSWER.test(String(word))) ||
-      [status, statusCode, (response as { status?: unknown } | undefined)?.status].some((one) => BROKE_DOWN.has(one)),
+      [status, statusCode, (response as { status?: unknown } | undefined)?.status].some((one) =>
+        BROKE_DOWN.has(one),
+      ),
   );
 }
 
