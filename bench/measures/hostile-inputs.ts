@@ -32,7 +32,7 @@ export const tooManyKeys = (): Buffer => asData(`{${most(entry)}}`);
 
 /** The requests within the default limits that are known to cost the most. */
 export const HOSTILE_INPUTS: Record<string, () => Buffer> = {
-  'objects with the most keys': () => asData(`{"contact":[${most(() => `{${most(entry, KEYS)}}`, 17)}]}`),
+  'the widest records': () => asData(`{"contact":[${most(() => `{${most(entry, 1000)}}`, 2000)}]}`),
   'a million objects, of the most shapes': () =>
     asData(`{"contact":[${most((n) => `{${entry(n % KEYS)}}`, 1_000_000)}]}`),
   'eight million numbers': () => asData(`{"company":[${most(() => '0')}]}`),

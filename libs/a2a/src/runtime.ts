@@ -30,7 +30,7 @@ import {
   Waking,
 } from './tasks/scheduler/index.js';
 import { TaskLog } from './tasks/log/index.js';
-import { beforeHeavyTurns } from './platform/back-pressure/index.js';
+import { runBeforeBlocking } from './platform/back-pressure/index.js';
 import { Alarms } from './tasks/state/index.js';
 import { Codec, type Peers, type RunServices } from './tasks/workflow/index.js';
 import type { TaskStore } from './tasks/store.js';
@@ -170,7 +170,7 @@ export class Runtime {
     this.chores = [
       repeat(cluster ? POLL_MS.clustered : POLL_MS.alone, () => log.watchers.check()),
       repeat(RENEW_MS, () => recovery.renewLeases()),
-      beforeHeavyTurns(() => recovery.renewUnlessFresh()),
+      runBeforeBlocking(() => recovery.renewUnlessFresh()),
       repeat(SWEEP_MS, () => recovery.sweep()),
       repeat(ALARM_MS, () => this.waking.ring()),
       repeat(SWEEP_MS, async () => push?.sweep()),

@@ -50,3 +50,10 @@ it('counts each property name once, wherever it stands, and no value', () => {
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
 });
+
+it("counts a repeated name again past an object's 1,000th key, whatever its values hold", () => {
+  const map = Object.fromEntries(Array.from({ length: 1100 }, (_, n) => [`k${n}`, { k0: [] }]));
+  const text = Buffer.from(JSON.stringify([map, map, map]));
+  expect(scanJson(text, { ...DEFAULT_LIMITS, keys: 1300 }).tooCostly).toBeUndefined();
+  expect(scanJson(text, { ...DEFAULT_LIMITS, keys: 1290 }).tooCostly).toBeDefined();
+});

@@ -6,6 +6,9 @@ const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, COMMA
 /** Past this, a string is long enough for a native search to beat a loop. */
 const SHORT_STRING = 64;
 
+/** An object with more keys than this is a map. */
+const RECORD_KEYS = 1000;
+
 /** What a JSON text holds. */
 export interface Structure {
   deep: boolean;
@@ -36,26 +39,28 @@ export function tooDense(limits: Pick<Limits, 'requestBytes'>): A2aError {
 export function tooManyKeys({ keys }: Pick<Limits, 'keys'>): A2aError {
   return new A2aError(
     'TooLarge',
-    `The request holds more than the ${keys} different property names that limits.keys allows. Send a list in place of so large a map.`,
+    `The request holds more than the ${keys} keys that limits.keys allows. Send a list in place of so large a map.`,
   );
 }
 
 /**
- * Counts different property names, since a new one costs the parser ten times what a repeated one does.
+ * Counts the keys that cost several times what a record's do: each new name, and each key of a large map.
  * It keeps only their hashes, so it may miss a few. The hash is random, so that no sender can choose which.
  */
 export class KeyCount {
   private readonly hashes = new Set<number>();
   private readonly factor = (Math.random() * 2 ** 32) | 1;
+  private ofMaps = 0;
 
-  /** Gives the count with the name in these bytes. */
-  add(bytes: Uint8Array, start: number, end: number): number {
+  /** Gives the count with the key in these bytes, which is the `nth` of its object. */
+  add(bytes: Uint8Array, start: number, end: number, nth: number): number {
+    if (nth > RECORD_KEYS) return this.hashes.size + ++this.ofMaps;
     let hash = this.factor;
     for (let at = start; at < end; at++) {
       hash = Math.imul(hash ^ bytes[at]!, this.factor);
       hash ^= hash >>> 15;
     }
-    return this.hashes.add(hash >> 1).size;
+    return this.hashes.add(hash >> 1).size + this.ofMaps;
   }
 }
 
@@ -78,6 +83,7 @@ export function scanJson(json: Buffer, limits: Pick<Limits, 'depth' | 'keys' | '
   const containerLimit = maxContainers(limits);
   const keys = json.length > limits.keys ? new KeyCount() : undefined;
   let tooCostly: A2aError | undefined;
+  const keysAtDepth: number[] = [];
   let [stringStart, stringEnd] = [0, 0];
   let deep = false;
   let containers = 0;
@@ -94,11 +100,13 @@ export function scanJson(json: Buffer, limits: Pick<Limits, 'depth' | 'keys' | '
       values++;
     } else if (byte === COLON) {
       properties++;
-      if (keys && keys.add(json, stringStart, stringEnd) > limits.keys) tooCostly = tooManyKeys(limits);
+      const nth = depth > limit ? 0 : (keysAtDepth[depth] = (keysAtDepth[depth] ?? 0) + 1);
+      if (keys && keys.add(json, stringStart, stringEnd, nth) > limits.keys) tooCostly = tooManyKeys(limits);
       // Or each colon of text that is no JSON would read the same string again.
       stringStart = stringEnd;
     } else if (byte === OPEN_LIST || byte === OPEN_OBJECT) {
       if (depth <= limit && ++containers > containerLimit) tooCostly = tooDense(limits);
+      if (depth < limit) keysAtDepth[depth + 1] = 0;
       if (depth++ === limit) {
         deep = true;
         start = at + 1;

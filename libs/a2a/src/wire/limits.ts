@@ -4,7 +4,7 @@ export interface Limits {
   requestBytes: number;
   /** How deep a request's JSON may nest. Default: 100. */
   depth: number;
-  /** Different property names in a request's JSON. A name that many objects repeat counts once. Default: 100,000. */
+  /** Keys in a request's JSON. A repeated name counts once, except past an object's 1,000th key. Default: 100,000. */
   keys: number;
   /** Parts in one message. Default: 1,000. */
   parts: number;

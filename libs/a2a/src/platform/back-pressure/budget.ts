@@ -1,49 +1,49 @@
 import { getHeapStatistics } from 'node:v8';
 import { MIB } from '../../wire/limits.js';
-import { Hold, Lane, outOfMemory } from './lane.js';
+import { Permit, Semaphore, outOfMemory } from './semaphore.js';
 
 /** Work up to this weight costs no more than its connection or its run does, and is never counted or kept waiting. */
 export const FREE_BYTES = 16 * 1024;
-/** Work up to this weight has a lane of its own, so that it never waits behind large work. */
+/** Work up to this weight has a semaphore of its own, so that it never waits behind large work. */
 export const SMALL_BYTES = MIB;
 
-const FREE = new Hold(undefined, 0);
+const FREE = new Permit(undefined, 0);
 
 /** The memory that one kind of work may hold at a time. Weights are bytes of heap. */
 export class Budget {
-  private readonly small: Lane;
-  private readonly large: Lane;
+  private readonly small: Semaphore;
+  private readonly large: Semaphore;
 
   constructor(readonly capacity: number) {
-    this.small = new Lane(capacity / 2);
-    this.large = new Lane(capacity);
+    this.small = new Semaphore(capacity / 2);
+    this.large = new Semaphore(capacity);
   }
 
   hasRoom(weight: number): boolean {
-    return !this.laneOf(weight)?.isFull;
+    return !this.semaphoreOf(weight)?.isFull;
   }
 
   /** For what is in memory already. Those who come later wait for it. */
-  charge(weight: number): Hold {
-    return weight <= FREE_BYTES ? FREE : new Hold(this.laneOf(weight), weight);
+  charge(weight: number): Permit {
+    return weight <= FREE_BYTES ? FREE : new Permit(this.semaphoreOf(weight), weight);
   }
 
-  tryTake(weight: number): Hold | undefined {
+  tryTake(weight: number): Permit | undefined {
     return this.hasRoom(weight) ? this.charge(weight) : undefined;
   }
 
   /** Throws a 503 if there is no room now. */
-  claim(weight: number): Hold {
+  takeOrThrow(weight: number): Permit {
     if (!this.hasRoom(weight)) throw outOfMemory();
     return this.charge(weight);
   }
 
   /** Waits for room, and then rejects with a 503. */
-  take(weight: number, first?: boolean): Promise<Hold> {
-    return this.laneOf(weight)?.take(weight, first) ?? Promise.resolve(FREE);
+  take(weight: number, first?: boolean): Promise<Permit> {
+    return this.semaphoreOf(weight)?.take(weight, first) ?? Promise.resolve(FREE);
   }
 
-  private laneOf(weight: number): Lane | undefined {
+  private semaphoreOf(weight: number): Semaphore | undefined {
     return weight <= FREE_BYTES ? undefined : weight <= SMALL_BYTES ? this.small : this.large;
   }
 }
@@ -61,6 +61,6 @@ export const memory = {
   reads: new Budget(heap / 10),
   /** The tasks that run, or are being cleaned up, with what they have read of other tasks. */
   runs: new Budget(heap / 5),
-  /** Folds that are kept only to save loading them again. */
-  kept: new Budget(heap / 32),
+  /** What every `MemoryCache` holds. */
+  caches: new Budget(heap / 32),
 };

@@ -30,7 +30,7 @@ export function measure(request: Uint8Array, root: MessageType, limits: Limits):
   let parts = 0;
   let containers = 0;
 
-  function scan(shape: MessageType, end: number, above: number): void {
+  function scan(shape: MessageType, end: number, above: number, nth = 0): void {
     const isContainer = shape === 'struct' || shape === 'list';
     const depth = isContainer ? above + 1 : above;
     if (depth > limits.depth) throw tooDeep(limits.depth);
@@ -42,13 +42,13 @@ export function measure(request: Uint8Array, root: MessageType, limits: Limits):
       );
     }
     if (shape === 'key' && end <= request.length) {
-      if (keys.add(request, reader.pos, end) > limits.keys) throw tooManyKeys(limits);
+      if (keys.add(request, reader.pos, end, nth) > limits.keys) throw tooManyKeys(limits);
       reader.pos = end;
     }
-    while (reader.pos < end) {
+    for (let field = 1; reader.pos < end; field++) {
       const [number, type] = reader.tag();
       const inner = type === WireType.LengthDelimited ? FIELDS[shape][number] : undefined;
-      if (inner) scan(inner, reader.uint32() + reader.pos, depth);
+      if (inner) scan(inner, reader.uint32() + reader.pos, depth, shape === 'struct' ? field : nth);
       else reader.skip(type, number);
     }
     if (reader.pos > end) throw new RangeError('A field runs past the end of its message.');

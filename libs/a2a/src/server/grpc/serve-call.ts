@@ -10,7 +10,7 @@ import { perform, type OperationResult } from '../protocol/bindings/perform.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { Call } from '../protocol/operations.js';
 import {
-  heavyTurn,
+  yieldBeforeBlocking,
   memory,
   noteRequest,
   outOfMemory,
@@ -35,7 +35,7 @@ export function serveUnary(endpoint: Endpoint, method: GrpcMethod): handleUnaryC
       .then((outcome) => method.encode('result' in outcome && outcome.result))
       .then((bytes) => {
         const sent = memory.reads.charge(bytes.length);
-        sent.yieldWhenSlow(() => sent.release());
+        sent.onStall(() => sent.release());
         exchange.onOver(() => sent.release());
         exchange.sendHeaders();
         exchange.finish();
@@ -80,16 +80,16 @@ async function writeBatch(
   left: AbortSignal,
 ): Promise<void> {
   // As events, and as their bytes.
-  const hold = memory.reads.charge(2 * frames.reduce((bytes, { length }) => bytes + length, 0));
+  const permit = memory.reads.charge(2 * frames.reduce((bytes, { length }) => bytes + length, 0));
   const write = async (): Promise<void> => {
     for (let frame; (frame = frames.shift());) await new Promise((written) => call.write(frame, written));
   };
-  const stalled = new Promise<never>((_, reject) => hold.yieldWhenSlow(() => reject(outOfMemory())));
+  const stalled = new Promise<never>((_, reject) => permit.onStall(() => reject(outOfMemory())));
   try {
     await untilAborted(Promise.race([write(), stalled]), left);
   } finally {
     frames.length = 0;
-    hold.release();
+    permit.release();
   }
 }
 
@@ -186,13 +186,13 @@ class ServedCall {
   private async decode(): Promise<void> {
     const { grpc, request } = this;
     const { length } = grpc.request;
-    const hold = await memory.requests.take(2 * length);
-    this.onOver(() => hold.release());
-    if (length > SMALL_BYTES) await heavyTurn();
+    const permit = await memory.requests.take(2 * length);
+    this.onOver(() => permit.release());
+    if (length > SMALL_BYTES) await yieldBeforeBlocking();
     request.body = this.method.decode(grpc.request, this.endpoint.limits);
     if (length <= UNWEIGHED_BYTES) return;
     const weight = length + weightOf(request.body);
-    hold.resize(weight);
+    permit.resize(weight);
     noteRequest(request, weight);
   }
 }

@@ -5,7 +5,7 @@ import {
   memory,
   noteRequest,
   SMALL_BYTES,
-  type Hold,
+  type Permit,
 } from '../../platform/back-pressure/index.js';
 import { A2aError } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
@@ -27,13 +27,13 @@ export interface Arriving {
 
 /** A body's share of `memory.requests`, from its first kilobytes until the response is over. */
 export class Arrival {
-  private hold: Hold | undefined;
+  private permit: Permit | undefined;
   private isOver = false;
 
   constructor(private readonly arriving: Arriving) {
     whenOver(arriving.rawRequest, arriving.rawResponse, () => {
       this.isOver = true;
-      this.hold?.release();
+      this.permit?.release();
     });
   }
 
@@ -51,32 +51,32 @@ export class Arrival {
         const small = SMALL_BYTES / COPIES;
         room = length <= declared ? declared : length <= small ? small : limits.requestBytes;
         await this.take(Math.min(COPIES * room, memory.requests.capacity));
-        this.hold?.yieldWhenSlow(() => this.arriving.rawRequest.destroy());
+        this.permit?.onStall(() => this.arriving.rawRequest.destroy());
       }
     } catch (error) {
-      this.hold?.release();
+      this.permit?.release();
       throw error;
     }
-    this.hold?.keep();
+    this.permit?.cancelOnStall();
     return Buffer.concat(chunks, length);
   }
 
   /** Makes room for the body once it is parsed. `extra` is what its structure adds to its length. */
   async makeRoom(length: number, extra: number): Promise<void> {
     const weight = COPIES * length + extra;
-    if (extra > Math.max(length, FREE_BYTES) || !this.hold) await this.take(weight);
-    else this.hold.resize(weight);
+    if (extra > Math.max(length, FREE_BYTES) || !this.permit) await this.take(weight);
+    else this.permit.resize(weight);
     noteRequest(this.arriving.request, weight);
   }
 
   /** What it holds is given up while it waits, or several could wait for each other. It is then first in line. */
   private async take(weight: number): Promise<void> {
-    const before = this.hold;
+    const before = this.permit;
     const taking = memory.requests.take(weight, before !== undefined);
     before?.release();
-    this.hold = await taking;
+    this.permit = await taking;
     if (!this.isOver) return;
-    this.hold.release();
+    this.permit.release();
     throw new Error('The caller has left.');
   }
 }

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
-import { heavyTurn, SMALL_BYTES, weightOfStructure } from '../../platform/back-pressure/index.js';
+import { yieldBeforeBlocking, SMALL_BYTES, weightOfStructure } from '../../platform/back-pressure/index.js';
 import { nestsDeeper, scanJson, tooDeep, type Structure } from '../../wire/depth.js';
 import { A2aError, quote } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
@@ -45,10 +45,10 @@ export async function receiveBody(
     const structure = scanJson(bytes, limits);
     if (structure.tooCostly) return parseBody(bytes, headers, limits, structure);
     await arrival.makeRoom(bytes.length, weightOfStructure(structure));
-    await (bytes.length > HEAVY_LENGTH ? heavyTurn() : endOfTurn());
+    await (bytes.length > HEAVY_LENGTH ? yieldBeforeBlocking() : endOfTurn());
     const body = parseBody(bytes, headers, limits, structure);
     // Checking it takes as long again, and leases must be renewed in between.
-    if (bytes.length > SMALL_BYTES) await heavyTurn();
+    if (bytes.length > SMALL_BYTES) await yieldBeforeBlocking();
     return body;
   } catch (cause) {
     if (cause instanceof A2aError) return { error: cause, isUnread: !stream.readableEnded };

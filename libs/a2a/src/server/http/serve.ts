@@ -84,9 +84,9 @@ export function addChallenge({ route }: Match, incoming: Omit<Incoming, 'reply' 
 
 function countUntilSent({ length }: string, { rawRequest, rawResponse }: Incoming): void {
   if (length <= FREE_BYTES) return;
-  const hold = memory.reads.charge(length);
-  hold.yieldWhenSlow(() => rawResponse.destroy());
-  whenOver(rawRequest, rawResponse, () => hold.release());
+  const permit = memory.reads.charge(length);
+  permit.onStall(() => rawResponse.destroy());
+  whenOver(rawRequest, rawResponse, () => permit.release());
 }
 
 function hasLeft({ rawRequest, rawResponse }: Incoming): boolean {

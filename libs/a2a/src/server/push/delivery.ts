@@ -54,7 +54,7 @@ export class Delivery {
         notes = { ...notes, through };
         const failures = (notes.failures ?? 0) + 1;
         // As a value, as text, and as the bytes that go out.
-        const hold = memory.reads.charge(2 * weightOf(body));
+        const permit = memory.reads.charge(2 * weightOf(body));
         try {
           if (!(await this.record(cursor, notes, Date.now() + sender.timeoutMs + MARGIN_MS)))
             return undefined;
@@ -64,7 +64,7 @@ export class Delivery {
               : this.failed(head, cursor, { ...notes, failures }));
           }
         } finally {
-          hold.release();
+          permit.release();
         }
       }
       [cursor, notes] = [through, { receiver: notes.receiver }];

@@ -11,7 +11,7 @@ import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';
 import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
-import { Download, heavyTurn, SMALL_BYTES } from '../../platform/back-pressure/index.js';
+import { JsonDownload, yieldBeforeBlocking, SMALL_BYTES } from '../../platform/back-pressure/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
 import { lacksSecret, secretNamesOf } from '../../tasks/intake/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';
@@ -76,7 +76,7 @@ export class SkillInput implements InputRules {
     let value: unknown;
     if (data) {
       // Checking megabytes holds the event loop, as storing them has just done.
-      if (fold.bytes > SMALL_BYTES) await heavyTurn();
+      if (fold.bytes > SMALL_BYTES) await yieldBeforeBlocking();
       // Words in place of a yes are no attempt at new data.
       const unusable = found
         ? found.problem
@@ -196,7 +196,7 @@ export class SkillInput implements InputRules {
     if (!candidates[0]) return undefined;
     const { outbound, limits } = this.services;
     const maxBytes = Math.min(limits.fileBytes, limits.requestBytes);
-    const download = new Download(maxBytes);
+    const download = new JsonDownload(maxBytes);
     const file = incomingFile(candidates[0], {
       outbound,
       maxBytes,
@@ -205,7 +205,7 @@ export class SkillInput implements InputRules {
     });
     try {
       const text = await file.text();
-      if (text.length > SMALL_BYTES / 16) await heavyTurn();
+      if (text.length > SMALL_BYTES / 16) await yieldBeforeBlocking();
       const value = parseJson(text, limits);
       return value instanceof SyntaxError
         ? { problem: `the file ${quote(file.name)} is not valid JSON: ${value.message}` }

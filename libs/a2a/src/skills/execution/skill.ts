@@ -112,7 +112,7 @@ export class Skill implements Runnable {
     const given = start.input as CheckedInput | undefined;
     const json = given ? given.json : fold.data;
     const isLacking = input.lacksSecret(json);
-    if (isLacking && run.kind !== 'recall')
+    if (isLacking && run.kind !== 'dry-run')
       return { kind: 'asking', about: 'auth', question: () => questionEntry(fold, secretsQuestion(fold)) };
     const needsRequest = definition.route?.needsRequest;
     if (needsRequest && !live) {
@@ -158,7 +158,7 @@ export class Skill implements Runnable {
         resultInStatus: this.agent.resultInStatus ?? false,
       };
     } catch (thrown) {
-      if (!run.isOpen || run.kind === 'recall') return undefined;
+      if (!run.isOpen || run.kind === 'dry-run') return undefined;
       restoreClass(
         thrown,
         admission.enhanced.filters.flatMap(({ exceptionMetatypes }) => exceptionMetatypes),

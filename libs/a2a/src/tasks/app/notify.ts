@@ -9,7 +9,7 @@ import { taskNotFound } from '../reading/index.js';
 import type { Engine } from '../scheduler/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskWrite } from '../store.js';
-import { recall } from '../workflow/index.js';
+import { replayForHooks } from '../workflow/index.js';
 import { retryOf } from './retry.js';
 
 interface Notice {
@@ -101,7 +101,7 @@ async function judge(
   const skill = catalog.find(task.agentId, task.skill);
   if (!hooks && skill && !task.isStuck) {
     const own = await log.latest(id);
-    hooks = own && (await recall(skill, own, services));
+    hooks = own && (await replayForHooks(skill, own, services));
   }
   const verdicts = await Promise.all(
     waits.map(async ({ key }) => hooks?.get(key)?.contract?.parse(jsonCopy(data) ?? null)),

@@ -112,7 +112,7 @@ export async function retryTask(
   let as = await retryOf(log, id);
   if (as === undefined) {
     // The old log and its copy.
-    const hold = await memory.requests.take(2 * log.knownWeight(id));
+    const permit = await memory.requests.take(2 * log.knownWeight(id));
     try {
       let { fold, entries } = await readWhole(log, id);
       const end = Date.now() + CLEAN_UP_MS;
@@ -124,10 +124,10 @@ export async function retryTask(
         await sleep(pause);
         ({ fold, entries } = await readWhole(log, id));
       }
-      hold.resize(2 * weightOf(entries));
+      permit.resize(2 * weightOf(entries));
       as = await makeRetry(engine, fold, entries, force);
     } finally {
-      hold.release();
+      permit.release();
     }
   }
   const failed = await log.latest(id);

@@ -1,7 +1,14 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MIB } from '../../wire/limits.js';
 import { readEntry, type Entry } from '../format/index.js';
-import { heavyTurn, Hold, Lane, memory, SMALL_BYTES, weightOf } from '../../platform/back-pressure/index.js';
+import {
+  yieldBeforeBlocking,
+  Permit,
+  Semaphore,
+  memory,
+  SMALL_BYTES,
+  weightOf,
+} from '../../platform/back-pressure/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskHead, TaskStore } from '../store.js';
 import { KeptFolds, Reading } from './kept-folds.js';
@@ -18,7 +25,7 @@ type Borrower<T> = (fold: TaskFold | undefined, isKept: boolean) => T | Promise<
 
 interface Fetched {
   texts: string[];
-  hold: Hold;
+  permit: Permit;
 }
 
 const FIRST_PAGE_BYTES = SMALL_BYTES / 2;
@@ -27,7 +34,7 @@ const PAGE_BYTES = 4 * MIB;
 const UNKNOWN_WEIGHT = Math.max(32 * MIB, memory.reads.capacity / 4);
 
 /** Reads of unknown size that are under way. Any of them may bring an entry as large as a request. */
-const probes = new Lane(Math.max(4, Math.min(Math.floor(memory.reads.capacity / (16 * MIB)), 32)));
+const probes = new Semaphore(Math.max(4, Math.min(Math.floor(memory.reads.capacity / (16 * MIB)), 32)));
 
 /** Reads logs within `memory.reads`. A read is tried at once, and waits its turn only if it proves to be large. */
 export class LogReader {
@@ -39,14 +46,14 @@ export class LogReader {
   ) {}
 
   async page(id: string, after: number, maxBytes: number): Promise<Page> {
-    const { texts, hold } = await this.fetch(id, after, maxBytes, 0);
+    const { texts, permit } = await this.fetch(id, after, maxBytes, 0);
     try {
-      if (lengthOf(texts) > SMALL_BYTES) await heavyTurn();
+      if (lengthOf(texts) > SMALL_BYTES) await yieldBeforeBlocking();
       const entries = texts.map(readEntry);
-      hold.resize(weightOf(entries));
+      permit.resize(weightOf(entries));
       return { entries, bytes: texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0) };
     } finally {
-      hold.releaseSoon();
+      permit.releaseSoon();
     }
   }
 
@@ -68,35 +75,35 @@ export class LogReader {
   private async readOn<T>(reading: Reading, task: TaskVersion, use: Borrower<T>): Promise<T> {
     const { id, version } = task;
     const { fold, last } = reading;
-    let { texts, hold } = await this.fetch(id, Math.max(0, fold.version - 1), FIRST_PAGE_BYTES, version);
-    let turn: Hold | undefined;
+    let { texts, permit } = await this.fetch(id, Math.max(0, fold.version - 1), FIRST_PAGE_BYTES, version);
+    let turn: Permit | undefined;
     try {
       // The task has been removed, or a database that failed over has lost its latest writes.
       if (last !== undefined && texts.shift() !== last) {
-        this.kept.drop(id);
-        hold.release();
+        this.kept.delete(id);
+        permit.release();
         return await this.readOn(new Reading(), task, use);
       }
       for (let isFirst = true; fold.version < version; isFirst = false) {
         if (!isFirst || (last && texts.length === 0)) texts = await this.read(id, fold.version, PAGE_BYTES);
         if (texts.length === 0) return await use(undefined, false);
-        if (lengthOf(texts) > SMALL_BYTES) await heavyTurn();
+        if (lengthOf(texts) > SMALL_BYTES) await yieldBeforeBlocking();
         for (const text of texts.slice(0, version - fold.version)) {
           const entry = readEntry(text);
           fold.apply(entry, Buffer.byteLength(text));
           reading.weight += text.length < 1024 ? 2 * text.length : weightOf(entry);
           reading.last = text;
         }
-        if (reading.weight > UNKNOWN_WEIGHT) hold.resize(reading.weight);
+        if (reading.weight > UNKNOWN_WEIGHT) permit.resize(reading.weight);
       }
       texts = [];
-      hold.resize(reading.weight);
+      permit.resize(reading.weight);
       const isKept = this.kept.keep(id, reading);
-      if (isKept && last === undefined) turn = new Hold(reading.turns, 1);
+      if (isKept && last === undefined) turn = new Permit(reading.turns, 1);
       return await use(fold, isKept);
     } finally {
       turn?.release();
-      hold.releaseSoon();
+      permit.releaseSoon();
     }
   }
 
@@ -106,11 +113,11 @@ export class LogReader {
       ? UNKNOWN_WEIGHT
       : await this.probe(id, after, maxBytes, through);
     if (typeof tried !== 'number') return tried;
-    const hold = await memory.reads.take(tried);
+    const permit = await memory.reads.take(tried);
     try {
-      return { texts: await this.read(id, after, maxBytes), hold };
+      return { texts: await this.read(id, after, maxBytes), permit };
     } catch (error) {
-      hold.release();
+      permit.release();
       throw error;
     }
   }
@@ -130,8 +137,8 @@ export class LogReader {
       const weight = isWhole && length <= SMALL_BYTES ? 2 * length : UNKNOWN_WEIGHT;
       // A store that answers at once would otherwise be read again and again within one turn.
       if (length > SMALL_BYTES) await nextTurn();
-      const hold = memory.reads.tryTake(weight);
-      return hold ? { texts, hold } : weight;
+      const permit = memory.reads.tryTake(weight);
+      return permit ? { texts, permit } : weight;
     } finally {
       slot.release();
     }

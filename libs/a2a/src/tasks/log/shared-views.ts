@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { heavyTurn, memory, SMALL_BYTES, weightOf } from '../../platform/back-pressure/index.js';
+import { yieldBeforeBlocking, memory, SMALL_BYTES, weightOf } from '../../platform/back-pressure/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { LogReader, TaskVersion } from './log-reader.js';
 
@@ -43,7 +43,7 @@ async function show(fold: TaskFold | undefined, viewers: Viewer[]): Promise<void
     try {
       const seen = fold && viewer.see(fold);
       if (fold && fold.bytes > 1024) weight = weightOf(seen);
-      if (weight > SMALL_BYTES) await heavyTurn();
+      if (weight > SMALL_BYTES) await yieldBeforeBlocking();
       memory.reads.charge(weight).releaseSoon();
       viewer.resolve(seen);
     } catch (error) {

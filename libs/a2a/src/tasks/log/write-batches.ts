@@ -1,7 +1,7 @@
 import { A2aError } from '../../wire/errors.js';
 import { MIB } from '../../wire/limits.js';
 import { inEmptyContext } from '../empty-context.js';
-import { heavyTurn, SMALL_BYTES } from '../../platform/back-pressure/index.js';
+import { yieldBeforeBlocking, SMALL_BYTES } from '../../platform/back-pressure/index.js';
 import type { Append } from '../state/index.js';
 import type { TaskStore, WriteResult } from '../store.js';
 
@@ -83,7 +83,7 @@ export class WriteBatches {
   private async writeLarge(): Promise<void> {
     this.isWritingLarge = true;
     for (let next = this.large.shift(); next; next = this.large.shift()) {
-      await heavyTurn();
+      await yieldBeforeBlocking();
       // The lease that it carries must not have run out while it waited.
       const { head } = next.append.write;
       if (head?.dueAt) head.dueAt += Date.now() - next.since;

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalidParam } from '../../wire/errors.js';
 import { isTaskId } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { memory, weightOf, type Hold } from '../../platform/back-pressure/index.js';
+import { memory, weightOf, type Permit } from '../../platform/back-pressure/index.js';
 import type { TaskFilter, TaskHead, TaskPage } from '../store.js';
 
 export interface Listing<T> {
@@ -30,7 +30,7 @@ export async function listTasks<T>(
   const items: T[] = [];
   let [weight, isFull, turnAt] = [0, page.limit <= 0, performance.now()];
   let last: TaskPage['after'];
-  let hold: Hold | undefined;
+  let permit: Permit | undefined;
   try {
     for (let limit = page.limit + 1; ; limit = Math.max(limit, REFILL)) {
       const heads = await log.index.list(filter, { limit, after: last ?? page.after });
@@ -45,14 +45,14 @@ export async function listTasks<T>(
         weight += added;
         // A page of ordinary tasks is whole even when large ones have filled the memory.
         const hasRoom = memory.requests.hasRoom(added);
-        hold?.release();
-        hold = memory.requests.charge(weight);
+        permit?.release();
+        permit = memory.requests.charge(weight);
         isFull = items.length >= page.limit || weight >= maxWeight || !hasRoom;
       }
       if (heads.length < limit) return { items, cursor: undefined };
     }
   } finally {
-    hold?.releaseSoon();
+    permit?.releaseSoon();
   }
 }
 

@@ -138,13 +138,13 @@ export class CleanUp {
     const fold = await log.latest(taskId);
     if (!fold || !isFinal(fold.status.state)) return;
     // What a run has brought is known only to this process, and cannot be left to the alarm.
-    const hold = memory.runs[isFromRun ? 'charge' : 'claim'](weightOfFold(fold));
+    const permit = memory.runs[isFromRun ? 'charge' : 'takeOrThrow'](weightOfFold(fold));
     const task = new EndedTask(fold, services);
     const renew = (): void => void task.setAlarm(clock.later(LEASE_MS)).catch(() => undefined);
     const renewing = setInterval(renew, RENEW_MS).unref();
     await work(task).finally(() => {
       clearInterval(renewing);
-      hold.release();
+      permit.release();
     });
 
     const { least, most } = CHILD_PAUSE_MS;

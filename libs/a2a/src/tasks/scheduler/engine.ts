@@ -20,7 +20,7 @@ import {
 import { shareOf } from '../shares.js';
 import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
 import { LEASE_MS } from '../timing.js';
-import { notServed } from './cannot-go-on.js';
+import { notServed } from './unrunnable.js';
 import { CleanUp } from './clean-up.js';
 import { LiveRuns } from './live-runs.js';
 import { Notices } from './notices.js';

@@ -1,4 +1,4 @@
-export { removedEntry } from './cannot-go-on.js';
+export { removedEntry } from './unrunnable.js';
 export { EndedTask } from './ended-task.js';
 export { Engine, type Committed } from './engine.js';
 export { observeTasks } from './gauges.js';

@@ -5,7 +5,7 @@ import { markFailed, traced } from '../../platform/telemetry/spans.js';
 import { A2aError } from '../../wire/errors.js';
 import { ownerOf, type Owner } from '../caller.js';
 import { inEmptyContext } from '../empty-context.js';
-import { memory, weightOfRun, type Hold } from '../../platform/back-pressure/index.js';
+import { memory, weightOfRun, type Permit } from '../../platform/back-pressure/index.js';
 import { shuttingDown } from '../reading/index.js';
 import {
   restartsOf,
@@ -24,7 +24,7 @@ import type { TaskHead } from '../store.js';
 /** How long a closing app waits for a store that does not take the last writes. */
 const LAST_WRITES_MS = 3000;
 /** How long a run that is about to wait gets to store that, however short the grace is. */
-const HURRY_MS = 1000;
+const SUSPEND_MS = 1000;
 
 type Lease = Pick<TaskHead, 'id' | 'lease'>;
 
@@ -68,8 +68,8 @@ export class LiveRuns {
       const who = isFull ? 'The agent is at' : 'This tenant or caller has its share of';
       throw new A2aError('Unavailable', `${who} limits.runningTasks (${capacity}). Try again shortly.`);
     }
-    const hold = memory.runs.claim(weight);
-    return this.occupy(owner, hold);
+    const permit = memory.runs.takeOrThrow(weight);
+    return this.occupy(owner, permit);
   }
 
   /** Throws the 503 that `reserve` would. */
@@ -82,8 +82,8 @@ export class LiveRuns {
     this.byTask.set(run.fold.id, run);
     run.mayStay = skill.timeoutMs === undefined && skill.restarts !== 0;
     if (run.kind === 'stored') this.services.log.watchers.add(run.fold.id, run);
-    const hold = memory.runs.charge(weightOfRun(run.fold, start.admission));
-    const leave = this.occupy(ownerOf(run.fold.caller), hold);
+    const permit = memory.runs.charge(weightOfRun(run.fold, start.admission));
+    const leave = this.occupy(ownerOf(run.fold.caller), permit);
     const follow = (): void => void this.follow(run, skill, start, leave);
     // Whoever woke the task, an approver or a timer, is not its caller.
     if (start.admission) follow();
@@ -100,8 +100,11 @@ export class LiveRuns {
     this.closer.abort();
     await pause?.().catch(() => undefined);
     const began = Date.now();
-    const hurry = (): boolean => [...this.runs.keys()].filter((run) => run.hurry()).length > 0;
-    while ((this.size > 0 || isBusy()) && Date.now() - began < Math.max(graceMs, hurry() ? HURRY_MS : 0))
+    const suspendEarly = (): boolean => [...this.runs.keys()].filter((run) => run.suspendEarly()).length > 0;
+    while (
+      (this.size > 0 || isBusy()) &&
+      Date.now() - began < Math.max(graceMs, suspendEarly() ? SUSPEND_MS : 0)
+    )
       await sleep(10);
 
     const handedOver: Lease[] = [];
@@ -130,11 +133,11 @@ export class LiveRuns {
       await this.services.log.leases.renew(handedOver, Date.now()).catch(() => undefined);
   }
 
-  private occupy(owner: Owner, hold: Hold): () => void {
+  private occupy(owner: Owner, permit: Permit): () => void {
     const leave = this.places.take(owner);
     return () => {
       leave();
-      hold.release();
+      permit.release();
     };
   }
 

@@ -11,7 +11,13 @@ import {
   type TaskFold,
 } from '../state/index.js';
 import type { Notice } from '../task-context.js';
-import { recall, taskErrorOf, type Hooks, type Runnable, type RunServices } from '../workflow/index.js';
+import {
+  replayForHooks,
+  taskErrorOf,
+  type Hooks,
+  type Runnable,
+  type RunServices,
+} from '../workflow/index.js';
 import type { LiveRuns } from './live-runs.js';
 
 const ATTEMPTS = 10;
@@ -67,7 +73,7 @@ export class Notices {
     const known = runs.hooks.get(fold.id)?.get(key);
     if (known) return known;
     const [skill, own] = [this.engine.skillOf(fold), await services.log.load(fold)];
-    const found = skill && own && (await recall(skill, own, services)).get(key);
+    const found = skill && own && (await replayForHooks(skill, own, services)).get(key);
     if (found) return found;
     throw new Error('The handler, run again, did not come to the question.');
   }

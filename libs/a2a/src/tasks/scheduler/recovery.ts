@@ -6,7 +6,7 @@ import type { TaskHead } from '../store.js';
 import { LEASE_MS, RENEW_MS, REQUEUE_MS, SWEEP_MS } from '../timing.js';
 import { restartsOf } from '../workflow/index.js';
 import { Backlog } from './backlog.js';
-import { failedEntry, notServed } from './cannot-go-on.js';
+import { failedEntry, notServed } from './unrunnable.js';
 import type { Engine } from './engine.js';
 import { fewAtATime } from './few-at-a-time.js';
 

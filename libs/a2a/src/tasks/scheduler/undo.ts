@@ -6,7 +6,7 @@ import { namesOf, undoKeyOf } from '../format/index.js';
 import { isDone, pendingUndos, type Operation } from '../state/index.js';
 import {
   ownerOfKey,
-  recall,
+  replayForHooks,
   taskErrorOf,
   type Catalog,
   type Hooks,
@@ -37,7 +37,7 @@ export async function undoSteps(
 ): Promise<void> {
   const { clock, log } = services;
   const { id, agentId, skill: ref, request } = task.fold;
-  let hasRecalled = false;
+  let hasReplayed = false;
 
   const giveUp = (key: string, state: 'failed' | 'unknown', reason: string): Promise<void> => {
     new Logger('A2aTask').error(`Nothing will undo ${nameOf(key)}: ${reason}. See to it by hand.`);
@@ -47,12 +47,12 @@ export async function undoSteps(
     `the step ${JSON.stringify(namesOf(key).join(' / '))} of task ${id}`;
 
   /** Gives `false` if that is for another process. */
-  async function recallHooks(): Promise<boolean> {
+  async function findHooks(): Promise<boolean> {
     const skill = catalog.find(agentId, ref);
-    hasRecalled = true;
+    hasReplayed = true;
     const fold = skill && (await log.load(task.fold));
     if (!fold || closing.aborted) return catalog.isRemoved(agentId, ref);
-    for (const [key, found] of await recall(skill, fold, services)) {
+    for (const [key, found] of await replayForHooks(skill, fold, services)) {
       if (!hooks.has(key)) hooks.set(key, found);
       // A step that has become a commit since it was done is one all the same.
       const step = task.fold.journal.operations.get(key);
@@ -96,7 +96,7 @@ export async function undoSteps(
     const step = pendingUndos(task.fold).find(({ key }) => !underWay?.has(key));
     if (!step || (step.undo?.retryAt ?? 0) > clock.now()) return;
     if (!isDone(step)) await giveUp(step.key, 'unknown', 'it was cut short, so it may have had its effect');
-    else if (hooks.has(step.key) || hasRecalled) await attempt(step);
-    else if (!(await recallHooks())) return;
+    else if (hooks.has(step.key) || hasReplayed) await attempt(step);
+    else if (!(await findHooks())) return;
   }
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Lane, memory, weightOfFold } from '../../platform/back-pressure/index.js';
+import { Semaphore, memory, weightOfFold } from '../../platform/back-pressure/index.js';
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
 import type { Owner } from '../caller.js';
 import { inEmptyContext } from '../empty-context.js';
@@ -10,7 +10,7 @@ import { isAsleep, TaskWriter, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { Backlog } from './backlog.js';
-import { removedEntry } from './cannot-go-on.js';
+import { removedEntry } from './unrunnable.js';
 import type { Engine } from './engine.js';
 
 const PAGE = 100;
@@ -26,7 +26,7 @@ const AGAIN_MS = 500;
 export const EXPIRED = 'Nobody answered within retention.waitingMs, so the task was canceled.';
 
 /**
- * Attends to the tasks whose alarm rings: it starts their next run, their notices or their clean-up, or sets the alarm again.
+ * Handles the tasks whose alarm rings: it starts their next run, their notices or their clean-up, or sets the alarm again.
  *
  * Alarms are taken a page at a time, the earliest first, and in rounds: an owner who has had its turn is passed over
  * until everyone else has been served. The next page waits for this process's own work, and never for a remote service.
@@ -36,7 +36,7 @@ export class Waking {
   private readonly remoteWaits = new Places(REMOTE_WAITS);
   /** The tasks whose children are being asked for news. */
   private readonly polling = new Set<string>();
-  private readonly polls = new Map<string, Lane>();
+  private readonly polls = new Map<string, Semaphore>();
   private ringing: Promise<void> | undefined;
   private mayBeMore = false;
   /** Passing over a backlog makes the store read all of it, so that gets at most a fifth of the time. */
@@ -114,7 +114,7 @@ export class Waking {
       if (first && !isLast && except.length === 0 && !places.isOverShare(first))
         this.caughtUpTo = Date.now() - (now - (first.alarmAt ?? now));
 
-      await Promise.all(heads.map((head) => this.attend(head)));
+      await Promise.all(heads.map((head) => this.dispatch(head)));
       this.backlog.report();
       if (isLast) {
         if (except.some((owner) => this.hasRoom(owner))) return true;
@@ -134,22 +134,22 @@ export class Waking {
     return this.engine.runs.places.hasRoom(owner) && this.remoteWaits.hasRoom(owner);
   }
 
-  /** Resolves once the task is seen to, or only waits for a remote service. */
-  private attend(head: TaskHead): Promise<void> {
+  /** Resolves once the task is handled, or only waits for a remote service. */
+  private dispatch(head: TaskHead): Promise<void> {
     return new Promise((resolve) => {
-      void this.see(head, resolve)
+      void this.handle(head, resolve)
         .catch((error: Error) => {
           this.backlog.add(head.id, error.message);
-          return this.putBack(head);
+          return this.reschedule(head);
         })
         .finally(resolve);
     });
   }
 
-  private async see(head: TaskHead, onRemote: () => void): Promise<unknown> {
+  private async handle(head: TaskHead, onRemote: () => void): Promise<unknown> {
     const { engine } = this;
     const { log, alarms, clock } = engine.services;
-    if (isFinal(head.state)) return this.remotely(head, () => engine.cleanUp.all(head.id, onRemote));
+    if (isFinal(head.state)) return this.asRemoteWait(head, () => engine.cleanUp.all(head.id, onRemote));
     // An event for a task that runs, or is about to, reaches that run.
     if (isActive(head.state) && !isAsleep(head)) return log.alarms.setAlarm(head, null);
     const fold = await log.load(head);
@@ -160,7 +160,7 @@ export class Waking {
     if (dueAt <= clock.now())
       return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= dueAt);
     const isExpired = (): boolean => alarms.expiresAt(fold) <= clock.now();
-    if (!isExpired() && (await this.remotely(head, () => engine.notices.send(fold, onRemote))))
+    if (!isExpired() && (await this.asRemoteWait(head, () => engine.notices.send(fold, onRemote))))
       return undefined;
 
     const watched = isAsking ? [fold.question?.child] : fold.waits.map(({ watch }) => watch);
@@ -169,14 +169,14 @@ export class Waking {
       // The task's own deadline does not wait for a child's agent.
       if (dueAt < clock.later(LEASE_MS)) await log.alarms.setAlarm(head, Math.ceil(dueAt));
       onRemote();
-      if (await this.remotely(head, () => this.poll(fold, children))) return this.resume(fold, isAsking);
+      if (await this.asRemoteWait(head, () => this.poll(fold, children))) return this.resume(fold, isAsking);
     }
     // Neither is awaited here, so that this fold is let go of while they wait their turn.
     if (isExpired()) return engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
     return log.alarms.setAlarm(head, alarms.timeFor(fold));
   }
 
-  private async remotely<T>(owner: Owner, work: () => Promise<T>): Promise<T> {
+  private async asRemoteWait<T>(owner: Owner, work: () => Promise<T>): Promise<T> {
     if (!this.remoteWaits.hasRoom(owner))
       throw new Error('Too many undos, notices and calls to other agents are waiting for an answer.');
     const leave = this.remoteWaits.take(owner);
@@ -186,19 +186,19 @@ export class Waking {
   /** Whether any of the children has news. */
   private async poll(fold: TaskFold, children: WatchedChild[]): Promise<boolean> {
     const ask = async (child: WatchedChild): Promise<boolean> => {
-      const lane = this.polls.get(child.peer) ?? new Lane(POLLS_PER_PEER);
-      this.polls.set(child.peer, lane);
-      const turn = await lane.take(1).catch(() => undefined);
+      const semaphore = this.polls.get(child.peer) ?? new Semaphore(POLLS_PER_PEER);
+      this.polls.set(child.peer, semaphore);
+      const turn = await semaphore.take(1).catch(() => undefined);
       if (!turn) return false;
       return this.engine.services.peers.hasNews(fold, child).finally(() => turn.release());
     };
-    const hold = memory.runs.claim(weightOfFold(fold));
+    const permit = memory.runs.takeOrThrow(weightOfFold(fold));
     this.polling.add(fold.id);
     try {
       return (await Promise.all(children.map(ask))).includes(true);
     } finally {
       this.polling.delete(fold.id);
-      hold.release();
+      permit.release();
     }
   }
 
@@ -216,7 +216,7 @@ export class Waking {
   }
 
   /** At a random time, or this process might always be the first to take it. */
-  private async putBack(head: TaskHead): Promise<void> {
+  private async reschedule(head: TaskHead): Promise<void> {
     const { log, clock } = this.engine.services;
     await log.alarms.setAlarm(head, clock.later(Math.ceil(Math.random() * AGAIN_MS))).catch(() => undefined);
   }

@@ -37,7 +37,7 @@ export class ChildOperations {
   send<T>(name: string, taskId: string | undefined, work: Work<T>, judge: OwnStep<T>['judge']): Promise<T> {
     const call: CallPart = { role: taskId === undefined ? 'call' : 'answer', peer: this.peer, taskId };
     // A closing app waits a moment for a message on its way, or there would be a child whose id nobody knows.
-    const stop = this.run.on('hurry', () => undefined);
+    const stop = this.run.on('shutdown', () => undefined);
     return runStep(scopeOf(this.task), name, work, {}, { call, judge }).finally(stop);
   }
 
@@ -70,7 +70,7 @@ export class ChildOperations {
       const stops = scope.keys
         ? []
         : [run.on('question', leave), run.on('close', () => run.isWaiting && leave())];
-      if (suspend) stops.push(run.on('hurry', leave));
+      if (suspend) stops.push(run.on('shutdown', leave));
       try {
         return await work(leaving.signal);
       } catch (error) {

@@ -220,7 +220,7 @@ export class RunContext extends TaskContext {
     const watched: Watched<T> = Watched.of(begun);
     void watched.observe(undefined, async (error: unknown) => {
       await run.done;
-      if (!watched.isSeen && !isRunOver(error) && run.kind !== 'recall')
+      if (!watched.isSeen && !isRunOver(error) && run.kind !== 'dry-run')
         logError(
           error,
           `${what} of task ${run.fold.id}, which the skill "${run.fold.skill?.id}" did not await`,

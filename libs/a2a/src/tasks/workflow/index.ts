@@ -19,7 +19,7 @@ export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type OwnAgent, type ParentTask } from './peers.js';
 export { Run, type Hooks, type RunResult } from './run.js';
 export {
-  recall,
+  replayForHooks,
   restartsOf,
   type Catalog,
   type InputRules,

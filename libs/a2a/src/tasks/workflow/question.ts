@@ -78,7 +78,7 @@ class Asking implements Plan<Reply> {
     const { ask, scope } = this;
     const { run } = scope;
     // A run that only looks for undos goes the way that the task went.
-    const judges = run.kind !== 'recall';
+    const judges = run.kind !== 'dry-run';
     if (judges && (!this.isSame(question) || (!answer && ask.timeoutMs === undefined && !ask.child)))
       return CHANGED;
     if (judges && answer && !this.isAsked(answerer, question)) return CHANGED;

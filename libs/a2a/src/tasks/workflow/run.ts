@@ -56,13 +56,13 @@ export interface Hooks {
 }
 
 /**
- * `'bare'` is for a skill that answers with a bare message, and stores nothing. `'recall'` goes through what
+ * `'bare'` is for a skill that answers with a bare message, and stores nothing. `'dry-run'` goes through what
  * a task has recorded, only to find its `hooks`: it does no work, and its output is discarded.
  */
-type RunKind = 'stored' | 'bare' | 'recall';
+type RunKind = 'stored' | 'bare' | 'dry-run';
 
 /** It stops taking work; the store is away; the process is shutting down; a branch asks. */
-type RunEvent = 'close' | 'stall' | 'hurry' | 'question';
+type RunEvent = 'close' | 'stall' | 'shutdown' | 'question';
 
 const LOST: Interruption = {
   kind: 'lost',
@@ -110,7 +110,7 @@ export class Run implements Watcher {
     this.fold = fold;
     this.beganAt = fold.version;
     this.done = new Promise((resolve) => (this.finish = resolve));
-    this.output = new RunOutput(fold, kind === 'recall' ? undefined : this);
+    this.output = new RunOutput(fold, kind === 'dry-run' ? undefined : this);
     this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, {
       onLost: () => this.interrupt(LOST),
       onStall: () => this.emit('stall'),
@@ -310,9 +310,9 @@ export class Run implements Watcher {
   }
 
   /** Has the run suspend now, if it is only staying a moment. Tells whether a moment more would help. */
-  hurry(): boolean {
-    this.ownWaits?.hurry();
-    return this.emit('hurry') || Boolean(this.ownWaits?.size) || this.isWaiting;
+  suspendEarly(): boolean {
+    this.ownWaits?.suspendEarly();
+    return this.emit('shutdown') || Boolean(this.ownWaits?.size) || this.isWaiting;
   }
 
   /** Resolves when the run is over, to whether its task is too. */
@@ -383,7 +383,7 @@ export class Run implements Watcher {
         () => undefined,
       );
     }
-    if (this.kind === 'recall') return this.interrupt(LOST);
+    if (this.kind === 'dry-run') return this.interrupt(LOST);
     if (end.kind === 'stuck' && end.message !== this.fold.stuck?.message)
       new Logger('A2A').error(
         `Task ${this.fold.id} of the skill "${this.fold.skill?.id}" is stuck. ${end.message}`,

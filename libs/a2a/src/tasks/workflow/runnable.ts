@@ -10,7 +10,7 @@ import { Run, type Hooks } from './run.js';
 import type { RunServices } from './services.js';
 
 /** How long a handler gets to go through what it has recorded. */
-const RECALL_MS = 30_000;
+const DRY_RUN_MS = 30_000;
 
 /** What a run takes from the message that starts it. A run that starts later does without. */
 export interface RunStart {
@@ -70,14 +70,14 @@ export function restartsOf({ restarts }: Runnable, fold: TaskFold): number {
 }
 
 /** An undo or a schema cannot be stored, so it is had by running the handler through its records. The fold is used up. */
-export async function recall(
+export async function replayForHooks(
   skill: Runnable,
   fold: TaskFold,
   services: RunServices,
 ): Promise<Map<string, Hooks>> {
-  const run = new Run(new TaskWriter(fold), services, 'recall');
+  const run = new Run(new TaskWriter(fold), services, 'dry-run');
   const end = (): void => run.interrupt({ kind: 'lost', reason: 'The run has only looked at its records.' });
-  const timer = setTimeout(end, RECALL_MS).unref();
+  const timer = setTimeout(end, DRY_RUN_MS).unref();
   skill.execute(run, {}).then(end, end);
   await run.done;
   clearTimeout(timer);

@@ -124,7 +124,7 @@ export class Scope {
     if (!replay.isBack)
       await replay.admit({ what, kind: record ? 'open' : kind === 'question' ? kind : 'work' });
     this.assertOpen();
-    if (run.kind === 'recall') await run.waits.until({ key, dueAt: () => Infinity });
+    if (run.kind === 'dry-run') await run.waits.until({ key, dueAt: () => Infinity });
     if (record?.outcome) run.add({ type: 'reopened', keys: [key] });
 
     const outcome = this.record(plan, await plan.do(journal.operations.get(key), { after: replay.position }));
@@ -137,7 +137,7 @@ export class Scope {
     const place = { after: record?.after ?? replay.position, inPassing: true };
     // A run that only looks for undos does no work, and must get past this to find them.
     const outcome =
-      run.kind === 'recall'
+      run.kind === 'dry-run'
         ? Promise.resolve(undefined as T)
         : plan.do(record, place).then((ended) => this.record(plan, ended));
     return record ? replay.recall(record, plan.what, outcome) : replay.at(place.after + IN_PASSING, outcome);

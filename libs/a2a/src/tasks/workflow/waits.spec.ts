@@ -55,11 +55,11 @@ it('does not suspend while a step is under way', async () => {
   expect(await after(0)).toEqual(['suspended for event']);
 });
 
-it('stays for a short wait, unless it is hurried', async () => {
-  const [calm, hurried] = [newWaits(), newWaits()];
-  for (const { wait } of [calm, hurried]) wait('nap', 50, { stayMs: 100 });
-  hurried.waits.hurry();
-  expect(await hurried.after(0)).toEqual(['suspended for nap']);
+it('stays for a short wait, unless it is told to suspend early', async () => {
+  const [calm, closing] = [newWaits(), newWaits()];
+  for (const { wait } of [calm, closing]) wait('nap', 50, { stayMs: 100 });
+  closing.waits.suspendEarly();
+  expect(await closing.after(0)).toEqual(['suspended for nap']);
   expect(await calm.after(49)).toEqual([]);
   expect(await calm.after(1)).toEqual(['nap']);
 });

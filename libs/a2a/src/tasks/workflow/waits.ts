@@ -36,7 +36,7 @@ export class Waits {
   private stopTimer: (() => void) | undefined;
   private quietSince: number | undefined;
   private isScheduled = false;
-  private inHurry = false;
+  private suspendsAtOnce = false;
 
   constructor(
     private readonly clock: Clock,
@@ -71,8 +71,8 @@ export class Waits {
   };
 
   /** From now on the run stays for nothing. */
-  hurry(): void {
-    this.inHurry = true;
+  suspendEarly(): void {
+    this.suspendsAtOnce = true;
     this.check();
   }
 
@@ -106,7 +106,7 @@ export class Waits {
     if (host.isWorking() || waits.length === 0) this.quietSince = undefined;
     else {
       const lingersUntil = (this.quietSince ??= now) + host.lingerMs();
-      const leaves = this.inHurry || waits.some(({ question }) => question);
+      const leaves = this.suspendsAtOnce || waits.some(({ question }) => question);
       const mustStay = waits.some(({ stayMs }) => stayMs === Infinity);
       if (!mustStay && (leaves || (!stays && lingersUntil <= now))) return host.onAllWaiting(waits);
       if (lingersUntil > now) dueAt = Math.min(dueAt, lingersUntil);

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { memory, type Hold } from '../../../platform/back-pressure/index.js';
+import { memory, type Permit } from '../../../platform/back-pressure/index.js';
 import type { HttpResponse } from './exchange.js';
 
 export const EVENT_STREAM = 'text/event-stream';
@@ -40,7 +40,7 @@ export function errorFrame(json: string): string {
 class EventFrames<Event> extends Readable {
   private fetching = false;
   /** For the batch that the socket has yet to take. */
-  private hold: Hold | undefined;
+  private permit: Permit | undefined;
   private readonly heartbeat = setInterval(() => {
     if (this.fetching && this.readableFlowing) this.push(': heartbeat\n\n');
   }, HEARTBEAT_MS).unref();
@@ -53,14 +53,14 @@ class EventFrames<Event> extends Readable {
   }
 
   override _read(): void {
-    this.hold?.release();
+    this.permit?.release();
     // A heartbeat makes the stream ask again while a batch is awaited.
     if (!this.fetching) void this.fetch();
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearInterval(this.heartbeat);
-    this.hold?.release();
+    this.permit?.release();
     // The caller has gone or been told all, so a failure to let go has no one to reach.
     this.events.return?.().catch(() => undefined);
     done(error);
@@ -82,8 +82,8 @@ class EventFrames<Event> extends Readable {
     if (last) clearInterval(this.heartbeat);
     else this.fetching = false;
     // As events, and as their text.
-    this.hold = memory.reads.charge(2 * frames.length);
-    this.hold.yieldWhenSlow(() =>
+    this.permit = memory.reads.charge(2 * frames.length);
+    this.permit.onStall(() =>
       this.destroy(new Error('The reader of a stream has stalled, and its memory is needed.')),
     );
     if (frames) this.push(frames);

@@ -1,7 +1,7 @@
 import { textOf } from '../../../content/parts.js';
 import type { JsonValue } from '../../../wire/json.js';
 import type { Question } from '../../format/index.js';
-import { heavyTurn, SMALL_BYTES, weightOf } from '../../../platform/back-pressure/index.js';
+import { yieldBeforeBlocking, SMALL_BYTES, weightOf } from '../../../platform/back-pressure/index.js';
 import { hasOnlyWords, judgeAnswer, judgeData, plainAnswersOf } from '../../questions/index.js';
 import type { Draft } from '../draft.js';
 import type { WaitRules } from './rules.js';
@@ -11,7 +11,7 @@ export const forAsk: WaitRules = {
   async take(draft, question, skill) {
     const { sender, limits } = draft;
     // Judging megabytes holds the event loop, as reading them has just done.
-    if (question.schema && weightOf(sender.message) > SMALL_BYTES) await heavyTurn();
+    if (question.schema && weightOf(sender.message) > SMALL_BYTES) await yieldBeforeBlocking();
     const asSent = await judgeAnswer(question, sender.message.parts, sender.from, limits);
     const understood = 'problems' in asSent ? await extractAnswer(draft, question) : undefined;
     const verdict =

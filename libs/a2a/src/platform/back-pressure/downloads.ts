@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
-import { memory, SMALL_BYTES } from './budget.js';
+import { FREE_BYTES, memory, SMALL_BYTES } from './budget.js';
+import type { Permit } from './semaphore.js';
 
 /**
  * The large files that handlers are downloading whole. Each needs more room as it grows, so if all waited for room none
@@ -36,3 +37,30 @@ export class WholeFiles {
 
 /** As much as request bodies have, which is where the same files would be if they had come inline. */
 export const wholeFiles = new WholeFiles(memory.requests.capacity);
+
+/** As bytes and as text. */
+const COPIES = 2;
+
+/**
+ * A JSON file that is read as a skill's input. It is no larger than a request and is parsed at once, so it can take its
+ * permit up front, and keep it until then. Its size is not known, so it asks for more as it grows.
+ */
+export class JsonDownload {
+  private room = FREE_BYTES;
+  private permit: Permit | undefined;
+
+  constructor(private readonly maxBytes: number) {}
+
+  /** Resolves once there is room for this many bytes. */
+  readonly reach = async (bytes: number): Promise<void> => {
+    if (COPIES * bytes <= this.room) return;
+    this.room = COPIES * bytes <= SMALL_BYTES ? SMALL_BYTES : COPIES * this.maxBytes;
+    // Or large files that wait their turn would fill the room for small ones.
+    this.permit?.release();
+    this.permit = await memory.reads.take(this.room);
+  };
+
+  release(): void {
+    this.permit?.releaseSoon();
+  }
+}

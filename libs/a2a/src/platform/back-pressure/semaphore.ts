@@ -14,12 +14,12 @@ export function outOfMemory(): A2aError {
 }
 
 /**
- * A capacity, and the line of those who wait for it. Work is let in while any is left, however much it asks
+ * A weighted semaphore: a capacity, and the queue of those who wait for it. Work is let in while any is left, however much it asks
  * for: nothing is too large ever to have a turn, and the excess is never more than one piece of work.
  */
-export class Lane {
+export class Semaphore {
   private used = 0;
-  private readonly line: (() => void)[] = [];
+  private readonly queue: (() => void)[] = [];
 
   constructor(readonly capacity: number) {}
 
@@ -28,72 +28,72 @@ export class Lane {
   }
 
   /** Rejects with a 503 if its turn is long in coming. `first` is for work that has had a turn, and needs more. */
-  take(weight: number, first = false): Promise<Hold> {
-    if (!this.isFull) return Promise.resolve(new Hold(this, weight));
+  take(weight: number, first = false): Promise<Permit> {
+    if (!this.isFull) return Promise.resolve(new Permit(this, weight));
     return new Promise((resolve, reject) => {
       const admit = (): void => {
         clearTimeout(timer);
-        resolve(new Hold(this, weight));
+        resolve(new Permit(this, weight));
       };
       const timer = setTimeout(() => {
-        this.line.splice(this.line.indexOf(admit), 1);
+        this.queue.splice(this.queue.indexOf(admit), 1);
         reject(outOfMemory());
       }, WAIT_MS).unref();
-      if (first) this.line.unshift(admit);
-      else this.line.push(admit);
+      if (first) this.queue.unshift(admit);
+      else this.queue.push(admit);
     });
   }
 
   change(by: number): void {
     this.used += by;
-    while (by < 0 && !this.isFull && this.line.length > 0) this.line.shift()?.();
+    while (by < 0 && !this.isFull && this.queue.length > 0) this.queue.shift()?.();
   }
 }
 
-/** A part of a lane's capacity. One with no lane is too little to count. */
-export class Hold {
+/** A part of a semaphore's capacity. One with no semaphore is too little to count. */
+export class Permit {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private lane: Lane | undefined,
+    private semaphore: Semaphore | undefined,
     private weight: number,
   ) {
-    lane?.change(weight);
+    semaphore?.change(weight);
   }
 
   /** For when the true weight is known. It never waits. */
   resize(weight: number): void {
     const by = weight - this.weight;
     this.weight = weight;
-    this.lane?.change(by);
+    this.semaphore?.change(by);
   }
 
   /** It may be called more than once. */
   release(): void {
-    const { lane } = this;
-    this.lane = undefined;
-    this.keep();
-    lane?.change(-this.weight);
+    const { semaphore } = this;
+    this.semaphore = undefined;
+    this.cancelOnStall();
+    semaphore?.change(-this.weight);
   }
 
   /** After this turn of the event loop, by when whoever was given the value has dropped it or holds it itself. */
   releaseSoon(): void {
-    if (this.lane) setImmediate(() => this.release());
+    if (this.semaphore) setImmediate(() => this.release());
   }
 
-  /** For what only a caller can bring to an end: `cut` is called if it takes long, and the lane is full. */
-  yieldWhenSlow(cut: () => void): void {
+  /** For what only a caller can bring to an end: `cut` is called if it takes long, and the semaphore is full. */
+  onStall(cut: () => void): void {
     // In ticks, so that a stall of this process is not held against the caller.
     let ticksLeft = SLOW_MS / TICK_MS;
     const tick = (): void => {
-      if (--ticksLeft <= 0 && this.lane?.isFull) cut();
+      if (--ticksLeft <= 0 && this.semaphore?.isFull) cut();
       else this.timer = setTimeout(tick, TICK_MS).unref();
     };
-    if (this.lane) this.timer = setTimeout(tick, TICK_MS).unref();
+    if (this.semaphore) this.timer = setTimeout(tick, TICK_MS).unref();
   }
 
-  /** Ends `yieldWhenSlow`. */
-  keep(): void {
+  /** Ends `onStall`. */
+  cancelOnStall(): void {
     clearTimeout(this.timer);
   }
 }

@@ -6,7 +6,7 @@ import type { IncomingFile } from '../../content/incoming-file.js';
 import { incomingFile } from '../../content/read-file.js';
 import { Outbound } from '../outbound/outbound.js';
 import { MIB } from '../../wire/limits.js';
-import { WholeFiles } from './whole-files.js';
+import { WholeFiles } from './downloads.js';
 
 const outbound = new Outbound({ allow: ['127.0.0.1'] });
 let server: LoopbackServer;
