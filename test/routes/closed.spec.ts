@@ -149,6 +149,17 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     expect(outcomes).toEqual(EVERY_BINDING.flatMap(() => ['completed', 403]));
   });
 
+  it.each([undefined, prefixed])('is left out by exclude, on every binding (%p)', async (configure) => {
+    const imports = bound((consumer) =>
+      consumer.apply(auth).exclude('a2a', 'a2a/{*path}').forRoutes('{*path}'),
+    );
+    const app = await startOnEveryBinding({ adapter, imports, configure }, undefined, ana);
+    const outcomes = [];
+    for (const binding of EVERY_BINDING) outcomes.push((await app.call(binding, 'whoami', {})).outcome);
+    await app.close();
+    expect(outcomes).toEqual(EVERY_BINDING.map(() => 'completed'));
+  });
+
   it('shows nothing at a door to a request from outside, whatever it claims to be', async () => {
     const app = await startApp({ adapter, imports: on(Reports), configure: prefixed });
     const headers = { ...ana, 'content-type': 'application/json', 'x-a2a-visit': '1', tag: '1' };

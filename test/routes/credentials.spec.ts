@@ -10,7 +10,7 @@ import {
 } from '@nestjs/common';
 import { ApiProperty } from '@nestjs/swagger';
 import { CurrentTask, RouteSkill, TaskContext } from 'nest-a2a';
-import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
+import { ADAPTERS, sendParams, startApp, type TestApp } from '../support/app.js';
 
 const description = 'For tests.';
 const ana = { 'x-user': 'ana' };
@@ -71,6 +71,12 @@ class Sessions {
     return task.ask('Really?');
   }
 
+  @Post('login')
+  @RouteSkill({ description, respondWith: 'message' })
+  login(@Body() { newPassword }: Change) {
+    return { token: `for-${newPassword}` };
+  }
+
   @Post('change')
   @RouteSkill({ description })
   change(@Body() { newPassword }: Change) {
@@ -107,6 +113,13 @@ describe.each(ADAPTERS)('a route that takes credentials as input, on %s', (adapt
     expect((await app.get(id, ana)).id).toBe(id);
     await expect(app.get(id, { 'x-user': 'ben' })).rejects.toMatchObject({ code: -32001 });
     expect((await app.send('yes', { taskId: id, headers: ana })).status.state).toBe('TASK_STATE_COMPLETED');
+  });
+
+  it('stores nothing of a route that responds with a message', async () => {
+    const params = sendParams([{ data: { name: 'Ana', newPassword: 'horse' } }], { skillId: 'login' });
+    const { message } = await app.result('SendMessage', params, ana);
+    expect(message.parts[0].data).toEqual({ token: 'for-horse' });
+    expect((await app.tasks.list({})).records).toEqual([]);
   });
 
   it('keeps no password, though nothing marks it', async () => {

@@ -8,9 +8,11 @@ import {
   CurrentTask,
   DataPart,
   firstDataPart,
+  memoryStore,
   partsToText,
   RouteSkill,
   TaskContext,
+  type Cluster,
   type Task,
 } from 'nest-a2a';
 import { sqliteStore } from 'nest-a2a/sqlite';
@@ -132,4 +134,32 @@ it('keeps a task for its skill’s keepMs, be that shorter or longer than retent
     clock.mockRestore();
     await app.close();
   }
+});
+
+it('runs a queued skill where its secret is, and queues it where there is none', async () => {
+  const Job = z.object({ pin: z.string().meta({ writeOnly: true }).optional() });
+  @Controller()
+  class Jobs {
+    @AgentSkill({ description, queue: true })
+    work(@DataPart(Job) { pin }: z.infer<typeof Job>) {
+      return { digits: pin?.length ?? 0 };
+    }
+  }
+  let member: Parameters<Cluster['start']>[0];
+  const queued: string[] = [];
+  const nothing = async () => undefined;
+  const cluster: Cluster = {
+    available: true,
+    start: async (given) => void (member = given),
+    queueRun: async (_, { id }) => void (queued.push(id), setImmediate(() => void member.run(id))),
+    queueDelivery: nothing,
+    wake() {},
+    follow: async () => false,
+    pause: nothing,
+    close: nothing,
+  };
+  const app = await startApp({ controllers: [Jobs], options: { cluster, store: memoryStore() } });
+  const tasks = [await app.send([{ data: { pin: '4711' } }]), await app.send([{ data: {} }])];
+  await app.close();
+  expect([tasks.map(resultOf), queued]).toEqual([[{ digits: 4 }, { digits: 0 }], [tasks[1]!.id]]);
 });

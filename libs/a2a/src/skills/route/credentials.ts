@@ -1,11 +1,8 @@
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
-import type { InputLayout } from './input-layout.js';
+import { CREDENTIAL, type InputLayout } from './input-layout.js';
 
 // A route may take its credentials as input, as a login does. A request with a task's stored input would then sign
 // anyone in as that task's owner. So one that is to say who is calling has blanks in their place.
-
-export const CREDENTIAL =
-  /pass(word|wd|code|phrase)|token|secret|session|signature|credential|jwt|otp|(api|access|client|subscription).?key/i;
 
 /** The input with a blank for each credential, and with `onlyPath` for every value that is not in the path. */
 export function blanked(

@@ -3,4 +3,5 @@ export type { RouteRequest } from './route-input.js';
 export { multipart } from './multipart.js';
 export { PLACES, skillRoute, type SkillRoute } from './skill-route.js';
 export { apiDescription, apiResultContract } from './swagger.js';
-export { blanked, CREDENTIAL } from './credentials.js';
+export { blanked } from './credentials.js';
+export { CREDENTIAL } from './input-layout.js';

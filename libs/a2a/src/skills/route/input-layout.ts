@@ -7,9 +7,15 @@ import { resolved } from './url-values.js';
 
 export type Place = 'path' | 'query' | 'header' | 'body';
 
+/** The name of a field or a header that may sign a caller in. */
+export const CREDENTIAL =
+  /pass(word|wd|code|phrase)|token|secret|session|signature|credential|jwt|otp|(api|access|client|subscription).?key/i;
+
 /** Headers that say who is calling, or how the request travels. They come from the caller's own request, never from input. */
-const NO_FIELD =
-  /auth|token|secret|session|cookie|signature|credential|password|jwt|[cx]srf|(api|access|client|subscription).?key|^(host|origin|forwarded|x-forwarded-.*|x-real-ip|content-.*)$/i;
+const NO_FIELD = new RegExp(
+  `${CREDENTIAL.source}|auth|cookie|[cx]srf|^(host|origin|forwarded|x-forwarded-.*|x-real-ip|content-.*)$`,
+  'i',
+);
 
 /** A `@Param`, `@Query` or `@Body` parameter. */
 export interface Taker {

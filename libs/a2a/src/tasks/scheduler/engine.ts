@@ -93,7 +93,11 @@ export class Engine {
   async commit(writer: TaskWriter, options: CommitOptions = {}): Promise<Committed> {
     const { fold } = writer;
     const { skill, start = {}, claimed, messageKey, webhook } = options;
-    const here = skill && (claimed || this.runsHere(skill)) ? skill : undefined;
+    // A secret is not stored, so it could not reach a worker.
+    const here =
+      skill && (claimed || this.runsHere(skill) || (start.input && skill.input.lacksSecret(fold.data)))
+        ? skill
+        : undefined;
     if (skill && !here && !this.cluster?.available) {
       throw new A2aError('Unavailable', 'The job queue is unavailable. Try again shortly.');
     }

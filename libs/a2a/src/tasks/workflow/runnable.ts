@@ -25,6 +25,8 @@ export interface InputRules {
   /** Of its data, if it takes any. */
   readonly schema: JsonObject | undefined;
   readonly isOptional: boolean;
+  /** Whether this stored input had a secret, which no task keeps. */
+  lacksSecret(data: JsonValue | undefined): boolean;
   /** The data in these parts, which follow `earlier` data. It may have to be downloaded. */
   read(parts: readonly Part[], earlier: JsonValue | undefined): Promise<FoundData>;
   /** Checks the task's input as a whole, now that `parts` have brought what was `found`. */
