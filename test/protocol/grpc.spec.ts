@@ -60,6 +60,14 @@ class ToLoginPage implements CanActivate {
   }
 }
 
+@Injectable()
+class Throttle implements CanActivate {
+  canActivate(context: ExecutionContext): Promise<boolean> {
+    context.switchToHttp().getResponse().status(429).json({});
+    return new Promise(() => undefined);
+  }
+}
+
 class Amount {
   @IsInt() value!: number;
 }
@@ -95,6 +103,10 @@ class Skills {
   @AgentSkill({ description: 'Is behind a login page.' })
   @UseGuards(ToLoginPage)
   walled() {}
+
+  @AgentSkill({ description: 'Has a guard that answers by itself.' })
+  @UseGuards(Throttle)
+  throttled() {}
 
   @AgentSkill({ description: 'Refuses at length.', onInvalidInput: 'reject' })
   wordy(@DataPart(Amount, refuseAtLength) _amount: Amount) {}
@@ -277,6 +289,10 @@ describe('guards over gRPC', () => {
 
   it('refuse a call that they would redirect', async () => {
     expect(await send(encode('walled'))).toMatchObject({ code: status.UNAUTHENTICATED });
+  });
+
+  it('refuse a call that they answer themselves, by their status', async () => {
+    expect(await send(encode('throttled'))).toMatchObject({ code: status.RESOURCE_EXHAUSTED });
   });
 });
 

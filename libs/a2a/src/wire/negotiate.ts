@@ -54,7 +54,7 @@ export function headerItems(value: string | string[] | null | undefined): string
 }
 
 /** The version that an `A2A-Version` value asks for, or `undefined` if it is empty. */
-export function readVersion(value: string | string[] | null | undefined): ProtocolVersion | undefined {
+function readVersion(value: string | string[] | null | undefined): ProtocolVersion | undefined {
   if (value === '1.0') return value;
   const items = headerItems(value);
   if (items.length === 0) return undefined;

@@ -19,7 +19,7 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { problemsInWords } from '../../wire/problem.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { Part } from '../../wire/types.js';
-import { recordsItself, taskIn, type Outcome } from './durable-tools.js';
+import { recordsItself, taskIn, type ToolOutcome } from './durable-tools.js';
 
 /** Options of `agentTools`. */
 export interface AgentToolsOptions {
@@ -124,7 +124,7 @@ function unfinished(error: unknown): object {
     : { status: 'waiting', taskId, question: text, note };
 }
 
-async function outcomeOf(call: Promise<unknown>): Promise<Outcome> {
+async function outcomeOf(call: Promise<unknown>): Promise<ToolOutcome> {
   try {
     return { output: await call };
   } catch (error) {

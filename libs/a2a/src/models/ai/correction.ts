@@ -1,16 +1,13 @@
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, pointerStep, type JsonObject, type JsonValue } from '../../wire/json.js';
 
 /** Enough for any form that a person corrects in words, and within what providers take in an enum. */
 const MAX_POINTERS = 200;
 
-const pointerTo = (key: string, parent: string): string =>
-  `${parent}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
-
 /** The JSON Pointers of an object's fields, at any depth. */
 export function pointersIn(value: JsonValue | undefined, at = ''): string[] {
   if (!isJsonObject(value)) return [];
-  const own = Object.keys(value).map((key) => pointerTo(key, at));
-  const inner = Object.entries(value).flatMap(([key, field]) => pointersIn(field, pointerTo(key, at)));
+  const own = Object.keys(value).map((key) => at + pointerStep(key));
+  const inner = Object.entries(value).flatMap(([key, field]) => pointersIn(field, at + pointerStep(key)));
   return [...own, ...inner].slice(0, MAX_POINTERS);
 }
 
@@ -26,10 +23,12 @@ export function corrected(
 ): JsonValue | undefined {
   if (!isJsonObject(previous) || (changes !== undefined && !isJsonObject(changes)))
     return changes === undefined ? previous : changes;
-  const before = new Map(Object.entries(previous).filter(([key]) => !withdrawn.includes(pointerTo(key, at))));
+  const before = new Map(
+    Object.entries(previous).filter(([key]) => !withdrawn.includes(at + pointerStep(key))),
+  );
   const after = new Map(Object.entries(changes ?? {}));
   const keys = [...new Set([...before.keys(), ...after.keys()])];
   return Object.fromEntries(
-    keys.map((key) => [key, corrected(before.get(key), after.get(key), withdrawn, pointerTo(key, at))]),
+    keys.map((key) => [key, corrected(before.get(key), after.get(key), withdrawn, at + pointerStep(key))]),
   ) as JsonObject;
 }

@@ -12,10 +12,10 @@ type Execute = NonNullable<Tool['execute']>;
 type CallOptions = Parameters<Execute>[1];
 
 /** What a tool call came to. Stored as a step's result. An error is for the model to read. */
-export type Outcome = { output?: unknown; error?: undefined } | { error: string };
+export type ToolOutcome = { output?: unknown; error?: undefined } | { error: string };
 
 /** Runs a tool that keeps its own records, outside any step. `name` is the same in every run. */
-export type SelfRecording = (input: never, task: TaskContext, name: string) => Promise<Outcome>;
+export type SelfRecording = (input: never, task: TaskContext, name: string) => Promise<ToolOutcome>;
 
 /** One run of `runAgent`, as its tools see it. */
 export interface ToolLoop {
@@ -95,7 +95,7 @@ async function call(
   tool: Tool,
   parsed: unknown,
   options: CallOptions,
-): Promise<Outcome> {
+): Promise<ToolOutcome> {
   const { task, approvals, signal } = loop;
   const { toolCallId } = options;
   if (!(await approvals.allow(name, toolCallId)))
@@ -116,7 +116,7 @@ async function call(
     'gen_ai.tool.call.id': toolCallId,
   };
   const withTask = { ...options, [TASK]: task };
-  return ownStep(task, stepName, async (): Promise<Outcome> => {
+  return ownStep(task, stepName, async (): Promise<ToolOutcome> => {
     try {
       const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
       return { output: await traced(`execute_tool ${name}`, { attributes }, run) };

@@ -6,13 +6,13 @@ import type { TaskFold } from '../../tasks/state/index.js';
 import type { Codec } from '../../tasks/workflow/index.js';
 import { isJsonObject } from '../../wire/json.js';
 import type { AnswerRecord } from './answer-record.js';
-import { toModelOutput, type Outcome } from './durable-tools.js';
+import { toModelOutput, type ToolOutcome } from './durable-tools.js';
 
 interface ToolUse {
   toolCallId: string;
   toolName: string;
   input: unknown;
-  outcome: Outcome | undefined;
+  outcome: ToolOutcome | undefined;
 }
 
 /** The tools that a task's loops on the conversation have called, by model call, from their steps. */
@@ -41,7 +41,7 @@ export function toolRoundsIn(fold: TaskFold, codec: Codec): ToolUse[][] {
             toolCallId: hash('sha256', name).slice(0, 9),
             toolName,
             input: parsedIfJson(input || '{}'),
-            outcome: resultOf<Outcome>(name),
+            outcome: resultOf<ToolOutcome>(name),
           };
         }),
       );

@@ -55,7 +55,7 @@ export type GraphPause = Omit<GraphTurn, 'threadId'> & {
 /** How a leg ended. Stored as a step's result. */
 export type LegEnd = { result: GraphResult } | GraphPause;
 
-/** A graph's run from an input or an answer to its next stop, as the work of a step. */
+/** One leg of a graph's run: from an input or an answer to its next stop, as the work of a step. */
 export class Leg {
   private readonly branches: Branches;
   private readonly scanner: ToolScanner;

@@ -94,8 +94,8 @@ export class Dashboard {
     const { questionId, content } = readAnswer(objectOf(body));
     const task = await this.rowCache.of(await this.headOf(id, viewer));
     if (task?.question?.id !== questionId) throw new ConflictException('This question is no longer open.');
-    const hindrance = whyNotAnswer(task, viewer);
-    if (hindrance) throw new ForbiddenException(hindrance);
+    const refusal = whyNotAnswer(task, viewer);
+    if (refusal) throw new ForbiddenException(refusal);
     await this.tasks.answer(id, content, { questionId, by });
     return { id };
   }

@@ -25,7 +25,7 @@ export function operatorDetail(head: TaskHead, fold: TaskFold, viewer: Viewer): 
       id: question.id,
       prompt: question.parts,
       schema: question.schema,
-      hindrance: whyNotAnswer(record, viewer),
+      refusal: whyNotAnswer(record, viewer),
       to: to?.map(nameOf),
       escalation:
         escalation?.done === false
@@ -68,7 +68,7 @@ export function assigneeDetail(head: TaskHead, fold: TaskFold, viewer: Viewer): 
     summary,
     request,
     understood,
-    ...(question && !question.hindrance
+    ...(question && !question.refusal
       ? { question: { ...question, notifyError: undefined }, state, answeredBy, until }
       : { state: isFinal(state) ? state : 'TASK_STATE_WORKING' }),
     waitingFor: [],

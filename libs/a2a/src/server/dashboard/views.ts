@@ -115,7 +115,7 @@ export interface QuestionView {
   prompt: Part[];
   schema?: JsonObject;
   /** Why the viewer cannot answer it. */
-  hindrance?: string;
+  refusal?: string;
   /** Whom it is assigned to, and who is added when. */
   to?: string[];
   escalation?: { at: string; to: string[] };

@@ -51,8 +51,8 @@ export class Admissions {
     if (skill.pipeline.route) return this.cached(skill, input) ?? this.run(skill, input, () => input);
     const admission = await this.forMessage(skill, undefined);
     // A guard that has looked at the data must see the input, where a file or a model has made that something else.
-    const isNews = input !== undefined && this.judged.get(skill)?.[0]?.skillCall.sawOtherThan(input);
-    return isNews ? this.run(skill, input, () => input) : admission;
+    const isUnseen = input !== undefined && this.judged.get(skill)?.[0]?.skillCall.sawOtherThan(input);
+    return isUnseen ? this.run(skill, input, () => input) : admission;
   }
 
   /** Ends the requests to routes that have led to no result. */

@@ -81,7 +81,7 @@ export class Gate {
     return ((await this.tryAdmit())?.caller ?? (await this.tryAdmit(skill))?.caller) !== undefined;
   }
 
-  /** The last word before a message is stored: the guards have seen the input as it now stands. */
+  /** The last check before a message is stored, so that the guards have seen the input as it now stands. */
   async admitInput(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
     const admission = await this.admissions.forInput(skill, input);
     if (admission.unguarded && !admission.caller) throw rejection(admission.unguarded);

@@ -8,7 +8,7 @@ import { CallerMessage, type MessageServices } from './messages/caller-message.j
 import { AnswerMatcher } from './messages/answer-matcher.js';
 import type { Gate } from './gate.js';
 import { withAddressRead } from './messages/open-questions.js';
-import type { Choice } from './messages/skill-choice.js';
+import type { AdmittedChoice } from './messages/skill-choice.js';
 
 /** What a message has led to. */
 export type Accepted =
@@ -38,7 +38,7 @@ export class Intake {
     gate.receive(this.request.message.parts);
   }
 
-  /** A repeat shows as a refusal of some kind, so the usual case is spared the look-up. */
+  /** A duplicate always ends in some refusal, so only then is its first task looked up. */
   async take(): Promise<Accepted> {
     try {
       return await this.place();
@@ -66,7 +66,7 @@ export class Intake {
     return open ? this.continue(open.head.id) : this.begin(choice, await answers.inWords());
   }
 
-  private async begin(choice: Choice, preface?: string): Promise<Accepted> {
+  private async begin(choice: AdmittedChoice, preface?: string): Promise<Accepted> {
     const { sender } = this;
     const { engine } = this.services;
     const agentId = this.gate.agent.description.id;

@@ -9,7 +9,7 @@ const CHARACTERS_PER_MS = 4000;
 /** A statement's text is in memory several times over, here and in the server. One write alone may be larger. */
 const CHARACTERS_PER_STATEMENT = 8 * 1024 * 1024;
 
-interface Outcome {
+interface AppendedRow {
   outcome: WriteResult['outcome'];
   new_version: number;
   any_webhooks: boolean;
@@ -50,7 +50,7 @@ async function appendAtOnce(
     newHashes.push(crc32(key) | 0);
   }
   const json = JSON.stringify(writes);
-  const rows = await connections.write<Outcome>(
+  const rows = await connections.write<AppendedRow>(
     `SELECT * FROM ${functionName}($1, $2, $3, $4)`,
     [changedIds, newHashes.sort((a, b) => a - b), messageKeys, json],
     Math.floor(json.length / CHARACTERS_PER_MS),

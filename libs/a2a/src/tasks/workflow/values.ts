@@ -4,7 +4,7 @@ import * as nest from '@nestjs/common';
 import { parse, stringify } from 'devalue';
 import { FileError } from '../../content/read-file.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
-import { hiddenBy } from '../../contracts/index.js';
+import { hiddenBy, isPlain } from '../../contracts/index.js';
 import * as own from '../exceptions.js';
 import type { StoredError, StoredValue } from '../format/index.js';
 
@@ -163,12 +163,6 @@ function fieldsOf(value: object, isError: boolean): Fields {
   return Object.fromEntries(
     [...inherited, ...Object.keys(source)].filter(isKept).map((key) => [key, source[key]]),
   );
-}
-
-function isPlain(value: unknown): value is Fields {
-  if (typeof value !== 'object' || value === null) return false;
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 /** An object that is no more than its fields and its class. */

@@ -18,9 +18,9 @@ interface Props {
 
 export function OpenQuestion(props: Props): ReactNode {
   const { until } = props.task;
-  const { prompt, to, escalation, notifyError, hindrance } = props.question;
+  const { prompt, to, escalation, notifyError, refusal } = props.question;
   const { mayAct } = useDashboard();
-  const whyNot = hindrance ?? (mayAct === false && 'You can look, but not answer.');
+  const whyNot = refusal ?? (mayAct === false && 'You can look, but not answer.');
   return (
     <section className="card marked" data-state="asked" aria-label="Question">
       <h2>Question</h2>

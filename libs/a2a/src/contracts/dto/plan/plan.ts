@@ -55,7 +55,7 @@ export interface AddedKeywords {
 
 export const NO_KEYWORDS: AddedKeywords = { keywords: {}, check: undefined };
 
-/** A place for a value: a property, or an item of one. */
+/** The type and the constraints of one value: a property, or an item of one. */
 export interface Slot {
   type: ValueType;
   rules: Rule[];

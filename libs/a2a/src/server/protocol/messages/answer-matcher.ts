@@ -12,7 +12,7 @@ import type { Part, SendRequest } from '../../../wire/types.js';
 import type { Gate } from '../gate.js';
 import type { CallerMessage } from './caller-message.js';
 import { findOpenQuestions, openQuestionsInWords, type CandidateQuestion } from './open-questions.js';
-import type { Choice } from './skill-choice.js';
+import type { AdmittedChoice } from './skill-choice.js';
 
 /**
  * Finds the task that a message with a context and no task id answers, if any. Several frameworks send every answer
@@ -64,7 +64,7 @@ export class AnswerMatcher {
   }
 
   /** The question that the message answers, where a new task with this choice would only ask. */
-  async inPlaceOf(choice: Choice): Promise<CandidateQuestion | undefined> {
+  async inPlaceOf(choice: AdmittedChoice): Promise<CandidateQuestion | undefined> {
     return (
       (await this.corrected(choice)) ?? ((await this.wouldAsk(choice)) ? this.answered(choice) : undefined)
     );
@@ -75,7 +75,7 @@ export class AnswerMatcher {
     return this.found && openQuestionsInWords((await this.found).open.filter(isAsk));
   }
 
-  private async answered({ chosen }: Choice): Promise<CandidateQuestion | undefined> {
+  private async answered({ chosen }: AdmittedChoice): Promise<CandidateQuestion | undefined> {
     const { open, isComplete } = await this.questions();
     const hasData = !hasOnlyWords(ownParts(this.parts), this.services.limits);
     const fitting = open.filter((one) => isAsk(one) && one.fits);
@@ -94,7 +94,7 @@ export class AnswerMatcher {
    * Words correct the input that was last asked about, unless the router takes them for another skill.
    * Where they could also start a task, they do so if the router finds no change in them.
    */
-  private async corrected({ chosen }: Choice): Promise<CandidateQuestion | undefined> {
+  private async corrected({ chosen }: AdmittedChoice): Promise<CandidateQuestion | undefined> {
     const { parts, sender, services } = this;
     if (!hasOnlyWords(parts, services.limits) || !(await sender.routerCalls.canExtract())) return undefined;
     if (chosen?.by === 'name' || chosen?.by === 'prose') return undefined;
@@ -114,7 +114,7 @@ export class AnswerMatcher {
     return value !== undefined && (isSameSkill || !isDeepStrictEqual(value, fold?.data)) ? latest : undefined;
   }
 
-  private async wouldAsk({ chosen }: Choice): Promise<boolean> {
+  private async wouldAsk({ chosen }: AdmittedChoice): Promise<boolean> {
     if (!chosen || chosen.by === 'name' || chosen.by === 'prose') return true;
     return !(await chosen.skill.input.isWhole(this.parts, chosen.data));
   }

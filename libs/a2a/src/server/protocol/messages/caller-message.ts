@@ -29,7 +29,7 @@ import type { OpenTasks } from '../open-tasks.js';
 import type { PushConfigs } from '../push-configs.js';
 import { withRegistrant } from '../unassigned-tasks.js';
 import { RouterCalls, type MessageLocks } from './router-calls.js';
-import { SkillChooser, type Choice } from './skill-choice.js';
+import { SkillChooser, type AdmittedChoice } from './skill-choice.js';
 
 export interface MessageServices {
   engine: Engine;
@@ -40,14 +40,14 @@ export interface MessageServices {
   messageLocks: MessageLocks;
 }
 
-/** A message that came over a protocol: guards judge it, the router may read it, and a repeat of it is known. */
+/** A message that came over a protocol: guards check it, the router may read it, and a duplicate is recognised. */
 export class CallerMessage implements Sender {
   readonly from = 'caller';
   readonly message: Message;
   readonly stream: Sender['stream'];
   readonly routerCalls: RouterCalls;
   readonly chooser: SkillChooser;
-  /** The latest word of the guards on who the caller is. */
+  /** Who the caller is, according to the guards that ran last. */
   admission: Admission | undefined;
   /** The task that the message answers, once that is known. */
   task: TaskFold | undefined;
@@ -102,7 +102,7 @@ export class CallerMessage implements Sender {
     return this.asSkillChoice(choice);
   }
 
-  asSkillChoice({ chosen, skills, admission }: Choice): SkillChoice {
+  asSkillChoice({ chosen, skills, admission }: AdmittedChoice): SkillChoice {
     if (chosen) return chosen;
     const problem = jsonInProse(ownWords(this.message.parts), this.services.engine.services.limits)?.problem;
     const secretNames = skills.all.flatMap(({ input }) => secretNamesOf(input.schema));

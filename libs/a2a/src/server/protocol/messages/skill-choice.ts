@@ -9,7 +9,7 @@ import type { Gate } from '../gate.js';
 import type { RouterCalls } from './router-calls.js';
 
 /** The skill for a message, with its guards passed. Without a skill, the caller has to be asked which of `skills`. */
-export interface Choice {
+export interface AdmittedChoice {
   chosen: (ChosenSkill & { skill: Skill }) | undefined;
   skills: SkillSet;
   admission: Admission;
@@ -20,12 +20,12 @@ export class SkillChooser {
   constructor(
     private readonly gate: Gate,
     private readonly request: SendRequest,
-    /** Hears whom the guards have let through, as soon as they have. */
+    /** Called as soon as the guards have let the caller through. */
     private readonly onAdmitted: (admission: Admission) => void,
   ) {}
 
   /** With `task`, the message answers its "which skill?", so a name counts before all else. */
-  async choose(routerCalls: RouterCalls, task?: TaskFold): Promise<Choice> {
+  async choose(routerCalls: RouterCalls, task?: TaskFold): Promise<AdmittedChoice> {
     const { gate, request } = this;
     const ruled = await this.beforeRouter(task);
     if (ruled.chosen || !gate.agent.router) return ruled;
@@ -39,7 +39,7 @@ export class SkillChooser {
   }
 
   /** As far as the choice can be made without the router. */
-  async beforeRouter(task?: TaskFold): Promise<Choice> {
+  async beforeRouter(task?: TaskFold): Promise<AdmittedChoice> {
     const { gate, request } = this;
     const { skills: all, publicSkills, router } = gate.agent;
     const place = (skills: SkillSet): Placed | undefined =>
@@ -63,7 +63,11 @@ export class SkillChooser {
   }
 
   /** A skill that cannot be had is an error only for those whom the guards let through. */
-  private async admit(skills: SkillSet, placed: Placed | undefined, task?: TaskFold): Promise<Choice> {
+  private async admit(
+    skills: SkillSet,
+    placed: Placed | undefined,
+    task?: TaskFold,
+  ): Promise<AdmittedChoice> {
     if (placed?.skill instanceof A2aError) {
       await this.gate.admit();
       throw placed.skill;
