@@ -161,6 +161,20 @@ describe('on Fastify', () => {
     expect([records, app.logs.join()]).toEqual([[], expect.stringContaining('`identify`')]);
   });
 
+  it.each([{ id: '' }, { id: 'bob', tenant: {} }, { id: 'bob', groups: 'all' }])(
+    'stores nothing where identify gives %j',
+    async (caller) => {
+      await start({ adapter, options: { identify: () => caller as any } });
+      await expect(call('salary', { owner: 'bob' })).rejects.toMatchObject({ code: -32603 });
+      const { records } = await app.tasks.list({});
+      await app.close();
+      expect([records, app.logs.join()]).toEqual([
+        [],
+        expect.stringContaining('What the `identify` option gives'),
+      ]);
+    },
+  );
+
   it("shows guards the route's config", async () => {
     @Controller()
     class Admin {
