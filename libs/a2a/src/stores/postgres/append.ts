@@ -39,12 +39,10 @@ async function appendAtOnce(
   functionName: string,
   writes: RowWrite[],
 ): Promise<WriteResult[]> {
-  const changedIds: string[] = [];
   const messageKeys: string[] = [];
   const newHashes: number[] = [];
   for (const { id, after, message_key: key } of writes) {
     if (after === 0) newHashes.push(crc32(id) | 0);
-    else changedIds.push(id);
     if (key === null) continue;
     messageKeys.push(key);
     newHashes.push(crc32(key) | 0);
@@ -52,7 +50,7 @@ async function appendAtOnce(
   const json = JSON.stringify(writes);
   const rows = await connections.write<AppendedRow>(
     `SELECT * FROM ${functionName}($1, $2, $3, $4)`,
-    [changedIds, newHashes.sort((a, b) => a - b), messageKeys, json],
+    [writes.map(({ id }) => id), newHashes.sort((a, b) => a - b), messageKeys, json],
     Math.floor(json.length / CHARACTERS_PER_MS),
   );
   return rows.map(({ outcome, new_version: version, any_webhooks: hasWebhooks }) =>

@@ -74,22 +74,27 @@ FOR EACH STATEMENT EXECUTE FUNCTION ${p}after_delete();
 `;
 }
 
-/** An ordinary write is one statement, on its head. The log, the counts and the assignees follow once for the batch. */
+/** Starting a statement costs more than a row does. So the writes are applied to copies, and each table is written once. */
 function append(p: string): string {
-  const columns = CHANGING_COLUMNS.join(', ');
+  const columns = ['version', 'has_webhooks', ...CHANGING_COLUMNS];
   return `
-CREATE FUNCTION ${p}write_batch(changed_ids text[], new_hashes integer[], message_keys text[], writes json)
+CREATE FUNCTION ${p}write_batch(task_ids text[], new_hashes integer[], message_keys text[], writes json)
 RETURNS TABLE (outcome text, new_version integer, any_webhooks boolean) ${SETTINGS} AS $$
 DECLARE
   w record;
   hash integer;
   nothing text;
+  place integer;
   task ${p}heads;
+  stored ${p}heads[] := '{}';
+  changed ${p}heads[] := '{}';
   runs ${p}log[] := '{}';
   taken_keys text[] := '{}';
-  were_counted ${p}heads[] := '{}';
-  to_count text[] := '{}';
+  webhook json;
+  webhooks json[] := '{}';
+  hooked text[] := '{}';
   to_assign text[] := '{}';
+  is_counted boolean := false;
 BEGIN
   -- Every batch takes all its locks first and in one order, so batches cannot deadlock. New task ids and
   -- message keys have no row to lock, so their hashes come sorted.
@@ -103,17 +108,10 @@ BEGIN
       nothing := pg_advisory_xact_lock(hashtext('${p}name'), hash);
     END LOOP;
   END IF;
-  IF cardinality(changed_ids) > 0 THEN
-    FOR task IN SELECT * FROM ${p}heads WHERE id = ANY (changed_ids) ORDER BY id FOR NO KEY UPDATE LOOP
-      IF ${isCountedSql('task')} THEN
-        were_counted := were_counted || task;
-        to_count := to_count || task.id;
-      END IF;
-      IF task.assignees IS NOT NULL THEN
-        to_assign := to_assign || task.id;
-      END IF;
-    END LOOP;
-  END IF;
+  -- A task has the same place in stored and changed as its id has in task_ids.
+  FOR task IN SELECT * FROM ${p}heads WHERE id = ANY (task_ids) ORDER BY id FOR NO KEY UPDATE LOOP
+    stored[array_position(task_ids, task.id)] := task;
+  END LOOP;
   IF cardinality(message_keys) > 0 THEN
     taken_keys := ARRAY(SELECT message_key FROM ${p}log WHERE message_key = ANY (message_keys));
   END IF;
@@ -121,31 +119,19 @@ BEGIN
   FOR w IN SELECT * FROM json_to_recordset(writes) AS (id text, after integer, added integer, head json,
     runs text[], ends integer[], message_key text, webhook json)
   LOOP
-    IF w.message_key = ANY (taken_keys) THEN
-      outcome := 'duplicate';
-      RETURN NEXT;
-      CONTINUE;
-    END IF;
-
-    IF w.after = 0 THEN
-      task := json_populate_record(NULL::${p}heads, w.head);
+    place := array_position(task_ids, w.id);
+    task := coalesce(changed[place], stored[place]);
+    outcome := CASE WHEN w.message_key = ANY (taken_keys) THEN 'duplicate'
+      WHEN coalesce(coalesce(task.version, 0) = w.after, task.state IN ${UNFINISHED_SQL}) THEN 'written'
+      ELSE 'conflict' END;
+    IF outcome = 'written' THEN
+      task := json_populate_record(task, w.head);
+      new_version := coalesce(task.version, 0) + w.added;
+      any_webhooks := task.has_webhooks IS TRUE OR w.webhook IS NOT NULL;
       task.id := w.id;
-      task.version := w.added;
-      task.has_webhooks := w.webhook IS NOT NULL;
-      INSERT INTO ${p}heads VALUES (task.*) ON CONFLICT (id) DO NOTHING;
-    ELSE
-      UPDATE ${p}heads AS t SET version = t.version + w.added,
-        (${columns}) = (
-          SELECT ${columns}
-          FROM json_populate_record(t, w.head))
-      WHERE t.id = w.id AND coalesce(t.version = w.after, t.state IN ${UNFINISHED_SQL})
-      RETURNING t.* INTO task;
-    END IF;
-
-    outcome := CASE WHEN FOUND THEN 'written' ELSE 'conflict' END;
-    IF FOUND THEN
-      new_version := task.version;
-      any_webhooks := task.has_webhooks OR w.webhook IS NOT NULL;
+      task.version := new_version;
+      task.has_webhooks := any_webhooks;
+      changed[place] := task;
       FOR n IN 1 .. cardinality(w.runs) LOOP
         runs := runs || ROW(w.id, new_version - w.added + w.ends[n], CASE n WHEN 1 THEN w.message_key END,
           w.runs[n])::${p}log;
@@ -153,30 +139,38 @@ BEGIN
       IF w.message_key IS NOT NULL THEN
         taken_keys := taken_keys || w.message_key;
       END IF;
-      IF ${isCountedSql('task')} THEN
-        to_count := to_count || task.id;
+      is_counted := is_counted OR (${isCountedSql('task')}) OR (${isCountedSql('(stored[place])')}) IS TRUE;
+      IF coalesce(task.assignees, (stored[place]).assignees) IS NOT NULL THEN
+        to_assign := to_assign || w.id;
       END IF;
-      IF task.assignees IS NOT NULL THEN
-        to_assign := to_assign || task.id;
-      END IF;
-      IF task.has_webhooks THEN
-        UPDATE ${p}webhooks SET task_version = new_version WHERE task_id = w.id;
+      IF any_webhooks THEN
+        hooked := hooked || w.id;
       END IF;
       IF w.webhook IS NOT NULL THEN
-        PERFORM ${p}put_webhook(w.webhook);
+        webhooks := webhooks || w.webhook;
       END IF;
     END IF;
     RETURN NEXT;
   END LOOP;
 
+  INSERT INTO ${p}heads SELECT * FROM unnest(changed) WHERE id IS NOT NULL
+  ON CONFLICT (id) DO UPDATE SET ${columns.map((column) => `${column} = excluded.${column}`).join(',\n    ')};
   INSERT INTO ${p}log SELECT * FROM unnest(runs);
+  IF cardinality(hooked) > 0 THEN
+    UPDATE ${p}webhooks AS h SET task_version = (changed[array_position(task_ids, h.task_id)]).version
+    WHERE h.task_id = ANY (hooked);
+    FOREACH webhook IN ARRAY webhooks LOOP
+      PERFORM ${p}put_webhook(webhook);
+    END LOOP;
+  END IF;
   IF cardinality(to_assign) > 0 THEN
     DELETE FROM ${p}assignees WHERE task_id = ANY (to_assign);
     INSERT INTO ${p}assignees SELECT json_array_elements_text(assignees::json), updated_at, id
-    FROM ${p}heads WHERE id = ANY (to_assign);
+    FROM unnest(changed) WHERE id = ANY (to_assign);
   END IF;
-  IF cardinality(to_count) > 0 THEN
-    PERFORM ${p}recount(ARRAY(SELECT t FROM ${p}heads AS t WHERE id = ANY (to_count)), were_counted);
+  IF is_counted THEN
+    PERFORM ${p}recount(changed, ARRAY(
+      SELECT stored[n] FROM generate_subscripts(changed, 1) AS n WHERE (changed[n]).id IS NOT NULL));
   END IF;
 END $$;
 `;

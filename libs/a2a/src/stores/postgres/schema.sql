@@ -88,7 +88,7 @@ BEGIN
   END LOOP;
 END $$;
 
-CREATE FUNCTION public.a2a_write_batch(changed_ids text[], new_hashes integer[], message_keys text[], writes json) RETURNS TABLE(outcome text, new_version integer, any_webhooks boolean)
+CREATE FUNCTION public.a2a_write_batch(task_ids text[], new_hashes integer[], message_keys text[], writes json) RETURNS TABLE(outcome text, new_version integer, any_webhooks boolean)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET jit TO 'off'
@@ -98,12 +98,17 @@ DECLARE
   w record;
   hash integer;
   nothing text;
+  place integer;
   task a2a_heads;
+  stored a2a_heads[] := '{}';
+  changed a2a_heads[] := '{}';
   runs a2a_log[] := '{}';
   taken_keys text[] := '{}';
-  were_counted a2a_heads[] := '{}';
-  to_count text[] := '{}';
+  webhook json;
+  webhooks json[] := '{}';
+  hooked text[] := '{}';
   to_assign text[] := '{}';
+  is_counted boolean := false;
 BEGIN
   -- Every batch takes all its locks first and in one order, so batches cannot deadlock. New task ids and
   -- message keys have no row to lock, so their hashes come sorted.
@@ -117,17 +122,10 @@ BEGIN
       nothing := pg_advisory_xact_lock(hashtext('a2a_name'), hash);
     END LOOP;
   END IF;
-  IF cardinality(changed_ids) > 0 THEN
-    FOR task IN SELECT * FROM a2a_heads WHERE id = ANY (changed_ids) ORDER BY id FOR NO KEY UPDATE LOOP
-      IF task.caller_key IS NOT NULL AND task.state NOT IN ('submitted', 'working', 'input-required', 'auth-required') THEN
-        were_counted := were_counted || task;
-        to_count := to_count || task.id;
-      END IF;
-      IF task.assignees IS NOT NULL THEN
-        to_assign := to_assign || task.id;
-      END IF;
-    END LOOP;
-  END IF;
+  -- A task has the same place in stored and changed as its id has in task_ids.
+  FOR task IN SELECT * FROM a2a_heads WHERE id = ANY (task_ids) ORDER BY id FOR NO KEY UPDATE LOOP
+    stored[array_position(task_ids, task.id)] := task;
+  END LOOP;
   IF cardinality(message_keys) > 0 THEN
     taken_keys := ARRAY(SELECT message_key FROM a2a_log WHERE message_key = ANY (message_keys));
   END IF;
@@ -135,31 +133,19 @@ BEGIN
   FOR w IN SELECT * FROM json_to_recordset(writes) AS (id text, after integer, added integer, head json,
     runs text[], ends integer[], message_key text, webhook json)
   LOOP
-    IF w.message_key = ANY (taken_keys) THEN
-      outcome := 'duplicate';
-      RETURN NEXT;
-      CONTINUE;
-    END IF;
-
-    IF w.after = 0 THEN
-      task := json_populate_record(NULL::a2a_heads, w.head);
+    place := array_position(task_ids, w.id);
+    task := coalesce(changed[place], stored[place]);
+    outcome := CASE WHEN w.message_key = ANY (taken_keys) THEN 'duplicate'
+      WHEN coalesce(coalesce(task.version, 0) = w.after, task.state IN ('submitted', 'working', 'input-required', 'auth-required')) THEN 'written'
+      ELSE 'conflict' END;
+    IF outcome = 'written' THEN
+      task := json_populate_record(task, w.head);
+      new_version := coalesce(task.version, 0) + w.added;
+      any_webhooks := task.has_webhooks IS TRUE OR w.webhook IS NOT NULL;
       task.id := w.id;
-      task.version := w.added;
-      task.has_webhooks := w.webhook IS NOT NULL;
-      INSERT INTO a2a_heads VALUES (task.*) ON CONFLICT (id) DO NOTHING;
-    ELSE
-      UPDATE a2a_heads AS t SET version = t.version + w.added,
-        (caller_key, long_caller_id, tenant_key, long_tenant, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, attention, assignees, summary) = (
-          SELECT caller_key, long_caller_id, tenant_key, long_tenant, skill_id, skill_version, state, updated_at, lease, due_at, alarm_at, answered_by, attention, assignees, summary
-          FROM json_populate_record(t, w.head))
-      WHERE t.id = w.id AND coalesce(t.version = w.after, t.state IN ('submitted', 'working', 'input-required', 'auth-required'))
-      RETURNING t.* INTO task;
-    END IF;
-
-    outcome := CASE WHEN FOUND THEN 'written' ELSE 'conflict' END;
-    IF FOUND THEN
-      new_version := task.version;
-      any_webhooks := task.has_webhooks OR w.webhook IS NOT NULL;
+      task.version := new_version;
+      task.has_webhooks := any_webhooks;
+      changed[place] := task;
       FOR n IN 1 .. cardinality(w.runs) LOOP
         runs := runs || ROW(w.id, new_version - w.added + w.ends[n], CASE n WHEN 1 THEN w.message_key END,
           w.runs[n])::a2a_log;
@@ -167,30 +153,54 @@ BEGIN
       IF w.message_key IS NOT NULL THEN
         taken_keys := taken_keys || w.message_key;
       END IF;
-      IF task.caller_key IS NOT NULL AND task.state NOT IN ('submitted', 'working', 'input-required', 'auth-required') THEN
-        to_count := to_count || task.id;
+      is_counted := is_counted OR (task.caller_key IS NOT NULL AND task.state NOT IN ('submitted', 'working', 'input-required', 'auth-required')) OR ((stored[place]).caller_key IS NOT NULL AND (stored[place]).state NOT IN ('submitted', 'working', 'input-required', 'auth-required')) IS TRUE;
+      IF coalesce(task.assignees, (stored[place]).assignees) IS NOT NULL THEN
+        to_assign := to_assign || w.id;
       END IF;
-      IF task.assignees IS NOT NULL THEN
-        to_assign := to_assign || task.id;
-      END IF;
-      IF task.has_webhooks THEN
-        UPDATE a2a_webhooks SET task_version = new_version WHERE task_id = w.id;
+      IF any_webhooks THEN
+        hooked := hooked || w.id;
       END IF;
       IF w.webhook IS NOT NULL THEN
-        PERFORM a2a_put_webhook(w.webhook);
+        webhooks := webhooks || w.webhook;
       END IF;
     END IF;
     RETURN NEXT;
   END LOOP;
 
+  INSERT INTO a2a_heads SELECT * FROM unnest(changed) WHERE id IS NOT NULL
+  ON CONFLICT (id) DO UPDATE SET version = excluded.version,
+    has_webhooks = excluded.has_webhooks,
+    caller_key = excluded.caller_key,
+    long_caller_id = excluded.long_caller_id,
+    tenant_key = excluded.tenant_key,
+    long_tenant = excluded.long_tenant,
+    skill_id = excluded.skill_id,
+    skill_version = excluded.skill_version,
+    state = excluded.state,
+    updated_at = excluded.updated_at,
+    lease = excluded.lease,
+    due_at = excluded.due_at,
+    alarm_at = excluded.alarm_at,
+    answered_by = excluded.answered_by,
+    attention = excluded.attention,
+    assignees = excluded.assignees,
+    summary = excluded.summary;
   INSERT INTO a2a_log SELECT * FROM unnest(runs);
+  IF cardinality(hooked) > 0 THEN
+    UPDATE a2a_webhooks AS h SET task_version = (changed[array_position(task_ids, h.task_id)]).version
+    WHERE h.task_id = ANY (hooked);
+    FOREACH webhook IN ARRAY webhooks LOOP
+      PERFORM a2a_put_webhook(webhook);
+    END LOOP;
+  END IF;
   IF cardinality(to_assign) > 0 THEN
     DELETE FROM a2a_assignees WHERE task_id = ANY (to_assign);
     INSERT INTO a2a_assignees SELECT json_array_elements_text(assignees::json), updated_at, id
-    FROM a2a_heads WHERE id = ANY (to_assign);
+    FROM unnest(changed) WHERE id = ANY (to_assign);
   END IF;
-  IF cardinality(to_count) > 0 THEN
-    PERFORM a2a_recount(ARRAY(SELECT t FROM a2a_heads AS t WHERE id = ANY (to_count)), were_counted);
+  IF is_counted THEN
+    PERFORM a2a_recount(changed, ARRAY(
+      SELECT stored[n] FROM generate_subscripts(changed, 1) AS n WHERE (changed[n]).id IS NOT NULL));
   END IF;
 END $$;
 

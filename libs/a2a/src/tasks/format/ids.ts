@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 
 /** A version 7 UUID with all of its 74 free bits random: ids sort by age, which keeps index writes local. */
@@ -17,7 +17,5 @@ export function isTaskId(id: string): boolean {
 
 /** The same for equal JSON values, whatever the order of their keys. Digests are stored, so this never changes. */
 export function digest(value: unknown): string {
-  return createHash('sha256')
-    .update(stringify(value) ?? '')
-    .digest('base64url');
+  return hash('sha256', stringify(value) ?? '', 'base64url');
 }
