@@ -413,7 +413,8 @@ describe('runAgent', () => {
       'hi',
       'aGk=',
       '{"ids":["1"]}',
-      expect.stringContaining('{"code":"P2025","message":"No such row"}'),
+      // Version 7 sends an error inside JSON, which escapes its quotes.
+      expect.stringMatching(/\{\\?"code\W+P2025\W+message\W+No such row\\?"\}/),
     ];
 
     const asked = await app.send('Go');
