@@ -36,7 +36,7 @@ export async function chat(processes: Processes): Promise<Row[]> {
     await start(),
     await start({ sqlite: processes.path('chat.sqlite') }),
   ];
-  const times = await alternate(31, {
+  const times = await alternate(21, {
     bare: () => timeChat(bare, '/bare'),
     'memory store': () => timeChat(memory, '/a2a/chat'),
     SQLite: () => timeChat(sqlite, '/a2a/chat'),

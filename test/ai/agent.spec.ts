@@ -21,7 +21,7 @@ import {
   type RunAgentOptions,
 } from 'nest-a2a/ai';
 import { z } from 'zod';
-import { startApp, type TestApp } from '../support/app.js';
+import { sendParams, startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { USAGE } from '../support/models/dialect.js';
 import { IS_AI_6, modelAt, PROVIDERS, type Provider } from '../support/models/providers.js';
@@ -221,6 +221,19 @@ describe('runAgent', () => {
     ]);
     expect(rebuild(events).artifacts.response![0]!.data).toEqual({ stars: 4 });
     expect((await app.send('Go')).status.state).toBe('TASK_STATE_FAILED');
+  });
+
+  it('sends quick chunks as one, and holds none back while the model pauses', async () => {
+    use('OpenAI Chat');
+    const [words, rest] = [Array.from({ length: 200 }, (_, at) => `${at} `), deferred()];
+    models.script({ text: [...words, 'End.'], pause: { after: 201, until: rest.promise } });
+    const chunks: string[] = [];
+    for await (const { artifactUpdate } of await app.open('SendStreamingMessage', sendParams('Go'))) {
+      if (artifactUpdate && !artifactUpdate.lastChunk) chunks.push(artifactUpdate.artifact.parts[0]!.text!);
+      if (chunks.join('') === words.join('')) rest.resolve();
+    }
+    expect(chunks.join('')).toBe(`${words.join('')}End.`);
+    expect(chunks.length).toBeLessThan(100);
   });
 
   it('gives no text where the model says nothing after a tool', async () => {

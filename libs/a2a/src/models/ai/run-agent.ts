@@ -23,6 +23,7 @@ import { conversationOf, messagesOf, type Conversation } from './conversation.js
 import { durableRepair, durableTools, type ToolLoop } from './durable-tools.js';
 import { wrapped } from './language-model.js';
 import { RecordedCall, tryOf } from './recorded-call.js';
+import { ResponseText } from './response-text.js';
 import { askInForm, outputOf } from './structured-output.js';
 
 /** The settings of the AI SDK's `streamText`, none of which is needed but `model`. */
@@ -193,7 +194,8 @@ class Loop implements ToolLoop {
         return { ...prepared, model };
       },
     });
-    await this.follow(result.fullStream, !output);
+    const response = new ResponseText(task);
+    await this.follow(result.fullStream, response, !output).finally(() => response.flush());
 
     const steps = await result.steps;
     const last = steps.at(-1);
@@ -228,11 +230,15 @@ class Loop implements ToolLoop {
   }
 
   /** Nobody knows which text is the answer until the loop ends, so each turn's replaces the one before. */
-  private async follow(parts: AsyncIterable<TextStreamPart<ToolSet>>, streamsText: boolean): Promise<void> {
+  private async follow(
+    parts: AsyncIterable<TextStreamPart<ToolSet>>,
+    response: ResponseText,
+    streamsText: boolean,
+  ): Promise<void> {
     let turn = -1;
-    let append = false;
     let [attempt, isHidden] = [undefined as string | undefined, !streamsText];
     for await (const part of parts) {
+      if (part.type !== 'text-delta') await response.flush();
       if (part.type === 'error') throw part.error;
       if (part.type === 'abort')
         throw this.signal.reason ?? new Error(`The model was stopped: ${part.reason}`);
@@ -240,20 +246,13 @@ class Loop implements ToolLoop {
         throw new Error(
           `runAgent cannot ask for ${part.toolCall.toolName}, which its provider runs. Turn its approval off.`,
         );
-      if (part.type === 'start-step') [turn, append] = [turn + 1, false];
+      if (part.type === 'start-step') [turn, response.append] = [turn + 1, false];
       if (part.type === 'text-start') {
-        append &&= attempt === tryOf(part.id);
+        response.append &&= attempt === tryOf(part.id);
         [attempt, isHidden] = [tryOf(part.id), !streamsText || isSummary(part.providerMetadata)];
       }
-      if (part.type !== 'text-delta' || !part.text || isHidden || this.calls[turn]?.isReplayed) continue;
-
-      // A question beside this loop takes no more output, but waits for the model's answer to be recorded.
-      await this.task
-        .emit(part.text, { id: 'response', append, lastChunk: false })
-        .catch((error: unknown) => {
-          if (!isRunOver(error)) throw error;
-        });
-      append = true;
+      if (part.type === 'text-delta' && !isHidden && !this.calls[turn]?.isReplayed)
+        await response.add(part.text);
     }
   }
 }
