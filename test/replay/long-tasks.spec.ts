@@ -1,5 +1,6 @@
 import { memoryStore, type TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
+import { eventually } from '../support/eventually.js';
 import { DAY, handlerApp, said } from '../support/handler-app.js';
 
 const store = memoryStore();
@@ -13,17 +14,29 @@ async function lengthen(task: TaskContext): Promise<number[][]> {
   return results;
 }
 
+/** The first event that a task does not wait for has it run, in case a deploy has renamed its wait. */
+async function sendFirstItem(id: string): Promise<void> {
+  const [before] = await store.heads([id]);
+  await agent.tasks.notify(id, 'item', 0);
+  await eventually(async () =>
+    expect(await store.read(id, before!.version, Infinity)).toContainEqual(
+      expect.stringContaining('"suspended"'),
+    ),
+  );
+}
+
 afterEach(() => jest.restoreAllMocks());
 
 describe('a long task', () => {
-  it('has only the new part of its log read for each event, and is not woken by one that it does not wait for', async () => {
+  it('has only the new part of its log read for each event, and is woken only once by those that it does not wait for', async () => {
     const id = await agent.untilItWaits(async (task) => {
       await lengthen(task);
       await task.waitFor('go');
       return JSON.stringify(await Promise.all(upTo(20).map(() => task.waitFor('item'))));
     });
+    await sendFirstItem(id);
     const read = jest.spyOn(store, 'read');
-    for (const n of upTo(20)) await agent.tasks.notify(id, 'item', n);
+    for (const n of upTo(20).slice(1)) await agent.tasks.notify(id, 'item', n);
     const pages = await Promise.all(read.mock.results.map(({ value }) => value as Promise<string[]>));
     expect(pages.flat().length).toBeLessThan(50);
     expect((await store.heads([id]))[0]!.alarmAt).toBeGreaterThan(Date.now() + DAY / 2);
@@ -52,8 +65,10 @@ describe('a long task', () => {
     const id = await agent.untilItWaits(async (task) => {
       await lengthen(task);
       await task.waitFor('go');
+      await task.waitFor('item');
       return task.waitFor('item');
     });
+    await sendFirstItem(id);
     await agent.tasks.notify(id, 'item', 'lost');
     await agent.record(id);
     const [head, log] = [(await store.heads([id]))[0]!, await store.read(id, 0, Infinity)];

@@ -107,7 +107,7 @@ describe.each(['postgres', 'redis'] as const)('workers on %s', (queue) => {
       expect([(await front.get(id)).status.state, receiver.deliveries]).toEqual(['TASK_STATE_SUBMITTED', []]);
 
       await start('worker', fleet());
-      expect(streamedText(await collect(subscription))).toBe('worker ran it for nobody');
+      expect(streamedText(await collect(subscription))).toBe('worker ran it for Ada');
       await eventually(() => {
         expect(receiver.deliveries.at(-1)?.event.statusUpdate.status.state).toBe('TASK_STATE_COMPLETED');
       });
@@ -120,7 +120,13 @@ describe.each(['postgres', 'redis'] as const)('workers on %s', (queue) => {
     const fleet = newFleet(queue);
     const agents = [{ name: 'Test agent', description: 'For tests.' }];
     @Module({
-      imports: [A2aModule.forRoot({ ...fleet(), agents, restoreRequest: async (user) => ({ user }) })],
+      imports: [
+        A2aModule.forRoot({
+          ...fleet(),
+          agents,
+          restoreRequest: async ({ id }) => ({ user: { id, name: 'Lovelace' } }),
+        }),
+      ],
       controllers: [durableSkills('context')],
     })
     class WorkerModule {}
@@ -131,7 +137,7 @@ describe.each(['postgres', 'redis'] as const)('workers on %s', (queue) => {
     });
     try {
       const front = await start('front', fleet({ worker: false }));
-      expect(resultText(await front.send('', { skillId: 'queued' }))).toBe('context ran it for Ada');
+      expect(resultText(await front.send('', { skillId: 'queued' }))).toBe('context ran it for Lovelace');
     } finally {
       await worker.close();
     }

@@ -3,6 +3,7 @@ import { digest } from '../../tasks/format/index.js';
 import {
   attentionOf,
   isDone,
+  isDoubtfulCommit,
   isWork,
   mayHaveEffect,
   pendingUndos,
@@ -44,14 +45,18 @@ export function fingerprintsOf(fold: TaskFold): [string, string] {
 
 /** The steps of an ended task whose undo was given up on. One that was cut short has no result to undo. */
 export function notUndone(fold: TaskFold): TaskDetail['notUndone'] {
-  return fold.journal
+  const { journal, status } = fold;
+  const givenUp = journal
     .undoable()
-    .filter(({ undo }) => undo?.state === 'failed' || undo?.state === 'unknown')
-    .map((step) => ({
+    .filter(({ undo }) => undo?.state === 'failed' || undo?.state === 'unknown');
+  const isAbandoned = isFinal(status.state) && status.state !== 'TASK_STATE_COMPLETED';
+  return [...new Set([...givenUp, ...(isAbandoned ? journal.all.filter(isDoubtfulCommit) : [])])].map(
+    (step) => ({
       name: operationName(fold, step),
-      reason: step.undo?.reason ?? '',
+      reason: step.undo?.reason ?? 'it has no result, but may have had its effect',
       canRepeat: isDone(step),
-    }));
+    }),
+  );
 }
 
 function cancelOffer(fold: TaskFold, isRunning: boolean): Offers['cancel'] {

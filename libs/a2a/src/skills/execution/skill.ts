@@ -16,6 +16,7 @@ import {
   type RunServices,
   type RunStart,
 } from '../../tasks/workflow/index.js';
+import { problemsInWords } from '../../wire/problem.js';
 import { describeSkill, type SkillDefinition, type SkillDescription } from '../declaration/index.js';
 import { SkillInput, type CheckedInput } from './input.js';
 import { Invocation } from './invocation.js';
@@ -132,6 +133,16 @@ export class Skill implements Runnable {
       let data = given && !input.generates ? given : await input.restore(run, json);
       // Steps are to be undone even though a rule refuses what stands in for a secret.
       if ('problems' in data && isLacking) data = { value: json };
+      if (
+        'problems' in data &&
+        fold.hasOperations &&
+        !fold.journal.isCorrectable &&
+        (run.kind === 'dry-run' || !run.mayDiffer)
+      )
+        stop(
+          `The task's input breaks the skill's schema as it now is: ${problemsInWords(data.problems)}. Let the schema ` +
+            'take it again, as by making a new field optional, and the task goes on by itself.',
+        );
       if ('problems' in data) throw new InvalidInputException(data.problems);
       if (!run.isOpen) return undefined;
       if (live && definition.route && !isDeepStrictEqual(live.onRoute && [live.onRoute.input], [json]))

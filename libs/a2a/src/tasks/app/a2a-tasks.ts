@@ -129,9 +129,10 @@ export abstract class A2aTasks {
 
   /**
    * Cancels these tasks, lets their undos finish, and deletes them as retention would, with their files and all that
-   * `retention.onRemove` removes. Gives their number. If it rejects, call it again for the rest.
+   * `retention.onRemove` removes. Gives their number. If it rejects, call it again for the rest. A task with a step
+   * that could not be undone stays, and is named in a `ConflictException`, unless `force` is set.
    */
-  abstract erase(target: EraseTarget): Promise<number>;
+  abstract erase(target: EraseTarget, options?: { force?: boolean }): Promise<number>;
 
   /** Not ready while the app is closing, the store or the queue is away, or tasks wake over a minute late. It never rejects. */
   abstract health(): Promise<A2aHealth>;

@@ -102,8 +102,9 @@ export class EngineTasks extends A2aTasks {
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
   }
 
-  erase(target: EraseTarget): Promise<number> {
-    return eraseTasks(this.engine, this.retention, target).catch(rethrow);
+  async erase(target: EraseTarget, options: { force?: boolean } = {}): Promise<number> {
+    checkKnown(options, { force: [true, false] }, 'A2aTasks.erase');
+    return eraseTasks(this.engine, this.retention, target, options.force ?? false).catch(rethrow);
   }
 
   async resume(id: string, options: ActionOptions = {}): Promise<TaskRecord> {

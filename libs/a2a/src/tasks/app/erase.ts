@@ -13,15 +13,24 @@ const BATCH = 200;
 const PAUSE_MS = { least: 10, most: 1000 };
 
 /** Goes over the tasks until none is left, so it also finds those that begin meanwhile. */
-export async function eraseTasks(engine: Engine, retention: Retention, target: EraseTarget): Promise<number> {
+export async function eraseTasks(
+  engine: Engine,
+  retention: Retention,
+  target: EraseTarget,
+  force: boolean,
+): Promise<number> {
   const batches = await batchesOf(engine, target);
   let erased = 0;
+  const kept = new Set<string>();
   for (let wait = PAUSE_MS.least, left = true; left; wait = Math.min(2 * wait, PAUSE_MS.most)) {
     let [wasRunning, mustWait] = [false, false];
     left = false;
-    for await (const heads of batches()) {
+    for await (const found of batches()) {
       if (engine.closing) throw shuttingDown();
-      left = true;
+      // Such a task is the only record of an effect that is still to be taken back.
+      for (const { id, attention } of force ? [] : found) if (attention === 'undo') kept.add(id);
+      const heads = found.filter(({ id, alarmAt }) => !kept.has(id) || alarmAt !== undefined);
+      left ||= heads.length > 0;
       const open = heads.filter(({ state }) => !isFinal(state));
       for (const head of open)
         await engine.cancel(head, { action: { type: 'action', action: 'canceled', at: Date.now() } });
@@ -41,7 +50,11 @@ export async function eraseTasks(engine: Engine, retention: Retention, target: E
   }
   // Also when none was found: an earlier call may have failed just here.
   await engine.log.index.remove([], { overwrite: true });
-  return erased;
+  if (kept.size === 0) return erased;
+  throw new ConflictException(
+    `${erased} tasks are erased, but ${kept.size} have a step that could not be undone: ${[...kept].slice(0, 20).join(', ')}. ` +
+      'See to those, and then erase with { force: true }.',
+  );
 }
 
 /** Only this app's agents count, since only it can undo their steps and remove their files. */

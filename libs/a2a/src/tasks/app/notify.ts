@@ -35,7 +35,11 @@ function glanceAt(fold: TaskFold, name: string) {
     hasEnded: isFinal(status.state),
     isStuck: stuck !== undefined,
     /** No run holds the task, and this event would not wake it. */
-    sleepsOn: (fold.isSuspended || isWaiting(status.state)) && !stuck && waits.length === 0,
+    sleepsOn:
+      (fold.isSuspended || isWaiting(status.state)) &&
+      !stuck &&
+      waits.length === 0 &&
+      !fold.isUnexpected(name),
     /** Those that would take it. */
     waits: journal.nextEvent(name) ? [] : waits,
   };
@@ -101,7 +105,7 @@ async function judge(
   const skill = catalog.find(task.agentId, task.skill);
   if (!hooks && skill && !task.isStuck) {
     const own = await log.latest(id);
-    hooks = own && (await replayForHooks(skill, own, services));
+    hooks = own && (await replayForHooks(skill, own, services)).hooks;
   }
   const verdicts = await Promise.all(
     waits.map(async ({ key }) => hooks?.get(key)?.contract?.parse(jsonCopy(data) ?? null)),

@@ -111,7 +111,7 @@ export function recordOf(fold: TaskFold): TaskRecord {
   const { agentId, skill, caller, error, actions, stuck, journal } = fold;
   const isUndone = isFinal(fold.status.state) && fold.status.state !== 'TASK_STATE_COMPLETED';
   const undoable = new Set(isUndone ? journal.undoable() : []);
-  const steps = journal.all.filter((one) => isWork(one) && (one.attempts > 0 || !one.dropped));
+  const steps = journal.all.filter((one) => isWork(one) && (one.attempts > 0 || one.running || !one.dropped));
   const fatal = journal.operations.get(error?.stepKey ?? '');
   const skipped = journal.events.flatMap(({ name, data, at, problems }) =>
     problems ? { name, at: new Date(at), ...structuredClone({ data, errors: problems }) } : [],

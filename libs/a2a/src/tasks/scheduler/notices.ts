@@ -73,7 +73,7 @@ export class Notices {
     const known = runs.hooks.get(fold.id)?.get(key);
     if (known) return known;
     const [skill, own] = [this.engine.skillOf(fold), await services.log.load(fold)];
-    const found = skill && own && (await replayForHooks(skill, own, services)).get(key);
+    const found = skill && own && (await replayForHooks(skill, own, services)).hooks.get(key);
     if (found) return found;
     throw new Error('The handler, run again, did not come to the question.');
   }

@@ -38,6 +38,7 @@ export async function undoSteps(
   const { clock, log } = services;
   const { id, agentId, skill: ref, request } = task.fold;
   let hasReplayed = false;
+  let obstacle: string | undefined;
 
   const giveUp = (key: string, state: 'failed' | 'unknown', reason: string): Promise<void> => {
     new Logger('A2aTask').error(`Nothing will undo ${nameOf(key)}: ${reason}. See to it by hand.`);
@@ -52,7 +53,9 @@ export async function undoSteps(
     hasReplayed = true;
     const fold = skill && (await log.load(task.fold));
     if (!fold || closing.aborted) return catalog.isRemoved(agentId, ref);
-    for (const [key, found] of await replayForHooks(skill, fold, services)) {
+    const replayed = await replayForHooks(skill, fold, services);
+    obstacle = replayed.obstacle;
+    for (const [key, found] of replayed.hooks) {
       if (!hooks.has(key)) hooks.set(key, found);
       // A step that has become a commit since it was done is one all the same.
       const step = task.fold.journal.operations.get(key);
@@ -67,7 +70,8 @@ export async function undoSteps(
     const { undo, timeoutMs = DEFAULT_TIMEOUT_MS } = hooks.get(key) ?? {};
     const made = (step.undo?.attempts ?? 0) + 1;
     try {
-      if (!undo) throw new Error('the handler, run again, did not come to it');
+      if (!undo)
+        throw new Error(`the handler, run again, did not come to it${obstacle ? `: ${obstacle}` : ''}`);
       const attributes = { 'a2a.task.id': id, 'a2a.step.name': namesOf(key).at(-1) };
       const given = { idempotencyKey: undoKeyOf(ownerOfKey(task.fold, key), key) };
       const signal = AbortSignal.timeout(timeoutMs);

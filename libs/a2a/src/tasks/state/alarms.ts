@@ -60,7 +60,7 @@ export class Alarms {
 
   /** When the handler can go on. */
   dueAt(fold: TaskFold): number {
-    if (fold.hasStraggler || (fold.stuck && fold.isSuspended)) return this.clock.now();
+    if (fold.needsRun || (fold.stuck && fold.isSuspended)) return this.clock.now();
     const deadline = (isWaiting(fold.status.state) ? fold.question?.until : undefined) ?? Infinity;
     return fold.waits.reduce((time, wait) => Math.min(time, fold.journal.dueAt(wait)), deadline);
   }

@@ -75,9 +75,10 @@ export class TaskFold {
   resumePoint: ResumePoint | undefined;
   /** For each artifact changed since the resume point, what it held there. */
   readonly beforeChange = new Map<string, Artifact | undefined>();
-  /** How long a run stays for branches that are still on their way, and whether the last run ended too early for one. */
+  /** How long a run stays for branches that are still on their way. */
   lingerMs = 0;
-  hasStraggler = false;
+  /** None of its waits is over, but the last run ended too early for a branch, or an unexpected event has come. */
+  needsRun = false;
   restarts = 0;
   /** The last run was stopped by a shutdown, so the next one is no restart. */
   handedOver = false;
@@ -100,6 +101,21 @@ export class TaskFold {
     if (!this.isSuspended || this.stuck || isFinal(this.status.state)) return [];
     const isAsking = isWaiting(this.status.state);
     return [...this.journal.open].filter(({ kind, watch }) => kind !== 'question' && !(isAsking && watch));
+  }
+
+  /**
+   * Whether this would be the first event of its name, for a task that waits only for others. It may be early, or a
+   * deploy may have renamed the wait, which only a run can tell.
+   */
+  isUnexpected(event: string): boolean {
+    if (!this.isSuspended || this.needsRun || isWaiting(this.status.state) || this.journal.nextEvent(event))
+      return false;
+    let hasOthers = false;
+    for (const { kind, name } of this.journal.open) {
+      if (kind === 'event' && name === event) return false;
+      hasOthers ||= kind === 'event';
+    }
+    return hasOthers;
   }
 
   get awaited(): Awaited[] {
@@ -262,6 +278,7 @@ export class TaskFold {
   private applyWork(entry: WorkEntry): void {
     const isNews =
       entry.type === 'ended' || (entry.type === 'begun' && !this.journal.operations.has(entry.key));
+    if (entry.type === 'event') this.needsRun ||= this.isUnexpected(entry.name);
     this.journal.apply(entry);
     switch (entry.type) {
       case 'begun':
@@ -278,7 +295,7 @@ export class TaskFold {
         this.usesAlarm ||= this.waits.length > 0;
         return this.runEnded({ position: this.journal.position, epoch: this.journal.epoch });
       case 'straggler':
-        [this.lingerMs, this.hasStraggler] = [entry.lingerMs, true];
+        [this.lingerMs, this.needsRun] = [entry.lingerMs, true];
         return;
       case 'stuck': {
         const { since = entry.at, tries = 0 } = this.stuck ?? {};
@@ -287,7 +304,7 @@ export class TaskFold {
         return this.runEnded();
       }
       case 'resumed':
-        this.isSuspended = this.hasStraggler = false;
+        this.isSuspended = this.needsRun = false;
         if (this.stuck && entry.asCodeIs) this.stuck.asCodeIs = true;
         return;
       case 'handed-over':

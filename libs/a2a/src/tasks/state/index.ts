@@ -12,5 +12,5 @@ export {
   type KeptEvent,
   type Operation,
 } from './journal.js';
-export { attentionOf, commitKeyOf, isAsleep, TaskWriter } from './task-writer.js';
+export { attentionOf, isDoubtfulCommit, commitKeyOf, isAsleep, TaskWriter } from './task-writer.js';
 export { parseForRun, type Recorder } from './generated.js';

@@ -4,7 +4,7 @@ import { keysOfAssignees, keysOfUnassigned } from '../assignees.js';
 import { audienceOf } from './assignment.js';
 import { digest, entryText, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
-import { isWork, mayHaveEffect, type Operation } from './journal.js';
+import { isDone, isWork, mayHaveEffect, type Operation } from './journal.js';
 import { summaryOf } from '../summary.js';
 import { tenantOf } from '../caller.js';
 import type { HeadChange, TaskHead, TaskWrite } from '../store.js';
@@ -21,6 +21,10 @@ const HEAD_CHANGES = new Set<Entry['type']>(['status', 'suspended', 'stuck', 're
 
 const isEffect = (one: Operation): boolean => isWork(one) && mayHaveEffect(one);
 
+/** Whether it is a point of no return that may have been passed, though it has no result. */
+export const isDoubtfulCommit = (one: Operation): boolean =>
+  Boolean(one.commit) && !isDone(one) && mayHaveEffect(one);
+
 /** Why an operator should look at the task. */
 export function attentionOf(fold: TaskFold): TaskHead['attention'] {
   const { state } = fold.status;
@@ -29,7 +33,8 @@ export function attentionOf(fold: TaskFold): TaskHead['attention'] {
   if (fold.actions.at(-1)?.action === 'dismissed') return null;
   const undos = fold.hasOperations ? fold.journal.undoable() : [];
   if (undos.some(({ undo }) => undo?.state === 'failed' || undo?.state === 'unknown')) return 'undo';
-  if (state !== 'TASK_STATE_FAILED') return null;
+  if (state !== 'TASK_STATE_FAILED')
+    return fold.hasOperations && fold.journal.all.some(isDoubtfulCommit) ? 'undo' : null;
   // A mistyped id is the caller's to mend, unless it has left work half done.
   const isMistake =
     fold.error?.type?.startsWith('4') && !(fold.hasOperations && fold.journal.all.some(isEffect));

@@ -115,8 +115,10 @@ export function difference({ kind, key, question, call }: Operation, instead: st
   const hint =
     kind === 'question'
       ? 'Give a question `about` before you reword it.'
-      : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
-        "class that a catch looks for belongs in the module's `classes`.";
+      : kind === 'child'
+        ? 'A call is known by its skill and its input, so give it a `key` before you change what it sends.'
+        : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
+          "class that a catch looks for belongs in the module's `classes`.";
   return (
     `An earlier run recorded ${recorded}, but this one came to ${instead} instead. Take the change back or end the outage, ` +
     `and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is. ${hint}`

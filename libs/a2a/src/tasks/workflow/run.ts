@@ -83,6 +83,8 @@ export class Run implements Watcher {
   readonly mayDiffer: boolean;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
+  /** Why a dry run did not get back to where the last run stopped. */
+  obstacle: string | undefined;
   /** The caller's request that started it, if one did. */
   request: object | undefined;
   /** Set once the run takes no new work. What is under way may still finish, until it `isOver`. */
@@ -383,6 +385,7 @@ export class Run implements Watcher {
         () => undefined,
       );
     }
+    if (end.kind === 'stuck') this.obstacle = end.message;
     if (this.kind === 'dry-run') return this.interrupt(LOST);
     if (end.kind === 'stuck' && end.message !== this.fold.stuck?.message)
       new Logger('A2A').error(

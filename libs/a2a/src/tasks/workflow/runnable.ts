@@ -6,7 +6,7 @@ import type { Objection } from '../questions/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef } from '../store.js';
 import type { Conclusion } from './ending.js';
-import { Run, type Hooks } from './run.js';
+import { Run } from './run.js';
 import type { RunServices } from './services.js';
 
 /** How long a handler gets to go through what it has recorded. */
@@ -76,12 +76,12 @@ export async function replayForHooks(
   skill: Runnable,
   fold: TaskFold,
   services: RunServices,
-): Promise<Map<string, Hooks>> {
+): Promise<Pick<Run, 'hooks' | 'obstacle'>> {
   const run = new Run(new TaskWriter(fold), services, 'dry-run');
   const end = (): void => run.interrupt({ kind: 'lost', reason: 'The run has only looked at its records.' });
   const timer = setTimeout(end, DRY_RUN_MS).unref();
   skill.execute(run, {}).then(end, end);
   await run.done;
   clearTimeout(timer);
-  return run.hooks;
+  return run;
 }
