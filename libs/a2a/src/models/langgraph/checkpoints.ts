@@ -5,6 +5,8 @@ export interface CheckpointStamp {
   /** The id of the caller's message, which names the turn. */
   messageId?: string;
   tenant: string | null;
+  /** The skill that wrote it, and a digest of its graph's name, nodes and state keys. */
+  writer: { skillId: string | undefined; graph: string };
   /** The ticket by which the task held the thread. */
   ticket?: string;
   /** The last checkpoints of other turns, which came while this one had stopped and are not in its state. */

@@ -12,6 +12,7 @@ export interface RunnableGraph<State = unknown> {
 
 /** What the bridge uses of either kind. Their own signatures are generic in too many ways to share a type. */
 export interface Graph {
+  name?: string;
   checkpointer?: BaseCheckpointSaver | false;
   interruptBefore?: ArrayLike<string>;
   interruptAfter?: ArrayLike<string>;

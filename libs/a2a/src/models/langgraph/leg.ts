@@ -20,6 +20,7 @@ import { NodeScopes } from './node-scopes.js';
 import { asReview, objectionIn, type GraphQuestion } from './interrupts.js';
 import type { RunGraphOptions } from './options.js';
 import { defaultOutputMapper, thisTurn, type GraphResult } from './output-mapper.js';
+import { assertOwnThread, writerOf } from './threads.js';
 import { ToolScanner } from './tool-scanner.js';
 
 const BREAKPOINT = 'The graph has a breakpoint, which asks nothing. Call interrupt() in a node instead.';
@@ -28,6 +29,7 @@ export interface GraphRun {
   graph: Graph;
   task: TaskContext;
   tenant: string | null;
+  skillId: string | undefined;
   options: RunGraphOptions<never>;
   /** By the interrupt's id, oldest first. */
   answers: Map<string | undefined, { asked: unknown; answer: unknown }>;
@@ -76,6 +78,7 @@ export class Leg {
       this.checkpoints = new Checkpoints(checkpointer, threadId, {
         messageId,
         tenant: run.tenant,
+        writer: writerOf(run.skillId, this.compiled),
         passed: [],
       });
   }
@@ -125,6 +128,7 @@ export class Leg {
       input === null ? undefined : run.options.config?.configurable?.checkpoint_id,
     );
     if (input !== null) {
+      if (run.options.config?.configurable?.thread_id === undefined) assertOwnThread(stamp, stampOf(latest));
       checkpoints.headId = turn.baseId = latest?.checkpoint.id;
       this.checkpointer = checkpoints.forGraph(branches.signal, { onStored: note });
       return this.withHistory(input, latest);

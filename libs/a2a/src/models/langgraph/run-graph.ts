@@ -4,11 +4,11 @@ import { checkKnown } from '../../platform/settings/known-options.js';
 import { inputOf, ownStep, relay, type RelayedAnswer } from '../../tasks/workflow/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
-import type { Graph, RunnableGraph } from './graph.js';
+import { compiledOf, type Graph, type RunnableGraph } from './graph.js';
 import { Leg, type GraphRun, type LegEnd } from './leg.js';
 import type { RunGraphOptions } from './options.js';
 import type { GraphQuestion } from './interrupts.js';
-import { threadIdOf } from './threads.js';
+import { findThread, threadIdOf } from './threads.js';
 
 /**
  * Runs a LangGraph graph on the task's message, and gives the result for the skill to return. Meanwhile
@@ -31,19 +31,31 @@ export async function runGraph<State>(
     { input: true, outputMapper: true, scanTools: true, maxPartBytes: true, streaming: true, config: true },
     'runGraph',
   );
-  const { owner } = inputOf(task);
+  const { owner, skillId } = inputOf(task);
   const { tenant } = owner;
-  const threadOf = (head: typeof owner): string =>
-    String(options.config?.configurable?.thread_id ?? threadIdOf(head));
-  const run: GraphRun = { graph: graph as unknown as Graph, task, tenant, options, answers: new Map() };
+  const named = options.config?.configurable?.thread_id as string | number | undefined;
+  const run: GraphRun = {
+    graph: graph as unknown as Graph,
+    task,
+    tenant,
+    skillId,
+    options,
+    answers: new Map(),
+  };
 
   // An answer runs the handler again from the top. As steps, the legs that are done do not run again.
-  let end = await ownStep(task, 'langgraph:start', ({ idempotencyKey: messageId }) =>
-    explained(new Leg(run, { threadId: threadOf(owner), messageId }).go()),
-  );
+  let end = await ownStep(task, 'langgraph:start', async ({ idempotencyKey: messageId }) => {
+    const threadId = String(named ?? (await findThread(compiledOf(run.graph).checkpointer, owner)));
+    return explained(new Leg(run, { threadId, messageId }).go());
+  });
   while ('interrupts' in end) {
     // Format 1 stored no thread, and knew no tenants.
-    const { interrupts, objection, threadId = threadOf({ ...owner, tenant: null }), ...turn } = end;
+    const {
+      interrupts,
+      objection,
+      threadId = String(named ?? threadIdOf({ ...owner, tenant: null })),
+      ...turn
+    } = end;
     // Answers that followed one which is asked for again were given in its light.
     const ids = [...run.answers.keys()];
     const first = ids.findIndex((id) => !objection && interrupts.some((asked) => asked.id === id));

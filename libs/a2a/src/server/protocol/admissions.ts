@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { findData, valueOf } from '../../content/find-data.js';
 import type { Agent } from '../../skills/agent/index.js';
 import type { Skill } from '../../skills/execution/index.js';
-import { LiveCall, type Admission, type Operation } from '../../skills/pipeline/index.js';
+import { LiveCall, withInputOnBody, type Admission, type Operation } from '../../skills/pipeline/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import type { Call } from './operations.js';
@@ -83,7 +83,9 @@ export class Admissions {
     const skillCall = new LiveCall(agent.description.id, skill?.id, operation, call.protocol, data);
     const files = this.filesFor(skill);
     const sent = skill?.pipeline.route && { input, files: skill.input.uploads(files) };
-    const admission = (skill ?? agent).pipeline.admit(call.request, call.reply, skillCall, sent);
+    const admission = withInputOnBody(call.request, sent ? undefined : skill?.input.schema, skillCall, () =>
+      (skill ?? agent).pipeline.admit(call.request, call.reply, skillCall, sent),
+    );
     const judged = { input, files, skillCall, admission };
     this.judged.set(skill, [judged, ...(this.judged.get(skill) ?? [])]);
     if (this.isClosed) leave(judged);

@@ -1,5 +1,6 @@
 export { Entrance } from './entrance.js';
 export { exceptionOf, headersFrom, textOf as bodyText } from './forwarding.js';
+export { withInputOnBody } from './guarded-body.js';
 export { identifier, userOf } from './identify.js';
 export { Pipeline, type Admission, type PipelineSettings, type RouteCall } from './pipeline.js';
 export { messageOf, messagesOf } from './refusal.js';

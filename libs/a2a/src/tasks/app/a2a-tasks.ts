@@ -131,6 +131,7 @@ export abstract class A2aTasks {
    * Cancels these tasks, lets their undos finish, and deletes them as retention would, with their files and all that
    * `retention.onRemove` removes. Gives their number. If it rejects, call it again for the rest. A task with a step
    * that could not be undone stays, and is named in a `ConflictException`, unless `force` is set.
+   * Without `onRemove`, it refuses a task that has LangGraph checkpoints.
    */
   abstract erase(target: EraseTarget, options?: { force?: boolean }): Promise<number>;
 

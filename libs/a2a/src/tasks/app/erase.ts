@@ -2,8 +2,10 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { ConflictException, ServiceUnavailableException } from '@nestjs/common';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { isFinal } from '../../wire/states.js';
+import { namesOf } from '../format/index.js';
 import { shuttingDown } from '../reading/index.js';
 import type { Engine, Retention } from '../scheduler/index.js';
+import type { TaskFold } from '../state/index.js';
 import type { TaskFilter, TaskHead } from '../store.js';
 import { POLL_MS } from '../timing.js';
 import type { EraseTarget } from './a2a-tasks.js';
@@ -31,6 +33,7 @@ export async function eraseTasks(
       for (const { id, attention } of force ? [] : found) if (attention === 'undo') kept.add(id);
       const heads = found.filter(({ id, alarmAt }) => !kept.has(id) || alarmAt !== undefined);
       left ||= heads.length > 0;
+      if (!retention.tellsApp) await assertNoCheckpoints(engine, heads);
       const open = heads.filter(({ state }) => !isFinal(state));
       for (const head of open)
         await engine.cancel(head, { action: { type: 'action', action: 'canceled', at: Date.now() } });
@@ -55,6 +58,23 @@ export async function eraseTasks(
     `${erased} tasks are erased, but ${kept.size} have a step that could not be undone: ${[...kept].slice(0, 20).join(', ')}. ` +
       'See to those, and then erase with { force: true }.',
   );
+}
+
+/** A checkpointer holds the caller's words, and only the app can reach it. Once the task is gone, nothing names its thread. */
+async function assertNoCheckpoints({ log }: Engine, heads: TaskHead[]): Promise<void> {
+  for (const head of heads) {
+    if (!(await log.view(head, hasCheckpoints))) continue;
+    throw new Error(
+      `Task ${head.id} has LangGraph checkpoints, which would outlive it. Give A2aModule ` +
+        'retention: { onRemove: (tasks) => removeCheckpoints(checkpointer, tasks) }, and erase again.',
+    );
+  }
+}
+
+/** A graph locks its thread only if it has a checkpointer. Format 1 recorded neither that nor the graph's beginning. */
+function hasCheckpoints({ journal }: TaskFold): boolean {
+  const names = journal.all.flatMap(({ key }) => (key.includes('"langgraph:') ? namesOf(key) : []));
+  return names.includes('lock') || (names.length > 0 && !names.includes('langgraph:begun'));
 }
 
 /** Only this app's agents count, since only it can undo their steps and remove their files. */

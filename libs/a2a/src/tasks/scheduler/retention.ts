@@ -42,6 +42,10 @@ export class Retention {
     this.waitingMs = engine.services.alarms.waitingMs;
   }
 
+  get tellsApp(): boolean {
+    return this.options.onRemove !== undefined;
+  }
+
   get intervalMs(): number {
     const { catalog } = this.engine;
     const own = catalog.agentIds.flatMap((id) => catalog.skillsOf(id).map((skill) => this.keepMs(id, skill)));

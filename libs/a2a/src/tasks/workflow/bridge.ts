@@ -51,11 +51,17 @@ export function inputOf(task: TaskContext): {
   data: unknown;
   files: IncomingFile[];
   owner: Owner & Pick<TaskHead, 'id' | 'agentId' | 'contextId'>;
+  skillId: string | undefined;
 } {
   const { run } = scopeOf(task);
   const { id, agentId, contextId, caller, input, retry } = run.fold;
   const owner = { id: retry?.keysOf ?? id, agentId, contextId, ...ownerOf(caller) };
-  return { data: RunContext.dataOf(task), files: filesOf(run, input.parts), owner };
+  return {
+    data: RunContext.dataOf(task),
+    files: filesOf(run, input.parts),
+    owner,
+    skillId: run.fold.skill?.id,
+  };
 }
 
 /** A step whose name the library makes, so that it may repeat whatever has been awaited. */

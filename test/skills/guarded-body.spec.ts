@@ -1,0 +1,80 @@
+import { Controller, UseGuards, type ExecutionContext } from '@nestjs/common';
+import { AgentSkill, AnyJson, DataPart } from 'nest-a2a';
+import { z } from 'zod';
+import { ADAPTERS, sendParams, startApp, type TestApp } from '../support/app.js';
+
+type Body = Record<string, unknown>;
+
+const Payment = z.object({ id: z.string().optional(), cents: z.number() });
+let judge: (body: Body) => boolean;
+let paid: unknown[];
+
+const guard = { canActivate: (context: ExecutionContext) => judge(context.switchToHttp().getRequest().body) };
+
+@Controller()
+@UseGuards(guard)
+class Payments {
+  @AgentSkill({ description: 'Pays.' })
+  pay(@DataPart(Payment) { cents }: Body) {
+    paid.push(cents);
+  }
+
+  @AgentSkill({ description: 'Pays anything.' })
+  open(@DataPart(AnyJson) { cents }: Body) {
+    paid.push(cents);
+  }
+}
+
+describe.each(ADAPTERS)("a guard that reads the request's body, on %s", (adapter) => {
+  let app: TestApp;
+  beforeAll(async () => void (app = await startApp({ adapter, controllers: [Payments] })));
+  afterAll(() => app.close());
+  beforeEach(() => {
+    paid = [];
+    judge = ({ cents }) => !(Number(cents) > 100);
+  });
+
+  async function statusOf(skillId: string, part: object, envelope: object = {}): Promise<number> {
+    const params = sendParams([part], { metadata: { skillId } });
+    const response = await fetch(app.url, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'SendMessage', params, ...envelope }),
+    });
+    await response.text();
+    return response.status;
+  }
+
+  it.each(['pay', 'open'])(
+    'judges the input of the skill "%s", wherever the message has it',
+    async (skillId) => {
+      const data = { cents: 9000 };
+      const file = {
+        raw: Buffer.from(JSON.stringify(data)).toString('base64'),
+        mediaType: 'application/json',
+      };
+      for (const part of [{ data }, { text: JSON.stringify(data) }, file]) {
+        expect(await statusOf(skillId, part)).toBe(403);
+        expect(await statusOf(skillId, part, { cents: 1 })).toBe(403);
+      }
+      expect(await statusOf(skillId, { data: { cents: 5 } })).toBe(200);
+      expect(paid).toEqual([5]);
+    },
+  );
+
+  it("gets the envelope's own fields, unless the input declares one of that name", async () => {
+    const seen: unknown[] = [];
+    judge = ({ id, method }) => seen.push([id, method]) > 0;
+    for (const skillId of ['pay', 'open'])
+      await statusOf(skillId, { data: { id: 'a', method: 'GetTask', cents: 5 } });
+    expect(seen).toEqual([
+      ['a', 'SendMessage'],
+      [1, 'SendMessage'],
+    ]);
+  });
+
+  it('stops the call if it changes a field, which the handler would not get', async () => {
+    judge = (body) => (body.cents = 1) > 0;
+    expect([await statusOf('pay', { data: { cents: 9000 } }), paid]).toEqual([500, []]);
+  });
+});
