@@ -10,7 +10,14 @@ import {
 } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
 import { tool } from 'ai';
-import { AgentSkill, content, CurrentTask, TaskContext, TaskFailedException } from 'nest-a2a';
+import {
+  AgentSkill,
+  content,
+  CurrentTask,
+  TaskContext,
+  TaskFailedException,
+  TaskRejectedException,
+} from 'nest-a2a';
 import { agentTools, chatBinding, runAgent } from 'nest-a2a/ai';
 import { connectAgent } from 'nest-a2a/client';
 import { z } from 'zod';
@@ -296,6 +303,82 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     await page.chat.regenerate();
     expect(page.shown()).toEqual(['user: Go', 'assistant: Run 2.']);
     expect(linesOf(await page.stored())).toEqual(page.shown());
+  });
+
+  it('repeats no finished tool and no approval where a failed answer is regenerated', async () => {
+    const page = open();
+    const book = tool({ inputSchema, execute: ({ id }) => paid.push(id) });
+    think('Anthropic', { book });
+    models.script(
+      calling('book', { id: 1 }),
+      calling('pay', { id: 2 }),
+      { status: 400 },
+      { status: 400 },
+      { text: 'Paid.' },
+      { text: 'Yes.' },
+    );
+    await page.say('Pay');
+    await page.chat.addToolApprovalResponse({
+      id: (page.chat.lastMessage!.parts.at(-1) as any).approval.id,
+      approved: true,
+    });
+    await eventually(() => expect(page.chat.status).toBe('error'));
+    await page.chat.regenerate();
+    await page.chat.regenerate();
+    expect([page.shown(), paid]).toEqual([
+      ['user: Pay', 'assistant: [tool-pay output-available] | Paid.'],
+      [1, 2],
+    ]);
+    expect(linesOf(await page.stored())).toEqual(page.shown());
+
+    await page.say('Sure?');
+    const told = models.requests
+      .at(-1)!
+      .messages.map(({ text, results }) => (results.length > 0 ? 'result' : text.slice(0, 7)));
+    expect(told).toEqual([
+      'Pay',
+      'May pay',
+      expect.any(String),
+      '',
+      'result',
+      '',
+      'result',
+      'Paid.',
+      'Sure?',
+    ]);
+  });
+
+  it('refuses to regenerate what has had an effect and cannot be retried', async () => {
+    handler = async (task) => {
+      await task.step('pay', () => paid.push(1));
+      throw new TaskRejectedException('No more.');
+    };
+    const page = open();
+    await page.say('Pay');
+    await page.chat.regenerate();
+    expect([page.chat.error!.message, paid]).toEqual([expect.stringContaining('Send a new message'), [1]]);
+  });
+
+  it('says that a task is stuck, and shows no success for the call that it was about to make', async () => {
+    const page = open();
+    models.script(calling('pay', { id: 1 }));
+    await page.say('Pay');
+    handler = (task) =>
+      runAgent({ model: modelAt(models, 'OpenAI Chat'), tools: { renamed: tools.pay } }, task);
+    await page.decide(true);
+    expect([page.shown()[1], paid]).toEqual([
+      expect.stringMatching(/^assistant: \[tool-pay output-error] \| .*operators\.$/),
+      [],
+    ]);
+    expect(linesOf(await page.stored())).toEqual(page.shown());
+
+    models.script({ text: 'Paid.' });
+    think();
+    await app.tasks.resume((page.chat.lastMessage!.metadata as { taskId: string }).taskId);
+    await eventually(async () =>
+      expect(linesOf(await page.stored())[1]).toBe('assistant: [tool-pay output-available] | Paid.'),
+    );
+    expect(paid).toEqual([1]);
   });
 
   it('goes on beside a task that waits for a webhook, and shows its result later', async () => {

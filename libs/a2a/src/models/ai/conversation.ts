@@ -97,8 +97,9 @@ async function earlierMessages(
     .filter(({ id }) => id < before && id !== own.id)
     .sort((a, b) => b.id.localeCompare(a.id));
   const read = (fold: TaskFold) =>
-    // A retry has the message of the task that failed.
-    own.retry && fold.input.messageId === own.input.messageId
+    // A retry has the message and the tool calls of the task that failed.
+    fold.actions.some(({ action }) => action === 'retried') ||
+    (own.retry && fold.input.messageId === own.input.messageId)
       ? undefined
       : {
           turns: turnsOf(messagesIn(fold)),
@@ -114,7 +115,9 @@ async function earlierMessages(
     const used = await toolMessages(rounds, tools);
     const fits = (room.tools -= used.length > 0 ? JSON.stringify(used).length : 0) >= 0;
     if (isOpen) turns.push({ role: 'assistant', content: '(This is still under way.)' });
-    messages.unshift(...turns.slice(0, 1), ...(fits ? used : []), ...turns.slice(1));
+    // Tools come after the approvals and answers that they waited for. Gemini wants a call to follow the caller's turn.
+    const at = turns.findLastIndex(({ role }) => role === 'user') + 1;
+    messages.unshift(...turns.slice(0, at), ...(fits ? used : []), ...turns.slice(at));
   }
   // Providers want the caller to have the first word.
   while (messages[0] && messages[0].role !== 'user') messages.shift();

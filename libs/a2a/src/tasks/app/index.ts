@@ -19,4 +19,4 @@ export {
   type TaskRecord,
   type WaitRecord,
 } from './records.js';
-export { planRetry } from './retry.js';
+export { planRetry, retryTask } from './retry.js';

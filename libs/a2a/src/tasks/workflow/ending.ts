@@ -18,6 +18,9 @@ import { isWork, type Operation, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
 
+/** All that a stuck task's caller is told. */
+export const STUCK_WORDS = "The task cannot go on just now, and waits for the agent's operators.";
+
 /** How a run ends in good order. */
 export type Conclusion =
   | { kind: 'completed'; streamed: boolean; resultInStatus: boolean }
@@ -58,8 +61,7 @@ export function lastEntries(
       return suspension(fold, end.waits, clock.now());
     case 'stuck': {
       const stuck: Entry = { type: 'stuck', message: end.message, at: Date.now() };
-      const words = "The task cannot go on just now, and waits for the agent's operators.";
-      return fold.stuck ? [stuck] : [statusEntry(fold, 'TASK_STATE_WORKING', words), stuck];
+      return fold.stuck ? [stuck] : [statusEntry(fold, 'TASK_STATE_WORKING', STUCK_WORDS), stuck];
     }
   }
 }

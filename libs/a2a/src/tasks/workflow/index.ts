@@ -13,7 +13,7 @@ export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
 export { ChildBusy, ChildOperations } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
-export type { Conclusion } from './ending.js';
+export { STUCK_WORDS, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type OwnAgent, type ParentTask } from './peers.js';

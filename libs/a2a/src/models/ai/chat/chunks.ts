@@ -1,6 +1,7 @@
 import type { UIMessageChunk } from 'ai';
 import { kindOf, textOf } from '../../../content/parts.js';
 import { howToAnswer } from '../../../tasks/questions/index.js';
+import { STUCK_WORDS } from '../../../tasks/workflow/index.js';
 import { isFormPart, readInputRequest, readProblems } from '../../../wire/extensions/structured-input.js';
 import { readMarker } from '../../../wire/question-marker.js';
 import { isFinal, isWaiting } from '../../../wire/states.js';
@@ -45,6 +46,8 @@ export class Chunks {
   private readonly seen = new Set<string>();
   private open: { of: string; id: string } | undefined;
   private texts = 0;
+  /** The call that was approved last, unless the task has asked since. */
+  private approved: string | undefined;
 
   constructor(private readonly taskId: string | undefined) {}
 
@@ -92,6 +95,7 @@ export class Chunks {
   question(message: Message): void {
     const { id, text, problems, schema, isForApp, approval } = questionIn(message);
     if (!this.isNew(`question ${id}`)) return;
+    this.approved = undefined;
     if (approval) {
       const toolCallId = `${this.taskId}/${id}`;
       this.add({ type: 'start-step' });
@@ -107,6 +111,7 @@ export class Chunks {
   /** What a tool gives is for the model alone, so an approved call has no output to show. */
   decision(questionId: string, approved: boolean): void {
     const toolCallId = `${this.taskId}/${questionId}`;
+    this.approved = approved ? toolCallId : undefined;
     this.add(
       approved
         ? { type: 'tool-output-available', toolCallId, output: null }
@@ -119,6 +124,10 @@ export class Chunks {
   status({ state, message }: TaskStatus, isLive: boolean): void {
     const text = textOf(message?.parts ?? []);
     if (isWaiting(state)) return message && this.question(message);
+    if (text === STUCK_WORDS) {
+      if (this.approved) this.add({ type: 'tool-output-error', toolCallId: this.approved, errorText: text });
+      return this.text('status', text, false);
+    }
     if (!isFinal(state) && text) this.chunks.push({ type: 'data-progress', data: text, transient: true });
     if (!isFinal(state) || state === 'TASK_STATE_COMPLETED') return;
     if (!isLive || state === 'TASK_STATE_CANCELED') return this.text('status', text, false);

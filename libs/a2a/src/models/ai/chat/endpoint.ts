@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { ConflictException } from '@nestjs/common';
 import type { Span } from '@opentelemetry/api';
 import { UI_MESSAGE_STREAM_HEADERS, type UIMessage } from 'ai';
 import { weightOf } from '../../../platform/back-pressure/index.js';
@@ -12,9 +13,12 @@ import type { Gate } from '../../../server/protocol/gate.js';
 import type { EventStream } from '../../../server/protocol/operations.js';
 import { follow, isSettled, replyStream } from '../../../server/protocol/replies.js';
 import type { Operation } from '../../../skills/pipeline/index.js';
-import { holdsUuid, isSameOwner, ownerOf, reachesContext } from '../../../tasks/caller.js';
-import { isTaskId } from '../../../tasks/format/index.js';
+import { retryTask } from '../../../tasks/app/index.js';
+import { holdsUuid, isSameOwner, ownerOf, reachesContext, type Caller } from '../../../tasks/caller.js';
+import { isTaskId, namesOf } from '../../../tasks/format/index.js';
 import { plainAnswer } from '../../../tasks/questions/index.js';
+import { taskNotFound } from '../../../tasks/reading/index.js';
+import type { TaskFold } from '../../../tasks/state/index.js';
 import type { TaskHead } from '../../../tasks/store.js';
 import { A2aError, ERROR_CODES, invalidParam } from '../../../wire/errors.js';
 import { answerPart } from '../../../wire/extensions/structured-input.js';
@@ -53,20 +57,22 @@ export class ChatEndpoint {
         throw unreadable;
       }
       gate.receive(sent.message.parts);
-      const { contextId, heads } = await this.open(gate, sent.chatId, sent.approval?.taskId ?? 1);
+      const { caller, contextId, heads } = await this.open(gate, sent.chatId, sent.approval?.taskId ?? 1);
       const [head] = heads;
       const { message } = sent;
       const task =
         head &&
-        (await engine.log.view(head, ({ status, history }) => ({
-          asks: isWaiting(status.state) ? status.message : undefined,
-          copy: history.find(({ messageId }) => messageId.startsWith(message.messageId))?.messageId,
+        (await engine.log.view(head, (fold) => ({
+          asks: isWaiting(fold.status.state) ? fold.status.message : undefined,
+          copy: fold.history.find(({ messageId }) => messageId.startsWith(message.messageId))?.messageId,
+          hasWork: hasWork(fold),
         })));
 
       // A message that comes again gets its answer again. Only what has failed is done anew.
       const hasFailed = head && isFinal(head.state) && head.state !== 'TASK_STATE_COMPLETED';
       if (head && task?.copy && !(sent.regenerates && hasFailed))
         return this.stream(await follow(engine.log, head, isSettled));
+      if (head && task?.copy && task.hasWork) return this.retry(head, caller);
       if (task?.copy) message.messageId = `${task.copy}+`;
       const answer = task?.asks && answerTo(task.asks, sent);
       if (sent.approval && !answer)
@@ -116,12 +122,27 @@ export class ChatEndpoint {
     });
   }
 
+  /** A new task would do the finished work again, such as a payment. A retry goes on from it. */
+  private async retry(failed: TaskHead, by: Caller | undefined): Promise<HttpResponse> {
+    const { engine } = this.served;
+    const id = await retryTask(engine, failed.id, by, false).catch((error: unknown) => {
+      if (!(error instanceof ConflictException)) throw error;
+      throw new A2aError(
+        'UnsupportedOperation',
+        'Some of this may be done already, so it cannot be tried again. Send a new message.',
+      );
+    });
+    const head = await engine.log.head(id);
+    if (!head) throw taskNotFound();
+    return this.stream(await follow(engine.log, head, isSettled));
+  }
+
   /** Runs the guards, and finds the caller's own tasks in the chat: so many of the latest, or the one with this id. */
   private async open(
     gate: Gate,
     chatId: string,
     which: number | string,
-  ): Promise<{ contextId: string; heads: TaskHead[] }> {
+  ): Promise<{ caller: Caller | undefined; contextId: string; heads: TaskHead[] }> {
     const { agent, engine } = this.served;
     const { firsts } = agent.skills;
     // With the skill known, its guards and the agent's run only once.
@@ -145,7 +166,7 @@ export class ChatEndpoint {
     for (const head of found)
       if (head.contextId === contextId && isSameOwner(head, filter) && (await gate.tryOpen(head)))
         heads.push(head);
-    return { contextId, heads };
+    return { caller, contextId, heads };
   }
 
   private stream(events: EventStream, sent?: ChatRequest): HttpResponse {
@@ -181,6 +202,12 @@ export class ChatEndpoint {
       };
     }
   }
+}
+
+/** Whether the task got further than a first call of its model. */
+function hasWork(fold: TaskFold): boolean {
+  const isStart = (key: string): boolean => /^(runAgent |ai:\S+ model 1$)/.test(namesOf(key).at(-1) ?? '');
+  return fold.turns > 1 || (fold.hasOperations && !fold.journal.all.every(({ key }) => isStart(key)));
 }
 
 /** The message as an answer to this question, if it is one. Words that pass over an approval start a new task. */
