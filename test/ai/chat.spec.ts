@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import {
   Controller,
   Injectable,
+  Post,
   UnauthorizedException,
   UseGuards,
   type CanActivate,
@@ -19,7 +20,7 @@ import {
   TaskRejectedException,
 } from 'nest-a2a';
 import { agentTools, chatBinding, runAgent } from 'nest-a2a/ai';
-import { connectAgent } from 'nest-a2a/client';
+import { A2aClientModule, AgentClient, connectAgent, InjectAgent } from 'nest-a2a/client';
 import { z } from 'zod';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
 import { chatAt, linesOf } from '../support/chat.js';
@@ -435,13 +436,13 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
 
   it("goes on beside another app's tool that waits for a webhook, and shows its result later", async () => {
     @Controller()
-    class Post {
+    class Mail {
       @AgentSkill({ description: 'Ships.' })
       ship(@CurrentTask() task: TaskContext) {
         return task.waitFor('sent');
       }
     }
-    const post = await startApp({ controllers: [Post] });
+    const post = await startApp({ controllers: [Mail] });
     think('OpenAI Chat', await agentTools(connectAgent({ url: post.url })));
     models.script(calling('ship', { text: 'Order 1' }), () => ({ text: models.results.at(-1) }));
     const page = open();
@@ -509,6 +510,48 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
       expect((await (app.tasks as any).engine.log.latest(taskId)).bytes).toBeLessThan(long.length / 2);
     },
   );
+});
+
+it("posts to the app's own route once, though an earlier failed answer is regenerated after a reload", async () => {
+  @Controller()
+  class Shop {
+    constructor(@InjectAgent('own') private readonly own: AgentClient) {}
+
+    @Post('payouts')
+    @AgentSkill({ description: 'Pays.' })
+    payout() {
+      return `payout ${paid.push(1)}`;
+    }
+
+    @AgentSkill({ description: 'Helps.' })
+    async help(@CurrentTask() task: TaskContext) {
+      return runAgent(
+        { model: modelAt(models, 'OpenAI Chat'), tools: await agentTools(this.own, { skills: ['payout'] }) },
+        task,
+      );
+    }
+  }
+  const app = await startApp({
+    imports: [A2aClientModule.register({ name: 'own', agentId: 'test-agent' })],
+    controllers: [Shop],
+    agent: { chat: chatBinding({ skillId: 'help' }) },
+  });
+  models.script(calling('payout', { text: 'Go' }), { status: 400 }, { text: 'Hello.' }, () => ({
+    text: models.results.at(-1),
+  }));
+  const first = chatAt(`${app.url}/chat`);
+  // Data that is a string comes back as text, so the message is not sent again as it was.
+  await first.chat.sendMessage({
+    parts: [
+      { type: 'text', text: 'Pay' },
+      { type: 'data-note', data: 'now' },
+    ],
+  });
+  await first.say('Hi');
+  const page = chatAt(`${app.url}/chat`, { id: first.chat.id, messages: await first.stored() });
+  await page.chat.regenerate({ messageId: page.chat.messages[1]!.id });
+  await app.close();
+  expect([page.shown().at(-1), paid]).toEqual(['assistant: payout 1', [1]]);
 });
 
 it.each([

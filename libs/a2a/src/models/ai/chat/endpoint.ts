@@ -27,7 +27,7 @@ import { isActive, isFinal, isWaiting } from '../../../wire/states.js';
 import type { Message } from '../../../wire/types.js';
 import { questionIn } from './chunks.js';
 import { messagesOf } from './messages.js';
-import { readChatRequest, type ChatRequest } from './request.js';
+import { pageIdOf, readChatRequest, type ChatRequest } from './request.js';
 import { ChatStream, isAway } from './stream.js';
 
 /** The most of a chat that its page is given. */
@@ -57,24 +57,26 @@ export class ChatEndpoint {
         throw unreadable;
       }
       gate.receive(sent.message.parts);
-      const { caller, contextId, heads } = await this.open(gate, sent.chatId, sent.approval?.taskId ?? 1);
+      const which = sent.approval?.taskId ?? (sent.regenerates ? HISTORY.tasks : 1);
+      const { caller, contextId, heads } = await this.open(gate, sent.chatId, which);
       const [head] = heads;
       const { message } = sent;
-      const task =
-        head &&
-        (await engine.log.view(head, (fold) => ({
-          asks: isWaiting(fold.status.state) ? fold.status.message : undefined,
-          copy: fold.history.find(({ messageId }) => messageId.startsWith(message.messageId))?.messageId,
-          hasWork: hasWork(fold),
-        })));
 
       // A message that comes again gets its answer again. Only what has failed is done anew.
-      const hasFailed = head && isFinal(head.state) && head.state !== 'TASK_STATE_COMPLETED';
-      if (head && task?.copy && !(sent.regenerates && hasFailed))
-        return this.stream(await follow(engine.log, head, isSettled));
-      if (head && task?.copy && task.hasWork) return this.retry(head, caller);
-      if (task?.copy) message.messageId = `${task.copy}+`;
-      const answer = task?.asks && answerTo(task.asks, sent);
+      const copy = await this.earlierCopy(heads, sent);
+      if (copy) {
+        const { state } = copy.head;
+        if (!sent.regenerates || !isFinal(state) || state === 'TASK_STATE_COMPLETED')
+          return this.stream(await follow(engine.log, copy.head, isSettled));
+        if (copy.hasWork) return this.retry(copy.head, caller);
+        message.messageId = `${copy.messageId}+`;
+      }
+      const asks =
+        !copy &&
+        head &&
+        isWaiting(head.state) &&
+        (await engine.log.view(head, (fold) => fold.status.message));
+      const answer = asks && answerTo(asks, sent);
       if (sent.approval && !answer)
         throw new A2aError('TaskNotFound', 'This chat has no such open approval.');
 
@@ -120,6 +122,20 @@ export class ChatEndpoint {
       if (!isNews) return { status: 204, headers: { 'cache-control': 'no-store' } };
       return this.stream(await follow(services.log, head, isSettled));
     });
+  }
+
+  /** The latest task that has this message. After a reload its files may have other URLs, so `regenerate` goes by its id alone. */
+  private async earlierCopy(heads: TaskHead[], { message, regenerates }: ChatRequest) {
+    const isCopy = (stored: Message): boolean =>
+      regenerates ? pageIdOf(stored) === pageIdOf(message) : stored.messageId.startsWith(message.messageId);
+    for (const head of heads) {
+      const found = await this.served.engine.log.view(head, (fold) => {
+        const stored = fold.history.findLast(isCopy);
+        return stored && { head, messageId: stored.messageId, hasWork: hasWork(fold) };
+      });
+      if (found) return found;
+    }
+    return undefined;
   }
 
   /** A new task would do the finished work again, such as a payment. A retry goes on from it. */
