@@ -8,7 +8,7 @@ const LONGEST_KEY = 200;
  * replace a lone surrogate, while ordinary text stays as it is.
  */
 export function escapeText(text: string): string {
-  return JSON.stringify(text).slice(1, -1);
+  return /^[\w-]*$/.test(text) ? text : JSON.stringify(text).slice(1, -1);
 }
 
 /** The reverse of `escapeText`. */

@@ -1,10 +1,13 @@
 import { hash, randomUUID } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 
+let last = { now: 0, prefix: '' };
+
 /** A version 7 UUID with all of its 74 free bits random: ids sort by age, which keeps index writes local. */
 export function timeOrderedId(): string {
   const now = Date.now();
-  return `${hex(Math.floor(now / 0x10000), 8)}-${hex(now % 0x10000, 4)}-7${randomUUID().slice(15)}`;
+  if (now !== last.now) last = { now, prefix: `${hex(Math.floor(now / 0x10000), 8)}-${hex(now % 0x10000, 4)}-7` };
+  return last.prefix + randomUUID().slice(15);
 }
 
 function hex(value: number, digits: number): string {

@@ -28,15 +28,24 @@ const SUSPEND_MS = 1000;
 
 type Lease = Pick<TaskHead, 'id' | 'lease'>;
 
+/**
+ * Emptied when the run is over. The tables that a busy `Map` has outgrown keep their entries until a full garbage
+ * collection, and would keep every run that long, with its request.
+ */
+interface Slot {
+  run: Run | undefined;
+  skill: Runnable;
+}
+
 /** The runs in this process. */
 export class LiveRuns {
   private readonly closer = new AbortController();
   /** Aborts when the app begins to close. */
   readonly closing: AbortSignal = this.closer.signal;
-  private readonly runs = new Map<Run, Runnable>();
+  private readonly slots = new Set<Slot>();
   /** The hooks of what suspended tasks wait for, so that an event or a notice need not run the handler again. */
   readonly hooks = new RecentMap<string, Map<string, Hooks>>(1000);
-  private readonly byTask = new Map<string, Run>();
+  private readonly byTask = new Map<string, Slot>();
   /** Held by each run, from before its first write. */
   readonly places: Places;
 
@@ -53,11 +62,15 @@ export class LiveRuns {
   }
 
   get leases(): Lease[] {
-    return [...this.runs.keys()].filter(({ kind }) => kind === 'stored').map(leaseOf);
+    return this.runs.flatMap(([run]) => (run.kind === 'stored' ? leaseOf(run) : []));
+  }
+
+  private get runs(): [Run, Runnable][] {
+    return [...this.slots].flatMap(({ run, skill }): [Run, Runnable][] => (run ? [[run, skill]] : []));
   }
 
   of(taskId: string): Run | undefined {
-    return this.byTask.get(taskId);
+    return this.byTask.get(taskId)?.run;
   }
 
   /** Keeps a place, and this much memory, for a run until the returned function is called, or throws a 503. */
@@ -78,12 +91,19 @@ export class LiveRuns {
   }
 
   start(run: Run, skill: Runnable, start: RunStart): Run {
-    this.runs.set(run, skill);
-    this.byTask.set(run.fold.id, run);
+    const slot: Slot = { run, skill };
+    this.slots.add(slot);
+    this.byTask.set(run.fold.id, slot);
     run.mayStay = skill.timeoutMs === undefined && skill.restarts !== 0;
     if (run.kind === 'stored') this.services.log.watchers.add(run.fold.id, run);
     const permit = memory.runs.charge(weightOfRun(run.fold, start.admission));
-    const leave = this.occupy(ownerOf(run.fold.caller), permit);
+    const vacate = this.occupy(ownerOf(run.fold.caller), permit);
+    const leave = (): void => {
+      vacate();
+      slot.run = undefined;
+      this.slots.delete(slot);
+      if (this.byTask.get(run.fold.id) === slot) this.byTask.delete(run.fold.id);
+    };
     const follow = (): void => void this.follow(run, skill, start, leave);
     // Whoever woke the task, an approver or a timer, is not its caller.
     if (start.admission) follow();
@@ -100,7 +120,7 @@ export class LiveRuns {
     this.closer.abort();
     await pause?.().catch(() => undefined);
     const began = Date.now();
-    const suspendEarly = (): boolean => [...this.runs.keys()].filter((run) => run.suspendEarly()).length > 0;
+    const suspendEarly = (): boolean => this.runs.filter(([run]) => run.suspendEarly()).length > 0;
     while (
       (this.size > 0 || isBusy()) &&
       Date.now() - began < Math.max(graceMs, suspendEarly() ? SUSPEND_MS : 0)
@@ -126,7 +146,7 @@ export class LiveRuns {
         }
       }
     }
-    for (const run of this.runs.keys())
+    for (const [run] of this.runs)
       run.interrupt({ kind: 'lost', reason: 'The process is shutting down.' });
     // Giving the leases up lets another process restart the tasks now, and not when they run out.
     if (handedOver.length > 0)
@@ -161,8 +181,7 @@ export class LiveRuns {
         const result = await run.done;
         clearTimeout(timer);
         leave();
-        this.runs.delete(run);
-        this.forget(run);
+        this.keepHooks(run);
         this.services.log.watchers.delete(fold.id, run);
         instruments().runTime.record((performance.now() - began) / 1000, labels);
         span.setAttribute('a2a.task.id', fold.id).setAttribute('gen_ai.conversation.id', fold.contextId);
@@ -177,9 +196,7 @@ export class LiveRuns {
     );
   }
 
-  private forget(run: Run): void {
-    const { fold, hooks } = run;
-    if (this.byTask.get(fold.id) === run) this.byTask.delete(fold.id);
+  private keepHooks({ fold, hooks }: Run): void {
     if (hooks.size === 0) return;
     const keys = new Set(fold.waits.flatMap(({ key, checked }) => (checked ? key : [])));
     if (openAssignment(fold)?.notifies) keys.add(fold.question?.key ?? '');

@@ -17,7 +17,7 @@ export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
   return lease?.startsWith(ASLEEP) ?? false;
 }
 
-const HEAD_CHANGES = new Set<Entry['type']>(['status', 'suspended', 'stuck', 'resumed', 'escalated']);
+const HEAD_CHANGES = new Set<Entry['type']>(['assigned', 'status', 'suspended', 'stuck', 'resumed', 'escalated']);
 
 const isEffect = (one: Operation): boolean => isWork(one) && mayHaveEffect(one);
 
@@ -121,7 +121,7 @@ export class TaskWriter {
       ...extras,
     };
     if (write.after === 0) write.create = { agentId: fold.agentId, contextId: fold.contextId };
-    if (this.headChanged) write.head = this.head();
+    if (this.headChanged) write.head = this.head(entries);
     if (entries.some(changesSummary)) (write.head ??= {}).summary = summaryOfTask(fold);
     this.entries = [];
     this.texts = [];
@@ -131,15 +131,12 @@ export class TaskWriter {
     return { task: fold, write, entries, bytes };
   }
 
-  private head(): Partial<HeadChange> {
+  private head(entries: Entry[]): Partial<HeadChange> {
     const { skill, caller, status, question, isSuspended, version } = this.fold;
     const { state, timestamp = '' } = status;
     const active = isActive(state);
     const asleep = active && isSuspended;
     const head: Partial<HeadChange> = {
-      skill,
-      callerId: caller?.id ?? null,
-      tenant: tenantOf(caller),
       state,
       answeredBy: isWaiting(state) ? (question?.answeredBy ?? 'caller') : null,
       attention: attentionOf(this.fold),
@@ -147,6 +144,8 @@ export class TaskWriter {
       lease: asleep ? ASLEEP + version : active ? this.lease : null,
       dueAt: active && !asleep ? Date.now() + (this.lease ? LEASE_MS : REQUEUE_MS) : null,
     };
+    if (entries.some(({ type }) => type === 'assigned'))
+      [head.skill, head.callerId, head.tenant] = [skill, caller?.id ?? null, tenantOf(caller)];
     if (question?.answeredBy === 'app') {
       const to = question.assignment && audienceOf(question.assignment).to;
       head.assignees = !isWaiting(state) ? [] : to ? keysOfAssignees(to, caller) : keysOfUnassigned(caller);

@@ -32,8 +32,8 @@ import { RunOutput } from './output.js';
 import { shieldProcess } from './promises.js';
 import { Replay, type ReplayHost } from './replay.js';
 import type { RunServices } from './services.js';
-import { Waits } from './waits.js';
-import { WriteQueue } from './write-queue.js';
+import { Waits, type WaitsHost } from './waits.js';
+import { WriteQueue, type WriteQueueEvents } from './write-queue.js';
 
 /** A producer that is this far ahead of the store waits for it. */
 const AHEAD_BYTES = 256 * 1024;
@@ -70,7 +70,7 @@ const LOST: Interruption = {
 };
 
 /** One run of a handler on a task. It ends in one of two ways: `conclude`, in good order, or `interrupt`, at once. */
-export class Run implements Watcher {
+export class Run implements Watcher, WriteQueueEvents {
   readonly fold: TaskFold;
   readonly output: RunOutput;
   readonly done: Promise<RunResult>;
@@ -93,7 +93,7 @@ export class Run implements Watcher {
   private finish!: (result: RunResult) => void;
   private readonly writes: WriteQueue;
   private readonly beganAt: number;
-  private readonly listeners = new Set<{ event: RunEvent; listener(): void }>();
+  private readonly listeners = new Map<() => void, RunEvent>();
   private controller: AbortController | undefined;
   private reason = 'The run is over.';
   private replay: Replay | undefined;
@@ -113,11 +113,7 @@ export class Run implements Watcher {
     this.beganAt = fold.version;
     this.done = new Promise((resolve) => (this.finish = resolve));
     this.output = new RunOutput(fold, kind === 'dry-run' ? undefined : this);
-    this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, {
-      onLost: () => this.interrupt(LOST),
-      onStall: () => this.emit('stall'),
-      onEvent: () => this.ownWaits?.check(),
-    });
+    this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, this);
     this.mayDiffer = !fold.hasOperations || (fold.stuck?.asCodeIs ?? !fold.journal.all.some(isWork));
     if (fold.hasOperations) this.replay = this.replayWithin('');
   }
@@ -157,13 +153,14 @@ export class Run implements Watcher {
 
   get waits(): Waits {
     if (this.ownWaits) return this.ownWaits;
-    this.ownWaits = new Waits(this.services.clock, {
+    const host: WaitsHost = {
       isIdle: () => this.replay?.isIdle ?? true,
       isWorking: () => this.underWay.size > 0,
       // Events come in bursts, and each would replay a long task.
       lingerMs: () => Math.max(this.fold.lingerMs, this.hasTakenEvent && this.stayMs > 150 ? this.stayMs : 0),
       onAllWaiting: (waits) => this.conclude({ kind: 'suspended', waits }),
-    });
+    };
+    this.ownWaits = new Waits(this.services.clock, young(host));
     if (!this.isOpen) this.ownWaits.close(this.overError);
     return this.ownWaits;
   }
@@ -194,15 +191,15 @@ export class Run implements Watcher {
 
   /** Gives a function that stops listening. */
   on(event: RunEvent, listener: () => void): () => void {
-    const listening = { event, listener };
+    const listening = (): void => listener();
     if (event === 'close' && !this.isOpen) listener();
-    else this.listeners.add(listening);
+    else this.listeners.set(listening, event);
     return () => void this.listeners.delete(listening);
   }
 
   emit(event: RunEvent): boolean {
-    const listening = [...this.listeners].filter((one) => one.event === event);
-    for (const one of listening) one.listener();
+    const listening = [...this.listeners].filter(([, own]) => own === event);
+    for (const [listener] of listening) listener();
     return listening.length > 0;
   }
 
@@ -245,7 +242,7 @@ export class Run implements Watcher {
       onStuck: (missed, instead) => this.conclude({ kind: 'stuck', message: difference(missed, instead) }),
       onIdle: () => this.ownWaits?.check(),
     };
-    const replay = new Replay(records, key ? undefined : fold.resumePoint, host);
+    const replay = new Replay(records, key ? undefined : fold.resumePoint, young(host));
     if (key && !replay.isBack) this.on('close', () => replay.close(this.overError));
     if (!key && replay.isBack) this.output.release();
     return replay;
@@ -367,14 +364,14 @@ export class Run implements Watcher {
    */
   conclude(end: Conclusion): void {
     if (!this.isOpen) return;
-    const { journal } = this.fold;
+    const { fold } = this;
     let isEarly = this.replay?.isBack === false;
-    const failed = isEarly && end.kind === 'ended' ? journal.lastErrors() : [];
-    const step = failed.find((key) => journal.operations.get(key)?.inPassing);
+    const failed = isEarly && end.kind === 'ended' ? fold.journal.lastErrors() : [];
+    const step = failed.find((key) => fold.journal.operations.get(key)?.inPassing);
     // A retry may fail at a step that it does again. A step that is new to the task is tried until the task gets past it.
-    if (step !== undefined && (journal.owners.has(step) || this.mayDiffer)) isEarly = false;
+    if (step !== undefined && (fold.journal.owners.has(step) || this.mayDiffer)) isEarly = false;
     else if (step !== undefined) {
-      const error = journal.operations.get(step)?.error;
+      const error = fold.journal.operations.get(step)?.error;
       this.add({ type: 'reopened', keys: failed.filter((key) => isWithin(key, step)) });
       return this.abort('', error);
     }
@@ -432,6 +429,18 @@ export class Run implements Watcher {
     this.abort(reason, error);
   }
 
+  onLost(): void {
+    this.interrupt(LOST);
+  }
+
+  onStall(): void {
+    this.emit('stall');
+  }
+
+  onEvent(): void {
+    this.ownWaits?.check();
+  }
+
   onCommit({ write, entries, version }: Commit): void {
     // A store may confirm its writes out of order, and one from before this run is no rival.
     if (write === this.writes.current?.write || version <= this.beganAt) return;
@@ -483,4 +492,12 @@ export class Run implements Watcher {
     this.controller?.abort(this.overError());
     void this.writes.flush().then((stored) => this.finish({ stored: stored && isLast, refusal }));
   }
+}
+
+/**
+ * V8 comes to put a literal that tends to survive straight into the old generation. One that leads to the run would
+ * then keep each run, with its request, until a full garbage collection. It never does that with a copy.
+ */
+function young<T extends object>(literal: T): T {
+  return { ...literal };
 }

@@ -17,7 +17,7 @@ export interface Wait {
   child?: WatchedChild;
 }
 
-interface WaitsHost {
+export interface WaitsHost {
   /** Whether every outcome has been handed over, and whether a step is under way. */
   isIdle(): boolean;
   isWorking(): boolean;
