@@ -60,8 +60,8 @@ export class InvalidInputException extends BadRequestException {
   }
 }
 
-/** Marks whatever a step has thrown. */
-export const FAILED_STEP = Symbol('failed step');
+/** Marks whatever a step has thrown. Jest loads the library anew for each test file, and all its copies must know the mark. */
+export const FAILED_STEP = Symbol.for('nest-a2a:failed-step');
 
 /**
  * Whatever a step throws also passes as one of these, on the run that saw it and on every later one.

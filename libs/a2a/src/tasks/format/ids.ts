@@ -6,7 +6,8 @@ let last = { now: 0, prefix: '' };
 /** A version 7 UUID with all of its 74 free bits random: ids sort by age, which keeps index writes local. */
 export function timeOrderedId(): string {
   const now = Date.now();
-  if (now !== last.now) last = { now, prefix: `${hex(Math.floor(now / 0x10000), 8)}-${hex(now % 0x10000, 4)}-7` };
+  if (now !== last.now)
+    last = { now, prefix: `${hex(Math.floor(now / 0x10000), 8)}-${hex(now % 0x10000, 4)}-7` };
   return last.prefix + randomUUID().slice(15);
 }
 

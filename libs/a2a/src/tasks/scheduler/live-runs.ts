@@ -146,8 +146,7 @@ export class LiveRuns {
         }
       }
     }
-    for (const [run] of this.runs)
-      run.interrupt({ kind: 'lost', reason: 'The process is shutting down.' });
+    for (const [run] of this.runs) run.interrupt({ kind: 'lost', reason: 'The process is shutting down.' });
     // Giving the leases up lets another process restart the tasks now, and not when they run out.
     if (handedOver.length > 0)
       await this.services.log.leases.renew(handedOver, Date.now()).catch(() => undefined);

@@ -17,7 +17,14 @@ export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
   return lease?.startsWith(ASLEEP) ?? false;
 }
 
-const HEAD_CHANGES = new Set<Entry['type']>(['assigned', 'status', 'suspended', 'stuck', 'resumed', 'escalated']);
+const HEAD_CHANGES = new Set<Entry['type']>([
+  'assigned',
+  'status',
+  'suspended',
+  'stuck',
+  'resumed',
+  'escalated',
+]);
 
 const isEffect = (one: Operation): boolean => isWork(one) && mayHaveEffect(one);
 
