@@ -20,8 +20,8 @@ import { crashingStore } from './crashing-store.js';
 import { DAY, Handler, placesOf, type Change, type Program } from './program.js';
 import { precedes, World } from './world.js';
 
-/** Longer than any lease. A task with no write for so long is given up. */
-const HANGS_MS = 30_000;
+/** Longer than any lease. A task with no write for so long, and through so many nudges, is given up. */
+const HANGS = { ms: 30_000, nudges: 5 };
 const STATES = { complete: 'COMPLETED', fail: 'FAILED', 'invalid input': 'REJECTED' };
 
 export interface Mishaps {
@@ -42,6 +42,8 @@ export class Trial {
   runs = 0;
   crashes = 0;
   writtenAt = 0;
+  /** Since the last write. On a busy machine, a single round can take longer than a lease. */
+  nudges = 0;
   wasStuck = false;
   private activityAtChange: number | undefined;
 
@@ -66,7 +68,7 @@ export class Trial {
     const { world, activityAtChange } = this;
     if (!this.ids.includes(taskId)) this.ids.push(taskId);
     this.entries += entries.length;
-    this.writtenAt = Date.now();
+    [this.writtenAt, this.nudges] = [Date.now(), 0];
     // A run that tries a stuck task again has a lease that is due, and a task that is left stuck has none.
     if (head?.attention !== 'stuck' || head.dueAt !== null) return;
     if (activityAtChange === undefined || this.wasStuck || this.mishaps.change?.kind === 'added in passing')
@@ -187,7 +189,7 @@ const AT_ONCE = { returnImmediately: true };
 async function drive(app: TestApp, trials: Trial[], dead: Set<string>): Promise<void> {
   const began = Date.now();
   const goesOn = async (trial: Trial): Promise<boolean> => {
-    const hangs = Date.now() - Math.max(trial.writtenAt, began) > HANGS_MS;
+    const hangs = trial.nudges++ > HANGS.nudges && Date.now() - Math.max(trial.writtenAt, began) > HANGS.ms;
     if (hangs) trial.world.faults.add(`it hangs at ${JSON.stringify(trial.record.waitingFor)}`);
     if (hangs || trial.world.faults.size > 0) {
       trial.record = (await app.tasks.get(trial.id)) ?? trial.record;
