@@ -66,6 +66,8 @@ it.each<[string, () => unknown, string[]]>([
     () => Promise.reject(Object.assign(new Error('No'), { response: { status: 500 } })),
     [],
   ],
+  ['names a 502 in its message', () => Promise.reject(new Error('The bank said 502.')), []],
+  ['names a sum of 500', () => Promise.reject(new Error('No funds for 500.')), ['hold']],
   ['gets a 402', () => Promise.reject(Object.assign(new Error('No'), { statusCode: 402 })), ['hold']],
   ["gets an SDK's own error", () => Promise.reject(new (class BankConnectionError extends Error {})()), []],
   [
@@ -108,4 +110,19 @@ it('gives an undo the time limit of its step, and lets an operator have it tried
   await agent.tasks.resume(id);
   await advanceTime(agent.app, 0);
   expect((await agent.record(id)).steps).toMatchObject([{ undo: 'done' }]);
+});
+
+it.each([
+  ['The bank said 504.', 'true'],
+  ['No funds.', 'false'],
+])('tells a catch, on every run, whether a failure leaves doubt: %s', async (message, isUncertain) => {
+  const seen: unknown[] = [];
+  const { id } = await agent.run(async (task) => {
+    await task
+      .step('pay', () => Promise.reject(new Error(message)))
+      .catch((error) => seen.push(String(error.isUncertain)));
+    await task.ask('Go on?');
+  });
+  await agent.send('yes', { taskId: id });
+  expect(seen).toEqual([isUncertain, isUncertain]);
 });

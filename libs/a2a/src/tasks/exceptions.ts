@@ -71,6 +71,8 @@ export const FAILED_STEP = Symbol.for('nest-a2a:failed-step');
  */
 export class StepFailedError extends Error {
   override readonly name: string = 'StepFailedError';
+  /** The work may have had its effect all the same, as after a time-out, a broken connection or a 502. */
+  declare readonly isUncertain: boolean;
 
   static override [Symbol.hasInstance](value: unknown): value is StepFailedError {
     const isMarked = this === StepFailedError && FAILED_STEP in Object(value);

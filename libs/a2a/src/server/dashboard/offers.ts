@@ -53,8 +53,8 @@ export function notUndone(fold: TaskFold): TaskDetail['notUndone'] {
   return [...new Set([...givenUp, ...(isAbandoned ? journal.all.filter(isDoubtfulCommit) : [])])].map(
     (step) => ({
       name: operationName(fold, step),
-      reason: step.undo?.reason ?? 'it has no result, but may have had its effect',
-      canRepeat: isDone(step),
+      reason: step.undo?.reason ?? 'it cannot be taken back, and may have had its effect',
+      canRepeat: isDone(step) && givenUp.includes(step),
     }),
   );
 }

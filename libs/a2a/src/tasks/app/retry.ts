@@ -68,6 +68,7 @@ export function planRetry(fold: TaskFold): RetryPlan {
   );
   const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
   const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');
+  const committed = renewed.filter(({ kind, commit }) => kind === 'child' && commit);
   const refusals: [unknown, boolean, string][] = [
     [
       status.state !== 'TASK_STATE_FAILED',
@@ -83,6 +84,12 @@ export function planRetry(fold: TaskFold): RetryPlan {
       notUndone[0],
       true,
       `The undo of ${names(notUndone)} did not succeed. Once that work is taken back, force: true does it again.`,
+    ],
+    [
+      committed[0],
+      true,
+      `The task of ${names(committed)} has passed a commit, which a new call would do again. Retry that task ` +
+        `(${committed.map(taskIdOf).join(', ')}) instead, or once its work is taken back, pass force: true.`,
     ],
     [
       later[0],

@@ -4,7 +4,7 @@ import { inEmptyContext } from '../empty-context.js';
 import type { ChildTask } from '../format/index.js';
 import { memory, weightOfFold } from '../../platform/back-pressure/index.js';
 import { needsCleanUp, pendingUndos } from '../state/index.js';
-import type { Hooks, Run } from '../workflow/index.js';
+import { inheritedCommit, type Hooks, type Run } from '../workflow/index.js';
 import { RecentMap } from '../recent-map.js';
 import { LEASE_MS, RENEW_MS } from '../timing.js';
 import { EndedTask } from './ended-task.js';
@@ -92,29 +92,34 @@ export class CleanUp {
   }
 
   private async undo(task: EndedTask, hooks: Map<string, Hooks>, underWay?: Run['underWay']): Promise<void> {
+    // Whether a child in this store has committed is settled only by its cancel.
+    for (const child of pendingUndos(task.fold)[0] ? [...task.fold.journal.children.values()] : [])
+      if (await this.setup.services.log.head(child.taskId)) await this.cancelChild(task, child);
     await undoSteps(task, this.setup, hooks, underWay);
     if (pendingUndos(task.fold).length > 0) this.hooks.set(task.fold.id, hooks);
     else this.hooks.delete(task.fold.id);
   }
 
   private async cancelChildren(task: EndedTask): Promise<void> {
-    const { peers } = this.setup.services;
-    const cancel = async (child: ChildTask): Promise<void> => {
-      let abandoned: boolean | undefined;
-      try {
-        const state = await peers.cancel(task.fold, child);
-        abandoned = state !== undefined && isFinal(state) && state !== 'TASK_STATE_COMPLETED';
-      } catch (error) {
-        const again = this.ageOf(task) < CHILDREN_MS;
-        this.logger.warn(
-          `Task ${task.fold.id} has ended, but its task at another agent was not canceled: ` +
-            `${JSON.stringify(String(error))}${again ? ' It will be tried again.' : ''}`,
-        );
-        if (again) return;
-      }
-      await task.add({ type: 'child', child, open: false, abandoned });
-    };
-    await Promise.all(Array.from(task.fold.journal.children.values(), cancel));
+    await Promise.all(Array.from(task.fold.journal.children.values(), (one) => this.cancelChild(task, one)));
+  }
+
+  private async cancelChild(task: EndedTask, child: ChildTask): Promise<void> {
+    const { peers, log } = this.setup.services;
+    let [abandoned, again]: (boolean | undefined)[] = [];
+    try {
+      const state = await peers.cancel(task.fold, child);
+      abandoned = state !== undefined && isFinal(state) && state !== 'TASK_STATE_COMPLETED';
+    } catch (error) {
+      again = this.ageOf(task) < CHILDREN_MS;
+      this.logger.warn(
+        `Task ${task.fold.id} has ended, but its task at another agent was not canceled: ` +
+          `${JSON.stringify(String(error))}${again ? ' It will be tried again.' : ''}`,
+      );
+    }
+    const commit = await inheritedCommit(task.fold, child.taskId, log);
+    if (commit) await task.add(commit);
+    if (!again) await task.add({ type: 'child', child, open: false, abandoned });
   }
 
   /** What fails here has been logged, and is left to the alarm. */

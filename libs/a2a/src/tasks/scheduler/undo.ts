@@ -2,6 +2,7 @@ import { Logger } from '@nestjs/common';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { traced } from '../../platform/telemetry/spans.js';
+import { isRunOver } from '../exceptions.js';
 import { namesOf, undoKeyOf } from '../format/index.js';
 import { isDone, pendingUndos, type Operation } from '../state/index.js';
 import {
@@ -83,7 +84,9 @@ export async function undoSteps(
       );
     } catch (error) {
       logError(error, `attempt ${made} to undo ${nameOf(key)}`);
-      const reason = taskErrorOf(error).message;
+      const reason = isRunOver(error)
+        ? 'it uses its task, which has ended. An undo has no steps, and calls an agent with no parent'
+        : taskErrorOf(error).message;
       if (made >= ATTEMPTS) return giveUp(key, undo ? 'failed' : 'unknown', reason);
       return task.add({
         type: 'undo',

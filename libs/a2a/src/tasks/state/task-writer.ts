@@ -28,9 +28,9 @@ const HEAD_CHANGES = new Set<Entry['type']>([
 
 const isEffect = (one: Operation): boolean => isWork(one) && mayHaveEffect(one);
 
-/** Whether it is a point of no return that may have been passed, though it has no result. */
+/** Whether it is a point of no return that may have been passed, though it has no result or the handler no longer comes to it. */
 export const isDoubtfulCommit = (one: Operation): boolean =>
-  Boolean(one.commit) && !isDone(one) && mayHaveEffect(one);
+  Boolean(one.commit) && (!isDone(one) || Boolean(one.dropped)) && mayHaveEffect(one);
 
 /** Why an operator should look at the task. */
 export function attentionOf(fold: TaskFold): TaskHead['attention'] {

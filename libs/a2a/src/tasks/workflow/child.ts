@@ -1,4 +1,12 @@
-import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
+import {
+  stepLabel,
+  type BegunEntry,
+  type CallPart,
+  type ChildTask,
+  type WatchedChild,
+} from '../format/index.js';
+import type { TaskLog } from '../log/index.js';
+import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { scopeOf } from './context.js';
 import type { ChildAccess } from './peers.js';
@@ -15,6 +23,22 @@ export class ChildBusy extends Error {
   constructor(readonly child: WatchedChild) {
     super('The child is still working.');
   }
+}
+
+/**
+ * A child's point of no return is its parent's too, as it would be in a helper. For a child that has passed one, this
+ * gives the entry that makes the call a commit. Only a child in the same store can be seen to.
+ */
+export async function inheritedCommit(
+  { journal }: TaskFold,
+  taskId: string,
+  log: TaskLog,
+): Promise<BegunEntry | undefined> {
+  const head = await log.head(taskId);
+  if (!head || !(await log.view(head, (child) => child.hasOperations && child.journal.isCommitted)))
+    return undefined;
+  const call = journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
+  return call && !call.commit ? { type: 'begun', kind: 'child', key: call.key, commit: true } : undefined;
 }
 
 /** The operations of which a client makes one task's call to one agent. */
@@ -72,7 +96,10 @@ export class ChildOperations {
         : [run.on('question', leave), run.on('close', () => run.isWaiting && leave())];
       if (suspend) stops.push(run.on('shutdown', leave));
       try {
-        return await work(leaving.signal);
+        const outcome = await work(leaving.signal);
+        const commit = taskId && (await inheritedCommit(run.fold, taskId, run.services.log));
+        if (commit) run.add(commit);
+        return outcome;
       } catch (error) {
         throw error instanceof ChildBusy ? this.pause(error.child) : error;
       } finally {

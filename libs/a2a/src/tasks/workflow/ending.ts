@@ -122,7 +122,7 @@ export function difference({ kind, key, question, call }: Operation, instead: st
         : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
           "class that a catch looks for belongs in the module's `classes`.";
   return (
-    `An earlier run recorded ${recorded}, but this one came to ${instead} instead. Take the change back or end the outage, ` +
+    `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead. Take the change back or end the outage, ` +
     `and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is. ${hint}`
   );
 }

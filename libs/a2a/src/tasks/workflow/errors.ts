@@ -15,6 +15,8 @@ const LOST_ANSWER =
 const NOT_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 /** With these, a server or its gateway broke down part-way. A 503 says that it did not begin. */
 const BROKE_DOWN = new Set<unknown>([500, 502, 504]);
+/** A wrapper of `fetch` often has the status only in its message. */
+const BROKE_DOWN_IN_WORDS = /\b(50[24]|(HTTP|status( code)?:?) 500)\b/i;
 
 /** The records of the errors that steps have thrown, and of the copies that later runs got. */
 const records = new WeakMap<object, StoredError>();
@@ -33,7 +35,8 @@ export function leavesDoubt(error: unknown): boolean {
     chain.push(one as Record<string, unknown>);
   if (chain.some(({ code }) => NOT_SENT.test(String(code)))) return false;
   return chain.some(
-    ({ name, code, constructor, status, statusCode, response }) =>
+    ({ name, message, code, constructor, status, statusCode, response }) =>
+      BROKE_DOWN_IN_WORDS.test(String(message)) ||
       [name, code, constructor?.name].some((word) => LOST_ANSWER.test(String(word))) ||
       [status, statusCode, (response as { status?: unknown } | undefined)?.status].some((one) =>
         BROKE_DOWN.has(one),
@@ -46,7 +49,12 @@ export function storedError(thrown: unknown, codec: Codec): StoredError {
 }
 
 /** What the handler gets for a step that failed: the error itself on the run that saw it, and else a copy. */
-export function stepError(step: string, stored: StoredError, codec: Codec, thrown?: unknown): object {
+export function stepError(
+  { step, isUncertain }: Pick<StepFailedError, 'step' | 'isUncertain'>,
+  stored: StoredError,
+  codec: Codec,
+  thrown?: unknown,
+): object {
   const { name, message, lineage } = stored;
   const error =
     isObject(thrown) && Object.isExtensible(thrown)
@@ -67,6 +75,7 @@ export function stepError(step: string, stored: StoredError, codec: Codec, throw
     if (key === 'data' ? !(key in error) : !isOwn(key))
       Object.defineProperty(error, key, { value, configurable: true, writable: true });
   }
+  Object.defineProperty(error, 'isUncertain', { value: isUncertain, configurable: true });
   records.set(error, stored);
   shieldProcess();
   return Object.defineProperty(error, FAILED_STEP, { value: true, configurable: true });

@@ -11,7 +11,7 @@
 export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
-export { ChildBusy, ChildOperations } from './child.js';
+export { ChildBusy, ChildOperations, inheritedCommit } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
 export { STUCK_WORDS, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';

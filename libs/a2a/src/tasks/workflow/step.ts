@@ -131,10 +131,19 @@ class Step<T> implements Plan<T> {
     return this.run.services.codec.decode(outcome) as T;
   }
 
-  async read({ outcome = {} }: Operation): Promise<T> {
+  async read({ outcome = {}, uncertain }: Operation): Promise<T> {
     const { run, name, key } = this;
     const { codec } = run.services;
-    if (outcome.error) throw run.blame(stepError(name, outcome.error, codec, this.original?.value), key);
+    if (outcome.error)
+      throw run.blame(
+        stepError(
+          { step: name, isUncertain: Boolean(uncertain) },
+          outcome.error,
+          codec,
+          this.original?.value,
+        ),
+        key,
+      );
     if (!outcome.unstorable) return this.valueIn(outcome);
     const error = new UsageError(
       `The step ${JSON.stringify(name)} is done, but its result cannot be stored: ${outcome.unstorable}. Return only the data that is needed.`,

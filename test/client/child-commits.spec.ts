@@ -1,0 +1,69 @@
+import { Controller } from '@nestjs/common';
+import { AgentSkill, CurrentTask, TextPart, type TaskContext } from 'nest-a2a';
+import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client';
+import { advanceTime } from 'nest-a2a/testing';
+import { startApp, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+import { HOUR } from '../support/handler-app.js';
+
+let done: string[];
+let app: TestApp;
+
+@Controller()
+class Deposits {
+  constructor(@InjectAgent('own') private readonly own: AgentClient) {}
+
+  @AgentSkill({ description: 'Holds, has a child pay, and waits.' })
+  async parent(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    await task.step('hold', () => done.push('held'), { undo: () => done.push('released') });
+    const { task: child } = await this.own.send(plan, { skillId: 'child', parent: task });
+    if (child?.status.state !== 'TASK_STATE_COMPLETED') throw new Error('Not paid.');
+    await task.waitFor('closed');
+  }
+
+  @AgentSkill({ description: 'Pays, or not, and then waits, fails or ends.' })
+  async child(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    await task.step('pay', () => done.push('paid'), { commit: plan.includes('commits') });
+    if (plan.includes('waits')) await task.waitFor('settled');
+    if (plan.includes('fails')) throw new Error('No ledger.');
+  }
+}
+
+beforeAll(async () => {
+  const own = A2aClientModule.register({ name: 'own', agentId: 'test-agent', headers: {} });
+  app = await startApp({ imports: [own], controllers: [Deposits] });
+});
+afterAll(() => app.close());
+
+async function begin(plan: string): Promise<string> {
+  done = [];
+  const { id } = (await app.tasks.start({ skillId: 'parent', input: plan })).task;
+  await eventually(() => expect(done).toContain('paid'));
+  return id;
+}
+
+it.each([
+  ['commits and waits', ['held', 'paid']],
+  ['waits', ['held', 'paid', 'released']],
+])("undoes a canceled parent's steps only if its child has not committed: it %s", async (plan, expected) => {
+  await app.result('CancelTask', { id: await begin(plan) });
+  await advanceTime(app.app, HOUR);
+  expect(done).toEqual(expected);
+});
+
+it("refuses a caller's cancel of a parent whose child has committed and ended", async () => {
+  const id = await begin('commits');
+  await eventually(async () =>
+    expect((await app.tasks.get(id))!.waitingFor).toMatchObject([{ name: 'closed' }]),
+  );
+  await expect(app.result('CancelTask', { id })).rejects.toMatchObject({ code: -32002 });
+});
+
+it('does not pay again, unless forced, when the parent of a child that committed and failed is retried', async () => {
+  const id = await begin('commits and fails');
+  await app.tasks.wait(id);
+  await expect(app.tasks.retry(id)).rejects.toThrow('has passed a commit');
+  expect(done).toEqual(['held', 'paid']);
+  await app.tasks.wait((await app.tasks.retry(id, { force: true })).task.id);
+  expect(done).toEqual(['held', 'paid', 'paid']);
+});
