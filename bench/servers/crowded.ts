@@ -79,7 +79,10 @@ class Crowded {
     A2aModule.forRoot({
       agents: [{ name: 'Crowded', description: 'Is measured.' }],
       store,
-      identify: () => ({ id: 'greet', tenant: 'large' }),
+      identify: ({ url }: { url?: string }) => ({
+        id: url?.startsWith('/ops') ? 'ada' : 'greet',
+        tenant: 'large',
+      }),
       dashboard: { path: '/ops', guards: [Everyone] },
     }),
   ],

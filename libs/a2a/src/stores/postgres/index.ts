@@ -77,6 +77,8 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
     oneOf: (value, list) => sql`${value} = any(${list}::text[])`,
     contains: (text, part) => sql`strpos(${text}, ${part}) > 0`,
     tasksBy: () => sql<TaskRow>`${sql.table(`${prefix}heads`)}`.as('t'),
+    // Without the limit, Postgres would start from a tenant that its statistics do not know, and read an inbox for each task.
+    joinedTask: sql.raw(`lateral (select * from ${prefix}heads where id = task_id limit 1) as t`),
     async open() {
       if (current) return;
       try {

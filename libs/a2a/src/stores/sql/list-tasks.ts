@@ -85,8 +85,7 @@ function pageOf(db: Database, range: TaskFilter, page: TaskPage): Expression<unk
   const conditions = conditionsOf(db, range);
   let source = sql`${db.tasksBy(indexFor(range))}`;
   if (assignee !== undefined) {
-    // SQLite reads the tables of a cross join in the order given.
-    source = sql`${sql.table(table(db, 'assignees'))} cross join ${db.tasksBy()}`;
+    source = sql`${sql.table(table(db, 'assignees'))} cross join ${db.joinedTask}`;
     conditions.push(sql`id = task_id and assignee_key = ${toKeyed(assignee).key}`);
   }
   if (page.after) {
@@ -114,6 +113,7 @@ function indexFor({ contextId, callerId, tenant, answeredBy, attention }: TaskFi
 function conditionsOf(db: Database, filter: TaskFilter): Expression<SqlBool>[] {
   const { agentId, contextId, callerId, tenant, states, skills, answeredBy, attention, text } = filter;
   const { updatedFrom, updatedBefore } = filter;
+  const isNarrower = ['by_caller', 'by_context'].includes(indexFor(filter));
   // Shown that a caller has most of the tasks, Postgres would pass over its index even for a state that it has none in.
   const keyed = (column: string, value: string | null): Expression<SqlBool> =>
     value === null
@@ -126,7 +126,8 @@ function conditionsOf(db: Database, filter: TaskFilter): Expression<SqlBool>[] {
     agentId !== undefined && sql<SqlBool>`agent_id = ${escapeText(agentId)}`,
     contextId !== undefined && keyed('context_key', contextId),
     callerId !== undefined && keyed('caller_key', callerId),
-    tenant !== undefined && keyed('tenant_key', tenant),
+    // As an expression it fits no index, or Postgres might read a whole tenant for one caller's or context's tasks.
+    tenant !== undefined && keyed(isNarrower ? "tenant_key || ''" : 'tenant_key', tenant),
     states &&
       among(
         'state',

@@ -61,16 +61,14 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
   const task = running ?? (head && (await log.view(head, (fold) => glanceAt(fold, name))));
   const messageKey = key === undefined ? undefined : digest(['event', task?.keysOf ?? id, name, key]);
 
-  let refusal: Error = task
-    ? new ConflictException('The task has ended, so it takes no event.')
-    : taskNotFound();
+  let objection: Error | undefined;
   if (task && !task.hasEnded) {
     const at = services.clock.now();
     const entry: Entry = { type: 'event', name, data, at };
     const text = JSON.stringify(entry);
     const bytes = Buffer.byteLength(text);
     const { taskBytes } = services.limits;
-    const objection =
+    objection =
       task.bytes + bytes > taskBytes
         ? new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`)
         : await judge(engine, task, data);
@@ -78,16 +76,17 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
       const write = { taskId: id, entries: [text], messageKey, ...where };
       return (await log.append(() => ({ task, write, entries: [entry], bytes }))).outcome !== 'conflict';
     };
-    if (objection) refusal = objection;
-    else if (head && task.sleepsOn && (await add({ after: task.version }))) return false;
-    else if (await add({ after: 'unfinished', alarmAt: at })) return !runs.of(id)?.isOpen;
+    if (!objection && head && task.sleepsOn && (await add({ after: task.version }))) return false;
+    if (!objection && (await add({ after: 'unfinished', alarmAt: at }))) return !runs.of(id)?.isOpen;
   }
   // A sender that repeats itself hears the same as the first time, though its event may have ended the task.
   if (messageKey !== undefined && (await log.index.findMessage(messageKey)) !== undefined) return false;
   // Whoever sends the event was given the id of the first task.
   const retry = await retryOf(log, id);
   if (retry) return notifyTask(engine, retry, notice);
-  throw refusal;
+  throw (
+    objection ?? (task ? new ConflictException('The task has ended, so it takes no event.') : taskNotFound())
+  );
 }
 
 /** What the open `waitFor` that would take this event has against it. */
