@@ -14,6 +14,8 @@ import { removedEntry } from './unrunnable.js';
 import type { Engine } from './engine.js';
 
 const PAGE = 100;
+/** How many tasks are begun in one turn of the event loop. A call needs several turns, and meets a slice in each. */
+const SLICE = 20;
 /** An owner who has had this many alarms in a round has had its turn. */
 const TURN = 10;
 /** The most tasks that wait for a remote service with no run: for an undo, a notice or news of a child. */
@@ -114,7 +116,9 @@ export class Waking {
       if (first && !isLast && except.length === 0 && !places.isOverShare(first))
         this.caughtUpTo = Date.now() - (now - (first.alarmAt ?? now));
 
-      await Promise.all(heads.map((head) => this.dispatch(head)));
+      const handled: Promise<void>[] = [];
+      for (const head of heads) if (handled.push(this.dispatch(head)) % SLICE === 0) await nextTurn();
+      await Promise.all(handled);
       this.backlog.report();
       if (isLast) {
         if (except.some((owner) => this.hasRoom(owner))) return true;
