@@ -9,6 +9,7 @@ export async function streams(processes: Processes): Promise<Row[]> {
     processes.server('plain'),
     processes.server('sdk'),
   ]);
+  await timeStream(memory, 30_000);
   const times = await alternate(7, {
     memory1k: () => timeStream(memory, 1000),
     sqlite3k: () => timeStream(sqlite, 3000),
