@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 
 export const PAGES = [
   'README.md',
-  ...readdirSync('docs', { recursive: true })
+  ...readdirSync('docs', { recursive: true, encoding: 'utf8' })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];

@@ -23,7 +23,7 @@ it.each<[string, unknown]>([
   ['a Promise', Promise.resolve(1)],
   ['an item that is undefined', [undefined]],
 ])('refuses to send or to answer with %s, which JSON would change', async (what, limit) => {
-  const client = await connectAgent({ url: agent.url });
+  const client = connectAgent({ url: agent.url });
   await expect(client.send({ data: { limit } })).rejects.toThrow(`has ${what}`);
   await expect(client.send({ parts: [{ data: { limit } as never }] })).rejects.toThrow(`has ${what}`);
   const { id } = await caller(agent.url).send('Begin.');

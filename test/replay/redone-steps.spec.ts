@@ -28,7 +28,7 @@ describe('a retry', () => {
     const { id } = await agent.run((task) =>
       task.step('order', async () => {
         const paid = await task.step('card', card).catch(() => task.step('invoice', invoice));
-        return `${paid} ${await task.step('ship', ship)}`;
+        return `${String(paid)} ${await task.step('ship', ship)}`;
       }),
     );
     expect(said((await retried(id)).task)).toBe('invoiced ok');
@@ -70,10 +70,12 @@ describe('a retry', () => {
     expect([said((await retried(second.task.id)).task), load.mock.calls.length]).toEqual(['ok', 1]);
   });
 
-  it("ends as the handler says where it puts that failure in its own words", async () => {
+  it('ends as the handler says where it puts that failure in its own words', async () => {
     const hold = failingAt(2);
     const { id } = await agent.run(async (task) => {
-      await task.step('hold', hold, { undo() {} }).catch(() => Promise.reject(new TaskRejectedException('Sold out.')));
+      await task
+        .step('hold', hold, { undo() {} })
+        .catch(() => Promise.reject(new TaskRejectedException('Sold out.')));
       await task.step('load', () => 1);
       return task.step('pay', failingAt(1));
     });
@@ -84,7 +86,7 @@ describe('a retry', () => {
 it('tries an added step again that has failed in passing, and undoes nothing meanwhile', async () => {
   const app = await startHandlerApp();
   const undo = jest.fn();
-  let top = (_: TaskContext): unknown => undefined;
+  let top: (task: TaskContext) => unknown = () => undefined;
   const id = await app.untilItWaits(async (task) => {
     await top(task);
     await task.step('hold', () => 1, { undo });
@@ -102,27 +104,32 @@ it('tries an added step again that has failed in passing, and undoes nothing mea
 it.each([
   ['all', []],
   ['any', ['late']],
-] as const)("keeps what Promise.%s leaves running in a step out of the handler's own steps", async (name, late) => {
-  const done: string[] = [];
-  const { id } = await agent.run(async (task) => {
-    const slow = task.step.bind(task, 'slow', () => sleep(10));
-    const mail = (word: string) => task.step('mail', () => (done.push(word), word));
-    const first = () => task.step('first', failingAt(name === 'all' ? 1 : 0));
-    await task
-      .step('both', () => (Promise[name] as any).call(Promise, [first(), slow().then(() => mail('late'))]))
-      .catch(() => undefined);
-    await task.step('pause', () => sleep(60));
-    return `${await mail('own')} ${await task.ask('Go on?')}`;
-  });
-  expect([said(await agent.send('yes', { taskId: id })), done]).toEqual(['own yes', [...late, 'own']]);
-});
+] as const)(
+  "keeps what Promise.%s leaves running in a step out of the handler's own steps",
+  async (name, late) => {
+    const done: string[] = [];
+    const { id } = await agent.run(async (task) => {
+      const slow = task.step.bind(task, 'slow', () => sleep(10));
+      const mail = (word: string) => task.step('mail', () => (done.push(word), word));
+      const first = () => task.step('first', failingAt(name === 'all' ? 1 : 0));
+      await task
+        .step('both', () => (Promise[name] as any).call(Promise, [first(), slow().then(() => mail('late'))]))
+        .catch(() => undefined);
+      await task.step('pause', () => sleep(60));
+      return `${await mail('own')} ${await task.ask('Go on?')}`;
+    });
+    expect([said(await agent.send('yes', { taskId: id })), done]).toEqual(['own yes', [...late, 'own']]);
+  },
+);
 
 it('records the failure of a step whose retryIf throws', async () => {
   const work = jest.fn(failingAt(1));
   const retryIf = (error: any) => error.response.status >= 500;
   const { id } = await agent.run(async (task) => {
-    const word = await task.step('card', work, { attempts: 2, retryIf }).catch(({ message }: Error) => message);
-    return `${word} ${await task.ask('Invoice?')}`;
+    const word = await task
+      .step('card', work, { attempts: 2, retryIf })
+      .catch(({ message }: Error) => message);
+    return `${String(word)} ${await task.ask('Invoice?')}`;
   });
   expect([said(await agent.send('yes', { taskId: id })), work.mock.calls.length]).toEqual(['Down. yes', 1]);
 });

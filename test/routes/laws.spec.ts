@@ -9,6 +9,8 @@ import {
 } from '../support/every-binding.js';
 import { calls, PROTECTIONS, shop as shopApp } from '../support/shop-api.js';
 
+const ANYTHING = expect.anything();
+
 // The skill refuses whatever the route refuses, wherever the app has put its protection and however the call comes.
 // For what both accept, the handler gets the same arguments and the caller the same JSON. The skill may be stricter
 // only where input does not fit the published schema.
@@ -275,8 +277,9 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
           const isWrapped = way === 'MCP' && Array.isArray(rest.json);
           const asRest = [rest.calls, isWrapped ? { result: rest.json } : rest.json];
           // One item is a list for the skill, and a string over REST.
-          const isOneItem = isMistyped && skillId === 'list' && ['string', 'number', 'boolean'].includes(typeof input.tags);
-          const expected = isOneItem ? [[expect.anything()], expect.anything()] : asRest;
+          const isOneItem =
+            isMistyped && skillId === 'list' && ['string', 'number', 'boolean'].includes(typeof input.tags);
+          const expected = isOneItem ? [[ANYTHING], ANYTHING] : asRest;
           expect([skillCalls, json]).toEqual(outcome === 'completed' ? expected : [[], undefined]);
           seen.add(`${way} ${outcome}`).add(`${name} ${outcome}`).add(`${skillId} ${outcome}`);
         },

@@ -36,6 +36,6 @@ async function undoAgain(engine: Engine, fold: TaskFold, action: Entry): Promise
   const task = new EndedTask(fold, engine.services);
   await task.add(action);
   for (const { key } of steps) await task.add({ type: 'undo', key, state: 'pending', again: true });
-  engine.cleanUp.all(fold.id);
+  void engine.cleanUp.all(fold.id);
   return task.fold;
 }
