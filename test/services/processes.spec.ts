@@ -10,7 +10,7 @@ import { collect } from '../support/app.js';
 import { durableSkills, resultText, webhookReceiver } from '../support/durable-skills.js';
 import { describeDurableStore, processes } from '../support/durable-store.js';
 import { eventually } from '../support/eventually.js';
-import { describeFormat1 } from '../support/format-1.js';
+import { describeFormat1 } from '../support/dumps/format-1.js';
 import { newDatabase, serviceUrl, uniqueName } from './servers.js';
 
 const AT_ONCE = { returnImmediately: true };

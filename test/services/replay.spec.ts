@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { postgresStore } from 'nest-a2a/postgres';
 import { postgresProgram } from '../../scripts/services.mjs';
-import { describeFormat1Branches } from '../support/format-1-branches.js';
+import { describeFormat1Branches } from '../support/dumps/format-1-branches.js';
 import { checkCrashes } from '../support/programs/index.js';
 import { newDatabase } from './servers.js';
 

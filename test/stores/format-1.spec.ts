@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { sqliteStore } from 'nest-a2a/sqlite';
-import { describeFormat1Branches } from '../support/format-1-branches.js';
+import { describeFormat1Branches } from '../support/dumps/format-1-branches.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-'));
 let files = 0;

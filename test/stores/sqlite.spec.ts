@@ -5,7 +5,7 @@ import Sqlite from 'better-sqlite3';
 import { sqliteStore } from 'nest-a2a/sqlite';
 import { resultText } from '../support/durable-skills.js';
 import { describeDurableStore, expectOddTextToSurvive, processes } from '../support/durable-store.js';
-import { describeFormat1 } from '../support/format-1.js';
+import { describeFormat1 } from '../support/dumps/format-1.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'nest-a2a-'));
 let files = 0;

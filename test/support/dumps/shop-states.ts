@@ -1,16 +1,15 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { isFinalState, partsToText, type Task, type TaskEvent } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
-import type { Said, SendOptions, TestApp } from './app.js';
-import { eventually } from './eventually.js';
-import { CENTURY, startShop, type World } from './format-1-skills.js';
-import { said } from './handler-app.js';
-import { loopbackServer } from './loopback-server.js';
-import { modelServer } from './models/server.js';
-import { rebuild, resultOf } from './rebuild.js';
+import type { Said, SendOptions, TestApp } from '../app.js';
+import { eventually } from '../eventually.js';
+import { fixture, type Restore } from './restore.js';
+import { CENTURY, startShop } from './shop.js';
+import { said } from '../handler-app.js';
+import { loopbackServer } from '../loopback-server.js';
+import { modelServer } from '../models/server.js';
+import { rebuild, resultOf } from '../rebuild.js';
 
 /** What the world had seen of the process that wrote a dump. */
 interface Seen {
@@ -21,12 +20,8 @@ interface Seen {
   delivered: Record<string, { sequence: number; event: TaskEvent }[]>;
 }
 
-export type Restored = Pick<World, 'store' | 'checkpointer'> & { close(): unknown };
-
 const PATIENCE_MS = 15_000;
 const BEA = { 'x-user': 'bea', 'x-tenant': 'acme' };
-
-const fixture = (name: string) => readFileSync(join(__dirname, '../fixtures/format-1', name), 'utf8');
 
 /** The receiver has a new port. A webhook's progress names its URL by a digest, so that is replaced too. */
 function moveReceiver(sql: string, { receiverUrl, delivered }: Seen, newUrl: string): string {
@@ -42,10 +37,10 @@ function moveReceiver(sql: string, { receiverUrl, delivered }: Seen, newUrl: str
 }
 
 /**
- * Opens a database that a killed process of format 1 left, with a task of format-1-skills.ts in each state that it
+ * Opens a database that a killed process of this format left, with a task of shop.ts in each state that it
  * could store. Work that it did gave "old" and its name, and work done here gives "new". The dumps are never made again.
  */
-export function describeFormat1States(kind: string, restore: (sql: string) => Promise<Restored>): void {
+export function describeShopStates(format: number, kind: string, restore: Restore): void {
   const models = modelServer();
   let app: TestApp;
   let seen: Seen;
@@ -54,7 +49,7 @@ export function describeFormat1States(kind: string, restore: (sql: string) => Pr
   function openDump(): void {
     let close: () => Promise<void>;
     beforeAll(async () => {
-      seen = JSON.parse(fixture(`${kind}-states.json`));
+      seen = JSON.parse(fixture(format, `${kind}-states.json`));
       worked = [];
       const receiver = await loopbackServer(async (request, response) => {
         const event = (await json(request)) as TaskEvent;
@@ -64,7 +59,7 @@ export function describeFormat1States(kind: string, restore: (sql: string) => Pr
         });
         response.end();
       });
-      const restored = await restore(moveReceiver(fixture(`${kind}-states.sql`), seen, receiver.url));
+      const restored = await restore(moveReceiver(fixture(format, `${kind}-states.sql`), seen, receiver.url));
       app = await startShop({
         ...restored,
         modelUrl: models.url,
@@ -120,7 +115,7 @@ export function describeFormat1States(kind: string, restore: (sql: string) => Pr
   const artifactsOf = ({ artifacts = [] }: Task) =>
     artifacts.map(({ artifactId, parts }) => `${artifactId}: ${partsToText(parts)}`);
 
-  describe('a task stored in format 1', () => {
+  describe(`a task stored in format ${format}`, () => {
     openDump();
 
     it('takes its second event, and knows a repeat of the first by its key', async () => {
@@ -356,7 +351,7 @@ export function describeFormat1States(kind: string, restore: (sql: string) => Pr
     );
   });
 
-  describe('a task stored in format 1, as time passes', () => {
+  describe(`a task stored in format ${format}, as time passes`, () => {
     openDump();
 
     beforeAll(async () => {

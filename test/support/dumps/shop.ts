@@ -28,7 +28,7 @@ import { runAgent } from 'nest-a2a/ai';
 import { connectAgent } from 'nest-a2a/client';
 import { runGraph } from 'nest-a2a/langgraph';
 import { z } from 'zod';
-import { startApp, type TestApp } from './app.js';
+import { startApp, type TestApp } from '../app.js';
 
 export const CENTURY = 100 * 365 * 24 * 3_600_000;
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TaskStore } from 'nest-a2a';
-import { resultText, webhookReceiver } from './durable-skills.js';
-import { ODD_TEXT, processes } from './durable-store.js';
-import { eventually } from './eventually.js';
+import { resultText, webhookReceiver } from '../durable-skills.js';
+import { ODD_TEXT, processes } from '../durable-store.js';
+import { eventually } from '../eventually.js';
 
 /**
  * Opens a database that release 0.1.0 wrote, with the skills in durable-skills.ts. Its dump is never
@@ -15,7 +15,7 @@ export function describeFormat1(dump: string, restore: (sql: string) => Promise<
   it('reads a database in format 1, takes its answer and resumes its webhook', async () => {
     const receiver = await webhookReceiver();
     try {
-      const sql = readFileSync(join(__dirname, '../fixtures/format-1', dump), 'utf8');
+      const sql = readFileSync(join(__dirname, '../../fixtures/format-1', dump), 'utf8');
       const app = await start('today', {
         store: await restore(sql.replace(/http:\/\/127\.0\.0\.1:\d+\/hook/, `${receiver.url}/hook`)),
         identify: () => ({ id: 'ada' }),

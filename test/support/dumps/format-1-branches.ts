@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TaskStore } from 'nest-a2a';
-import { startApp, type TestApp } from './app.js';
-import { branchingSkills } from './branching-skills.js';
-import { eventually } from './eventually.js';
-import { said } from './handler-app.js';
+import { startApp, type TestApp } from '../app.js';
+import { branchingSkills } from '../branching-skills.js';
+import { eventually } from '../eventually.js';
+import { said } from '../handler-app.js';
 
 /** Opens a database in which release 0.1.0 left the tasks of branching-skills.ts waiting. Its dump is never made again. */
 export function describeFormat1Branches(dump: string, restore: (sql: string) => Promise<TaskStore>): void {
@@ -13,7 +13,7 @@ export function describeFormat1Branches(dump: string, restore: (sql: string) => 
 
   async function open(order?: string) {
     const worked: string[] = [];
-    const store = await restore(readFileSync(join(__dirname, '../fixtures/format-1', dump), 'utf8'));
+    const store = await restore(readFileSync(join(__dirname, '../../fixtures/format-1', dump), 'utf8'));
     const retention = { finishedMs: Infinity, waitingMs: Infinity };
     app = await startApp({
       controllers: [branchingSkills('today', () => app.url, worked, order)],

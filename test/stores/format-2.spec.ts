@@ -1,0 +1,6 @@
+import { describeBankStates } from '../support/dumps/bank-states.js';
+import { restoreSqlite } from '../support/dumps/restore.js';
+import { describeShopStates } from '../support/dumps/shop-states.js';
+
+describeShopStates(2, 'sqlite', restoreSqlite);
+describeBankStates('sqlite', restoreSqlite);
