@@ -49,6 +49,7 @@ const objects = new Map<string, Buffer>();
 const bucket = createServer(async (request, response) => {
   const [key = ''] = request.url!.split('?');
   if (request.method === 'PUT') objects.set(key, await buffer(request));
+  else response.setHeader('content-length', objects.get(key)?.length ?? 0);
   response.end(request.method === 'GET' ? objects.get(key) : undefined);
 });
 
