@@ -77,8 +77,11 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
     oneOf: (value, list) => sql`${value} = any(${list}::text[])`,
     contains: (text, part) => sql`strpos(${text}, ${part}) > 0`,
     tasksBy: () => sql<TaskRow>`${sql.table(`${prefix}heads`)}`.as('t'),
-    // Without the limit, Postgres would start from a tenant that its statistics do not know, and read an inbox for each task.
-    joinedTask: sql.raw(`lateral (select * from ${prefix}heads where id = task_id limit 1) as t`),
+    // The limits hold Postgres to the index while its statistics are behind. Without the first it would sort a whole
+    // inbox, and without the second start from a tenant, and read an inbox for each of its tasks.
+    assignedTasks: (range, order) => sql`
+      (select * from ${sql.table(`${prefix}assignees`)} where ${range} order by ${order} limit (select 1e18)) as a
+      cross join lateral (select * from ${sql.table(`${prefix}heads`)} where id = task_id limit 1) as t`,
     async open() {
       if (current) return;
       try {

@@ -60,8 +60,8 @@ export interface Database {
   overwrite?(): Promise<void>;
   /** The table of heads as `t`, read through this index where the planner has no statistics to choose by. */
   tasksBy(index?: TaskIndex): AliasedExpression<TaskRow, 't'>;
-  /** The same for the one task in the `task_id` of the table before it in a cross join, which is then read first. */
-  joinedTask: Expression<unknown>;
+  /** The rows of `assignees`, each with its task as `t`. Only those in `range` are wanted, and in this `order`. */
+  assignedTasks(range: Expression<unknown>, order: Expression<unknown>): Expression<unknown>;
 }
 
 /** A query builder for a dialect, without its driver: each store has its own rules for connections. */

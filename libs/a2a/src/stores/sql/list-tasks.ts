@@ -22,7 +22,8 @@ export async function listTasks(db: Database, filter: TaskFilter, page: TaskPage
   while (pages.length > 0) {
     // A task may be in the ranges of several assignees.
     const union = filter.assignees ? sql` union ` : sql` union all `;
-    const merged = sql<TaskRow>`${sql.join(pages.splice(0, RANGES_AT_ONCE), union)} ${orderOf('updated_at', 'id', page)}`;
+    const merged = sql<TaskRow>`${sql.join(pages.splice(0, RANGES_AT_ONCE), union)}
+      order by ${orderOf('updated_at', 'id', page)} limit ${page.limit}`;
     for (const row of await db.run(merged.compile(db.build))) heads.set(row.id, toHead(row));
   }
   return [...heads.values()].sort(listingOrder(page.oldestFirst)).slice(0, page.limit);
@@ -82,22 +83,22 @@ async function rangesOf(db: Database, filter: TaskFilter): Promise<TaskFilter[]>
 function pageOf(db: Database, range: TaskFilter, page: TaskPage): Expression<unknown> {
   const [assignee] = range.assignees ?? [];
   const [time, id] = assignee === undefined ? ['updated_at', 'id'] : ['assigned_at', 'task_id'];
-  const conditions = conditionsOf(db, range);
-  let source = sql`${db.tasksBy(indexFor(range))}`;
-  if (assignee !== undefined) {
-    source = sql`${sql.table(table(db, 'assignees'))} cross join ${db.joinedTask}`;
-    conditions.push(sql`id = task_id and assignee_key = ${toKeyed(assignee).key}`);
-  }
+  const order = orderOf(time, id, page);
+  const place: Expression<SqlBool>[] = [];
+  if (assignee !== undefined) place.push(sql`assignee_key = ${toKeyed(assignee).key}`);
   if (page.after) {
-    const place = sql.raw(`(${time}, ${id}) ${page.oldestFirst ? '>' : '<'}`);
-    conditions.push(sql`${place} (${toTime(page.after.updatedAt)}, ${escapeText(page.after.id)})`);
+    const beyond = sql.raw(`(${time}, ${id}) ${page.oldestFirst ? '>' : '<'}`);
+    place.push(sql`${beyond} (${toTime(page.after.updatedAt)}, ${escapeText(page.after.id)})`);
   }
-  return sql`select * from (select t.* from ${source} where ${all(conditions)} ${orderOf(time, id, page)}) as page`;
+  const source =
+    assignee === undefined ? sql`${db.tasksBy(indexFor(range))} where` : sql`${db.assignedTasks(all(place), order)} where id = task_id and`;
+  return sql`select * from (select t.* from ${source} ${all([...conditionsOf(db, range), ...place])}
+    order by ${order} limit ${page.limit}) as page`;
 }
 
-function orderOf(time: string, id: string, { oldestFirst, limit }: TaskPage): Expression<unknown> {
+function orderOf(time: string, id: string, { oldestFirst }: TaskPage): Expression<unknown> {
   const direction = oldestFirst ? 'asc' : 'desc';
-  return sql`order by ${sql.raw(`${time} ${direction}, ${id} ${direction}`)} limit ${limit}`;
+  return sql.raw(`${time} ${direction}, ${id} ${direction}`);
 }
 
 /** The index that is likely to hold the fewest tasks beside those that match. */

@@ -52,7 +52,7 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
     oneOf: (value, list) => sql`${value} in (select value from json_each(${JSON.stringify(list)}))`,
     contains: (text, part) => sql`instr(${text}, ${part}) > 0`,
     overwrite: async () => opened().connection.overwrite(),
-    joinedTask: sql.raw(`${prefix}heads as t`),
+    assignedTasks: () => sql.raw(`${prefix}assignees cross join ${prefix}heads as t`),
     tasksBy(index) {
       const source = sql<TaskRow>`${sql.raw(`${prefix}heads`)}`;
       return source.as<'t'>(sql.raw(index ? `t indexed by ${prefix}tasks_${index}` : 't'));
