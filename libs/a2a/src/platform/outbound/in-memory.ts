@@ -162,7 +162,8 @@ class MemorySocket extends Duplex {
   finish(): void {
     this.#isFinished = true;
     this.#body?.push(null);
-    this.destroy();
+    // Within a write's callback, Node would make an error with a stack trace, which nobody gets.
+    process.nextTick(() => this.destroy());
   }
 
   override _read(): void {}

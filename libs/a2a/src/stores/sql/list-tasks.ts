@@ -91,7 +91,9 @@ function pageOf(db: Database, range: TaskFilter, page: TaskPage): Expression<unk
     place.push(sql`${beyond} (${toTime(page.after.updatedAt)}, ${escapeText(page.after.id)})`);
   }
   const source =
-    assignee === undefined ? sql`${db.tasksBy(indexFor(range))} where` : sql`${db.assignedTasks(all(place), order)} where id = task_id and`;
+    assignee === undefined
+      ? sql`${db.tasksBy(indexFor(range))} where`
+      : sql`${db.assignedTasks(all(place), order)} where id = task_id and`;
   return sql`select * from (select t.* from ${source} ${all([...conditionsOf(db, range), ...place])}
     order by ${order} limit ${page.limit}) as page`;
 }
