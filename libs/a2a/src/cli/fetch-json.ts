@@ -36,19 +36,16 @@ export async function fetchBytes(
 ): Promise<{ bytes: Uint8Array; url: URL }> {
   let url = start;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-    const { status, location, bytes } = await request(url, credentials, body);
-    if (status >= 200 && status < 300) return { bytes, url };
-    if (status >= 400 || !location) throw new HttpStatusError(url, status);
+    const { response, bytes } = await request(url, credentials, body);
+    const location = response.headers.get('location');
+    if (response.ok) return { bytes, url };
+    if (response.status >= 400 || !location) throw new HttpStatusError(url, response.status);
     url = new URL(location, url);
   }
   throw new CliError(`${start.href} redirects more than ${MAX_REDIRECTS} times.`);
 }
 
-async function request(
-  url: URL,
-  credentials?: Credentials,
-  body?: object,
-): Promise<{ status: number; location: string | null; bytes: Uint8Array }> {
+async function request(url: URL, credentials?: Credentials, body?: object) {
   if (!/^https?:$/.test(url.protocol)) throw new CliError(`${url.href} is not an http or https URL.`);
   const headers = new Headers(url.origin === credentials?.origin ? credentials.headers : []);
   headers.set('Accept', 'application/json, */*');
@@ -61,11 +58,7 @@ async function request(
       redirect: 'manual',
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
-    return {
-      status: response.status,
-      location: response.headers.get('location'),
-      bytes: new Uint8Array(await response.arrayBuffer()),
-    };
+    return { response, bytes: new Uint8Array(await response.arrayBuffer()) };
   } catch (error) {
     throw new CliError(`Cannot fetch ${url.href}: ${reasonOf(error)}.`);
   }

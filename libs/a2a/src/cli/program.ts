@@ -79,7 +79,7 @@ async function writeContracts(source: string, options: ReadOptions & { out?: str
   const agent = withSkills(await readCard(source, options), options);
   if (agent.skills.length === 0)
     throw new CliError(`${source} lists no skills, so there is nothing to generate.`);
-  const code = await generate(agent);
+  const code = generate(agent);
   if (!options.out) return void process.stdout.write(code);
   try {
     await mkdir(dirname(options.out), { recursive: true });

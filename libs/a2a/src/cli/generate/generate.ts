@@ -3,10 +3,10 @@ import { SIDES, type PublishedSkill, type PublishedVersion } from '../../wire/pu
 import type { PublishedAgent } from '../read-card.js';
 import { SchemaDocument } from '../schema-document.js';
 import { declareTypes } from './declare-types.js';
-import { commentText, Names, valueLiteral } from './source-text.js';
+import { block, docComment, Names, valueLiteral } from './source-text.js';
 
 /** A TypeScript module with the types and the `defineSkill` contract of each version of each skill. */
-export async function generate({ skills }: PublishedAgent): Promise<string> {
+export function generate({ skills }: PublishedAgent): string {
   const names = new Names();
   // In the order of their ids, so that reordering a card's skills changes no name.
   const contracts = skills
@@ -17,15 +17,11 @@ export async function generate({ skills }: PublishedAgent): Promise<string> {
     '// Written by `nest-a2a generate`. Run it again instead of editing this file.\n' +
       `import { defineSkill${typed ? ', fromJsonSchema' : ''} } from "nest-a2a/client";\n`,
   ];
-  for (const { skill, version } of contracts) blocks.push(await declareContract(skill, version, names));
+  for (const { skill, version } of contracts) blocks.push(declareContract(skill, version, names));
   return blocks.join('\n');
 }
 
-async function declareContract(
-  skill: PublishedSkill,
-  contract: PublishedVersion,
-  names: Names,
-): Promise<string> {
+function declareContract(skill: PublishedSkill, contract: PublishedVersion, names: Names): string {
   const { version = 1 } = contract;
   const name = names.value(version === 1 ? skill.id : `${skill.id} v${version}`);
   const fields = [`id: ${valueLiteral(skill.id)},`, `version: ${version},`];
@@ -35,11 +31,8 @@ async function declareContract(
     if (!schema) continue;
     const type = names.type(`${name} ${side}`);
     const document = new SchemaDocument(schema, `the ${side} of ${quote(skill.id)} v${version}`);
-    types += await declareTypes(document, type, names);
+    types += declareTypes(document, type, names);
     fields.push(`${side}: fromJsonSchema<${type}>(${valueLiteral(schema)}),`);
   }
-  const comment =
-    skill.description && `/**\n * ${commentText(skill.description).replaceAll('\n', '\n * ')}\n */\n`;
-  const body = fields.join('\n').replaceAll('\n', '\n  ');
-  return `${types}${comment}export const ${name} = defineSkill({\n  ${body}\n});\n`;
+  return `${types}${docComment(skill.description)}export const ${name} = defineSkill(${block(fields)});\n`;
 }

@@ -1,16 +1,16 @@
 import type { JsonValue } from '../../wire/json.js';
 import { printable } from '../output.js';
 
-/** Text for the inside of a doc comment, which can neither close it nor give a tool a directive. */
-export function commentText(text: string): string {
-  return text
-    .split(/\r?\n/)
-    .map((line) =>
-      printable(line)
-        .replaceAll('*/', '*\\/')
-        .replace(/(?<!\w)@/g, '(at)'),
-    )
-    .join('\n');
+/** A doc comment, if there is text for one. The text can neither close it nor give a tool a directive. */
+export function docComment(text: unknown): string {
+  if (typeof text !== 'string' || !text) return '';
+  const safe = text.replaceAll('*/', '*\\/').replace(/(?<!\w)@/g, '(at)');
+  return `/**\n * ${safe.split(/\r?\n/).map(printable).join('\n * ')}\n */\n`;
+}
+
+/** These lines between braces, indented. */
+export function block(lines: string[]): string {
+  return `${['{', ...lines].join('\n').replaceAll('\n', '\n  ')}\n}`;
 }
 
 /** A value as a TypeScript expression that evaluates to it. */
@@ -59,7 +59,6 @@ export class Names {
   }
 }
 
-/** A letter after a digit starts a word, as in json-schema-to-typescript, which would otherwise rename the type. */
 function pascalCase(text: string): string {
   const words =
     text
