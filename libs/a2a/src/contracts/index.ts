@@ -9,7 +9,17 @@ export {
   writeUnknown,
   type RouteValidation,
 } from './dto/index.js';
-export { declaredKeys, describeShape, embedSchema, resolveRef } from './json-schema/index.js';
+export {
+  declaredKeys,
+  describeShape,
+  DIALECT,
+  embedSchema,
+  enumValues,
+  propertiesOf,
+  SchemaSimplifier,
+  simplified,
+  type PlainSchema,
+} from './json-schema/index.js';
 export { routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
 export {
   AnyJson,

@@ -1,4 +1,4 @@
-// JSON Schema documents: checking a value against one, combining them, and putting one into words.
+// JSON Schema documents: checking a value against one, combining and simplifying them, and putting one into words.
 // The command line loads this folder, so nothing here may load class-validator or Nest.
 export { embedSchema } from './embed.js';
 export {
@@ -12,9 +12,9 @@ export {
   itemsOf,
   orNull,
   primitives,
-  resolveRef,
   typeOfValues,
   withSentence,
 } from './keywords.js';
-export { declaredKeys, describeShape } from './shape.js';
+export { describeShape } from './shape.js';
+export { declaredKeys, propertiesOf, SchemaSimplifier, simplified, type PlainSchema } from './simplify.js';
 export { compileJsonSchema } from './walk.js';

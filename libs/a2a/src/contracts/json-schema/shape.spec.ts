@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../wire/json.js';
-import { declaredKeys, describeShape } from './shape.js';
+import { describeShape } from './shape.js';
+import { declaredKeys } from './simplify.js';
 
 const $defs: JsonObject = {
   Cat: {
@@ -74,6 +75,16 @@ describe('declaredKeys', () => {
       'a list',
       { type: 'array', items: { $ref: '#/$defs/Dog' }, $defs },
       { list: true, keys: ['kind', 'name'], required: ['kind'] },
+    ],
+    [
+      'a union with another type',
+      { anyOf: [{ $ref: '#/$defs/Dog' }, { type: 'string' }], $defs },
+      { list: false, keys: ['kind', 'name'], required: [] },
+    ],
+    [
+      'a union of lists',
+      { anyOf: pet.oneOf.map((items) => ({ type: 'array', items })), $defs },
+      { list: true, keys: ['kind', 'lives', 'name'], required: ['kind'] },
     ],
     ['an open schema', {}, { list: false, keys: [], required: [] }],
     ['a loop', { $ref: '#' }, { list: false, keys: [], required: [] }],

@@ -1,5 +1,5 @@
 import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { SchemaSimplifier, type PlainSchema } from './plain-schema.js';
+import { SchemaSimplifier, type PlainSchema } from '../../contracts/index.js';
 import { withSafeNames } from './safe-names.js';
 
 /**

@@ -13,7 +13,7 @@ import {
   type Type,
   type ValidationError,
 } from '@nestjs/common';
-import type { RouteValidation } from '../../contracts/index.js';
+import { enumValues, type RouteValidation } from '../../contracts/index.js';
 import type { JsonObject } from '../../wire/json.js';
 
 /** What Nest's own pipes tell of the parameter that they are on. */
@@ -33,7 +33,7 @@ export interface PipeFacts {
 /** The protected members of those pipes. */
 interface PipeSettings {
   options?: { optional?: boolean; items?: unknown; separator?: string };
-  enumType?: object;
+  enumType?: Record<string, unknown>;
   defaultValue?: unknown;
   expectedType?: unknown;
   validatorOptions?: RouteValidation;
@@ -72,10 +72,8 @@ export function readPipes(pipes: unknown[]): PipeFacts {
   return facts;
 }
 
-/** TypeScript also lists a numeric enum's names under their numbers. */
-function enumSchema(enumType: object = {}): JsonObject {
-  const members = enumType as Record<string, string | number>;
-  const values = Object.values(members).filter((value) => typeof members[value] !== 'number');
+function enumSchema(enumType: Record<string, unknown> = {}): JsonObject {
+  const values = enumValues(enumType);
   return { ...(values.every((value) => typeof value === 'string') && { type: 'string' }), enum: values };
 }
 

@@ -1,5 +1,11 @@
 import { isJsonObject, jsonCopy, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { embedSchema, routeSchemaOf, type RouteValidation } from '../../contracts/index.js';
+import {
+  DIALECT,
+  embedSchema,
+  propertiesOf,
+  routeSchemaOf,
+  type RouteValidation,
+} from '../../contracts/index.js';
 import type { PipeFacts } from '../nest/index.js';
 import type { ApiParameter } from './swagger.js';
 import type { PathVariable } from './url-path.js';
@@ -168,7 +174,7 @@ class Merger {
 
   /** The `input` option names fields as callers do. One that the route does not show goes to `rest`. */
   declare(schema: JsonObject, rest: Place): void {
-    for (const [name, property, isRequired] of this.propertiesOf(schema)) {
+    for (const [name, property, isRequired] of propertiesOf(schema, { $defs: this.$defs })) {
       const [, prefix, key = name] = /^(query|body)_(.+)/.exec(name) ?? [];
       const field = this.fields.get(name) ?? { place: (prefix as Place) ?? rest, key, isRequired };
       this.fields.set(name, { ...field, schema: property, isRequired: field.isRequired || isRequired });
@@ -176,7 +182,7 @@ class Merger {
   }
 
   hasProperties(schema: JsonObject): boolean {
-    return this.propertiesOf(schema).length > 0;
+    return propertiesOf(schema, { $defs: this.$defs }).length > 0;
   }
 
   /** A parameter's type says least, since TypeScript keeps little of it, and its pipes say most. */
@@ -230,7 +236,7 @@ class Merger {
   }
 
   spread(place: Place, schema: JsonObject): void {
-    const properties = this.propertiesOf(schema);
+    const properties = propertiesOf(schema, { $defs: this.$defs });
     for (const [name, property, isRequired] of properties) this.add(name, place, property, isRequired);
     const { anyOf, oneOf } = resolved(schema, this.$defs);
     const keepsNames = properties.every(([name]) => this.nameOf(name, place) === name);
@@ -249,36 +255,11 @@ class Merger {
   }
 
   document(schema: JsonObject): JsonObject {
-    const $schema = 'https://json-schema.org/draft/2020-12/schema';
-    return { $schema, ...schema, ...(Object.keys(this.$defs).length > 0 && { $defs: this.$defs }) };
+    return { $schema: DIALECT, ...schema, ...(Object.keys(this.$defs).length > 0 && { $defs: this.$defs }) };
   }
 
   private nameOf(key: string, place: Place): string {
     return (this.fields.get(key)?.place ?? place) === place ? key : `${place}_${key}`;
-  }
-
-  /** Each with whether it is required. Of a union's forms, a field is required where all of them require it. */
-  private propertiesOf(schema: JsonValue, depth = 0): [string, JsonObject, boolean][] {
-    const { properties, required, allOf, oneOf, anyOf = oneOf } = resolved(schema, this.$defs);
-    const within = (schemas: JsonValue | undefined) =>
-      Array.isArray(schemas) && depth < 8 ? schemas.map((one) => this.propertiesOf(one, depth + 1)) : [];
-    const own = Object.entries(isJsonObject(properties) ? properties : {}).map(
-      ([name, property]): [string, JsonObject, boolean] => [
-        name,
-        isJsonObject(property) ? property : {},
-        Array.isArray(required) && required.includes(name),
-      ],
-    );
-    const forms = within(anyOf);
-    const ofForms = [...new Set(forms.flat().map(([name]) => name))].map(
-      (name): [string, JsonObject, boolean] => {
-        const found = forms.flat().filter(([other]) => other === name);
-        const schemas = [...new Map(found.map(([, one]) => [JSON.stringify(one), one])).values()];
-        const isRequired = found.filter(([, , needed]) => needed).length >= forms.length;
-        return [name, schemas.length > 1 ? { anyOf: schemas } : (schemas[0] ?? {}), isRequired];
-      },
-    );
-    return [...ofForms, ...within(allOf).flat(), ...own];
   }
 
   private schemaOf(type: unknown, validation: RouteValidation | undefined): JsonObject {

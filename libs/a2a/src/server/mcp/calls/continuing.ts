@@ -1,6 +1,6 @@
 import { INVALID_PARAMS, ProtocolError } from '@modelcontextprotocol/server';
 import { parsedIfJson } from '../../../models/input/model-form.js';
-import { SchemaSimplifier } from '../../../models/input/plain-schema.js';
+import { simplified } from '../../../contracts/index.js';
 import { digest } from '../../../tasks/format/index.js';
 import { A2aError } from '../../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../../wire/json.js';
@@ -60,7 +60,7 @@ function repeatsLastAnswer({ history, question }: Snapshot, answer: JsonValue): 
 /** `answer` is listed as text, so it is read as JSON unless the schema wants text. Words that are no JSON stay words. */
 function partOf(answer: JsonValue, schema: JsonObject | undefined): Part {
   if (!schema) return { text: typeof answer === 'string' ? answer : JSON.stringify(answer) };
-  const { type } = new SchemaSimplifier(schema).simplify(schema, ['#']).schema;
+  const { type } = simplified(schema, schema).schema;
   if (type === 'string' || typeof answer !== 'string') return { data: answer };
   const value = parsedIfJson(answer);
   // The task itself finds an object in words, and knows which of them mean yes or no.

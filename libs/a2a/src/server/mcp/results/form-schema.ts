@@ -1,5 +1,6 @@
 import { isSpecType, type ElicitRequestFormParams } from '@modelcontextprotocol/server';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../../wire/json.js';
+import { isJsonObject, listOf, type JsonObject, type JsonValue } from '../../../wire/json.js';
+import { simplified } from '../../../contracts/index.js';
 
 export type FormSchema = ElicitRequestFormParams['requestedSchema'];
 type ElicitedField = FormSchema['properties'][string];
@@ -38,7 +39,8 @@ export function sectionsFor(schema: JsonObject): Section[] | undefined {
   const required = [schema.required ?? []].flat() as string[];
   const rest = { ...schema.properties };
   const sections = required.flatMap((name): Section[] => {
-    const inner = flatForm(simplified(rest[name], schema), schema);
+    const { schema: object, forms = [] } = simplified(rest[name], schema);
+    const inner = forms.length <= 1 && flatForm(object, schema);
     if (!inner) return [];
     delete rest[name];
     return [{ schema: inner.schema, title: name, covers: [name], read: (content) => ({ [name]: content }) }];
@@ -62,48 +64,30 @@ function flatForm(
   return { schema, read: (content) => content };
 }
 
+/** "Or null" is left out: a user leaves such a field empty. */
 function fieldOf(property: JsonValue | undefined, root: JsonObject): ElicitedField | undefined {
-  const schema = simplified(property, root);
+  const { schema, forms } = simplified(property, root);
   const field = Object.fromEntries(
     Object.entries(schema).filter(([keyword, value]) => FIELD_KEYWORD.test(keyword) && value !== null),
   );
   if (FORMATS.includes(schema.format)) field.format = schema.format!;
-  const choices = choicesIn(schema);
-  if (choices) Object.assign(field, { type: 'string', oneOf: choices });
+  const choices = choicesIn(forms);
+  if (choices) {
+    field.oneOf = choices;
+    delete field.enum;
+    // An only choice has lent the field its title.
+    if (field.title === choices[0]?.title) delete field.title;
+  }
   if (schema.type === 'array') {
     const item = simplified(schema.items, root);
-    const anyOf = choicesIn(item);
-    field.items = anyOf ? { anyOf } : { type: 'string', enum: item.enum ?? null };
+    const anyOf = choicesIn(item.forms);
+    field.items = anyOf ? { anyOf } : { type: 'string', enum: item.schema.enum ?? null };
   }
   return isSpecType.PrimitiveSchemaDefinition(field) ? field : undefined;
 }
 
 /** A union of fixed strings, which is how a schema gives each choice a title. */
-function choicesIn({ oneOf, anyOf }: JsonObject): JsonObject[] | undefined {
-  const options = alternatives(oneOf ?? anyOf);
-  if (options.length === 0 || options.some((option) => typeof option.const !== 'string')) return undefined;
-  return options.map((option) => ({ const: option.const!, title: option.title ?? option.const! }));
-}
-
-function alternatives(union: JsonValue | undefined): JsonObject[] {
-  return [union ?? []].flat().filter((one): one is JsonObject => isJsonObject(one) && one.type !== 'null');
-}
-
-/** Without its reference, and without "or null": a user leaves such a field empty. */
-function simplified(property: JsonValue | undefined, root: JsonObject): JsonObject {
-  if (!isJsonObject(property)) return {};
-  const { $ref, anyOf, ...own } = property;
-  const options = alternatives(anyOf);
-  if (options.length > 1) own.anyOf = options;
-  const name = typeof $ref === 'string' ? $ref.replace('#/$defs/', '') : '';
-  const defined = isJsonObject(root.$defs) ? root.$defs[name] : undefined;
-  // A definition is followed once, so that one which refers to itself ends.
-  const base = options.length === 1 ? simplified(options[0], root) : simplified(defined, {});
-  const schema = { ...base, ...own };
-  if (Array.isArray(schema.enum)) schema.enum = schema.enum.filter((value) => value !== null);
-  const types = [schema.type ?? []].flat().filter((type) => type !== 'null');
-  if (types.length === 1) schema.type = types[0]!;
-  else if (Array.isArray(schema.enum) && schema.enum.every((value) => typeof value === 'string'))
-    schema.type = 'string';
-  return schema;
+function choicesIn(forms: JsonObject[] | undefined): JsonObject[] | undefined {
+  if (!forms?.every((form) => form.type === 'string' && listOf(form.enum).length === 1)) return undefined;
+  return forms.flatMap((form) => listOf(form.enum).map((one) => ({ const: one, title: form.title ?? one })));
 }

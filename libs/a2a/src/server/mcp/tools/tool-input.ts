@@ -1,7 +1,12 @@
 import { parseMediaType } from '../../../content/media-type.js';
-import { contractFor, embedSchema, fromJsonSchema, type Contract } from '../../../contracts/index.js';
+import {
+  contractFor,
+  embedSchema,
+  fromJsonSchema,
+  simplified,
+  type Contract,
+} from '../../../contracts/index.js';
 import { modelForm, type ModelForm } from '../../../models/input/model-form.js';
-import { SchemaSimplifier } from '../../../models/input/plain-schema.js';
 import { withSafeNames } from '../../../models/input/safe-names.js';
 import type { Skill } from '../../../skills/execution/index.js';
 import { rejection } from '../../../tasks/intake/index.js';
@@ -62,7 +67,7 @@ export class ToolInput {
     let exact = envelope;
     if (isWithin) exact = objectSchema({ data: embedSchema(data, $defs), ...properties }, required, $defs);
     else if (data) exact = withExtras(data, properties, required);
-    this.root = new SchemaSimplifier(exact).simplify(exact, ['#']).schema;
+    this.root = simplified(exact, exact).schema;
     this.form = isExact ? undefined : modelForm(exact, { keepsUnoffered: true });
     this.schema = this.form ? withHeaderNames(this.form.schema, this.root) : exact;
   }

@@ -1,11 +1,13 @@
 import { listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { resolveRef } from '../../contracts/index.js';
+import { both, resolveRef } from './keywords.js';
 
 /** One level of a JSON Schema, with no reference and no union left in it. */
 export interface PlainSchema {
   /** `type` is one name, or absent where the value may be of several kinds. */
   schema: JsonObject;
   isNullable: boolean;
+  /** The branches, but for `null`, of the union that it stands for. */
+  forms?: JsonObject[];
   /** The references that were followed to get here. */
   followed: string[];
 }
@@ -34,6 +36,33 @@ export class SchemaSimplifier {
   }
 }
 
+/** The top level of a schema within `root`. */
+export function simplified(given: JsonValue | undefined, root: JsonObject): PlainSchema {
+  return new SchemaSimplifier(root).simplify(given, ['#']);
+}
+
+/** An object's properties. Of a union's forms, a property is required where all of them require it. */
+export function propertiesOf(
+  given: JsonValue | undefined,
+  root: JsonObject,
+): [name: string, schema: JsonObject, isRequired: boolean][] {
+  const { schema, forms = [] } = simplified(given, root);
+  const properties = { ...joinProperties(forms, either), ...objectOf(schema.properties) };
+  const required = listOf(schema.required);
+  return Object.entries(properties).map(([name, one]) => [name, objectOf(one), required.includes(name)]);
+}
+
+/** The top-level properties that a schema declares, or its items' if it is a list's. */
+export function declaredKeys(root: JsonObject): { list: boolean; keys: string[]; required: string[] } {
+  const isList = ({ type, items }: JsonObject): boolean => type === 'array' || items !== undefined;
+  const { schema, forms = [schema] } = simplified(root, root);
+  const lists = isList(schema) ? [schema] : forms;
+  const list = lists.every(isList);
+  const properties = propertiesOf(list ? { anyOf: lists.map(({ items = {} }) => items) } : root, root);
+  const required = properties.flatMap(([name, , isRequired]) => (isRequired ? name : []));
+  return { list, keys: properties.map(([name]) => name), required };
+}
+
 function withOneType({ const: only, type, ...schema }: JsonObject, followed: string[]): PlainSchema {
   const values = only === undefined ? schema.enum : [only];
   const implied = schema.properties ? 'object' : [];
@@ -52,12 +81,14 @@ function withOneType({ const: only, type, ...schema }: JsonObject, followed: str
 
 function intersect(a: PlainSchema, b: PlainSchema): PlainSchema {
   const schema = { ...a.schema, ...b.schema };
-  if (a.schema.properties && b.schema.properties) schema.properties = joinProperties([a, b], 'allOf');
+  if (a.schema.properties && b.schema.properties)
+    schema.properties = joinProperties([a.schema, b.schema], (all) => all.reduce(both));
   if (a.schema.required) schema.required = [...listOf(a.schema.required), ...listOf(b.schema.required)];
   const typed = [a, b].filter((part) => part.schema.type ?? part.schema.anyOf);
   return {
     schema,
     isNullable: typed.length > 0 && typed.every(({ isNullable }) => isNullable),
+    forms: a.forms ?? b.forms,
     followed: [...new Set([...a.followed, ...b.followed])],
   };
 }
@@ -70,9 +101,9 @@ function unite(branches: PlainSchema[]): PlainSchema {
   const schemas = real.map(({ schema }) => schema);
   const [first = { type: 'null' }] = schemas;
   const { type } = first;
-  const united = (schema: JsonObject): PlainSchema => ({ schema, isNullable, followed });
+  const united = (schema: JsonObject): PlainSchema => ({ schema, isNullable, forms: schemas, followed });
 
-  if (real.length <= 1) return united(first);
+  if (real.length <= 1) return { ...united(first), forms: real[0] && (real[0].forms ?? schemas) };
   if (!type || type === 'array' || schemas.some((schema) => schema.type !== type))
     return united({ anyOf: schemas });
   if (type !== 'object') {
@@ -86,13 +117,18 @@ function unite(branches: PlainSchema[]): PlainSchema {
     schemas.every((schema) => listOf(schema.required).includes(key)),
   );
   const isClosed = schemas.every((schema) => schema.additionalProperties === false);
-  const properties = joinProperties(real, 'anyOf');
+  const properties = joinProperties(schemas, either);
   return united({ type, properties, required, ...(isClosed && { additionalProperties: false }) });
 }
 
-function joinProperties(parts: PlainSchema[], keyword: 'allOf' | 'anyOf'): JsonObject {
-  const joined = new Map<string, JsonValue[]>();
-  for (const [key, property] of parts.flatMap(({ schema }) => Object.entries(objectOf(schema.properties))))
-    joined.set(key, [...(joined.get(key) ?? []), property]);
-  return Object.fromEntries([...joined].map(([key, all]) => [key, { [keyword]: all }]));
+function joinProperties(schemas: JsonObject[], join: (all: JsonObject[]) => JsonObject): JsonObject {
+  const joined = new Map<string, JsonObject[]>();
+  for (const [key, property] of schemas.flatMap(({ properties }) => Object.entries(objectOf(properties))))
+    joined.set(key, [...(joined.get(key) ?? []), objectOf(property)]);
+  return Object.fromEntries([...joined].map(([key, all]) => [key, join(all)]));
+}
+
+function either(all: JsonObject[]): JsonObject {
+  const distinct = [...new Map(all.map((one) => [JSON.stringify(one), one])).values()];
+  return distinct.length > 1 ? { anyOf: distinct } : distinct[0]!;
 }
