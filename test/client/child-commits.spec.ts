@@ -46,9 +46,17 @@ it.each([
   ['commits and waits', ['held', 'paid']],
   ['waits', ['held', 'paid', 'released']],
 ])("undoes a canceled parent's steps only if its child has not committed: it %s", async (plan, expected) => {
-  await app.result('CancelTask', { id: await begin(plan) });
+  await app.tasks.cancel(await begin(plan));
   await advanceTime(app.app, HOUR);
   expect(done).toEqual(expected);
+});
+
+it("refuses a caller's cancel of a parent whose child has committed and goes on", async () => {
+  const id = await begin('commits and waits');
+  await eventually(async () =>
+    expect((await app.tasks.get(id))!.steps).toMatchObject([{}, { state: 'done' }, {}]),
+  );
+  await expect(app.result('CancelTask', { id })).rejects.toMatchObject({ code: -32002 });
 });
 
 it("refuses a caller's cancel of a parent whose child has committed and ended", async () => {

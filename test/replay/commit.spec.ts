@@ -1,6 +1,10 @@
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import type { StepOptions, TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
-import { DAY, handlerApp, HOUR } from '../support/handler-app.js';
+import { eventually } from '../support/eventually.js';
+import { DAY, handlerApp, HOUR, startHandlerApp } from '../support/handler-app.js';
 import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
@@ -83,6 +87,81 @@ it.each<[string, () => unknown, string[]]>([
   await agent.run(handler);
   await advanceTime(agent.app, HOUR);
   expect(undone).toEqual(expected);
+});
+
+describe('that throws an error of its own, which says nothing of its request,', () => {
+  let arrived = gate();
+  const bank = createServer(({ url, socket }, response) => {
+    arrived.open();
+    if (url === '/drops') socket.destroy();
+    else if (url !== '/hangs') response.writeHead(Number(url!.slice(1))).end();
+  });
+  let [port, closedPort] = [0, 0];
+  beforeAll(async () => {
+    const ports = [bank, createServer()].map(async (server) => {
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      const { port } = server.address() as AddressInfo;
+      if (server !== bank) server.close();
+      return port;
+    });
+    [port, closedPort] = (await Promise.all(ports)) as [number, number];
+  });
+  afterAll(() => bank.close().closeAllConnections());
+
+  const clients = {
+    fetch: (url: string, method: string) => fetch(url, { method }),
+    'node:http': (url: string, method: string) =>
+      once(request(url, { method }).end(), 'response').then(([response]) => response.resume()),
+  };
+  describe.each(Object.entries(clients))('through %s,', (_, send) => {
+    it.each([
+      ['POST', 'drops', []],
+      ['POST', 'hangs', []],
+      ['PUT', '502', []],
+      ['POST', '402', ['hold']],
+      ['POST', '503', ['hold']],
+      ['POST', 'refuses', ['hold']],
+      ['GET', 'drops', ['hold']],
+    ])('has earlier steps undone only if it failed for certain: %s, %s', async (method, what, expected) => {
+      arrived = gate();
+      const { undone, handler } = refund(async () => {
+        const url = `http://127.0.0.1:${what === 'refuses' ? closedPort : port}/${what}`;
+        await Promise.race([send(url, method).catch(() => {}), ...(what === 'hangs' ? [arrived] : [])]);
+        throw new Error('Not paid.');
+      });
+      await agent.run(handler);
+      await advanceTime(agent.app, HOUR);
+      expect(undone).toEqual(expected);
+    });
+  });
+
+  it('is not blamed for the request of another step', async () => {
+    const { undone, handler } = refund(() => Promise.reject(new Error('No funds.')));
+    await agent.run(async (task) => {
+      await task.step('log', () => clients.fetch(`http://127.0.0.1:${port}/502`, 'POST').then(() => {}));
+      return handler(task);
+    });
+    await advanceTime(agent.app, HOUR);
+    expect(undone).toEqual(['hold']);
+  });
+});
+
+it('keeps a task whose payment is in doubt past its retention', async () => {
+  const app = await startHandlerApp({ retention: { finishedMs: 1 } });
+  const doubtful = await app.run(refund(() => Promise.reject(new Error('It said 504.'))).handler);
+  const waiting = await app.untilItWaits((task) =>
+    task.step('pay', () => Promise.reject(new Error('It said 504.')), {
+      commit: true,
+      attempts: 2,
+      backoffMs: HOUR,
+    }),
+  );
+  await app.tasks.cancel(waiting);
+  const certain = await app.run(() => Promise.reject(new Error('No.')));
+  await eventually(async () => expect(await app.tasks.get(certain.id)).toBeUndefined());
+  const { records } = await app.tasks.list();
+  await app.close();
+  expect(records.map(({ task }) => task.id).sort()).toEqual([doubtful.id, waiting].sort());
 });
 
 it('counts for a task that paid before a deploy made the step one', async () => {

@@ -349,3 +349,40 @@ it('is refused for a task that has not failed, or whose undo has not succeeded',
   );
   await expect(agent.tasks.retry('nothing')).rejects.toBeInstanceOf(NotFoundException);
 });
+
+describe('after a charge that has been undone', () => {
+  type Check = (task: TaskContext, charge: string) => Promise<unknown>;
+
+  async function failAfter(check: Check) {
+    const ledger: string[] = [];
+    const bank = { isDown: true };
+    const id = await agent.launch(async (task) => {
+      const charge = await task.step('charge', () => `ch_${ledger.push('charged')}`, {
+        undo: () => ledger.push('refunded'),
+      });
+      await check(task, charge);
+      await task.step('pay', () => (bank.isDown ? Promise.reject(new Error('Down.')) : ledger.push('paid')));
+    });
+    await agent.tasks.notify(id, 'succeeded').catch(() => undefined);
+    await eventually(() => expect(ledger).toContain('refunded'));
+    bank.isDown = false;
+    return { id, ledger };
+  }
+
+  it.each<[string, Check]>([
+    ['an event', (task) => task.waitFor('succeeded')],
+    ['a result', (task, charge) => task.step('succeeded', () => ({ charge, ok: true }))],
+  ])('does not take %s about the old one for the new, unless forced', async (_, check) => {
+    const { id, ledger } = await failAfter(check);
+    await expect(agent.tasks.retry(id)).rejects.toThrow('"succeeded" may be about the work of "charge"');
+    expect(ledger).toEqual(['charged', 'refunded']);
+    await agent.ended((await agent.tasks.retry(id, { force: true })).task.id);
+    expect(ledger).toEqual(['charged', 'refunded', 'charged', 'paid']);
+  });
+
+  it('keeps a later result that does not name it', async () => {
+    const { id, ledger } = await failAfter((task) => task.step('mail', () => 'mail_1'));
+    await retried(id);
+    expect(ledger).toEqual(['charged', 'refunded', 'charged', 'paid']);
+  });
+});

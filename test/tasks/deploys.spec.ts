@@ -30,6 +30,8 @@ async function deploy(
     @AgentSkill({ id, version, description: 'Waits as it is told to.', restarts: 1 })
     async work(@TextPart() how: string, @CurrentTask() task: TaskContext) {
       runs += 1;
+      if (how.endsWith('held')) await task.step('hold', () => 1);
+      how = how.replace(' held', '');
       if (how === 'ask') await task.ask('Sure?');
       if (how === 'sleep') await task.sleep('nap', DAY);
       if (how.startsWith('hang') && runs <= Number(how.slice(4))) await new Promise(() => {});
@@ -108,6 +110,28 @@ it('fails a lost run and a sleeper whose version has been removed', async () => 
   await next.sweep();
   await advanceTime(next.app, DAY);
   for (const id of ids) expect(said((await next.tasks.wait(id)).task)).toContain('no longer served');
+});
+
+it('keeps a task with work on record whose version has been removed, for a rollback or an operator', async () => {
+  const first = await deploy(1);
+  const ids = [await first.launch('hang1 held'), await first.launch('sleep held')];
+  const [given, asked] = [await first.launch('sleep held'), (await first.send('ask held')).id];
+  await eventually(async () => expect((await headOf(given)).alarmAt).toBeDefined());
+  await first.close();
+
+  const next = await deploy(2);
+  await expireLease(store, ids[0]!);
+  await eventually(async () => expect((await next.sweep(), await headOf(ids[0]!)).attention).toBe('stuck'));
+  await advanceTime(next.app, DAY);
+  for (const id of ids) expect((await next.tasks.wait(id)).stuck?.message).toContain('no longer served');
+  await expect(next.tasks.answer(asked, 'yes')).rejects.toThrow('does not serve version 1');
+  expect(said((await next.tasks.resume(given)).task)).toContain('no longer served');
+  await next.close();
+
+  const back = await deploy(1);
+  await advanceTime(back.app, 2 * DAY);
+  await back.tasks.answer(asked, 'yes');
+  for (const id of [...ids, asked]) expect(said((await back.tasks.wait(id)).task)).toBe('v1');
 });
 
 it('uses up no restart on a hand-over', async () => {

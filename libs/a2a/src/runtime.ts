@@ -32,7 +32,7 @@ import {
 import { TaskLog } from './tasks/log/index.js';
 import { runBeforeBlocking } from './platform/back-pressure/index.js';
 import { Alarms } from './tasks/state/index.js';
-import { Codec, type Peers, type RunServices } from './tasks/workflow/index.js';
+import { Codec, watchStepRequests, type Peers, type RunServices } from './tasks/workflow/index.js';
 import type { TaskStore } from './tasks/store.js';
 import { ALARM_MS, POLL_MS, RENEW_MS, repeat, SWEEP_MS } from './tasks/timing.js';
 import { MIB } from './wire/limits.js';
@@ -176,6 +176,7 @@ export class Runtime {
       repeat(SWEEP_MS, async () => push?.sweep()),
       repeat(retention.intervalMs, () => retention.sweep()),
       observeTasks(log, this.catalog.agentIds),
+      watchStepRequests(),
     ];
     for (const [index, endpoint] of this.endpoints.entries())
       await this.options.agents[index]?.grpc?.start(endpoint);

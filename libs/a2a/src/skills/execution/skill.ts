@@ -45,6 +45,7 @@ export class Skill implements Runnable {
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
   readonly confirms: boolean;
+  readonly isAtomic: boolean;
   readonly takesText: boolean;
   readonly keeping: { ms: number; isCap: boolean } | undefined;
   readonly description: SkillDescription;
@@ -71,7 +72,9 @@ export class Skill implements Runnable {
     this.queue = options.queue ?? false;
     this.rejectsInvalidInput =
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
-    this.confirms = options.confirm ?? (route !== undefined && route.method !== 'GET');
+    const changes = route !== undefined && route.method !== 'GET';
+    this.confirms = options.confirm ?? changes;
+    this.isAtomic = changes && !definition.parameters.some(({ source }) => source === 'task');
     const keepMs = options.keepMs ?? (route?.method === 'GET' ? HOUR : undefined);
     this.keeping = keepMs === undefined ? undefined : { ms: keepMs, isCap: options.keepMs === undefined };
     this.takesText = definition.parameters.some(({ source }) => source === 'text');

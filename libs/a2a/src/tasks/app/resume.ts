@@ -16,7 +16,7 @@ export async function resumeTask(engine: Engine, id: string, by: Caller | undefi
     if (isFinal(fold.status.state)) return undoAgain(engine, fold, action);
     if (!fold.stuck) throw new ConflictException('The task is not stuck.');
     // The write shuts out a run that is trying again just now.
-    const skill = engine.skillOf(fold);
+    const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
     const writer = new TaskWriter(fold);
     writer.add(action);
     writer.add(

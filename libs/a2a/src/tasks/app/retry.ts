@@ -69,6 +69,7 @@ export function planRetry(fold: TaskFold): RetryPlan {
   const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
   const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');
   const committed = renewed.filter(({ kind, commit }) => kind === 'child' && commit);
+  const outdated = outdatedBy(undone, fold).filter((one) => !isRenewed(one) && !dropped.includes(one));
   const refusals: [unknown, boolean, string][] = [
     [
       status.state !== 'TASK_STATE_FAILED',
@@ -92,6 +93,12 @@ export function planRetry(fold: TaskFold): RetryPlan {
         `(${committed.map(taskIdOf).join(', ')}) instead, or once its work is taken back, pass force: true.`,
     ],
     [
+      outdated[0],
+      true,
+      `${names(outdated)} may be about the work of ${names(undone)}, which has been undone, and would not come again for ` +
+        'the new work. If it still holds, force: true retries the task with it. If not, start a new task.',
+    ],
+    [
       later[0],
       true,
       `${names(later)} began after ${names(fatal.slice(-1))} had failed, and may have made up for it. ` +
@@ -100,6 +107,26 @@ export function planRetry(fold: TaskFold): RetryPlan {
   ];
   const [, force = false, message] = refusals.find(([applies]) => applies) ?? [];
   return { refusal: message === undefined ? undefined : { message, force }, reopened, renewed, dropped };
+}
+
+/**
+ * What may tell of work that has been undone, as "the charge succeeded" does: any event that came after such a step, and
+ * any later result which holds an id that the step made.
+ */
+function outdatedBy(undone: Operation[], { journal, input }: TaskFold): Operation[] {
+  const idsIn = (value: unknown): string[] =>
+    (JSON.stringify(value).match(/[\w-]{4,}/g) ?? []).filter((word) => /\d/.test(word));
+  const idsOf = ({ outcome }: Operation): string[] => idsIn([outcome?.value, outcome?.encoded]);
+  const known = new Set(idsIn(input.parts.map(({ text, data }) => [text, data])));
+  const made = new Set<string>();
+  const first = Math.min(...undone.map(({ position }) => position));
+  return journal.all.filter((one) => {
+    const ids = isWork(one) ? idsOf(one).filter((id) => !known.has(id)) : [];
+    if (undone.includes(one)) for (const id of ids) made.add(id);
+    else for (const id of ids) if (!made.has(id)) known.add(id);
+    if (one.position <= first || one.parent) return false;
+    return one.outcome?.event !== undefined || ids.some((id) => made.has(id));
+  });
 }
 
 /** The id of the task that retries this one, if there is one. */
@@ -152,7 +179,7 @@ async function makeRetry(
 ): Promise<string> {
   const { refusal, reopened, renewed, dropped } = planRetry(failed);
   if (refusal && !(force && refusal.force)) throw new ConflictException(refusal.message);
-  const skill = engine.skillOf(failed);
+  const skill = !engine.catalog.isRemoved(failed.agentId, failed.skill) && engine.skillOf(failed);
   if (!skill)
     throw new ConflictException(
       `Version ${failed.skill?.version} of the skill "${failed.skill?.id}" is no longer served.`,

@@ -8,10 +8,18 @@ import type { Cluster } from '../cluster.js';
 import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../platform/back-pressure/index.js';
-import { Run, type Catalog, type Runnable, type RunServices, type RunStart } from '../workflow/index.js';
+import {
+  hasCommitted,
+  Run,
+  type Catalog,
+  type Runnable,
+  type RunServices,
+  type RunStart,
+} from '../workflow/index.js';
 import {
   commitKeyOf,
   isAsleep,
+  isDoubtfulCommit,
   needsCleanUp,
   TaskWriter,
   type Append,
@@ -75,12 +83,12 @@ export class Engine {
 
   /**
    * The skill that goes on with this task, or `undefined` if its version has been removed. Where this process
-   * cannot tell "not yet" from "no longer", the task is another's to change, and this throws a 503.
+   * cannot tell "not yet" from "no longer", or the task has work that only its own code could finish or undo, this throws a 503.
    */
   skillOf(fold: TaskFold): Runnable | undefined {
     const { agentId, skill: ref } = fold;
     const skill = this.catalog.find(agentId, ref);
-    if (skill || this.catalog.isRemoved(agentId, ref)) return skill;
+    if (skill || (this.catalog.isRemoved(agentId, ref) && !fold.hasWork)) return skill;
     throw notServed(fold);
   }
 
@@ -169,7 +177,9 @@ export class Engine {
     const before = isFinal(head.state) ? undefined : await this.log.load(head);
     if (!before) return undefined;
     const isCallers = !action && !ifUnchanged;
-    if (isCallers && before.journal.isCommitted)
+    const isAtomic = this.catalog.find(head.agentId, head.skill)?.isAtomic;
+    const isRunning = head.lease !== null && !isAsleep(head);
+    if (isCallers && ((isAtomic && isRunning) || (await hasCommitted(before, this.log))))
       throw new A2aError(
         'TaskNotCancelable',
         'The task has begun work that cannot be taken back, so it goes on.',
@@ -185,9 +195,9 @@ export class Engine {
       dueAt: null,
       answeredBy: null,
       assignees: [],
-      attention: null,
+      attention: before.journal.all.some(isDoubtfulCommit) ? ('undo' as const) : null,
     };
-    const after = ifUnchanged ? head.version : 'unfinished';
+    const after = ifUnchanged || (isCallers && isAtomic) ? head.version : 'unfinished';
     const write: TaskWrite = { taskId: head.id, after, entries: texts, head: change };
     if (isCallers) write.messageKey = commitKeyOf(before);
     // A run may be adding a child or a step with an undo just now.
@@ -198,13 +208,13 @@ export class Engine {
     const result = await this.log
       .append(() => append)
       .catch((error: unknown) => this.log.salvage(append, error, shows));
-    const now = result.outcome === 'duplicate' ? await this.log.head(head.id) : undefined;
+    const now = result.outcome !== 'written' && isCallers ? await this.log.head(head.id) : undefined;
     if (now && now.version > head.version) return this.cancel(now, options);
     if (result.outcome !== 'written') return undefined;
 
     for (const [index, one] of entries.entries()) before.apply(one, texts[index]?.length ?? 0);
     const fold = result.version === before.version ? before : await this.log.load({ ...head, ...result });
-    if (fold) await this.afterCancel(fold, head, write);
+    if (fold) await this.afterCancel(fold, isRunning, write);
     return fold;
   }
 
@@ -217,9 +227,8 @@ export class Engine {
     );
   }
 
-  private async afterCancel(fold: TaskFold, before: TaskHead, write: TaskWrite): Promise<void> {
+  private async afterCancel(fold: TaskFold, wasLive: boolean, write: TaskWrite): Promise<void> {
     countEnd(fold);
-    const wasLive = before.lease !== null && !isAsleep(before);
     if (!needsCleanUp(fold)) {
       if (write.alarmAt) await this.log.alarms.setAlarm(fold, null).catch(() => undefined);
     } else if (!wasLive) void this.cleanUp.all(fold.id);

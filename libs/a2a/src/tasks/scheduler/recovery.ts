@@ -6,7 +6,7 @@ import type { TaskHead } from '../store.js';
 import { LEASE_MS, RENEW_MS, REQUEUE_MS, SWEEP_MS } from '../timing.js';
 import { restartsOf } from '../workflow/index.js';
 import { Backlog } from './backlog.js';
-import { failedEntry, notServed } from './unrunnable.js';
+import { failedEntry, notServed, strandedEntries } from './unrunnable.js';
 import type { Engine } from './engine.js';
 import { fewAtATime } from './few-at-a-time.js';
 
@@ -100,6 +100,11 @@ export class Recovery {
     if (!fold) return;
 
     const writer = new TaskWriter(fold);
+    if (!skill && fold.hasWork) {
+      for (const entry of strandedEntries(fold)) writer.add(entry);
+      await engine.commit(writer);
+      return;
+    }
     const restarts = skill ? restartsOf(skill, fold) : 0;
     const again = fold.handedOver || fold.stuck || fold.restarts < restarts ? skill : undefined;
     if (again) {

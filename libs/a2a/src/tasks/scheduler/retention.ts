@@ -146,8 +146,9 @@ export class Retention {
     let after: TaskHead | undefined;
     while (filter.updatedBefore > 0 && !this.engine.closing) {
       const heads = await this.engine.log.index.list(filter, { limit: BATCH, after });
-      // A task with an alarm has a deadline of its own, or an undo that is pending.
-      const due = heads.filter(({ alarmAt }) => alarmAt === undefined);
+      // A task with an alarm has a deadline of its own, or an undo that is pending. One that was not undone is the
+      // only record of that, until someone has seen to it.
+      const due = heads.filter(({ alarmAt, attention }) => alarmAt === undefined && attention !== 'undo');
       if (due.length > 0) await work(due);
       if (heads.length < BATCH) return;
       after = heads.at(-1);

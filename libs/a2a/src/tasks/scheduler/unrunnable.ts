@@ -1,7 +1,8 @@
 import { A2aError } from '../../wire/errors.js';
-import { statusEntry, type StatusEntry } from '../format/index.js';
+import { statusEntry, type Entry, type StatusEntry } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
+import { stuckEntries } from '../workflow/index.js';
 
 /** The status of a task that cannot go on, with the same words for its caller and for the app. */
 export function failedEntry(fold: TaskFold, message: string): StatusEntry {
@@ -13,6 +14,17 @@ export function removedEntry(fold: TaskFold): StatusEntry {
   return failedEntry(
     fold,
     `Version ${version} of the skill "${id}" is no longer served, so this task cannot go on.`,
+  );
+}
+
+/** For a task whose version has been removed. Only that code could finish or undo its work, so one that has any is stuck. */
+export function strandedEntries(fold: TaskFold): Entry[] {
+  if (!fold.hasWork) return [removedEntry(fold)];
+  const { id, version } = fold.skill ?? {};
+  return stuckEntries(
+    fold,
+    `Version ${version} of the skill "${id}" is no longer served, and this task has done part of its work. Serve that ` +
+      'version again, and the task goes on by itself; A2aTasks.resume() fails it.',
   );
 }
 

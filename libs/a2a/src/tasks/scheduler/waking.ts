@@ -10,7 +10,7 @@ import { isAsleep, TaskWriter, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { Backlog } from './backlog.js';
-import { removedEntry } from './unrunnable.js';
+import { strandedEntries } from './unrunnable.js';
 import type { Engine } from './engine.js';
 
 const PAGE = 100;
@@ -208,15 +208,16 @@ export class Waking {
 
   /** The write names the version that it follows, so a deadline and an answer cannot both win. */
   private async resume(fold: TaskFold, isUnanswered: boolean): Promise<void> {
-    const skill = this.engine.skillOf(fold);
+    const { engine } = this;
+    const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
     const writer = new TaskWriter(fold);
-    if (!skill) writer.add(removedEntry(fold));
+    if (!skill) for (const entry of strandedEntries(fold)) writer.add(entry);
     else
       writer.add(
         isUnanswered ? { type: 'unanswered' } : { type: 'resumed', id: randomUUID(), at: Date.now() },
       );
     if (isWaiting(fold.status.state)) writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
-    await this.engine.commit(writer, { skill });
+    await engine.commit(writer, { skill });
   }
 
   /** At a random time, or this process might always be the first to take it. */

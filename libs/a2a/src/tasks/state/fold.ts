@@ -18,7 +18,7 @@ import {
   type WorkEntry,
 } from '../format/index.js';
 import type { SkillRef } from '../store.js';
-import { Journal, type Operation } from './journal.js';
+import { isWork, Journal, type Operation } from './journal.js';
 
 /** One thing that a task waits for. */
 export interface Awaited {
@@ -94,6 +94,11 @@ export class TaskFold {
 
   get hasOperations(): boolean {
     return Boolean(this.ownJournal?.operations.size);
+  }
+
+  /** Whether a step or a call to a child is on record. */
+  get hasWork(): boolean {
+    return this.hasOperations && this.journal.all.some(isWork);
   }
 
   /** The operations beside any question that a suspended task waits for. */

@@ -40,8 +40,8 @@ export function attentionOf(fold: TaskFold): TaskHead['attention'] {
   if (fold.actions.at(-1)?.action === 'dismissed') return null;
   const undos = fold.hasOperations ? fold.journal.undoable() : [];
   if (undos.some(({ undo }) => undo?.state === 'failed' || undo?.state === 'unknown')) return 'undo';
-  if (state !== 'TASK_STATE_FAILED')
-    return fold.hasOperations && fold.journal.all.some(isDoubtfulCommit) ? 'undo' : null;
+  if (fold.hasOperations && fold.journal.all.some(isDoubtfulCommit)) return 'undo';
+  if (state !== 'TASK_STATE_FAILED') return null;
   // A mistyped id is the caller's to mend, unless it has left work half done.
   const isMistake =
     fold.error?.type?.startsWith('4') && !(fold.hasOperations && fold.journal.all.some(isEffect));

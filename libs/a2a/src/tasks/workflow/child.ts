@@ -26,17 +26,27 @@ export class ChildBusy extends Error {
 }
 
 /**
- * A child's point of no return is its parent's too, as it would be in a helper. For a child that has passed one, this
- * gives the entry that makes the call a commit. Only a child in the same store can be seen to.
+ * Whether the task has come to a point of no return. A child's is its parent's too, as it would be in a helper, but
+ * only a child in the same store can be looked at.
  */
+export async function hasCommitted({ journal }: TaskFold, log: TaskLog): Promise<boolean> {
+  if (journal.isCommitted) return true;
+  for (const { taskId } of journal.children.values()) if (await childHasCommitted(taskId, log)) return true;
+  return false;
+}
+
+async function childHasCommitted(taskId: string, log: TaskLog): Promise<boolean> {
+  const child = await log.latest(taskId);
+  return child !== undefined && hasCommitted(child, log);
+}
+
+/** For a child that has committed, the entry that makes its call a commit. */
 export async function inheritedCommit(
   { journal }: TaskFold,
   taskId: string,
   log: TaskLog,
 ): Promise<BegunEntry | undefined> {
-  const head = await log.head(taskId);
-  if (!head || !(await log.view(head, (child) => child.hasOperations && child.journal.isCommitted)))
-    return undefined;
+  if (!(await childHasCommitted(taskId, log))) return undefined;
   const call = journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
   return call && !call.commit ? { type: 'begun', kind: 'child', key: call.key, commit: true } : undefined;
 }

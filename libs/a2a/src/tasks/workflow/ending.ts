@@ -59,11 +59,14 @@ export function lastEntries(
       return Promise.resolve(end.question()).then((entry) => [entry]);
     case 'suspended':
       return suspension(fold, end.waits, clock.now());
-    case 'stuck': {
-      const stuck: Entry = { type: 'stuck', message: end.message, at: Date.now() };
-      return fold.stuck ? [stuck] : [statusEntry(fold, 'TASK_STATE_WORKING', STUCK_WORDS), stuck];
-    }
+    case 'stuck':
+      return stuckEntries(fold, end.message);
   }
+}
+
+export function stuckEntries(fold: TaskFold, message: string): Entry[] {
+  const stuck: Entry = { type: 'stuck', message, at: Date.now() };
+  return fold.stuck ? [stuck] : [statusEntry(fold, 'TASK_STATE_WORKING', STUCK_WORDS), stuck];
 }
 
 /** The task waits for exactly what its branches wait for. Of several questions, one goes out at a time. */

@@ -8,15 +8,6 @@ import { shieldProcess } from './promises.js';
 import { simpleFieldsOf, type Codec } from './values.js';
 
 const LONGEST_MESSAGE = 2000;
-/** With these, a request may have arrived though its answer did not. */
-const LOST_ANSWER =
-  /^(AbortError|ECONNRESET|ECONNABORTED|ETIMEDOUT|EPIPE|UND_ERR_(SOCKET|(HEADERS|BODY)_TIMEOUT))$|Timeout|Connection/;
-/** With these, it was never sent. */
-const NOT_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
-/** With these, a server or its gateway broke down part-way. A 503 says that it did not begin. */
-const BROKE_DOWN = new Set<unknown>([500, 502, 504]);
-/** A wrapper of `fetch` often has the status only in its message. */
-const BROKE_DOWN_IN_WORDS = /\b(50[24]|(HTTP|status( code)?:?) 500)\b/i;
 
 /** The records of the errors that steps have thrown, and of the copies that later runs got. */
 const records = new WeakMap<object, StoredError>();
@@ -25,22 +16,6 @@ const records = new WeakMap<object, StoredError>();
 export function isLibraryError(error: unknown): boolean {
   return (
     error instanceof TaskException || error instanceof InvalidInputException || error instanceof FileError
-  );
-}
-
-/** Whether work that threw this may have had its effect all the same. */
-export function leavesDoubt(error: unknown): boolean {
-  const chain: Record<string, unknown>[] = [];
-  for (let one = error; isObject(one) && chain.length < 6; one = chain.at(-1)?.cause)
-    chain.push(one as Record<string, unknown>);
-  if (chain.some(({ code }) => NOT_SENT.test(String(code)))) return false;
-  return chain.some(
-    ({ name, message, code, constructor, status, statusCode, response }) =>
-      BROKE_DOWN_IN_WORDS.test(String(message)) ||
-      [name, code, constructor?.name].some((word) => LOST_ANSWER.test(String(word))) ||
-      [status, statusCode, (response as { status?: unknown } | undefined)?.status].some((one) =>
-        BROKE_DOWN.has(one),
-      ),
   );
 }
 

@@ -11,9 +11,9 @@
 export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
-export { ChildBusy, ChildOperations, inheritedCommit } from './child.js';
+export { ChildBusy, ChildOperations, hasCommitted, inheritedCommit } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
-export { STUCK_WORDS, type Conclusion } from './ending.js';
+export { STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type OwnAgent, type ParentTask } from './peers.js';
@@ -26,6 +26,7 @@ export {
   type Runnable,
   type RunStart,
 } from './runnable.js';
+export { watchStepRequests } from './scope.js';
 export type { RunServices } from './services.js';
 export { ownerOfKey } from './step.js';
 export { addBuiltInClass, Codec } from './values.js';

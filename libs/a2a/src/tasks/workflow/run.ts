@@ -16,14 +16,7 @@ import {
   type TaskError,
 } from '../format/index.js';
 import type { Watcher } from '../log/index.js';
-import {
-  commitKeyOf,
-  isWork,
-  TaskWriter,
-  type Commit,
-  type Operation,
-  type TaskFold,
-} from '../state/index.js';
+import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
 import { conclusionInWords, difference, lastEntries, type Conclusion, type Interruption } from './ending.js';
@@ -114,7 +107,7 @@ export class Run implements Watcher, WriteQueueEvents {
     this.done = new Promise((resolve) => (this.finish = resolve));
     this.output = new RunOutput(fold, kind === 'dry-run' ? undefined : this);
     this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, this);
-    this.mayDiffer = !fold.hasOperations || (fold.stuck?.asCodeIs ?? !fold.journal.all.some(isWork));
+    this.mayDiffer = !fold.hasOperations || (fold.stuck?.asCodeIs ?? !fold.hasWork);
     if (fold.hasOperations) this.replay = this.replayWithin('');
   }
 

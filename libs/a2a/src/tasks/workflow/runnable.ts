@@ -43,6 +43,8 @@ export interface Runnable extends SkillRef {
   readonly rejectsInvalidInput: boolean;
   /** Whether input that a router read needs the caller's yes. */
   readonly confirms: boolean;
+  /** Whether the handler changes something and cannot be told to stop, so that a run is one `commit` step. */
+  readonly isAtomic: boolean;
   /** Whether the handler has a parameter for the message's text. */
   readonly takesText: boolean;
   /** How long its ended tasks are kept, if not as retention says. A cap only ever shortens that. */

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { UsageError } from '../exceptions.js';
 import { keyOf, type EndedEntry, type OperationKind, type Outcome } from '../format/index.js';
 import { IN_PASSING, type Operation } from '../state/index.js';
+import { watchRequests } from './doubt.js';
 import { difference } from './ending.js';
 import type { Replay } from './replay.js';
 import type { Run } from './run.js';
@@ -27,10 +28,14 @@ export interface Plan<T> {
 
 const attempts = new AsyncLocalStorage<Scope>();
 
+export const watchStepRequests = (): (() => void) => watchRequests(() => attempts.getStore()?.unanswered);
+
 /** The body of a handler, or of one attempt of a step. Each counts and orders the operations within it. */
 export class Scope {
   /** The attempt has failed, so the branches that it has left running begin nothing more. */
   hasFailed = false;
+  /** The requests that the attempt has sent, and whose result is not known. */
+  unanswered: Set<object> | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
   /** The keys of the questions that the body has come to. */

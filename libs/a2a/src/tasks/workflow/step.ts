@@ -18,7 +18,8 @@ import {
 import { isDone, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
-import { isLibraryError, leavesDoubt, stepError, storedError } from './errors.js';
+import { leavesDoubt } from './doubt.js';
+import { isLibraryError, stepError, storedError } from './errors.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
 import { checkMs } from './wait.js';
@@ -191,6 +192,7 @@ class Step<T> implements Plan<T> {
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.replay.position = place.after ?? 0;
+    if (!own) scope.unanswered = new Set();
     scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;
 
     const { commit } = options;
@@ -228,7 +230,7 @@ class Step<T> implements Plan<T> {
     const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
     await run.output.busy;
     return result.threw
-      ? this.failed(ended, result.value, wasRunning)
+      ? this.failed(ended, result.value, wasRunning || Boolean(scope.unanswered?.size))
       : this.succeeded(ended, result.value as T);
   }
 
@@ -269,11 +271,7 @@ class Step<T> implements Plan<T> {
     }
   }
 
-  private async failed(
-    ended: EndedEntry,
-    error: unknown,
-    wasRunning: boolean | undefined,
-  ): Promise<EndedEntry> {
+  private async failed(ended: EndedEntry, error: unknown, isInDoubt: boolean): Promise<EndedEntry> {
     const { run, key, options } = this;
     const { journal } = run.fold;
     const { attempts = 1, backoffMs = 1000 } = options;
@@ -281,7 +279,8 @@ class Step<T> implements Plan<T> {
       ? journal.all.filter((one) => one.key !== key && isWithin(one.key, key))
       : [];
     ended.error = storedError(error, run.services.codec);
-    ended.uncertain = wasRunning || run.isOver || leavesDoubt(error) || undefined;
+    ended.uncertain =
+      isInDoubt || run.isOver || leavesDoubt(error) || inner.some((one) => one.uncertain) || undefined;
     if (run.isOver || isRunOver(error)) {
       if (options.undo || options.commit) await run.end({ ...ended, interrupted: true });
       throw run.isOver ? run.overError() : error;

@@ -1,0 +1,49 @@
+import { Controller, Get, Post } from '@nestjs/common';
+import { CurrentTask, RouteSkill, type TaskContext } from 'nest-a2a';
+import { startApp, type TestApp } from '../support/app.js';
+import { gate } from '../support/skill-app.js';
+
+const description = 'For tests.';
+let [begun, finished] = [gate(), gate()];
+const work = () => (begun.open(), finished.then(() => ({ ok: true })));
+
+@Controller()
+class Payments {
+  @Post('payments')
+  @RouteSkill({ description })
+  pay() {
+    return work();
+  }
+
+  @Get('payments')
+  @RouteSkill({ description })
+  list() {
+    return work();
+  }
+
+  @Post('reports')
+  @RouteSkill({ description })
+  report(@CurrentTask() _task: TaskContext) {
+    return work();
+  }
+}
+
+let app: TestApp;
+beforeAll(async () => void (app = await startApp({ controllers: [Payments] })));
+afterAll(() => app.close());
+
+it.each([
+  ['pay', -32002, 'TASK_STATE_COMPLETED'],
+  ['list', undefined, 'TASK_STATE_CANCELED'],
+  ['report', undefined, 'TASK_STATE_CANCELED'],
+])('never says that a change was canceled which nothing can stop: %s', async (skillId, code, state) => {
+  [begun, finished] = [gate(), gate()];
+  const { id } = await app.send([{ data: {} }], {
+    metadata: { skillId },
+    configuration: { returnImmediately: true },
+  });
+  await begun;
+  const refusal = await app.result('CancelTask', { id }).catch((error) => error);
+  finished.open();
+  expect([refusal.code, (await app.tasks.wait(id)).task.status.state]).toEqual([code, state]);
+});
