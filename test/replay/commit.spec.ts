@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
 import type { StepOptions, TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { eventually } from '../support/eventually.js';
@@ -94,6 +95,7 @@ describe('that throws an error of its own, which says nothing of its request,', 
   const bank = createServer(({ url, socket }, response) => {
     arrived.open();
     if (url === '/drops') socket.destroy();
+    else if (url === '/breaks') response.write('{', () => socket.destroy());
     else if (url !== '/hangs') response.writeHead(Number(url!.slice(1))).end();
   });
   let [port, closedPort] = [0, 0];
@@ -109,15 +111,18 @@ describe('that throws an error of its own, which says nothing of its request,', 
   afterAll(() => bank.close().closeAllConnections());
 
   const clients = {
-    fetch: (url: string, method: string) => fetch(url, { method }),
+    fetch: (url: string, method: string) => fetch(url, { method }).then((response) => response.text()),
     'node:http': (url: string, method: string) =>
-      once(request(url, { method }).end(), 'response').then(([response]) => response.resume()),
+      once(request(url, { method }).end(), 'response').then(([response]) => text(response)),
   };
   describe.each(Object.entries(clients))('through %s,', (_, send) => {
     it.each([
       ['POST', 'drops', []],
       ['POST', 'hangs', []],
+      ['POST', 'breaks', []],
       ['PUT', '502', []],
+      ['POST', '524', []],
+      ['POST', '200', ['hold']],
       ['POST', '402', ['hold']],
       ['POST', '503', ['hold']],
       ['POST', 'refuses', ['hold']],
@@ -133,6 +138,19 @@ describe('that throws an error of its own, which says nothing of its request,', 
       await advanceTime(agent.app, HOUR);
       expect(undone).toEqual(expected);
     });
+  });
+
+  it.each([
+    [['200'], []],
+    [['200', '402'], ['hold']],
+  ])('may have paid if a fault follows an accepted request: %j', async (statuses, expected) => {
+    const { undone, handler } = refund(async () => {
+      for (const status of statuses) await clients.fetch(`http://127.0.0.1:${port}/${status}`, 'POST');
+      JSON.parse('<html>');
+    });
+    await agent.run(handler);
+    await advanceTime(agent.app, HOUR);
+    expect(undone).toEqual(expected);
   });
 
   it('is not blamed for the request of another step', async () => {

@@ -386,3 +386,14 @@ describe('after a charge that has been undone', () => {
     expect(ledger).toEqual(['charged', 'refunded', 'charged', 'paid']);
   });
 });
+
+it('does not run a handler again that was cut short with no step on record, unless forced', async () => {
+  const app = await startHandlerApp({}, { timeoutMs: 20 });
+  let paid = 0;
+  const { id } = await app.run(() => ((paid += 1) === 1 ? gate() : 'paid'));
+  await expect(app.tasks.retry(id)).rejects.toThrow('its work may be done');
+  expect(paid).toBe(1);
+  await app.ended((await app.tasks.retry(id, { force: true })).task.id);
+  await app.close();
+  expect(paid).toBe(2);
+});

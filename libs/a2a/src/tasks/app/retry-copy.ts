@@ -37,6 +37,7 @@ export class RetryCopy {
       case 'event':
       case 'event-skipped':
       case 'file':
+      case 'waived':
       case 'begun':
       case 'ended':
       case 'dropped':

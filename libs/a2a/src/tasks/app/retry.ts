@@ -93,6 +93,11 @@ export function planRetry(fold: TaskFold): RetryPlan {
         `(${committed.map(taskIdOf).join(', ')}) instead, or once its work is taken back, pass force: true.`,
     ],
     [
+      error?.uncertain && !fold.hasWork,
+      true,
+      'The task was cut short with no step on record, so its work may be done. If it is not, force: true runs it again.',
+    ],
+    [
       outdated[0],
       true,
       `${names(outdated)} may be about the work of ${names(undone)}, which has been undone, and would not come again for ` +

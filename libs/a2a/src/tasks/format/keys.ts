@@ -9,6 +9,10 @@ export function keyOf(label: string, repeat: number, branchId = ''): string {
   return `${label}#${branchId}${repeat}`;
 }
 
+export function labelOf(key: string): string {
+  return key.slice(0, key.lastIndexOf('#'));
+}
+
 /** Fifteen digits, which go before the number of a repeat that is counted within a branch. */
 export function branchIdOf(name: unknown): string {
   return String(Buffer.from(digest(name), 'base64url').readUIntBE(0, 6)).padStart(15, '0');

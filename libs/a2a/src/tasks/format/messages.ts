@@ -86,10 +86,10 @@ export type MessageEntry =
   | { type: 'assigned'; skill: SkillRef | null; caller?: Caller }
   /** With `input`, its parts replace those of their kinds in the skill's input. */
   | { type: 'message'; message: Message; request: RequestNotes; input?: boolean }
-  /** The data that was picked from the input: that of the `part` at this index, or else `value`, or none. */
-  | { type: 'data'; part?: number; value?: JsonValue }
+  /** The data that was picked from the input: that of the `part` at this index, or else `value`, or none. Its schema declared these `fields`. */
+  | { type: 'data'; part?: number; value?: JsonValue; fields?: string[] }
   /** What a router read. With `unconfirmed` it is the skill's data, on which no handler may run yet. */
-  | { type: 'understood'; value?: JsonValue; unconfirmed?: boolean }
+  | { type: 'understood'; value?: JsonValue; unconfirmed?: boolean; fields?: string[] }
   /** What defaults such as `randomUUID()` gave to the input, answer or event with this digest. */
   | { type: 'generated'; of: string; values: JsonObject }
   /** The last message answers the open `ask`. */

@@ -53,6 +53,8 @@ export interface Outcome extends StoredValue {
   unstorable?: string;
   /** The index of the event that a `waitFor` took. */
   event?: number;
+  /** The event's fields that its schema declared. */
+  fields?: string[];
   /** A wait's time was up, or a child did not complete. */
   failed?: boolean;
 }
@@ -136,6 +138,8 @@ export type WorkEntry =
   | { type: 'stuck'; message: string; at: number }
   /** A run follows. `id` is random, so that two processes do not write the same entry. */
   | { type: 'resumed'; id: string; at: number; asCodeIs?: boolean }
+  /** An operator has let the task go on, though a deploy has changed the fields or moved the operations with these names. */
+  | { type: 'waived'; names: string[] }
   /** The open `ask` is over with no answer: its time was up, or its child went on. */
   | { type: 'unanswered' }
   /** The open question's escalation is done. */

@@ -118,6 +118,7 @@ export class Recovery {
         failedEntry(
           fold,
           `The process that ran this task stopped, and ${why}. Its work may be done, so check before you send it again.`,
+          true,
         ),
       );
     }

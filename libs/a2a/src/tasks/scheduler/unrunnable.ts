@@ -5,8 +5,8 @@ import type { TaskHead } from '../store.js';
 import { stuckEntries } from '../workflow/index.js';
 
 /** The status of a task that cannot go on, with the same words for its caller and for the app. */
-export function failedEntry(fold: TaskFold, message: string): StatusEntry {
-  return { ...statusEntry(fold, 'TASK_STATE_FAILED', message), error: { name: 'Error', message } };
+export function failedEntry(fold: TaskFold, message: string, uncertain?: true): StatusEntry {
+  return { ...statusEntry(fold, 'TASK_STATE_FAILED', message), error: { name: 'Error', message, uncertain } };
 }
 
 export function removedEntry(fold: TaskFold): StatusEntry {

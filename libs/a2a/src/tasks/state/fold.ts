@@ -51,6 +51,8 @@ export class TaskFold {
   /** The first message, with the corrections that followed. */
   input: Message = { messageId: '', role: 'ROLE_USER', parts: [] };
   data: JsonValue | undefined;
+  /** The fields of `data` that its schema declared. */
+  fields: string[] | undefined;
   /** `data` still needs the caller's yes. */
   unconfirmed = false;
   /** What a router last read from the caller's words, unless the caller has sent its own input since. */
@@ -72,6 +74,8 @@ export class TaskFold {
   isSuspended = false;
   /** Set from a rerun that differed, until a run gets further. */
   stuck: { message: string; since: number; tries: number; asCodeIs?: boolean } | undefined;
+  /** The changes that an operator has let it go on in spite of. */
+  waived: readonly string[] = [];
   resumePoint: ResumePoint | undefined;
   /** For each artifact changed since the resume point, what it held there. */
   readonly beforeChange = new Map<string, Artifact | undefined>();
@@ -165,6 +169,7 @@ export class TaskFold {
         return;
       case 'data':
         this.data = entry.part === undefined ? entry.value : this.input.parts[entry.part]?.data;
+        this.fields = entry.fields ?? this.fields;
         this.understood = undefined;
         this.unconfirmed = false;
         return;
@@ -177,7 +182,10 @@ export class TaskFold {
       case 'understood':
         this.understood = entry.value;
         this.unconfirmed = entry.unconfirmed ?? false;
-        if (entry.unconfirmed) this.data = entry.value;
+        if (entry.unconfirmed) [this.data, this.fields] = [entry.value, entry.fields];
+        return;
+      case 'waived':
+        this.waived = [...this.waived, ...entry.names];
         return;
       case 'answer':
         return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry.data);

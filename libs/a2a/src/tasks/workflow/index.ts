@@ -15,6 +15,7 @@ export { ChildBusy, ChildOperations, hasCommitted, inheritedCommit } from './chi
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
 export { STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
+export { declaredFields, keepFields } from './fields.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type OwnAgent, type ParentTask } from './peers.js';
 export { Run, type Hooks, type RunResult } from './run.js';

@@ -19,6 +19,7 @@ import { audienceOf, parseForRun, type Operation } from '../state/index.js';
 import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
 import { questionInWords } from './ending.js';
+import { declaredFields, keepFields } from './fields.js';
 import { render } from './output.js';
 import type { Hooks } from './run.js';
 import { CHANGED, type Plan, type Scope } from './scope.js';
@@ -96,6 +97,8 @@ class Asking implements Plan<Reply> {
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;
     }
+    if (verdict)
+      keepFields(run, `The answer to ${this.what}`, ask.schema, declaredFields(question?.schema, data));
     discardContent(ask.content);
     return answer && { parts: answer, value: verdict ? verdict.value : data, answerer };
   }

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { labelOf } from '../format/index.js';
 import type { Operation, ResumePoint } from '../state/index.js';
 import { Watched } from './promises.js';
 
@@ -76,6 +77,8 @@ export class Replay {
   /** The places of the records that the run has yet to come to. */
   private readonly ahead = new Map<string, Slot[]>();
   private readonly passed = new Set<Operation>();
+  /** The labels of the records that it has come to. */
+  private readonly reached = new Set<string>();
   private readonly entrants = new Map<Entrant, { admit: () => void; refuse: (error: Error) => void }>();
   /** The latest position that any record began after. */
   private readonly followed: number = 0;
@@ -219,6 +222,7 @@ export class Replay {
     const slots = this.ahead.get(record.key) ?? [];
     this.ahead.delete(record.key);
     this.passed.delete(record);
+    if (record.key.endsWith('#0')) this.reached.add(labelOf(record.key));
     if (record.key === this.point?.key) this.host.onResumePoint();
     return slots;
   }
@@ -303,7 +307,10 @@ export class Replay {
 
   private mayPass(record: Operation | undefined): record is Operation {
     if (!record || !this.ahead.has(record.key)) return false;
-    return this.host.mayDiffer || record.position <= this.followed || this.isChangedQuestion(record);
+    if (this.host.mayDiffer) return true;
+    // Where the run has fewer repeats of a name than the record, nothing says which of them is gone.
+    if (record.kind !== 'question' && this.reached.has(labelOf(record.key))) return false;
+    return record.position <= this.followed || this.isChangedQuestion(record);
   }
 
   /** Nothing shows whether a branch is still on its way to the record, so it is given some time. */

@@ -281,6 +281,15 @@ export class Run implements Watcher, WriteQueueEvents {
     throw this.overError();
   }
 
+  /** For changes that every later run would meet again: the task is stuck, until an operator resumes it in spite of them. */
+  stickUnlessWaived(changes: string[], message: (names: string[]) => string): void {
+    const { waived, stuck } = this.fold;
+    const names = changes.filter((name) => !waived.includes(name));
+    if (names.length === 0) return;
+    if (!stuck?.asCodeIs) this.stick(message(names));
+    this.add({ type: 'waived', names });
+  }
+
   /**
    * The handler has called the task, or returned. If that is well after the run was suspended, a branch was not waiting
    * but awaiting something else, and would be held up by its siblings' waits. So the task is woken, and given more time.
@@ -396,7 +405,7 @@ export class Run implements Watcher, WriteQueueEvents {
     this.reason = interruption.reason;
     this.close(interruption);
     if (interruption.kind === 'failed') {
-      const { reason, error = { name: 'Error', message: reason } } = interruption;
+      const { reason, error = { name: 'Error', message: reason, uncertain: true } } = interruption;
       this.writer.add({ ...statusEntry(this.fold, 'TASK_STATE_FAILED', reason), error });
     } else if (interruption.kind === 'handed-over') {
       this.writer.add({ type: 'handed-over' });

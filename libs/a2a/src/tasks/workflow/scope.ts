@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { UsageError } from '../exceptions.js';
 import { keyOf, type EndedEntry, type OperationKind, type Outcome } from '../format/index.js';
-import { IN_PASSING, type Operation } from '../state/index.js';
-import { watchRequests } from './doubt.js';
+import { IN_PASSING, isWork, type Operation } from '../state/index.js';
+import { watchRequests, type Requests } from './doubt.js';
 import { difference } from './ending.js';
 import type { Replay } from './replay.js';
 import type { Run } from './run.js';
@@ -28,14 +28,14 @@ export interface Plan<T> {
 
 const attempts = new AsyncLocalStorage<Scope>();
 
-export const watchStepRequests = (): (() => void) => watchRequests(() => attempts.getStore()?.unanswered);
+export const watchStepRequests = (): (() => void) => watchRequests(() => attempts.getStore()?.requests);
 
 /** The body of a handler, or of one attempt of a step. Each counts and orders the operations within it. */
 export class Scope {
   /** The attempt has failed, so the branches that it has left running begin nothing more. */
   hasFailed = false;
-  /** The requests that the attempt has sent, and whose result is not known. */
-  unanswered: Set<object> | undefined;
+  /** Set for an attempt of one of the app's own steps. */
+  requests: Requests | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
   /** The keys of the questions that the body has come to. */
@@ -105,10 +105,29 @@ export class Scope {
     if (!this.keys) run.noteStraggler();
     const record = run.fold.journal.operations.get(plan.key);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
+    if (record && outcome && record.position < replay.position) this.assertNotMoved(record, plan.what);
     return replay.awaited(
       record && outcome && plan.valueIn && !outcome.error && !outcome.unstorable
         ? replay.recallValue(record, plan.what, plan.valueIn(outcome))
         : this.follow(plan, record),
+    );
+  }
+
+  /**
+   * The run comes to a record only after a wait that had followed it. It may have been moved, or it may have been removed,
+   * so that this is the next of its name, whose work is still to be done.
+   */
+  private assertNotMoved({ key, kind, position, inPassing }: Operation, what: string): void {
+    const { run, replay } = this;
+    // A question is known by what it asks, and a branch that awaited something else may only be late.
+    if (kind === 'question' || inPassing || replay.hasStrayed || run.kind === 'dry-run') return;
+    const isBetween = (one: Operation): boolean =>
+      !isWork(one) && one.after >= position && one.position <= replay.position;
+    run.stickUnlessWaived(
+      run.fold.journal.all.some(isBetween) ? [key] : [],
+      () =>
+        `An earlier run recorded ${what} before a wait, but this one came to it after. If that is another of the same name, ` +
+        'give it a name of its own. If it was only moved, A2aTasks.resume() lets it have the recorded outcome.',
     );
   }
 

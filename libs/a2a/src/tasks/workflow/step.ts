@@ -18,7 +18,7 @@ import {
 import { isDone, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
-import { leavesDoubt } from './doubt.js';
+import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
@@ -192,7 +192,7 @@ class Step<T> implements Plan<T> {
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.replay.position = place.after ?? 0;
-    if (!own) scope.unanswered = new Set();
+    if (!own) scope.requests = new Requests();
     scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;
 
     const { commit } = options;
@@ -230,7 +230,7 @@ class Step<T> implements Plan<T> {
     const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
     await run.output.busy;
     return result.threw
-      ? this.failed(ended, result.value, wasRunning || Boolean(scope.unanswered?.size))
+      ? this.failed(ended, result.value, wasRunning || Boolean(scope.requests?.leaveDoubt(result.value)))
       : this.succeeded(ended, result.value as T);
   }
 

@@ -4,6 +4,7 @@ import { problemsInWords } from '../../wire/problem.js';
 import { UsageError } from '../exceptions.js';
 import { waitLabel, type EndedEntry, type Outcome } from '../format/index.js';
 import { parseForRun, type KeptEvent, type Operation } from '../state/index.js';
+import { declaredFields, keepFields } from './fields.js';
 import type { Run } from './run.js';
 import type { Scope } from './scope.js';
 
@@ -70,7 +71,8 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
       if (!event) return { type: 'ended', key, kind, failed: kind === 'event' || undefined };
       const verdict =
         contract && (await replay.first(Promise.resolve(contract.parse(jsonCopy(event.data) ?? null))));
-      if (!verdict || verdict.ok) return { type: 'ended', key, kind, event: event.index };
+      const fields = contract && declaredFields(contract.inputSchema, event.data);
+      if (!verdict || verdict.ok) return { type: 'ended', key, kind, event: event.index, fields };
       run.add({ type: 'event-skipped', event: event.index, problems: verdict.problems });
     }
   }
@@ -84,11 +86,13 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
     const data = dataIn(outcome);
     if (data === undefined || !contract) return data;
     const verdict = await parseForRun(run, key, contract, data);
-    if (verdict.ok) return verdict.value;
-    return run.stick(
-      `The event ${JSON.stringify(name)}, which an earlier run took, breaks the schema of its waitFor: ` +
-        `${problemsInWords(verdict.problems)}. Let the schema take it again.`,
-    );
+    const event = `The event ${JSON.stringify(name)}, which an earlier run took,`;
+    if (!verdict.ok)
+      return run.stick(
+        `${event} breaks the schema of its waitFor: ${problemsInWords(verdict.problems)}. Let the schema take it again.`,
+      );
+    keepFields(run, event, contract.inputSchema, outcome.fields);
+    return verdict.value;
   }
 
   return scope.perform({ key, kind, what, do: waitOut, read, valueIn: contract ? undefined : dataIn });

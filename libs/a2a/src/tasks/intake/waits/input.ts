@@ -13,7 +13,7 @@ import {
   nextQuestionId,
   objection,
 } from '../../questions/index.js';
-import type { Runnable } from '../../workflow/index.js';
+import { declaredFields, type Runnable } from '../../workflow/index.js';
 import type { TaskFold } from '../../state/index.js';
 import type { Draft, ExtractRequest } from '../draft.js';
 import { rejection } from '../refusals.js';
@@ -68,7 +68,7 @@ export async function takeInput(draft: Draft, skill: Runnable, input: NewInput):
   const isBare = input.isRouted || (isUnread && data === undefined && skill.input.isOptional);
   const needsConfirmation = understood !== undefined || input.needsConfirmation || (isBare && !found);
   if (found || (needsConfirmation && !fold.unconfirmed && skill.confirms))
-    record(draft, draft.secrets.hide(data), understood !== undefined, skill.confirms && !!needsConfirmation);
+    record(draft, skill, draft.secrets.hide(data), understood !== undefined, !!needsConfirmation);
 
   const result = await skill.input.check(fold, input.source.parts, found);
   if ('problems' in result) {
@@ -113,14 +113,17 @@ async function readInput(
 
 function record(
   draft: Draft,
+  skill: Runnable,
   value: JsonValue | undefined,
   isUnderstood: boolean,
-  unconfirmed: boolean,
+  needsConfirmation: boolean,
 ): void {
-  if (unconfirmed) return draft.add({ type: 'understood', value, unconfirmed });
+  const fields = declaredFields(skill.input.schema, value);
+  if (needsConfirmation && skill.confirms)
+    return draft.add({ type: 'understood', value, unconfirmed: true, fields });
   const { parts } = draft.fold.input;
   const part = value === undefined ? -1 : parts.findIndex(({ data }) => data === value);
-  draft.add(part < 0 ? { type: 'data', value } : { type: 'data', part });
+  draft.add(part < 0 ? { type: 'data', value, fields } : { type: 'data', part, fields });
   if (isUnderstood) draft.add({ type: 'understood', value });
 }
 

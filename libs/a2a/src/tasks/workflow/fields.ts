@@ -1,0 +1,62 @@
+import { stringify } from 'safe-stable-stringify';
+import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { Run } from './run.js';
+
+// A deploy that renames an optional field, or changes a default, breaks no schema. But the handler would get another
+// value than the one that was approved: a partial refund could become a full one. So what a value relies on is stored with it.
+
+/** The names that a schema declares at any depth, and its defaults, as `name = value` with their names. */
+interface Declared {
+  names: Set<string>;
+  defaults: Map<string, string>;
+}
+
+const bySchema = new WeakMap<JsonObject, Declared>();
+
+/** The value's fields that the schema declares, and the defaults that it may get. */
+export function declaredFields(schema: JsonObject | undefined, json: JsonValue | undefined): string[] {
+  if (!schema || json === undefined) return [];
+  const { names, defaults } = declaredIn(schema);
+  const found = new Set<string>();
+  eachField(json, (name) => names.has(name) && found.add(name));
+  for (const [text, name] of defaults) if (!isJsonObject(json) || !(name in json)) found.add(text);
+  return [...found];
+}
+
+/** Leaves the task stuck if the schema no longer has one of the `fields` of `what`. */
+export function keepFields(run: Run, what: string, schema: JsonObject | undefined, fields?: string[]): void {
+  if (!schema || !fields) return;
+  const { names, defaults } = declaredIn(schema);
+  run.stickUnlessWaived(
+    fields.filter((field) => !names.has(field) && !defaults.has(field)),
+    (lost) =>
+      `${what} has \`${lost.join('`, `')}\`, which its schema no longer has. Take the change back, and the task goes on by ` +
+      'itself; A2aTasks.resume() lets it go on with the schema as it now is.',
+  );
+}
+
+function declaredIn(schema: JsonObject): Declared {
+  const known = bySchema.get(schema);
+  if (known) return known;
+  const declared: Declared = { names: new Set(), defaults: new Map() };
+  eachField(schema, (keyword, properties) => {
+    if (keyword !== 'properties' || !isJsonObject(properties)) return;
+    for (const [name, own] of Object.entries(properties)) {
+      declared.names.add(name);
+      if (isJsonObject(own) && 'default' in own)
+        declared.defaults.set(`${name} = ${stringify(own.default)}`, name);
+    }
+  });
+  bySchema.set(schema, declared);
+  return declared;
+}
+
+function eachField(json: JsonValue | undefined, visit: (name: string, value?: JsonValue) => unknown): void {
+  if (Array.isArray(json)) for (const item of json) eachField(item, visit);
+  else if (isJsonObject(json)) {
+    for (const name in json) {
+      visit(name, json[name]);
+      eachField(json[name], visit);
+    }
+  }
+}

@@ -1,0 +1,142 @@
+import { randomUUID } from 'node:crypto';
+import { IsString } from 'class-validator';
+import { Body, Controller, Post } from '@nestjs/common';
+import { AgentSkill, CurrentTask, DataPart, RouteSkill, type TaskContext, type TaskStore } from 'nest-a2a';
+import { z } from 'zod';
+import { startApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+import { said } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
+
+const SOURCES = ['input', 'route', 'answer', 'event'] as const;
+type Source = (typeof SOURCES)[number];
+const description = 'Refunds a part, or else all.';
+
+/** An app in which the sum, wherever it comes from, is an optional field of this name. */
+function deploy(store: TaskStore, name: string, refunds: unknown[]) {
+  const Refund = z.object({ order: z.object({ [name]: z.number().optional() }) });
+  type Refund = z.infer<typeof Refund>;
+  async function refund(task: TaskContext, { order }: Refund) {
+    await task.ask('Go on?');
+    await task.step('refund', () => refunds.push(order[name] ?? 'all'));
+    await task.ask('Done?');
+  }
+
+  @Controller()
+  class Refunds {
+    @AgentSkill({ description })
+    input(@DataPart(Refund) given: Refund, @CurrentTask() task: TaskContext) {
+      return refund(task, given);
+    }
+
+    @Post('refunds')
+    @RouteSkill({ description, input: Refund })
+    route(@Body() given: Refund, @CurrentTask() task: TaskContext) {
+      return refund(task, given);
+    }
+
+    @AgentSkill({ description })
+    async answer(@CurrentTask() task: TaskContext) {
+      return refund(task, await task.ask('How much?', Refund));
+    }
+
+    @AgentSkill({ description })
+    async event(@CurrentTask() task: TaskContext) {
+      return refund(task, await task.waitFor('sum', Refund));
+    }
+  }
+  return startApp({ controllers: [Refunds], options: { store } });
+}
+
+/** Starts a task under the name `cents`, and answers it after a deploy that has renamed that. */
+async function renameUnder(skillId: Source, data: object) {
+  const [store, refunds] = [sharedStore(), [] as unknown[]];
+  const first = await deploy(store, 'cents', refunds);
+  const { id } = (await first.tasks.start({ skillId, input: { data } })).task;
+  const asks = (text: string) =>
+    eventually(async () => expect((await first.tasks.get(id))!.question?.text).toBe(text));
+  if (skillId === 'event') await first.tasks.notify(id, 'sum', data);
+  if (skillId === 'answer') await asks('How much?').then(() => first.tasks.answer(id, { data }));
+  await asks('Go on?');
+  await first.close();
+  const next = await deploy(store, 'amount', refunds);
+  await next.tasks.answer(id, 'yes');
+  return { id, next, store, refunds, record: await next.tasks.wait(id) };
+}
+
+describe.each(SOURCES)('a deploy that renames an optional field of the %s', (source) => {
+  it('leaves a task that has a value for it stuck, until a rollback', async () => {
+    const { id, next, store, refunds, record } = await renameUnder(source, { order: { cents: 10 } });
+    await next.close();
+    expect([record.stuck?.message, refunds]).toEqual([expect.stringContaining('`cents`'), []]);
+    const back = await deploy(store, 'cents', refunds);
+    await eventually(async () => expect((await back.tasks.get(id))!.question?.text).toBe('Done?'));
+    await back.close();
+    expect(refunds).toEqual([10]);
+  });
+
+  it('or for good once an operator resumes it', async () => {
+    const { id, next, refunds } = await renameUnder(source, { order: { cents: 10 } });
+    await next.tasks.resume(id);
+    await next.tasks.wait(id);
+    await next.tasks.answer(id, 'yes');
+    const { task } = await next.tasks.wait(id);
+    await next.close();
+    expect([task.status.state, refunds]).toEqual(['TASK_STATE_COMPLETED', ['all']]);
+  });
+
+  it('is nothing to a task that has none, whatever else it was sent', async () => {
+    const { next, refunds } = await renameUnder(source, { order: { note: 'x' } });
+    await next.close();
+    expect(refunds).toEqual(['all']);
+  });
+});
+
+describe.each([
+  [
+    'zod',
+    (currency: string) =>
+      z.object({ currency: z.string().default(currency), key: z.string().default(randomUUID) }),
+  ],
+  [
+    'a class',
+    (currency: string) => {
+      class Payment {
+        @IsString() currency: string = currency;
+        @IsString() key: string = randomUUID();
+      }
+      return Payment;
+    },
+  ],
+])('a default in %s', (_, schemaWith) => {
+  function deployWith(store: TaskStore, currency: string) {
+    @Controller()
+    class Payments {
+      @AgentSkill({ description })
+      async pay(
+        @DataPart(schemaWith(currency)) given: { currency: string },
+        @CurrentTask() task: TaskContext,
+      ) {
+        await task.ask('Go on?');
+        return given.currency;
+      }
+    }
+    return startApp({ controllers: [Payments], options: { store } });
+  }
+
+  it.each([
+    ['USD', {}, 'currency = "EUR"'],
+    ['USD', { currency: 'GBP' }, 'GBP'],
+    ['EUR', {}, 'EUR'],
+  ])('never changes under a task: it becomes %s, and the input is %j', async (later, data, expected) => {
+    const store = sharedStore();
+    const first = await deployWith(store, 'EUR');
+    const { id } = await first.send([{ data }]);
+    await first.close();
+    const next = await deployWith(store, later);
+    await next.tasks.answer(id, 'yes');
+    const { task, stuck } = await next.tasks.wait(id);
+    await next.close();
+    expect(stuck ? /`(.*?)`/.exec(stuck.message)![1] : said(task)).toBe(expected);
+  });
+});

@@ -1,0 +1,59 @@
+import type { TaskContext } from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
+import { handlerApp, HOUR } from '../support/handler-app.js';
+
+const agent = handlerApp();
+
+/** `code.plan` is the handler's code: whom it pays, under which step's name, and what it asks. */
+function payouts(...plan: string[]) {
+  const [code, paid] = [{ plan }, [] as string[]];
+  const handler = async (task: TaskContext) => {
+    for (const line of code.plan) {
+      const [to, name = 'transfer'] = line.split(':');
+      await (line.endsWith('?') ? task.ask(line) : task.step(name, () => paid.push(to!)));
+    }
+  };
+  return { code, paid, handler };
+}
+
+async function answered(id: string) {
+  await agent.tasks.answer(id, 'yes');
+  return agent.tasks.wait(id);
+}
+
+describe('a deploy that removes the first of two steps with one name', () => {
+  it('does not give its result to the second, which is paid once it has a name of its own', async () => {
+    const { code, paid, handler } = payouts('fee', 'Go?', 'fred');
+    const id = await agent.untilItWaits(handler);
+    code.plan = ['Go?', 'fred'];
+    expect((await answered(id)).stuck?.message).toContain('give it a name of its own');
+    code.plan = ['Go?', 'fred:payout'];
+    await advanceTime(agent.app, HOUR);
+    expect([(await agent.ended(id)).status.state, paid]).toEqual(['TASK_STATE_COMPLETED', ['fee', 'fred']]);
+  });
+
+  it('is stuck where both are done, since nothing says which is gone', async () => {
+    const { code, handler } = payouts('fee', 'fred', 'Go?');
+    const id = await agent.untilItWaits(handler);
+    code.plan = ['fred', 'Go?'];
+    expect((await answered(id)).stuck?.message).toContain('the step "transfer"');
+  });
+});
+
+it('goes on where all the steps of a name are removed', async () => {
+  const { code, paid, handler } = payouts('fee', 'tax', 'Go?', 'fred:payout');
+  const id = await agent.untilItWaits(handler);
+  code.plan = ['Go?', 'fred:payout'];
+  await answered(id);
+  expect(paid).toEqual(['fee', 'tax', 'fred']);
+});
+
+it('lets an operator say, once, that a step was only moved below a wait', async () => {
+  const { code, paid, handler } = payouts('fee', 'Go?', 'Done?');
+  const id = await agent.untilItWaits(handler);
+  code.plan = ['Go?', 'fee', 'Done?'];
+  await answered(id);
+  await agent.tasks.resume(id);
+  await agent.tasks.wait(id);
+  expect([(await answered(id)).task.status.state, paid]).toEqual(['TASK_STATE_COMPLETED', ['fee']]);
+});
