@@ -4,7 +4,7 @@ import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client'
 import { advanceTime } from 'nest-a2a/testing';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
-import { HOUR } from '../support/handler-app.js';
+import { DAY, HOUR } from '../support/handler-app.js';
 
 let done: string[];
 let app: TestApp;
@@ -25,6 +25,7 @@ class Deposits {
   async child(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
     await task.step('pay', () => done.push('paid'), { commit: plan.includes('commits') });
     if (plan.includes('waits')) await task.waitFor('settled');
+    if (plan.includes('asks')) await task.ask('Release?', { timeoutMs: 90 * DAY });
     if (plan.includes('fails')) throw new Error('No ledger.');
   }
 }
@@ -74,4 +75,11 @@ it('does not pay again, unless forced, when the parent of a child that committed
   expect(done).toEqual(['held', 'paid']);
   await app.tasks.wait((await app.tasks.retry(id, { force: true })).task.id);
   expect(done).toEqual(['held', 'paid', 'paid']);
+});
+
+it("keeps a parent for as long as its child's question lasts", async () => {
+  const id = await begin('asks');
+  await app.tasks.wait(id);
+  await advanceTime(app.app, 31 * DAY);
+  expect([(await app.tasks.get(id))!.question?.text, done]).toEqual(['Release?', ['held', 'paid']]);
 });

@@ -1,5 +1,6 @@
 import type { TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
+import { eventually } from '../support/eventually.js';
 import { handlerApp, HOUR } from '../support/handler-app.js';
 
 const agent = handlerApp();
@@ -38,6 +39,20 @@ describe('a deploy that removes the first of two steps with one name', () => {
     code.plan = ['fred', 'Go?'];
     expect((await answered(id)).stuck?.message).toContain('the step "transfer"');
   });
+});
+
+it('does not give the event of a removed wait to the next of its name', async () => {
+  const code = { charges: true };
+  const id = await agent.untilItWaits(async (task) => {
+    if (code.charges) await task.waitFor('bank');
+    await task.step('note', () => 1);
+    await task.ask('Pay out?');
+    return task.waitFor('bank');
+  });
+  await agent.tasks.notify(id, 'bank', 'charged');
+  await eventually(async () => expect((await agent.record(id)).question).toBeDefined());
+  code.charges = false;
+  expect((await answered(id)).stuck?.message).toContain('the wait for "bank" before a wait');
 });
 
 it('goes on where all the steps of a name are removed', async () => {

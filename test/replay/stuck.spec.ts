@@ -202,3 +202,21 @@ describe('a rerun goes on', () => {
     await second.close();
   });
 });
+
+it.each([
+  ['No, too much.', []],
+  ['yes', ['paid']],
+])(
+  'with no step on record, passes over a question that a deploy removes, but not over a no: %s',
+  async (answer, expected) => {
+    const [code, done] = [{ asks: true }, [] as string[]];
+    const id = await agent.untilItWaits(async (task) => {
+      if (code.asks && (await task.ask('Pay?')) !== 'yes') return;
+      await task.step('pay', () => done.push('paid'));
+    });
+    code.asks = false;
+    await agent.tasks.answer(id, answer);
+    const { stuck } = await agent.tasks.wait(id);
+    expect([done, Boolean(stuck)]).toEqual([expected, expected.length === 0]);
+  },
+);

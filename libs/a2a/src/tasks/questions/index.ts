@@ -7,5 +7,5 @@ export {
   judgeData,
   misaddressed,
 } from './answers.js';
-export { briefWords, CONFIRMATION, plainAnswer, plainAnswersOf } from './plain-answers.js';
+export { briefWords, CONFIRMATION, mayRefuse, plainAnswer, plainAnswersOf } from './plain-answers.js';
 export { howToAnswer, nextQuestionId, objection, questionEntry, type Objection } from './questions.js';

@@ -13,6 +13,7 @@ const KEYWORD = 'x-plain-answers';
 const MAX_LENGTH = 40;
 const YES = /^(?:yes|y|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$/;
 const NO = /^(?:no|n|nope)$/;
+const REFUSAL = /^\W*(?:(?:no|n|nope|not|stop)\b|reject|refus|declin|den[iy]|cancel)/i;
 
 /** The answer to "shall the skill run with this input?". */
 export const CONFIRMATION: JsonObject = {
@@ -42,6 +43,14 @@ export function briefWords(sent: readonly Part[]): string | undefined {
     .replace(/[\s"'`*“”‘’.,!]+/g, ' ')
     .trim()
     .replace(/^please | (?:please|thanks|thank you)$/g, '');
+}
+
+/** Whether an answer may be a refusal: it, or one of its fields, is `false` or begins like a no. */
+export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): boolean {
+  const said = data ?? textOf(ownParts(parts));
+  return (isJsonObject(said) ? Object.values(said) : [said]).some(
+    (one) => one === false || (typeof one === 'string' && REFUSAL.test(one)),
+  );
 }
 
 /** The data that the parts stand for, if they plainly are one of the schema's words. */

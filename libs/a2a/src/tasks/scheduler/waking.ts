@@ -163,11 +163,13 @@ export class Waking {
     const dueAt = alarms.dueAt(fold);
     if (dueAt <= clock.now())
       return this.resume(fold, isAsking && (fold.question?.until ?? Infinity) <= dueAt);
-    const isExpired = (): boolean => alarms.expiresAt(fold) <= clock.now();
+    const asker = isAsking ? fold.question?.child : undefined;
+    const hasOwnChild = asker !== undefined && (await log.head(asker.taskId)) !== undefined;
+    const isExpired = (): boolean => alarms.expiresAt(fold, hasOwnChild) <= clock.now();
     if (!isExpired() && (await this.asRemoteWait(head, () => engine.notices.send(fold, onRemote))))
       return undefined;
 
-    const watched = isAsking ? [fold.question?.child] : fold.waits.map(({ watch }) => watch);
+    const watched = isAsking ? [asker] : fold.waits.map(({ watch }) => watch);
     const children = watched.filter((child) => child !== undefined);
     if (children.length > 0 && !this.polling.has(head.id)) {
       // The task's own deadline does not wait for a child's agent.
@@ -177,7 +179,7 @@ export class Waking {
     }
     // Neither is awaited here, so that this fold is let go of while they wait their turn.
     if (isExpired()) return engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
-    return log.alarms.setAlarm(head, alarms.timeFor(fold));
+    return log.alarms.setAlarm(head, alarms.timeFor(fold, hasOwnChild));
   }
 
   private async asRemoteWait<T>(owner: Owner, work: () => Promise<T>): Promise<T> {

@@ -39,7 +39,7 @@ export class Alarms {
     if (write.head && fold.usesAlarm) write.alarmAt = this.timeFor(fold);
   }
 
-  timeFor(fold: TaskFold): number | null {
+  timeFor(fold: TaskFold, hasOwnChild = false): number | null {
     const { status, stuck, question } = fold;
     // Whoever ended the task cleans up at once. The alarm is for when that process dies.
     if (isFinal(status.state)) return needsCleanUp(fold) ? this.clock.later(LEASE_MS) : null;
@@ -50,7 +50,7 @@ export class Alarms {
     const pause = Math.max(least, Math.min((Date.now() - Date.parse(status.timestamp ?? '')) / 10, most));
     const time = Math.min(
       this.dueAt(fold),
-      this.expiresAt(fold),
+      this.expiresAt(fold, hasOwnChild),
       escalatesAt(fold),
       ...pendingNotices(fold, this.clock.now()).map(({ dueAt }) => dueAt),
       watches ? this.clock.later(pause) : Infinity,
@@ -65,10 +65,13 @@ export class Alarms {
     return fold.waits.reduce((time, wait) => Math.min(time, fold.journal.dueAt(wait)), deadline);
   }
 
-  /** When it has waited too long for what has no deadline. Retention sees to a question that has no alarm. */
-  expiresAt({ status, question, waits, journal }: TaskFold): number {
+  /**
+   * When it has waited too long for what has no deadline. Retention sees to a question that has no alarm, and one from
+   * a child in the same store lasts as long as that child does.
+   */
+  expiresAt({ status, question, waits, journal }: TaskFold, hasOwnChild: boolean): number {
     const hasAlarm = isWaiting(status.state) && (question?.child || question?.assignment || waits.length > 0);
-    const asked = hasAlarm ? journal.operations.get(question?.key ?? '') : undefined;
+    const asked = hasAlarm && !hasOwnChild ? journal.operations.get(question?.key ?? '') : undefined;
     return [...waits.filter(({ kind }) => kind === 'event'), ...(asked ? [asked] : [])]
       .filter(({ until }) => until === undefined)
       .reduce((time, { startedAt = 0 }) => Math.min(time, startedAt + this.waitingMs), Infinity);

@@ -32,6 +32,8 @@ export interface Entrant {
 export interface ReplayHost {
   /** Nothing is at risk, or an operator has said so: the run may go another way than the last. */
   mayDiffer: boolean;
+  /** Whether it is a refusal that has yet to be acted on. Someone who has said no counts on that, whatever a deploy changes. */
+  mustHeed(record: Operation): boolean;
   /** How long the run is given to come to a record that it must not pass over. */
   patienceMs: number;
   /** The run is back at the resume point, so the caller has all that it has published so far. */
@@ -307,6 +309,7 @@ export class Replay {
 
   private mayPass(record: Operation | undefined): record is Operation {
     if (!record || !this.ahead.has(record.key)) return false;
+    if (this.host.mustHeed(record)) return this.isChangedQuestion(record);
     if (this.host.mayDiffer) return true;
     // Where the run has fewer repeats of a name than the record, nothing says which of them is gone.
     if (record.kind !== 'question' && this.reached.has(labelOf(record.key))) return false;

@@ -16,6 +16,7 @@ import {
   type TaskError,
 } from '../format/index.js';
 import type { Watcher } from '../log/index.js';
+import { mayRefuse } from '../questions/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
@@ -226,6 +227,11 @@ export class Run implements Watcher, WriteQueueEvents {
     const records = all.filter(({ dropped }) => !dropped);
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
+      mustHeed: (one) =>
+        !fold.stuck?.asCodeIs &&
+        one.answer !== undefined &&
+        mayRefuse(one.answer, one.outcome?.value) &&
+        !fold.journal.isFollowed(one),
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
