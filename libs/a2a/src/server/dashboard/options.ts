@@ -1,6 +1,7 @@
 import type { CanActivate, Type } from '@nestjs/common';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import type { Caller } from '../../tasks/caller.js';
+import { plainPath } from '../http/site-path.js';
 
 /** The page on which people answer what waits for them, and operators find tasks and see to them. */
 export interface DashboardOptions {
@@ -29,11 +30,7 @@ export function resolveDashboard(
   }
   if (isOperator !== undefined && typeof isOperator !== 'function')
     throw new Error('dashboard.isOperator must be a function of the caller.');
-  const segments = typeof options.path === 'string' ? options.path.split('/').filter(Boolean) : [];
-  if (segments.length === 0 || !segments.every((segment) => /^[\w~-][\w.~-]*$/.test(segment))) {
-    throw new Error('dashboard.path must be a plain path below the root, such as /ops.');
-  }
-  const path = `/${segments.join('/')}`;
+  const path = plainPath(options.path, 'dashboard.path', '/ops');
   const hidden = agents.find((agent) => `${agent.path}/`.startsWith(`${path}/`));
   if (hidden) {
     throw new Error(

@@ -1,5 +1,6 @@
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
+import { plainPath } from '../http/site-path.js';
 
 /** How an agent is served over MCP. */
 export interface McpBindingOptions {
@@ -35,9 +36,6 @@ const WAIT_MS = 50_000;
 export function resolveSettings(options: McpBindingOptions): McpSettings {
   checkKnown(options, KNOWN, 'mcpBinding');
   const { path, authorizationServers = [], allowedOrigins = [], waitMs = WAIT_MS } = options;
-  const segments = path?.split('/').filter(Boolean);
-  if (segments && !(segments.length > 0 && segments.every((segment) => /^[\w.~-]+$/.test(segment))))
-    throw new Error(`mcpBinding's path must be a plain one, such as /mcp, not "${path}".`);
   if (!(waitMs > 0 && waitMs <= LONGEST_TIMER_MS))
     throw new Error(`mcpBinding's waitMs must be a number of milliseconds, from 1 to ${LONGEST_TIMER_MS}.`);
   for (const issuer of authorizationServers) {
@@ -47,7 +45,7 @@ export function resolveSettings(options: McpBindingOptions): McpSettings {
       );
   }
   return {
-    path: segments && `/${segments.join('/')}`,
+    path: path === undefined ? undefined : plainPath(path, "mcpBinding's path", '/mcp'),
     authorizationServers,
     allowedOrigins: allowedOrigins.map(readOrigin),
     waitMs,

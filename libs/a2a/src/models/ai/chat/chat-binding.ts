@@ -1,6 +1,7 @@
 import type { Site } from '../../../server/http/router.js';
 import type { ServedAgent, SiteBinding } from '../../../server/http/site-binding.js';
 import { checkKnown } from '../../../platform/settings/known-options.js';
+import { claimPath, plainPath } from '../../../server/http/site-path.js';
 import { ChatEndpoint } from './endpoint.js';
 
 /** Options of `chatBinding`. */
@@ -11,16 +12,12 @@ export interface ChatBindingOptions {
   skillId?: string;
 }
 
-/** For each app, the paths of its chats. The router would give a shared one to the first agent, and say nothing. */
-const claimed = new WeakMap<ServedAgent['engine'], string[]>();
-
 /** Serves the agent to the AI SDK's `useChat` too, on the app's own port. Give it as the agent's `chat` option. */
 export function chatBinding(options: ChatBindingOptions = {}): SiteBinding {
   checkKnown(options, { path: true, skillId: true }, 'chatBinding');
   const { skillId } = options;
-  const given = options.path?.replace(/^\/*(.*?)\/*$/, '/$1');
-  if (given !== undefined && !/^(\/[\w.~-]+)+$/.test(given))
-    throw new Error(`chatBinding's path is "${options.path}". Give a plain path, such as /api/chat.`);
+  const given =
+    options.path === undefined ? undefined : plainPath(options.path, "chatBinding's path", '/api/chat');
   return {
     protocol: 'chat',
     sites(served: ServedAgent): Site[] {
@@ -29,12 +26,7 @@ export function chatBinding(options: ChatBindingOptions = {}): SiteBinding {
       if (skillId !== undefined && !ids.includes(skillId))
         throw new Error(`chatBinding: "${agent.name}" has no skill "${skillId}". It has: ${ids.join(', ')}.`);
       const path = given ?? `${agent.path}/chat`;
-      const taken = claimed.get(served.engine) ?? [];
-      if (path === agent.path || taken.includes(path))
-        throw new Error(
-          `"${agent.name}" cannot serve its chat at ${path}, which is taken. Give chatBinding another path.`,
-        );
-      claimed.set(served.engine, [...taken, path]);
+      claimPath(served, path, 'chat');
       const chat = new ChatEndpoint(served, skillId);
       const routes: Site['routes'] = [
         { verb: 'POST', template: '', answer: (request) => chat.send(request) },
