@@ -12,8 +12,7 @@ import type { JsonValue } from '../wire/json.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentClient } from './agent-client.js';
 import type { RemoteSkill } from './connection/card-skills.js';
-import { childAccess } from './calls/child-access.js';
-import { ChildCall } from './calls/child-call.js';
+import { childAccess, ChildCall } from './calls/child-call.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
 import {
   abortedCall,

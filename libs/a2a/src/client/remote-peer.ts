@@ -1,5 +1,5 @@
 import { partsToFiles } from '../content/parts.js';
-import type { OutboundOptions } from '../platform/outbound/outbound.js';
+import { hostOf, type OutboundOptions } from '../platform/outbound/outbound.js';
 import { type RemoteSkill, skillsOf } from './connection/card-skills.js';
 import { Connection } from './connection/connection.js';
 import { discover } from './connection/discover.js';
@@ -47,7 +47,6 @@ export class RemotePeer extends Peer {
 
   /** Where the agent's files may come from. */
   private async outbound(): Promise<OutboundOptions> {
-    const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|]$/g, '');
     return (
       this.settings.outbound ??
       (this.defaultOutbound ??= { allow: ['public', ...(await this.addresses()).map(hostOf)] })
@@ -98,14 +97,15 @@ export class RemotePeer extends Peer {
       withRetries(worthRepeating, () => this.http.text({ method: 'GET', url: cardUrl, headers }));
     const found = await discover({ agent, url, given, get, trustedKeys });
     const override = this.pinned && url ? { url: url.href } : endpoint;
+    const hasCredentials = (this.settings.headers ?? scope.headers) !== undefined;
     const transports = endpointsToTry({
       agent,
       card: found.card,
       base: [found.from, url].find((each) => each?.protocol === 'https:'),
       given: override,
-      hasCredentials: (this.settings.headers ?? scope.headers) !== undefined,
+      hasCredentials,
     }).map((each) => new Transport(this.http, each));
-    this.isForCredentials = (this.settings.headers ?? scope.headers) !== undefined;
+    this.isForCredentials = hasCredentials;
     return new Connection(found, transports, !override);
   }
 }

@@ -17,6 +17,11 @@ export function textOf(parts: readonly Part[]): string {
   return parts.flatMap((part) => part.text ?? []).join('\n');
 }
 
+/** The values of the data parts. */
+export function dataOf(parts: readonly Part[]): JsonValue[] {
+  return parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
+}
+
 /** The text parts, of either protocol version, joined by newlines; `''` if there are none. */
 export function partsToText(parts: readonly object[] | undefined): string {
   return textOf(readParts(parts));
@@ -24,7 +29,7 @@ export function partsToText(parts: readonly object[] | undefined): string {
 
 /** The value of the first data part, of either protocol version; `undefined` if there is none. */
 export function firstDataPart(parts: readonly object[] | undefined): JsonValue | undefined {
-  return readParts(parts).find((part) => part.data !== undefined)?.data;
+  return dataOf(readParts(parts))[0];
 }
 
 let publicOnly: Outbound | undefined;

@@ -65,9 +65,7 @@ export class TaskFollower {
     } catch (error) {
       if (!(error instanceof AgentCallError)) throw error;
       if (accepted && this.task) return this.follow(this.task.id);
-      if (refusesStreams(error)) {
-        return this.resume(await peer.send(request, scope, mayBlock));
-      }
+      if (refusesStreams(error)) return this.resume(await peer.send(request, scope, mayBlock));
       throw error.reason === 'invalid-response' ? withRemedy(error, TRY_NO_STREAMS) : error;
     }
     if (!accepted) {

@@ -1,5 +1,5 @@
 import type { IncomingFile } from '../../content/incoming-file.js';
-import { kindOf, textOf } from '../../content/parts.js';
+import { dataOf, kindOf, textOf } from '../../content/parts.js';
 import { isFormPart, readInputRequest, readProblems } from '../../wire/extensions/structured-input.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
@@ -60,7 +60,7 @@ export function toReply(
   return {
     state,
     text,
-    data: places.flatMap(({ parts }) => parts).find(({ data }) => data !== undefined)?.data,
+    data: dataOf(places.flatMap(({ parts }) => parts))[0],
     files: withFiles ? filesOf(withFiles) : [],
     contextId: (task ?? message).contextId,
     task,

@@ -11,6 +11,7 @@ import type { Part, SendResponse } from '../../wire/types.js';
 import type { SkillContract } from '../define-skill.js';
 import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from '../errors.js';
 import type { AnswerOptions, CallOptions } from '../options.js';
+import { dataOf } from '../../content/parts.js';
 import { placesOf } from './layout.js';
 import type { AgentReply } from './reply.js';
 
@@ -111,7 +112,7 @@ async function findResult(
 
 /** A skill that streams a list sends each item as a part. */
 function candidates(parts: Part[], isList: boolean): JsonValue[] {
-  const values = parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
+  const values = dataOf(parts);
   const isWholeList = values.length === 1 && Array.isArray(values[0]);
   return isList && values.length > 0 && !isWholeList ? [values] : values;
 }

@@ -9,17 +9,16 @@ import {
   type CallOptions,
   type RemoteSkill,
 } from '../../client/index.js';
-import { textOf } from '../../content/parts.js';
+import { dataOf, textOf } from '../../content/parts.js';
 import { contractFor, fromJsonSchema } from '../../contracts/index.js';
 import { modelForm } from '../input/model-form.js';
 import { withSafeNames } from '../input/safe-names.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
-import { problemsInWords } from '../../wire/problem.js';
 import { isActive, isFinal } from '../../wire/states.js';
-import type { Part } from '../../wire/types.js';
 import { recordsItself, taskIn, type ToolOutcome } from './durable-tools.js';
+import { validated } from './structured-output.js';
 
 /** Options of `agentTools`. */
 export interface AgentToolsOptions {
@@ -81,10 +80,8 @@ function toolOf(
   // What does not fit goes back to the model, and not as a question to the caller.
   const validate = async (filled: unknown) => {
     const value = form.read(filled as JsonValue) as JsonObject;
-    const verdict = await contractFor(schema).parse(form.dataIn(value) ?? null);
-    return verdict.ok
-      ? { success: true as const, value }
-      : { success: false as const, error: new Error(problemsInWords(verdict.problems)) };
+    const result = await validated(contractFor(schema), form.dataIn(value) ?? null);
+    return result.success ? { ...result, value } : result;
   };
   const call = (input: JsonObject, options: CallOptions): Promise<unknown> =>
     (inputSchema
@@ -139,7 +136,7 @@ function resultOf({ text, data, files, task }: AgentReply): unknown {
   const artifacts = task?.artifacts ?? [];
   const response = artifacts.find(({ artifactId }) => artifactId === 'response');
   // A skill that streams a list sends each item as a part.
-  const items = dataIn(response?.parts ?? []);
+  const items = dataOf(response?.parts ?? []);
   const value = items.length > 1 ? items : data;
   const copies = new Set(items.map((item) => JSON.stringify(item)));
   const words = text
@@ -149,7 +146,7 @@ function resultOf({ text, data, files, task }: AgentReply): unknown {
   const beside = response ? artifacts.filter((artifact) => artifact !== response) : [];
   const more = {
     artifacts: beside.flatMap(({ artifactId, name = artifactId, parts }) => {
-      const [said, held] = [textOf(parts), dataIn(parts)];
+      const [said, held] = [textOf(parts), dataOf(parts)];
       return said || held.length > 0
         ? { name, text: said || undefined, data: held.length > 1 ? held : held[0] }
         : [];
@@ -159,8 +156,4 @@ function resultOf({ text, data, files, task }: AgentReply): unknown {
   const given = Object.entries(more).filter(([, list]) => list.length > 0);
   if (given.length === 0 && (value === undefined || !words)) return value === undefined ? words : value;
   return { text: words || undefined, data: value, ...Object.fromEntries(given) };
-}
-
-function dataIn(parts: readonly Part[]): JsonValue[] {
-  return parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
 }

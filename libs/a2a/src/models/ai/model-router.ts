@@ -10,12 +10,10 @@ import type {
   RouterContext,
   SkillRouter,
 } from '../../skills/routing/index.js';
-import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, pointerStep, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Message } from '../../wire/types.js';
 import { turnsOf } from './conversation.js';
-import { corrected, pointersIn } from './correction.js';
-import { endingOf } from './ending.js';
-import { noteResponse, noteUsage, tracedChat, wrapped } from './language-model.js';
+import { endingOf, noteResponse, noteUsage, tracedChat, wrapped } from './language-model.js';
 
 /** Options of `ModelRouter`. */
 export interface ModelRouterOptions {
@@ -194,4 +192,37 @@ export class ModelRouter implements SkillRouter {
 /** Qwen and DeepSeek take no forced tool call while they think, and nothing in a model's name says whether it does. */
 function refusesDemand(error: unknown): boolean {
   return APICallError.isInstance(error) && !error.isRetryable && /tool.?choice/i.test(error.message);
+}
+
+/** Enough for any form that a person corrects in words, and within what providers take in an enum. */
+const MAX_POINTERS = 200;
+
+/** The JSON Pointers of an object's fields, at any depth. */
+function pointersIn(value: JsonValue | undefined, at = ''): string[] {
+  if (!isJsonObject(value)) return [];
+  const own = Object.keys(value).map((key) => at + pointerStep(key));
+  const inner = Object.entries(value).flatMap(([key, field]) => pointersIn(field, at + pointerStep(key)));
+  return [...own, ...inner].slice(0, MAX_POINTERS);
+}
+
+/**
+ * The data so far, less what the caller withdrew, with what the caller changed. A field that a model
+ * forgets to repeat must not vanish: a refund without its amount may be a full one. A list is replaced whole.
+ */
+function corrected(
+  previous: JsonValue | undefined,
+  changes: JsonValue | undefined,
+  withdrawn: unknown[],
+  at = '',
+): JsonValue | undefined {
+  if (!isJsonObject(previous) || (changes !== undefined && !isJsonObject(changes)))
+    return changes === undefined ? previous : changes;
+  const before = new Map(
+    Object.entries(previous).filter(([key]) => !withdrawn.includes(at + pointerStep(key))),
+  );
+  const after = new Map(Object.entries(changes ?? {}));
+  const keys = [...new Set([...before.keys(), ...after.keys()])];
+  return Object.fromEntries(
+    keys.map((key) => [key, corrected(before.get(key), after.get(key), withdrawn, at + pointerStep(key))]),
+  ) as JsonObject;
 }

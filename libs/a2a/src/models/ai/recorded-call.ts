@@ -4,8 +4,8 @@ import { TaskFailedException } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { ownStep } from '../../tasks/workflow/index.js';
 import { addTo, asMessage, revived, sumOf, textIn, type AnswerRecord, type Finish } from './answer-record.js';
-import { endingOf } from './ending.js';
 import {
+  endingOf,
   noteResponse,
   noteUsage,
   tracedChat,

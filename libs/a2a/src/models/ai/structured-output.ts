@@ -1,5 +1,5 @@
 import { jsonSchema, Output, type LanguageModelMiddleware } from 'ai';
-import { contractFor, isSchema, type Schema } from '../../contracts/index.js';
+import { contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
 import { modelForm, type FormOptions } from '../input/model-form.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { problemsInWords } from '../../wire/problem.js';
@@ -44,11 +44,14 @@ export const askInForm: NonNullable<LanguageModelMiddleware['transformParams']> 
 
 function outputFor(schema: Schema): SdkOutput {
   const contract = contractFor(schema);
-  const validate = async (value: unknown) => {
-    const verdict = await contract.parse(value as JsonValue);
-    return verdict.ok
-      ? { success: true as const, value: verdict.value }
-      : { success: false as const, error: new Error(problemsInWords(verdict.problems)) };
-  };
+  const validate = (value: unknown) => validated(contract, value as JsonValue);
   return Output.object({ schema: jsonSchema(contract.inputSchema, { validate }) });
+}
+
+/** A contract's verdict, as the SDK takes it. */
+export async function validated(contract: Contract, json: JsonValue) {
+  const verdict = await contract.parse(json);
+  return verdict.ok
+    ? { success: true as const, value: verdict.value }
+    : { success: false as const, error: new Error(problemsInWords(verdict.problems)) };
 }

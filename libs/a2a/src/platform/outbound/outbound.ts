@@ -2,9 +2,10 @@ import { lookup as systemLookup, type LookupAddress, type LookupOptions } from '
 import { isIP, type LookupFunction } from 'node:net';
 import { unescape } from 'node:querystring';
 import type { Agent, Response } from 'undici';
+import { Logger } from '@nestjs/common';
 import { checkKnown } from '../settings/known-options.js';
+import { quote } from '../../wire/errors.js';
 import { AllowList } from './allow-list.js';
-import { RefusalLog } from './refusal-log.js';
 import { untilAborted } from './until-aborted.js';
 
 /** Where webhooks and file downloads may connect. */
@@ -165,7 +166,7 @@ export class Outbound {
   }
 }
 
-function hostOf(url: URL): string {
+export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');
 }
 
@@ -179,4 +180,28 @@ function withUser({ username, password }: URL, headers: Record<string, string>):
   if (Object.keys(headers).some((name) => name.toLowerCase() === 'authorization')) return headers;
   const credentials = Buffer.from(unescape(`${username}:${password}`)).toString('base64');
   return { ...headers, authorization: `Basic ${credentials}` };
+}
+
+const QUIET_MS = 60_000;
+const HOSTS_PER_MINUTE = 100;
+
+/** Tells the operator what the caller is not told. Callers choose the URLs, so each host is logged once a minute. */
+class RefusalLog {
+  private readonly logger = new Logger('A2aOutbound');
+  private readonly logged = new Set<string>();
+  private since = 0;
+
+  /** Only the host: the rest of a URL may be a secret. */
+  add(host: string, addresses: string[] = []): void {
+    if (Date.now() - this.since > QUIET_MS) {
+      this.since = Date.now();
+      this.logged.clear();
+    }
+    if (this.logged.has(host) || this.logged.size >= HOSTS_PER_MINUTE) return;
+    this.logged.add(host);
+    const found = addresses.length > 0 ? ` (${addresses.slice(0, 4).join(', ')})` : '';
+    this.logger.warn(
+      `Refused a webhook or a download at ${quote(host)}${found}. If the agent should reach it, add it to outbound.allow.`,
+    );
+  }
 }

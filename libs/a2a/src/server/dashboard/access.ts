@@ -20,9 +20,7 @@ export async function dashboardAccess(
   settings: Omit<PipelineSettings, 'agentGuards'>,
   publicUrl: string | undefined,
 ): Promise<Access> {
-  const agentGuards = await Promise.all(
-    guards.map(async (guard) => (typeof guard === 'function' ? settings.nest.provide(guard) : () => guard)),
-  );
+  const agentGuards = await Promise.all(guards.map((guard) => settings.nest.provide(guard)));
   const target = { prototype: A2aDashboard.prototype, method: 'handle' };
   const pipeline = new Pipeline(target, [], { ...settings, agentGuards });
   return async (http) => {

@@ -11,17 +11,7 @@ import type { TimelineItem, TaskDetail } from './views.js';
 /** Of what goes as planned, such as steps and reports of progress, a task may have thousands. */
 const MAX_ROUTINE = 200;
 /** The order within one millisecond: the cause, then the work, then what came of it. */
-const RANKS = {
-  retry: 0,
-  action: 0,
-  message: 0,
-  event: 0,
-  escalated: 0,
-  unanswered: 0,
-  skipped: 1,
-  step: 1,
-  status: 2,
-};
+const RANKS: Partial<Record<TimelineItem['kind'], number>> = { skipped: 1, step: 1, status: 2 };
 
 /** All that happened to a task, in order. Its record has only the last status, and no times for its messages. */
 export async function readTimeline(
@@ -41,7 +31,7 @@ export async function readTimeline(
 
   const all = [...logged.filter(saysSomething), ...steps];
   const timeOf = ({ at }: TimelineItem): number => (at ? Date.parse(at) : 0);
-  all.sort((a, b) => timeOf(a) - timeOf(b) || RANKS[a.kind] - RANKS[b.kind]);
+  all.sort((a, b) => timeOf(a) - timeOf(b) || (RANKS[a.kind] ?? 0) - (RANKS[b.kind] ?? 0));
   const dropped = new Set(all.filter(isRoutine).slice(0, -MAX_ROUTINE));
   return { timeline: all.filter((item) => !dropped.has(item)), leftOut: dropped.size };
 }
@@ -129,16 +119,8 @@ function statusOf({ status, question }: StatusEntry): TimelineItem {
   };
 }
 
-function stepOf({
-  name,
-  state,
-  attempts,
-  error,
-  undo,
-  undoError,
-  startedAt,
-  endedAt = startedAt,
-}: StepRecord): TimelineItem {
+function stepOf(step: StepRecord): TimelineItem {
+  const { name, state, attempts, error, undo, undoError, startedAt, endedAt = startedAt } = step;
   return {
     kind: 'step',
     at: endedAt?.toISOString(),

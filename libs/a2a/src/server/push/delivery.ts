@@ -4,8 +4,7 @@ import { memory, weightOf } from '../../platform/back-pressure/index.js';
 import type { StoredWebhook, TaskHead } from '../../tasks/store.js';
 import { isFinal } from '../../wire/states.js';
 import type { WebhookSender } from './sender.js';
-import type { FoldCache } from './fold-cache.js';
-import { Payloads } from './payloads.js';
+import { Payloads, type FoldCache } from './payloads.js';
 import { configOf, hasLostAccess, notesAfterMove, notesOf, type DeliveryNotes } from './webhook.js';
 
 /** What a deliverer may take, beyond the request's own time, before another takes over. */

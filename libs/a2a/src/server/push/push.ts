@@ -7,7 +7,7 @@ import { SWEEP_MS } from '../../tasks/timing.js';
 import { untraced } from '../../platform/telemetry/spans.js';
 import { WebhookSender } from './sender.js';
 import { Delivery, type DeliverySetup } from './delivery.js';
-import { FoldCache } from './fold-cache.js';
+import { FoldCache } from './payloads.js';
 
 /** How webhooks are delivered. */
 export interface PushOptions {

@@ -1,13 +1,12 @@
-import type { Type } from '@nestjs/common';
 import type { RunServices } from '../../tasks/workflow/index.js';
 import type { SkillRef } from '../../tasks/store.js';
-import { checkContext, checkEnhancers, checkSkills } from './agent-checks.js';
-import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
 import { Mistakes, type AgentDescription, type FoundSkill } from '../declaration/index.js';
 import { takeGuards, type NestInternals } from '../nest/index.js';
 import { Entrance, Pipeline, type PipelineSettings } from '../pipeline/index.js';
 import { SkillSet, type SkillRouter } from '../routing/index.js';
 import { Skill } from '../execution/index.js';
+import { checkContext, checkEnhancers, checkSkills } from './agent-checks.js';
+import type { AgentSettings, ResolvedAgent } from './agent-settings.js';
 
 /** An agent, ready to be called. */
 export interface Agent {
@@ -74,7 +73,7 @@ export async function buildAgent(
     pipeline: await pipelineWithoutSkill(options, settings),
     entrance: new Entrance(nest, path),
     answersWithoutTaskId: options.answersWithoutTaskId,
-    router: options.router && (await provide(nest, options.router)),
+    router: options.router && (await nest.provide(options.router)),
   };
 }
 
@@ -86,15 +85,7 @@ function provideGuards(
   nest: NestInternals,
   guards: AgentSettings['guards'] = [],
 ): Promise<PipelineSettings['agentGuards']> {
-  return Promise.all(guards.map((guard) => provide(nest, guard)));
-}
-
-/** A class is built by Nest, for each request if its scope says so. An instance serves as it is. */
-async function provide<T extends object>(
-  nest: NestInternals,
-  given: T | Type<T>,
-): Promise<(request: object) => T | Promise<T>> {
-  return typeof given === 'function' ? nest.provide(given as Type<T>) : () => given;
+  return Promise.all(guards.map((guard) => nest.provide(guard)));
 }
 
 /** Guards see a stand-in class and method where there is no skill. */

@@ -2,6 +2,7 @@ import type { Type } from '@nestjs/common';
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { SKILL, type HttpRoute, type NestInternals, type Target } from '../nest/index.js';
 import { apiDescription, skillRoute, type SkillRoute } from '../route/index.js';
+import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { EMITS, type Declared, type SkillOptions } from './decorators.js';
 import { Mistakes } from './mistakes.js';
 import { readOutput, type OutputDefinition } from './output.js';
@@ -134,13 +135,8 @@ function checkRequestIsThere(
   options: SkillOptions,
 ): void {
   const takesTask = parameters.some(({ source }) => source === 'task');
-  const later = takesTask
-    ? '@CurrentTask()'
-    : options.queue
-      ? '`queue`'
-      : options.restarts
-        ? '`restarts`'
-        : '';
+  const later =
+    (takesTask && '@CurrentTask()') || (options.queue && '`queue`') || (options.restarts && '`restarts`');
   if (needsRequest && later)
     throw new Error(
       `${needsRequest} needs the caller's request, and with ${later} a run may come after that is gone. ` +
@@ -165,7 +161,7 @@ function checkOptions(
   }
   if (!Number.isSafeInteger(version) || version < 1)
     throw new Error('version must be a whole number from 1.');
-  if (!(timeoutMs > 0 && timeoutMs < 2 ** 31))
+  if (!(timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS))
     throw new Error('timeoutMs must be above 0 and below 24 days.');
   if (!((options.keepMs ?? 0) >= 0)) throw new Error('keepMs must be 0 or more.');
   if (!(restarts >= 0)) throw new Error('restarts must be 0 or more.');

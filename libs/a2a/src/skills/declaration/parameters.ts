@@ -3,9 +3,9 @@ import { IncomingFile } from '../../content/incoming-file.js';
 import { essenceOf } from '../../content/media-type.js';
 import { contractFor, isDtoClass, isZodDto, type Contract, type Schema } from '../../contracts/index.js';
 import { TaskContext } from '../../tasks/task-context.js';
-import { SkillParameter, type FilePartsOptions } from './decorators.js';
 import { routeArguments, type NestInternals, type RouteArgument, type Target } from '../nest/index.js';
 import { PLACES, type SkillRoute } from '../route/index.js';
+import { SkillParameter, type FilePartsOptions } from './decorators.js';
 
 /** Where one argument of a handler comes from. */
 export interface Parameter {
@@ -55,7 +55,7 @@ export function readParameters(
   if (route) input.data = { contract: route.input.contract, optional: route.input.layout.takesNothing };
   if (route?.uploads) input.files = { accept: ['*/*'], min: 0, max: route.uploads.max };
   const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
-  const decorated = routeArguments(prototype, method);
+  const decorated = routeArguments(target);
   // The question lists what the pipes refuse in this order.
   if (route) decorated.sort((a, b) => a.index - b.index);
   const parameters = decorated.flatMap((argument) => {

@@ -1,9 +1,8 @@
 import { parse } from 'node:querystring';
 import { RequestMethod, VersioningType, type ExecutionContext, type VersioningOptions } from '@nestjs/common';
 import {
-  HTTP_CODE_METADATA,
   HEADERS_METADATA,
-  INTERCEPTORS_METADATA,
+  HTTP_CODE_METADATA,
   METHOD_METADATA,
   MODULE_PATH,
   PATH_METADATA,
@@ -23,7 +22,7 @@ import {
 import type { Module } from '@nestjs/core/injector/module.js';
 import { RouteParamsFactory } from '@nestjs/core/router/route-params-factory.js';
 import { RoutePathFactory } from '@nestjs/core/router/route-path-factory.js';
-import { holdersOf, type RouteArgument, type Target } from './metadata.js';
+import { holdersOf, instancesOf, listedOn, type RouteArgument, type Target } from './metadata.js';
 
 const FASTIFY_SCHEMA_METADATA = '__fastify_route_schema__';
 const FASTIFY_CONFIG_METADATA = '__fastify_route_config__';
@@ -111,19 +110,11 @@ export class HttpRoutes {
 
   /** The pipes that a parameter goes through, in order. A request-scoped one has not been constructed. */
   pipesOf(target: Target, { pipes = [] }: RouteArgument): unknown[] {
-    const bound = holdersOf(target).flatMap(
-      (holder) => (Reflect.getMetadata(PIPES_METADATA, holder) ?? []) as unknown[],
-    );
-    return [...this.config.getGlobalPipes(), ...bound, ...pipes].map((pipe) =>
-      typeof pipe === 'function' ? target.host?.module.injectables.get(pipe)?.instance : pipe,
-    );
-  }
-
-  /** The interceptors of its class and its method. */
-  interceptorsOf(target: Target): unknown[] {
-    return holdersOf(target)
-      .flatMap((holder) => (Reflect.getMetadata(INTERCEPTORS_METADATA, holder) ?? []) as unknown[])
-      .map((one) => (typeof one === 'function' ? target.host?.module.injectables.get(one)?.instance : one));
+    return instancesOf(target, [
+      ...this.config.getGlobalPipes(),
+      ...listedOn(target, PIPES_METADATA),
+      ...pipes,
+    ]);
   }
 
   /** Takes the value of one of Nest's own parameter decorators from a request, as its router does. */

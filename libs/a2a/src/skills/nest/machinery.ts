@@ -1,5 +1,7 @@
 import type { ArgumentsHost, CanActivate, NestInterceptor, PipeTransform, Type } from '@nestjs/common';
 import type { ContextId } from '@nestjs/core';
+import type { GuardsConsumer } from '@nestjs/core/guards/guards-consumer.js';
+import type { InterceptorsConsumer } from '@nestjs/core/interceptors/interceptors-consumer.js';
 
 export type Handler = (...args: unknown[]) => unknown;
 
@@ -23,25 +25,8 @@ export interface Machinery {
   interceptorsContextCreator: ListCreator<NestInterceptor>;
   pipesContextCreator: ListCreator<PipeTransform>;
   filtersContextCreator: Creator<{ filters: Filter[] }>;
-  guardsConsumer: {
-    tryActivate(
-      guards: CanActivate[],
-      args: unknown[],
-      instance: object,
-      handler: Handler,
-      type: 'http',
-    ): Promise<boolean>;
-  };
-  interceptorsConsumer: {
-    intercept(
-      interceptors: NestInterceptor[],
-      args: unknown[],
-      instance: object,
-      handler: Handler,
-      next: () => Promise<unknown>,
-      type: 'http',
-    ): Promise<unknown>;
-  };
+  guardsConsumer: GuardsConsumer;
+  interceptorsConsumer: InterceptorsConsumer;
   registerRequestProvider(request: unknown, contextId: ContextId): void;
 }
 

@@ -31,7 +31,7 @@ export interface RouteArgument {
   schema?: unknown;
 }
 
-export function routeArguments(prototype: object, method: string): RouteArgument[] {
+export function routeArguments({ prototype, method }: Target): RouteArgument[] {
   const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, prototype.constructor, method) as
     Record<string, RouteArgument> | undefined;
   return Object.entries(declared ?? {}).map(([key, argument]) => ({
@@ -57,15 +57,24 @@ export function holdersOf({ prototype, method }: Target): [object, object] {
   return [prototype.constructor, Reflect.get(prototype, method) as object];
 }
 
+/** The lists that decorators have left under this key, the class's first. */
+export function listedOn<T = unknown>(target: Target, key: string): T[] {
+  return holdersOf(target).flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as T[]);
+}
+
+/** The enhancers, with each class as the instance that the method's module has of it. */
+export function instancesOf({ host }: Target, enhancers: unknown[]): unknown[] {
+  return enhancers.map((one) =>
+    typeof one === 'function' ? host?.module.injectables.get(one)?.instance : one,
+  );
+}
+
 /** An enhancer class of the method that Nest has not built, and so would skip in silence. */
 export function unbuiltEnhancer(target: Target): Type | undefined {
-  const { prototype, method, host } = target;
-  const holders = holdersOf(target);
-  const bound = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA].flatMap(
-    (key) => holders.flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as unknown[]),
-  );
-  return [...bound, ...routeArguments(prototype, method).flatMap(({ pipes = [] }) => pipes)].find(
-    (one): one is Type => typeof one === 'function' && !host?.module.injectables.has(one),
+  const keys = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA];
+  const ofParameters = routeArguments(target).flatMap(({ pipes = [] }) => pipes);
+  return [...keys.flatMap((key) => listedOn(target, key)), ...ofParameters].find(
+    (one): one is Type => typeof one === 'function' && !target.host?.module.injectables.has(one),
   );
 }
 

@@ -27,7 +27,7 @@ import { AppServer, RECEPTION } from './app-server.js';
 import { BoundMiddleware } from './bound-middleware.js';
 import { HttpRoutes } from './http-routes.js';
 import type { Enhanced, Handler, Layered, ListCreator, Machinery } from './machinery.js';
-import { holdersOf, type Target } from './metadata.js';
+import { listedOn, type Target } from './metadata.js';
 
 /** The app's methods, and what Nest would put around each. */
 export class NestInternals {
@@ -92,10 +92,9 @@ export class NestInternals {
         ? [config.getGlobalGuards(), config.getGlobalRequestGuards(), GUARDS_METADATA]
         : [config.getGlobalInterceptors(), config.getGlobalRequestInterceptors(), INTERCEPTORS_METADATA];
     const global = [...fixed.filter((one) => one !== RECEPTION), ...scoped.map(({ metatype }) => metatype)];
-    const own = holdersOf(target).flatMap((holder) => (Reflect.getMetadata(key, holder) ?? []) as object[]);
     const nameOf = (one: object | null): string =>
       (typeof one === 'function' ? one : one?.constructor)?.name ?? '';
-    return { global: global.map(nameOf), own: own.map(nameOf) };
+    return { global: global.map(nameOf), own: listedOn<object>(target, key).map(nameOf) };
   }
 
   /** Whether the app uses nestjs-cls. That is no dependency, so its classes are known by their names. */
@@ -168,8 +167,13 @@ export class NestInternals {
     return new ExecutionContextHost(args, instance.constructor as Type, handler);
   }
 
-  /** A way to get a class's instance: the app's own provider, or else one built in the first module that can. */
-  async provide<T extends object>(type: Type<T>): Promise<(request: object) => T | Promise<T>> {
+  /**
+   * A way to get a class's instance: the app's own provider, for each request if its scope says so, or else one built
+   * in the first module that can. An instance serves as it is.
+   */
+  async provide<T extends object>(given: T | Type<T>): Promise<(request: object) => T | Promise<T>> {
+    if (typeof given !== 'function') return () => given;
+    const type = given as Type<T>;
     const modules = [...this.modules.values()];
     const wrapper = modules.map(({ providers }) => providers.get(type)).find(Boolean);
     if (wrapper && isScoped(wrapper)) {

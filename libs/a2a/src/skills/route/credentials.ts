@@ -12,12 +12,9 @@ export function blanked(
 ): JsonValue | undefined {
   const blank = (value: JsonValue | undefined, isBlank: boolean, isRoot = false): JsonValue => {
     if (Array.isArray(value)) return value.map((item) => blank(item, isBlank));
-    if (!isJsonObject(value))
-      return isBlank && typeof value === 'string'
-        ? '********'
-        : isBlank && typeof value === 'number'
-          ? 0
-          : (value ?? null);
+    if (isBlank && typeof value === 'string') return '********';
+    if (isBlank && typeof value === 'number') return 0;
+    if (!isJsonObject(value)) return value ?? null;
     const isKept = (name: string): boolean => !isBlank || (isRoot && fields.get(name)?.place === 'path');
     return Object.fromEntries(
       Object.entries(value).map(([name, inner]) => [

@@ -68,14 +68,8 @@ export interface RouteFacts {
 }
 
 /** Merges what a route's path, parameters and Swagger decorators say. It throws if they leave its input unknown. */
-export function layOutInput({
-  method,
-  variables,
-  takers,
-  api,
-  fileFields,
-  declared,
-}: RouteFacts): InputLayout {
+export function layOutInput(facts: RouteFacts): InputLayout {
+  const { method, variables, takers, api, fileFields, declared } = facts;
   const merger = new Merger(takers, api);
   const { fields, $defs } = merger;
   const hasFields = (place: Place): boolean => [...fields.values()].some((field) => field.place === place);

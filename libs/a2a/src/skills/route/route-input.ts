@@ -119,18 +119,7 @@ export class RouteInput {
     }
     const bodies = { input: input ?? {}, field: places.body.body, fields: places.body, none: undefined };
     const lists = query.flatMap(([name, value]) => (isFlatList(value) ? name : []));
-    const { template, path, params } = formed;
-    return {
-      template,
-      path,
-      params,
-      url,
-      search,
-      lists,
-      headers,
-      body: bodies[shape],
-      problems: report.problems,
-    };
+    return { ...formed, url, search, lists, headers, body: bodies[shape], problems: report.problems };
   }
 
   /** What travels as text is held to the schema as the route will read it. A URL has no null. */

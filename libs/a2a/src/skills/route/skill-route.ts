@@ -37,7 +37,7 @@ export function skillRoute(
 ): SkillRoute {
   const { prototype, method } = target;
   const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
-  const parameters = routeArguments(prototype, method).sort((a, b) => a.index - b.index);
+  const parameters = routeArguments(target).sort((a, b) => a.index - b.index);
   const has = (name: string): boolean => parameters.some(({ builtIn }) => builtIn === name);
   const takers = parameters.flatMap((argument): Taker[] => {
     const { builtIn = '', data, schema, index } = argument;
@@ -52,7 +52,7 @@ export function skillRoute(
 
   let uploads: SkillRoute['uploads'];
   if (has('FILE') || has('FILES')) {
-    const named = new Set([...uploadFieldsOf(routes.interceptorsOf(target)), ...apiFileFields(target)]);
+    const named = new Set([...uploadFieldsOf(target), ...apiFileFields(target)]);
     const [usual, max] = has('FILES') ? ['files', Infinity] : ['file', 1];
     uploads = { fields: named.size > 0 ? [...named] : [usual], max };
   }

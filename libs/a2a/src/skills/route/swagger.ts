@@ -5,7 +5,7 @@ import {
   type RouteValidation,
 } from '../../contracts/index.js';
 import type { JsonObject } from '../../wire/json.js';
-import { holdersOf, type Target } from '../nest/index.js';
+import { holdersOf, listedOn, type Target } from '../nest/index.js';
 
 // What Swagger's decorators leave on a route. It is read by its keys, since `@nestjs/swagger` is no dependency.
 
@@ -26,9 +26,8 @@ function read<T>(key: string, holder: object): T | undefined {
   return Reflect.getMetadata(`swagger/${key}`, holder) as T | undefined;
 }
 
-function modelsOf(target: Target): unknown[] {
-  return holdersOf(target).flatMap((holder) => read<unknown[]>('apiExtraModels', holder) ?? []);
-}
+const modelsOf = (target: Target): unknown[] => listedOn(target, 'swagger/apiExtraModels');
+const recordedOf = (target: Target): Recorded[] => listedOn(target, 'swagger/apiParameters');
 
 /** The words of `@ApiOperation`. */
 export function apiDescription(target: Target): string {
@@ -49,21 +48,16 @@ interface Recorded {
 
 type Property = { format?: string; items?: Property } | undefined;
 
-function recordedOf(target: Target): Recorded[] {
-  return holdersOf(target).flatMap((holder) => read<Recorded[]>('apiParameters', holder) ?? []);
-}
-
 /** The fields of `@ApiBody` that hold files. */
 export function apiFileFields(target: Target): string[] {
   const { type, schema } = recordedOf(target).find((one) => one.in === 'body') ?? {};
   const model = typeof type === 'function' ? (type.prototype as object | undefined) : undefined;
-  const ofModel = ((model && read<string[]>('apiModelPropertiesArray', model)) ?? []).map((key) => {
-    const name = key.slice(1);
-    return [
+  const ofModel = ((model && read<string[]>('apiModelPropertiesArray', model)) ?? [])
+    .map((key) => key.slice(1))
+    .map((name): [string, Property] => [
       name,
-      Reflect.getMetadata('swagger/apiModelProperties', model as object, name) as Property,
-    ] as const;
-  });
+      Reflect.getMetadata('swagger/apiModelProperties', model!, name),
+    ]);
   return [...Object.entries(schema?.properties ?? {}), ...ofModel].flatMap(([name, property]) =>
     (property?.format ?? property?.items?.format) === 'binary' ? name : [],
   );

@@ -1,5 +1,5 @@
 import type { UIMessageChunk } from 'ai';
-import { kindOf, textOf } from '../../../content/parts.js';
+import { dataOf, kindOf, textOf } from '../../../content/parts.js';
 import { howToAnswer } from '../../../tasks/questions/index.js';
 import { STUCK_WORDS } from '../../../tasks/workflow/index.js';
 import { isFormPart, readInputRequest, readProblems } from '../../../wire/extensions/structured-input.js';
@@ -8,6 +8,7 @@ import { isFinal, isWaiting } from '../../../wire/states.js';
 import type { Message, Part, TaskStatus } from '../../../wire/types.js';
 import { problemInWords } from '../../../wire/problem.js';
 import { approvalIn } from '../approvals.js';
+import { OCTET_STREAM } from '../../../content/media-type.js';
 
 const FOR_THE_APP = howToAnswer({ kind: 'ask', id: '', prompt: [], answeredBy: 'app' }) as string;
 
@@ -31,10 +32,7 @@ export function questionIn(message: Message) {
   };
 }
 
-export function urlOf({ url, raw, mediaType = 'application/octet-stream' }: Part): {
-  url: string;
-  mediaType: string;
-} {
+export function urlOf({ url, raw, mediaType = OCTET_STREAM }: Part): { url: string; mediaType: string } {
   return { url: url ?? `data:${mediaType};base64,${raw}`, mediaType };
 }
 
@@ -75,7 +73,7 @@ export class Chunks {
     this.shown.set(id, shown);
     if (!append) shown.items = 0;
     // Data comes with a copy as text, for callers who read nothing else.
-    const copies = new Set(parts.flatMap(({ data }) => (data === undefined ? [] : JSON.stringify(data))));
+    const copies = new Set(dataOf(parts).map((data) => JSON.stringify(data)));
     const text = parts
       .map((part) => (copies.size > 0 && copies.has(part.text?.trim() ?? '') ? '' : (part.text ?? '')))
       .join('');

@@ -3,7 +3,7 @@ import { ConflictException } from '@nestjs/common';
 import type { Span } from '@opentelemetry/api';
 import { UI_MESSAGE_STREAM_HEADERS, type UIMessage } from 'ai';
 import { weightOf } from '../../../platform/back-pressure/index.js';
-import { textOf } from '../../../content/parts.js';
+import { dataOf, textOf } from '../../../content/parts.js';
 import type { ServedAgent } from '../../../server/http/site-binding.js';
 import { parsedIfJson } from '../../input/model-form.js';
 import { callOf, type HttpRequest, type HttpResponse } from '../../../server/protocol/bindings/exchange.js';
@@ -234,9 +234,8 @@ function answerTo(asked: Message, { message, approval }: ChatRequest): Message |
   if (question.approval) return undefined;
   if (!question.isForPerson) return message;
   const text = textOf(message.parts);
-  const given = message.parts.find(({ data }) => data !== undefined)?.data;
   const data =
-    given ??
+    dataOf(message.parts)[0] ??
     plainAnswer(question.schema, message.parts) ??
     (question.schema?.type === 'string' ? text : parsedIfJson(text));
   return { ...message, parts: [answerPart({ data, id: question.id, fromPerson: true })] };

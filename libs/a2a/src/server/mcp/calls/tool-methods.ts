@@ -22,9 +22,8 @@ import { CONTINUE_TASK } from '../tools/continue-task.js';
 import type { Tool } from '../tools/toolbox.js';
 import { continueByForm, continueByTool, requestStateOf, type CallEnd } from './continuing.js';
 import { extensionNeeded, type Exchange } from './exchange.js';
-import { cancelOnClose, contextOfCall } from './task-actions.js';
+import { afterMessage, cancelOnClose, contextOfCall } from './task-actions.js';
 import { handleOf } from './task-methods.js';
-import { afterMessage } from './waiting.js';
 
 /** Answers `tools/list`. */
 export function listTools({ served, toolbox, call }: Exchange): Promise<ListToolsResult> {

@@ -1,10 +1,10 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/server';
 import { isFormPart } from '../../../wire/extensions/structured-input.js';
-import type { JsonValue } from '../../../wire/json.js';
 import { isFinal, stateInWords } from '../../../wire/states.js';
-import type { Part, Task } from '../../../wire/types.js';
+import type { Task } from '../../../wire/types.js';
 import { CONTINUE_TASK } from '../tools/continue-task.js';
 import { ToolOutput } from '../tools/tool-output.js';
+import { dataOf } from '../../../content/parts.js';
 import { contentBlocks } from './content-blocks.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -49,7 +49,7 @@ function completed(
   const content = [...notes, ...(parts.length > 0 ? contentBlocks(parts, task.id) : statusOf(task))];
   // What was emitted stands for the result only if nothing was returned, and no schema has to be met.
   const returned = artifacts.find(({ artifactId }) => artifactId === 'response')?.parts;
-  const values = valuesIn(returned ?? (output.schema ? [] : parts));
+  const values = dataOf(returned ?? (output.schema ? [] : parts));
   const copies = new Set(values.map((value) => JSON.stringify(value)));
   const other = content.flatMap(wordsIn).filter((words) => !copies.has(words));
   const structuredContent = output.toStructured(values, other.join('\n'));
@@ -94,10 +94,6 @@ function emitted({ id, artifacts = [] }: Task): ContentBlock[] {
     artifacts.flatMap(({ artifactId, parts }) => (artifactId === 'response' ? [] : parts)),
     id,
   );
-}
-
-function valuesIn(parts: readonly Part[]): JsonValue[] {
-  return parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
 }
 
 function statusOf({ id, status }: Task): ContentBlock[] {
