@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { A2aError } from '../../wire/errors.js';
+import { isActive } from '../../wire/states.js';
+import type { Entry } from '../format/index.js';
 import type { Commit } from '../state/index.js';
 import type { Page, TaskLog, Watcher } from '../log/index.js';
 import type { TaskHead } from '../store.js';
@@ -111,4 +113,16 @@ export class Cursor implements Watcher {
       return { entries: [], bytes: 0 };
     }
   }
+}
+
+/** The version at which the task next ends, asks or is stuck, for a cursor that stands at `version`; or else at which it was closed. */
+export async function untilSettled(cursor: Cursor, version: number): Promise<number> {
+  const settles = (entry: Entry): boolean =>
+    entry.type === 'stuck' || (entry.type === 'status' && !isActive(entry.status.state));
+  for (let page = await cursor.next(); page; page = await cursor.next()) {
+    const index = page.entries.findIndex(settles);
+    if (index >= 0) return version + index + 1;
+    version += page.entries.length;
+  }
+  return version;
 }

@@ -1,7 +1,5 @@
-export { conversationOf, messagesIn } from './conversation.js';
-export { Cursor, shuttingDown, taskNotFound } from './cursor.js';
+export { conversationOf, messagesIn, referencedTasks } from './other-tasks.js';
+export { Cursor, shuttingDown, taskNotFound, untilSettled } from './cursor.js';
 export { withoutFileBytes } from './event-size.js';
 export { eventStream, openingOf, type Opening } from './event-stream.js';
 export { cursorAt, listTasks, readCursor } from './listing.js';
-export { referencedTasks } from './references.js';
-export { untilSettled } from './settling.js';

@@ -5,10 +5,9 @@ import { TaskWriter } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { LEASE_MS, RENEW_MS, REQUEUE_MS, SWEEP_MS } from '../timing.js';
 import { restartsOf } from '../workflow/index.js';
-import { Backlog } from './backlog.js';
+import { Backlog, fewAtATime } from './backlog.js';
 import { failedEntry, notServed, strandedEntries } from './unrunnable.js';
 import type { Engine } from './engine.js';
-import { fewAtATime } from './few-at-a-time.js';
 
 const FRESH_MS = 1000;
 const PAGE = 200;

@@ -4,7 +4,7 @@ import { logError } from '../../platform/telemetry/log-error.js';
 import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { Engine } from './engine.js';
 import type { SkillRef, TaskFilter, TaskHead } from '../store.js';
-import { fewAtATime } from './few-at-a-time.js';
+import { fewAtATime } from './backlog.js';
 import { EXPIRED } from './waking.js';
 
 /** A task that is about to be deleted. */

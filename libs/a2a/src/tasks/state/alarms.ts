@@ -1,7 +1,7 @@
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Clock } from '../clock.js';
 import { LEASE_MS } from '../timing.js';
-import type { Append } from './append.js';
+import type { Append } from './task-writer.js';
 import { escalatesAt, pendingNotices } from './assignment.js';
 import type { TaskFold } from './fold.js';
 import type { Operation } from './journal.js';

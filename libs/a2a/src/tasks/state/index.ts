@@ -1,5 +1,4 @@
 export { Alarms, needsCleanUp, pendingUndos } from './alarms.js';
-export type { Append, Commit } from './append.js';
 export { applyArtifactUpdate, copyArtifact, joinText, mergeArtifact } from './artifacts.js';
 export { audienceOf, escalatesAt, openAssignment, pendingNotices, type PendingNotice } from './assignment.js';
 export { TaskFold, type Awaited, type ResumePoint } from './fold.js';
@@ -12,5 +11,13 @@ export {
   type KeptEvent,
   type Operation,
 } from './journal.js';
-export { attentionOf, isDoubtfulCommit, commitKeyOf, isAsleep, TaskWriter } from './task-writer.js';
+export {
+  attentionOf,
+  isDoubtfulCommit,
+  commitKeyOf,
+  isAsleep,
+  TaskWriter,
+  type Append,
+  type Commit,
+} from './task-writer.js';
 export { parseForRun, type Recorder } from './generated.js';

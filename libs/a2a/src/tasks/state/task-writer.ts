@@ -1,14 +1,27 @@
 import { isActive, isFinal, isWaiting } from '../../wire/states.js';
-import type { Append } from './append.js';
 import { keysOfAssignees, keysOfUnassigned } from '../assignees.js';
 import { audienceOf } from './assignment.js';
-import { digest, entryText, type Entry } from '../format/index.js';
+import { digest, entryText, type Entry, type TaskIds } from '../format/index.js';
 import type { TaskFold } from './fold.js';
 import { isDone, isWork, mayHaveEffect, type Operation } from './journal.js';
 import { summaryOf } from '../summary.js';
 import { tenantOf } from '../caller.js';
 import type { HeadChange, TaskHead, TaskWrite } from '../store.js';
 import { LEASE_MS, REQUEUE_MS } from '../timing.js';
+
+/** A write, with what it says in a form that readers in this process need not parse. */
+export interface Append {
+  task: TaskIds & { agentId: string };
+  write: TaskWrite;
+  entries: Entry[];
+  bytes: number;
+}
+
+/** An append that is stored. */
+export interface Commit extends Append {
+  version: number;
+  hasWebhooks: boolean;
+}
 
 /** The lease of a task that sleeps, which no process holds. */
 const ASLEEP = 'wait:';

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { labelOf } from '../format/index.js';
+import { keyOf, labelOf } from '../format/index.js';
 import type { Operation, ResumePoint } from '../state/index.js';
 import { Watched } from './promises.js';
 
@@ -79,8 +79,6 @@ export class Replay {
   /** The places of the records that the run has yet to come to. */
   private readonly ahead = new Map<string, Slot[]>();
   private readonly passed = new Set<Operation>();
-  /** The labels of the records that it has come to. */
-  private readonly reached = new Set<string>();
   private readonly entrants = new Map<Entrant, { admit: () => void; refuse: (error: Error) => void }>();
   /** The latest position that any record began after. */
   private readonly followed: number = 0;
@@ -94,7 +92,7 @@ export class Replay {
   private refusal: (() => Error) | undefined;
 
   constructor(
-    records: Operation[],
+    private readonly records: Operation[],
     private readonly point: ResumePoint | undefined,
     private readonly host: ReplayHost,
   ) {
@@ -224,7 +222,6 @@ export class Replay {
     const slots = this.ahead.get(record.key) ?? [];
     this.ahead.delete(record.key);
     this.passed.delete(record);
-    if (record.key.endsWith('#0')) this.reached.add(labelOf(record.key));
     if (record.key === this.point?.key) this.host.onResumePoint();
     return slots;
   }
@@ -312,7 +309,9 @@ export class Replay {
     if (this.host.mustHeed(record)) return this.isChangedQuestion(record);
     if (this.host.mayDiffer) return true;
     // Where the run has fewer repeats of a name than the record, nothing says which of them is gone.
-    if (record.kind !== 'question' && this.reached.has(labelOf(record.key))) return false;
+    const firstKey = keyOf(labelOf(record.key), 0);
+    const first = this.ahead.has(firstKey) ? undefined : this.records.find(({ key }) => key === firstKey);
+    if (first && first.kind !== 'question' && !this.passed.has(first)) return false;
     return record.position <= this.followed || this.isChangedQuestion(record);
   }
 

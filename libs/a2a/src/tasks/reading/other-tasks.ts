@@ -1,12 +1,11 @@
 import { MIB } from '../../wire/limits.js';
 import { isFinal } from '../../wire/states.js';
-import type { Message } from '../../wire/types.js';
+import type { Message, Task } from '../../wire/types.js';
 import { ownerOf, reachesContext } from '../caller.js';
 import { agentMessage, RESPONSE } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { weightOf } from '../../platform/back-pressure/index.js';
+import { memory, weightOf, type Permit } from '../../platform/back-pressure/index.js';
 import type { TaskFold } from '../state/index.js';
-import { Keeping } from './keeping.js';
 
 /** The most that the turns of other tasks add to a conversation. */
 const EARLIER_BYTES = 32 * MIB;
@@ -52,4 +51,42 @@ export function messagesIn(fold: TaskFold): Message[] {
   const response = status.state === 'TASK_STATE_COMPLETED' ? fold.artifacts.get(RESPONSE) : undefined;
   const result = response ? agentMessage(fold, response.parts, `${fold.id}-${RESPONSE}`) : status.message;
   return result ? [...history, result] : history;
+}
+
+/** Those of these tasks that still exist, as copies. They count as in use until `done` settles. */
+export async function referencedTasks(
+  log: TaskLog,
+  ids: readonly string[],
+  done: Promise<unknown>,
+): Promise<Task[]> {
+  const tasks: Task[] = [];
+  const keeping = new Keeping();
+  try {
+    for (const id of ids) {
+      const task = (await log.latest(id))?.toTask();
+      if (!task) continue;
+      keeping.add(weightOf(task));
+      tasks.push(task);
+    }
+    return tasks;
+  } finally {
+    keeping.releaseAfter(done);
+  }
+}
+
+/** What a run has read of other tasks, as it counts in `memory.runs`. */
+class Keeping {
+  weight = 0;
+  private permit: Permit | undefined;
+
+  /** Throws a 503 if there is no room. To wait for some, with a part in hand, could keep two runs waiting for each other. */
+  add(weight: number): void {
+    this.permit?.release();
+    this.permit = memory.runs.takeOrThrow((this.weight += weight));
+  }
+
+  releaseAfter(done: Promise<unknown> = Promise.resolve()): void {
+    const release = (): void => this.permit?.release();
+    done.then(release, release);
+  }
 }
