@@ -106,6 +106,10 @@ describe('a list', () => {
     expect(await rows().first().getAttribute('href')).toBe(newest);
     await button('Show changes').click();
     expect(await words(rows().first())).toContain('A-4');
+
+    await page.goto(ops('view=inbox'));
+    await soon(rows().first().filter({ hasText: 'A-2' }).waitFor());
+    expect(await rows().count()).toBe(3);
   });
 });
 

@@ -5,7 +5,7 @@ import type { Run } from './run.js';
 // A deploy that renames an optional field, or changes a default, breaks no schema. But the handler would get another
 // value than the one that was approved: a partial refund could become a full one. So what a value relies on is stored with it.
 
-/** The names that a schema declares at any depth, and its defaults, as `name = value` with their names. */
+/** The names that a schema declares at any depth, and its defaults, in their stored form `name = value`, with their names. */
 interface Declared {
   names: Set<string>;
   defaults: Map<string, string>;
