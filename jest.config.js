@@ -16,7 +16,7 @@ const esmPackages = [
 ];
 
 export default {
-  testEnvironment: 'node',
+  testEnvironment: '<rootDir>/test/support/jest-environment.cjs',
   roots: ['<rootDir>/libs/a2a', '<rootDir>/src', '<rootDir>/test'],
   testRegex: '\\.spec\\.ts$',
   testPathIgnorePatterns: ['<rootDir>/test/services/', '<rootDir>/test/package/'],
@@ -25,21 +25,6 @@ export default {
   maxWorkers: availableParallelism() + 2,
   runtime: '<rootDir>/test/support/jest-runtime.cjs',
   setupFiles: ['reflect-metadata'],
-  // Jest's sandbox makes each use of a global slow, unless it is passed in.
-  sandboxInjectedGlobals: [
-    'Object',
-    'Array',
-    'JSON',
-    'Math',
-    'Reflect',
-    'Number',
-    'String',
-    'Promise',
-    'Error',
-    'Symbol',
-    'Map',
-    'Set',
-  ],
   transform: {
     '\\.(ts|m?js)$': [
       '@swc/jest',

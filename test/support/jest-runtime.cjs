@@ -6,6 +6,8 @@ const { default: JestRuntime } = require('jest-runtime');
 
 // V8 would drop the bytecode of a function that has not run for a while, and compile it again for the next file.
 setFlagsFromString('--no-flush-bytecode');
+// Optimised code is lost with its sandbox, so only the hottest functions repay the work. This is nine times the default.
+setFlagsFromString('--interrupt-budget=600000');
 
 const packageFiles = new Map();
 const scripts = new Map();
