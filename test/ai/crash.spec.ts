@@ -1,13 +1,13 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { Controller } from '@nestjs/common';
 import Sqlite from 'better-sqlite3';
-import { build } from 'esbuild';
 import { AgentSkill, CurrentTask, DataPart, TaskContext } from 'nest-a2a';
 import { z } from 'zod';
 import { caller, startApp } from '../support/app.js';
+import { bundle } from '../support/bundle.js';
 import { loopbackServer } from '../support/loopback-server.js';
 import { modelServer, type Turn } from '../support/models/server.js';
 import { responseOf, statusText } from '../support/rebuild.js';
@@ -55,34 +55,13 @@ it('repeats no recorded model call, no finished tool and no child, wherever it i
     controllers: [Shipping],
     options: { identify: () => ({ id: 'thinker' }) },
   });
-  mkdirSync('.cache', { recursive: true });
-  const directory = mkdtempSync(resolve('.cache/thinking-'));
-  const [outfile, database] = [join(directory, 'agent.mjs'), join(directory, 'tasks.db')];
-  const entryPoints = ['test/fixtures/thinking-agent.ts'];
-  const compilerOptions = { experimentalDecorators: true, useDefineForClassFields: false };
-  const alias = Object.fromEntries(
-    [
-      ['', ''],
-      ['/ai', 'models/ai'],
-      ['/client', 'client'],
-      ['/sqlite', 'stores/sqlite'],
-    ].map(([entry, folder]) => [`nest-a2a${entry}`, resolve('libs/a2a/src', folder!, 'index.ts')]),
-  );
-  await build({
-    entryPoints,
-    outfile,
-    alias,
-    tsconfigRaw: { compilerOptions },
-    bundle: true,
-    packages: 'external',
-    platform: 'node',
-    format: 'esm',
-  });
+  const directory = await bundle('test/fixtures/thinking-agent.ts');
+  const [program, database] = [join(directory, 'agent.mjs'), join(directory, 'tasks.db')];
 
   let agent!: ChildProcess;
   let started!: Promise<string>;
   const start = () => {
-    agent = fork(outfile, [database, models.url, tools.url, shipping.url], { execArgv: [] });
+    agent = fork(program, [database, models.url, tools.url, shipping.url], { execArgv: [] });
     started = once(agent, 'message').then(([url]) => url);
   };
   const restart = async () => {

@@ -1,9 +1,5 @@
-import { execFile } from 'node:child_process';
+import { compileErrors } from '../support/cli.js';
 
-it('call infers its input and output, and a wrong field does not compile', async () => {
-  const args = ['node_modules/typescript/bin/tsc', '-p', 'test/fixtures/client-types'];
-  const outcome = await new Promise((resolve) => {
-    execFile(process.execPath, args, (error, output) => resolve({ output, failed: error !== null }));
-  });
-  expect(outcome).toEqual({ output: '', failed: false });
+it('call infers its input and output, and a wrong field does not compile', () => {
+  expect(compileErrors('test/fixtures/client-types/calls.ts')).toEqual([]);
 }, 240_000);
