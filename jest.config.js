@@ -24,6 +24,7 @@ export default {
   // Most tests wait for sockets or processes, so Jest's default of one core less leaves a small machine idle.
   maxWorkers: availableParallelism() + 2,
   runtime: '<rootDir>/test/support/jest-runtime.cjs',
+  testSequencer: '<rootDir>/test/support/jest-sequencer.cjs',
   setupFiles: ['reflect-metadata'],
   transform: {
     '\\.(ts|m?js)$': [
