@@ -2,7 +2,16 @@
 //
 //   node scripts/check-lower-bounds.mjs [--peers pg,kysely] [--keep] [patterns of test files]
 import { execFileSync, spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -78,6 +87,7 @@ function copyCheckout() {
     join(copy, 'package.json'),
     JSON.stringify({ ...manifest, scripts: { ...manifest.scripts, prepare: '' } }),
   );
+  mkdirSync(join(copy, '.cache'));
   if (existsSync('.cache/seaweedfs'))
     symlinkSync(resolve('.cache/seaweedfs'), join(copy, '.cache/seaweedfs'));
 }

@@ -38,7 +38,7 @@ export async function bundle(entry: string): Promise<string> {
     entryPoints: [entry],
     outfile: join(directory, 'agent.mjs'),
     bundle: true,
-    external: ['better-sqlite3', ...missingPeers()],
+    external: ['better-sqlite3', 'pg-native', ...missingPeers()],
     platform: 'node',
     format: 'esm',
     minifyWhitespace: true,
