@@ -4,10 +4,11 @@ import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client'
 import { advanceTime } from 'nest-a2a/testing';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
-import { DAY, HOUR } from '../support/handler-app.js';
+import { DAY, HOUR, said } from '../support/handler-app.js';
 
 let done: string[];
 let app: TestApp;
+let isDown: boolean;
 
 @Controller()
 class Deposits {
@@ -21,12 +22,24 @@ class Deposits {
     await task.waitFor('closed');
   }
 
+  @AgentSkill({ description: 'Has a child pay within a step.' })
+  async wrapper(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    const pay = async () => {
+      await this.own.send(plan, { skillId: 'child', parent: task });
+      throw new Error('Not paid.');
+    };
+    return task.step('card', pay).catch((error) => String(error.isUncertain));
+  }
+
   @AgentSkill({ description: 'Pays, or not, and then waits, fails or ends.' })
   async child(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
     await task.step('pay', () => done.push('paid'), { commit: plan.includes('commits') });
     if (plan.includes('waits')) await task.waitFor('settled');
     if (plan.includes('asks')) await task.ask('Release?', { timeoutMs: 90 * DAY });
     if (plan.includes('fails')) throw new Error('No ledger.');
+    await task.step('book', () =>
+      plan.includes('stumbles') && isDown ? Promise.reject(new Error('Down.')) : 1,
+    );
   }
 }
 
@@ -37,7 +50,7 @@ beforeAll(async () => {
 afterAll(() => app.close());
 
 async function begin(plan: string): Promise<string> {
-  done = [];
+  [done, isDown] = [[], true];
   const { id } = (await app.tasks.start({ skillId: 'parent', input: plan })).task;
   await eventually(() => expect(done).toContain('paid'));
   return id;
@@ -82,4 +95,45 @@ it("keeps a parent for as long as its child's question lasts", async () => {
   await app.tasks.wait(id);
   await advanceTime(app.app, 31 * DAY);
   expect([(await app.tasks.get(id))!.question?.text, done]).toEqual(['Release?', ['held', 'paid']]);
+});
+
+it.each([
+  ['commits and fails', 'true'],
+  ['fails', 'false'],
+])('leaves a step in doubt if its child has committed: it %s', async (input, isUncertain) => {
+  done = [];
+  const { task } = await app.tasks.start({ skillId: 'wrapper', input });
+  expect(said((await app.tasks.wait(task.id)).task)).toBe(isUncertain);
+});
+
+describe('an outage that fails a child and its parent', () => {
+  async function failBoth(plan: string) {
+    const parent = await begin(plan);
+    await app.tasks.wait(parent);
+    isDown = false;
+    const { records } = await app.tasks.list({ skillId: 'child', limit: 1 });
+    return { parent, child: records[0]!.task.id };
+  }
+  const retryUntilItWaits = async (id: string) => {
+    const { task } = await app.tasks.retry(id);
+    await eventually(async () =>
+      expect((await app.tasks.get(task.id))!.waitingFor).toMatchObject([{ name: 'closed' }]),
+    );
+  };
+
+  it.each([
+    ['stumbles', ['held', 'paid', 'released', 'held']],
+    ['commits and stumbles', ['held', 'paid']],
+  ])("has the parent's retry go on with the child's: it %s", async (plan, expected) => {
+    const { parent, child } = await failBoth(plan);
+    await app.tasks.retry(child);
+    await retryUntilItWaits(parent);
+    expect(done).toEqual(expected);
+  });
+
+  it("refuses the child's retry after the parent's", async () => {
+    const { parent, child } = await failBoth('stumbles');
+    await retryUntilItWaits(parent);
+    await expect(app.tasks.retry(child)).rejects.toThrow('parent has been retried');
+  });
 });

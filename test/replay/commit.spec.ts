@@ -96,7 +96,7 @@ describe('that throws an error of its own, which says nothing of its request,', 
     arrived.open();
     if (url === '/drops') socket.destroy();
     else if (url === '/breaks') response.write('{', () => socket.destroy());
-    else if (url !== '/hangs') response.writeHead(Number(url!.slice(1))).end();
+    else if (url !== '/hangs') response.writeHead(parseInt(url!.slice(1))).end();
   });
   let [port, closedPort] = [0, 0];
   beforeAll(async () => {
@@ -143,6 +143,8 @@ describe('that throws an error of its own, which says nothing of its request,', 
   it.each([
     [['200'], []],
     [['200', '402'], ['hold']],
+    [['200', '503'], []],
+    [['200/oauth2/token', '503'], ['hold']],
   ])('may have paid if a fault follows an accepted request: %j', async (statuses, expected) => {
     const { undone, handler } = refund(async () => {
       for (const status of statuses) await clients.fetch(`http://127.0.0.1:${port}/${status}`, 'POST');
@@ -163,6 +165,25 @@ describe('that throws an error of its own, which says nothing of its request,', 
     expect(undone).toEqual(['hold']);
   });
 });
+
+it.each([
+  [true, 2],
+  [false, 1],
+])(
+  'tells the caller of a task that fails not to send it again, after a commit: %s',
+  async (commit, count) => {
+    const { status } = await agent.run(async (task) => {
+      await task.step('pay', () => 1, { commit });
+      throw new Error('No ledger.');
+    });
+    expect(status.message!.parts).toEqual(
+      [
+        { text: expect.stringContaining('internal error') },
+        { text: expect.stringContaining('Do not send this again') },
+      ].slice(0, count),
+    );
+  },
+);
 
 it('keeps a task whose payment is in doubt past its retention', async () => {
   const app = await startHandlerApp({ retention: { finishedMs: 1 } });

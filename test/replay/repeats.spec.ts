@@ -1,7 +1,7 @@
 import type { TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { eventually } from '../support/eventually.js';
-import { handlerApp, HOUR } from '../support/handler-app.js';
+import { handlerApp, HOUR, said } from '../support/handler-app.js';
 
 const agent = handlerApp();
 
@@ -71,4 +71,17 @@ it('lets an operator say, once, that a step was only moved below a wait', async 
   await agent.tasks.resume(id);
   await agent.tasks.wait(id);
   expect([(await answered(id)).task.status.state, paid]).toEqual(['TASK_STATE_COMPLETED', ['fee']]);
+});
+
+it('keeps the answers of two questions about the same thing apart, when a deploy swaps them', async () => {
+  const questions = ['Is the address right?', 'Give up the deposit?'];
+  const id = await agent.untilItWaits(async (task) => {
+    const answers: Record<string, string> = {};
+    for (const one of questions) answers[one] = await task.ask(one, { about: { lease: 7 } });
+    return answers['Give up the deposit?'];
+  });
+  await answered(id);
+  questions.reverse();
+  await agent.tasks.answer(id, 'later');
+  expect(said(await agent.ended(id))).toBe('later');
 });

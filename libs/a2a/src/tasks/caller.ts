@@ -1,3 +1,4 @@
+import { ForbiddenException } from '@nestjs/common';
 import type { JsonValue } from '../wire/json.js';
 import type { TaskHead } from './store.js';
 
@@ -27,6 +28,12 @@ export function tenantOf(caller: Caller | undefined): string | null {
 
 export function isSameOwner(one: Owner, other: Owner): boolean {
   return one.callerId === other.callerId && one.tenant === other.tenant;
+}
+
+/** Someone who has a tenant acts only on its tasks. Someone who has none is the app's own staff. */
+export function assertInTenant(person: Caller, { tenant }: Owner): void {
+  if (tenant !== null && ![null, tenant].includes(tenantOf(person)))
+    throw new ForbiddenException('This task belongs to another tenant.');
 }
 
 /** A tenant that was taken for none would share its callers' tasks with every other such tenant. */

@@ -185,9 +185,10 @@ export class ChildCall {
     }
   }
 
-  private async settle(name: string, response: TaskEvent, asking: Task | undefined): Promise<ChildOutcome> {
+  private async settle(name: string, sent: TaskEvent, asking: Task | undefined): Promise<ChildOutcome> {
     const { peer, listener = (): void => {}, suspend = false, waitMs } = this.outgoing;
-    const taskId = response.task?.id ?? asking?.id;
+    const successor = this.operations.successorOf(sent.task?.id ?? asking?.id);
+    const taskId = successor ?? sent.task?.id ?? asking?.id;
     let replayed = true;
 
     const follow = async (leave: AbortSignal): Promise<ChildOutcome> => {
@@ -196,15 +197,17 @@ export class ChildCall {
       const timeUp = waitMs === undefined ? undefined : AbortSignal.timeout(waitMs);
       const scope = { ...this.scope, signal: AbortSignal.any([stop, leave, timeUp ?? []].flat()) };
       try {
+        if (successor) await this.adopt(successor);
+        const response = successor ? { task: await peer.getTask(successor, scope) } : sent;
         const outcome = await new TaskFollower(peer, scope, listener, asking)
           .resume(response)
           .catch((error: unknown) => {
             if (timeUp?.aborted && taskId !== undefined) return stillWorking(taskId);
             throw error;
           });
-        const tracked = asking ?? (response.task && !isFinal(response.task.status.state) && response.task);
+        const tracked = (successor ?? asking ?? (sent.task && !isFinal(sent.task.status.state))) && taskId;
         if (tracked && outcome.task && (isFinal(outcome.task.status.state) || this.isLeft(outcome.task))) {
-          await this.operations.track(tracked.id, false);
+          await this.operations.track(tracked, false);
         }
         return { outcome: brief(outcome), agentName: (await peer.card(this.scope)).name };
       } catch (error) {

@@ -7,6 +7,7 @@ import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { TaskEvent } from '../../wire/types.js';
 import type { Engine, Retention, Waking } from '../scheduler/index.js';
+import { assertInTenant } from '../caller.js';
 import { InvalidInputException } from '../exceptions.js';
 import { eventsOf, timeOrderedId } from '../format/index.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
@@ -55,6 +56,7 @@ export class EngineTasks extends A2aTasks {
 
   async cancel(id: string, options: ActionOptions = {}): Promise<TaskRecord> {
     checkKnown(options, { by: true }, 'A2aTasks.cancel');
+    await this.assertMayAct(id, options);
     const head = (await this.engine.log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
     const action = { type: 'action', action: 'canceled', by: options.by, at: Date.now() } as const;
     const fold = await this.engine.cancel(head, { action }).catch(rethrow);
@@ -98,6 +100,7 @@ export class EngineTasks extends A2aTasks {
 
   async retry(id: string, options: ActionOptions & { force?: boolean } = {}): Promise<TaskRecord> {
     checkKnown(options, { by: true, force: [true, false] }, 'A2aTasks.retry');
+    await this.assertMayAct(id, options);
     const retryId = await retryTask(this.engine, id, options.by, options.force ?? false).catch(rethrow);
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
   }
@@ -109,6 +112,7 @@ export class EngineTasks extends A2aTasks {
 
   async resume(id: string, options: ActionOptions = {}): Promise<TaskRecord> {
     checkKnown(options, { by: true }, 'A2aTasks.resume');
+    await this.assertMayAct(id, options);
     return recordOf(await resumeTask(this.engine, id, options.by).catch(rethrow));
   }
 
@@ -144,6 +148,11 @@ export class EngineTasks extends A2aTasks {
         .catch(rethrow)
         .catch((error: unknown) => subscriber.error(error));
     });
+  }
+
+  private async assertMayAct(id: string, { by }: ActionOptions): Promise<void> {
+    const head = by && (await this.engine.log.head(id).catch(rethrow));
+    if (by && head) assertInTenant(by, head);
   }
 }
 

@@ -19,4 +19,5 @@ export {
   type TaskRecord,
   type WaitRecord,
 } from './records.js';
-export { planRetry, retryTask } from './retry.js';
+export { retryTask } from './retry.js';
+export { planRetry } from './retry-plan.js';

@@ -9,7 +9,7 @@ import { traceHeaders } from '../../platform/telemetry/spans.js';
 import type { Message } from '../../wire/types.js';
 import { isWaiting } from '../../wire/states.js';
 import { mayDecide } from '../assignees.js';
-import { checkCaller, ownerOf, type Caller } from '../caller.js';
+import { assertInTenant, checkCaller, ownerOf, type Caller } from '../caller.js';
 import type { Engine } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
 import { digest, type RequestNotes } from '../format/index.js';
@@ -68,7 +68,8 @@ export async function answerTask(
 function assertMayAnswer({ question, caller }: TaskFold, by: Caller | undefined): void {
   if (question?.assignment && !by)
     throw new ForbiddenException('The question is assigned to named people. Say who answers, with { by }.');
-  if (!by || question?.answeredBy !== 'app') return;
+  if (!by) return;
+  if (question?.answeredBy !== 'app') return assertInTenant(by, ownerOf(caller));
   const audience = question.assignment && audienceOf(question.assignment);
   if (!mayDecide(audience, caller, checkCaller(by, 'The by of A2aTasks.answer')))
     throw new ForbiddenException('This question is for someone else to answer.');

@@ -10,7 +10,7 @@ import type { Engine } from '../scheduler/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskWrite } from '../store.js';
 import { replayForHooks } from '../workflow/index.js';
-import { retryOf } from './retry.js';
+import { retryOf } from './retry-children.js';
 
 interface Notice {
   name: string;

@@ -51,6 +51,8 @@ export interface RetryEntry {
   keysOf: string;
   /** The operations whose keys are made from another text, since they were done afresh. */
   exceptions: Record<string, string>;
+  /** By the id of a child that failed, that of its own retry, with which this task goes on. */
+  successors?: Record<string, string>;
 }
 
 export interface ArtifactEntry {

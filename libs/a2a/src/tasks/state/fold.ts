@@ -205,6 +205,10 @@ export class TaskFold {
         this.retry = entry;
         this.retriedAt = this.journal.position;
         for (const [key, owner] of Object.entries(entry.exceptions)) this.journal.owners.set(key, owner);
+        for (const one of this.journal.all) {
+          const taskId = entry.successors?.[one.call?.taskId ?? ''];
+          if (one.call && taskId) one.call = { ...one.call, taskId };
+        }
         return this.startOver();
       default:
         this.applyWork(entry);

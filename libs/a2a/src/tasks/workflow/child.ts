@@ -121,6 +121,11 @@ export class ChildOperations {
     return runStep(scope, name, following, {}, { call: { role: 'wait for', peer, taskId }, judge });
   }
 
+  /** The retry that has taken this child's place, if one has. */
+  successorOf(taskId = ''): string | undefined {
+    return this.run.fold.retry?.successors?.[taskId];
+  }
+
   /** Whether these addresses are all this app's own, as the task's caller reached it. */
   isThisApp(urls: string[]): boolean {
     const origins = [this.run.fold.request.agentUrl ?? '', ...urls].map(

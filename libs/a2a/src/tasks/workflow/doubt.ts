@@ -16,6 +16,8 @@ const BROKE_DOWN = /^5(?!0[13])\d\d$/;
 /** A wrapper of `fetch` often has the status only in its message. */
 const BROKE_DOWN_IN_WORDS = /\b(50[24]|bad gateway|gateway time-?out|(HTTP|status( code)?:?) 500)\b/i;
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
+/** An API's client gets its access token with a `POST`, which changes nothing. */
+const SIGN_IN = /\/(token|login)\/?(\?|$)/;
 
 /** Whether work that threw this may have had its effect. */
 export function leavesDoubt(error: unknown): boolean {
@@ -33,27 +35,31 @@ export function leavesDoubt(error: unknown): boolean {
   );
 }
 
-/** The requests of one attempt of a step, as far as they can change something. */
+/** The HTTP requests of one attempt of a step. */
 export class Requests {
-  /** Those that have been sent, and whose result is not known. */
+  /** Those that can change something, have been sent, and whose result is not known. */
   readonly open = new Set<object>();
-  isLastAccepted = false;
+  /** The first such request that was accepted, the last request of any kind, and the last status. */
+  accepted: object | undefined;
+  last: object | undefined;
+  status = 0;
 
   /**
-   * An API may accept a request and decline in its answer, for which the app throws on purpose. Any other error after
-   * that, such as the database's or a parser's, comes after the effect.
+   * What fails after an accepted request comes after its effect, unless that is the payment being declined: with a 402,
+   * or in the answer itself, for which the app throws on purpose.
    */
   leaveDoubt(error: unknown): boolean {
     const isMeant =
       isLibraryError(error) ||
       (error instanceof HttpException && error.getStatus() < 500) ||
       (error instanceof Error && error.constructor.name === 'Error' && !('code' in error));
-    return this.open.size > 0 || (this.isLastAccepted && !isMeant);
+    const isDeclined = this.status === 402 || (this.accepted === this.last && isMeant);
+    return this.open.size > 0 || (this.accepted !== undefined && !isDeclined);
   }
 }
 
 interface Message {
-  request: Pick<ClientRequest, 'method' | 'socket'>;
+  request: Pick<ClientRequest, 'method' | 'path' | 'socket'>;
   response: Pick<IncomingMessage, 'statusCode' | 'once'>;
 }
 
@@ -64,22 +70,25 @@ interface Message {
 export function watchRequests(current: () => Requests | undefined): () => void {
   const owners = new WeakMap<object, Requests>();
   const made = ({ request }: Message): void => {
-    const owner = READS.has(request.method) ? undefined : current();
-    if (owner) owners.set(request, Object.assign(owner, { isLastAccepted: false }));
+    const owner = current();
+    if (!owner) return;
+    owner.last = request;
+    if (!READS.has(request.method) && !SIGN_IN.test(request.path)) owners.set(request, owner);
   };
   const sent = ({ request }: Message): unknown => owners.get(request)?.open.add(request);
   const answered = ({ request, response: { statusCode = 0 } }: Message): void => {
     const owner = owners.get(request);
     if (!owner || statusCode < 200 || BROKE_DOWN.test(String(statusCode))) return;
     owner.open.delete(request);
-    owner.isLastAccepted = statusCode < 400;
+    owner.status = statusCode;
+    if (statusCode < 400) owner.accepted ??= request;
   };
   const listeners = Object.entries({
     'undici:request:create': made,
     'undici:client:sendHeaders': sent,
     'undici:request:headers': answered,
     'undici:request:error': (message: Message) =>
-      owners.get(message.request)?.isLastAccepted && sent(message),
+      owners.get(message.request)?.accepted === message.request && sent(message),
     'http.client.request.start': (message: Message) => {
       const { socket } = message.request;
       made(message);

@@ -4,7 +4,7 @@ import { fieldsOf } from '../../content/to-parts.js';
 import type { FileTarget } from '../../content/outgoing-file.js';
 import type { A2aError } from '../../wire/errors.js';
 import type { JsonValue } from '../../wire/json.js';
-import type { TaskState } from '../../wire/types.js';
+import type { Part, TaskState } from '../../wire/types.js';
 import type { Clock } from '../clock.js';
 import {
   namesOf,
@@ -20,6 +20,7 @@ import type { Wait } from './waits.js';
 
 /** All that a stuck task's caller is told. */
 export const STUCK_WORDS = "The task cannot go on just now, and waits for the agent's operators.";
+const COMMITTED_WORDS = 'Work that cannot be taken back is done, or may be. Do not send this again.';
 
 /** How a run ends in good order. */
 export type Conclusion =
@@ -53,7 +54,7 @@ export function lastEntries(
     }
     case 'ended':
       return Promise.resolve(render(fieldsOf(end.content ?? {}), target)).then((parts) => [
-        { ...statusEntry(fold, end.state, parts), error: end.error },
+        endEntry(fold, end.state, parts, end.error),
       ]);
     case 'asking':
       return Promise.resolve(end.question()).then((entry) => [entry]);
@@ -62,6 +63,13 @@ export function lastEntries(
     case 'stuck':
       return stuckEntries(fold, end.message);
   }
+}
+
+/** A caller who hears only "failed" may well send the task again, and a model will. The app's own words for an end stand alone. */
+export function endEntry(fold: TaskFold, state: TaskState, parts: Part[], error?: TaskError): StatusEntry {
+  const warns =
+    error && error.type !== 'TaskFailedException' && fold.hasOperations && fold.journal.isCommitted;
+  return { ...statusEntry(fold, state, warns ? [...parts, { text: COMMITTED_WORDS }] : parts), error };
 }
 
 export function stuckEntries(fold: TaskFold, message: string): Entry[] {

@@ -145,7 +145,9 @@ class Asking implements Plan<Reply> {
     const label = questionLabel(ask.key, this.digest);
     if (ask.key !== undefined) return scope.nextKey(label);
     const isFree = (key: string): boolean => !scope.asked.has(key) && givenKey(key) === undefined;
-    let key = journal.all.find(({ key, question }) => question && isFree(key) && this.isSame(question))?.key;
+    const same = journal.all.filter(({ key, question }) => question && isFree(key) && this.isSame(question));
+    // Several may be about the same thing, and then their words tell them apart.
+    let key = (same.find(({ question }) => question?.digest === this.digest) ?? same[0])?.key;
     while (key === undefined) {
       const next = scope.nextKey(label);
       if (!journal.operations.has(next) && isFree(next)) key = next;

@@ -15,6 +15,7 @@ function replayOf(entries: WorkEntry[], mayDiffer = false) {
   const seen: string[] = [];
   const replay = new Replay(journal.all, undefined, {
     mayDiffer,
+    mustHeed: () => false,
     patienceMs: 1500,
     onResumePoint() {},
     onIdle() {},

@@ -20,7 +20,14 @@ import { mayRefuse } from '../questions/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import { conclusionInWords, difference, lastEntries, type Conclusion, type Interruption } from './ending.js';
+import {
+  conclusionInWords,
+  difference,
+  endEntry,
+  lastEntries,
+  type Conclusion,
+  type Interruption,
+} from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
 import { shieldProcess } from './promises.js';
@@ -412,7 +419,7 @@ export class Run implements Watcher, WriteQueueEvents {
     this.close(interruption);
     if (interruption.kind === 'failed') {
       const { reason, error = { name: 'Error', message: reason, uncertain: true } } = interruption;
-      this.writer.add({ ...statusEntry(this.fold, 'TASK_STATE_FAILED', reason), error });
+      this.writer.add(endEntry(this.fold, 'TASK_STATE_FAILED', [{ text: reason }], error));
     } else if (interruption.kind === 'handed-over') {
       this.writer.add({ type: 'handed-over' });
     }

@@ -15,7 +15,7 @@ import {
   type EndedEntry,
   type Outcome,
 } from '../format/index.js';
-import { isDone, type Operation, type TaskFold } from '../state/index.js';
+import { isDone, mayHaveEffect, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
 import { leavesDoubt, Requests } from './doubt.js';
@@ -244,12 +244,9 @@ class Step<T> implements Plan<T> {
         ),
       );
     const timer = timeUp && setTimeout(timeOut, options.timeoutMs);
-    const step = { idempotencyKey: idempotencyKeyOf(ownerOfKey(run.fold, key), key) } as StepRun;
-    let signal: AbortSignal | undefined;
-    // Not enumerable, since handlers spread this object into the options of a request, or store it.
-    Object.defineProperty(step, 'signal', {
-      get: () => (signal ??= timeUp ? AbortSignal.any([run.signal, timeUp.signal]) : run.signal),
-    });
+    const step = new GivenStep(idempotencyKeyOf(ownerOfKey(run.fold, key), key), () =>
+      timeUp ? AbortSignal.any([run.signal, timeUp.signal]) : run.signal,
+    );
     const attributes = { 'a2a.task.id': run.fold.id, 'a2a.step.name': name };
     try {
       return await traced('a2a step', { attributes }, async () => {
@@ -280,7 +277,11 @@ class Step<T> implements Plan<T> {
       : [];
     ended.error = storedError(error, run.services.codec);
     ended.uncertain =
-      isInDoubt || run.isOver || leavesDoubt(error) || inner.some((one) => one.uncertain) || undefined;
+      isInDoubt ||
+      run.isOver ||
+      leavesDoubt(error) ||
+      inner.some((one) => one.uncertain || (one.commit && mayHaveEffect(one))) ||
+      undefined;
     if (run.isOver || isRunOver(error)) {
       if (options.undo || options.commit) await run.end({ ...ended, interrupted: true });
       throw run.isOver ? run.overError() : error;
@@ -312,6 +313,26 @@ class Step<T> implements Plan<T> {
       logError(thrown, `the retryIf of ${this.what} of task ${this.run.fold.id}`);
       return false;
     }
+  }
+}
+
+/**
+ * Handlers spread this into the options of a request, or store it, so `signal` is not its own field. Nor is it its own
+ * getter: V8 puts those in the old generation, where each would keep its whole run until a full garbage collection.
+ */
+class GivenStep implements StepRun {
+  readonly #makeSignal: () => AbortSignal;
+  #signal: AbortSignal | undefined;
+
+  constructor(
+    readonly idempotencyKey: string,
+    makeSignal: () => AbortSignal,
+  ) {
+    this.#makeSignal = makeSignal;
+  }
+
+  get signal(): AbortSignal {
+    return (this.#signal ??= this.#makeSignal());
   }
 }
 

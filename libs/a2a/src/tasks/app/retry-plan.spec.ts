@@ -1,6 +1,6 @@
 import { statusEntry, type Entry } from '../format/index.js';
 import { TaskFold, type Operation } from '../state/index.js';
-import { planRetry } from './retry.js';
+import { planRetry } from './retry-plan.js';
 
 const error = { name: 'Error', message: 'No.' };
 const keyOf = (name: string) => `/"${name}"#0`;

@@ -1,0 +1,52 @@
+import { ConflictException } from '@nestjs/common';
+import { isFinal } from '../../wire/states.js';
+import type { Caller } from '../caller.js';
+import { digest } from '../format/index.js';
+import type { TaskLog } from '../log/index.js';
+import { attentionOf, TaskWriter, type TaskFold } from '../state/index.js';
+import { hasCommitted } from '../workflow/index.js';
+
+// A child's failure fails its parent too, and an operator may retry both. Where they share a store, the work is then
+// done once: the parent's retry goes on with the child's, or else takes the child's key so that there can be none.
+
+/** The store gives this key to one write: the first of the task's retry, or one of its own that rules a retry out. */
+export function retryKeyOf(id: string): string {
+  return digest(['retry', id]);
+}
+
+/** The id of the task that retries this one, if there is one. */
+export async function retryOf(log: TaskLog, id: string): Promise<string | undefined> {
+  const as = await log.index.findMessage(retryKeyOf(id));
+  return as === id ? undefined : as;
+}
+
+/** Of these children, gives the retries that the parent goes on with, by child, and the tasks that a new call replaces. */
+export async function sortChildren(
+  log: TaskLog,
+  ids: Iterable<string>,
+): Promise<{ successors: Record<string, string>; replaced: TaskFold[] }> {
+  const [successors, replaced] = [{} as Record<string, string>, [] as TaskFold[]];
+  for (const id of ids) {
+    let last = id;
+    for (let next; (next = await retryOf(log, last));) last = next;
+    const child = await log.latest(last);
+    if (!child) continue;
+    const { state } = child.status;
+    const goesOn = !isFinal(state) || state === 'TASK_STATE_COMPLETED' || (await hasCommitted(child, log));
+    if (last !== id && goesOn) successors[id] = last;
+    else if (state === 'TASK_STATE_FAILED') replaced.push(child);
+  }
+  return { successors, replaced };
+}
+
+export async function ruleOutRetry(log: TaskLog, child: TaskFold, by: Caller | undefined): Promise<void> {
+  const writer = new TaskWriter(child);
+  // A step that was not undone still needs someone.
+  const action = attentionOf(child) === 'undo' ? 'retried' : 'dismissed';
+  writer.add({ type: 'action', action, by, at: Date.now() });
+  const append = writer.take({ messageKey: retryKeyOf(child.id) });
+  append.write.head = { attention: attentionOf(child) };
+  await log.append(() => append);
+  if ((await log.index.findMessage(retryKeyOf(child.id))) !== child.id)
+    throw new ConflictException(`The task's child ${child.id} has just changed. Retry the task again.`);
+}
