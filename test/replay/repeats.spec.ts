@@ -85,3 +85,16 @@ it('keeps the answers of two questions about the same thing apart, when a deploy
   await agent.tasks.answer(id, 'later');
   expect(said(await agent.ended(id))).toBe('later');
 });
+
+it('is stuck where a new question about the same thing has taken an answer, until it has a key', async () => {
+  const [code, about] = [{ isNew: false, key: undefined as string | undefined }, { lease: 7 }];
+  const id = await agent.untilItWaits(async (task) => {
+    if (code.isNew) await task.ask('Express, for a fee?', { about, key: code.key });
+    await task.ask('Return the deposit?', { about });
+  });
+  code.isNew = true;
+  expect((await answered(id)).stuck?.message).toContain('Give the new one a `key`');
+  code.key = 'express';
+  await advanceTime(agent.app, HOUR);
+  await eventually(async () => expect((await agent.record(id)).question?.text).toBe('Express, for a fee?'));
+});

@@ -71,7 +71,7 @@ class Asking implements Plan<Reply> {
     this.digest = questionDigest(fields, ask.answeredBy, ask.schema !== undefined);
     this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about) + this.audienceInWords();
     this.key = this.findKey();
-    scope.asked.add(this.key);
+    scope.asked.set(this.key, this.digest);
     if (ask.assign) scope.run.hooks.set(this.key, { notify: ask.notify });
   }
 
@@ -145,6 +145,17 @@ class Asking implements Plan<Reply> {
     const label = questionLabel(ask.key, this.digest);
     if (ask.key !== undefined) return scope.nextKey(label);
     const isFree = (key: string): boolean => !scope.asked.has(key) && givenKey(key) === undefined;
+    const isTaken = ({ key, question, answer }: Operation): boolean =>
+      Boolean(answer) &&
+      question?.digest === this.digest &&
+      givenKey(key) === undefined &&
+      (scope.asked.get(key) ?? this.digest) !== this.digest &&
+      this.isSame(question);
+    scope.run.stickUnlessWaived(
+      scope.run.kind === 'dry-run' ? [] : journal.all.filter(isTaken).map(({ key }) => key),
+      () =>
+        `The answer to ${this.what} has gone to a new question about the same thing. Give the new one a \`key\`.`,
+    );
     const same = journal.all.filter(({ key, question }) => question && isFree(key) && this.isSame(question));
     // Several may be about the same thing, and then their words tell them apart.
     let key = (same.find(({ question }) => question?.digest === this.digest) ?? same[0])?.key;
