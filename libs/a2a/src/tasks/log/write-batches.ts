@@ -17,7 +17,8 @@ interface Prepared {
 }
 
 const FULL = 'The task store is full of tasks that have not ended. Try again later.';
-const BATCHES_IN_FLIGHT = 3;
+/** One is stored while the next is made. More would only be smaller, and a batch costs as much as many writes. */
+const BATCHES_IN_FLIGHT = 2;
 const WRITES_PER_BATCH = 500;
 const BYTES_PER_BATCH = 4 * MIB;
 
