@@ -52,7 +52,7 @@ export class Connections {
   }
 
   read<Row>(text: string, values: unknown[] = []): Promise<Row[]> {
-    return this.within(this.timeoutMs, async (client) => (await client.query(text, values)).rows as Row[]);
+    return this.within(this.timeoutMs, (client) => query<Row>(client, text, values));
   }
 
   /**
@@ -64,7 +64,7 @@ export class Connections {
     return this.within(this.timeoutMs + extraMs, async (client) => {
       if (!this.strict) {
         try {
-          return (await client.query(text, values)).rows as Row[];
+          return await query<Row>(client, text, values);
         } catch (error) {
           if (codeOf(error) !== SERIALIZATION_FAILURE) throw error;
           this.strict = true;
@@ -72,9 +72,9 @@ export class Connections {
       }
       await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED;
         SET LOCAL idle_in_transaction_session_timeout = ${this.timeoutMs + extraMs}`);
-      const { rows } = await client.query(text, values);
+      const rows = await query<Row>(client, text, values);
       await client.query('COMMIT');
-      return rows as Row[];
+      return rows;
     });
   }
 
@@ -125,6 +125,16 @@ export class Connections {
       }, settle);
     });
   }
+}
+
+/**
+ * With a callback, since V8 puts the one that `pg` would make in the old generation, where it keeps the statement's
+ * values and rows until a full garbage collection.
+ */
+function query<Row>(client: PoolClient, text: string, values: unknown[]): Promise<Row[]> {
+  return new Promise((resolve, reject) =>
+    client.query(text, values, (error, result) => (error ? reject(error) : resolve(result.rows as Row[]))),
+  );
 }
 
 export function codeOf(error: unknown): string {
