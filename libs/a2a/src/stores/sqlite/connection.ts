@@ -5,6 +5,7 @@ import { Logger } from '@nestjs/common';
 import Sqlite from 'better-sqlite3';
 import { isBehind, runMigrations, selectFormat } from '../sql/migrations.js';
 import { MIGRATIONS } from './migrations.js';
+import { WalSync } from './wal-sync.js';
 
 /** Listings differ in their filters, so there is no fixed set of statements. */
 const CACHED_STATEMENTS = 500;
@@ -14,6 +15,7 @@ export class Connection {
   private readonly sqlite: Sqlite.Database;
   private readonly statements = new Map<string, Sqlite.Statement>();
   private readonly transaction: Sqlite.Transaction<(work: () => unknown) => unknown>;
+  private wal: WalSync | undefined;
 
   /** Waits for as long as another process holds the file, since that one may be migrating it. */
   static async open(path: string, prefix: string, fsync: boolean): Promise<Connection> {
@@ -22,10 +24,14 @@ export class Connection {
       try {
         connection = new Connection(path, fsync);
         await connection.migrate(prefix);
-        return connection;
+        const [{ file }] = connection.sqlite.pragma('database_list') as [{ file: string }];
+        if (fsync && file) connection.wal = await WalSync.open(file);
+        // A migration, or a process that was killed, may have left commits that are not on the disk yet.
+        connection.wal?.committed();
+        return await connection.whenStored(connection);
       } catch (error) {
         // Closing rolls back whatever is unfinished.
-        connection?.close();
+        await connection?.close();
         if (!(error as { code?: string }).code?.startsWith('SQLITE_BUSY')) throw error;
         if (tries === 2) new Logger('A2aStore').log(`Waiting for another process to let go of ${path}.`);
         await pause(100);
@@ -43,7 +49,7 @@ export class Connection {
     this.sqlite = new Sqlite(path, { timeout: 1500 });
     try {
       this.sqlite.pragma('journal_mode = WAL');
-      this.sqlite.pragma(`synchronous = ${fsync ? 'FULL' : 'NORMAL'}`);
+      this.sqlite.pragma('synchronous = NORMAL');
       // On macOS a plain fsync leaves the data in the drive's cache.
       this.sqlite.pragma(`fullfsync = ${fsync ? 'ON' : 'OFF'}`);
       this.sqlite.pragma('foreign_keys = ON');
@@ -68,11 +74,20 @@ export class Connection {
 
   /** Runs `work` in a transaction that holds the write lock from its start. */
   write<Result>(work: () => Result): Result {
-    return this.transaction.immediate(work) as Result;
+    const result = this.transaction.immediate(work) as Result;
+    this.wal?.committed();
+    return result;
   }
 
-  close(): void {
+  /** Gives what was written or read once it is on the disk, so that nobody hears of what a power cut could undo. */
+  async whenStored<Result>(result: Result): Promise<Result> {
+    await this.wal?.synced;
+    return result;
+  }
+
+  async close(): Promise<void> {
     this.sqlite.close();
+    await this.wal?.close();
   }
 
   /** Deleted rows stay in free pages, in the gaps of others and in the WAL. Only writing the file anew clears all three. */

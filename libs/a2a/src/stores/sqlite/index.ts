@@ -36,9 +36,9 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
   const prefix = checkedPrefix('sqliteStore', options.tablePrefix);
   let current: { connection: Connection; writer: Writer } | undefined;
 
-  function opened(): NonNullable<typeof current> {
+  async function using<Result>(work: (connection: Connection, writer: Writer) => Result): Promise<Result> {
     if (!current) throw new Error(`The SQLite store at ${path} is not open.`);
-    return current;
+    return current.connection.whenStored(work(current.connection, current.writer));
   }
 
   return sqlStore({
@@ -51,7 +51,7 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
     }),
     oneOf: (value, list) => sql`${value} in (select value from json_each(${JSON.stringify(list)}))`,
     contains: (text, part) => sql`instr(${text}, ${part}) > 0`,
-    overwrite: async () => opened().connection.overwrite(),
+    overwrite: () => using((connection) => connection.overwrite()),
     assignedTasks: () => sql.raw(`${prefix}assignees cross join ${prefix}heads as t`),
     tasksBy(index) {
       const source = sql<TaskRow>`${sql.raw(`${prefix}heads`)}`;
@@ -67,24 +67,24 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
       }
     },
     async close() {
-      current?.connection.close();
+      const closing = current?.connection.close();
       current = undefined;
+      await closing;
     },
-    async run<Row>(query: CompiledQuery<Row>) {
-      const statement = opened().connection.prepare<Row>(query.sql);
-      if (statement.reader) return statement.all(query.parameters);
-      statement.run(query.parameters);
-      return [];
-    },
-    async append(writes) {
-      const { connection, writer } = opened();
-      return connection.write(() => writer.append(writes));
-    },
-    setAlarms: async (alarms) => setAlarms(opened().connection, prefix, alarms),
-    takeAlarms: async (...asked) => takeAlarms(opened().connection, prefix, ...asked),
-    async saveWebhook(webhook) {
-      const { connection, writer } = opened();
-      connection.write(() => writer.saveWebhook(webhook));
-    },
+    run: <Row>(query: CompiledQuery<Row>) =>
+      using((connection) => {
+        const statement = connection.prepare<Row>(query.sql);
+        const run = (): Row[] => {
+          if (statement.reader) return statement.all(query.parameters);
+          statement.run(query.parameters);
+          return [];
+        };
+        return statement.readonly ? run() : connection.write(run);
+      }),
+    append: (writes) => using((connection, writer) => connection.write(() => writer.append(writes))),
+    setAlarms: (alarms) => using((connection) => setAlarms(connection, prefix, alarms)),
+    takeAlarms: (...asked) => using((connection) => takeAlarms(connection, prefix, ...asked)),
+    saveWebhook: (webhook) =>
+      using((connection, writer) => connection.write(() => writer.saveWebhook(webhook))),
   });
 }

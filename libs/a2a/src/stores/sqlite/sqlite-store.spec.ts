@@ -1,6 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { open as openFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setImmediate as tick } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import type { TaskStore } from '../../tasks/store.js';
 import { describeTaskStore } from '../../testing/describe-task-store.js';
@@ -82,12 +84,74 @@ describe('sqliteStore', () => {
     expect(() => sqliteStore({ path: newPath(), tablePrefix: 'a; b' })).toThrow('tablePrefix "a; b"');
   });
 
-  it('asks the drive itself to flush, by default', async () => {
+  describe('with a slow disk', () => {
+    /** Holds each fsync until the test ends it. */
+    async function slowDisk() {
+      const file = await openFile(__filename);
+      await file.close();
+      const syncs: { resolve(): void; reject(error: Error): void }[] = [];
+      jest
+        .spyOn(Object.getPrototypeOf(file), 'datasync')
+        .mockImplementation(() => new Promise<void>((resolve, reject) => syncs.push({ resolve, reject })));
+      return syncs;
+    }
+    afterEach(() => jest.restoreAllMocks());
+
+    it('tells neither the writer nor a reader of a write before it is on the disk', async () => {
+      const store = await open({ path: newPath() });
+      const syncs = await slowDisk();
+      const heard: string[] = [];
+      const write = (n: number) => append(store, creating(n)).then(() => heard.push(`wrote ${n}`));
+      const all = [write(1), store.heads([taskId(1)]).then(() => heard.push('read 1'))];
+      await tick();
+      all.push(write(2), write(3));
+      await tick();
+      expect([heard, syncs.length]).toEqual([[], 1]);
+
+      syncs[0]!.resolve();
+      await tick();
+      expect([heard.toSorted(), syncs.length]).toEqual([['read 1', 'wrote 1'], 2]);
+      syncs[1]!.resolve();
+      await Promise.all(all);
+      expect([heard.length, syncs.length]).toEqual([4, 2]);
+    });
+
+    it('waits for it at every kind of write, and at no read', async () => {
+      const store = await open({ path: newPath() });
+      await append(store, creating(1, {}, { alarmAt: 10 }));
+      const syncs = await slowDisk();
+      await store.heads([taskId(1)]);
+      for (const [n, write] of [
+        () => store.takeAlarms(['sales'], 11, 20, 5),
+        () => store.setAlarm({ id: taskId(1), version: 1 }, 30),
+        () => store.remove([taskId(1)]),
+      ].entries()) {
+        const writing = write();
+        await tick();
+        await tick();
+        expect(syncs).toHaveLength(n + 1);
+        syncs[n]!.resolve();
+        await writing;
+      }
+    });
+
+    it('acknowledges nothing more once the disk has refused a write', async () => {
+      const store = await open({ path: newPath() });
+      const syncs = await slowDisk();
+      const first = append(store, creating(1));
+      await tick();
+      syncs[0]!.reject(new Error('EIO'));
+      await expect(first).rejects.toThrow('The disk has refused a write: EIO');
+      await expect(append(store, creating(2))).rejects.toThrow('restart the app');
+    });
+  });
+
+  it('asks the drive itself to flush at a checkpoint, by default', async () => {
     const pragma = jest.spyOn(Sqlite.prototype, 'pragma');
     await open({ path: newPath() });
     const connection = pragma.mock.contexts[0] as Sqlite.Database;
     pragma.mockRestore();
-    expect(connection.pragma('synchronous', { simple: true })).toBe(2);
+    expect(connection.pragma('synchronous', { simple: true })).toBe(1);
     expect(connection.pragma('fullfsync', { simple: true })).toBe(1);
   });
 
