@@ -258,6 +258,30 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     expect(linesOf(await page.stored())).toEqual(page.shown());
   });
 
+  it.each<[string, (task: TaskContext) => Promise<unknown>]>([
+    ['another', (task) => Promise.race([task.ask('Pay 10?'), task.waitFor('sold')])],
+    ['none', (task) => task.waitFor('sold')],
+  ])('takes no answer to a question where the page shows %s, but shows it', async (_, first) => {
+    handler = async (task) => {
+      await first(task);
+      const answer = await task.ask('Pay 9000?', { answeredBy: 'person' });
+      return task.step('pay', () => (paid.push(9000), answer));
+    };
+    const [stale, fresh] = [open(), open()];
+    for (const page of [stale, fresh]) {
+      await page.say('Buy');
+      const { taskId } = page.chat.lastMessage!.metadata as { taskId: string };
+      await app.tasks.notify(taskId, 'sold');
+      await eventually(async () => expect((await app.tasks.get(taskId))!.question?.text).toBe('Pay 9000?'));
+    }
+    await stale.say('yes');
+    expect([stale.shown().at(-1), paid]).toEqual([expect.stringMatching(/Pay 9000\?[^]*has changed/), []]);
+    await stale.say('yes');
+    fresh.chat.messages = await fresh.stored();
+    await fresh.say('yes');
+    expect(paid).toEqual([9000, 9000]);
+  });
+
   it('takes other words than an approval as a new message, and a plain yes as one', async () => {
     const page = open();
     models.script(

@@ -208,6 +208,20 @@ describe('a question, for a client with forms', () => {
   });
 });
 
+it('takes an answer after a deadline only with the id of the question that came next', async () => {
+  const afterTheDeadline = async () => {
+    const taskId = idOf(await send({ name: 'twice' }));
+    await advanceTime(app.app, DAY + 1);
+    return { taskId, questionId: (await app.tasks.wait(taskId)).question!.id, answer: '{"approved":true}' };
+  };
+  const { taskId, answer } = await afterTheDeadline();
+  await send({ name: 'continue-task', arguments: { taskId, answer } });
+  expect(await stateOf(taskId)).toBe('TASK_STATE_INPUT_REQUIRED');
+  expect(textOf(await send({ name: 'continue-task', arguments: await afterTheDeadline() }))).toBe(
+    'undefined true',
+  );
+});
+
 describe('a requestState', () => {
   it.each([YES, { action: 'decline' }])(
     'that is replayed with %j leaves the next question open',

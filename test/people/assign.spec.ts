@@ -149,9 +149,11 @@ describe('who answers an assigned question', () => {
     const client = connectAgent({ url: child.url });
     const { id } = await agent.run(async (parent) => (await client.send({ data: 1 }, { parent })).text);
     await agent.send([YES], { taskId: id });
-    await agent.tasks.answer(id, YES, { by: manager });
     expect(said(await agent.ended(id))).toContain('a caller cannot answer this');
     const [asking] = (await child.tasks.list({ assignedTo: { id: 'manager' } })).records;
+    await expect(agent.tasks.answer(id, YES, { by: manager })).rejects.toThrow(
+      `that of task ${asking!.task.id}`,
+    );
     await child.tasks.answer(asking!.task.id, YES, { by: { id: 'manager' } });
     await eventually(async () => expect(said(await agent.get(id))).toBe('manager'));
     await child.app.close();

@@ -2,10 +2,17 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { StepOptions, TaskContext } from 'nest-a2a';
+import { NotFoundException } from '@nestjs/common';
+import {
+  InvalidInputException,
+  TaskFailedException,
+  TaskRejectedException,
+  type StepOptions,
+  type TaskContext,
+} from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { eventually } from '../support/eventually.js';
-import { DAY, handlerApp, HOUR, startHandlerApp } from '../support/handler-app.js';
+import { DAY, handlerApp, HOUR, said, startHandlerApp } from '../support/handler-app.js';
 import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
@@ -122,7 +129,7 @@ describe('that throws an error of its own, which says nothing of its request,', 
       ['POST', 'breaks', []],
       ['PUT', '502', []],
       ['POST', '524', []],
-      ['POST', '200', ['hold']],
+      ['POST', '200', []],
       ['POST', '402', ['hold']],
       ['POST', '503', ['hold']],
       ['POST', 'refuses', ['hold']],
@@ -155,6 +162,25 @@ describe('that throws an error of its own, which says nothing of its request,', 
     expect(undone).toEqual(expected);
   });
 
+  it.each([
+    [new Error('Query read timeout'), []],
+    [new NotFoundException('No such order.'), []],
+    [new InvalidInputException([{ pointer: '', message: 'is wrong' }]), []],
+    [new TaskRejectedException('Declined.'), ['hold']],
+    [new TaskFailedException('Declined.'), ['hold']],
+  ])(
+    "was declined by an accepted request only if the library's exception says so: %s",
+    async (error, expected) => {
+      const { undone, handler } = refund(async () => {
+        await clients.fetch(`http://127.0.0.1:${port}/200`, 'POST');
+        throw error;
+      });
+      await agent.run(handler);
+      await advanceTime(agent.app, HOUR);
+      expect(undone).toEqual(expected);
+    },
+  );
+
   it('is not blamed for the request of another step', async () => {
     const { undone, handler } = refund(() => Promise.reject(new Error('No funds.')));
     await agent.run(async (task) => {
@@ -184,6 +210,12 @@ it.each([
     );
   },
 );
+
+it.each([true, false])('tells the same to the caller of a task that the app cancels: %s', async (commit) => {
+  const id = await agent.untilItWaits(refund(() => 1, { commit }).handler);
+  await agent.tasks.cancel(id);
+  expect(said(await agent.get(id)).includes('Do not send this again')).toBe(commit);
+});
 
 it('keeps a task whose payment is in doubt past its retention', async () => {
   const app = await startHandlerApp({ retention: { finishedMs: 1 } });

@@ -75,6 +75,8 @@ describe('Promise.race', () => {
     });
     await agent.tasks.notify(id, 'paid', 'by bank');
     await eventually(async () => expect(said(await agent.get(id))).toBe('Ship?'));
+    // This one may have been meant for "Pay by hand?".
+    expect(said(await agent.send('yes', { taskId: id }))).toMatch(/^Ship\?/);
     expect(said(await agent.send('yes', { taskId: id }))).toBe('by bank, yes');
   });
 });

@@ -220,3 +220,19 @@ it.each([
     expect([done, Boolean(stuck)]).toEqual([expected, expected.length === 0]);
   },
 );
+
+it('is not resumed past a no, unless that is forced', async () => {
+  const [code, done] = [{ asks: true }, [] as string[]];
+  const id = await agent.untilItWaits(async (task) => {
+    await task.step('hold', () => 1);
+    if (code.asks && (await task.ask('Pay?', { about: 200 })) !== 'yes') return;
+    await task.step('pay', () => done.push('paid'));
+  });
+  code.asks = false;
+  await agent.tasks.answer(id, 'no');
+  expect((await agent.tasks.wait(id)).stuck!.message).toMatch(/looks like a refusal.*force: true/);
+  await agent.tasks.resume(id);
+  expect([Boolean((await agent.tasks.wait(id)).stuck), done]).toEqual([true, []]);
+  await agent.tasks.resume(id, { force: true });
+  expect([(await agent.ended(id)).status.state, done]).toEqual(['TASK_STATE_COMPLETED', ['paid']]);
+});

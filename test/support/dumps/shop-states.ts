@@ -149,7 +149,8 @@ export function describeShopStates(format: number, kind: string, restore: Restor
     });
 
     it('keeps the time-outs of a question and a wait that it went on from', async () => {
-      await answer('timed-out', 'yes');
+      const answersQuestion = (await recordIn('timed-out')).question!.id;
+      await answer('timed-out', 'yes', { message: { metadata: { answersQuestion } } });
       await expectEnd('timed-out', 'undefined, old escalate, undefined, yes, new pay', ['pay']);
     });
 

@@ -9,6 +9,7 @@ import { traced } from '../platform/telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import { answerPart, readInputRequest } from '../wire/extensions/structured-input.js';
 import type { JsonValue } from '../wire/json.js';
+import { readMarker } from '../wire/question-marker.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentClient } from './agent-client.js';
 import type { RemoteSkill } from './connection/card-skills.js';
@@ -195,11 +196,12 @@ async function answering(
   checkKnown(options, { fromPerson: true, signal: true }, 'answer');
   const { fromPerson, signal = outgoing.signal } = options;
   const form = task && readInputRequest(statusParts(task));
+  const questionId = readMarker(task?.status.message).id;
   if (isContent(value) || (!form && typeof value === 'string')) {
-    return { ...outgoing, signal, parts: await inlineParts(value) };
+    return { ...outgoing, signal, questionId, parts: await inlineParts(value) };
   }
   const json = JSON.stringify(value) as string | undefined;
   if (json === undefined) throw new TypeError('An answer must be text, a JSON value or content().');
   const part = answerPart({ data: JSON.parse(json) as JsonValue, id: form?.id, fromPerson });
-  return { ...outgoing, signal, parts: [part] };
+  return { ...outgoing, signal, questionId, parts: [part] };
 }

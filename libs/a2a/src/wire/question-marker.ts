@@ -20,6 +20,11 @@ export function markerMetadata(marker: QuestionMarker): JsonObject {
   return jsonCopy<object>({ question: marker }) as JsonObject;
 }
 
+/** The metadata of a message that says which question it answers. */
+export function answerMetadata(questionId: string | undefined): Pick<Message, 'metadata'> {
+  return questionId === undefined ? {} : { metadata: { answersQuestion: questionId } };
+}
+
 export function readMarker(message: Message | undefined): Partial<QuestionMarker> {
   return (message?.metadata?.question ?? {}) as Partial<QuestionMarker>;
 }

@@ -153,7 +153,11 @@ export class ChildCall {
       return { messageId, response: brief({ task: current as Task }) };
     }
 
-    const request = requestFor({ ...this.outgoing, parts }, messageId, current);
+    const request = requestFor(
+      { ...this.outgoing, parts, questionId: readMarker(asking?.status.message).id },
+      messageId,
+      current,
+    );
     // For the dashboard's link, and to wake this task. No other app is told, since an anonymous task's id opens it.
     const urls = supportedInterfaces.flatMap(({ url, protocolBinding }) =>
       protocolBinding === 'GRPC' ? [] : url,
@@ -261,7 +265,8 @@ class QuestionRelay {
     const form = readInputRequest(asked);
     const words = asked.filter((part) => !readInputRequest([part]));
     const question = { parts: words.length > 0 ? words : [{ text: `${agentName} needs more input.` }] };
-    const child = { peer: this.peer, taskId: asking.id, seen: markOf(asking.status) };
+    const isForApp = readMarker(asking.status.message).answeredBy === 'app' || undefined;
+    const child = { peer: this.peer, taskId: asking.id, seen: markOf(asking.status), isForApp };
     if (!form) {
       this.last = undefined;
       return (await relay(this.parent, key, question, undefined, child))?.parts;

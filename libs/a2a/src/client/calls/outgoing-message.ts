@@ -5,6 +5,7 @@ import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { ERROR_CODES } from '../../wire/errors.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
+import { answerMetadata } from '../../wire/question-marker.js';
 import type { Part, SendRequest, SendResponse, Task } from '../../wire/types.js';
 import { AgentCallError, hasCode } from '../errors.js';
 import type { SendOptions } from '../options.js';
@@ -22,6 +23,8 @@ export interface OutgoingMessage extends SendOptions {
   peer: Peer;
   parts: Part[];
   skillVersion?: number;
+  /** Of the question that was shown, where the agent gives its questions ids. */
+  questionId?: string;
   listener?: Listener;
   /** Stops following the task, and leaves it running. */
   detach?: AbortSignal;
@@ -30,7 +33,15 @@ export interface OutgoingMessage extends SendOptions {
 export function requestFor(outgoing: OutgoingMessage, messageId: string, asking?: Task): SendRequest {
   const { skillId, skillVersion } = outgoing;
   const message = { messageId, role: 'ROLE_USER', parts: partsFor(outgoing, asking) } as const;
-  if (asking) return { message: { ...message, taskId: asking.id, contextId: asking.contextId } };
+  if (asking)
+    return {
+      message: {
+        ...message,
+        taskId: asking.id,
+        contextId: asking.contextId,
+        ...answerMetadata(outgoing.questionId),
+      },
+    };
   const metadata: JsonObject = {};
   if (skillId !== undefined) metadata.skillId = skillId;
   if (skillVersion !== undefined) metadata.skillVersion = skillVersion;

@@ -7,7 +7,7 @@ import { jsonCopy } from '../../wire/json.js';
 import { AnyJson, contractFor, originOf, writeInstances, type Contract } from '../../contracts/index.js';
 import { OutputError } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
-import { isAppAnswer } from '../../tasks/questions/index.js';
+import { isAppAnswer } from '../../tasks/format/index.js';
 import {
   render,
   type Draft,

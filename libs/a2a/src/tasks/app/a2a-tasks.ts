@@ -124,8 +124,11 @@ export abstract class A2aTasks {
    */
   abstract retry(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
 
-  /** Lets a stuck task go on as the code now is. For a task that has ended, tries the undos again that were given up on. */
-  abstract resume(id: string, options?: ActionOptions): Promise<TaskRecord>;
+  /**
+   * Lets a stuck task go on as the code now is, and with `force` even past a question that was answered "no". For a task
+   * that has ended, tries the undos again that were given up on.
+   */
+  abstract resume(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
 
   /**
    * Cancels these tasks, lets their undos finish, and deletes them as retention would, with their files and all that

@@ -110,10 +110,10 @@ export class EngineTasks extends A2aTasks {
     return eraseTasks(this.engine, this.retention, target, options.force ?? false).catch(rethrow);
   }
 
-  async resume(id: string, options: ActionOptions = {}): Promise<TaskRecord> {
-    checkKnown(options, { by: true }, 'A2aTasks.resume');
+  async resume(id: string, options: ActionOptions & { force?: boolean } = {}): Promise<TaskRecord> {
+    checkKnown(options, { by: true, force: [true, false] }, 'A2aTasks.resume');
     await this.assertMayAct(id, options);
-    return recordOf(await resumeTask(this.engine, id, options.by).catch(rethrow));
+    return recordOf(await resumeTask(this.engine, id, options.by, options.force ?? false).catch(rethrow));
   }
 
   async health(): Promise<A2aHealth> {

@@ -12,7 +12,7 @@ import { mayDecide } from '../assignees.js';
 import { assertInTenant, checkCaller, ownerOf, type Caller } from '../caller.js';
 import type { Engine } from '../scheduler/index.js';
 import { InvalidInputException } from '../exceptions.js';
-import { digest, type RequestNotes } from '../format/index.js';
+import { appAnswer, digest, type RequestNotes } from '../format/index.js';
 import {
   acceptAnswer,
   draftTask,
@@ -21,7 +21,6 @@ import {
   type Sender,
   type StoredMessage,
 } from '../intake/index.js';
-import { appAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { audienceOf, type TaskFold } from '../state/index.js';
 import { keyInTenant } from '../tenant-key.js';
@@ -49,7 +48,13 @@ export async function answerTask(
   if (!fold) throw taskNotFound();
   if (questionId !== undefined && questionId !== fold.question?.id)
     throw new ConflictException('The task is waiting on another question.');
-  if (isWaiting(fold.status.state) || fold.asksAgain) assertMayAnswer(fold, by);
+  if (isWaiting(fold.status.state) || fold.asksAgain) {
+    assertMayAnswer(fold, by);
+    if (questionId === undefined && fold.mayBeLate.app)
+      throw new ConflictException(
+        'An earlier question has given way to this one, so the answer may be meant for that. Pass the questionId of the one that was shown.',
+      );
+  }
   const parts = await inlineParts(content);
   if (parts.length === 0) {
     throw new InvalidInputException([
@@ -66,6 +71,8 @@ export async function answerTask(
 }
 
 function assertMayAnswer({ question, caller }: TaskFold, by: Caller | undefined): void {
+  if (question?.child?.isForApp)
+    throw new ConflictException(`The question is that of task ${question.child.taskId}. Answer it there.`);
   if (question?.assignment && !by)
     throw new ForbiddenException('The question is assigned to named people. Say who answers, with { by }.');
   if (!by) return;

@@ -6,9 +6,15 @@ import type { Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, removedEntry, type Engine } from '../scheduler/index.js';
 import { isDone, TaskWriter, type TaskFold } from '../state/index.js';
+import { isOpenRefusal } from '../workflow/index.js';
 
 /** Lets a stuck task go on as the code now is, or has an ended one try the undos again that were given up on. */
-export async function resumeTask(engine: Engine, id: string, by: Caller | undefined): Promise<TaskFold> {
+export async function resumeTask(
+  engine: Engine,
+  id: string,
+  by: Caller | undefined,
+  force: boolean,
+): Promise<TaskFold> {
   const action: Entry = { type: 'action', action: 'resumed', by, at: Date.now() };
   for (;;) {
     const fold = await engine.log.latest(id);
@@ -19,6 +25,8 @@ export async function resumeTask(engine: Engine, id: string, by: Caller | undefi
     const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
     const writer = new TaskWriter(fold);
     writer.add(action);
+    const refusals = force ? fold.journal.all.filter((one) => isOpenRefusal(fold, one)) : [];
+    if (refusals.length > 0) writer.add({ type: 'waived', names: refusals.map(({ key }) => key) });
     writer.add(
       skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold),
     );

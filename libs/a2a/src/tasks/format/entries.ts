@@ -108,6 +108,18 @@ export function agentMessage(task: TaskIds, parts: Part[], messageId: string = r
   return { messageId, role: 'ROLE_AGENT', parts, taskId: task.id, contextId: task.contextId };
 }
 
+const FROM_APP = 'a2a-app-';
+
+/** The app's answer, as the history shows it. */
+export function appAnswer(parts: Part[]): Message {
+  return { messageId: FROM_APP + randomUUID(), role: 'ROLE_USER', parts };
+}
+
+/** A caller can choose such an id too, so this must grant nothing. */
+export function isAppAnswer({ messageId }: Message): boolean {
+  return messageId.startsWith(FROM_APP);
+}
+
 /** What callers see of these entries. */
 export function eventsOf({ id: taskId, contextId }: TaskIds, entries: readonly Entry[]): TaskEvent[] {
   const events: TaskEvent[] = [];

@@ -1,7 +1,9 @@
 export {
   agentMessage,
+  appAnswer,
   entryText,
   eventsOf,
+  isAppAnswer,
   RESPONSE,
   statusEntry,
   type ActionEntry,
@@ -14,6 +16,6 @@ export {
 } from './entries.js';
 export { digest, isTaskId, timeOrderedId } from './ids.js';
 export * from './keys.js';
-export type * from './messages.js';
+export * from './messages.js';
 export { readEntry } from './upgrade.js';
 export * from './work.js';

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Message, Part } from '../../wire/types.js';
 import type { Assignee, Audience } from '../assignees.js';
@@ -70,6 +71,12 @@ export interface Question {
   /** The child whose question this is. */
   child?: WatchedChild;
   assignment?: Assignment;
+}
+
+/** Whether an answer to one is as good for the other. */
+export function isSameQuestion(one: Question, other: Question): boolean {
+  const subject = ({ digest, about, child }: Question): unknown => [digest, about, child?.taskId];
+  return one.id === other.id || isDeepStrictEqual(subject(one), subject(other));
 }
 
 /** A route's `params`, `query` and `body` as its middleware and guards left them, for a run that has no request. */

@@ -25,6 +25,8 @@ export interface StatusMark {
 export interface WatchedChild extends ChildTask {
   /** Its question, which is no news. */
   seen?: StatusMark;
+  /** Only the child's own app can answer that question. */
+  isForApp?: boolean;
 }
 
 /** An operation's part in a call to another agent. The child's id is known once the first message has arrived. */
@@ -138,7 +140,7 @@ export type WorkEntry =
   | { type: 'stuck'; message: string; at: number }
   /** A run follows. `id` is random, so that two processes do not write the same entry. */
   | { type: 'resumed'; id: string; at: number; asCodeIs?: boolean }
-  /** An operator has let the task go on, though a deploy has changed the fields or moved the operations with these names. */
+  /** An operator has let the task go on, though a deploy has changed the fields, or moved or removed the operations, with these names. */
   | { type: 'waived'; names: string[] }
   /** The open `ask` is over with no answer: its time was up, or its child went on. */
   | { type: 'unanswered' }

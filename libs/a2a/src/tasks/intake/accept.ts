@@ -2,7 +2,7 @@ import { A2aError } from '../../wire/errors.js';
 import { isWaiting } from '../../wire/states.js';
 import { removedEntry, type Committed, type Engine } from '../scheduler/index.js';
 import { timeOrderedId } from '../format/index.js';
-import { nextQuestionId, objection } from '../questions/index.js';
+import { lateAnswer, nextQuestionId, objection } from '../questions/index.js';
 import { Cursor, taskNotFound, untilSettled } from '../reading/index.js';
 import { TaskFold } from '../state/index.js';
 import { Draft, type Sender, type SkillChoice } from './draft.js';
@@ -92,8 +92,10 @@ async function draftAnswer(engine: Engine, sender: Sender, fold: TaskFold): Prom
   const draft = new Draft(fold, sender, limits);
   const skill = fold.skill && engine.skillOf(fold);
   if (skill) draft.secrets = new Secrets(secretNamesOf(skill.input.schema));
+  const late = sender.from === 'caller' && question.answeredBy !== 'app' && lateAnswer(fold, sender.message);
   try {
-    if (question.kind === 'skill') await takeSkill(draft, question);
+    if (late) await draft.askAgain(question, late);
+    else if (question.kind === 'skill') await takeSkill(draft, question);
     else if (skill) await WAITS[question.kind].take(draft, question, skill);
     else {
       await draft.receive();

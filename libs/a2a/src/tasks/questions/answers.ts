@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { findData, whyNotJson, type FoundData } from '../../content/find-data.js';
 import { ownParts } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
@@ -8,21 +7,25 @@ import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import type { Message, Part } from '../../wire/types.js';
 import type { Question } from '../format/index.js';
+import type { TaskFold } from '../state/index.js';
 import { plainAnswer, plainAnswersOf } from './plain-answers.js';
 import { objection, type Objection } from './questions.js';
 
 type AnswerCheck = Objection | { data?: JsonValue };
 
-const FROM_APP = 'a2a-app-';
-
-/** The app's answer, as the history shows it. */
-export function appAnswer(parts: Part[]): Message {
-  return { messageId: FROM_APP + randomUUID(), role: 'ROLE_USER', parts };
-}
-
-/** A caller can choose such an id too, so this must grant nothing. */
-export function isAppAnswer({ messageId }: Message): boolean {
-  return messageId.startsWith(FROM_APP);
+/** Whether a caller's message was meant for an earlier question, or names none where it may have been. */
+export function lateAnswer(
+  { question, mayBeLate }: TaskFold,
+  { metadata, parts }: Message,
+): Objection | undefined {
+  const named = metadata?.answersQuestion;
+  const isLate =
+    named === undefined
+      ? mayBeLate.caller && !readAnswers(parts).some(({ id }) => id !== undefined)
+      : named !== question?.id;
+  return isLate
+    ? objection('the question has changed, so that answer was not used: answer this one', true)
+    : undefined;
 }
 
 /** Whether the parts are tagged as the answer to some other question. */

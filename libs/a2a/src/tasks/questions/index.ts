@@ -1,11 +1,3 @@
-export {
-  answerData,
-  appAnswer,
-  hasOnlyWords,
-  isAppAnswer,
-  judgeAnswer,
-  judgeData,
-  misaddressed,
-} from './answers.js';
+export { answerData, hasOnlyWords, judgeAnswer, judgeData, lateAnswer, misaddressed } from './answers.js';
 export { briefWords, CONFIRMATION, mayRefuse, plainAnswer, plainAnswersOf } from './plain-answers.js';
 export { howToAnswer, nextQuestionId, objection, questionEntry, type Objection } from './questions.js';

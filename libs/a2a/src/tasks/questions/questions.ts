@@ -52,7 +52,7 @@ export function questionEntry(
     kind,
     id,
     skillId: fold.skill?.id,
-    answeredBy,
+    answeredBy: question.child?.isForApp ? 'app' : answeredBy,
     promptLength:
       hint && said.includes(hint) ? said.slice(0, said.indexOf(hint)).trimEnd().length : said.length,
     problems: listsProblems ? undefined : against?.problems,

@@ -9,6 +9,7 @@ import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../platform/back-pressure/index.js';
 import {
+  COMMITTED_WORDS,
   hasCommitted,
   Run,
   type Catalog,
@@ -179,12 +180,17 @@ export class Engine {
     const isCallers = !action && !ifUnchanged;
     const isAtomic = this.catalog.find(head.agentId, head.skill)?.isAtomic;
     const isRunning = head.lease !== null && !isAsleep(head);
-    if (isCallers && ((isAtomic && isRunning) || (await hasCommitted(before, this.log))))
+    const isTooLate = (isAtomic && isRunning) || (await hasCommitted(before, this.log));
+    if (isCallers && isTooLate)
       throw new A2aError(
         'TaskNotCancelable',
         'The task has begun work that cannot be taken back, so it goes on.',
       );
-    const entry = statusEntry(head, 'TASK_STATE_CANCELED', text);
+    const entry = statusEntry(
+      head,
+      'TASK_STATE_CANCELED',
+      isTooLate ? `${text ?? ''}\n${COMMITTED_WORDS}`.trim() : text,
+    );
     const entries: Entry[] = action ? [action, entry] : [entry];
     const texts = entries.map((one) => JSON.stringify(one));
     const { state, timestamp = '' } = entry.status;

@@ -75,7 +75,9 @@ export class Notices {
     const [skill, own] = [this.engine.skillOf(fold), await services.log.load(fold)];
     const found = skill && own && (await replayForHooks(skill, own, services)).hooks.get(key);
     if (found) return found;
-    throw new Error('The handler, run again, did not come to the question.');
+    throw new Error(
+      'The handler, run again, did not come to the question. If a deploy has removed it, take that back, or cancel the task.',
+    );
   }
 
   private async attempt(fold: TaskFold, pending: PendingNotice, hooks: Promise<Hooks>): Promise<void> {

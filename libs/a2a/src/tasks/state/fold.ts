@@ -5,6 +5,8 @@ import type { Artifact, Message, Part, Task, TaskStatus } from '../../wire/types
 import { copyArtifact, mergeArtifact } from './artifacts.js';
 import type { Caller } from '../caller.js';
 import {
+  isAppAnswer,
+  isSameQuestion,
   namesOf,
   type ActionEntry,
   type ArtifactEntry,
@@ -33,6 +35,8 @@ export interface Awaited {
  * `key`. The caller has all that was published up to there.
  */
 export type ResumePoint = { position: number; epoch: number; key?: undefined } | { key: string };
+
+const NOBODY = { caller: false, app: false };
 
 /** All that a task's log says, up to some version. Applying an entry costs the same whatever came before. */
 export class TaskFold {
@@ -64,6 +68,11 @@ export class TaskFold {
 
   /** The latest question, which is open while the task waits. */
   question: Question | undefined;
+  /**
+   * Whether a question has given way to another, as at its deadline, since that side last spoke. Its next answer may
+   * then be a late one to the first, and a yes to "Pay 10?" must not approve "Pay 9000?".
+   */
+  mayBeLate: Readonly<Record<'caller' | 'app', boolean>> = NOBODY;
   error: TaskError | undefined;
   actions: readonly ActionEntry[] = [];
   retry: RetryEntry | undefined;
@@ -89,6 +98,8 @@ export class TaskFold {
   /** Whether any entry so far can have given the task an alarm. */
   usesAlarm = false;
   private suspendedAt: number | undefined;
+  /** `question` was put by this task, and not by the one that it retries. */
+  private isAskedHere = false;
   private ownJournal: Journal | undefined;
 
   /** Made on demand, since most tasks have no operation. */
@@ -203,6 +214,7 @@ export class TaskFold {
           : this.journal.published(entry.entry);
       case 'retry':
         this.retry = entry;
+        [this.mayBeLate, this.isAskedHere] = [NOBODY, false];
         this.retriedAt = this.journal.position;
         for (const [key, owner] of Object.entries(entry.exceptions)) this.journal.owners.set(key, owner);
         for (const one of this.journal.all) {
@@ -257,8 +269,9 @@ export class TaskFold {
 
   private applyQuestion({ status, question }: StatusEntry): void {
     if (!question) return;
+    if (this.isAskedHere && !isSameQuestion(this.question as Question, question)) this.giveWay();
     if (status.message) this.history.push(status.message);
-    this.question = question;
+    [this.question, this.isAskedHere] = [question, true];
     this.usesAlarm ||= (question.until ?? question.child ?? question.assignment) !== undefined;
     if (question.kind === 'ask') {
       const { journal } = this;
@@ -273,12 +286,23 @@ export class TaskFold {
     }
   }
 
+  private giveWay(): void {
+    const { kind, answeredBy, child } = this.question as Question;
+    const last = this.history.at(-1);
+    const isAnswered = last?.role === 'ROLE_USER';
+    if (kind !== 'ask' || child?.isForApp) return;
+    const side = answeredBy === 'app' ? 'app' : 'caller';
+    if (!isAnswered || (side === 'caller' && isAppAnswer(last)))
+      this.mayBeLate = { ...this.mayBeLate, [side]: true };
+  }
+
   private applyAnswer(parts?: Part[], data?: JsonValue): void {
     this.isSuspended = false;
     if (this.question) this.journal.answered(this.question, parts, data);
   }
 
   private applyAction({ action, by, at }: ActionEntry): void {
+    if (action === 'answered') this.mayBeLate = { ...this.mayBeLate, app: false };
     const asked = action === 'answered' && this.ownJournal?.operations.get(this.question?.key ?? '');
     if (asked && by) asked.answerer = { by, at };
   }
@@ -357,6 +381,7 @@ export class TaskFold {
       this.request = request;
       return;
     }
+    if (!isAppAnswer(message)) this.mayBeLate = { ...this.mayBeLate, caller: false };
     const before = this.request;
     this.request = {
       agentUrl: request.agentUrl ?? before.agentUrl,

@@ -1,7 +1,6 @@
 import { subscribe, unsubscribe, type ChannelListener } from 'node:diagnostics_channel';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { HttpException } from '@nestjs/common';
-import { isLibraryError } from './errors.js';
+import { TaskException } from '../exceptions.js';
 
 // A step that throws may have had its effect all the same, and then nothing may be undone as if it had not. Two things
 // can show that: the error, and the HTTP requests that its work sent, since apps often throw an error of their own.
@@ -46,14 +45,10 @@ export class Requests {
 
   /**
    * What fails after an accepted request comes after its effect, unless that is the payment being declined: with a 402,
-   * or in the answer itself, for which the app throws on purpose.
+   * or in the answer itself. Only one of the library's exceptions says the latter: a database's driver throws plain errors too.
    */
   leaveDoubt(error: unknown): boolean {
-    const isMeant =
-      isLibraryError(error) ||
-      (error instanceof HttpException && error.getStatus() < 500) ||
-      (error instanceof Error && error.constructor.name === 'Error' && !('code' in error));
-    const isDeclined = this.status === 402 || (this.accepted === this.last && isMeant);
+    const isDeclined = this.status === 402 || (this.accepted === this.last && error instanceof TaskException);
     return this.open.size > 0 || (this.accepted !== undefined && !isDeclined);
   }
 }

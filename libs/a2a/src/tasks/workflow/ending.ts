@@ -14,13 +14,14 @@ import {
   type StatusEntry,
   type TaskError,
 } from '../format/index.js';
+import { mayRefuse } from '../questions/index.js';
 import { isWork, type Operation, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
 
 /** All that a stuck task's caller is told. */
 export const STUCK_WORDS = "The task cannot go on just now, and waits for the agent's operators.";
-const COMMITTED_WORDS = 'Work that cannot be taken back is done, or may be. Do not send this again.';
+export const COMMITTED_WORDS = 'Work that cannot be taken back is done, or may be. Do not send this again.';
 
 /** How a run ends in good order. */
 export type Conclusion =
@@ -115,8 +116,23 @@ export function conclusionInWords(end: Conclusion): string {
     : 'an exception that would end the task';
 }
 
+/** Whether this is a "no" that has yet to be acted on, and that no operator has overruled. */
+export function isOpenRefusal({ journal, waived }: TaskFold, one: Operation): boolean {
+  const { key, answer, outcome } = one;
+  return (
+    answer !== undefined &&
+    mayRefuse(answer, outcome?.value) &&
+    !journal.isFollowed(one) &&
+    !waived.includes(key)
+  );
+}
+
 /** Why a task is stuck, and what to do about it. */
-export function difference({ kind, key, question, call }: Operation, instead: string): string {
+export function difference(
+  { kind, key, question, call }: Operation,
+  instead: string,
+  isRefusal = false,
+): string {
   const name = JSON.stringify(namesOf(key).join(' / '));
   const recorded = {
     step: `the step ${name}`,
@@ -125,15 +141,22 @@ export function difference({ kind, key, question, call }: Operation, instead: st
     child: `a call to ${call?.peer ?? 'another agent'}`,
     question: questionInWords(textOf(question?.prompt ?? []), question?.about),
   }[kind];
+  const what = `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead.`;
+  if (isRefusal)
+    return (
+      `${what} The answer looks like a refusal. Take the change back, or cancel the task; ` +
+      'only A2aTasks.resume(id, { force: true }) goes on in spite of it.'
+    );
   const hint =
     kind === 'question'
-      ? 'Give a question `about` before you reword it.'
+      ? question?.about === undefined
+        ? 'Give a question `about` before you reword it.'
+        : ''
       : kind === 'child'
         ? 'A call is known by its skill and its input, so give it a `key` before you change what it sends.'
         : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
           "class that a catch looks for belongs in the module's `classes`.";
-  return (
-    `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead. Take the change back or end the outage, ` +
-    `and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is. ${hint}`
-  );
+  const remedy =
+    'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
+  return `${what} ${remedy} ${hint}`.trimEnd();
 }

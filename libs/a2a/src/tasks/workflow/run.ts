@@ -16,7 +16,6 @@ import {
   type TaskError,
 } from '../format/index.js';
 import type { Watcher } from '../log/index.js';
-import { mayRefuse } from '../questions/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
@@ -24,6 +23,7 @@ import {
   conclusionInWords,
   difference,
   endEntry,
+  isOpenRefusal,
   lastEntries,
   type Conclusion,
   type Interruption,
@@ -234,18 +234,15 @@ export class Run implements Watcher, WriteQueueEvents {
     const records = all.filter(({ dropped }) => !dropped);
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
-      mustHeed: (one) =>
-        !fold.stuck?.asCodeIs &&
-        one.answer !== undefined &&
-        mayRefuse(one.answer, one.outcome?.value) &&
-        !fold.journal.isFollowed(one),
+      mustHeed: (one) => isOpenRefusal(fold, one),
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
         if (passed.length > 0) this.add({ type: 'dropped', keys: passed.map((one) => one.key) });
         if (!key) this.output.release();
       },
-      onStuck: (missed, instead) => this.conclude({ kind: 'stuck', message: difference(missed, instead) }),
+      onStuck: (missed, instead) =>
+        this.conclude({ kind: 'stuck', message: difference(missed, instead, isOpenRefusal(fold, missed)) }),
       onIdle: () => this.ownWaits?.check(),
     };
     const replay = new Replay(records, key ? undefined : fold.resumePoint, young(host));

@@ -23,6 +23,7 @@ import type { TaskHead } from '../../../tasks/store.js';
 import { A2aError, ERROR_CODES, invalidParam } from '../../../wire/errors.js';
 import { answerPart } from '../../../wire/extensions/structured-input.js';
 import { MIB } from '../../../wire/limits.js';
+import { answerMetadata } from '../../../wire/question-marker.js';
 import { isActive, isFinal, isWaiting } from '../../../wire/states.js';
 import type { Message } from '../../../wire/types.js';
 import { questionIn } from './chunks.js';
@@ -83,7 +84,12 @@ export class ChatEndpoint {
       const { skillId } = this;
       const request = {
         message: answer
-          ? { ...answer, contextId, taskId: head?.id }
+          ? {
+              ...answer,
+              contextId,
+              taskId: head.id,
+              ...answerMetadata(sent.approval ? undefined : sent.shownQuestion(head.id)),
+            }
           : { ...message, contextId, ...(skillId && { metadata: { skillId } }) },
       };
       const accepted = await operations.take(gate, span, request, true);
@@ -238,7 +244,7 @@ function answerTo(asked: Message, { message, approval }: ChatRequest): Message |
     dataOf(message.parts)[0] ??
     plainAnswer(question.schema, message.parts) ??
     (question.schema?.type === 'string' ? text : parsedIfJson(text));
-  return { ...message, parts: [answerPart({ data, id: question.id, fromPerson: true })] };
+  return { ...message, parts: [answerPart({ data, fromPerson: true })] };
 }
 
 /** An anonymous caller reaches a context only by a UUID. */

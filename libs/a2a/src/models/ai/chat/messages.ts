@@ -1,5 +1,6 @@
 import { readUIMessageStream, type UIMessage, type UIMessageChunk } from 'ai';
-import { isAppAnswer, plainAnswer } from '../../../tasks/questions/index.js';
+import { isAppAnswer } from '../../../tasks/format/index.js';
+import { plainAnswer } from '../../../tasks/questions/index.js';
 import { isJsonObject } from '../../../wire/json.js';
 import { isWaiting } from '../../../wire/states.js';
 import type { Message, Part, Task } from '../../../wire/types.js';

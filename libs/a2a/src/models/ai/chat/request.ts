@@ -1,18 +1,21 @@
 import { digest } from '../../../tasks/format/index.js';
 import { A2aError, invalidParam } from '../../../wire/errors.js';
 import { answerPart } from '../../../wire/extensions/structured-input.js';
-import { isJsonObject, type JsonObject } from '../../../wire/json.js';
+import { isJsonObject, listOf, objectOf, type JsonObject } from '../../../wire/json.js';
 import type { Limits } from '../../../wire/limits.js';
 import { readSendRequest } from '../../../wire/read/requests.js';
-import type { Message } from '../../../wire/types.js';
+import { isWaiting } from '../../../wire/states.js';
+import type { Message, TaskState } from '../../../wire/types.js';
 
-/** What counts of a request from `useChat`. The rest of its messages is never read. */
+/** What counts of a request from `useChat`. Of its earlier messages, that is only which question they show. */
 export interface ChatRequest {
   chatId: string;
   message: Message;
   /** The question that the message approves or refuses. */
   approval?: { taskId: string; questionId: string; approved: boolean };
   regenerates: boolean;
+  /** The id of the last question that the page shows of a task: `''` for none, and `undefined` if the request does not tell. */
+  shownQuestion(taskId: string): string | undefined;
 }
 
 export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
@@ -35,8 +38,9 @@ export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
     return readSendRequest({ message }, '1.0', limits).message;
   };
   const regenerates = trigger === 'regenerate-message';
+  const shownQuestion = (taskId: string): string | undefined => questionShownIn(all, taskId);
   if (newest?.role === 'user' && typeof newest.id === 'string')
-    return { chatId, regenerates, message: read(newest.id, parts.flatMap(partOf)) };
+    return { chatId, regenerates, shownQuestion, message: read(newest.id, parts.flatMap(partOf)) };
 
   const decided = parts.findLast(({ state }) => state === 'approval-responded')?.approval;
   const { id, approved } = isJsonObject(decided) ? decided : ({} as JsonObject);
@@ -45,7 +49,22 @@ export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
   const [taskId = '', questionId = ''] = id.split('/');
   // The person at the page has pressed the button.
   const answer = answerPart({ data: { approved }, id: questionId, fromPerson: true });
-  return { chatId, regenerates, approval: { taskId, questionId, approved }, message: read(id, [answer]) };
+  return {
+    chatId,
+    regenerates,
+    shownQuestion,
+    approval: { taskId, questionId, approved },
+    message: read(id, [answer]),
+  };
+}
+
+function questionShownIn(messages: JsonObject[], taskId: string): string | undefined {
+  const ours = messages.filter(({ metadata }) => objectOf(metadata).taskId !== undefined);
+  const last = ours.findLast(({ metadata }) => objectOf(metadata).taskId === taskId);
+  if (!last) return ours.length > 0 ? '' : undefined;
+  const { id } = objectOf(listOf(last.parts).findLast((part) => objectOf(part).type === 'data-question'));
+  if (typeof id === 'string') return id;
+  return isWaiting(objectOf(last.metadata).state as TaskState) ? undefined : '';
 }
 
 /** The id under which the page knows a stored message. */

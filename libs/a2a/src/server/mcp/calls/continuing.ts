@@ -46,7 +46,11 @@ export async function continueByTool(exchange: Exchange, args: JsonObject): Prom
       'The answer was not used: the last question had the same one. If it is meant for this one, add its questionId.';
     return { snapshot: await read(exchange, taskId), note };
   }
-  return { snapshot: await send(exchange, taskId, [partOf(answer, question?.schema)]) };
+  return {
+    snapshot: await send(exchange, taskId, [partOf(answer, question?.schema)], {
+      questionId: questionId || undefined,
+    }),
+  };
 }
 
 /** A yes to "Pay 10?" that is sent twice must not approve "Also pay 9000?". */

@@ -9,7 +9,7 @@ import { snapshotOf, type Snapshot } from '../results/snapshot.js';
 import { textOf } from '../../../content/parts.js';
 import { Cursor } from '../../../tasks/reading/index.js';
 import type { Run } from '../../../tasks/workflow/index.js';
-import { readMarker } from '../../../wire/question-marker.js';
+import { answerMetadata, readMarker } from '../../../wire/question-marker.js';
 import { isActive } from '../../../wire/states.js';
 import type { Exchange } from './exchange.js';
 
@@ -35,10 +35,12 @@ export function send(
   exchange: Exchange,
   taskId: string,
   parts: Part[],
-  { closeCancels = false } = {},
+  { closeCancels, questionId }: { closeCancels?: boolean; questionId?: string } = {},
 ): Promise<Snapshot> {
   const { operations } = exchange.served;
-  const request: SendRequest = { message: { messageId: randomUUID(), role: 'ROLE_USER', parts, taskId } };
+  const request: SendRequest = {
+    message: { messageId: randomUUID(), role: 'ROLE_USER', parts, taskId, ...answerMetadata(questionId) },
+  };
   return operations.perform(exchange.call, 'SendMessage', async (gate, span) => {
     const accepted = await operations.take(gate, span, request, false);
     if (closeCancels) cancelOnClose(exchange, accepted);
