@@ -260,6 +260,7 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
 
   it.each<[string, (task: TaskContext) => Promise<unknown>]>([
     ['another', (task) => Promise.race([task.ask('Pay 10?'), task.waitFor('sold')])],
+    ["the app's", (task) => Promise.race([task.ask('Offer?', { answeredBy: 'app' }), task.waitFor('sold')])],
     ['none', (task) => task.waitFor('sold')],
   ])('takes no answer to a question where the page shows %s, but shows it', async (_, first) => {
     handler = async (task) => {

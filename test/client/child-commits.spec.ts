@@ -1,14 +1,22 @@
 import { Controller } from '@nestjs/common';
 import { AgentSkill, CurrentTask, TextPart, type TaskContext } from 'nest-a2a';
-import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client';
+import {
+  A2aClientModule,
+  AgentCallError,
+  connectAgent,
+  defineSkill,
+  InjectAgent,
+  type AgentClient,
+} from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
-import { DAY, HOUR, said } from '../support/handler-app.js';
+import { DAY, HOUR, said, startHandlerApp } from '../support/handler-app.js';
 
 let done: string[];
 let app: TestApp;
 let isDown: boolean;
+const CHILD = defineSkill({ id: 'child' });
 
 @Controller()
 class Deposits {
@@ -29,6 +37,17 @@ class Deposits {
       throw new Error('Not paid.');
     };
     return task.step('card', pay).catch((error) => String(error.isUncertain));
+  }
+
+  @AgentSkill({ description: 'Pays another way if its child fails.' })
+  async fallback(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    try {
+      await this.own.call(CHILD, plan, { parent: task });
+    } catch (error) {
+      if (!(error instanceof AgentCallError) || error.isUncertain) throw error;
+      await task.step('voucher', () => done.push('voucher'));
+      if (plan.includes('rethrows')) throw error;
+    }
   }
 
   @AgentSkill({ description: 'Pays, or not, and then waits, fails or ends.' })
@@ -105,6 +124,49 @@ it.each([
   const { task } = await app.tasks.start({ skillId: 'wrapper', input });
   expect(said((await app.tasks.wait(task.id)).task)).toBe(isUncertain);
 });
+
+describe('a parent that catches the failure of its child', () => {
+  async function fallBack(input: string) {
+    [done, isDown] = [[], true];
+    await app.tasks.wait((await app.tasks.start({ skillId: 'fallback', input })).task.id);
+    return (await app.tasks.list({ skillId: 'child', limit: 1 })).records[0]!.task.id;
+  }
+
+  it.each([
+    ['commits and fails', ['paid']],
+    ['fails', ['paid', 'voucher']],
+  ])('can tell whether that may have paid: it %s', async (input, expected) => {
+    await fallBack(input);
+    expect(done).toEqual(expected);
+  });
+
+  it.each(['stumbles', 'stumbles and rethrows'])(
+    "has the child's retry refused, unless forced: it %s",
+    async (input) => {
+      const child = await fallBack(input);
+      await expect(app.tasks.retry(child)).rejects.toThrow('has gone on from its failure');
+      await expect(app.tasks.retry(child, { force: true })).resolves.toMatchObject({ retryOf: child });
+    },
+  );
+});
+
+it.each([
+  ['commits and fails', ['held', 'paid']],
+  ['fails', ['held', 'paid', 'released']],
+])(
+  "undoes a parent's steps only if its child in another app has not committed: it %s",
+  async (plan, expected) => {
+    done = [];
+    const [other, client] = [await startHandlerApp(), connectAgent({ url: app.url })];
+    await other.run(async (parent) => {
+      await parent.step('hold', () => done.push('held'), { undo: () => done.push('released') });
+      await client.call(CHILD, plan, { parent });
+    });
+    await advanceTime(other.app, HOUR);
+    await other.close();
+    expect(done).toEqual(expected);
+  },
+);
 
 describe('an outage that fails a child and its parent', () => {
   async function failBoth(plan: string) {

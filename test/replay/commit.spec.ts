@@ -211,6 +211,17 @@ it.each([
   },
 );
 
+it.each([TaskFailedException, TaskRejectedException])(
+  'tells the same beside the words of a %p',
+  async (Exception) => {
+    const task = await agent.run(async (task) => {
+      await task.step('pay the shop', () => 1, { commit: true });
+      throw new Exception('The bank declined the payout.');
+    });
+    expect(said(task)).toMatch(/^The bank declined the payout\.\s+.*Do not send this again/);
+  },
+);
+
 it.each([true, false])('tells the same to the caller of a task that the app cancels: %s', async (commit) => {
   const id = await agent.untilItWaits(refund(() => 1, { commit }).handler);
   await agent.tasks.cancel(id);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ConflictException } from '@nestjs/common';
 import type { TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
+import { z } from 'zod';
 import { eventually } from '../support/eventually.js';
 import { DAY, handlerApp, said, startHandlerApp } from '../support/handler-app.js';
 import { sharedStore } from '../support/shared-store.js';
@@ -221,16 +222,33 @@ it.each([
   },
 );
 
+it.concurrent.each([
+  [{ approved: true }, ['paid']],
+  [{ approved: true, euros: 300 }, []],
+  [{ decision: 'fraud' }, []],
+])("passes over an approver's answer only if it is a plain yes: %j", async (data, expected) => {
+  const [code, done] = [{ asks: true }, [] as string[]];
+  const id = await agent.untilItWaits(async (task) => {
+    if (code.asks) await task.ask('Pay 900?', z.looseObject({}), { answeredBy: 'app' });
+    await task.step('pay', () => done.push('paid'));
+  });
+  code.asks = false;
+  await agent.tasks.answer(id, { data });
+  const { stuck } = await agent.tasks.wait(id);
+  expect([done, Boolean(stuck)]).toEqual([expected, expected.length === 0]);
+});
+
 it('is not resumed past a no, unless that is forced', async () => {
   const [code, done] = [{ asks: true }, [] as string[]];
   const id = await agent.untilItWaits(async (task) => {
     await task.step('hold', () => 1);
+    if (code.asks) await task.step('find the manager', () => 1);
     if (code.asks && (await task.ask('Pay?', { about: 200 })) !== 'yes') return;
     await task.step('pay', () => done.push('paid'));
   });
   code.asks = false;
   await agent.tasks.answer(id, 'no');
-  expect((await agent.tasks.wait(id)).stuck!.message).toMatch(/looks like a refusal.*force: true/);
+  expect((await agent.tasks.wait(id)).stuck!.message).toMatch(/may be a refusal.*force: true/);
   await agent.tasks.resume(id);
   expect([Boolean((await agent.tasks.wait(id)).stuck), done]).toEqual([true, []]);
   await agent.tasks.resume(id, { force: true });

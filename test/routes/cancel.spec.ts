@@ -1,4 +1,4 @@
-import { Controller, Get, Post } from '@nestjs/common';
+import { Controller, Get, HttpException, Param, Post } from '@nestjs/common';
 import { CurrentTask, RouteSkill, type TaskContext } from 'nest-a2a';
 import { startApp, type TestApp } from '../support/app.js';
 import { gate } from '../support/skill-app.js';
@@ -13,6 +13,12 @@ class Payments {
   @RouteSkill({ description })
   pay() {
     return work();
+  }
+
+  @Post('refunds/:status')
+  @RouteSkill({ description })
+  refund(@Param('status') status: string) {
+    throw new HttpException('No.', Number(status));
   }
 
   @Get('payments')
@@ -46,4 +52,18 @@ it.each([
   const refusal = await app.result('CancelTask', { id }).catch((error) => error);
   finished.open();
   expect([refusal.code, (await app.tasks.wait(id)).task.status.state]).toEqual([code, state]);
+});
+
+it.each([
+  ['500', true],
+  ['504', true],
+  ['503', false],
+  ['409', false],
+])('takes a change that ends in a %s as possibly done: %s', async (status, mayBeDone) => {
+  const task = await app.send([{ data: { status } }], { metadata: { skillId: 'refund' } });
+  const refusal = await app.tasks.retry(task.id).then(() => '', String);
+  expect([JSON.stringify(task.status).includes('may be done'), refusal.includes('force: true')]).toEqual([
+    mayBeDone,
+    mayBeDone,
+  ]);
 });

@@ -123,7 +123,12 @@ describe('app.close()', () => {
     await stop(app);
     expect((await collect(running)).at(-1)!.statusUpdate!.status).toMatchObject({
       state: 'TASK_STATE_FAILED',
-      message: { parts: [{ text: expect.stringContaining('shut down') }] },
+      message: {
+        parts: [
+          { text: expect.stringContaining('shut down') },
+          { text: expect.stringContaining('may be done') },
+        ],
+      },
     });
     await expect(collect(waiting)).rejects.toThrow('shutting down');
   });

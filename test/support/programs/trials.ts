@@ -22,6 +22,7 @@ import { precedes, World } from './world.js';
 
 /** Longer than any lease. A task with no write for so long, and through so many nudges, is given up. */
 const HANGS = { ms: 30_000, nudges: 5 };
+const COMMITTED = '\nWork that cannot be taken back is done, or may be. Do not send this again.';
 const STATES = { complete: 'COMPLETED', fail: 'FAILED', 'invalid input': 'REJECTED' };
 
 export interface Mishaps {
@@ -95,7 +96,7 @@ export class Trial {
       'ends in its state': [status.state, `TASK_STATE_${STATES[ending as 'fail'] ?? 'CANCELED'}`],
       'gives its result': /complete|fail/.test(ending) && [
         partsToText(response?.parts ?? []),
-        placesOf(ops, /./).join(' '),
+        placesOf(ops, /./).join(' ') + (ending === 'fail' && commits.length > 0 ? COMMITTED : ''),
       ],
       // Output has no record, so one that is moved past a wait goes out again.
       'publishes each output once': mishaps.change?.kind !== 'reordered' && [

@@ -37,6 +37,7 @@ export interface FailureDetails {
   errors?: Problem[];
   httpStatus?: number;
   code?: number;
+  isUncertain?: boolean;
   cause?: unknown;
 }
 
@@ -57,6 +58,11 @@ export class AgentCallError extends Error {
   readonly httpStatus: number | undefined;
   /** The code of an A2A error, as JSON-RPC numbers it, on either binding. */
   readonly code: number | undefined;
+  /**
+   * The call may have had its effect all the same: its answer was lost, its task goes on, or the agent says so, as this
+   * library does after a `commit`. Check it before you do the work another way.
+   */
+  readonly isUncertain: boolean;
 
   constructor(
     /** The client's `name`. */
@@ -74,6 +80,7 @@ export class AgentCallError extends Error {
     this.errors = details.errors ?? [];
     this.httpStatus = details.httpStatus;
     this.code = details.code;
+    this.isUncertain = details.isUncertain ?? leavesDoubt(this);
   }
 }
 
@@ -101,8 +108,8 @@ export class InputRequiredError<Result = unknown> extends AgentCallError {
 
 /** The error's details as JSON. */
 export function detailsOf(error: AgentCallError): FailureDetails {
-  const { reason, state, taskId, text, data, errors, httpStatus, code } = error;
-  return { reason, state, taskId, text, data, errors, httpStatus, code };
+  const { reason, state, taskId, text, data, errors, httpStatus, code, isUncertain } = error;
+  return { reason, state, taskId, text, data, errors, httpStatus, code, isUncertain };
 }
 
 /** The same error, with a sentence added on what to do. */
@@ -114,7 +121,13 @@ export function withRemedy(error: AgentCallError, remedy: string): AgentCallErro
 /** The same error, for a task that goes on without its caller, who therefore needs its id. */
 export function withTask(error: unknown, task: Task | undefined): unknown {
   if (!(error instanceof AgentCallError) || !task) return error;
-  const details = { ...detailsOf(error), taskId: task.id, state: task.status.state, cause: error.cause };
+  const details = {
+    ...detailsOf(error),
+    taskId: task.id,
+    state: task.status.state,
+    isUncertain: true,
+    cause: error.cause,
+  };
   return new AgentCallError(error.agent, error.summary, details);
 }
 
@@ -127,6 +140,17 @@ export function hasCode(error: unknown, ...kinds: ErrorKind[]): boolean {
 export function mayHaveRun(error: AgentCallError): boolean {
   if (error.reason === 'unreachable') return false;
   return error.reason !== 'refused' || (error.httpStatus ?? 0) >= 500 || hasCode(error, 'Internal');
+}
+
+function leavesDoubt(error: AgentCallError): boolean {
+  const { reason, taskId } = error;
+  if (reason === 'not-completed') return false;
+  return taskId !== undefined || (reason !== 'invalid-input' && reason !== 'untrusted' && mayHaveRun(error));
+}
+
+/** Whether the task has ended without its result, and says that its work may be done all the same. */
+export function mayBeDone(task: Task | undefined): boolean {
+  return task?.status.message?.metadata?.mayBeDone === true;
 }
 
 /** Whether the request may work if it is made again. That says nothing about whether it is safe to. */

@@ -18,6 +18,7 @@ import {
   detailsOf,
   hasCode,
   isPassing,
+  mayBeDone,
   mayHaveRun,
   withTask,
   type FailureDetails,
@@ -221,7 +222,8 @@ export class ChildCall {
     };
     const isLost = ({ outcome: { task } }: ChildOutcome): boolean =>
       task !== undefined && isFinal(task.status.state) && task.status.state !== 'TASK_STATE_COMPLETED';
-    const settled = await this.operations.follow(name, { taskId, suspend, isLost }, follow);
+    const isCommitted = ({ outcome }: ChildOutcome): boolean => mayBeDone(outcome.task);
+    const settled = await this.operations.follow(name, { taskId, suspend, isLost, isCommitted }, follow);
     const { outcome } = settled;
     if (replayed)
       for (const event of outcome.task ? catchUp(undefined, outcome.task, false) : [outcome]) listener(event);

@@ -9,7 +9,7 @@ import { problemsInWords } from '../../wire/problem.js';
 import { stateInWords } from '../../wire/states.js';
 import type { Part, SendResponse } from '../../wire/types.js';
 import type { SkillContract } from '../define-skill.js';
-import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from '../errors.js';
+import { AgentCallError, excerpt, type FailureDetails, InputRequiredError, mayBeDone } from '../errors.js';
 import type { AnswerOptions, CallOptions } from '../options.js';
 import { dataOf } from '../../content/parts.js';
 import { placesOf } from './layout.js';
@@ -55,7 +55,10 @@ export async function resultOf(
     throw new InputRequiredError(agent, summary, { ...details, ...question, answer });
   }
   if (state !== 'TASK_STATE_COMPLETED') {
-    throw new AgentCallError(agent, `ended ${nameOf(skill)} as ${stateInWords(state)}${said}`, details);
+    throw new AgentCallError(agent, `ended ${nameOf(skill)} as ${stateInWords(state)}${said}`, {
+      ...details,
+      isUncertain: mayBeDone(reply.task),
+    });
   }
   if (!skill.output) return reply;
 

@@ -6,7 +6,7 @@ import {
 } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
 import type { AgentDescription } from '../../skills/declaration/index.js';
-import type { A2aTasks } from '../../tasks/app/index.js';
+import { parentRefusal, type A2aTasks } from '../../tasks/app/index.js';
 import { isAmong } from '../../tasks/assignees.js';
 import type { Caller } from '../../tasks/caller.js';
 import type { TaskLog } from '../../tasks/log/index.js';
@@ -81,6 +81,9 @@ export class Dashboard {
     // Any caller can name a parent, so it counts only if that task has this one on record.
     const parent = typeof parentId === 'string' ? await this.find(parentId, viewer) : undefined;
     const isChild = parent && (await this.log.view(parent, (fold) => childrenOf(fold).has(id)));
+    const { retry } = detail.offers;
+    const child = isChild && retry && (await this.log.load(head));
+    if (child) retry.refusal ??= await parentRefusal(this.log, child);
     return {
       ...detail,
       children,

@@ -43,7 +43,14 @@ export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown
   }
   const reported = reportError(run.fold, thrown);
   const { id, name } = reported.error;
-  return { ...FAILED, content: reported.reason, error: { ...cause, id, type: id ? undefined : name } };
+  // A route that changes things has no steps to tell how far it got. With a 501 or a 503 it says that it did not begin.
+  const isRefusal = error instanceof HttpException && [501, 503].includes(error.getStatus());
+  const uncertain = (skill.isAtomic && !isRefusal) || undefined;
+  return {
+    ...FAILED,
+    content: reported.reason,
+    error: { ...cause, id, type: id ? undefined : name, uncertain },
+  };
 }
 
 function outcomeOfProblems({ fold }: Run, skill: Runnable, problems: Problem[]): Conclusion {

@@ -1,10 +1,11 @@
 import { ConflictException } from '@nestjs/common';
 import { isFinal } from '../../wire/states.js';
 import type { Caller } from '../caller.js';
-import { digest } from '../format/index.js';
+import { digest, isTaskId } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { attentionOf, TaskWriter, type TaskFold } from '../state/index.js';
+import { attentionOf, TaskWriter, type Operation, type TaskFold } from '../state/index.js';
 import { hasCommitted } from '../workflow/index.js';
+import { planRetry, type RetryPlan } from './retry-plan.js';
 
 // A child's failure fails its parent too, and an operator may retry both. Where they share a store, the work is then
 // done once: the parent's retry goes on with the child's, or else takes the child's key so that there can be none.
@@ -37,6 +38,24 @@ export async function sortChildren(
     else if (state === 'TASK_STATE_FAILED') replaced.push(child);
   }
   return { successors, replaced };
+}
+
+/** Refuses the retry of a child whose parent has heard of its failure and gone on, as by paying another way. */
+export async function parentRefusal(log: TaskLog, child: TaskFold): Promise<RetryPlan['refusal']> {
+  const parentId = child.request.metadata?.parentTaskId;
+  const parent = typeof parentId === 'string' && isTaskId(parentId) ? await log.latest(parentId) : undefined;
+  const firstId = child.retry?.keysOf ?? child.id;
+  const isFailure = ({ call, outcome }: Operation): boolean =>
+    call?.taskId === firstId && outcome?.failed === true;
+  // Any caller can name a parent, so it counts only if that task has this one on record.
+  if (!parent?.journal.all.some(isFailure)) return undefined;
+  const { renewed, later } = planRetry(parent);
+  if (parent.status.state === 'TASK_STATE_FAILED' && renewed.some(isFailure) && later.length === 0)
+    return undefined;
+  const message =
+    `The task's parent (${parent.id}) has gone on from its failure, and may have made up for it. ` +
+    'If that is not so, force: true retries the task all the same.';
+  return { message, force: true };
 }
 
 export async function ruleOutRetry(log: TaskLog, child: TaskFold, by: Caller | undefined): Promise<void> {

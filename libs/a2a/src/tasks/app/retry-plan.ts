@@ -11,6 +11,8 @@ export interface RetryPlan {
   reopened: Operation[];
   renewed: Operation[];
   dropped: Operation[];
+  /** The work that began after the failure. */
+  later: Operation[];
 }
 
 /** A retry reopens what ended the task, and does undone work again. A failure that the handler went on from stays. */
@@ -76,7 +78,7 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
     [
       error?.uncertain && !fold.hasWork,
       true,
-      'The task was cut short with no step on record, so its work may be done. If it is not, force: true runs it again.',
+      'The task broke off with no step on record, so its work may be done. If it is not, force: true runs it again.',
     ],
     [
       outdated[0],
@@ -92,7 +94,13 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
     ],
   ];
   const [, force = false, message] = refusals.find(([applies]) => applies) ?? [];
-  return { refusal: message === undefined ? undefined : { message, force }, reopened, renewed, dropped };
+  return {
+    refusal: message === undefined ? undefined : { message, force },
+    reopened,
+    renewed,
+    dropped,
+    later,
+  };
 }
 
 /**

@@ -8,7 +8,7 @@ import type { TaskLog } from '../log/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, type Engine } from '../scheduler/index.js';
 import { needsCleanUp, TaskFold, TaskWriter, type Operation } from '../state/index.js';
-import { retryKeyOf, retryOf, ruleOutRetry, sortChildren } from './retry-children.js';
+import { parentRefusal, retryKeyOf, retryOf, ruleOutRetry, sortChildren } from './retry-children.js';
 import { RetryCopy } from './retry-copy.js';
 import { planRetry } from './retry-plan.js';
 
@@ -61,7 +61,12 @@ async function makeRetry(
   const { log } = engine;
   const lost = new Set(planRetry(failed).renewed.flatMap(({ call }) => call?.taskId ?? []));
   const { successors, replaced } = await sortChildren(log, lost);
-  const { refusal, reopened, renewed, dropped } = planRetry(failed, successors);
+  const {
+    refusal = await parentRefusal(log, failed),
+    reopened,
+    renewed,
+    dropped,
+  } = planRetry(failed, successors);
   if (refusal && !(force && refusal.force)) throw new ConflictException(refusal.message);
   const skill = !engine.catalog.isRemoved(failed.agentId, failed.skill) && engine.skillOf(failed);
   if (!skill)

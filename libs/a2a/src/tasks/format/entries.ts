@@ -20,7 +20,7 @@ export interface TaskError {
   type?: string;
   /** The step that threw it. */
   stepKey?: string;
-  /** The handler was cut short, so what it did outside steps may be done. */
+  /** The handler was cut short, or is a route's that broke down, so what it did outside steps may be done. */
   uncertain?: boolean;
   /** The child whose end it reports. */
   childId?: string;

@@ -1,3 +1,10 @@
 export { answerData, hasOnlyWords, judgeAnswer, judgeData, lateAnswer, misaddressed } from './answers.js';
-export { briefWords, CONFIRMATION, mayRefuse, plainAnswer, plainAnswersOf } from './plain-answers.js';
+export {
+  briefWords,
+  CONFIRMATION,
+  isPlainYes,
+  mayRefuse,
+  plainAnswer,
+  plainAnswersOf,
+} from './plain-answers.js';
 export { howToAnswer, nextQuestionId, objection, questionEntry, type Objection } from './questions.js';

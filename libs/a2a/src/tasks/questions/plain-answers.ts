@@ -53,6 +53,14 @@ export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): 
   );
 }
 
+/** Whether an answer says yes and nothing more: it, or each of its fields, is `true` or a plain yes. */
+export function isPlainYes(parts: readonly Part[], data: JsonValue | undefined): boolean {
+  const said = data ?? textOf(ownParts(parts));
+  return (isJsonObject(said) ? Object.values(said) : [said]).every(
+    (one) => one === true || (typeof one === 'string' && YES.test(briefWords([{ text: one }]) ?? '')),
+  );
+}
+
 /** The data that the parts stand for, if they plainly are one of the schema's words. */
 export function plainAnswer(schema: JsonObject | undefined, parts: readonly Part[]): JsonValue | undefined {
   const answers = plainAnswersOf(schema);

@@ -9,7 +9,7 @@ import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../platform/back-pressure/index.js';
 import {
-  COMMITTED_WORDS,
+  endEntry,
   hasCommitted,
   Run,
   type Catalog,
@@ -186,10 +186,12 @@ export class Engine {
         'TaskNotCancelable',
         'The task has begun work that cannot be taken back, so it goes on.',
       );
-    const entry = statusEntry(
-      head,
+    const entry = endEntry(
+      before,
       'TASK_STATE_CANCELED',
-      isTooLate ? `${text ?? ''}\n${COMMITTED_WORDS}`.trim() : text,
+      text ? [{ text }] : [],
+      undefined,
+      Boolean(isTooLate),
     );
     const entries: Entry[] = action ? [action, entry] : [entry];
     const texts = entries.map((one) => JSON.stringify(one));

@@ -113,13 +113,7 @@ export class Recovery {
       const why = skill
         ? `its skill has no restarts left (restarts: ${restarts})`
         : 'its skill is no longer served';
-      writer.add(
-        failedEntry(
-          fold,
-          `The process that ran this task stopped, and ${why}. Its work may be done, so check before you send it again.`,
-          true,
-        ),
-      );
+      writer.add(failedEntry(fold, `The process that ran this task stopped, and ${why}.`, true));
     }
     if ((await engine.commit(writer, { skill: again })).outcome !== 'written') return;
     const fate = again ? 'runs again' : 'has failed. A skill with `restarts` would run again';

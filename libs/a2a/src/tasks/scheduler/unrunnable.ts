@@ -1,12 +1,12 @@
 import { A2aError } from '../../wire/errors.js';
-import { statusEntry, type Entry, type StatusEntry } from '../format/index.js';
+import type { Entry, StatusEntry } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
-import { stuckEntries } from '../workflow/index.js';
+import { endEntry, stuckEntries } from '../workflow/index.js';
 
 /** The status of a task that cannot go on, with the same words for its caller and for the app. */
 export function failedEntry(fold: TaskFold, message: string, uncertain?: true): StatusEntry {
-  return { ...statusEntry(fold, 'TASK_STATE_FAILED', message), error: { name: 'Error', message, uncertain } };
+  return endEntry(fold, 'TASK_STATE_FAILED', [{ text: message }], { name: 'Error', message, uncertain });
 }
 
 export function removedEntry(fold: TaskFold): StatusEntry {

@@ -27,7 +27,7 @@ export class ChildBusy extends Error {
 
 /**
  * Whether the task has come to a point of no return. A child's is its parent's too, as it would be in a helper, but
- * only a child in the same store can be looked at.
+ * only a child in the same store can be looked at. Any other may say so as it fails.
  */
 export async function hasCommitted({ journal }: TaskFold, log: TaskLog): Promise<boolean> {
   if (journal.isCommitted) return true;
@@ -45,8 +45,9 @@ export async function inheritedCommit(
   { journal }: TaskFold,
   taskId: string,
   log: TaskLog,
+  saysSo = false,
 ): Promise<BegunEntry | undefined> {
-  if (!(await childHasCommitted(taskId, log))) return undefined;
+  if (!saysSo && !(await childHasCommitted(taskId, log))) return undefined;
   const call = journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
   return call && !call.commit ? { type: 'begun', kind: 'child', key: call.key, commit: true } : undefined;
 }
@@ -85,7 +86,11 @@ export class ChildOperations {
       taskId,
       suspend,
       isLost,
-    }: { taskId: string | undefined; suspend: boolean; isLost: (value: T) => boolean },
+      isCommitted,
+    }: { taskId: string | undefined; suspend: boolean } & Record<
+      'isLost' | 'isCommitted',
+      (value: T) => boolean
+    >,
     work: (leave: AbortSignal) => Promise<T>,
   ): Promise<T> {
     const { run, peer } = this;
@@ -107,7 +112,8 @@ export class ChildOperations {
       if (suspend) stops.push(run.on('shutdown', leave));
       try {
         const outcome = await work(leaving.signal);
-        const commit = taskId && (await inheritedCommit(run.fold, taskId, run.services.log));
+        const commit =
+          taskId && (await inheritedCommit(run.fold, taskId, run.services.log, isCommitted(outcome)));
         if (commit) run.add(commit);
         return outcome;
       } catch (error) {

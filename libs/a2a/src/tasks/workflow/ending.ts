@@ -14,14 +14,15 @@ import {
   type StatusEntry,
   type TaskError,
 } from '../format/index.js';
-import { mayRefuse } from '../questions/index.js';
+import { isPlainYes, mayRefuse } from '../questions/index.js';
 import { isWork, type Operation, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
 
 /** All that a stuck task's caller is told. */
 export const STUCK_WORDS = "The task cannot go on just now, and waits for the agent's operators.";
-export const COMMITTED_WORDS = 'Work that cannot be taken back is done, or may be. Do not send this again.';
+const UNCERTAIN_WORDS = 'The work may be done, so check before you send this again.';
+const COMMITTED_WORDS = 'Work that cannot be taken back is done, or may be. Do not send this again.';
 
 /** How a run ends in good order. */
 export type Conclusion =
@@ -66,11 +67,18 @@ export function lastEntries(
   }
 }
 
-/** A caller who hears only "failed" may well send the task again, and a model will. The app's own words for an end stand alone. */
-export function endEntry(fold: TaskFold, state: TaskState, parts: Part[], error?: TaskError): StatusEntry {
-  const warns =
-    error && error.type !== 'TaskFailedException' && fold.hasOperations && fold.journal.isCommitted;
-  return { ...statusEntry(fold, state, warns ? [...parts, { text: COMMITTED_WORDS }] : parts), error };
+/** A caller who hears only that the task did not complete may well send it again, and a model will. */
+export function endEntry(
+  fold: TaskFold,
+  state: TaskState,
+  parts: Part[],
+  error?: TaskError,
+  isCommitted = fold.hasOperations && fold.journal.isCommitted,
+): StatusEntry {
+  const text = isCommitted ? COMMITTED_WORDS : error?.uncertain && UNCERTAIN_WORDS;
+  const entry = statusEntry(fold, state, text ? [...parts, { text }] : parts);
+  if (text && entry.status.message) entry.status.message.metadata = { mayBeDone: true };
+  return { ...entry, error };
 }
 
 export function stuckEntries(fold: TaskFold, message: string): Entry[] {
@@ -116,15 +124,17 @@ export function conclusionInWords(end: Conclusion): string {
     : 'an exception that would end the task';
 }
 
-/** Whether this is a "no" that has yet to be acted on, and that no operator has overruled. */
+/**
+ * Whether this may be a "no" that has yet to be acted on, and that no operator has overruled. An approver can say that
+ * in any words, or with a lower sum.
+ */
 export function isOpenRefusal({ journal, waived }: TaskFold, one: Operation): boolean {
-  const { key, answer, outcome } = one;
-  return (
-    answer !== undefined &&
-    mayRefuse(answer, outcome?.value) &&
-    !journal.isFollowed(one) &&
-    !waived.includes(key)
-  );
+  const { key, answer, outcome, question } = one;
+  if (!answer) return false;
+  const refuses = question?.answeredBy
+    ? !isPlainYes(answer, outcome?.value)
+    : mayRefuse(answer, outcome?.value);
+  return refuses && !journal.isFollowed(one) && !waived.includes(key);
 }
 
 /** Why a task is stuck, and what to do about it. */
@@ -144,7 +154,7 @@ export function difference(
   const what = `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead.`;
   if (isRefusal)
     return (
-      `${what} The answer looks like a refusal. Take the change back, or cancel the task; ` +
+      `${what} The answer may be a refusal. Take the change back, or cancel the task; ` +
       'only A2aTasks.resume(id, { force: true }) goes on in spite of it.'
     );
   const hint =

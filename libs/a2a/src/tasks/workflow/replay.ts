@@ -329,7 +329,8 @@ export class Replay {
       this.timer = setTimeout(() => this.pass(), this.passed.size > 0 ? NEXT_PASS_MS : PASS_MS);
       return;
     }
-    const missed = this.missed ?? record ?? ([...this.passed][0] as Operation);
+    const refusal = record && this.host.mustHeed(record) ? record : undefined;
+    const missed = refusal ?? this.missed ?? record ?? ([...this.passed][0] as Operation);
     this.timer = setTimeout(() => this.host.onStuck(missed, instead), this.host.patienceMs);
   }
 

@@ -47,6 +47,9 @@ export class Chunks {
   /** The call that was approved last, unless the task has asked since. */
   private approved: string | undefined;
 
+  /** The last one shown. It comes back with the page's next message, which can then answer no other. */
+  private questionId: string | undefined;
+
   constructor(private readonly taskId: string | undefined) {}
 
   /** The chunks since the last call. */
@@ -92,6 +95,7 @@ export class Chunks {
 
   question(message: Message): void {
     const { id, text, problems, schema, isForApp, approval } = questionIn(message);
+    this.questionId = id;
     if (!this.isNew(`question ${id}`)) return;
     this.approved = undefined;
     if (approval) {
@@ -138,7 +142,7 @@ export class Chunks {
   }
 
   private metadata(state: TaskStatus['state']): object {
-    return { taskId: this.taskId, state };
+    return { taskId: this.taskId, state, ...(this.questionId && { questionId: this.questionId }) };
   }
 
   private text(of: string, delta: string, goesOn: boolean): void {

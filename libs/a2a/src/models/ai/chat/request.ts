@@ -1,11 +1,10 @@
 import { digest } from '../../../tasks/format/index.js';
 import { A2aError, invalidParam } from '../../../wire/errors.js';
 import { answerPart } from '../../../wire/extensions/structured-input.js';
-import { isJsonObject, listOf, objectOf, type JsonObject } from '../../../wire/json.js';
+import { isJsonObject, objectOf, type JsonObject } from '../../../wire/json.js';
 import type { Limits } from '../../../wire/limits.js';
 import { readSendRequest } from '../../../wire/read/requests.js';
-import { isWaiting } from '../../../wire/states.js';
-import type { Message, TaskState } from '../../../wire/types.js';
+import type { Message } from '../../../wire/types.js';
 
 /** What counts of a request from `useChat`. Of its earlier messages, that is only which question they show. */
 export interface ChatRequest {
@@ -61,10 +60,8 @@ export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
 function questionShownIn(messages: JsonObject[], taskId: string): string | undefined {
   const ours = messages.filter(({ metadata }) => objectOf(metadata).taskId !== undefined);
   const last = ours.findLast(({ metadata }) => objectOf(metadata).taskId === taskId);
-  if (!last) return ours.length > 0 ? '' : undefined;
-  const { id } = objectOf(listOf(last.parts).findLast((part) => objectOf(part).type === 'data-question'));
-  if (typeof id === 'string') return id;
-  return isWaiting(objectOf(last.metadata).state as TaskState) ? undefined : '';
+  const { questionId } = objectOf(last?.metadata);
+  return typeof questionId === 'string' ? questionId : ours[0] && '';
 }
 
 /** The id under which the page knows a stored message. */

@@ -16,7 +16,8 @@ import type { SendRequest } from '../../../wire/types.js';
 import type { Gate } from '../gate.js';
 import { clip, declaredKeys } from '../../../contracts/index.js';
 import type { TaskFold } from '../../../tasks/state/index.js';
-import { isJsonObject, objectOf, type JsonValue } from '../../../wire/json.js';
+import { isJsonObject, objectOf, pointerStep, type JsonValue } from '../../../wire/json.js';
+import { readProblems } from '../../../wire/extensions/structured-input.js';
 
 /** How many of a skill's waiting tasks are looked at, the latest first. */
 const PER_SKILL = 20;
@@ -135,7 +136,7 @@ export function withAddressRead(request: SendRequest): SendRequest {
  */
 function topicOf(
   data: JsonValue | undefined,
-  { question, data: input }: TaskFold,
+  { question, status, data: input }: TaskFold,
   skills: Skill[],
 ): { skillId?: string; isUnrelated: boolean } {
   if (!isJsonObject(data) || !question?.schema) return { isUnrelated: false };
@@ -154,7 +155,13 @@ function topicOf(
   if (own.size === 0 || sent.length === 0) return { skillId, isUnrelated: false };
   if (known === 0) return { skillId, isUnrelated: required.length === 0 };
 
-  const contradicts = question.kind === 'ask' && foreign.some((key) => Object.hasOwn(had, key));
+  // A correction changes what was wrong. Data that changes more is a request of its own, and must not get this one's files.
+  const wrong = readProblems(status.message?.parts ?? []).map(({ pointer }) => `${pointer}/`);
+  const isSettled = (key: string): boolean =>
+    Object.hasOwn(had, key) && !wrong.some((pointer) => pointer.startsWith(`${pointerStep(key)}/`));
+  const changed = sent.filter((key) => !isDeepStrictEqual(had[key], data[key]));
+  const contradicts =
+    question.kind === 'ask' ? foreign.some(isSettled) : question.kind === 'input' && changed.some(isSettled);
   const fitsBetter = ({ keys: declared }: Skill): boolean =>
     declared?.list === false && sent.every((key) => declared.keys.includes(key));
   return { skillId, isUnrelated: contradicts || (foreign.length > 0 && skills.some(fitsBetter)) };
