@@ -140,3 +140,12 @@ describe.each([
     expect(stuck ? /`(.*?)`/.exec(stuck.message)![1] : said(task)).toBe(expected);
   });
 });
+
+it.each(SOURCES)(
+  'leaves a task stuck whose %s has a field that was dropped, and is now declared',
+  async (source) => {
+    const { next, refunds, record } = await renameUnder(source, { order: { amount: 10 } });
+    await next.close();
+    expect([record.stuck?.message, refunds]).toEqual([expect.stringMatching(/`amount`.*now takes/), []]);
+  },
+);

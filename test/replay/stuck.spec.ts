@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConflictException } from '@nestjs/common';
-import type { TaskContext } from 'nest-a2a';
+import type { StepRun, TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { eventually } from '../support/eventually.js';
@@ -253,4 +253,62 @@ it('is not resumed past a no, unless that is forced', async () => {
   expect([Boolean((await agent.tasks.wait(id)).stuck), done]).toEqual([true, []]);
   await agent.tasks.resume(id, { force: true });
   expect([(await agent.ended(id)).status.state, done]).toEqual(['TASK_STATE_COMPLETED', ['paid']]);
+});
+
+it.concurrent.each([
+  [{ approved: true, note: '' }, ['paid']],
+  [{ decision: 'Approved' }, ['paid']],
+  [{ approved: true, cents: 1500 }, []],
+  [{ approved: false }, []],
+])('judges an answer the same way once other work has followed it: %j', async (data, expected) => {
+  const [code, done] = [{ asks: true }, [] as string[]];
+  const id = await agent.untilItWaits(async (task) => {
+    if (code.asks) await task.ask('Pay 2000?', z.looseObject({}), { answeredBy: 'app' });
+    await task.step('note', () => 1);
+    await task.waitFor('due');
+    await task.step('pay', () => done.push('paid'));
+  });
+  await agent.tasks.answer(id, { data });
+  await eventually(async () => expect(await agent.waiting(id)).toMatchObject([{ name: 'due' }]));
+  code.asks = false;
+  await agent.tasks.notify(id, 'due');
+  const { stuck } = await agent.tasks.wait(id);
+  expect([done, Boolean(stuck)]).toEqual([expected, expected.length === 0]);
+});
+
+describe.each([
+  ['into', false],
+  ['out of', true],
+])('a payment that a deploy moves %s an inner step', (_, wasNested) => {
+  it.each([
+    [504, true],
+    [402, false],
+  ])('after a %d is stuck until that is taken back: %s', async (status, isStuck) => {
+    const [code, keys] = [{ isNested: wasNested }, [] as string[]];
+    const transfer = ({ idempotencyKey }: StepRun) => {
+      if (keys.push(idempotencyKey) === 1) throw Object.assign(new Error('No.'), { status });
+    };
+    const failed = await agent.run((task) =>
+      task.step('pay', code.isNested ? () => task.step('transfer', transfer) : transfer, { commit: true }),
+    );
+    code.isNested = !wasNested;
+    const { id } = (await agent.tasks.retry(failed.id)).task;
+    expect([Boolean((await agent.tasks.wait(id)).stuck), keys.length]).toEqual([isStuck, isStuck ? 1 : 2]);
+    code.isNested = wasNested;
+    await advanceTime(agent.app, DAY);
+    expect([(await agent.ended(id)).status.state, new Set(keys).size]).toEqual([
+      'TASK_STATE_COMPLETED',
+      isStuck ? 1 : 2,
+    ]);
+  });
+});
+
+it('tells the caller of a failed task of its retry', async () => {
+  const failed = await agent.run((task) => task.step('pay', () => Promise.reject(new Error('Down.'))));
+  const { id } = (await agent.tasks.retry(failed.id)).task;
+  const shown = await agent.get(failed.id);
+  expect([shown.metadata?.retriedAs, said(shown)]).toEqual([
+    id,
+    expect.stringContaining(`as task ${id}. Do not send`),
+  ]);
 });

@@ -117,7 +117,8 @@ export function recordOf(fold: TaskFold): TaskRecord {
     problems ? { name, at: new Date(at), ...structuredClone({ data, errors: problems }) } : [],
   );
   return {
-    task: fold.toTask(),
+    // As it ended, without the words that tell its caller of a retry.
+    task: { ...fold.toTask(), status: fold.status },
     agentId,
     skillId: skill?.id,
     caller,

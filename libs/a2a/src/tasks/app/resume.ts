@@ -6,7 +6,7 @@ import type { Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, removedEntry, type Engine } from '../scheduler/index.js';
 import { isDone, TaskWriter, type TaskFold } from '../state/index.js';
-import { isOpenRefusal } from '../workflow/index.js';
+import { isRefusal } from '../workflow/index.js';
 
 /** Lets a stuck task go on as the code now is, or has an ended one try the undos again that were given up on. */
 export async function resumeTask(
@@ -25,7 +25,7 @@ export async function resumeTask(
     const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
     const writer = new TaskWriter(fold);
     writer.add(action);
-    const refusals = force ? fold.journal.all.filter((one) => isOpenRefusal(fold, one)) : [];
+    const refusals = force ? fold.journal.all.filter((one) => isRefusal(fold, one)) : [];
     if (refusals.length > 0) writer.add({ type: 'waived', names: refusals.map(({ key }) => key) });
     writer.add(
       skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold),

@@ -69,6 +69,8 @@ interface AboutOperation {
   /** It was done in the midst of a replay, so its outcome belongs directly after that one. */
   inPassing?: boolean;
   call?: CallPart;
+  /** Whether a step's work has a parameter for its idempotency key. Not stored with a success. */
+  takesKey?: boolean;
 }
 
 /** An operation has begun. A step that is over within a moment, and needs no such notice, has only its end. */

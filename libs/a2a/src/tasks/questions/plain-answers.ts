@@ -12,6 +12,7 @@ const KEYWORD = 'x-plain-answers';
 /** No plain answer is longer, whatever its quotes and its thanks. */
 const MAX_LENGTH = 40;
 const YES = /^(?:yes|y|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$/;
+const APPROVAL = /^\W*(?:y|yes|ok|okay|(?:approve|accept|confirm)(?:e?d)?)\W*$/i;
 const NO = /^(?:no|n|nope)$/;
 const REFUSAL = /^\W*(?:(?:no|n|nope|not|stop)\b|reject|refus|declin|den[iy]|cancel)/i;
 
@@ -53,11 +54,11 @@ export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): 
   );
 }
 
-/** Whether an answer says yes and nothing more: it, or each of its fields, is `true` or a plain yes. */
+/** Whether an answer says yes and nothing more: it, or each of its fields, is `true`, empty or a plain yes. */
 export function isPlainYes(parts: readonly Part[], data: JsonValue | undefined): boolean {
   const said = data ?? textOf(ownParts(parts));
   return (isJsonObject(said) ? Object.values(said) : [said]).every(
-    (one) => one === true || (typeof one === 'string' && YES.test(briefWords([{ text: one }]) ?? '')),
+    (one) => one === true || one === null || one === '' || (typeof one === 'string' && APPROVAL.test(one)),
   );
 }
 

@@ -234,7 +234,21 @@ export class TaskFold {
     if (historyLength !== 0) task.history = this.history.slice(historyLength ? -historyLength : 0);
     if (this.understood !== undefined) task.metadata = { understood: this.understood };
     if (this.usesAlarm) this.showWaits(task);
+    if (this.actions.length > 0) this.showRetry(task);
     return task;
+  }
+
+  /** A caller who saw only the failure would send the task again. */
+  private showRetry(task: Task): void {
+    const retriedAs = this.actions.find(({ as }) => as)?.as;
+    const { message } = task.status;
+    if (!retriedAs || !message) return;
+    const text = `It has been tried again as task ${retriedAs}. Do not send this again.`;
+    task.status = {
+      ...task.status,
+      message: { ...message, parts: [...message.parts, { text }], metadata: { mayBeDone: true } },
+    };
+    task.metadata = { ...task.metadata, retriedAs };
   }
 
   /** A question with no deadline needs no more than its status. */

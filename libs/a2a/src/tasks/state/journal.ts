@@ -51,6 +51,7 @@ export interface Operation {
   running?: boolean;
   /** An earlier attempt may have had its effect. */
   uncertain?: boolean;
+  takesKey?: boolean;
   commit?: boolean;
   undo?: { state: UndoState; attempts: number; reason?: string; retryAt?: number };
   checked?: boolean;
@@ -98,6 +99,7 @@ function operationLike(one: Operation): AllFields<Operation> {
     error: one.error,
     running: one.running,
     uncertain: one.uncertain,
+    takesKey: one.takesKey,
     commit: one.commit,
     undo: one.undo,
     checked: one.checked,
@@ -338,7 +340,7 @@ export class Journal {
     if (!isWork(operation))
       return void Object.assign(operation, { until: entry.until, checked: entry.checked });
     operation.uncertain ||= operation.running;
-    Object.assign(operation, { running: true, until: undefined });
+    Object.assign(operation, { running: true, until: undefined, takesKey: entry.takesKey });
   }
 
   private end(entry: EndedEntry): void {
@@ -349,6 +351,7 @@ export class Journal {
     operation.attempts += 1;
     operation.error = error;
     operation.running = false;
+    operation.takesKey = entry.takesKey;
     operation.uncertain = error && (operation.uncertain || entry.uncertain);
     operation.until = retryAt;
     if (entry.event !== undefined) this.take(entry.event);

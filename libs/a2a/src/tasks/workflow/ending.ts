@@ -125,23 +125,23 @@ export function conclusionInWords(end: Conclusion): string {
 }
 
 /**
- * Whether this may be a "no" that has yet to be acted on, and that no operator has overruled. An approver can say that
+ * Whether this may be a "no" that no operator has overruled. An approver can say that
  * in any words, or with a lower sum.
  */
-export function isOpenRefusal({ journal, waived }: TaskFold, one: Operation): boolean {
+export function isRefusal({ waived }: TaskFold, one: Operation): boolean {
   const { key, answer, outcome, question } = one;
   if (!answer) return false;
   const refuses = question?.answeredBy
     ? !isPlainYes(answer, outcome?.value)
     : mayRefuse(answer, outcome?.value);
-  return refuses && !journal.isFollowed(one) && !waived.includes(key);
+  return refuses && !waived.includes(key);
 }
 
 /** Why a task is stuck, and what to do about it. */
 export function difference(
   { kind, key, question, call }: Operation,
   instead: string,
-  isRefusal = false,
+  mayBeRefusal = false,
 ): string {
   const name = JSON.stringify(namesOf(key).join(' / '));
   const recorded = {
@@ -152,7 +152,7 @@ export function difference(
     question: questionInWords(textOf(question?.prompt ?? []), question?.about),
   }[kind];
   const what = `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead.`;
-  if (isRefusal)
+  if (mayBeRefusal)
     return (
       `${what} The answer may be a refusal. Take the change back, or cancel the task; ` +
       'only A2aTasks.resume(id, { force: true }) goes on in spite of it.'
@@ -163,7 +163,7 @@ export function difference(
         ? 'Give a question `about` before you reword it.'
         : ''
       : kind === 'child'
-        ? 'A call is known by its skill and its input, so give it a `key` before you change what it sends.'
+        ? 'A call is known by its skill and its input, or else by a `key`. Only tasks that began with the key can have their input changed.'
         : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
           "class that a catch looks for belongs in the module's `classes`.";
   const remedy =

@@ -2,7 +2,7 @@ import { stringify } from 'safe-stable-stringify';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Run } from './run.js';
 
-// A deploy that renames an optional field, or changes a default, breaks no schema. But the handler would get another
+// A deploy that renames an optional field, declares one that was dropped, or changes a default, breaks no schema. But the handler would get another
 // value than the one that was approved: a partial refund could become a full one. So what a value relies on is stored with it.
 
 /** The names that a schema declares at any depth, and its defaults, in their stored form `name = value`, with their names. */
@@ -23,15 +23,32 @@ export function declaredFields(schema: JsonObject | undefined, json: JsonValue |
   return [...found];
 }
 
-/** Leaves the task stuck if the schema no longer has one of the `fields` of `what`. */
-export function keepFields(run: Run, what: string, schema: JsonObject | undefined, fields?: string[]): void {
+/** Leaves the task stuck unless the schema declares the same `fields` of `what`, which is `json`, as when that was taken. */
+export function keepFields(
+  run: Run,
+  what: string,
+  schema: JsonObject | undefined,
+  json: JsonValue | undefined,
+  fields: string[] | undefined,
+): void {
   if (!schema || !fields) return;
   const { names, defaults } = declaredIn(schema);
-  run.stickUnlessWaived(
+  const stick = (changed: string[], how: string): void =>
+    run.stickUnlessWaived(
+      changed,
+      (names) =>
+        `${what} has \`${names.join('`, `')}\`, which its schema ${how}. Take the change back, and the task goes on by ` +
+        'itself; A2aTasks.resume() lets it go on with the schema as it now is.',
+    );
+  stick(
     fields.filter((field) => !names.has(field) && !defaults.has(field)),
-    (lost) =>
-      `${what} has \`${lost.join('`, `')}\`, which its schema no longer has. Take the change back, and the task goes on by ` +
-      'itself; A2aTasks.resume() lets it go on with the schema as it now is.',
+    'no longer has',
+  );
+  if (!run.fold.hasOperations) return;
+  const known = new Set(fields);
+  stick(
+    declaredFields(schema, json).filter((field) => names.has(field) && !known.has(field)),
+    'left out before, and now takes',
   );
 }
 

@@ -13,7 +13,7 @@ export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
 export { ChildBusy, ChildOperations, hasCommitted, inheritedCommit } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
-export { endEntry, isOpenRefusal, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
+export { endEntry, isRefusal, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { declaredFields, keepFields } from './fields.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';

@@ -98,7 +98,7 @@ class Asking implements Plan<Reply> {
       return CHANGED;
     }
     if (verdict)
-      keepFields(run, `The answer to ${this.what}`, ask.schema, declaredFields(question?.schema, data));
+      keepFields(run, `The answer to ${this.what}`, ask.schema, data, declaredFields(question?.schema, data));
     discardContent(ask.content);
     return answer && { parts: answer, value: verdict ? verdict.value : data, answerer };
   }

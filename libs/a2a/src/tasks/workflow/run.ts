@@ -23,7 +23,7 @@ import {
   conclusionInWords,
   difference,
   endEntry,
-  isOpenRefusal,
+  isRefusal,
   lastEntries,
   type Conclusion,
   type Interruption,
@@ -234,7 +234,7 @@ export class Run implements Watcher, WriteQueueEvents {
     const records = all.filter(({ dropped }) => !dropped);
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
-      mustHeed: (one) => isOpenRefusal(fold, one),
+      mustHeed: (one) => this.kind !== 'dry-run' && isRefusal(fold, one),
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
@@ -242,7 +242,7 @@ export class Run implements Watcher, WriteQueueEvents {
         if (!key) this.output.release();
       },
       onStuck: (missed, instead) =>
-        this.conclude({ kind: 'stuck', message: difference(missed, instead, isOpenRefusal(fold, missed)) }),
+        this.conclude({ kind: 'stuck', message: difference(missed, instead, isRefusal(fold, missed)) }),
       onIdle: () => this.ownWaits?.check(),
     };
     const replay = new Replay(records, key ? undefined : fold.resumePoint, young(host));

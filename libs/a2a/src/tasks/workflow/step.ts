@@ -163,6 +163,7 @@ class Step<T> implements Plan<T> {
   ): Promise<EndedEntry> {
     const { run, key, outer } = this;
     const { clock } = run.services;
+    if (record) this.assertSameKey(record);
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {
@@ -178,6 +179,22 @@ class Step<T> implements Plan<T> {
       else if (ended.retryAt === undefined) return ended;
       else retryAt = ended.retryAt;
     }
+  }
+
+  private get takesKey(): boolean | undefined {
+    return this.own ? undefined : this.work.length > 0;
+  }
+
+  /** Work that a deploy has moved into an inner step, or out of one, has another key, with which it could pay twice. */
+  private assertSameKey(record: Operation): void {
+    if (!mayHaveEffect(record) || (record.takesKey ?? this.takesKey) === this.takesKey) return;
+    this.run.stickUnlessWaived(
+      [this.key],
+      () =>
+        `An earlier attempt of ${this.what} may have had its effect, and its work ${this.takesKey ? 'now takes' : 'no longer takes'} ` +
+        "the step's idempotencyKey, so it could be done twice. Take the change back, and the task goes on by itself; " +
+        'A2aTasks.resume() lets it go on as the code now is.',
+    );
   }
 
   /** Does the work once. It throws only if the run is over. */
@@ -197,7 +214,14 @@ class Step<T> implements Plan<T> {
 
     const { commit } = options;
     const undo = options.undo && true;
-    let begun: BegunEntry | undefined = { type: 'begun', ...about, at: startedAt, undo, commit };
+    let begun: BegunEntry | undefined = {
+      type: 'begun',
+      ...about,
+      at: startedAt,
+      undo,
+      commit,
+      takesKey: this.takesKey,
+    };
     // What other branches have begun is before the commit too, though its own branch has not heard of it.
     if (commit && !place.inPassing) begun.after = journal.position;
     if (wasRunning && !undo && !commit) begun = undefined;
@@ -276,6 +300,7 @@ class Step<T> implements Plan<T> {
       ? journal.all.filter((one) => one.key !== key && isWithin(one.key, key))
       : [];
     ended.error = storedError(error, run.services.codec);
+    ended.takesKey = this.takesKey;
     ended.uncertain =
       isInDoubt ||
       run.isOver ||

@@ -91,7 +91,7 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
       return run.stick(
         `${event} breaks the schema of its waitFor: ${problemsInWords(verdict.problems)}. Let the schema take it again.`,
       );
-    keepFields(run, event, contract.inputSchema, outcome.fields);
+    keepFields(run, event, contract.inputSchema, data, outcome.fields);
     return verdict.value;
   }
 
