@@ -18,7 +18,7 @@ import { nextQuestionId, questionEntry, type Objection } from '../questions/inde
 import { audienceOf, parseForRun, type Operation } from '../state/index.js';
 import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
-import { questionInWords } from './ending.js';
+import { questionInWords } from './differences.js';
 import { declaredFields, keepFields } from './fields.js';
 import { render } from './output.js';
 import type { Hooks } from './run.js';

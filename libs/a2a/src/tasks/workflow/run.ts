@@ -19,15 +19,8 @@ import type { Watcher } from '../log/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import {
-  conclusionInWords,
-  difference,
-  endEntry,
-  isRefusal,
-  lastEntries,
-  type Conclusion,
-  type Interruption,
-} from './ending.js';
+import { conclusionInWords, difference, isRefusal } from './differences.js';
+import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
 import { shieldProcess } from './promises.js';

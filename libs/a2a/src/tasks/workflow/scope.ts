@@ -3,7 +3,7 @@ import { UsageError } from '../exceptions.js';
 import { keyOf, type EndedEntry, type OperationKind, type Outcome } from '../format/index.js';
 import { IN_PASSING, isWork, type Operation } from '../state/index.js';
 import { watchRequests, type Requests } from './doubt.js';
-import { difference } from './ending.js';
+import { difference } from './differences.js';
 import type { Replay } from './replay.js';
 import type { Run } from './run.js';
 
