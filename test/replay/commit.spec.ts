@@ -13,6 +13,7 @@ import {
 import { advanceTime } from 'nest-a2a/testing';
 import { eventually } from '../support/eventually.js';
 import { DAY, handlerApp, HOUR, said, startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
@@ -99,11 +100,12 @@ it.each<[string, () => unknown, string[]]>([
 
 describe('that throws an error of its own, which says nothing of its request,', () => {
   let arrived = gate();
+  const scripted: number[] = [];
   const bank = createServer(({ url, socket }, response) => {
     arrived.open();
     if (url === '/drops') socket.destroy();
     else if (url === '/breaks') response.write('{', () => socket.destroy());
-    else if (url !== '/hangs') response.writeHead(parseInt(url!.slice(1))).end();
+    else if (url !== '/hangs') response.writeHead(scripted.shift() ?? parseInt(url!.slice(1))).end();
   });
   let [port, closedPort] = [0, 0];
   beforeAll(async () => {
@@ -181,6 +183,30 @@ describe('that throws an error of its own, which says nothing of its request,', 
     },
   );
 
+  describe.each([false, true])('in inner steps: %s,', (isNested) => {
+    it.each([
+      [['/charges', '/charges'], [200, 402], []],
+      [['/customers', '/charges'], [200, 402], ['hold']],
+      [['/charges', '/receipts'], [200, 503], []],
+    ])('has paid a part where the second of %j fails: %j', async (paths, statuses, expected) => {
+      const undone: string[] = [];
+      scripted.push(...statuses);
+      const post = async (path: string) => {
+        if (!(await fetch(`http://127.0.0.1:${port}${path}`, { method: 'POST' })).ok) throw new Error('No.');
+      };
+      await agent.run(async (task) => {
+        await task.step('hold', () => 'hold', { undo: (what) => undone.push(what) });
+        const pay = async () => {
+          for (const [n, path] of paths.entries())
+            await (isNested ? task.step(`post ${n}`, () => post(path)) : post(path));
+        };
+        await task.step('pay', pay, { commit: true });
+      });
+      await advanceTime(agent.app, HOUR);
+      expect(undone).toEqual(expected);
+    });
+  });
+
   it('is not blamed for the request of another step', async () => {
     const { undone, handler } = refund(() => Promise.reject(new Error('No funds.')));
     await agent.run(async (task) => {
@@ -249,11 +275,20 @@ it('keeps a task whose payment is in doubt past its retention', async () => {
 it('counts for a task that paid before a deploy made the step one', async () => {
   const options: StepOptions = {};
   const { undone, handler } = refund(() => 1, options);
-  const id = await agent.untilItWaits(handler);
+  const store = sharedStore();
+  const before = await startHandlerApp({ store });
+  const id = await before.untilItWaits(handler);
+  await before.close();
   options.commit = true;
-  await cancel(id);
-  await advanceTime(agent.app, HOUR);
-  expect(undone).toEqual(['mail']);
+  const after = await startHandlerApp({ store });
+  await expect(after.result('CancelTask', { id })).rejects.toMatchObject({ code: -32002 });
+  await after.tasks.cancel(id);
+  await advanceTime(after.app, HOUR);
+  expect([undone, said(await after.get(id))]).toEqual([
+    ['mail'],
+    expect.stringContaining('Do not send this again'),
+  ]);
+  await after.close();
 });
 
 it('gives an undo the time limit of its step, and lets an operator have it tried again', async () => {

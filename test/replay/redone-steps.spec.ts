@@ -13,6 +13,26 @@ function failingAt(...calls: number[]) {
 }
 
 describe('a retry', () => {
+  it('takes no late event about a step that was undone', async () => {
+    let charges = 0;
+    const id = await agent.untilItWaits(async (task) => {
+      await task.step('deposit', () => ({ id: `ch_${++charges}`, cents: 5000, card: 'card_7' }), {
+        undo() {},
+      });
+      const event = await task.waitFor('paid', { timeoutMs: MINUTE });
+      if (!event) throw new Error('Not confirmed.');
+      return (event as { id: string }).id;
+    });
+    await advanceTime(agent.app, 2 * MINUTE);
+    const retry = (await agent.tasks.retry(id)).task.id;
+    await agent.waiting(retry);
+    const paid = (id: string) => ({ id, cents: 5000, card: 'card_7' });
+    for (const to of [id, retry])
+      await expect(agent.tasks.notify(to, 'paid', paid('ch_1'))).rejects.toThrow('about ch_1');
+    await agent.tasks.notify(id, 'paid', paid('ch_2'));
+    expect(said(await agent.ended(retry))).toBe('ch_2');
+  });
+
   it('gets back through a step and the answer that followed it', async () => {
     const pay = failingAt(1);
     const { id } = await agent.run(async (task) => {

@@ -312,3 +312,34 @@ it('tells the caller of a failed task of its retry', async () => {
     expect.stringContaining(`as task ${id}. Do not send`),
   ]);
 });
+
+it.concurrent.each([
+  ['yes', true, ['paid']],
+  ['Too expensive.', true, []],
+  ['Blue.', false, ['paid']],
+])(
+  'passes over the answer %j on the way to a commit (%s) only if it is a plain yes',
+  async (answer, commit, expected) => {
+    const [code, done] = [{ asks: true }, [] as string[]];
+    const id = await agent.untilItWaits(async (task) => {
+      if (code.asks && (await task.ask('Go on?')) !== 'yes') return 'kept';
+      return task.step('pay', () => String(done.push('paid')), { commit });
+    });
+    code.asks = false;
+    await agent.tasks.answer(id, answer);
+    await agent.tasks.wait(id);
+    expect(done).toEqual(expected);
+  },
+);
+
+it('goes on to a commit where a deploy has only put a step above the question', async () => {
+  const code = { audits: false };
+  const id = await agent.untilItWaits(async (task) => {
+    if (code.audits) await task.step('audit', () => 1);
+    const colour = await task.ask('Which colour?');
+    return task.step('order', () => colour, { commit: true });
+  });
+  code.audits = true;
+  await agent.tasks.answer(id, 'Blue.');
+  expect(said(await agent.ended(id))).toBe('Blue.');
+});

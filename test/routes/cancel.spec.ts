@@ -1,5 +1,6 @@
 import { Controller, Get, HttpException, Param, Post } from '@nestjs/common';
-import { CurrentTask, RouteSkill, type TaskContext } from 'nest-a2a';
+import { AgentSkill, CurrentTask, RouteSkill, type TaskContext } from 'nest-a2a';
+import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client';
 import { startApp, type TestApp } from '../support/app.js';
 import { gate } from '../support/skill-app.js';
 
@@ -9,6 +10,13 @@ const work = () => (begun.open(), finished.then(() => ({ ok: true })));
 
 @Controller()
 class Payments {
+  constructor(@InjectAgent('own') private readonly own: AgentClient) {}
+
+  @AgentSkill({ description })
+  async parent(@CurrentTask() parent: TaskContext) {
+    return (await this.own.send({ data: {} }, { skillId: 'pay', parent })).text;
+  }
+
   @Post('payments')
   @RouteSkill({ description })
   pay() {
@@ -35,11 +43,18 @@ class Payments {
 }
 
 let app: TestApp;
-beforeAll(async () => void (app = await startApp({ controllers: [Payments] })));
+beforeAll(
+  async () =>
+    void (app = await startApp({
+      imports: [A2aClientModule.register({ name: 'own', agentId: 'test-agent' })],
+      controllers: [Payments],
+    })),
+);
 afterAll(() => app.close());
 
 it.each([
   ['pay', -32002, 'TASK_STATE_COMPLETED'],
+  ['parent', -32002, 'TASK_STATE_COMPLETED'],
   ['list', undefined, 'TASK_STATE_CANCELED'],
   ['report', undefined, 'TASK_STATE_CANCELED'],
 ])('never says that a change was canceled which nothing can stop: %s', async (skillId, code, state) => {

@@ -179,7 +179,9 @@ async function toolMessages(rounds: ToolUse[][], tools: ToolSet): Promise<ModelM
         ? await show({ toolCallId, input, output: outcome.output })
         : ({
             type: 'error-text',
-            value: outcome?.error ?? 'This call has no result: it was not approved, or is not over.',
+            value:
+              outcome?.error ??
+              'This call has no result. It may be waiting for approval, still running, or done though cut short. Check before you repeat it.',
           } as const);
     return { type: 'tool-result', toolCallId, toolName, output };
   };

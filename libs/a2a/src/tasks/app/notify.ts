@@ -11,6 +11,7 @@ import type { TaskFold } from '../state/index.js';
 import type { TaskWrite } from '../store.js';
 import { replayForHooks } from '../workflow/index.js';
 import { retryOf } from './retry-children.js';
+import { undoneIdIn } from './retry-plan.js';
 
 interface Notice {
   name: string;
@@ -19,7 +20,7 @@ interface Notice {
 }
 
 /** What an event needs to know of its task. */
-function glanceAt(fold: TaskFold, name: string) {
+function glanceAt(fold: TaskFold, name: string, data: unknown) {
   const { id, agentId, contextId, skill, version, bytes, stuck, journal, status } = fold;
   const waits: { key: string; checked?: boolean }[] = [];
   for (const { kind, key, checked, name: own } of journal.open)
@@ -32,6 +33,7 @@ function glanceAt(fold: TaskFold, name: string) {
     version,
     bytes,
     keysOf: fold.retry?.keysOf,
+    undoneId: undoneIdIn(data, fold),
     hasEnded: isFinal(status.state),
     isStuck: stuck !== undefined,
     /** No run holds the task, and this event would not wake it. */
@@ -56,9 +58,9 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
     throw new TypeError('notify() takes the id of a task, and the name of an event.');
   const data = exactCopy(notice.data, 'The data of notify()') as JsonValue | undefined;
   const live = runs.of(id);
-  const running = live?.isOpen ? glanceAt(live.fold, name) : undefined;
+  const running = live?.isOpen ? glanceAt(live.fold, name, data) : undefined;
   const head = running ? undefined : await log.head(id);
-  const task = running ?? (head && (await log.view(head, (fold) => glanceAt(fold, name))));
+  const task = running ?? (head && (await log.view(head, (fold) => glanceAt(fold, name, data))));
   const messageKey = key === undefined ? undefined : digest(['event', task?.keysOf ?? id, name, key]);
 
   let objection: Error | undefined;
@@ -95,7 +97,11 @@ async function judge(
   task: ReturnType<typeof glanceAt>,
   data: JsonValue | undefined,
 ): Promise<Error | undefined> {
-  const { id, waits } = task;
+  const { id, waits, undoneId } = task;
+  if (undoneId)
+    return new ConflictException(
+      `The event is about ${undoneId}, which was undone before the task was retried.`,
+    );
   if (waits.length === 0 || !waits.every(({ checked }) => checked)) return undefined;
 
   let hooks = [runs.of(id)?.hooks, runs.hooks.get(id)].find((known) =>

@@ -108,9 +108,6 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
  * any later result which holds an id that the step made.
  */
 function outdatedBy(undone: Operation[], { journal, input }: TaskFold): Operation[] {
-  const idsIn = (value: unknown): string[] =>
-    (JSON.stringify(value).match(/[\w-]{4,}/g) ?? []).filter((word) => /\d/.test(word));
-  const idsOf = ({ outcome }: Operation): string[] => idsIn([outcome?.value, outcome?.encoded]);
   const known = new Set(idsIn(input.parts.map(({ text, data }) => [text, data])));
   const made = new Set<string>();
   const first = Math.min(...undone.map(({ position }) => position));
@@ -121,4 +118,25 @@ function outdatedBy(undone: Operation[], { journal, input }: TaskFold): Operatio
     if (one.position <= first || one.parent) return false;
     return one.outcome?.event !== undefined || ids.some((id) => made.has(id));
   });
+}
+
+/** What only the work of these steps can have made: their ids, but for the input's, numbers and dates. */
+export function idsMadeBy(undone: Operation[], { input }: TaskFold): string[] {
+  const known = new Set(idsIn(input.parts.map(({ text, data }) => [text, data])));
+  return undone.flatMap(idsOf).filter((id) => !known.has(id) && !/^[\dTZ-]+$/.test(id));
+}
+
+/** The id of undone work that an event for a retry holds, as a late "the charge succeeded" does, unless standing work has it too. */
+export function undoneIdIn(data: unknown, { retry, journal }: TaskFold): string | undefined {
+  const undone = new Set(retry?.undoneIds);
+  const held = undone.size > 0 ? idsIn([data]).filter((id) => undone.has(id)) : [];
+  return held.find((id) => !journal.all.some((one) => isWork(one) && idsOf(one).includes(id)));
+}
+
+function idsIn(value: unknown): string[] {
+  return (JSON.stringify(value).match(/[\w-]{4,}/g) ?? []).filter((word) => /\d/.test(word));
+}
+
+function idsOf({ outcome }: Operation): string[] {
+  return idsIn([outcome?.value, outcome?.encoded]);
 }

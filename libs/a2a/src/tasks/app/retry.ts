@@ -10,7 +10,7 @@ import { EndedTask, type Engine } from '../scheduler/index.js';
 import { needsCleanUp, TaskFold, TaskWriter, type Operation } from '../state/index.js';
 import { parentRefusal, retryKeyOf, retryOf, ruleOutRetry, sortChildren } from './retry-children.js';
 import { RetryCopy } from './retry-copy.js';
-import { planRetry } from './retry-plan.js';
+import { idsMadeBy, planRetry } from './retry-plan.js';
 
 /** How long a retry waits for the failed task's undos, and for its children to be canceled. */
 const CLEAN_UP_MS = 10_000;
@@ -103,6 +103,13 @@ async function makeRetry(
     keysOf: failed.retry?.keysOf ?? failed.id,
     exceptions,
     successors: { ...Object.fromEntries(earlier), ...successors },
+    undoneIds: [
+      ...(failed.retry?.undoneIds ?? []),
+      ...idsMadeBy(
+        renewed.filter(({ undo }) => undo),
+        failed,
+      ),
+    ],
   });
   writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
   if ((await engine.commit(writer, { skill, messageKey: retryKeyOf(failed.id) })).outcome === 'written')

@@ -53,6 +53,8 @@ export interface RetryEntry {
   exceptions: Record<string, string>;
   /** By the id of a child that failed, that of its own retry, with which this task goes on. */
   successors?: Record<string, string>;
+  /** The ids in the results of steps that were undone, here or before an earlier retry. */
+  undoneIds?: string[];
 }
 
 export interface ArtifactEntry {

@@ -14,7 +14,7 @@ const MAX_LENGTH = 40;
 const YES = /^(?:yes|y|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$/;
 const APPROVAL = /^\W*(?:y|yes|ok|okay|(?:approve|accept|confirm)(?:e?d)?)\W*$/i;
 const NO = /^(?:no|n|nope)$/;
-const REFUSAL = /^\W*(?:(?:no|n|nope|not|stop)\b|reject|refus|declin|den[iy]|cancel)/i;
+const REFUSAL = /^\W*(?:(?:no|n|nope|not|never|stop|do not|don['’]?t)\b|reject|refus|declin|den[iy]|cancel)/i;
 
 /** The answer to "shall the skill run with this input?". */
 export const CONFIRMATION: JsonObject = {

@@ -10,7 +10,6 @@ import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../platform/back-pressure/index.js';
 import {
   endEntry,
-  hasCommitted,
   Run,
   type Catalog,
   type Runnable,
@@ -31,6 +30,7 @@ import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { notServed } from './unrunnable.js';
 import { CleanUp } from './clean-up.js';
+import { isPastCommit } from './past-commit.js';
 import { LiveRuns } from './live-runs.js';
 import { Notices } from './notices.js';
 
@@ -180,19 +180,13 @@ export class Engine {
     const isCallers = !action && !ifUnchanged;
     const isAtomic = this.catalog.find(head.agentId, head.skill)?.isAtomic;
     const isRunning = head.lease !== null && !isAsleep(head);
-    const isTooLate = (isAtomic && isRunning) || (await hasCommitted(before, this.log));
+    const isTooLate = await isPastCommit(this, head, before);
     if (isCallers && isTooLate)
       throw new A2aError(
         'TaskNotCancelable',
         'The task has begun work that cannot be taken back, so it goes on.',
       );
-    const entry = endEntry(
-      before,
-      'TASK_STATE_CANCELED',
-      text ? [{ text }] : [],
-      undefined,
-      Boolean(isTooLate),
-    );
+    const entry = endEntry(before, 'TASK_STATE_CANCELED', text ? [{ text }] : [], undefined, isTooLate);
     const entries: Entry[] = action ? [action, entry] : [entry];
     const texts = entries.map((one) => JSON.stringify(one));
     const { state, timestamp = '' } = entry.status;

@@ -34,21 +34,39 @@ export function leavesDoubt(error: unknown): boolean {
   );
 }
 
-/** The HTTP requests of one attempt of a step. */
+/** The HTTP requests of one attempt of a step, with those of its inner steps. */
 export class Requests {
   /** Those that can change something, have been sent, and whose result is not known. */
   readonly open = new Set<object>();
-  /** The first such request that was accepted, the last request of any kind, and the last status. */
+  /** The first such request that was accepted. */
   accepted: object | undefined;
-  last: object | undefined;
-  status = 0;
+  private last: object | undefined;
+  private acceptedPaths: Set<string> | undefined;
+  private isDeclined = false;
+
+  constructor(private readonly outer: Requests | undefined) {}
+
+  made(request: object): void {
+    this.last = request;
+    this.outer?.made(request);
+  }
+
+  answered(request: Message['request'], status: number): void {
+    // A 402 ends a payment whose earlier requests only prepared it. To a path that has accepted one, it ends a second payment.
+    this.isDeclined = status === 402 && !this.acceptedPaths?.has(request.path);
+    if (status < 400) {
+      this.accepted ??= request;
+      (this.acceptedPaths ??= new Set()).add(request.path);
+    }
+    this.outer?.answered(request, status);
+  }
 
   /**
    * What fails after an accepted request comes after its effect, unless that is the payment being declined: with a 402,
    * or in the answer itself. Only one of the library's exceptions says the latter: a database's driver throws plain errors too.
    */
   leaveDoubt(error: unknown): boolean {
-    const isDeclined = this.status === 402 || (this.accepted === this.last && error instanceof TaskException);
+    const isDeclined = this.isDeclined || (this.accepted === this.last && error instanceof TaskException);
     return this.open.size > 0 || (this.accepted !== undefined && !isDeclined);
   }
 }
@@ -67,7 +85,7 @@ export function watchRequests(current: () => Requests | undefined): () => void {
   const made = ({ request }: Message): void => {
     const owner = current();
     if (!owner) return;
-    owner.last = request;
+    owner.made(request);
     if (!READS.has(request.method) && !SIGN_IN.test(request.path)) owners.set(request, owner);
   };
   const sent = ({ request }: Message): unknown => owners.get(request)?.open.add(request);
@@ -75,8 +93,7 @@ export function watchRequests(current: () => Requests | undefined): () => void {
     const owner = owners.get(request);
     if (!owner || statusCode < 200 || BROKE_DOWN.test(String(statusCode))) return;
     owner.open.delete(request);
-    owner.status = statusCode;
-    if (statusCode < 400) owner.accepted ??= request;
+    owner.answered(request, statusCode);
   };
   const listeners = Object.entries({
     'undici:request:create': made,

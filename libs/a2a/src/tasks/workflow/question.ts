@@ -71,7 +71,7 @@ class Asking implements Plan<Reply> {
     this.digest = questionDigest(fields, ask.answeredBy, ask.schema !== undefined);
     this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about) + this.audienceInWords();
     this.key = this.findKey();
-    scope.asked.set(this.key, this.digest);
+    scope.run.asked.set(this.key, this.digest);
     if (ask.assign) scope.run.hooks.set(this.key, { notify: ask.notify });
   }
 
@@ -144,12 +144,12 @@ class Asking implements Plan<Reply> {
     const { journal } = scope.run.fold;
     const label = questionLabel(ask.key, this.digest);
     if (ask.key !== undefined) return scope.nextKey(label);
-    const isFree = (key: string): boolean => !scope.asked.has(key) && givenKey(key) === undefined;
+    const isFree = (key: string): boolean => !scope.run.asked.has(key) && givenKey(key) === undefined;
     const isTaken = ({ key, question, answer }: Operation): boolean =>
       Boolean(answer) &&
       question?.digest === this.digest &&
       givenKey(key) === undefined &&
-      (scope.asked.get(key) ?? this.digest) !== this.digest &&
+      (scope.run.asked.get(key) ?? this.digest) !== this.digest &&
       this.isSame(question);
     scope.run.stickUnlessWaived(
       scope.run.kind === 'dry-run' ? [] : journal.all.filter(isTaken).map(({ key }) => key),

@@ -75,6 +75,7 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly unrecorded = new Set<EndedEntry>();
   /** No step or child is on record, or an operator has resumed the task: it may go another way than the last run. */
   readonly mayDiffer: boolean;
+  private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
   /** Why a dry run did not get back to where the last run stopped. */
@@ -110,6 +111,11 @@ export class Run implements Watcher, WriteQueueEvents {
     this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, this);
     this.mayDiffer = !fold.hasOperations || (fold.stuck?.asCodeIs ?? !fold.hasWork);
     if (fold.hasOperations) this.replay = this.replayWithin('');
+  }
+
+  /** The digests of the questions that the handler has come to, by key. */
+  get asked(): Map<string, string> {
+    return (this.ownAsked ??= new Map());
   }
 
   get isOpen(): boolean {

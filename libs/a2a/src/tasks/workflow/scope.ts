@@ -38,8 +38,6 @@ export class Scope {
   requests: Requests | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
-  /** The digests of the questions that the body has come to, by key. */
-  readonly asked = new Map<string, string>();
   private readonly counts = new Map<string, number>();
 
   /** `keys` are those of the step and of the steps around it, outermost first. `timeUp` is that of an attempt with a time limit. */

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { textOf } from '../../content/parts.js';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
@@ -15,9 +16,11 @@ import {
   type EndedEntry,
   type Outcome,
 } from '../format/index.js';
+import { isPlainYes } from '../questions/index.js';
 import { isDone, mayHaveEffect, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
+import { questionInWords } from './differences.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
 import type { Run } from './run.js';
@@ -164,6 +167,7 @@ class Step<T> implements Plan<T> {
     const { run, key, outer } = this;
     const { clock } = run.services;
     if (record) this.assertSameKey(record);
+    else if (this.options.commit) this.assertHeeded();
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {
@@ -197,6 +201,20 @@ class Step<T> implements Plan<T> {
     );
   }
 
+  /** No list of words catches every "no". So a deploy may pass over other answers than a plain yes, but not on the way to a commit. */
+  private assertHeeded(): void {
+    const { run, what } = this;
+    const isUnheeded = ({ key, dropped, answer, outcome }: Operation): boolean =>
+      Boolean(dropped && answer && !run.asked.has(key) && !isPlainYes(answer, outcome?.value));
+    const unheeded = run.fold.journal.all.filter(isUnheeded);
+    run.stickUnlessWaived(
+      unheeded.map(({ key }) => key),
+      () =>
+        `This run came to ${what}, a commit, without ${questionInWords(textOf(unheeded[0]?.question?.prompt ?? []), unheeded[0]?.question?.about)}, ` +
+        'whose answer may be a refusal. Take the change back, or cancel the task; A2aTasks.resume() goes on in spite of it.',
+    );
+  }
+
   /** Does the work once. It throws only if the run is over. */
   private async attempt(place: Pick<EndedEntry, 'after' | 'inPassing'>): Promise<EndedEntry | Pause> {
     const { run, key, kind, options, own } = this;
@@ -209,7 +227,7 @@ class Step<T> implements Plan<T> {
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.replay.position = place.after ?? 0;
-    if (!own) scope.requests = new Requests();
+    if (!own) scope.requests = new Requests(this.outer.requests);
     scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;
 
     const { commit } = options;

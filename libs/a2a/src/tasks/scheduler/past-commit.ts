@@ -1,0 +1,25 @@
+import { isFinal } from '../../wire/states.js';
+import { isAsleep, isDone, type TaskFold } from '../state/index.js';
+import type { TaskHead } from '../store.js';
+import { replayForHooks } from '../workflow/index.js';
+import type { Engine } from './engine.js';
+
+/** Whether the task, or an open child in the same store, has begun work that a cancel can neither stop nor take back. */
+export async function isPastCommit(engine: Engine, head: TaskHead, fold: TaskFold): Promise<boolean> {
+  const { log, catalog, runs, services } = engine;
+  const { journal } = fold;
+  const skill = catalog.find(head.agentId, head.skill);
+  const isRunning = head.lease !== null && !isAsleep(head);
+  if (journal.isCommitted || (skill?.isAtomic && (isRunning || head.state === 'TASK_STATE_COMPLETED')))
+    return true;
+
+  for (const { taskId } of journal.children.values()) {
+    const childHead = await log.head(taskId);
+    const child = childHead && (await log.load(childHead));
+    if (child && (await isPastCommit(engine, childHead, child))) return true;
+  }
+  // A deploy may have made a finished step a commit, which keeps the steps before it. Only a run can tell.
+  if (!skill || isRunning || isFinal(head.state) || journal.undoable().length === 0) return false;
+  const hooks = runs.hooks.get(head.id) ?? (await replayForHooks(skill, fold.copy(), services)).hooks;
+  return journal.all.some((step) => isDone(step) && hooks.get(step.key)?.commit);
+}
