@@ -12,6 +12,7 @@ import { advanceTime } from 'nest-a2a/testing';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { DAY, HOUR, said, startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
 
 let done: string[];
 let app: TestApp;
@@ -188,14 +189,71 @@ describe('an outage that fails a child and its parent', () => {
     ['commits and stumbles', ['held', 'paid']],
   ])("has the parent's retry go on with the child's: it %s", async (plan, expected) => {
     const { parent, child } = await failBoth(plan);
-    await app.tasks.retry(child);
+    await app.tasks.retry(child, { force: !plan.includes('commits') });
     await retryUntilItWaits(parent);
     expect(done).toEqual(expected);
+  });
+
+  it("refuses the child's retry alone, whose parent has undone its steps", async () => {
+    await expect(app.tasks.retry((await failBoth('stumbles')).child)).rejects.toThrow('Retry the parent');
   });
 
   it("refuses the child's retry after the parent's", async () => {
     const { parent, child } = await failBoth('stumbles');
     await retryUntilItWaits(parent);
-    await expect(app.tasks.retry(child)).rejects.toThrow('parent has been retried');
+    await expect(app.tasks.retry(child, { force: true })).rejects.toThrow('parent has been retried');
+  });
+});
+
+describe('a child that has paid while its parent was stuck', () => {
+  const code = { hold: 'hold' };
+
+  @Controller()
+  class Grants {
+    constructor(@InjectAgent('own') private readonly own: AgentClient) {}
+
+    @AgentSkill({ description: 'Holds, and has a child pay.' })
+    async grant(@CurrentTask() task: TaskContext) {
+      await task.step(code.hold, () => done.push('held'), { undo: () => done.push('released') });
+      await this.own.call(CHILD, 'commits and waits', { parent: task, suspend: true });
+    }
+  }
+
+  it.each([
+    ['outlives its retention', false, 'TASK_STATE_COMPLETED'],
+    ['counts as a commit if it is erased', true, 'TASK_STATE_FAILED'],
+  ])('%s', async (_, isErased, state) => {
+    [done, code.hold] = [[], 'hold'];
+    const store = sharedStore();
+    const start = (finishedMs: number) =>
+      startApp({
+        imports: [A2aClientModule.register({ name: 'own', agentId: 'test-agent', headers: {} })],
+        controllers: [Deposits, Grants],
+        options: { store, retention: { finishedMs } },
+      });
+    const first = await start(DAY);
+    const { id } = (await first.tasks.start({ skillId: 'grant', input: '' })).task;
+    await eventually(async () =>
+      expect((await first.tasks.get(id))!.waitingFor).toMatchObject([{ kind: 'child' }]),
+    );
+    const child = (await first.tasks.list({ skillId: 'child' })).records[0]!.task.id;
+    code.hold = 'reserve';
+    await first.tasks.notify(child, 'settled');
+    expect((await first.tasks.wait(id)).stuck).toBeDefined();
+    await first.close();
+
+    const second = await start(1);
+    const later = (await second.tasks.start({ skillId: 'child', input: 'ends' })).task.id;
+    await eventually(async () => expect(await second.tasks.get(later)).toBeUndefined());
+    expect(await second.tasks.get(child)).toBeDefined();
+    if (isErased) await second.tasks.erase({ id: child });
+    await second.close();
+
+    code.hold = 'hold';
+    const third = await start(DAY);
+    await eventually(async () => expect((await third.tasks.get(id))!.task.status.state).toBe(state));
+    await advanceTime(third.app, HOUR);
+    await third.close();
+    expect(done).not.toContain('released');
   });
 });

@@ -40,7 +40,7 @@ export async function sortChildren(
   return { successors, replaced };
 }
 
-/** Refuses the retry of a child whose parent has heard of its failure and gone on, as by paying another way. */
+/** Refuses the retry of a child whose parent has acted on its failure, as by paying another way or undoing its own steps. */
 export async function parentRefusal(log: TaskLog, child: TaskFold): Promise<RetryPlan['refusal']> {
   const parentId = child.request.metadata?.parentTaskId;
   const parent = typeof parentId === 'string' && isTaskId(parentId) ? await log.latest(parentId) : undefined;
@@ -50,11 +50,13 @@ export async function parentRefusal(log: TaskLog, child: TaskFold): Promise<Retr
   // Any caller can name a parent, so it counts only if that task has this one on record.
   if (!parent?.journal.all.some(isFailure)) return undefined;
   const { renewed, later } = planRetry(parent);
-  if (parent.status.state === 'TASK_STATE_FAILED' && renewed.some(isFailure) && later.length === 0)
-    return undefined;
-  const message =
-    `The task's parent (${parent.id}) has gone on from its failure, and may have made up for it. ` +
-    'If that is not so, force: true retries the task all the same.';
+  const hasGoneOn =
+    parent.status.state !== 'TASK_STATE_FAILED' || !renewed.some(isFailure) || later.length > 0;
+  // After a commit the parent has undone nothing, its caller has been warned, and its own retry needs this one.
+  if (!hasGoneOn && (await hasCommitted(child, log))) return undefined;
+  const message = hasGoneOn
+    ? `The task's parent (${parent.id}) has gone on from its failure, and may have made up for it. If that is not so, force: true retries the task all the same.`
+    : `The task's parent (${parent.id}) has failed with it. Retry the parent, which makes this call again. With force: true, this task is retried alone.`;
   return { message, force: true };
 }
 

@@ -54,15 +54,35 @@ export class Retention {
 
   async sweep(): Promise<void> {
     const { engine } = this;
+    let awaited: Set<string> | undefined;
     for (const agentId of engine.catalog.agentIds) {
       await this.eachBatch({ agentId, states: WAITING_STATES }, this.waitingMs, (heads) =>
         fewAtATime(heads, (head) => engine.cancel(head, { text: EXPIRED, ifUnchanged: true })),
       );
       for (const [keepMs, skills] of await this.bySpan(agentId))
-        await this.eachBatch({ agentId, states: FINAL_STATES, skills }, keepMs, (heads) =>
-          this.remove(heads),
-        );
+        await this.eachBatch({ agentId, states: FINAL_STATES, skills }, keepMs, async (heads) => {
+          const kept = (awaited ??= await this.childrenOfStuck());
+          const due = heads.filter(({ id }) => !kept.has(id));
+          if (due.length > 0) await this.remove(due);
+        });
     }
+  }
+
+  /** A stuck task does not expire, and will want the results of these once it goes on. */
+  private async childrenOfStuck(): Promise<Set<string>> {
+    const { log, catalog } = this.engine;
+    const ids = new Set<string>();
+    for (const agentId of catalog.agentIds) {
+      for (let heads: TaskHead[] | undefined; !heads || heads.length === BATCH;) {
+        heads = await log.index.list(
+          { agentId, attention: ['stuck'] },
+          { limit: BATCH, after: heads?.at(-1) },
+        );
+        for (const head of heads)
+          await log.view(head, ({ journal }) => journal.children.forEach(({ taskId }) => ids.add(taskId)));
+      }
+    }
+    return ids;
   }
 
   /** Deletes these ended tasks, and gives how many could be. */

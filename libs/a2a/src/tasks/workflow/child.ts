@@ -1,3 +1,4 @@
+import { ERROR_CODES } from '../../wire/errors.js';
 import {
   stepLabel,
   type BegunEntry,
@@ -97,6 +98,10 @@ export class ChildOperations {
     const scope = scopeOf(this.task);
     if (suspend) scope.assertCanWait('A call with suspend: true');
     let watch = run.fold.journal.operations.get(scope.peekKey(stepLabel(name, scope.keys?.at(-1))))?.watch;
+    const inherit = async (saysSo: boolean): Promise<void> => {
+      const commit = taskId && (await inheritedCommit(run.fold, taskId, run.services.log, saysSo));
+      if (commit) run.add(commit);
+    };
     const following = async (): Promise<T> => {
       const known = watch;
       watch = undefined;
@@ -112,11 +117,12 @@ export class ChildOperations {
       if (suspend) stops.push(run.on('shutdown', leave));
       try {
         const outcome = await work(leaving.signal);
-        const commit =
-          taskId && (await inheritedCommit(run.fold, taskId, run.services.log, isCommitted(outcome)));
-        if (commit) run.add(commit);
+        await inherit(isCommitted(outcome));
         return outcome;
       } catch (error) {
+        // Nobody can say any more how far a child got that has been deleted.
+        if ((error as { code?: unknown } | undefined)?.code === ERROR_CODES.TaskNotFound.jsonRpc)
+          await inherit(true);
         throw error instanceof ChildBusy ? this.pause(error.child) : error;
       } finally {
         clearTimeout(timer);

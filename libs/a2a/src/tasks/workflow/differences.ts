@@ -36,7 +36,7 @@ export function isRefusal({ waived }: TaskFold, one: Operation): boolean {
 
 /** Why a task is stuck, and what to do about it. */
 export function difference(
-  { kind, key, question, call }: Operation,
+  { kind, key, question, call, commit }: Operation,
   instead: string,
   mayBeRefusal = false,
 ): string {
@@ -65,5 +65,6 @@ export function difference(
           "class that a catch looks for belongs in the module's `classes`.";
   const remedy =
     'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
-  return `${what} ${remedy} ${hint}`.trimEnd();
+  const risk = commit ? ' What was recorded is a commit, which that may do a second time.' : '';
+  return `${what} ${remedy}${risk} ${hint}`.trimEnd();
 }
