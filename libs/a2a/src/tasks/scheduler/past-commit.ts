@@ -1,12 +1,19 @@
 import { isFinal } from '../../wire/states.js';
 import { isAsleep, isDone, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
-import { replayForHooks } from '../workflow/index.js';
-import type { Engine } from './engine.js';
+import { replayForHooks, type Catalog, type RunServices } from '../workflow/index.js';
+import type { LiveRuns } from './live-runs.js';
+
+interface Host {
+  services: RunServices;
+  catalog: Catalog;
+  runs: LiveRuns;
+}
 
 /** Whether the task, or an open child in the same store, has begun work that a cancel can neither stop nor take back. */
-export async function isPastCommit(engine: Engine, head: TaskHead, fold: TaskFold): Promise<boolean> {
-  const { log, catalog, runs, services } = engine;
+export async function isPastCommit(engine: Host, head: TaskHead, fold: TaskFold): Promise<boolean> {
+  const { catalog, runs, services } = engine;
+  const { log } = services;
   const { journal } = fold;
   const skill = catalog.find(head.agentId, head.skill);
   const isRunning = head.lease !== null && !isAsleep(head);

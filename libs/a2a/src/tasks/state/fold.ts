@@ -21,7 +21,6 @@ import {
 } from '../format/index.js';
 import type { SkillRef } from '../store.js';
 import { isWork, Journal, type Operation } from './journal.js';
-import { shownTask } from './shown-task.js';
 
 /** One thing that a task waits for. */
 export interface Awaited {
@@ -230,7 +229,38 @@ export class TaskFold {
 
   /** The task as callers see it. Later entries do not change what this returns. */
   toTask(historyLength?: number): Task {
-    return shownTask(this, historyLength);
+    const task: Task = { id: this.id, contextId: this.contextId, status: this.status };
+    if (this.artifacts.size > 0) task.artifacts = Array.from(this.artifacts.values(), copyArtifact);
+    if (historyLength !== 0) task.history = this.history.slice(historyLength ? -historyLength : 0);
+    if (this.understood !== undefined) task.metadata = { understood: this.understood };
+    if (this.usesAlarm) this.showWaits(task);
+    if (this.actions.length > 0) this.showRetry(task);
+    return task;
+  }
+
+  /** A caller who saw only the failure would send the task again. */
+  private showRetry(task: Task): void {
+    const retriedAs = this.actions.find(({ as }) => as)?.as;
+    const { message } = task.status;
+    if (!retriedAs || !message) return;
+    const text = `It has been tried again as task ${retriedAs}. Do not send this again.`;
+    task.status = {
+      ...task.status,
+      message: { ...message, parts: [...message.parts, { text }], metadata: { mayBeDone: true } },
+    };
+    task.metadata = { ...task.metadata, retriedAs };
+  }
+
+  /** A question with no deadline needs no more than its status. */
+  private showWaits(task: Task): void {
+    const waitingFor = this.awaited
+      .filter(({ kind, until }) => kind !== 'answer' || until !== undefined)
+      .map(({ kind, name, until }) => ({
+        kind,
+        ...(name !== undefined && (kind === 'sleep' || kind === 'event') && { name }),
+        ...(until !== undefined && { until: new Date(until).toISOString() }),
+      }));
+    if (waitingFor.length > 0) task.metadata = { ...task.metadata, waitingFor };
   }
 
   private applyArtifact(entry: ArtifactEntry): void {
