@@ -244,6 +244,44 @@ describe('runAgent', () => {
     expect([task.status.state, textOf(task) ?? '']).toEqual(['TASK_STATE_COMPLETED', '']);
   });
 
+  it('repeats no finished tool in the next attempt of a step around it', async () => {
+    const settings = { model: modelAt(models, 'OpenAI Chat'), tools, prompt: 'Go', maxRetries: 0 };
+    handler = (task) =>
+      task.step('assistant', async () => (await runAgent(settings, task)) as string, {
+        attempts: 2,
+        backoffMs: 1,
+      });
+    models.script(calling('lookUp', { id: 1 }), { status: 503 }, { text: 'Done.' });
+
+    expect([textOf(await app.send('Go')), ran]).toEqual(['Done.', ['lookUp 1']]);
+    expect(models.results).toContain('PRIVATE lookUp 1');
+  });
+
+  it('tells the model that a tool whose answer was lost may have had its effect', async () => {
+    const failing = (status: number) =>
+      tool({
+        inputSchema,
+        execute: (): Promise<string> =>
+          Promise.reject(Object.assign(new Error(`Got ${status}.`), { status })),
+      });
+    use('OpenAI Chat', { tools: { lost: failing(504), declined: failing(402) } });
+    models.script(
+      {
+        calls: [
+          ['lost', { id: 1 }],
+          ['declined', { id: 1 }],
+        ],
+      },
+      { text: 'Done.' },
+    );
+
+    await app.send('Go');
+    expect(models.results).toEqual([
+      expect.stringContaining('may be done'),
+      expect.not.stringContaining('may be done'),
+    ]);
+  });
+
   it("tells the model of its own mistakes and of a tool's error, which a rerun does not repeat", async () => {
     const flaky = tool({
       inputSchema,

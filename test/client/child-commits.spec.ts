@@ -40,12 +40,22 @@ class Deposits {
     return task.step('card', pay).catch((error) => String(error.isUncertain));
   }
 
+  @AgentSkill({ description: 'Has a child pay, with other input in each attempt.' })
+  async quoting(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    const pay = async () => {
+      await this.own.call(CHILD, `${plan} at quote ${done.length}`, { parent: task });
+      throw new Error('No mail.');
+    };
+    await task.step('abroad', pay, { attempts: 2, backoffMs: 1, commit: plan.includes('wrapped') });
+  }
+
   @AgentSkill({ description: 'Pays another way if its child fails.' })
   async fallback(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
     try {
       await this.own.call(CHILD, plan, { parent: task });
     } catch (error) {
-      if (!(error instanceof AgentCallError) || error.isUncertain) throw error;
+      if (!(error instanceof AgentCallError) || (!plan.includes('unchecked') && error.isUncertain))
+        throw error;
       await task.step('voucher', () => done.push('voucher'));
       if (plan.includes('rethrows')) throw error;
     }
@@ -109,6 +119,31 @@ it('does not pay again, unless forced, when the parent of a child that committed
   await app.tasks.wait((await app.tasks.retry(id, { force: true })).task.id);
   expect(done).toEqual(['held', 'paid', 'paid']);
 });
+
+it.each([
+  ['commits and fails', ['paid'], expect.stringContaining('after a call to own had failed')],
+  ['fails', ['paid', 'voucher'], undefined],
+])(
+  'pays another way with no look at isUncertain only if the child has not committed: it %s',
+  async (plan, expected, why) => {
+    done = [];
+    const { task } = await app.tasks.start({ skillId: 'fallback', input: `${plan}, unchecked` });
+    const { stuck } = await app.tasks.wait(task.id);
+    expect([done, stuck?.message]).toEqual([expected, why]);
+  },
+);
+
+it.each(['commits', 'commits and fails', 'is wrapped'])(
+  'makes no other call in the next attempt of a step, or on a plain resume, once a child has paid: it %s',
+  async (input) => {
+    done = [];
+    const { id } = (await app.tasks.start({ skillId: 'quoting', input })).task;
+    await app.tasks.wait(id);
+    await expect(app.tasks.resume(id)).rejects.toThrow('may be a commit');
+    expect(done).toEqual(['paid']);
+    await app.tasks.cancel(id);
+  },
+);
 
 it("keeps a parent for as long as its child's question lasts", async () => {
   const id = await begin('asks');

@@ -226,6 +226,8 @@ it.concurrent.each([
   [{ approved: true }, ['paid']],
   [{ approved: true, euros: 300 }, []],
   [{ decision: 'fraud' }, []],
+  [{ approved: null }, []],
+  [{}, []],
 ])("passes over an approver's answer only if it is a plain yes: %j", async (data, expected) => {
   const [code, done] = [{ asks: true }, [] as string[]];
   const id = await agent.untilItWaits(async (task) => {
@@ -249,11 +251,36 @@ it('is not resumed past a no, unless that is forced', async () => {
   code.asks = false;
   await agent.tasks.answer(id, 'no');
   expect((await agent.tasks.wait(id)).stuck!.message).toMatch(/may be a refusal.*force: true/);
-  await agent.tasks.resume(id);
+  await expect(agent.tasks.resume(id)).rejects.toThrow('may be a refusal');
   expect([Boolean((await agent.tasks.wait(id)).stuck), done]).toEqual([true, []]);
   await agent.tasks.resume(id, { force: true });
   expect([(await agent.ended(id)).status.state, done]).toEqual(['TASK_STATE_COMPLETED', ['paid']]);
 });
+
+it.concurrent.each([[['pay']], [['hold', 'pay']]])(
+  'is not resumed past a renamed commit, unless that is forced: %j',
+  async (renamed) => {
+    const [code, done] = [{ renamed: [] as string[] }, [] as string[]];
+    const id = await agent.untilItWaits(async (task) => {
+      for (const name of ['hold', 'pay'])
+        await task.step(code.renamed.includes(name) ? `new ${name}` : name, () => done.push(name), {
+          commit: name === 'pay',
+        });
+      await task.waitFor('settled');
+    });
+    code.renamed = renamed;
+    await agent.tasks.notify(id, 'settled');
+    await agent.tasks.wait(id);
+    if (renamed.includes('hold')) await agent.tasks.resume(id).then(() => agent.tasks.wait(id));
+    await expect(agent.tasks.resume(id)).rejects.toThrow('may be a commit');
+    expect(done).toEqual(['hold', 'pay']);
+    await agent.tasks.resume(id, { force: true });
+    expect([(await agent.ended(id)).status.state, done]).toEqual([
+      'TASK_STATE_COMPLETED',
+      ['hold', 'pay', ...renamed],
+    ]);
+  },
+);
 
 it.concurrent.each([
   [{ approved: true, note: '' }, ['paid']],

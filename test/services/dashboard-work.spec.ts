@@ -207,6 +207,20 @@ describe('what needs attention', () => {
     });
   });
 
+  it('warns before it resumes a task past a renamed commit', async () => {
+    const id = await begin('takeBack', 'S-2');
+    await yes(id);
+    await eventually(async () =>
+      expect((await app.tasks.get(id))!.waitingFor).toMatchObject([{ name: 'settled' }]),
+    );
+    skills.payStep = 'transfer';
+    await app.tasks.notify(id, 'settled');
+    await app.tasks.wait(id);
+    await visitAs('ayu', ops(`task=${id}`));
+    expect(await confirm('Resume anyway')).toMatch(/could pay twice.*pay/);
+    await soon(reaches('Completed'));
+  });
+
   it('has a failed task, and offers a retry only as far as one can be had', async () => {
     skills.isBankDown = skills.isStockDown = true;
     const [pending, madeUp] = [await begin('takeBack', 'R-1'), await begin('charge', 'R-2')];

@@ -48,6 +48,7 @@ export const OPS = [
   'flaky step',
   'slowly flaky step',
   'nested attempts',
+  'attempts around a commit',
   'hold',
   'hold',
   'hold',
@@ -189,6 +190,20 @@ export class Handler {
       case 'nested attempts': {
         const twice = { attempts: 2, backoffMs: 2 };
         return task.step(this.nameOf(place), () => this.step(place, twice, failing(3)), twice);
+      }
+      case 'attempts around a commit': {
+        const checkout = async () => {
+          const quote = await task.step('quote', () => this.given.random());
+          await this.step(place, { commit: true }, () => world.commit(place), `pay ${quote}`);
+          await this.step(`${place} mail`, {}, () => {
+            if (world.tries(`${place} mail`) === 1) throw new Error(place);
+          });
+          return place;
+        };
+        return task.step(this.nameOf(place), checkout, {
+          attempts: 2,
+          backoffMs: place.length % 2 ? 2 : 60_000,
+        });
       }
       case 'caught failure':
         return this.step(place, {}, failing(Infinity)).catch(async (error: unknown) => {

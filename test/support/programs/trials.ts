@@ -87,7 +87,9 @@ export class Trial {
     const emitted = artifacts.flatMap(({ parts }) => (parts[0]!.data as string | undefined) ?? []);
     const isRemoved = (place: string) => mishaps.change?.kind === 'removed' && mishaps.change.place === place;
     const standing = (places: string[]) => places.filter((place) => world.effects.get(place)?.size);
-    const steps = placesOf(ops, /^(step|commit|outage|read)$|flaky|nested/).filter((one) => !isRemoved(one));
+    const steps = placesOf(ops, /^(step|commit|outage|read)$|flaky|attempts/).filter(
+      (one) => !isRemoved(one),
+    );
     const holds = placesOf(ops, /hold/);
     const commits = placesOf(ops, /commit/);
     const uncommitted = holds.filter((hold) => commits.every((commit) => precedes(commit, hold)));

@@ -80,7 +80,7 @@ export class AgentCallError extends Error {
     this.errors = details.errors ?? [];
     this.httpStatus = details.httpStatus;
     this.code = details.code;
-    this.isUncertain = details.isUncertain ?? leavesDoubt(this);
+    this.isUncertain = details.isUncertain ?? mayHaveHadEffect(this);
   }
 }
 
@@ -142,7 +142,7 @@ export function mayHaveRun(error: AgentCallError): boolean {
   return error.reason !== 'refused' || (error.httpStatus ?? 0) >= 500 || hasCode(error, 'Internal');
 }
 
-function leavesDoubt(error: AgentCallError): boolean {
+function mayHaveHadEffect(error: AgentCallError): boolean {
   const { reason, taskId } = error;
   if (reason === 'not-completed') return false;
   return taskId !== undefined || (reason !== 'invalid-input' && reason !== 'untrusted' && mayHaveRun(error));

@@ -4,7 +4,7 @@ import { type Content, isContent } from '../content/content.js';
 import { inlineParts } from '../content/to-parts.js';
 import type { Schema } from '../contracts/index.js';
 import { checkKnown, type KnownOptions } from '../platform/settings/known-options.js';
-import { Peers } from '../tasks/workflow/index.js';
+import { doubtChild, Peers } from '../tasks/workflow/index.js';
 import { traced } from '../platform/telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import { answerPart, readInputRequest } from '../wire/extensions/structured-input.js';
@@ -14,6 +14,7 @@ import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentClient } from './agent-client.js';
 import type { RemoteSkill } from './connection/card-skills.js';
 import { childAccess, ChildCall } from './calls/child-call.js';
+import { AgentCallError } from './errors.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
 import {
   abortedCall,
@@ -80,11 +81,17 @@ export class PeerClient extends AgentClient {
     const parts = await inputParts(peer.name, skill, input, { text, files });
     const first = { ...options, peer, parts, skillId: skill.id, skillVersion: skill.version };
     // The card cannot decide this: many agents list only text, and read a data part all the same.
-    const result = await turn(first).catch((error: unknown) => {
-      if (!refusesData(error, first)) throw error;
-      peer.textOnlySkills.add(skill.id);
-      return turn(first);
-    });
+    const result = await turn(first)
+      .catch((error: unknown) => {
+        if (!refusesData(error, first)) throw error;
+        peer.textOnlySkills.add(skill.id);
+        return turn(first);
+      })
+      .catch((error: unknown) => {
+        if (options.parent && error instanceof AgentCallError && error.isUncertain && error.taskId)
+          doubtChild(options.parent, error.taskId, error);
+        throw error;
+      });
     return result as CallResult<Output>;
   }
 

@@ -67,11 +67,14 @@ export const FAILED_STEP = Symbol.for('nest-a2a:failed-step');
  * Whatever a step throws also passes as one of these, on the run that saw it and on every later one.
  *
  * @example
- * catch (error) { if (!(error instanceof StepFailedError)) throw error; await task.step('voucher', issue); }
+ * catch (error) { if (!(error instanceof StepFailedError) || error.isUncertain) throw error; await task.step('voucher', issue); }
  */
 export class StepFailedError extends Error {
   override readonly name: string = 'StepFailedError';
-  /** The work may have had its effect all the same, as after a time-out, a broken connection or a 502. */
+  /**
+   * The work may have had its effect all the same, as after a time-out, a broken connection or a 502. A handler that
+   * goes on from such a `commit` without reading this is stuck.
+   */
   declare readonly isUncertain: boolean;
 
   static override [Symbol.hasInstance](value: unknown): value is StepFailedError {

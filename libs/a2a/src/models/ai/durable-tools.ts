@@ -3,7 +3,7 @@ import { Logger } from '@nestjs/common';
 import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
 import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
-import { ownStep } from '../../tasks/workflow/index.js';
+import { DOUBT_WORDS, leavesDoubt, ownStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { asJson } from './answer-record.js';
 import type { Approvals } from './approvals.js';
@@ -116,17 +116,22 @@ async function call(
     'gen_ai.tool.call.id': toolCallId,
   };
   const withTask = { ...options, [TASK]: task };
-  return ownStep(task, stepName, async (): Promise<ToolOutcome> => {
-    try {
-      const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
-      return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
-    } catch (error) {
-      if (signal.aborted || isForTheTask(error)) throw error;
-      const message = errorInWords(error);
-      new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
-      return { error: message };
-    }
-  });
+  return ownStep(
+    task,
+    stepName,
+    async (): Promise<ToolOutcome> => {
+      try {
+        const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
+        return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
+      } catch (error) {
+        if (signal.aborted || isForTheTask(error)) throw error;
+        const message = errorInWords(error);
+        new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
+        return { error: leavesDoubt(error) ? `${message}\n${DOUBT_WORDS.uncertain}` : message };
+      }
+    },
+    { stands: () => true },
+  );
 }
 
 /** For a tool that does not say how a model is to see its result. */

@@ -93,10 +93,15 @@ export class RecordedCall {
   /** Gives the record, or nothing as soon as the step turns out to have none. */
   private open(): Promise<AnswerRecord | undefined> {
     return new Promise((opened, failed) => {
-      this.step = ownStep(this.task, this.name, () => {
-        opened(undefined);
-        return new Promise<AnswerRecord>((resolve, reject) => (this.end = { resolve, reject }));
-      });
+      this.step = ownStep(
+        this.task,
+        this.name,
+        () => {
+          opened(undefined);
+          return new Promise<AnswerRecord>((resolve, reject) => (this.end = { resolve, reject }));
+        },
+        { stands: (record) => record.some(({ type }) => type === 'tool-call') },
+      );
       this.step.then(opened, failed);
     });
   }

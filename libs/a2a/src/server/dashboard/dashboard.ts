@@ -11,13 +11,13 @@ import { isAmong } from '../../tasks/assignees.js';
 import type { Caller } from '../../tasks/caller.js';
 import type { TaskLog } from '../../tasks/log/index.js';
 import { EndedTask, type Engine } from '../../tasks/scheduler/index.js';
-import type { TaskFold } from '../../tasks/state/index.js';
+import { isRunning, type TaskFold } from '../../tasks/state/index.js';
 import type { TaskHead } from '../../tasks/store.js';
 import { objectOf, type JsonObject } from '../../wire/json.js';
 import { fingerprintsOf, offersOf } from './offers.js';
 import { assigneeDetail, operatorDetail } from './task-detail.js';
 import { TaskList } from './task-list.js';
-import { RowCache, isRunning } from './task-row.js';
+import { RowCache } from './task-row.js';
 import { readTimeline } from './timeline.js';
 import { assertOperator, named, whyNotAnswer, type Viewer } from './access.js';
 import type { Action, Overview, TaskDetail, TaskRows } from './views.js';
@@ -118,7 +118,7 @@ export class Dashboard {
         return { id: (await this.tasks.retry(id, { by, force: force === true })).task.id };
       if (!this.offersOf(head, fold)[action]) throw new ConflictException(CHANGED);
       if (action === 'dismiss') await this.dismiss(fold, shown, by);
-      else if (action !== 'cancel') await this.tasks.resume(id, { by });
+      else if (action !== 'cancel') await this.tasks.resume(id, { by, force: force === true });
       else {
         // A run that streams would otherwise outpace every try.
         const ifUnchanged = tries < CANCEL_TRIES || !isRunning(head);

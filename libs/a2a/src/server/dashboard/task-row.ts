@@ -1,7 +1,7 @@
 import { questionOf, type TaskRecord } from '../../tasks/app/index.js';
 import type { Audience } from '../../tasks/assignees.js';
 import type { TaskLog } from '../../tasks/log/index.js';
-import { audienceOf, isAsleep, type TaskFold } from '../../tasks/state/index.js';
+import { audienceOf, isAsleep, isRunning, type TaskFold } from '../../tasks/state/index.js';
 import type { TaskHead } from '../../tasks/store.js';
 import { summaryOf } from '../../tasks/summary.js';
 import { isJsonObject } from '../../wire/json.js';
@@ -38,10 +38,6 @@ export class RowCache {
     if (this.kept.size > MOST_KEPT) this.kept.delete(this.kept.keys().next().value ?? '');
     return data;
   }
-}
-
-export function isRunning(head: TaskHead): boolean {
-  return head.lease !== null && !isAsleep(head);
 }
 
 export function rowOf(head: TaskHead, { shown }: Pick<RowData, 'shown'>): TaskRow {

@@ -105,7 +105,7 @@ export interface Offers {
   retry?: { again: string[]; kept: string[]; refusal?: { message: string; force: boolean } };
   /** The task's version of its skill is no longer served, so no retry or resume can run it. */
   isRemoved: boolean;
-  resume: boolean;
+  resume?: { force: boolean };
   undo: boolean;
   dismiss: boolean;
 }

@@ -4,6 +4,7 @@ import { InvalidInputException, TaskException } from '../../tasks/exceptions.js'
 import { rejection } from '../../tasks/intake/index.js';
 import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
 import {
+  BROKE_DOWN,
   render,
   reportError,
   taskErrorOf,
@@ -43,8 +44,8 @@ export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown
   }
   const reported = reportError(run.fold, thrown);
   const { id, name } = reported.error;
-  // A route that changes things has no steps to tell how far it got. With a 501 or a 503 it says that it did not begin.
-  const isRefusal = error instanceof HttpException && [501, 503].includes(error.getStatus());
+  // A route that changes things has no steps to tell how far it got.
+  const isRefusal = error instanceof HttpException && !BROKE_DOWN.test(String(error.getStatus()));
   const uncertain = (skill.isAtomic && !isRefusal) || undefined;
   return {
     ...FAILED,

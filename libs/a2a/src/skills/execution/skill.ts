@@ -48,6 +48,7 @@ export class Skill implements Runnable {
   readonly confirms: boolean;
   readonly isAtomic: boolean;
   readonly takesText: boolean;
+  readonly takesTask: boolean;
   readonly keeping: { ms: number; isCap: boolean } | undefined;
   readonly description: SkillDescription;
   /** The input's top-level keys, for routing. */
@@ -75,7 +76,8 @@ export class Skill implements Runnable {
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
     const changes = route !== undefined && route.method !== 'GET';
     this.confirms = options.confirm ?? changes;
-    this.isAtomic = changes && !definition.parameters.some(({ source }) => source === 'task');
+    this.takesTask = definition.parameters.some(({ source }) => source === 'task');
+    this.isAtomic = changes && !this.takesTask;
     const keepMs = options.keepMs ?? (route?.method === 'GET' ? HOUR : undefined);
     this.keeping = keepMs === undefined ? undefined : { ms: keepMs, isCap: options.keepMs === undefined };
     this.takesText = definition.parameters.some(({ source }) => source === 'text');

@@ -125,8 +125,8 @@ export abstract class A2aTasks {
   abstract retry(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
 
   /**
-   * Lets a stuck task go on as the code now is, and with `force` even past a question that was answered "no". For a task
-   * that has ended, tries the undos again that were given up on.
+   * Lets a stuck task go on as the code now is. Where that could repeat a commit or overrule a "no", it is refused unless
+   * `force` is given. For a task that has ended, tries the undos again that were given up on.
    */
   abstract resume(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
 

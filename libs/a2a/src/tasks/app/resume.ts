@@ -6,7 +6,6 @@ import type { Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, removedEntry, type Engine } from '../scheduler/index.js';
 import { isDone, TaskWriter, type TaskFold } from '../state/index.js';
-import { isRefusal } from '../workflow/index.js';
 
 /** Lets a stuck task go on as the code now is, or has an ended one try the undos again that were given up on. */
 export async function resumeTask(
@@ -23,12 +22,13 @@ export async function resumeTask(
     if (!fold.stuck) throw new ConflictException('The task is not stuck.');
     // The write shuts out a run that is trying again just now.
     const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
+    if (skill && fold.stuck.needsForce && !force) throw new ConflictException(fold.stuck.message);
     const writer = new TaskWriter(fold);
     writer.add(action);
-    const refusals = force ? fold.journal.all.filter((one) => isRefusal(fold, one)) : [];
-    if (refusals.length > 0) writer.add({ type: 'waived', names: refusals.map(({ key }) => key) });
     writer.add(
-      skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold),
+      skill
+        ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true, force }
+        : removedEntry(fold),
     );
     if ((await engine.commit(writer, { skill })).outcome === 'written') return fold;
   }

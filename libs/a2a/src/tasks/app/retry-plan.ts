@@ -107,11 +107,11 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
  * What may tell of work that has been undone, as "the charge succeeded" does: any event that came after such a step, and
  * any later result which holds an id that the step made.
  */
-function outdatedBy(undone: Operation[], { journal, input }: TaskFold): Operation[] {
-  const known = new Set(idsIn(input.parts.map(({ text, data }) => [text, data])));
+function outdatedBy(undone: Operation[], fold: TaskFold): Operation[] {
+  const known = idsOfInput(fold);
   const made = new Set<string>();
   const first = Math.min(...undone.map(({ position }) => position));
-  return journal.all.filter((one) => {
+  return fold.journal.all.filter((one) => {
     const ids = isWork(one) ? idsOf(one).filter((id) => !known.has(id)) : [];
     if (undone.includes(one)) for (const id of ids) made.add(id);
     else for (const id of ids) if (!made.has(id)) known.add(id);
@@ -121,8 +121,8 @@ function outdatedBy(undone: Operation[], { journal, input }: TaskFold): Operatio
 }
 
 /** What only the work of these steps can have made: their ids, but for the input's, numbers and dates. */
-export function idsMadeBy(undone: Operation[], { input }: TaskFold): string[] {
-  const known = new Set(idsIn(input.parts.map(({ text, data }) => [text, data])));
+export function idsMadeBy(undone: Operation[], fold: TaskFold): string[] {
+  const known = idsOfInput(fold);
   return undone.flatMap(idsOf).filter((id) => !known.has(id) && !/^[\dTZ-]+$/.test(id));
 }
 
@@ -135,6 +135,10 @@ export function undoneIdIn(data: unknown, { retry, journal }: TaskFold): string 
 
 function idsIn(value: unknown): string[] {
   return (JSON.stringify(value).match(/[\w-]{4,}/g) ?? []).filter((word) => /\d/.test(word));
+}
+
+function idsOfInput({ input }: TaskFold): Set<string> {
+  return new Set(idsIn(input.parts.map(({ text, data }) => [text, data])));
 }
 
 function idsOf({ outcome }: Operation): string[] {

@@ -48,18 +48,21 @@ export function briefWords(sent: readonly Part[]): string | undefined {
 
 /** Whether an answer may be a refusal: it, or one of its fields, is `false` or begins like a no. */
 export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): boolean {
-  const said = data ?? textOf(ownParts(parts));
-  return (isJsonObject(said) ? Object.values(said) : [said]).some(
-    (one) => one === false || (typeof one === 'string' && REFUSAL.test(one)),
+  return valuesOf(parts, data).some((one) => one === false || (typeof one === 'string' && REFUSAL.test(one)));
+}
+
+/** Whether an answer says yes and nothing more: it, or each field that is filled in, is `true` or a plain yes. */
+export function isPlainYes(parts: readonly Part[], data: JsonValue | undefined): boolean {
+  const values = valuesOf(parts, data).filter((one) => one !== null && one !== '');
+  return (
+    values.length > 0 &&
+    values.every((one) => one === true || (typeof one === 'string' && APPROVAL.test(one)))
   );
 }
 
-/** Whether an answer says yes and nothing more: it, or each of its fields, is `true`, empty or a plain yes. */
-export function isPlainYes(parts: readonly Part[], data: JsonValue | undefined): boolean {
+function valuesOf(parts: readonly Part[], data: JsonValue | undefined): JsonValue[] {
   const said = data ?? textOf(ownParts(parts));
-  return (isJsonObject(said) ? Object.values(said) : [said]).every(
-    (one) => one === true || one === null || one === '' || (typeof one === 'string' && APPROVAL.test(one)),
-  );
+  return isJsonObject(said) ? Object.values(said) : [said];
 }
 
 /** The data that the parts stand for, if they plainly are one of the schema's words. */

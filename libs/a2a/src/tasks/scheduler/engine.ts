@@ -18,8 +18,8 @@ import {
 } from '../workflow/index.js';
 import {
   commitKeyOf,
-  isAsleep,
   isDoubtfulCommit,
+  isRunning,
   needsCleanUp,
   TaskWriter,
   type Append,
@@ -33,6 +33,8 @@ import { CleanUp } from './clean-up.js';
 import { isPastCommit } from './past-commit.js';
 import { LiveRuns } from './live-runs.js';
 import { Notices } from './notices.js';
+
+const PAGE = 100;
 
 export interface CommitOptions extends Pick<TaskWrite, 'messageKey' | 'webhook'> {
   /** The skill to run once the entries are stored: here, or through its queue. */
@@ -178,15 +180,17 @@ export class Engine {
     const before = isFinal(head.state) ? undefined : await this.log.load(head);
     if (!before) return undefined;
     const isCallers = !action && !ifUnchanged;
-    const isAtomic = this.catalog.find(head.agentId, head.skill)?.isAtomic;
-    const isRunning = head.lease !== null && !isAsleep(head);
+    const skill = this.catalog.find(head.agentId, head.skill);
     const isTooLate = await isPastCommit(this, head, before);
     if (isCallers && isTooLate)
       throw new A2aError(
         'TaskNotCancelable',
         'The task has begun work that cannot be taken back, so it goes on.',
       );
-    const entry = endEntry(before, 'TASK_STATE_CANCELED', text ? [{ text }] : [], undefined, isTooLate);
+    // Nothing stops a handler that has no signal, unless it is a stream.
+    const goesOn = isRunning(head) && skill?.takesTask === false && before.artifacts.size === 0;
+    const doubt = isTooLate ? 'committed' : goesOn ? 'uncertain' : undefined;
+    const entry = endEntry(before, 'TASK_STATE_CANCELED', text ? [{ text }] : [], undefined, doubt);
     const entries: Entry[] = action ? [action, entry] : [entry];
     const texts = entries.map((one) => JSON.stringify(one));
     const { state, timestamp = '' } = entry.status;
@@ -199,7 +203,7 @@ export class Engine {
       assignees: [],
       attention: before.journal.all.some(isDoubtfulCommit) ? ('undo' as const) : null,
     };
-    const after = ifUnchanged || (isCallers && isAtomic) ? head.version : 'unfinished';
+    const after = ifUnchanged || (isCallers && skill?.isAtomic) ? head.version : 'unfinished';
     const write: TaskWrite = { taskId: head.id, after, entries: texts, head: change };
     if (isCallers) write.messageKey = commitKeyOf(before);
     // A run may be adding a child or a step with an undo just now.
@@ -216,8 +220,18 @@ export class Engine {
 
     for (const [index, one] of entries.entries()) before.apply(one, texts[index]?.length ?? 0);
     const fold = result.version === before.version ? before : await this.log.load({ ...head, ...result });
-    if (fold) await this.afterCancel(fold, isRunning, write);
+    if (fold) await this.afterCancel(fold, isRunning(head), write);
     return fold;
+  }
+
+  /** The stuck tasks of the agents served here, a page at a time. */
+  async *stuckTasks(): AsyncGenerator<TaskHead[]> {
+    for (const agentId of this.catalog.agentIds)
+      for (let heads: TaskHead[] | undefined; !heads || heads.length === PAGE; yield heads)
+        heads = await this.log.index.list(
+          { agentId, attention: ['stuck'] },
+          { limit: PAGE, after: heads?.at(-1) },
+        );
   }
 
   /** Takes no new runs, gives those under way `graceMs` to finish, and then fails them or hands them over. */

@@ -1,5 +1,5 @@
 import { isFinal } from '../../wire/states.js';
-import { isAsleep, isDone, type TaskFold } from '../state/index.js';
+import { isDone, isRunning, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import { replayForHooks, type Catalog, type RunServices } from '../workflow/index.js';
 import type { LiveRuns } from './live-runs.js';
@@ -16,8 +16,7 @@ export async function isPastCommit(engine: Host, head: TaskHead, fold: TaskFold)
   const { log } = services;
   const { journal } = fold;
   const skill = catalog.find(head.agentId, head.skill);
-  const isRunning = head.lease !== null && !isAsleep(head);
-  if (journal.isCommitted || (skill?.isAtomic && (isRunning || head.state === 'TASK_STATE_COMPLETED')))
+  if (journal.isCommitted || (skill?.isAtomic && (isRunning(head) || head.state === 'TASK_STATE_COMPLETED')))
     return true;
 
   for (const { taskId } of journal.children.values()) {
@@ -26,7 +25,7 @@ export async function isPastCommit(engine: Host, head: TaskHead, fold: TaskFold)
     if (child && (await isPastCommit(engine, childHead, child))) return true;
   }
   // A deploy may have made a finished step a commit, which keeps the steps before it. Only a run can tell.
-  if (!skill || isRunning || isFinal(head.state) || journal.undoable().length === 0) return false;
+  if (!skill || isRunning(head) || isFinal(head.state) || journal.undoable().length === 0) return false;
   const hooks = runs.hooks.get(head.id) ?? (await replayForHooks(skill, fold.copy(), services)).hooks;
   return journal.all.some((step) => isDone(step) && hooks.get(step.key)?.commit);
 }

@@ -70,18 +70,12 @@ export class Retention {
 
   /** A stuck task does not expire, and will want the results of these once it goes on. */
   private async childrenOfStuck(): Promise<Set<string>> {
-    const { log, catalog } = this.engine;
     const ids = new Set<string>();
-    for (const agentId of catalog.agentIds) {
-      for (let heads: TaskHead[] | undefined; !heads || heads.length === BATCH;) {
-        heads = await log.index.list(
-          { agentId, attention: ['stuck'] },
-          { limit: BATCH, after: heads?.at(-1) },
+    for await (const heads of this.engine.stuckTasks())
+      for (const head of heads)
+        await this.engine.log.view(head, ({ journal }) =>
+          journal.children.forEach(({ taskId }) => ids.add(taskId)),
         );
-        for (const head of heads)
-          await log.view(head, ({ journal }) => journal.children.forEach(({ taskId }) => ids.add(taskId)));
-      }
-    }
     return ids;
   }
 

@@ -64,17 +64,10 @@ export class Waking {
 
   /** New code may get further with the stuck tasks, so their alarms ring now. */
   async retryStuck(): Promise<void> {
-    const { log, catalog, services } = this.engine;
-    for (const agentId of catalog.agentIds) {
-      for (let heads: TaskHead[] | undefined; heads?.length !== 0 && !this.engine.closing;) {
-        heads = await log.index.list(
-          { agentId, attention: ['stuck'] },
-          { limit: PAGE, after: heads?.at(-1) },
-        );
-        await Promise.all(
-          heads.filter(isAsleep).map((head) => log.alarms.setAlarm(head, services.clock.now())),
-        );
-      }
+    const { log, clock } = this.engine.services;
+    for await (const heads of this.engine.stuckTasks()) {
+      if (this.engine.closing) return;
+      await Promise.all(heads.filter(isAsleep).map((head) => log.alarms.setAlarm(head, clock.now())));
     }
   }
 

@@ -36,6 +36,17 @@ export interface Awaited {
  */
 export type ResumePoint = { position: number; epoch: number; key?: undefined } | { key: string };
 
+interface Stuck {
+  message: string;
+  since: number;
+  tries: number;
+  /** Only a resume with `force` lets it go on. */
+  needsForce?: boolean;
+  /** An operator has resumed it, and how. */
+  asCodeIs?: boolean;
+  force?: boolean;
+}
+
 const NOBODY = { caller: false, app: false };
 
 /** All that a task's log says, up to some version. Applying an entry costs the same whatever came before. */
@@ -82,7 +93,7 @@ export class TaskFold {
   /** The last run ended with every branch waiting, and none has begun since. */
   isSuspended = false;
   /** Set from a rerun that differed, until a run gets further. */
-  stuck: { message: string; since: number; tries: number; asCodeIs?: boolean } | undefined;
+  stuck: Stuck | undefined;
   /** The changes that an operator has let it go on in spite of. */
   waived: readonly string[] = [];
   resumePoint: ResumePoint | undefined;
@@ -354,13 +365,13 @@ export class TaskFold {
         return;
       case 'stuck': {
         const { since = entry.at, tries = 0 } = this.stuck ?? {};
-        this.stuck = { message: entry.message, since, tries: tries + 1 };
+        this.stuck = { message: entry.message, since, tries: tries + 1, needsForce: entry.needsForce };
         this.isSuspended = this.usesAlarm = true;
         return this.runEnded();
       }
       case 'resumed':
         this.isSuspended = this.needsRun = false;
-        if (this.stuck && entry.asCodeIs) this.stuck.asCodeIs = true;
+        if (this.stuck && entry.asCodeIs) Object.assign(this.stuck, { asCodeIs: true, force: entry.force });
         return;
       case 'handed-over':
         this.handedOver = true;

@@ -124,6 +124,10 @@ export function mayHaveEffect(operation: Operation): boolean {
   return isDone(operation) || Boolean(operation.running || operation.uncertain);
 }
 
+export function mayBeCommitted(operation: Operation): boolean {
+  return Boolean(operation.commit) && mayHaveEffect(operation);
+}
+
 /** What the log says of a handler's operations. */
 export class Journal {
   /** In the order in which they were first recorded. */
@@ -153,6 +157,11 @@ export class Journal {
 
   get all(): Operation[] {
     return [...this.operations.values()];
+  }
+
+  /** The operations within this step, at any depth. */
+  inside(key: string): Operation[] {
+    return this.operations.get(key)?.hasInner ? this.all.filter(({ parent }) => isWithin(parent, key)) : [];
   }
 
   /** Whether an operation has begun since this one ended. */
@@ -193,7 +202,7 @@ export class Journal {
   /** The steps that count for an undo, newest first: those that may have had an effect, and that no commit has followed. */
   undoable(): Operation[] {
     const { all } = this;
-    const commits = all.filter((one) => one.commit && mayHaveEffect(one));
+    const commits = all.filter(mayBeCommitted);
     const isCommitted = (step: Operation): boolean =>
       commits.some((commit) => commit !== step && step.after < commit.position && step.after <= commit.after);
     return all

@@ -3,7 +3,7 @@ import { keysOfAssignees, keysOfUnassigned } from '../assignees.js';
 import { audienceOf } from './assignment.js';
 import { digest, entryText, type Entry, type TaskIds } from '../format/index.js';
 import type { TaskFold } from './fold.js';
-import { isDone, isWork, mayHaveEffect, type Operation } from './journal.js';
+import { isDone, isWork, mayBeCommitted, mayHaveEffect, type Operation } from './journal.js';
 import { summaryOf } from '../summary.js';
 import { tenantOf } from '../caller.js';
 import type { HeadChange, TaskHead, TaskWrite } from '../store.js';
@@ -30,6 +30,10 @@ export function isAsleep({ lease }: Pick<TaskHead, 'lease'>): boolean {
   return lease?.startsWith(ASLEEP) ?? false;
 }
 
+export function isRunning(head: Pick<TaskHead, 'lease'>): boolean {
+  return head.lease !== null && !isAsleep(head);
+}
+
 const HEAD_CHANGES = new Set<Entry['type']>([
   'assigned',
   'status',
@@ -43,7 +47,7 @@ const isEffect = (one: Operation): boolean => isWork(one) && mayHaveEffect(one);
 
 /** Whether it is a point of no return that may have been passed, though it has no result or the handler no longer comes to it. */
 export const isDoubtfulCommit = (one: Operation): boolean =>
-  Boolean(one.commit) && (!isDone(one) || Boolean(one.dropped)) && mayHaveEffect(one);
+  mayBeCommitted(one) && (!isDone(one) || Boolean(one.dropped));
 
 /** Why an operator should look at the task. */
 export function attentionOf(fold: TaskFold): TaskHead['attention'] {

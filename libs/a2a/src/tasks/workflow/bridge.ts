@@ -64,14 +64,16 @@ export function inputOf(task: TaskContext): {
   };
 }
 
-/** A step whose name the library makes, so that it may repeat whatever has been awaited. */
+/** A step whose name the library makes, so that it may repeat whatever has been awaited. A result that `stands` outlasts the attempt that it is in. */
 export async function ownStep<T>(
   task: TaskContext,
   name: string,
   work: Work<T>,
-  options?: StepOptions<T>,
+  { stands, ...options }: StepOptions<T> & { stands?: (value: T) => boolean } = {},
 ): Promise<T> {
-  return runStep(scopeOf(task), name, work, options, {});
+  return runStep(scopeOf(task), name, work, options, {
+    judge: (value) => (stands?.(value) ? { stands: true } : {}),
+  });
 }
 
 /** Awaits what is not recorded as the task's own, so that the time it takes does not change the order of the handler's branches. */

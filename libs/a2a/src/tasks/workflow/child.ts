@@ -53,6 +53,14 @@ export async function inheritedCommit(
   return call && !call.commit ? { type: 'begun', kind: 'child', key: call.key, commit: true } : undefined;
 }
 
+/** Has the parent check this error of its call, if the child has committed. */
+export function doubtChild(parent: TaskContext, taskId: string, error: object): void {
+  const { run } = scopeOf(parent);
+  const parts = run.fold.journal.all.filter(({ call }) => call?.taskId === taskId);
+  const last = parts.at(-1);
+  if (last && parts.some(({ commit }) => commit)) run.doubt(last.key, `a call to ${last.call?.peer}`, error);
+}
+
 /** The operations of which a client makes one task's call to one agent. */
 export class ChildOperations {
   private readonly run: Run;

@@ -2,7 +2,7 @@ import { textOf } from '../../content/parts.js';
 import type { JsonValue } from '../../wire/json.js';
 import { namesOf } from '../format/index.js';
 import { isPlainYes, mayRefuse } from '../questions/index.js';
-import type { Operation, TaskFold } from '../state/index.js';
+import { mayHaveEffect, type Journal, type Operation } from '../state/index.js';
 import type { Conclusion } from './ending.js';
 
 // What an operator is told of a rerun that has differed from its record.
@@ -21,24 +21,34 @@ export function conclusionInWords(end: Conclusion): string {
     : 'an exception that would end the task';
 }
 
-/**
- * Whether this may be a "no" that no operator has overruled. An approver can say that
- * in any words, or with a lower sum.
- */
-export function isRefusal({ waived }: TaskFold, one: Operation): boolean {
-  const { key, answer, outcome, question } = one;
+/** Whether its answer may be a "no". An approver can say that in any words, or with a lower sum. */
+export function isRefusal({ answer, outcome, question }: Operation): boolean {
   if (!answer) return false;
-  const refuses = question?.answeredBy
-    ? !isPlainYes(answer, outcome?.value)
-    : mayRefuse(answer, outcome?.value);
-  return refuses && !waived.includes(key);
+  return question?.answeredBy ? !isPlainYes(answer, outcome?.value) : mayRefuse(answer, outcome?.value);
+}
+
+/** Whether it is, or holds, work that must not be done a second time: a commit, or a call to an agent that may have one. */
+export function mustNotRepeat(journal: Journal, record: Operation): boolean {
+  return [record, ...journal.inside(record.key)].some(
+    (one) => (one.commit || one.call?.role === 'call') && mayHaveEffect(one),
+  );
+}
+
+export const FORCE_WORDS =
+  'Take the change back, or cancel the task; only A2aTasks.resume(id, { force: true }) goes on in spite of it.';
+
+export function uncheckedInWords(commit: string | undefined, next: string): string {
+  return (
+    `The handler went on to ${next} after ${commit} had failed, but that has a commit which may be done. Find out whether it is. ` +
+    'If so, cancel the task; if not, A2aTasks.resume(id, { force: true }) goes on. To decide in code, have the catch read `error.isUncertain`.'
+  );
 }
 
 /** Why a task is stuck, and what to do about it. */
 export function difference(
-  { kind, key, question, call, commit }: Operation,
+  { kind, key, question, call }: Operation,
   instead: string,
-  mayBeRefusal = false,
+  needsForce = false,
 ): string {
   const name = JSON.stringify(namesOf(key).join(' / '));
   const recorded = {
@@ -49,11 +59,7 @@ export function difference(
     question: questionInWords(textOf(question?.prompt ?? []), question?.about),
   }[kind];
   const what = `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead.`;
-  if (mayBeRefusal)
-    return (
-      `${what} The answer may be a refusal. Take the change back, or cancel the task; ` +
-      'only A2aTasks.resume(id, { force: true }) goes on in spite of it.'
-    );
+  if (needsForce && question) return `${what} The answer may be a refusal. ${FORCE_WORDS}`;
   const hint =
     kind === 'question'
       ? question?.about === undefined
@@ -63,8 +69,8 @@ export function difference(
         ? 'A call is known by its skill and its input, or else by a `key`. Only tasks that began with the key can have their input changed.'
         : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
           "class that a catch looks for belongs in the module's `classes`.";
-  const remedy =
-    'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
-  const risk = commit ? ' What was recorded is a commit, which that may do a second time.' : '';
-  return `${what} ${remedy}${risk} ${hint}`.trimEnd();
+  const remedy = needsForce
+    ? `What was recorded may be a commit, which could be done a second time. ${FORCE_WORDS}`
+    : 'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
+  return `${what} ${remedy} ${hint}`.trimEnd();
 }

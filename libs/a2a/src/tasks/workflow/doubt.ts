@@ -11,7 +11,7 @@ const LOST_ANSWER =
 /** With these, it was never sent. */
 const NOT_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 /** With these, a server or its gateway broke down part-way. A 501 or a 503 says that it did not begin. */
-const BROKE_DOWN = /^5(?!0[13])\d\d$/;
+export const BROKE_DOWN = /^5(?!0[13])\d\d$/;
 /** A wrapper of `fetch` often has the status only in its message. */
 const BROKE_DOWN_IN_WORDS = /\b(50[24]|bad gateway|gateway time-?out|(HTTP|status( code)?:?) 500)\b/i;
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);

@@ -11,8 +11,10 @@ import type { Wait } from './waits.js';
 
 /** All that a stuck task's caller is told. */
 export const STUCK_WORDS = "The task cannot go on just now, and waits for the agent's operators.";
-const UNCERTAIN_WORDS = 'The work may be done, so check before you send this again.';
-const COMMITTED_WORDS = 'Work that cannot be taken back is done, or may be. Do not send this again.';
+export const DOUBT_WORDS = {
+  uncertain: 'The work may be done, so check before you send this again.',
+  committed: 'Work that cannot be taken back is done, or may be. Do not send this again.',
+};
 
 /** How a run ends in good order. */
 export type Conclusion =
@@ -22,7 +24,7 @@ export type Conclusion =
   /** For credentials or for other input. `question` is called last, when the run's output has gone out. */
   | { kind: 'asking'; about: 'auth' | 'input'; question(): StatusEntry | Promise<StatusEntry> }
   | { kind: 'suspended'; waits: Wait[] }
-  | { kind: 'stuck'; message: string };
+  | { kind: 'stuck'; message: string; needsForce?: boolean };
 
 /** What ends a run from outside, at once. */
 export type Interruption =
@@ -53,7 +55,7 @@ export function lastEntries(
     case 'suspended':
       return suspension(fold, end.waits, clock.now());
     case 'stuck':
-      return stuckEntries(fold, end.message);
+      return stuckEntries(fold, end.message, end.needsForce);
   }
 }
 
@@ -63,16 +65,17 @@ export function endEntry(
   state: TaskState,
   parts: Part[],
   error?: TaskError,
-  isCommitted = fold.hasOperations && fold.journal.isCommitted,
+  doubt: keyof typeof DOUBT_WORDS | undefined = error?.uncertain ? 'uncertain' : undefined,
 ): StatusEntry {
-  const text = isCommitted ? COMMITTED_WORDS : error?.uncertain && UNCERTAIN_WORDS;
+  const text =
+    fold.hasOperations && fold.journal.isCommitted ? DOUBT_WORDS.committed : doubt && DOUBT_WORDS[doubt];
   const entry = statusEntry(fold, state, text ? [...parts, { text }] : parts);
   if (text && entry.status.message) entry.status.message.metadata = { mayBeDone: true };
   return { ...entry, error };
 }
 
-export function stuckEntries(fold: TaskFold, message: string): Entry[] {
-  const stuck: Entry = { type: 'stuck', message, at: Date.now() };
+export function stuckEntries(fold: TaskFold, message: string, needsForce?: boolean): Entry[] {
+  const stuck: Entry = { type: 'stuck', message, at: Date.now(), needsForce: needsForce || undefined };
   return fold.stuck ? [stuck] : [statusEntry(fold, 'TASK_STATE_WORKING', STUCK_WORDS), stuck];
 }
 

@@ -11,10 +11,10 @@
 export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
-export { ChildBusy, ChildOperations, hasCommitted, inheritedCommit } from './child.js';
+export { ChildBusy, ChildOperations, doubtChild, hasCommitted, inheritedCommit } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
-export { isRefusal } from './differences.js';
-export { endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
+export { BROKE_DOWN, leavesDoubt } from './doubt.js';
+export { DOUBT_WORDS, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { declaredFields, keepFields } from './fields.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';

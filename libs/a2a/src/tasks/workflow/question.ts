@@ -18,7 +18,7 @@ import { nextQuestionId, questionEntry, type Objection } from '../questions/inde
 import { audienceOf, parseForRun, type Operation } from '../state/index.js';
 import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
-import { questionInWords } from './differences.js';
+import { FORCE_WORDS, isRefusal, questionInWords } from './differences.js';
 import { declaredFields, keepFields } from './fields.js';
 import { render } from './output.js';
 import type { Hooks } from './run.js';
@@ -75,11 +75,13 @@ class Asking implements Plan<Reply> {
     if (ask.assign) scope.run.hooks.set(this.key, { notify: ask.notify });
   }
 
-  async read({ question, answer, answerer, outcome }: Operation): Promise<Reply | typeof CHANGED> {
+  async read(record: Operation): Promise<Reply | typeof CHANGED> {
+    const { question, answer, answerer, outcome } = record;
     const { ask, scope } = this;
     const { run } = scope;
     // A run that only looks for undos goes the way that the task went.
     const judges = run.kind !== 'dry-run';
+    if (judges) this.assertNotOverruled([record]);
     if (judges && (!this.isSame(question) || (!answer && ask.timeoutMs === undefined && !ask.child)))
       return CHANGED;
     if (judges && answer && !this.isAsked(answerer, question)) return CHANGED;
@@ -106,6 +108,13 @@ class Asking implements Plan<Reply> {
   /** An answer comes between two runs, so within one a question can only pass its deadline. */
   async do(record: Operation | undefined): Promise<EndedEntry> {
     const { key, scope } = this;
+    const { journal } = scope.run.fold;
+    if (!record && this.ask.assign)
+      this.assertNotOverruled(
+        journal.all.filter(
+          (one) => one.dropped && one.answer && !scope.run.asked.has(one.key) && !journal.isFollowed(one),
+        ),
+      );
     if (record && this.isSame(record.question)) this.before = record.question;
     const until = (record && this.before?.until) ?? Infinity;
     const question = { isOpen: record !== undefined, entry: () => this.entry() };
@@ -132,6 +141,19 @@ class Asking implements Plan<Reply> {
     const assignment = this.ask.assign?.(0, recorded?.assignment);
     if (!assignment) return true;
     return answerer !== undefined && isAmong(audienceOf(assignment), this.scope.run.fold.caller, answerer.by);
+  }
+
+  /** A "no" is not put to someone else because a deploy has left out the person who gave it. */
+  private assertNotOverruled(records: Operation[]): void {
+    const overruled = records.filter(
+      (one) => one.answerer && isRefusal(one) && !this.isAsked(one.answerer, one.question),
+    );
+    this.scope.run.stickUnlessWaived(
+      overruled.map(({ key }) => key),
+      () =>
+        `This run came to ${this.what}, and not to ${JSON.stringify(overruled[0]?.answerer?.by.id)}, whose answer may be a refusal. ${FORCE_WORDS}`,
+      true,
+    );
   }
 
   private audienceInWords(): string {

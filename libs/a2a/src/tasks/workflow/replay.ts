@@ -32,7 +32,7 @@ export interface Entrant {
 export interface ReplayHost {
   /** Nothing is at risk, or an operator has said so: the run may go another way than the last. */
   mayDiffer: boolean;
-  /** Whether it is a refusal. Someone who has said no counts on that, whatever a deploy changes. */
+  /** Whether the run must come to it even so. */
   mustHeed(record: Operation): boolean;
   /** How long the run is given to come to a record that it must not pass over. */
   patienceMs: number;
@@ -329,8 +329,8 @@ export class Replay {
       this.timer = setTimeout(() => this.pass(), this.passed.size > 0 ? NEXT_PASS_MS : PASS_MS);
       return;
     }
-    const refusal = record && this.host.mustHeed(record) ? record : undefined;
-    const missed = refusal ?? this.missed ?? record ?? ([...this.passed][0] as Operation);
+    const heeded = record && this.host.mustHeed(record) ? record : undefined;
+    const missed = heeded ?? this.missed ?? record ?? ([...this.passed][0] as Operation);
     this.timer = setTimeout(() => this.host.onStuck(missed, instead), this.host.patienceMs);
   }
 

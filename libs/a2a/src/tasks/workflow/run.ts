@@ -19,13 +19,14 @@ import type { Watcher } from '../log/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import { conclusionInWords, difference, isRefusal } from './differences.js';
+import { conclusionInWords, difference, isRefusal, mustNotRepeat, uncheckedInWords } from './differences.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
 import { shieldProcess } from './promises.js';
 import { Replay, type ReplayHost } from './replay.js';
 import type { RunServices } from './services.js';
+import { UncheckedCommits } from './unchecked-commits.js';
 import { Waits, type WaitsHost } from './waits.js';
 import { WriteQueue, type WriteQueueEvents } from './write-queue.js';
 
@@ -95,6 +96,7 @@ export class Run implements Watcher, WriteQueueEvents {
   private hasHandler = false;
   private ownWaits: Waits | undefined;
   private failures: WeakMap<object, string> | undefined;
+  private unchecked: UncheckedCommits | undefined;
   private hasTakenEvent = false;
   private suspendedAt: number | undefined;
 
@@ -231,17 +233,26 @@ export class Run implements Watcher, WriteQueueEvents {
     const all =
       own ?? (hasRecords ? fold.journal.all.filter((one) => one.parent === key && !branchOf(one.key)) : []);
     const records = all.filter(({ dropped }) => !dropped);
+    const force = fold.stuck?.force;
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
-      mustHeed: (one) => this.kind !== 'dry-run' && isRefusal(fold, one),
+      // Unless the run may differ, work that comes in the place of other work is stuck anyway.
+      mustHeed: (one) =>
+        this.kind !== 'dry-run' &&
+        !force &&
+        (isRefusal(one) || (this.mayDiffer && mustNotRepeat(fold.journal, one))),
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
-        if (passed.length > 0) this.add({ type: 'dropped', keys: passed.map((one) => one.key) });
+        const keys = passed.map((one) => one.key);
+        if (keys.length > 0) this.add({ type: 'dropped', keys });
+        if (keys.length > 0 && force) this.add({ type: 'waived', names: keys });
         if (!key) this.output.release();
       },
-      onStuck: (missed, instead) =>
-        this.conclude({ kind: 'stuck', message: difference(missed, instead, isRefusal(fold, missed)) }),
+      onStuck: (missed, instead) => {
+        const needsForce = isRefusal(missed) || mustNotRepeat(fold.journal, missed);
+        this.conclude({ kind: 'stuck', message: difference(missed, instead, needsForce), needsForce });
+      },
       onIdle: () => this.ownWaits?.check(),
     };
     const replay = new Replay(records, key ? undefined : fold.resumePoint, young(host));
@@ -285,18 +296,34 @@ export class Run implements Watcher, WriteQueueEvents {
   }
 
   /** Ends the run as stuck, whatever the handler catches. `message` names the cause and the remedy. */
-  stick(message: string): never {
-    this.conclude({ kind: 'stuck', message });
+  stick(message: string, needsForce?: boolean): never {
+    this.conclude({ kind: 'stuck', message, needsForce });
     throw this.overError();
   }
 
   /** For changes that every later run would meet again: the task is stuck, until an operator resumes it in spite of them. */
-  stickUnlessWaived(changes: string[], message: (names: string[]) => string): void {
+  stickUnlessWaived(changes: string[], message: (names: string[]) => string, needsForce?: boolean): void {
     const { waived, stuck } = this.fold;
     const names = changes.filter((name) => !waived.includes(name));
     if (names.length === 0) return;
-    if (!stuck?.asCodeIs) this.stick(message(names));
+    if (!(needsForce ? stuck?.force : stuck?.asCodeIs)) this.stick(message(names), needsForce);
     this.add({ type: 'waived', names });
+  }
+
+  /** The handler gets this error of the operation `key`, though a commit there may be done. */
+  doubt(key: string, what: string, error: object): void {
+    if (this.kind === 'stored') (this.unchecked ??= new UncheckedCommits()).add(key, what, error);
+  }
+
+  /** Stops a handler that goes on to `next` as if such a commit had failed: any, or only one within the step `outer`. */
+  assertChecked(next: string, outer?: string): void {
+    const commits = this.isOpen && this.unchecked?.within(this.fold.journal, outer);
+    if (commits)
+      this.stickUnlessWaived(
+        [...commits.keys()],
+        ([name = '']) => uncheckedInWords(commits.get(name), next),
+        true,
+      );
   }
 
   /**

@@ -45,8 +45,9 @@ export interface Runnable extends SkillRef {
   readonly confirms: boolean;
   /** Whether the handler changes something and cannot be told to stop, so that a run is one `commit` step. */
   readonly isAtomic: boolean;
-  /** Whether the handler has a parameter for the message's text. */
+  /** Whether the handler has a parameter for the message's text, and one for its `TaskContext`. */
   readonly takesText: boolean;
+  readonly takesTask: boolean;
   /** How long its ended tasks are kept, if not as retention says. A cap only ever shortens that. */
   readonly keeping: { ms: number; isCap: boolean } | undefined;
   readonly input: InputRules;

@@ -146,6 +146,7 @@ export class Scope {
     if (!replay.isBack)
       await replay.admit({ what, kind: record ? 'open' : kind === 'question' ? kind : 'work' });
     this.assertOpen();
+    if (!record) run.assertChecked(what);
     if (run.kind === 'dry-run') await run.waits.until({ key, dueAt: () => Infinity });
     if (record?.outcome) run.add({ type: 'reopened', keys: [key] });
 

@@ -9,7 +9,6 @@ import { traced } from '../../platform/telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import {
   idempotencyKeyOf,
-  isWithin,
   stepLabel,
   type BegunEntry,
   type CallPart,
@@ -17,12 +16,13 @@ import {
   type Outcome,
 } from '../format/index.js';
 import { isPlainYes } from '../questions/index.js';
-import { isDone, mayHaveEffect, type Operation, type TaskFold } from '../state/index.js';
+import { mayBeCommitted, mayHaveEffect, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
-import { questionInWords } from './differences.js';
+import { FORCE_WORDS, questionInWords } from './differences.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
+import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
 import { checkMs } from './wait.js';
@@ -48,8 +48,8 @@ export type Work<T> = (step: StepRun) => T | Promise<T>;
 /** What the library's own steps say about themselves. */
 export interface OwnStep<T> {
   call?: CallPart;
-  /** What the result says of the call. */
-  judge?(value: T): Pick<EndedEntry, 'failed' | 'call'>;
+  /** What the result says of the operation. */
+  judge?(value: T): Pick<EndedEntry, 'failed' | 'call' | 'stands'>;
 }
 
 /** Thrown by work that would rather wait outside its step. The work is begun again once `wait` resolves. */
@@ -135,19 +135,16 @@ class Step<T> implements Plan<T> {
     return this.run.services.codec.decode(outcome) as T;
   }
 
-  async read({ outcome = {}, uncertain }: Operation): Promise<T> {
+  async read({ outcome = {}, uncertain, commit }: Operation): Promise<T> {
     const { run, name, key } = this;
     const { codec } = run.services;
-    if (outcome.error)
-      throw run.blame(
-        stepError(
-          { step: name, isUncertain: Boolean(uncertain) },
-          outcome.error,
-          codec,
-          this.original?.value,
-        ),
-        key,
-      );
+    if (outcome.error) {
+      const failure = { step: name, isUncertain: Boolean(uncertain) };
+      const error = stepError(failure, outcome.error, codec, this.original?.value);
+      if (uncertain && (commit || run.fold.journal.inside(key).some(mayBeCommitted)))
+        run.doubt(key, this.what, error);
+      throw run.blame(error, key);
+    }
     if (!outcome.unstorable) return this.valueIn(outcome);
     const error = new UsageError(
       `The step ${JSON.stringify(name)} is done, but its result cannot be stored: ${outcome.unstorable}. Return only the data that is needed.`,
@@ -196,8 +193,8 @@ class Step<T> implements Plan<T> {
       [this.key],
       () =>
         `An earlier attempt of ${this.what} may have had its effect, and its work ${this.takesKey ? 'now takes' : 'no longer takes'} ` +
-        "the step's idempotencyKey, so it could be done twice. Take the change back, and the task goes on by itself; " +
-        'A2aTasks.resume() lets it go on as the code now is.',
+        `the step's idempotencyKey, so it could be done twice. ${FORCE_WORDS}`,
+      true,
     );
   }
 
@@ -211,7 +208,8 @@ class Step<T> implements Plan<T> {
       unheeded.map(({ key }) => key),
       () =>
         `This run came to ${what}, a commit, without ${questionInWords(textOf(unheeded[0]?.question?.prompt ?? []), unheeded[0]?.question?.about)}, ` +
-        'whose answer may be a refusal. Take the change back, or cancel the task; A2aTasks.resume() goes on in spite of it.',
+        `whose answer may be a refusal. ${FORCE_WORDS}`,
+      true,
     );
   }
 
@@ -293,7 +291,10 @@ class Step<T> implements Plan<T> {
     try {
       return await traced('a2a step', { attributes }, async () => {
         const working = Promise.resolve(scope.enter(() => this.work(step)));
-        return timeUp ? untilAborted(working, timeUp.signal) : working;
+        const value = await (timeUp ? untilAborted(working, timeUp.signal) : working);
+        // A later run skips this step, and with it whatever its work has caught.
+        if (run.fold.journal.hasFailure) scope.enter(() => run.assertChecked(`the end of ${this.what}`, key));
+        return value;
       });
     } finally {
       clearTimeout(timer);
@@ -313,17 +314,15 @@ class Step<T> implements Plan<T> {
   private async failed(ended: EndedEntry, error: unknown, isInDoubt: boolean): Promise<EndedEntry> {
     const { run, key, options } = this;
     const { journal } = run.fold;
+    const inner = journal.inside(key);
     const { attempts = 1, backoffMs = 1000 } = options;
-    const inner = journal.operations.get(key)?.hasInner
-      ? journal.all.filter((one) => one.key !== key && isWithin(one.key, key))
-      : [];
     ended.error = storedError(error, run.services.codec);
     ended.takesKey = this.takesKey;
     ended.uncertain =
       isInDoubt ||
       run.isOver ||
       leavesDoubt(error) ||
-      inner.some((one) => one.uncertain || (one.commit && mayHaveEffect(one))) ||
+      inner.some((one) => one.uncertain || mayBeCommitted(one)) ||
       undefined;
     if (run.isOver || isRunOver(error)) {
       if (options.undo || options.commit) await run.end({ ...ended, interrupted: true });
@@ -333,15 +332,9 @@ class Step<T> implements Plan<T> {
     const made = (journal.operations.get(key)?.attempts ?? 0) + 1;
     if (made >= attempts || !this.isWorthAnother(error)) return ended;
 
-    // The next attempt starts afresh. An agent would answer a repeated message with the child that failed.
     run.output.withdraw(key);
-    const keys = inner.flatMap((one) => (one.commit && isDone(one) ? [] : one.key));
-    const lost = new Set(inner.flatMap(({ outcome, call }) => (outcome?.failed && call?.taskId) || []));
-    const owners = inner.flatMap(({ key, call }) =>
-      lost.has(call?.taskId ?? '') ? [[key, `${run.fold.id} ${journal.position}`]] : [],
-    );
-    if (keys.length > 0)
-      run.add({ type: 'reopened', keys, owners: Object.fromEntries(owners) as Record<string, string> });
+    const reopened = nextAttempt(run.fold, inner, options.commit);
+    if (reopened.keys.length > 0) run.add(reopened);
     ended.retryAt = run.services.clock.now() + Math.min(backoffMs * 2 ** (made - 1), LONGEST_BACKOFF_MS);
     await run.end(ended);
     return ended;

@@ -16,20 +16,29 @@ export function OfferedActions({
   offers: Offers;
   actions: Actions;
 }): ReactNode {
-  const { shown, cancel, retry } = offers;
+  const { shown, cancel, retry, resume } = offers;
   const { refusal } = retry ?? {};
   const perform = (action: Action) => (): void =>
     void actions
-      .perform(action, { shown, force: refusal?.force })
+      .perform(action, { shown, force: (resume ?? refusal)?.force })
       .then((id) => id && id !== task.id && goTo({ task: id }));
   return (
     <div className="actions offers">
-      {offers.resume && (
-        <ConfirmButton action="Resume task" tone="primary" onConfirm={perform('resume')}>
+      {resume && (
+        <ConfirmButton
+          action={resume.force ? 'Resume anyway' : 'Resume task'}
+          tone={resume.force ? 'danger' : 'primary'}
+          onConfirm={perform('resume')}
+        >
+          {resume.force && (
+            <p className="notice">
+              This could pay twice, or overrule a “no”. Read why the task is stuck, and check first.
+            </p>
+          )}
           <p>
             {offers.isRemoved
               ? 'Its version of the skill is no longer served, so the task will fail.'
-              : 'The task goes on as the code now is. A step that has been renamed does its work again, even a payment.'}
+              : 'The task goes on as the code now is. A step that has been renamed does its work again.'}
           </p>
           <Steps title="Done so far" names={[...(cancel?.undone ?? []), ...(cancel?.kept ?? [])]} />
         </ConfirmButton>

@@ -1,0 +1,94 @@
+import { inspect } from 'node:util';
+import { Controller } from '@nestjs/common';
+import { AgentSkill, TextPart, type StepFailedError, type TaskContext } from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
+import { startApp } from '../support/app.js';
+import { DAY, handlerApp, said } from '../support/handler-app.js';
+import { gate } from '../support/skill-app.js';
+
+const agent = handlerApp();
+const answers = (status: number) => () => Promise.reject(Object.assign(new Error('No.'), { status }));
+const card = (task: TaskContext, status = 504) => task.step('card', answers(status), { commit: true });
+const settled = async (handler: (task: TaskContext) => unknown) =>
+  agent.tasks.wait(await agent.launch(handler));
+
+type Fallback = (task: TaskContext, pay: () => Promise<unknown>, voucher: () => void) => Promise<unknown>;
+
+describe.each<[string, Fallback]>([
+  ['pays another way', (task, pay, voucher) => pay().catch(() => task.step('voucher', voucher))],
+  ['says that nothing was paid', (_, pay) => pay().catch(() => 'Not paid.')],
+  ['asks what to do', (task, pay) => pay().catch(() => task.ask('Try another card?'))],
+  ['only logs the error', (_, pay) => pay().catch((error) => inspect(error) + JSON.stringify(error))],
+  ['settles all', (_, pay) => Promise.allSettled([pay()]).then(() => 'Done.')],
+  ['is inside a step', (task, pay) => task.step('checkout', () => pay().catch(() => 'Not paid.'))],
+  [
+    'is around a step',
+    (task, pay, voucher) => task.step('checkout', pay).catch(() => task.step('voucher', voucher)),
+  ],
+])('a catch that %s', (_, fallback) => {
+  it('is stuck after a commit that may be done, on every try, until an operator forces it on', async () => {
+    const voucher = jest.fn();
+    const { task, stuck } = await settled((task) => fallback(task, () => card(task), voucher));
+    expect([stuck?.message, task.artifacts]).toEqual([
+      expect.stringContaining('error.isUncertain'),
+      undefined,
+    ]);
+    await advanceTime(agent.app, DAY);
+    await expect(agent.tasks.resume(task.id)).rejects.toThrow('may be done');
+    expect(voucher).not.toHaveBeenCalled();
+
+    await agent.tasks.resume(task.id, { force: true });
+    if ((await agent.tasks.wait(task.id)).question) await agent.tasks.answer(task.id, 'no');
+    expect((await agent.ended(task.id)).status.state).toBe('TASK_STATE_COMPLETED');
+  });
+
+  it('goes on after a commit that has failed for certain, or a step that is no commit', async () => {
+    const declined = await settled((task) => fallback(task, () => card(task, 402), jest.fn()));
+    const plain = await settled((task) => fallback(task, () => task.step('rates', answers(504)), jest.fn()));
+    expect([declined.stuck, plain.stuck]).toEqual([undefined, undefined]);
+  });
+});
+
+it('heals once a deploy has the catch read isUncertain', async () => {
+  let checks = false;
+  const { task } = await settled((task) =>
+    card(task).catch((error: StepFailedError) => (checks && error.isUncertain ? 'Pending.' : 'Not paid.')),
+  );
+  checks = true;
+  await advanceTime(agent.app, DAY);
+  expect(said(await agent.ended(task.id))).toBe('Pending.');
+});
+
+it('lets the error end the task, and lets further attempts be made', async () => {
+  const failed = await settled((task) =>
+    card(task).catch((error: Error) => Promise.reject(new Error(error.message))),
+  );
+  expect(failed.task.status.message).toMatchObject({ metadata: { mayBeDone: true } });
+
+  const pay = jest.fn().mockImplementationOnce(answers(504)).mockReturnValue('Paid.');
+  const again = await settled((task) =>
+    task.step('checkout', () => task.step('card', pay, { commit: true }), { attempts: 2, backoffMs: 1 }),
+  );
+  expect(said(again.task)).toBe('Paid.');
+});
+
+it('tells the caller who cancels a handler with no signal that its work may be done', async () => {
+  const [begun, done] = [gate(), gate()];
+  @Controller()
+  class Skills {
+    @AgentSkill({ description: 'Pays.' })
+    pay(@TextPart() _text: string) {
+      begun.open();
+      return done;
+    }
+  }
+  const app = await startApp({ controllers: [Skills] });
+  const { id } = await app.send('Pay', { configuration: { returnImmediately: true } });
+  await begun;
+  expect((await app.result('CancelTask', { id })).status).toMatchObject({
+    state: 'TASK_STATE_CANCELED',
+    message: { parts: [{ text: expect.stringContaining('may be done') }], metadata: { mayBeDone: true } },
+  });
+  done.open();
+  await app.close();
+});
