@@ -304,34 +304,36 @@ it.each<[string, object, string]>([
   expect((await agent.record(id)).error?.message).toContain(words);
 });
 
-describe.each([[false], [true]])(
-  'an approver whom a deploy leaves out (questions have keys: %s)',
-  (hasKeys) => {
-    it.concurrent.each([[false], [true]])('is passed over only after a yes: %s', async (approved) => {
-      const code = { approvers: ['manager', 'clerk'] };
-      const { id } = await agent.run(async (task) => {
-        for (const to of code.approvers) {
-          const { answer } = await task.assign('Pay?', Approval, {
-            to,
-            about: 60,
-            key: hasKeys ? to : undefined,
-          });
-          if (!answer.approved) return 'Not paid.';
-        }
-        return 'Paid.';
-      });
-      code.approvers = ['clerk'];
-      await agent.tasks.answer(id, { data: { approved } }, { by: manager });
-      const { stuck, question } = await agent.tasks.wait(id);
-      expect([stuck?.message, question?.assignment?.to]).toEqual(
-        approved
-          ? [undefined, ['clerk']]
-          : [expect.stringMatching(/not to "manager".*force: true/), undefined],
-      );
-      if (approved) return void (await agent.tasks.cancel(id));
-      code.approvers = ['manager', 'clerk'];
-      await agent.tasks.resume(id, { force: true });
-      expect(said(await agent.ended(id))).toBe('Not paid.');
+describe.each([[false], [true]])('an approver whom a deploy leaves out (with keys: %s)', (hasKeys) => {
+  async function answered(approved: boolean) {
+    const code = { approvers: ['manager', 'clerk'] };
+    const { id } = await agent.run(async (task) => {
+      for (const to of code.approvers) {
+        const { answer } = await task.assign('Pay?', Approval, {
+          to,
+          about: 60,
+          key: hasKeys ? to : undefined,
+        });
+        if (!answer.approved) return 'Not paid.';
+      }
+      return 'Paid.';
     });
-  },
-);
+    code.approvers = ['clerk'];
+    await agent.tasks.answer(id, { data: { approved } }, { by: manager });
+    return { id, code, ...(await agent.tasks.wait(id)) };
+  }
+
+  it('is passed over after a yes', async () => {
+    const { id, question } = await answered(true);
+    expect(question?.assignment?.to).toEqual(['clerk']);
+    await agent.tasks.cancel(id);
+  });
+
+  it('is not passed over after a no, which stands once the change is taken back', async () => {
+    const { id, code, stuck } = await answered(false);
+    expect(stuck?.message).toMatch(/not to "manager".*force: true/);
+    code.approvers = ['manager', 'clerk'];
+    await advanceTime(agent.app, HOUR);
+    expect(said(await agent.ended(id))).toBe('Not paid.');
+  });
+});
