@@ -139,7 +139,7 @@ it.each(['commits', 'commits and fails', 'is wrapped'])(
     done = [];
     const { id } = (await app.tasks.start({ skillId: 'quoting', input })).task;
     await app.tasks.wait(id);
-    await expect(app.tasks.resume(id)).rejects.toThrow('may be a commit');
+    await expect(app.tasks.resume(id)).rejects.toThrow('may be the same commit');
     expect(done).toEqual(['paid']);
     await app.tasks.cancel(id);
   },

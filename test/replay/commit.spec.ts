@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -8,18 +9,20 @@ import {
   TaskFailedException,
   TaskRejectedException,
   type StepOptions,
+  type StepRun,
   type TaskContext,
 } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { eventually } from '../support/eventually.js';
 import { DAY, handlerApp, HOUR, said, startHandlerApp } from '../support/handler-app.js';
+import { loopbackServer } from '../support/loopback-server.js';
 import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
 const cancel = (id: string) => agent.result('CancelTask', { id });
 
-function refund(pay: () => unknown, options: StepOptions = { commit: true }) {
+function refund(pay: (step: StepRun) => unknown, options: StepOptions = { commit: true }) {
   const undone: string[] = [];
   const handler = async (task: TaskContext) => {
     await task.step('hold', () => 'hold', { undo: (what) => undone.push(what) });
@@ -183,6 +186,39 @@ describe('that throws an error of its own, which says nothing of its request,', 
     },
   );
 
+  it.each([
+    ['502', false, []],
+    ['drops', false, []],
+    ['200', true, []],
+    ['402', true, ['hold']],
+    ['402', false, ['hold']],
+  ])(
+    'is judged alike where a queue sends it from another context: %s, with its key: %s',
+    async (what, hasKey, expected) => {
+      const queue = new AsyncResource('queue');
+      const { undone, handler } = refund(async ({ idempotencyKey }) => {
+        const init = { method: 'POST', headers: { 'idempotency-key': hasKey ? idempotencyKey : 'none' } };
+        await queue.runInAsyncScope(() => fetch(`http://127.0.0.1:${port}/${what}`, init)).catch(() => {});
+        throw new Error('Not paid.');
+      });
+      await agent.run(handler);
+      await advanceTime(agent.app, HOUR);
+      expect(undone).toEqual(expected);
+    },
+  );
+
+  it('has paid though another service then answers 402', async () => {
+    const texts = await loopbackServer((_, response) => response.writeHead(402).end());
+    const { undone, handler } = refund(async () => {
+      for (const url of [`http://127.0.0.1:${port}/200`, texts.url]) await clients.fetch(url, 'POST');
+      throw new Error('No credit.');
+    });
+    await agent.run(handler);
+    await advanceTime(agent.app, HOUR);
+    await texts.close();
+    expect(undone).toEqual([]);
+  });
+
   describe.each([false, true])('in inner steps: %s,', (isNested) => {
     it.each([
       [['/charges', '/charges'], [200, 402], []],
@@ -289,6 +325,15 @@ it('counts for a task that paid before a deploy made the step one', async () => 
     expect.stringContaining('Do not send this again'),
   ]);
   await after.close();
+});
+
+it('retries a step whose undo was left to an operator only by force, since they may have taken it back', async () => {
+  const charge = jest.fn().mockRejectedValueOnce({ status: 504 });
+  const { id } = await agent.run((task) => task.step('fee', charge, { undo: jest.fn() }));
+  await expect(agent.tasks.retry(id)).rejects.toThrow('by hand');
+  const { task } = await agent.tasks.retry(id, { force: true });
+  expect((await agent.ended(task.id)).status.state).toBe('TASK_STATE_COMPLETED');
+  expect(charge.mock.calls[1][0].idempotencyKey).toBe(charge.mock.calls[0][0].idempotencyKey);
 });
 
 it('gives an undo the time limit of its step, and lets an operator have it tried again', async () => {

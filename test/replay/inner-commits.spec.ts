@@ -56,7 +56,7 @@ describe('the next attempt of a step with a commit inside', () => {
         await mail();
       };
       const id = await agent.launch((task) => task.step('checkout', () => checkout(task), TWICE));
-      expect((await agent.tasks.wait(id)).stuck?.message).toContain('may be a commit');
+      expect((await agent.tasks.wait(id)).stuck?.message).toContain('may be the same commit');
       expect(pay).toHaveBeenCalledTimes(1);
       await agent.tasks.cancel(id);
     },

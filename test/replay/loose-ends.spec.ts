@@ -48,7 +48,7 @@ it('keeps on the record a commit that was cut short and then passed over, and br
   isRefused = true;
   const second = await startHandlerApp({ store });
   expect((await second.tasks.wait(id)).stuck).toBeDefined();
-  await second.tasks.resume(id, { force: true });
+  await second.tasks.resume(id);
   const { task, steps } = await second.tasks.wait(id);
   expect([task.status.state, steps]).toMatchObject(['TASK_STATE_REJECTED', [{ name: 'pay', commit: true }]]);
   expect(await store.list({ attention: ['undo'] }, { limit: 2 })).toMatchObject([{ id }]);

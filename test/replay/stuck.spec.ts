@@ -271,9 +271,9 @@ it.concurrent.each([[['pay']], [['hold', 'pay']]])(
     code.renamed = renamed;
     await agent.tasks.notify(id, 'settled');
     await agent.tasks.wait(id);
-    if (renamed.includes('hold')) await agent.tasks.resume(id).then(() => agent.tasks.wait(id));
-    await expect(agent.tasks.resume(id)).rejects.toThrow('may be a commit');
-    expect(done).toEqual(['hold', 'pay']);
+    await agent.tasks.resume(id).then(() => agent.tasks.wait(id));
+    await expect(agent.tasks.resume(id)).rejects.toThrow('may be the same commit');
+    expect(done).toEqual(['hold', 'pay', ...renamed.slice(0, -1)]);
     await agent.tasks.resume(id, { force: true });
     expect([(await agent.ended(id)).status.state, done]).toEqual([
       'TASK_STATE_COMPLETED',
@@ -281,6 +281,41 @@ it.concurrent.each([[['pay']], [['hold', 'pay']]])(
     ]);
   },
 );
+
+it.concurrent(
+  'is resumed past a renamed step above a commit with no force, and does not repeat the commit',
+  async () => {
+    const [code, done] = [{ hold: 'hold' }, [] as string[]];
+    const id = await agent.untilItWaits(async (task) => {
+      await task.step(code.hold, () => done.push(code.hold));
+      await task.step('pay', () => done.push('pay'), { commit: true });
+      await task.waitFor('settled');
+      await task.step('fee', () => done.push('fee'), { commit: true });
+    });
+    code.hold = 'reserve';
+    await agent.tasks.notify(id, 'settled');
+    await agent.tasks.wait(id);
+    await agent.tasks.resume(id);
+    expect([(await agent.ended(id)).status.state, done]).toEqual([
+      'TASK_STATE_COMPLETED',
+      ['hold', 'pay', 'reserve', 'fee'],
+    ]);
+  },
+);
+
+it.concurrent('is not resumed past a renamed step inside a commit that may be done', async () => {
+  const [code, pay] = [{ name: 'card' }, jest.fn().mockRejectedValue({ status: 504 })];
+  const failed = await agent.run((task) =>
+    task.step('pay', () => task.step(code.name, pay), { commit: true }),
+  );
+  code.name = 'charge';
+  const { id } = (await agent.tasks.retry(failed.id)).task;
+  await agent.tasks.wait(id);
+  await agent.tasks.resume(id);
+  expect((await agent.tasks.wait(id)).stuck?.message).toContain('may be the same commit');
+  expect(pay).toHaveBeenCalledTimes(1);
+  await agent.tasks.cancel(id);
+});
 
 it.concurrent.each([
   [{ approved: true, note: '' }, ['paid']],

@@ -216,6 +216,7 @@ describe('what needs attention', () => {
     skills.payStep = 'transfer';
     await app.tasks.notify(id, 'settled');
     await app.tasks.wait(id);
+    await app.tasks.resume(id).then(() => app.tasks.wait(id));
     await visitAs('ayu', ops(`task=${id}`));
     expect(await confirm('Resume anyway')).toMatch(/could pay twice.*pay/);
     await soon(reaches('Completed'));

@@ -51,6 +51,7 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
   );
   const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
   const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');
+  const unknown = journal.undoable().filter((one) => !isDone(one));
   const committed = renewed.filter(({ kind, commit }) => kind === 'child' && commit);
   const outdated = outdatedBy(undone, fold).filter((one) => !isRenewed(one) && !dropped.includes(one));
   const refusals: [unknown, boolean, string][] = [
@@ -68,6 +69,12 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
       notUndone[0],
       true,
       `The undo of ${names(notUndone)} did not succeed. Once that work is taken back, force: true does it again.`,
+    ],
+    [
+      unknown[0],
+      true,
+      `${names(unknown)} may have had its effect, and would be tried again with its old key. If nobody has taken that back ` +
+        'by hand, force: true does so. If someone has, start a new task.',
     ],
     [
       committed[0],

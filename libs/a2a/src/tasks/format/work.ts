@@ -122,8 +122,8 @@ export type WorkEntry =
   | BegunEntry
   | NoticeEntry
   | EndedEntry
-  /** Later runs need not come to these operations, and the task does not wait for them. Their outcomes stand. */
-  | { type: 'dropped'; keys: string[] }
+  /** Later runs need not come to these operations, and the task does not wait for them. Their outcomes stand. A new commit or call could be one of `mayRepeat`. */
+  | { type: 'dropped'; keys: string[]; mayRepeat?: string[] }
   /** These operations are to be done again. Those in `owners` get new idempotency keys, made from that text. */
   | { type: 'reopened'; keys: string[]; owners?: Record<string, string>; inPassing?: string[] }
   /** One attempt to undo a step, or the reason why there can be none. `again` starts the attempts afresh. */

@@ -40,6 +40,8 @@ export interface Operation {
   inPassing?: boolean;
   endedAfter?: number;
   dropped?: boolean;
+  /** It must not be done twice, and new work may have come in its place. */
+  mayRepeat?: boolean;
   startedAt?: number;
   endedAt?: number;
   /** A wait's deadline, or the time of a step's next attempt. */
@@ -92,6 +94,7 @@ function operationLike(one: Operation): AllFields<Operation> {
     inPassing: one.inPassing,
     endedAfter: one.endedAfter,
     dropped: one.dropped,
+    mayRepeat: one.mayRepeat,
     startedAt: one.startedAt,
     endedAt: one.endedAt,
     until: one.until,
@@ -150,6 +153,7 @@ export class Journal {
   position = 0;
   epoch = 0;
   hasFailure = false;
+  hasDropped = false;
   /** How often the work of a `commit` step has begun. */
   commitsBegun = 0;
   /** By name, the events that no wait has had, oldest first. */
@@ -243,6 +247,8 @@ export class Journal {
       case 'dropped':
         for (const operation of entry.keys.flatMap((key) => this.operations.get(key) ?? []))
           this.drop(operation);
+        for (const key of entry.mayRepeat ?? [])
+          Object.assign(this.operations.get(key) ?? {}, { mayRepeat: true });
         return;
       case 'reopened':
         for (const [key, owner] of Object.entries(entry.owners ?? {})) this.owners.set(key, owner);
@@ -397,7 +403,7 @@ export class Journal {
   }
 
   private drop(operation: Operation): void {
-    operation.dropped = true;
+    operation.dropped = this.hasDropped = true;
     this.open.delete(operation);
   }
 

@@ -27,10 +27,12 @@ export function isRefusal({ answer, outcome, question }: Operation): boolean {
   return question?.answeredBy ? !isPlainYes(answer, outcome?.value) : mayRefuse(answer, outcome?.value);
 }
 
-/** Whether it is, or holds, work that must not be done a second time: a commit, or a call to an agent that may have one. */
+/** Whether it is, holds or is part of work that must not be done twice: a commit, or a call to an agent that may have one. */
 export function mustNotRepeat(journal: Journal, record: Operation): boolean {
+  const isInCommit = (one: Operation | undefined): boolean =>
+    one !== undefined && (one.commit === true || isInCommit(journal.operations.get(one.parent)));
   return [record, ...journal.inside(record.key)].some(
-    (one) => (one.commit || one.call?.role === 'call') && mayHaveEffect(one),
+    (one) => (isInCommit(one) || one.call?.role === 'call') && mayHaveEffect(one),
   );
 }
 
@@ -44,22 +46,30 @@ export function uncheckedInWords(commit: string | undefined, next: string): stri
   );
 }
 
-/** Why a task is stuck, and what to do about it. */
-export function difference(
-  { kind, key, question, call }: Operation,
-  instead: string,
-  needsForce = false,
-): string {
+export function unheededInWords(what: string, passed: Operation): string {
+  const risk = passed.answer
+    ? 'whose answer may be a refusal'
+    : 'which may be the same commit, so that it would be done twice';
+  return `This run came to ${what} without ${recordInWords(passed)}, ${risk}. ${FORCE_WORDS}`;
+}
+
+function recordInWords({ kind, key, question, call }: Operation): string {
   const name = JSON.stringify(namesOf(key).join(' / '));
-  const recorded = {
+  return {
     step: `the step ${name}`,
     sleep: `the sleep ${name}`,
     event: `the wait for ${name}`,
     child: `a call to ${call?.peer ?? 'another agent'}`,
     question: questionInWords(textOf(question?.prompt ?? []), question?.about),
   }[kind];
+}
+
+/** Why a task is stuck, and what to do about it. */
+export function difference(missed: Operation, instead: string, mayBeRefusal = false): string {
+  const { kind, question } = missed;
+  const recorded = recordInWords(missed);
   const what = `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead.`;
-  if (needsForce && question) return `${what} The answer may be a refusal. ${FORCE_WORDS}`;
+  if (mayBeRefusal) return `${what} The answer may be a refusal. ${FORCE_WORDS}`;
   const hint =
     kind === 'question'
       ? question?.about === undefined
@@ -69,8 +79,7 @@ export function difference(
         ? 'A call is known by its skill and its input, or else by a `key`. Only tasks that began with the key can have their input changed.'
         : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
           "class that a catch looks for belongs in the module's `classes`.";
-  const remedy = needsForce
-    ? `What was recorded may be a commit, which could be done a second time. ${FORCE_WORDS}`
-    : 'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
+  const remedy =
+    'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
   return `${what} ${remedy} ${hint}`.trimEnd();
 }

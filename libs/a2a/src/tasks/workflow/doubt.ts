@@ -34,26 +34,49 @@ export function leavesDoubt(error: unknown): boolean {
   );
 }
 
+/** The attempts under way, by idempotency key. A queue or a rate limiter sends their requests from another async context. */
+const byKey = new Map<string, Requests>();
+/** How many requests of this process that can change something have broken down, whoever sent them. */
+let breakdowns = 0;
+
 /** The HTTP requests of one attempt of a step, with those of its inner steps. */
 export class Requests {
   /** Those that can change something, have been sent, and whose result is not known. */
   readonly open = new Set<object>();
   /** The first such request that was accepted. */
-  accepted: object | undefined;
-  private last: object | undefined;
+  accepted: Request | undefined;
   private acceptedPaths: Set<string> | undefined;
+  private hasSeveralHosts = false;
+  private last: object | undefined;
+  private hasChanges = false;
   private isDeclined = false;
+  private readonly breakdownsBefore = breakdowns;
 
-  constructor(private readonly outer: Requests | undefined) {}
+  constructor(
+    private readonly key: string,
+    private readonly outer: Requests | undefined,
+  ) {
+    byKey.set(key, this);
+  }
 
-  made(request: object): void {
+  close(): void {
+    if (byKey.get(this.key) === this) byKey.delete(this.key);
+  }
+
+  isWithin(other: Requests): boolean {
+    return this === other || Boolean(this.outer?.isWithin(other));
+  }
+
+  made(request: Request): void {
     this.last = request;
+    this.hasChanges ||= mayChange(request);
     this.outer?.made(request);
   }
 
-  answered(request: Message['request'], status: number): void {
-    // A 402 ends a payment whose earlier requests only prepared it. To a path that has accepted one, it ends a second payment.
-    this.isDeclined = status === 402 && !this.acceptedPaths?.has(request.path);
+  answered(request: Request, status: number): void {
+    // A 402 ends a payment whose earlier requests only prepared it. To their own path, or from another host, it ends something else.
+    this.hasSeveralHosts ||= hostOf(this.accepted ?? request) !== hostOf(request);
+    this.isDeclined = status === 402 && !this.hasSeveralHosts && !this.acceptedPaths?.has(request.path);
     if (status < 400) {
       this.accepted ??= request;
       (this.acceptedPaths ??= new Set()).add(request.path);
@@ -64,45 +87,72 @@ export class Requests {
   /**
    * What fails after an accepted request comes after its effect, unless that is the payment being declined: with a 402,
    * or in the answer itself. Only one of the library's exceptions says the latter: a database's driver throws plain errors too.
+   * Work that `hasEffect`, and of which no such request was seen, may have sent any that broke down meanwhile.
    */
-  leaveDoubt(error: unknown): boolean {
+  leaveDoubt(error: unknown, hasEffect: boolean): boolean {
+    if (!this.hasChanges) return hasEffect && breakdowns > this.breakdownsBefore;
     const isDeclined = this.isDeclined || (this.accepted === this.last && error instanceof TaskException);
     return this.open.size > 0 || (this.accepted !== undefined && !isDeclined);
   }
 }
 
+/** That of `node:http`, or of `fetch`, whose `headers` are names and values in turn. */
+type Request = ClientRequest | { method: string; path: string; origin: string; headers: unknown[] };
+
 interface Message {
-  request: Pick<ClientRequest, 'method' | 'path' | 'socket'>;
+  request: Request;
   response: Pick<IncomingMessage, 'statusCode' | 'once'>;
+  error: unknown;
+}
+
+function mayChange({ method, path }: Request): boolean {
+  return !READS.has(method) && !SIGN_IN.test(path);
+}
+
+function hostOf(request: Request): unknown {
+  return 'origin' in request ? request.origin : request.getHeader('host');
+}
+
+function senderOf(request: Request, current: Requests | undefined): Requests | undefined {
+  if (byKey.size === 0) return current;
+  const headers = 'origin' in request ? request.headers : request.getHeaders();
+  const named = Object.values(headers).flatMap((value) => byKey.get(value as string) ?? [])[0];
+  return named && !current?.isWithin(named) ? named : current;
 }
 
 /**
- * Follows the requests of `fetch` and `node:http`, on which other clients are built, and notes each in what `current`
- * gave as it was made. Gives a function that stops this.
+ * Follows the requests of `fetch` and `node:http`, on which other clients are built, and notes each in the attempt whose
+ * key it carries, or else in what `current` gave as it was made. Gives a function that stops this.
  */
 export function watchRequests(current: () => Requests | undefined): () => void {
   const owners = new WeakMap<object, Requests>();
   const made = ({ request }: Message): void => {
-    const owner = current();
-    if (!owner) return;
-    owner.made(request);
-    if (!READS.has(request.method) && !SIGN_IN.test(request.path)) owners.set(request, owner);
+    const owner = senderOf(request, current());
+    owner?.made(request);
+    if (owner && mayChange(request)) owners.set(request, owner);
   };
   const sent = ({ request }: Message): unknown => owners.get(request)?.open.add(request);
   const answered = ({ request, response: { statusCode = 0 } }: Message): void => {
     const owner = owners.get(request);
-    if (!owner || statusCode < 200 || BROKE_DOWN.test(String(statusCode))) return;
-    owner.open.delete(request);
-    owner.answered(request, statusCode);
+    if (BROKE_DOWN.test(String(statusCode))) breakdowns += Number(mayChange(request));
+    else if (owner && statusCode >= 200) {
+      owner.open.delete(request);
+      owner.answered(request, statusCode);
+    }
+  };
+  const failed = (message: Message): void => {
+    const { request, error } = message;
+    if (mayChange(request) && leavesDoubt(error)) breakdowns += 1;
+    if (owners.get(request)?.accepted === request) sent(message);
   };
   const listeners = Object.entries({
     'undici:request:create': made,
     'undici:client:sendHeaders': sent,
     'undici:request:headers': answered,
-    'undici:request:error': (message: Message) =>
-      owners.get(message.request)?.accepted === message.request && sent(message),
+    'undici:request:error': failed,
+    'http.client.request.error': failed,
     'http.client.request.start': (message: Message) => {
-      const { socket } = message.request;
+      const { socket } = message.request as ClientRequest;
       made(message);
       if (socket?.connecting) socket.once('connect', () => sent(message));
       else sent(message);

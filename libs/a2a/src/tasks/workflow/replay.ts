@@ -32,7 +32,7 @@ export interface Entrant {
 export interface ReplayHost {
   /** Nothing is at risk, or an operator has said so: the run may go another way than the last. */
   mayDiffer: boolean;
-  /** Whether the run must come to it even so. */
+  /** Whether it is a refusal. Someone who has said no counts on that, whatever a deploy changes. */
   mustHeed(record: Operation): boolean;
   /** How long the run is given to come to a record that it must not pass over. */
   patienceMs: number;

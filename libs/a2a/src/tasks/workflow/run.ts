@@ -76,6 +76,7 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly unrecorded = new Set<EndedEntry>();
   /** No step or child is on record, or an operator has resumed the task: it may go another way than the last run. */
   readonly mayDiffer: boolean;
+  private ownRevisited: Set<string> | undefined;
   private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
@@ -118,6 +119,11 @@ export class Run implements Watcher, WriteQueueEvents {
   /** The digests of the questions that the handler has come to, by key. */
   get asked(): Map<string, string> {
     return (this.ownAsked ??= new Map());
+  }
+
+  /** The keys of the dropped operations that it has come to all the same. */
+  get revisited(): Set<string> {
+    return (this.ownRevisited ??= new Set());
   }
 
   get isOpen(): boolean {
@@ -236,23 +242,26 @@ export class Run implements Watcher, WriteQueueEvents {
     const force = fold.stuck?.force;
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
-      // Unless the run may differ, work that comes in the place of other work is stuck anyway.
-      mustHeed: (one) =>
-        this.kind !== 'dry-run' &&
-        !force &&
-        (isRefusal(one) || (this.mayDiffer && mustNotRepeat(fold.journal, one))),
+      mustHeed: (one) => this.kind !== 'dry-run' && !force && isRefusal(one),
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
         const keys = passed.map((one) => one.key);
-        if (keys.length > 0) this.add({ type: 'dropped', keys });
+        // Otherwise no new work has come in their place.
+        const mayRepeat = this.mayDiffer
+          ? passed.filter((one) => mustNotRepeat(fold.journal, one)).map((one) => one.key)
+          : [];
+        if (keys.length > 0)
+          this.add({ type: 'dropped', keys, mayRepeat: mayRepeat[0] ? mayRepeat : undefined });
         if (keys.length > 0 && force) this.add({ type: 'waived', names: keys });
         if (!key) this.output.release();
       },
-      onStuck: (missed, instead) => {
-        const needsForce = isRefusal(missed) || mustNotRepeat(fold.journal, missed);
-        this.conclude({ kind: 'stuck', message: difference(missed, instead, needsForce), needsForce });
-      },
+      onStuck: (missed, instead) =>
+        this.conclude({
+          kind: 'stuck',
+          message: difference(missed, instead, isRefusal(missed)),
+          needsForce: isRefusal(missed),
+        }),
       onIdle: () => this.ownWaits?.check(),
     };
     const replay = new Replay(records, key ? undefined : fold.resumePoint, young(host));

@@ -1,6 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { textOf } from '../../content/parts.js';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
@@ -19,7 +18,7 @@ import { isPlainYes } from '../questions/index.js';
 import { mayBeCommitted, mayHaveEffect, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
-import { FORCE_WORDS, questionInWords } from './differences.js';
+import { FORCE_WORDS, unheededInWords } from './differences.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
 import { nextAttempt } from './next-attempt.js';
@@ -164,7 +163,7 @@ class Step<T> implements Plan<T> {
     const { run, key, outer } = this;
     const { clock } = run.services;
     if (record) this.assertSameKey(record);
-    else if (this.options.commit) this.assertHeeded();
+    else if (run.fold.journal.hasDropped) this.assertHeeded();
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {
@@ -198,17 +197,23 @@ class Step<T> implements Plan<T> {
     );
   }
 
-  /** No list of words catches every "no". So a deploy may pass over other answers than a plain yes, but not on the way to a commit. */
+  /**
+   * A commit or a call may be one that the run has passed over, under a new name. And no list of words catches every "no",
+   * so a deploy may pass over other answers than a plain yes, but not on the way to a commit.
+   */
   private assertHeeded(): void {
-    const { run, what } = this;
-    const isUnheeded = ({ key, dropped, answer, outcome }: Operation): boolean =>
-      Boolean(dropped && answer && !run.asked.has(key) && !isPlainYes(answer, outcome?.value));
-    const unheeded = run.fold.journal.all.filter(isUnheeded);
+    const { run, what, options, outer, own } = this;
+    const { journal } = run.fold;
+    const isCommit = options.commit || outer.keys?.some((key) => journal.operations.get(key)?.commit);
+    if (!isCommit && own?.call?.role !== 'call') return;
+    const isUnheeded = (one: Operation): boolean =>
+      one.answer ? Boolean(isCommit) && !isPlainYes(one.answer, one.outcome?.value) : Boolean(one.mayRepeat);
+    const unheeded = journal.all.filter(
+      (one) => one.dropped && !run.revisited.has(one.key) && isUnheeded(one),
+    );
     run.stickUnlessWaived(
       unheeded.map(({ key }) => key),
-      () =>
-        `This run came to ${what}, a commit, without ${questionInWords(textOf(unheeded[0]?.question?.prompt ?? []), unheeded[0]?.question?.about)}, ` +
-        `whose answer may be a refusal. ${FORCE_WORDS}`,
+      ([key = '']) => unheededInWords(what, journal.operations.get(key) as Operation),
       true,
     );
   }
@@ -225,7 +230,7 @@ class Step<T> implements Plan<T> {
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.replay.position = place.after ?? 0;
-    if (!own) scope.requests = new Requests(this.outer.requests);
+    const idempotencyKey = idempotencyKeyOf(ownerOfKey(run.fold, key), key);
     scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;
 
     const { commit } = options;
@@ -257,12 +262,14 @@ class Step<T> implements Plan<T> {
       isVoid = (run.isStuck || run.needsCredentials) && Boolean(this.outer.current.keys?.includes(key));
     });
 
-    const result = await this.callWork(scope, timeUp).then(
+    if (!own) scope.requests = new Requests(idempotencyKey, this.outer.requests);
+    const result = await this.callWork(scope, idempotencyKey, timeUp).then(
       (value) => ({ value, threw: false }),
       (value: unknown) => ({ value, threw: true }),
     );
     clearTimeout(timer);
     stopListening();
+    scope.requests?.close();
     scope.hasFailed = result.threw;
     scope.replay.close(run.overError);
     if (isVoid) throw run.overError();
@@ -270,11 +277,19 @@ class Step<T> implements Plan<T> {
     const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
     await run.output.busy;
     return result.threw
-      ? this.failed(ended, result.value, wasRunning || Boolean(scope.requests?.leaveDoubt(result.value)))
+      ? this.failed(
+          ended,
+          result.value,
+          wasRunning || Boolean(scope.requests?.leaveDoubt(result.value, Boolean(undo ?? commit))),
+        )
       : this.succeeded(ended, result.value as T);
   }
 
-  private async callWork(scope: Scope, timeUp: AbortController | undefined): Promise<T> {
+  private async callWork(
+    scope: Scope,
+    idempotencyKey: string,
+    timeUp: AbortController | undefined,
+  ): Promise<T> {
     const { run, key, name, options } = this;
     const timeOut = (): void =>
       timeUp?.abort(
@@ -284,7 +299,7 @@ class Step<T> implements Plan<T> {
         ),
       );
     const timer = timeUp && setTimeout(timeOut, options.timeoutMs);
-    const step = new GivenStep(idempotencyKeyOf(ownerOfKey(run.fold, key), key), () =>
+    const step = new GivenStep(idempotencyKey, () =>
       timeUp ? AbortSignal.any([run.signal, timeUp.signal]) : run.signal,
     );
     const attributes = { 'a2a.task.id': run.fold.id, 'a2a.step.name': name };
