@@ -3,6 +3,7 @@ import { PostgresSaver } from '@langchain/langgraph-checkpoint-postgres';
 import { postgresStore } from 'nest-a2a/postgres';
 import { postgresProgram } from '../../scripts/services.mjs';
 import { describeBankStates } from '../support/dumps/bank-states.js';
+import { describeDoubtsStates } from '../support/dumps/doubts-states.js';
 import type { Restore } from '../support/dumps/restore.js';
 import { describeShopStates } from '../support/dumps/shop-states.js';
 import { newDatabase } from './servers.js';
@@ -17,3 +18,4 @@ const restore: Restore = async (input) => {
 describeShopStates(1, 'postgres', restore);
 describeShopStates(2, 'postgres', restore);
 describeBankStates('postgres', restore);
+describeDoubtsStates('postgres', restore);

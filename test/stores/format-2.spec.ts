@@ -1,6 +1,8 @@
 import { describeBankStates } from '../support/dumps/bank-states.js';
+import { describeDoubtsStates } from '../support/dumps/doubts-states.js';
 import { restoreSqlite } from '../support/dumps/restore.js';
 import { describeShopStates } from '../support/dumps/shop-states.js';
 
 describeShopStates(2, 'sqlite', restoreSqlite);
 describeBankStates('sqlite', restoreSqlite);
+describeDoubtsStates('sqlite', restoreSqlite);
