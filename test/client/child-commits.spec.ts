@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { AgentSkill, CurrentTask, TextPart, type TaskContext } from 'nest-a2a';
+import { AgentSkill, CurrentTask, memoryStore, TextPart, type TaskContext } from 'nest-a2a';
 import {
   A2aClientModule,
   AgentCallError,
@@ -29,6 +29,12 @@ class Deposits {
     const { task: child } = await this.own.send(plan, { skillId: 'child', parent: task });
     if (child?.status.state !== 'TASK_STATE_COMPLETED') throw new Error('Not paid.');
     await task.waitFor('closed');
+  }
+
+  @AgentSkill({ description: 'Gives up on its child at an event.' })
+  async impatient(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    await Promise.race([this.own.call(CHILD, plan, { parent: task }), task.waitFor('cut-off')]);
+    throw new Error('Too late.');
   }
 
   @AgentSkill({ description: 'Has a child pay within a step.' })
@@ -63,6 +69,7 @@ class Deposits {
 
   @AgentSkill({ description: 'Pays, or not, and then waits, fails or ends.' })
   async child(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    if (plan.includes('hesitates')) await task.waitFor('go');
     await task.step('pay', () => done.push('paid'), { commit: plan.includes('commits') });
     if (plan.includes('waits')) await task.waitFor('settled');
     if (plan.includes('asks')) await task.ask('Release?', { timeoutMs: 90 * DAY });
@@ -144,6 +151,44 @@ it.each(['commits', 'commits and fails', 'is wrapped'])(
     await app.tasks.cancel(id);
   },
 );
+
+it.each([
+  ['commits and waits', true],
+  ['waits', undefined],
+])(
+  'tells the caller of a parent that fails with its child open whether that has committed: it %s',
+  async (plan, mayBeDone) => {
+    done = [];
+    const sending = app.send(plan, { skillId: 'impatient' });
+    await eventually(() => expect(done).toContain('paid'));
+    await app.tasks.notify((await app.tasks.list({ skillId: 'impatient' })).records[0]!.task.id, 'cut-off');
+    const { status } = await sending;
+    expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_FAILED', mayBeDone]);
+  },
+);
+
+it('tells a caller whose cancel is stored just after the child has committed', async () => {
+  done = [];
+  const store = memoryStore();
+  const own = A2aClientModule.register({ name: 'own', agentId: 'test-agent', headers: {} });
+  const other = await startApp({ imports: [own], controllers: [Deposits], options: { store } });
+  const { id } = (await other.tasks.start({ skillId: 'parent', input: 'hesitates, commits and waits' })).task;
+  const child = await eventually(async () => {
+    expect((await other.tasks.get(id))!.steps).toMatchObject([{}, { state: 'done' }, {}]);
+    return (await other.tasks.list({ skillId: 'child' })).records[0]!.task.id;
+  });
+  const write = store.append.bind(store);
+  jest.spyOn(store, 'append').mockImplementation(async (writes) => {
+    if (writes.some(({ taskId, head }) => taskId === id && head?.state === 'TASK_STATE_CANCELED')) {
+      void other.tasks.notify(child, 'go');
+      await eventually(() => expect(done).toContain('paid'));
+    }
+    return write(writes);
+  });
+  const { status } = await other.result('CancelTask', { id });
+  await other.close();
+  expect([status.message?.metadata, done]).toEqual([{ mayBeDone: true }, ['held', 'paid']]);
+});
 
 it("keeps a parent for as long as its child's question lasts", async () => {
   const id = await begin('asks');

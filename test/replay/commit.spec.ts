@@ -330,6 +330,7 @@ it('counts for a task that paid before a deploy made the step one', async () => 
 it('retries a step whose undo was left to an operator only by force, since they may have taken it back', async () => {
   const charge = jest.fn().mockRejectedValueOnce({ status: 504 });
   const { id } = await agent.run((task) => task.step('fee', charge, { undo: jest.fn() }));
+  expect((await agent.get(id)).status.message).toMatchObject({ metadata: { mayBeDone: true } });
   await expect(agent.tasks.retry(id)).rejects.toThrow('by hand');
   const { task } = await agent.tasks.retry(id, { force: true });
   expect((await agent.ended(task.id)).status.state).toBe('TASK_STATE_COMPLETED');

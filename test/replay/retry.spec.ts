@@ -372,6 +372,8 @@ describe('after a charge that has been undone', () => {
   it.each<[string, Check]>([
     ['an event', (task) => task.waitFor('succeeded')],
     ['a result', (task, charge) => task.step('succeeded', () => ({ charge, ok: true }))],
+    ['a step with no result', (task) => task.step('succeeded', () => undefined)],
+    ['a step that takes its key', (task) => task.step('succeeded', (_step) => 'ok')],
   ])('does not take %s about the old one for the new, unless forced', async (_, check) => {
     const { id, ledger } = await failAfter(check);
     await expect(agent.tasks.retry(id)).rejects.toThrow('"succeeded" may be about the work of "charge"');
@@ -385,6 +387,15 @@ describe('after a charge that has been undone', () => {
     await retried(id);
     expect(ledger).toEqual(['charged', 'refunded', 'charged', 'paid']);
   });
+});
+
+it('is not made a second time once the first has been erased', async () => {
+  const pay = jest.fn().mockRejectedValueOnce(new Error('Down.'));
+  const { id } = await agent.run((task) => task.step('pay', pay));
+  const retry = await agent.ended((await agent.tasks.retry(id)).task.id);
+  await agent.tasks.erase({ id: retry.id });
+  await expect(agent.tasks.retry(id)).rejects.toThrow('has been retried');
+  expect(pay).toHaveBeenCalledTimes(2);
 });
 
 it('does not run a handler again that was cut short with no step on record, unless forced', async () => {

@@ -111,17 +111,21 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
 }
 
 /**
- * What may tell of work that has been undone, as "the charge succeeded" does: any event that came after such a step, and
- * any later result which holds an id that the step made.
+ * What may tell of work that has been undone, as "the charge succeeded" does: any event that came after such a step, any
+ * later result which holds an id that the step made, and any later change, which may have been made under that id.
  */
 function outdatedBy(undone: Operation[], fold: TaskFold): Operation[] {
   const known = idsOfInput(fold);
   const made = new Set<string>();
   const first = Math.min(...undone.map(({ position }) => position));
+  const madeAt = Math.min(
+    ...undone.filter((one) => idsMadeBy([one], fold)[0]).map(({ position }) => position),
+  );
   return fold.journal.all.filter((one) => {
     const ids = isWork(one) ? idsOf(one).filter((id) => !known.has(id)) : [];
     if (undone.includes(one)) for (const id of ids) made.add(id);
     else for (const id of ids) if (!made.has(id)) known.add(id);
+    if (one.after >= madeAt && (one.outcome?.changes ?? (one.uncertain && one.takesKey))) return true;
     if (one.position <= first || one.parent) return false;
     return one.outcome?.event !== undefined || ids.some((id) => made.has(id));
   });

@@ -59,6 +59,8 @@ async function makeRetry(
   { by, force }: { by: Caller | undefined; force: boolean },
 ): Promise<string> {
   const { log } = engine;
+  if (failed.actions.some(({ as }) => as))
+    throw new ConflictException('The task has been retried, and that retry has been deleted.');
   const lost = new Set(planRetry(failed).renewed.flatMap(({ call }) => call?.taskId ?? []));
   const { successors, replaced } = await sortChildren(log, lost);
   const {

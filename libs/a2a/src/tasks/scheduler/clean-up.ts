@@ -4,7 +4,7 @@ import { inEmptyContext } from '../empty-context.js';
 import type { ChildTask } from '../format/index.js';
 import { memory, weightOfFold } from '../../platform/back-pressure/index.js';
 import { needsCleanUp, pendingUndos } from '../state/index.js';
-import { inheritedCommit, type Hooks, type Run } from '../workflow/index.js';
+import type { Hooks, Run } from '../workflow/index.js';
 import { RecentMap } from '../recent-map.js';
 import { LEASE_MS, RENEW_MS } from '../timing.js';
 import { EndedTask } from './ended-task.js';
@@ -56,7 +56,7 @@ export class CleanUp {
   /** For a run that is over. It may have ended its task, or lost it to a cancel or to another run. */
   after(run: Run, wroteEnd: boolean): void {
     const { fold, underWay, unrecorded } = run;
-    const hasUndo = fold.usesAlarm && fold.journal.all.some(({ undo }) => undo);
+    const hasUndo = fold.hasOperations && fold.journal.hasUndo;
     const isCompleted = wroteEnd && fold.status.state === 'TASK_STATE_COMPLETED';
     if (wroteEnd ? needsCleanUp(fold) : hasUndo) {
       this.job(fold.id, true, (task) =>
@@ -105,7 +105,7 @@ export class CleanUp {
   }
 
   private async cancelChild(task: EndedTask, child: ChildTask): Promise<void> {
-    const { peers, log } = this.setup.services;
+    const { peers } = this.setup.services;
     let [abandoned, again]: (boolean | undefined)[] = [];
     try {
       const state = await peers.cancel(task.fold, child);
@@ -117,8 +117,7 @@ export class CleanUp {
           `${JSON.stringify(String(error))}${again ? ' It will be tried again.' : ''}`,
       );
     }
-    const commit = await inheritedCommit(task.fold, child.taskId, log);
-    if (commit) await task.add(commit);
+    await task.inherit(child.taskId);
     if (!again) await task.add({ type: 'child', child, open: false, abandoned });
   }
 

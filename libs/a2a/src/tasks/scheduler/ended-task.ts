@@ -1,8 +1,8 @@
 import type { Entry } from '../format/index.js';
-import type { RunServices } from '../workflow/index.js';
+import { endEntry, inheritedCommit, type RunServices } from '../workflow/index.js';
 import { attentionOf, TaskWriter, type TaskFold } from '../state/index.js';
 
-/** The log of a task that has ended, which only its clean-up adds to. Nothing that callers see changes. */
+/** The log of a task that has ended, which only its clean-up adds to. Its state stays as it is. */
 export class EndedTask {
   private writing: Promise<void> = Promise.resolve();
 
@@ -14,6 +14,18 @@ export class EndedTask {
   /** Adds the entry after whatever is there by then, unless it `isKnown` there, and sets the alarm for what is left to do. */
   add(entry: Entry, isKnown?: (fold: TaskFold) => boolean): Promise<void> {
     return (this.writing = this.writing.then(() => this.write(entry, isKnown)));
+  }
+
+  /** Takes on the commit of this child, if it has one, and tells a caller who has not been told. */
+  async inherit(childId: string): Promise<void> {
+    const commit = await inheritedCommit(this.fold, childId, this.services.log);
+    if (!commit) return;
+    await this.add(commit);
+    const { status, error } = this.fold;
+    if (status.state === 'TASK_STATE_COMPLETED') return;
+    const entry = endEntry(this.fold, status.state, status.message?.parts ?? [], error);
+    entry.status.timestamp = status.timestamp;
+    await this.add(entry, (fold) => fold.status.message?.metadata?.mayBeDone === true);
   }
 
   async setAlarm(at: number | null): Promise<void> {

@@ -30,6 +30,7 @@ import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { notServed } from './unrunnable.js';
 import { CleanUp } from './clean-up.js';
+import { EndedTask } from './ended-task.js';
 import { isPastCommit } from './past-commit.js';
 import { LiveRuns } from './live-runs.js';
 import { Notices } from './notices.js';
@@ -220,8 +221,9 @@ export class Engine {
 
     for (const [index, one] of entries.entries()) before.apply(one, texts[index]?.length ?? 0);
     const fold = result.version === before.version ? before : await this.log.load({ ...head, ...result });
-    if (fold) await this.afterCancel(fold, isRunning(head), write);
-    return fold;
+    if (!fold) return undefined;
+    await this.afterCancel(fold, isRunning(head), write);
+    return isCallers && fold.journal.children.size > 0 ? this.withChildrenStopped(fold) : fold;
   }
 
   /** The stuck tasks of the agents served here, a page at a time. */
@@ -241,6 +243,18 @@ export class Engine {
       this.cluster?.pause.bind(this.cluster),
       () => this.cleanUp.busy + this.notices.busy > 0,
     );
+  }
+
+  /** A child of this app may have begun a commit just as its parent was canceled. Only its own cancel settles that. */
+  private async withChildrenStopped(fold: TaskFold): Promise<TaskFold> {
+    const task = new EndedTask(fold, this.services);
+    for (const { taskId } of [...fold.journal.children.values()]) {
+      const head = await this.log.head(taskId);
+      if (!head || !this.catalog.find(head.agentId, head.skill)) continue;
+      await this.cancel(head).catch(() => undefined);
+      await task.inherit(taskId);
+    }
+    return (await this.log.latest(fold.id)) ?? task.fold;
   }
 
   private async afterCancel(fold: TaskFold, wasLive: boolean, write: TaskWrite): Promise<void> {

@@ -154,6 +154,7 @@ export class Journal {
   epoch = 0;
   hasFailure = false;
   hasDropped = false;
+  hasUndo = false;
   /** How often the work of a `commit` step has begun. */
   commitsBegun = 0;
   /** By name, the events that no wait has had, oldest first. */
@@ -345,6 +346,7 @@ export class Journal {
   private begin(entry: BegunEntry): void {
     const operation = this.find(entry);
     if (entry.undo) operation.undo ??= { state: 'pending', attempts: 0 };
+    this.hasUndo ||= entry.undo === true;
     if (entry.commit) [operation.commit, this.commitsBegun] = [true, this.commitsBegun + 1];
     // A new version of the handler may give those to a step that is over.
     if (operation.outcome) return;

@@ -1,14 +1,7 @@
 import { ERROR_CODES } from '../../wire/errors.js';
-import {
-  stepLabel,
-  type BegunEntry,
-  type CallPart,
-  type ChildTask,
-  type WatchedChild,
-} from '../format/index.js';
-import type { TaskLog } from '../log/index.js';
-import type { TaskFold } from '../state/index.js';
+import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
 import type { TaskContext } from '../task-context.js';
+import { inheritedCommit } from './child-commits.js';
 import { scopeOf } from './context.js';
 import type { ChildAccess } from './peers.js';
 import type { Run } from './run.js';
@@ -24,33 +17,6 @@ export class ChildBusy extends Error {
   constructor(readonly child: WatchedChild) {
     super('The child is still working.');
   }
-}
-
-/**
- * Whether the task has come to a point of no return. A child's is its parent's too, as it would be in a helper, but
- * only a child in the same store can be looked at. Any other may say so as it fails.
- */
-export async function hasCommitted({ journal }: TaskFold, log: TaskLog): Promise<boolean> {
-  if (journal.isCommitted) return true;
-  for (const { taskId } of journal.children.values()) if (await childHasCommitted(taskId, log)) return true;
-  return false;
-}
-
-async function childHasCommitted(taskId: string, log: TaskLog): Promise<boolean> {
-  const child = await log.latest(taskId);
-  return child !== undefined && hasCommitted(child, log);
-}
-
-/** For a child that has committed, the entry that makes its call a commit. */
-export async function inheritedCommit(
-  { journal }: TaskFold,
-  taskId: string,
-  log: TaskLog,
-  saysSo = false,
-): Promise<BegunEntry | undefined> {
-  if (!saysSo && !(await childHasCommitted(taskId, log))) return undefined;
-  const call = journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
-  return call && !call.commit ? { type: 'begun', kind: 'child', key: call.key, commit: true } : undefined;
 }
 
 /** Has the parent check this error of its call, if the child has committed. */

@@ -45,10 +45,11 @@ export class Requests {
   readonly open = new Set<object>();
   /** The first such request that was accepted. */
   accepted: Request | undefined;
+  /** Whether there was any such request. */
+  hasChanges = false;
   private acceptedPaths: Set<string> | undefined;
   private hasSeveralHosts = false;
   private last: object | undefined;
-  private hasChanges = false;
   private isDeclined = false;
   private readonly breakdownsBefore = breakdowns;
 

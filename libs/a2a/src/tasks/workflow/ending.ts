@@ -5,7 +5,7 @@ import type { A2aError } from '../../wire/errors.js';
 import type { Part, TaskState } from '../../wire/types.js';
 import type { Clock } from '../clock.js';
 import { RESPONSE, statusEntry, type Entry, type StatusEntry, type TaskError } from '../format/index.js';
-import { isWork, type TaskFold } from '../state/index.js';
+import { isDone, isWork, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
 
@@ -67,8 +67,11 @@ export function endEntry(
   error?: TaskError,
   doubt: keyof typeof DOUBT_WORDS | undefined = error?.uncertain ? 'uncertain' : undefined,
 ): StatusEntry {
-  const text =
-    fold.hasOperations && fold.journal.isCommitted ? DOUBT_WORDS.committed : doubt && DOUBT_WORDS[doubt];
+  const journal = fold.hasOperations ? fold.journal : undefined;
+  // A step with no result cannot be undone.
+  const isUnknown = journal?.undoable().some((one) => !isDone(one));
+  const kind = journal?.isCommitted ? 'committed' : (doubt ?? (isUnknown && 'uncertain'));
+  const text = kind && DOUBT_WORDS[kind];
   const entry = statusEntry(fold, state, text ? [...parts, { text }] : parts);
   if (text && entry.status.message) entry.status.message.metadata = { mayBeDone: true };
   return { ...entry, error };

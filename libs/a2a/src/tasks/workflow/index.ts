@@ -11,7 +11,8 @@
 export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
-export { ChildBusy, ChildOperations, doubtChild, hasCommitted, inheritedCommit } from './child.js';
+export { hasCommitted, inheritedCommit } from './child-commits.js';
+export { ChildBusy, ChildOperations, doubtChild } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
 export { BROKE_DOWN, leavesDoubt } from './doubt.js';
 export { DOUBT_WORDS, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';

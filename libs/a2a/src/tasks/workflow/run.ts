@@ -20,6 +20,7 @@ import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } f
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
 import { conclusionInWords, difference, isRefusal, mustNotRepeat, uncheckedInWords } from './differences.js';
+import { inheritedCommit } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
@@ -515,6 +516,11 @@ export class Run implements Watcher, WriteQueueEvents {
     const { isWaiting, output } = this;
     while (isWaiting && this.underWay.size > 0) await Promise.all(this.underWay.values());
     while (output.busy) await output.busy;
+    // The caller has to hear of an open child's commit. One that begins after this is left to the clean-up.
+    for (const { taskId } of end.kind === 'ended' ? [...this.fold.journal.children.values()] : []) {
+      const commit = await inheritedCommit(this.fold, taskId, this.services.log).catch(() => undefined);
+      if (commit) this.add(commit);
+    }
     if (this.over) return;
     if (end.kind === 'completed' && end.streamed) this.endStream();
     const made = lastEntries(end, this.fold, this.fileTarget, this.services.clock);

@@ -8,6 +8,7 @@ import { traced } from '../../platform/telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import {
   idempotencyKeyOf,
+  namesOf,
   stepLabel,
   type BegunEntry,
   type CallPart,
@@ -213,7 +214,11 @@ class Step<T> implements Plan<T> {
     );
     run.stickUnlessWaived(
       unheeded.map(({ key }) => key),
-      ([key = '']) => unheededInWords(what, journal.operations.get(key) as Operation),
+      ([key = '']) =>
+        unheededInWords(
+          own ? what : `the step ${JSON.stringify(namesOf(this.key).join(' / '))}`,
+          journal.operations.get(key) as Operation,
+        ),
       true,
     );
   }
@@ -275,6 +280,9 @@ class Step<T> implements Plan<T> {
     if (isVoid) throw run.overError();
     if (result.value instanceof Pause) return result.value;
     const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
+    // A read gives a value, and needs no key.
+    if (journal.hasUndo && scope.requests && !result.threw)
+      ended.changes = this.takesKey || scope.requests.hasChanges || result.value === undefined || undefined;
     await run.output.busy;
     return result.threw
       ? this.failed(
