@@ -177,11 +177,12 @@ it('tells a caller whose cancel is stored just after the child has committed', a
     expect((await other.tasks.get(id))!.steps).toMatchObject([{}, { state: 'done' }, {}]);
     return (await other.tasks.list({ skillId: 'child' })).records[0]!.task.id;
   });
+  const untilPaid = () => eventually(() => expect(done).toContain('paid'));
   const write = store.append.bind(store);
   jest.spyOn(store, 'append').mockImplementation(async (writes) => {
     if (writes.some(({ taskId, head }) => taskId === id && head?.state === 'TASK_STATE_CANCELED')) {
       void other.tasks.notify(child, 'go');
-      await eventually(() => expect(done).toContain('paid'));
+      await untilPaid();
     }
     return write(writes);
   });

@@ -1,47 +1,32 @@
 import { AsyncResource } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
-import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
-import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import {
   idempotencyKeyOf,
-  namesOf,
   stepLabel,
   type BegunEntry,
   type CallPart,
   type EndedEntry,
   type Outcome,
 } from '../format/index.js';
-import { isPlainYes } from '../questions/index.js';
-import { mayBeCommitted, mayHaveEffect, type Operation, type TaskFold } from '../state/index.js';
+import { mayBeCommitted, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
-import { FORCE_WORDS, unheededInWords } from './differences.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
 import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
-import { checkMs } from './wait.js';
+import { assertHeeded, assertSameKey, checkOptions } from './step-checks.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
 /** A shorter pause between attempts is not worth another run. */
 const BRIEF_PAUSE_MS = 5000;
 /** Work that takes longer is recorded as begun, so that a rerun knows where this run stopped. */
 const ANNOUNCE_MS = 20;
-
-const OPTIONS: KnownOptions<StepOptions> = {
-  attempts: true,
-  backoffMs: true,
-  retryIf: true,
-  timeoutMs: true,
-  undo: true,
-  commit: [true, false],
-  added: [true, false],
-};
 
 export type Work<T> = (step: StepRun) => T | Promise<T>;
 
@@ -163,8 +148,8 @@ class Step<T> implements Plan<T> {
   ): Promise<EndedEntry> {
     const { run, key, outer } = this;
     const { clock } = run.services;
-    if (record) this.assertSameKey(record);
-    else if (run.fold.journal.hasDropped) this.assertHeeded();
+    if (record) assertSameKey(run, record, this.what, this.takesKey);
+    else if (run.fold.journal.hasDropped) assertHeeded(outer, this, this.options.commit, this.own?.call);
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {
@@ -184,43 +169,6 @@ class Step<T> implements Plan<T> {
 
   private get takesKey(): boolean | undefined {
     return this.own ? undefined : this.work.length > 0;
-  }
-
-  /** Work that a deploy has moved into an inner step, or out of one, has another key, with which it could pay twice. */
-  private assertSameKey(record: Operation): void {
-    if (!mayHaveEffect(record) || (record.takesKey ?? this.takesKey) === this.takesKey) return;
-    this.run.stickUnlessWaived(
-      [this.key],
-      () =>
-        `An earlier attempt of ${this.what} may have had its effect, and its work ${this.takesKey ? 'now takes' : 'no longer takes'} ` +
-        `the step's idempotencyKey, so it could be done twice. ${FORCE_WORDS}`,
-      true,
-    );
-  }
-
-  /**
-   * A commit or a call may be one that the run has passed over, under a new name. And no list of words catches every "no",
-   * so a deploy may pass over other answers than a plain yes, but not on the way to a commit.
-   */
-  private assertHeeded(): void {
-    const { run, what, options, outer, own } = this;
-    const { journal } = run.fold;
-    const isCommit = options.commit || outer.keys?.some((key) => journal.operations.get(key)?.commit);
-    if (!isCommit && own?.call?.role !== 'call') return;
-    const isUnheeded = (one: Operation): boolean =>
-      one.answer ? Boolean(isCommit) && !isPlainYes(one.answer, one.outcome?.value) : Boolean(one.mayRepeat);
-    const unheeded = journal.all.filter(
-      (one) => one.dropped && !run.revisited.has(one.key) && isUnheeded(one),
-    );
-    run.stickUnlessWaived(
-      unheeded.map(({ key }) => key),
-      ([key = '']) =>
-        unheededInWords(
-          own ? what : `the step ${JSON.stringify(namesOf(this.key).join(' / '))}`,
-          journal.operations.get(key) as Operation,
-        ),
-      true,
-    );
   }
 
   /** Does the work once. It throws only if the run is over. */
@@ -288,7 +236,7 @@ class Step<T> implements Plan<T> {
       ? this.failed(
           ended,
           result.value,
-          wasRunning || Boolean(scope.requests?.leaveDoubt(result.value, Boolean(undo ?? commit))),
+          wasRunning || Boolean(scope.requests?.leaveDoubt(result.value, Boolean(undo || commit))),
         )
       : this.succeeded(ended, result.value as T);
   }
@@ -405,25 +353,4 @@ async function checkLease(run: Run): Promise<void> {
     await sleep(500);
   }
   if (run.isOver) throw run.overError();
-}
-
-function checkOptions({ run, keys }: Scope, options: StepOptions<never>): void {
-  const { attempts, backoffMs, retryIf, timeoutMs, undo } = options;
-  checkKnown(options, OPTIONS, 'step()');
-  if (attempts !== undefined && !(attempts >= 1))
-    throw new UsageError('The attempts of step() must be 1 or more.');
-  if (attempts === undefined && (retryIf ?? backoffMs) !== undefined)
-    throw new UsageError(
-      'The retryIf and backoffMs of step() are about further attempts. Give it attempts too, such as attempts: 3.',
-    );
-  checkMs(backoffMs, 'The backoffMs of step()');
-  checkMs(timeoutMs, 'The timeoutMs of step()', LONGEST_TIMER_MS);
-  if (undo && run.kind === 'bare')
-    throw new UsageError(
-      "A skill with respondWith: 'message' has no task, so its steps cannot have an undo.",
-    );
-  if (undo && keys)
-    throw new UsageError(
-      'A step inside another cannot have an undo, since a later run skips it. Put the undo on the outermost step.',
-    );
 }

@@ -1,0 +1,87 @@
+import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
+import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
+import { UsageError } from '../exceptions.js';
+import { namesOf, type CallPart } from '../format/index.js';
+import { isPlainYes } from '../questions/index.js';
+import { mayHaveEffect, type Operation } from '../state/index.js';
+import type { StepOptions } from '../task-context.js';
+import { FORCE_WORDS, unheededInWords } from './differences.js';
+import type { Run } from './run.js';
+import type { Scope } from './scope.js';
+import { checkMs } from './wait.js';
+
+// What stops a step before its work begins.
+
+const OPTIONS: KnownOptions<StepOptions> = {
+  attempts: true,
+  backoffMs: true,
+  retryIf: true,
+  timeoutMs: true,
+  undo: true,
+  commit: [true, false],
+  added: [true, false],
+};
+
+export function checkOptions({ run, keys }: Scope, options: StepOptions<never>): void {
+  const { attempts, backoffMs, retryIf, timeoutMs, undo } = options;
+  checkKnown(options, OPTIONS, 'step()');
+  if (attempts !== undefined && !(attempts >= 1))
+    throw new UsageError('The attempts of step() must be 1 or more.');
+  if (attempts === undefined && (retryIf ?? backoffMs) !== undefined)
+    throw new UsageError(
+      'The retryIf and backoffMs of step() are about further attempts. Give it attempts too, such as attempts: 3.',
+    );
+  checkMs(backoffMs, 'The backoffMs of step()');
+  checkMs(timeoutMs, 'The timeoutMs of step()', LONGEST_TIMER_MS);
+  if (undo && run.kind === 'bare')
+    throw new UsageError(
+      "A skill with respondWith: 'message' has no task, so its steps cannot have an undo.",
+    );
+  if (undo && keys)
+    throw new UsageError(
+      'A step inside another cannot have an undo, since a later run skips it. Put the undo on the outermost step.',
+    );
+}
+
+/** Work that a deploy has moved into an inner step, or out of one, has another key, with which it could pay twice. */
+export function assertSameKey(
+  run: Run,
+  record: Operation,
+  what: string,
+  takesKey: boolean | undefined,
+): void {
+  if (!mayHaveEffect(record) || (record.takesKey ?? takesKey) === takesKey) return;
+  run.stickUnlessWaived(
+    [record.key],
+    () =>
+      `An earlier attempt of ${what} may have had its effect, and its work ${takesKey ? 'now takes' : 'no longer takes'} ` +
+      `the step's idempotencyKey, so it could be done twice. ${FORCE_WORDS}`,
+    true,
+  );
+}
+
+/**
+ * A new commit or call may be one that the run has passed over, under a new name. And no list of words catches every "no",
+ * so a deploy may pass over other answers than a plain yes, but not on the way to a commit.
+ */
+export function assertHeeded(
+  { run, keys = [] }: Scope,
+  step: { key: string; what: string },
+  commit: boolean | undefined,
+  call: CallPart | undefined,
+): void {
+  const { operations, all } = run.fold.journal;
+  const isCommit = commit || keys.some((key) => operations.get(key)?.commit);
+  if (!isCommit && call?.role !== 'call') return;
+  // No run comes again to what is inside a finished step.
+  const isPassed = ({ key, dropped, parent }: Operation): boolean =>
+    Boolean(dropped) && !run.revisited.has(key) && !operations.get(parent)?.outcome;
+  const isUnheeded = ({ answer, outcome, mayRepeat }: Operation): boolean | undefined =>
+    answer ? isCommit && !isPlainYes(answer, outcome?.value) : mayRepeat;
+  const what = call ? step.what : `the step ${JSON.stringify(namesOf(step.key).join(' / '))}`;
+  run.stickUnlessWaived(
+    all.filter((one) => isPassed(one) && isUnheeded(one)).map(({ key }) => key),
+    ([key = '']) => unheededInWords(what, operations.get(key) as Operation),
+    true,
+  );
+}
