@@ -80,7 +80,7 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
       committed[0],
       true,
       `The task of ${names(committed)} has passed a commit, which a new call would do again. Retry that task ` +
-        `(${committed.map(taskIdOf).join(', ')}) first, or once its work is taken back, pass force: true.`,
+        `(${committed.map(taskIdOf).join(', ')}) first if it has failed, or once its work is taken back, pass force: true.`,
     ],
     [
       error?.uncertain && !fold.hasWork,

@@ -27,12 +27,12 @@ export function isRefusal({ answer, outcome, question }: Operation): boolean {
   return question?.answeredBy ? !isPlainYes(answer, outcome?.value) : mayRefuse(answer, outcome?.value);
 }
 
-/** Whether it is, holds or is part of work that must not be done twice: a commit, or a call to an agent that may have one. */
-export function mustNotRepeat(journal: Journal, record: Operation): boolean {
+/** Whether it is, holds or is part of work that must not be done twice: a commit or, `withCalls`, a call to an agent that may have one. */
+export function mustNotRepeat(journal: Journal, record: Operation, withCalls = false): boolean {
   const isInCommit = (one: Operation | undefined): boolean =>
     one !== undefined && (one.commit === true || isInCommit(journal.operations.get(one.parent)));
   return [record, ...journal.inside(record.key)].some(
-    (one) => (isInCommit(one) || one.call?.role === 'call') && mayHaveEffect(one),
+    (one) => (isInCommit(one) || (withCalls && one.call?.role === 'call')) && mayHaveEffect(one),
   );
 }
 

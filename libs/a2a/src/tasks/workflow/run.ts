@@ -77,7 +77,7 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly unrecorded = new Set<EndedEntry>();
   /** No step or child is on record, or an operator has resumed the task: it may go another way than the last run. */
   readonly mayDiffer: boolean;
-  private ownRevisited: Set<string> | undefined;
+  private ownVisited: Set<string> | undefined;
   private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
@@ -122,13 +122,18 @@ export class Run implements Watcher, WriteQueueEvents {
     return (this.ownAsked ??= new Map());
   }
 
-  /** The keys of the dropped operations that it has come to all the same. */
-  get revisited(): Set<string> {
-    return (this.ownRevisited ??= new Set());
+  /** The keys of the operations that it has come to on its way back, and of the dropped ones that it has come to since. */
+  get visited(): Set<string> {
+    return (this.ownVisited ??= new Set());
   }
 
   get isOpen(): boolean {
     return this.ending === undefined;
+  }
+
+  /** Whether the handler has yet to get back to where the last run stopped. */
+  get isBehind(): boolean {
+    return this.replay?.isBack === false;
   }
 
   get isOver(): boolean {
@@ -248,10 +253,10 @@ export class Run implements Watcher, WriteQueueEvents {
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
         const keys = passed.map((one) => one.key);
-        // Otherwise no new work has come in their place.
-        const mayRepeat = this.mayDiffer
-          ? passed.filter((one) => mustNotRepeat(fold.journal, one)).map((one) => one.key)
-          : [];
+        // A call counts only where new work may have come in its place.
+        const mayRepeat = passed
+          .filter((one) => mustNotRepeat(fold.journal, one, this.mayDiffer))
+          .map((one) => one.key);
         if (keys.length > 0)
           this.add({ type: 'dropped', keys, mayRepeat: mayRepeat[0] ? mayRepeat : undefined });
         if (keys.length > 0 && force) this.add({ type: 'waived', names: keys });
@@ -413,7 +418,7 @@ export class Run implements Watcher, WriteQueueEvents {
   conclude(end: Conclusion): void {
     if (!this.isOpen) return;
     const { fold } = this;
-    let isEarly = this.replay?.isBack === false;
+    let isEarly = this.isBehind;
     const failed = isEarly && end.kind === 'ended' ? fold.journal.lastErrors() : [];
     const step = failed.find((key) => fold.journal.operations.get(key)?.inPassing);
     // A retry may fail at a step that it does again. A step that is new to the task is tried until the task gets past it.
@@ -461,7 +466,7 @@ export class Run implements Watcher, WriteQueueEvents {
 
   /** Fails the task at once. A rerun that has yet to get back cannot end its task, and is stuck. */
   abort(reason: string, error?: TaskError): void {
-    if (!this.isOpen || this.replay?.isBack !== false || this.mayDiffer)
+    if (!this.isOpen || !this.isBehind || this.mayDiffer)
       return this.interrupt({ kind: 'failed', reason, error });
     const why = JSON.stringify(error?.message ?? reason);
     this.conclude({

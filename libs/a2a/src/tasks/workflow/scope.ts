@@ -102,7 +102,7 @@ export class Scope {
     const { run, replay } = this;
     if (!this.keys) run.noteStraggler();
     const record = run.fold.journal.operations.get(plan.key);
-    if (record?.dropped) run.revisited.add(plan.key);
+    if (run.isBehind || record?.dropped) run.visited.add(plan.key);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
     if (record && outcome && record.position < replay.position) this.assertNotMoved(record, plan.what);
     return replay.awaited(

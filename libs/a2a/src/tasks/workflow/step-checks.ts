@@ -5,7 +5,7 @@ import { namesOf, type CallPart } from '../format/index.js';
 import { isPlainYes } from '../questions/index.js';
 import { mayHaveEffect, type Operation } from '../state/index.js';
 import type { StepOptions } from '../task-context.js';
-import { FORCE_WORDS, unheededInWords } from './differences.js';
+import { FORCE_WORDS, mustNotRepeat, unheededInWords } from './differences.js';
 import type { Run } from './run.js';
 import type { Scope } from './scope.js';
 import { checkMs } from './wait.js';
@@ -70,17 +70,21 @@ export function assertHeeded(
   commit: boolean | undefined,
   call: CallPart | undefined,
 ): void {
-  const { operations, all } = run.fold.journal;
+  const { journal } = run.fold;
+  const { operations } = journal;
   const isCommit = commit || keys.some((key) => operations.get(key)?.commit);
   if (!isCommit && call?.role !== 'call') return;
-  // No run comes again to what is inside a finished step.
-  const isPassed = ({ key, dropped, parent }: Operation): boolean =>
-    Boolean(dropped) && !run.revisited.has(key) && !operations.get(parent)?.outcome;
-  const isUnheeded = ({ answer, outcome, mayRepeat }: Operation): boolean | undefined =>
-    answer ? isCommit && !isPlainYes(answer, outcome?.value) : mayRepeat;
+  const isUnheeded = (one: Operation): boolean | undefined => {
+    const { key, dropped, parent, answer, outcome, mayRepeat } = one;
+    // No run comes again to what is inside a finished step.
+    if (run.visited.has(key) || operations.get(parent)?.outcome) return false;
+    if (dropped) return answer ? isCommit && !isPlainYes(answer, outcome?.value) : mayRepeat;
+    // For a step that is `added`, nothing shows yet whether the run will come to the commits below it.
+    return run.isBehind && !parent && mustNotRepeat(journal, one);
+  };
   const what = call ? step.what : `the step ${JSON.stringify(namesOf(step.key).join(' / '))}`;
   run.stickUnlessWaived(
-    all.filter((one) => isPassed(one) && isUnheeded(one)).map(({ key }) => key),
+    journal.all.filter(isUnheeded).map(({ key }) => key),
     ([key = '']) => unheededInWords(what, operations.get(key) as Operation),
     true,
   );

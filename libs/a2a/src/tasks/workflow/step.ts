@@ -149,7 +149,8 @@ class Step<T> implements Plan<T> {
     const { run, key, outer } = this;
     const { clock } = run.services;
     if (record) assertSameKey(run, record, this.what, this.takesKey);
-    else if (run.fold.journal.hasDropped) assertHeeded(outer, this, this.options.commit, this.own?.call);
+    else if (run.fold.journal.hasDropped || run.isBehind)
+      assertHeeded(outer, this, this.options.commit, this.own?.call);
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {

@@ -1,0 +1,68 @@
+import type { TaskContext } from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
+import { handlerApp, HOUR } from '../support/handler-app.js';
+
+const agent = handlerApp();
+type Pay = (name: string, options?: { added: true }) => Promise<unknown>;
+type Deployed = (task: TaskContext, pay: Pay) => Promise<unknown>;
+
+/** A task pays and waits for an event, which comes after a deploy. */
+async function afterDeploy(deployed: Deployed) {
+  const paid: string[] = [];
+  const first: Deployed = (task, pay) => pay('advance').then(() => task.waitFor('inspected'));
+  const code = { handler: first };
+  const id = await agent.untilItWaits((task) =>
+    code.handler(task, (name, options) =>
+      task.step(name, () => paid.push(name), { commit: true, ...options }),
+    ),
+  );
+  code.handler = deployed;
+  await agent.tasks.notify(id, 'inspected');
+  return { id, paid, rollBack: () => (code.handler = first), ...(await agent.tasks.wait(id)) };
+}
+
+describe.each<[string, Deployed, string]>([
+  [
+    'moves a commit below a wait, under another name',
+    (task, pay) => task.waitFor('inspected').then(() => pay('final')),
+    'final',
+  ],
+  [
+    'replaces a commit by one that is added',
+    (task, pay) => pay('wire', { added: true }).then(() => task.waitFor('inspected')),
+    'wire',
+  ],
+  [
+    'wraps a commit in a step that is added',
+    (task, pay) =>
+      task.step('fund', () => pay('advance'), { added: true }).then(() => task.waitFor('inspected')),
+    'advance',
+  ],
+])('a deploy that %s', (_, deployed, second) => {
+  it('stops the task before it pays again, until that is taken back', async () => {
+    const { id, paid, stuck, rollBack } = await afterDeploy(deployed);
+    expect([stuck?.message, paid]).toEqual([expect.stringContaining('may be the same commit'), ['advance']]);
+    rollBack();
+    await advanceTime(agent.app, HOUR);
+    expect([(await agent.ended(id)).status.state, paid]).toEqual(['TASK_STATE_COMPLETED', ['advance']]);
+  });
+
+  it('pays again if an operator forces that', async () => {
+    const { id, paid } = await afterDeploy(deployed);
+    await agent.tasks.resume(id, { force: true });
+    expect([(await agent.ended(id)).status.state, paid]).toEqual([
+      'TASK_STATE_COMPLETED',
+      ['advance', second],
+    ]);
+  });
+});
+
+it('does commits that are added below a recorded one', async () => {
+  const { task, paid } = await afterDeploy(async (task, pay) => {
+    await pay('advance');
+    for (const name of ['fee', 'tax']) await pay(name, { added: true });
+    await task.waitFor('inspected');
+    await pay('final');
+  });
+  expect([task.status.state, paid]).toEqual(['TASK_STATE_COMPLETED', ['advance', 'fee', 'tax', 'final']]);
+});
