@@ -42,6 +42,10 @@ const NEED_NEWER = {
     files: { 'test/contracts/schema-serializer.spec.ts': 'StandardSchemaSerializerInterceptor' },
     tests: {
       'middleware under a global prefix that excludes': "forRoutes('{*path}') as a wildcard, from 11.0.6",
+      'on fastify (gives what REST gives|has met every outcome)':
+        "Fastify's FileInterceptor, for one of the routes",
+      'on fastify serves only the controller':
+        'a Fastify adapter that does not answer another host with a 500',
       'warns of app.use on a path': 'a testing module that tells when it has its adapter',
       'can be mapped and overridden': 'a Swagger in which an override drops the inherited `required`',
     },

@@ -251,7 +251,10 @@ describe('with a task that is not over', () => {
           : (await generateText({ model, tools, prompt: 'Go', stopWhen: stepCountIs(2) })).text;
       expect(answer).toBe('Sent.');
 
-      const [ship, expense] = models.results.map((result) => JSON.parse(result));
+      // The oldest `ai` gives results in the order in which they came.
+      const [ship, expense] = models.results
+        .map((result) => JSON.parse(result))
+        .sort((a, b) => b.status.localeCompare(a.status));
       expect([ship, expense]).toMatchObject([
         { status: 'working' },
         { status: 'waiting', question: expect.stringContaining('Pay it?') },
