@@ -389,6 +389,20 @@ describe('after a charge that has been undone', () => {
   });
 });
 
+it('keeps the failed task, and so the key of its start, for as long as it is kept itself', async () => {
+  const app = await startHandlerApp({ retention: { finishedMs: 300 } });
+  const isKept = async (id: string) => (await app.tasks.get(id)) !== undefined;
+  const pay = jest.fn().mockRejectedValueOnce(new Error('Down.'));
+  const { id } = await app.run((task) => task.step('pay', pay).then(() => task.waitFor('settled')));
+  await app.tasks.retry(id);
+  const later = await app.run(() => 'Done.');
+  await eventually(async () => expect(await isKept(later.id)).toBe(false));
+  expect(await isKept(id)).toBe(true);
+  await app.tasks.notify(id, 'settled');
+  await eventually(async () => expect(await isKept(id)).toBe(false));
+  await app.close();
+});
+
 it('is not made a second time once the first has been erased', async () => {
   const pay = jest.fn().mockRejectedValueOnce(new Error('Down.'));
   const { id } = await agent.run((task) => task.step('pay', pay));

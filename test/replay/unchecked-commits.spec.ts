@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { Controller } from '@nestjs/common';
 import { AgentSkill, TextPart, type StepFailedError, type TaskContext } from 'nest-a2a';
@@ -47,6 +48,32 @@ describe.each<[string, Fallback]>([
     const plain = await settled((task) => fallback(task, () => task.step('rates', answers(504)), jest.fn()));
     expect([declined.stuck, plain.stuck]).toEqual([undefined, undefined]);
   });
+});
+
+describe.each<[string, (task: TaskContext, pay: Promise<unknown>) => Promise<unknown>]>([
+  ['a parallel step has failed', (task, pay) => Promise.all([pay, card(task, 402)]).catch(() => undefined)],
+  ['it has lost a race', (task, pay) => Promise.race([pay, task.step('quick', () => 1)])],
+])('a handler that ends without a commit, since %s,', (_, leave) => {
+  it.each([['is under way'], ['waits for its next attempt']])(
+    'is stuck, also on a rerun, where that %s',
+    async (state) => {
+      const returned = gate();
+      const work =
+        state === 'is under way'
+          ? () => returned.then(() => sleep(20))
+          : jest.fn().mockImplementationOnce(answers(504));
+      const { task, stuck } = await settled(async (task) => {
+        await leave(task, task.step('transfer', work, { commit: true, attempts: 2, backoffMs: 60_000 }));
+        returned.open();
+        return 'Nothing was paid.';
+      });
+      expect(stuck?.message).toContain('without waiting for the step "transfer"');
+      await advanceTime(agent.app, DAY);
+      expect((await agent.record(task.id)).task.status.state).toBe('TASK_STATE_WORKING');
+      await agent.tasks.resume(task.id, { force: true });
+      expect(said(await agent.ended(task.id))).toBe('Nothing was paid.');
+    },
+  );
 });
 
 it('heals once a deploy has the catch read isUncertain', async () => {

@@ -53,7 +53,7 @@ export class Invocation {
       () => this.call(),
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
-    run.assertChecked('its end');
+    run.assertMayEnd();
     if (this.streamed) return;
     if (!route || !run.isOpen) return this.publish(last, WHOLE);
     const keepsValue = output.kinds.data !== undefined;

@@ -6,11 +6,10 @@ import { isFinal, isWaiting } from '../../wire/states.js';
 import { InvalidInputException } from '../exceptions.js';
 import { digest, type Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
-import type { Engine } from '../scheduler/index.js';
+import { retryOf, type Engine } from '../scheduler/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskWrite } from '../store.js';
 import { replayForHooks } from '../workflow/index.js';
-import { retryOf } from './retry-children.js';
 import { undoneIdIn } from './retry-plan.js';
 
 interface Notice {

@@ -1,25 +1,15 @@
 import { ConflictException } from '@nestjs/common';
 import { isFinal } from '../../wire/states.js';
 import type { Caller } from '../caller.js';
-import { digest, isTaskId } from '../format/index.js';
+import { isTaskId } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
+import { retryKeyOf, retryOf } from '../scheduler/index.js';
 import { attentionOf, TaskWriter, type Operation, type TaskFold } from '../state/index.js';
 import { hasCommitted } from '../workflow/index.js';
 import { planRetry, type RetryPlan } from './retry-plan.js';
 
 // A child's failure fails its parent too, and an operator may retry both. Where they share a store, the work is then
 // done once: the parent's retry goes on with the child's, or else takes the child's key so that there can be none.
-
-/** The store gives this key to one write: the first of the task's retry, or one of its own that rules a retry out. */
-export function retryKeyOf(id: string): string {
-  return digest(['retry', id]);
-}
-
-/** The id of the task that retries this one, if there is one. */
-export async function retryOf(log: TaskLog, id: string): Promise<string | undefined> {
-  const as = await log.index.findMessage(retryKeyOf(id));
-  return as === id ? undefined : as;
-}
 
 /** Of these children, gives the retries that the parent goes on with, by child, and the tasks that a new call replaces. */
 export async function sortChildren(

@@ -6,9 +6,9 @@ import type { Caller } from '../caller.js';
 import { statusEntry, timeOrderedId, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { taskNotFound } from '../reading/index.js';
-import { EndedTask, type Engine } from '../scheduler/index.js';
+import { EndedTask, retryKeyOf, retryOf, type Engine } from '../scheduler/index.js';
 import { needsCleanUp, TaskFold, TaskWriter, type Operation } from '../state/index.js';
-import { parentRefusal, retryKeyOf, retryOf, ruleOutRetry, sortChildren } from './retry-children.js';
+import { parentRefusal, ruleOutRetry, sortChildren } from './retry-children.js';
 import { RetryCopy } from './retry-copy.js';
 import { idsMadeBy, planRetry } from './retry-plan.js';
 

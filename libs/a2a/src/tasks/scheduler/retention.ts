@@ -5,6 +5,7 @@ import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { Engine } from './engine.js';
 import type { SkillRef, TaskFilter, TaskHead } from '../store.js';
 import { fewAtATime } from './backlog.js';
+import { retryOf } from './retries.js';
 import { EXPIRED } from './waking.js';
 
 /** A task that is about to be deleted. */
@@ -62,7 +63,14 @@ export class Retention {
       for (const [keepMs, skills] of await this.bySpan(agentId))
         await this.eachBatch({ agentId, states: FINAL_STATES, skills }, keepMs, async (heads) => {
           const kept = (awaited ??= await this.childrenOfStuck());
-          const due = heads.filter(({ id }) => !kept.has(id));
+          const due: TaskHead[] = [];
+          // A retried task holds the keys by which a repeat of its message or its start is known.
+          for (const head of heads)
+            if (
+              !kept.has(head.id) &&
+              !(head.state === 'TASK_STATE_FAILED' && (await retryOf(engine.log, head.id)))
+            )
+              due.push(head);
           if (due.length > 0) await this.remove(due);
         });
     }

@@ -46,6 +46,13 @@ export function uncheckedInWords(commit: string | undefined, next: string): stri
   );
 }
 
+export function unawaitedInWords(commit: Operation): string {
+  return (
+    `The handler came to its end without waiting for ${recordInWords(commit)}, whose commit may be done. See what was paid, and cancel the ` +
+    'task, or let it complete with A2aTasks.resume(id, { force: true }). In code, await parallel commits with Promise.allSettled.'
+  );
+}
+
 export function unheededInWords(what: string, passed: Operation): string {
   const risk = passed.answer
     ? 'whose answer may be a refusal'

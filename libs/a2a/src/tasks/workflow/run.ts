@@ -19,7 +19,14 @@ import type { Watcher } from '../log/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import { conclusionInWords, difference, isRefusal, mustNotRepeat, uncheckedInWords } from './differences.js';
+import {
+  conclusionInWords,
+  difference,
+  isRefusal,
+  mustNotRepeat,
+  unawaitedInWords,
+  uncheckedInWords,
+} from './differences.js';
 import { inheritedCommit } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
@@ -339,6 +346,31 @@ export class Run implements Watcher, WriteQueueEvents {
         ([name = '']) => uncheckedInWords(commits.get(name), next),
         true,
       );
+  }
+
+  /** Stops a handler whose result may leave out a commit: one that it has not checked, or has not waited for. */
+  assertMayEnd(): void {
+    this.assertChecked('its end');
+    const { fold, replay } = this;
+    if (
+      !replay ||
+      this.kind !== 'stored' ||
+      !this.isOpen ||
+      !fold.hasOperations ||
+      !fold.journal.commitsBegun
+    )
+      return;
+    const isLeft = (one: Operation): boolean =>
+      one.position > replay.position &&
+      !one.parent &&
+      !one.dropped &&
+      (replay.isBack || this.visited.has(one.key));
+    const left = fold.journal.all.filter((one) => isLeft(one) && mustNotRepeat(fold.journal, one));
+    this.stickUnlessWaived(
+      left.map(({ key }) => `end ${key}`),
+      () => unawaitedInWords(left[0] as Operation),
+      true,
+    );
   }
 
   /**
