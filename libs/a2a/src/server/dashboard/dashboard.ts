@@ -6,7 +6,7 @@ import {
 } from '@nestjs/common';
 import type { Content } from '../../content/content.js';
 import type { AgentDescription } from '../../skills/declaration/index.js';
-import { parentRefusal, type A2aTasks } from '../../tasks/app/index.js';
+import { familyRefusal, type A2aTasks } from '../../tasks/app/index.js';
 import { isAmong } from '../../tasks/assignees.js';
 import type { Caller } from '../../tasks/caller.js';
 import type { TaskLog } from '../../tasks/log/index.js';
@@ -82,8 +82,8 @@ export class Dashboard {
     const parent = typeof parentId === 'string' ? await this.find(parentId, viewer) : undefined;
     const isChild = parent && (await this.log.view(parent, (fold) => childrenOf(fold).has(id)));
     const { retry } = detail.offers;
-    const child = isChild && retry && (await this.log.load(head));
-    if (child) retry.refusal ??= await parentRefusal(this.log, child);
+    const failed = retry && (isChild || calls.length > 0) && (await this.log.load(head));
+    if (failed) retry.refusal ??= await familyRefusal(this.log, failed);
     return {
       ...detail,
       children,

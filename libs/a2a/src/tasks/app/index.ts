@@ -20,5 +20,5 @@ export {
   type WaitRecord,
 } from './records.js';
 export { retryTask } from './retry.js';
-export { parentRefusal } from './retry-children.js';
+export { familyRefusal } from './retry-children.js';
 export { planRetry } from './retry-plan.js';

@@ -1,23 +1,24 @@
 import { ConflictException } from '@nestjs/common';
-import { isFinal } from '../../wire/states.js';
+import { isFinal, stateInWords } from '../../wire/states.js';
 import type { Caller } from '../caller.js';
 import { isTaskId } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { retryKeyOf, retryOf } from '../scheduler/index.js';
-import { attentionOf, TaskWriter, type Operation, type TaskFold } from '../state/index.js';
-import { hasCommitted } from '../workflow/index.js';
+import { attentionOf, pendingUndos, TaskWriter, type Operation, type TaskFold } from '../state/index.js';
+import { hasCommitted, leftBy } from '../workflow/index.js';
+import { operationName } from './records.js';
 import { planRetry, type RetryPlan } from './retry-plan.js';
 
 // A child's failure fails its parent too, and an operator may retry both. Where they share a store, the work is then
 // done once: the parent's retry goes on with the child's, or else takes the child's key so that there can be none.
 
-/** Of these children, gives the retries that the parent goes on with, by child, and the tasks that a new call replaces. */
+/** Of the children that this task's retry would call again, gives the retries that the parent goes on with, by child, and the tasks that a new call replaces. */
 export async function sortChildren(
   log: TaskLog,
-  ids: Iterable<string>,
+  parent: TaskFold,
 ): Promise<{ successors: Record<string, string>; replaced: TaskFold[] }> {
   const [successors, replaced] = [{} as Record<string, string>, [] as TaskFold[]];
-  for (const id of ids) {
+  for (const id of new Set(planRetry(parent).renewed.flatMap(({ call }) => call?.taskId ?? []))) {
     let last = id;
     for (let next; (next = await retryOf(log, last));) last = next;
     const child = await log.latest(last);
@@ -25,13 +26,38 @@ export async function sortChildren(
     const { state } = child.status;
     const goesOn = !isFinal(state) || state === 'TASK_STATE_COMPLETED' || (await hasCommitted(child, log));
     if (last !== id && goesOn) successors[id] = last;
-    else if (state === 'TASK_STATE_FAILED') replaced.push(child);
+    else replaced.push(child);
   }
   return { successors, replaced };
 }
 
+/** What the task's children and its parent have against its retry. */
+export async function familyRefusal(log: TaskLog, fold: TaskFold): Promise<RetryPlan['refusal']> {
+  const { replaced } = await sortChildren(log, fold);
+  return replaced.map(childRefusal).find(Boolean) ?? parentRefusal(log, fold);
+}
+
+/** A new child has none of the old one's keys and answers. */
+function childRefusal(child: TaskFold): RetryPlan['refusal'] {
+  const { changes, refusal } = leftBy(child);
+  const notUndone = child.journal.undoable().find(({ undo }) => undo?.state !== 'done');
+  const work = changes[0] ?? notUndone;
+  if (!work && !refusal) return undefined;
+  const { state } = child.status;
+  const risk = work
+    ? `its step ${JSON.stringify(operationName(child, work))} is not undone, so a new call would do it again`
+    : 'has an answer that may be a refusal, which a new call would forget';
+  const remedy = pendingUndos(child)[0]
+    ? 'Wait for its undos'
+    : state === 'TASK_STATE_FAILED'
+      ? 'Retry that task first'
+      : 'Start a new task';
+  const message = `The task's child (${child.id}) is ${stateInWords(state)}, and ${risk}. ${remedy}, or pass force: true.`;
+  return { message, force: true };
+}
+
 /** Refuses the retry of a child whose parent has acted on its failure, as by paying another way or undoing its own steps. */
-export async function parentRefusal(log: TaskLog, child: TaskFold): Promise<RetryPlan['refusal']> {
+async function parentRefusal(log: TaskLog, child: TaskFold): Promise<RetryPlan['refusal']> {
   const parentId = child.request.metadata?.parentTaskId;
   const parent = typeof parentId === 'string' && isTaskId(parentId) ? await log.latest(parentId) : undefined;
   const firstId = child.retry?.keysOf ?? child.id;
@@ -42,8 +68,8 @@ export async function parentRefusal(log: TaskLog, child: TaskFold): Promise<Retr
   const { renewed, later } = planRetry(parent);
   const hasGoneOn =
     parent.status.state !== 'TASK_STATE_FAILED' || !renewed.some(isFailure) || later.length > 0;
-  // After a commit the parent has undone nothing, its caller has been warned, and its own retry needs this one.
-  if (!hasGoneOn && (await hasCommitted(child, log))) return undefined;
+  // The parent's own retry needs this one.
+  if (!hasGoneOn && (childRefusal(child) || (await hasCommitted(child, log)))) return undefined;
   const message = hasGoneOn
     ? `The task's parent (${parent.id}) has gone on from its failure, and may have made up for it. If that is not so, force: true retries the task all the same.`
     : `The task's parent (${parent.id}) has failed with it. Retry the parent, which makes this call again. With force: true, this task is retried alone.`;

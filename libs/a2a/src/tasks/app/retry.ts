@@ -8,7 +8,7 @@ import type { TaskLog } from '../log/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, retryKeyOf, retryOf, type Engine } from '../scheduler/index.js';
 import { needsCleanUp, TaskFold, TaskWriter, type Operation } from '../state/index.js';
-import { parentRefusal, ruleOutRetry, sortChildren } from './retry-children.js';
+import { familyRefusal, ruleOutRetry, sortChildren } from './retry-children.js';
 import { RetryCopy } from './retry-copy.js';
 import { idsMadeBy, planRetry } from './retry-plan.js';
 
@@ -61,10 +61,9 @@ async function makeRetry(
   const { log } = engine;
   if (failed.actions.some(({ as }) => as))
     throw new ConflictException('The task has been retried, and that retry has been deleted.');
-  const lost = new Set(planRetry(failed).renewed.flatMap(({ call }) => call?.taskId ?? []));
-  const { successors, replaced } = await sortChildren(log, lost);
+  const { successors, replaced } = await sortChildren(log, failed);
   const {
-    refusal = await parentRefusal(log, failed),
+    refusal = await familyRefusal(log, failed),
     reopened,
     renewed,
     dropped,
@@ -75,7 +74,8 @@ async function makeRetry(
     throw new ConflictException(
       `Version ${failed.skill?.version} of the skill "${failed.skill?.id}" is no longer served.`,
     );
-  for (const child of replaced) await ruleOutRetry(log, child, by);
+  for (const child of replaced)
+    if (child.status.state === 'TASK_STATE_FAILED') await ruleOutRetry(log, child, by);
   const { storage } = engine.services;
   const id = timeOrderedId();
   const copy = new RetryCopy(failed, id, storage);

@@ -59,7 +59,7 @@ export interface Outcome extends StoredValue {
   fields?: string[];
   /** A wait's time was up, or a child did not complete. */
   failed?: boolean;
-  /** The step seems to have changed something. Stored only where an earlier one may be undone. */
+  /** The step, or the child that did not complete, seems to have changed something. */
   changes?: boolean;
   /** A further attempt of the step around it does not do it again. */
   stands?: boolean;

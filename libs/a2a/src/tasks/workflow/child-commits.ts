@@ -1,6 +1,7 @@
-import type { BegunEntry } from '../format/index.js';
+import { isWithin, type BegunEntry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import type { TaskFold } from '../state/index.js';
+import { isDone, type Operation, type TaskFold } from '../state/index.js';
+import { isRefusal } from './differences.js';
 
 /**
  * Whether the task has come to a point of no return. A child's is its parent's too, as it would be in a helper, but
@@ -27,4 +28,13 @@ export async function inheritedCommit(
   if (!saysSo && !(await childHasCommitted(taskId, log))) return undefined;
   const call = journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
   return call && !call.commit ? { type: 'begun', kind: 'child', key: call.key, commit: true } : undefined;
+}
+
+/** What a new call would lose of a child that did not complete: changes that no undo takes back, and a "no". */
+export function leftBy({ journal }: TaskFold): { changes: Operation[]; refusal: Operation | undefined } {
+  const undone = journal.undoable().filter(isDone);
+  const isLeft = (one: Operation): boolean =>
+    Boolean(one.outcome?.changes ?? ((one.uncertain || one.running) && one.takesKey)) &&
+    !undone.some(({ key }) => isWithin(one.key, key));
+  return { changes: journal.all.filter(isLeft), refusal: journal.all.find(isRefusal) };
 }

@@ -1,7 +1,7 @@
 import { ERROR_CODES } from '../../wire/errors.js';
 import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
 import type { TaskContext } from '../task-context.js';
-import { inheritedCommit } from './child-commits.js';
+import { inheritedCommit, leftBy } from './child-commits.js';
 import { scopeOf } from './context.js';
 import type { ChildAccess } from './peers.js';
 import type { Run } from './run.js';
@@ -76,6 +76,7 @@ export class ChildOperations {
       const commit = taskId && (await inheritedCommit(run.fold, taskId, run.services.log, saysSo));
       if (commit) run.add(commit);
     };
+    let left: ReturnType<typeof leftBy> | undefined;
     const following = async (): Promise<T> => {
       const known = watch;
       watch = undefined;
@@ -92,6 +93,8 @@ export class ChildOperations {
       try {
         const outcome = await work(leaving.signal);
         await inherit(isCommitted(outcome));
+        const lost = taskId && isLost(outcome) ? await run.services.log.latest(taskId) : undefined;
+        left = lost && leftBy(lost);
         return outcome;
       } catch (error) {
         // Nobody can say any more how far a child got that has been deleted.
@@ -103,7 +106,10 @@ export class ChildOperations {
         for (const stop of stops) stop();
       }
     };
-    const judge = (value: T): { failed?: true } => (isLost(value) ? { failed: true } : {});
+    const judge: OwnStep<T>['judge'] = (value) => {
+      const changes = left?.changes[0] && true;
+      return isLost(value) ? { failed: true, changes, stands: changes ?? (left?.refusal && true) } : {};
+    };
     return runStep(scope, name, following, {}, { call: { role: 'wait for', peer, taskId }, judge });
   }
 

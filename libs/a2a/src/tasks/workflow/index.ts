@@ -11,7 +11,7 @@
 export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, ownStep, relay, type RelayedAnswer } from './bridge.js';
-export { hasCommitted, inheritedCommit } from './child-commits.js';
+export { hasCommitted, inheritedCommit, leftBy } from './child-commits.js';
 export { ChildBusy, ChildOperations, doubtChild } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
 export { BROKE_DOWN, leavesDoubt } from './doubt.js';

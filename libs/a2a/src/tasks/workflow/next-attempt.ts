@@ -10,7 +10,9 @@ export function nextAttempt(
   inner: Operation[],
   isCommit = false,
 ): Extract<WorkEntry, { type: 'reopened' }> {
-  const lost = new Set(inner.flatMap(({ outcome, call }) => (outcome?.failed && call?.taskId) || []));
+  const lost = new Set(
+    inner.flatMap(({ outcome, call }) => (outcome?.failed && !outcome.stands && call?.taskId) || []),
+  );
   const isLost = ({ call }: Operation): boolean => lost.has(call?.taskId ?? '');
   const isPaying = (one: Operation): boolean =>
     isCommit && one.call?.role === 'call' && isDone(one) && !one.outcome?.failed && !isLost(one);

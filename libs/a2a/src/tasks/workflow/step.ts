@@ -34,7 +34,7 @@ export type Work<T> = (step: StepRun) => T | Promise<T>;
 export interface OwnStep<T> {
   call?: CallPart;
   /** What the result says of the operation. */
-  judge?(value: T): Pick<EndedEntry, 'failed' | 'call' | 'stands'>;
+  judge?(value: T): Pick<EndedEntry, 'failed' | 'call' | 'stands' | 'changes'>;
 }
 
 /** Thrown by work that would rather wait outside its step. The work is begun again once `wait` resolves. */
@@ -230,7 +230,7 @@ class Step<T> implements Plan<T> {
     if (result.value instanceof Pause) return result.value;
     const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
     // A read gives a value, and needs no key.
-    if (journal.hasUndo && scope.requests && !result.threw)
+    if (scope.requests && !result.threw)
       ended.changes = this.takesKey || scope.requests.hasChanges || result.value === undefined || undefined;
     await run.output.busy;
     return result.threw
@@ -294,7 +294,9 @@ class Step<T> implements Plan<T> {
       isInDoubt ||
       run.isOver ||
       leavesDoubt(error) ||
-      inner.some((one) => one.uncertain || mayBeCommitted(one)) ||
+      inner.some(
+        (one) => one.uncertain || mayBeCommitted(one) || (one.outcome?.failed && one.outcome.changes),
+      ) ||
       undefined;
     if (run.isOver || isRunOver(error)) {
       if (options.undo || options.commit) await run.end({ ...ended, interrupted: true });
