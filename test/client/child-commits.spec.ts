@@ -34,7 +34,7 @@ class Deposits {
   @AgentSkill({ description: 'Gives up on its child at an event.' })
   async impatient(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
     await Promise.race([this.own.call(CHILD, plan, { parent: task }), task.waitFor('cut-off')]);
-    throw new Error('Too late.');
+    if (!plan.includes('returns')) throw new Error('Too late.');
   }
 
   @AgentSkill({ description: 'Has a child pay within a step.' })
@@ -164,6 +164,26 @@ it.each([
     await app.tasks.notify((await app.tasks.list({ skillId: 'impatient' })).records[0]!.task.id, 'cut-off');
     const { status } = await sending;
     expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_FAILED', mayBeDone]);
+  },
+);
+
+it.each([
+  ['commits and waits', 'TASK_STATE_WORKING'],
+  ['waits', 'TASK_STATE_COMPLETED'],
+])(
+  'completes a parent that leaves its child behind only if that has not committed: it %s',
+  async (plan, state) => {
+    done = [];
+    const { id } = (await app.tasks.start({ skillId: 'impatient', input: `${plan}, and the parent returns` }))
+      .task;
+    await eventually(async () =>
+      expect([done, (await app.tasks.get(id))!.steps![0]!.state]).toEqual([['paid'], 'done']),
+    );
+    await app.tasks.notify(id, 'cut-off');
+    expect((await app.tasks.wait(id)).task.status.state).toBe(state);
+    await advanceTime(app.app, HOUR);
+    expect((await app.tasks.wait(id)).task.status.state).toBe(state);
+    await app.tasks.cancel(id).catch(() => undefined);
   },
 );
 

@@ -20,7 +20,7 @@ class Rebates {
 
   @AgentSkill({ description: 'Has a child pay.' })
   async rebate(@TextPart() plan: string, @CurrentTask() parent: TaskContext) {
-    const call = async () => void (await this.own.call(defineSkill({ id: 'payout' }), plan, { parent }));
+    const call = () => this.own.call(defineSkill({ id: 'payout' }), plan, { parent }).then(() => undefined);
     await (plan.includes('attempts')
       ? parent.step('payout', call, { commit: true, attempts: 3, backoffMs: 1 })
       : call());

@@ -76,6 +76,38 @@ describe.each<[string, (task: TaskContext, pay: Promise<unknown>) => Promise<unk
   );
 });
 
+describe('a commit in a race', () => {
+  const racing = (work: () => unknown, cheque: () => void, rival: (task: TaskContext) => Promise<unknown>) =>
+    settled(async (task) => {
+      const paying = task.step('transfer', work, { commit: true, attempts: 2, backoffMs: 60_000 });
+      if ((await Promise.race([paying, rival(task)])) !== 'paid')
+        await task.step('cheque', cheque, { commit: true });
+      await task.step('fee', () => 1, { commit: true });
+      return 'Paid.';
+    });
+
+  it.each<[string, () => unknown]>([
+    ['is slow', () => sleep(200, 'paid')],
+    ['will be tried again', jest.fn().mockImplementationOnce(answers(503))],
+  ])('that it has lost, and that %s, lets no other begin', async (_, work) => {
+    const cheque = jest.fn();
+    const { task, stuck } = await racing(work, cheque, (task) => task.step('deadline', () => sleep(20)));
+    expect(stuck?.message).toContain('came to the step "cheque" without waiting for the step "transfer"');
+    await advanceTime(agent.app, DAY);
+    expect(cheque).not.toHaveBeenCalled();
+    await agent.tasks.cancel(task.id);
+  });
+
+  it('that it has won stops nothing', async () => {
+    const { task } = await racing(
+      () => 'paid',
+      jest.fn(),
+      (task) => task.sleep('deadline', DAY),
+    );
+    expect(said(task)).toBe('Paid.');
+  });
+});
+
 it('heals once a deploy has the catch read isUncertain', async () => {
   let checks = false;
   const { task } = await settled((task) =>

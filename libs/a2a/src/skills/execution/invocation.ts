@@ -1,7 +1,7 @@
 import type { NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
-import type { Placement } from '../../tasks/workflow/index.js';
+import { assertMayEnd, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
@@ -53,7 +53,7 @@ export class Invocation {
       () => this.call(),
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
-    run.assertMayEnd();
+    await assertMayEnd(run);
     if (this.streamed) return;
     if (!route || !run.isOpen) return this.publish(last, WHOLE);
     const keepsValue = output.kinds.data !== undefined;

@@ -158,7 +158,9 @@ export class RunContext extends TaskContext {
   }
 
   step<T>(name: string, work: Work<T>, options?: StepOptions<T>): Promise<T> {
-    return this.#call(`the step ${JSON.stringify(name)}`, (scope) => runStep(scope, name, work, options));
+    return this.#call(`the step ${JSON.stringify(name)}`, (scope, isAbandoned) =>
+      runStep(scope, name, work, options, undefined, isAbandoned),
+    );
   }
 
   sleep(name: string, end: number | Date): Promise<void> {

@@ -46,10 +46,10 @@ export function uncheckedInWords(commit: string | undefined, next: string): stri
   );
 }
 
-export function unawaitedInWords(commit: Operation): string {
+export function unawaitedInWords(commit: Operation, next: string): string {
   return (
-    `The handler came to its end without waiting for ${recordInWords(commit)}, whose commit may be done. See what was paid, and cancel the ` +
-    'task, or let it complete with A2aTasks.resume(id, { force: true }). In code, await parallel commits with Promise.allSettled.'
+    `The handler came to ${next} without waiting for ${recordInWords(commit)}, whose commit may be done. See what was paid, and cancel the ` +
+    'task, or let it go on with A2aTasks.resume(id, { force: true }). In code, await parallel commits with Promise.allSettled.'
   );
 }
 

@@ -18,6 +18,7 @@ export { BROKE_DOWN, leavesDoubt } from './doubt.js';
 export { DOUBT_WORDS, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { declaredFields, keepFields } from './fields.js';
+export { assertMayEnd } from './left-commits.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type OwnAgent, type ParentTask } from './peers.js';
 export { Run, type Hooks, type RunResult } from './run.js';

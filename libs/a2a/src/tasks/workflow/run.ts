@@ -19,14 +19,7 @@ import type { Watcher } from '../log/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import {
-  conclusionInWords,
-  difference,
-  isRefusal,
-  mustNotRepeat,
-  unawaitedInWords,
-  uncheckedInWords,
-} from './differences.js';
+import { conclusionInWords, difference, isRefusal, mustNotRepeat, uncheckedInWords } from './differences.js';
 import { inheritedCommit } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
@@ -85,6 +78,8 @@ export class Run implements Watcher, WriteQueueEvents {
   /** No step or child is on record, or an operator has resumed the task: it may go another way than the last run. */
   readonly mayDiffer: boolean;
   private ownVisited: Set<string> | undefined;
+  /** The commit steps that the handler may have gone on without, as in a race, and for each whether it has. */
+  racing: Map<string, () => boolean> | undefined;
   private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
@@ -348,28 +343,12 @@ export class Run implements Watcher, WriteQueueEvents {
       );
   }
 
-  /** Stops a handler whose result may leave out a commit: one that it has not checked, or has not waited for. */
-  assertMayEnd(): void {
-    this.assertChecked('its end');
-    const { fold, replay } = this;
-    if (
-      !replay ||
-      this.kind !== 'stored' ||
-      !this.isOpen ||
-      !fold.hasOperations ||
-      !fold.journal.commitsBegun
-    )
-      return;
-    const isLeft = (one: Operation): boolean =>
-      one.position > replay.position &&
-      !one.parent &&
-      !one.dropped &&
-      (replay.isBack || this.visited.has(one.key));
-    const left = fold.journal.all.filter((one) => isLeft(one) && mustNotRepeat(fold.journal, one));
-    this.stickUnlessWaived(
-      left.map(({ key }) => `end ${key}`),
-      () => unawaitedInWords(left[0] as Operation),
-      true,
+  /** The handler's own operations that it has come to, and whose outcome it has not been given. */
+  get unfinished(): Operation[] {
+    const { position = 0, isBack } = this.replay ?? {};
+    return this.fold.journal.all.filter(
+      (one) =>
+        one.position > position && !one.parent && !one.dropped && (isBack || this.visited.has(one.key)),
     );
   }
 

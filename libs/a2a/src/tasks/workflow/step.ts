@@ -17,6 +17,7 @@ import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
+import { assertNoneLeft, watchCommit } from './left-commits.js';
 import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
@@ -51,6 +52,7 @@ export function runStep<T>(
   work: Work<T>,
   options: StepOptions<T> = {},
   own?: OwnStep<T>,
+  isAbandoned?: () => boolean,
 ): Promise<T> {
   checkOptions(outer, options);
   const label = stepLabel(name, outer.keys?.at(-1));
@@ -69,7 +71,10 @@ export function runStep<T>(
       );
     }
   }
-  return outer.perform(new Step(outer, name, key, work, options, own));
+  const outcome = outer.perform(new Step(outer, name, key, work, options, own));
+  return options.commit && isAbandoned && !outer.keys
+    ? watchCommit(outer.run, key, outcome, isAbandoned)
+    : outcome;
 }
 
 /** A task that retries another goes on with that one's keys, but for work that is done afresh. */
@@ -151,6 +156,7 @@ class Step<T> implements Plan<T> {
     if (record) assertSameKey(run, record, this.what, this.takesKey);
     else if (run.fold.journal.hasDropped || run.isBehind)
       assertHeeded(outer, this, this.options.commit, this.own?.call);
+    if (!record && (this.options.commit || this.own?.call?.role === 'call')) assertNoneLeft(run, this.what);
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {

@@ -1,0 +1,51 @@
+import { mayHaveEffect, type Operation } from '../state/index.js';
+import { inheritedCommit } from './child-commits.js';
+import { mustNotRepeat, unawaitedInWords } from './differences.js';
+import type { Run } from './run.js';
+
+// A commit that loses a `Promise.race`, or whose `Promise.all` has failed, goes on all the same. A handler that has left
+// it behind knows nothing of its outcome, so it may neither begin another nor give a result.
+
+/** Gives the step's outcome, and notes whether anyone was still waiting for it. */
+export function watchCommit<T>(
+  run: Run,
+  key: string,
+  outcome: Promise<T>,
+  isAbandoned: () => boolean,
+): Promise<T> {
+  const racing = (run.racing ??= new Map()).set(key, isAbandoned);
+  return outcome.finally(() => (isAbandoned() ? racing.set(key, () => true) : racing.delete(key)));
+}
+
+/** Stops a handler that comes to `next` and has left such a commit, or one of `others`. */
+export function assertNoneLeft(run: Run, next: string, others: Operation[] = []): void {
+  const { operations } = run.fold.journal;
+  const abandoned = [...(run.racing ?? [])].flatMap(
+    ([key, isLeft]) => (isLeft() && operations.get(key)) || [],
+  );
+  const left = [...abandoned.filter((one) => !one.outcome || mayHaveEffect(one)), ...others];
+  if (run.isOpen && run.kind === 'stored')
+    run.stickUnlessWaived(
+      left.map(({ key }) => `left ${key}`),
+      () => unawaitedInWords(left[0] as Operation, next),
+      true,
+    );
+}
+
+/** Stops a handler whose result may leave out a commit: one that it has not checked, or has not waited for. */
+export async function assertMayEnd(run: Run): Promise<void> {
+  const { fold, services } = run;
+  if (!fold.hasOperations || !run.isOpen || run.kind !== 'stored') return;
+  const { journal } = fold;
+  run.assertChecked('its end');
+  if (journal.commitsBegun + journal.children.size === 0) return;
+  const { unfinished } = run;
+  const children = new Set(unfinished.flatMap(({ call }) => call?.taskId ?? []));
+  if (children.size > 0) {
+    const finding = Promise.all([...children].map((id) => inheritedCommit(fold, id, services.log)));
+    await run.inOrder(finding);
+    for (const commit of await finding) if (commit) run.add(commit);
+  }
+  const calls = journal.all.filter(({ call, commit }) => commit && children.has(call?.taskId ?? ''));
+  assertNoneLeft(run, 'its end', [...unfinished.filter((one) => mustNotRepeat(journal, one)), ...calls]);
+}
