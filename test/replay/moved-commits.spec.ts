@@ -66,3 +66,21 @@ it('does commits that are added below a recorded one', async () => {
   });
   expect([task.status.state, paid]).toEqual(['TASK_STATE_COMPLETED', ['advance', 'fee', 'tax', 'final']]);
 });
+
+it('needs one resume for a step that is added, with no mark, above steps and an answer', async () => {
+  const [code, done] = [{ checks: false }, [] as string[]];
+  const id = await agent.untilItWaits(async (task) => {
+    for (const name of code.checks ? ['check', 'hold'] : ['hold'])
+      await task.step(name, () => done.push(name));
+    await task.ask('Pay?');
+    await task.step('pay', () => done.push('pay'), { commit: true });
+  });
+  code.checks = true;
+  await agent.tasks.answer(id, 'yes');
+  await agent.tasks.wait(id);
+  await agent.tasks.resume(id);
+  expect([(await agent.ended(id)).status.state, done]).toEqual([
+    'TASK_STATE_COMPLETED',
+    ['hold', 'check', 'pay'],
+  ]);
+});

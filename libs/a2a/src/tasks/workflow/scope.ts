@@ -121,7 +121,10 @@ export class Scope {
     // A question is known by what it asks, and a branch that awaited something else may only be late.
     if (kind === 'question' || inPassing || replay.hasStrayed || run.kind === 'dry-run') return;
     const isBetween = (one: Operation): boolean =>
-      !isWork(one) && one.after >= position && one.position <= replay.position;
+      !isWork(one) &&
+      one.after >= position &&
+      one.position <= replay.position &&
+      (!one.dropped || run.visited.has(one.key));
     run.stickUnlessWaived(
       run.fold.journal.all.some(isBetween) ? [key] : [],
       () =>
