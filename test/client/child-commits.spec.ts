@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { AgentSkill, CurrentTask, memoryStore, TextPart, type TaskContext } from 'nest-a2a';
 import {
@@ -176,9 +177,8 @@ it.each([
     done = [];
     const { id } = (await app.tasks.start({ skillId: 'impatient', input: `${plan}, and the parent returns` }))
       .task;
-    await eventually(async () =>
-      expect([done, (await app.tasks.get(id))!.steps![0]!.state]).toEqual([['paid'], 'done']),
-    );
+    // At once, so that the parent's wait for its child may have no record yet.
+    while (done.length === 0 || (await app.tasks.get(id))!.steps![0]?.state !== 'done') await setImmediate();
     await app.tasks.notify(id, 'cut-off');
     expect((await app.tasks.wait(id)).task.status.state).toBe(state);
     await advanceTime(app.app, HOUR);

@@ -41,6 +41,10 @@ export async function assertMayEnd(run: Run): Promise<void> {
   if (journal.commitsBegun + journal.children.size === 0) return;
   const { unfinished } = run;
   const children = new Set(unfinished.flatMap(({ call }) => call?.taskId ?? []));
+  // The wait for a child has no record in its first moments.
+  for (const { taskId } of journal.children.values())
+    if (journal.all.findLast(({ call }) => call?.taskId === taskId)?.call?.role !== 'wait for')
+      children.add(taskId);
   if (children.size > 0) {
     const finding = Promise.all([...children].map((id) => inheritedCommit(fold, id, services.log)));
     await run.inOrder(finding);
