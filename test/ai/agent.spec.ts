@@ -23,6 +23,7 @@ import {
 import { z } from 'zod';
 import { sendParams, startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
+import { loopbackServer } from '../support/loopback-server.js';
 import { USAGE } from '../support/models/dialect.js';
 import { IS_AI_6, modelAt, PROVIDERS, type Provider } from '../support/models/providers.js';
 import { calling, hanging, modelServer, type Turn } from '../support/models/server.js';
@@ -280,6 +281,36 @@ describe('runAgent', () => {
       expect.stringContaining('may be done'),
       expect.not.stringContaining('may be done'),
     ]);
+  });
+
+  it.each([
+    [504, ['1', '2']],
+    [200, ['1', '2']],
+    [402, ['1', '1', '2']],
+  ])('repeats a call that failed after a %d only if it had no effect', async (status, sent) => {
+    const bank = await loopbackServer((request, response) => {
+      ran.push(request.url!.slice(1));
+      response.writeHead(status).end();
+    });
+    const pay = tool({
+      inputSchema,
+      execute: async ({ id }): Promise<string> => {
+        await fetch(`${bank.url}/${id}`, { method: 'POST' });
+        throw new Error('The payment did not work.');
+      },
+    });
+    use('OpenAI Chat', { tools: { ...tools, pay } });
+    models.script(
+      { calls: [['pay', { id: 1 }]] },
+      { calls: [['refund', { id: 1 }]] },
+      { calls: [['pay', { id: 1 }]] },
+      { calls: [['pay', { id: 2 }]] },
+      { text: 'Done.' },
+    );
+
+    // The approval puts the repeat in another run.
+    await answer(await app.send('Go'), 'no').finally(() => bank.close());
+    expect([ran, String(models.results[0]).includes('may be done')]).toEqual([sent, status !== 402]);
   });
 
   it("tells the model of its own mistakes and of a tool's error, which a rerun does not repeat", async () => {

@@ -358,3 +358,21 @@ describe('a child that has paid while its parent was stuck', () => {
     expect(done).not.toContain('released');
   });
 });
+
+it('completes a parent that has left its child, though the store cannot show the child for a moment', async () => {
+  const store = memoryStore();
+  const own = A2aClientModule.register({ name: 'own', agentId: 'test-agent', headers: {} });
+  const unsteady = await startApp({ imports: [own], controllers: [Deposits], options: { store } });
+  const { id } = (await unsteady.tasks.start({ skillId: 'impatient', input: 'hesitates, returns' })).task;
+  await eventually(async () =>
+    expect((await unsteady.tasks.list({ skillId: 'child' })).records[0]?.waitingFor).toHaveLength(1),
+  );
+  const heads = store.heads.bind(store);
+  const backAt = Date.now() + 400;
+  store.heads = (ids) =>
+    ids.includes(id) || Date.now() > backAt ? heads(ids) : Promise.reject(new Error('Away.'));
+  await unsteady.tasks.notify(id, 'cut-off');
+  const { task } = await unsteady.tasks.wait(id);
+  await unsteady.close();
+  expect(task.status.state).toBe('TASK_STATE_COMPLETED');
+});

@@ -257,6 +257,26 @@ it('is not resumed past a no, unless that is forced', async () => {
   expect([(await agent.ended(id)).status.state, done]).toEqual(['TASK_STATE_COMPLETED', ['paid']]);
 });
 
+it('is forced past the risk that was shown, and no other', async () => {
+  const [code, done] = [{ isNew: false }, [] as string[]];
+  const id = await agent.untilItWaits(async (task) => {
+    await task.step('hold', () => 1);
+    if (!code.isNew) await task.ask('Add a tip?', { about: 20 });
+    await task.step(code.isNew ? 'send' : 'pay', () => done.push('paid'), { commit: true });
+    await task.waitFor('settled');
+  });
+  await agent.tasks.answer(id, 'no');
+  await eventually(async () => expect((await agent.record(id)).task.metadata?.waitingFor).toBeDefined());
+  code.isNew = true;
+  await agent.tasks.notify(id, 'settled');
+  expect((await agent.tasks.wait(id)).stuck!.message).toContain('may be a refusal');
+  await agent.tasks.resume(id, { force: true });
+  expect([(await agent.tasks.wait(id)).stuck?.message, done]).toEqual([
+    expect.stringContaining('may be the same commit'),
+    ['paid'],
+  ]);
+});
+
 it.concurrent.each([[['pay']], [['hold', 'pay']]])(
   'is not resumed past a renamed commit, unless that is forced: %j',
   async (renamed) => {

@@ -54,7 +54,9 @@ export function describeDoubtsStates(kind: string, restore: Restore): void {
       ['renamed', 'the same commit', 'send'],
     ])('goes on only by force: %s', async (contextId, cause, next) => {
       await expectStuck(contextId, cause);
-      await expect(app.tasks.resume(await idIn(contextId))).rejects.toThrow(cause);
+      // Its first run here names what the force would waive.
+      await eventually(async () => expect(app.tasks.resume(await idIn(contextId))).rejects.toThrow(cause));
+      expect(workOf(contextId)).toEqual([]);
       await app.tasks.resume(await idIn(contextId), { force: true });
       await expectEnd(contextId, `new ${next}`, [next]);
     });

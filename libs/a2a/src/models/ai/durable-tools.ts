@@ -1,9 +1,9 @@
-import { types } from 'node:util';
+import { isDeepStrictEqual, types } from 'node:util';
 import { Logger } from '@nestjs/common';
 import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
 import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
-import { DOUBT_WORDS, leavesDoubt, ownStep } from '../../tasks/workflow/index.js';
+import { DOUBT_WORDS, mayHaveActed, ownStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { asJson } from './answer-record.js';
 import type { Approvals } from './approvals.js';
@@ -12,7 +12,7 @@ type Execute = NonNullable<Tool['execute']>;
 type CallOptions = Parameters<Execute>[1];
 
 /** What a tool call came to. Stored as a step's result. An error is for the model to read. */
-export type ToolOutcome = { output?: unknown; error?: undefined } | { error: string };
+export type ToolOutcome = { output?: unknown; error?: undefined } | { error: string; isUncertain?: boolean };
 
 /** Runs a tool that keeps its own records, outside any step. `name` is the same in every run. */
 export type SelfRecording = (input: never, task: TaskContext, name: string) => Promise<ToolOutcome>;
@@ -23,6 +23,8 @@ export interface ToolLoop {
   approvals: Approvals;
   /** Aborts when nobody waits for the loop any more. */
   signal: AbortSignal;
+  /** The calls that failed but may have had their effect: each with its tool and its input as JSON. */
+  inDoubt: [tool: string, input: unknown][];
   nameOf(toolCallId: string): string;
   /** Throws `error` out of `runAgent`. Thrown in a tool, the SDK would show it to the model and go on. */
   escape(error: unknown): Promise<never>;
@@ -116,10 +118,16 @@ async function call(
     'gen_ai.tool.call.id': toolCallId,
   };
   const withTask = { ...options, [TASK]: task };
-  return ownStep(
+  const thisCall: ToolLoop['inDoubt'][0] = [name, JSON.parse(JSON.stringify(parsed, asJson) ?? 'null')];
+  const outcome = await ownStep(
     task,
     stepName,
     async (): Promise<ToolOutcome> => {
+      // A model's repeat has an id and keys of its own, so it could pay twice.
+      if (loop.inDoubt.some((one) => isDeepStrictEqual(one, thisCall)))
+        return {
+          error: 'The same call has failed before, and its work may be done. So this one did not run.',
+        };
       try {
         const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
         return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
@@ -127,11 +135,14 @@ async function call(
         if (signal.aborted || isForTheTask(error)) throw error;
         const message = errorInWords(error);
         new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
-        return { error: leavesDoubt(error) ? `${message}\n${DOUBT_WORDS.uncertain}` : message };
+        if (!mayHaveActed(task, error)) return { error: message };
+        return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
       }
     },
-    { stands: () => true },
+    { stands: () => true, isWatched: true },
   );
+  if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.push(thisCall);
+  return outcome;
 }
 
 /** For a tool that does not say how a model is to see its result. */

@@ -24,7 +24,7 @@ export function offersOf(fold: TaskFold, isRunning: boolean, isRemoved: boolean)
     cancel: isFinal(state) ? undefined : cancelOffer(fold, isRunning),
     retry: state === 'TASK_STATE_FAILED' && !isRetried ? retryOffer(fold, isRemoved) : undefined,
     isRemoved,
-    resume: attention === 'stuck' ? { force: !isRemoved && Boolean(fold.stuck?.needsForce) } : undefined,
+    resume: attention === 'stuck' ? { force: !isRemoved && Boolean(fold.stuck?.risks) } : undefined,
     undo: notUndone(fold).some(({ canRepeat }) => canRepeat) && !isRetried,
     // An undo that is still under way may yet fail, and must then be seen.
     dismiss: attention !== null && isSettled,

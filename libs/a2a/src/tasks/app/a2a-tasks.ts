@@ -126,7 +126,8 @@ export abstract class A2aTasks {
 
   /**
    * Lets a stuck task go on as the code now is. Where that could repeat a commit or overrule a "no", it is refused unless
-   * `force` is given. For a task that has ended, tries the undos again that were given up on.
+   * `force` is given, which waives only the risk that `stuck` names. For a task that has ended, tries the undos again that
+   * were given up on.
    */
   abstract resume(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
 

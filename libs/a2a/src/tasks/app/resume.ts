@@ -22,13 +22,14 @@ export async function resumeTask(
     if (!fold.stuck) throw new ConflictException('The task is not stuck.');
     // The write shuts out a run that is trying again just now.
     const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
-    if (skill && fold.stuck.needsForce && !force) throw new ConflictException(fold.stuck.message);
+    const { risks, message } = fold.stuck;
+    if (skill && risks && !force) throw new ConflictException(message);
     const writer = new TaskWriter(fold);
     writer.add(action);
+    // Only what the operator has been shown. The run stops again at any other risk.
+    if (risks) writer.add({ type: 'waived', names: risks });
     writer.add(
-      skill
-        ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true, force }
-        : removedEntry(fold),
+      skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold),
     );
     if ((await engine.commit(writer, { skill })).outcome === 'written') return fold;
   }

@@ -32,8 +32,12 @@ export async function sortChildren(
 }
 
 /** What the task's children and its parent have against its retry. */
-export async function familyRefusal(log: TaskLog, fold: TaskFold): Promise<RetryPlan['refusal']> {
-  const { replaced } = await sortChildren(log, fold);
+export async function familyRefusal(
+  log: TaskLog,
+  fold: TaskFold,
+  replaced?: TaskFold[],
+): Promise<RetryPlan['refusal']> {
+  replaced ??= (await sortChildren(log, fold)).replaced;
   return replaced.map(childRefusal).find(Boolean) ?? parentRefusal(log, fold);
 }
 

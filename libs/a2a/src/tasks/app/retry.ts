@@ -63,7 +63,7 @@ async function makeRetry(
     throw new ConflictException('The task has been retried, and that retry has been deleted.');
   const { successors, replaced } = await sortChildren(log, failed);
   const {
-    refusal = await familyRefusal(log, failed),
+    refusal = await familyRefusal(log, failed, replaced),
     reopened,
     renewed,
     dropped,

@@ -142,10 +142,10 @@ export type WorkEntry =
   | { type: 'suspended'; at?: number; children?: Record<string, WatchedChild> }
   /** A branch came to an operation after its run had ended. Later runs give their branches this long. */
   | { type: 'straggler'; lingerMs: number }
-  /** The run could not get back to where the last one stopped. With `needsForce`, going on could pay twice or against a "no". */
-  | { type: 'stuck'; message: string; at: number; needsForce?: boolean }
+  /** The run could not get back to where the last one stopped. `risks` name what could be paid twice or against a "no". */
+  | { type: 'stuck'; message: string; at: number; risks?: string[] }
   /** A run follows. `id` is random, so that two processes do not write the same entry. */
-  | { type: 'resumed'; id: string; at: number; asCodeIs?: boolean; force?: boolean }
+  | { type: 'resumed'; id: string; at: number; asCodeIs?: boolean }
   /** An operator has let the task go on, though a deploy has changed the fields, or moved or removed the operations, with these names. */
   | { type: 'waived'; names: string[] }
   /** The open `ask` is over with no answer: its time was up, or its child went on. */

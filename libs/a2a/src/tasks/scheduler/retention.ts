@@ -63,14 +63,11 @@ export class Retention {
       for (const [keepMs, skills] of await this.bySpan(agentId))
         await this.eachBatch({ agentId, states: FINAL_STATES, skills }, keepMs, async (heads) => {
           const kept = (awaited ??= await this.childrenOfStuck());
-          const due: TaskHead[] = [];
           // A retried task holds the keys by which a repeat of its message or its start is known.
-          for (const head of heads)
-            if (
-              !kept.has(head.id) &&
-              !(head.state === 'TASK_STATE_FAILED' && (await retryOf(engine.log, head.id)))
-            )
-              due.push(head);
+          const retries = await Promise.all(
+            heads.map(async ({ id, state }) => state === 'TASK_STATE_FAILED' && retryOf(engine.log, id)),
+          );
+          const due = heads.filter(({ id }, index) => !kept.has(id) && !retries[index]);
           if (due.length > 0) await this.remove(due);
         });
     }

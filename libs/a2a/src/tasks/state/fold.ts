@@ -40,11 +40,10 @@ interface Stuck {
   message: string;
   since: number;
   tries: number;
-  /** Only a resume with `force` lets it go on. */
-  needsForce?: boolean;
-  /** An operator has resumed it, and how. */
+  /** What a resume needs `force` to waive. */
+  risks?: string[];
+  /** An operator has resumed it. */
   asCodeIs?: boolean;
-  force?: boolean;
 }
 
 const NOBODY = { caller: false, app: false };
@@ -365,13 +364,13 @@ export class TaskFold {
         return;
       case 'stuck': {
         const { since = entry.at, tries = 0 } = this.stuck ?? {};
-        this.stuck = { message: entry.message, since, tries: tries + 1, needsForce: entry.needsForce };
+        this.stuck = { message: entry.message, since, tries: tries + 1, risks: entry.risks };
         this.isSuspended = this.usesAlarm = true;
         return this.runEnded();
       }
       case 'resumed':
         this.isSuspended = this.needsRun = false;
-        if (this.stuck && entry.asCodeIs) Object.assign(this.stuck, { asCodeIs: true, force: entry.force });
+        if (this.stuck && entry.asCodeIs) this.stuck.asCodeIs = true;
         return;
       case 'handed-over':
         this.handedOver = true;

@@ -11,6 +11,7 @@ import { digest, type WatchedChild } from '../format/index.js';
 import type { TaskHead } from '../store.js';
 import type { StepOptions, TaskContext } from '../task-context.js';
 import { RunContext, scopeOf } from './context.js';
+import { leavesDoubt } from './doubt.js';
 import { ask } from './question.js';
 import type { Run } from './run.js';
 import { runStep, type Work } from './step.js';
@@ -69,11 +70,21 @@ export async function ownStep<T>(
   task: TaskContext,
   name: string,
   work: Work<T>,
-  { stands, ...options }: StepOptions<T> & { stands?: (value: T) => boolean } = {},
+  {
+    stands,
+    isWatched,
+    ...options
+  }: StepOptions<T> & { stands?: (value: T) => boolean; isWatched?: boolean } = {},
 ): Promise<T> {
   return runStep(scopeOf(task), name, work, options, {
+    isWatched,
     judge: (value) => (stands?.(value) ? { stands: true } : {}),
   });
+}
+
+/** Within a step that is watched: whether its work, which threw this error, may have had its effect. */
+export function mayHaveActed(task: TaskContext, error: unknown): boolean {
+  return leavesDoubt(error) || Boolean(scopeOf(task).requests?.leaveDoubt(error, false));
 }
 
 /** Awaits what is not recorded as the task's own, so that the time it takes does not change the order of the handler's branches. */

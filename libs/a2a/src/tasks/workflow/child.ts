@@ -1,7 +1,7 @@
 import { ERROR_CODES } from '../../wire/errors.js';
 import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
 import type { TaskContext } from '../task-context.js';
-import { inheritedCommit, leftBy } from './child-commits.js';
+import { leftBy } from './child-commits.js';
 import { scopeOf } from './context.js';
 import type { ChildAccess } from './peers.js';
 import type { Run } from './run.js';
@@ -72,10 +72,6 @@ export class ChildOperations {
     const scope = scopeOf(this.task);
     if (suspend) scope.assertCanWait('A call with suspend: true');
     let watch = run.fold.journal.operations.get(scope.peekKey(stepLabel(name, scope.keys?.at(-1))))?.watch;
-    const inherit = async (saysSo: boolean): Promise<void> => {
-      const commit = taskId && (await inheritedCommit(run.fold, taskId, run.services.log, saysSo));
-      if (commit) run.add(commit);
-    };
     let left: ReturnType<typeof leftBy> | undefined;
     const following = async (): Promise<T> => {
       const known = watch;
@@ -92,14 +88,14 @@ export class ChildOperations {
       if (suspend) stops.push(run.on('shutdown', leave));
       try {
         const outcome = await work(leaving.signal);
-        await inherit(isCommitted(outcome));
+        if (taskId) await run.inherit(taskId, isCommitted(outcome));
         const lost = taskId && isLost(outcome) ? await run.services.log.latest(taskId) : undefined;
         left = lost && leftBy(lost);
         return outcome;
       } catch (error) {
         // Nobody can say any more how far a child got that has been deleted.
-        if ((error as { code?: unknown } | undefined)?.code === ERROR_CODES.TaskNotFound.jsonRpc)
-          await inherit(true);
+        if (taskId && (error as { code?: unknown } | undefined)?.code === ERROR_CODES.TaskNotFound.jsonRpc)
+          await run.inherit(taskId, true);
         throw error instanceof ChildBusy ? this.pause(error.child) : error;
       } finally {
         clearTimeout(timer);

@@ -60,7 +60,12 @@ export function unheededInWords(what: string, passed: Operation): string {
   return `This run came to ${what} without ${recordInWords(passed)}, ${risk}. ${FORCE_WORDS}`;
 }
 
-function recordInWords({ kind, key, question, call }: Operation): string {
+export function recordInWords({
+  kind,
+  key,
+  question,
+  call,
+}: Pick<Operation, 'kind' | 'key' | 'question' | 'call'>): string {
   const name = JSON.stringify(namesOf(key).join(' / '));
   return {
     step: `the step ${name}`,

@@ -24,7 +24,7 @@ export type Conclusion =
   /** For credentials or for other input. `question` is called last, when the run's output has gone out. */
   | { kind: 'asking'; about: 'auth' | 'input'; question(): StatusEntry | Promise<StatusEntry> }
   | { kind: 'suspended'; waits: Wait[] }
-  | { kind: 'stuck'; message: string; needsForce?: boolean };
+  | { kind: 'stuck'; message: string; risks?: string[] };
 
 /** What ends a run from outside, at once. */
 export type Interruption =
@@ -55,7 +55,7 @@ export function lastEntries(
     case 'suspended':
       return suspension(fold, end.waits, clock.now());
     case 'stuck':
-      return stuckEntries(fold, end.message, end.needsForce);
+      return stuckEntries(fold, end.message, end.risks);
   }
 }
 
@@ -77,8 +77,8 @@ export function endEntry(
   return { ...entry, error };
 }
 
-export function stuckEntries(fold: TaskFold, message: string, needsForce?: boolean): Entry[] {
-  const stuck: Entry = { type: 'stuck', message, at: Date.now(), needsForce: needsForce || undefined };
+export function stuckEntries(fold: TaskFold, message: string, risks?: string[]): Entry[] {
+  const stuck: Entry = { type: 'stuck', message, at: Date.now(), risks };
   return fold.stuck ? [stuck] : [statusEntry(fold, 'TASK_STATE_WORKING', STUCK_WORDS), stuck];
 }
 

@@ -1,5 +1,4 @@
 import { mayHaveEffect, type Operation } from '../state/index.js';
-import { inheritedCommit } from './child-commits.js';
 import { mustNotRepeat, unawaitedInWords } from './differences.js';
 import type { Run } from './run.js';
 
@@ -34,7 +33,7 @@ export function assertNoneLeft(run: Run, next: string, others: Operation[] = [])
 
 /** Stops a handler whose result may leave out a commit: one that it has not checked, or has not waited for. */
 export async function assertMayEnd(run: Run): Promise<void> {
-  const { fold, services } = run;
+  const { fold } = run;
   if (!fold.hasOperations || !run.isOpen || run.kind !== 'stored') return;
   const { journal } = fold;
   run.assertChecked('its end');
@@ -45,11 +44,7 @@ export async function assertMayEnd(run: Run): Promise<void> {
   for (const { taskId } of journal.children.values())
     if (journal.all.findLast(({ call }) => call?.taskId === taskId)?.call?.role !== 'wait for')
       children.add(taskId);
-  if (children.size > 0) {
-    const finding = Promise.all([...children].map((id) => inheritedCommit(fold, id, services.log)));
-    await run.inOrder(finding);
-    for (const commit of await finding) if (commit) run.add(commit);
-  }
+  if (children.size > 0) await run.inOrder(Promise.all([...children].map((id) => run.inherit(id))));
   const calls = journal.all.filter(({ call, commit }) => commit && children.has(call?.taskId ?? ''));
   assertNoneLeft(run, 'its end', [...unfinished.filter((one) => mustNotRepeat(journal, one)), ...calls]);
 }

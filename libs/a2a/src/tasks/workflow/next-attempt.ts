@@ -16,15 +16,16 @@ export function nextAttempt(
   const isLost = ({ call }: Operation): boolean => lost.has(call?.taskId ?? '');
   const isPaying = (one: Operation): boolean =>
     isCommit && one.call?.role === 'call' && isDone(one) && !one.outcome?.failed && !isLost(one);
-  const fixed = inner.filter((one) => mayBeCommitted(one) || one.outcome?.stands || isPaying(one));
-  const last = fixed.reduce((most, one) => Math.max(most, isDone(one) ? one.position : one.after), 0);
+  const isFixed = (one: Operation): unknown => mayBeCommitted(one) || one.outcome?.stands || isPaying(one);
+  const last = inner
+    .filter(isFixed)
+    .reduce((most, one) => Math.max(most, isDone(one) ? one.position : one.after), 0);
   // In a parallel branch, what failed the attempt may have come first.
-  const failures = journal.lastFailures();
+  const failures = new Set(journal.lastFailures());
+  const failedChildren = new Set(Array.from(failures, ({ call }) => call?.taskId));
   const isFatal = (one: Operation): boolean =>
-    failures.some((failure) => failure === one || (isLost(one) && failure.call?.taskId === one.call?.taskId));
-  const again = inner.filter((one) =>
-    fixed.includes(one) ? !isDone(one) : one.position > last || isFatal(one),
-  );
+    failures.has(one) || (isLost(one) && failedChildren.has(one.call?.taskId));
+  const again = inner.filter((one) => (isFixed(one) ? !isDone(one) : one.position > last || isFatal(one)));
   // An agent would answer a repeated message with the child that failed.
   const owners = again.filter(isLost).map(({ key }) => [key, `${id} ${journal.position}`] as const);
   return { type: 'reopened', keys: again.map(({ key }) => key), owners: Object.fromEntries(owners) };

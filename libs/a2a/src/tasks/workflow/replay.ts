@@ -127,6 +127,10 @@ export class Replay {
     return false;
   }
 
+  hasReached(record: Operation): boolean {
+    return !this.ahead.has(record.key) && !this.passed.has(record);
+  }
+
   /** Runs a framework's loop, which names its operations itself. What it awaits between them is the task's own. */
   async loop<T>(work: () => Promise<T>): Promise<T> {
     const loop = { replay: this, awaits: 0 };
@@ -329,8 +333,8 @@ export class Replay {
       this.timer = setTimeout(() => this.pass(), this.passed.size > 0 ? NEXT_PASS_MS : PASS_MS);
       return;
     }
-    const heeded = record && this.host.mustHeed(record) ? record : undefined;
-    const missed = heeded ?? this.missed ?? record ?? ([...this.passed][0] as Operation);
+    const isRefusal = record && this.host.mustHeed(record);
+    const missed = isRefusal ? record : (this.missed ?? record ?? ([...this.passed][0] as Operation));
     this.timer = setTimeout(() => this.host.onStuck(missed, instead), this.host.patienceMs);
   }
 

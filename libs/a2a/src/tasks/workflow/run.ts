@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import type { FileTarget } from '../../content/outgoing-file.js';
 import type { Contract } from '../../contracts/index.js';
@@ -77,7 +77,8 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly unrecorded = new Set<EndedEntry>();
   /** No step or child is on record, or an operator has resumed the task: it may go another way than the last run. */
   readonly mayDiffer: boolean;
-  private ownVisited: Set<string> | undefined;
+  /** The keys of the dropped operations that it has come to. */
+  revisited: Set<string> | undefined;
   /** The commit steps that the handler may have gone on without, as in a race, and for each whether it has. */
   racing: Map<string, () => boolean> | undefined;
   private ownAsked: Map<string, string> | undefined;
@@ -122,11 +123,6 @@ export class Run implements Watcher, WriteQueueEvents {
   /** The digests of the questions that the handler has come to, by key. */
   get asked(): Map<string, string> {
     return (this.ownAsked ??= new Map());
-  }
-
-  /** The keys of the operations that it has come to on its way back, and of the dropped ones that it has come to since. */
-  get visited(): Set<string> {
-    return (this.ownVisited ??= new Set());
   }
 
   get isOpen(): boolean {
@@ -247,10 +243,10 @@ export class Run implements Watcher, WriteQueueEvents {
     const all =
       own ?? (hasRecords ? fold.journal.all.filter((one) => one.parent === key && !branchOf(one.key)) : []);
     const records = all.filter(({ dropped }) => !dropped);
-    const force = fold.stuck?.force;
+    const mustHeed = (one: Operation): boolean => isRefusal(one) && !fold.waived.includes(one.key);
     const host: ReplayHost = {
       mayDiffer: this.mayDiffer,
-      mustHeed: (one) => this.kind !== 'dry-run' && !force && isRefusal(one),
+      mustHeed: (one) => this.kind !== 'dry-run' && mustHeed(one),
       patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
@@ -261,14 +257,13 @@ export class Run implements Watcher, WriteQueueEvents {
           .map((one) => one.key);
         if (keys.length > 0)
           this.add({ type: 'dropped', keys, mayRepeat: mayRepeat[0] ? mayRepeat : undefined });
-        if (keys.length > 0 && force) this.add({ type: 'waived', names: keys });
         if (!key) this.output.release();
       },
       onStuck: (missed, instead) =>
         this.conclude({
           kind: 'stuck',
-          message: difference(missed, instead, isRefusal(missed)),
-          needsForce: isRefusal(missed),
+          message: difference(missed, instead, mustHeed(missed)),
+          risks: mustHeed(missed) ? [missed.key] : undefined,
         }),
       onIdle: () => this.ownWaits?.check(),
     };
@@ -313,8 +308,8 @@ export class Run implements Watcher, WriteQueueEvents {
   }
 
   /** Ends the run as stuck, whatever the handler catches. `message` names the cause and the remedy. */
-  stick(message: string, needsForce?: boolean): never {
-    this.conclude({ kind: 'stuck', message, needsForce });
+  stick(message: string, risks?: string[]): never {
+    this.conclude({ kind: 'stuck', message, risks });
     throw this.overError();
   }
 
@@ -323,7 +318,7 @@ export class Run implements Watcher, WriteQueueEvents {
     const { waived, stuck } = this.fold;
     const names = changes.filter((name) => !waived.includes(name));
     if (names.length === 0) return;
-    if (!(needsForce ? stuck?.force : stuck?.asCodeIs)) this.stick(message(names), needsForce);
+    if (needsForce || !stuck?.asCodeIs) this.stick(message(names), needsForce ? names : undefined);
     this.add({ type: 'waived', names });
   }
 
@@ -343,13 +338,29 @@ export class Run implements Watcher, WriteQueueEvents {
       );
   }
 
+  /** Whether the handler has come to this operation of its own, or to this dropped one. */
+  hasReached(one: Operation): boolean {
+    return Boolean(one.dropped ? this.revisited?.has(one.key) : this.replay?.hasReached(one));
+  }
+
   /** The handler's own operations that it has come to, and whose outcome it has not been given. */
   get unfinished(): Operation[] {
-    const { position = 0, isBack } = this.replay ?? {};
+    const position = this.replay?.position ?? 0;
     return this.fold.journal.all.filter(
-      (one) =>
-        one.position > position && !one.parent && !one.dropped && (isBack || this.visited.has(one.key)),
+      (one) => one.position > position && !one.parent && !one.dropped && this.hasReached(one),
     );
+  }
+
+  /** Takes on the commit of this child, if it has one or `saysSo`. The run outlasts an outage of the store, and so does this. */
+  async inherit(childId: string, saysSo?: boolean): Promise<void> {
+    while (!this.over) {
+      try {
+        const commit = await inheritedCommit(this.fold, childId, this.services.log, saysSo);
+        return commit && this.add(commit);
+      } catch {
+        await sleep(500);
+      }
+    }
   }
 
   /**
@@ -533,10 +544,8 @@ export class Run implements Watcher, WriteQueueEvents {
     while (isWaiting && this.underWay.size > 0) await Promise.all(this.underWay.values());
     while (output.busy) await output.busy;
     // The caller has to hear of an open child's commit. One that begins after this is left to the clean-up.
-    for (const { taskId } of end.kind === 'ended' ? [...this.fold.journal.children.values()] : []) {
-      const commit = await inheritedCommit(this.fold, taskId, this.services.log).catch(() => undefined);
-      if (commit) this.add(commit);
-    }
+    for (const { taskId } of end.kind === 'ended' ? [...this.fold.journal.children.values()] : [])
+      await this.inherit(taskId);
     if (this.over) return;
     if (end.kind === 'completed' && end.streamed) this.endStream();
     const made = lastEntries(end, this.fold, this.fileTarget, this.services.clock);

@@ -34,7 +34,7 @@ export const watchStepRequests = (): (() => void) => watchRequests(() => attempt
 export class Scope {
   /** The attempt has failed, so the branches that it has left running begin nothing more. */
   hasFailed = false;
-  /** Set for an attempt of one of the app's own steps. */
+  /** Set for an attempt of a step that runs the app's own code. */
   requests: Requests | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
@@ -102,7 +102,7 @@ export class Scope {
     const { run, replay } = this;
     if (!this.keys) run.noteStraggler();
     const record = run.fold.journal.operations.get(plan.key);
-    if (run.isBehind || record?.dropped) run.visited.add(plan.key);
+    if (record?.dropped) (run.revisited ??= new Set()).add(plan.key);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
     if (record && outcome && record.position < replay.position) this.assertNotMoved(record, plan.what);
     return replay.awaited(
@@ -124,7 +124,7 @@ export class Scope {
       !isWork(one) &&
       one.after >= position &&
       one.position <= replay.position &&
-      (!one.dropped || run.visited.has(one.key));
+      (!one.dropped || run.hasReached(one));
     run.stickUnlessWaived(
       run.fold.journal.all.some(isBetween) ? [key] : [],
       () =>

@@ -1,11 +1,11 @@
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { UsageError } from '../exceptions.js';
-import { namesOf, type CallPart } from '../format/index.js';
+import type { CallPart } from '../format/index.js';
 import { isPlainYes } from '../questions/index.js';
 import { mayHaveEffect, type Operation } from '../state/index.js';
 import type { StepOptions } from '../task-context.js';
-import { FORCE_WORDS, mustNotRepeat, unheededInWords } from './differences.js';
+import { FORCE_WORDS, mustNotRepeat, recordInWords, unheededInWords } from './differences.js';
 import type { Run } from './run.js';
 import type { Scope } from './scope.js';
 import { checkMs } from './wait.js';
@@ -75,14 +75,14 @@ export function assertHeeded(
   const isCommit = commit || keys.some((key) => operations.get(key)?.commit);
   if (!isCommit && call?.role !== 'call') return;
   const isUnheeded = (one: Operation): boolean | undefined => {
-    const { key, dropped, parent, answer, outcome, mayRepeat } = one;
+    const { dropped, parent, answer, outcome, mayRepeat } = one;
     // No run comes again to what is inside a finished step.
-    if (run.visited.has(key) || operations.get(parent)?.outcome) return false;
+    if (run.hasReached(one) || operations.get(parent)?.outcome) return false;
     if (dropped) return answer ? isCommit && !isPlainYes(answer, outcome?.value) : mayRepeat;
     // For a step that is `added`, nothing shows yet whether the run will come to the commits below it.
     return run.isBehind && !parent && mustNotRepeat(journal, one);
   };
-  const what = call ? step.what : `the step ${JSON.stringify(namesOf(step.key).join(' / '))}`;
+  const what = call ? step.what : recordInWords({ kind: 'step', key: step.key });
   run.stickUnlessWaived(
     journal.all.filter(isUnheeded).map(({ key }) => key),
     ([key = '']) => unheededInWords(what, operations.get(key) as Operation),

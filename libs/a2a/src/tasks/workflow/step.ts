@@ -34,6 +34,8 @@ export type Work<T> = (step: StepRun) => T | Promise<T>;
 /** What the library's own steps say about themselves. */
 export interface OwnStep<T> {
   call?: CallPart;
+  /** Its work is the app's code, as a model's tool is, so its requests are watched. */
+  isWatched?: boolean;
   /** What the result says of the operation. */
   judge?(value: T): Pick<EndedEntry, 'failed' | 'call' | 'stands' | 'changes'>;
 }
@@ -222,7 +224,7 @@ class Step<T> implements Plan<T> {
       isVoid = (run.isStuck || run.needsCredentials) && Boolean(this.outer.current.keys?.includes(key));
     });
 
-    if (!own) scope.requests = new Requests(idempotencyKey, this.outer.requests);
+    if (!own || own.isWatched) scope.requests = new Requests(idempotencyKey, this.outer.requests);
     const result = await this.callWork(scope, idempotencyKey, timeUp).then(
       (value) => ({ value, threw: false }),
       (value: unknown) => ({ value, threw: true }),
