@@ -190,6 +190,20 @@ it('asks for approval before a child starts, where its tool is given needsApprov
   expect(paid).toEqual([1, 101]);
 });
 
+it.each([
+  ['pay', true],
+  ['approved', true],
+  ['read', undefined],
+])('tells a caller whose model fails after a tool whether that has acted: %s', async (name, mayBeDone) => {
+  tools.read = tool({ inputSchema: z.object({}), execute: () => 'Read.' });
+  tools.approved = { ...tools.read, needsApproval: true };
+  models.script(calling(name, { id: 1 }), { status: 400 });
+
+  const first = await app.send('Go');
+  const { status } = name === 'approved' ? await answer(first, 'yes') : first;
+  expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_FAILED', mayBeDone]);
+});
+
 it('cancels a child with its parent', async () => {
   models.script(calling('refund', { id: 1 }));
   await app.result('CancelTask', { id: (await app.send('Go')).id });

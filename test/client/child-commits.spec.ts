@@ -1,6 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
-import { AgentSkill, CurrentTask, memoryStore, TextPart, type TaskContext } from 'nest-a2a';
+import {
+  AgentSkill,
+  CurrentTask,
+  memoryStore,
+  TaskRejectedException,
+  TextPart,
+  type TaskContext,
+} from 'nest-a2a';
 import {
   A2aClientModule,
   AgentCallError,
@@ -70,6 +77,7 @@ class Deposits {
 
   @AgentSkill({ description: 'Pays, or not, and then waits, fails or ends.' })
   async child(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
+    if (plan.includes('refuses')) throw new TaskRejectedException('PRIVATE');
     if (plan.includes('hesitates')) await task.waitFor('go');
     await task.step('pay', () => done.push('paid'), { commit: plan.includes('commits') });
     if (plan.includes('waits')) await task.waitFor('settled');
@@ -225,6 +233,11 @@ it.each([
   done = [];
   const { task } = await app.tasks.start({ skillId: 'wrapper', input });
   expect(said((await app.tasks.wait(task.id)).task)).toBe(isUncertain);
+});
+
+it("tells a parent's caller that its child rejected the request, but not why", async () => {
+  const words = said(await app.send('refuses', { skillId: 'impatient' }));
+  expect(words).toMatch(/^The skill failed because another agent rejected its request\. Error id: \S+$/);
 });
 
 describe('a parent that catches the failure of its child', () => {

@@ -154,7 +154,7 @@ describe('that throws an error of its own, which says nothing of its request,', 
 
   it.each([
     [['200'], []],
-    [['200', '402'], ['hold']],
+    [['200', '402'], []],
     [['200', '503'], []],
     [['200/oauth2/token', '503'], ['hold']],
   ])('may have paid if a fault follows an accepted request: %j', async (statuses, expected) => {
@@ -222,7 +222,8 @@ describe('that throws an error of its own, which says nothing of its request,', 
   describe.each([false, true])('in inner steps: %s,', (isNested) => {
     it.each([
       [['/charges', '/charges'], [200, 402], []],
-      [['/customers', '/charges'], [200, 402], ['hold']],
+      [['/charges', '/fees'], [200, 402], []],
+      [['/charges'], [402], ['hold']],
       [['/charges', '/receipts'], [200, 503], []],
     ])('has paid a part where the second of %j fails: %j', async (paths, statuses, expected) => {
       const undone: string[] = [];

@@ -1,12 +1,37 @@
-import { Controller, Get, HttpException, Param, Post } from '@nestjs/common';
-import { AgentSkill, CurrentTask, RouteSkill, type TaskContext } from 'nest-a2a';
+import {
+  Controller,
+  Get,
+  HttpException,
+  Param,
+  Post,
+  UseInterceptors,
+  type CallHandler,
+} from '@nestjs/common';
+import { AgentSkill, AnyJson, CurrentTask, DataPart, RouteSkill, type TaskContext } from 'nest-a2a';
 import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client';
+import { timeout } from 'rxjs';
 import { startApp, type TestApp } from '../support/app.js';
+import { loopbackServer, type LoopbackServer } from '../support/loopback-server.js';
 import { gate } from '../support/skill-app.js';
 
 const description = 'For tests.';
 let [begun, finished] = [gate(), gate()];
 const work = () => (begun.open(), finished.then(() => ({ ok: true })));
+let bank: LoopbackServer;
+
+/** Pays, and turns whatever comes of it into a refusal. */
+async function transfer(answer: string): Promise<never> {
+  await fetch(`${bank.url}/${answer}`, {
+    method: 'POST',
+    signal: AbortSignal.timeout(answer === 'late' ? 200 : 60_000),
+  }).catch(() => {});
+  throw new HttpException('Not paid.', 400);
+}
+
+const impatient = {
+  intercept: (_: unknown, next: CallHandler) =>
+    next.handle().pipe(timeout({ each: 20, with: () => Promise.reject(new HttpException('Busy.', 429)) })),
+};
 
 @Controller()
 class Payments {
@@ -27,6 +52,37 @@ class Payments {
   @RouteSkill({ description })
   refund(@Param('status') status: string) {
     throw new HttpException('No.', Number(status));
+  }
+
+  @Post('transfers/:answer')
+  @RouteSkill({ description })
+  transferRoute(@Param('answer') answer: string) {
+    return transfer(answer);
+  }
+
+  @AgentSkill({ description })
+  transferSkill(@DataPart(AnyJson) { answer }: { answer: string }) {
+    return transfer(answer);
+  }
+
+  @Post('slow')
+  @UseInterceptors(impatient)
+  @RouteSkill({ description })
+  slowRoute() {
+    return new Promise(() => {});
+  }
+
+  @UseInterceptors(impatient)
+  @AgentSkill({ description })
+  slowSkill() {
+    return new Promise(() => {});
+  }
+
+  @Get('slow')
+  @UseInterceptors(impatient)
+  @RouteSkill({ description })
+  slowRead() {
+    return new Promise(() => {});
   }
 
   @Get('payments')
@@ -50,7 +106,12 @@ beforeAll(
       controllers: [Payments],
     })),
 );
-afterAll(() => app.close());
+beforeAll(async () => {
+  bank = await loopbackServer(
+    ({ url = '' }, response) => url === '/late' || response.writeHead(Number(url.slice(1))).end(),
+  );
+});
+afterAll(() => Promise.all([app.close(), bank.close()]));
 
 it.each([
   ['pay', -32002, 'TASK_STATE_COMPLETED'],
@@ -70,12 +131,24 @@ it.each([
 });
 
 it.each([
-  ['500', true],
-  ['504', true],
-  ['503', false],
-  ['409', false],
-])('takes a change that ends in a %s as possibly done: %s', async (status, mayBeDone) => {
-  const task = await app.send([{ data: { status } }], { metadata: { skillId: 'refund' } });
+  ['refund', { status: '500' }, true],
+  ['refund', { status: '504' }, true],
+  ['refund', { status: '408' }, true],
+  ['refund', { status: '503' }, false],
+  ['refund', { status: '409' }, false],
+  ['transfer-route', { answer: 'late' }, true],
+  ['transfer-route', { answer: '502' }, true],
+  ['transfer-route', { answer: '200' }, true],
+  ['transfer-route', { answer: '402' }, false],
+  ['transfer-skill', { answer: 'late' }, true],
+  ['transfer-skill', { answer: '502' }, true],
+  ['transfer-skill', { answer: '402' }, false],
+  ['slow-route', {}, true],
+  ['slow-skill', {}, true],
+  ['slow-read', {}, false],
+])('takes the failure of %s with %j as possibly done: %s', async (skillId, data, mayBeDone) => {
+  const task = await app.send([{ data }], { metadata: { skillId } });
+  expect(task.status.state).toBe('TASK_STATE_FAILED');
   const refusal = await app.tasks.retry(task.id).then(() => '', String);
   expect([JSON.stringify(task.status).includes('may be done'), refusal.includes('force: true')]).toEqual([
     mayBeDone,

@@ -49,6 +49,10 @@ export class Approvals {
     return Object.fromEntries(rules.map(([name, rule]) => [name, rule && this.forTool(rule)]));
   }
 
+  isNeeded(toolCallId: string): boolean {
+    return this.needed.has(this.nameOf(toolCallId));
+  }
+
   /** Whether the call may run. If that is still to be asked, this ends the run. */
   async allow(toolName: string, toolCallId: string): Promise<boolean> {
     const key = this.nameOf(toolCallId);

@@ -24,11 +24,16 @@ export interface ToolLoop {
   /** Aborts when nobody waits for the loop any more. */
   signal: AbortSignal;
   /** The calls that failed but may have had their effect: each with its tool and its input as JSON. */
-  inDoubt: [tool: string, input: unknown][];
+  inDoubt: unknown[];
   nameOf(toolCallId: string): string;
   /** Throws `error` out of `runAgent`. Thrown in a tool, the SDK would show it to the model and go on. */
   escape(error: unknown): Promise<never>;
 }
+
+/** A model's repeat has an id and keys of its own, so it could pay twice. */
+const NOT_REPEATED = {
+  error: 'The same call has failed before, and its work may be done. So this one did not run.',
+};
 
 const TASK = Symbol('task');
 const selfRecording = new WeakMap<object, SelfRecording>();
@@ -106,10 +111,16 @@ async function call(
   const input = (): unknown => approvals.inputOf(toolCallId, parsed);
   const stepName = `${loop.nameOf(toolCallId)} ${name}`;
   const own = selfRecording.get(tool.execute as Execute);
+  // Nothing shows what another agent does, and nobody is asked to approve a read.
+  const hasEffect = own !== undefined || approvals.isNeeded(toolCallId);
+  const judge = (outcome: ToolOutcome, changes?: boolean): { stands: true; changes?: boolean } => ({
+    stands: true,
+    changes: (outcome.error === undefined ? hasEffect || changes : outcome.isUncertain) || undefined,
+  });
   if (own) {
     const outcome = await own(input() as never, task, stepName);
     // Later turns of the conversation look for it here.
-    return ownStep(task, stepName, () => outcome, { added: true });
+    return ownStep(task, stepName, () => outcome, { added: true, judge });
   }
 
   const attributes = {
@@ -118,16 +129,12 @@ async function call(
     'gen_ai.tool.call.id': toolCallId,
   };
   const withTask = { ...options, [TASK]: task };
-  const thisCall: ToolLoop['inDoubt'][0] = [name, JSON.parse(JSON.stringify(parsed, asJson) ?? 'null')];
+  const thisCall = (): unknown => [name, JSON.parse(JSON.stringify(parsed, asJson) ?? 'null')];
   const outcome = await ownStep(
     task,
     stepName,
     async (): Promise<ToolOutcome> => {
-      // A model's repeat has an id and keys of its own, so it could pay twice.
-      if (loop.inDoubt.some((one) => isDeepStrictEqual(one, thisCall)))
-        return {
-          error: 'The same call has failed before, and its work may be done. So this one did not run.',
-        };
+      if (loop.inDoubt.some((one) => isDeepStrictEqual(one, thisCall()))) return NOT_REPEATED;
       try {
         const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
         return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
@@ -139,9 +146,9 @@ async function call(
         return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
       }
     },
-    { stands: () => true, isWatched: true },
+    { judge, isWatched: true },
   );
-  if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.push(thisCall);
+  if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.push(thisCall());
   return outcome;
 }
 

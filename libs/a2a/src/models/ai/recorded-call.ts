@@ -100,7 +100,7 @@ export class RecordedCall {
           opened(undefined);
           return new Promise<AnswerRecord>((resolve, reject) => (this.end = { resolve, reject }));
         },
-        { stands: (record) => record.some(({ type }) => type === 'tool-call') },
+        { judge: (record) => ({ stands: record.some(({ type }) => type === 'tool-call') || undefined }) },
       );
       this.step.then(opened, failed);
     });

@@ -118,7 +118,7 @@ function hashingBytes(this: Record<string, unknown>, key: string, json: unknown)
 
 class Loop implements ToolLoop {
   readonly calls: RecordedCall[] = [];
-  readonly inDoubt: ToolLoop['inDoubt'] = [];
+  readonly inDoubt: unknown[] = [];
   readonly approvals: Approvals;
   readonly signal: AbortSignal;
   private readonly stopper = new AbortController();

@@ -1,7 +1,7 @@
 import type { NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
-import { assertMayEnd, type Placement } from '../../tasks/workflow/index.js';
+import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
@@ -16,6 +16,8 @@ const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
  */
 export class Invocation {
   streamed = false;
+  private isWorking = false;
+  private readonly requests = new Requests();
   /** The handler's latest value, before any interceptor. */
   private own: unknown;
   private readonly reply: StandInReply;
@@ -23,7 +25,11 @@ export class Invocation {
   private readonly args: unknown[];
   private readonly interceptors: NestInterceptor[];
 
-  constructor(private readonly setup: CallSetup) {
+  /** The requests of a handler that `isAtomic` are watched. That would slow every other down. */
+  constructor(
+    private readonly setup: CallSetup,
+    private readonly isAtomic: boolean,
+  ) {
     const { request, reply, call, enhanced, onRoute } = setup.admission;
     const { skipInterceptors, nest } = setup.pipeline.settings;
     const { route, output } = setup.definition;
@@ -61,6 +67,14 @@ export class Invocation {
       ? await resultOfResponse(last, visit, this.reply, route, keepsValue)
       : resultOfValue(this.reply.headersSent ? this.reply.body : last, this.reply, route);
     this.publish(sent, WHOLE);
+  }
+
+  /** With no step to tell how far the handler got: whether it may have had its effect, though the call has thrown. */
+  mayHaveActed(thrown: unknown): boolean {
+    const { run, definition } = this.setup;
+    if (run.fold.hasWork || definition.route?.method === 'GET') return false;
+    // An interceptor's time-out does not stop the handler.
+    return this.isWorking || (this.isAtomic && leavesDoubt(thrown)) || this.requests.leaveDoubt(thrown, true);
   }
 
   /** What nestjs-cls reads from the request, such as a tenant, the handler reads from it. */
@@ -106,7 +120,9 @@ export class Invocation {
     try {
       const args = await argumentsFor(this.setup, this.args);
       run.enterHandler();
-      const given = await handler.apply(instance, args);
+      const work = (): unknown => handler.apply(instance, args);
+      this.isWorking = true;
+      const given = await (this.isAtomic ? this.requests.watch(work) : work());
       run.noteStraggler();
       // A handler that has answered through the response often returns that.
       const result = given === this.reply ? undefined : given;
@@ -120,6 +136,8 @@ export class Invocation {
       if (!isEndOfRun(error, run)) throw error;
       // A question looks like a handler that returned nothing, since `lastValueFrom` takes no value for an error.
       return run.isWaiting ? undefined : EMPTY;
+    } finally {
+      this.isWorking = false;
     }
   }
 }

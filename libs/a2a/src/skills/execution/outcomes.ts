@@ -19,9 +19,15 @@ import { messageOf } from '../pipeline/index.js';
 const FAILED = { kind: 'ended', state: 'TASK_STATE_FAILED' } as const;
 
 /** What an error means for the task. `thrown` is what the handler threw, and `error` what any filter made of it. */
-export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown: unknown): Conclusion {
+export function outcomeOfError(
+  run: Run,
+  skill: Runnable,
+  error: unknown,
+  thrown: unknown,
+  mayHaveActed?: boolean,
+): Conclusion {
   if (error instanceof InvalidInputException) return outcomeOfProblems(run, skill, error.errors);
-  const cause = { ...taskErrorOf(thrown), stepKey: run.stepOf(thrown) };
+  const cause = { ...taskErrorOf(thrown), stepKey: run.stepOf(thrown), uncertain: mayHaveActed || undefined };
   if (error instanceof TaskException) {
     const { state, content } = error;
     if (state === 'TASK_STATE_AUTH_REQUIRED') return askToAuthenticate(run, error);
@@ -46,7 +52,7 @@ export function outcomeOfError(run: Run, skill: Runnable, error: unknown, thrown
   const { id, name } = reported.error;
   // A route that changes things has no steps to tell how far it got.
   const isRefusal = error instanceof HttpException && !BROKE_DOWN.test(String(error.getStatus()));
-  const uncertain = (skill.isAtomic && !isRefusal) || undefined;
+  const uncertain = (skill.isAtomic && !isRefusal) || cause.uncertain;
   return {
     ...FAILED,
     content: reported.reason,

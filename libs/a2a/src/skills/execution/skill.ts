@@ -135,6 +135,7 @@ export class Skill implements Runnable {
       ));
     if (!admission) return undefined;
     const visit = admission.onRoute?.visit;
+    let invocation: Invocation | undefined;
     try {
       let data = given && !input.generates ? given : await input.restore(run, json);
       // Steps are to be undone even though a rule refuses what stands in for a secret.
@@ -157,22 +158,25 @@ export class Skill implements Runnable {
       // A cache would take a GET for the same call as the last one, though its text or its files differ.
       if (this.hasInputBeyondUrl) rawOf(admission.request).method = 'POST';
       const result = new SkillResult(definition.output, this.description, run);
-      const invocation = new Invocation({
-        run,
-        admission,
-        pipeline,
-        definition,
-        input,
-        data: data.value,
-        json,
-        request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
-        result,
-      });
-      await asAdmitted(admission, () => invocation.perform());
+      const call = (invocation = new Invocation(
+        {
+          run,
+          admission,
+          pipeline,
+          definition,
+          input,
+          data: data.value,
+          json,
+          request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
+          result,
+        },
+        this.isAtomic,
+      ));
+      await asAdmitted(admission, () => call.perform());
       if (run.isOpen) visit?.leave();
       return {
         kind: 'completed',
-        streamed: invocation.streamed,
+        streamed: call.streamed,
         resultInStatus: this.agent.resultInStatus ?? false,
       };
     } catch (thrown) {
@@ -181,10 +185,11 @@ export class Skill implements Runnable {
         thrown,
         admission.enhanced.filters.flatMap(({ exceptionMetatypes }) => exceptionMetatypes),
       );
+      const mayHaveActed = invocation?.mayHaveActed(thrown);
       // The app's filters never see the library's own errors.
       const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, thrown);
       visit?.leave(thrown instanceof InvalidInputException ? 400 : 422);
-      return outcomeOfError(run, this, error, thrown);
+      return outcomeOfError(run, this, error, thrown, mayHaveActed);
     }
   }
 

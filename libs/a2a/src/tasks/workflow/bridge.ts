@@ -14,7 +14,7 @@ import { RunContext, scopeOf } from './context.js';
 import { leavesDoubt } from './doubt.js';
 import { ask } from './question.js';
 import type { Run } from './run.js';
-import { runStep, type Work } from './step.js';
+import { runStep, type OwnStep, type Work } from './step.js';
 
 // What the client and the bridges to model frameworks do with a task, beyond what handlers can.
 
@@ -65,21 +65,14 @@ export function inputOf(task: TaskContext): {
   };
 }
 
-/** A step whose name the library makes, so that it may repeat whatever has been awaited. A result that `stands` outlasts the attempt that it is in. */
+/** A step whose name the library makes, so that it may repeat whatever has been awaited. */
 export async function ownStep<T>(
   task: TaskContext,
   name: string,
   work: Work<T>,
-  {
-    stands,
-    isWatched,
-    ...options
-  }: StepOptions<T> & { stands?: (value: T) => boolean; isWatched?: boolean } = {},
+  { judge, isWatched, ...options }: StepOptions<T> & Omit<OwnStep<T>, 'call'> = {},
 ): Promise<T> {
-  return runStep(scopeOf(task), name, work, options, {
-    isWatched,
-    judge: (value) => (stands?.(value) ? { stands: true } : {}),
-  });
+  return runStep(scopeOf(task), name, work, options, { judge, isWatched });
 }
 
 /** Within a step that is watched: whether its work, which threw this error, may have had its effect. */

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe, unsubscribe, type ChannelListener } from 'node:diagnostics_channel';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { TaskException } from '../exceptions.js';
@@ -10,8 +11,8 @@ const LOST_ANSWER =
   /^(AbortError|ECONNRESET|ECONNABORTED|ETIMEDOUT|EPIPE|UND_ERR_(SOCKET|(HEADERS|BODY)_TIMEOUT))$|Timeout|Connection/;
 /** With these, it was never sent. */
 const NOT_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
-/** With these, a server or its gateway broke down part-way. A 501 or a 503 says that it did not begin. */
-export const BROKE_DOWN = /^5(?!0[13])\d\d$/;
+/** With these, a server or its gateway broke down part-way, or stopped waiting. A 501 or a 503 says that it did not begin. */
+export const BROKE_DOWN = /^(408|5(?!0[13])\d\d)$/;
 /** A wrapper of `fetch` often has the status only in its message. */
 const BROKE_DOWN_IN_WORDS = /\b(50[24]|bad gateway|gateway time-?out|(HTTP|status( code)?:?) 500)\b/i;
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
@@ -39,7 +40,9 @@ const byKey = new Map<string, Requests>();
 /** How many requests of this process that can change something have broken down, whoever sent them. */
 let breakdowns = 0;
 
-/** The HTTP requests of one attempt of a step, with those of its inner steps. */
+const handlers = new AsyncLocalStorage<Requests>();
+
+/** The HTTP requests of a handler that has no steps, or of one attempt of a step with those of its inner steps. */
 export class Requests {
   /** Those that can change something, have been sent, and whose result is not known. */
   readonly open = new Set<object>();
@@ -47,17 +50,19 @@ export class Requests {
   accepted: Request | undefined;
   /** Whether there was any such request. */
   hasChanges = false;
-  private acceptedPaths: Set<string> | undefined;
-  private hasSeveralHosts = false;
   private last: object | undefined;
-  private isDeclined = false;
   private readonly breakdownsBefore = breakdowns;
 
   constructor(
-    private readonly key: string,
-    private readonly outer: Requests | undefined,
+    private readonly key = '',
+    private readonly outer?: Requests,
   ) {
-    byKey.set(key, this);
+    if (key) byKey.set(key, this);
+  }
+
+  /** Calls a handler, whose requests these are. */
+  watch<T>(handler: () => T): T {
+    return handlers.run(this, handler);
   }
 
   close(): void {
@@ -75,24 +80,18 @@ export class Requests {
   }
 
   answered(request: Request, status: number): void {
-    // A 402 ends a payment whose earlier requests only prepared it. To their own path, or from another host, it ends something else.
-    this.hasSeveralHosts ||= hostOf(this.accepted ?? request) !== hostOf(request);
-    this.isDeclined = status === 402 && !this.hasSeveralHosts && !this.acceptedPaths?.has(request.path);
-    if (status < 400) {
-      this.accepted ??= request;
-      (this.acceptedPaths ??= new Set()).add(request.path);
-    }
+    if (status < 400) this.accepted ??= request;
     this.outer?.answered(request, status);
   }
 
   /**
-   * What fails after an accepted request comes after its effect, unless that is the payment being declined: with a 402,
-   * or in the answer itself. Only one of the library's exceptions says the latter: a database's driver throws plain errors too.
+   * What fails after an accepted request comes after its effect, unless the answer itself declines the payment.
+   * Only one of the library's exceptions says that: a database's driver throws plain errors too.
    * Work that `hasEffect`, and of which no such request was seen, may have sent any that broke down meanwhile.
    */
   leaveDoubt(error: unknown, hasEffect: boolean): boolean {
     if (!this.hasChanges) return hasEffect && breakdowns > this.breakdownsBefore;
-    const isDeclined = this.isDeclined || (this.accepted === this.last && error instanceof TaskException);
+    const isDeclined = this.accepted === this.last && error instanceof TaskException;
     return this.open.size > 0 || (this.accepted !== undefined && !isDeclined);
   }
 }
@@ -110,10 +109,6 @@ function mayChange({ method, path }: Request): boolean {
   return !READS.has(method) && !SIGN_IN.test(path);
 }
 
-function hostOf(request: Request): unknown {
-  return 'origin' in request ? request.origin : request.getHeader('host');
-}
-
 function senderOf(request: Request, current: Requests | undefined): Requests | undefined {
   if (byKey.size === 0) return current;
   const headers = 'origin' in request ? request.headers : request.getHeaders();
@@ -128,7 +123,7 @@ function senderOf(request: Request, current: Requests | undefined): Requests | u
 export function watchRequests(current: () => Requests | undefined): () => void {
   const owners = new WeakMap<object, Requests>();
   const made = ({ request }: Message): void => {
-    const owner = senderOf(request, current());
+    const owner = senderOf(request, handlers.getStore() ?? current());
     owner?.made(request);
     if (owner && mayChange(request)) owners.set(request, owner);
   };

@@ -70,7 +70,11 @@ export function endEntry(
   const journal = fold.hasOperations ? fold.journal : undefined;
   // A step with no result cannot be undone.
   const isUnknown = journal?.undoable().some((one) => !isDone(one));
-  const kind = journal?.isCommitted ? 'committed' : (doubt ?? (isUnknown && 'uncertain'));
+  // A model's tool has no way to say that it is a commit.
+  const hasActed = journal?.all.some(
+    ({ kind, outcome }) => kind === 'step' && outcome?.stands && outcome.changes,
+  );
+  const kind = journal?.isCommitted ? 'committed' : (doubt ?? ((isUnknown || hasActed) && 'uncertain'));
   const text = kind && DOUBT_WORDS[kind];
   const entry = statusEntry(fold, state, text ? [...parts, { text }] : parts);
   if (text && entry.status.message) entry.status.message.metadata = { mayBeDone: true };

@@ -1,6 +1,7 @@
 import { HttpException, type Type } from '@nestjs/common';
 import { FileError } from '../../content/read-file.js';
 import { logError } from '../../platform/telemetry/log-error.js';
+import type { TaskState } from '../../wire/types.js';
 import { FAILED_STEP, InvalidInputException, StepFailedError, TaskException } from '../exceptions.js';
 import type { StoredError, TaskError } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
@@ -77,7 +78,10 @@ export function reportError(
   const error = taskErrorOf(thrown);
   if (thrown instanceof FileError) return { reason: thrown.message, error };
   error.id = logError(thrown, `task ${id} (agent ${agentId}, skill ${skill?.id})`);
-  return { reason: `The skill failed because of an internal error. Error id: ${error.id}`, error };
+  // What the other agent said was not meant for this caller.
+  const isRefused = error.childId && (thrown as { state?: TaskState }).state === 'TASK_STATE_REJECTED';
+  const cause = isRefused ? 'another agent rejected its request' : 'of an internal error';
+  return { reason: `The skill failed because ${cause}. Error id: ${error.id}`, error };
 }
 
 /** The name and the message of whatever was thrown, short enough to store. */

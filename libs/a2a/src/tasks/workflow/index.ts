@@ -14,7 +14,7 @@ export { filesOf, inOrder, inputOf, mayHaveActed, ownStep, relay, type RelayedAn
 export { hasCommitted, inheritedCommit, leftBy } from './child-commits.js';
 export { ChildBusy, ChildOperations, doubtChild } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
-export { BROKE_DOWN } from './doubt.js';
+export { BROKE_DOWN, leavesDoubt, Requests } from './doubt.js';
 export { DOUBT_WORDS, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { declaredFields, keepFields } from './fields.js';

@@ -36,8 +36,8 @@ export interface OwnStep<T> {
   call?: CallPart;
   /** Its work is the app's code, as a model's tool is, so its requests are watched. */
   isWatched?: boolean;
-  /** What the result says of the operation. */
-  judge?(value: T): Pick<EndedEntry, 'failed' | 'call' | 'stands' | 'changes'>;
+  /** What the result says of the operation. `changes` is what its requests say. */
+  judge?(value: T, changes?: boolean): Pick<EndedEntry, 'failed' | 'call' | 'stands' | 'changes'>;
 }
 
 /** Thrown by work that would rather wait outside its step. The work is begun again once `wait` resolves. */
@@ -284,7 +284,11 @@ class Step<T> implements Plan<T> {
   private succeeded(ended: EndedEntry, value: T): EndedEntry {
     this.original = undefined;
     try {
-      return Object.assign(ended, this.run.services.codec.encode(value), this.own?.judge?.(value));
+      return Object.assign(
+        ended,
+        this.run.services.codec.encode(value),
+        this.own?.judge?.(value, ended.changes),
+      );
     } catch (error) {
       this.original = { value };
       return Object.assign(ended, { unstorable: (error as Error).message });

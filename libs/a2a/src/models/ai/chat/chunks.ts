@@ -127,7 +127,8 @@ export class Chunks {
     const text = textOf(message?.parts ?? []);
     if (isWaiting(state)) return message && this.question(message);
     if (text === STUCK_WORDS) {
-      if (this.approved) this.add({ type: 'tool-output-error', toolCallId: this.approved, errorText: text });
+      const errorText = 'The outcome of this call is not known yet.';
+      if (this.approved) this.add({ type: 'tool-output-error', toolCallId: this.approved, errorText });
       return this.text('status', text, false);
     }
     if (!isFinal(state) && text) this.chunks.push({ type: 'data-progress', data: text, transient: true });
