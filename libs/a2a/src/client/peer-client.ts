@@ -4,7 +4,7 @@ import { type Content, isContent } from '../content/content.js';
 import { inlineParts } from '../content/to-parts.js';
 import type { Schema } from '../contracts/index.js';
 import { checkKnown, type KnownOptions } from '../platform/settings/known-options.js';
-import { doubtChild, Peers } from '../tasks/workflow/index.js';
+import { doubtChild, Peers, watchCall } from '../tasks/workflow/index.js';
 import { traced } from '../platform/telemetry/spans.js';
 import type { AgentCard } from '../wire/card.js';
 import { answerPart, readInputRequest } from '../wire/extensions/structured-input.js';
@@ -62,42 +62,22 @@ export class PeerClient extends AgentClient {
     super();
   }
 
-  async call<Input extends Schema | undefined, Output extends Schema | undefined>(
+  call<Input extends Schema | undefined, Output extends Schema | undefined>(
     skill: SkillContract<Input, Output>,
     ...rest: CallArguments<Input, CallOptions>
   ): Promise<CallResult<Output>> {
     const [input, given = {}] = rest as [unknown, CallOptions?];
-    checkKnown(given, CALL_OPTIONS, 'call');
-    const { text, files, ...options } = given;
-    const { peer } = this;
-    const turn = (outgoing: OutgoingMessage, asking?: Task): Promise<unknown> =>
-      this.traced('call', outgoing, async (span) => {
-        const outcome = await this.deliver(span, outgoing, asking);
-        const reply = await this.reply(outgoing, outcome);
-        return resultOf(peer.name, skill, outcome, reply, async (value, how) =>
-          turn(await answering(outgoing, outcome, value, how), outcome.task),
-        );
-      });
-    const parts = await inputParts(peer.name, skill, input, { text, files });
-    const first = { ...options, peer, parts, skillId: skill.id, skillVersion: skill.version };
-    // The card cannot decide this: many agents list only text, and read a data part all the same.
-    const result = await turn(first)
-      .catch((error: unknown) => {
-        if (!refusesData(error, first)) throw error;
-        peer.textOnlySkills.add(skill.id);
-        return turn(first);
-      })
-      .catch((error: unknown) => {
-        if (options.parent && error instanceof AgentCallError && error.isUncertain && error.taskId)
-          doubtChild(options.parent, error.taskId, error);
-        throw error;
-      });
-    return result as CallResult<Output>;
+    const calling = watchCall(given.parent, (isAbandoned) =>
+      this.typedCall(skill, input, given, isAbandoned),
+    );
+    return calling as Promise<CallResult<Output>>;
   }
 
-  async send(content: Content, options?: SendOptions): Promise<AgentReply> {
-    checkKnown(options, SEND_OPTIONS, 'send');
-    return this.sendParts({ ...options, peer: this.peer, parts: await inlineParts(content) });
+  send(content: Content, options?: SendOptions): Promise<AgentReply> {
+    return watchCall(options?.parent, async (isAbandoned) => {
+      checkKnown(options, SEND_OPTIONS, 'send');
+      return this.sendParts({ ...options, peer: this.peer, parts: await inlineParts(content), isAbandoned });
+    });
   }
 
   stream(content: Content, options?: SendOptions): Observable<TaskEvent> {
@@ -147,6 +127,39 @@ export class PeerClient extends AgentClient {
       const outcome = await new TaskFollower(peer, scope, () => {}).resume({ task });
       return this.reply({ peer, parent, taskId, parts: [] }, outcome);
     });
+  }
+
+  private async typedCall(
+    skill: SkillContract,
+    input: unknown,
+    given: CallOptions,
+    isAbandoned?: () => boolean,
+  ): Promise<unknown> {
+    checkKnown(given, CALL_OPTIONS, 'call');
+    const { text, files, ...options } = given;
+    const { peer } = this;
+    const turn = (outgoing: OutgoingMessage, asking?: Task): Promise<unknown> =>
+      this.traced('call', outgoing, async (span) => {
+        const outcome = await this.deliver(span, outgoing, asking);
+        const reply = await this.reply(outgoing, outcome);
+        return resultOf(peer.name, skill, outcome, reply, async (value, how) =>
+          turn(await answering(outgoing, outcome, value, how), outcome.task),
+        );
+      });
+    const parts = await inputParts(peer.name, skill, input, { text, files });
+    const first = { ...options, peer, parts, skillId: skill.id, skillVersion: skill.version, isAbandoned };
+    // The card cannot decide this: many agents list only text, and read a data part all the same.
+    return turn(first)
+      .catch((error: unknown) => {
+        if (!refusesData(error, first)) throw error;
+        peer.textOnlySkills.add(skill.id);
+        return turn(first);
+      })
+      .catch((error: unknown) => {
+        if (options.parent && error instanceof AgentCallError && error.isUncertain && error.taskId)
+          doubtChild(options.parent, error.taskId, error);
+        throw error;
+      });
   }
 
   private sendParts(outgoing: OutgoingMessage, asking?: Task): Promise<AgentReply> {

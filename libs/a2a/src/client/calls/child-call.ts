@@ -76,7 +76,12 @@ export class ChildCall {
     private readonly parent: TaskContext,
   ) {
     this.scope = { parent, headers: outgoing.headers, isChild: true };
-    this.operations = new ChildOperations(parent, outgoing.peer.name, childAccess(outgoing.peer));
+    this.operations = new ChildOperations(
+      parent,
+      outgoing.peer.name,
+      childAccess(outgoing.peer),
+      outgoing.isAbandoned,
+    );
   }
 
   /** Waits until the child is over, passing its questions up and their answers down. */

@@ -28,6 +28,8 @@ export interface OutgoingMessage extends SendOptions {
   listener?: Listener;
   /** Stops following the task, and leaves it running. */
   detach?: AbortSignal;
+  /** Whether the parent's handler has gone on without this call, as in a race. */
+  isAbandoned?: () => boolean;
 }
 
 export function requestFor(outgoing: OutgoingMessage, messageId: string, asking?: Task): SendRequest {

@@ -3,7 +3,9 @@ import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../
 import type { TaskContext } from '../task-context.js';
 import { leftBy } from './child-commits.js';
 import { scopeOf } from './context.js';
+import { settleLeftChildren } from './left-commits.js';
 import type { ChildAccess } from './peers.js';
+import { Watched } from './promises.js';
 import type { Run } from './run.js';
 import { Pause, runStep, type OwnStep, type Work } from './step.js';
 
@@ -19,12 +21,31 @@ export class ChildBusy extends Error {
   }
 }
 
+function hasPaid({ fold }: Run, taskId: string | undefined): boolean {
+  return (
+    fold.journal.commitsBegun > 0 &&
+    fold.journal.all.some(({ call, commit }) => commit && call?.taskId === taskId)
+  );
+}
+
 /** Has the parent check this error of its call, if the child has committed. */
 export function doubtChild(parent: TaskContext, taskId: string, error: object): void {
   const { run } = scopeOf(parent);
-  const parts = run.fold.journal.all.filter(({ call }) => call?.taskId === taskId);
-  const last = parts.at(-1);
-  if (last && parts.some(({ commit }) => commit)) run.doubt(last.key, `a call to ${last.call?.peer}`, error);
+  const last = run.fold.journal.all.findLast(({ call }) => call?.taskId === taskId);
+  if (last && hasPaid(run, taskId)) run.doubt(last.key, `a call to ${last.call?.peer}`, error);
+}
+
+/** Gives the result of a call for `parent`. `call` is told how to see whether the handler has gone on without it. */
+export function watchCall<T>(
+  parent: TaskContext | undefined,
+  call: (isAbandoned?: () => boolean) => Promise<T>,
+): Promise<T> {
+  if (!parent) return call();
+  let wasAwaited = false;
+  const watched: Watched<T> = Watched.of(
+    call(() => !wasAwaited && watched.isAbandoned).finally(() => (wasAwaited = !watched.isAbandoned)),
+  );
+  return watched;
 }
 
 /** The operations of which a client makes one task's call to one agent. */
@@ -35,6 +56,7 @@ export class ChildOperations {
     private readonly task: TaskContext,
     private readonly peer: string,
     access: ChildAccess,
+    private readonly isAbandoned?: () => boolean,
   ) {
     const { run, replay } = scopeOf(task);
     this.run = run;
@@ -48,7 +70,10 @@ export class ChildOperations {
     const call: CallPart = { role: taskId === undefined ? 'call' : 'answer', peer: this.peer, taskId };
     // A closing app waits a moment for a message on its way, or there would be a child whose id nobody knows.
     const stop = this.run.on('shutdown', () => undefined);
-    return runStep(scopeOf(this.task), name, work, {}, { call, judge }).finally(stop);
+    const scope = scopeOf(this.task);
+    if (this.isAbandoned && taskId === undefined && !scope.keys)
+      (this.run.racing ??= new Map()).set(scope.peekKey(stepLabel(name, undefined)), this.isAbandoned);
+    return runStep(scope, name, work, {}, { call, judge }).finally(stop);
   }
 
   /**
@@ -89,6 +114,8 @@ export class ChildOperations {
       try {
         const outcome = await work(leaving.signal);
         if (taskId) await run.inherit(taskId, isCommitted(outcome));
+        // This child may have paid in place of one that lost a race.
+        if (hasPaid(run, taskId)) await settleLeftChildren(run, true);
         const lost = taskId && isLost(outcome) ? await run.services.log.latest(taskId) : undefined;
         left = lost && leftBy(lost);
         return outcome;

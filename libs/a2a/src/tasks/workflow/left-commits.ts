@@ -2,8 +2,9 @@ import { mayHaveEffect, type Operation } from '../state/index.js';
 import { mustNotRepeat, unawaitedInWords } from './differences.js';
 import type { Run } from './run.js';
 
-// A commit that loses a `Promise.race`, or whose `Promise.all` has failed, goes on all the same. A handler that has left
-// it behind knows nothing of its outcome, so it may neither begin another nor give a result.
+// A commit that loses a `Promise.race`, or whose `Promise.all` has failed, goes on all the same, and so does a call to a
+// child that may come to one. A handler that has left it behind knows nothing of its outcome, so it may neither begin
+// another nor give a result.
 
 /** Gives the step's outcome, and notes whether anyone was still waiting for it. */
 export function watchCommit<T>(
@@ -13,16 +14,44 @@ export function watchCommit<T>(
   isAbandoned: () => boolean,
 ): Promise<T> {
   const racing = (run.racing ??= new Map()).set(key, isAbandoned);
-  return outcome.finally(() => (isAbandoned() ? racing.set(key, () => true) : racing.delete(key)));
+  return outcome.finally(() => isAbandoned() || racing.delete(key));
+}
+
+function leftBehind({ racing, fold }: Run): Operation[] {
+  return [...(racing ?? [])].flatMap(([key, isLeft]) => (isLeft() && fold.journal.operations.get(key)) || []);
+}
+
+export function hasLeftChildren(run: Run): boolean {
+  return leftBehind(run).some(({ kind }) => kind === 'child');
+}
+
+/**
+ * Finds out which of the children that the handler has left behind have committed. With `cancels`, no other can come
+ * to a commit any more. That holds only in this store: a call that pays elsewhere is within a commit step.
+ */
+export async function settleLeftChildren(run: Run, cancels: boolean): Promise<void> {
+  const { log, peers } = run.services;
+  for (const left of leftBehind(run)) {
+    if (left.kind !== 'child') continue;
+    if (!left.outcome) await run.underWay.get(left.key);
+    const { peer = '', taskId } = left.call ?? {};
+    if (taskId === undefined || !run.fold.journal.children.has(`${peer} ${taskId}`)) continue;
+    if (cancels && (await run.patiently(() => log.head(taskId))))
+      await peers
+        .cancel(run.fold, { peer, taskId })
+        .catch((error: unknown) =>
+          run.stick(`A call to ${peer} lost a race, and could not be canceled: ${String(error)}`),
+        );
+    await run.inherit(taskId);
+  }
 }
 
 /** Stops a handler that comes to `next` and has left such a commit, or one of `others`. */
 export function assertNoneLeft(run: Run, next: string, others: Operation[] = []): void {
-  const { operations } = run.fold.journal;
-  const abandoned = [...(run.racing ?? [])].flatMap(
-    ([key, isLeft]) => (isLeft() && operations.get(key)) || [],
-  );
-  const left = [...abandoned.filter((one) => !one.outcome || mayHaveEffect(one)), ...others];
+  const left = [
+    ...leftBehind(run).filter((one) => one.commit && (!one.outcome || mayHaveEffect(one))),
+    ...others,
+  ];
   if (run.isOpen && run.kind === 'stored')
     run.stickUnlessWaived(
       left.map(({ key }) => `left ${key}`),

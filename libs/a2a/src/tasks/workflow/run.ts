@@ -79,7 +79,7 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly mayDiffer: boolean;
   /** The keys of the dropped operations that it has come to. */
   revisited: Set<string> | undefined;
-  /** The commit steps that the handler may have gone on without, as in a race, and for each whether it has. */
+  /** The commit steps and calls that the handler may have gone on without, as in a race, and for each whether it has. */
   racing: Map<string, () => boolean> | undefined;
   private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
@@ -351,16 +351,19 @@ export class Run implements Watcher, WriteQueueEvents {
     );
   }
 
-  /** Takes on the commit of this child, if it has one or `saysSo`. The run outlasts an outage of the store, and so does this. */
+  /** Takes on the commit of this child, if it has one or `saysSo`. */
   async inherit(childId: string, saysSo?: boolean): Promise<void> {
-    while (!this.over) {
-      try {
-        const commit = await inheritedCommit(this.fold, childId, this.services.log, saysSo);
-        return commit && this.add(commit);
-      } catch {
-        await sleep(500);
-      }
+    const commit = await this.patiently(() => inheritedCommit(this.fold, childId, this.services.log, saysSo));
+    if (commit) this.add(commit);
+  }
+
+  /** Tries until the run is over, since a run outlasts an outage of the store. */
+  async patiently<T>(work: () => Promise<T>): Promise<T | undefined> {
+    for (; !this.over; await sleep(500)) {
+      const [result] = await Promise.allSettled([work()]);
+      if (result.status === 'fulfilled') return result.value;
     }
+    return undefined;
   }
 
   /**

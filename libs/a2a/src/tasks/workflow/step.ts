@@ -17,7 +17,7 @@ import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
-import { assertNoneLeft, watchCommit } from './left-commits.js';
+import { assertNoneLeft, hasLeftChildren, settleLeftChildren, watchCommit } from './left-commits.js';
 import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
@@ -158,7 +158,10 @@ class Step<T> implements Plan<T> {
     if (record) assertSameKey(run, record, this.what, this.takesKey);
     else if (run.fold.journal.hasDropped || run.isBehind)
       assertHeeded(outer, this, this.options.commit, this.own?.call);
-    if (!record && (this.options.commit || this.own?.call?.role === 'call')) assertNoneLeft(run, this.what);
+    if (!record && run.racing && (this.options.commit || this.own?.call?.role === 'call')) {
+      if (hasLeftChildren(run)) await settleLeftChildren(run, !this.own).then(() => outer.assertOpen());
+      assertNoneLeft(run, this.what);
+    }
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
       if (until > clock.now()) {
