@@ -3,11 +3,11 @@ import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../
 import type { TaskContext } from '../task-context.js';
 import { leftBy } from './child-commits.js';
 import { scopeOf } from './context.js';
-import { settleLeftChildren } from './left-commits.js';
 import type { ChildAccess } from './peers.js';
 import { Watched } from './promises.js';
 import type { Run } from './run.js';
 import { Pause, runStep, type OwnStep, type Work } from './step.js';
+import { commitsOf } from './unknown-commits.js';
 
 /** How long a run stays with a child for which it may suspend. */
 const STAY_MS = 2000;
@@ -32,7 +32,7 @@ function hasPaid({ fold }: Run, taskId: string | undefined): boolean {
 export function doubtChild(parent: TaskContext, taskId: string, error: object): void {
   const { run } = scopeOf(parent);
   const last = run.fold.journal.all.findLast(({ call }) => call?.taskId === taskId);
-  if (last && hasPaid(run, taskId)) run.doubt(last.key, `a call to ${last.call?.peer}`, error);
+  if (last && hasPaid(run, taskId)) commitsOf(run).doubt(last.key, `a call to ${last.call?.peer}`, error);
 }
 
 /** Gives the result of a call for `parent`. `call` is told how to see whether the handler has gone on without it. */
@@ -72,7 +72,7 @@ export class ChildOperations {
     const stop = this.run.on('shutdown', () => undefined);
     const scope = scopeOf(this.task);
     if (this.isAbandoned && taskId === undefined && !scope.keys)
-      (this.run.racing ??= new Map()).set(scope.peekKey(stepLabel(name, undefined)), this.isAbandoned);
+      commitsOf(this.run).watch(scope.peekKey(stepLabel(name, undefined)), this.isAbandoned);
     return runStep(scope, name, work, {}, { call, judge }).finally(stop);
   }
 
@@ -115,7 +115,7 @@ export class ChildOperations {
         const outcome = await work(leaving.signal);
         if (taskId) await run.inherit(taskId, isCommitted(outcome));
         // This child may have paid in place of one that lost a race.
-        if (hasPaid(run, taskId)) await settleLeftChildren(run, true);
+        if (hasPaid(run, taskId)) await commitsOf(run).settleChildren(true);
         const lost = taskId && isLost(outcome) ? await run.services.log.latest(taskId) : undefined;
         left = lost && leftBy(lost);
         return outcome;

@@ -6,6 +6,7 @@
 //   where the last one stopped. If it cannot get there, the task is stuck.
 // - `waits.ts` knows which branches wait, wakes them, and ends the run when only they are left.
 // - `output.ts` holds back what a run publishes on its way back, since the caller has it.
+// - `unknown-commits.ts` stops a handler that goes on without knowing whether it has paid.
 // - `run.ts` is one run from its start to its last write.
 
 export { storedFileId } from './attachments.js';
@@ -18,7 +19,6 @@ export { BROKE_DOWN, leavesDoubt, Requests } from './doubt.js';
 export { DOUBT_WORDS, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { declaredFields, keepFields } from './fields.js';
-export { assertMayEnd } from './left-commits.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';
 export { isStill, markOf, Peers, type ChildAccess, type OwnAgent, type ParentTask } from './peers.js';
 export { Run, type Hooks, type RunResult } from './run.js';
@@ -33,4 +33,5 @@ export {
 export { watchStepRequests } from './scope.js';
 export type { RunServices } from './services.js';
 export { ownerOfKey } from './step.js';
+export { assertMayEnd } from './unknown-commits.js';
 export { addBuiltInClass, Codec } from './values.js';

@@ -19,7 +19,7 @@ import type { Watcher } from '../log/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import { conclusionInWords, difference, isRefusal, mustNotRepeat, uncheckedInWords } from './differences.js';
+import { conclusionInWords, difference, isRefusal, mustNotRepeat } from './differences.js';
 import { inheritedCommit } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
@@ -27,7 +27,6 @@ import { RunOutput } from './output.js';
 import { shieldProcess } from './promises.js';
 import { Replay, type ReplayHost } from './replay.js';
 import type { RunServices } from './services.js';
-import { UncheckedCommits } from './unchecked-commits.js';
 import { Waits, type WaitsHost } from './waits.js';
 import { WriteQueue, type WriteQueueEvents } from './write-queue.js';
 
@@ -79,8 +78,6 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly mayDiffer: boolean;
   /** The keys of the dropped operations that it has come to. */
   revisited: Set<string> | undefined;
-  /** The commit steps and calls that the handler may have gone on without, as in a race, and for each whether it has. */
-  racing: Map<string, () => boolean> | undefined;
   private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
@@ -101,7 +98,6 @@ export class Run implements Watcher, WriteQueueEvents {
   private hasHandler = false;
   private ownWaits: Waits | undefined;
   private failures: WeakMap<object, string> | undefined;
-  private unchecked: UncheckedCommits | undefined;
   private hasTakenEvent = false;
   private suspendedAt: number | undefined;
 
@@ -320,22 +316,6 @@ export class Run implements Watcher, WriteQueueEvents {
     if (names.length === 0) return;
     if (needsForce || !stuck?.asCodeIs) this.stick(message(names), needsForce ? names : undefined);
     this.add({ type: 'waived', names });
-  }
-
-  /** The handler gets this error of the operation `key`, though a commit there may be done. */
-  doubt(key: string, what: string, error: object): void {
-    if (this.kind === 'stored') (this.unchecked ??= new UncheckedCommits()).add(key, what, error);
-  }
-
-  /** Stops a handler that goes on to `next` as if such a commit had failed: any, or only one within the step `outer`. */
-  assertChecked(next: string, outer?: string): void {
-    const commits = this.isOpen && this.unchecked?.within(this.fold.journal, outer);
-    if (commits)
-      this.stickUnlessWaived(
-        [...commits.keys()],
-        ([name = '']) => uncheckedInWords(commits.get(name), next),
-        true,
-      );
   }
 
   /** Whether the handler has come to this operation of its own, or to this dropped one. */

@@ -6,6 +6,7 @@ import { watchRequests, type Requests } from './doubt.js';
 import { difference } from './differences.js';
 import type { Replay } from './replay.js';
 import type { Run } from './run.js';
+import { commitsOf } from './unknown-commits.js';
 
 /** What `read` gives for a record that is not of the operation that the run has come to. */
 export const CHANGED = Symbol('changed');
@@ -150,7 +151,7 @@ export class Scope {
     if (!replay.isBack)
       await replay.admit({ what, kind: record ? 'open' : kind === 'question' ? kind : 'work' });
     this.assertOpen();
-    if (!record) run.assertChecked(what);
+    if (!record && journal.hasFailure) commitsOf(run).assertChecked(what);
     if (run.kind === 'dry-run') await run.waits.until({ key, dueAt: () => Infinity });
     if (record?.outcome) run.add({ type: 'reopened', keys: [key] });
 

@@ -17,11 +17,11 @@ import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
-import { assertNoneLeft, hasLeftChildren, settleLeftChildren, watchCommit } from './left-commits.js';
 import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
 import { assertHeeded, assertSameKey, checkOptions } from './step-checks.js';
+import { commitsOf } from './unknown-commits.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
 /** A shorter pause between attempts is not worth another run. */
@@ -75,7 +75,7 @@ export function runStep<T>(
   }
   const outcome = outer.perform(new Step(outer, name, key, work, options, own));
   return options.commit && isAbandoned && !outer.keys
-    ? watchCommit(outer.run, key, outcome, isAbandoned)
+    ? outcome.finally(commitsOf(outer.run).watch(key, isAbandoned))
     : outcome;
 }
 
@@ -134,7 +134,7 @@ class Step<T> implements Plan<T> {
       const failure = { step: name, isUncertain: Boolean(uncertain) };
       const error = stepError(failure, outcome.error, codec, this.original?.value);
       if (uncertain && (commit || run.fold.journal.inside(key).some(mayBeCommitted)))
-        run.doubt(key, this.what, error);
+        commitsOf(run).doubt(key, this.what, error);
       throw run.blame(error, key);
     }
     if (!outcome.unstorable) return this.valueIn(outcome);
@@ -158,9 +158,10 @@ class Step<T> implements Plan<T> {
     if (record) assertSameKey(run, record, this.what, this.takesKey);
     else if (run.fold.journal.hasDropped || run.isBehind)
       assertHeeded(outer, this, this.options.commit, this.own?.call);
-    if (!record && run.racing && (this.options.commit || this.own?.call?.role === 'call')) {
-      if (hasLeftChildren(run)) await settleLeftChildren(run, !this.own).then(() => outer.assertOpen());
-      assertNoneLeft(run, this.what);
+    if (!record && (this.options.commit || this.own?.call?.role === 'call')) {
+      const commits = commitsOf(run);
+      if (commits.hasLeftChildren) await commits.settleChildren(!this.own).then(() => outer.assertOpen());
+      commits.assertNoneLeft(this.what);
     }
     for (let retryAt = record?.until; ;) {
       const until = retryAt ?? 0;
@@ -276,7 +277,8 @@ class Step<T> implements Plan<T> {
         const working = Promise.resolve(scope.enter(() => this.work(step)));
         const value = await (timeUp ? untilAborted(working, timeUp.signal) : working);
         // A later run skips this step, and with it whatever its work has caught.
-        if (run.fold.journal.hasFailure) scope.enter(() => run.assertChecked(`the end of ${this.what}`, key));
+        if (run.fold.journal.hasFailure)
+          scope.enter(() => commitsOf(run).assertChecked(`the end of ${this.what}`, key));
         return value;
       });
     } finally {

@@ -1,0 +1,124 @@
+import { isWithin } from '../format/index.js';
+import { mayHaveEffect, type Operation } from '../state/index.js';
+import { mustNotRepeat, unawaitedInWords, uncheckedInWords } from './differences.js';
+import type { Run } from './run.js';
+
+const byRun = new WeakMap<Run, UnknownCommits>();
+
+export function commitsOf(run: Run): UnknownCommits {
+  if (!byRun.has(run)) byRun.set(run, new UnknownCommits(run));
+  return byRun.get(run) as UnknownCommits;
+}
+
+/** Stops a handler whose result may leave out a commit. */
+export function assertMayEnd(run: Run): Promise<void> | undefined {
+  const journal = run.fold.hasOperations && run.fold.journal;
+  return journal && journal.commitsBegun + journal.children.size > 0
+    ? commitsOf(run).assertMayEnd()
+    : undefined;
+}
+
+/**
+ * The commits of one run that may be done without its handler knowing. Such a handler would pay another way, or report
+ * that nothing was paid, so it is stopped first. There are two kinds:
+ *
+ * - _Unchecked_: it has failed in doubt, and the handler has not read the error's `isUncertain`.
+ * - _Left behind_: it has lost a `Promise.race`, or its `Promise.all` has failed, and it goes on all the same. So does a
+ *   call to a child, which may come to a commit.
+ */
+class UnknownCommits {
+  /** By key: what each unchecked one is in words, and how to tell whether a step or a call has been left behind. */
+  private readonly unchecked = new Map<string, string>();
+  private readonly racing = new Map<string, () => boolean>();
+
+  constructor(private readonly run: Run) {}
+
+  /** The handler gets this error of the operation `key`, though a commit there may be done. */
+  doubt(key: string, what: string, error: object): void {
+    if (this.run.kind !== 'stored') return;
+    const check = (): boolean => {
+      for (const other of this.unchecked.keys()) if (isWithin(other, key)) this.unchecked.delete(other);
+      return true;
+    };
+    this.unchecked.set(key, what);
+    // Not enumerable, or a logger would read it.
+    Object.defineProperty(error, 'isUncertain', { get: check, configurable: true, enumerable: false });
+  }
+
+  /** Stops a handler that goes on to `next` from an unchecked commit: any, or only one within the step `outer`. */
+  assertChecked(next: string, outer?: string): void {
+    const { run } = this;
+    if (!run.isOpen || this.unchecked.size === 0) return;
+    // One that has been tried again no longer counts, and each failure has a name of its own.
+    const failures = new Map<string, string>();
+    for (const [key, what] of this.unchecked) {
+      const record = run.fold.journal.operations.get(key);
+      if ((record?.outcome?.error ?? record?.outcome?.failed) && isWithin(key, outer ?? key))
+        failures.set(`${key} ${record.position}`, what);
+    }
+    const message = ([name = '']: string[]): string => uncheckedInWords(failures.get(name), next);
+    run.stickUnlessWaived([...failures.keys()], message, true);
+  }
+
+  /** Notes a commit step or a call. A race lets go of its winner too, so one that is awaited as it ends is forgotten. */
+  watch(key: string, isAbandoned: () => boolean): () => void {
+    this.racing.set(key, isAbandoned);
+    return () => isAbandoned() || this.racing.delete(key);
+  }
+
+  get hasLeftChildren(): boolean {
+    return this.leftBehind.some(({ kind }) => kind === 'child');
+  }
+
+  /**
+   * Finds out which of the children that were left behind have committed. With `cancels`, no other can come to a
+   * commit any more. That is only for a child in this store: a call that pays elsewhere is within a commit step.
+   */
+  async settleChildren(cancels: boolean): Promise<void> {
+    const { run } = this;
+    const { log, peers } = run.services;
+    for (const left of this.leftBehind) {
+      if (left.kind !== 'child') continue;
+      if (!left.outcome) await run.underWay.get(left.key);
+      const { peer = '', taskId } = left.call ?? {};
+      if (taskId === undefined || !run.fold.journal.children.has(`${peer} ${taskId}`)) continue;
+      const stop = (error: unknown): never =>
+        run.stick(`A call to ${peer} lost a race, and could not be canceled: ${String(error)}`);
+      if (cancels && (await run.patiently(() => log.head(taskId))))
+        await peers.cancel(run.fold, { peer, taskId }).catch(stop);
+      await run.inherit(taskId);
+    }
+  }
+
+  /** Stops a handler that comes to `next` and has left a commit behind, or one of `others`. */
+  assertNoneLeft(next: string, others: Operation[] = []): void {
+    const { run } = this;
+    const mayPay = (one: Operation): unknown => one.commit && (!one.outcome || mayHaveEffect(one));
+    const left = [...this.leftBehind.filter(mayPay), ...others];
+    const names = left.map(({ key }) => `left ${key}`);
+    if (run.isOpen && run.kind === 'stored')
+      run.stickUnlessWaived(names, () => unawaitedInWords(left[0] as Operation, next), true);
+  }
+
+  /** Here even a helper's commit counts as left behind, if it is not over. */
+  async assertMayEnd(): Promise<void> {
+    const { run } = this;
+    const { journal } = run.fold;
+    if (!run.isOpen || run.kind !== 'stored') return;
+    this.assertChecked('its end');
+    const { unfinished } = run;
+    const children = new Set(unfinished.flatMap(({ call }) => call?.taskId ?? []));
+    // The wait for a child has no record in its first moments.
+    for (const { taskId } of journal.children.values())
+      if (journal.all.findLast(({ call }) => call?.taskId === taskId)?.call?.role !== 'wait for')
+        children.add(taskId);
+    if (children.size > 0) await run.inOrder(Promise.all([...children].map((id) => run.inherit(id))));
+    const calls = journal.all.filter(({ call, commit }) => commit && children.has(call?.taskId ?? ''));
+    this.assertNoneLeft('its end', [...unfinished.filter((one) => mustNotRepeat(journal, one)), ...calls]);
+  }
+
+  private get leftBehind(): Operation[] {
+    const { operations } = this.run.fold.journal;
+    return [...this.racing].flatMap(([key, isLeft]) => (isLeft() && operations.get(key)) || []);
+  }
+}
