@@ -79,7 +79,10 @@ class Deposits {
   async child(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
     if (plan.includes('refuses')) throw new TaskRejectedException('PRIVATE');
     if (plan.includes('hesitates')) await task.waitFor('go');
-    await task.step('pay', () => done.push('paid'), { commit: plan.includes('commits') });
+    await task.step('pay', () => done.push('paid'), {
+      commit: plan.includes('commits'),
+      undo: plan.includes('can refund') ? () => done.push('refunded') : undefined,
+    });
     if (plan.includes('waits')) await task.waitFor('settled');
     if (plan.includes('asks')) await task.ask('Release?', { timeoutMs: 90 * DAY });
     if (plan.includes('fails')) throw new Error('No ledger.');
@@ -239,6 +242,22 @@ it("tells a parent's caller that its child rejected the request, but not why", a
   const words = said(await app.send('refuses', { skillId: 'impatient' }));
   expect(words).toMatch(/^The skill failed because another agent rejected its request\. Error id: \S+$/);
 });
+
+it.each([
+  ['can refund', true],
+  ['just ends', undefined],
+])(
+  "tells a canceled parent's caller of work that a completed child would have undone: it %s",
+  async (plan, mayBeDone) => {
+    const id = await begin(plan);
+    await eventually(async () =>
+      expect((await app.tasks.get(id))!.waitingFor).toMatchObject([{ name: 'closed' }]),
+    );
+    const { status } = await app.result('CancelTask', { id });
+    await eventually(() => expect(done).toEqual(['held', 'paid', 'released']));
+    expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_CANCELED', mayBeDone]);
+  },
+);
 
 describe('a parent that catches the failure of its child', () => {
   async function fallBack(input: string) {

@@ -257,6 +257,22 @@ it('is not resumed past a no, unless that is forced', async () => {
   expect([(await agent.ended(id)).status.state, done]).toEqual(['TASK_STATE_COMPLETED', ['paid']]);
 });
 
+it.concurrent('is not resumed past a renamed step with an undo, unless that is forced', async () => {
+  const [code, done] = [{ name: 'charge' }, [] as string[]];
+  const id = await agent.untilItWaits(async (task) => {
+    await task.step(code.name, () => done.push(code.name), { undo: () => 0 });
+    await task.waitFor('enrolled');
+  });
+  code.name = 'charge tuition';
+  await agent.tasks.notify(id, 'enrolled');
+  await agent.tasks.wait(id);
+  await agent.tasks.resume(id).then(() => agent.tasks.wait(id));
+  await expect(agent.tasks.resume(id)).rejects.toThrow('would be done twice');
+  expect(done).toEqual(['charge']);
+  await agent.tasks.resume(id, { force: true });
+  expect((await agent.ended(id)).status.state).toBe('TASK_STATE_COMPLETED');
+});
+
 it('is forced past the risk that was shown, and no other', async () => {
   const [code, done] = [{ isNew: false }, [] as string[]];
   const id = await agent.untilItWaits(async (task) => {

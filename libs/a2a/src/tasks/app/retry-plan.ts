@@ -79,7 +79,7 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
     [
       committed[0],
       true,
-      `The task of ${names(committed)} has passed a commit, which a new call would do again. Retry that task ` +
+      `The task of ${names(committed)} has passed a commit or may have had its effect, which a new call would do again. Retry that task ` +
         `(${committed.map(taskIdOf).join(', ')}) first if it has failed, or once its work is taken back, pass force: true.`,
     ],
     [

@@ -1,5 +1,5 @@
 import type { Entry } from '../format/index.js';
-import { endEntry, inheritedCommit, type RunServices } from '../workflow/index.js';
+import { endEntry, lookAtChild, type RunServices } from '../workflow/index.js';
 import { attentionOf, TaskWriter, type TaskFold } from '../state/index.js';
 
 /** The log of a task that has ended, which only its clean-up adds to. Its state stays as it is. */
@@ -18,7 +18,7 @@ export class EndedTask {
 
   /** Takes on the commit of this child, if it has one, and tells a caller who has not been told. */
   async inherit(childId: string): Promise<void> {
-    const commit = await inheritedCommit(this.fold, childId, this.services.log);
+    const { commit } = await lookAtChild(this.fold, childId, this.services.log);
     if (!commit) return;
     await this.add(commit);
     const { status, error } = this.fold;

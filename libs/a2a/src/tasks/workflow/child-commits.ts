@@ -9,25 +9,25 @@ import { isRefusal } from './differences.js';
  */
 export async function hasCommitted({ journal }: TaskFold, log: TaskLog): Promise<boolean> {
   if (journal.isCommitted) return true;
-  for (const { taskId } of journal.children.values()) if (await childHasCommitted(taskId, log)) return true;
+  for (const { taskId } of journal.children.values()) {
+    const child = await log.latest(taskId);
+    if (child && (await hasCommitted(child, log))) return true;
+  }
   return false;
 }
 
-async function childHasCommitted(taskId: string, log: TaskLog): Promise<boolean> {
-  const child = await log.latest(taskId);
-  return child !== undefined && hasCommitted(child, log);
-}
-
-/** For a child that has committed, the entry that makes its call a commit. */
-export async function inheritedCommit(
+/** Gives the child, if it is in this store, and where it has committed or `saysSo`, the entry that makes its call a commit. */
+export async function lookAtChild(
   { journal }: TaskFold,
   taskId: string,
   log: TaskLog,
   saysSo = false,
-): Promise<BegunEntry | undefined> {
-  if (!saysSo && !(await childHasCommitted(taskId, log))) return undefined;
+): Promise<{ child?: TaskFold; commit?: BegunEntry }> {
+  const child = await log.latest(taskId);
+  if (!saysSo && !(child && (await hasCommitted(child, log)))) return { child };
   const call = journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
-  return call && !call.commit ? { type: 'begun', kind: 'child', key: call.key, commit: true } : undefined;
+  if (!call || call.commit) return { child };
+  return { child, commit: { type: 'begun', kind: 'child', key: call.key, commit: true } };
 }
 
 /** What a new call would lose of a child that did not complete: changes that no undo takes back, and a "no". */

@@ -1,5 +1,6 @@
 import { ERROR_CODES } from '../../wire/errors.js';
 import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
+import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { leftBy } from './child-commits.js';
 import { scopeOf } from './context.js';
@@ -97,7 +98,7 @@ export class ChildOperations {
     const scope = scopeOf(this.task);
     if (suspend) scope.assertCanWait('A call with suspend: true');
     let watch = run.fold.journal.operations.get(scope.peekKey(stepLabel(name, scope.keys?.at(-1))))?.watch;
-    let left: ReturnType<typeof leftBy> | undefined;
+    let child: TaskFold | undefined;
     const following = async (): Promise<T> => {
       const known = watch;
       watch = undefined;
@@ -113,11 +114,9 @@ export class ChildOperations {
       if (suspend) stops.push(run.on('shutdown', leave));
       try {
         const outcome = await work(leaving.signal);
-        if (taskId) await run.inherit(taskId, isCommitted(outcome));
+        if (taskId) child = await run.inherit(taskId, isCommitted(outcome));
         // This child may have paid in place of one that lost a race.
         if (hasPaid(run, taskId)) await commitsOf(run).settleChildren(true);
-        const lost = taskId && isLost(outcome) ? await run.services.log.latest(taskId) : undefined;
-        left = lost && leftBy(lost);
         return outcome;
       } catch (error) {
         // Nobody can say any more how far a child got that has been deleted.
@@ -130,8 +129,11 @@ export class ChildOperations {
       }
     };
     const judge: OwnStep<T>['judge'] = (value) => {
+      // Only a child's own failure undoes its steps.
+      if (!isLost(value)) return child?.journal.undoable()[0] ? { changes: true, stands: true } : {};
+      const left = child && leftBy(child);
       const changes = left?.changes[0] && true;
-      return isLost(value) ? { failed: true, changes, stands: changes ?? (left?.refusal && true) } : {};
+      return { failed: true, changes, stands: changes ?? (left?.refusal && true) };
     };
     return runStep(scope, name, following, {}, { call: { role: 'wait for', peer, taskId }, judge });
   }

@@ -27,12 +27,12 @@ export function isRefusal({ answer, outcome, question }: Operation): boolean {
   return question?.answeredBy ? !isPlainYes(answer, outcome?.value) : mayRefuse(answer, outcome?.value);
 }
 
-/** Whether it is, holds or is part of work that must not be done twice: a commit or, `withCalls`, a call to an agent that may have one. */
-export function mustNotRepeat(journal: Journal, record: Operation, withCalls = false): boolean {
+/** Whether it is, holds or is part of work that must not be done twice: a commit or, `broadly`, a step with an undo or a call to an agent. */
+export function mustNotRepeat(journal: Journal, record: Operation, broadly = false): boolean {
   const isInCommit = (one: Operation | undefined): boolean =>
     one !== undefined && (one.commit === true || isInCommit(journal.operations.get(one.parent)));
   return [record, ...journal.inside(record.key)].some(
-    (one) => (isInCommit(one) || (withCalls && one.call?.role === 'call')) && mayHaveEffect(one),
+    (one) => (isInCommit(one) || (broadly && (one.undo ?? one.call?.role === 'call'))) && mayHaveEffect(one),
   );
 }
 
@@ -56,7 +56,7 @@ export function unawaitedInWords(commit: Operation, next: string): string {
 export function unheededInWords(what: string, passed: Operation): string {
   const risk = passed.answer
     ? 'whose answer may be a refusal'
-    : 'which may be the same commit, so that it would be done twice';
+    : 'which may be the same commit or change, so that it would be done twice';
   return `This run came to ${what} without ${recordInWords(passed)}, ${risk}. ${FORCE_WORDS}`;
 }
 

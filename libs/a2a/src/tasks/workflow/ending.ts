@@ -4,7 +4,14 @@ import type { FileTarget } from '../../content/outgoing-file.js';
 import type { A2aError } from '../../wire/errors.js';
 import type { Part, TaskState } from '../../wire/types.js';
 import type { Clock } from '../clock.js';
-import { RESPONSE, statusEntry, type Entry, type StatusEntry, type TaskError } from '../format/index.js';
+import {
+  isWithin,
+  RESPONSE,
+  statusEntry,
+  type Entry,
+  type StatusEntry,
+  type TaskError,
+} from '../format/index.js';
 import { isDone, isWork, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
@@ -69,10 +76,15 @@ export function endEntry(
 ): StatusEntry {
   const journal = fold.hasOperations ? fold.journal : undefined;
   // A step with no result cannot be undone.
-  const isUnknown = journal?.undoable().some((one) => !isDone(one));
-  // A model's tool has no way to say that it is a commit.
+  const undoable = journal?.undoable() ?? [];
+  const isUnknown = undoable.some((one) => !isDone(one));
+  // Neither a model's tool nor a child that has completed is undone, and neither need be a commit.
   const hasActed = journal?.all.some(
-    ({ kind, outcome }) => kind === 'step' && outcome?.stands && outcome.changes,
+    ({ key, outcome }) =>
+      outcome?.stands &&
+      outcome.changes &&
+      !outcome.failed &&
+      !undoable.some((step) => isWithin(key, step.key)),
   );
   const kind = journal?.isCommitted ? 'committed' : (doubt ?? ((isUnknown || hasActed) && 'uncertain'));
   const text = kind && DOUBT_WORDS[kind];

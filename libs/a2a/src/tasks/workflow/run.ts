@@ -20,7 +20,7 @@ import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } f
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
 import { conclusionInWords, difference, isRefusal, mustNotRepeat } from './differences.js';
-import { inheritedCommit } from './child-commits.js';
+import { lookAtChild } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
@@ -247,7 +247,7 @@ export class Run implements Watcher, WriteQueueEvents {
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
         const keys = passed.map((one) => one.key);
-        // A call counts only where new work may have come in its place.
+        // A call or a step with an undo counts only where new work may have come in its place.
         const mayRepeat = passed
           .filter((one) => mustNotRepeat(fold.journal, one, this.mayDiffer))
           .map((one) => one.key);
@@ -331,10 +331,11 @@ export class Run implements Watcher, WriteQueueEvents {
     );
   }
 
-  /** Takes on the commit of this child, if it has one or `saysSo`. */
-  async inherit(childId: string, saysSo?: boolean): Promise<void> {
-    const commit = await this.patiently(() => inheritedCommit(this.fold, childId, this.services.log, saysSo));
-    if (commit) this.add(commit);
+  /** Takes on the commit of this child, if it has one or `saysSo`. Gives the child, if it is in this store. */
+  async inherit(id: string, saysSo?: boolean): Promise<TaskFold | undefined> {
+    const found = await this.patiently(() => lookAtChild(this.fold, id, this.services.log, saysSo));
+    if (found?.commit) this.add(found.commit);
+    return found?.child;
   }
 
   /** Tries until the run is over, since a run outlasts an outage of the store. */

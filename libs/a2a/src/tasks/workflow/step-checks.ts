@@ -61,26 +61,27 @@ export function assertSameKey(
 }
 
 /**
- * A new commit or call may be one that the run has passed over, under a new name. And no list of words catches every "no",
+ * A new commit, call or step with an undo may be one that the run has passed over, under a new name. And no list of words catches every "no",
  * so a deploy may pass over other answers than a plain yes, but not on the way to a commit.
  */
 export function assertHeeded(
   { run, keys = [] }: Scope,
   step: { key: string; what: string },
-  commit: boolean | undefined,
+  { commit, undo }: StepOptions<never>,
   call: CallPart | undefined,
 ): void {
   const { journal } = run.fold;
   const { operations } = journal;
   const isCommit = commit || keys.some((key) => operations.get(key)?.commit);
-  if (!isCommit && call?.role !== 'call') return;
+  const mayPay = isCommit || call?.role === 'call';
+  if (!mayPay && !undo) return;
   const isUnheeded = (one: Operation): boolean | undefined => {
     const { dropped, parent, answer, outcome, mayRepeat } = one;
     // No run comes again to what is inside a finished step.
     if (run.hasReached(one) || operations.get(parent)?.outcome) return false;
     if (dropped) return answer ? isCommit && !isPlainYes(answer, outcome?.value) : mayRepeat;
     // For a step that is `added`, nothing shows yet whether the run will come to the commits below it.
-    return run.isBehind && !parent && mustNotRepeat(journal, one);
+    return mayPay && run.isBehind && !parent && mustNotRepeat(journal, one);
   };
   const what = call ? step.what : recordInWords({ kind: 'step', key: step.key });
   run.stickUnlessWaived(

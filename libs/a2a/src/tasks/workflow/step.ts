@@ -157,7 +157,7 @@ class Step<T> implements Plan<T> {
     const { clock } = run.services;
     if (record) assertSameKey(run, record, this.what, this.takesKey);
     else if (run.fold.journal.hasDropped || run.isBehind)
-      assertHeeded(outer, this, this.options.commit, this.own?.call);
+      assertHeeded(outer, this, this.options, this.own?.call);
     if (!record && (this.options.commit || this.own?.call?.role === 'call')) {
       const commits = commitsOf(run);
       if (commits.hasLeftChildren) await commits.settleChildren(!this.own).then(() => outer.assertOpen());
