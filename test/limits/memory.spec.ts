@@ -185,8 +185,9 @@ it('downloads many large JSON files for their data, each in its turn', async () 
   const file = Buffer.from(JSON.stringify({ text: LARGE }));
   const server = await loopbackServer((_, response) => response.end(file));
   const parts = [{ url: server.url, mediaType: 'application/json' }];
-  const tasks = await times(COUNT, () => insisting(() => agent.send(parts, { skillId: 'measure' })));
-  await server.close();
+  const tasks = await times(COUNT, () => insisting(() => agent.send(parts, { skillId: 'measure' }))).finally(
+    () => server.close(),
+  );
   expect(new Set(tasks.map((task) => responseOf(task)?.[0]?.text))).toEqual(new Set([String(LARGE.length)]));
 });
 

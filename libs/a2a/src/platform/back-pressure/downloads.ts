@@ -42,23 +42,21 @@ export const wholeFiles = new WholeFiles(memory.requests.capacity);
 const COPIES = 2;
 
 /**
- * A JSON file that is read as a skill's input. It is no larger than a request and is parsed at once, so it can take its
- * permit up front, and keep it until then. Its size is not known, so it asks for more as it grows.
+ * A JSON file that is read as a skill's input. It is no larger than a request, so it can take its permit up front. It keeps
+ * that while guards and rules look at its data. Its size is not known, so it asks for more as it grows.
  */
 export class JsonDownload {
   private room = FREE_BYTES;
   private permit: Permit | undefined;
 
-  constructor(private readonly maxBytes: number) {}
-
   /** Resolves once there is room for this many bytes. */
-  readonly reach = async (bytes: number): Promise<void> => {
+  async reach(bytes: number, maxBytes: number): Promise<void> {
     if (COPIES * bytes <= this.room) return;
-    this.room = COPIES * bytes <= SMALL_BYTES ? SMALL_BYTES : COPIES * this.maxBytes;
+    this.room = COPIES * bytes <= SMALL_BYTES ? SMALL_BYTES : COPIES * maxBytes;
     // Or large files that wait their turn would fill the room for small ones.
     this.permit?.release();
     this.permit = await memory.reads.take(this.room);
-  };
+  }
 
   release(): void {
     this.permit?.releaseSoon();

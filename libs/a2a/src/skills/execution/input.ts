@@ -11,7 +11,7 @@ import { ownWords } from '../../content/own-words.js';
 import { kindOf } from '../../content/parts.js';
 import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
-import { JsonDownload, yieldBeforeBlocking, SMALL_BYTES } from '../../platform/back-pressure/index.js';
+import { yieldBeforeBlocking, SMALL_BYTES, type JsonDownload } from '../../platform/back-pressure/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
 import { lacksSecret, secretNamesOf } from '../../tasks/intake/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';
@@ -60,8 +60,8 @@ export class SkillInput implements InputRules {
   }
 
   /** JSON inside prose counts only where the caller would otherwise be asked, since the words may just quote it. */
-  async read(parts: readonly Part[], earlier: JsonValue | undefined): Promise<FoundData> {
-    const found = this.find(parts) ?? (await this.readJsonFile(parts));
+  async read(parts: readonly Part[], earlier: JsonValue | undefined, room: JsonDownload): Promise<FoundData> {
+    const found = this.find(parts) ?? (await this.readJsonFile(parts, room));
     if (found) return found;
     const isNeeded =
       earlier === undefined ? !this.isOptional : !hasFile(parts) || !(await this.isValid(earlier));
@@ -190,17 +190,16 @@ export class SkillInput implements InputRules {
     );
   }
 
-  private async readJsonFile(parts: readonly Part[]): Promise<FoundData> {
+  private async readJsonFile(parts: readonly Part[], room: JsonDownload): Promise<FoundData> {
     const candidates = this.dataFiles(parts);
     if (candidates.length > 1) return ambiguous(candidates.length, 'JSON files');
     if (!candidates[0]) return undefined;
     const { outbound, limits } = this.services;
     const maxBytes = Math.min(limits.fileBytes, limits.requestBytes);
-    const download = new JsonDownload(maxBytes);
     const file = incomingFile(candidates[0], {
       outbound,
       maxBytes,
-      makeRoom: download.reach,
+      makeRoom: (bytes) => room.reach(bytes, maxBytes),
       signal: () => AbortSignal.timeout(JSON_FILE_MS),
     });
     try {
@@ -215,8 +214,6 @@ export class SkillInput implements InputRules {
       return {
         problem: error instanceof FileError ? error.message : `the download of ${quote(file.name)} timed out`,
       };
-    } finally {
-      download.release();
     }
   }
 

@@ -1,4 +1,5 @@
 import type { FoundData } from '../../content/find-data.js';
+import type { JsonDownload } from '../../platform/back-pressure/index.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import type { Question } from '../format/index.js';
@@ -27,8 +28,8 @@ export interface InputRules {
   readonly isOptional: boolean;
   /** Whether this stored input had a secret, which no task keeps. */
   lacksSecret(data: JsonValue | undefined): boolean;
-  /** The data in these parts, which follow `earlier` data. It may have to be downloaded. */
-  read(parts: readonly Part[], earlier: JsonValue | undefined): Promise<FoundData>;
+  /** The data in these parts, which follow `earlier` data. It may have to be downloaded, and then takes up `room`. */
+  read(parts: readonly Part[], earlier: JsonValue | undefined, room: JsonDownload): Promise<FoundData>;
   /** Checks the task's input as a whole, now that `parts` have brought what was `found`. */
   check(fold: TaskFold, parts: readonly Part[], found: FoundData): Promise<{ value: unknown } | Objection>;
   /** Whether these parts bring data or files that would make the task's input valid. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { valueOf, type FoundData } from '../../../content/find-data.js';
 import { textOf } from '../../../content/parts.js';
+import { JsonDownload } from '../../../platform/back-pressure/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../../wire/json.js';
 import type { Message, Part } from '../../../wire/types.js';
 import { statusEntry, type Question } from '../../format/index.js';
@@ -56,10 +57,29 @@ export interface NewInput {
   needsConfirmation?: boolean;
 }
 
+interface ReadInput {
+  found: FoundData;
+  understood?: JsonValue;
+  isUnread?: boolean;
+}
+
 /** Finds the input, shows it to the guards, records it and checks it. That leads to a run, or to a question. */
 export async function takeInput(draft: Draft, skill: Runnable, input: NewInput): Promise<void> {
+  const room = new JsonDownload();
+  try {
+    await judgeInput(draft, skill, input, await readInput(draft, skill, input, room));
+  } finally {
+    room.release();
+  }
+}
+
+async function judgeInput(
+  draft: Draft,
+  skill: Runnable,
+  input: NewInput,
+  { found, understood, isUnread }: ReadInput,
+): Promise<void> {
   const { fold } = draft;
-  const { found, understood, isUnread } = await readInput(draft, skill, input);
   const data = found ? valueOf(found) : fold.data;
   await draft.admit(skill, data);
   await draft.receive(input.isInput ?? true);
@@ -97,10 +117,11 @@ async function readInput(
   { fold, sender }: Draft,
   skill: Runnable,
   { source, words = [], data, isRouted }: NewInput,
-): Promise<{ found: FoundData; understood?: JsonValue; isUnread?: boolean }> {
+  room: JsonDownload,
+): Promise<ReadInput> {
   if (!skill.input.schema) return { found: undefined };
   if (data !== undefined) return { found: { value: data }, understood: isRouted ? data : undefined };
-  const found = await skill.input.read(source.parts, fold.data);
+  const found = await skill.input.read(source.parts, fold.data, room);
   if (found || !sender.extract) return { found };
   const request = correctionOf(fold, skill, { ...source, parts: [...source.parts, ...words] });
   const understood = request && (await sender.extract(fold, request));
