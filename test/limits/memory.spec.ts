@@ -33,7 +33,7 @@ const times = <T>(count: number, make: (index: number) => Promise<T>) =>
 
 async function start({ sqlite = newFile(), ...setup }: Partial<Setup> = {}, heap = HEAP_MIB) {
   const child = fork(join(directory, 'agent.mjs'), [JSON.stringify({ sqlite, ...setup })], {
-    execArgv: [`--max-old-space-size=${heap}`, '--max-semi-space-size=4'],
+    execArgv: [`--max-old-space-size=${heap}`, '--max-semi-space-size=4', '--single-threaded-gc'],
   });
   children.push(child);
   const exited = once(child, 'exit');
