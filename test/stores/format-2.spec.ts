@@ -1,8 +1,10 @@
 import { describeBankStates } from '../support/dumps/bank-states.js';
 import { describeDoubtsStates } from '../support/dumps/doubts-states.js';
+import { describeFamiliesStates } from '../support/dumps/families-states.js';
 import { restoreSqlite } from '../support/dumps/restore.js';
 import { describeShopStates } from '../support/dumps/shop-states.js';
 
 describeShopStates(2, 'sqlite', restoreSqlite);
 describeBankStates('sqlite', restoreSqlite);
 describeDoubtsStates('sqlite', restoreSqlite);
+describeFamiliesStates('sqlite', restoreSqlite);
