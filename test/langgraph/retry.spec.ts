@@ -177,6 +177,16 @@ it.each(['a node', 'a node of a subgraph', 'the target of a Send'])(
   },
 );
 
+it('fails, and does not end as if it were done, when it is resumed without its next node', async () => {
+  let name = 'approve';
+  const { id } = await agent.run(running(() => ({ [name]: () => says(interrupt('Pay?')) })));
+  name = 'confirm';
+  await agent.tasks.answer(id, 'yes');
+  expect((await agent.tasks.wait(id)).stuck?.message).toContain('resume() fails it');
+  await agent.tasks.resume(id);
+  expect(said(await agent.ended(id))).toContain('The graph has changed');
+});
+
 describe('task.step', () => {
   it('gives each node its own record, before an interrupt() and in a retry', async () => {
     let count = 0;

@@ -375,9 +375,11 @@ it.concurrent.each([
 });
 
 describe.each([
-  ['into', false],
-  ['out of', true],
-])('a payment that a deploy moves %s an inner step', (_, wasNested) => {
+  ['into an inner step', false, false],
+  ['out of an inner step', true, false],
+  ['into an inner step, with a signal,', false, true],
+  ['out of an inner step, with a signal,', true, true],
+])('a payment that a deploy moves %s', (_, wasNested, takesSignal) => {
   it.each([
     [504, true],
     [402, false],
@@ -386,9 +388,11 @@ describe.each([
     const transfer = ({ idempotencyKey }: StepRun) => {
       if (keys.push(idempotencyKey) === 1) throw Object.assign(new Error('No.'), { status });
     };
-    const failed = await agent.run((task) =>
-      task.step('pay', code.isNested ? () => task.step('transfer', transfer) : transfer, { commit: true }),
-    );
+    const failed = await agent.run((task) => {
+      const inner = () => task.step('transfer', transfer);
+      const nested = takesSignal ? ({ signal }: StepRun) => (signal.throwIfAborted(), inner()) : inner;
+      return task.step('pay', code.isNested ? nested : transfer, { commit: true });
+    });
     code.isNested = !wasNested;
     const { id } = (await agent.tasks.retry(failed.id)).task;
     expect([Boolean((await agent.tasks.wait(id)).stuck), keys.length]).toEqual([isStuck, isStuck ? 1 : 2]);
@@ -399,6 +403,18 @@ describe.each([
       isStuck ? 1 : 2,
     ]);
   });
+});
+
+it('retries a payment in doubt whose callback has only been mended', async () => {
+  const keys: string[] = [];
+  let pay = ({ idempotencyKey }: StepRun): unknown => {
+    keys.push(idempotencyKey);
+    throw Object.assign(new Error('No.'), { status: 504 });
+  };
+  const failed = await agent.run((task) => task.step('pay', pay, { commit: true }));
+  pay = ({ idempotencyKey }) => keys.push(idempotencyKey);
+  const { id } = (await agent.tasks.retry(failed.id)).task;
+  expect([said(await agent.ended(id)), new Set(keys).size]).toEqual([expect.stringContaining('2'), 1]);
 });
 
 it('tells the caller of a failed task of its retry', async () => {

@@ -1,4 +1,5 @@
 import type { BaseCheckpointSaver, CheckpointTuple } from '@langchain/langgraph';
+import { isResult } from './refusals.js';
 
 /** What is added to the metadata of each checkpoint. */
 export interface CheckpointStamp {
@@ -57,7 +58,7 @@ export class Checkpoints {
   /** The checkpointer for the graph. No node begins before `onStored` has resolved. */
   forGraph(
     signal: AbortSignal,
-    hooks: { onRead?(tuple: CheckpointTuple): void; onStored?(): unknown },
+    hooks: { onRead?(tuple: CheckpointTuple): void; onStored?(): unknown; onFinish?(node: string): unknown },
   ): unknown {
     const { saver, answered, stamp } = this;
     const own: Partial<BaseCheckpointSaver> = {
@@ -85,6 +86,7 @@ export class Checkpoints {
       putWrites: async (config, writes, node, ...rest) => {
         signal.throwIfAborted();
         if (writes.some(([key]) => key === '__resume__')) answered.add(node);
+        if (hooks.onFinish && writes.some(([key]) => isResult(key))) await hooks.onFinish(node);
         return saver.putWrites(config, writes, node, ...rest);
       },
     };

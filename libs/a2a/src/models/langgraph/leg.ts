@@ -20,6 +20,7 @@ import { NodeScopes } from './node-scopes.js';
 import { asReview, objectionIn, type GraphQuestion } from './interrupts.js';
 import type { RunGraphOptions } from './options.js';
 import { defaultOutputMapper, thisTurn, type GraphResult } from './output-mapper.js';
+import { Refusals, type GraphAnswer } from './refusals.js';
 import { assertOwnThread, writerOf } from './threads.js';
 import { ToolScanner } from './tool-scanner.js';
 
@@ -32,7 +33,7 @@ export interface GraphRun {
   skillId: string | undefined;
   options: RunGraphOptions<never>;
   /** By the interrupt's id, oldest first. */
-  answers: Map<string | undefined, { asked: unknown; answer: unknown }>;
+  answers: Map<string | undefined, GraphAnswer>;
 }
 
 /** One call of `runGraph` in its thread. */
@@ -60,6 +61,7 @@ export type LegEnd = { result: GraphResult } | GraphPause;
 /** One leg of a graph's run: from an input or an answer to its next stop, as the work of a step. */
 export class Leg {
   private readonly branches: Branches;
+  private readonly refusals: Refusals;
   private readonly scanner: ToolScanner;
   private readonly checkpoints: Checkpoints | undefined;
   private readonly compiled: Graph;
@@ -73,6 +75,7 @@ export class Leg {
     this.compiled = compiledOf(run.graph);
     const { checkpointer } = this.compiled;
     this.branches = new Branches(run.task);
+    this.refusals = new Refusals(this.branches, run.answers);
     this.scanner = new ToolScanner(run.task, run.options, this.branches, messageId, published);
     if (checkpointer)
       this.checkpoints = new Checkpoints(checkpointer, threadId, {
@@ -89,7 +92,7 @@ export class Leg {
     if (this.compiled.interruptBefore?.length || this.compiled.interruptAfter?.length)
       throw new Error(BREAKPOINT);
     // An `interrupt()` that has an answer does not show its value, so the graph first has to ask again.
-    const given = new Set<string | undefined>();
+    const { given } = this.refusals;
     let objection: string | undefined;
     for (let input = await this.begin(); ;) {
       const end = await this.stream(input).catch((error: unknown) => {
@@ -147,10 +150,15 @@ export class Leg {
     stamp.passed = [...(stampOf(head)?.passed ?? []), ...(head === latest ? [] : [latest.checkpoint.id])];
     if (fromId) this.scanner.ignore(messagesOf((await this.stateAt(fromId)).values));
     const onRead = (tuple: CheckpointTuple): void => {
+      this.refusals.onRead(tuple);
       const node = missingNode(this.compiled, tuple);
-      if (node) branches.differ(`The graph stopped before the node "${node}", which it no longer has.`);
+      if (!node) return;
+      branches.differ(`The graph stopped before the node "${node}", which it no longer has.`, 'fails it');
+      // It would end as if all were done.
+      throw new TaskFailedException('The graph has changed, so this task cannot go on.');
     };
-    this.checkpointer = checkpoints.forGraph(branches.signal, { onRead });
+    const onFinish = (node: string): Promise<void> => this.refusals.onFinish(node);
+    this.checkpointer = checkpoints.forGraph(branches.signal, { onRead, onFinish });
     return null;
   }
 

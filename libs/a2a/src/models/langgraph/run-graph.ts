@@ -1,6 +1,7 @@
 import { content, type Content } from '../../content/content.js';
 import { partsToText } from '../../content/parts.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
+import { mayRefuse } from '../../tasks/questions/index.js';
 import { inputOf, ownStep, relay, type RelayedAnswer } from '../../tasks/workflow/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
@@ -8,6 +9,7 @@ import { compiledOf, type Graph, type RunnableGraph } from './graph.js';
 import { Leg, type GraphRun, type LegEnd } from './leg.js';
 import type { RunGraphOptions } from './options.js';
 import type { GraphQuestion } from './interrupts.js';
+import type { GraphAnswer } from './refusals.js';
 import { findThread, threadIdOf } from './threads.js';
 
 /**
@@ -60,8 +62,7 @@ export async function runGraph<State>(
     const ids = [...run.answers.keys()];
     const first = ids.findIndex((id) => !objection && interrupts.some((asked) => asked.id === id));
     for (const id of first < 0 ? [] : ids.slice(first)) run.answers.delete(id);
-    for (const asked of interrupts)
-      run.answers.set(asked.id, { asked: asked.value, answer: await ask(task, asked, objection) });
+    for (const asked of interrupts) run.answers.set(asked.id, await ask(task, asked, objection));
     end = await ownStep(task, 'langgraph:resume', () => explained(new Leg(run, { ...turn, threadId }).go()));
   }
   return typeof end.result === 'string' ? end.result : content(end.result);
@@ -74,15 +75,15 @@ function explained(leg: Promise<LegEnd>): Promise<LegEnd> {
   });
 }
 
-async function ask(task: TaskContext, asked: GraphQuestion, objection?: string): Promise<unknown> {
+async function ask(task: TaskContext, asked: GraphQuestion, objection?: string): Promise<GraphAnswer> {
   const { id, value, text, response_schema } = asked;
   const question = text ? { text, data: value } : questionOf(value);
   if (objection) question.text = `That answer was not accepted: ${objection}.\n\n${question.text}`;
   const form = response_schema && { schema: response_schema as JsonObject };
   const { parts, data } = (await relay(task, `langgraph:${id}`, question, form)) as RelayedAnswer;
-  if (data !== undefined) return data;
-  const dataPart = parts.find((part) => part.data !== undefined);
-  return dataPart ? dataPart.data : partsToText(parts);
+  const given = data === undefined ? parts.find((part) => part.data !== undefined)?.data : data;
+  const answer = given === undefined ? partsToText(parts) : given;
+  return { asked: value, answer, mayRefuse: mayRefuse(parts, given) };
 }
 
 /** Always with text, since many callers read nothing else. */

@@ -75,6 +75,8 @@ interface AboutOperation {
   call?: CallPart;
   /** Whether a step's work has a parameter for its idempotency key. Not stored with a success. */
   takesKey?: boolean;
+  /** A digest of that function's source text, stored as `takesKey` is. */
+  code?: string;
 }
 
 /** An operation has begun. A step that is over within a moment, and needs no such notice, has only its end. */

@@ -46,7 +46,7 @@ export function briefWords(sent: readonly Part[]): string | undefined {
     .replace(/^please | (?:please|thanks|thank you)$/g, '');
 }
 
-/** Whether an answer may be a refusal: it, or one of its fields, is `false` or begins like a no. */
+/** Whether an answer may be a refusal: it, or a value at any depth in it, is `false` or begins like a no. */
 export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): boolean {
   return valuesOf(parts, data).some((one) => one === false || (typeof one === 'string' && REFUSAL.test(one)));
 }
@@ -61,8 +61,11 @@ export function isPlainYes(parts: readonly Part[], data: JsonValue | undefined):
 }
 
 function valuesOf(parts: readonly Part[], data: JsonValue | undefined): JsonValue[] {
-  const said = data ?? textOf(ownParts(parts));
-  return isJsonObject(said) ? Object.values(said) : [said];
+  return leavesOf(data ?? textOf(ownParts(parts)));
+}
+
+function leavesOf(value: JsonValue): JsonValue[] {
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
 }
 
 /** The data that the parts stand for, if they plainly are one of the schema's words. */

@@ -54,6 +54,8 @@ export interface Operation {
   /** An earlier attempt may have had its effect. */
   uncertain?: boolean;
   takesKey?: boolean;
+  /** That of the first attempt which may have had its effect, or else of the latest. */
+  code?: string;
   commit?: boolean;
   undo?: { state: UndoState; attempts: number; reason?: string; retryAt?: number };
   checked?: boolean;
@@ -103,6 +105,7 @@ function operationLike(one: Operation): AllFields<Operation> {
     running: one.running,
     uncertain: one.uncertain,
     takesKey: one.takesKey,
+    code: one.code,
     commit: one.commit,
     undo: one.undo,
     checked: one.checked,
@@ -357,6 +360,7 @@ export class Journal {
     if (!isWork(operation))
       return void Object.assign(operation, { until: entry.until, checked: entry.checked });
     operation.uncertain ||= operation.running;
+    if (!operation.uncertain) operation.code = entry.code;
     Object.assign(operation, { running: true, until: undefined, takesKey: entry.takesKey });
   }
 
@@ -369,6 +373,7 @@ export class Journal {
     operation.error = error;
     operation.running = false;
     operation.takesKey = entry.takesKey;
+    if (!operation.uncertain) operation.code = entry.code;
     operation.uncertain = error && (operation.uncertain || entry.uncertain);
     operation.until = retryAt;
     if (entry.event !== undefined) this.take(entry.event);

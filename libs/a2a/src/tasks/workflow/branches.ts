@@ -12,6 +12,7 @@ import {
 import type { Operation, TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { scopeOf } from './context.js';
+import { FORCE_WORDS } from './differences.js';
 import type { Run } from './run.js';
 import { Scope } from './scope.js';
 
@@ -29,6 +30,8 @@ const bareRuns = new Map<string, Run>();
 export class Branches {
   /** Aborts when the run is over or stuck. */
   readonly signal: AbortSignal;
+  /** Called with a branch's name as it comes to an operation that has no record. It may throw. */
+  beforeNewWork: ((branch: string) => unknown) | undefined;
   private readonly scope: Scope;
   private readonly run: Run;
   private readonly unfinished = new Map<string, Branch>();
@@ -59,7 +62,7 @@ export class Branches {
   /** To be called as the branch's code begins. A further attempt does its failed steps again. */
   open(name: string, isRetry = false): Branch {
     const keys = [this.newKey(OUTPUT, name), ...(this.scope.keys ?? [])];
-    const branch = new Branch(this.run, keys, name, isRetry);
+    const branch = new Branch(this.run, keys, name, isRetry, (branch) => this.beforeNewWork?.(branch));
     this.unfinished.set(name, branch);
     return branch;
   }
@@ -90,11 +93,16 @@ export class Branches {
   }
 
   /** Leaves the task stuck, unless an operator has let it go on as the code now is. */
-  differ(how: string): void {
+  differ(how: string, resuming = 'lets it go on as the code now is'): void {
     if (this.run.mayDiffer) return;
     this.run.stick(
-      `${how} Take the change back, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.`,
+      `${how} Take the change back, and the task goes on by itself; A2aTasks.resume() ${resuming}.`,
     );
+  }
+
+  /** Leaves the task stuck, unless an operator has forced it past this answer. */
+  overrule(answer: string, how: string): void {
+    this.run.stickUnlessWaived([`unheard ${answer}`], () => `${how} ${FORCE_WORDS}`, true);
   }
 
   /**
@@ -153,6 +161,7 @@ export class Branch extends Scope {
     keys: string[],
     private readonly name: string,
     private readonly isRetry: boolean,
+    private readonly onNewWork: (branch: string) => unknown,
   ) {
     const id = branchIdOf(name);
     const recorded = (): Operation[] => run.fold.journal.all.filter(({ key }) => branchOf(key) === id);
@@ -161,6 +170,7 @@ export class Branch extends Scope {
     const records = recorded();
     super(run, run.replayWithin(id, records), keys);
     [this.id, this.records] = [id, records];
+    this.beforeNewWork = () => onNewWork(name);
     this.replay.takeTurn();
   }
 
@@ -170,7 +180,13 @@ export class Branch extends Scope {
 
   /** A branch within this one. Those with the same `name` are numbered in their order. */
   fork(name: string): Branch {
-    const fork = new Branch(this.run, this.keys ?? [], this.name + this.nextKey(name), this.isRetry);
+    const fork = new Branch(
+      this.run,
+      this.keys ?? [],
+      this.name + this.nextKey(name),
+      this.isRetry,
+      this.onNewWork,
+    );
     this.forks.push(fork);
     return fork;
   }

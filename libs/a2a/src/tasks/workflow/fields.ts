@@ -40,9 +40,12 @@ export function keepFields(
         `${what} has \`${names.join('`, `')}\`, which its schema ${how}. Take the change back, and the task goes on by ` +
         'itself; A2aTasks.resume() lets it go on with the schema as it now is.',
     );
+  const gone = fields.filter((field) => !names.has(field) && !defaults.has(field));
   stick(
-    fields.filter((field) => !names.has(field) && !defaults.has(field)),
-    'no longer has',
+    gone,
+    gone.some((field) => field.includes(' = '))
+      ? 'no longer has, as a field or as its default'
+      : 'no longer has',
   );
   if (!run.fold.hasOperations) return;
   const known = new Set(fields);

@@ -37,6 +37,8 @@ export class Scope {
   hasFailed = false;
   /** Set for an attempt of a step that runs the app's own code. */
   requests: Requests | undefined;
+  /** Called as the body comes to an operation that has no record, and is not `added`. It may throw. */
+  beforeNewWork: (() => unknown) | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
   private readonly counts = new Map<string, number>();
@@ -103,6 +105,7 @@ export class Scope {
     const { run, replay } = this;
     if (!this.keys) run.noteStraggler();
     const record = run.fold.journal.operations.get(plan.key);
+    if (!record && !plan.mayPass) this.beforeNewWork?.();
     if (record?.dropped) (run.revisited ??= new Set()).add(plan.key);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
     if (record && outcome && record.position < replay.position) this.assertNotMoved(record, plan.what);

@@ -43,21 +43,30 @@ export function checkOptions({ run, keys }: Scope, options: StepOptions<never>):
     );
 }
 
-/** Work that a deploy has moved into an inner step, or out of one, has another key, with which it could pay twice. */
+/**
+ * Work that a deploy has moved into an inner step or a call, or out of one, has another key, with which it could pay twice.
+ * Only the step's own function shows that. Gives the check for an inner operation that is new, where one is needed.
+ */
 export function assertSameKey(
   run: Run,
   record: Operation,
   what: string,
-  takesKey: boolean | undefined,
-): void {
-  if (!mayHaveEffect(record) || (record.takesKey ?? takesKey) === takesKey) return;
-  run.stickUnlessWaived(
-    [record.key],
-    () =>
-      `An earlier attempt of ${what} may have had its effect, and its work ${takesKey ? 'now takes' : 'no longer takes'} ` +
-      `the step's idempotencyKey, so it could be done twice. ${FORCE_WORDS}`,
-    true,
-  );
+  { takesKey, code }: Pick<Operation, 'takesKey' | 'code'>,
+): (() => void) | undefined {
+  if (!mayHaveEffect(record)) return undefined;
+  const stop = (how: string): void =>
+    run.stickUnlessWaived(
+      [record.key],
+      () =>
+        `An earlier attempt of ${what} may have had its effect, and its work ${how}, so it could be done twice. ${FORCE_WORDS}`,
+      true,
+    );
+  if ((record.takesKey ?? takesKey) !== takesKey)
+    stop(`${takesKey ? 'now takes' : 'no longer takes'} the step's idempotencyKey`);
+  if ((record.code ?? code) === code) return undefined;
+  if (!record.hasInner) return () => stop('now has an inner step or call, with a key of its own');
+  if (takesKey) stop("may have moved out of an inner step or call, to the step's own key");
+  return undefined;
 }
 
 /**

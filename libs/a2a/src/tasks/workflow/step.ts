@@ -5,6 +5,7 @@ import { logError } from '../../platform/telemetry/log-error.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import {
+  digest,
   idempotencyKeyOf,
   stepLabel,
   type BegunEntry,
@@ -90,6 +91,7 @@ class Step<T> implements Plan<T> {
   private readonly run: Run;
   /** What this run's own work threw, or returned and could not store. */
   private original: { value: unknown } | undefined;
+  private beforeInnerWork: (() => void) | undefined;
 
   constructor(
     private readonly outer: Scope,
@@ -155,7 +157,7 @@ class Step<T> implements Plan<T> {
   ): Promise<EndedEntry> {
     const { run, key, outer } = this;
     const { clock } = run.services;
-    if (record) assertSameKey(run, record, this.what, this.takesKey);
+    if (record) this.beforeInnerWork = assertSameKey(run, record, this.what, this.traits);
     else if (run.fold.journal.hasDropped || run.isBehind)
       assertHeeded(outer, this, this.options, this.own?.call);
     if (!record && (this.options.commit || this.own?.call?.role === 'call')) {
@@ -180,8 +182,10 @@ class Step<T> implements Plan<T> {
     }
   }
 
-  private get takesKey(): boolean | undefined {
-    return this.own ? undefined : this.work.length > 0;
+  /** What shows a later attempt that a deploy has changed the app's work. */
+  private get traits(): Pick<Operation, 'takesKey' | 'code'> {
+    const { own, work } = this;
+    return own ? {} : { takesKey: work.length > 0, code: digest(String(work)).slice(0, 8) };
   }
 
   /** Does the work once. It throws only if the run is over. */
@@ -195,6 +199,7 @@ class Step<T> implements Plan<T> {
     const startedAt = Date.now();
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
+    scope.beforeNewWork = this.beforeInnerWork;
     scope.replay.position = place.after ?? 0;
     const idempotencyKey = idempotencyKeyOf(ownerOfKey(run.fold, key), key);
     scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;
@@ -207,13 +212,12 @@ class Step<T> implements Plan<T> {
       at: startedAt,
       undo,
       commit,
-      takesKey: this.takesKey,
     };
     // What other branches have begun is before the commit too, though its own branch has not heard of it.
     if (commit && !place.inPassing) begun.after = journal.position;
     if (wasRunning && !undo && !commit) begun = undefined;
     const announce = (): void => {
-      if (begun) run.add(begun);
+      if (begun) run.add(Object.assign(begun, this.traits));
       begun = undefined;
     };
     // The log has to show what may need undoing, and that the handler went on from a failure, even if the work never ends.
@@ -243,7 +247,11 @@ class Step<T> implements Plan<T> {
     const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
     // A read gives a value, and needs no key.
     if (scope.requests && !result.threw)
-      ended.changes = this.takesKey || scope.requests.hasChanges || result.value === undefined || undefined;
+      ended.changes =
+        (!own && this.work.length > 0) ||
+        scope.requests.hasChanges ||
+        result.value === undefined ||
+        undefined;
     await run.output.busy;
     return result.threw
       ? this.failed(
@@ -306,7 +314,7 @@ class Step<T> implements Plan<T> {
     const inner = journal.inside(key);
     const { attempts = 1, backoffMs = 1000 } = options;
     ended.error = storedError(error, run.services.codec);
-    ended.takesKey = this.takesKey;
+    Object.assign(ended, this.traits);
     ended.uncertain =
       isInDoubt ||
       run.isOver ||
