@@ -273,6 +273,22 @@ it.concurrent('is not resumed past a renamed step with an undo, unless that is f
   expect((await agent.ended(id)).status.state).toBe('TASK_STATE_COMPLETED');
 });
 
+it.concurrent.each<[string, (task: TaskContext, charge: () => unknown) => Promise<unknown>]>([
+  ['renames', (task, charge) => task.step('collect', charge, { undo: () => 0 })],
+  ['wraps', (task, charge) => task.step('pay', () => task.step('charge', charge), { commit: true })],
+])('is stuck where a deploy moves a step with an undo below a wait, and %s it', async (_, moved) => {
+  const [code, charge] = [{ isNew: false }, jest.fn()];
+  const id = await agent.untilItWaits(async (task) => {
+    if (!code.isNew) await task.step('charge', charge, { undo: () => 0 });
+    await task.waitFor('approved');
+    if (code.isNew) await moved(task, charge);
+  });
+  code.isNew = true;
+  await agent.tasks.notify(id, 'approved');
+  expect((await agent.tasks.wait(id)).stuck?.message).toContain('without the step "charge"');
+  expect(charge).toHaveBeenCalledTimes(1);
+});
+
 it('is forced past the risk that was shown, and no other', async () => {
   const [code, done] = [{ isNew: false }, [] as string[]];
   const id = await agent.untilItWaits(async (task) => {

@@ -27,12 +27,16 @@ export function isRefusal({ answer, outcome, question }: Operation): boolean {
   return question?.answeredBy ? !isPlainYes(answer, outcome?.value) : mayRefuse(answer, outcome?.value);
 }
 
-/** Whether it is, holds or is part of work that must not be done twice: a commit or, `broadly`, a step with an undo or a call to an agent. */
-export function mustNotRepeat(journal: Journal, record: Operation, broadly = false): boolean {
+/** Whether it is, holds or is part of a commit that may be done, or other work that `alsoCounts`. */
+export function mustNotRepeat(
+  journal: Journal,
+  record: Operation,
+  alsoCounts?: (one: Operation) => unknown,
+): boolean {
   const isInCommit = (one: Operation | undefined): boolean =>
     one !== undefined && (one.commit === true || isInCommit(journal.operations.get(one.parent)));
   return [record, ...journal.inside(record.key)].some(
-    (one) => (isInCommit(one) || (broadly && (one.undo ?? one.call?.role === 'call'))) && mayHaveEffect(one),
+    (one) => (isInCommit(one) || alsoCounts?.(one)) && mayHaveEffect(one),
   );
 }
 

@@ -247,9 +247,11 @@ export class Run implements Watcher, WriteQueueEvents {
       onResumePoint: () => this.output.caughtUp(),
       onBack: (passed) => {
         const keys = passed.map((one) => one.key);
-        // A call or a step with an undo counts only where new work may have come in its place.
+        // These are known to have changed something. Any other call counts only where new work may have come in its place.
+        const alsoCounts = ({ undo, outcome, call }: Operation): unknown =>
+          undo || (outcome?.stands && outcome.changes) || (this.mayDiffer && call?.role === 'call');
         const mayRepeat = passed
-          .filter((one) => mustNotRepeat(fold.journal, one, this.mayDiffer))
+          .filter((one) => mustNotRepeat(fold.journal, one, alsoCounts))
           .map((one) => one.key);
         if (keys.length > 0)
           this.add({ type: 'dropped', keys, mayRepeat: mayRepeat[0] ? mayRepeat : undefined });
