@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Catch, Controller, NotFoundException, UseFilters, type ExceptionFilter } from '@nestjs/common';
-import { Exclude } from 'class-transformer';
+import { Exclude, instanceToPlain, Transform } from 'class-transformer';
 import fc from 'fast-check';
 import {
   AgentSkill,
@@ -24,6 +24,10 @@ class User {
   name = 'Ann';
   @Exclude() passwordHash = 'secret';
 }
+class Card {
+  @Transform(({ value }) => `**${value.slice(-2)}`) code = 'GIFT-33';
+}
+class GoldCard extends Card {}
 class Money {
   owner?: object;
   constructor(readonly cents: bigint) {}
@@ -99,6 +103,15 @@ describe("a step's result", () => {
       [false, 'secret'],
     ]);
     expect(task.artifacts![0]!.parts[0]!.data).toEqual({ user: { name: 'Ann' } });
+  });
+
+  it('keeps the mask of a field, or else does not send that', async () => {
+    const { seen, task } = await twice(() => ({ user: new Card(), gold: new GoldCard() }));
+    for (const got of seen) {
+      expect([got.user.code, got.gold.code]).toEqual(['GIFT-33', 'GIFT-33']);
+      expect(instanceToPlain(got)).toEqual({ user: { code: '**33' }, gold: {} });
+    }
+    expect(JSON.stringify(task.artifacts)).not.toContain('GIFT');
   });
 
   it.each([

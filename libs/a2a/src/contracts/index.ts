@@ -3,6 +3,8 @@ export { contractFor } from './contract-for.js';
 export { SchemaError, type Checked, type Contract, type Generated } from './contract.js';
 export {
   hiddenBy,
+  isTransformed,
+  transformingClass,
   isDtoClass,
   originOf,
   writeInstances,

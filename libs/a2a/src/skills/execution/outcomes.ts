@@ -27,7 +27,12 @@ export function outcomeOfError(
   mayHaveActed?: boolean,
 ): Conclusion {
   if (error instanceof InvalidInputException) return outcomeOfProblems(run, skill, error.errors);
-  const cause = { ...taskErrorOf(thrown), stepKey: run.stepOf(thrown), uncertain: mayHaveActed || undefined };
+  // A route that changes things has no steps to tell how far it got.
+  const isRefusal =
+    error instanceof TaskException ||
+    (error instanceof HttpException && !BROKE_DOWN.test(String(error.getStatus())));
+  const uncertain = mayHaveActed || (skill.isAtomic && !isRefusal) || undefined;
+  const cause = { ...taskErrorOf(thrown), stepKey: run.stepOf(thrown), uncertain };
   if (error instanceof TaskException) {
     const { state, content } = error;
     if (state === 'TASK_STATE_AUTH_REQUIRED') return askToAuthenticate(run, error);
@@ -50,13 +55,10 @@ export function outcomeOfError(
   }
   const reported = reportError(run.fold, thrown);
   const { id, name } = reported.error;
-  // A route that changes things has no steps to tell how far it got.
-  const isRefusal = error instanceof HttpException && !BROKE_DOWN.test(String(error.getStatus()));
-  const uncertain = (skill.isAtomic && !isRefusal) || cause.uncertain;
   return {
     ...FAILED,
     content: reported.reason,
-    error: { ...cause, id, type: id ? undefined : name, uncertain },
+    error: { ...cause, id, type: id ? undefined : name },
   };
 }
 

@@ -15,6 +15,9 @@ const NOT_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 export const BROKE_DOWN = /^(408|5(?!0[13])\d\d)$/;
 /** A wrapper of `fetch` often has the status only in its message. */
 const BROKE_DOWN_IN_WORDS = /\b(50[24]|bad gateway|gateway time-?out|(HTTP|status( code)?:?) 500)\b/i;
+/** A database's driver, such as `pg`, may have only words for an answer that was lost. */
+const LOST_IN_WORDS =
+  /\btime(d ?|-)?out\b|deadline.exceeded|hang up|connection.*\b(terminated|closed|lost|reset|dropped)|\b(terminating|closed the|lost) connection/i;
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
 /** An API's client gets its access token with a `POST`, which changes nothing. */
 const SIGN_IN = /\/(token|login)\/?(\?|$)/;
@@ -25,8 +28,11 @@ export function leavesDoubt(error: unknown): boolean {
   for (let one = error; typeof one === 'object' && one && chain.length < 6; one = chain.at(-1)?.cause)
     chain.push(one as Record<string, unknown>);
   if (chain.some(({ code }) => NOT_SENT.test(String(code)))) return false;
+  // Reading another kind of `isUncertain` would count as the handler's check of it.
+  if (chain.some((one) => Object.getOwnPropertyDescriptor(one, 'isUncertain')?.value === true)) return true;
   return chain.some(
     ({ name, message, code, constructor, status, statusCode, response }) =>
+      (LOST_IN_WORDS.test(String(message)) && !(Number(status ?? statusCode) < 500)) ||
       BROKE_DOWN_IN_WORDS.test(String(message)) ||
       [name, code, constructor?.name].some((word) => LOST_ANSWER.test(String(word))) ||
       [status, statusCode, (response as { status?: unknown } | undefined)?.status].some((one) =>

@@ -4,14 +4,14 @@ import * as nest from '@nestjs/common';
 import { parse, stringify } from 'devalue';
 import { FileError } from '../../content/read-file.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
-import { hiddenBy, isPlain } from '../../contracts/index.js';
+import { hiddenBy, isPlain, isTransformed, transformingClass } from '../../contracts/index.js';
 import * as own from '../exceptions.js';
 import type { StoredError, StoredValue } from '../format/index.js';
 
 type Class = nest.Abstract<unknown>;
 type Fields = Record<string, unknown>;
 
-/** In the stored form of an instance, the key of its lineage and of the names that its class excludes. */
+/** In the stored form of an instance, the key of its lineage, of the names that its class excludes, and of those that it transforms. */
 const CLASS = ' class';
 /** An error's request holds credentials, and says nothing of what went wrong. */
 const REQUEST_FIELD = /^_?req|config|headers|socket/i;
@@ -66,11 +66,15 @@ export class Codec {
       Instance: (fields: Fields) => (instances.add(fields), fields),
     });
     for (const fields of instances) {
-      const [lineage, hidden] = fields[CLASS] as [string[], string[]];
+      const [lineage, hidden, masked = []] = fields[CLASS] as [string[], string[], string[]?];
       delete fields[CLASS];
-      const cls = lineage.includes('#Error') ? this.classOf(lineage) : this.classes.get(lineage[0] ?? '');
+      // A `@Transform` may be a mask. Without its class, the field is not sent at all.
+      const cls = lineage.includes('#Error')
+        ? this.classOf(lineage)
+        : (this.classes.get(lineage[0] ?? '') ?? (masked[0] && transformingClass(lineage[0])));
       if (cls) Object.setPrototypeOf(fields, cls.prototype as object);
-      else for (const key of hidden) Object.defineProperty(fields, key, { enumerable: false });
+      else
+        for (const key of [...hidden, ...masked]) Object.defineProperty(fields, key, { enumerable: false });
     }
     return decoded;
   }
@@ -140,7 +144,8 @@ export class Codec {
         const hidden = Object.keys(fields).filter(
           (key) => hiddenBy(value, key) ?? !Object.keys(value).includes(key),
         );
-        return { ...fields, [CLASS]: [this.lineageOf(value), hidden] };
+        const masked = isPlain(value) ? [] : Object.keys(fields).filter((key) => isTransformed(value, key));
+        return { ...fields, [CLASS]: [this.lineageOf(value), hidden, ...(masked[0] ? [masked] : [])] };
       },
     });
   }

@@ -70,13 +70,25 @@ export function excludesAll(cls: Class): boolean {
   return storage.getStrategy(cls) === 'excludeAll';
 }
 
+const { _transformMetadatas: transformsByClass } = storage as unknown as {
+  _transformMetadatas: Map<object, Map<string, { options: object }[]>>;
+};
+
+/** Whether a `@Transform` changes this property of the instance as it is sent, which may be to mask it. */
+export function isTransformed(instance: object, property: string): boolean {
+  return storage.findTransformMetadatas(instance.constructor, property, TRANSFORMATION.output).length > 0;
+}
+
+/** The class of this name that has a `@Transform` of its own, if there is just one. */
+export function transformingClass(name: string | undefined): Class | undefined {
+  const classes = ([...transformsByClass.keys()] as Class[]).filter((cls) => cls.name === name);
+  return classes.length === 1 ? classes[0] : undefined;
+}
+
 /** The options of every `@Transform` on the class and its ancestors, with the property that each is on. */
 export function transformOptionsOf(cls: Class): [property: string, options: object][] {
-  const { _transformMetadatas: byClass } = storage as unknown as {
-    _transformMetadatas: Map<object, Map<string, { options: object }[]>>;
-  };
   return lineage(cls)
-    .flatMap((ancestor) => [...(byClass.get(ancestor) ?? [])])
+    .flatMap((ancestor) => [...(transformsByClass.get(ancestor) ?? [])])
     .flatMap(([property, steps]) => steps.map(({ options }): [string, object] => [property, options]));
 }
 
