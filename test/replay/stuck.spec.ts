@@ -289,6 +289,53 @@ it.concurrent.each<[string, (task: TaskContext, charge: () => unknown) => Promis
   expect(charge).toHaveBeenCalledTimes(1);
 });
 
+it.concurrent.each(['is done', 'may be done'])(
+  'needs force to report a new sum for a commit that %s',
+  async (state) => {
+    const code = { cents: 950, isLost: state === 'may be done' };
+    const pay = () => (code.isLost ? Promise.reject(new Error('Timed out.')) : 1);
+    const first = await agent.untilItWaits(async (task) => {
+      await task.step('look', () => 1);
+      await task.ask('Pay?', { about: code.cents });
+      await task.step('pay', pay, { commit: true });
+      await task.waitFor('settled');
+      return `Paid ${code.cents}.`;
+    });
+    await agent.send('yes', { taskId: first, configuration: { returnImmediately: true } });
+    await eventually(async () => {
+      const { error, waitingFor } = await agent.record(first);
+      expect(error ?? waitingFor?.find(({ name }) => name === 'settled')).toBeDefined();
+    });
+    const isRetried = code.isLost;
+    Object.assign(code, { cents: 900, isLost: false });
+    const id = isRetried ? (await agent.tasks.retry(first)).task.id : first;
+    await agent.tasks.notify(id, 'settled');
+    await agent.tasks.wait(id);
+    await agent.tasks.resume(id).then(() => agent.tasks.wait(id));
+    await agent.tasks.answer(id, 'yes').then(() => agent.tasks.wait(id));
+    await expect(agent.tasks.resume(id)).rejects.toThrow('with the values from before that wait');
+  },
+);
+
+it.concurrent.each(['refuses', 'cancels'])(
+  'tells a caller who %s of a removed step that cannot be undone',
+  async (how) => {
+    const own = await startHandlerApp();
+    let charges = true;
+    const id = await own.untilItWaits(async (task) => {
+      if (charges) await task.step('deposit', () => 1, { undo: () => 0 });
+      await task.ask('Admit?');
+      throw new Error('Not admitted.');
+    });
+    charges = false;
+    if (how === 'refuses') await own.send('no', { taskId: id });
+    else await own.tasks.cancel(id).then(() => advanceTime(own.app, DAY));
+    const { status } = await own.get(id);
+    await own.close();
+    expect(status.message?.metadata).toEqual({ mayBeDone: true });
+  },
+);
+
 it('is forced past the risk that was shown, and no other', async () => {
   const [code, done] = [{ isNew: false }, [] as string[]];
   const id = await agent.untilItWaits(async (task) => {

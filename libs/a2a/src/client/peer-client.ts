@@ -1,8 +1,9 @@
 import { type Span, SpanKind } from '@opentelemetry/api';
 import { Observable } from 'rxjs';
 import { type Content, isContent } from '../content/content.js';
+import { exactCopy } from '../content/json-loss.js';
 import { inlineParts } from '../content/to-parts.js';
-import type { Schema } from '../contracts/index.js';
+import { hiddenBy, type Schema } from '../contracts/index.js';
 import { checkKnown, type KnownOptions } from '../platform/settings/known-options.js';
 import { doubtChild, Peers, watchCall } from '../tasks/workflow/index.js';
 import { traced } from '../platform/telemetry/spans.js';
@@ -76,7 +77,12 @@ export class PeerClient extends AgentClient {
   send(content: Content, options?: SendOptions): Promise<AgentReply> {
     return watchCall(options?.parent, async (isAbandoned) => {
       checkKnown(options, SEND_OPTIONS, 'send');
-      return this.sendParts({ ...options, peer: this.peer, parts: await inlineParts(content), isAbandoned });
+      return this.sendParts({
+        ...options,
+        peer: this.peer,
+        parts: await inlineParts(content, hiddenBy),
+        isAbandoned,
+      });
     });
   }
 
@@ -87,7 +93,7 @@ export class PeerClient extends AgentClient {
     return new Observable((subscriber) => {
       const left = new AbortController();
       this.traced('stream', options ?? {}, async (span) => {
-        parts ??= inlineParts(content);
+        parts ??= inlineParts(content, hiddenBy);
         const listener = (event: TaskEvent): void => subscriber.next(structuredClone(event));
         const outgoing = { ...options, peer: this.peer, parts: await parts, listener, detach: left.signal };
         await this.deliver(span, outgoing).catch((error: unknown) => {
@@ -218,10 +224,10 @@ async function answering(
   const form = task && readInputRequest(statusParts(task));
   const questionId = readMarker(task?.status.message).id;
   if (isContent(value) || (!form && typeof value === 'string')) {
-    return { ...outgoing, signal, questionId, parts: await inlineParts(value) };
+    return { ...outgoing, signal, questionId, parts: await inlineParts(value, hiddenBy) };
   }
-  const json = JSON.stringify(value) as string | undefined;
-  if (json === undefined) throw new TypeError('An answer must be text, a JSON value or content().');
-  const part = answerPart({ data: JSON.parse(json) as JsonValue, id: form?.id, fromPerson });
+  const data = exactCopy(value, 'The answer', hiddenBy) as JsonValue | undefined;
+  if (data === undefined) throw new TypeError('An answer must be text, a JSON value or content().');
+  const part = answerPart({ data, id: form?.id, fromPerson });
   return { ...outgoing, signal, questionId, parts: [part] };
 }

@@ -10,17 +10,29 @@ function lostInJson(value: unknown): string | undefined {
   return 'toJSON' in value ? undefined : `a ${value.constructor.name}`;
 }
 
-/** A copy through JSON. Like JSON's own refusal of a BigInt, a value that would be lost is a `TypeError`. */
-export function exactCopy<T>(value: T, what: string): T {
+/** The class of this object, if that keeps the property private. */
+export type HiddenBy = (holder: object, property: string) => { name: string } | undefined;
+
+/** A copy through JSON. A value that would be lost is a `TypeError`, and so is one that is hidden, since the copy has no class to hide it. */
+export function exactCopy<T>(value: T, what: string, hiddenBy?: HiddenBy): T {
   const text: string | undefined = JSON.stringify(value, function (this: Record<string, unknown>, key, json) {
     // As it was given, before any `toJSON`.
     const given = this[key];
     // In an object these are only left out, but in a list they would be `null`.
     const isHole = Array.isArray(this) && ['undefined', 'function', 'symbol'].includes(typeof given);
-    const lost = isHole ? `an item that is ${typeof given}` : lostInJson(given);
+    const lost = isHole
+      ? `an item that is ${typeof given}`
+      : typeof json === 'bigint'
+        ? 'a BigInt'
+        : lostInJson(given);
     if (lost)
       throw new TypeError(
         `${what} has ${lost}${key && ` at ${JSON.stringify(key)}`}, which JSON cannot hold.`,
+      );
+    const cls = json === undefined ? undefined : hiddenBy?.(this, key);
+    if (cls)
+      throw new TypeError(
+        `${what} has an instance of ${cls.name}, whose ${JSON.stringify(key)} must not be sent. Pass a plain object with the fields that may be.`,
       );
     return json as unknown;
   });

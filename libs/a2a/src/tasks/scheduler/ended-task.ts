@@ -21,9 +21,14 @@ export class EndedTask {
     const { commit } = await lookAtChild(this.fold, childId, this.services.log);
     if (!commit) return;
     await this.add(commit);
+    await this.warnCaller();
+  }
+
+  /** Adds to the final status that work may be done, unless it says so. */
+  async warnCaller(): Promise<void> {
     const { status, error } = this.fold;
     if (status.state === 'TASK_STATE_COMPLETED') return;
-    const entry = endEntry(this.fold, status.state, status.message?.parts ?? [], error);
+    const entry = endEntry(this.fold, status.state, status.message?.parts ?? [], error, 'uncertain');
     entry.status.timestamp = status.timestamp;
     await this.add(entry, (fold) => fold.status.message?.metadata?.mayBeDone === true);
   }

@@ -41,9 +41,10 @@ export async function undoSteps(
   let hasReplayed = false;
   let obstacle: string | undefined;
 
-  const giveUp = (key: string, state: 'failed' | 'unknown', reason: string): Promise<void> => {
+  const giveUp = async (key: string, state: 'failed' | 'unknown', reason: string): Promise<void> => {
     new Logger('A2aTask').error(`Nothing will undo ${nameOf(key)}: ${reason}. See to it by hand.`);
-    return task.add({ type: 'undo', key, state, reason });
+    await task.warnCaller();
+    await task.add({ type: 'undo', key, state, reason });
   };
   const nameOf = (key: string): string =>
     `the step ${JSON.stringify(namesOf(key).join(' / '))} of task ${id}`;

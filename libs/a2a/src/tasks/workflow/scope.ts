@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { UsageError } from '../exceptions.js';
 import { keyOf, type EndedEntry, type OperationKind, type Outcome } from '../format/index.js';
-import { IN_PASSING, isWork, type Operation } from '../state/index.js';
+import { IN_PASSING, isWork, mayHaveEffect, type Operation } from '../state/index.js';
 import { watchRequests, type Requests } from './doubt.js';
-import { difference } from './differences.js';
+import { difference, FORCE_WORDS, mustNotRepeat } from './differences.js';
 import type { Replay } from './replay.js';
 import type { Run } from './run.js';
 import { commitsOf } from './unknown-commits.js';
@@ -108,7 +108,10 @@ export class Scope {
     if (!record && !plan.mayPass) this.beforeNewWork?.();
     if (record?.dropped) (run.revisited ??= new Set()).add(plan.key);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
-    if (record && outcome && record.position < replay.position) this.assertNotMoved(record, plan.what);
+    const isInDoubt = record?.commit && !record.outcome && run.isOpen && !this.keys && mayHaveEffect(record);
+    const place = record && (outcome ? record.position : isInDoubt ? record.after : undefined);
+    if (record && place !== undefined && place < replay.position)
+      this.assertNotMoved(record, place, plan.what);
     return replay.awaited(
       record && outcome && plan.valueIn && !outcome.error && !outcome.unstorable
         ? replay.recallValue(record, plan.what, plan.valueIn(outcome))
@@ -120,21 +123,23 @@ export class Scope {
    * The run comes to a record only after a wait that had followed it. It may have been moved, or it may have been removed,
    * so that this is the next of its name, whose work is still to be done.
    */
-  private assertNotMoved({ key, kind, position, inPassing }: Operation, what: string): void {
+  private assertNotMoved(record: Operation, position: number, what: string): void {
     const { run, replay } = this;
+    const { key, kind, inPassing } = record;
     // A question is known by what it asks, and a branch that awaited something else may only be late.
     if (kind === 'question' || inPassing || replay.hasStrayed || run.kind === 'dry-run') return;
     const isBetween = (one: Operation): boolean =>
       !isWork(one) &&
-      one.after >= position &&
+      (record.outcome ? one.after >= position : one.position > position) &&
       one.position <= replay.position &&
       (!one.dropped || run.hasReached(one));
-    run.stickUnlessWaived(
-      run.fold.journal.all.some(isBetween) ? [key] : [],
-      () =>
-        `An earlier run recorded ${what} before a wait, but this one came to it after. If that is another of the same name, ` +
-        'give it a name of its own. If it was only moved, A2aTasks.resume() lets it have the recorded outcome.',
-    );
+    if (!run.fold.journal.all.some(isBetween)) return;
+    const hasPaid = mustNotRepeat(run.fold.journal, record);
+    const remedy = hasPaid
+      ? `Its commit is done, or may be, with the values from before that wait, whatever has been agreed since. ${FORCE_WORDS}`
+      : 'If that is another of the same name, give it a name of its own. If it was only moved, A2aTasks.resume() lets it have the recorded outcome.';
+    const message = `An earlier run recorded ${what} before a wait, but this one came to it after. ${remedy}`;
+    run.stickUnlessWaived([key], () => message, hasPaid);
   }
 
   private async follow<T>(plan: Plan<T>, record: Operation | undefined): Promise<T> {

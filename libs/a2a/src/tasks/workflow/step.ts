@@ -126,7 +126,13 @@ class Step<T> implements Plan<T> {
   }
 
   valueIn(outcome: Outcome): T {
-    return this.run.services.codec.decode(outcome) as T;
+    const { run } = this;
+    const message = ([name]: string[]): string =>
+      `The result of ${this.what} holds an instance of the ${name}, which is gone. If it was renamed, list it in the module's ` +
+      '`classes` under its old name. A2aTasks.resume() goes on with a plain object.';
+    return run.services.codec.decode(outcome, (name) =>
+      run.stickUnlessWaived([`class ${name}`], message),
+    ) as T;
   }
 
   async read({ outcome = {}, uncertain, commit }: Operation): Promise<T> {

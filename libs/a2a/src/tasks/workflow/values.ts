@@ -11,7 +11,16 @@ import type { StoredError, StoredValue } from '../format/index.js';
 type Class = nest.Abstract<unknown>;
 type Fields = Record<string, unknown>;
 
-/** In the stored form of an instance, the key of its lineage, of the names that its class excludes, and of those that it transforms. */
+/** Its lineage, the fields that its class excludes or transforms, its getters, and whether it is to get its class back. */
+type ClassNotes = [
+  lineage: string[],
+  hidden: string[],
+  masked?: string[],
+  getters?: string[],
+  keepsClass?: boolean,
+];
+
+/** The key of an instance's `ClassNotes`, in its stored form. */
 const CLASS = ' class';
 /** An error's request holds credentials, and says nothing of what went wrong. */
 const REQUEST_FIELD = /^_?req|config|headers|socket/i;
@@ -55,7 +64,8 @@ export class Codec {
     return isJson(value, 0) ? { value: jsonCopy(value) } : { encoded: this.stringify(value, false) };
   }
 
-  decode({ value, encoded }: StoredValue): unknown {
+  /** `onGone` hears of each class that the value had, and that this code no longer knows by its name. */
+  decode({ value, encoded }: StoredValue, onGone?: (name: string) => void): unknown {
     if (encoded === undefined) return jsonCopy(value);
     // An instance may hold itself, so it gets its class only when all is read.
     const instances = new Set<Fields>();
@@ -65,17 +75,8 @@ export class Codec {
       Json: ([json]: [unknown]) => json,
       Instance: (fields: Fields) => (instances.add(fields), fields),
     });
-    for (const fields of instances) {
-      const [lineage, hidden, masked = []] = fields[CLASS] as [string[], string[], string[]?];
-      delete fields[CLASS];
-      // A `@Transform` may be a mask. Without its class, the field is not sent at all.
-      const cls = lineage.includes('#Error')
-        ? this.classOf(lineage)
-        : (this.classes.get(lineage[0] ?? '') ?? (masked[0] && transformingClass(lineage[0])));
-      if (cls) Object.setPrototypeOf(fields, cls.prototype as object);
-      else
-        for (const key of [...hidden, ...masked]) Object.defineProperty(fields, key, { enumerable: false });
-    }
+    const classes = new Map<string, Class | undefined>();
+    for (const fields of instances) this.restore(fields, classes, onGone);
     return decoded;
   }
 
@@ -104,6 +105,31 @@ export class Codec {
     return copy;
   }
 
+  /** Gives an instance its class. What that class does not hide or mask, as the stored one did, is not sent at all. */
+  private restore(
+    fields: Fields,
+    found: Map<string, Class | undefined>,
+    onGone?: (name: string) => void,
+  ): void {
+    const [lineage, hidden, masked = [], getters = [], keepsClass] = fields[CLASS] as ClassNotes;
+    const [name = ''] = lineage;
+    delete fields[CLASS];
+    if (keepsClass && !found.has(name)) found.set(name, transformingClass(name));
+    const cls = lineage.includes('#Error')
+      ? this.classOf(lineage)
+      : (this.classes.get(name) ?? (keepsClass ? found.get(name) : undefined));
+    if (cls) Object.setPrototypeOf(fields, cls.prototype as object);
+    else if (keepsClass) onGone?.(name);
+    const unprotected = [
+      ...hidden.filter((key) => !hiddenBy(fields, key)),
+      ...masked.filter((key) => !isTransformed(fields, key)),
+    ];
+    for (const key of unprotected) Object.defineProperty(fields, key, { enumerable: false });
+    // `undefined` would pass for false.
+    for (const key of cls ? [] : getters)
+      Object.defineProperty(fields, key, { get: () => lostGetter(name, key), configurable: true });
+  }
+
   private classOf(lineage: string[]): Class | undefined {
     return lineage.map((name) => this.classes.get(name) ?? builtIn.get(name)).find(Boolean);
   }
@@ -120,6 +146,11 @@ export class Codec {
 
   /** Of an error, whatever is no data is left out. */
   private stringify(root: unknown, isError: boolean): string {
+    const keeps = new Map<unknown, boolean>();
+    const keepsClass = ({ constructor: cls }: { constructor?: { name: string } }): boolean => {
+      if (cls && !keeps.has(cls)) keeps.set(cls, this.names.has(cls) || transformingClass(cls.name) === cls);
+      return keeps.get(cls) ?? false;
+    };
     return stringify(root, {
       Nothing: (value: unknown) => {
         const resource = typeof value === 'object' && value !== null && isResource(value);
@@ -138,14 +169,24 @@ export class Codec {
           isPlain(value) && (isError || hasHidden(value) || Object.getOwnPropertySymbols(value).length > 0);
         if ((!isInstance(value) && !isOdd) || CLASS in value) return false;
         const fields = fieldsOf(value, isError || value instanceof Error);
+        const getters =
+          isError || value instanceof Error ? [] : gettersOf(value).filter((key) => !(key in fields));
         // What an earlier step has hidden stays so.
         for (const key of isPlain(value) ? Object.getOwnPropertyNames(value) : [])
-          if (!Object.prototype.propertyIsEnumerable.call(value, key)) fields[key] = value[key];
+          if (!Object.prototype.propertyIsEnumerable.call(value, key) && !getters.includes(key))
+            fields[key] = value[key];
         const hidden = Object.keys(fields).filter(
           (key) => hiddenBy(value, key) ?? !Object.keys(value).includes(key),
         );
         const masked = isPlain(value) ? [] : Object.keys(fields).filter((key) => isTransformed(value, key));
-        return { ...fields, [CLASS]: [this.lineageOf(value), hidden, ...(masked[0] ? [masked] : [])] };
+        const notes: ClassNotes = [
+          this.lineageOf(value),
+          hidden,
+          masked,
+          getters,
+          !isPlain(value) && keepsClass(value),
+        ];
+        return { ...fields, [CLASS]: notes };
       },
     });
   }
@@ -155,6 +196,19 @@ export class Codec {
 export function simpleFieldsOf(error: object): Record<string, JsonValue> {
   const isSimple = (value: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof value);
   return Object.fromEntries(Object.entries(error).filter(([, value]) => isSimple(value)));
+}
+
+function gettersOf(value: object | null): string[] {
+  const next = value && (Object.getPrototypeOf(value) as object | null);
+  if (!next) return [];
+  const members = Object.entries(Object.getOwnPropertyDescriptors(value));
+  return [...members.flatMap(([key, member]) => (member.get ? key : [])), ...gettersOf(next)];
+}
+
+function lostGetter(className: string, key: string): never {
+  throw new own.UsageError(
+    `A step's result is a plain object, without the getter ${className && `${className}.`}${key}. List the class in the module's \`classes\`.`,
+  );
 }
 
 function fieldsOf(value: object, isError: boolean): Fields {

@@ -70,8 +70,9 @@ export function excludesAll(cls: Class): boolean {
   return storage.getStrategy(cls) === 'excludeAll';
 }
 
-const { _transformMetadatas: transformsByClass } = storage as unknown as {
+const { _transformMetadatas: transformsByClass, _exposeMetadatas: exposuresByClass } = storage as unknown as {
   _transformMetadatas: Map<object, Map<string, { options: object }[]>>;
+  _exposeMetadatas: Map<object, unknown>;
 };
 
 /** Whether a `@Transform` changes this property of the instance as it is sent, which may be to mask it. */
@@ -79,9 +80,10 @@ export function isTransformed(instance: object, property: string): boolean {
   return storage.findTransformMetadatas(instance.constructor, property, TRANSFORMATION.output).length > 0;
 }
 
-/** The class of this name that has a `@Transform` of its own, if there is just one. */
+/** The class of this name that has a `@Transform` or an `@Expose` of its own, if there is just one. */
 export function transformingClass(name: string | undefined): Class | undefined {
-  const classes = ([...transformsByClass.keys()] as Class[]).filter((cls) => cls.name === name);
+  const all = new Set([...transformsByClass.keys(), ...exposuresByClass.keys()] as Class[]);
+  const classes = [...all].filter((cls) => cls.name === name);
   return classes.length === 1 ? classes[0] : undefined;
 }
 
