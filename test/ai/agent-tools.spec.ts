@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { Controller, UseGuards, type CanActivate } from '@nestjs/common';
 import { generateText, stepCountIs, tool, type ToolSet } from 'ai';
 import { IsInt, IsOptional, IsString } from 'class-validator';
@@ -53,6 +54,11 @@ class Shop {
     return text.toUpperCase();
   }
 
+  @AgentSkill({ description: 'Pays, and loses the answer.' })
+  transfer(@DataPart() { id }: Order, @CurrentTask() task: TaskContext) {
+    return task.step('pay', () => (paid.push(id), Promise.reject(new Error('Timed out.'))), { commit: true });
+  }
+
   @UseGuards(lock)
   @AgentSkill({ description: 'Pays.' })
   pay(@DataPart() { id }: Order) {
@@ -63,12 +69,13 @@ class Shop {
 
 let provider: Provider;
 let tools: ToolSet;
+let current: TaskContext;
 
 @Controller()
 class Support {
   @AgentSkill({ description: 'Helps.' })
   help(@CurrentTask() task: TaskContext) {
-    return runAgent({ model: modelAt(models, provider), tools }, task);
+    return runAgent({ model: modelAt(models, provider), tools }, (current = task));
   }
 }
 
@@ -133,6 +140,7 @@ it('types each tool by its skill, and gives the model the whole result or the re
     { name: 'refund', description: 'Refunds an order.', schema: { required: ['id'] } },
     { name: 'orders_check' },
     { name: 'chat', schema: { required: ['text'] } },
+    { name: 'transfer' },
     { name: 'pay' },
   ]);
   expect(models.results).toEqual([
@@ -203,6 +211,29 @@ it.each([
   const { status } = name === 'approved' ? await answer(first, 'yes') : first;
   expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_FAILED', mayBeDone]);
 });
+
+it.each(['commits', 'throws', 'transfer'])(
+  'does not repeat in a later turn a call in doubt, of a tool that %s',
+  async (name) => {
+    const lose = () => (paid.push(1), Promise.reject(new Error('Timed out.')));
+    const inputSchema = z.object({ id: z.number(), currency: z.string().default('EUR') });
+    tools.throws = tool({ inputSchema, execute: (): Promise<string> => lose() });
+    tools.commits = tool({
+      inputSchema,
+      execute: (): Promise<string> => current.step('pay', lose, { commit: true }),
+    });
+    const contextId = randomUUID();
+    models.script(calling(name, { id: 1 }), ...(name === 'throws' ? [{ text: 'Perhaps.' }] : []));
+    await app.tasks.wait(
+      (await app.send('Pay', { contextId, configuration: { returnImmediately: true } })).id,
+    );
+    expect(paid).toEqual([1]);
+
+    models.script(calling(name, { id: 1 }), { text: 'It may be paid.' });
+    expect([textOf(await app.send('Any news?', { contextId })), paid]).toEqual(['It may be paid.', [1]]);
+    expect(models.results.at(-1)).toContain('did not run');
+  },
+);
 
 it('cancels a child with its parent', async () => {
   models.script(calling('refund', { id: 1 }));

@@ -329,7 +329,7 @@ it.concurrent.each(['refuses', 'cancels'])(
     });
     charges = false;
     if (how === 'refuses') await own.send('no', { taskId: id });
-    else await own.tasks.cancel(id).then(() => advanceTime(own.app, DAY));
+    else await own.tasks.cancel(id).then(() => advanceTime(own.app, 0));
     const { status } = await own.get(id);
     await own.close();
     expect(status.message?.metadata).toEqual({ mayBeDone: true });

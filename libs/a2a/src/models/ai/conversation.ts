@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { ModelMessage, ToolResultPart, ToolSet, UserContent } from 'ai';
+import type { ModelMessage, Tool, ToolResultPart, ToolSet, UserContent } from 'ai';
 import { weightOf } from '../../platform/back-pressure/index.js';
 import { kindOf } from '../../content/parts.js';
 import { readForModel, wordsOf } from '../input/caller-input.js';
@@ -11,11 +11,12 @@ import { inputOf, RunContext, type Codec, type Run } from '../../tasks/workflow/
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
 import { MIB } from '../../wire/limits.js';
-import { isActive } from '../../wire/states.js';
+import { isActive, isWaiting } from '../../wire/states.js';
 import type { Message } from '../../wire/types.js';
 import { parsedIfJson } from '../input/model-form.js';
 import { isJsonObject } from '../../wire/json.js';
 import type { AnswerRecord } from './answer-record.js';
+import type { CallsInDoubt } from './calls-in-doubt.js';
 import { toModelOutput, type ToolOutcome } from './durable-tools.js';
 
 /** A message in words. */
@@ -54,10 +55,11 @@ export function conversationOf(task: TaskContext): Conversation {
   return { before: timeOrderedId(), after: ownTurns(runOf(task).fold).length };
 }
 
-/** The conversation for a model, with the content of the files in the task's own message. */
+/** The conversation for a model, with the content of the files in the task's own message. Adds earlier turns' calls to `inDoubt`. */
 export async function messagesOf(
   task: TaskContext,
   conversation: Conversation,
+  inDoubt: CallsInDoubt,
   tools: ToolSet = {},
 ): Promise<ModelMessage[]> {
   const input = inputOf(task);
@@ -72,7 +74,7 @@ export async function messagesOf(
     );
   }
   return [
-    ...(await earlierMessages(runOf(task), conversation.before ?? task.id, tools)),
+    ...(await earlierMessages(runOf(task), conversation.before ?? task.id, inDoubt, tools)),
     { role: 'user', content: content.length > 0 ? content : '(An empty message.)' },
     ...ownTurns(runOf(task).fold).slice(0, conversation.after),
   ];
@@ -92,6 +94,7 @@ function ownTurns({ history }: TaskFold): Turn[] {
 async function earlierMessages(
   { fold: own, services: { log, codec } }: Run,
   before: string,
+  inDoubt: CallsInDoubt,
   tools: ToolSet,
 ): Promise<ModelMessage[]> {
   const { agentId, contextId, caller } = own;
@@ -109,12 +112,18 @@ async function earlierMessages(
           turns: turnsOf(messagesIn(fold)),
           rounds: toolRoundsIn(fold, codec),
           isOpen: isActive(fold.status.state),
+          mayHavePaid: fold.hasOperations && fold.journal.isCommitted && !isWaiting(fold.status.state),
         };
 
   const messages: ModelMessage[] = [];
   const room = { ...ROOM };
   for (const head of earlier.slice(0, MAX_TASKS)) {
-    const { turns = [], rounds = [], isOpen } = (await log.view(head, read)) ?? {};
+    const { turns = [], rounds = [], isOpen, mayHavePaid } = (await log.view(head, read)) ?? {};
+    for (const { toolName, input, outcome } of rounds.flat()) {
+      const isInDoubt = outcome ? outcome.error !== undefined && outcome.isUncertain : mayHavePaid;
+      if (isInDoubt && Object.hasOwn(tools, toolName))
+        await inDoubt.addWritten(toolName, tools[toolName] as Tool, input);
+    }
     if ((room.words -= weightOf(turns)) < 0) break;
     const used = await toolMessages(rounds, tools);
     const fits = (room.tools -= used.length > 0 ? JSON.stringify(used).length : 0) >= 0;

@@ -1,4 +1,4 @@
-import { isDeepStrictEqual, types } from 'node:util';
+import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
 import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
 import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js';
@@ -7,6 +7,7 @@ import { DOUBT_WORDS, mayHaveActed, ownStep } from '../../tasks/workflow/index.j
 import { traced } from '../../platform/telemetry/spans.js';
 import { asJson } from './answer-record.js';
 import type { Approvals } from './approvals.js';
+import type { CallsInDoubt } from './calls-in-doubt.js';
 
 type Execute = NonNullable<Tool['execute']>;
 type CallOptions = Parameters<Execute>[1];
@@ -23,16 +24,15 @@ export interface ToolLoop {
   approvals: Approvals;
   /** Aborts when nobody waits for the loop any more. */
   signal: AbortSignal;
-  /** The calls that failed but may have had their effect: each with its tool and its input as JSON. */
-  inDoubt: unknown[];
+  inDoubt: CallsInDoubt;
   nameOf(toolCallId: string): string;
   /** Throws `error` out of `runAgent`. Thrown in a tool, the SDK would show it to the model and go on. */
   escape(error: unknown): Promise<never>;
 }
 
-/** A model's repeat has an id and keys of its own, so it could pay twice. */
 const NOT_REPEATED = {
-  error: 'The same call has failed before, and its work may be done. So this one did not run.',
+  error:
+    'The same call was made before in this conversation, and its work may be done. So this one did not run.',
 };
 
 const TASK = Symbol('task');
@@ -117,8 +117,11 @@ async function call(
     stands: true,
     changes: (outcome.error === undefined ? hasEffect || changes : outcome.isUncertain) || undefined,
   });
+  const isRepeat = (): boolean => loop.inDoubt.has(name, parsed);
   if (own) {
-    const outcome = await own(input() as never, task, stepName);
+    // An earlier turn may come out of its doubt between two runs.
+    const isRefused = await ownStep(task, `${stepName} repeat`, isRepeat, { added: true });
+    const outcome = isRefused ? NOT_REPEATED : await own(input() as never, task, stepName);
     // Later turns of the conversation look for it here.
     return ownStep(task, stepName, () => outcome, { added: true, judge });
   }
@@ -129,12 +132,11 @@ async function call(
     'gen_ai.tool.call.id': toolCallId,
   };
   const withTask = { ...options, [TASK]: task };
-  const thisCall = (): unknown => [name, JSON.parse(JSON.stringify(parsed, asJson) ?? 'null')];
   const outcome = await ownStep(
     task,
     stepName,
     async (): Promise<ToolOutcome> => {
-      if (loop.inDoubt.some((one) => isDeepStrictEqual(one, thisCall()))) return NOT_REPEATED;
+      if (isRepeat()) return NOT_REPEATED;
       try {
         const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
         return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
@@ -148,7 +150,7 @@ async function call(
     },
     { judge, isWatched: true },
   );
-  if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.push(thisCall());
+  if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.add(name, parsed);
   return outcome;
 }
 

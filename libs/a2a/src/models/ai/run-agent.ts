@@ -19,6 +19,7 @@ import type { AnsweredBy } from '../../tasks/store.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isSummary } from './answer-record.js';
 import { Approvals } from './approvals.js';
+import { CallsInDoubt } from './calls-in-doubt.js';
 import { conversationOf, messagesOf, type Conversation } from './conversation.js';
 import { durableRepair, durableTools, type ToolLoop } from './durable-tools.js';
 import { wrapped } from './language-model.js';
@@ -72,8 +73,17 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   checkKnown(options, { approvedBy: ['caller', 'person', 'app'], key: true }, 'runAgent');
   const { id, conversation, prompt } = await start(settings as RunAgentSettings, task, options.key);
   return RunContext.scopeOf(task as RunContext).replay.loop(async () => {
-    const messages = conversation && { messages: await messagesOf(task, conversation, settings.tools) };
-    const loop = new Loop(id, task, { ...(settings as RunAgentSettings), ...prompt, ...messages }, options);
+    const inDoubt = new CallsInDoubt();
+    const messages = conversation && {
+      messages: await messagesOf(task, conversation, inDoubt, settings.tools),
+    };
+    const loop = new Loop(
+      id,
+      task,
+      { ...(settings as RunAgentSettings), ...prompt, ...messages },
+      inDoubt,
+      options,
+    );
     try {
       return await loop.run();
     } catch (error) {
@@ -118,7 +128,6 @@ function hashingBytes(this: Record<string, unknown>, key: string, json: unknown)
 
 class Loop implements ToolLoop {
   readonly calls: RecordedCall[] = [];
-  readonly inDoubt: unknown[] = [];
   readonly approvals: Approvals;
   readonly signal: AbortSignal;
   private readonly stopper = new AbortController();
@@ -128,6 +137,7 @@ class Loop implements ToolLoop {
     private readonly id: string,
     readonly task: TaskContext,
     private readonly settings: RunAgentSettings,
+    readonly inDoubt: CallsInDoubt,
     { approvedBy }: RunAgentOptions,
   ) {
     this.approvals = new Approvals(task, approvedBy, (toolCallId) => this.nameOf(toolCallId));

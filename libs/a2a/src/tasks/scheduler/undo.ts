@@ -71,6 +71,8 @@ export async function undoSteps(
     const { key } = step;
     const { undo, timeoutMs = DEFAULT_TIMEOUT_MS } = hooks.get(key) ?? {};
     const made = (step.undo?.attempts ?? 0) + 1;
+    // Only a rollback could bring it back.
+    if (!undo) await task.warnCaller();
     try {
       if (!undo)
         throw new Error(`the handler, run again, did not come to it${obstacle ? `: ${obstacle}` : ''}`);
