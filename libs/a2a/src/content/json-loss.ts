@@ -1,7 +1,8 @@
 import { types } from 'node:util';
 
-/** Names a value that JSON would turn into `null` or `{}` with no error. */
-function lostInJson(value: unknown): string | undefined {
+/** Names a value that JSON would turn into `null` or `{}`, or refuse with no hint of where it is. */
+function lostInJson(value: unknown, json: unknown): string | undefined {
+  if (typeof json === 'bigint') return 'a BigInt';
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
   if (types.isDate(value)) return Number.isNaN(value.getTime()) ? 'an invalid Date' : undefined;
   if (types.isPromise(value)) return 'a Promise';
@@ -20,11 +21,7 @@ export function exactCopy<T>(value: T, what: string, hiddenBy?: HiddenBy): T {
     const given = this[key];
     // In an object these are only left out, but in a list they would be `null`.
     const isHole = Array.isArray(this) && ['undefined', 'function', 'symbol'].includes(typeof given);
-    const lost = isHole
-      ? `an item that is ${typeof given}`
-      : typeof json === 'bigint'
-        ? 'a BigInt'
-        : lostInJson(given);
+    const lost = isHole ? `an item that is ${typeof given}` : lostInJson(given, json);
     if (lost)
       throw new TypeError(
         `${what} has ${lost}${key && ` at ${JSON.stringify(key)}`}, which JSON cannot hold.`,

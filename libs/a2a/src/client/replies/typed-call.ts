@@ -2,7 +2,7 @@ import stringify from 'safe-stable-stringify';
 import type { Content } from '../../content/content.js';
 import { findData } from '../../content/find-data.js';
 import { inlineParts } from '../../content/to-parts.js';
-import { hiddenBy, callerContractFor, type Checked, type Contract } from '../../contracts/index.js';
+import { callerContractFor, hiddenBy, type Checked, type Contract } from '../../contracts/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import { DEFAULT_LIMITS } from '../../wire/limits.js';
 import { problemsInWords } from '../../wire/problem.js';

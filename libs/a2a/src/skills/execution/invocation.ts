@@ -25,11 +25,7 @@ export class Invocation {
   private readonly args: unknown[];
   private readonly interceptors: NestInterceptor[];
 
-  /** The requests of a handler that `isAtomic` are watched. That would slow every other down. */
-  constructor(
-    private readonly setup: CallSetup,
-    private readonly isAtomic: boolean,
-  ) {
+  constructor(private readonly setup: CallSetup & { isAtomic: boolean }) {
     const { request, reply, call, enhanced, onRoute } = setup.admission;
     const { skipInterceptors, nest } = setup.pipeline.settings;
     const { route, output } = setup.definition;
@@ -71,10 +67,10 @@ export class Invocation {
 
   /** With no step to tell how far the handler got: whether it may have had its effect, though the call has thrown. */
   mayHaveActed(thrown: unknown): boolean {
-    const { run, definition } = this.setup;
+    const { run, definition, isAtomic } = this.setup;
     if (run.fold.hasWork || definition.route?.method === 'GET') return false;
     // An interceptor's time-out does not stop the handler.
-    return this.isWorking || (this.isAtomic && leavesDoubt(thrown)) || this.requests.leaveDoubt(thrown, true);
+    return this.isWorking || (isAtomic && leavesDoubt(thrown)) || this.requests.leaveDoubt(thrown, true);
   }
 
   /** What nestjs-cls reads from the request, such as a tenant, the handler reads from it. */
@@ -122,7 +118,8 @@ export class Invocation {
       run.enterHandler();
       const work = (): unknown => handler.apply(instance, args);
       this.isWorking = true;
-      const given = await (this.isAtomic ? this.requests.watch(work) : work());
+      // Before Node 24, watching slows every promise down. Any other handler is judged by the requests of the whole process.
+      const given = await (this.setup.isAtomic ? this.requests.watch(work) : work());
       run.noteStraggler();
       // A handler that has answered through the response often returns that.
       const result = given === this.reply ? undefined : given;

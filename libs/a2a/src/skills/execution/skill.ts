@@ -158,20 +158,18 @@ export class Skill implements Runnable {
       // A cache would take a GET for the same call as the last one, though its text or its files differ.
       if (this.hasInputBeyondUrl) rawOf(admission.request).method = 'POST';
       const result = new SkillResult(definition.output, this.description, run);
-      const call = (invocation = new Invocation(
-        {
-          run,
-          admission,
-          pipeline,
-          definition,
-          input,
-          data: data.value,
-          json,
-          request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
-          result,
-        },
-        this.isAtomic,
-      ));
+      const call = (invocation = new Invocation({
+        run,
+        admission,
+        pipeline,
+        definition,
+        input,
+        data: data.value,
+        json,
+        request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
+        result,
+        isAtomic: this.isAtomic,
+      }));
       await asAdmitted(admission, () => call.perform());
       if (run.isOpen) visit?.leave();
       return {

@@ -28,7 +28,7 @@ export function leavesDoubt(error: unknown): boolean {
   for (let one = error; typeof one === 'object' && one && chain.length < 6; one = chain.at(-1)?.cause)
     chain.push(one as Record<string, unknown>);
   if (chain.some(({ code }) => NOT_SENT.test(String(code)))) return false;
-  // Reading another kind of `isUncertain` would count as the handler's check of it.
+  // Not through a getter, which would count as the handler's own check of a commit in doubt.
   if (chain.some((one) => Object.getOwnPropertyDescriptor(one, 'isUncertain')?.value === true)) return true;
   return chain.some(
     ({ name, message, code, constructor, status, statusCode, response }) =>

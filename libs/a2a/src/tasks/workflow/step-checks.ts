@@ -56,7 +56,7 @@ export function assertSameKey(
   if (!mayHaveEffect(record)) return undefined;
   const stop = (how: string): void =>
     run.stickUnlessWaived(
-      [record.key],
+      [`key of ${record.key}`],
       () =>
         `An earlier attempt of ${what} may have had its effect, and its work ${how}, so it could be done twice. ${FORCE_WORDS}`,
       true,
