@@ -13,7 +13,7 @@ import { isSameOwner, ownerOf } from './tasks/caller.js';
 import { inEmptyContext } from './tasks/empty-context.js';
 import { nextQuestionId, questionEntry } from './tasks/questions/index.js';
 import { taskNotFound } from './tasks/reading/index.js';
-import { retryOf, type Engine, type Waking } from './tasks/scheduler/index.js';
+import { lastRetryOf, type Engine, type Waking } from './tasks/scheduler/index.js';
 import { isAsleep, TaskFold, type Commit } from './tasks/state/index.js';
 import type { TaskHead } from './tasks/store.js';
 import type { TaskContext } from './tasks/task-context.js';
@@ -66,8 +66,7 @@ async function wakeParent({ task }: Commit, engine: Engine, waking: Waking): Pro
   const id = child?.request.metadata?.parentTaskId;
   let parent = typeof id === 'string' && !engine.runs.of(id) ? await log.head(id) : undefined;
   // A parent's retry goes on with its child's.
-  for (let retry; parent?.state === 'TASK_STATE_FAILED' && (retry = await retryOf(log, parent.id));)
-    parent = await log.head(retry);
+  if (parent?.state === 'TASK_STATE_FAILED') parent = await log.head(await lastRetryOf(log, parent.id));
   // Any caller can name a parent.
   if (!parent || !isSameOwner(parent, ownerOf(child?.caller))) return;
   if (!isAsleep(parent) && !isWaiting(parent.state)) return;

@@ -17,7 +17,7 @@ export function addTo(record: AnswerRecord, part: AnswerRecord[number]): void {
     last.delta += part.delta;
     if (part.providerMetadata) last.providerMetadata = part.providerMetadata;
   } else {
-    record.push(JSON.parse(JSON.stringify(part, asJson)) as StreamPart);
+    record.push(jsonOf(part) as StreamPart);
   }
 }
 
@@ -80,4 +80,9 @@ export function sumOf<T>(usage: T, earlier: T | undefined): T {
   if (typeof usage !== 'object' || !usage || !earlier || Array.isArray(usage)) return usage;
   const sums = Object.entries(usage).map(([key, value]) => [key, sumOf(value, earlier[key as keyof T])]);
   return Object.fromEntries(sums) as T;
+}
+
+/** A copy of the value as JSON holds it. */
+export function jsonOf(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value, asJson) ?? 'null');
 }

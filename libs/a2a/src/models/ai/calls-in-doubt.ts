@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { asSchema, type Tool } from 'ai';
-import { asJson } from './answer-record.js';
+import { jsonOf } from './answer-record.js';
 
 /** A conversation's tool calls that may have had their effect. A model's repeat has keys of its own, so it could pay twice. */
 export class CallsInDoubt {
@@ -8,7 +8,7 @@ export class CallsInDoubt {
 
   /** `input` is as the tool's schema made it. */
   add(toolName: string, input: unknown): void {
-    this.calls.push(callOf(toolName, input));
+    this.calls.push([toolName, jsonOf(input)]);
   }
 
   /** For a call of an earlier turn, whose `input` is as the model wrote it. */
@@ -18,10 +18,8 @@ export class CallsInDoubt {
   }
 
   has(toolName: string, input: unknown): boolean {
-    return this.calls.some((one) => isDeepStrictEqual(one, callOf(toolName, input)));
+    if (this.calls.length === 0) return false;
+    const call = [toolName, jsonOf(input)];
+    return this.calls.some((one) => isDeepStrictEqual(one, call));
   }
-}
-
-function callOf(toolName: string, input: unknown): unknown {
-  return [toolName, JSON.parse(JSON.stringify(input, asJson) ?? 'null')];
 }

@@ -5,7 +5,7 @@ import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js'
 import type { TaskContext } from '../../tasks/task-context.js';
 import { DOUBT_WORDS, mayHaveActed, ownStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
-import { asJson } from './answer-record.js';
+import { asJson, jsonOf } from './answer-record.js';
 import type { Approvals } from './approvals.js';
 import type { CallsInDoubt } from './calls-in-doubt.js';
 
@@ -160,7 +160,7 @@ export function toModelOutput({
 }: {
   output: unknown;
 }): Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>> {
-  const value = JSON.parse(JSON.stringify(output, asJson) ?? 'null') as JSONValue;
+  const value = jsonOf(output) as JSONValue;
   return typeof value === 'string' ? { type: 'text', value } : { type: 'json', value };
 }
 

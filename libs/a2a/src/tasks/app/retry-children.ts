@@ -3,7 +3,7 @@ import { isFinal, stateInWords } from '../../wire/states.js';
 import type { Caller } from '../caller.js';
 import { isTaskId } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { retryKeyOf, retryOf } from '../scheduler/index.js';
+import { lastRetryOf, retryKeyOf } from '../scheduler/index.js';
 import { attentionOf, pendingUndos, TaskWriter, type Operation, type TaskFold } from '../state/index.js';
 import { hasCommitted, leftBy } from '../workflow/index.js';
 import { operationName } from './records.js';
@@ -19,8 +19,7 @@ export async function sortChildren(
 ): Promise<{ successors: Record<string, string>; replaced: TaskFold[] }> {
   const [successors, replaced] = [{} as Record<string, string>, [] as TaskFold[]];
   for (const id of new Set(planRetry(parent).renewed.flatMap(({ call }) => call?.taskId ?? []))) {
-    let last = id;
-    for (let next; (next = await retryOf(log, last));) last = next;
+    const last = await lastRetryOf(log, id);
     const child = await log.latest(last);
     if (!child) continue;
     const { state } = child.status;
@@ -43,9 +42,9 @@ export async function familyRefusal(
 
 /** A new child has none of the old one's keys and answers. */
 function childRefusal(child: TaskFold): RetryPlan['refusal'] {
-  const { changes, refusal } = leftBy(child);
+  const { change, refusal } = leftBy(child);
   const notUndone = child.journal.undoable().find(({ undo }) => undo?.state !== 'done');
-  const work = changes[0] ?? notUndone;
+  const work = change ?? notUndone;
   if (!work && !refusal) return undefined;
   const { state } = child.status;
   const risk = work

@@ -59,7 +59,7 @@ export interface Outcome extends StoredValue {
   fields?: string[];
   /** A wait's time was up, or a child did not complete. */
   failed?: boolean;
-  /** The step, or the child that did not complete, seems to have changed something. */
+  /** The step, or the child, seems to have changed something. */
   changes?: boolean;
   /** A further attempt of the step around it does not do it again. */
   stands?: boolean;

@@ -5,4 +5,4 @@ export { observeTasks } from './gauges.js';
 export { Recovery } from './recovery.js';
 export { DEFAULT_WAITING_MS, Retention, type RemovedTask, type RetentionOptions } from './retention.js';
 export { Waking } from './waking.js';
-export { retryKeyOf, retryOf } from './retries.js';
+export { lastRetryOf, retryKeyOf, retryOf } from './retries.js';

@@ -11,3 +11,9 @@ export async function retryOf(log: TaskLog, id: string): Promise<string | undefi
   const as = await log.index.findMessage(retryKeyOf(id));
   return as === id ? undefined : as;
 }
+
+/** The id of the last in this task's chain of retries, which is its own if it has none. */
+export async function lastRetryOf(log: TaskLog, id: string): Promise<string> {
+  const next = await retryOf(log, id);
+  return next ? lastRetryOf(log, next) : id;
+}

@@ -30,7 +30,7 @@ const bareRuns = new Map<string, Run>();
 export class Branches {
   /** Aborts when the run is over or stuck. */
   readonly signal: AbortSignal;
-  /** Called with a branch's name as it comes to an operation that has no record. It may throw. */
+  /** Called with a branch's name as it, or one within it, comes to an operation that has no record. It may throw. */
   beforeNewWork: ((branch: string) => unknown) | undefined;
   private readonly scope: Scope;
   private readonly run: Run;
@@ -62,7 +62,8 @@ export class Branches {
   /** To be called as the branch's code begins. A further attempt does its failed steps again. */
   open(name: string, isRetry = false): Branch {
     const keys = [this.newKey(OUTPUT, name), ...(this.scope.keys ?? [])];
-    const branch = new Branch(this.run, keys, name, isRetry, (branch) => this.beforeNewWork?.(branch));
+    const branch = new Branch(this.run, keys, name, isRetry);
+    branch.beforeNewWork = () => this.beforeNewWork?.(name);
     this.unfinished.set(name, branch);
     return branch;
   }
@@ -161,7 +162,6 @@ export class Branch extends Scope {
     keys: string[],
     private readonly name: string,
     private readonly isRetry: boolean,
-    private readonly onNewWork: (branch: string) => unknown,
   ) {
     const id = branchIdOf(name);
     const recorded = (): Operation[] => run.fold.journal.all.filter(({ key }) => branchOf(key) === id);
@@ -170,7 +170,6 @@ export class Branch extends Scope {
     const records = recorded();
     super(run, run.replayWithin(id, records), keys);
     [this.id, this.records] = [id, records];
-    this.beforeNewWork = () => onNewWork(name);
     this.replay.takeTurn();
   }
 
@@ -180,13 +179,8 @@ export class Branch extends Scope {
 
   /** A branch within this one. Those with the same `name` are numbered in their order. */
   fork(name: string): Branch {
-    const fork = new Branch(
-      this.run,
-      this.keys ?? [],
-      this.name + this.nextKey(name),
-      this.isRetry,
-      this.onNewWork,
-    );
+    const fork = new Branch(this.run, this.keys ?? [], this.name + this.nextKey(name), this.isRetry);
+    fork.beforeNewWork = this.beforeNewWork;
     this.forks.push(fork);
     return fork;
   }

@@ -30,11 +30,11 @@ export async function lookAtChild(
   return { child, commit: { type: 'begun', kind: 'child', key: call.key, commit: true } };
 }
 
-/** What a new call would lose of a child that did not complete: changes that no undo takes back, and a "no". */
-export function leftBy({ journal }: TaskFold): { changes: Operation[]; refusal: Operation | undefined } {
+/** What a new call would lose of a child that did not complete: a change that no undo takes back, and a "no". */
+export function leftBy({ journal }: TaskFold): { change?: Operation; refusal?: Operation } {
   const undone = journal.undoable().filter(isDone);
   const isLeft = (one: Operation): boolean =>
     Boolean(one.outcome?.changes ?? ((one.uncertain || one.running) && one.takesKey)) &&
     !undone.some(({ key }) => isWithin(one.key, key));
-  return { changes: journal.all.filter(isLeft), refusal: journal.all.find(isRefusal) };
+  return { change: journal.all.find(isLeft), refusal: journal.all.find(isRefusal) };
 }

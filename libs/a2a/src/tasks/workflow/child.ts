@@ -132,7 +132,7 @@ export class ChildOperations {
       // Only a child's own failure undoes its steps.
       if (!isLost(value)) return child?.journal.undoable()[0] ? { changes: true, stands: true } : {};
       const left = child && leftBy(child);
-      const changes = left?.changes[0] && true;
+      const changes = left?.change && true;
       return { failed: true, changes, stands: changes ?? (left?.refusal && true) };
     };
     return runStep(scope, name, following, {}, { call: { role: 'wait for', peer, taskId }, judge });

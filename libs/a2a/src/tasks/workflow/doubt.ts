@@ -17,7 +17,9 @@ export const BROKE_DOWN = /^(408|5(?!0[13])\d\d)$/;
 const BROKE_DOWN_IN_WORDS = /\b(50[24]|bad gateway|gateway time-?out|(HTTP|status( code)?:?) 500)\b/i;
 /** A database's driver, such as `pg`, may have only words for an answer that was lost. */
 const LOST_IN_WORDS =
-  /\btime(d ?|-)?out\b|deadline.exceeded|hang up|connection.*\b(terminated|closed|lost|reset|dropped)|\b(terminating|closed the|lost) connection/i;
+  /\btime(d ?|-)?out\b|deadline.exceeded|hang up|\b(terminating|closed the|lost) connection/i;
+/** Only from a line's first "connection", or a message that repeats the word would take quadratic time. */
+const CLOSED_IN_WORDS = /^(?=(.*?connection))\1.*\b(terminated|closed|lost|reset|dropped)/im;
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
 /** An API's client gets its access token with a `POST`, which changes nothing. */
 const SIGN_IN = /\/(token|login)\/?(\?|$)/;
@@ -32,7 +34,8 @@ export function leavesDoubt(error: unknown): boolean {
   if (chain.some((one) => Object.getOwnPropertyDescriptor(one, 'isUncertain')?.value === true)) return true;
   return chain.some(
     ({ name, message, code, constructor, status, statusCode, response }) =>
-      (LOST_IN_WORDS.test(String(message)) && !(Number(status ?? statusCode) < 500)) ||
+      ([LOST_IN_WORDS, CLOSED_IN_WORDS].some((words) => words.test(String(message))) &&
+        !(Number(status ?? statusCode) < 500)) ||
       BROKE_DOWN_IN_WORDS.test(String(message)) ||
       [name, code, constructor?.name].some((word) => LOST_ANSWER.test(String(word))) ||
       [status, statusCode, (response as { status?: unknown } | undefined)?.status].some((one) =>

@@ -114,7 +114,7 @@ export class Codec {
     const [lineage, hidden, masked = [], getters = [], keepsClass] = fields[CLASS] as ClassNotes;
     const [name = ''] = lineage;
     delete fields[CLASS];
-    if (keepsClass && !found.has(name)) found.set(name, transformingClass(name));
+    if (keepsClass && !this.classes.has(name) && !found.has(name)) found.set(name, transformingClass(name));
     const cls = lineage.includes('#Error')
       ? this.classOf(lineage)
       : (this.classes.get(name) ?? (keepsClass ? found.get(name) : undefined));
