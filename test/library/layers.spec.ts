@@ -17,8 +17,8 @@ const LAYERS = [
   ['server/push'],
   ['stores', 'cluster'],
   ['tasks'],
-  ['contracts', 'platform/back-pressure'],
-  ['content'],
+  ['content', 'platform/back-pressure'],
+  ['contracts'],
   ['platform/outbound', 'platform/signing', 'platform/telemetry'],
   ['wire', 'platform/settings'],
 ];

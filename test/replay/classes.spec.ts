@@ -86,6 +86,15 @@ describe('an instance with an excluded field', () => {
     await expect(connectAgent({ url: agent.url }).send({ data })).rejects.toThrow(REFUSAL);
   });
 
+  it.each<[string, object]>([
+    ['a part of its own making', { parts: [{ data }] }],
+    ['metadata', { text: 'Here.', metadata: data }],
+  ])('is refused in %s', async (_, fields) => {
+    await expect(connectAgent({ url: agent.url }).send(fields)).rejects.toThrow(REFUSAL);
+    const { id } = await agent.run((task: TaskContext) => task.emit(fields));
+    expect((await agent.record(id)).error?.message).toContain(REFUSAL);
+  });
+
   it('is refused as what a question is about', async () => {
     const { id } = await agent.run((task: TaskContext) => task.ask('Pay?', { about: data }));
     expect((await agent.record(id)).error?.message).toContain(REFUSAL);

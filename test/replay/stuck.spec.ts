@@ -328,9 +328,9 @@ it.concurrent.each(['refuses', 'cancels'])(
       throw new Error('Not admitted.');
     });
     charges = false;
-    if (how === 'refuses') await own.send('no', { taskId: id });
-    else await own.tasks.cancel(id).then(() => advanceTime(own.app, 0));
-    const { status } = await own.get(id);
+    const { status } = await (how === 'refuses'
+      ? own.send('no', { taskId: id })
+      : own.result('CancelTask', { id }));
     await own.close();
     expect(status.message?.metadata).toEqual({ mayBeDone: true });
   },

@@ -33,6 +33,7 @@ export {
   A2aTasks,
   mayAnswer,
   type ActionOptions,
+  type RecoveryOptions,
   type AssignmentRecord,
   type NewTask,
   type OpenQuestion,

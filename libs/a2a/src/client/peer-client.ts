@@ -3,7 +3,7 @@ import { Observable } from 'rxjs';
 import { type Content, isContent } from '../content/content.js';
 import { exactCopy } from '../content/json-loss.js';
 import { inlineParts } from '../content/to-parts.js';
-import { hiddenBy, type Schema } from '../contracts/index.js';
+import type { Schema } from '../contracts/index.js';
 import { checkKnown, type KnownOptions } from '../platform/settings/known-options.js';
 import { doubtChild, Peers, watchCall } from '../tasks/workflow/index.js';
 import { traced } from '../platform/telemetry/spans.js';
@@ -80,7 +80,7 @@ export class PeerClient extends AgentClient {
       return this.sendParts({
         ...options,
         peer: this.peer,
-        parts: await inlineParts(content, hiddenBy),
+        parts: await inlineParts(content),
         isAbandoned,
       });
     });
@@ -93,7 +93,7 @@ export class PeerClient extends AgentClient {
     return new Observable((subscriber) => {
       const left = new AbortController();
       this.traced('stream', options ?? {}, async (span) => {
-        parts ??= inlineParts(content, hiddenBy);
+        parts ??= inlineParts(content);
         const listener = (event: TaskEvent): void => subscriber.next(structuredClone(event));
         const outgoing = { ...options, peer: this.peer, parts: await parts, listener, detach: left.signal };
         await this.deliver(span, outgoing).catch((error: unknown) => {
@@ -224,9 +224,9 @@ async function answering(
   const form = task && readInputRequest(statusParts(task));
   const questionId = readMarker(task?.status.message).id;
   if (isContent(value) || (!form && typeof value === 'string')) {
-    return { ...outgoing, signal, questionId, parts: await inlineParts(value, hiddenBy) };
+    return { ...outgoing, signal, questionId, parts: await inlineParts(value) };
   }
-  const data = exactCopy(value, 'The answer', hiddenBy) as JsonValue | undefined;
+  const data = exactCopy(value, 'The answer') as JsonValue | undefined;
   if (data === undefined) throw new TypeError('An answer must be text, a JSON value or content().');
   const part = answerPart({ data, id: form?.id, fromPerson });
   return { ...outgoing, signal, questionId, parts: [part] };

@@ -1,4 +1,5 @@
 import type { StreamableFile } from '@nestjs/common';
+import { CONTENT } from '../contracts/index.js';
 import { checkKnown, type KnownOptions } from '../platform/settings/known-options.js';
 import type { JsonObject } from '../wire/json.js';
 import type { Part } from '../wire/types.js';
@@ -27,12 +28,6 @@ export interface ContentFields {
 /** Text, or several parts. */
 export type Content = string | ContentFields;
 
-/**
- * `ClassSerializerInterceptor` copies whatever it is given, except a `StreamableFile` and what is no
- * object. So the wrapper is a function, which passes through whole.
- */
-const WRAPPED = Symbol.for('nest-a2a:content');
-
 const FIELDS: KnownOptions<ContentFields> = {
   text: true,
   data: true,
@@ -59,11 +54,12 @@ export function checkContent(fields: ContentFields): ContentFields {
  * ```
  */
 export function content(fields: ContentFields): ContentFields {
-  const wrapper = Object.assign(() => fields, checkContent(fields), { [WRAPPED]: true });
+  // `ClassSerializerInterceptor` copies any object but a `StreamableFile`. A function passes through whole.
+  const wrapper = Object.assign(() => fields, checkContent(fields), { [CONTENT]: true });
   // Not enumerable, so that a spread of the wrapper gives only the fields.
   return Object.defineProperty(wrapper, 'toJSON', { value: () => fields });
 }
 
 export function isContent(value: unknown): value is ContentFields {
-  return typeof value === 'function' && WRAPPED in value;
+  return typeof value === 'function' && CONTENT in value;
 }

@@ -1,4 +1,5 @@
 import { types } from 'node:util';
+import { hiddenBy } from '../contracts/index.js';
 
 /** Names a value that JSON would turn into `null` or `{}`, or refuse with no hint of where it is. */
 function lostInJson(value: unknown, json: unknown): string | undefined {
@@ -11,11 +12,8 @@ function lostInJson(value: unknown, json: unknown): string | undefined {
   return 'toJSON' in value ? undefined : `a ${value.constructor.name}`;
 }
 
-/** The class of this object, if that keeps the property private. */
-export type HiddenBy = (holder: object, property: string) => { name: string } | undefined;
-
 /** A copy through JSON. A value that would be lost is a `TypeError`, and so is one that is hidden, since the copy has no class to hide it. */
-export function exactCopy<T>(value: T, what: string, hiddenBy?: HiddenBy): T {
+export function exactCopy<T>(value: T, what: string): T {
   const text: string | undefined = JSON.stringify(value, function (this: Record<string, unknown>, key, json) {
     // As it was given, before any `toJSON`.
     const given = this[key];
@@ -26,7 +24,7 @@ export function exactCopy<T>(value: T, what: string, hiddenBy?: HiddenBy): T {
       throw new TypeError(
         `${what} has ${lost}${key && ` at ${JSON.stringify(key)}`}, which JSON cannot hold.`,
       );
-    const cls = json === undefined ? undefined : hiddenBy?.(this, key);
+    const cls = json === undefined ? undefined : hiddenBy(this, key);
     if (cls)
       throw new TypeError(
         `${what} has an instance of ${cls.name}, whose ${JSON.stringify(key)} must not be sent. Pass a plain object with the fields that may be.`,

@@ -3,7 +3,7 @@ import { DEFAULT_LIMITS } from '../wire/limits.js';
 import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import { checkContent, type Content, type ContentFields, type OutgoingFile } from './content.js';
-import { exactCopy, type HiddenBy } from './json-loss.js';
+import { exactCopy } from './json-loss.js';
 import { discardFile, filePart, type FileTarget } from './outgoing-file.js';
 
 export function fieldsOf(content: Content): ContentFields {
@@ -37,10 +37,10 @@ export function toParts(
 }
 
 /** Content as the parts of a message to another agent, with its files inline. */
-export async function inlineParts(content: Content, hiddenBy?: HiddenBy): Promise<Part[]> {
+export async function inlineParts(content: Content): Promise<Part[]> {
   const fields = fieldsOf(content);
   const { fileBytes } = DEFAULT_LIMITS;
-  return toParts(fields, exactCopy(fields.data, 'The data', hiddenBy) as JsonValue | undefined, () => ({
+  return toParts(fields, exactCopy(fields.data, 'The data') as JsonValue | undefined, () => ({
     taskId: '',
     agentUrl: '',
     storage: undefined,

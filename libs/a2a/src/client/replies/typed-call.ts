@@ -2,7 +2,7 @@ import stringify from 'safe-stable-stringify';
 import type { Content } from '../../content/content.js';
 import { findData } from '../../content/find-data.js';
 import { inlineParts } from '../../content/to-parts.js';
-import { callerContractFor, hiddenBy, type Checked, type Contract } from '../../contracts/index.js';
+import { callerContractFor, type Checked, type Contract } from '../../contracts/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import { DEFAULT_LIMITS } from '../../wire/limits.js';
 import { problemsInWords } from '../../wire/problem.js';
@@ -32,7 +32,7 @@ export async function inputParts(
 }
 
 async function ownParts(agent: string, skill: SkillContract, input: unknown): Promise<Part[]> {
-  if (!skill.input) return input === undefined ? [] : inlineParts(input as Content, hiddenBy);
+  if (!skill.input) return input === undefined ? [] : inlineParts(input as Content);
   const checked = await callerContractFor(skill.input).serialize(input);
   if (checked.ok) return [{ data: checked.value, mediaType: 'application/json' }];
   const summary = `was not called: the input breaks the contract of ${nameOf(skill)}: ${problemsInWords(checked.problems)}.`;

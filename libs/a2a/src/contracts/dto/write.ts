@@ -1,10 +1,10 @@
 import { Stream } from 'node:stream';
 import { StreamableFile } from '@nestjs/common';
-import { isContent } from '../../content/content.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Origin, Verdict } from '../contract.js';
 import {
   checkNumber,
+  CONTENT,
   isPlain,
   isThenable,
   MAX_DEPTH,
@@ -264,7 +264,8 @@ class Writer {
     if (typeof value === 'number') checkNumber(value, this.report);
     if (typeof value === 'bigint')
       return this.refuse('is a BigInt, which JSON cannot hold: convert it to a string');
-    if (isContent(value)) return this.refuse('is content(), which has to be the whole result');
+    if (typeof value === 'function' && CONTENT in value)
+      return this.refuse('is content(), which has to be the whole result');
     if (typeof value === 'function' || typeof value === 'symbol') return undefined;
     if (typeof value !== 'object' || value === null) return value as Written;
     if (isCollection(value)) return this.collection(value, (item) => this.unknown(item, cls, mode));

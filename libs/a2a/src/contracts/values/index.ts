@@ -2,6 +2,7 @@
 export { canBeStored, firstValue, samplesOf, varies } from './generated.js';
 export {
   checkNumber,
+  CONTENT,
   safeCopy,
   isPlain,
   isWritableDate,

@@ -7,6 +7,9 @@ export type Properties = Record<string, unknown>;
 export const MAX_DEPTH = 500;
 export const TOO_DEEP = `is nested more than ${MAX_DEPTH} levels deep`;
 
+/** The key that marks what `content()` gives: several parts, and no value. */
+export const CONTENT = Symbol.for('nest-a2a:content');
+
 /** Whether this is an object of no class, from any realm. */
 export function isPlain(value: unknown): value is Properties {
   if (typeof value !== 'object' || value === null) return false;

@@ -59,6 +59,21 @@ export interface ActionOptions {
   by?: Caller;
 }
 
+/** Options of `A2aTasks.retry` and `resume`. */
+export interface RecoveryOptions extends ActionOptions {
+  /** Goes ahead in spite of the risk that the refusal names. */
+  force?: boolean;
+  /**
+   * The steps in doubt that you have found to be done: what each would have returned, by its name on the record.
+   *
+   * @example
+   * ```ts
+   * await tasks.retry(id, { by, done: { pay: { reference: 'tx_81' } } });
+   * ```
+   */
+  done?: Record<string, unknown>;
+}
+
 /** Whether this process should be sent requests. */
 export interface A2aHealth {
   ready: boolean;
@@ -122,14 +137,14 @@ export abstract class A2aTasks {
    * again, and so are its undone steps. If other steps began after the failure, it is refused unless `force` is given.
    * Asking twice gives the same task.
    */
-  abstract retry(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
+  abstract retry(id: string, options?: RecoveryOptions): Promise<TaskRecord>;
 
   /**
    * Lets a stuck task go on as the code now is. Where that could repeat a commit or overrule a "no", it is refused unless
    * `force` is given, which waives only the risk that `stuck` names. For a task that has ended, tries the undos again that
    * were given up on.
    */
-  abstract resume(id: string, options?: ActionOptions & { force?: boolean }): Promise<TaskRecord>;
+  abstract resume(id: string, options?: RecoveryOptions): Promise<TaskRecord>;
 
   /**
    * Cancels these tasks, lets their undos finish, and deletes them as retention would, with their files and all that

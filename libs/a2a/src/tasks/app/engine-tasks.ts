@@ -15,6 +15,7 @@ import { isAsleep, TaskFold, type Commit } from '../state/index.js';
 import {
   A2aTasks,
   type ActionOptions,
+  type RecoveryOptions,
   type EraseTarget,
   type NewTask,
   type A2aHealth,
@@ -98,10 +99,10 @@ export class EngineTasks extends A2aTasks {
       this.waking.ringSoon();
   }
 
-  async retry(id: string, options: ActionOptions & { force?: boolean } = {}): Promise<TaskRecord> {
-    checkKnown(options, { by: true, force: [true, false] }, 'A2aTasks.retry');
+  async retry(id: string, options: RecoveryOptions = {}): Promise<TaskRecord> {
+    checkKnown(options, { by: true, force: [true, false], done: true }, 'A2aTasks.retry');
     await this.assertMayAct(id, options);
-    const retryId = await retryTask(this.engine, id, options.by, options.force ?? false).catch(rethrow);
+    const retryId = await retryTask(this.engine, id, options).catch(rethrow);
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
   }
 
@@ -110,10 +111,10 @@ export class EngineTasks extends A2aTasks {
     return eraseTasks(this.engine, this.retention, target, options.force ?? false).catch(rethrow);
   }
 
-  async resume(id: string, options: ActionOptions & { force?: boolean } = {}): Promise<TaskRecord> {
-    checkKnown(options, { by: true, force: [true, false] }, 'A2aTasks.resume');
+  async resume(id: string, options: RecoveryOptions = {}): Promise<TaskRecord> {
+    checkKnown(options, { by: true, force: [true, false], done: true }, 'A2aTasks.resume');
     await this.assertMayAct(id, options);
-    return recordOf(await resumeTask(this.engine, id, options.by, options.force ?? false).catch(rethrow));
+    return recordOf(await resumeTask(this.engine, id, options).catch(rethrow));
   }
 
   async health(): Promise<A2aHealth> {

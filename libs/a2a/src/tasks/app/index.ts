@@ -3,6 +3,7 @@ export {
   type ActionOptions,
   type EraseTarget,
   type NewTask,
+  type RecoveryOptions,
   type A2aHealth,
   type TaskQuery,
 } from './a2a-tasks.js';

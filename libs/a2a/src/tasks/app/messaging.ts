@@ -3,7 +3,6 @@ import { ConflictException, ForbiddenException, NotFoundException } from '@nestj
 import type { Content } from '../../content/content.js';
 import { exactCopy } from '../../content/json-loss.js';
 import { fieldsOf, inlineParts } from '../../content/to-parts.js';
-import { hiddenBy } from '../../contracts/index.js';
 import { jsonCopy } from '../../wire/json.js';
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { traceHeaders } from '../../platform/telemetry/spans.js';
@@ -56,7 +55,7 @@ export async function answerTask(
         'An earlier question has given way to this one, so the answer may be meant for that. Pass the questionId of the one that was shown.',
       );
   }
-  const parts = await inlineParts(content, hiddenBy);
+  const parts = await inlineParts(content);
   if (parts.length === 0) {
     throw new InvalidInputException([
       { pointer: '', message: 'the answer is empty: pass text, or { data }' },
@@ -93,7 +92,7 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   const fields = fieldsOf(task.input);
   const given = await inlineParts({
     ...fields,
-    data: exactCopy(fields.data, 'The input of start()', hiddenBy),
+    data: exactCopy(fields.data, 'The input of start()'),
   });
   const parts = given.length > 0 ? given : [{ text: '' }];
   const { callerId, tenant } = ownerOf(caller && checkCaller(caller, 'The caller of start()'));

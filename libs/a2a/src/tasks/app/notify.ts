@@ -1,6 +1,5 @@
 import { ConflictException } from '@nestjs/common';
 import { exactCopy } from '../../content/json-loss.js';
-import { hiddenBy } from '../../contracts/index.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import { A2aError } from '../../wire/errors.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
@@ -56,7 +55,7 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
   const { name, key } = notice;
   if (typeof name !== 'string' || name === '')
     throw new TypeError('notify() takes the id of a task, and the name of an event.');
-  const data = exactCopy(notice.data, 'The data of notify()', hiddenBy) as JsonValue | undefined;
+  const data = exactCopy(notice.data, 'The data of notify()') as JsonValue | undefined;
   const live = runs.of(id);
   const running = live?.isOpen ? glanceAt(live.fold, name, data) : undefined;
   const head = running ? undefined : await log.head(id);

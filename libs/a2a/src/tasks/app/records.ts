@@ -6,7 +6,7 @@ import type { Part, Task } from '../../wire/types.js';
 import { mayDecide, type Assignee } from '../assignees.js';
 import { checkCaller, type Caller } from '../caller.js';
 import { givenKey, namesOf, type Assignment } from '../format/index.js';
-import { audienceOf, isWork, type Operation, type TaskFold } from '../state/index.js';
+import { audienceOf, isInDoubt, isWork, type Operation, type TaskFold } from '../state/index.js';
 import type { AnsweredBy } from '../store.js';
 
 /** The question that a task waits on. */
@@ -60,6 +60,8 @@ export interface StepRecord {
   undo?: 'pending' | 'done' | 'failed' | 'unknown';
   /** Why its undo has not succeeded. */
   undoError?: string;
+  /** It has no result, but may have had its effect. */
+  isUncertain?: boolean;
   /** It is a point of no return. */
   commit?: boolean;
 }
@@ -110,6 +112,7 @@ export interface TaskRecord {
 export function recordOf(fold: TaskFold): TaskRecord {
   const { agentId, skill, caller, error, actions, stuck, journal } = fold;
   const isUndone = isFinal(fold.status.state) && fold.status.state !== 'TASK_STATE_COMPLETED';
+  const isOver = isUndone || fold.isSuspended;
   const undoable = new Set(isUndone ? journal.undoable() : []);
   const steps = journal.all.filter((one) => isWork(one) && (one.attempts > 0 || one.running || !one.dropped));
   const fatal = journal.operations.get(error?.stepKey ?? '');
@@ -123,7 +126,7 @@ export function recordOf(fold: TaskFold): TaskRecord {
     skillId: skill?.id,
     caller,
     question: questionOf(fold),
-    steps: steps.map((step) => stepRecord(step, operationName(fold, step), undoable.has(step))),
+    steps: steps.map((step) => stepRecord(step, operationName(fold, step), undoable.has(step), isOver)),
     waitingFor: fold.awaited.map(({ kind, name, until }) => ({ kind, name, until: dateOf(until) })),
     error: error && {
       id: error.id,
@@ -184,7 +187,7 @@ function assignmentRecord(assignment: Assignment, { journal }: TaskFold): Assign
   };
 }
 
-function stepRecord(step: Operation, name: string, isUndone: boolean): StepRecord {
+function stepRecord(step: Operation, name: string, isUndone: boolean, isOver: boolean): StepRecord {
   const { outcome, attempts, error, commit } = step;
   const undo = isUndone ? step.undo : undefined;
   const unfinished = step.running || !error ? 'running' : step.until === undefined ? 'failed' : 'retrying';
@@ -195,6 +198,7 @@ function stepRecord(step: Operation, name: string, isUndone: boolean): StepRecor
     startedAt: dateOf(step.startedAt),
     endedAt: dateOf(step.endedAt),
     error: error && { name: error.name, message: error.message },
+    isUncertain: (isInDoubt(step) && (step.uncertain || isOver)) || undefined,
     undo: undo?.state,
     undoError: undo?.reason,
     commit,

@@ -1,36 +1,46 @@
 import { randomUUID } from 'node:crypto';
 import { ConflictException } from '@nestjs/common';
 import { isFinal } from '../../wire/states.js';
-import type { Caller } from '../caller.js';
-import type { Entry } from '../format/index.js';
+import { isWithin, statusEntry, type Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, removedEntry, type Engine } from '../scheduler/index.js';
 import { isDone, TaskWriter, type TaskFold } from '../state/index.js';
+import type { RecoveryOptions } from './a2a-tasks.js';
+import { foundDone, openDoubts } from './found-done.js';
 
-/** Lets a stuck task go on as the code now is, or has an ended one try the undos again that were given up on. */
-export async function resumeTask(
-  engine: Engine,
-  id: string,
-  by: Caller | undefined,
-  force: boolean,
-): Promise<TaskFold> {
+/** Lets a stuck task go on, as the code now is or with the steps that are `done`, or has an ended one try the undos again that were given up on. */
+export async function resumeTask(engine: Engine, id: string, options: RecoveryOptions): Promise<TaskFold> {
+  const { by, force, done = {} } = options;
   const action: Entry = { type: 'action', action: 'resumed', by, at: Date.now() };
   for (;;) {
     const fold = await engine.log.latest(id);
     if (!fold) throw taskNotFound();
-    if (isFinal(fold.status.state)) return undoAgain(engine, fold, action);
+    const isEnded = isFinal(fold.status.state);
+    if (isEnded && Object.keys(done).length > 0)
+      throw new ConflictException('The task has ended. Give `done` to A2aTasks.retry().');
+    if (isEnded) return undoAgain(engine, fold, action);
     if (!fold.stuck) throw new ConflictException('The task is not stuck.');
     // The write shuts out a run that is trying again just now.
     const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
     const { risks, message } = fold.stuck;
-    if (skill && risks && !force) throw new ConflictException(message);
+    const failures = fold.journal.lastFailures();
+    const outcomes = foundDone(fold, openDoubts(fold, failures), done, engine.services.codec);
+    const asCodeIs = outcomes.length === 0 || force;
+    if (skill && risks && asCodeIs && !force) throw new ConflictException(message);
     const writer = new TaskWriter(fold);
     writer.add(action);
     // Only what the operator has been shown. The run stops again at any other risk.
-    if (risks) writer.add({ type: 'waived', names: risks });
-    writer.add(
-      skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs: true } : removedEntry(fold),
-    );
+    if (risks && asCodeIs) writer.add({ type: 'waived', names: risks });
+    for (const outcome of outcomes) {
+      // The steps around it have failed with it.
+      writer.add({
+        type: 'reopened',
+        keys: failures.flatMap(({ key }) => (isWithin(outcome.key, key) ? key : [])),
+      });
+      writer.add(outcome);
+      writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
+    }
+    writer.add(skill ? { type: 'resumed', id: randomUUID(), at: Date.now(), asCodeIs } : removedEntry(fold));
     if ((await engine.commit(writer, { skill })).outcome === 'written') return fold;
   }
 }

@@ -1,6 +1,8 @@
 import { stateInWords } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
 import { isDone, isWork, pendingUndos, type Operation, type TaskFold } from '../state/index.js';
+import { mustNotRepeat } from '../workflow/index.js';
+import { openDoubts } from './found-done.js';
 import { operationName } from './records.js';
 
 /** What a retry of a failed task would do. */
@@ -13,10 +15,19 @@ export interface RetryPlan {
   dropped: Operation[];
   /** The work that began after the failure. */
   later: Operation[];
+  /** The steps that would be tried again though they may be done. */
+  doubts: Operation[];
 }
 
-/** A retry reopens what ended the task, and does undone work again. A failure that the handler went on from stays. */
-export function planRetry(fold: TaskFold, successors: Record<string, string> = {}): RetryPlan {
+/**
+ * A retry reopens what ended the task, and does undone work again. A failure that the handler went on from stays.
+ * `done` are the names of the steps in doubt that an operator has found to be done.
+ */
+export function planRetry(
+  fold: TaskFold,
+  successors: Record<string, string> = {},
+  done: string[] = [],
+): RetryPlan {
   const { journal, error, status } = fold;
   const { all } = journal;
   const names = (operations: Operation[]): string =>
@@ -51,7 +62,13 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
   );
   const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
   const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');
-  const unknown = journal.undoable().filter((one) => !isDone(one));
+  const doubts = openDoubts(fold, reopened).filter((one) => !isRenewed(one) && !dropped.includes(one));
+  const found = doubts.filter((one) => done.includes(operationName(fold, one)));
+  const isFound = ({ key }: Operation): boolean => found.some((one) => isWithin(key, one.key));
+  const unknown = journal.undoable().filter((one) => !isDone(one) && !isFound(one));
+  const keyless = doubts.filter(
+    (one) => one.takesKey === false && !one.hasInner && mustNotRepeat(journal, one) && !isFound(one),
+  );
   const committed = renewed.filter(({ kind, commit }) => kind === 'child' && commit);
   const outdated = outdatedBy(undone, fold).filter((one) => !isRenewed(one) && !dropped.includes(one));
   const refusals: [unknown, boolean, string][] = [
@@ -75,6 +92,12 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
       true,
       `${names(unknown)} may have had its effect, and would be tried again with its old key. If nobody has taken that back ` +
         'by hand, force: true does so. If someone has, start a new task.',
+    ],
+    [
+      keyless[0],
+      true,
+      `${names(keyless)} may be done, and takes no idempotencyKey, so a retry could do it twice. If it is done, give its result ` +
+        'in the `done` of A2aTasks.retry(). If it is not, force: true tries it again.',
     ],
     [
       committed[0],
@@ -107,6 +130,7 @@ export function planRetry(fold: TaskFold, successors: Record<string, string> = {
     renewed,
     dropped,
     later,
+    doubts,
   };
 }
 

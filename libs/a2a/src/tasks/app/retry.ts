@@ -2,12 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ConflictException } from '@nestjs/common';
 import { memory, weightOf } from '../../platform/back-pressure/index.js';
 import { MIB } from '../../wire/limits.js';
-import type { Caller } from '../caller.js';
 import { statusEntry, timeOrderedId, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, retryKeyOf, retryOf, type Engine } from '../scheduler/index.js';
 import { needsCleanUp, TaskFold, TaskWriter, type Operation } from '../state/index.js';
+import type { RecoveryOptions } from './a2a-tasks.js';
+import { foundDone } from './found-done.js';
 import { familyRefusal, ruleOutRetry, sortChildren } from './retry-children.js';
 import { RetryCopy } from './retry-copy.js';
 import { idsMadeBy, planRetry } from './retry-plan.js';
@@ -16,12 +17,7 @@ import { idsMadeBy, planRetry } from './retry-plan.js';
 const CLEAN_UP_MS = 10_000;
 
 /** Gives the id of the task that retries this one, which it makes unless there is one. */
-export async function retryTask(
-  engine: Engine,
-  id: string,
-  by: Caller | undefined,
-  force: boolean,
-): Promise<string> {
+export async function retryTask(engine: Engine, id: string, options: RecoveryOptions): Promise<string> {
   const { log, services } = engine;
   // Whoever made a retry may have died before noting that.
   let as = await retryOf(log, id);
@@ -40,14 +36,14 @@ export async function retryTask(
         ({ fold, entries } = await readWhole(log, id));
       }
       permit.resize(2 * weightOf(entries));
-      as = await makeRetry(engine, fold, entries, { by, force });
+      as = await makeRetry(engine, fold, entries, options);
     } finally {
       permit.release();
     }
   }
   const failed = await log.latest(id);
   if (!failed) throw taskNotFound();
-  const action: Entry = { type: 'action', action: 'retried', by, at: Date.now(), as };
+  const action: Entry = { type: 'action', action: 'retried', by: options.by, at: Date.now(), as };
   await new EndedTask(failed, services).add(action, ({ actions }) => actions.some((one) => one.as === as));
   return as;
 }
@@ -56,7 +52,7 @@ async function makeRetry(
   engine: Engine,
   failed: TaskFold,
   entries: Entry[],
-  { by, force }: { by: Caller | undefined; force: boolean },
+  { by, force, done = {} }: RecoveryOptions,
 ): Promise<string> {
   const { log } = engine;
   if (failed.actions.some(({ as }) => as))
@@ -67,7 +63,9 @@ async function makeRetry(
     reopened,
     renewed,
     dropped,
-  } = planRetry(failed, successors);
+    doubts,
+  } = planRetry(failed, successors, Object.keys(done));
+  const outcomes = foundDone(failed, doubts, done, engine.services.codec);
   if (refusal && !(force && refusal.force)) throw new ConflictException(refusal.message);
   const skill = !engine.catalog.isRemoved(failed.agentId, failed.skill) && engine.skillOf(failed);
   if (!skill)
@@ -95,6 +93,7 @@ async function makeRetry(
     keys: keysOf([...reopened, ...renewed]),
     inPassing: keysOf(renewed.filter(({ undo }) => undo)),
   });
+  for (const outcome of outcomes) writer.add(outcome);
   const earlier = Object.entries(failed.retry?.successors ?? {}).map(([old, id]): [string, string] => [
     old,
     successors[id] ?? id,

@@ -31,7 +31,7 @@ import { LEASE_MS } from '../timing.js';
 import { notServed } from './unrunnable.js';
 import { CleanUp } from './clean-up.js';
 import { EndedTask } from './ended-task.js';
-import { isPastCommit } from './past-commit.js';
+import { leftByCancel } from './left-by-cancel.js';
 import { LiveRuns } from './live-runs.js';
 import { Notices } from './notices.js';
 
@@ -182,15 +182,12 @@ export class Engine {
     if (!before) return undefined;
     const isCallers = !action && !ifUnchanged;
     const skill = this.catalog.find(head.agentId, head.skill);
-    const isTooLate = await isPastCommit(this, head, before);
-    if (isCallers && isTooLate)
+    const doubt = await leftByCancel(this, head, before);
+    if (isCallers && doubt === 'committed')
       throw new A2aError(
         'TaskNotCancelable',
         'The task has begun work that cannot be taken back, so it goes on.',
       );
-    // Nothing stops a handler that has no signal, unless it is a stream.
-    const goesOn = isRunning(head) && skill?.takesTask === false && before.artifacts.size === 0;
-    const doubt = isTooLate ? 'committed' : goesOn ? 'uncertain' : undefined;
     const entry = endEntry(before, 'TASK_STATE_CANCELED', text ? [{ text }] : [], undefined, doubt);
     const entries: Entry[] = action ? [action, entry] : [entry];
     const texts = entries.map((one) => JSON.stringify(one));

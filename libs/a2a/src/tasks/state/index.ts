@@ -5,6 +5,7 @@ export { TaskFold, type Awaited, type ResumePoint } from './fold.js';
 export {
   IN_PASSING,
   isDone,
+  isInDoubt,
   isWork,
   mayBeCommitted,
   mayHaveEffect,

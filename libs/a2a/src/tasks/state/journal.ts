@@ -130,6 +130,11 @@ export function mayHaveEffect(operation: Operation): boolean {
   return isDone(operation) || Boolean(operation.running || operation.uncertain);
 }
 
+/** Whether it is a step that has no result, but may have had its effect. */
+export function isInDoubt(operation: Operation): boolean {
+  return operation.kind === 'step' && !isDone(operation) && mayHaveEffect(operation);
+}
+
 export function mayBeCommitted(operation: Operation): boolean {
   return Boolean(operation.commit) && mayHaveEffect(operation);
 }

@@ -2,7 +2,7 @@ import type { Content, ContentFields } from '../../content/content.js';
 import { exactCopy } from '../../content/json-loss.js';
 import { ownWords } from '../../content/own-words.js';
 import { discardContent, fieldsOf } from '../../content/to-parts.js';
-import { hiddenBy, contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
+import { contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { logError } from '../../platform/telemetry/log-error.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
@@ -116,7 +116,7 @@ export class RunContext extends TaskContext {
       const answeredBy = options.answeredBy === 'caller' ? undefined : options.answeredBy;
       // Only a structured answer can say that a person gave it.
       const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);
-      const about = exactCopy(options.about, 'The about of ask()', hiddenBy) as JsonValue | undefined;
+      const about = exactCopy(options.about, 'The about of ask()') as JsonValue | undefined;
       const { key, timeoutMs } = options;
       const reply = await ask(scope, {
         content,
@@ -143,7 +143,7 @@ export class RunContext extends TaskContext {
         throw new UsageError("assign() takes a question, the answer's schema, and { to }.");
       const assign = assignWith(options);
       const contract = contractFor(schema, { direction: 'input' });
-      const about = exactCopy(options.about, 'The about of assign()', hiddenBy) as JsonValue | undefined;
+      const about = exactCopy(options.about, 'The about of assign()') as JsonValue | undefined;
       const { key, timeoutMs, notify } = options;
       const details = { key, about, timeoutMs, assign, notify, contract, isAbandoned };
       const reply = await ask(scope, {

@@ -46,7 +46,7 @@ export const FORCE_WORDS =
 export function uncheckedInWords(commit: string | undefined, next: string): string {
   return (
     `The handler went on to ${next} after ${commit} had failed, but that has a commit which may be done. Find out whether it is. ` +
-    'If so, cancel the task, which undoes nothing before it; if not, A2aTasks.resume(id, { force: true }) goes on. A catch of your own decides this by reading `error.isUncertain`.'
+    'If so, give its result in the `done` of A2aTasks.resume(); if not, A2aTasks.resume(id, { force: true }) goes on. A catch of your own decides this by reading `error.isUncertain`.'
   );
 }
 

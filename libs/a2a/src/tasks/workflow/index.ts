@@ -15,6 +15,7 @@ export { filesOf, inOrder, inputOf, mayHaveActed, ownStep, relay, type RelayedAn
 export { hasCommitted, leftBy, lookAtChild } from './child-commits.js';
 export { ChildBusy, ChildOperations, doubtChild, watchCall } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
+export { mustNotRepeat } from './differences.js';
 export { BROKE_DOWN, leavesDoubt, Requests } from './doubt.js';
 export { DOUBT_WORDS, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';

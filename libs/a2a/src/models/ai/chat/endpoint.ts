@@ -147,7 +147,7 @@ export class ChatEndpoint {
   /** A new task would do the finished work again, such as a payment. A retry goes on from it. */
   private async retry(failed: TaskHead, by: Caller | undefined): Promise<HttpResponse> {
     const { engine } = this.served;
-    const id = await retryTask(engine, failed.id, by, false).catch((error: unknown) => {
+    const id = await retryTask(engine, failed.id, { by }).catch((error: unknown) => {
       if (!(error instanceof ConflictException)) throw error;
       throw new A2aError(
         'UnsupportedOperation',

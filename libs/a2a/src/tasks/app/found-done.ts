@@ -1,0 +1,37 @@
+import { ConflictException } from '@nestjs/common';
+import type { EndedEntry } from '../format/index.js';
+import { isInDoubt, type Operation, type TaskFold } from '../state/index.js';
+import type { Codec } from '../workflow/index.js';
+import { operationName } from './records.js';
+
+/** The steps in doubt that the task has not gone on from: those with no outcome, and these `failures`. */
+export function openDoubts({ journal }: TaskFold, failures: Operation[]): Operation[] {
+  return journal.all.filter(
+    (one) => isInDoubt(one) && !one.dropped && (!one.outcome || failures.includes(one)),
+  );
+}
+
+/** The outcomes of those `doubts` that an operator has found to be done. `results` go by the names that the record shows. */
+export function foundDone(
+  fold: TaskFold,
+  doubts: Operation[],
+  results: Record<string, unknown>,
+  codec: Codec,
+): EndedEntry[] {
+  const names = doubts.map((one) => operationName(fold, one));
+  return Object.entries(results).map(([name, result]) => {
+    const [step, other] = doubts.filter((_, index) => names[index] === name);
+    if (!step || other)
+      throw new ConflictException(
+        `\`done\` names ${JSON.stringify(name)}, which must be exactly one of the steps in doubt that the task has not gone on from: ${JSON.stringify(names)}.`,
+      );
+    return {
+      type: 'ended',
+      kind: 'step',
+      key: step.key,
+      at: Date.now(),
+      changes: true,
+      ...codec.encode(result),
+    };
+  });
+}

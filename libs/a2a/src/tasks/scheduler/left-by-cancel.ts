@@ -1,0 +1,41 @@
+import { isFinal } from '../../wire/states.js';
+import { isDone, isRunning, type TaskFold } from '../state/index.js';
+import type { TaskHead } from '../store.js';
+import { replayForHooks, type Catalog, type RunServices } from '../workflow/index.js';
+
+interface Host {
+  services: RunServices;
+  catalog: Catalog;
+}
+
+/**
+ * What a cancel would leave behind. `'committed'`: the task, or an open child in the same store, has begun work that cannot be
+ * taken back. `'uncertain'`: its handler cannot be stopped, or no longer has the undo of a step.
+ */
+export async function leftByCancel(
+  engine: Host,
+  head: TaskHead,
+  fold: TaskFold,
+): Promise<'committed' | 'uncertain' | undefined> {
+  const { catalog, services } = engine;
+  const { log } = services;
+  const { journal } = fold;
+  const skill = catalog.find(head.agentId, head.skill);
+  if (journal.isCommitted || (skill?.isAtomic && (isRunning(head) || head.state === 'TASK_STATE_COMPLETED')))
+    return 'committed';
+
+  for (const { taskId } of journal.children.values()) {
+    const childHead = await log.head(taskId);
+    const child = childHead && (await log.load(childHead));
+    if (child && (await leftByCancel(engine, childHead, child)) === 'committed') return 'committed';
+  }
+  // Nothing stops a handler that has no signal, unless it is a stream.
+  if (isRunning(head))
+    return skill?.takesTask === false && fold.artifacts.size === 0 ? 'uncertain' : undefined;
+  const undoable = journal.undoable();
+  if (!skill || isFinal(head.state) || undoable.length === 0) return undefined;
+  // A deploy may have made a finished step a commit, or have removed an undo. Only a run can tell.
+  const { hooks } = await replayForHooks(skill, fold.copy(), services);
+  if (journal.all.some((step) => isDone(step) && hooks.get(step.key)?.commit)) return 'committed';
+  return undoable.every(({ key }) => hooks.get(key)?.undo) ? undefined : 'uncertain';
+}
