@@ -1,3 +1,4 @@
+import { PassThrough } from 'node:stream';
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Catch, Controller, NotFoundException, UseFilters, type ExceptionFilter } from '@nestjs/common';
@@ -266,6 +267,20 @@ describe('input', () => {
     expect(said(await app.send('yes', { taskId: id }))).toContain(
       'has changed since this task first read it',
     );
+    await Promise.all([app.close(), files.close()]);
+  });
+
+  it('that cannot be fetched fails a task which has piped it, and would wait for ever', async () => {
+    const files = await loopbackServer((_, response) => void response.writeHead(404).end());
+    @Controller()
+    class Skills {
+      @AgentSkill({ description: 'Counts bytes.' })
+      count(@FileParts() [file]: IncomingFile[]) {
+        return file!.stream().pipe(new PassThrough()).toArray();
+      }
+    }
+    const app = await startApp({ controllers: [Skills], options: { outbound: { allow: ['127.0.0.1/32'] } } });
+    expect(said(await app.send([{ url: files.url, mediaType: 'text/plain' }]))).toContain('status 404');
     await Promise.all([app.close(), files.close()]);
   });
 });

@@ -1,5 +1,6 @@
 import type { TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
+import { concat, concatMap, from, retry } from 'rxjs';
 import { eventually } from '../support/eventually.js';
 import { handlerApp, HOUR, said } from '../support/handler-app.js';
 
@@ -97,4 +98,55 @@ it('is stuck where a new question about the same thing has taken an answer, unti
   code.key = 'express';
   await advanceTime(agent.app, HOUR);
   await eventually(async () => expect((await agent.record(id)).question?.text).toBe('Express, for a fee?'));
+});
+
+describe('a step with the item in its name', () => {
+  type Pay = (sku: string) => Promise<unknown>;
+  type Program = (pay: Pay, task: TaskContext) => unknown;
+
+  /** The bank is busy the first time that it is asked to pay C. */
+  async function run(program: Program) {
+    const paid: string[] = [];
+    let isBusy = true;
+    const send = (sku: string) => {
+      if (sku !== 'C' || !isBusy) return paid.push(sku);
+      isBusy = false;
+      throw new Error('Busy.');
+    };
+    const id = await agent.launch((task) =>
+      program((sku) => task.step(`pay ${sku}`, () => send(sku), { commit: true }), task),
+    );
+    return { id, paid, ...(await agent.tasks.wait(id)) };
+  }
+  const each = async (skus: string, pay: Pay) => {
+    for (const sku of skus) await pay(sku);
+  };
+
+  it.each<[string, Program]>([
+    ["RxJS's retry", (pay) => from('ABC').pipe(concatMap(pay), retry(2))],
+    ['a second subscription', (pay) => ((paid) => concat(paid, paid))(from('AB').pipe(concatMap(pay)))],
+    ['a loop that starts over', (pay) => each('ABC', pay).catch(() => each('ABC', pay))],
+  ])('is not done again by %s', async (_, program) => {
+    const { id, paid, stuck } = await run(program);
+    expect(stuck?.message).toContain('came again to the step "pay A"');
+    await advanceTime(agent.app, HOUR);
+    await expect(agent.tasks.resume(id)).rejects.toThrow('twice');
+    expect(paid.join('')).toBe('AB');
+    await agent.tasks.resume(id, { force: true });
+    await agent.tasks.wait(id);
+    expect(paid.join('')).toBe('ABA');
+  });
+
+  it.each<[string, Program, string]>([
+    ['in a list that has it twice', (pay) => each('ABA', pay), 'ABA'],
+    ['after its own failure', (pay) => each('ABC', pay).catch(() => pay('C')), 'ABC'],
+    [
+      'after a wait',
+      (pay, task) => each('ABC', pay).catch(() => task.sleep('month', 1).then(() => each('ABC', pay))),
+      'ABABC',
+    ],
+  ])('is done again %s', async (_, program, expected) => {
+    const { task, paid } = await run(program);
+    expect([task.status.state, paid.join('')]).toEqual(['TASK_STATE_COMPLETED', expected]);
+  });
 });

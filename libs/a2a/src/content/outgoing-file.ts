@@ -58,8 +58,7 @@ export async function filePart(file: OutgoingFile, target: FileTarget): Promise<
 
 /** Releases the stream of a file that will not be sent. */
 export function discardFile(file: OutgoingFile): void {
-  const stream =
-    file instanceof StreamableFile ? file.getStream() : 'stream' in file ? file.stream : undefined;
+  const stream = streamOf(file);
   if (stream instanceof Readable) stream.on('error', () => undefined).destroy();
   else if (stream) void release(() => stream[Symbol.asyncIterator]());
 }
@@ -80,10 +79,18 @@ function labelOf(file: OutgoingFile): { filename: string | undefined; mediaType:
 }
 
 function sourceOf(file: OutgoingFile): Source {
-  if (file instanceof StreamableFile) return file.getStream();
   if ('bytes' in file && file.bytes) return Readable.from([file.bytes]);
-  if ('stream' in file && file.stream) return file.stream;
-  throw new TypeError('An outgoing file needs one of bytes, stream and url.');
+  const stream = streamOf(file);
+  if (!stream) throw new TypeError('An outgoing file needs one of bytes, stream and url.');
+  if (stream instanceof Readable && stream.readableEnded)
+    throw new TypeError(
+      "An outgoing file's stream has been read to its end, so the file would be empty. Open it again.",
+    );
+  return stream;
+}
+
+function streamOf(file: OutgoingFile): Source | undefined {
+  return file instanceof StreamableFile ? file.getStream() : 'stream' in file ? file.stream : undefined;
 }
 
 /** The source's bytes, until they pass the limit or the run ends. */

@@ -5,6 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { loopbackServer, type LoopbackServer } from '../../../../test/support/loopback-server.js';
 import { Outbound } from '../platform/outbound/outbound.js';
+import { MIB } from '../wire/limits.js';
 import type { Part } from '../wire/types.js';
 import type { IncomingFile } from './incoming-file.js';
 import { FileError, incomingFile } from './read-file.js';
@@ -56,6 +57,15 @@ describe("a file's text", () => {
     expect(await inline(Buffer.from('café', 'utf16le'), 'text/csv; charset=UTF-16LE').text()).toBe('café');
   });
 
+  it.each([
+    ['charset=windows-1252', Buffer.from([0x80, 0x35])],
+    ['charset=utf-16', Buffer.from('\uFEFF€5', 'utf16le').swap16()],
+    ['', Buffer.from('\uFEFF€5', 'utf16le')],
+    ['charset=iso-8859-1', Buffer.from('\uFEFF€5')],
+  ])('is right with %j, where a byte-order mark decides first', async (charset, bytes) => {
+    expect(await inline(bytes, `text/csv; ${charset}`).text()).toBe('€5');
+  });
+
   it('is refused with the cause where the bytes or the charset are wrong', async () => {
     const latin = Buffer.from('café', 'latin1');
     await expect(inline(latin).text()).rejects.toThrow(/"a.txt".*not "utf-8" text.*charset/);
@@ -93,6 +103,21 @@ describe('a download', () => {
         `The file "a.txt" at "${server.url}/a" could not be read: the server answered with status 403.`,
       ),
     );
+  });
+
+  it('is refused where the server gives only a part', async () => {
+    respond = (_, response) => response.writeHead(206).end('pay 1');
+    await expect(file({ url: server.url }).bytes()).rejects.toThrow('status 206');
+  });
+
+  it('is refused where it is a web page, and was declared as something else', async () => {
+    let body = '\n<!DOCTYPE html><title>Sign in</title>';
+    respond = (_, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(body);
+    const read = (mediaType?: string) => file({ url: server.url, mediaType }).text();
+    await expect(read('text/csv')).rejects.toThrow('gave a web page');
+    expect([await read('text/html'), await read()]).toEqual([body, body]);
+    body = 'sku,cents';
+    expect(await read('text/csv')).toBe(body);
   });
 
   it('of exactly the limit passes', async () => {
@@ -138,13 +163,13 @@ describe('a download', () => {
 });
 
 describe('a file that came by URL', () => {
-  function pinned(): { remote: IncomingFile; hashes: Map<string, string> } {
-    const hashes = new Map<string, string>();
-    const sameBytes = async (url: string, sha256: string): Promise<void> => {
-      if ((hashes.get(url) ?? sha256) !== sha256) throw new FileError('The file has changed.');
-      hashes.set(url, sha256);
+  function pinned(): { remote: IncomingFile; hashes: Map<number, string> } {
+    const hashes = new Map<number, string>();
+    const sameBytes = (_: string, block: number, sha256: string): void => {
+      if ((hashes.get(block) ?? sha256) !== sha256) throw new FileError('The file has changed.');
+      hashes.set(block, sha256);
     };
-    const access = { outbound, maxBytes: 1000, signal: () => run.signal, sameBytes };
+    const access = { outbound, maxBytes: 4 * MIB, signal: () => run.signal, sameBytes };
     return { remote: incomingFile({ url: server.url }, access), hashes };
   }
 
@@ -152,7 +177,7 @@ describe('a file that came by URL', () => {
     const { remote, hashes } = pinned();
     respond = (_, response) => response.write('pay ', () => response.end('10'));
     expect(await remote.text()).toBe('pay 10');
-    expect([...hashes]).toEqual([[server.url, createHash('sha256').update('pay 10').digest('hex')]]);
+    expect([...hashes]).toEqual([[0, createHash('sha256').update('pay 10').digest('hex')]]);
     expect(String(await buffer(remote.stream()))).toBe('pay 10');
 
     respond = (_, response) => response.end('pay 9000');
@@ -162,11 +187,26 @@ describe('a file that came by URL', () => {
     await expect(remote.text()).rejects.toThrow(new FileError('The file has changed.'));
   });
 
+  it.each<[string, (bytes: Buffer) => Buffer, number]>([
+    ['its first byte', (bytes) => bytes.fill('y', 0, 1), 0],
+    ['its last byte', (bytes) => bytes.fill('y', 2 * MIB - 1), MIB],
+    ['its length, to the end of a block', (bytes) => bytes.subarray(0, MIB), MIB],
+    ['its length, by a byte more', (bytes) => Buffer.concat([bytes, Buffer.from('y')]), 2 * MIB],
+  ])('streams no changed byte after a change of %s', async (_, change, most) => {
+    const { remote } = pinned();
+    let bytes: Buffer = Buffer.alloc(2 * MIB, 'x');
+    respond = (_, response) => response.end(bytes);
+    expect((await buffer(remote.stream())).equals(bytes)).toBe(true);
+    bytes = change(bytes);
+    let given = '';
+    await expect(remote.stream().forEach((chunk) => void (given += chunk))).rejects.toThrow('has changed');
+    expect([given.includes('y'), given.length <= most]).toEqual([false, true]);
+  });
+
   it('is not judged by a read that stopped early', async () => {
     const { remote, hashes } = pinned();
     const stalled = stall();
-    const stream = remote.stream();
-    await once(stream, 'data');
+    remote.stream().resume();
     const closed = once(await stalled, 'close');
     run.abort();
     await closed;

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { OutboundRefusedError, type Outbound } from '../platform/outbound/outbound.js';
 import { checkKnown } from '../platform/settings/known-options.js';
@@ -6,7 +5,8 @@ import { quote } from '../wire/errors.js';
 import type { JsonObject } from '../wire/json.js';
 import type { Part } from '../wire/types.js';
 import { IncomingFile, type ReadFileOptions } from './incoming-file.js';
-import { OCTET_STREAM, parseMediaType } from './media-type.js';
+import { essenceOf, OCTET_STREAM, parseMediaType } from './media-type.js';
+import { inBlocks } from './file-blocks.js';
 
 /** A file could not be read or sent. The message says which and why, and is meant for the caller. */
 export class FileError extends Error {
@@ -19,16 +19,17 @@ interface FileAccess {
   signal: () => AbortSignal;
   /** Awaited as a file that is read whole grows to this size. `over` aborts when its download ends, well or not. */
   makeRoom?: (bytes: number, over: AbortSignal) => Promise<void>;
-  /**
-   * Awaited once a URL has been read to its end, before the reader is given that end. `sha256` is in hex.
-   * It rejects with a `FileError` if an earlier read gave other bytes.
-   */
-  sameBytes?(url: string, sha256: string): Promise<void>;
+  /** Called for each block of a URL's file before the reader is given it. It throws if an earlier read gave other bytes. */
+  sameBytes?(url: string, block: number, sha256: string): void;
+  /** Gets the error of a stream to which nobody listens, as after `pipe()`, whose destination would wait for ever. */
+  onUnheard?(error: unknown): void;
 }
 
 const MAX_SILENCE_MS = 30_000;
 /** Counts only the time spent waiting for the server, so a slow reader is not cut off. */
 const MAX_WAITING_MS = 600_000;
+/** The media types under which a web page may be meant. */
+const MAY_BE_PAGE = /html|xml$|^text\/plain$|^application\/octet-stream$/;
 
 export function incomingFile(part: Part, access: FileAccess): IncomingFile {
   return new PartFile(part, access);
@@ -57,18 +58,20 @@ class PartFile extends IncomingFile {
     checkKnown(options, { headers: true }, 'reading a file');
     if (this.url === undefined) return Buffer.from(this.#raw, 'base64');
     const chunks: Uint8Array[] = [];
-    for await (const chunk of this.#download(this.url, options, this.#access.makeRoom)) chunks.push(chunk);
+    for await (const chunk of this.#checked(this.url, options, this.#access.makeRoom)) chunks.push(chunk);
     return Buffer.concat(chunks);
   }
 
   async text(options?: ReadFileOptions): Promise<string> {
     const charset = parseMediaType(this.mediaType)?.params.get('charset') ?? 'utf-8';
     const bytes = await this.bytes(options);
+    // Node's own reads windows-1252 as Latin-1 in some versions.
+    const { TextDecoder, getBOMEncoding } = await import('@exodus/bytes/encoding.js');
     try {
-      return new TextDecoder(charset, { fatal: true }).decode(bytes);
+      return new TextDecoder(getBOMEncoding(bytes) ?? charset, { fatal: true }).decode(bytes);
     } catch (cause) {
       throw this.#failure(
-        codeOf(cause) === 'ERR_ENCODING_NOT_SUPPORTED'
+        cause instanceof RangeError
           ? `its media type names the unknown charset ${quote(charset)}`
           : `it is not ${quote(charset)} text. Save it as UTF-8, or name its encoding in the media type's charset`,
         cause,
@@ -79,9 +82,21 @@ class PartFile extends IncomingFile {
   stream(options?: ReadFileOptions): Readable {
     checkKnown(options, { headers: true }, 'reading a file');
     const chunks =
-      this.url === undefined ? [Buffer.from(this.#raw, 'base64')] : this.#download(this.url, options);
-    // After `pipe()`, which forwards no error, a caller's bad URL would otherwise end the process.
-    return Readable.from(chunks, { objectMode: false }).on('error', () => undefined);
+      this.url === undefined ? [Buffer.from(this.#raw, 'base64')] : this.#checked(this.url, options);
+    const stream = Readable.from(chunks, { objectMode: false });
+    return stream.on('error', (error) => {
+      if (error instanceof FileError && stream.listenerCount('error') === 1) this.#access.onUnheard?.(error);
+    });
+  }
+
+  #checked(
+    url: string,
+    options?: ReadFileOptions,
+    makeRoom?: FileAccess['makeRoom'],
+  ): AsyncIterable<Uint8Array> {
+    const { sameBytes } = this.#access;
+    const chunks = this.#download(url, options, makeRoom);
+    return sameBytes ? inBlocks(chunks, (block, sha256) => sameBytes(url, block, sha256)) : chunks;
   }
 
   async *#download(
@@ -94,7 +109,6 @@ class PartFile extends IncomingFile {
     const download = new AbortController();
     const signal = AbortSignal.any([run, download.signal]);
     const tooLarge = `it is larger than limits.fileBytes (${maxBytes} bytes)`;
-    const hash = this.#access.sameBytes && createHash('sha256');
     let waited = 0;
 
     const waitFor = async <T>(work: Promise<T>): Promise<T> => {
@@ -117,20 +131,30 @@ class PartFile extends IncomingFile {
     }
     try {
       const response = await waitFor(outbound.get(url, { headers, signal }));
-      if (!response.ok) throw this.#failure(`the server answered with status ${response.status}`);
+      if (!response.ok || response.status === 206)
+        throw this.#failure(`the server answered with status ${response.status}`);
       if (Number(response.headers.get('content-length')) > maxBytes) throw this.#failure(tooLarge);
+      const isSuspect =
+        essenceOf(response.headers.get('content-type') ?? '') === 'text/html' &&
+        !MAY_BE_PAGE.test(essenceOf(this.mediaType) ?? OCTET_STREAM);
       const reader = response.body?.getReader();
       for (let size = 0; reader;) {
         const { done, value } = await waitFor(reader.read());
         if (done) break;
         const chunk: Uint8Array = value;
+        if (
+          isSuspect &&
+          size === 0 &&
+          /^\s*<(!doctype )?html/i.test(Buffer.from(chunk.subarray(0, 200)).toString())
+        )
+          throw this.#failure(
+            'the server gave a web page, as for a sign-in or a preview. Send a link to the file itself',
+          );
         size += chunk.length;
         if (size > maxBytes) throw this.#failure(tooLarge);
         await makeRoom?.(size, signal);
-        hash?.update(chunk);
         yield chunk;
       }
-      if (hash) await this.#access.sameBytes?.(url, hash.digest('hex'));
     } finally {
       download.abort();
     }

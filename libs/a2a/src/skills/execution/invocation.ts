@@ -1,4 +1,4 @@
-import type { NestInterceptor } from '@nestjs/common';
+import { StreamableFile, type NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
@@ -125,9 +125,13 @@ export class Invocation {
       const result = given === this.reply ? undefined : given;
       // Of an Observable a route sends only the last value, unless it sends events.
       const isOneValue = route && ((isObservable(result) && !route.isEventStream) || isByteStream(result));
+      // Its chunks are cut anywhere, so they are one file. With an encoding, they are text.
+      if (!route && isByteStream(result) && !result.readableEncoding)
+        return (this.own = new StreamableFile(result));
       const stream = isOneValue ? undefined : asStream(result, run);
       if (!stream) return (this.own = result);
       this.streamed = true;
+      run.mayResubscribe = isObservable(result);
       return stream.pipe(tap((value) => (this.own = value)));
     } catch (error) {
       if (!isEndOfRun(error, run)) throw error;

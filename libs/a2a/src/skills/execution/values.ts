@@ -27,12 +27,21 @@ function pull(iterable: AsyncIterable<unknown>, run: Run): Observable<unknown> {
     let iterator: AsyncIterator<unknown> | undefined;
     const drain = async (): Promise<void> => {
       const opened = (iterator = iterable[Symbol.asyncIterator]());
-      for await (const value of { [Symbol.asyncIterator]: () => opened }) {
+      for (let textLength = 0; !subscriber.closed && run.isOpen;) {
+        const { done, value }: IteratorResult<unknown, unknown> = await opened.next();
+        if (done) {
+          iterator = undefined;
+          // What a generator returns is its last chunk, unless that is the text that it has yielded.
+          const isRepeat = typeof value === 'string' && value.length === textLength;
+          if (value !== undefined && value !== null && !isRepeat) subscriber.next(value);
+          break;
+        }
         subscriber.next(value);
+        if (typeof value === 'string') textLength += value.length;
         const wait = run.backPressure();
         if (wait) await run.inOrder(wait);
-        if (subscriber.closed || !run.isOpen) break;
       }
+      await iterator?.return?.();
       iterator = undefined;
       subscriber.complete();
     };
@@ -51,5 +60,5 @@ function asyncIterable(value: unknown): AsyncIterable<unknown> | undefined {
 }
 
 async function* awaited(values: Iterable<unknown>): AsyncGenerator {
-  yield* values;
+  return yield* values;
 }

@@ -138,10 +138,13 @@ export type WorkEntry =
   | { type: 'event'; name: string; data?: JsonValue; at: number }
   /** The event of this index broke the schema of the `waitFor` that came to it. */
   | { type: 'event-skipped'; event: number; problems?: Problem[] }
-  /** What a file that came by URL held when it was first read. */
+  /** What one mebibyte of a file that came by URL held when it was first read. `url` is a digest of the URL and the place. */
   | { type: 'file'; url: string; sha256: string }
-  /** The run has ended at its open operations. `children` are those that they newly watch, by key. */
-  | { type: 'suspended'; at?: number; children?: Record<string, WatchedChild> }
+  /**
+   * The run has ended at its open operations. `children` are those that they newly watch, by key. A handler with parallel
+   * branches has `published` this many chunks and artifacts outside its steps.
+   */
+  | { type: 'suspended'; at?: number; children?: Record<string, WatchedChild>; published?: number }
   /** A branch came to an operation after its run had ended. Later runs give their branches this long. */
   | { type: 'straggler'; lingerMs: number }
   /** The run could not get back to where the last one stopped. `risks` name what could be paid twice or against a "no". */

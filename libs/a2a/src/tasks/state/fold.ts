@@ -34,7 +34,9 @@ export interface Awaited {
  * Where the last run that waited came to an end: after the outcome at `position`, or else as it came to the question
  * `key`. The caller has all that was published up to there.
  */
-export type ResumePoint = { position: number; epoch: number; key?: undefined } | { key: string };
+export type ResumePoint = ({ position: number; epoch: number; key?: undefined } | { key: string }) & {
+  published?: number;
+};
 
 interface Stuck {
   message: string;
@@ -358,7 +360,11 @@ export class TaskFold {
       case 'suspended':
         [this.isSuspended, this.suspendedAt, this.stuck] = [true, entry.at, undefined];
         this.usesAlarm ||= this.waits.length > 0;
-        return this.runEnded({ position: this.journal.position, epoch: this.journal.epoch });
+        return this.runEnded({
+          position: this.journal.position,
+          epoch: this.journal.epoch,
+          published: entry.published,
+        });
       case 'straggler':
         [this.lingerMs, this.needsRun] = [entry.lingerMs, true];
         return;

@@ -149,7 +149,7 @@ export class Journal {
   readonly children = new Map<string, ChildTask>();
   /** The ids of the children that came to nothing after the task had ended. */
   readonly abandoned = new Set<string>();
-  /** The digest of each file that came by URL. */
+  /** The digest of each block of the files that came by URL. */
   readonly files = new Map<string, string>();
   /** The operations that have been given new idempotency keys. */
   readonly owners = new Map<string, string>();

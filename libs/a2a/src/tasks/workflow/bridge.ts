@@ -28,13 +28,13 @@ export interface RelayedAnswer {
 export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
   const { outbound, limits } = run.services;
   const { makeRoom } = wholeFiles;
-  const sameBytes = async (address: string, sha256: string): Promise<void> => {
-    const url = digest(address);
+  const sameBytes = (address: string, block: number, sha256: string): void => {
+    const url = digest(block === 0 ? address : [address, block]);
     const known = run.fold.journal.files.get(url);
     if (known === undefined) run.add({ type: 'file', url, sha256 });
     else if (known !== sha256)
       throw new FileError(
-        'A file that was sent by URL has changed since this task first read it. Send it in a new task.',
+        'A file that was sent by URL has changed since this task first read it. It must stay the same until the task ends.',
       );
   };
   const access = {
@@ -42,6 +42,7 @@ export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
     maxBytes: limits.fileBytes,
     makeRoom,
     sameBytes,
+    onUnheard: (error: unknown): void => run.fail(error),
     signal: (): AbortSignal => run.signal,
   };
   return parts.filter((part) => kindOf(part) === 'file').map((part) => incomingFile(part, access));

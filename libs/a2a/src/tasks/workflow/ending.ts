@@ -47,6 +47,7 @@ export function lastEntries(
   fold: TaskFold,
   target: () => FileTarget,
   clock: Clock,
+  published: number,
 ): Entry[] | Promise<Entry[]> {
   switch (end.kind) {
     case 'completed': {
@@ -60,7 +61,7 @@ export function lastEntries(
     case 'asking':
       return Promise.resolve(end.question()).then((entry) => [entry]);
     case 'suspended':
-      return suspension(fold, end.waits, clock.now());
+      return suspension(fold, end.waits, clock.now(), published);
     case 'stuck':
       return stuckEntries(fold, end.message, end.risks);
   }
@@ -99,7 +100,12 @@ export function stuckEntries(fold: TaskFold, message: string, risks?: string[]):
 }
 
 /** The task waits for exactly what its branches wait for. Of several questions, one goes out at a time. */
-async function suspension({ journal }: TaskFold, waits: Wait[], at: number): Promise<Entry[]> {
+async function suspension(
+  { journal }: TaskFold,
+  waits: Wait[],
+  at: number,
+  published: number,
+): Promise<Entry[]> {
   const entries: Entry[] = [];
   const awaited = new Set(waits.map(({ key }) => key));
   const keys = [...journal.open].flatMap(({ key }) => (awaited.has(key) ? [] : key));
@@ -112,9 +118,11 @@ async function suspension({ journal }: TaskFold, waits: Wait[], at: number): Pro
   const watched = waits.flatMap(({ key, child }) =>
     child && !journal.operations.get(key)?.watch ? [[key, child] as const] : [],
   );
+  const starts = journal.all.flatMap(({ parent, after }) => (parent ? [] : after));
   entries.push({
     type: 'suspended',
     at,
+    published: new Set(starts).size < starts.length ? published : undefined,
     children: watched.length > 0 ? Object.fromEntries(watched) : undefined,
   });
   const questions = waits.flatMap(({ question }) => question ?? []);

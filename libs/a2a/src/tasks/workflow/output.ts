@@ -51,6 +51,8 @@ export function render(
 export class RunOutput {
   /** Settles when all that was pushed is in the log's hands. `undefined` when it is already. */
   busy: Promise<void> | undefined;
+  /** How many chunks and artifacts the handler has pushed outside its steps. */
+  published = 0;
   private held: { draft: Draft; placement: Placement }[] | undefined;
   /** The artifacts that this run has begun. `undefined` once it has caught up, and goes on from the last run's. */
   private begun: Set<string> | undefined = new Set();
@@ -83,6 +85,11 @@ export class RunOutput {
   }
 
   push(draft: Draft, placement: Placement): void {
+    if (placement !== 'progress' && !placement.steps) this.published += 1;
+    this.put(draft, placement);
+  }
+
+  private put(draft: Draft, placement: Placement): void {
     const { sink, held } = this;
     if (!sink) return draft.discard?.();
     if (held) {
@@ -109,7 +116,7 @@ export class RunOutput {
   replay(entries: ArtifactEntry[], steps: string[] | undefined): void {
     for (const { artifact, append, lastChunk } of entries) {
       const placement = { id: artifact.artifactId, name: artifact.name, append, lastChunk, steps };
-      this.push({ render: () => artifact.parts }, placement);
+      this.put({ render: () => artifact.parts }, placement);
     }
   }
 
@@ -125,9 +132,18 @@ export class RunOutput {
     }
   }
 
-  /** The run is back where the last one waited: the caller has all that came before. */
+  /**
+   * The run is back where the last one waited: the caller has all that came before. But a parallel branch that awaits
+   * something else may be further on than it was then, or less far. Then this run's output takes the place of all.
+   */
   caughtUp(): void {
-    if (this.held) this.begun = undefined;
+    const { held, fold } = this;
+    if (held && (fold.resumePoint?.published ?? this.published) !== this.published) {
+      for (const id of Array.from(fold.artifacts.keys())) this.sink?.add(replacement(id));
+      this.held = held.filter(({ draft, placement }) => placement !== 'progress' || draft.discard?.());
+      return this.release();
+    }
+    if (held) this.begun = undefined;
     this.discard();
   }
 
@@ -135,7 +151,7 @@ export class RunOutput {
   release(): void {
     const { held = [] } = this;
     this.held = undefined;
-    for (const { draft, placement } of held) this.push(draft, placement);
+    for (const { draft, placement } of held) this.put(draft, placement);
   }
 
   discard(): void {

@@ -81,6 +81,8 @@ export class Run implements Watcher, WriteQueueEvents {
   private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
+  /** Its handler gave an Observable, in which each subscription does the steps again. */
+  mayResubscribe = false;
   /** Why a dry run did not get back to where the last run stopped. */
   obstacle: string | undefined;
   /** The caller's request that started it, if one did. */
@@ -534,7 +536,7 @@ export class Run implements Watcher, WriteQueueEvents {
       await this.inherit(taskId);
     if (this.over) return;
     if (end.kind === 'completed' && end.streamed) this.endStream();
-    const made = lastEntries(end, this.fold, this.fileTarget, this.services.clock);
+    const made = lastEntries(end, this.fold, this.fileTarget, this.services.clock, output.published);
     // No limit blocks the status that ends a task, or says that it is stuck. A question is not that.
     for (const entry of made instanceof Promise ? await made : made) {
       if (isWaiting && !this.isStuck) this.add(entry);

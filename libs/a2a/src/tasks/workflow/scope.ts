@@ -41,6 +41,8 @@ export class Scope {
   beforeNewWork: (() => unknown) | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
+  /** By the source text of each step's work that changes something: its one label, or `null` once it has had several. */
+  labels: Map<string, string | null> | undefined;
   private readonly counts = new Map<string, number>();
 
   /** `keys` are those of the step and of the steps around it, outermost first. `timeUp` is that of an attempt with a time limit. */

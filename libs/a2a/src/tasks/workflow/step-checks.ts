@@ -1,9 +1,9 @@
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { UsageError } from '../exceptions.js';
-import type { CallPart } from '../format/index.js';
+import { keyOf, type CallPart } from '../format/index.js';
 import { isPlainYes } from '../questions/index.js';
-import { mayHaveEffect, type Operation } from '../state/index.js';
+import { isWork, mayHaveEffect, type Operation } from '../state/index.js';
 import type { StepOptions } from '../task-context.js';
 import { FORCE_WORDS, mustNotRepeat, recordInWords, unheededInWords } from './differences.js';
 import type { Run } from './run.js';
@@ -67,6 +67,45 @@ export function assertSameKey(
   if (!record.hasInner) return () => stop('now has an inner step or call, with a key of its own');
   if (takesKey) stop("may have moved out of an inner step or call, to the step's own key");
   return undefined;
+}
+
+/**
+ * Where one function serves several names, the name has the item in it, and a repeat is the same item with a new key.
+ * That may be meant, as for a list that has an item twice. It hardly is after a failure or in an Observable, where it is
+ * a loop that starts over, as under RxJS's `retry`. After a wait, it is the next round.
+ */
+export function assertNotRedone(scope: Scope, label: string, code: string): void {
+  const { run } = scope;
+  const labels = (scope.labels ??= new Map());
+  const isItem = labels.has(code) && labels.get(code) !== label;
+  labels.set(code, isItem ? null : label);
+  const count = scope.countOf(label);
+  const { journal } = run.fold;
+  if (
+    !isItem ||
+    count < 2 ||
+    !(journal.hasFailure || run.mayResubscribe) ||
+    !run.isOpen ||
+    run.kind !== 'stored'
+  )
+    return;
+  const last = journal.operations.get(keyOf(label, count - 2));
+  if (!last || !mayHaveEffect(last) || journal.operations.has(keyOf(label, count - 1))) return;
+  const since = journal.all.filter(
+    ({ position, parent }) => position >= last.position && parent === last.parent,
+  );
+  if (
+    !since.every(isWork) ||
+    !(run.mayResubscribe || since.some(({ outcome }) => outcome?.error ?? outcome?.failed))
+  )
+    return;
+  run.stickUnlessWaived(
+    [`again ${label}`],
+    () =>
+      `The handler came again to ${recordInWords(last)}, which is done or may be, and would do it twice. To try a failed step again, give ` +
+      'it `attempts`, and subscribe to steps only once. If the repeat is meant, put its index in the name, or A2aTasks.resume(id, { force: true }) does it.',
+    true,
+  );
 }
 
 /**

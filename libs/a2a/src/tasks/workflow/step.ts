@@ -21,7 +21,7 @@ import { isLibraryError, stepError, storedError } from './errors.js';
 import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
-import { assertHeeded, assertSameKey, checkOptions } from './step-checks.js';
+import { assertHeeded, assertNotRedone, assertSameKey, checkOptions } from './step-checks.js';
 import { commitsOf } from './unknown-commits.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
@@ -73,6 +73,7 @@ export function runStep<T>(
           'run could not tell its repeats apart. Put the item in the name, as in `pay ${row.id}`, or the query in a step.',
       );
     }
+    if (options.commit || options.undo || work.length > 0) assertNotRedone(outer, label, String(work));
   }
   const outcome = outer.perform(new Step(outer, name, key, work, options, own));
   return options.commit && isAbandoned && !outer.keys

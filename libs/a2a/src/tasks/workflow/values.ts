@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { types } from 'node:util';
 import * as nest from '@nestjs/common';
 import { parse, stringify } from 'devalue';
+import { content, isContent, type ContentFields } from '../../content/content.js';
 import { FileError } from '../../content/read-file.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import { hiddenBy, isPlain, isTransformed, transformingClass } from '../../contracts/index.js';
@@ -70,6 +71,7 @@ export class Codec {
     // An instance may hold itself, so it gets its class only when all is read.
     const instances = new Set<Fields>();
     const decoded: unknown = parse(encoded, {
+      Content: ([fields]: [ContentFields]) => content(fields),
       Nothing: () => undefined,
       Buffer: ([text]: [string]) => Buffer.from(text, 'base64'),
       Json: ([json]: [unknown]) => json,
@@ -152,6 +154,7 @@ export class Codec {
       return keeps.get(cls) ?? false;
     };
     return stringify(root, {
+      Content: (value: unknown) => isContent(value) && [Object.fromEntries(Object.entries(value))],
       Nothing: (value: unknown) => {
         const resource = typeof value === 'object' && value !== null && isResource(value);
         if (resource && !isError)

@@ -1,0 +1,73 @@
+import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { content, type Task, type TaskContext } from 'nest-a2a';
+import { handlerApp, said } from '../support/handler-app.js';
+
+const agent = handlerApp();
+const receipt = { name: 'receipt.csv', mediaType: 'text/csv', bytes: Buffer.from('paid') };
+const RECEIPT = { filename: 'receipt.csv', mediaType: 'text/csv', raw: 'cGFpZA==' };
+const partsOf = ({ artifacts = [] }: Task) => artifacts.flatMap(({ parts }) => parts);
+
+describe.each([false, true])(
+  'parallel branches that await a query before they publish, appending: %s,',
+  (append) => {
+    /** `queryMs` says how long each line's query takes, on the first run and on the second. */
+    it.each<[string, Record<string, (number | undefined)[]>]>([
+      ['are quicker than the first run, but not than its replay', { A: [1, 50], C: [1, 50] }],
+      ['outlast the first run, and find a cache on the second', { A: [600] }],
+      ['await nothing else', {}],
+    ])('publish each line once where they %s', async (_, queryMs) => {
+      let run = -1;
+      const { id } = await agent.run(async (task) => {
+        run += 1;
+        await task.step('begin', () => task.emit('0', { id: 'log', append }));
+        const lines = ['A', 'B', 'C'].map(async (line) => {
+          if (line === 'B') await task.step('look', () => sleep(100)).then(() => task.ask('Pay B?'));
+          await task.step(`pay ${line}`, () => 1);
+          const ms = queryMs[line]?.[run];
+          if (ms) await sleep(ms);
+          await task.emit(line, append ? { id: 'log', append } : {});
+        });
+        await Promise.all(lines);
+      });
+      const texts = partsOf(await agent.send('yes', { taskId: id })).map(({ text }) => text);
+      expect(texts.join('').split('').sort()).toEqual(['0', 'A', 'B', 'C']);
+    });
+  },
+);
+
+it('keeps content() that a step returns, on every run', async () => {
+  const make = (task: TaskContext) =>
+    task.step('receipt', () => content({ text: 'Paid.', files: [receipt] }));
+  const { id } = await agent.run((task) => make(task).then((made) => task.ask('Send it?').then(() => made)));
+  for (const task of [await agent.run(make), await agent.send('yes', { taskId: id })])
+    expect(partsOf(task)).toEqual([{ text: 'Paid.' }, RECEIPT]);
+});
+
+it.each<[string, unknown, object[]]>([
+  ['content()', content({ files: [receipt] }), [{ text: 'Paying. ' }, RECEIPT]],
+  ['other text', 'Done.', [{ text: 'Paying. Done.' }]],
+  ['the text that it has yielded', 'Paying. ', [{ text: 'Paying. ' }]],
+])('sends all of a generator that returns %s, once', async (_, value, parts) => {
+  function* steps() {
+    yield 'Paying. ';
+    return value;
+  }
+  async function* asyncSteps() {
+    return yield* steps();
+  }
+  expect([partsOf(await agent.run(steps)), partsOf(await agent.run(asyncSteps))]).toEqual([parts, parts]);
+});
+
+it('sends a stream of bytes as one file, and one with an encoding as text', async () => {
+  const stream = () => Readable.from([Buffer.from('pa'), Buffer.from('id')], { objectMode: false });
+  expect(partsOf(await agent.run(stream))).toMatchObject([{ raw: RECEIPT.raw }]);
+  expect(said(await agent.run(() => stream().setEncoding('utf8')))).toBe('paid');
+});
+
+it('fails rather than send an empty file for a stream that has been read', async () => {
+  const stream = Readable.from([receipt.bytes]);
+  await stream.toArray();
+  const { id } = await agent.run(() => content({ files: [{ name: 'receipt.csv', stream }] }));
+  expect((await agent.record(id)).error?.message).toContain('has been read to its end');
+});
