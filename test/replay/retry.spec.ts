@@ -109,9 +109,8 @@ it('waits again where a time-out was the end', async () => {
 
 it('starts afresh only the children that did not complete', async () => {
   const started: string[] = [];
-  const other = await skillApp(
-    (_, { name }) => (started.push(name) === 2 ? Promise.reject(new TaskFailedException('Down.')) : name),
-    { deduplicate: 'always' },
+  const other = await skillApp((_, { name }) =>
+    started.push(name) === 2 ? Promise.reject(new TaskFailedException('Down.')) : name,
   );
   const client = connectAgent({ url: other.url, name: 'stock' });
   const failed = await agent.run(async (parent) => {

@@ -125,14 +125,11 @@ export class Trial {
 export async function runTrials(trials: Trial[], store: TaskStore): Promise<void> {
   const random = seeded(7);
   const byId = new Map<string, Trial>();
-  const children = await skillApp(
-    async (task, { name, place, asks }) => {
-      await task.step('note', () => trials[name]!.children.push(place));
-      await sleep(random() * 8);
-      return asks ? task.ask(place) : place;
-    },
-    { deduplicate: 'always' },
-  );
+  const children = await skillApp(async (task, { name, place, asks }) => {
+    await task.step('note', () => trials[name]!.children.push(place));
+    await sleep(random() * 8);
+    return asks ? task.ask(place) : place;
+  });
   const child = connectAgent({ url: children.url });
   let app: TestApp;
 

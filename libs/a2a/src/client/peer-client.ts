@@ -222,12 +222,12 @@ async function answering(
   checkKnown(options, { fromPerson: true, signal: true }, 'answer');
   const { fromPerson, signal = outgoing.signal } = options;
   const form = task && readInputRequest(statusParts(task));
-  const questionId = readMarker(task?.status.message).id;
+  const next = { ...outgoing, signal, taskId: task?.id, questionId: readMarker(task?.status.message).id };
   if (isContent(value) || (!form && typeof value === 'string')) {
-    return { ...outgoing, signal, questionId, parts: await inlineParts(value) };
+    return { ...next, parts: await inlineParts(value) };
   }
   const data = exactCopy(value, 'The answer') as JsonValue | undefined;
   if (data === undefined) throw new TypeError('An answer must be text, a JSON value or content().');
   const part = answerPart({ data, id: form?.id, fromPerson });
-  return { ...outgoing, signal, questionId, parts: [part] };
+  return { ...next, parts: [part] };
 }

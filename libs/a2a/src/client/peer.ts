@@ -3,6 +3,7 @@ import type { IncomingFile } from '../content/incoming-file.js';
 import { describeClientRequest } from '../platform/telemetry/conventions.js';
 import { traceHeaders } from '../platform/telemetry/spans.js';
 import type { ParentTask } from '../tasks/workflow/index.js';
+import { STRUCTURED_INPUT, STRUCTURED_INPUT_DECLARATION } from '../wire/extensions/structured-input.js';
 import type { AgentCard } from '../wire/card.js';
 import type { Part, SendRequest, Task, TaskEvent } from '../wire/types.js';
 import type { RemoteSkill } from './connection/card-skills.js';
@@ -55,6 +56,15 @@ export abstract class Peer {
     const own = this.lastCard?.skills.find(({ id }) => id === skillId)?.inputModes;
     const modes = own?.length ? own : (this.lastCard?.defaultInputModes ?? []);
     return modes.some((mode) => /^text/i.test(mode)) && !modes.some((mode) => /json|^data|^\*/i.test(mode));
+  }
+
+  /** Whether the card, once it has been read, is like those of this library, whose agents say when work may be done. */
+  get isOfThisLibrary(): boolean {
+    return Boolean(
+      this.lastCard?.capabilities.extensions?.some(
+        (one) => one.uri === STRUCTURED_INPUT && one.description === STRUCTURED_INPUT_DECLARATION.description,
+      ),
+    );
   }
 
   async card(scope: Scope): Promise<AgentCard> {

@@ -20,7 +20,7 @@ interface FileAccess {
   /** Awaited as a file that is read whole grows to this size. `over` aborts when its download ends, well or not. */
   makeRoom?: (bytes: number, over: AbortSignal) => Promise<void>;
   /** Called for each block of a URL's file before the reader is given it. It throws if an earlier read gave other bytes. */
-  sameBytes?(url: string, block: number, sha256: string): void;
+  sameBytes?: (url: string, block: number, sha256: string) => void;
   /** Gets the error of a stream to which nobody listens, as after `pipe()`, whose destination would wait for ever. */
   onUnheard?(error: unknown): void;
 }

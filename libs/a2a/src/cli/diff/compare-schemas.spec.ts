@@ -64,7 +64,8 @@ describe('comparing schemas', () => {
     [tree('A', string), tree('A', { ...string, minLength: 1 }), '/label no minLength > minLength 1'],
     [{ items: string }, { items: { type: 'number' } }, '/* a string > a number'],
     [{ prefixItems: [string, string] }, { prefixItems: [string, false] }, '/1 a string > not allowed'],
-    [{ type: 'object' }, object({ a: string }), '/a any value > a string'],
+    [{ type: 'object' }, { ...object({ a: string }), additionalProperties: true }, '/a any value > a string'],
+    [{ type: 'object', additionalProperties: string }, object({ a: string }), '/* any field > no such field'],
     [
       { oneOf: [tagged('a', string), tagged('b', string)] },
       { oneOf: [tagged('a', string), tagged('b', { type: 'null' })] },
@@ -72,6 +73,7 @@ describe('comparing schemas', () => {
     ],
     [{ ...string, pattern: 'a' }, { ...string, pattern: 'b' }, '?  pattern "a" > pattern "b"'],
     [string, { ...string, not: { const: 'x' } }, '?  no "not" rule > a "not" rule'],
+    [object({ a: string }), object({ a: { ...string, default: 'x' } }), '? /a no default > default "x"'],
     [object({ a: { default: 1 } }), object({ a: { default: 2 } }), '? /a default 1 > default 2'],
   ])('from %j to %j finds %s', (sender, receiver, expected) => {
     expect(compare(sender, receiver)).toEqual([expected]);

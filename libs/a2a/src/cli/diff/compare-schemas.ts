@@ -130,7 +130,14 @@ class Comparison {
         ...refused.map((found) => gap(`names: ${found.sent}`, `names: ${found.expected}`, found.certain)),
       );
     }
-    if (open) {
+    if (
+      open &&
+      this.side === 'input' &&
+      isClosed(receiver) &&
+      !receiver.all('additionalProperties').includes(false)
+    )
+      gaps.push(...within('*', [gap('any field', 'no such field')]));
+    else if (open) {
       for (const other of otherProperties(sender)) {
         gaps.push(...within('*', this.gaps(other, receiver.all('additionalProperties'))));
       }
@@ -187,6 +194,6 @@ function defaultGaps(sent: Branch[], expected: Branch[]): Gap[] {
   const [before = [], after = []] = [sent, expected].map((branches) =>
     branches.flatMap((branch) => branch.all('default')).slice(0, 1),
   );
-  if (before.length === 0 || isDeepStrictEqual(before, after)) return [];
+  if (isDeepStrictEqual(before, after)) return [];
   return [gap(inWords('default', before), inWords('default', after), false)];
 }

@@ -4,12 +4,14 @@ import {
   ChildBusy,
   ChildOperations,
   inOrder,
+  isCommitted,
   isStill,
   markOf,
   relay,
   type ChildAccess,
 } from '../../tasks/workflow/index.js';
 import type { StepRun, TaskContext } from '../../tasks/task-context.js';
+import { dataOf, textOf } from '../../content/parts.js';
 import { readMarker } from '../../wire/question-marker.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
@@ -18,7 +20,6 @@ import {
   detailsOf,
   hasCode,
   isPassing,
-  mayBeDone,
   mayHaveRun,
   withTask,
   type FailureDetails,
@@ -41,6 +42,7 @@ import {
   cancelQuietly,
   type OutgoingMessage,
   refusesData,
+  refusesDataInWords,
   requestFor,
   stillWorking,
   stopSignal,
@@ -53,7 +55,7 @@ addBuiltInClass(AgentCallError);
 type Delivered = { messageId: string; response: TaskEvent; failure?: undefined };
 
 /** What is recorded of a message. `failure` says why one that may have arrived brought no response. */
-type SentMessage = Delivered | { failure: FailureDetails; summary: string };
+type SentMessage = Delivered | { failure: FailureDetails; summary: string; stands?: boolean };
 
 /** What is recorded of the wait for a child. */
 interface ChildOutcome {
@@ -87,6 +89,7 @@ export class ChildCall {
   /** Waits until the child is over, passing its questions up and their answers down. */
   async complete(): Promise<SendResponse> {
     const { peer, parts, skillId, skillVersion, contextId, taskId, key } = this.outgoing;
+    if (this.outgoing.suspend) this.operations.assertCanSuspend();
     const identity = key ?? childDigest([parts, skillVersion, contextId, taskId]);
     let sent = await this.send(callName(peer.name, skillId, identity), parts);
     const callId = sent.messageId;
@@ -99,7 +102,7 @@ export class ChildCall {
         sent.response,
         asking,
       );
-      if (!outcome.task || !isWaiting(outcome.task.status.state) || this.isLeft(outcome.task)) {
+      if (!outcome.task || !isWaiting(outcome.task.status.state) || this.staysHere(outcome.task)) {
         // The reply needs this, and a new process may have to look the agent's address up for it.
         await inOrder(this.parent, peer.fileReader());
         return outcome;
@@ -109,6 +112,13 @@ export class ChildCall {
       const answer = await questions.passUp(turn, asking, agentName);
       sent = await this.send(turnName('answer', callId, turn), answer, asking);
     }
+  }
+
+  /** Whether the child's question is for the parent's code, and not for its caller. */
+  private staysHere(task: Task): boolean {
+    const { kind } = readMarker(task.status.message);
+    const isAboutInput = kind === 'input' || kind === 'confirm';
+    return this.isLeft(task) || (isAboutInput && !this.operations.mayCorrect(dataOf(this.outgoing.parts)[0]));
   }
 
   /** Whether the child goes on alone, so that the parent's end does not cancel it. */
@@ -130,7 +140,7 @@ export class ChildCall {
     };
     const sent = await this.operations.send(name, asking?.id, work, (value) =>
       value.failure
-        ? { failed: true }
+        ? { failed: true, stands: value.stands }
         : {
             call: {
               role: asking ? 'answer' : 'call',
@@ -175,13 +185,22 @@ export class ChildCall {
     try {
       response = await peer.send(request, scope);
     } catch (error) {
-      // As a result it is kept for good, where an error is forgotten in auth-required. For an answer, the check above does.
-      if (asking || !(error instanceof AgentCallError)) throw error;
-      if (!mayHaveRun(error) && !refusesData(error, this.outgoing)) throw error;
-      return { failure: detailsOf(error), summary: error.summary };
+      if (!(error instanceof AgentCallError)) throw error;
+      // Following the child shows whether it has had the answer.
+      if (asking && mayHaveRun(error)) return { messageId, response: brief({ task: asking }) };
+      const isRefused = refusesData(error, this.outgoing);
+      if (asking || !(mayHaveRun(error) || isRefused)) throw error;
+      // As a result it is kept for good, where an error is forgotten in auth-required.
+      const stands = (!isRefused && this.mayPayUnseen) || undefined;
+      return { failure: detailsOf(error), summary: error.summary, stands };
     }
     if (!asking && response.task && !isFinal(response.task.status.state)) await this.adopt(response.task.id);
     return { messageId, response: brief(response) };
+  }
+
+  /** Whether the call is meant to pay, at an agent that may neither know a repeated message nor say how far a failed task got. */
+  private get mayPayUnseen(): boolean {
+    return this.operations.isInCommit && !this.outgoing.peer.isOfThisLibrary;
   }
 
   private async adopt(taskId: string): Promise<void> {
@@ -227,8 +246,16 @@ export class ChildCall {
     };
     const isLost = ({ outcome: { task } }: ChildOutcome): boolean =>
       task !== undefined && isFinal(task.status.state) && task.status.state !== 'TASK_STATE_COMPLETED';
-    const isCommitted = ({ outcome }: ChildOutcome): boolean => mayBeDone(outcome.task);
-    const settled = await this.operations.follow(name, { taskId, suspend, isLost, isCommitted }, follow);
+    const hasPaid = ({ outcome: { task } }: ChildOutcome): boolean =>
+      isCommitted(task) ||
+      (task?.status.state === 'TASK_STATE_FAILED' &&
+        this.mayPayUnseen &&
+        !refusesDataInWords(textOf(statusParts(task))));
+    const settled = await this.operations.follow(
+      name,
+      { taskId, suspend, isLost, isCommitted: hasPaid },
+      follow,
+    );
     const { outcome } = settled;
     if (replayed)
       for (const event of outcome.task ? catchUp(undefined, outcome.task, false) : [outcome]) listener(event);
@@ -306,18 +333,20 @@ export function childAccess(peer: Peer): ChildAccess {
     cancel: (taskId, parent) => {
       const attributes = { 'peer.service': peer.name, 'a2a.task.id': taskId };
       return traced('a2a client cancel', { kind: SpanKind.CLIENT, attributes }, async () => {
-        const task = await peer.cancel(taskId, { parent, isChild: true }).catch((error: unknown) => {
-          if (hasCode(error, 'TaskNotCancelable')) return peer.getTask(taskId, { parent, isChild: true });
-          return hasCode(error, 'TaskNotFound') ? undefined : Promise.reject(error);
-        });
-        return task?.status.state;
+        const scope = { parent, isChild: true };
+        try {
+          return { state: (await peer.cancel(taskId, scope)).status.state };
+        } catch (error) {
+          if (hasCode(error, 'TaskNotFound')) return {};
+          if (!hasCode(error, 'TaskNotCancelable', 'UnsupportedOperation')) throw error;
+          return { state: (await peer.getTask(taskId, scope)).status.state, isRefused: true };
+        }
       });
     },
-    status: (taskId, parent) =>
-      peer.getTask(taskId, { parent, isChild: true }).then(
-        ({ status }) => status,
-        (error: unknown) => (isPassing(error) ? undefined : Promise.reject(error)),
-      ),
+    get: (taskId, parent, signal) =>
+      peer
+        .getTask(taskId, { parent, isChild: true, signal })
+        .catch((error: unknown) => (isPassing(error) ? undefined : Promise.reject(error))),
   };
 }
 

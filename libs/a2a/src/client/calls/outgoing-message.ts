@@ -67,12 +67,16 @@ function partsFor({ peer, parts, skillId, skillVersion }: OutgoingMessage, askin
 export function refusesData(error: unknown, { parts, skillVersion }: OutgoingMessage): boolean {
   if (!(error instanceof AgentCallError) || skillVersion === undefined) return false;
   if (!parts.some(({ data }) => data !== undefined)) return false;
-  if (MASTRA_REFUSAL.test(error.text)) return true;
+  if (refusesDataInWords(error.text)) return true;
   // With a file beside the data, or for an answer, the refusal may be of that.
   if (error.taskId !== undefined || parts.some((part) => kindOf(part) === 'file')) return false;
   const { reason } = ERROR_CODES.ContentTypeNotSupported;
   const hasReason = [error.data].flat().some((detail) => isJsonObject(detail) && detail.reason === reason);
   return hasReason || hasCode(error, 'ContentTypeNotSupported');
+}
+
+export function refusesDataInWords(text: string): boolean {
+  return MASTRA_REFUSAL.test(text);
 }
 
 function asText(part: Part): Part {

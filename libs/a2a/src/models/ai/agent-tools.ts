@@ -111,7 +111,8 @@ function toolOf(
 function unfinished(error: unknown): object {
   if (
     !(error instanceof AgentCallError && error.reason === 'not-completed' && error.state) ||
-    isFinal(error.state)
+    isFinal(error.state) ||
+    error.errors.length > 0
   )
     throw error;
   const { state, taskId, text } = error;

@@ -70,6 +70,9 @@ export function planRetry(
     (one) => one.takesKey === false && !one.hasInner && mustNotRepeat(journal, one) && !isFound(one),
   );
   const committed = renewed.filter(({ kind, commit }) => kind === 'child' && commit);
+  const unanswered = reopened.filter(
+    (one) => one.call?.role === 'call' && one.outcome?.stands && !isFound(one),
+  );
   const outdated = outdatedBy(undone, fold).filter((one) => !isRenewed(one) && !dropped.includes(one));
   const refusals: [unknown, boolean, string][] = [
     [
@@ -100,10 +103,16 @@ export function planRetry(
         'in the `done` of A2aTasks.retry(). If it is not, force: true tries it again.',
     ],
     [
+      unanswered[0],
+      true,
+      `The answer to ${names(unanswered)} was lost, and that agent may take the same message for a new one. If the work is ` +
+        'done, give the result of its step in the `done` of A2aTasks.retry(). If it is not, force: true sends it again.',
+    ],
+    [
       committed[0],
       true,
       `The task of ${names(committed)} has passed a commit or may have had its effect, which a new call would do again. Retry that task ` +
-        `(${committed.map(taskIdOf).join(', ')}) first if it has failed, or once its work is taken back, pass force: true.`,
+        `(${committed.map(taskIdOf).join(', ')}) first if it has failed in this store. Otherwise finish the work by hand or, once it is taken back, pass force: true.`,
     ],
     [
       error?.uncertain && !fold.hasWork,

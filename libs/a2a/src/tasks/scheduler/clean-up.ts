@@ -14,6 +14,8 @@ import { undoSteps, type UndoSetup } from './undo.js';
 const LAST_STEPS_MS = 10_000;
 /** How long after a task's end its children are still tried. */
 const CHILDREN_MS = 24 * 60 * 60 * 1000;
+/** How long its undos wait for a child that cannot be reached, which may have paid. */
+const UNDO_DELAY_MS = 10 * 60 * 1000;
 const CHILD_PAUSE_MS = { least: 1000, most: 5 * 60 * 1000 };
 
 type Job = (task: EndedTask) => Promise<unknown>;
@@ -40,10 +42,7 @@ export class CleanUp {
     if (this.jobs.has(taskId)) return;
     this.job(taskId, false, (task) => {
       onLoaded?.();
-      return Promise.all([
-        this.cancelChildren(task),
-        this.undo(task, this.hooks.get(taskId) ?? new Map<string, Hooks>()),
-      ]);
+      return this.undo(task, this.hooks.get(taskId) ?? new Map<string, Hooks>());
     });
     await this.jobs.get(taskId);
   }
@@ -59,9 +58,7 @@ export class CleanUp {
     const hasUndo = fold.hasOperations && fold.journal.hasUndo;
     const isCompleted = wroteEnd && fold.status.state === 'TASK_STATE_COMPLETED';
     if (wroteEnd ? needsCleanUp(fold) : hasUndo) {
-      this.job(fold.id, true, (task) =>
-        Promise.all([wroteEnd && this.cancelChildren(task), this.steps(task, run, true)]),
-      );
+      this.job(fold.id, true, (task) => this.steps(task, run, true));
     }
     if (isCompleted || underWay.size + unrecorded.size === 0) return;
     // No job waits for these, or a step that hangs would keep the app from closing.
@@ -71,9 +68,10 @@ export class CleanUp {
   }
 
   private async steps(task: EndedTask, { underWay, unrecorded, hooks }: Run, waits: boolean): Promise<void> {
-    if (task.fold.status.state === 'TASK_STATE_COMPLETED') return;
+    if (task.fold.status.state === 'TASK_STATE_COMPLETED') return this.cancelChildren(task);
     const newest = [...underWay].flatMap(([key, step]) => (hooks.has(key) ? [step] : []));
     if (waits && newest.length > 0) {
+      await this.cancelChildren(task);
       let timer: NodeJS.Timeout | undefined;
       await Promise.race([
         Promise.all(newest),
@@ -92,10 +90,10 @@ export class CleanUp {
   }
 
   private async undo(task: EndedTask, hooks: Map<string, Hooks>, underWay?: Run['underWay']): Promise<void> {
-    // Whether a child in this store has committed is settled only by its cancel.
-    for (const child of pendingUndos(task.fold)[0] ? [...task.fold.journal.children.values()] : [])
-      if (await this.setup.services.log.head(child.taskId)) await this.cancelChild(task, child);
-    await undoSteps(task, this.setup, hooks, underWay);
+    // Whether a child has committed is settled only by its cancel.
+    await this.cancelChildren(task);
+    if (task.fold.journal.children.size === 0 || this.ageOf(task) >= UNDO_DELAY_MS)
+      await undoSteps(task, this.setup, hooks, underWay);
     if (pendingUndos(task.fold).length > 0) this.hooks.set(task.fold.id, hooks);
     else this.hooks.delete(task.fold.id);
   }
@@ -108,7 +106,7 @@ export class CleanUp {
     const { peers } = this.setup.services;
     let [abandoned, again]: (boolean | undefined)[] = [];
     try {
-      const state = await peers.cancel(task.fold, child);
+      const { state } = await peers.cancel(task.fold, child);
       abandoned = state !== undefined && isFinal(state) && state !== 'TASK_STATE_COMPLETED';
     } catch (error) {
       again = this.ageOf(task) < CHILDREN_MS;
@@ -155,7 +153,9 @@ export class CleanUp {
     const [next] = pendingUndos(task.fold);
     const pause = Math.ceil(Math.max(least, Math.min(this.ageOf(task) / 2, most)));
     const undoAt = next && (next.undo?.retryAt ?? 0) > clock.now() ? next.undo?.retryAt : undefined;
-    const time = undoAt ?? clock.later(closing.aborted ? 0 : next ? LEASE_MS : pause);
+    const time =
+      undoAt ??
+      clock.later(closing.aborted ? 0 : next && task.fold.journal.children.size === 0 ? LEASE_MS : pause);
     await task.setAlarm(needsCleanUp(task.fold) ? time : null);
   }
 

@@ -18,7 +18,7 @@ export class EndedTask {
 
   /** Takes on the commit of this child, if it has one, and tells a caller who has not been told. */
   async inherit(childId: string): Promise<void> {
-    const { commit } = await lookAtChild(this.fold, childId, this.services.log);
+    const { commit } = await lookAtChild(this.fold, childId, this.services);
     if (!commit) return;
     await this.add(commit);
     await this.warnCaller();

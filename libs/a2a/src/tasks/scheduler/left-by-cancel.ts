@@ -9,7 +9,7 @@ interface Host {
 }
 
 /**
- * What a cancel would leave behind. `'committed'`: the task, or an open child in the same store, has begun work that cannot be
+ * What a cancel would leave behind. `'committed'`: the task, or an open child, has begun work that cannot be
  * taken back. `'uncertain'`: its handler cannot be stopped, or no longer has the undo of a step.
  */
 export async function leftByCancel(
@@ -18,17 +18,20 @@ export async function leftByCancel(
   fold: TaskFold,
 ): Promise<'committed' | 'uncertain' | undefined> {
   const { catalog, services } = engine;
-  const { log } = services;
+  const { log, peers } = services;
   const { journal } = fold;
   const skill = catalog.find(head.agentId, head.skill);
   if (journal.isCommitted || (skill?.isAtomic && (isRunning(head) || head.state === 'TASK_STATE_COMPLETED')))
     return 'committed';
 
-  for (const { taskId } of journal.children.values()) {
+  const children = Array.from(journal.children.values(), async ({ taskId }) => {
     const childHead = await log.head(taskId);
     const child = childHead && (await log.load(childHead));
-    if (child && (await leftByCancel(engine, childHead, child)) === 'committed') return 'committed';
-  }
+    return child
+      ? (await leftByCancel(engine, childHead, child)) === 'committed'
+      : peers.saysCommitted(fold, taskId);
+  });
+  if ((await Promise.all(children)).includes(true)) return 'committed';
   // Nothing stops a handler that has no signal, unless it is a stream.
   if (isRunning(head))
     return skill?.takesTask === false && fold.artifacts.size === 0 ? 'uncertain' : undefined;

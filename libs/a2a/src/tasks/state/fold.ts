@@ -245,6 +245,7 @@ export class TaskFold {
     if (this.artifacts.size > 0) task.artifacts = Array.from(this.artifacts.values(), copyArtifact);
     if (historyLength !== 0) task.history = this.history.slice(historyLength ? -historyLength : 0);
     if (this.understood !== undefined) task.metadata = { understood: this.understood };
+    if (this.ownJournal?.isCommitted) task.metadata = { ...task.metadata, committed: true };
     if (this.usesAlarm) this.showWaits(task);
     if (this.actions.length > 0) this.showRetry(task);
     return task;

@@ -2,10 +2,11 @@ import { isWithin, type BegunEntry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { isDone, type Operation, type TaskFold } from '../state/index.js';
 import { isRefusal } from './differences.js';
+import type { RunServices } from './services.js';
 
 /**
- * Whether the task has come to a point of no return. A child's is its parent's too, as it would be in a helper, but
- * only a child in the same store can be looked at. Any other may say so as it fails.
+ * Whether the task has come to a point of no return. A child's is its parent's too, as it would be in a helper.
+ * This looks only at the children in the same store.
  */
 export async function hasCommitted({ journal }: TaskFold, log: TaskLog): Promise<boolean> {
   if (journal.isCommitted) return true;
@@ -16,17 +17,23 @@ export async function hasCommitted({ journal }: TaskFold, log: TaskLog): Promise
   return false;
 }
 
-/** Gives the child, if it is in this store, and where it has committed or `saysSo`, the entry that makes its call a commit. */
+/**
+ * Gives the child, if it is in this store, and where it has committed, the entry that makes its call a commit. Another
+ * app's child is asked, unless it has just been heard whether it `saysSo`.
+ */
 export async function lookAtChild(
-  { journal }: TaskFold,
+  parent: TaskFold,
   taskId: string,
-  log: TaskLog,
-  saysSo = false,
+  { log, peers }: RunServices,
+  saysSo?: boolean,
 ): Promise<{ child?: TaskFold; commit?: BegunEntry }> {
   const child = await log.latest(taskId);
-  if (!saysSo && !(child && (await hasCommitted(child, log)))) return { child };
-  const call = journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
+  const call = parent.journal.all.find((one) => one.call?.role === 'call' && one.call.taskId === taskId);
   if (!call || call.commit) return { child };
+  const isFound = child
+    ? hasCommitted(child, log)
+    : saysSo === undefined && peers.saysCommitted(parent, taskId);
+  if (!saysSo && !(await isFound)) return { child };
   return { child, commit: { type: 'begun', kind: 'child', key: call.key, commit: true } };
 }
 

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { ERROR_CODES } from '../../wire/errors.js';
+import type { JsonValue } from '../../wire/json.js';
 import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
@@ -66,6 +68,26 @@ export class ChildOperations {
     run.services.peers.add(peer, access);
   }
 
+  /** Whether the call is made inside a `commit` step. */
+  get isInCommit(): boolean {
+    return Boolean(scopeOf(this.task).keys?.some((key) => this.run.fold.journal.operations.get(key)?.commit));
+  }
+
+  assertCanSuspend(): void {
+    scopeOf(this.task).assertCanWait('A call with suspend: true');
+  }
+
+  /**
+   * Whether the parent's caller may correct a child's input, which was this `data`, if any. What the parent's code has made or
+   * acted on, or what someone has approved, is not the caller's to change.
+   */
+  mayCorrect(data: JsonValue | undefined): boolean {
+    const { journal, data: own } = this.run.fold;
+    if (data === undefined)
+      return !journal.all.some(({ question }) => question?.answeredBy && !question.child);
+    return isDeepStrictEqual(data, own) && journal.all.every(({ call, question }) => call ?? question?.child);
+  }
+
   /** Sends one message: the call's first, or an answer to the child `taskId`. */
   send<T>(name: string, taskId: string | undefined, work: Work<T>, judge: OwnStep<T>['judge']): Promise<T> {
     const call: CallPart = { role: taskId === undefined ? 'call' : 'answer', peer: this.peer, taskId };
@@ -96,7 +118,6 @@ export class ChildOperations {
   ): Promise<T> {
     const { run, peer } = this;
     const scope = scopeOf(this.task);
-    if (suspend) scope.assertCanWait('A call with suspend: true');
     let watch = run.fold.journal.operations.get(scope.peekKey(stepLabel(name, scope.keys?.at(-1))))?.watch;
     let child: TaskFold | undefined;
     const following = async (): Promise<T> => {

@@ -21,7 +21,15 @@ export { DOUBT_WORDS, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } fro
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export { declaredFields, keepFields } from './fields.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';
-export { isStill, markOf, Peers, type ChildAccess, type OwnAgent, type ParentTask } from './peers.js';
+export {
+  isCommitted,
+  isStill,
+  markOf,
+  Peers,
+  type ChildAccess,
+  type OwnAgent,
+  type ParentTask,
+} from './peers.js';
 export { Run, type Hooks, type RunResult } from './run.js';
 export {
   replayForHooks,

@@ -1,10 +1,14 @@
 import type { IncomingFile } from '../../content/incoming-file.js';
 import type { MemoryResponse } from '../../platform/outbound/in-memory.js';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Part, Task, TaskEvent, TaskState, TaskStatus } from '../../wire/types.js';
 import type { ChildTask, StatusMark, WatchedChild } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
+
+/** How long a task's end, or its cancel, waits to hear how far a child at another app has got. */
+const LOOK_MS = 2000;
 
 /** Who a child worked for. The task may have ended in another process, so there is no run to offer. */
 export type ParentTask = Pick<TaskContext, 'id' | 'contextId' | 'caller' | 'metadata'>;
@@ -15,10 +19,10 @@ function asParent({ id, contextId, caller, request }: TaskFold): ParentTask {
 
 /** How a task that has no run reaches its children at one agent. */
 export interface ChildAccess {
-  /** Gives the state that the child is then in, or nothing if it is gone. */
-  cancel(taskId: string, parent: ParentTask): Promise<TaskState | undefined>;
+  /** Gives the state that the child is then in, or none if it is gone, and whether its agent has refused. */
+  cancel(taskId: string, parent: ParentTask): Promise<{ state?: TaskState; isRefused?: boolean }>;
   /** `undefined` while the agent cannot be reached. Rejects where asking again would not help. */
-  status(taskId: string, parent: ParentTask): Promise<TaskStatus | undefined>;
+  get(taskId: string, parent: ParentTask, signal?: AbortSignal): Promise<Task | undefined>;
 }
 
 /** One of the app's agents, as a client in the same process reaches it. */
@@ -57,7 +61,7 @@ export class Peers {
     this.byName.set(name, access);
   }
 
-  async cancel(parent: TaskFold, { peer, taskId }: ChildTask): Promise<TaskState | undefined> {
+  async cancel(parent: TaskFold, { peer, taskId }: ChildTask): ReturnType<ChildAccess['cancel']> {
     const access = this.find(peer);
     if (!access) throw new Error('this process has no client for it');
     return access.cancel(taskId, asParent(parent));
@@ -69,15 +73,28 @@ export class Peers {
     const access = this.find(peer);
     // A run finds the client, and reports an error. But no such trouble takes a question from its caller.
     if (!access) return !asks;
-    return access.status(taskId, asParent(parent)).then(
-      (status) => status !== undefined && !isStill(status, seen) && (asks || !isActive(status.state)),
+    return access.get(taskId, asParent(parent)).then(
+      (task) => task !== undefined && !isStill(task.status, seen) && (asks || !isActive(task.status.state)),
       () => !asks,
     );
+  }
+
+  /** Whether the parent's open child of this id says in time that it has come to a commit. */
+  async saysCommitted(parent: TaskFold, taskId: string): Promise<boolean> {
+    const { peer = '' } = [...parent.journal.children.values()].find((one) => one.taskId === taskId) ?? {};
+    const signal = AbortSignal.timeout(LOOK_MS);
+    const asked = this.find(peer)?.get(taskId, asParent(parent), signal);
+    return isCommitted(asked && (await untilAborted(asked, signal).catch(() => undefined)));
   }
 
   private find(name: string): ChildAccess | undefined {
     return this.byName.get(name) ?? Peers.unowned.byName.get(name);
   }
+}
+
+/** Whether another agent's task says that it has come to a point of no return, or that its work may be done. */
+export function isCommitted(task: Task | undefined): boolean {
+  return task?.metadata?.committed === true || task?.status.message?.metadata?.mayBeDone === true;
 }
 
 export function markOf({ state, timestamp, message }: TaskStatus): StatusMark {

@@ -337,7 +337,7 @@ export class Run implements Watcher, WriteQueueEvents {
 
   /** Takes on the commit of this child, if it has one or `saysSo`. Gives the child, if it is in this store. */
   async inherit(id: string, saysSo?: boolean): Promise<TaskFold | undefined> {
-    const found = await this.patiently(() => lookAtChild(this.fold, id, this.services.log, saysSo));
+    const found = await this.patiently(() => lookAtChild(this.fold, id, this.services, saysSo));
     if (found?.commit) this.add(found.commit);
     return found?.child;
   }
@@ -532,8 +532,10 @@ export class Run implements Watcher, WriteQueueEvents {
     while (isWaiting && this.underWay.size > 0) await Promise.all(this.underWay.values());
     while (output.busy) await output.busy;
     // The caller has to hear of an open child's commit. One that begins after this is left to the clean-up.
-    for (const { taskId } of end.kind === 'ended' ? [...this.fold.journal.children.values()] : [])
-      await this.inherit(taskId);
+    if (end.kind === 'ended' && this.fold.journal.children.size > 0)
+      await Promise.all(
+        Array.from(this.fold.journal.children.values(), ({ taskId }) => this.inherit(taskId)),
+      );
     if (this.over) return;
     if (end.kind === 'completed' && end.streamed) this.endStream();
     const made = lastEntries(end, this.fold, this.fileTarget, this.services.clock, output.published);

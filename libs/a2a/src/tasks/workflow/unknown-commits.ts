@@ -1,3 +1,4 @@
+import { isFinal } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
 import { mayHaveEffect, type Operation } from '../state/index.js';
 import { mustNotRepeat, unawaitedInWords, uncheckedInWords } from './differences.js';
@@ -72,21 +73,25 @@ class UnknownCommits {
 
   /**
    * Finds out which of the children that were left behind have committed. With `cancels`, no other can come to a
-   * commit any more. That is only for a child in this store: a call that pays elsewhere is within a commit step.
+   * commit any more. One that goes on all the same is taken to have committed.
    */
   async settleChildren(cancels: boolean): Promise<void> {
     const { run } = this;
-    const { log, peers } = run.services;
+    const { peers } = run.services;
     for (const left of this.leftBehind) {
       if (left.kind !== 'child') continue;
       if (!left.outcome) await run.underWay.get(left.key);
       const { peer = '', taskId } = left.call ?? {};
       if (taskId === undefined || !run.fold.journal.children.has(`${peer} ${taskId}`)) continue;
-      const stop = (error: unknown): never =>
-        run.stick(`A call to ${peer} lost a race, and could not be canceled: ${String(error)}`);
-      if (cancels && (await run.patiently(() => log.head(taskId))))
-        await peers.cancel(run.fold, { peer, taskId }).catch(stop);
-      await run.inherit(taskId);
+      const stop = (error: unknown): undefined =>
+        void run.stickUnlessWaived(
+          [`cancel ${taskId}`],
+          () =>
+            `A call to ${peer} lost a race, and could not be canceled: ${String(error)} If it pays nothing, A2aTasks.resume(id, { force: true }) goes on.`,
+          true,
+        );
+      const now = cancels ? await peers.cancel(run.fold, { peer, taskId }).catch(stop) : undefined;
+      await run.inherit(taskId, (now?.isRefused && now.state && !isFinal(now.state)) || undefined);
     }
   }
 

@@ -178,5 +178,8 @@ export class CallerMessage implements Sender {
 
 /** Two anonymous callers may both send "hello" with the id "1", and neither may get the other's task. */
 function isUnmistakable({ taskId, messageId, contextId = '' }: Message): boolean {
-  return taskId !== undefined || holdsUuid(messageId) || holdsUuid(contextId);
+  // A parent's message to its child has its id in plain hex, as has a UUID of Python's.
+  return (
+    taskId !== undefined || holdsUuid(messageId) || /^[\da-f]{32}$/.test(messageId) || holdsUuid(contextId)
+  );
 }

@@ -1,0 +1,229 @@
+import { request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { InvalidInputException, type StepOptions, type TaskContext } from 'nest-a2a';
+import { connectAgent, defineSkill, type InputRequiredError } from 'nest-a2a/client';
+import { advanceTime } from 'nest-a2a/testing';
+import { z } from 'zod';
+import { eventually } from '../support/eventually.js';
+import { HOUR, MINUTE, said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
+import { loopbackServer } from '../support/loopback-server.js';
+import { legacyCard, legacyTask, scriptedPeer, type Script } from '../support/scripted-peer.js';
+import { skillApp } from '../support/skill-app.js';
+
+// The parent and its child are in different stores, so each knows of the other only what A2A says.
+
+const Payment = z.object({ to: z.string(), cents: z.number(), costCentre: z.string().optional() });
+const PAY = defineSkill({ id: 'work', input: Payment });
+const payment = { to: 'ann', cents: 100 };
+
+let parent: HandlerApp;
+let done: string[];
+const closers: (() => unknown)[] = [];
+
+beforeEach(async () => {
+  [parent, done] = [await startHandlerApp(), []];
+  closers.push(() => parent.close());
+});
+afterEach(async () => {
+  for (const close of closers.splice(0)) await close();
+});
+
+const hold = (task: TaskContext) => task.step('hold', () => 1, { undo: () => done.push('released') });
+const pay = (task: TaskContext) => task.step('pay', () => done.push('paid'), { commit: true });
+const payroll = (task: TaskContext) => task.step('payroll', () => done.push('payroll'), { commit: true });
+
+/** A nest-a2a app behind a gateway, which can be down, or lose the answer to the message of this number. */
+async function payer(handler: (task: TaskContext, data: any) => unknown) {
+  const child = await skillApp(handler);
+  const gateway = { isDown: false, loses: 0, messages: 0 };
+  const server = await loopbackServer(async (incoming, response) => {
+    const body = await text(incoming);
+    if (gateway.isDown) return void response.writeHead(502).end();
+    const isLost = body.includes('"SendMessage"') && ++gateway.messages === gateway.loses;
+    const { method, headers } = incoming;
+    request(new URL(incoming.url!, child.url), { method, headers }, (answer) =>
+      isLost
+        ? answer.resume() && response.destroy()
+        : answer.pipe(response.writeHead(answer.statusCode!, answer.headers)),
+    )
+      .on('error', () => response.destroy())
+      .end(body);
+  });
+  closers.push(
+    () => server.close(),
+    () => child.app.close(),
+  );
+  const client = connectAgent({ url: `${server.url}/a2a`, name: 'payer', streaming: false, timeoutMs: 300 });
+  const call = (task: TaskContext, options = {}) => client.call(PAY, payment, { parent: task, ...options });
+  return { client, call, gateway };
+}
+
+async function otherFramework(script: Script) {
+  const peer = await scriptedPeer(legacyCard, script);
+  closers.push(() => peer.close());
+  const client = connectAgent({ url: peer.url, name: 'payer' });
+  return (task: TaskContext) => client.call(PAY, payment, { parent: task });
+}
+
+describe("the commit of another app's child", () => {
+  it.each([
+    ['has completed', pay],
+    ['goes on', (task: TaskContext) => pay(task).then(() => task.waitFor('settled'))],
+  ])("holds off a caller's cancel and the parent's undos, where the child %s", async (_, work) => {
+    const { call } = await payer(work);
+    const id = await parent.untilItWaits(async (task) => {
+      await hold(task);
+      await call(task, { suspend: true });
+      await task.waitFor('booked');
+    });
+    await expect(parent.result('CancelTask', { id })).rejects.toMatchObject({ code: -32002 });
+    await parent.tasks.cancel(id);
+    await advanceTime(parent.app, HOUR);
+    expect([done, said(await parent.get(id))]).toEqual([['paid'], expect.stringContaining('Do not send')]);
+  });
+
+  it.each([
+    [true, ['paid']],
+    [false, ['payroll']],
+  ])('keeps a parent whose deadline has won from paying another way: %s', async (commits, expected) => {
+    const { call } = await payer(async (task) => {
+      if (commits) await pay(task);
+      await parent.tasks.notify(id, 'deadline');
+      await task.waitFor('never');
+    });
+    const id: string = await parent.launch((task) =>
+      Promise.race([call(task), task.waitFor('deadline')]).then(() => payroll(task)),
+    );
+    const { stuck } = await parent.tasks.wait(id);
+    expect([done, Boolean(stuck)]).toEqual([expected, commits]);
+  });
+
+  it.each([
+    [true, ['paid']],
+    [false, ['released']],
+  ])("is waited for by the parent's undos, while that app is away: %s", async (commits, expected) => {
+    const { call, gateway } = await payer(async (task) => {
+      if (commits) await pay(task);
+      await eventually(() => expect(gateway.messages).toBe(1));
+      await task.sleep('a moment', 100);
+      gateway.isDown = true;
+      await task.waitFor('never');
+    });
+    const { id, status } = await parent.run((task) => hold(task).then(() => call(task)));
+    await advanceTime(parent.app, MINUTE);
+    expect([status.state, done.includes('released')]).toEqual(['TASK_STATE_FAILED', false]);
+    gateway.isDown = false;
+    await advanceTime(parent.app, HOUR);
+    expect([done, said(await parent.get(id)).includes('Do not send')]).toEqual([expected, commits]);
+  });
+});
+
+it('refuses suspend inside a step before anything is sent', async () => {
+  const { call, gateway } = await payer(pay);
+  const { id } = await parent.run((task) =>
+    task.step('pay', () => call(task, { suspend: true }), { commit: true }),
+  );
+  expect([(await parent.record(id)).error?.message, gateway.messages]).toEqual([
+    expect.stringContaining('inside step()'),
+    0,
+  ]);
+});
+
+it('goes on with the child where the reply to an answer is lost', async () => {
+  const { call, gateway } = await payer((task) => task.ask('Sure?').then(() => pay(task)));
+  gateway.loses = 2;
+  const { id } = await parent.run((task) => call(task).then(() => 'Paid.'));
+  expect([said(await parent.send('yes', { taskId: id })), done]).toEqual(['Paid.', ['paid']]);
+});
+
+it('gets the same child for a second attempt, also as an anonymous caller', async () => {
+  const { call, gateway } = await payer(pay);
+  gateway.loses = 1;
+  const options = { commit: true, attempts: 2, backoffMs: 1 };
+  const task = await parent.run((task) => task.step('pay', () => call(task).then(() => 'Paid.'), options));
+  expect([said(task), gateway.messages, done]).toEqual(['Paid.', 2, ['paid']]);
+});
+
+describe('a child that wants its input corrected', () => {
+  const strict = (_: TaskContext, data: any) => {
+    if (!data?.costCentre)
+      throw new InvalidInputException([{ pointer: '/costCentre', message: 'is missing' }]);
+    done.push(`${data.cents} to ${data.to}`);
+  };
+
+  it("asks the parent's code, and not its caller, who could name another payee", async () => {
+    const { call } = await payer(strict);
+    const failed = await parent.run(call);
+    expect((await parent.record(failed.id)).error?.name).toBe('InputRequiredError');
+    const { id } = await parent.run((task) =>
+      call(task)
+        .catch(async (error: InputRequiredError) =>
+          error.answer({ ...payment, costCentre: await task.ask('Which cost centre?') }),
+        )
+        .then(() => 'Paid.'),
+    );
+    expect([said(await parent.send('C4', { taskId: id })), done]).toEqual(['Paid.', ['100 to ann']]);
+  });
+
+  it.each([
+    [false, 'TASK_STATE_INPUT_REQUIRED'],
+    [true, 'TASK_STATE_FAILED'],
+  ])('asks the caller whose data was sent on, unless a step has come first: %s', async (hasStep, state) => {
+    const { client } = await payer(strict);
+    const proxy = await skillApp(async (task, data) => {
+      if (hasStep) await hold(task);
+      await client.call(PAY, data, { parent: task });
+    });
+    closers.unshift(() => proxy.app.close());
+    expect((await connectAgent({ url: proxy.url }).send({ data: payment })).state).toBe(state);
+  });
+
+  it.each([
+    [false, 'TASK_STATE_INPUT_REQUIRED'],
+    [true, 'TASK_STATE_COMPLETED'],
+  ])('asks the caller about text, unless that was approved: %s', async (isApproved, state) => {
+    const { client } = await payer(strict);
+    const { id } = await parent.run(async (task) => {
+      if (isApproved) await task.ask('Pay Ann 100?', { answeredBy: 'app' });
+      await client.send('Pay Ann 100.', { parent: task });
+    });
+    if (isApproved) await parent.tasks.answer(id, 'yes');
+    expect((await parent.ended(id)).status.state).toBe(state);
+  });
+});
+
+describe('an agent of another framework, called in a commit step,', () => {
+  const options: StepOptions = { commit: true, attempts: 3, backoffMs: 1 };
+
+  it.each<[string, Script]>([
+    ['whose answer is lost', (_, response) => response.writeHead(502).end()],
+    ['whose task fails', () => legacyTask('failed')],
+  ])('%s, is not called again by an attempt or a retry, and nothing is undone', async (_, script) => {
+    const call = await otherFramework((...args) => (done.push('paid'), script(...args)));
+    const task = await parent.run((task) =>
+      hold(task).then(() => task.step('pay', () => call(task), options)),
+    );
+    await advanceTime(parent.app, HOUR);
+    await expect(parent.tasks.retry(task.id)).rejects.toThrow('force: true');
+    expect([done, said(task)]).toEqual([['paid'], expect.stringContaining('Do not send')]);
+  });
+
+  it('has the steps before it undone where it rejects the task', async () => {
+    const call = await otherFramework(() => legacyTask('rejected'));
+    await parent.run((task) => hold(task).then(() => task.step('pay', () => call(task), { commit: true })));
+    await eventually(() => expect(done).toEqual(['released']));
+  });
+});
+
+it('is stuck before its commit where a child that lost a race cannot be canceled', async () => {
+  const call = await otherFramework(({ method }) =>
+    method === 'tasks/cancel' ? { error: { code: -32002, message: 'No.' } } : legacyTask('working'),
+  );
+  const id = await parent.launch((task) =>
+    Promise.race([call(task), task.sleep('deadline', 200)]).then(() => payroll(task)),
+  );
+  expect([(await parent.tasks.wait(id)).stuck?.message, done]).toEqual([
+    expect.stringContaining('a call to payer'),
+    [],
+  ]);
+});
