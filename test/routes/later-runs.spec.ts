@@ -106,12 +106,24 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
   it.each([
     ['ours', 'request.user.tenant', {}],
     ['ours', 'request.user.tenant', { restoreRequest: (caller: object) => ({ user: caller }) }],
+    ['mine', 'request.user', { restoreRequest: () => ({ user: null }) }],
+    ['mine', 'request.user', { restoreRequest: () => ({ user: undefined }) }],
     ['lang', 'the header x-lang', {}],
     ['shop', 'request.shop', {}],
     ['scoped', 'the header x-lang', {}],
   ])('is stuck before its query when %s reads %s', async (skillId, what, options) => {
     expect(await afterSleep(skillId, options)).toMatch(new RegExp(`read ${what},.*restoreRequest`));
     expect(queries).toEqual([]);
+  });
+
+  it('waits out a failure of restoreRequest, though the task has no step', async () => {
+    const restoreRequest = jest
+      .fn()
+      .mockRejectedValueOnce(new Error('No database.'))
+      .mockReturnValue({ shop: 'south' });
+    expect(await afterSleep('shop', { restoreRequest })).toContain('No database.');
+    await advanceTime(app.app, 60_000);
+    await eventually(() => expect(queries).toEqual(['south']));
   });
 
   it.each<[string, unknown, Partial<A2aOptions>]>([
@@ -122,4 +134,26 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
   ])('gives %s what the app has kept or restored', async (skillId, where, options) =>
     expect(await afterSleep(skillId, options)).toBe(where),
   );
+});
+
+it("is stuck where a run with no request reads what Express's middleware left in res.locals", async () => {
+  @Controller()
+  class Plans {
+    @AgentSkill({ description })
+    async plan(@Req() request: any, @CurrentTask() task: TaskContext) {
+      await task.ask('Sure?');
+      return request.res?.locals.plan;
+    }
+  }
+  const app = await startApp({
+    adapter: 'express',
+    controllers: [Plans],
+    configure: (nest) =>
+      nest.use((_: unknown, response: any, next: any) => ((response.locals.plan = 'gold'), next())),
+  });
+  const { id } = await app.send('Go.');
+  await app.tasks.answer(id, 'yes');
+  const { stuck } = await app.tasks.wait(id);
+  await app.close();
+  expect(stuck?.message).toContain('read request.res');
 });

@@ -9,9 +9,18 @@ import {
   type ExecutionContext,
   type MiddlewareConsumer,
 } from '@nestjs/common';
-import { CurrentTask, firstDataPart, RouteSkill, TaskContext, type Task } from 'nest-a2a';
+import {
+  AgentSkill,
+  AnyJson,
+  CurrentTask,
+  firstDataPart,
+  RouteSkill,
+  TaskContext,
+  type Task,
+} from 'nest-a2a';
 import { CLS_REQ, ClsMiddleware, ClsModule, ClsService } from 'nestjs-cls';
-import { ADAPTERS, startApp } from '../support/app.js';
+import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 
 const resultOf = (task: Task) => firstDataPart(task.artifacts?.[0]?.parts ?? []);
 const as = (tenant: string) => ({ headers: { 'x-tenant': tenant } });
@@ -80,12 +89,16 @@ describe.each(ADAPTERS)('nestjs-cls on %s', (adapter) => {
     expect(tasks.map(resultOf)).toEqual(['a', 'b'].map((id) => ({ id, tenant: id, user })));
   });
 
-  it('does not start where a later run would find it empty, and says how to fill it', async () => {
-    const imports = [ClsModule.forRoot({ global: true, middleware: { mount: true, setup: fromHeader } })];
-    await expect(startApp({ adapter, imports, controllers: [LaterOrders] })).rejects.toThrow(
-      /LaterOrders\.later .*interceptor: \{ mount: true, setup \}/,
-    );
-  });
+  it.each([false, true])(
+    'does not start where a later run would find it empty, with an interceptor that has no setup: %s',
+    async (mount) => {
+      const middleware = { mount: true, setup: fromHeader };
+      const imports = [ClsModule.forRoot({ global: true, middleware, interceptor: { mount } })];
+      await expect(startApp({ adapter, imports, controllers: [LaterOrders] })).rejects.toThrow(
+        /LaterOrders\.later .*interceptor: \{ mount: true, setup \}/,
+      );
+    },
+  );
 
   it('is stuck where its interceptor reads the tenant from a header that a later run lacks', async () => {
     const setup = (cls: ClsService, context: ExecutionContext) =>
@@ -114,5 +127,82 @@ describe.each(ADAPTERS)('nestjs-cls on %s', (adapter) => {
     const task = await app.get(id, as('acme').headers);
     await app.close();
     expect(resultOf(task)).toEqual({ id: '1', tenant: 'acme' });
+  });
+
+  it("has the tenant in an assignment's notices", async () => {
+    const tenants: unknown[] = [];
+    @Controller()
+    class Approvals {
+      constructor(private readonly cls: ClsService) {}
+
+      @AgentSkill({ description: 'Asks finance.' })
+      approve(@CurrentTask() task: TaskContext) {
+        const notify = () => void tenants.push(this.cls.get('tenant'));
+        return task.assign('Pay?', AnyJson, { to: { group: 'finance' }, notify });
+      }
+    }
+    const setup = (cls: ClsService, context: ExecutionContext) =>
+      cls.set('tenant', context.switchToHttp().getRequest().user?.tenant);
+    const app = await startApp({
+      adapter,
+      imports: [ClsModule.forRoot({ global: true, interceptor: { mount: true, setup } })],
+      controllers: [Approvals],
+      agent: { guards: [SignIn] },
+      options: { identify: ({ user }: any) => user },
+    });
+    await app.send('Go.', as('acme'));
+    await eventually(() => expect(tenants).toEqual(['acme'])).finally(() => app.close());
+  });
+});
+
+describe("where only a controller's guard knows", () => {
+  const requestOf = (context: ExecutionContext) => context.switchToHttp().getRequest();
+  const signIn = {
+    canActivate: (context: ExecutionContext) => Boolean((requestOf(context).user = { id: 'al' })),
+  };
+  const inTenant = {
+    canActivate: (context: ExecutionContext) =>
+      Boolean((requestOf(context).tenant = requestOf(context).headers['x-tenant'])),
+  };
+
+  function start(own: CanActivate[], guards: CanActivate[]) {
+    @Controller()
+    @UseGuards(...own)
+    class Claims {
+      @AgentSkill({ description: 'Files one.' })
+      claim() {
+        return 'Filed.';
+      }
+
+      @AgentSkill({ description: 'Contests one.' })
+      appeal() {
+        return 'Contested.';
+      }
+    }
+    const identify = ({ user, tenant }: any) => user && { id: user.id, tenant };
+    return startApp({ controllers: [Claims], agent: { guards }, options: { identify } });
+  }
+  const listed = async (app: TestApp, tenant: string) =>
+    (await app.result('ListTasks', {}, as(tenant).headers)).tasks.map(({ id }: Task) => id);
+
+  it.each([
+    ['the caller', [signIn, inTenant], []],
+    ['the tenant', [inTenant], [signIn]],
+  ])("%s, a listing has the caller's tasks and no others", async (_, own, guards) => {
+    const app = await start(own, guards);
+    const { id } = await app.send('Go.', { skillId: 'claim', ...as('acme') });
+    const lists = [await listed(app, 'acme'), await listed(app, 'beta')];
+    await app.close();
+    expect(lists).toEqual([[id], []]);
+  });
+
+  it('the tenant, a task that asks for its skill is in that tenant', async () => {
+    const app = await start([inTenant], [signIn]);
+    const { id } = await app.send('My diagnosis.', as('acme'));
+    expect([await listed(app, 'acme'), await listed(app, 'beta')]).toEqual([[id], []]);
+    await expect(app.get(id, as('beta').headers)).rejects.toMatchObject({ code: -32001 });
+    const { status } = await app.send('claim', { taskId: id, ...as('acme') });
+    await app.close();
+    expect(status.state).toBe('TASK_STATE_COMPLETED');
   });
 });

@@ -1,7 +1,15 @@
-import { Controller, UseGuards, type ExecutionContext } from '@nestjs/common';
+import {
+  Controller,
+  Module,
+  UseGuards,
+  type CallHandler,
+  type ExecutionContext,
+  type INestApplication,
+  type MiddlewareConsumer,
+} from '@nestjs/common';
 import { AgentSkill, AnyJson, DataPart } from 'nest-a2a';
 import { z } from 'zod';
-import { ADAPTERS, sendParams, startApp, type TestApp } from '../support/app.js';
+import { ADAPTERS, sendParams, startApp, type AppSetup, type TestApp } from '../support/app.js';
 
 type Body = Record<string, unknown>;
 
@@ -76,5 +84,47 @@ describe.each(ADAPTERS)("a guard that reads the request's body, on %s", (adapter
   it('stops the call if it changes a field, which the handler would not get', async () => {
     judge = (body) => (body.cents = 1) > 0;
     expect([await statusOf('pay', { data: { cents: 9000 } }), paid]).toEqual([500, []]);
+  });
+});
+
+describe('a field of the input that the app sets on the body', () => {
+  type Change = (request: any) => unknown;
+  const middleware = (change: Change) => (request: unknown, _: unknown, next: () => void) => (
+    change(request),
+    next()
+  );
+  const byInterceptor = (change: Change) => (nest: INestApplication) =>
+    nest.useGlobalInterceptors({
+      intercept: (context: ExecutionContext, next: CallHandler) => (
+        change(context.switchToHttp().getRequest()),
+        next.handle()
+      ),
+    });
+  function byMiddleware(change: Change, route: string | typeof Payments): AppSetup {
+    @Module({})
+    class Stamping {
+      configure(consumer: MiddlewareConsumer) {
+        consumer.apply(middleware(change)).forRoutes(route);
+      }
+    }
+    return { imports: [Stamping] };
+  }
+
+  describe.each<[string, (change: Change) => AppSetup]>([
+    ['an interceptor', (change) => ({ configure: byInterceptor(change) })],
+    ["the controller's middleware", (change) => byMiddleware(change, Payments)],
+    ['middleware on every path', (change) => byMiddleware(change, '{*path}')],
+  ])('in %s', (_, setup) => {
+    it.each<[string, Change, number[]]>([
+      ['stops the call', (request) => ((request.body ??= {}).cents = 1), []],
+      ['stops it with a new body too', (request) => (request.body = { ...request.body, cents: 1 }), []],
+      ['is not one of another name', (request) => ((request.body ??= {}).traceId = 't'), [5]],
+    ])('%s', async (_, change, expected) => {
+      [paid, judge] = [[], ({ cents }) => cents === 5];
+      const app = await startApp({ adapter: 'express', controllers: [Payments], ...setup(change) });
+      await app.send([{ data: { cents: 5 } }], { skillId: 'pay' }).catch(() => undefined);
+      await app.close();
+      expect(paid).toEqual(expected);
+    });
   });
 });

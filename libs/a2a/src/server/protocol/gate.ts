@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { findSkill, type Agent } from '../../skills/agent/index.js';
-import type { Admission, Operation } from '../../skills/pipeline/index.js';
+import { identifyUser, type Admission, type Operation } from '../../skills/pipeline/index.js';
 import type { Skill } from '../../skills/execution/index.js';
 import { blanked } from '../../skills/route/index.js';
 import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
@@ -81,6 +81,17 @@ export class Gate {
     return ((await this.tryAdmit())?.caller ?? (await this.tryAdmit(skill))?.caller) !== undefined;
   }
 
+  /**
+   * The agent's admission, with the tenant where only a controller's guards find that out. It is for a task that has no
+   * skill yet, which the same id in another tenant could otherwise read.
+   */
+  async admitInTenant(): Promise<Admission> {
+    const own = await this.admit();
+    if (!own.caller || this.agent.pipeline.settings.identify === identifyUser) return own;
+    const guarded = this.agent.skills.firsts.filter(({ pipeline }) => pipeline.isProtected);
+    return { ...own, caller: await this.callerAt(guarded, own.caller) };
+  }
+
   /** The last check before a message is stored, so that the guards have seen the input as it now stands. */
   async admitInput(skill: Skill, input: JsonValue | undefined): Promise<Admission> {
     const admission = await this.admissions.forInput(skill, input);
@@ -120,8 +131,9 @@ export class Gate {
   /** Whose tasks a listing shows, and of which skills. */
   async lister(contextId: string | undefined): Promise<Lister> {
     const own = await this.admit();
-    const onRoute = own.caller ? undefined : await this.askSomeRoute(contextId);
-    const caller = own.caller ?? onRoute?.caller;
+    const known = await this.callerAt(await this.skillsThatKnewMore(own.caller, contextId), own.caller);
+    const onRoute = known ? undefined : await this.askSomeRoute(contextId);
+    const caller = known ?? onRoute?.caller;
     const mayList = async (ref: SkillRef | null): Promise<boolean> => {
       const skill = this.guardingSkill(ref);
       if (skill?.pipeline.route)
@@ -129,7 +141,7 @@ export class Gate {
       const admission = await this.tryAdmit(skill);
       return (
         admission !== undefined &&
-        (!onRoute?.caller || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
+        (caller === own.caller || !skill || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
       );
     };
     return { caller, mayList };
@@ -151,7 +163,8 @@ export class Gate {
   /** `isAddressed` says that the request is a message for this task, and so goes to the task's route in any case. */
   private async admitTo(head: TaskHead, isAddressed: boolean): Promise<Admission> {
     const skill = this.guardingSkill(head.skill);
-    if (!skill?.pipeline.route) return this.admit(skill);
+    if (!skill?.pipeline.route)
+      return !head.skill && head.tenant !== null ? this.admitInTenant() : this.admit(skill);
     if (!isAddressed) {
       const own = await unlessRefused(this.admit());
       // The route may also be what knows the caller's tenant.
@@ -202,6 +215,32 @@ export class Gate {
     );
     if (isAboutCaller) this.signIns.set(skill, asked);
     return asked;
+  }
+
+  /** Who the guards of these skills take the caller for, where they know more than the agent's, which have found `known`. */
+  private async callerAt(skills: Skill[], known: Caller | undefined): Promise<Caller | undefined> {
+    for (const skill of known?.tenant === undefined ? skills : []) {
+      const caller = skill.pipeline.route ? undefined : (await this.tryAdmit(skill))?.caller;
+      if (caller && (!known || (caller.id === known.id && caller.tenant !== undefined))) return caller;
+    }
+    return known;
+  }
+
+  /** The skills of recent tasks that have an owner, or this caller's id and a tenant, where the agent's guards find none. */
+  private async skillsThatKnewMore(
+    known: Caller | undefined,
+    contextId: string | undefined,
+  ): Promise<Skill[]> {
+    if (known && (known.tenant !== undefined || this.agent.pipeline.settings.identify === identifyUser))
+      return [];
+    const filter = { agentId: this.agent.description.id, contextId, ...(known && { callerId: known.id }) };
+    const heads = await this.log.index.list(filter, { limit: RECENT_TASKS });
+    const owned = heads.filter(({ callerId, tenant }) => (known ? tenant : callerId) !== null);
+    return [
+      ...new Set(
+        owned.flatMap(({ skill }) => (skill ? (this.guardingSkill(skill) ?? []) : this.agent.skills.firsts)),
+      ),
+    ];
   }
 
   /** Asks the route that is least likely to refuse a signed-in caller: one with few guards, and no path to own. */

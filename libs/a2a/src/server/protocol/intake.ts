@@ -70,6 +70,7 @@ export class Intake {
     const { sender } = this;
     const { engine } = this.services;
     const agentId = this.gate.agent.description.id;
+    if (!choice.chosen) choice.admission = sender.admission = await this.gate.admitInTenant();
     const draft = await draftTask(engine, sender, { agentId, choice: sender.asSkillChoice(choice), preface });
     if (draft.runs && choice.chosen?.skill.definition.options.respondWith === 'message') {
       const start = { admission: draft.admitted?.admission, input: draft.input };

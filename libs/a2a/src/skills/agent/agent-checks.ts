@@ -52,10 +52,11 @@ export function checkContext(
 ): void {
   const mayRunLater = options.queue || options.restarts || parameters.some(({ source }) => source === 'task');
   if (!mayRunLater || !nest.hasCls) return;
-  if (Object.values(nest.namesOf('interceptors', target)).flat().includes('ClsInterceptor')) return;
+  const isMounted = Object.values(nest.namesOf('interceptors', target)).flat().includes('ClsInterceptor');
+  if (isMounted && !nest.hasEmptyCls) return;
   mistakes.add(
     `${where} may run when its request is gone, and would then find nestjs-cls empty, since no middleware or guard runs. ` +
       'Give ClsModule `interceptor: { mount: true, setup }`, where `setup` reads request.user, ' +
-      "and have A2aModule's `identify` keep the fields that it reads, such as the tenant.",
+      "and have A2aModule's `identify` keep the fields that it reads, such as the tenant. If it needs none, `setup` may be empty.",
   );
 }

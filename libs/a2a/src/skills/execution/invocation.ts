@@ -3,6 +3,7 @@ import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
+import { assertBodyAgrees, withInputOnBody } from '../pipeline/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
 import { asStream, isEndOfRun } from './values.js';
@@ -44,7 +45,15 @@ export class Invocation {
   }
 
   /** Resolves when the handler has given all it has, or the run has ended. */
-  async perform(): Promise<void> {
+  perform(): Promise<void> {
+    const { admission, definition, input, json } = this.setup;
+    const schema = this.interceptors.length > 0 && !definition.route ? input.schema : undefined;
+    return withInputOnBody(admission.request, schema, { skillId: definition.id, data: json }, () =>
+      this.intercept(),
+    );
+  }
+
+  private async intercept(): Promise<void> {
     const { pipeline, admission, definition, run } = this.setup;
     const { route, output } = definition;
     const visit = admission.onRoute?.visit;
@@ -110,10 +119,11 @@ export class Invocation {
   }
 
   private async call(): Promise<unknown> {
-    const { run, admission, definition } = this.setup;
+    const { run, admission, definition, input, json } = this.setup;
     const { instance, handler } = admission.enhanced;
     const { route } = definition;
     try {
+      if (!route) assertBodyAgrees(admission.request, input.schema, { skillId: definition.id, data: json });
       const args = await argumentsFor(this.setup, this.args);
       run.enterHandler();
       const work = (): unknown => handler.apply(instance, args);

@@ -38,6 +38,7 @@ export function namesIn({ request, caller }: Admission, readsRequest: boolean): 
     const own = [...has(request as Fields), ...has(rawOf(request))];
     names.headers = Object.keys((request as IncomingMessage).headers);
     names.properties = [...new Set(own)].filter((name) => !PLUMBING.has(name) && !name.startsWith('_'));
+    if (has(Object((request as { res?: Fields }).res?.locals)).length > 0) names.properties.push('res');
   }
   return names.user || names.headers ? names : undefined;
 }
@@ -81,9 +82,11 @@ export function restoredRequest(
       user[name] = type === 'number' ? Number(caller.id) : caller.id;
   }
   const { user } = request;
-  if (!('user' in request) && notes.had?.user)
+  // A user who has been deleted would have no tenant.
+  if (user == null && notes.had?.user) {
+    delete request.user;
     addTraps(request, ['user'], (name) => `request.${name}`, stop, false);
-  else if (typeof user === 'object' && user !== null && fields.some((name) => !(name in user))) {
+  } else if (typeof user === 'object' && user !== null && fields.some((name) => !(name in user))) {
     const copy = Object.create(
       Reflect.getPrototypeOf(user),
       Object.getOwnPropertyDescriptors(user),
@@ -119,7 +122,7 @@ function addTraps<T extends object>(
     const get = (): never =>
       stop(
         `The run has no live request, and read ${inWords(name)}, which only the caller's request had. ` +
-          "Keep the value in what A2aModule's `identify` gives, or have its `restoreRequest` set it, even if to undefined.",
+          "Keep the value in what A2aModule's `identify` gives, or have its `restoreRequest` set it. Anything but the user may be set to undefined.",
       );
     const set = (value: unknown): void =>
       void Object.defineProperty(holder, name, { value, writable: true, enumerable: true });

@@ -1,9 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import { isDeepStrictEqual } from 'node:util';
+import { HttpException } from '@nestjs/common';
 import { context } from '@opentelemetry/api';
 import { declaredKeys } from '../../contracts/index.js';
 import type { Question, RequestNames } from '../../tasks/format/index.js';
-import { InvalidInputException } from '../../tasks/exceptions.js';
+import { InvalidInputException, TaskException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { secretsQuestion } from '../../tasks/intake/index.js';
 import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
@@ -196,7 +197,18 @@ export class Skill implements Runnable {
     const { caller, data } = fold;
     const { nest } = pipeline.settings;
     const at = { path: agent.path || '/', route: definition.route, isFastify: nest.routes.isFastify };
-    const restored = caller && (await pipeline.settings.restoreRequest(caller));
+    let restored: object | undefined;
+    try {
+      restored = caller && (await pipeline.settings.restoreRequest(caller));
+    } catch (error) {
+      // An outage must not cost a task its answers. An exception that is meant may end one that has no work to undo.
+      const isMeant =
+        error instanceof TaskException || (error instanceof HttpException && error.getStatus() < 500);
+      if (isMeant || !fold.hasOperations) throw error;
+      stop(
+        `A2aModule's restoreRequest threw ${JSON.stringify(String(error))}. The task goes on by itself once the cause is gone.`,
+      );
+    }
     const request = restoredRequest(fold, at, restored as Record<string, unknown> | undefined, stop);
     return pipeline.restore(
       { request, provided: forHandler(request, fold.request.had, stop) },

@@ -104,6 +104,17 @@ export class NestInternals {
     ));
   }
 
+  /** Whether the interceptor of nestjs-cls is mounted, but puts nothing into the context. */
+  get hasEmptyCls(): boolean {
+    return this.config
+      .getGlobalInterceptors()
+      .some(
+        (one) =>
+          one.constructor?.name === 'ClsInterceptor' &&
+          !(one as { options?: { setup?: unknown } }).options?.setup,
+      );
+  }
+
   /** Resolves a method's enhancers, for one request if it `isScoped`. */
   async enhance(target: Target, pipeLists: unknown[][], request?: object): Promise<Enhanced> {
     const { host, prototype, method } = target;

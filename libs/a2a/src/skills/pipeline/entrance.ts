@@ -90,6 +90,9 @@ export async function passDoor(nest: NestInternals, call: Exchange, url: string)
   const arrival = (await visit.arrived) ?? (await refuseAsAnswered(visit));
   carryOver(arrival.request, call.request);
   visit.leave(204);
+  // What middleware has put into the empty body was meant for the input, and has to be noticed.
+  const { body = {} } = arrival.request as { body?: object };
+  if (Object.keys(body).length > 0) Object.assign(((call.request as { body?: object }).body ??= {}), body);
   return arrival.scope;
 }
 

@@ -1,17 +1,20 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isJsonObject, type JsonObject } from '../../wire/json.js';
 import type { SkillCall } from './skill-call.js';
+
+type Call = Pick<SkillCall, 'skillId' | 'data'>;
 
 /** What a guard may trust to be the request's own, though the data has it too. */
 const ENVELOPE = new Set(['jsonrpc', 'id', 'method', 'params', 'message', 'configuration', 'metadata']);
 
 /**
- * Runs a skill's guards with its input's fields on `request.body`, as on a route. The body is the protocol's envelope,
+ * Runs a skill's guards or interceptors with its input's fields on `request.body`, as on a route. The body is the protocol's envelope,
  * so `body.cents > 100` would otherwise let every amount through.
  */
 export function withInputOnBody<T>(
   request: { body?: unknown },
   schema: JsonObject | undefined,
-  call: SkillCall,
+  call: Call,
   guard: () => Promise<T>,
 ): Promise<T> {
   const { body } = request;
@@ -21,20 +24,36 @@ export function withInputOnBody<T>(
     (Object.hasOwn(Object(schema.properties), key) ||
       (!ENVELOPE.has(key) && Object.hasOwn(Object(call.data), key)));
   const holderOf = (key: string | symbol): object => (isInput(key) ? Object(call.data) : body);
-  const refuse = (key: string): never => {
-    throw new Error(
-      `A guard changes request.body.${key}, which the skill "${call.skillId}" would not get. ` +
-        'Set it in a pipe or the handler, or make the skill a route.',
-    );
-  };
   const view = new Proxy(body, {
     get: (_, key) => Reflect.get(holderOf(key), key),
     has: (_, key) => Reflect.has(holderOf(key), key),
-    set: (_, key, value) => (isInput(key) ? refuse(key) : Reflect.set(body, key, value)),
-    deleteProperty: (_, key) => (isInput(key) ? refuse(key) : Reflect.deleteProperty(body, key)),
+    set: (_, key, value) => (isInput(key) ? refuse(key, call) : Reflect.set(body, key, value)),
+    deleteProperty: (_, key) => (isInput(key) ? refuse(key, call) : Reflect.deleteProperty(body, key)),
   });
   request.body = view;
   return guard().finally(() => {
     if (request.body === view) request.body = body;
   });
+}
+
+/** Stops a call whose body has been given one of the input's fields with another value, as by `body.owner = user.id` in middleware. */
+export function assertBodyAgrees(
+  { body }: { body?: unknown },
+  schema: JsonObject | undefined,
+  call: Call,
+): void {
+  if (!schema || !isJsonObject(body)) return;
+  for (const key of Object.keys(body)) {
+    if (ENVELOPE.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
+    // The value that was set, and not the input's, which a view would give.
+    const given: unknown = Object.getOwnPropertyDescriptor(body, key)?.value;
+    if (!isDeepStrictEqual(given, Reflect.get(Object(call.data), key))) refuse(key, call);
+  }
+}
+
+function refuse(key: string, { skillId }: Call): never {
+  throw new Error(
+    `Middleware, a guard or an interceptor changes request.body.${key}, which the skill "${skillId}" would not get. ` +
+      'Set it in a pipe or the handler, or make the skill a route.',
+  );
 }

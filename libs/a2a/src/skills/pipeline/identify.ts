@@ -22,7 +22,8 @@ export function identifier(identify: Identify | undefined): Identify {
   };
 }
 
-function identifyUser(request: object): Caller | undefined {
+/** The default, which knows of no tenants. */
+export function identifyUser(request: object): Caller | undefined {
   const user = userOf(request) as { id?: unknown; sub?: unknown } | null | false | undefined;
   if (user == null || user === false) return undefined;
   for (const id of [user.id, user.sub]) {

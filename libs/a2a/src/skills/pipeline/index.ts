@@ -1,7 +1,7 @@
 export { Entrance } from './entrance.js';
 export { exceptionOf, headersFrom, textOf as bodyText } from './forwarding.js';
-export { withInputOnBody } from './guarded-body.js';
-export { identifier, userOf } from './identify.js';
+export { assertBodyAgrees, withInputOnBody } from './guarded-body.js';
+export { identifier, identifyUser, userOf } from './identify.js';
 export { Pipeline, type Admission, type PipelineSettings, type RouteCall } from './pipeline.js';
 export { messageOf, messagesOf } from './refusal.js';
 export { changedInput } from './route-visit.js';

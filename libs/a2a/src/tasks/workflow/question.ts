@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { Content } from '../../content/content.js';
 import { discardContent, fieldsOf } from '../../content/to-parts.js';
 import { jsonCopy, type JsonObject } from '../../wire/json.js';
@@ -72,7 +73,7 @@ class Asking implements Plan<Reply> {
     this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about) + this.audienceInWords();
     this.key = this.findKey();
     scope.run.asked.set(this.key, this.digest);
-    if (ask.assign) scope.run.hooks.set(this.key, { notify: ask.notify });
+    if (ask.assign) scope.run.hooks.set(this.key, { notify: ask.notify && AsyncResource.bind(ask.notify) });
   }
 
   async read(record: Operation): Promise<Reply | typeof CHANGED> {

@@ -83,15 +83,16 @@ class UnknownCommits {
       if (!left.outcome) await run.underWay.get(left.key);
       const { peer = '', taskId } = left.call ?? {};
       if (taskId === undefined || !run.fold.journal.children.has(`${peer} ${taskId}`)) continue;
-      const stop = (error: unknown): undefined =>
-        void run.stickUnlessWaived(
+      const stop = (error: unknown): void =>
+        run.stickUnlessWaived(
           [`cancel ${taskId}`],
           () =>
             `A call to ${peer} lost a race, and could not be canceled: ${String(error)} If it pays nothing, A2aTasks.resume(id, { force: true }) goes on.`,
           true,
         );
-      const now = cancels ? await peers.cancel(run.fold, { peer, taskId }).catch(stop) : undefined;
-      await run.inherit(taskId, (now?.isRefused && now.state && !isFinal(now.state)) || undefined);
+      const { state, isRefused } =
+        (cancels && (await peers.cancel(run.fold, { peer, taskId }).catch(stop))) || {};
+      await run.inherit(taskId, (isRefused && state && !isFinal(state)) || undefined);
     }
   }
 
