@@ -297,7 +297,7 @@ it.concurrent.each(['is done', 'may be done'])(
     const first = await agent.untilItWaits(async (task) => {
       await task.step('look', () => 1);
       await task.ask('Pay?', { about: code.cents });
-      await task.step('pay', pay, { commit: true });
+      await task.step('pay', (_step) => pay(), { commit: true });
       await task.waitFor('settled');
       return `Paid ${code.cents}.`;
     });
@@ -405,7 +405,7 @@ it.concurrent(
 it.concurrent('is not resumed past a renamed step inside a commit that may be done', async () => {
   const [code, pay] = [{ name: 'card' }, jest.fn().mockRejectedValue({ status: 504 })];
   const failed = await agent.run((task) =>
-    task.step('pay', () => task.step(code.name, pay), { commit: true }),
+    task.step('pay', () => task.step(code.name, (step) => pay(step)), { commit: true }),
   );
   code.name = 'charge';
   const { id } = (await agent.tasks.retry(failed.id)).task;
