@@ -283,6 +283,39 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     expect(paid).toEqual([9000, 9000]);
   });
 
+  it('takes no typed yes for an approval that the page does not show, but shows it', async () => {
+    const user = randomUUID();
+    const page = open({ user });
+    models.script(calling('pay', { id: 10 }), { text: 'Not paid.' }, calling('pay', { id: 900 }), {
+      text: 'Paid.',
+    });
+    await page.say('Pay 10');
+    const stale = open({ user, id: page.chat.id, messages: await page.stored() });
+    await page.decide(false);
+    await page.say('Pay 900');
+    await stale.say('yes');
+    expect([paid, JSON.stringify(stale.chat.lastMessage)]).toEqual([[], expect.stringContaining('"id":900')]);
+    await stale.say('yes');
+    expect(paid).toEqual([900]);
+  });
+
+  it('keeps a payment in the history after its message has been edited', async () => {
+    const page = open();
+    models.script(calling('pay', { id: 10 }), { text: 'Paid 10.' }, calling('pay', { id: 20 }), {
+      text: 'Paid 20.',
+    });
+    await page.say('Pay 10');
+    await page.decide(true);
+    await page.chat.sendMessage({ text: 'Pay 20', messageId: page.chat.messages[0]!.id });
+    await page.say('yes');
+    const stored = await page.stored();
+    expect([paid, linesOf(stored).filter((line) => line.startsWith('user'))]).toEqual([
+      [10, 20],
+      ['user: Pay 10', 'user: Pay 20'],
+    ]);
+    expect(new Set(stored.map(({ id }) => id)).size).toBe(stored.length);
+  });
+
   it('takes other words than an approval as a new message, and a plain yes as one', async () => {
     const page = open();
     models.script(

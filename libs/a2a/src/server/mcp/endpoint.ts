@@ -55,6 +55,7 @@ export class McpEndpoint {
       checkOrigin(served.endpoint, http, settings.allowedOrigins);
       const call = callOf(served.endpoint, http, '1.0');
       call.protocol = 'mcp';
+      call.namesItsTask = true;
       const exchange = new Exchange(served, this.toolbox, call, settings.waitMs);
       const isLeftToHandler = verb === 'POST' && (await this.admit(exchange, http, message));
       const response = await this.pass(exchange, verb, http);

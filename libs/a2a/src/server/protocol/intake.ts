@@ -23,8 +23,6 @@ export type Accepted =
 export class Intake {
   private readonly request: SendRequest;
   private readonly sender: CallerMessage;
-  /** A tool call that names no task continues none, whatever its words and its context. */
-  private readonly namesItsTask: boolean;
 
   constructor(
     private readonly services: MessageServices,
@@ -32,8 +30,7 @@ export class Intake {
     request: SendRequest,
     streams: boolean,
   ) {
-    this.namesItsTask = gate.call.protocol === 'mcp';
-    this.request = this.namesItsTask ? request : withAddressRead(request);
+    this.request = gate.call.namesItsTask ? request : withAddressRead(request);
     this.sender = new CallerMessage(services, gate, this.request, streams);
     gate.receive(this.request.message.parts);
   }
@@ -55,7 +52,7 @@ export class Intake {
     const { gate, request, sender } = this;
     const { taskId, contextId } = request.message;
     if (taskId !== undefined) return this.continue(taskId);
-    if (contextId === undefined || this.namesItsTask)
+    if (contextId === undefined || gate.call.namesItsTask)
       return this.begin(await sender.chooser.choose(sender.routerCalls));
 
     const answers = new AnswerMatcher(gate, this.services.engine.services, sender, request, contextId);

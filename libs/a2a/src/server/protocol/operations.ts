@@ -9,6 +9,8 @@ export interface Call {
   version: ProtocolVersion;
   /** Default: `'a2a'`. */
   protocol?: 'a2a' | 'mcp';
+  /** A message that names no task continues none, whatever its words and its context. */
+  namesItsTask?: boolean;
   /** The agent's URL as callers see it, with no trailing slash. */
   agentUrl: string;
   /** The extensions that the caller asked for and the card declares. */

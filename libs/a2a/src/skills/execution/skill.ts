@@ -46,7 +46,7 @@ export class Skill implements Runnable {
   readonly restarts: number | undefined;
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
-  readonly confirms: boolean;
+  readonly confirms: Runnable['confirms'];
   readonly isAtomic: boolean;
   readonly takesText: boolean;
   readonly takesTask: boolean;
@@ -76,7 +76,7 @@ export class Skill implements Runnable {
     this.rejectsInvalidInput =
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
     const changes = route !== undefined && route.method !== 'GET';
-    this.confirms = options.confirm ?? changes;
+    this.confirms = options.confirm ?? (route ? changes : 'in doubt');
     this.takesTask = definition.parameters.some(({ source }) => source === 'task');
     this.isAtomic = changes && !this.takesTask;
     const keepMs = options.keepMs ?? (route?.method === 'GET' ? HOUR : undefined);

@@ -1,5 +1,5 @@
-import { findData, whyNotJson, type FoundData } from '../../content/find-data.js';
-import { ownParts } from '../../content/own-words.js';
+import { findData, jsonInProse, whyNotJson, type FoundData } from '../../content/find-data.js';
+import { ownParts, ownWords } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
 import { contractFor, fromJsonSchema } from '../../contracts/index.js';
 import { readAnswers } from '../../wire/extensions/structured-input.js';
@@ -12,6 +12,23 @@ import { plainAnswer, plainAnswersOf } from './plain-answers.js';
 import { objection, type Objection } from './questions.js';
 
 type AnswerCheck = Objection | { data?: JsonValue };
+
+const AGAINST = /\b(?:not|dont|never|cancel|stop|undo|reverse|already|what would|what if)\b|n['’]t\b/g;
+/** A thousand in much of Europe, and one in JSON. */
+const TWO_READINGS = /^\s*-?[1-9]\d{0,2}\.\d{3}\s*$/;
+
+/** Whether the parts have JSON only inside a sentence that may refuse or just quote it, as "Do not send {…}" does. */
+export function speaksAgainst(parts: readonly Part[], skillId: string, limits: Limits): boolean {
+  const json = findData(parts, limits) ? undefined : jsonInProse(ownWords(parts), limits);
+  if (!json || json.problem !== undefined) return false;
+  const before = json.before
+    .slice(-300)
+    .split(/[.!?]\s|\bbut\b/)
+    .at(-1);
+  const [after] = json.after.slice(0, 300).split(/[.!?]\s/);
+  const found = `${before} ${after}`.toLowerCase().match(AGAINST) ?? [];
+  return found.some((word) => !skillId.includes(word));
+}
 
 /** Whether a caller's message was meant for an earlier question, or names none where it may have been. */
 export function lateAnswer(
@@ -72,6 +89,14 @@ export async function judgeAnswer(
   if (!schema) return open || textOf(parts).trim() ? {} : objection('the answer has to be text');
 
   const plain = plainAnswer(schema, parts);
+  if (
+    /number|integer/.test(String(schema.type)) &&
+    parts.every(({ data }) => data === undefined) &&
+    TWO_READINGS.test(ownWords(parts))
+  )
+    return objection(
+      'that number can be read in two ways: leave out a dot for thousands, or add a 0 to the decimals',
+    );
   const found = plain === undefined ? answerData(ownParts(parts), limits) : { value: plain };
   if (!found) return objection(whyNotJson(parts, limits) ?? whatIsWanted(schema));
   return found.problem === undefined ? judgeData(schema, found.value) : objection(found.problem);

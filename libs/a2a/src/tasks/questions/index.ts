@@ -1,4 +1,12 @@
-export { answerData, hasOnlyWords, judgeAnswer, judgeData, lateAnswer, misaddressed } from './answers.js';
+export {
+  answerData,
+  hasOnlyWords,
+  judgeAnswer,
+  judgeData,
+  lateAnswer,
+  misaddressed,
+  speaksAgainst,
+} from './answers.js';
 export {
   briefWords,
   CONFIRMATION,

@@ -42,8 +42,8 @@ export interface Runnable extends SkillRef {
   readonly restarts: number | undefined;
   readonly queue: boolean;
   readonly rejectsInvalidInput: boolean;
-  /** Whether input that a router read needs the caller's yes. */
-  readonly confirms: boolean;
+  /** Whether input that a router read needs the caller's yes, or only JSON in a sentence that may speak against it. */
+  readonly confirms: boolean | 'in doubt';
   /** Whether the handler changes something and cannot be told to stop, so that a run is one `commit` step. */
   readonly isAtomic: boolean;
   /** Whether the handler has a parameter for the message's text, and one for its `TaskContext`. */

@@ -106,10 +106,18 @@ export class ChatEndpoint {
       const messages: UIMessage[] = [];
       let bytes = 0;
       for (const head of heads.sort((a, b) => b.id.localeCompare(a.id))) {
-        const task = await this.served.engine.log.view(head, (fold) => fold.toTask());
+        const { task, matters } = {
+          ...(await this.served.engine.log.view(head, (fold) => ({
+            task: fold.toTask(),
+            matters: hasWork(fold) && !fold.actions.some(({ as }) => as),
+          }))),
+        };
         const own = task ? await messagesOf(task) : [];
-        // A message that was sent again, or edited, shows once.
-        if (!messages.some(({ id }) => id === own[0]?.id)) messages.unshift(...own);
+        // A message that was sent again, or edited, shows once, unless it had led to work which may have paid, or still may.
+        const [first] = own;
+        const isReplaced = first && messages.some(({ id }) => id === first.id);
+        if (isReplaced) first.id += `#${head.id}`;
+        if (!isReplaced || matters) messages.unshift(...own);
         if ((bytes += weightOf(task)) > HISTORY.bytes) break;
       }
       const headers = { 'content-type': 'application/json; charset=utf-8', 'cache-control': 'no-store' };
@@ -209,7 +217,9 @@ export class ChatEndpoint {
   ): Promise<HttpResponse> {
     const { endpoint, operations } = this.served;
     try {
-      return await operations.perform(callOf(endpoint, http, '1.0'), operation, work);
+      // Only `send` knows which question the page shows.
+      const call = Object.assign(callOf(endpoint, http, '1.0'), { namesItsTask: true });
+      return await operations.perform(call, operation, work);
     } catch (thrown) {
       const error = callerError(thrown);
       const headers = {
@@ -232,12 +242,12 @@ function hasWork(fold: TaskFold): boolean {
   return fold.turns > 1 || (fold.hasOperations && !fold.journal.all.every(({ key }) => isStart(key)));
 }
 
-/** The message as an answer to this question, if it is one. Words that pass over an approval start a new task. */
+/** The message as an answer to this question, if it is one. Words other than a plain yes or no to an approval start a new task. */
 function answerTo(asked: Message, { message, approval }: ChatRequest): Message | undefined {
   const question = questionIn(asked);
   if (question.isForApp) return undefined;
   if (approval) return question.approval && question.id === approval.questionId ? message : undefined;
-  if (question.approval) return undefined;
+  if (question.approval && plainAnswer(question.schema, message.parts) === undefined) return undefined;
   if (!question.isForPerson) return message;
   const text = textOf(message.parts);
   const data =

@@ -7,7 +7,7 @@ import { correctionOf } from '../../../tasks/intake/index.js';
 import { briefWords, hasOnlyWords, misaddressed, plainAnswer } from '../../../tasks/questions/index.js';
 import type { RunServices } from '../../../tasks/workflow/index.js';
 import { isJsonObject } from '../../../wire/json.js';
-import { FINAL_STATES } from '../../../wire/states.js';
+import { FINAL_STATES, isWaiting } from '../../../wire/states.js';
 import type { Part, SendRequest } from '../../../wire/types.js';
 import type { Gate } from '../gate.js';
 import type { CallerMessage } from './caller-message.js';
@@ -72,7 +72,12 @@ export class AnswerMatcher {
 
   /** What to say before a new task's question, if the open ones have been looked at. */
   async inWords(): Promise<string | undefined> {
-    return this.found && openQuestionsInWords((await this.found).open.filter(isAsk));
+    const asks = (await this.found)?.open.filter(isAsk) ?? [];
+    // One may have been answered while a router was reading this message.
+    const heads = asks.length > 0 ? await this.services.log.index.heads(asks.map(({ head }) => head.id)) : [];
+    return openQuestionsInWords(
+      asks.filter(({ head }) => heads.some(({ id, state }) => id === head.id && isWaiting(state))),
+    );
   }
 
   private async answered({ chosen }: AdmittedChoice): Promise<CandidateQuestion | undefined> {

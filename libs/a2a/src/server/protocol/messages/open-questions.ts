@@ -38,6 +38,8 @@ export interface CandidateQuestion {
   namesOtherSkill: boolean;
   /** The data's keys show that it is about something else, though it may pass the question's schema. */
   isUnrelated: boolean;
+  /** The data has a field that the question declares. */
+  hasItsField?: boolean;
 }
 
 /** The latest first. `isComplete` is false where there may be more. */
@@ -70,7 +72,11 @@ export async function findOpenQuestions(
         open.push(...(await judge(gate, services, request, head)));
     }
   }
-  return { open: open.sort(({ head: a }, { head: b }) => b.updatedAt - a.updatedAt), isComplete };
+  const [latest, ...older] = open.sort(({ head: a }, { head: b }) => b.updatedAt - a.updatedAt);
+  // "/amount: is required" has just been said, so an amount is not for an earlier "How much?".
+  if (latest?.kind === 'input' && latest.hasItsField && !latest.isUnrelated)
+    for (const one of older) one.fits = false;
+  return { open, isComplete };
 }
 
 /** Keeps the start of the question and not the task, since both may be large. */
@@ -91,13 +97,15 @@ async function judge(
   const { firsts } = head.callerId === null ? gate.agent.publicSkills : gate.agent.skills;
   const topic = topicOf(valueOf(answerData(ownParts(parts), limits)), fold, firsts);
   const namesOtherSkill = (namedSkill(request) ?? topic.skillId ?? head.skill.id) !== head.skill.id;
-  const { isUnrelated } = topic;
+  const { isUnrelated, hasItsField } = topic;
   const skill = findSkill(gate.agent, head.skill);
   const { kind } = question;
   const fits =
     !namesOtherSkill && !isUnrelated && (await WAITS[kind].fits(parts, { fold, question, skill, limits }));
   const prompt = [{ text: clip(textOf(question.prompt), QUOTED_LENGTH) }];
-  return [{ head, kind, question: { ...question, prompt }, skill, fits, namesOtherSkill, isUnrelated }];
+  return [
+    { head, kind, question: { ...question, prompt }, skill, fits, namesOtherSkill, isUnrelated, hasItsField },
+  ];
 }
 
 /** Tells a caller that reads and sends only text what is open, and how to answer each. */
@@ -138,7 +146,7 @@ function topicOf(
   data: JsonValue | undefined,
   { question, status, data: input }: TaskFold,
   skills: Skill[],
-): { skillId?: string; isUnrelated: boolean } {
+): { skillId?: string; isUnrelated: boolean; hasItsField?: boolean } {
   if (!isJsonObject(data) || !question?.schema) return { isUnrelated: false };
   const { keys, required } = declaredKeys(question.schema);
   const named = keys.includes('skillId') ? undefined : (data.skillId ?? data.skill_id);
@@ -164,5 +172,9 @@ function topicOf(
     question.kind === 'ask' ? foreign.some(isSettled) : question.kind === 'input' && changed.some(isSettled);
   const fitsBetter = ({ keys: declared }: Skill): boolean =>
     declared?.list === false && sent.every((key) => declared.keys.includes(key));
-  return { skillId, isUnrelated: contradicts || (foreign.length > 0 && skills.some(fitsBetter)) };
+  return {
+    skillId,
+    hasItsField: true,
+    isUnrelated: contradicts || (foreign.length > 0 && skills.some(fitsBetter)),
+  };
 }

@@ -34,7 +34,7 @@ export class SkillChooser {
     const route = await routerCalls.route(skills, admission.caller, task);
     const placed: Placed | undefined = route
       ? { skill: skills.named(route.skillId, request), by: 'router', data: route.data }
-      : this.lastResort(skills);
+      : (skills.fallback(request) ?? skills.answered(request));
     return this.admit(skills, placed, task);
   }
 

@@ -13,6 +13,7 @@ import {
   misaddressed,
   nextQuestionId,
   objection,
+  speaksAgainst,
 } from '../../questions/index.js';
 import { declaredFields, type Runnable } from '../../workflow/index.js';
 import type { TaskFold } from '../../state/index.js';
@@ -87,8 +88,14 @@ async function judgeInput(
   // Where there is no data at all, what the router has read is the choice of the skill, or that the words hold none.
   const isBare = input.isRouted || (isUnread && data === undefined && skill.input.isOptional);
   const needsConfirmation = understood !== undefined || input.needsConfirmation || (isBare && !found);
-  if (found || (needsConfirmation && !fold.unconfirmed && skill.confirms))
-    record(draft, skill, draft.secrets.hide(data), understood !== undefined, !!needsConfirmation);
+  const confirms =
+    (skill.confirms === true && needsConfirmation) ||
+    (skill.confirms &&
+      found &&
+      understood === undefined &&
+      speaksAgainst(input.source.parts, skill.id, draft.limits));
+  if (found || (confirms && !fold.unconfirmed))
+    record(draft, skill, draft.secrets.hide(data), understood !== undefined, Boolean(confirms));
 
   const result = await skill.input.check(fold, input.source.parts, found);
   if ('problems' in result) {
@@ -140,8 +147,7 @@ function record(
   needsConfirmation: boolean,
 ): void {
   const fields = declaredFields(skill.input.schema, value);
-  if (needsConfirmation && skill.confirms)
-    return draft.add({ type: 'understood', value, unconfirmed: true, fields });
+  if (needsConfirmation) return draft.add({ type: 'understood', value, unconfirmed: true, fields });
   const { parts } = draft.fold.input;
   const part = value === undefined ? -1 : parts.findIndex(({ data }) => data === value);
   draft.add(part < 0 ? { type: 'data', value, fields } : { type: 'data', part, fields });
