@@ -1,5 +1,6 @@
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidInputException, type StepOptions, type TaskContext } from 'nest-a2a';
 import { connectAgent, defineSkill, type InputRequiredError } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
@@ -8,7 +9,8 @@ import { eventually } from '../support/eventually.js';
 import { HOUR, MINUTE, said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
 import { loopbackServer } from '../support/loopback-server.js';
 import { legacyCard, legacyTask, scriptedPeer, type Script } from '../support/scripted-peer.js';
-import { skillApp } from '../support/skill-app.js';
+import { sharedStore } from '../support/shared-store.js';
+import { gate, skillApp } from '../support/skill-app.js';
 
 // The parent and its child are in different stores, so each knows of the other only what A2A says.
 
@@ -165,17 +167,11 @@ describe('a child that wants its input corrected', () => {
     expect([said(await parent.send('C4', { taskId: id })), done]).toEqual(['Paid.', ['100 to ann']]);
   });
 
-  it.each([
-    [false, 'TASK_STATE_INPUT_REQUIRED'],
-    [true, 'TASK_STATE_FAILED'],
-  ])('asks the caller whose data was sent on, unless a step has come first: %s', async (hasStep, state) => {
+  it("does not ask a caller whose own data was sent on, who could get round the parent's checks", async () => {
     const { client } = await payer(strict);
-    const proxy = await skillApp(async (task, data) => {
-      if (hasStep) await hold(task);
-      await client.call(PAY, data, { parent: task });
-    });
+    const proxy = await skillApp((task, data) => client.call(PAY, data, { parent: task }));
     closers.unshift(() => proxy.app.close());
-    expect((await connectAgent({ url: proxy.url }).send({ data: payment })).state).toBe(state);
+    expect((await connectAgent({ url: proxy.url }).send({ data: payment })).state).toBe('TASK_STATE_FAILED');
   });
 
   it.each([
@@ -208,6 +204,20 @@ describe('an agent of another framework, called in a commit step,', () => {
     expect([done, said(task)]).toEqual([['paid'], expect.stringContaining('Do not send')]);
   });
 
+  it('is not called again after a deploy in mid-call, until an operator says how that ended', async () => {
+    const call = await otherFramework(() => void done.push('paid'));
+    const store = sharedStore();
+    const before = await startHandlerApp({ store, shutdownGraceMs: 0 });
+    const id = await before.launch((task) => task.step('pay', () => call(task), options).then(() => 'Paid.'));
+    await eventually(() => expect(done).toEqual(['paid']));
+    await before.close();
+    const after = await startHandlerApp({ store });
+    closers.unshift(() => after.close());
+    expect((await after.tasks.wait(id)).stuck?.message).toContain('cut short');
+    await after.tasks.resume(id, { done: { pay: null } });
+    expect([said(await after.ended(id)), done]).toEqual(['Paid.', ['paid']]);
+  });
+
   it('has the steps before it undone where it rejects the task', async () => {
     const call = await otherFramework(() => legacyTask('rejected'));
     await parent.run((task) => hold(task).then(() => task.step('pay', () => call(task), { commit: true })));
@@ -215,15 +225,44 @@ describe('an agent of another framework, called in a commit step,', () => {
   });
 });
 
-it('is stuck before its commit where a child that lost a race cannot be canceled', async () => {
-  const call = await otherFramework(({ method }) =>
-    method === 'tasks/cancel' ? { error: { code: -32002, message: 'No.' } } : legacyTask('working'),
-  );
-  const id = await parent.launch((task) =>
-    Promise.race([call(task), task.sleep('deadline', 200)]).then(() => payroll(task)),
-  );
-  expect([(await parent.tasks.wait(id)).stuck?.message, done]).toEqual([
-    expect.stringContaining('a call to payer'),
-    [],
-  ]);
-});
+it.each([-32002, -32603])(
+  'is stuck before its commit where a child that lost a race answers its cancel with %d, also once it has completed',
+  async (code) => {
+    let state = 'working';
+    const call = await otherFramework(({ method }) =>
+      method === 'tasks/cancel'
+        ? { error: { code: state === 'working' ? code : -32002, message: 'No.' } }
+        : legacyTask(state),
+    );
+    const id = await parent.launch((task) =>
+      Promise.race([call(task), task.sleep('deadline', 200)]).then(() => payroll(task)),
+    );
+    expect((await parent.tasks.wait(id)).stuck?.message).toContain('call to payer');
+    state = 'completed';
+    await advanceTime(parent.app, HOUR);
+    expect([(await parent.tasks.wait(id)).stuck?.message, done]).toEqual([
+      expect.stringContaining('call to payer'),
+      [],
+    ]);
+  },
+);
+
+it.each(['step', 'call'])(
+  'pays no other way while a %s goes on that has lost a race against a plain timer',
+  async (kind) => {
+    const bank = gate();
+    const slow = (task: TaskContext) =>
+      task.step('pay', () => bank.then(() => done.push('paid')), { commit: true });
+    const { call } = await payer(slow);
+    const id = await parent.launch(async (task) => {
+      const paid = await Promise.race([kind === 'step' ? slow(task) : call(task), sleep(300)]);
+      if (paid) return 'Paid.';
+      setTimeout(() => bank.open(), 50);
+      return payroll(task);
+    });
+    expect((await parent.tasks.wait(id)).stuck?.message).toContain('race against a timer');
+    await eventually(() => expect(done).toEqual(['paid']));
+    await advanceTime(parent.app, HOUR);
+    expect([said(await parent.ended(id)), done]).toEqual(['Paid.', ['paid']]);
+  },
+);

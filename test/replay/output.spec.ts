@@ -15,6 +15,7 @@ describe.each([false, true])(
     it.each<[string, Record<string, (number | undefined)[]>]>([
       ['are quicker than the first run, but not than its replay', { A: [1, 50], C: [1, 50] }],
       ['outlast the first run, and find a cache on the second', { A: [600] }],
+      ['change places', { A: [600], C: [1, 50] }],
       ['await nothing else', {}],
     ])('publish each line once where they %s', async (_, queryMs) => {
       let run = -1;
@@ -46,8 +47,7 @@ it('keeps content() that a step returns, on every run', async () => {
 
 it.each<[string, unknown, object[]]>([
   ['content()', content({ files: [receipt] }), [{ text: 'Paying. ' }, RECEIPT]],
-  ['other text', 'Done.', [{ text: 'Paying. Done.' }]],
-  ['the text that it has yielded', 'Paying. ', [{ text: 'Paying. ' }]],
+  ['the text that it has yielded', 'Paying.', [{ text: 'Paying. ' }]],
 ])('sends all of a generator that returns %s, once', async (_, value, parts) => {
   function* steps() {
     yield 'Paying. ';
@@ -57,6 +57,20 @@ it.each<[string, unknown, object[]]>([
     return yield* steps();
   }
   expect([partsOf(await agent.run(steps)), partsOf(await agent.run(asyncSteps))]).toEqual([parts, parts]);
+});
+
+it('sends what a generator returns before it has yielded anything', async () => {
+  function* look(isKnown: boolean) {
+    if (!isKnown) return 'No such order.';
+    return yield 'Found.';
+  }
+  expect(said(await agent.run(() => look(false)))).toBe('No such order.');
+});
+
+it("sends a response's body as one file, and a web stream of text as text", async () => {
+  const { body } = new Response(new Blob([Buffer.from('pa'), Buffer.from('id')]));
+  expect(partsOf(await agent.run(() => body))).toMatchObject([{ raw: RECEIPT.raw }]);
+  expect(said(await agent.run(() => Readable.toWeb(Readable.from(['pa', 'id']))))).toBe('paid');
 });
 
 it('sends a stream of bytes as one file, and one with an encoding as text', async () => {

@@ -81,6 +81,11 @@ describe.each(ADAPTERS)("a guard that reads the request's body, on %s", (adapter
     ]);
   });
 
+  it('stops the call if it changes something inside a field', async () => {
+    judge = (body: any) => (body.payee.id = 'own') !== '';
+    expect([await statusOf('open', { data: { cents: 5, payee: { id: 'other' } } }), paid]).toEqual([500, []]);
+  });
+
   it('stops the call if it changes a field, which the handler would not get', async () => {
     judge = (body) => (body.cents = 1) > 0;
     expect([await statusOf('pay', { data: { cents: 9000 } }), paid]).toEqual([500, []]);

@@ -117,8 +117,9 @@ export class ChildCall {
   /** Whether the child's question is for the parent's code, and not for its caller. */
   private staysHere(task: Task): boolean {
     const { kind } = readMarker(task.status.message);
-    const isAboutInput = kind === 'input' || kind === 'confirm';
-    return this.isLeft(task) || (isAboutInput && !this.operations.mayCorrect(dataOf(this.outgoing.parts)[0]));
+    if (kind !== 'input' && kind !== 'confirm') return this.isLeft(task);
+    // A correction would get round all that the parent's code has checked, and any approval.
+    return dataOf(this.outgoing.parts).length > 0 || this.operations.hasApproval;
   }
 
   /** Whether the child goes on alone, so that the parent's end does not cancel it. */
@@ -181,6 +182,7 @@ export class ChildCall {
     if (!current && (peer instanceof LocalPeer || this.operations.isThisApp(urls)))
       request.metadata = { parentTaskId: this.parent.id };
 
+    if (!asking && this.mayPayUnseen) this.operations.assertFirstTry();
     let response: TaskEvent;
     try {
       response = await peer.send(request, scope);
@@ -191,7 +193,7 @@ export class ChildCall {
       const isRefused = refusesData(error, this.outgoing);
       if (asking || !(mayHaveRun(error) || isRefused)) throw error;
       // As a result it is kept for good, where an error is forgotten in auth-required.
-      const stands = (!isRefused && this.mayPayUnseen) || undefined;
+      const stands = (!isRefused && error.httpStatus !== 503 && this.mayPayUnseen) || undefined;
       return { failure: detailsOf(error), summary: error.summary, stands };
     }
     if (!asking && response.task && !isFinal(response.task.status.state)) await this.adopt(response.task.id);

@@ -1,4 +1,4 @@
-import { StreamableFile, type NestInterceptor } from '@nestjs/common';
+import type { NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
@@ -6,7 +6,7 @@ import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js'
 import { assertBodyAgrees, withInputOnBody } from '../pipeline/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
-import { asStream, isEndOfRun } from './values.js';
+import { asFile, asStream, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
 const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
@@ -135,9 +135,8 @@ export class Invocation {
       const result = given === this.reply ? undefined : given;
       // Of an Observable a route sends only the last value, unless it sends events.
       const isOneValue = route && ((isObservable(result) && !route.isEventStream) || isByteStream(result));
-      // Its chunks are cut anywhere, so they are one file. With an encoding, they are text.
-      if (!route && isByteStream(result) && !result.readableEncoding)
-        return (this.own = new StreamableFile(result));
+      const file = route ? undefined : asFile(result);
+      if (file) return (this.own = file);
       const stream = isOneValue ? undefined : asStream(result, run);
       if (!stream) return (this.own = result);
       this.streamed = true;

@@ -1,6 +1,9 @@
 import { AsyncResource } from 'node:async_hooks';
+import { Readable } from 'node:stream';
 import { isGeneratorObject } from 'node:util/types';
+import { StreamableFile } from '@nestjs/common';
 import { catchError, EMPTY, isObservable, Observable, takeWhile, throwError } from 'rxjs';
+import { isContent } from '../../content/content.js';
 import { RunOver } from '../../tasks/exceptions.js';
 import type { Run } from '../../tasks/workflow/index.js';
 
@@ -15,6 +18,20 @@ export function asStream(result: unknown, run: Run): Observable<unknown> | undef
   );
 }
 
+/** A stream of bytes as one file, since its chunks are cut anywhere. With an encoding, they are text. */
+export function asFile(result: unknown): StreamableFile | undefined {
+  if (result instanceof Readable)
+    return result.readableObjectMode || result.readableEncoding ? undefined : new StreamableFile(result);
+  if (!(result instanceof ReadableStream)) return undefined;
+  try {
+    // Only a stream of bytes, such as the body of a `fetch`, has this kind of reader.
+    result.getReader({ mode: 'byob' }).releaseLock();
+  } catch {
+    return undefined;
+  }
+  return new StreamableFile(Readable.from(result));
+}
+
 /** Whether this is the throw behind `ask`, or anything else that comes after the run has ended. */
 export function isEndOfRun(error: unknown, run: Run): boolean {
   return !run.isOpen && (error instanceof RunOver || (error instanceof Error && error.name === 'AbortError'));
@@ -27,17 +44,16 @@ function pull(iterable: AsyncIterable<unknown>, run: Run): Observable<unknown> {
     let iterator: AsyncIterator<unknown> | undefined;
     const drain = async (): Promise<void> => {
       const opened = (iterator = iterable[Symbol.asyncIterator]());
-      for (let textLength = 0; !subscriber.closed && run.isOpen;) {
+      for (let isFirst = true; !subscriber.closed && run.isOpen; isFirst = false) {
         const { done, value }: IteratorResult<unknown, unknown> = await opened.next();
         if (done) {
           iterator = undefined;
-          // What a generator returns is its last chunk, unless that is the text that it has yielded.
-          const isRepeat = typeof value === 'string' && value.length === textLength;
-          if (value !== undefined && value !== null && !isRepeat) subscriber.next(value);
+          // Any other value that a generator returns tends to repeat what it has yielded.
+          if (isContent(value) || value instanceof StreamableFile || (isFirst && value != null))
+            subscriber.next(value);
           break;
         }
         subscriber.next(value);
-        if (typeof value === 'string') textLength += value.length;
         const wait = run.backPressure();
         if (wait) await run.inOrder(wait);
       }

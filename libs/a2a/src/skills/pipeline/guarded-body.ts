@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isJsonObject, type JsonObject } from '../../wire/json.js';
+import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { SkillCall } from './skill-call.js';
 
 type Call = Pick<SkillCall, 'skillId' | 'data'>;
@@ -24,8 +24,10 @@ export function withInputOnBody<T>(
     (Object.hasOwn(Object(schema.properties), key) ||
       (!ENVELOPE.has(key) && Object.hasOwn(Object(call.data), key)));
   const holderOf = (key: string | symbol): object => (isInput(key) ? Object(call.data) : body);
+  const copies: Record<string, unknown> = Object.create(null);
   const view = new Proxy(body, {
-    get: (_, key) => Reflect.get(holderOf(key), key),
+    get: (_, key) =>
+      isInput(key) ? (copies[key] ??= frozenCopy(objectOf(call.data)[key])) : Reflect.get(body, key),
     has: (_, key) => Reflect.has(holderOf(key), key),
     set: (_, key, value) => (isInput(key) ? refuse(key, call) : Reflect.set(body, key, value)),
     deleteProperty: (_, key) => (isInput(key) ? refuse(key, call) : Reflect.deleteProperty(body, key)),
@@ -49,6 +51,13 @@ export function assertBodyAgrees(
     const given: unknown = Object.getOwnPropertyDescriptor(body, key)?.value;
     if (!isDeepStrictEqual(given, Reflect.get(Object(call.data), key))) refuse(key, call);
   }
+}
+
+/** So that a change deep inside a field throws too. */
+function frozenCopy(value: JsonValue | undefined): unknown {
+  return typeof value === 'object'
+    ? JSON.parse(JSON.stringify(value), (_, one: unknown) => Object.freeze(one))
+    : value;
 }
 
 function refuse(key: string, { skillId }: Call): never {

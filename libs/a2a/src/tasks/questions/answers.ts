@@ -90,7 +90,7 @@ export async function judgeAnswer(
 
   const plain = plainAnswer(schema, parts);
   if (
-    /number|integer/.test(String(schema.type)) &&
+    [schema.type].flat().some((type) => type === 'number' || type === 'integer') &&
     parts.every(({ data }) => data === undefined) &&
     TWO_READINGS.test(ownWords(parts))
   )

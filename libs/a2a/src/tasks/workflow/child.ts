@@ -1,6 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
 import { ERROR_CODES } from '../../wire/errors.js';
-import type { JsonValue } from '../../wire/json.js';
 import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
@@ -10,7 +8,7 @@ import type { ChildAccess } from './peers.js';
 import { Watched } from './promises.js';
 import type { Run } from './run.js';
 import { Pause, runStep, type OwnStep, type Work } from './step.js';
-import { commitsOf } from './unknown-commits.js';
+import { commitsOf, type IsAbandoned } from './unknown-commits.js';
 
 /** How long a run stays with a child for which it may suspend. */
 const STAY_MS = 2000;
@@ -41,12 +39,14 @@ export function doubtChild(parent: TaskContext, taskId: string, error: object): 
 /** Gives the result of a call for `parent`. `call` is told how to see whether the handler has gone on without it. */
 export function watchCall<T>(
   parent: TaskContext | undefined,
-  call: (isAbandoned?: () => boolean) => Promise<T>,
+  call: (isAbandoned?: IsAbandoned) => Promise<T>,
 ): Promise<T> {
   if (!parent) return call();
   let wasAwaited = false;
   const watched: Watched<T> = Watched.of(
-    call(() => !wasAwaited && watched.isAbandoned).finally(() => (wasAwaited = !watched.isAbandoned)),
+    call(
+      (orMayHave = false) => !wasAwaited && (watched.isAbandoned || (orMayHave && watched.isCombined)),
+    ).finally(() => (wasAwaited = !watched.isAbandoned)),
   );
   return watched;
 }
@@ -77,15 +77,18 @@ export class ChildOperations {
     scopeOf(this.task).assertCanWait('A call with suspend: true');
   }
 
-  /**
-   * Whether the parent's caller may correct a child's input, which was this `data`, if any. What the parent's code has made or
-   * acted on, or what someone has approved, is not the caller's to change.
-   */
-  mayCorrect(data: JsonValue | undefined): boolean {
-    const { journal, data: own } = this.run.fold;
-    if (data === undefined)
-      return !journal.all.some(({ question }) => question?.answeredBy && !question.child);
-    return isDeepStrictEqual(data, own) && journal.all.every(({ call, question }) => call ?? question?.child);
+  /** Whether the app or a person has been asked for a decision. */
+  get hasApproval(): boolean {
+    return this.run.fold.journal.all.some(({ question }) => question?.answeredBy && !question.child);
+  }
+
+  /** Within `send`, for a message that must not arrive twice. */
+  assertFirstTry(): void {
+    const { wasCutShort, keys = [] } = scopeOf(this.task);
+    const message = (): string =>
+      `A run was cut short as it may have been calling ${this.peer}, which may take the same message for a new one. If the work is ` +
+      'done, give the result of its step in the `done` of A2aTasks.resume(). If it is not, force: true sends it again.';
+    if (wasCutShort) this.run.stickUnlessWaived([`send ${keys.at(-1)}`], message, true);
   }
 
   /** Sends one message: the call's first, or an answer to the child `taskId`. */

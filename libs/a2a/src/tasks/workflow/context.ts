@@ -27,6 +27,7 @@ import { ask } from './question.js';
 import type { Run } from './run.js';
 import { Scope } from './scope.js';
 import { runStep, type Work } from './step.js';
+import type { IsAbandoned } from './unknown-commits.js';
 import { deadlineIn, endOfSleep, wait } from './wait.js';
 
 type AnyAskOptions = AskOptions & Partial<Deadline>;
@@ -209,11 +210,14 @@ export class RunContext extends TaskContext {
   }
 
   /** An error that the handler has not looked at by the end of the run is logged, and does not bring the process down. */
-  #call<T>(what: string, begin: (scope: Scope, isAbandoned: () => boolean) => Promise<T>): Promise<T> {
+  #call<T>(what: string, begin: (scope: Scope, isAbandoned: IsAbandoned) => Promise<T>): Promise<T> {
     const run = this.#run;
     let begun: Promise<T>;
     try {
-      begun = begin(this.#current, () => watched.isAbandoned);
+      begun = begin(
+        this.#current,
+        (orMayHave = false) => watched.isAbandoned || (orMayHave && watched.isCombined),
+      );
     } catch (error) {
       begun = Promise.reject(error);
     }

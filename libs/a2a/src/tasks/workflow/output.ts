@@ -26,6 +26,8 @@ export interface Draft {
 interface Sink {
   add(entry: Entry): void;
   fail(error: unknown): void;
+  /** Whether another run may not come to this point before the same wait. */
+  readonly isOutOfOrder: boolean;
 }
 
 export type Rendered = Part[] | Promise<Part[]>;
@@ -51,7 +53,7 @@ export function render(
 export class RunOutput {
   /** Settles when all that was pushed is in the log's hands. `undefined` when it is already. */
   busy: Promise<void> | undefined;
-  /** How many chunks and artifacts the handler has pushed outside its steps. */
+  /** How many chunks and artifacts the handler has pushed outside its steps. Below zero, the number proves nothing. */
   published = 0;
   private held: { draft: Draft; placement: Placement }[] | undefined;
   /** The artifacts that this run has begun. `undefined` once it has caught up, and goes on from the last run's. */
@@ -85,7 +87,8 @@ export class RunOutput {
   }
 
   push(draft: Draft, placement: Placement): void {
-    if (placement !== 'progress' && !placement.steps) this.published += 1;
+    if (placement !== 'progress' && !placement.steps)
+      this.published = this.published < 0 || this.sink?.isOutOfOrder ? -1 : this.published + 1;
     this.put(draft, placement);
   }
 
@@ -138,7 +141,8 @@ export class RunOutput {
    */
   caughtUp(): void {
     const { held, fold } = this;
-    if (held && (fold.resumePoint?.published ?? this.published) !== this.published) {
+    const before = fold.resumePoint?.published;
+    if (held && before !== undefined && (before < 0 || before !== this.published)) {
       for (const id of Array.from(fold.artifacts.keys())) this.sink?.add(replacement(id));
       this.held = held.filter(({ draft, placement }) => placement !== 'progress' || draft.discard?.());
       return this.release();

@@ -46,6 +46,8 @@ function releasing<A, R>(callback: (value: A) => R, release: () => void): (value
 export class Watched<T> extends Promise<T> {
   /** Whether the handler has ever asked for its outcome. */
   isSeen = false;
+  /** Whether it has been given to `Promise.race` or its kin. */
+  isCombined = false;
   /** Called when someone begins to wait for it. */
   onAwaited: (() => void) | undefined;
   private awaiters = 0;
@@ -96,7 +98,7 @@ export class Watched<T> extends Promise<T> {
   ): Promise<A | B> {
     this.isSeen = true;
     if (this.isJustAwaited && onValue && onError) {
-      let isWaiting = true;
+      let isWaiting = (this.isCombined = true);
       const release = (): void => {
         if (isWaiting) [this.awaiters, this.hasLost, isWaiting] = [this.awaiters - 1, true, false];
       };

@@ -169,7 +169,12 @@ export class Replay {
 
   /** To be called whenever the body calls the task. */
   noteCall(): void {
-    this.hasStrayed ||= !this.isInTurn && loops.getStore()?.replay !== this;
+    this.hasStrayed ||= this.isStraying;
+  }
+
+  /** Whether the calling code goes on from something that is not the task's own. */
+  get isStraying(): boolean {
+    return !this.isInTurn && loops.getStore()?.replay !== this;
   }
 
   /** The run has come to this record, which has no outcome. */

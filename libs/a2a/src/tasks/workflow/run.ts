@@ -76,6 +76,8 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly unrecorded = new Set<EndedEntry>();
   /** No step or child is on record, or an operator has resumed the task: it may go another way than the last run. */
   readonly mayDiffer: boolean;
+  /** What the task was stuck on as this run began. */
+  readonly risksBefore: readonly string[];
   /** The keys of the dropped operations that it has come to. */
   revisited: Set<string> | undefined;
   private ownAsked: Map<string, string> | undefined;
@@ -115,6 +117,7 @@ export class Run implements Watcher, WriteQueueEvents {
     this.output = new RunOutput(fold, kind === 'dry-run' ? undefined : this);
     this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, this);
     this.mayDiffer = !fold.hasOperations || (fold.stuck?.asCodeIs ?? !fold.hasWork);
+    this.risksBefore = fold.stuck?.risks ?? [];
     if (fold.hasOperations) this.replay = this.replayWithin('');
   }
 
@@ -130,6 +133,11 @@ export class Run implements Watcher, WriteQueueEvents {
   /** Whether the handler has yet to get back to where the last run stopped. */
   get isBehind(): boolean {
     return this.replay?.isBack === false;
+  }
+
+  /** Whether the calling branch has awaited something else, while another is at an operation. */
+  get isOutOfOrder(): boolean {
+    return Boolean((this.ownWaits?.size || this.underWay.size) && this.replay?.isStraying);
   }
 
   get isOver(): boolean {

@@ -35,6 +35,8 @@ export const watchStepRequests = (): (() => void) => watchRequests(() => attempt
 export class Scope {
   /** The attempt has failed, so the branches that it has left running begin nothing more. */
   hasFailed = false;
+  /** An earlier attempt of this step, or of one around it, never ended, as in a crash. */
+  wasCutShort = false;
   /** Set for an attempt of a step that runs the app's own code. */
   requests: Requests | undefined;
   /** Called as the body comes to an operation that has no record, and is not `added`. It may throw. */

@@ -22,7 +22,7 @@ import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
 import { assertHeeded, assertNotRedone, assertSameKey, checkOptions } from './step-checks.js';
-import { commitsOf } from './unknown-commits.js';
+import { commitsOf, type IsAbandoned } from './unknown-commits.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
 /** A shorter pause between attempts is not worth another run. */
@@ -55,7 +55,7 @@ export function runStep<T>(
   work: Work<T>,
   options: StepOptions<T> = {},
   own?: OwnStep<T>,
-  isAbandoned?: () => boolean,
+  isAbandoned?: IsAbandoned,
 ): Promise<T> {
   checkOptions(outer, options);
   const label = stepLabel(name, outer.keys?.at(-1));
@@ -73,6 +73,8 @@ export function runStep<T>(
           'run could not tell its repeats apart. Put the item in the name, as in `pay ${row.id}`, or the query in a step.',
       );
     }
+    if (options.commit && outer.replay.isStraying && !outer.run.fold.journal.operations.has(key))
+      commitsOf(outer.run).assertNoneRacing(`the step ${JSON.stringify(name)}`);
     if (options.commit || options.undo || work.length > 0) assertNotRedone(outer, label, String(work));
   }
   const outcome = outer.perform(new Step(outer, name, key, work, options, own));
@@ -207,6 +209,7 @@ class Step<T> implements Plan<T> {
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.beforeNewWork = this.beforeInnerWork;
+    scope.wasCutShort = wasRunning || this.outer.wasCutShort;
     scope.replay.position = place.after ?? 0;
     const idempotencyKey = idempotencyKeyOf(ownerOfKey(run.fold, key), key);
     scope.replay.hasStrayed = !own && this.outer.replay.hasStrayed;

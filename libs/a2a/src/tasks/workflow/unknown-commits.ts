@@ -4,6 +4,9 @@ import { mayHaveEffect, type Operation } from '../state/index.js';
 import { mustNotRepeat, unawaitedInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 
+/** Tells whether the handler has gone on without an operation. With `orMayHave`, being in a race or the like is enough. */
+export type IsAbandoned = (orMayHave?: boolean) => boolean;
+
 const byRun = new WeakMap<Run, UnknownCommits>();
 
 export function commitsOf(run: Run): UnknownCommits {
@@ -30,7 +33,7 @@ export function assertMayEnd(run: Run): Promise<void> | undefined {
 class UnknownCommits {
   /** By key: what each unchecked one is in words, and how to tell whether a step or a call has been left behind. */
   private readonly unchecked = new Map<string, string>();
-  private readonly racing = new Map<string, () => boolean>();
+  private readonly racing = new Map<string, IsAbandoned>();
 
   constructor(private readonly run: Run) {}
 
@@ -62,9 +65,24 @@ class UnknownCommits {
   }
 
   /** Notes a commit step or a call. A race lets go of its winner too, so one that is awaited as it ends is forgotten. */
-  watch(key: string, isAbandoned: () => boolean): () => void {
+  watch(key: string, isAbandoned: IsAbandoned): () => void {
     this.racing.set(key, isAbandoned);
     return () => isAbandoned() || this.racing.delete(key);
+  }
+
+  /** For a commit that follows a plain timer or the like. Nothing shows whether that has won a race against work which goes on. */
+  assertNoneRacing(next: string): void {
+    const { run } = this;
+    const keys = [...this.racing].flatMap(([key, isLeft]) => (!isLeft() && isLeft(true) ? key : []));
+    const message = (): string =>
+      `The handler came to ${next} while a commit or a call was under way, which may have lost a race against a timer. The task ` +
+      'goes on by itself once that is over. For a deadline, race with task.sleep, or give the step timeoutMs.';
+    if (run.isOpen && run.kind === 'stored')
+      run.stickUnlessWaived(
+        keys.map((key) => `racing ${key}`),
+        message,
+        true,
+      );
   }
 
   get hasLeftChildren(): boolean {
@@ -82,7 +100,13 @@ class UnknownCommits {
       if (left.kind !== 'child') continue;
       if (!left.outcome) await run.underWay.get(left.key);
       const { peer = '', taskId } = left.call ?? {};
-      if (taskId === undefined || !run.fold.journal.children.has(`${peer} ${taskId}`)) continue;
+      if (taskId === undefined) continue;
+      const isOpen = run.fold.journal.children.has(`${peer} ${taskId}`);
+      // An earlier run could not cancel it, so it may have completed in the meantime.
+      const hadHeldOut =
+        run.risksBefore.includes(`cancel ${taskId}`) && !run.fold.waived.includes(`cancel ${taskId}`);
+      if (!isOpen && hadHeldOut) await run.inherit(taskId, true);
+      if (!isOpen) continue;
       const stop = (error: unknown): void =>
         run.stickUnlessWaived(
           [`cancel ${taskId}`],
@@ -92,7 +116,8 @@ class UnknownCommits {
         );
       const { state, isRefused } =
         (cancels && (await peers.cancel(run.fold, { peer, taskId }).catch(stop))) || {};
-      await run.inherit(taskId, (isRefused && state && !isFinal(state)) || undefined);
+      const hasHeldOut = state === 'TASK_STATE_COMPLETED' ? hadHeldOut : state && !isFinal(state);
+      await run.inherit(taskId, (isRefused && hasHeldOut) || undefined);
     }
   }
 
