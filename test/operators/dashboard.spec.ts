@@ -209,6 +209,14 @@ describe('an action', () => {
     async grind(@CurrentTask() task: TaskContext): Promise<void> {
       for (let round = 0; ; round++) await task.step(`round ${round}`, () => nextTurn());
     }
+
+    @AgentSkill({ description: 'Pays by cheque if the bank fails.' })
+    async grant(@CurrentTask() task: TaskContext): Promise<void> {
+      await task.step('reserve', () => 1);
+      await task
+        .step('pay', () => Promise.reject(new Error('It timed out.')), { commit: true })
+        .catch(() => 0);
+    }
   }
   let app: TestApp;
   let skills: OperatedSkills;
@@ -246,6 +254,12 @@ describe('an action', () => {
         );
       expect(await canceling).toBe(answered ? 409 : 200);
     }
+  });
+
+  it('does not list a step in doubt as done', async () => {
+    const { task } = await app.tasks.start({ skillId: 'grant', input: '' });
+    await app.tasks.wait(task.id);
+    expect((await detail(task.id)).offers?.cancel?.kept).toEqual(['reserve', 'pay (may be done)']);
   });
 
   it('cancels a run that never rests', async () => {

@@ -85,6 +85,14 @@ it('tries a commit that takes its key again with no force', async () => {
   expect(keys).toEqual([keys[0], keys[0]]);
 });
 
+it('refuses results for a task that has been retried, and names the retry', async () => {
+  const { id } = await agent.run((task) =>
+    task.step('pay', (_step) => Promise.reject(new Error('It timed out.'))),
+  );
+  const { task } = await agent.tasks.retry(id);
+  await expect(agent.tasks.retry(id, { done: { pay: receipt } })).rejects.toThrow(task.id);
+});
+
 it('undoes a step that was found done, with that result, if the retry does not complete', async () => {
   const [{ keyed }, undo] = [bank(), jest.fn()];
   const { id } = await agent.run((task) => task.step('fee', keyed, { undo }).then(() => task.ask('Go on?')));

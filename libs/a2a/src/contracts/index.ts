@@ -35,4 +35,4 @@ export {
   type StandardSchema,
 } from './schema.js';
 export { isZodDto } from './standard/index.js';
-export { clip, CONTENT, isPlain, Report } from './values/index.js';
+export { atTime, clip, CONTENT, isPlain, Report } from './values/index.js';

@@ -5,8 +5,8 @@ import { sizeInWords } from './size.js';
 import { DataView } from './data-view.js';
 
 /** Files come first, since text and data may run on for pages. */
-export function Parts({ parts }: { parts: readonly Part[] }): ReactNode {
-  const blocks = joinChunks(parts).toSorted((a, b) => Number(!a.file) - Number(!b.file));
+export function Parts({ parts, between = '' }: { parts: readonly Part[]; between?: string }): ReactNode {
+  const blocks = joinChunks(parts, between).toSorted((a, b) => Number(!a.file) - Number(!b.file));
   return blocks.map(({ text, values, file }, index) => (
     <div key={index} className="part">
       {text && <p className="text">{text}</p>}
@@ -23,12 +23,12 @@ interface Block {
 }
 
 /** A stream's text reads as one paragraph, and its objects as the rows of one table. */
-function joinChunks(parts: readonly Part[]): Block[] {
+function joinChunks(parts: readonly Part[], between: string): Block[] {
   const blocks: Block[] = [];
   for (const part of parts) {
     const last = blocks.at(-1);
     if (part.text !== undefined) {
-      if (last?.text) last.text += part.text;
+      if (last?.text) last.text += between + part.text;
       else if (part.text) blocks.push({ text: part.text });
     } else if (part.data === undefined) blocks.push({ file: part });
     else if (isJsonObject(part.data) && isJsonObject(last?.values?.[0])) last.values.push(part.data);

@@ -14,7 +14,8 @@ const SAMPLES = 24;
 
 /** Calls `create` often enough, and at different times, to show whether it always gives the same. */
 export function samplesOf<T>(create: () => T): T[] {
-  return [...Array.from({ length: SAMPLES }, () => create()), atAnotherTime(create)];
+  // Two instances made in one instant agree on `new Date()`, and those of one year on `getFullYear()`.
+  return [...Array.from({ length: SAMPLES }, () => create()), atTime(Date.now() + ANOTHER_TIME_MS, create)];
 }
 
 /** A function is made anew for each instance, and is no data. */
@@ -60,13 +61,10 @@ function restored(fresh: unknown, json: JsonValue): unknown {
   return Object.setPrototypeOf(copy, Object.getPrototypeOf(members) as object | null);
 }
 
-/**
- * Two instances made in one instant agree on `new Date()`, and those of one year on `getFullYear()`.
- * `create` is synchronous, so no other code can see the shifted clock.
- */
-function atAnotherTime<T>(create: () => T): T {
+/** Calls `work` with the clock set to this time. That ends as it returns, so no other code can see it. */
+export function atTime<T>(time: number, work: () => T): T {
   const real = Date;
-  const now = (): number => real.now() + ANOTHER_TIME_MS;
+  const now = (): number => time;
   const shifted = new Proxy(real, {
     construct: (target, args: unknown[]) =>
       Reflect.construct(target, args.length > 0 ? args : [now()]) as Date,
@@ -74,7 +72,7 @@ function atAnotherTime<T>(create: () => T): T {
   });
   Reflect.set(globalThis, 'Date', shifted);
   try {
-    return create();
+    return work();
   } finally {
     Reflect.set(globalThis, 'Date', real);
   }

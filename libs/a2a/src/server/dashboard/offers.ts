@@ -4,6 +4,7 @@ import {
   attentionOf,
   isDone,
   isDoubtfulCommit,
+  isInDoubt,
   isWork,
   mayHaveEffect,
   pendingUndos,
@@ -94,5 +95,7 @@ function effectsOf({ journal }: TaskFold): Operation[] {
 }
 
 function namesOf(fold: TaskFold, operations: Operation[]): string[] {
-  return [...new Set(operations.map((one) => operationName(fold, one)))];
+  return [
+    ...new Set(operations.map((one) => operationName(fold, one) + (isInDoubt(one) ? ' (may be done)' : ''))),
+  ];
 }

@@ -15,6 +15,7 @@ import { yieldBeforeBlocking, SMALL_BYTES, type JsonDownload } from '../../platf
 import { answerData, type Objection } from '../../tasks/questions/index.js';
 import { lacksSecret, secretNamesOf } from '../../tasks/intake/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';
+import { timeOfId } from '../../tasks/format/index.js';
 import { parseForRun, type Recorder, type TaskFold } from '../../tasks/state/index.js';
 import { A2aError, quote } from '../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
@@ -128,7 +129,14 @@ export class SkillInput implements InputRules {
   async restore(run: Recorder, data: JsonValue | undefined): Promise<{ value: unknown } | Objection> {
     const declared = this.definition.data;
     if (!declared || (data === undefined && declared.optional)) return { value: undefined };
-    const verdict = await parseForRun(run, 'input', declared.contract, data ?? null);
+    const { id, retry } = run.fold;
+    const verdict = await parseForRun(
+      run,
+      'input',
+      declared.contract,
+      data ?? null,
+      timeOfId(retry?.keysOf ?? id),
+    );
     return verdict.ok ? { value: verdict.value } : { problems: verdict.problems };
   }
 

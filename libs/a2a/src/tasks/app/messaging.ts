@@ -6,7 +6,7 @@ import { fieldsOf, inlineParts } from '../../content/to-parts.js';
 import { jsonCopy } from '../../wire/json.js';
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { traceHeaders } from '../../platform/telemetry/spans.js';
-import type { Message } from '../../wire/types.js';
+import type { Message, Part } from '../../wire/types.js';
 import { isWaiting } from '../../wire/states.js';
 import { mayDecide } from '../assignees.js';
 import { assertInTenant, checkCaller, ownerOf, type Caller } from '../caller.js';
@@ -21,6 +21,7 @@ import {
   type Sender,
   type StoredMessage,
 } from '../intake/index.js';
+import { judgeAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { audienceOf, type TaskFold } from '../state/index.js';
 import { keyInTenant } from '../tenant-key.js';
@@ -61,6 +62,7 @@ export async function answerTask(
       { pointer: '', message: 'the answer is empty: pass text, or { data }' },
     ]);
   }
+  await assertValid(engine, fold, parts);
   const sender = fromApp(appAnswer(parts), fold.caller, {}, (draft, commit) => {
     // The question may have been put again meanwhile, to other people.
     assertMayAnswer(draft.fold, by);
@@ -68,6 +70,20 @@ export async function answerTask(
     return commit();
   });
   return recordAsStored(await acceptAnswer(engine, sender, fold));
+}
+
+/** The rules that JSON Schema cannot express. The handler would ask again, but whoever answered would not hear of it. */
+async function assertValid(engine: Engine, fold: TaskFold, parts: Part[]): Promise<void> {
+  const { question, status } = fold;
+  if (!isWaiting(status.state) || question?.kind !== 'ask' || !question.schema || question.child) return;
+  const { key = '', schema } = question;
+  const judged = await judgeAnswer(question, parts, 'app', engine.services.limits);
+  if ('problems' in judged) return;
+  const contract = (await engine.hooksOf(fold, [key]))?.get(key)?.contract;
+  // After a deploy that has changed the schema, the handler has to put the new question first.
+  if (!contract || digest(contract.inputSchema) !== digest(schema)) return;
+  const verdict = await contract.parse(jsonCopy(judged.data) ?? null);
+  if (!verdict.ok) throw new InvalidInputException(verdict.problems);
 }
 
 function assertMayAnswer({ question, caller }: TaskFold, by: Caller | undefined): void {

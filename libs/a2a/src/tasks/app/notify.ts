@@ -9,7 +9,6 @@ import { taskNotFound } from '../reading/index.js';
 import { retryOf, type Engine } from '../scheduler/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskWrite } from '../store.js';
-import { replayForHooks } from '../workflow/index.js';
 import { undoneIdIn } from './retry-plan.js';
 
 interface Notice {
@@ -34,7 +33,6 @@ function glanceAt(fold: TaskFold, name: string, data: unknown) {
     keysOf: fold.retry?.keysOf,
     undoneId: undoneIdIn(data, fold),
     hasEnded: isFinal(status.state),
-    isStuck: stuck !== undefined,
     /** No run holds the task, and this event would not wake it. */
     sleepsOn:
       (fold.isSuspended || isWaiting(status.state)) &&
@@ -92,25 +90,21 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
 
 /** What the open `waitFor` that would take this event has against it. */
 async function judge(
-  { runs, catalog, log, services }: Engine,
+  engine: Engine,
   task: ReturnType<typeof glanceAt>,
   data: JsonValue | undefined,
 ): Promise<Error | undefined> {
-  const { id, waits, undoneId } = task;
+  const { waits, undoneId } = task;
   if (undoneId)
     return new ConflictException(
       `The event is about ${undoneId}, which was undone before the task was retried.`,
     );
   if (waits.length === 0 || !waits.every(({ checked }) => checked)) return undefined;
 
-  let hooks = [runs.of(id)?.hooks, runs.hooks.get(id)].find((known) =>
-    waits.every(({ key }) => known?.has(key)),
+  const hooks = await engine.hooksOf(
+    task,
+    waits.map(({ key }) => key),
   );
-  const skill = catalog.find(task.agentId, task.skill);
-  if (!hooks && skill && !task.isStuck) {
-    const own = await log.latest(id);
-    hooks = own && (await replayForHooks(skill, own, services)).hooks;
-  }
   const verdicts = await Promise.all(
     waits.map(async ({ key }) => hooks?.get(key)?.contract?.parse(jsonCopy(data) ?? null)),
   );

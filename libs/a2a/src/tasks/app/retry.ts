@@ -21,7 +21,8 @@ export async function retryTask(engine: Engine, id: string, options: RecoveryOpt
   const { log, services } = engine;
   // Whoever made a retry may have died before noting that.
   let as = await retryOf(log, id);
-  if (as === undefined) {
+  if (as !== undefined) assertNothingDone(as, options);
+  else {
     // The old log and its copy.
     const permit = await memory.requests.take(2 * log.knownWeight(id));
     try {
@@ -119,8 +120,17 @@ async function makeRetry(
   // Someone else was first.
   await storage?.remove(id);
   const first = await retryOf(log, failed.id);
-  if (first) return first;
-  throw new ConflictException("The task's parent has been retried, and has made its call anew.");
+  if (!first) throw new ConflictException("The task's parent has been retried, and has made its call anew.");
+  assertNothingDone(first, { done });
+  return first;
+}
+
+/** The retry that there is would not get these results. */
+function assertNothingDone(retryId: string, { done = {} }: RecoveryOptions): void {
+  if (Object.keys(done).length > 0)
+    throw new ConflictException(
+      `The task has been retried as ${retryId}. Give \`done\` to that one, if its step is in doubt.`,
+    );
 }
 
 async function readWhole(log: TaskLog, id: string): Promise<{ fold: TaskFold; entries: Entry[] }> {

@@ -11,6 +11,10 @@ export function timeOrderedId(): string {
   return last.prefix + randomUUID().slice(15);
 }
 
+export function timeOfId(id: string): number {
+  return Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16);
+}
+
 function hex(value: number, digits: number): string {
   return value.toString(16).padStart(digits, '0');
 }

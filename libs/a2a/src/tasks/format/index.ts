@@ -14,7 +14,7 @@ export {
   type TaskError,
   type TaskIds,
 } from './entries.js';
-export { digest, isTaskId, timeOrderedId } from './ids.js';
+export { digest, isTaskId, timeOfId, timeOrderedId } from './ids.js';
 export * from './keys.js';
 export * from './messages.js';
 export { readEntry } from './upgrade.js';

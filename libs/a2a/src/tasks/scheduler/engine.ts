@@ -10,8 +10,10 @@ import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../platform/back-pressure/index.js';
 import {
   endEntry,
+  replayForHooks,
   Run,
   type Catalog,
+  type Hooks,
   type Runnable,
   type RunServices,
   type RunStart,
@@ -94,6 +96,21 @@ export class Engine {
     const skill = this.catalog.find(agentId, ref);
     if (skill || (this.catalog.isRemoved(agentId, ref) && !fold.hasWork)) return skill;
     throw notServed(fold);
+  }
+
+  /** What the handler gave these open operations. Unless its last run was in this process, it is replayed for that. */
+  async hooksOf(
+    task: Pick<TaskHead, 'id' | 'agentId' | 'skill'>,
+    keys: string[],
+  ): Promise<Map<string, Hooks> | undefined> {
+    const { runs, catalog, log, services } = this;
+    const known = [runs.of(task.id)?.hooks, runs.hooks.get(task.id)].find((hooks) =>
+      keys.every((key) => hooks?.has(key)),
+    );
+    const skill = catalog.find(task.agentId, task.skill);
+    if (known || !skill) return known;
+    const fold = await log.latest(task.id);
+    return fold && !fold.stuck ? (await replayForHooks(skill, fold, services)).hooks : undefined;
   }
 
   /** Whether a run of this skill would take a place in this process. */

@@ -16,9 +16,9 @@ import {
   type RunServices,
   type RunStart,
 } from '../workflow/index.js';
+import { isWaiting } from '../../wire/states.js';
 import { RecentMap } from '../recent-map.js';
 import { Places } from '../shares.js';
-import { openAssignment } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 
 /** How long a closing app waits for a store that does not take the last writes. */
@@ -43,7 +43,7 @@ export class LiveRuns {
   /** Aborts when the app begins to close. */
   readonly closing: AbortSignal = this.closer.signal;
   private readonly slots = new Set<Slot>();
-  /** The hooks of what suspended tasks wait for, so that an event or a notice need not run the handler again. */
+  /** The hooks of what suspended tasks wait for, so that an event, an answer or a notice need not run the handler again. */
   readonly hooks = new RecentMap<string, Map<string, Hooks>>(1000);
   private readonly byTask = new Map<string, Slot>();
   /** Held by each run, from before its first write. */
@@ -198,7 +198,7 @@ export class LiveRuns {
   private keepHooks({ fold, hooks }: Run): void {
     if (hooks.size === 0) return;
     const keys = new Set(fold.waits.flatMap(({ key, checked }) => (checked ? key : [])));
-    if (openAssignment(fold)?.notifies) keys.add(fold.question?.key ?? '');
+    if (isWaiting(fold.status.state) && fold.question?.schema) keys.add(fold.question.key ?? '');
     if (keys.size > 0) this.hooks.set(fold.id, new Map([...hooks].filter(([key]) => keys.has(key))));
     else this.hooks.delete(fold.id);
   }

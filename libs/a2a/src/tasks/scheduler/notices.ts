@@ -11,14 +11,7 @@ import {
   type TaskFold,
 } from '../state/index.js';
 import type { Notice } from '../task-context.js';
-import {
-  replayForHooks,
-  taskErrorOf,
-  type Hooks,
-  type Runnable,
-  type RunServices,
-} from '../workflow/index.js';
-import type { LiveRuns } from './live-runs.js';
+import { taskErrorOf, type Hooks, type Runnable, type RunServices } from '../workflow/index.js';
 
 const ATTEMPTS = 10;
 const FIRST_PAUSE_MS = 1000;
@@ -28,7 +21,7 @@ const LOST_AFTER_MS = TIMEOUT_MS + 5000;
 
 interface NoticeHost {
   services: RunServices;
-  runs: LiveRuns;
+  hooksOf(fold: TaskFold, keys: string[]): Promise<Map<string, Hooks> | undefined>;
   skillOf(fold: TaskFold): Runnable | undefined;
 }
 
@@ -68,12 +61,8 @@ export class Notices {
   }
 
   private async hooksOf(fold: TaskFold): Promise<Hooks> {
-    const { runs, services } = this.engine;
     const key = fold.question?.key ?? '';
-    const known = runs.hooks.get(fold.id)?.get(key);
-    if (known) return known;
-    const [skill, own] = [this.engine.skillOf(fold), await services.log.load(fold)];
-    const found = skill && own && (await replayForHooks(skill, own, services)).hooks.get(key);
+    const found = this.engine.skillOf(fold) && (await this.engine.hooksOf(fold, [key]))?.get(key);
     if (found) return found;
     throw new Error(
       'The handler, run again, did not come to the question. If a deploy has removed it, take that back, or cancel the task.',

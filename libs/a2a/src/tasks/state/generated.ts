@@ -1,4 +1,4 @@
-import type { Checked, Contract } from '../../contracts/index.js';
+import { atTime, type Checked, type Contract, type Generated } from '../../contracts/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import { digest, type Entry } from '../format/index.js';
 import type { TaskFold } from './fold.js';
@@ -13,18 +13,26 @@ export interface Recorder {
 /**
  * Parses input, an answer or an event for a handler. A default such as `randomUUID()` has the same value in every run,
  * since it is stored before the handler can act on it. `key` tells this use of the contract from the task's others.
+ * What was accepted at `acceptedAt` stays valid, though a rule such as "in the future" would now refuse it.
  */
 export async function parseForRun(
   run: Recorder,
   key: string,
   contract: Contract,
   json: JsonValue,
+  acceptedAt: number | undefined,
 ): Promise<Checked<unknown>> {
-  if (!contract.generates) return contract.parse(json);
+  const parse = async (values?: Generated): Promise<Checked<unknown>> => {
+    const checked = await contract.parse(json, values);
+    return checked.ok || acceptedAt === undefined
+      ? checked
+      : atTime(acceptedAt, () => contract.parse(json, values));
+  };
+  if (!contract.generates) return parse();
   const of = digest([key, json]);
   const values = { ...run.fold.generated?.get(of) };
   const known = Object.keys(values).length;
-  const checked = await contract.parse(json, values);
+  const checked = await parse(values);
   if (checked.ok && Object.keys(values).length > known) {
     run.add({ type: 'generated', of, values });
     await run.stored();

@@ -73,7 +73,8 @@ class Asking implements Plan<Reply> {
     this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about) + this.audienceInWords();
     this.key = this.findKey();
     scope.run.asked.set(this.key, this.digest);
-    if (ask.assign) scope.run.hooks.set(this.key, { notify: ask.notify && AsyncResource.bind(ask.notify) });
+    const { contract, notify } = ask;
+    if (contract) scope.run.hooks.set(this.key, { contract, notify: notify && AsyncResource.bind(notify) });
   }
 
   async read(record: Operation): Promise<Reply | typeof CHANGED> {
@@ -95,7 +96,10 @@ class Asking implements Plan<Reply> {
     )
       return CHANGED;
     const data = jsonCopy(outcome?.value);
-    const verdict = answer && ask.contract && (await parseForRun(run, this.key, ask.contract, data ?? null));
+    const isAccepted = answer && ask.contract && run.fold.journal.isFollowed(record);
+    const at = isAccepted ? (answerer?.at ?? record.startedAt) : undefined;
+    const verdict =
+      answer && ask.contract && (await parseForRun(run, this.key, ask.contract, data ?? null, at));
     if (verdict && !verdict.ok) {
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;

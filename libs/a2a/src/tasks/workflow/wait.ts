@@ -45,12 +45,19 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
   const { run, replay } = scope;
   const { journal } = run.fold;
   const key = scope.nextKey(waitLabel(kind, name));
-  const { turn } = replay;
+  const { turn, position } = replay;
   const what = `the ${kind === 'sleep' ? 'sleep' : 'wait for'} ${JSON.stringify(name)}`;
   if (contract) run.hooks.set(key, { contract });
 
   async function waitOut(record: Operation | undefined, { after }: { after?: number }): Promise<EndedEntry> {
-    if (!record)
+    // A sleep that began before the answer which it now follows has the time of an earlier answer.
+    const isStale =
+      kind === 'sleep' &&
+      record &&
+      position > record.after &&
+      journal.all.some((one) => one.answer && one.position > record.after && one.position <= position);
+    if (isStale) run.add({ type: 'reopened', keys: [key] });
+    if (!record || isStale)
       run.add({
         type: 'begun',
         key,
@@ -85,7 +92,7 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
   async function read({ outcome = {} }: Operation): Promise<unknown> {
     const data = dataIn(outcome);
     if (data === undefined || !contract) return data;
-    const verdict = await parseForRun(run, key, contract, data);
+    const verdict = await parseForRun(run, key, contract, data, journal.events[outcome.event ?? -1]?.at);
     const event = `The event ${JSON.stringify(name)}, which an earlier run took,`;
     if (!verdict.ok)
       return run.stick(

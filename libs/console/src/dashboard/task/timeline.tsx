@@ -107,7 +107,7 @@ function lineOf(happening: TimelineItem, task: TaskDetail): Line {
           problems.length > 0 ? (
             <p className="text">{problemsInWords(problems)}</p>
           ) : (
-            <Parts parts={withoutRepeats(parts, task.artifacts)} />
+            <Parts parts={withoutRepeats(parts, task.artifacts)} between={'\n'} />
           ),
       };
     }
