@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { hiddenBy } from '../contracts/index.js';
+import { hiddenBy, isChangedAgain } from '../contracts/index.js';
 
 /** Names a value that JSON would turn into `null` or `{}`, or refuse with no hint of where it is. */
 function lostInJson(value: unknown, json: unknown): string | undefined {
@@ -12,8 +12,11 @@ function lostInJson(value: unknown, json: unknown): string | undefined {
   return 'toJSON' in value ? undefined : `a ${value.constructor.name}`;
 }
 
-/** A copy through JSON. A value that would be lost is a `TypeError`, and so is one that is hidden, since the copy has no class to hide it. */
-export function exactCopy<T>(value: T, what: string): T {
+/**
+ * A copy through JSON. A value that would be lost is a `TypeError`, and so is one that is hidden, since the copy has no class
+ * to hide it. `isInput` says that a contract of this app will read it.
+ */
+export function exactCopy<T>(value: T, what: string, isInput = false): T {
   const text: string | undefined = JSON.stringify(value, function (this: Record<string, unknown>, key, json) {
     // As it was given, before any `toJSON`.
     const given = this[key];
@@ -28,6 +31,11 @@ export function exactCopy<T>(value: T, what: string): T {
     if (cls)
       throw new TypeError(
         `${what} has an instance of ${cls.name}, whose ${JSON.stringify(key)} must not be sent. Pass a plain object with the fields that may be.`,
+      );
+    if (isInput && json !== undefined && isChangedAgain(this, key, json))
+      throw new TypeError(
+        `${what} has an instance of ${this.constructor.name}, whose ${JSON.stringify(key)} would go through its @Transform a second time. ` +
+          "Pass the request's own body, or a plain copy if the task's schema takes the converted value.",
       );
     return json as unknown;
   });

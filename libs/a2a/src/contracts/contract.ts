@@ -16,12 +16,16 @@ export interface Origin {
   /** Whether it applied the decorators of any class here. */
   readonly hasClass: boolean;
   hasTransformed(property: string): boolean;
+  /** The property as it was, where the transform that it has been through is not that of this class. */
+  beforeOtherTransform(property: string, cls: object): { value: unknown } | undefined;
   property(name: string): Origin;
   item(key: string | number): Origin;
 }
 
 /** The values that defaults such as `randomUUID()` gave to one piece of input, by their place in it. */
 export type Generated = Record<string, JsonValue>;
+
+export type Transformed = boolean | 'instances';
 
 /** A schema made ready for use: what is published, and the checks in both directions. */
 export interface Contract<T = unknown> {
@@ -39,8 +43,9 @@ export interface Contract<T = unknown> {
   /**
    * From a handler to the wire: checked, stripped, and pure JSON that shares nothing with `value`.
    * `transformed` says that `ClassSerializerInterceptor` has been over it, and `origin` what it was before.
+   * `'instances'` says that `plainToInstance` has made its instances, and that a route would send them as they are.
    */
-  serialize(value: unknown, transformed?: boolean, origin?: Origin): Verdict<JsonValue>;
+  serialize(value: unknown, transformed?: Transformed, origin?: Origin): Verdict<JsonValue>;
 }
 
 /** A schema that cannot serve as a contract. The message says what to change. */

@@ -1,8 +1,9 @@
 export { callerContractFor } from './caller-contract.js';
 export { contractFor } from './contract-for.js';
-export { SchemaError, type Checked, type Contract, type Generated } from './contract.js';
+export { SchemaError, type Checked, type Contract, type Generated, type Transformed } from './contract.js';
 export {
   hiddenBy,
+  isChangedAgain,
   isTransformed,
   transformingClass,
   isDtoClass,
@@ -35,4 +36,4 @@ export {
   type StandardSchema,
 } from './schema.js';
 export { isZodDto } from './standard/index.js';
-export { atTime, clip, CONTENT, isPlain, Report } from './values/index.js';
+export { atTime, clip, CONTENT, keepGenerated, isPlain, Report } from './values/index.js';

@@ -55,6 +55,17 @@ export function hiddenBy(instance: object, property: string): Class | undefined 
   return cls && !wirePropertyOf(cls, property, 'output') ? cls : undefined;
 }
 
+/** Whether this property of an instance would change if its `json` went through its class's `@Transform` once more, as euros to cents do. */
+export function isChangedAgain(instance: object, property: string, json: unknown): boolean {
+  const cls = Array.isArray(instance) || isPlain(instance) ? undefined : classOf(instance);
+  const transform = cls && wirePropertyOf(cls, property, 'input')?.transform;
+  try {
+    return transform !== undefined && JSON.stringify(transform(json, instance)) !== JSON.stringify(json);
+  } catch {
+    return true;
+  }
+}
+
 /**
  * Tells the properties of an object that must not be sent, even where the `declared` class has one of that name. They
  * are what its own class excludes or, in a plain object, what is not enumerable: a step's result keeps them that way.
@@ -121,6 +132,14 @@ export function originOf(value: unknown, declared?: Class): Origin {
   const origin: Origin = {
     hasClass: cls !== undefined,
     hasTransformed: (property) => cls !== undefined && viewOf(cls).member(property)?.transform !== undefined,
+    beforeOtherTransform: (property, own) =>
+      isObject &&
+      cls &&
+      cls !== own &&
+      !Object.prototype.isPrototypeOf.call(own, cls) &&
+      origin.hasTransformed(property)
+        ? { value: (value as Properties)[property] }
+        : undefined,
     property: (name) =>
       isObject && name in value
         ? originOf((value as Properties)[name], cls && viewOf(cls).member(name)?.cls)

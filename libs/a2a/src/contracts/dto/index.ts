@@ -2,7 +2,7 @@
 // published schemas all follow that plan, so they cannot disagree. Each constraint is still class-validator's own code.
 // Only its walk is replaced: that one lets a list or nothing pass for a nested object, names properties as the class
 // does and not as the caller does, and is slower.
-export { hiddenBy, originOf, withoutHidden } from './class-view.js';
+export { hiddenBy, isChangedAgain, originOf, withoutHidden } from './class-view.js';
 export { dtoContract, callerChecks } from './dto-contract.js';
 export {
   addKeywords,

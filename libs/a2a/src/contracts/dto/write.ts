@@ -1,7 +1,7 @@
 import { Stream } from 'node:stream';
 import { StreamableFile } from '@nestjs/common';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import type { Origin, Verdict } from '../contract.js';
+import type { Origin, Transformed, Verdict } from '../contract.js';
 import {
   checkNumber,
   CONTENT,
@@ -14,7 +14,7 @@ import {
 } from '../values/index.js';
 import { asInstance, needsTransformFirst, hasValidators, fromWireForm } from './result-values.js';
 import { classOf, hiddenIn, originOf, viewOf, type ClassView } from './class-view.js';
-import type { Class, WireProperty } from './metadata/index.js';
+import { transformOf, type Class, type WireProperty } from './metadata/index.js';
 import {
   checkSlot,
   entriesOf,
@@ -45,6 +45,8 @@ interface Mode {
   transformed: boolean;
   /** What it made them from. Where that is unknown, it is taken to be the declared class. */
   origin?: Origin;
+  /** The transforms that work both ways have been over the instances here. */
+  hasReadInstances?: boolean;
 }
 
 const UNTOUCHED: Mode = { checks: true, transforms: true, transformed: false };
@@ -59,14 +61,23 @@ const NO_SCHEMA =
   "Promise<YourDto>: name the class, as @Emits('data', YourDto), or send all of it with @Emits('data', AnyJson)";
 
 /** From a handler to the wire, for a value of a declared type. */
-export function write(slot: Slot, value: unknown, transformed: boolean, origin?: Origin): Verdict<JsonValue> {
+export function write(
+  slot: Slot,
+  value: unknown,
+  transformed: Transformed,
+  origin?: Origin,
+): Verdict<JsonValue> {
   const writer = new Writer();
   const json = writer.slot(
     slot,
     value,
     {},
     value,
-    transformed ? { ...UNTOUCHED, transformed, origin } : UNTOUCHED,
+    transformed === 'instances'
+      ? { ...UNTOUCHED, hasReadInstances: true }
+      : transformed
+        ? { ...UNTOUCHED, transformed, origin }
+        : UNTOUCHED,
   );
   return writer.report.verdict(json ?? null);
 }
@@ -193,7 +204,18 @@ class Writer {
       let value = isHidden?.(field.property) ? undefined : owner[field.property];
       if (field.computed && typeof value === 'function') value = value.call(owner);
       report.path.push(output.name);
-      const written = this.field(field, output, value, owner, mode);
+      // The serializer has applied an entity's transform, which says nothing of this class's.
+      const first =
+        output.transform && value !== undefined
+          ? mode.origin?.beforeOtherTransform(field.property, plan.cls)
+          : undefined;
+      const way =
+        isInstance && mode.hasReadInstances && output.transform
+          ? { ...output, transform: transformOf(plan.cls, field.property, 'output', true) }
+          : output;
+      const written = first
+        ? this.field(field, way, first.value, owner, { ...mode, transformed: false, origin: undefined })
+        : this.field(field, way, value, owner, mode);
       report.path.pop();
       if (written !== undefined) json[output.name] = written;
     }

@@ -1,20 +1,11 @@
 import { dereference, format as formats } from '@cfworker/json-schema';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isJsonObject, jsonCopy, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { SchemaError, type Contract, type Direction, type Generated, type Verdict } from '../contract.js';
+import { SchemaError, type Contract, type Direction, type Verdict } from '../contract.js';
 import { withoutHidden, writeUnknown } from '../dto/index.js';
 import { DIALECT, withSentence } from '../json-schema/index.js';
 import type { StandardSchema } from '../schema.js';
-import {
-  andThen,
-  canBeStored,
-  safeCopy,
-  firstValue,
-  isPlain,
-  Report,
-  checkJson,
-  type Properties,
-} from '../values/index.js';
+import { andThen, safeCopy, keepGenerated, Report, checkJson } from '../values/index.js';
 import { generates, reviveDates, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */
@@ -37,7 +28,7 @@ export function standardContract(schema: StandardSchemaV1): Contract {
       if (report.problems.length > 0) return report.checked(json);
       return andThen(validate({ value: safeCopy(json) }), (checked) =>
         checked.ok && generated
-          ? { ok: true, value: keepGenerated(checked.value, json, generated, []) }
+          ? { ok: true, value: keepGenerated(checked.value, json, generated) }
           : checked,
       );
     },
@@ -55,17 +46,6 @@ export function standardContract(schema: StandardSchemaV1): Contract {
         );
       }),
   };
-}
-
-/** Zod does not say where it used a default, so all that its output has and the JSON lacks counts as generated. */
-function keepGenerated(value: unknown, json: unknown, generated: Generated, path: string[]): unknown {
-  if (json === undefined) return canBeStored([value]) ? firstValue(generated, path, value) : value;
-  if (typeof json !== 'object' || json === null || !(isPlain(value) || Array.isArray(value))) return value;
-  const entries = Object.entries(value).map(([key, each]) => [
-    key,
-    keepGenerated(each, (json as Properties)[key], generated, [...path, key]),
-  ]);
-  return Object.assign(Array.isArray(value) ? [] : {}, Object.fromEntries(entries));
 }
 
 function refusal(issues: readonly StandardSchemaV1.Issue[]): Verdict<never> {

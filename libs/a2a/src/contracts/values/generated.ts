@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
 import type { Generated } from '../contract.js';
-import type { Properties } from './json-values.js';
+import { isPlain, type Properties } from './json-values.js';
 
 // A default such as `randomUUID()` or `new Date()` differs each time that input is parsed, and a task's input is
 // parsed again for each run. So the first value is stored, and takes the place of the later ones.
@@ -40,6 +40,30 @@ export function firstValue(generated: Generated, path: (string | number)[], fres
   if (stored !== undefined) return restored(fresh, stored);
   if (fresh !== undefined) generated[place] = asJson(fresh);
   return fresh;
+}
+
+/**
+ * Neither Zod nor a route's pipe says where it used a default, so all that its `value` has and the JSON lacks counts as
+ * generated, if it `mayKeep` that. An instance is changed in place.
+ */
+export function keepGenerated(
+  value: unknown,
+  json: unknown,
+  generated: Generated,
+  mayKeep: (value: unknown, name: string) => boolean = () => true,
+  path: string[] = [],
+): unknown {
+  if (json === undefined)
+    return mayKeep(value, path.at(-1) ?? '') && canBeStored([value])
+      ? firstValue(generated, path, value)
+      : value;
+  if (typeof json !== 'object' || json === null || typeof value !== 'object' || value === null) return value;
+  const target = Array.isArray(value) ? [] : isPlain(value) ? {} : value;
+  for (const [key, each] of Object.entries(value)) {
+    const kept = keepGenerated(each, (json as Properties)[key], generated, mayKeep, [...path, key]);
+    if (target !== value || kept !== each) Reflect.set(target, key, kept);
+  }
+  return target;
 }
 
 function asJson(value: unknown): JsonValue {

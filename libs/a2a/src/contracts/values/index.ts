@@ -1,5 +1,5 @@
 // What every kind of schema needs: walking JSON values, and reporting what is wrong with them.
-export { atTime, canBeStored, firstValue, samplesOf, varies } from './generated.js';
+export { atTime, canBeStored, firstValue, keepGenerated, samplesOf, varies } from './generated.js';
 export {
   checkNumber,
   CONTENT,

@@ -181,8 +181,15 @@ class FormBuilder {
   private asJsonText({ description, ...schema }: JsonObject): FormField {
     const text = JSON.stringify({ ...schema, $schema: undefined });
     const whole = text.includes('"$ref"') ? `, where "#" is ${JSON.stringify(this.root)}` : '';
+    // As a number, "250.00" would lose its zeros, and a long one its last digits. The real schema judges the text.
+    const read = (sent: JsonValue): JsonValue => {
+      const value = parsedIfJson(sent);
+      return typeof value === 'number' && typeof sent === 'string' && String(value) !== sent.trim()
+        ? sent
+        : value;
+    };
     const how = `A value written as JSON, so text needs its quotes. Its JSON Schema is ${text}${whole}`;
-    return { schema: described({ type: 'string' }, description, how.slice(0, 4000)), read: parsedIfJson };
+    return { schema: described({ type: 'string' }, description, how.slice(0, 4000)), read };
   }
 }
 

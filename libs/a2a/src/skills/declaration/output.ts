@@ -12,6 +12,7 @@ export interface OutputDefinition {
   schema?: Schema;
   /** The result is the JSON that the route would send, with nothing checked or stripped. */
   isRouteJson?: boolean;
+  isRoute: boolean;
 }
 
 /** What is left of a return type that has type arguments, or is an interface or a primitive. */
@@ -28,14 +29,14 @@ export function readOutput(target: Target, route: SkillRoute | undefined): Outpu
     if (kinds[emitted.kind]) throw new Error(`@Emits('${emitted.kind}') stands twice. Keep one.`);
     kinds[emitted.kind] = emitted;
   }
-  const isRouteJson = route !== undefined;
-  if (!kinds.data) return { kinds, isRouteJson };
+  const isRoute = route !== undefined;
+  if (!kinds.data) return { kinds, isRoute, isRouteJson: isRoute };
 
   const documented = !kinds.data.type && route && apiResultContract(target, route.status);
-  if (documented) return { kinds, contract: documented };
+  if (documented) return { kinds, isRoute, ...documented };
   const returned: unknown = Reflect.getMetadata('design:returntype', prototype, method);
   const schema = kinds.data.type ?? (ERASED.has(returned) ? undefined : (returned as Schema));
-  if (schema) return { kinds, schema, contract: contractFor(schema, { direction: 'output' }) };
+  if (schema) return { kinds, isRoute, schema, contract: contractFor(schema, { direction: 'output' }) };
   // The type is erased, so each instance goes by its own class. On a route too, or `async` would undo the stripping.
-  return { kinds };
+  return { kinds, isRoute };
 }

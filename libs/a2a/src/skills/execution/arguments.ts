@@ -6,14 +6,15 @@ import {
   type PipeTransform,
 } from '@nestjs/common';
 import { textOf } from '../../content/parts.js';
-import { jsonCopy, type JsonValue } from '../../wire/json.js';
-import { Report } from '../../contracts/index.js';
+import { jsonCopy, objectOf, type JsonValue } from '../../wire/json.js';
+import { keepGenerated, Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
+import { withGenerated } from '../../tasks/state/index.js';
 import { filesOf, RunContext, type Run } from '../../tasks/workflow/index.js';
 import type { Parameter, SkillDefinition } from '../declaration/index.js';
 import { markRejectedByPipes, validationErrors } from '../nest/index.js';
 import { messageOf, messagesOf, type Admission, type Pipeline } from '../pipeline/index.js';
-import { detailsOf, reportErrors, reportIssues } from '../route/index.js';
+import { CREDENTIAL, detailsOf, reportErrors, reportIssues } from '../route/index.js';
 import type { SkillInput } from './input.js';
 import type { SkillResult } from './result.js';
 
@@ -73,7 +74,7 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
     // A Fastify reply is a thenable that waits until it is sent, so it must meet no `await`.
     if (chain.length === 0 || value === contextArgs[1]) args[parameter.index] = value;
     else if (parameter.inputPath)
-      args[parameter.index] = await pipeRouteInput(setup, parameter, chain, value, report);
+      args[parameter.index] = await readRouteInput(setup, parameter, chain, value, report);
     else args[parameter.index] = await pipe(setup.json, parameter, chain, value);
   }
   if (report.problems.length === 0) return args;
@@ -101,6 +102,42 @@ async function pipe(
     throw isRefusal && !(error instanceof InvalidInputException)
       ? new InvalidInputException(messagesOf(error).map((message) => ({ pointer: '', message })))
       : error;
+  }
+}
+
+/** What the pipes make of a part of the input. It has to mean what the caller sent, and be the same on every run. */
+async function readRouteInput(
+  setup: CallSetup,
+  parameter: Parameter,
+  chain: PipeTransform[],
+  raw: unknown,
+  report: Report,
+): Promise<unknown> {
+  const { run, json, definition } = setup;
+  const { index, inputPath = [], metadata } = parameter;
+  const mayRunAgain =
+    definition.parameters.some(({ source }) => source === 'task') && metadata?.type !== 'custom';
+  const sent: unknown = mayRunAgain ? jsonCopy(raw as JsonValue) : undefined;
+  const value = await pipeRouteInput(setup, parameter, chain, raw, report);
+  if (metadata?.type === 'query')
+    reportFlipped(setup, inputPath[0] ? { [inputPath[0]]: value } : value, report);
+  if (!mayRunAgain || report.problems.length > 0) return value;
+  // An object may be an entity that a pipe has loaded.
+  const mayKeep = (one: unknown, name: string): boolean =>
+    (typeof one !== 'object' || one instanceof Date) && !CREDENTIAL.test(name);
+  const kept = await withGenerated(run, ['route', index, json ?? null], (values) => ({
+    ok: true,
+    value: keepGenerated(value, sent, values, mayKeep),
+  }));
+  return kept.ok ? kept.value : value;
+}
+
+/** A URL has only text, and a `@Transform` such as `value === '1'` makes `false` of "true". */
+function reportFlipped({ json, definition }: CallSetup, read: unknown, report: Report): void {
+  for (const [name, { place }] of definition.route?.input.layout.fields ?? []) {
+    const [sent, got] = [objectOf(json)[name], Reflect.get(Object(read), name) as unknown];
+    if (place === 'query' && typeof sent === 'boolean' && got === !sent)
+      report.add(`would be read as ${String(got)} by the route: send "1" or "0", or leave it out`, [name]);
   }
 }
 

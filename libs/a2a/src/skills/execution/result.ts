@@ -101,7 +101,7 @@ export class SkillResult implements ResponseRules {
       !contract && kinds.data && !isRouteJson
         ? contractOfInstances(serialized)
         : withOrigin(contract, serialized),
-      serialized !== undefined,
+      serialized !== undefined || (this.definition.isRoute && 'instances'),
     );
     const finish = (parts: Part[]): Part[] =>
       this.withWords(parts, fields, serialized?.isDirect ? serialized.source : fields.data);

@@ -77,17 +77,25 @@ function optionsOf(
 /** Nest 11 has none. */
 const StandardSerializer = Reflect.get(common, 'StandardSchemaSerializerInterceptor') as Type | undefined;
 
-/** Whether this is `StandardSchemaSerializerInterceptor`, about to run that schema, or the schema of its items. */
+/** Whether this is `StandardSchemaSerializerInterceptor` or that of nestjs-zod, about to run that schema, or the schema of its items. */
 export function serializesWith(
   interceptor: NestInterceptor,
   schema: unknown,
   context: () => ExecutionContext,
 ): boolean {
-  if (!schema || !StandardSerializer?.prototype.isPrototypeOf(interceptor)) return false;
-  const own = optionsOf(interceptor, context()).schema;
+  if (!schema) return false;
+  const ofZod = interceptor as { getContextResponseSchema?(context: ExecutionContext): unknown };
+  const own = StandardSerializer?.prototype.isPrototypeOf(interceptor)
+    ? optionsOf(interceptor, context()).schema
+    : [ofZod.getContextResponseSchema?.(context())].flat()[0];
   // Zod's lists have an `element`, Valibot's an `item`, and the classes of nestjs-zod a `schema`.
-  const { element, item, schema: inner } = [schema].flat()[0] as Record<string, unknown>;
-  return own !== undefined && [schema, element, item, inner].includes(own);
+  const [first] = [schema].flat();
+  const { element, item, schema: inner } = first as Record<string, unknown>;
+  return (
+    own !== undefined &&
+    !Reflect.get(Object(own), 'codec') &&
+    [schema, first, element, item, inner].includes(own)
+  );
 }
 
 function isObject(value: unknown): value is object {

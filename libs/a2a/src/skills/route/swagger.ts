@@ -2,6 +2,7 @@ import {
   swaggerContractOf,
   swaggerSchemaOf,
   type Contract,
+  type Schema,
   type RouteValidation,
 } from '../../contracts/index.js';
 import type { JsonObject } from '../../wire/json.js';
@@ -82,12 +83,15 @@ export function apiParameters(target: Target): ApiParameter[] {
 }
 
 /** The type in `@ApiOkResponse` or its kin: that of the route's own status, or else of any success. */
-export function apiResultContract(target: Target, status: number): Contract | undefined {
+export function apiResultContract(
+  target: Target,
+  status: number,
+): { contract: Contract; schema?: Schema } | undefined {
   const responses = read<Record<string, object>>('apiResponse', holdersOf(target)[1]) ?? {};
   const successes = Object.keys(responses).filter((key) => key.startsWith('2'));
   for (const key of [String(status), ...successes, 'default']) {
     const contract = responses[key] && swaggerContractOf(responses[key], modelsOf(target));
-    if (contract) return contract;
+    if (contract) return { contract, schema: (responses[key] as { type?: Schema }).type };
   }
   return undefined;
 }

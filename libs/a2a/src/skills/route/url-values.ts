@@ -35,7 +35,7 @@ export function retyped(
   if (types.includes(typeof value) || (isNumeric && typeof value === 'number')) return value;
   const text = String(value);
   if (isNumeric && text.trim() !== '' && Number.isFinite(Number(text))) return Number(text);
-  if (types.includes('boolean') && /^(true|false)$/.test(text)) return text === 'true';
+  if (types.includes('boolean') && /^(true|false|1|0)$/.test(text)) return text === 'true' || text === '1';
   if (types.includes('array')) return [retyped(value, items, $defs)];
   return types.includes('string') ? text : value;
 }

@@ -56,7 +56,8 @@ export async function answerTask(
         'An earlier question has given way to this one, so the answer may be meant for that. Pass the questionId of the one that was shown.',
       );
   }
-  const parts = await inlineParts(content);
+  const fields = fieldsOf(content);
+  const parts = await inlineParts({ ...fields, data: exactCopy(fields.data, 'The answer', true) });
   if (parts.length === 0) {
     throw new InvalidInputException([
       { pointer: '', message: 'the answer is empty: pass text, or { data }' },
@@ -108,7 +109,7 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   const fields = fieldsOf(task.input);
   const given = await inlineParts({
     ...fields,
-    data: exactCopy(fields.data, 'The input of start()'),
+    data: exactCopy(fields.data, 'The input of start()', true),
   });
   const parts = given.length > 0 ? given : [{ text: '' }];
   const { callerId, tenant } = ownerOf(caller && checkCaller(caller, 'The caller of start()'));

@@ -53,7 +53,7 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
   const { name, key } = notice;
   if (typeof name !== 'string' || name === '')
     throw new TypeError('notify() takes the id of a task, and the name of an event.');
-  const data = exactCopy(notice.data, 'The data of notify()') as JsonValue | undefined;
+  const data = exactCopy(notice.data, 'The data of notify()', true) as JsonValue | undefined;
   const live = runs.of(id);
   const running = live?.isOpen ? glanceAt(live.fold, name, data) : undefined;
   const head = running ? undefined : await log.head(id);

@@ -99,7 +99,11 @@ export async function judgeAnswer(
     );
   const found = plain === undefined ? answerData(ownParts(parts), limits) : { value: plain };
   if (!found) return objection(whyNotJson(parts, limits) ?? whatIsWanted(schema));
-  return found.problem === undefined ? judgeData(schema, found.value) : objection(found.problem);
+  if (found.problem !== undefined) return objection(found.problem);
+  // Digits alone are JSON too, but an account number is meant as text.
+  const isDigits =
+    schema.type === 'string' && typeof found.value === 'number' && hasOnlyWords(ownParts(parts), limits);
+  return judgeData(schema, isDigits ? ownWords(parts).trim() : found.value);
 }
 
 export async function judgeData(schema: JsonObject, data: JsonValue): Promise<AnswerCheck> {

@@ -29,10 +29,19 @@ export async function parseForRun(
       : atTime(acceptedAt, () => contract.parse(json, values));
   };
   if (!contract.generates) return parse();
-  const of = digest([key, json]);
+  return withGenerated(run, [key, json], parse);
+}
+
+/** Gives `read` the values that it has generated before for this `subject`, and stores those that it adds. */
+export async function withGenerated<T>(
+  run: Recorder,
+  subject: unknown,
+  read: (values: Generated) => Checked<T> | Promise<Checked<T>>,
+): Promise<Checked<T>> {
+  const of = digest(subject);
   const values = { ...run.fold.generated?.get(of) };
   const known = Object.keys(values).length;
-  const checked = await parse(values);
+  const checked = await read(values);
   if (checked.ok && Object.keys(values).length > known) {
     run.add({ type: 'generated', of, values });
     await run.stored();

@@ -23,4 +23,4 @@ export {
   type Append,
   type Commit,
 } from './task-writer.js';
-export { parseForRun, type Recorder } from './generated.js';
+export { parseForRun, withGenerated, type Recorder } from './generated.js';

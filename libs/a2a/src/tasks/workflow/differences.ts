@@ -15,7 +15,8 @@ export function questionInWords(text: string | undefined, about: JsonValue | und
 export function conclusionInWords(end: Conclusion): string {
   if (end.kind === 'asking') return 'a refusal of its input';
   if (end.kind !== 'ended') return 'its end';
-  const { error } = end;
+  const { error, refusal } = end;
+  if (refusal) return `a refusal of its input: ${JSON.stringify(refusal.message)}`;
   return error
     ? `the error ${error.name}: ${JSON.stringify(error.message)}`
     : 'an exception that would end the task';

@@ -2,7 +2,7 @@ import type { ContentFields } from '../../content/content.js';
 import { kindOf } from '../../content/parts.js';
 import { toParts } from '../../content/to-parts.js';
 import type { FileTarget } from '../../content/outgoing-file.js';
-import { writeUnknown, type Checked, type Contract } from '../../contracts/index.js';
+import { writeUnknown, type Checked, type Contract, type Transformed } from '../../contracts/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import { problemsInWords } from '../../wire/problem.js';
 import type { Artifact, Part } from '../../wire/types.js';
@@ -37,7 +37,7 @@ export function render(
   fields: ContentFields,
   target: () => FileTarget,
   contract?: Contract,
-  transformed?: boolean,
+  transformed?: Transformed,
 ): Rendered {
   if (fields.data === undefined) return toParts(fields, undefined, target);
   const verdict = contract ? contract.serialize(fields.data, transformed) : writeUnknown(fields.data);
