@@ -11,8 +11,9 @@ import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { startApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
-import { handlerApp, MINUTE, said, startHandlerApp } from '../support/handler-app.js';
+import { DAY, handlerApp, MINUTE, said, startHandlerApp } from '../support/handler-app.js';
 import { sharedStore } from '../support/shared-store.js';
+import { wrapStore } from '../support/unsteady-store.js';
 import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
@@ -104,4 +105,44 @@ it('names the new field that stops a task and an undo, and both go on once it is
   await advanceTime(app.app, MINUTE);
   await eventually(async () => expect([said(await app.get(settled)), released]).toEqual(['ok', [canceled]]));
   await app.close();
+});
+
+it('wakes at once a task that gets another event just as it is being woken', async () => {
+  let interfere: (() => Promise<void>) | undefined;
+  const store = wrapStore(async (method, call) => {
+    const result = await call();
+    const once = method === 'takeAlarms' && (result as unknown[]).length > 0 && interfere;
+    if (once) await ((interfere = undefined), once());
+    return result;
+  });
+  const app = await startHandlerApp({ store });
+  const id = await app.untilItWaits((task) => task.waitFor('settled'));
+  await app.tasks.notify(id, 'statement', 1);
+  await advanceTime(app.app, 0);
+  interfere = () => app.tasks.notify(id, 'statement', 2);
+  await app.tasks.notify(id, 'settled', 'ok');
+  await advanceTime(app.app, 2000);
+  expect([interfere, said(await app.get(id).finally(() => app.close()))]).toEqual([undefined, 'ok']);
+});
+
+it('lets a wait last as long as the sleep that it races, but not for reminders that never end', async () => {
+  const app = await startHandlerApp();
+  const loan = await app.untilItWaits((task) =>
+    Promise.race([task.waitFor('payoff'), task.sleep('due', 31 * DAY)]),
+  );
+  const forgotten = await app.untilItWaits(async (task) => {
+    const paid = task.waitFor('paid');
+    while (!(await Promise.race([paid, task.sleep('remind', 20 * DAY)])));
+  });
+  await advanceTime(app.app, 32 * DAY);
+  const states = [(await app.get(loan)).status.state, (await app.get(forgotten)).status.state];
+  await app.close();
+  expect(states).toEqual(['TASK_STATE_COMPLETED', 'TASK_STATE_CANCELED']);
+});
+
+it('takes a deadline that has passed, as `due - Date.now()` has on a later run, for one that is up', async () => {
+  const { id } = await agent.run(
+    async (task) => (await task.waitFor('payoff', { timeoutMs: -2 })) ?? 'Too late.',
+  );
+  expect(said(await agent.ended(id))).toBe('Too late.');
 });

@@ -1,4 +1,5 @@
 import { describeBankStates } from '../support/dumps/bank-states.js';
+import { describeReceiptsStates } from '../support/dumps/receipts-states.js';
 import { describeDoubtsStates } from '../support/dumps/doubts-states.js';
 import { describeFamiliesStates } from '../support/dumps/families-states.js';
 import { restoreSqlite } from '../support/dumps/restore.js';
@@ -7,4 +8,5 @@ import { describeShopStates } from '../support/dumps/shop-states.js';
 describeShopStates(2, 'sqlite', restoreSqlite);
 describeBankStates('sqlite', restoreSqlite);
 describeDoubtsStates('sqlite', restoreSqlite);
+describeReceiptsStates('sqlite', restoreSqlite);
 describeFamiliesStates('sqlite', restoreSqlite);

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { INestApplicationContext } from '@nestjs/common';
 import { Runtime } from '../runtime.js';
+import { isAsleep } from '../tasks/state/index.js';
+import { ACTIVE_STATES } from '../wire/states.js';
 
 /** How long time stands still for a handler that neither ends nor waits. */
 const PATIENCE_MS = 5000;
@@ -16,12 +18,20 @@ export async function advanceTime(app: INestApplicationContext, ms: number): Pro
   const { clock } = engine.services;
   let stuck = 0;
 
+  async function isQueued(): Promise<boolean> {
+    for (const agentId of engine.cluster ? engine.catalog.agentIds : []) {
+      const heads = await engine.log.index.list({ agentId, states: ACTIVE_STATES }, { limit: 1000 });
+      if (heads.some((head) => head.lease === null && !isAsleep(head))) return true;
+    }
+    return false;
+  }
+
   /** Work that waits for the clock is as far as it can get. */
   async function settle(): Promise<void> {
     const busy = (): number => engine.runs.size + engine.cleanUp.busy + waking.busy - clock.waiting;
     for (let quiet = 0, end = Date.now() + PATIENCE_MS; quiet < 2; await sleep(1)) {
       if (Date.now() > end || busy() < stuck) stuck = Math.max(0, busy());
-      quiet = busy() > stuck ? 0 : quiet + 1;
+      quiet = busy() > stuck || (Date.now() <= end && (await isQueued())) ? 0 : quiet + 1;
     }
   }
 

@@ -2,6 +2,7 @@ import { ConflictException, NotFoundException, ServiceUnavailableException } fro
 import { mergeMap, Observable } from 'rxjs';
 import type { Content } from '../../content/content.js';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
+import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
@@ -88,7 +89,12 @@ export class EngineTasks extends A2aTasks {
     if (isActive(head.state) && !(head.attention === 'stuck' && isAsleep(head))) {
       const cursor = new Cursor(log, id, version).catchUp();
       const settling = untilSettled(cursor, version).catch(rethrow);
-      version = await (signal ? untilAborted(settling, signal) : settling).finally(() => cursor.close());
+      // None of the library's own timers keeps a script alive.
+      const alive = setInterval(() => undefined, LONGEST_TIMER_MS);
+      version = await (signal ? untilAborted(settling, signal) : settling).finally(() => {
+        clearInterval(alive);
+        cursor.close();
+      });
     }
     return recordOf((await log.load({ id, version }).catch(rethrow)) ?? rethrow(taskNotFound()));
   }

@@ -135,20 +135,19 @@ export class Waking {
   private dispatch(head: TaskHead): Promise<void> {
     return new Promise((resolve) => {
       void this.handle(head, resolve)
-        .catch((error: Error) => {
-          this.backlog.add(head.id, error.message);
-          return this.reschedule(head);
-        })
+        .catch((error: Error) => (this.backlog.add(head.id, error.message), false))
+        .then((isHandled) => (isHandled === false ? this.reschedule(head).catch(() => undefined) : undefined))
         .finally(resolve);
     });
   }
 
+  /** Gives `false` if the task has moved on meanwhile, as by an event, so that its alarm is still as it was taken. */
   private async handle(head: TaskHead, onRemote: () => void): Promise<unknown> {
     const { engine } = this;
     const { log, alarms, clock } = engine.services;
     if (isFinal(head.state)) return this.asRemoteWait(head, () => engine.cleanUp.all(head.id, onRemote));
     // An event for a task that runs, or is about to, reaches that run.
-    if (isActive(head.state) && !isAsleep(head)) return log.alarms.setAlarm(head, null);
+    if (isActive(head.state) && !isAsleep(head)) return log.alarms.setAlarm(head, null).then(() => true);
     const fold = await log.load(head);
     if (!fold) return undefined;
 
@@ -202,7 +201,7 @@ export class Waking {
   }
 
   /** The write names the version that it follows, so a deadline and an answer cannot both win. */
-  private async resume(fold: TaskFold, isUnanswered: boolean): Promise<void> {
+  private async resume(fold: TaskFold, isUnanswered: boolean): Promise<boolean> {
     const { engine } = this;
     const skill = engine.catalog.isRemoved(fold.agentId, fold.skill) ? undefined : engine.skillOf(fold);
     const writer = new TaskWriter(fold);
@@ -212,12 +211,14 @@ export class Waking {
         isUnanswered ? { type: 'unanswered' } : { type: 'resumed', id: randomUUID(), at: Date.now() },
       );
     if (isWaiting(fold.status.state)) writer.add(statusEntry(fold, 'TASK_STATE_WORKING'));
-    await engine.commit(writer, { skill });
+    return (await engine.commit(writer, { skill })).outcome === 'written';
   }
 
   /** At a random time, or this process might always be the first to take it. */
   private async reschedule(head: TaskHead): Promise<void> {
     const { log, clock } = this.engine.services;
-    await log.alarms.setAlarm(head, clock.later(Math.ceil(Math.random() * AGAIN_MS))).catch(() => undefined);
+    const at = clock.later(Math.ceil(Math.random() * AGAIN_MS));
+    for (let now: TaskHead | undefined = head, tries = 0; now && tries < TURN; tries++)
+      now = (await log.alarms.setAlarm(now, at)) ? undefined : await log.head(head.id);
   }
 }

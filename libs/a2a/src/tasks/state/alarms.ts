@@ -72,8 +72,15 @@ export class Alarms {
   expiresAt({ status, question, waits, journal }: TaskFold, hasOwnChild: boolean): number {
     const hasAlarm = isWaiting(status.state) && (question?.child || question?.assignment || waits.length > 0);
     const asked = hasAlarm && !hasOwnChild ? journal.operations.get(question?.key ?? '') : undefined;
-    return [...waits.filter(({ kind }) => kind === 'event'), ...(asked ? [asked] : [])]
-      .filter(({ until }) => until === undefined)
-      .reduce((time, { startedAt = 0 }) => Math.min(time, startedAt + this.waitingMs), Infinity);
+    const endless = [...waits.filter(({ kind }) => kind === 'event'), ...(asked ? [asked] : [])].filter(
+      ({ until }) => until === undefined,
+    );
+    const first = endless.reduce((time, { startedAt = 0 }) => Math.min(time, startedAt), Infinity);
+    const epoch = endless.reduce((least, one) => Math.min(least, one.epoch), Infinity);
+    // A sleep that began with it, as in a race, is its deadline. A later one may be a reminder that comes for ever.
+    return waits.reduce(
+      (time, one) => (one.kind === 'sleep' && one.epoch <= epoch ? Math.max(time, one.until ?? 0) : time),
+      first + this.waitingMs,
+    );
   }
 }

@@ -19,8 +19,10 @@ export function checkMs(value: number | undefined, what: string, most = Infinity
 
 /** The time at which a deadline passes; `undefined` if there is none. */
 export function deadlineIn(run: Run, timeoutMs: number | undefined, call: string): number | undefined {
-  checkMs(timeoutMs, `The timeoutMs of ${call}`);
-  return timeoutMs === undefined ? undefined : Math.min(run.services.clock.now() + timeoutMs, LATEST_TIME);
+  // As for a sleep, a time that has passed is no mistake.
+  const ms = typeof timeoutMs === 'number' && timeoutMs < 0 ? 0 : timeoutMs;
+  checkMs(ms, `The timeoutMs of ${call}`);
+  return ms === undefined ? undefined : Math.min(run.services.clock.now() + ms, LATEST_TIME);
 }
 
 /** The end of a sleep. A time that has passed is no mistake: `date - Date.now()` comes to that on a later run. */
