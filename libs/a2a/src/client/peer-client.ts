@@ -14,7 +14,8 @@ import { readMarker } from '../wire/question-marker.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../wire/types.js';
 import { AgentClient } from './agent-client.js';
 import type { RemoteSkill } from './connection/card-skills.js';
-import { childAccess, ChildCall } from './calls/child-call.js';
+import { childAccess } from './calls/child-access.js';
+import { ChildCall } from './calls/child-call.js';
 import { AgentCallError } from './errors.js';
 import type { CallArguments, CallResult, SkillContract } from './define-skill.js';
 import {

@@ -1,4 +1,3 @@
-import { SpanKind } from '@opentelemetry/api';
 import {
   addBuiltInClass,
   ChildBusy,
@@ -7,36 +6,17 @@ import {
   isCommitted,
   isStill,
   markOf,
-  relay,
-  type ChildAccess,
 } from '../../tasks/workflow/index.js';
 import type { StepRun, TaskContext } from '../../tasks/task-context.js';
 import { dataOf, textOf } from '../../content/parts.js';
 import { readMarker } from '../../wire/question-marker.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import type { Part, SendResponse, Task, TaskEvent } from '../../wire/types.js';
-import {
-  AgentCallError,
-  detailsOf,
-  hasCode,
-  isPassing,
-  mayHaveRun,
-  withTask,
-  type FailureDetails,
-} from '../errors.js';
+import { AgentCallError, detailsOf, mayHaveRun, withTask, type FailureDetails } from '../errors.js';
 import { answerInHistory, statusParts } from '../replies/layout.js';
 import { untilReached } from '../connection/retries.js';
 import { LocalPeer } from '../local-peer.js';
-import type { Peer, Scope } from '../peer.js';
-import {
-  answerPart,
-  type InputRequest,
-  readAnswers,
-  readInputRequest,
-  readProblems,
-} from '../../wire/extensions/structured-input.js';
-import { traced } from '../../platform/telemetry/spans.js';
-import { digest } from '../../tasks/format/index.js';
+import type { Scope } from '../peer.js';
 import {
   abortedCall,
   cancelQuietly,
@@ -47,7 +27,10 @@ import {
   stillWorking,
   stopSignal,
 } from './outgoing-message.js';
+import { callName, childDigest, turnName } from './call-names.js';
 import { catchUp } from './catch-up.js';
+import { childAccess } from './child-access.js';
+import { QuestionRelay } from './question-relay.js';
 import { TaskFollower } from './task-follower.js';
 
 addBuiltInClass(AgentCallError);
@@ -281,89 +264,4 @@ function brief<T extends TaskEvent>(event: T): T {
   if (!event.task) return event;
   const answer = answerInHistory(event.task);
   return { ...event, task: { ...event.task, history: answer.length > 0 ? answer : undefined } };
-}
-
-/** Passes one child's questions up and their answers down, by the structured-input extension's rules for intermediaries. */
-class QuestionRelay {
-  /** The child's last form, and the id under which it went up. */
-  private last: { form: InputRequest; id: string } | undefined;
-
-  constructor(
-    private readonly parent: TaskContext,
-    private readonly peer: string,
-    private readonly callId: string,
-  ) {}
-
-  /** Asks the parent's caller, and gives the answer as the child wants it: none, if it was answered elsewhere. */
-  async passUp(turn: number, asking: Task, agentName: string): Promise<Part[] | undefined> {
-    const key = turnName('question', this.callId, turn);
-    const asked = statusParts(asking);
-    const form = readInputRequest(asked);
-    const words = asked.filter((part) => !readInputRequest([part]));
-    const question = { parts: words.length > 0 ? words : [{ text: `${agentName} needs more input.` }] };
-    const isForApp = readMarker(asking.status.message).answeredBy === 'app' || undefined;
-    const child = { peer: this.peer, taskId: asking.id, seen: markOf(asking.status), isForApp };
-    if (!form) {
-      this.last = undefined;
-      return (await relay(this.parent, key, question, undefined, child))?.parts;
-    }
-
-    // Every run goes through the same turns, so it arrives at the same id.
-    const id = this.idOfRepeat(form, asked) ?? `r${childDigest(key).slice(0, 12)}`;
-    this.last = { form, id };
-    const askedBy = form.askedBy ?? agentName;
-    const answer = await relay(this.parent, key, question, { ...form, id, askedBy }, child);
-    if (!answer) return undefined;
-
-    const { parts, data = null } = answer;
-    // Only the app can answer a person's question without saying who did, and it speaks for one.
-    const answeredBy = readAnswers(parts)[0]?.answeredBy ?? (form.fromPerson ? 'person' : undefined);
-    const files = parts.filter(({ raw, url }) => (raw ?? url) !== undefined);
-    return [answerPart({ data, id: form.id, answeredBy }), ...files];
-  }
-
-  /** A child that gives its questions no id shows a repeat only by the errors that come with it. */
-  private idOfRepeat(form: InputRequest, asked: Part[]): string | undefined {
-    const { last } = this;
-    if (!last || last.form.id !== form.id) return undefined;
-    return form.id !== undefined || readProblems(asked).length > 0 ? last.id : undefined;
-  }
-}
-
-export function childAccess(peer: Peer): ChildAccess {
-  return {
-    cancel: (taskId, parent) => {
-      const attributes = { 'peer.service': peer.name, 'a2a.task.id': taskId };
-      return traced('a2a client cancel', { kind: SpanKind.CLIENT, attributes }, async () => {
-        const scope = { parent, isChild: true };
-        try {
-          return { state: (await peer.cancel(taskId, scope)).status.state };
-        } catch (error) {
-          if (hasCode(error, 'TaskNotFound')) return {};
-          if (!hasCode(error, 'TaskNotCancelable', 'UnsupportedOperation')) throw error;
-          return { state: (await peer.getTask(taskId, scope)).status.state, isRefused: true };
-        }
-      });
-    },
-    get: (taskId, parent, signal) =>
-      peer
-        .getTask(taskId, { parent, isChild: true, signal })
-        .catch((error: unknown) => (isPassing(error) ? undefined : Promise.reject(error))),
-  };
-}
-
-// How a later run knows the parts of a call again, so none of this can ever change.
-
-/** The name of a call's first message. `identity` is the call's `key`, or a `childDigest` of what it sends. */
-function callName(peer: string, skillId: string | undefined, identity: string): string {
-  return `a2a:call ${JSON.stringify([peer, skillId ?? '', identity])}`;
-}
-
-/** The names of its later parts, by the first message's id, which tells identical calls apart. */
-function turnName(kind: 'outcome' | 'question' | 'answer', callId: string, turn: number): string {
-  return `a2a:${kind} ${callId} ${turn}`;
-}
-
-function childDigest(value: unknown): string {
-  return Buffer.from(digest(value), 'base64url').toString('hex', 0, 16);
 }

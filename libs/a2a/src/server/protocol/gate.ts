@@ -4,11 +4,11 @@ import { findSkill, type Agent } from '../../skills/agent/index.js';
 import { identifyUser, type Admission, type Operation } from '../../skills/pipeline/index.js';
 import type { Skill } from '../../skills/execution/index.js';
 import { blanked } from '../../skills/route/index.js';
-import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
+import { isSameOwner, ownerOf, type Caller } from '../../tasks/caller.js';
 import { taskNotFound } from '../../tasks/reading/index.js';
 import { isTaskId } from '../../tasks/format/index.js';
 import type { TaskLog } from '../../tasks/log/index.js';
-import { rejection, secretNamesOf } from '../../tasks/intake/index.js';
+import { rejection } from '../../tasks/intake/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import type { SkillRef, TaskHead } from '../../tasks/store.js';
 import { A2aError, type ErrorKind } from '../../wire/errors.js';
@@ -19,13 +19,6 @@ import type { Call } from './operations.js';
 
 const REFUSALS: ErrorKind[] = ['Unauthenticated', 'PermissionDenied'];
 const IDS_PER_QUERY = 500;
-/** Among this many of the latest tasks, a listing looks for a route that can say who is calling. */
-const RECENT_TASKS = 50;
-
-export interface Lister {
-  caller: Caller | undefined;
-  mayList(skill: SkillRef | null): Promise<boolean>;
-}
 
 /** Decides what one request may do. */
 export class Gate {
@@ -128,25 +121,6 @@ export class Gate {
       : undefined;
   }
 
-  /** Whose tasks a listing shows, and of which skills. */
-  async lister(contextId: string | undefined): Promise<Lister> {
-    const own = await this.admit();
-    const known = await this.callerAt(await this.skillsThatKnewMore(own.caller, contextId), own.caller);
-    const onRoute = known ? undefined : await this.askSomeRoute(contextId);
-    const caller = known ?? onRoute?.caller;
-    const mayList = async (ref: SkillRef | null): Promise<boolean> => {
-      const skill = this.guardingSkill(ref);
-      if (skill?.pipeline.route)
-        return !!caller || !!ifVisible(skill, skill.pipeline.isProtected ? onRoute : own);
-      const admission = await this.tryAdmit(skill);
-      return (
-        admission !== undefined &&
-        (caller === own.caller || !skill || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
-      );
-    };
-    return { caller, mayList };
-  }
-
   /** Those of the tasks that this caller may read. */
   async readable(ids: string[]): Promise<string[]> {
     const asked = [...new Set(ids)].filter(isTaskId);
@@ -196,7 +170,7 @@ export class Gate {
    * Has a route's protection say who is calling, by a request with a task's input that never reaches the handler.
    * What is blank in it is sent only for a caller who has signed in as the task's owner without it.
    */
-  private async askRoute(skill: Skill, head: TaskHead, onlyPath = false): Promise<Admission> {
+  async askRoute(skill: Skill, head: TaskHead, onlyPath = false): Promise<Admission> {
     const known = this.signIns.get(skill);
     if (known) return known;
     const { pipeline } = skill;
@@ -218,60 +192,12 @@ export class Gate {
   }
 
   /** Who the guards of these skills take the caller for, where they know more than the agent's, which have found `known`. */
-  private async callerAt(skills: Skill[], known: Caller | undefined): Promise<Caller | undefined> {
+  async callerAt(skills: Skill[], known: Caller | undefined): Promise<Caller | undefined> {
     for (const skill of known?.tenant === undefined ? skills : []) {
       const caller = skill.pipeline.route ? undefined : (await this.tryAdmit(skill))?.caller;
       if (caller && (!known || (caller.id === known.id && caller.tenant !== undefined))) return caller;
     }
     return known;
-  }
-
-  /** The skills of recent tasks that have an owner, or this caller's id and a tenant, where the agent's guards find none. */
-  private async skillsThatKnewMore(
-    known: Caller | undefined,
-    contextId: string | undefined,
-  ): Promise<Skill[]> {
-    if (known && (known.tenant !== undefined || this.agent.pipeline.settings.identify === identifyUser))
-      return [];
-    const filter = { agentId: this.agent.description.id, contextId, ...(known && { callerId: known.id }) };
-    const heads = await this.log.index.list(filter, { limit: RECENT_TASKS });
-    const owned = heads.filter(({ callerId, tenant }) => (known ? tenant : callerId) !== null);
-    return [
-      ...new Set(
-        owned.flatMap(({ skill }) => (skill ? (this.guardingSkill(skill) ?? []) : this.agent.skills.firsts)),
-      ),
-    ];
-  }
-
-  /** Asks the route that is least likely to refuse a signed-in caller: one with few guards, and no path to own. */
-  private async askSomeRoute(contextId: string | undefined): Promise<Admission | undefined> {
-    // What stands in for a password would count as a failed attempt to sign in.
-    const routes = this.agent.skills.all.filter(
-      ({ pipeline, input }) => pipeline.route && secretNamesOf(input.schema).length === 0,
-    );
-    if (routes.length === 0) return undefined;
-    const skills = routes.map(({ id, version }) => ({ id, version }));
-    const pick = async (owner?: Owner) => {
-      const filter = { agentId: this.agent.description.id, contextId, skills, ...owner };
-      const found = (await this.log.index.list(filter, { limit: RECENT_TASKS })).flatMap((head) => {
-        const skill = this.guardingSkill(head.skill);
-        return skill && (head.callerId !== null || (contextId && skill.pipeline.isProtected))
-          ? { head, skill }
-          : [];
-      });
-      return found.sort((a, b) => a.skill.pipeline.strictness - b.skill.pipeline.strictness)[0];
-    };
-    const first = await pick();
-    if (!first) return undefined;
-    // This task may be anybody's, and the caller does not even know its id.
-    return this.askRoute(first.skill, first.head, true).catch(async (error: unknown) => {
-      if (!isRefusal(error)) throw error;
-      // The input was someone else's, and the route lets callers touch only their own things.
-      const claimant = await first.skill.pipeline.claimantOf(error);
-      const owner = claimant && ownerOf(claimant);
-      const second = owner && !isSameOwner(owner, first.head) && (await pick(owner));
-      return second ? unlessRefused(this.askRoute(second.skill, second.head)) : undefined;
-    });
   }
 
   private isOurs({ agentId }: TaskHead): boolean {
@@ -283,15 +209,15 @@ function mayOpen(head: TaskHead, { caller }: Admission): boolean {
   return head.callerId === null || isSameOwner(head, ownerOf(caller));
 }
 
-function ifVisible(skill: Skill | undefined, admission: Admission | undefined): Admission | undefined {
+export function ifVisible(skill: Skill | undefined, admission: Admission | undefined): Admission | undefined {
   return admission?.caller || skill?.description.visibility !== 'extended' ? admission : undefined;
 }
 
-function isRefusal(error: unknown): boolean {
+export function isRefusal(error: unknown): boolean {
   return error instanceof A2aError && REFUSALS.includes(error.kind);
 }
 
-function unlessRefused(admission: Promise<Admission>): Promise<Admission | undefined> {
+export function unlessRefused(admission: Promise<Admission>): Promise<Admission | undefined> {
   return admission.catch((error: unknown) => {
     if (isRefusal(error)) return undefined;
     throw error;

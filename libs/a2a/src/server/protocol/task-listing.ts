@@ -5,6 +5,7 @@ import type { SkillRef, TaskFilter, TaskHead } from '../../tasks/store.js';
 import { MIB } from '../../wire/limits.js';
 import type { ListTasksRequest, ListTasksResponse, Task } from '../../wire/types.js';
 import type { Gate } from './gate.js';
+import { listerAt } from './lister.js';
 
 const DEFAULT_PAGE_SIZE = 50;
 /** A page ends once it holds this much, since a hundred large tasks would not fit the heap. */
@@ -17,7 +18,7 @@ export async function listOwnTasks(
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
   const { contextId, status, historyLength, includeArtifacts, statusTimestampAfter: since } = request;
-  const lister = await gate.lister(contextId);
+  const lister = await listerAt(gate, log, contextId);
   const { caller } = lister;
   const pageSize = request.pageSize || DEFAULT_PAGE_SIZE;
   const page = { limit: pageSize, after: readCursor(request.pageToken, 'pageToken') };

@@ -4,7 +4,8 @@ import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { assertBodyAgrees, withInputOnBody } from '../pipeline/index.js';
-import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
+import { argumentsFor, handlersContext } from './arguments.js';
+import type { CallSetup } from './call-setup.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
 import { asFile, asStream, isEndOfRun } from './values.js';
 
