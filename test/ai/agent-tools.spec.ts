@@ -22,6 +22,7 @@ import { eventually } from '../support/eventually.js';
 import { modelAt, PROVIDERS, type Provider } from '../support/models/providers.js';
 import { calling, modelServer } from '../support/models/server.js';
 import { responseOf, statusText } from '../support/rebuild.js';
+import { gate, skillApp } from '../support/skill-app.js';
 
 class Order {
   @IsInt() id!: number;
@@ -234,6 +235,24 @@ it.each(['commits', 'throws', 'transfer'])(
     expect(models.results.at(-1)).toContain('did not run');
   },
 );
+
+it('does not repeat in a later turn a call that is still under way', async () => {
+  const bank = gate();
+  const payer = await skillApp(() => (paid.push(1), bank));
+  tools = await agentTools(connectAgent({ url: payer.url }));
+  const contextId = randomUUID();
+  models.script(calling('work', { value: '{}' }));
+  const first = await app.send('Pay', { contextId, configuration: { returnImmediately: true } });
+  await eventually(async () =>
+    expect((await app.tasks.get(first.id))!.steps!.at(-1)!.name).toContain('wait for'),
+  );
+  models.script(calling('work', { value: '{}' }), { text: 'It is under way.' });
+  await app.send('Pay', { contextId });
+  expect([models.results.at(-1), paid]).toEqual([expect.stringContaining('did not run'), [1]]);
+  await app.tasks.cancel(first.id);
+  bank.open();
+  await payer.app.close();
+});
 
 it('cancels a child with its parent', async () => {
   models.script(calling('refund', { id: 1 }));

@@ -302,6 +302,15 @@ it.each([
   },
 );
 
+it('does not retry, unless forced, the child of a parent that has been canceled', async () => {
+  const parent = await begin('commits, waits and fails');
+  const child = (await app.tasks.list({ skillId: 'child', limit: 1 })).records[0]!.task.id;
+  await app.tasks.cancel(parent);
+  await app.tasks.notify(child, 'settled');
+  await app.tasks.wait(child);
+  await expect(app.tasks.retry(child)).rejects.toThrow('is canceled');
+});
+
 describe('an outage that fails a child and its parent', () => {
   async function failBoth(plan: string) {
     const parent = await begin(plan);

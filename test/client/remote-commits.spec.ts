@@ -266,3 +266,23 @@ it.each(['step', 'call'])(
     expect([said(await parent.ended(id)), done]).toEqual(['Paid.', ['paid']]);
   },
 );
+
+it('pays after a query while a call that is in no race goes on', async () => {
+  const { call } = await payer((task) => task.waitFor('never'));
+  const id = await parent.launch((task) => Promise.all([call(task), sleep(50).then(() => payroll(task))]));
+  await eventually(() => expect(done).toEqual(['payroll']));
+  expect((await parent.record(id)).stuck).toBeUndefined();
+});
+
+it("goes on from a caller's correction of text, though an approval has followed it", async () => {
+  const { client } = await payer(
+    (_, data) => data ?? Promise.reject(new InvalidInputException([{ pointer: '', message: 'is missing' }])),
+  );
+  const { id } = await parent.run(async (task) => {
+    await client.send('Quote it.', { parent: task });
+    return task.ask('Approve?', { answeredBy: 'app' });
+  });
+  await parent.send([{ data: payment }], { taskId: id });
+  await parent.tasks.answer(id, 'yes');
+  expect(said(await parent.ended(id))).toBe('yes');
+});

@@ -44,6 +44,9 @@ class Balance {
   @Expose() @Transform(({ value }) => value / 100) euros!: number;
   @Expose() @Transform(() => '****', { toPlainOnly: true }) iban!: string;
 }
+class Card {
+  @IsString() @Transform(({ value }) => `****${value.slice(-4)}`) number = '4111111111111111';
+}
 class ZodBalance extends createZodDto(z.object({ euros: z.number().transform((cents) => cents / 100) })) {}
 class Payment {
   @Transform(({ value }) => value.trim()) @IsString() to!: string;
@@ -60,6 +63,7 @@ class Flags {
   @Transform(({ value }) => value === '1') @IsBoolean() dryRun!: boolean;
 }
 
+let lookups = 0;
 const references: string[] = [];
 const approve = (task: TaskContext, { reference }: Payout) => (
   references.push(reference),
@@ -82,6 +86,23 @@ class Market {
   @ApiOkResponse({ type: Balance })
   balance() {
     return plainToInstance(Balance, { euros: 125_000, iban: 'DE89' });
+  }
+
+  @Get('card')
+  @RouteSkill({ description })
+  @Emits('data', Card)
+  card() {
+    return new Card();
+  }
+
+  @Post('looked-up')
+  @RouteSkill({ description })
+  async lookedUp(
+    @Body(validation, { transform: (body: object) => ({ ...body, lookups: ++lookups }) }) body: Payout,
+    @CurrentTask() task: TaskContext,
+  ) {
+    await approve(task, body);
+    return body;
   }
 
   @Get('zod-balance')
@@ -142,6 +163,15 @@ it("gives a route's converted result as REST does, with its masks", async () => 
     { euros: 1250, iban: '****' },
     { euros: 1250 },
   ]);
+});
+
+it("masks a route's instance that no transform has been over", async () => {
+  expect(dataOf(await call('card'))).toEqual({ number: '****1111' });
+});
+
+it("has a route's own pipe look its data up on each run", async () => {
+  const { id } = await call('looked-up', { cents: 500 });
+  expect(dataOf(await app.send('yes', { taskId: id }))).toMatchObject({ lookups: 2 });
 });
 
 it('refuses from the app an instance that would be converted again, and takes one that would not change', async () => {

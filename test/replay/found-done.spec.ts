@@ -78,6 +78,21 @@ describe.each<[string, string, (task: TaskContext, work: () => Promise<Receipt>)
   });
 });
 
+const send = (..._given: unknown[]) => Promise.reject(new Error('It timed out.'));
+
+it.each<[string, (step: StepRun) => unknown, boolean]>([
+  ['only the signal, by a pattern', ({ signal }) => send(signal), false],
+  ['only the signal, by name', async (step) => send(step.signal), false],
+  ['the key, by a pattern', ({ signal, idempotencyKey: key }) => send(signal, key), true],
+  ['the key, by name', (step) => send(step.signal, step.idempotencyKey), true],
+  ['all that it is given', (step) => send({ ...step }), true],
+  ['the rest of it', ({ signal, ...rest }) => send(signal, rest), true],
+  ['what it likes, out of sight', ((step: StepRun) => send(step)).bind(null), true],
+])('retries with no force a commit in doubt that takes %s', async (_, work, isRetried) => {
+  const { id } = await agent.run((task) => task.step('pay', work, { commit: true }));
+  expect(await agent.tasks.retry(id).then(Boolean, () => false)).toBe(isRetried);
+});
+
 it('tries a commit that takes its key again with no force', async () => {
   const { keys, keyed } = bank();
   const { id } = await agent.run((task) => task.step('pay', keyed, { commit: true }).then(report));

@@ -37,6 +37,20 @@ describe.each([false, true])(
   },
 );
 
+it('keeps the draft that the caller saw, though parallel steps came before it and a rerun words it anew', async () => {
+  const drafts = [
+    ['First ', 'draft.'],
+    ['A ', 'second ', 'draft.'],
+  ];
+  const { id } = await agent.run(async function* (task) {
+    await Promise.all([task.step('a', () => 1), task.step('b', () => 2)]);
+    yield* drafts.shift()!;
+    await task.ask('Send it?');
+    yield ' Sent.';
+  });
+  expect(said(await agent.send('yes', { taskId: id }))).toBe('First draft. Sent.');
+});
+
 it('keeps content() that a step returns, on every run', async () => {
   const make = (task: TaskContext) =>
     task.step('receipt', () => content({ text: 'Paid.', files: [receipt] }));

@@ -139,6 +139,15 @@ describe('a step with the item in its name', () => {
 
   it.each<[string, Program, string]>([
     ['in a list that has it twice', (pay) => each('ABA', pay), 'ABA'],
+    [
+      'that only reads, through one wrapper',
+      async (pay, task) => {
+        const read = (name: string) => task.step(name, ({ signal }) => signal.aborted);
+        for (const name of ['login', 'status']) await read(name);
+        await pay('C').catch(() => read('status').then(() => pay('C')));
+      },
+      'C',
+    ],
     ['after its own failure', (pay) => each('ABC', pay).catch(() => pay('C')), 'ABC'],
     [
       'after a wait',

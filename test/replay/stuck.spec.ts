@@ -297,7 +297,7 @@ it.concurrent.each(['is done', 'may be done'])(
     const first = await agent.untilItWaits(async (task) => {
       await task.step('look', () => 1);
       await task.ask('Pay?', { about: code.cents });
-      await task.step('pay', (_step) => pay(), { commit: true });
+      await task.step('pay', ({ idempotencyKey: _key }) => pay(), { commit: true });
       await task.waitFor('settled');
       return `Paid ${code.cents}.`;
     });

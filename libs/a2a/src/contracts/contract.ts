@@ -43,7 +43,7 @@ export interface Contract<T = unknown> {
   /**
    * From a handler to the wire: checked, stripped, and pure JSON that shares nothing with `value`.
    * `transformed` says that `ClassSerializerInterceptor` has been over it, and `origin` what it was before.
-   * `'instances'` says that `plainToInstance` has made its instances, and that a route would send them as they are.
+   * `'instances'` says that `plainToInstance` may have made its instances, and that a route would send them as they are.
    */
   serialize(value: unknown, transformed?: Transformed, origin?: Origin): Verdict<JsonValue>;
 }

@@ -23,7 +23,7 @@ export {
   simplified,
   type PlainSchema,
 } from './json-schema/index.js';
-export { routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
+export { generatedNamesOf, routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
 export {
   AnyJson,
   fromJsonSchema,

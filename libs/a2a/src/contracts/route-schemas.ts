@@ -9,6 +9,7 @@ import {
   isDtoClass,
   isOwnClass,
   planOnRoute,
+  plansIn,
   publish,
   readSwaggerType,
   swaggerSchema,
@@ -29,6 +30,32 @@ export function routeSchemaOf(type: unknown, validation: RouteValidation = {}): 
     return schemaOfClass(type, validation, 'input');
   if (isStandardSchema(type)) return schemaOfStandard(type, 'input');
   return swaggerSchemaOf({ type }, { validation });
+}
+
+const generating = new WeakMap<object, Set<string>>();
+
+/** The names, at any depth, of those fields of a route's parameter of this type whose default may differ each time. */
+export function generatedNamesOf(type: unknown): Set<string> {
+  if (Object(type) !== type) return new Set();
+  const names = generating.get(type as object) ?? new Set(namesIn(type));
+  generating.set(type as object, names);
+  return names;
+}
+
+function namesIn(type: unknown): string[] {
+  if (isDescribedClass(type) && !isZodDto(type))
+    return [...plansIn(planOnRoute(type, {}), 'input')].flatMap(({ generated }) =>
+      generated.map(({ property }) => property),
+    );
+  const schema = isZodDto(type) || isStandardSchema(type) ? schemaOfStandard(type, 'input') : {};
+  if (Object.keys(schema).length === 0 || !contractFor(type as Schema).generates) return [];
+  // Zod does not say which of its defaults it is.
+  const names: string[] = [];
+  JSON.stringify(
+    schema,
+    (key, value: unknown) => (key === 'properties' && names.push(...Object.keys(Object(value))), value),
+  );
+  return names;
 }
 
 /** What an `@ApiParam`, `@ApiQuery` or `@ApiBody` says. `models` are the classes that a `$ref` may name. */

@@ -85,7 +85,11 @@ export class ChildCall {
         sent.response,
         asking,
       );
-      if (!outcome.task || !isWaiting(outcome.task.status.state) || this.staysHere(outcome.task)) {
+      if (
+        !outcome.task ||
+        !isWaiting(outcome.task.status.state) ||
+        this.staysHere(outcome.task, turnName('question', callId, turn))
+      ) {
         // The reply needs this, and a new process may have to look the agent's address up for it.
         await inOrder(this.parent, peer.fileReader());
         return outcome;
@@ -98,9 +102,9 @@ export class ChildCall {
   }
 
   /** Whether the child's question is for the parent's code, and not for its caller. */
-  private staysHere(task: Task): boolean {
+  private staysHere(task: Task, key: string): boolean {
     const { kind } = readMarker(task.status.message);
-    if (kind !== 'input' && kind !== 'confirm') return this.isLeft(task);
+    if ((kind !== 'input' && kind !== 'confirm') || this.operations.hasAsked(key)) return this.isLeft(task);
     // A correction would get round all that the parent's code has checked, and any approval.
     return dataOf(this.outgoing.parts).length > 0 || this.operations.hasApproval;
   }

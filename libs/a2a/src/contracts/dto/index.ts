@@ -16,6 +16,6 @@ export {
 } from './metadata/index.js';
 export { isOwnClass, planFor, planOnRoute, type Plan, type RouteValidation } from './plan/index.js';
 export { publish } from './publish.js';
-export { review, type SchemaUse } from './review.js';
+export { plansIn, review, type SchemaUse } from './review.js';
 export { writeInstances, writeUnknown } from './write.js';
 export { isTransformed, transformingClass } from './metadata/index.js';

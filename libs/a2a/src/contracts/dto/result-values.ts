@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isPlain, isWritableDate, readDateTime, readDay, type Properties } from '../values/index.js';
+import { transformOf, type Class, type WireProperty } from './metadata/index.js';
 import { entriesOf, fits, type Plan, type Slot, type ValueType } from './plan/index.js';
 
 /**
@@ -60,6 +62,25 @@ export function needsTransformFirst(slot: Slot, given: unknown, isComputed: bool
   if (!('item' in type)) return false;
   for (const [, item] of entriesOf(value)) if (needsTransformFirst(type.item, item, false)) return true;
   return false;
+}
+
+type Transform = NonNullable<WireProperty['transform']>;
+
+/**
+ * The way out for a value that `transform` may have been over on its way into the instance. A mask gives the same each
+ * time, and applies. A conversion, as of cents to euros, does not, and only the `toPlainOnly` transforms are left.
+ */
+export function afterReading(cls: Class, property: string, transform: Transform): Transform {
+  const oneWay = transformOf(cls, property, 'output', true);
+  return (value, owner) => {
+    try {
+      const once = transform(value, owner);
+      if (isDeepStrictEqual(transform(once, owner), once)) return once;
+    } catch {
+      // It does not take what it gives, so it is a conversion.
+    }
+    return oneWay ? oneWay(value, owner) : value;
+  };
 }
 
 export function hasValidators({ type, rules }: Slot): boolean {

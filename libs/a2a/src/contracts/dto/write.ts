@@ -12,9 +12,15 @@ import {
   TOO_DEEP,
   type Properties,
 } from '../values/index.js';
-import { asInstance, needsTransformFirst, hasValidators, fromWireForm } from './result-values.js';
+import {
+  afterReading,
+  asInstance,
+  needsTransformFirst,
+  hasValidators,
+  fromWireForm,
+} from './result-values.js';
 import { classOf, hiddenIn, originOf, viewOf, type ClassView } from './class-view.js';
-import { transformOf, type Class, type WireProperty } from './metadata/index.js';
+import type { Class, WireProperty } from './metadata/index.js';
 import {
   checkSlot,
   entriesOf,
@@ -45,7 +51,7 @@ interface Mode {
   transformed: boolean;
   /** What it made them from. Where that is unknown, it is taken to be the declared class. */
   origin?: Origin;
-  /** The transforms that work both ways have been over the instances here. */
+  /** The transforms that work both ways may have been over the instances here. */
   hasReadInstances?: boolean;
 }
 
@@ -211,7 +217,7 @@ class Writer {
           : undefined;
       const way =
         isInstance && mode.hasReadInstances && output.transform
-          ? { ...output, transform: transformOf(plan.cls, field.property, 'output', true) }
+          ? { ...output, transform: afterReading(plan.cls, field.property, output.transform) }
           : output;
       const written = first
         ? this.field(field, way, first.value, owner, { ...mode, transformed: false, origin: undefined })

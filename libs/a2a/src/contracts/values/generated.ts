@@ -50,13 +50,11 @@ export function keepGenerated(
   value: unknown,
   json: unknown,
   generated: Generated,
-  mayKeep: (value: unknown, name: string) => boolean = () => true,
+  mayKeep: (name: string) => boolean = () => true,
   path: string[] = [],
 ): unknown {
   if (json === undefined)
-    return mayKeep(value, path.at(-1) ?? '') && canBeStored([value])
-      ? firstValue(generated, path, value)
-      : value;
+    return mayKeep(path.at(-1) ?? '') && canBeStored([value]) ? firstValue(generated, path, value) : value;
   if (typeof json !== 'object' || json === null || typeof value !== 'object' || value === null) return value;
   const target = Array.isArray(value) ? [] : isPlain(value) ? {} : value;
   for (const [key, each] of Object.entries(value)) {

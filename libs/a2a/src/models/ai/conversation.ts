@@ -112,7 +112,7 @@ async function earlierMessages(
           turns: turnsOf(messagesIn(fold)),
           rounds: toolRoundsIn(fold, codec),
           isOpen: isActive(fold.status.state),
-          mayHavePaid: fold.hasOperations && fold.journal.isCommitted && !isWaiting(fold.status.state),
+          mayHavePaid: mayPay(fold),
         };
 
   const messages: ModelMessage[] = [];
@@ -135,6 +135,13 @@ async function earlierMessages(
   // Providers want the caller to have the first word.
   while (messages[0] && messages[0].role !== 'user') messages.shift();
   return messages;
+}
+
+/** Whether a tool call of this turn that has no result may have had its effect, or may yet without its caller. */
+function mayPay({ status, question, journal }: TaskFold): boolean {
+  if (isWaiting(status.state)) return question?.child?.isForApp === true;
+  if (journal.isCommitted || journal.children.size > 0) return true;
+  return isActive(status.state) && [...journal.open].some(({ kind }) => kind === 'child');
 }
 
 interface ToolUse {

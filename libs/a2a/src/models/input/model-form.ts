@@ -184,7 +184,11 @@ class FormBuilder {
     // As a number, "250.00" would lose its zeros, and a long one its last digits. The real schema judges the text.
     const read = (sent: JsonValue): JsonValue => {
       const value = parsedIfJson(sent);
-      return typeof value === 'number' && typeof sent === 'string' && String(value) !== sent.trim()
+      const takesText = text.includes('"string"') || !text.includes('"type"');
+      return takesText &&
+        typeof value === 'number' &&
+        typeof sent === 'string' &&
+        String(value) !== sent.trim()
         ? sent
         : value;
     };

@@ -3,7 +3,7 @@ import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
-import { assertBodyAgrees, withInputOnBody } from '../pipeline/index.js';
+import { assertBodyAgrees } from '../pipeline/index.js';
 import { argumentsFor, handlersContext } from './arguments.js';
 import type { CallSetup } from './call-setup.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
@@ -46,15 +46,7 @@ export class Invocation {
   }
 
   /** Resolves when the handler has given all it has, or the run has ended. */
-  perform(): Promise<void> {
-    const { admission, definition, input, json } = this.setup;
-    const schema = this.interceptors.length > 0 && !definition.route ? input.schema : undefined;
-    return withInputOnBody(admission.request, schema, { skillId: definition.id, data: json }, () =>
-      this.intercept(),
-    );
-  }
-
-  private async intercept(): Promise<void> {
+  async perform(): Promise<void> {
     const { pipeline, admission, definition, run } = this.setup;
     const { route, output } = definition;
     const visit = admission.onRoute?.visit;

@@ -1,12 +1,12 @@
 import { HttpException, type ArgumentMetadata, type PipeTransform } from '@nestjs/common';
-import { keepGenerated, type Report } from '../../contracts/index.js';
+import { generatedNamesOf, keepGenerated, type Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import { withGenerated } from '../../tasks/state/index.js';
 import { jsonCopy, objectOf, type JsonValue } from '../../wire/json.js';
 import type { Parameter } from '../declaration/index.js';
 import { validationErrors } from '../nest/index.js';
 import { messageOf } from '../pipeline/index.js';
-import { CREDENTIAL, detailsOf, reportErrors, reportIssues } from '../route/index.js';
+import { detailsOf, reportErrors, reportIssues } from '../route/index.js';
 import type { CallSetup } from './call-setup.js';
 
 /** These are about the caller, so other input would not help. */
@@ -20,21 +20,18 @@ export async function readRouteInput(
   raw: unknown,
   report: Report,
 ): Promise<unknown> {
-  const { run, json, definition } = setup;
+  const { run, definition } = setup;
   const { index, inputPath = [], metadata } = parameter;
-  const mayRunAgain =
-    definition.parameters.some(({ source }) => source === 'task') && metadata?.type !== 'custom';
+  const names = generatedNamesOf(metadata?.schema ?? metadata?.metatype);
+  const mayRunAgain = names.size > 0 && definition.parameters.some(({ source }) => source === 'task');
   const sent: unknown = mayRunAgain ? jsonCopy(raw as JsonValue) : undefined;
   const value = await pipeRouteInput(setup, parameter, chain, raw, report);
   if (metadata?.type === 'query')
     reportFlipped(setup, inputPath[0] ? { [inputPath[0]]: value } : value, report);
   if (!mayRunAgain || report.problems.length > 0) return value;
-  // An object may be an entity that a pipe has loaded.
-  const mayKeep = (one: unknown, name: string): boolean =>
-    (typeof one !== 'object' || one instanceof Date) && !CREDENTIAL.test(name);
-  const kept = await withGenerated(run, ['route', index, json ?? null], (values) => ({
+  const kept = await withGenerated(run, ['route', index, run.fold.data ?? null], (values) => ({
     ok: true,
-    value: keepGenerated(value, sent, values, mayKeep),
+    value: keepGenerated(value, sent, values, (name) => names.has(name)),
   }));
   return kept.ok ? kept.value : value;
 }

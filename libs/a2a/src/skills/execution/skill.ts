@@ -76,7 +76,7 @@ export class Skill implements Runnable {
     this.rejectsInvalidInput =
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
     const changes = route !== undefined && route.method !== 'GET';
-    this.confirms = options.confirm ?? (route ? changes : 'in doubt');
+    this.confirms = options.confirm ?? (route || options.respondWith === 'message' ? changes : 'in doubt');
     this.takesTask = definition.parameters.some(({ source }) => source === 'task');
     this.isAtomic = changes && !this.takesTask;
     const keepMs = options.keepMs ?? (route?.method === 'GET' ? HOUR : undefined);

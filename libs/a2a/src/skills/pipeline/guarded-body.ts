@@ -7,8 +7,11 @@ type Call = Pick<SkillCall, 'skillId' | 'data'>;
 /** What a guard may trust to be the request's own, though the data has it too. */
 const ENVELOPE = new Set(['jsonrpc', 'id', 'method', 'params', 'message', 'configuration', 'metadata']);
 
+/** What `useChat` puts in its body. */
+const OF_A_CHAT = new Set(['messages', 'messageId', 'trigger']);
+
 /**
- * Runs a skill's guards or interceptors with its input's fields on `request.body`, as on a route. The body is the protocol's envelope,
+ * Runs a skill's guards with its input's fields on `request.body`, as on a route. The body is the protocol's envelope,
  * so `body.cents > 100` would otherwise let every amount through.
  */
 export function withInputOnBody<T>(
@@ -46,10 +49,10 @@ export function assertBodyAgrees(
 ): void {
   if (!schema || !isJsonObject(body)) return;
   for (const key of Object.keys(body)) {
-    if (ENVELOPE.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
-    // The value that was set, and not the input's, which a view would give.
+    if (ENVELOPE.has(key) || OF_A_CHAT.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
+    // The value that was set, and not the input's, which a view would give. Clients send an empty `tenant`.
     const given: unknown = Object.getOwnPropertyDescriptor(body, key)?.value;
-    if (!isDeepStrictEqual(given, Reflect.get(Object(call.data), key))) refuse(key, call);
+    if (given !== '' && !isDeepStrictEqual(given, Reflect.get(Object(call.data), key))) refuse(key, call);
   }
 }
 

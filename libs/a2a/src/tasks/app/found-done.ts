@@ -4,10 +4,14 @@ import { isInDoubt, type Operation, type TaskFold } from '../state/index.js';
 import type { Codec } from '../workflow/index.js';
 import { operationName } from './records.js';
 
-/** The steps in doubt that the task has not gone on from: those with no outcome, and these `failures`. */
+/** The app's steps in doubt that the task has not gone on from: those with no outcome, and these `failures`. */
 export function openDoubts({ journal }: TaskFold, failures: Operation[]): Operation[] {
   return journal.all.filter(
-    (one) => isInDoubt(one) && !one.dropped && (!one.outcome || failures.includes(one)),
+    (one) =>
+      isInDoubt(one) &&
+      one.takesKey !== undefined &&
+      !one.dropped &&
+      (!one.outcome || failures.includes(one)),
   );
 }
 

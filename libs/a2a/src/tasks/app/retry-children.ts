@@ -67,7 +67,13 @@ async function parentRefusal(log: TaskLog, child: TaskFold): Promise<RetryPlan['
   const isFailure = ({ call, outcome }: Operation): boolean =>
     call?.taskId === firstId && outcome?.failed === true;
   // Any caller can name a parent, so it counts only if that task has this one on record.
-  if (!parent?.journal.all.some(isFailure)) return undefined;
+  if (!parent?.journal.all.some(({ call }) => call?.taskId === firstId)) return undefined;
+  if (parent.status.state === 'TASK_STATE_CANCELED')
+    return {
+      message: `The task's parent (${parent.id}) is canceled. With force: true, this task is retried alone.`,
+      force: true,
+    };
+  if (!parent.journal.all.some(isFailure)) return undefined;
   const { renewed, later } = planRetry(parent);
   const hasGoneOn =
     parent.status.state !== 'TASK_STATE_FAILED' || !renewed.some(isFailure) || later.length > 0;

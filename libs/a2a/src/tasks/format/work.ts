@@ -73,7 +73,7 @@ interface AboutOperation {
   /** It was done in the midst of a replay, so its outcome belongs directly after that one. */
   inPassing?: boolean;
   call?: CallPart;
-  /** Whether a step's work has a parameter for its idempotency key. Not stored with a success. */
+  /** Whether a step's work may use its idempotency key. Not stored with a success, nor for the library's own steps. */
   takesKey?: boolean;
   /** A digest of that function's source text, stored as `takesKey` is. */
   code?: string;

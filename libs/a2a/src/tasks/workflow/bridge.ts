@@ -29,7 +29,7 @@ export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
   const { outbound, limits } = run.services;
   const { makeRoom } = wholeFiles;
   const sameBytes = (address: string, block: number, sha256: string): void => {
-    const url = digest(block === 0 ? address : [address, block]);
+    const url = digest([address, block]);
     const known = run.fold.journal.files.get(url);
     if (known === undefined) run.add({ type: 'file', url, sha256 });
     else if (known !== sha256)

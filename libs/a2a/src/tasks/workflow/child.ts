@@ -1,5 +1,12 @@
 import { ERROR_CODES } from '../../wire/errors.js';
-import { stepLabel, type CallPart, type ChildTask, type WatchedChild } from '../format/index.js';
+import {
+  keyOf,
+  questionLabel,
+  stepLabel,
+  type CallPart,
+  type ChildTask,
+  type WatchedChild,
+} from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { leftBy } from './child-commits.js';
@@ -45,9 +52,10 @@ export function watchCall<T>(
   let wasAwaited = false;
   const watched: Watched<T> = Watched.of(
     call(
-      (orMayHave = false) => !wasAwaited && (watched.isAbandoned || (orMayHave && watched.isCombined)),
+      (orMayHave = false) => !wasAwaited && (watched.isAbandoned || (orMayHave && watched.isRacing === true)),
     ).finally(() => (wasAwaited = !watched.isAbandoned)),
   );
+  watched.isRacing = false;
   return watched;
 }
 
@@ -80,6 +88,11 @@ export class ChildOperations {
   /** Whether the app or a person has been asked for a decision. */
   get hasApproval(): boolean {
     return this.run.fold.journal.all.some(({ question }) => question?.answeredBy && !question.child);
+  }
+
+  /** Whether an earlier run has passed up the question with this `key`. */
+  hasAsked(key: string): boolean {
+    return this.run.fold.journal.operations.has(keyOf(questionLabel(key, ''), 0));
   }
 
   /** Within `send`, for a message that must not arrive twice. */

@@ -159,8 +159,10 @@ export class RunContext extends TaskContext {
   }
 
   step<T>(name: string, work: Work<T>, options?: StepOptions<T>): Promise<T> {
-    return this.#call(`the step ${JSON.stringify(name)}`, (scope, isAbandoned) =>
-      runStep(scope, name, work, options, undefined, isAbandoned),
+    return this.#call(
+      `the step ${JSON.stringify(name)}`,
+      (scope, isAbandoned) => runStep(scope, name, work, options, undefined, isAbandoned),
+      options?.commit,
     );
   }
 
@@ -210,13 +212,17 @@ export class RunContext extends TaskContext {
   }
 
   /** An error that the handler has not looked at by the end of the run is logged, and does not bring the process down. */
-  #call<T>(what: string, begin: (scope: Scope, isAbandoned: IsAbandoned) => Promise<T>): Promise<T> {
+  #call<T>(
+    what: string,
+    begin: (scope: Scope, isAbandoned: IsAbandoned) => Promise<T>,
+    isCommit?: boolean,
+  ): Promise<T> {
     const run = this.#run;
     let begun: Promise<T>;
     try {
       begun = begin(
         this.#current,
-        (orMayHave = false) => watched.isAbandoned || (orMayHave && watched.isCombined),
+        (orMayHave = false) => watched.isAbandoned || (orMayHave && watched.isRacing === true),
       );
     } catch (error) {
       begun = Promise.reject(error);
@@ -233,6 +239,7 @@ export class RunContext extends TaskContext {
         );
     });
     watched.onAwaited = run.waits.check;
+    if (isCommit) watched.isRacing = false;
     return watched;
   }
 

@@ -45,9 +45,12 @@ export const FORCE_WORDS =
   'Take the change back, or cancel the task; only A2aTasks.resume(id, { force: true }) goes on in spite of it.';
 
 export function uncheckedInWords(commit: string | undefined, next: string): string {
+  const remedy = commit?.startsWith('a call')
+    ? 'cancel the task, which undoes nothing before it'
+    : 'give its result in the `done` of A2aTasks.resume()';
   return (
     `The handler went on to ${next} after ${commit} had failed, but that has a commit which may be done. Find out whether it is. ` +
-    'If so, give its result in the `done` of A2aTasks.resume(); if not, A2aTasks.resume(id, { force: true }) goes on. A catch of your own decides this by reading `error.isUncertain`.'
+    `If so, ${remedy}; if not, A2aTasks.resume(id, { force: true }) goes on. A catch of your own decides this by reading \`error.isUncertain\`.`
   );
 }
 

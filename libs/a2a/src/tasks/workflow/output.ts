@@ -26,8 +26,7 @@ export interface Draft {
 interface Sink {
   add(entry: Entry): void;
   fail(error: unknown): void;
-  /** Whether another run may not come to this point before the same wait. */
-  readonly isOutOfOrder: boolean;
+  readonly besideBranch: 'in turn' | 'out of turn' | undefined;
 }
 
 export type Rendered = Part[] | Promise<Part[]>;
@@ -55,6 +54,8 @@ export class RunOutput {
   busy: Promise<void> | undefined;
   /** How many chunks and artifacts the handler has pushed outside its steps. Below zero, the number proves nothing. */
   published = 0;
+  /** Some of that came while another branch was at an operation. */
+  private isInBranches = false;
   private held: { draft: Draft; placement: Placement }[] | undefined;
   /** The artifacts that this run has begun. `undefined` once it has caught up, and goes on from the last run's. */
   private begun: Set<string> | undefined = new Set();
@@ -87,8 +88,11 @@ export class RunOutput {
   }
 
   push(draft: Draft, placement: Placement): void {
-    if (placement !== 'progress' && !placement.steps)
-      this.published = this.published < 0 || this.sink?.isOutOfOrder ? -1 : this.published + 1;
+    if (placement !== 'progress' && !placement.steps) {
+      const beside = this.sink?.besideBranch;
+      this.isInBranches ||= beside !== undefined;
+      this.published = this.published < 0 || beside === 'out of turn' ? -1 : this.published + 1;
+    }
     this.put(draft, placement);
   }
 
@@ -142,7 +146,7 @@ export class RunOutput {
   caughtUp(): void {
     const { held, fold } = this;
     const before = fold.resumePoint?.published;
-    if (held && before !== undefined && (before < 0 || before !== this.published)) {
+    if (held && before !== undefined && (before < 0 || (this.isInBranches && before !== this.published))) {
       for (const id of Array.from(fold.artifacts.keys())) this.sink?.add(replacement(id));
       this.held = held.filter(({ draft, placement }) => placement !== 'progress' || draft.discard?.());
       return this.release();

@@ -46,8 +46,8 @@ function releasing<A, R>(callback: (value: A) => R, release: () => void): (value
 export class Watched<T> extends Promise<T> {
   /** Whether the handler has ever asked for its outcome. */
   isSeen = false;
-  /** Whether it has been given to `Promise.race` or its kin. */
-  isCombined = false;
+  /** Whether it has been given to `Promise.race` or `Promise.any`. That is looked at only once this is set to `false`. */
+  isRacing: boolean | undefined;
   /** Called when someone begins to wait for it. */
   onAwaited: (() => void) | undefined;
   private awaiters = 0;
@@ -98,7 +98,9 @@ export class Watched<T> extends Promise<T> {
   ): Promise<A | B> {
     this.isSeen = true;
     if (this.isJustAwaited && onValue && onError) {
-      let isWaiting = (this.isCombined = true);
+      // Only the stack tells a race from `Promise.all`.
+      if (this.isRacing === false) this.isRacing = /^.*\n.*\n.*\.(race|any) /.test(new Error().stack ?? '');
+      let isWaiting = true;
       const release = (): void => {
         if (isWaiting) [this.awaiters, this.hasLost, isWaiting] = [this.awaiters - 1, true, false];
       };

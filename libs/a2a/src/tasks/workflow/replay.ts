@@ -84,6 +84,8 @@ export class Replay {
   private readonly followed: number = 0;
   private readonly loops = new Set<Loop>();
   private reserved = 0;
+  /** How many of the queue's slots a branch awaits. */
+  private awaitedSlots = 0;
   /** The first record that was passed over since the run last came to one. */
   private missed: Operation | undefined;
   private isInTurn = false;
@@ -125,6 +127,11 @@ export class Replay {
   get isBusy(): boolean {
     for (const { awaits } of this.loops) if (awaits === 0) return true;
     return false;
+  }
+
+  /** Whether some branch awaits a recorded outcome, or waits to be admitted. */
+  get hasWaitingBranch(): boolean {
+    return this.awaitedSlots + this.entrants.size > 0;
   }
 
   hasReached(record: Operation): boolean {
@@ -193,6 +200,7 @@ export class Replay {
     const slot = this.slotOf(record);
     const recalled = new Watched<T>((resolve) => (slot.give = () => resolve(value)));
     slot.what = what;
+    this.awaitedSlots += 1;
     this.progress();
     return recalled;
   }
@@ -251,6 +259,7 @@ export class Replay {
 
   private fill<T>(slot: Slot, what: string, work: Promise<T>): Promise<T> {
     slot.what = what;
+    if (what) this.awaitedSlots += 1;
     return new Promise((resolve, reject) => {
       const ready = (give: () => void): void => {
         slot.give = give;
@@ -287,6 +296,7 @@ export class Replay {
     for (let slot = this.queue.at(-1); slot?.give && !this.isInTurn; slot = this.queue.at(-1)) {
       this.queue.pop();
       if (slot.isReserved) [this.reserved, this.missed] = [this.reserved - 1, undefined];
+      if (slot.what) this.awaitedSlots -= 1;
       if (slot.what !== undefined) this.takeTurn();
       if (slot.what !== undefined && Number.isFinite(slot.position))
         this.position = Math.max(this.position, slot.position);

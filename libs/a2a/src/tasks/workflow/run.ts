@@ -135,9 +135,11 @@ export class Run implements Watcher, WriteQueueEvents {
     return this.replay?.isBack === false;
   }
 
-  /** Whether the calling branch has awaited something else, while another is at an operation. */
-  get isOutOfOrder(): boolean {
-    return Boolean((this.ownWaits?.size || this.underWay.size) && this.replay?.isStraying);
+  /** How the calling branch stands to another that is at an operation, if there is one: whether it has awaited something else. */
+  get besideBranch(): 'in turn' | 'out of turn' | undefined {
+    const { replay, ownWaits, underWay } = this;
+    if (!ownWaits?.size && underWay.size === 0 && !replay?.hasWaitingBranch) return undefined;
+    return replay?.isStraying ? 'out of turn' : 'in turn';
   }
 
   get isOver(): boolean {

@@ -43,6 +43,19 @@ export function checkOptions({ run, keys }: Scope, options: StepOptions<never>):
     );
 }
 
+/** The first parameter of an arrow or a `function`: a pattern, or a name. */
+const PARAMETER = /^(?:async\s*)?(?:function\b[^(]*\(|\(|(?=\w+\s*=>))\s*(\{[^}]*\}|\w+)/;
+
+/** Whether a step's work may use its `idempotencyKey`. One that has its parameter only for the `signal` does not. */
+export function takesKey(work: (step: never) => unknown): boolean {
+  if (work.length === 0) return false;
+  const source = String(work);
+  const [head, parameter] = PARAMETER.exec(source) ?? [];
+  if (!head || !parameter) return true;
+  if (parameter.startsWith('{')) return /idempotencyKey|\.\.\./.test(parameter);
+  return new RegExp(`\\b${parameter}\\b(?!\\.signal\\b)`).test(source.slice(head.length));
+}
+
 /**
  * Work that a deploy has moved into an inner step or a call, or out of one, has another key, with which it could pay twice.
  * Only the step's own function shows that. Gives the check for an inner operation that is new, where one is needed.
@@ -51,7 +64,7 @@ export function assertSameKey(
   run: Run,
   record: Operation,
   what: string,
-  { takesKey, code }: Pick<Operation, 'takesKey' | 'code'>,
+  { takesKey: hasKey, code }: Pick<Operation, 'takesKey' | 'code'>,
 ): (() => void) | undefined {
   if (!mayHaveEffect(record)) return undefined;
   const stop = (how: string): void =>
@@ -61,11 +74,11 @@ export function assertSameKey(
         `An earlier attempt of ${what} may have had its effect, and its work ${how}, so it could be done twice. ${FORCE_WORDS}`,
       true,
     );
-  if ((record.takesKey ?? takesKey) !== takesKey)
-    stop(`${takesKey ? 'now takes' : 'no longer takes'} the step's idempotencyKey`);
+  if ((record.takesKey ?? hasKey) !== hasKey)
+    stop(`${hasKey ? 'now takes' : 'no longer takes'} the step's idempotencyKey`);
   if ((record.code ?? code) === code) return undefined;
   if (!record.hasInner) return () => stop('now has an inner step or call, with a key of its own');
-  if (takesKey) stop("may have moved out of an inner step or call, to the step's own key");
+  if (hasKey) stop("may have moved out of an inner step or call, to the step's own key");
   return undefined;
 }
 
@@ -74,8 +87,14 @@ export function assertSameKey(
  * That may be meant, as for a list that has an item twice. It hardly is after a failure or in an Observable, where it is
  * a loop that starts over, as under RxJS's `retry`. After a wait, it is the next round.
  */
-export function assertNotRedone(scope: Scope, label: string, code: string): void {
+export function assertNotRedone(
+  scope: Scope,
+  label: string,
+  work: (step: never) => unknown,
+  { commit, undo }: StepOptions<never>,
+): void {
   const { run } = scope;
+  const code = String(work);
   const labels = (scope.labels ??= new Map());
   const isItem = labels.has(code) && labels.get(code) !== label;
   labels.set(code, isItem ? null : label);
@@ -89,6 +108,7 @@ export function assertNotRedone(scope: Scope, label: string, code: string): void
     run.kind !== 'stored'
   )
     return;
+  if (!commit && !undo && !takesKey(work)) return;
   const last = journal.operations.get(keyOf(label, count - 2));
   if (!last || !mayHaveEffect(last) || journal.operations.has(keyOf(label, count - 1))) return;
   const since = journal.all.filter(

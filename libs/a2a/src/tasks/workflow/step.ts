@@ -21,7 +21,7 @@ import { isLibraryError, stepError, storedError } from './errors.js';
 import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
-import { assertHeeded, assertNotRedone, assertSameKey, checkOptions } from './step-checks.js';
+import { assertHeeded, assertNotRedone, assertSameKey, checkOptions, takesKey } from './step-checks.js';
 import { commitsOf, type IsAbandoned } from './unknown-commits.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
@@ -75,7 +75,7 @@ export function runStep<T>(
     }
     if (options.commit && outer.replay.isStraying && !outer.run.fold.journal.operations.has(key))
       commitsOf(outer.run).assertNoneRacing(`the step ${JSON.stringify(name)}`);
-    if (options.commit || options.undo || work.length > 0) assertNotRedone(outer, label, String(work));
+    if (options.commit || options.undo || work.length > 0) assertNotRedone(outer, label, work, options);
   }
   const outcome = outer.perform(new Step(outer, name, key, work, options, own));
   return options.commit && isAbandoned && !outer.keys
@@ -194,7 +194,7 @@ class Step<T> implements Plan<T> {
   /** What shows a later attempt that a deploy has changed the app's work. */
   private get traits(): Pick<Operation, 'takesKey' | 'code'> {
     const { own, work } = this;
-    return own ? {} : { takesKey: work.length > 0, code: digest(String(work)).slice(0, 8) };
+    return own ? {} : { takesKey: takesKey(work), code: digest(String(work)).slice(0, 8) };
   }
 
   /** Does the work once. It throws only if the run is over. */
