@@ -267,12 +267,20 @@ it.each(['step', 'call'])(
   },
 );
 
-it('pays after a query while a call that is in no race goes on', async () => {
-  const { call } = await payer((task) => task.waitFor('never'));
-  const id = await parent.launch((task) => Promise.all([call(task), sleep(50).then(() => payroll(task))]));
-  await eventually(() => expect(done).toEqual(['payroll']));
-  expect((await parent.record(id)).stuck).toBeUndefined();
-});
+it.each([false, true])(
+  "pays after a query while a call goes on that races nothing, or the task's own sleep: %s",
+  async (races) => {
+    const { call } = await payer((task) => task.waitFor('never'));
+    const id = await parent.launch((task) =>
+      Promise.all([
+        races ? Promise.race([call(task), task.sleep('deadline', HOUR)]) : call(task),
+        sleep(50).then(() => payroll(task)),
+      ]),
+    );
+    await eventually(() => expect(done).toEqual(['payroll']));
+    expect((await parent.record(id)).stuck).toBeUndefined();
+  },
+);
 
 it("goes on from a caller's correction of text, though an approval has followed it", async () => {
   const { client } = await payer(

@@ -46,6 +46,7 @@ class Balance {
 }
 class Card {
   @IsString() @Transform(({ value }) => `****${value.slice(-4)}`) number = '4111111111111111';
+  @IsString() @Transform(({ value }) => value.split('-')[2]) owner = '123-45-6789';
 }
 class ZodBalance extends createZodDto(z.object({ euros: z.number().transform((cents) => cents / 100) })) {}
 class Payment {
@@ -166,7 +167,7 @@ it("gives a route's converted result as REST does, with its masks", async () => 
 });
 
 it("masks a route's instance that no transform has been over", async () => {
-  expect(dataOf(await call('card'))).toEqual({ number: '****1111' });
+  expect(dataOf(await call('card'))).toEqual({ number: '****1111', owner: '6789' });
 });
 
 it("has a route's own pipe look its data up on each run", async () => {

@@ -43,7 +43,7 @@ it('keeps the draft that the caller saw, though parallel steps came before it an
     ['A ', 'second ', 'draft.'],
   ];
   const { id } = await agent.run(async function* (task) {
-    await Promise.all([task.step('a', () => 1), task.step('b', () => 2)]);
+    await Promise.all(['a', 'b'].map((name) => task.step(name, () => 1).then(() => task.emit(name))));
     yield* drafts.shift()!;
     await task.ask('Send it?');
     yield ' Sent.';

@@ -100,3 +100,18 @@ it.each([false, true])(
     ]);
   },
 );
+
+it('keeps the deadline of a branch that comes to it late, beside one that is answered', async () => {
+  const { id } = await agent.run(async (task) => {
+    const deadline = () => sleep(5).then(() => task.sleep('deadline', HOUR));
+    const talk = async () => {
+      await task.step('open', () => sleep(100));
+      for (let bid = 0; ; bid++) await task.ask(`Bid ${bid}?`);
+    };
+    await Promise.race([deadline(), talk()]);
+  });
+  await advanceTime(agent.app, HOUR / 2);
+  await agent.send('10', { taskId: id });
+  await advanceTime(agent.app, HOUR / 2);
+  expect((await agent.get(id)).status.state).toBe('TASK_STATE_COMPLETED');
+});

@@ -141,6 +141,7 @@ it("is stuck where a run with no request reads what Express's middleware left in
   class Plans {
     @AgentSkill({ description })
     async plan(@Req() request: any, @CurrentTask() task: TaskContext) {
+      request.res?.setHeader('x-plan', 'asked');
       await task.ask('Sure?');
       return request.res?.locals.plan;
     }
@@ -155,5 +156,5 @@ it("is stuck where a run with no request reads what Express's middleware left in
   await app.tasks.answer(id, 'yes');
   const { stuck } = await app.tasks.wait(id);
   await app.close();
-  expect(stuck?.message).toContain('read request.res');
+  expect(stuck?.message).toContain('read request.res.locals');
 });

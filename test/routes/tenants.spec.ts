@@ -8,6 +8,7 @@ import {
   type CanActivate,
   type ExecutionContext,
   type MiddlewareConsumer,
+  type Type,
 } from '@nestjs/common';
 import {
   AgentSkill,
@@ -165,7 +166,7 @@ describe("where only a controller's guard knows", () => {
       Boolean((requestOf(context).tenant = requestOf(context).headers['x-tenant'])),
   };
 
-  function start(own: CanActivate[], guards: CanActivate[]) {
+  function start(own: CanActivate[], guards: CanActivate[], ...others: Type[]) {
     @Controller()
     @UseGuards(...own)
     class Claims {
@@ -180,7 +181,7 @@ describe("where only a controller's guard knows", () => {
       }
     }
     const identify = ({ user, tenant }: any) => user && { id: user.id, tenant };
-    return startApp({ controllers: [Claims], agent: { guards }, options: { identify } });
+    return startApp({ controllers: [Claims, ...others], agent: { guards }, options: { identify } });
   }
   const listed = async (app: TestApp, tenant: string) =>
     (await app.result('ListTasks', {}, as(tenant).headers)).tasks.map(({ id }: Task) => id);
@@ -194,6 +195,23 @@ describe("where only a controller's guard knows", () => {
     const lists = [await listed(app, 'acme'), await listed(app, 'beta')];
     await app.close();
     expect(lists).toEqual([[id], []]);
+  });
+
+  it("the tenant, a task of a controller without that guard stays its owner's", async () => {
+    @Controller()
+    class Profiles {
+      @AgentSkill({ description: 'Shows one.' })
+      profile() {
+        return 'Al.';
+      }
+    }
+    const app = await start([inTenant], [signIn], Profiles);
+    const asked = await app.send('Hello.', as('acme'));
+    await app.send('profile', { taskId: asked.id, ...as('acme') });
+    const named = await app.send('Go.', { skillId: 'profile', ...as('acme') });
+    const [read, list] = [await app.get(asked.id, as('acme').headers), await listed(app, 'acme')];
+    await app.close();
+    expect([read.status.state, list]).toEqual(['TASK_STATE_COMPLETED', [named.id]]);
   });
 
   it('the tenant, a task that asks for its skill is in that tenant', async () => {

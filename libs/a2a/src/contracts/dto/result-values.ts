@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { isPlain, isWritableDate, readDateTime, readDay, type Properties } from '../values/index.js';
 import { transformOf, type Class, type WireProperty } from './metadata/index.js';
 import { entriesOf, fits, type Plan, type Slot, type ValueType } from './plan/index.js';
@@ -67,18 +66,16 @@ export function needsTransformFirst(slot: Slot, given: unknown, isComputed: bool
 type Transform = NonNullable<WireProperty['transform']>;
 
 /**
- * The way out for a value that `transform` may have been over on its way into the instance. A mask gives the same each
- * time, and applies. A conversion, as of cents to euros, does not, and only the `toPlainOnly` transforms are left.
+ * The way out for a value that `transform` may have been over on its way into the instance. A sum that it would convert
+ * again and again, as from cents to euros, gets only the `toPlainOnly` transforms. Any other transform may be a mask.
  */
 export function afterReading(cls: Class, property: string, transform: Transform): Transform {
   const oneWay = transformOf(cls, property, 'output', true);
+  const isSum = (value: unknown): boolean =>
+    typeof value === 'number' || (typeof value === 'string' && /^-?\d+\.\d+$/.test(value));
   return (value, owner) => {
-    try {
-      const once = transform(value, owner);
-      if (isDeepStrictEqual(transform(once, owner), once)) return once;
-    } catch {
-      // It does not take what it gives, so it is a conversion.
-    }
+    const once = transform(value, owner);
+    if (!isSum(value) || !isSum(once) || transform(once, owner) === once) return once;
     return oneWay ? oneWay(value, owner) : value;
   };
 }

@@ -74,15 +74,13 @@ export class Gate {
     return ((await this.tryAdmit())?.caller ?? (await this.tryAdmit(skill))?.caller) !== undefined;
   }
 
-  /**
-   * The agent's admission, with the tenant where only a controller's guards find that out. It is for a task that has no
-   * skill yet, which the same id in another tenant could otherwise read.
-   */
-  async admitInTenant(): Promise<Admission> {
-    const own = await this.admit();
-    if (!own.caller || this.agent.pipeline.settings.identify === identifyUser) return own;
-    const guarded = this.agent.skills.firsts.filter(({ pipeline }) => pipeline.isProtected);
-    return { ...own, caller: await this.callerAt(guarded, own.caller) };
+  /** The caller with its tenant, where only some controller's guards find that out. */
+  async inTenant(caller: Caller | undefined): Promise<Caller | undefined> {
+    if (!caller || this.agent.pipeline.settings.identify === identifyUser) return caller;
+    return this.callerAt(
+      this.agent.skills.firsts.filter(({ pipeline }) => pipeline.isProtected),
+      caller,
+    );
   }
 
   /** The last check before a message is stored, so that the guards have seen the input as it now stands. */
@@ -137,8 +135,14 @@ export class Gate {
   /** `isAddressed` says that the request is a message for this task, and so goes to the task's route in any case. */
   private async admitTo(head: TaskHead, isAddressed: boolean): Promise<Admission> {
     const skill = this.guardingSkill(head.skill);
-    if (!skill?.pipeline.route)
-      return !head.skill && head.tenant !== null ? this.admitInTenant() : this.admit(skill);
+    if (!skill?.pipeline.route) {
+      const admission = await this.admit(skill);
+      const lacksTenant =
+        head.tenant !== null &&
+        admission.caller?.id === head.callerId &&
+        admission.caller.tenant === undefined;
+      return lacksTenant ? { ...admission, caller: await this.inTenant(admission.caller) } : admission;
+    }
     if (!isAddressed) {
       const own = await unlessRefused(this.admit());
       // The route may also be what knows the caller's tenant.

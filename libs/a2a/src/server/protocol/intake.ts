@@ -67,7 +67,12 @@ export class Intake {
     const { sender } = this;
     const { engine } = this.services;
     const agentId = this.gate.agent.description.id;
-    if (!choice.chosen) choice.admission = sender.admission = await this.gate.admitInTenant();
+    // The same id in another tenant could otherwise read a task that has no skill yet.
+    if (!choice.chosen)
+      choice.admission = sender.admission = {
+        ...choice.admission,
+        caller: await this.gate.inTenant(choice.admission.caller),
+      };
     const draft = await draftTask(engine, sender, { agentId, choice: sender.asSkillChoice(choice), preface });
     if (draft.runs && choice.chosen?.skill.definition.options.respondWith === 'message') {
       const start = { admission: draft.admitted?.admission, input: draft.input };

@@ -1,4 +1,3 @@
-import type { Skill } from '../../skills/execution/index.js';
 import { identifyUser, type Admission } from '../../skills/pipeline/index.js';
 import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
 import { secretNamesOf } from '../../tasks/intake/index.js';
@@ -17,7 +16,7 @@ export interface Lister {
 /** Whose tasks a listing shows, and of which skills. */
 export async function listerAt(gate: Gate, log: TaskLog, contextId: string | undefined): Promise<Lister> {
   const own = await gate.admit();
-  const known = await gate.callerAt(await skillsThatKnewMore(gate, log, own.caller, contextId), own.caller);
+  const known = await asSkillsKnow(gate, log, own.caller, contextId);
   const onRoute = known ? undefined : await askSomeRoute(gate, log, contextId);
   const caller = known ?? onRoute?.caller;
   const mayList = async (ref: SkillRef | null): Promise<boolean> => {
@@ -27,29 +26,29 @@ export async function listerAt(gate: Gate, log: TaskLog, contextId: string | und
     const admission = await gate.tryAdmit(skill);
     return (
       admission !== undefined &&
-      (caller === own.caller || !skill || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
+      (!!own.caller || !caller || !skill || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
     );
   };
   return { caller, mayList };
 }
 
-/** The skills of recent tasks that have an owner, or this caller's id and a tenant, where the agent's guards find none. */
-async function skillsThatKnewMore(
+/** The caller as the guards of skills know it, where recent tasks show that those know more than the agent's. */
+async function asSkillsKnow(
   gate: Gate,
   log: TaskLog,
   known: Caller | undefined,
   contextId: string | undefined,
-): Promise<Skill[]> {
+): Promise<Caller | undefined> {
   if (known && (known.tenant !== undefined || gate.agent.pipeline.settings.identify === identifyUser))
-    return [];
+    return known;
   const filter = { agentId: gate.agent.description.id, contextId, ...(known && { callerId: known.id }) };
   const heads = await log.index.list(filter, { limit: RECENT_TASKS });
-  const owned = heads.filter(({ callerId, tenant }) => (known ? tenant : callerId) !== null);
-  return [
-    ...new Set(
-      owned.flatMap(({ skill }) => (skill ? (gate.guardingSkill(skill) ?? []) : gate.agent.skills.firsts)),
-    ),
-  ];
+  // A listing has one owner, so tasks that have no tenant come first.
+  if (known) return heads[0] && heads.every(({ tenant }) => tenant !== null) ? gate.inTenant(known) : known;
+  const skills = heads.flatMap(
+    ({ callerId, skill }) => (callerId !== null && gate.guardingSkill(skill)) || [],
+  );
+  return gate.callerAt([...new Set(skills)], undefined);
 }
 
 /** Asks the route that is least likely to refuse a signed-in caller: one with few guards, and no path to own. */

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { jsonCopy } from '../../wire/json.js';
 import { digest, type RequestNames } from '../../tasks/format/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
-import { rawOf } from '../nest/index.js';
+import { rawOf, StandInReply } from '../nest/index.js';
 import { userOf, type Admission } from '../pipeline/index.js';
 import type { SkillRoute } from '../route/index.js';
 
@@ -107,6 +107,11 @@ export function forHandler(request: object, had: RequestNames | undefined, stop:
   const header = (name: string): unknown => headers[name.toLowerCase()];
   const view = Object.assign(Object.create(request) as Fields, { headers, header, get: header });
   if (raw === request) view.raw = view;
+  if (had.properties?.includes('res') && !view.res) {
+    const res = new StandInReply();
+    Reflect.deleteProperty(res, 'locals');
+    view.res = addTraps(res, ['locals'], (name) => `request.res.${name}`, stop, false);
+  }
   return addTraps(view, [...(had.properties ?? []), ...ADDRESS], (name) => `request.${name}`, stop, false);
 }
 

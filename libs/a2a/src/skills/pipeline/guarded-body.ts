@@ -7,9 +7,6 @@ type Call = Pick<SkillCall, 'skillId' | 'data'>;
 /** What a guard may trust to be the request's own, though the data has it too. */
 const ENVELOPE = new Set(['jsonrpc', 'id', 'method', 'params', 'message', 'configuration', 'metadata']);
 
-/** What `useChat` puts in its body. */
-const OF_A_CHAT = new Set(['messages', 'messageId', 'trigger']);
-
 /**
  * Runs a skill's guards with its input's fields on `request.body`, as on a route. The body is the protocol's envelope,
  * so `body.cents > 100` would otherwise let every amount through.
@@ -47,9 +44,10 @@ export function assertBodyAgrees(
   schema: JsonObject | undefined,
   call: Call,
 ): void {
-  if (!schema || !isJsonObject(body)) return;
+  // A chat's page may put anything beside the chat's id.
+  if (!schema || !isJsonObject(body) || ('id' in body && !('jsonrpc' in body))) return;
   for (const key of Object.keys(body)) {
-    if (ENVELOPE.has(key) || OF_A_CHAT.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
+    if (ENVELOPE.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
     // The value that was set, and not the input's, which a view would give. Clients send an empty `tenant`.
     const given: unknown = Object.getOwnPropertyDescriptor(body, key)?.value;
     if (given !== '' && !isDeepStrictEqual(given, Reflect.get(Object(call.data), key))) refuse(key, call);

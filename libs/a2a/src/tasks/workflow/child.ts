@@ -52,10 +52,10 @@ export function watchCall<T>(
   let wasAwaited = false;
   const watched: Watched<T> = Watched.of(
     call(
-      (orMayHave = false) => !wasAwaited && (watched.isAbandoned || (orMayHave && watched.isRacing === true)),
+      (orMayHave = false) => !wasAwaited && (watched.isAbandoned || (orMayHave && watched.racesOutside)),
     ).finally(() => (wasAwaited = !watched.isAbandoned)),
   );
-  watched.isRacing = false;
+  watched.notesRaces = true;
   return watched;
 }
 

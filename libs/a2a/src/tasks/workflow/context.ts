@@ -215,14 +215,14 @@ export class RunContext extends TaskContext {
   #call<T>(
     what: string,
     begin: (scope: Scope, isAbandoned: IsAbandoned) => Promise<T>,
-    isCommit?: boolean,
+    isCommit = false,
   ): Promise<T> {
     const run = this.#run;
     let begun: Promise<T>;
     try {
       begun = begin(
         this.#current,
-        (orMayHave = false) => watched.isAbandoned || (orMayHave && watched.isRacing === true),
+        (orMayHave = false) => watched.isAbandoned || (orMayHave && watched.racesOutside),
       );
     } catch (error) {
       begun = Promise.reject(error);
@@ -239,7 +239,7 @@ export class RunContext extends TaskContext {
         );
     });
     watched.onAwaited = run.waits.check;
-    if (isCommit) watched.isRacing = false;
+    watched.notesRaces = isCommit;
     return watched;
   }
 

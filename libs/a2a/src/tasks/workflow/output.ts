@@ -54,7 +54,7 @@ export class RunOutput {
   busy: Promise<void> | undefined;
   /** How many chunks and artifacts the handler has pushed outside its steps. Below zero, the number proves nothing. */
   published = 0;
-  /** Some of that came while another branch was at an operation. */
+  /** The latest of them came while another branch was at an operation. */
   private isInBranches = false;
   private held: { draft: Draft; placement: Placement }[] | undefined;
   /** The artifacts that this run has begun. `undefined` once it has caught up, and goes on from the last run's. */
@@ -90,7 +90,7 @@ export class RunOutput {
   push(draft: Draft, placement: Placement): void {
     if (placement !== 'progress' && !placement.steps) {
       const beside = this.sink?.besideBranch;
-      this.isInBranches ||= beside !== undefined;
+      this.isInBranches = beside !== undefined;
       this.published = this.published < 0 || beside === 'out of turn' ? -1 : this.published + 1;
     }
     this.put(draft, placement);

@@ -46,11 +46,12 @@ function releasing<A, R>(callback: (value: A) => R, release: () => void): (value
 export class Watched<T> extends Promise<T> {
   /** Whether the handler has ever asked for its outcome. */
   isSeen = false;
-  /** Whether it has been given to `Promise.race` or `Promise.any`. That is looked at only once this is set to `false`. */
-  isRacing: boolean | undefined;
+  /** Whether to keep track of `racesOutside`, which takes a look at the stack. */
+  notesRaces = false;
   /** Called when someone begins to wait for it. */
   onAwaited: (() => void) | undefined;
   private awaiters = 0;
+  private race: object | undefined;
   private hasLost = false;
   private isJustAwaited = false;
   private readonly derived: Watched<unknown>[] = [];
@@ -80,6 +81,11 @@ export class Watched<T> extends Promise<T> {
     );
   }
 
+  /** Whether it is in a `Promise.race` or `Promise.any` with nothing else of the task's, so that its loss would not show. */
+  get racesOutside(): boolean {
+    return this.race !== undefined && releases.get(this.race)?.length === 1;
+  }
+
   /** Hears of its outcome, without counting as one who waits. */
   observe<A, B>(
     onValue?: ((value: T) => A | PromiseLike<A>) | null,
@@ -99,7 +105,7 @@ export class Watched<T> extends Promise<T> {
     this.isSeen = true;
     if (this.isJustAwaited && onValue && onError) {
       // Only the stack tells a race from `Promise.all`.
-      if (this.isRacing === false) this.isRacing = /^.*\n.*\n.*\.(race|any) /.test(new Error().stack ?? '');
+      if (this.notesRaces && /^.*\n.*\n.*\.(race|any) /.test(new Error().stack ?? '')) this.race = onValue;
       let isWaiting = true;
       const release = (): void => {
         if (isWaiting) [this.awaiters, this.hasLost, isWaiting] = [this.awaiters - 1, true, false];

@@ -66,7 +66,7 @@ export function assertSameKey(
   what: string,
   { takesKey: hasKey, code }: Pick<Operation, 'takesKey' | 'code'>,
 ): (() => void) | undefined {
-  if (!mayHaveEffect(record)) return undefined;
+  if (!mayHaveEffect(record) || record.code === code) return undefined;
   const stop = (how: string): void =>
     run.stickUnlessWaived(
       [`key of ${record.key}`],
@@ -76,7 +76,7 @@ export function assertSameKey(
     );
   if ((record.takesKey ?? hasKey) !== hasKey)
     stop(`${hasKey ? 'now takes' : 'no longer takes'} the step's idempotencyKey`);
-  if ((record.code ?? code) === code) return undefined;
+  if (record.code === undefined) return undefined;
   if (!record.hasInner) return () => stop('now has an inner step or call, with a key of its own');
   if (hasKey) stop("may have moved out of an inner step or call, to the step's own key");
   return undefined;

@@ -4,7 +4,7 @@ import { mayHaveEffect, type Operation } from '../state/index.js';
 import { mustNotRepeat, unawaitedInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 
-/** Tells whether the handler has gone on without an operation. With `orMayHave`, being in a race is enough. */
+/** Tells whether the handler has gone on without an operation. With `orMayHave`, a race against something that is not the task's is enough. */
 export type IsAbandoned = (orMayHave?: boolean) => boolean;
 
 const byRun = new WeakMap<Run, UnknownCommits>();

@@ -52,10 +52,10 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
   if (contract) run.hooks.set(key, { contract });
 
   async function waitOut(record: Operation | undefined, { after }: { after?: number }): Promise<EndedEntry> {
-    // A sleep that began before the answer which it now follows has the time of an earlier answer.
+    // A sleep that a run passed over, to ask again what it now follows, has the time of an earlier answer.
     const isStale =
       kind === 'sleep' &&
-      record &&
+      record?.dropped &&
       position > record.after &&
       journal.all.some((one) => one.answer && one.position > record.after && one.position <= position);
     if (isStale) run.add({ type: 'reopened', keys: [key] });
