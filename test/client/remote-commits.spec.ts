@@ -255,7 +255,10 @@ it.each(['step', 'call'])(
       task.step('pay', () => bank.then(() => done.push('paid')), { commit: true });
     const { call } = await payer(slow);
     const id = await parent.launch(async (task) => {
-      const paid = await Promise.race([kind === 'step' ? slow(task) : call(task), sleep(300)]);
+      const paid = await Promise.race([
+        ...(kind === 'step' ? [slow(task), task.waitFor('abort')] : [call(task)]),
+        sleep(300),
+      ]);
       if (paid) return 'Paid.';
       setTimeout(() => bank.open(), 50);
       return payroll(task);

@@ -47,6 +47,7 @@ class Balance {
 class Card {
   @IsString() @Transform(({ value }) => `****${value.slice(-4)}`) number = '4111111111111111';
   @IsString() @Transform(({ value }) => value.split('-')[2]) owner = '123-45-6789';
+  @IsInt() @Transform(({ value }) => value.toFixed(2)) limit = 500;
 }
 class ZodBalance extends createZodDto(z.object({ euros: z.number().transform((cents) => cents / 100) })) {}
 class Payment {
@@ -167,7 +168,7 @@ it("gives a route's converted result as REST does, with its masks", async () => 
 });
 
 it("masks a route's instance that no transform has been over", async () => {
-  expect(dataOf(await call('card'))).toEqual({ number: '****1111', owner: '6789' });
+  expect(dataOf(await call('card'))).toEqual({ number: '****1111', owner: '6789', limit: '500.00' });
 });
 
 it("has a route's own pipe look its data up on each run", async () => {

@@ -37,6 +37,16 @@ describe.each([false, true])(
   },
 );
 
+it('publishes once the rows of a branch that has no operation', async () => {
+  const { id } = await agent.run(async (task) => {
+    const rows = async () => {
+      for (const row of ['1', '2']) await sleep(5).then(() => task.emit(row));
+    };
+    await Promise.all([rows(), task.step('look', () => sleep(200)).then(() => task.ask('Go on?'))]);
+  });
+  expect(partsOf(await agent.send('yes', { taskId: id }))).toEqual([{ text: '1' }, { text: '2' }]);
+});
+
 it('keeps the draft that the caller saw, though parallel steps came before it and a rerun words it anew', async () => {
   const drafts = [
     ['First ', 'draft.'],
@@ -44,7 +54,8 @@ it('keeps the draft that the caller saw, though parallel steps came before it an
   ];
   const { id } = await agent.run(async function* (task) {
     await Promise.all(['a', 'b'].map((name) => task.step(name, () => 1).then(() => task.emit(name))));
-    yield* drafts.shift()!;
+    await Promise.race([task.waitFor('never'), task.step('quick', () => 1)]);
+    for (const word of drafts.shift()!) yield await sleep(1, word);
     await task.ask('Send it?');
     yield ' Sent.';
   });

@@ -181,7 +181,7 @@ describe("where only a controller's guard knows", () => {
       }
     }
     const identify = ({ user, tenant }: any) => user && { id: user.id, tenant };
-    return startApp({ controllers: [Claims, ...others], agent: { guards }, options: { identify } });
+    return startApp({ controllers: [...others, Claims], agent: { guards }, options: { identify } });
   }
   const listed = async (app: TestApp, tenant: string) =>
     (await app.result('ListTasks', {}, as(tenant).headers)).tasks.map(({ id }: Task) => id);
@@ -197,30 +197,34 @@ describe("where only a controller's guard knows", () => {
     expect(lists).toEqual([[id], []]);
   });
 
-  it("the tenant, a task of a controller without that guard stays its owner's", async () => {
+  it("the tenant, no other controller's guard opens a task or breaks a listing", async () => {
+    const home = {
+      canActivate: (context: ExecutionContext) => Boolean((requestOf(context).tenant = 'acme')),
+    };
     @Controller()
-    class Profiles {
-      @AgentSkill({ description: 'Shows one.' })
-      profile() {
-        return 'Al.';
-      }
+    class Others {
+      @AgentSkill({ description: 'Is never called.' })
+      @UseGuards({ canActivate: () => Promise.reject(new TypeError('No such header.')) })
+      broken() {}
+
+      @AgentSkill({ description: 'Is always at home.' })
+      @UseGuards(home)
+      profile() {}
     }
-    const app = await start([inTenant], [signIn], Profiles);
-    const asked = await app.send('Hello.', as('acme'));
-    await app.send('profile', { taskId: asked.id, ...as('acme') });
-    const named = await app.send('Go.', { skillId: 'profile', ...as('acme') });
-    const [read, list] = [await app.get(asked.id, as('acme').headers), await listed(app, 'acme')];
+    const app = await start([inTenant], [signIn], Others);
+    const send = async (tenant: string) => (await app.send('Go.', { skillId: 'claim', ...as(tenant) })).id;
+    const [acme, beta] = [await send('acme'), await send('beta')];
+    await expect(app.get(acme)).rejects.toMatchObject({ code: -32001 });
+    const lists = [await listed(app, 'acme'), await listed(app, 'beta')];
     await app.close();
-    expect([read.status.state, list]).toEqual(['TASK_STATE_COMPLETED', [named.id]]);
+    expect(lists).toEqual([[acme], [beta]]);
   });
 
-  it('the tenant, a task that asks for its skill is in that tenant', async () => {
+  it('the tenant, a message that leads to no skill is refused, and not stored with none', async () => {
     const app = await start([inTenant], [signIn]);
-    const { id } = await app.send('My diagnosis.', as('acme'));
-    expect([await listed(app, 'acme'), await listed(app, 'beta')]).toEqual([[id], []]);
-    await expect(app.get(id, as('beta').headers)).rejects.toMatchObject({ code: -32001 });
-    const { status } = await app.send('claim', { taskId: id, ...as('acme') });
+    await expect(app.send('My diagnosis.', as('acme'))).rejects.toThrow('Which skill');
+    const { records } = await app.tasks.list();
     await app.close();
-    expect(status.state).toBe('TASK_STATE_COMPLETED');
+    expect(records).toEqual([]);
   });
 });

@@ -115,6 +115,25 @@ describe('a field of the input that the app sets on the body', () => {
     return { imports: [Stamping] };
   }
 
+  it('stops the call whatever else the caller puts in its envelope', async () => {
+    [paid, judge] = [[], () => true];
+    const configure = byInterceptor((request) => (request.body.cents = 1));
+    const app = await startApp({ controllers: [Payments], configure });
+    const body = JSON.stringify({
+      id: '1',
+      cents: 1,
+      ...sendParams([{ data: { cents: 5 } }], { metadata: { skillId: 'pay' } }),
+    });
+    const response = await fetch(`${app.url}/message:send`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json', 'a2a-version': '1.0' },
+      body,
+    });
+    const { task } = (await response.json()) as any;
+    await app.close();
+    expect([task.status.state, paid]).toEqual(['TASK_STATE_FAILED', []]);
+  });
+
   describe.each<[string, (change: Change) => AppSetup]>([
     ['an interceptor', (change) => ({ configure: byInterceptor(change) })],
     ["the controller's middleware", (change) => byMiddleware(change, Payments)],

@@ -75,7 +75,12 @@ export function afterReading(cls: Class, property: string, transform: Transform)
     typeof value === 'number' || (typeof value === 'string' && /^-?\d+\.\d+$/.test(value));
   return (value, owner) => {
     const once = transform(value, owner);
-    if (!isSum(value) || !isSum(once) || transform(once, owner) === once) return once;
+    try {
+      if (!isSum(value) || !isSum(once) || transform(once, owner) === once) return once;
+    } catch {
+      // It does not take what it gives, so it has not been over this value.
+      return once;
+    }
     return oneWay ? oneWay(value, owner) : value;
   };
 }

@@ -74,13 +74,11 @@ export class Gate {
     return ((await this.tryAdmit())?.caller ?? (await this.tryAdmit(skill))?.caller) !== undefined;
   }
 
-  /** The caller with its tenant, where only some controller's guards find that out. */
-  async inTenant(caller: Caller | undefined): Promise<Caller | undefined> {
-    if (!caller || this.agent.pipeline.settings.identify === identifyUser) return caller;
-    return this.callerAt(
-      this.agent.skills.firsts.filter(({ pipeline }) => pipeline.isProtected),
-      caller,
-    );
+  /** Whether the agent's guards have found this caller with no tenant, and some controller's find one. */
+  async hasTenantAtSkills(caller: Caller | undefined): Promise<boolean> {
+    if (!caller || this.agent.pipeline.settings.identify === identifyUser) return false;
+    const guarded = this.agent.skills.firsts.filter(({ pipeline }) => pipeline.isProtected);
+    return (await this.callerAt(guarded, caller)) !== caller;
   }
 
   /** The last check before a message is stored, so that the guards have seen the input as it now stands. */
@@ -135,14 +133,7 @@ export class Gate {
   /** `isAddressed` says that the request is a message for this task, and so goes to the task's route in any case. */
   private async admitTo(head: TaskHead, isAddressed: boolean): Promise<Admission> {
     const skill = this.guardingSkill(head.skill);
-    if (!skill?.pipeline.route) {
-      const admission = await this.admit(skill);
-      const lacksTenant =
-        head.tenant !== null &&
-        admission.caller?.id === head.callerId &&
-        admission.caller.tenant === undefined;
-      return lacksTenant ? { ...admission, caller: await this.inTenant(admission.caller) } : admission;
-    }
+    if (!skill?.pipeline.route) return this.admit(skill);
     if (!isAddressed) {
       const own = await unlessRefused(this.admit());
       // The route may also be what knows the caller's tenant.
@@ -198,7 +189,8 @@ export class Gate {
   /** Who the guards of these skills take the caller for, where they know more than the agent's, which have found `known`. */
   async callerAt(skills: Skill[], known: Caller | undefined): Promise<Caller | undefined> {
     for (const skill of known?.tenant === undefined ? skills : []) {
-      const caller = skill.pipeline.route ? undefined : (await this.tryAdmit(skill))?.caller;
+      // The request is not for this skill, so whatever its guards throw only says that they know nothing.
+      const { caller } = (!skill.pipeline.route && (await this.tryAdmit(skill).catch(() => undefined))) || {};
       if (caller && (!known || (caller.id === known.id && caller.tenant !== undefined))) return caller;
     }
     return known;

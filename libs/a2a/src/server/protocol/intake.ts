@@ -1,3 +1,4 @@
+import { textOf } from '../../content/parts.js';
 import { acceptAnswer, draftTask, storeDraft, type StoredMessage } from '../../tasks/intake/index.js';
 import { taskNotFound } from '../../tasks/reading/index.js';
 import type { Run } from '../../tasks/workflow/index.js';
@@ -67,12 +68,9 @@ export class Intake {
     const { sender } = this;
     const { engine } = this.services;
     const agentId = this.gate.agent.description.id;
-    // The same id in another tenant could otherwise read a task that has no skill yet.
-    if (!choice.chosen)
-      choice.admission = sender.admission = {
-        ...choice.admission,
-        caller: await this.gate.inTenant(choice.admission.caller),
-      };
+    // A task that has no skill yet would have no tenant, and the same id in another could read it.
+    if (!choice.chosen && (await this.gate.hasTenantAtSkills(choice.admission.caller)))
+      throw invalidParam('metadata.skillId', `is needed here. ${textOf(choice.skills.question('').prompt)}`);
     const draft = await draftTask(engine, sender, { agentId, choice: sender.asSkillChoice(choice), preface });
     if (draft.runs && choice.chosen?.skill.definition.options.respondWith === 'message') {
       const start = { admission: draft.admitted?.admission, input: draft.input };

@@ -26,7 +26,7 @@ export async function listerAt(gate: Gate, log: TaskLog, contextId: string | und
     const admission = await gate.tryAdmit(skill);
     return (
       admission !== undefined &&
-      (!!own.caller || !caller || !skill || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
+      (caller === own.caller || isSameOwner(ownerOf(admission.caller), ownerOf(caller)))
     );
   };
   return { caller, mayList };
@@ -44,11 +44,11 @@ async function asSkillsKnow(
   const filter = { agentId: gate.agent.description.id, contextId, ...(known && { callerId: known.id }) };
   const heads = await log.index.list(filter, { limit: RECENT_TASKS });
   // A listing has one owner, so tasks that have no tenant come first.
-  if (known) return heads[0] && heads.every(({ tenant }) => tenant !== null) ? gate.inTenant(known) : known;
+  if (known && heads.some(({ tenant }) => tenant === null)) return known;
   const skills = heads.flatMap(
     ({ callerId, skill }) => (callerId !== null && gate.guardingSkill(skill)) || [],
   );
-  return gate.callerAt([...new Set(skills)], undefined);
+  return gate.callerAt([...new Set(skills)], known);
 }
 
 /** Asks the route that is least likely to refuse a signed-in caller: one with few guards, and no path to own. */

@@ -38,19 +38,31 @@ export function withInputOnBody<T>(
   });
 }
 
+const asSent = new WeakMap<object, JsonObject>();
+
+/** For a body that may have fields of any name, as a chat's has: those that it has now are the caller's own. */
+export function noteBodyAsSent(request: { body?: unknown }): void {
+  if (isJsonObject(request.body)) asSent.set(request, { ...request.body });
+}
+
 /** Stops a call whose body has been given one of the input's fields with another value, as by `body.owner = user.id` in middleware. */
 export function assertBodyAgrees(
-  { body }: { body?: unknown },
+  request: { body?: unknown },
   schema: JsonObject | undefined,
   call: Call,
 ): void {
-  // A chat's page may put anything beside the chat's id.
-  if (!schema || !isJsonObject(body) || ('id' in body && !('jsonrpc' in body))) return;
+  const { body } = request;
+  if (!schema || !isJsonObject(body)) return;
   for (const key of Object.keys(body)) {
     if (ENVELOPE.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
     // The value that was set, and not the input's, which a view would give. Clients send an empty `tenant`.
     const given: unknown = Object.getOwnPropertyDescriptor(body, key)?.value;
-    if (given !== '' && !isDeepStrictEqual(given, Reflect.get(Object(call.data), key))) refuse(key, call);
+    if (
+      given !== '' &&
+      given !== asSent.get(request)?.[key] &&
+      !isDeepStrictEqual(given, Reflect.get(Object(call.data), key))
+    )
+      refuse(key, call);
   }
 }
 

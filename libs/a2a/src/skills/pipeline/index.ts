@@ -1,6 +1,6 @@
 export { Entrance } from './entrance.js';
 export { exceptionOf, headersFrom, textOf as bodyText } from './forwarding.js';
-export { assertBodyAgrees, withInputOnBody } from './guarded-body.js';
+export { assertBodyAgrees, noteBodyAsSent, withInputOnBody } from './guarded-body.js';
 export { identifier, identifyUser, userOf } from './identify.js';
 export { Pipeline, type Admission, type PipelineSettings, type RouteCall } from './pipeline.js';
 export { messageOf, messagesOf } from './refusal.js';

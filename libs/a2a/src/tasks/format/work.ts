@@ -141,8 +141,8 @@ export type WorkEntry =
   /** What one mebibyte of a file that came by URL held when it was first read. `url` is a digest of the URL and the place. */
   | { type: 'file'; url: string; sha256: string }
   /**
-   * The run has ended at its open operations. `children` are those that they newly watch, by key. A handler with parallel
-   * branches has `published` this many chunks and artifacts outside its steps, or -1 if some came in no fixed order.
+   * The run has ended at its open operations. `children` are those that they newly watch, by key. The handler
+   * has `published` this many chunks and artifacts outside its steps, or -1 if some came in no fixed order.
    */
   | { type: 'suspended'; at?: number; children?: Record<string, WatchedChild>; published?: number }
   /** A branch came to an operation after its run had ended. Later runs give their branches this long. */

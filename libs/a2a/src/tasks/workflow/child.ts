@@ -49,10 +49,11 @@ export function watchCall<T>(
   call: (isAbandoned?: IsAbandoned) => Promise<T>,
 ): Promise<T> {
   if (!parent) return call();
+  // A call may take days, so one that races the task's own sleep holds up no commit.
   let wasAwaited = false;
   const watched: Watched<T> = Watched.of(
     call(
-      (orMayHave = false) => !wasAwaited && (watched.isAbandoned || (orMayHave && watched.racesOutside)),
+      (orMayHave = false) => !wasAwaited && (watched.isAbandoned || (orMayHave && watched.racers === 1)),
     ).finally(() => (wasAwaited = !watched.isAbandoned)),
   );
   watched.notesRaces = true;

@@ -222,7 +222,7 @@ export class RunContext extends TaskContext {
     try {
       begun = begin(
         this.#current,
-        (orMayHave = false) => watched.isAbandoned || (orMayHave && watched.racesOutside),
+        (orMayHave = false) => watched.isAbandoned || (orMayHave && watched.racers > 0),
       );
     } catch (error) {
       begun = Promise.reject(error);

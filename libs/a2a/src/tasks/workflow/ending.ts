@@ -12,7 +12,7 @@ import {
   type StatusEntry,
   type TaskError,
 } from '../format/index.js';
-import { isDone, isWork, type Operation, type TaskFold } from '../state/index.js';
+import { isDone, isWork, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
 
@@ -118,15 +118,10 @@ async function suspension(
   const watched = waits.flatMap(({ key, child }) =>
     child && !journal.operations.get(key)?.watch ? [[key, child] as const] : [],
   );
-  // In a single branch, each operation begins after a later outcome than the one before it.
-  const own = journal.all.filter(({ parent }) => !parent);
-  const hasBranches = own.some(
-    ({ after }, index) => index > 0 && after <= (own[index - 1] as Operation).after,
-  );
   entries.push({
     type: 'suspended',
     at,
-    published: hasBranches ? published : undefined,
+    published,
     children: watched.length > 0 ? Object.fromEntries(watched) : undefined,
   });
   const questions = waits.flatMap(({ question }) => question ?? []);

@@ -46,7 +46,7 @@ function releasing<A, R>(callback: (value: A) => R, release: () => void): (value
 export class Watched<T> extends Promise<T> {
   /** Whether the handler has ever asked for its outcome. */
   isSeen = false;
-  /** Whether to keep track of `racesOutside`, which takes a look at the stack. */
+  /** Whether to keep track of `racers`, which takes a look at the stack. */
   notesRaces = false;
   /** Called when someone begins to wait for it. */
   onAwaited: (() => void) | undefined;
@@ -81,9 +81,9 @@ export class Watched<T> extends Promise<T> {
     );
   }
 
-  /** Whether it is in a `Promise.race` or `Promise.any` with nothing else of the task's, so that its loss would not show. */
-  get racesOutside(): boolean {
-    return this.race !== undefined && releases.get(this.race)?.length === 1;
+  /** How many of the task's promises are in the open `Promise.race` or `Promise.any` that it is in. A loss to any other would not show. */
+  get racers(): number {
+    return (this.race && releases.get(this.race)?.length) ?? 0;
   }
 
   /** Hears of its outcome, without counting as one who waits. */

@@ -129,9 +129,9 @@ export class Replay {
     return false;
   }
 
-  /** Whether some branch awaits a recorded outcome, or waits to be admitted. */
+  /** Whether some branch awaits a recorded outcome. */
   get hasWaitingBranch(): boolean {
-    return this.awaitedSlots + this.entrants.size > 0;
+    return this.awaitedSlots > 0;
   }
 
   hasReached(record: Operation): boolean {

@@ -137,8 +137,10 @@ export class Run implements Watcher, WriteQueueEvents {
 
   /** How the calling branch stands to another that is at an operation, if there is one: whether it has awaited something else. */
   get besideBranch(): 'in turn' | 'out of turn' | undefined {
-    const { replay, ownWaits, underWay } = this;
-    if (!ownWaits?.size && underWay.size === 0 && !replay?.hasWaitingBranch) return undefined;
+    const { replay, ownWaits, underWay, fold } = this;
+    const isAtWork =
+      underWay.size > 0 && [...underWay.keys()].some((key) => !fold.journal.operations.get(key)?.outcome);
+    if (!isAtWork && !ownWaits?.isAwaited && !replay?.hasWaitingBranch) return undefined;
     return replay?.isStraying ? 'out of turn' : 'in turn';
   }
 

@@ -47,6 +47,11 @@ export class Waits {
     return this.waiting.size;
   }
 
+  get isAwaited(): boolean {
+    for (const wait of this.waiting.keys()) if (!wait.isAbandoned?.()) return true;
+    return false;
+  }
+
   get hasQuestion(): boolean {
     return [...this.waiting.keys()].some((wait) => wait.question && !wait.isAbandoned?.());
   }

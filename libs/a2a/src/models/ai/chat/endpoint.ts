@@ -12,7 +12,7 @@ import { eventStreamResponse } from '../../../server/protocol/bindings/sse.js';
 import type { Gate } from '../../../server/protocol/gate.js';
 import type { EventStream } from '../../../server/protocol/operations.js';
 import { follow, isSettled, replyStream } from '../../../server/protocol/replies.js';
-import type { Operation } from '../../../skills/pipeline/index.js';
+import { noteBodyAsSent, type Operation } from '../../../skills/pipeline/index.js';
 import { retryTask } from '../../../tasks/app/index.js';
 import { holdsUuid, isSameOwner, ownerOf, reachesContext, type Caller } from '../../../tasks/caller.js';
 import { isTaskId, namesOf } from '../../../tasks/format/index.js';
@@ -58,6 +58,7 @@ export class ChatEndpoint {
         throw unreadable;
       }
       gate.receive(sent.message.parts);
+      noteBodyAsSent(gate.call.request);
       const which = sent.approval?.taskId ?? (sent.regenerates ? HISTORY.tasks : 1);
       const { caller, contextId, heads } = await this.open(gate, sent.chatId, which);
       const [head] = heads;
