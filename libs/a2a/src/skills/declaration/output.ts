@@ -10,8 +10,7 @@ export interface OutputDefinition {
   contract?: Contract;
   /** What the contract was made from. */
   schema?: Schema;
-  /** The result is the JSON that the route would send, with nothing checked or stripped. */
-  isRouteJson?: boolean;
+  /** Unless it declares data, a route's result is the JSON that it would send, with nothing checked or stripped. */
   isRoute: boolean;
 }
 
@@ -30,7 +29,7 @@ export function readOutput(target: Target, route: SkillRoute | undefined): Outpu
     kinds[emitted.kind] = emitted;
   }
   const isRoute = route !== undefined;
-  if (!kinds.data) return { kinds, isRoute, isRouteJson: isRoute };
+  if (!kinds.data) return { kinds, isRoute };
 
   const documented = !kinds.data.type && route && apiResultContract(target, route.status);
   if (documented) return { kinds, isRoute, ...documented };

@@ -76,17 +76,17 @@ export class SkillResult implements ResponseRules {
   private fieldsOf(value: unknown): ContentFields {
     if (isContent(value)) return value;
     if (value instanceof StreamableFile) return { files: [value] };
-    const { kinds, contract, isRouteJson } = this.definition;
+    const { kinds, contract, isRoute } = this.definition;
     if (value instanceof Uint8Array && !contract)
       return { files: [new StreamableFile(value, { type: kinds.file?.mediaType })] };
     const type = contract?.outputSchema.type;
     const isText =
       typeof value === 'string' && (kinds.text || !contract || type === 'object' || type === 'array');
-    return isText ? { text: value } : { data: isRouteJson ? jsonCopy(value) : value };
+    return isText ? { text: value } : { data: isRoute && !kinds.data ? jsonCopy(value) : value };
   }
 
   private render(fields: ContentFields, contract: Contract | undefined, serialized?: Serialized): Rendered {
-    const { kinds, isRouteJson } = this.definition;
+    const { kinds, isRoute } = this.definition;
     const kind = kinds.data || kinds.text || kinds.file ? undeclaredKind(fields, kinds) : undefined;
     if (kind) throw new OutputError(`The result is ${kind}, which no @Emits('${kind}') declares.`);
 
@@ -98,10 +98,8 @@ export class SkillResult implements ResponseRules {
     const rendered = render(
       fields.mediaType === undefined && this.dataType ? { ...fields, mediaType: this.dataType } : fields,
       target,
-      !contract && kinds.data && !isRouteJson
-        ? contractOfInstances(serialized)
-        : withOrigin(contract, serialized),
-      serialized !== undefined || (this.definition.isRoute && 'instances'),
+      !contract && kinds.data ? contractOfInstances(serialized) : withOrigin(contract, serialized),
+      serialized !== undefined || (isRoute && 'instances'),
     );
     const finish = (parts: Part[]): Part[] =>
       this.withWords(parts, fields, serialized?.isDirect ? serialized.source : fields.data);

@@ -102,14 +102,14 @@ class UnknownCommits {
       const { peer = '', taskId } = left.call ?? {};
       if (taskId === undefined) continue;
       const isOpen = run.fold.journal.children.has(`${peer} ${taskId}`);
+      const risk = `cancel ${taskId}`;
       // An earlier run could not cancel it, so it may have completed in the meantime.
-      const hadHeldOut =
-        run.risksBefore.includes(`cancel ${taskId}`) && !run.fold.waived.includes(`cancel ${taskId}`);
+      const hadHeldOut = run.risksBefore.includes(risk) && !run.fold.waived.includes(risk);
       if (!isOpen && hadHeldOut) await run.inherit(taskId, true);
       if (!isOpen) continue;
       const stop = (error: unknown): void =>
         run.stickUnlessWaived(
-          [`cancel ${taskId}`],
+          [risk],
           () =>
             `A call to ${peer} lost a race, and could not be canceled: ${String(error)} If it pays nothing, A2aTasks.resume(id, { force: true }) goes on.`,
           true,

@@ -107,12 +107,11 @@ export class ChatEndpoint {
       const messages: UIMessage[] = [];
       let bytes = 0;
       for (const head of heads.sort((a, b) => b.id.localeCompare(a.id))) {
-        const { task, matters } = {
-          ...(await this.served.engine.log.view(head, (fold) => ({
+        const { task, matters } =
+          (await this.served.engine.log.view(head, (fold) => ({
             task: fold.toTask(),
             matters: hasWork(fold) && !fold.actions.some(({ as }) => as),
-          }))),
-        };
+          }))) ?? {};
         const own = task ? await messagesOf(task) : [];
         // A message that was sent again, or edited, shows once, unless it had led to work which may have paid, or still may.
         const [first] = own;
