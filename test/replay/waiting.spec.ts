@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ConflictException, NotFoundException } from '@nestjs/common';
 import { IsInt } from 'class-validator';
 import { type TaskContext } from 'nest-a2a';
@@ -7,7 +8,9 @@ import { Runtime } from '../../libs/a2a/src/runtime.js';
 import { collect } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { DAY, handlerApp, HOUR, MINUTE, said, startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
+import { wrapStore } from '../support/unsteady-store.js';
 
 class Settlement {
   @IsInt() cents!: number;
@@ -202,10 +205,24 @@ describe("a question's deadline", () => {
     await expect(agent.tasks.answer(id, { data: 2 })).rejects.toBeInstanceOf(ConflictException);
   });
 
-  it('and an answer never both win', async () => {
-    const brief = async (task: TaskContext) => `${await task.ask('Now?', { timeoutMs: MINUTE })}`;
+  const brief = async (task: TaskContext) => `${await task.ask('Now?', { timeoutMs: MINUTE })}`;
+
+  it('turns a late answer away, though no process has woken the task yet', async () => {
+    const store = wrapStore(async (method, call) => (method === 'takeAlarms' ? [] : call()));
+    const behind = await startHandlerApp({ store });
+    const id = await behind.untilItWaits(brief);
+    await advanceTime(behind.app, MINUTE);
+    await expect(behind.tasks.answer(id, 'yes')).rejects.toBeInstanceOf(ConflictException);
+    await expect(behind.send('yes', { taskId: id })).rejects.toThrow('time for an answer is up');
+    expect((await behind.get(id)).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+    await behind.close();
+  });
+
+  it('and an answer never both win, where the clocks of two processes differ', async () => {
+    const store = sharedStore();
+    const [agent, ahead] = [await startHandlerApp({ store }), await startHandlerApp({ store })];
     const ids = await Promise.all(Array.from({ length: 20 }, () => agent.untilItWaits(brief)));
-    const { engine, waking } = agent.app.get(Runtime);
+    const { engine, waking } = ahead.app.get(Runtime);
     engine.services.clock.moveTo(engine.services.clock.now() + MINUTE);
     const answer = async (id: string, n: number) => {
       if (n === 10) void waking.ring();
@@ -217,9 +234,14 @@ describe("a question's deadline", () => {
     };
     const expected = await Promise.all(ids.map(answer));
     const results = ids.map((id) =>
-      eventually(async () => (expect(await stateOf(id)).toBe('COMPLETED'), said(await agent.get(id)))),
+      eventually(async () => {
+        const task = await agent.get(id);
+        expect(task.status.state).toBe('TASK_STATE_COMPLETED');
+        return said(task);
+      }),
     );
     expect(await Promise.all(results)).toEqual(expected);
+    await Promise.all([agent.close(), ahead.close()]);
   });
 
   it('overrides retention.waitingMs', async () => {
@@ -230,6 +252,20 @@ describe("a question's deadline", () => {
     expect(said(await hasty.send([{ data: 2 }], { taskId: patient.id }))).toBe('2');
     await hasty.close();
   });
+});
+
+it('has advanceTime stop at each time, while the process takes alarms of its own accord', async () => {
+  // The process looks four times a second, and here overtakes `advanceTime`, which asks for one alarm at a time.
+  const store = wrapStore((method, call, [, , , limit]) =>
+    method === 'setAlarm' || (method === 'takeAlarms' && limit === 1) ? sleep(40).then(call) : call(),
+  );
+  const app = await startHandlerApp({ store });
+  const reasons: string[] = [];
+  const notify = ({ reason }: { reason: string }) => reasons.push(reason);
+  await app.run((task) => task.assign('Pay?', z.boolean(), { to: 'manager', notify, remindEveryMs: DAY }));
+  await advanceTime(app.app, 8.5 * DAY);
+  await app.close();
+  expect(reasons).toEqual(['assigned', ...Array<string>(8).fill('reminder')]);
 });
 
 it('uses no place among the running tasks, and waits for one when it wakes', async () => {

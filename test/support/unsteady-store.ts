@@ -11,13 +11,13 @@ export function seeded(seed: number): () => number {
 
 /** A store with `around` wrapped about each of its methods. */
 export function wrapStore(
-  around: (method: string, call: () => Promise<unknown>) => Promise<unknown>,
+  around: (method: string, call: () => Promise<unknown>, args: unknown[]) => Promise<unknown>,
   store = memoryStore(),
 ) {
   return new Proxy(store, {
     get: (target: any, method: string) =>
       typeof target[method] === 'function'
-        ? (...args: unknown[]) => around(method, () => target[method](...args))
+        ? (...args: unknown[]) => around(method, () => target[method](...args), args)
         : undefined,
   }) as TaskStore;
 }

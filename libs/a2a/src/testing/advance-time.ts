@@ -26,10 +26,11 @@ export async function advanceTime(app: INestApplicationContext, ms: number): Pro
     return false;
   }
 
-  /** Work that waits for the clock is as far as it can get. */
+  /** Work that waits for the clock is as far as it can get. It ends on a look, so that nothing can begin unseen. */
   async function settle(): Promise<void> {
     const busy = (): number => engine.runs.size + engine.cleanUp.busy + waking.busy - clock.waiting;
-    for (let quiet = 0, end = Date.now() + PATIENCE_MS; quiet < 2; await sleep(1)) {
+    for (let quiet = 0, end = Date.now() + PATIENCE_MS; quiet < 2;) {
+      await sleep(1);
       if (Date.now() > end || busy() < stuck) stuck = Math.max(0, busy());
       quiet = busy() > stuck || (Date.now() <= end && (await isQueued())) ? 0 : quiet + 1;
     }
@@ -46,13 +47,9 @@ export async function advanceTime(app: INestApplicationContext, ms: number): Pro
 
   await settle();
   const target = (clock.horizon = Math.ceil(clock.now() + ms));
-  for (;;) {
-    const next = Math.min(await firstAlarm(target), clock.next);
-    if (next > target) break;
-    clock.moveTo(next);
-    await waking.ring();
-    await settle();
-  }
-  clock.moveTo(target);
-  await settle();
+  for (let next = 0; next <= target; await settle())
+    await waking.ringAfter(async () => {
+      next = Math.min(await firstAlarm(target), clock.next);
+      clock.moveTo(Math.min(next, target));
+    });
 }

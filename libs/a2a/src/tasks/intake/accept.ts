@@ -84,9 +84,12 @@ async function untilAsking({ log }: Engine, fold: TaskFold | undefined): Promise
 }
 
 async function draftAnswer(engine: Engine, sender: Sender, fold: TaskFold): Promise<Draft> {
-  const { limits } = engine.services;
+  const { limits, clock } = engine.services;
   const { question } = fold;
   if (!question || !isWaiting(fold.status.state)) throw notWaiting(fold);
+  // The task may not have been woken yet, as after an outage.
+  if ((question.until ?? Infinity) <= clock.now())
+    throw new A2aError('UnsupportedOperation', 'The time for an answer is up.');
   if (fold.turns >= limits.turns)
     throw new A2aError('InvalidParams', `The task is at limits.turns (${limits.turns}). Start a new one.`);
   const draft = new Draft(fold, sender, limits);

@@ -24,6 +24,8 @@ const REMOTE_WAITS = 10_000;
 const POLLS_PER_PEER = 100;
 /** How soon a task that cannot go on in this process is offered again. */
 const AGAIN_MS = 500;
+/** How often its alarm is set while other writes keep moving its version on. */
+const AGAIN_TRIES = 10;
 
 export const EXPIRED = 'Nobody answered within retention.waitingMs, so the task was canceled.';
 
@@ -77,8 +79,15 @@ export class Waking {
     return (this.ringing ??= this.rounds());
   }
 
-  private async rounds(): Promise<void> {
+  /** Rings once `work` is done, and takes no alarm meanwhile. One that is taken does not show when it is due. */
+  async ringAfter(work: () => Promise<void>): Promise<void> {
+    while (this.ringing) await this.ringing;
+    return (this.ringing = this.rounds(work));
+  }
+
+  private async rounds(first?: () => Promise<void>): Promise<void> {
     try {
+      if (first) await first();
       do {
         this.mayBeMore = false;
         if (await this.round()) this.mayBeMore = true;
@@ -218,7 +227,7 @@ export class Waking {
   private async reschedule(head: TaskHead): Promise<void> {
     const { log, clock } = this.engine.services;
     const at = clock.later(Math.ceil(Math.random() * AGAIN_MS));
-    for (let now: TaskHead | undefined = head, tries = 0; now && tries < TURN; tries++)
+    for (let now: TaskHead | undefined = head, tries = 0; now && tries < AGAIN_TRIES; tries++)
       now = (await log.alarms.setAlarm(now, at)) ? undefined : await log.head(head.id);
   }
 }
