@@ -100,6 +100,37 @@ it('is stuck where a new question about the same thing has taken an answer, unti
   await eventually(async () => expect((await agent.record(id)).question?.text).toBe('Express, for a fee?'));
 });
 
+describe('a commit in a loop, under one name', () => {
+  /** Runs a loop of rounds that pay and then ship, of which the second fails at `failing`. */
+  async function run(failing: 'pay' | 'ship', pause: (task: TaskContext) => unknown = () => undefined) {
+    const paid: number[] = [];
+    const id = await agent.launch(async (task) => {
+      for (const round of [1, 2, 3]) {
+        const check = (step: string) => {
+          if (round === 2 && step === failing) throw new Error('Declined.');
+        };
+        await task
+          .step('pay', () => (check('pay'), paid.push(round)), { commit: true })
+          .then(() => task.step('ship', () => check('ship')))
+          .catch(() => pause(task));
+      }
+    });
+    return { id, paid, ...(await agent.tasks.wait(id)) };
+  }
+
+  it('is not done again after a later step has failed, since that may be a retry of the same round', async () => {
+    const { id, paid, stuck } = await run('ship');
+    expect([stuck?.message, paid]).toEqual([expect.stringContaining('again to the step "pay"'), [1, 2]]);
+    await agent.tasks.resume(id, { force: true });
+    expect([(await agent.ended(id)).status.state, paid]).toEqual(['TASK_STATE_COMPLETED', [1, 2, 3]]);
+  });
+
+  it('goes on after its own failure, or after a wait', async () => {
+    expect((await run('pay')).paid).toEqual([1, 3]);
+    expect((await run('ship', (task) => task.sleep('month', 1))).paid).toEqual([1, 2, 3]);
+  });
+});
+
 describe('a step with the item in its name', () => {
   type Pay = (sku: string) => Promise<unknown>;
   type Program = (pay: Pay, task: TaskContext) => unknown;

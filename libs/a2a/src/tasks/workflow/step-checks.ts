@@ -83,9 +83,11 @@ export function assertSameKey(
 }
 
 /**
- * Where one function serves several names, the name has the item in it, and a repeat is the same item with a new key.
- * That may be meant, as for a list that has an item twice. It hardly is after a failure or in an Observable, where it is
- * a loop that starts over, as under RxJS's `retry`. After a wait, it is the next round.
+ * Stops a loop that starts over, as under RxJS's `retry`, before it repeats a finished step with a new key. After a wait,
+ * a repeat is the next round.
+ *
+ * Where one function serves several names, the name has the item in it, and a repeat after a failure or in an Observable
+ * is hardly meant. Under one name it may as well be the next item. Nothing shows which, so only a commit is stopped.
  */
 export function assertNotRedone(
   scope: Scope,
@@ -100,30 +102,21 @@ export function assertNotRedone(
   labels.set(code, isItem ? null : label);
   const count = scope.countOf(label);
   const { journal } = run.fold;
-  if (
-    !isItem ||
-    count < 2 ||
-    !(journal.hasFailure || run.mayResubscribe) ||
-    !run.isOpen ||
-    run.kind !== 'stored'
-  )
-    return;
-  if (!commit && !undo && !takesKey(work)) return;
+  const mayResubscribe = isItem && run.mayResubscribe;
+  if (count < 2 || !(journal.hasFailure || mayResubscribe) || !run.isOpen || run.kind !== 'stored') return;
+  if (!commit && !(isItem && (undo || takesKey(work)))) return;
   const last = journal.operations.get(keyOf(label, count - 2));
   if (!last || !mayHaveEffect(last) || journal.operations.has(keyOf(label, count - 1))) return;
   const since = journal.all.filter(
     ({ position, parent }) => position >= last.position && parent === last.parent,
   );
-  if (
-    !since.every(isWork) ||
-    !(run.mayResubscribe || since.some(({ outcome }) => outcome?.error ?? outcome?.failed))
-  )
-    return;
+  const hasFailed = since.some(({ outcome }) => outcome?.error ?? outcome?.failed);
+  if (!since.every(isWork) || !(mayResubscribe || hasFailed)) return;
   run.stickUnlessWaived(
     [`again ${label}`],
     () =>
       `The handler came again to ${recordInWords(last)}, which is done or may be, and would do it twice. To try a failed step again, give ` +
-      'it `attempts`, and subscribe to steps only once. If the repeat is meant, put its index in the name, or A2aTasks.resume(id, { force: true }) does it.',
+      'it `attempts`, and subscribe to steps only once. If the repeat is meant, put its item or index in the name, or A2aTasks.resume(id, { force: true }) does it.',
     true,
   );
 }
