@@ -4,8 +4,20 @@ import { Controller, type INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Type } from 'class-transformer';
-import { IsEmail, IsIn, IsOptional, IsString, ValidateNested } from 'class-validator';
-import { AgentSkill, DataPart, Emits } from 'nest-a2a';
+import {
+  IsByteLength,
+  IsDecimal,
+  IsEmail,
+  IsIBAN,
+  IsIn,
+  IsOptional,
+  IsString,
+  IsUppercase,
+  Matches,
+  ValidateIf,
+  ValidateNested,
+} from 'class-validator';
+import { AgentSkill, DataPart, Emits, JsonSchema } from 'nest-a2a';
 import { AppModule } from '../../src/app.module.js';
 import { ConsoleSkills, TokenGuard } from '../fixtures/console-agent.js';
 import { startApp } from '../support/app.js';
@@ -59,7 +71,7 @@ describe('nest-a2a on a running agent', () => {
     for (const file of ['old.json', 'refs.json']) {
       expect(await cli.run('diff', file, sales)).toEqual({
         code: 0,
-        stdout: 'Nothing breaks.\n',
+        stdout: expect.stringMatching(/^Nothing breaks in what the cards show.*custom validators/),
         stderr: '',
       });
     }
@@ -97,6 +109,47 @@ describe('nest-a2a on a running agent', () => {
       1,
       'BREAK save v1 input /owner/email before: no format; now: format "email"',
       'BREAK save v1 output /owner/tier before: not allowed; now: "c" allowed',
+    ]);
+  });
+
+  it('cannot tell where a rule that has no keyword comes to the input, or leaves the output', async () => {
+    class Before {
+      @IsString() iban!: string;
+      @IsOptional() @IsString({ each: true }) codes?: string[];
+      @IsByteLength(1, 9) name!: string;
+      @Matches(/^a/i) prefix!: string;
+      @IsDecimal() price!: string;
+      @ValidateIf((payment) => payment.iban !== '') @IsOptional() @IsString() bic?: string;
+      @JsonSchema({ description: 'Who must pay.' }) @IsString() payer!: string;
+    }
+    class After {
+      @IsIBAN() iban!: string;
+      @IsOptional() @IsUppercase({ each: true }) codes?: string[];
+      @IsByteLength(1, 5) name!: string;
+      @Matches(/^b/i) prefix!: string;
+      @IsString() price!: string;
+      @IsOptional() @IsString() bic?: string;
+      @JsonSchema({ description: 'The one who must pay.' }) @IsString() payer!: string;
+    }
+    const agentWith = (dto: new () => object): ReturnType<typeof startApp> => {
+      @Controller()
+      class Payments {
+        @AgentSkill({ description: 'Pays.' })
+        @Emits('data', dto)
+        pay(@DataPart(dto) payment: object): object {
+          return payment;
+        }
+      }
+      return startApp({ controllers: [Payments] });
+    };
+    const [old, next] = [await agentWith(Before), await agentWith(After)];
+    const { code, stdout } = await cli.run('diff', old.url, next.url);
+    await Promise.all([old.close(), next.close()]);
+    expect(stdout).toContain('/iban  before: no rule; now: rule "Must be an IBAN."');
+    expect([code, ...stdout.match(/(?<=^CANNOT TELL +pay v1 )\w+ \S+/gm)!]).toEqual([
+      3,
+      ...['/iban', '/codes/*', '/name', '/prefix', '/bic'].map((field) => `input ${field}`),
+      ...['/name', '/prefix', '/price'].map((field) => `output ${field}`),
     ]);
   });
 

@@ -12,6 +12,10 @@ const EXIT = { ok: 0, break: 1, error: 2, unknown: 3 };
 
 const LABELS: Record<Finding['verdict'], string> = { break: 'BREAK', unknown: 'CANNOT TELL', added: 'added' };
 
+const NO_BREAK =
+  'Nothing breaks in what the cards show. Check for yourself any change to a rule that no schema states, as in ' +
+  'custom validators, refinements, transforms and conditions, and to guards or questions.';
+
 /** Runs the `nest-a2a` command and gives its exit code. */
 export async function run(args: string[]): Promise<number> {
   let code = EXIT.ok;
@@ -32,7 +36,7 @@ export async function run(args: string[]): Promise<number> {
     .argument('<new>', 'what replaces it')
     .addHelpText(
       'after',
-      '\nExit code: 0 no break, 1 a break, 2 bad usage or an unreadable card, 3 cannot tell.',
+      '\nExit code: 0 no break that the cards show, 1 a break, 2 bad usage or an unreadable card, 3 cannot tell.',
     )
     .action(async (before: string, after: string, options: ReadOptions) => {
       const old = withSkills(await readCard(before, options), options);
@@ -103,7 +107,7 @@ function report(findings: Finding[]): number {
   if (breaks > 0)
     console.log(`${counted(breaks, 'break')}. Publish such changes as a new version of the skill.`);
   if (unknowns > 0) console.log(`${counted(unknowns, 'change')} that you must judge yourself.`);
-  if (breaks + unknowns === 0) console.log('Nothing breaks.');
+  if (breaks + unknowns === 0) console.log(NO_BREAK);
   return breaks > 0 ? EXIT.break : unknowns > 0 ? EXIT.unknown : EXIT.ok;
 }
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { schemaArrayKeyword, schemaKeyword, schemaMapKeyword } from '@cfworker/json-schema';
 import { isJsonObject, listOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { literalsOf, mapOf, type SchemaDocument } from '../schema-document.js';
-import { itemsOf } from '../../contracts/json-schema/index.js';
+import { ADVISORY, itemsOf } from '../../contracts/json-schema/index.js';
 
 /** JSON's types, with numbers split in two so that no value has more than one. */
 const KINDS = ['null', 'boolean', 'integer', 'fraction', 'string', 'array', 'object'] as const;
@@ -138,6 +138,15 @@ const WITHOUT_EFFECT = new Set(
   '$schema $id $anchor $comment $defs definitions title description examples deprecated'.split(' '),
 );
 
+/** How the sentences begin in which class-validator's rules are published, where JSON Schema has no keyword for them. */
+const RULE_IN_WORDS = /^(?:Must|Should not|Is not|Each value in \S+|\S+'s byte length) /;
+
+/** The rules that a description ends with, such as "Must be an IBAN.". They are enforced, unlike the rest of it. */
+export function rulesInWords(description: JsonValue | undefined): string[] {
+  const sentences = typeof description === 'string' ? description.split(/(?<=[.!?]) (?=\p{Lu})/u) : [];
+  return sentences.slice(sentences.findLastIndex((sentence) => !RULE_IN_WORDS.test(sentence)) + 1);
+}
+
 /** Whether two schemas say the same, apart from their wording and the names of their definitions. */
 export function sameSchema(left: SchemaDocument, a: JsonValue, right: SchemaDocument, b: JsonValue): boolean {
   // One difference anywhere fails the whole, so a pair that was seen before can be taken as equal.
@@ -148,6 +157,9 @@ export function sameSchema(left: SchemaDocument, a: JsonValue, right: SchemaDocu
     if (seen.get(x)?.has(y)) return true;
     seen.set(x, (seen.get(x) ?? new Set<JsonObject>()).add(y));
     return [...new Set([...Object.keys(x), ...Object.keys(y)])].every((keyword) => {
+      if (keyword === 'description')
+        return isDeepStrictEqual(rulesInWords(x[keyword]), rulesInWords(y[keyword]));
+      if (keyword === '$comment') return (x[keyword] === ADVISORY) === (y[keyword] === ADVISORY);
       if (WITHOUT_EFFECT.has(keyword)) return true;
       if (keyword === '$ref') return same(left.target(x), right.target(y));
       return sameKeyword(keyword, x[keyword], y[keyword]);

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { ADVISORY } from '../../contracts/json-schema/index.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Side } from '../../wire/published-skills.js';
 import { mapOf, type SchemaDocument } from '../schema-document.js';
@@ -6,6 +7,7 @@ import {
   areTaggedApart,
   branchesOf,
   kindOf,
+  rulesInWords,
   sameSchema,
   TooComplex,
   type Branch,
@@ -63,7 +65,10 @@ class Comparison {
       ...branches.flatMap((branch) =>
         branch.kinds().flatMap((kind) => this.kindGaps(branch, kind, branches, options)),
       ),
-      ...(this.side === 'input' ? defaultGaps(branches, options) : []),
+      ...wordedGaps(branches, options),
+      ...(this.side === 'input'
+        ? [...defaultGaps(branches, options), ...leniencyGaps(branches, options)]
+        : []),
     ];
   }
 
@@ -196,4 +201,21 @@ function defaultGaps(sent: Branch[], expected: Branch[]): Gap[] {
   );
   if (isDeepStrictEqual(before, after)) return [];
   return [gap(inWords('default', before), inWords('default', after), false)];
+}
+
+/** A rule that is published only in words is safe where the sender has the very same. */
+function wordedGaps(sent: Branch[], expected: Branch[]): Gap[] {
+  const [own = [], demanded = []] = [sent, expected].map((branches) => [
+    ...new Set(branches.flatMap((branch) => branch.all('description')).flatMap(rulesInWords)),
+  ]);
+  const isKept = sent.length === 0 || demanded.every((rule) => own.includes(rule));
+  return isKept ? [] : [gap(inWords('rule', own), inWords('rule', demanded), false)];
+}
+
+/** A `@Transform` or a `@ValidateIf` let in more than the schema shows, and callers may rely on that. */
+function leniencyGaps(sent: Branch[], expected: Branch[]): Gap[] {
+  const [was, is] = [sent, expected].map((branches) =>
+    branches.some((branch) => branch.all('$comment').includes(ADVISORY)),
+  );
+  return was && !is ? [gap('other values may pass', 'only what the schema shows', false)] : [];
 }
