@@ -2,18 +2,21 @@ import { randomUUID } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import { AgentSkill, CurrentTask, DataPart, TaskContext, type AgentOptions } from 'nest-a2a';
 import { z } from 'zod';
-import { startApp, type TestApp } from '../support/app.js';
+import { startApp, type Said, type TestApp } from '../support/app.js';
 import { said } from '../support/handler-app.js';
+import { gate } from '../support/skill-app.js';
 
 const Transfer = z.object({ to: z.string(), amount: z.number() });
 const TRANSFER = '{"to": "bob", "amount": 100}';
 let done: string[];
+let held: ReturnType<typeof gate> | undefined;
 let app: TestApp;
 
 @Controller()
 class Desk {
   @AgentSkill({ description: 'Sends money.' })
-  remit(@DataPart(Transfer) { to, amount }: z.infer<typeof Transfer>) {
+  async remit(@DataPart(Transfer) { to, amount }: z.infer<typeof Transfer>) {
+    await held;
     done.push(`${amount} to ${to}`);
   }
 
@@ -40,6 +43,12 @@ describe.each([undefined, 'remit'])('JSON in a sentence, for the skill %s,', (sk
     `I already sent ${TRANSFER} yesterday, has it arrived?`,
     `What would the fee be for ${TRANSFER}?`,
     `${TRANSFER} shouldn’t go out.`,
+    `No envíes ${TRANSFER}`,
+    `Не отправляй ${TRANSFER}`,
+    `Bitte NICHT ${TRANSFER} ausführen`,
+    `Ne pas envoyer : ${TRANSFER}`,
+    `不要发送${TRANSFER}`,
+    `❌ ${TRANSFER}`,
   ])('needs a yes in: %s', async (words) => {
     await start();
     const asked = await app.send(words, { skillId });
@@ -48,14 +57,76 @@ describe.each([undefined, 'remit'])('JSON in a sentence, for the skill %s,', (sk
     expect(done).toEqual(['100 to bob']);
   });
 
-  it.each([`Can you send ${TRANSFER}?`, `I do not have cash. Send ${TRANSFER}. Do not wait.`])(
-    'runs in: %s',
-    async (words) => {
-      await start();
-      await app.send(words, { skillId });
-      expect(done).toEqual(['100 to bob']);
+  it.each([
+    `Can you send ${TRANSFER}?`,
+    `I do not have cash. Send ${TRANSFER}. Do not wait.`,
+    `For invoice no 12, please send our supplier this: ${TRANSFER}`,
+    `Bitte ${TRANSFER} ausführen`,
+    `Here it is: ${TRANSFER}, thanks`,
+  ])('runs in: %s', async (words) => {
+    await start();
+    await app.send(words, { skillId });
+    expect(done).toEqual(['100 to bob']);
+  });
+});
+
+it('takes no footnote for the source of data that came in a file', async () => {
+  await start();
+  const file = { raw: btoa(TRANSFER), mediaType: 'application/json' };
+  await app.send([{ text: 'As agreed [1]' }, file], { skillId: 'remit' });
+  expect(done).toEqual(['100 to bob']);
+});
+
+describe('new JSON with no task id, while input waits for a yes,', () => {
+  const CORRECTED = '{"to": "bob", "amount": 50}';
+  async function propose(words: Said = `What if ${TRANSFER}`) {
+    await start();
+    const { id, contextId } = await app.send(words, { contextId: randomUUID() });
+    return { id, say: (next: Said, skillId?: string) => app.send(next, { contextId, skillId }) };
+  }
+
+  it.each<[Said, string?]>([
+    [CORRECTED],
+    [CORRECTED, 'remit'],
+    [[{ data: JSON.parse(CORRECTED) }]],
+    [`remit ${CORRECTED}`],
+    [`Nein, lieber ${CORRECTED}`],
+  ])('replaces that input: %j', async (...[words, skillId]) => {
+    const { id, say } = await propose();
+    expect((await say(words, skillId)).id).toBe(id);
+    await say('yes');
+    await say('{"confirmed": true}');
+    expect(done).toEqual(['50 to bob']);
+  });
+
+  it.each([undefined, 'remit'])(
+    'leaves nothing to approve where it is incomplete (skill: %s)',
+    async (skillId) => {
+      const { id, say } = await propose();
+      expect((await say([{ data: { amount: 50 } }], skillId)).id).toBe(id);
+      await say('yes');
+      expect(done).toEqual([]);
     },
   );
+
+  it("needs a yes of its own to run with the first message's files", async () => {
+    const { say } = await propose([{ text: `What if ${TRANSFER}` }, { raw: 'YQ==', mediaType: 'image/png' }]);
+    expect([said(await say(CORRECTED)), done]).toEqual([expect.stringContaining('"amount": 50'), []]);
+    await say('yes');
+    expect(done).toEqual(['50 to bob']);
+  });
+
+  it("is a task of its own if it is a program's whole call, and no bare yes then approves the first", async () => {
+    const { id, say } = await propose();
+    const { contextId } = await app.get(id);
+    held = gate();
+    const configuration = { returnImmediately: true };
+    await app.send([{ data: JSON.parse(CORRECTED) }], { contextId, skillId: 'remit', configuration });
+    expect(said(await say('yes'))).toContain(`"Answer to ${id}:"`);
+    held.open();
+    await say(`Answer to ${id}: yes`);
+    expect(done).toEqual(['50 to bob', '100 to bob']);
+  });
 });
 
 it('picks no skill by the JSON in a sentence for which the router has found none', async () => {

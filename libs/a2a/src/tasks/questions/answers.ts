@@ -13,7 +13,12 @@ import { objection, type Objection } from './questions.js';
 
 type AnswerCheck = Objection | { data?: JsonValue };
 
-const AGAINST = /\b(?:not|dont|never|cancel|stop|undo|reverse|already|what would|what if)\b|n['’]t\b/g;
+const ENGLISH = 'not|dont|never|cancel|stop|undo|reverse|already|what would|what if';
+/** "Not" in other widely used languages: as a word of its own, and in scripts that have no spaces. */
+const NOT =
+  'no(?!\\W*\\d)|nicht|keine?n?|pas|non(?!-)|não|nunca|niet|inte|ikke|nie|не|jangan|tidak|đừng|لا|मत|नहीं';
+const UNSPACED = '不要|[别別勿]|ないで|마세요|[❌🚫⛔]';
+const AGAINST = new RegExp(`(?<!\\p{L})(?:${ENGLISH}|${NOT})(?!\\p{L})|n['’]t\\b|${UNSPACED}`, 'gu');
 /** A thousand in much of Europe, and one in JSON. */
 const TWO_READINGS = /^\s*-?[1-9]\d{0,2}\.\d{3}\s*$/;
 
