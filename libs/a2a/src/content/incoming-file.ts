@@ -20,7 +20,7 @@ export abstract class IncomingFile {
 
   /** The whole file, in memory. */
   abstract bytes(options?: ReadFileOptions): Promise<Buffer>;
-  /** The whole file, decoded by its media type's `charset`, else as UTF-8. */
+  /** The whole file, decoded by a byte-order mark, else by its media type's `charset`, else as UTF-8. */
   abstract text(options?: ReadFileOptions): Promise<string>;
   /** The file's bytes, fetched as fast as they are read. */
   abstract stream(options?: ReadFileOptions): Readable;

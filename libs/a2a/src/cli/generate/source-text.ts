@@ -35,7 +35,10 @@ const RESERVED =
   package private protected public require return static super switch this throw true try typeof undefined var void
   while with yield globalThis defineSkill fromJsonSchema`.split(/\s+/);
 
-/** Hands out the identifiers of one generated file: ASCII letters and digits, none reserved, none twice. */
+/**
+ * Hands out the identifiers of one generated file, in ASCII letters and digits. A reserved word gains `Skill`, and a
+ * name that is taken `_2`.
+ */
 export class Names {
   private readonly used = new Set<string>();
 
