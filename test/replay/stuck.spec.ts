@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConflictException } from '@nestjs/common';
 import type { StepRun, TaskContext } from 'nest-a2a';
@@ -317,24 +318,27 @@ it.concurrent.each(['is done', 'may be done'])(
   },
 );
 
-it.concurrent.each(['refuses', 'cancels'])(
-  'tells a caller who %s of a removed step that cannot be undone',
-  async (how) => {
-    const own = await startHandlerApp();
-    let charges = true;
-    const id = await own.untilItWaits(async (task) => {
-      if (charges) await task.step('deposit', () => 1, { undo: () => 0 });
-      await task.ask('Admit?');
-      throw new Error('Not admitted.');
-    });
-    charges = false;
-    const { status } = await (how === 'refuses'
-      ? own.send('no', { taskId: id })
-      : own.result('CancelTask', { id }));
-    await own.close();
-    expect(status.message?.metadata).toEqual({ mayBeDone: true });
-  },
-);
+it.concurrent.each(
+  ['step', 'undo'].flatMap((gone) => ['refuses', 'cancels', 'cancels its run'].map((how) => [how, gone])),
+)('tells a caller who %s, in the final status, of a deposit whose %s a deploy removed', async (how, gone) => {
+  const own = await startHandlerApp();
+  let [isOld, isAtWork] = [true, false];
+  const id = await own.untilItWaits(async (task) => {
+    if (isOld || gone === 'undo') await task.step('deposit', () => 1, isOld ? { undo: () => 0 } : {});
+    if ((await task.ask('Admit?')) === 'no') throw new Error('Not admitted.');
+    await task.step('admit', ({ signal }) => ((isAtWork = true), once(signal, 'abort')));
+  });
+  isOld = false;
+  if (how === 'cancels its run') {
+    await own.tasks.answer(id, 'yes');
+    await eventually(() => expect(isAtWork).toBe(true));
+  }
+  const { status } = await (how === 'refuses'
+    ? own.send('no', { taskId: id })
+    : own.result('CancelTask', { id }));
+  await own.close();
+  expect(status.message?.metadata).toEqual({ mayBeDone: true });
+});
 
 it('is forced past the risk that was shown, and no other', async () => {
   const [code, done] = [{ isNew: false }, [] as string[]];

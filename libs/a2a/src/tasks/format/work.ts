@@ -85,6 +85,7 @@ export interface BegunEntry extends AboutOperation {
   at?: number;
   /** When a wait ends at the latest. */
   until?: number;
+  /** `false`, for a step that is over, says that the handler no longer gives it one. */
   undo?: boolean;
   commit?: boolean;
   /** The `waitFor` has a schema. */

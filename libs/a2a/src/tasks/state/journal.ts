@@ -57,7 +57,7 @@ export interface Operation {
   /** That of the first attempt which may have had its effect, or else of the latest. */
   code?: string;
   commit?: boolean;
-  undo?: { state: UndoState; attempts: number; reason?: string; retryAt?: number };
+  undo?: { state: UndoState; attempts: number; reason?: string; retryAt?: number; isLost?: boolean };
   checked?: boolean;
   call?: CallPart;
   watch?: WatchedChild;
@@ -354,6 +354,8 @@ export class Journal {
   private begin(entry: BegunEntry): void {
     const operation = this.find(entry);
     if (entry.undo) operation.undo ??= { state: 'pending', attempts: 0 };
+    if (operation.undo && entry.undo !== undefined)
+      operation.undo = { ...operation.undo, isLost: !entry.undo };
     this.hasUndo ||= entry.undo === true;
     if (entry.commit) [operation.commit, this.commitsBegun] = [true, this.commitsBegun + 1];
     // A new version of the handler may give those to a step that is over.

@@ -76,9 +76,9 @@ export function endEntry(
   doubt: keyof typeof DOUBT_WORDS | undefined = error?.uncertain ? 'uncertain' : undefined,
 ): StatusEntry {
   const journal = fold.hasOperations ? fold.journal : undefined;
-  // A step with no result cannot be undone, nor one that the handler no longer comes to.
+  // A step with no result cannot be undone, nor one that the handler no longer comes to or gives an undo.
   const undoable = journal?.undoable() ?? [];
-  const isUnknown = undoable.some((one) => !isDone(one) || one.dropped);
+  const isUnknown = undoable.some((one) => !isDone(one) || one.dropped || one.undo?.isLost);
   // Neither a model's tool nor a child that has completed is undone, and neither need be a commit.
   const hasActed = journal?.all.some(
     ({ key, outcome }) =>

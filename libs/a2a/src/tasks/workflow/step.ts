@@ -110,17 +110,20 @@ class Step<T> implements Plan<T> {
     this.kind = own?.call ? 'child' : 'step';
     this.mayPass = added;
     const { operations, stepOutput } = run.fold.journal;
-    const output = stepOutput.get(key);
-    if (output && operations.get(key)?.outcome) run.output.replay(output, outer.keys);
-    if (!undo && !commit) return;
     const record = operations.get(key);
+    if (record?.outcome) {
+      const output = stepOutput.get(key);
+      if (output) run.output.replay(output, outer.keys);
+      // A new version of the handler may give these to a step that is over, or take its undo away.
+      const hadUndo = record.undo !== undefined && !record.undo.isLost;
+      if (Boolean(undo) !== hadUndo || (commit && !record.commit))
+        run.add({ type: 'begun', key, kind: 'step', undo: Boolean(undo), commit });
+    }
+    if (!undo && !commit) return;
     const bound = undo && AsyncResource.bind(undo);
     const result = (step: Operation): T =>
       (step.outcome?.unstorable ? this.original?.value : run.services.codec.decode(step.outcome ?? {})) as T;
     run.hooks.set(key, { commit, timeoutMs, undo: bound && ((step, given) => bound(result(step), given)) });
-    // A new version of the handler may give these to a step that is over.
-    if (record?.outcome && ((undo && !record.undo) || (commit && !record.commit)))
-      run.add({ type: 'begun', key, kind: 'step', undo: undo && true, commit });
   }
 
   get what(): string {
