@@ -13,6 +13,7 @@ import { APP_GUARD } from '@nestjs/core';
 import { tool } from 'ai';
 import {
   AgentSkill,
+  AuthRequiredException,
   content,
   CurrentTask,
   TaskContext,
@@ -226,6 +227,24 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     const guessed = open({ id: 'support' });
     await guessed.say('Hi');
     expect(guessed.chat.error!.message).toContain('crypto.randomUUID()');
+  });
+
+  it('goes on after a sign-in only at a plain word, and takes others for a new request', async () => {
+    let isSignedIn = false;
+    handler = async (task) => {
+      const request = task.message.parts[0]!.text;
+      if (request === 'Pay' && !isSignedIn) throw new AuthRequiredException('Sign in.');
+      return `Done: ${request}`;
+    };
+    const pages = [open(), open()];
+    for (const page of pages) await page.say('Pay');
+    isSignedIn = true;
+    await Promise.all([pages[0]!.say('Yes'), pages[1]!.say('Wait, what is the fee?')]);
+    expect(pages[0]!.shown()[1]).toContain('Sign in.\nThen say "yes" to go on.');
+    expect(pages.map((page) => page.shown().at(-1))).toEqual([
+      'assistant: Done: Pay',
+      'assistant: Done: Wait, what is the fee?',
+    ]);
   });
 
   it('puts a question with its schema, and takes the next message as the answer, once', async () => {

@@ -75,6 +75,11 @@ class BackOffice {
     return [user.id, ip, headers['x-extra'], context.getStore()].join();
   }
 
+  @AgentSkill({ description: 'Says under which key it would pay.' })
+  key(@Req() { headers }: any) {
+    return headers['idempotency-key'];
+  }
+
   @AgentSkill({ description: 'For admins.' })
   @UseGuards(adminsOnly)
   secret() {
@@ -197,6 +202,16 @@ const calling =
       ({ text }) => text,
       (error: Error) => error.message,
     );
+
+it("gives each child an Idempotency-Key of its own, where the parent's caller has sent one", async () => {
+  const app = await start();
+  const calls = [{}, {}, { headers: { 'Idempotency-Key': 'given' } }].map((one) => calling('key', one));
+  const task = await app.run(
+    async (...args) => (await Promise.all(calls.map((call) => call(...args)))).join(),
+    { ...ADA, 'idempotency-key': 'the parent' },
+  );
+  expect(said(task)).toMatch(/^([\da-f-]{36}),(?!\1)[\da-f-]{36},given$/);
+});
 
 const afterSleep =
   (handler: Handler): Handler =>
@@ -325,6 +340,14 @@ describe('with no live request', () => {
     expect([asking.status.state, await app.children()]).toEqual([AUTH_REQUIRED, []]);
     expect(said(await app.send('Here I am', { taskId: asking.id, headers: ADA }))).toBe('ada,127.0.0.1,,');
     expect(await app.children()).toHaveLength(1);
+  });
+
+  it('does not take a no for the return of its user', async () => {
+    const app = await start();
+    const { id: taskId } = await wake(app, calling('who'));
+    const again = await app.send('Stop. Do NOT send it.', { taskId, headers: ADA });
+    expect([again.status.state, await app.children()]).toEqual([AUTH_REQUIRED, []]);
+    expect(said(await app.send('yes', { taskId, headers: ADA }))).toBe('ada,127.0.0.1,,');
   });
 
   it('records no failure of a step around the call, nor what it makes of one', async () => {

@@ -262,7 +262,7 @@ it('runs no tool for a user who is away, and goes on at their next message', asy
   models.script(calling('refund', { text: 'ann-1' }), calling('find', { id: 'ann-1' }), repeatResult);
   await answered(() => say('Refund'));
   await serving.tasks.answer(await openTask('refund'), 'granted');
-  await showsOnReturn('Refund', 'A manager has to agree.', saying('Send it any message'));
+  await showsOnReturn('Refund', 'A manager has to agree.', saying('Answer "yes"'));
   await say('Go on');
   await eventually(async () => expect((await lines()).at(-1)).toBe('Result: ann-1 has tea for ann'));
 });

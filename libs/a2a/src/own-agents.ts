@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { addAbortSignal } from 'node:stream';
 import { openDownload } from './content/download.js';
 import type { IncomingFile } from './content/incoming-file.js';
@@ -26,7 +27,7 @@ import type { Part, Task } from './wire/types.js';
 
 /** Not loopback, which apps often trust. */
 const NO_ADDRESS = { remoteAddress: '0.0.0.0' };
-const SIGN_IN = 'This task needs your credentials to go on. Send it any message, signed in as before.';
+const SIGN_IN = 'This task needs your credentials to go on. Answer "yes", signed in as before.';
 
 /** Connects the clients that name an `agentId` to their agents, or throws. */
 export function serveOwnAgents(
@@ -113,7 +114,10 @@ class ServedAgent implements OwnAgent {
   async headersFor(given: Record<string, string>, parent?: ParentTask): Promise<Record<string, string>> {
     const run = parent && runOf(parent);
     await this.unlessClosing(run);
-    const all = { ...(run?.request && headersFrom(run.request)), ...headersFrom({ headers: given }) };
+    const inherited = headersFrom(run?.request ?? { headers: {} });
+    // The caller's key stands for the parent's request. Under it, each child would pass for a repeat of the first.
+    for (const name in inherited) if (name.includes('idempoten')) inherited[name] = randomUUID();
+    const all = { ...inherited, ...headersFrom({ headers: given }) };
     return (all.host ? all : { ...all, ...this.hostFor(run) }) as Record<string, string>;
   }
 

@@ -27,6 +27,8 @@ export interface Sender {
   readonly message: Message;
   /** Set where the sender streams the task, and so needs a snapshot to begin with. */
   readonly stream?: { historyLength?: number };
+  /** Of an answer: its fields that the code takes now, where that has changed since the question was put. */
+  readonly fields?: string[];
   notes(): RequestNotes | Promise<RequestNotes>;
   /** Throws unless the sender may give the skill this input. Nothing is stored before it has agreed. */
   admit(skill: Runnable, data: JsonValue | undefined): Admitted | Promise<Admitted>;

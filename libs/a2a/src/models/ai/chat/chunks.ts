@@ -14,7 +14,13 @@ const FOR_THE_APP = howToAnswer({ kind: 'ask', id: '', prompt: [], answeredBy: '
 
 /** A question as the chat shows it. */
 export function questionIn(message: Message) {
-  const { id = '', promptLength, answeredBy, problems = readProblems(message.parts) } = readMarker(message);
+  const {
+    id = '',
+    kind,
+    promptLength,
+    answeredBy,
+    problems = readProblems(message.parts),
+  } = readMarker(message);
   const said = textOf(message.parts);
   const form = readInputRequest(message.parts);
   // A child's question for its own app says so only in its words.
@@ -27,6 +33,7 @@ export function questionIn(message: Message) {
     problems,
     schema: form?.schema,
     isForApp,
+    isSignIn: kind === 'auth',
     isForPerson: answeredBy === 'person',
     approval,
   };
@@ -94,7 +101,7 @@ export class Chunks {
   }
 
   question(message: Message): void {
-    const { id, text, problems, schema, isForApp, approval } = questionIn(message);
+    const { id, text, problems, schema, isForApp, isSignIn, approval } = questionIn(message);
     this.questionId = id;
     if (!this.isNew(`question ${id}`)) return;
     this.approved = undefined;
@@ -104,7 +111,8 @@ export class Chunks {
       this.add({ type: 'tool-input-available', toolCallId, ...approval });
       return this.add({ type: 'tool-approval-request', toolCallId, approvalId: toolCallId });
     }
-    const words = [text, ...problems.map((problem) => `- ${problemInWords(problem)}`)].join('\n');
+    const how = isSignIn && !text.includes('"yes"') ? ['Then say "yes" to go on.'] : [];
+    const words = [text, ...how, ...problems.map((problem) => `- ${problemInWords(problem)}`)].join('\n');
     const others = message.parts.filter((part) => part.text === undefined && !isFormPart(part));
     this.artifact(id, [{ text: words }, ...others]);
     if (!isForApp) this.add({ type: 'data-question', id, data: { text, schema, problems } });

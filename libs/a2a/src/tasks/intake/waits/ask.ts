@@ -2,7 +2,14 @@ import { textOf } from '../../../content/parts.js';
 import type { JsonValue } from '../../../wire/json.js';
 import type { Question } from '../../format/index.js';
 import { yieldBeforeBlocking, SMALL_BYTES, weightOf } from '../../../platform/back-pressure/index.js';
-import { hasOnlyWords, judgeAnswer, judgeData, plainAnswersOf } from '../../questions/index.js';
+import {
+  hasOnlyWords,
+  judgeAnswer,
+  judgeData,
+  mayRefuse,
+  objection,
+  plainAnswersOf,
+} from '../../questions/index.js';
 import type { Draft } from '../draft.js';
 import type { WaitRules } from './rules.js';
 
@@ -19,7 +26,7 @@ export const forAsk: WaitRules = {
     await draft.receive();
     if (understood !== undefined) draft.add({ type: 'understood', value: understood });
     if ('problems' in verdict) return draft.ask(question, verdict);
-    draft.writer.add({ type: 'answer', data: verdict.data });
+    draft.writer.add({ type: 'answer', data: verdict.data, fields: sender.fields });
     draft.run(skill);
   },
 
@@ -39,9 +46,14 @@ async function extractAnswer(
   return sender.extract?.(fold, { message, schema, question: textOf(prompt) });
 }
 
-/** Any message runs the handler again. It proves nothing, so the handler checks for itself. */
+/** Any message but a refusal runs the handler again. It proves nothing, so the handler checks for itself. */
 export const forAuth: WaitRules = {
-  async take(draft, _question, skill) {
+  async take(draft, question, skill) {
+    const { from, message } = draft.sender;
+    // Callers often send their request again, which may well be to cancel something.
+    const isRepeat = textOf(message.parts) === textOf(draft.fold.input.parts);
+    if (from === 'caller' && !isRepeat && mayRefuse(message.parts, undefined))
+      return draft.askAgain(question, objection('that reads as a no: cancel the task, or say "yes"', true));
     await draft.receive();
     draft.run(skill);
   },
