@@ -270,6 +270,35 @@ describe('input', () => {
     await Promise.all([app.close(), files.close()]);
   });
 
+  it.each([
+    ['alone', ['A', 'A', 'B', 'C']],
+    ['before a query', ['A']],
+    ['beside a step', ['A']],
+  ])('in files is a fixed list for a loop of steps only where they are read %s', async (how, expected) => {
+    const files = await loopbackServer((_, response) => void sleep(30).then(() => response.end('A,A,B')));
+    const paid: string[] = [];
+    @Controller()
+    class Skills {
+      @AgentSkill({ description: 'Pays each row.' })
+      async pay(@FileParts() sent: IncomingFile[], @CurrentTask() task: TaskContext) {
+        const reading = Promise.all(sent.map((file) => file.text()));
+        if (how === 'beside a step') await task.step('open', () => 1);
+        const rows = (await reading).join().split(',');
+        if (how === 'before a query') await sleep(5);
+        for (const row of rows) await task.step('pay', () => paid.push(row));
+        await task.ask('Done?');
+      }
+    }
+    const app = await startApp({ controllers: [Skills], options: { outbound: { allow: ['127.0.0.1/32'] } } });
+    const { id, status } = await app.send([{ url: files.url }, { raw: btoa('C') }]);
+    if (how === 'alone') await app.send('yes', { taskId: id });
+    await Promise.all([app.close(), files.close()]);
+    expect([status.state, paid]).toEqual([
+      `TASK_STATE_${how === 'alone' ? 'INPUT_REQUIRED' : 'FAILED'}`,
+      expected,
+    ]);
+  });
+
   it('that cannot be fetched fails a task which has piped it, and would wait for ever', async () => {
     const files = await loopbackServer((_, response) => void response.writeHead(404).end());
     @Controller()

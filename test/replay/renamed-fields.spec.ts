@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { IsString } from 'class-validator';
 import { Body, Controller, Post } from '@nestjs/common';
 import { AgentSkill, CurrentTask, DataPart, RouteSkill, type TaskContext, type TaskStore } from 'nest-a2a';
+import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { startApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
-import { said } from '../support/handler-app.js';
+import { HOUR, said, startHandlerApp } from '../support/handler-app.js';
 import { sharedStore } from '../support/shared-store.js';
 
 const SOURCES = ['input', 'route', 'answer', 'event'] as const;
@@ -149,3 +150,31 @@ it.each(SOURCES)(
     expect([record.stuck?.message, refunds]).toEqual([expect.stringMatching(/`amount`.*now takes/), []]);
   },
 );
+
+it("takes a field that a deploy has added from the app's answer to an older question, and keeps it through a rollback", async () => {
+  const [store, paid] = [sharedStore(), [] as unknown[]];
+  const [old, partial] = [z.object({}), z.object({ cents: z.int().optional() })];
+  let schema: z.ZodType<object> = old;
+  const first = await startHandlerApp({ store });
+  const id = await first.untilItWaits(async (task) => {
+    await task.step('hold', () => 1);
+    const { cents = 'all' }: { cents?: unknown } = await task.ask('Refund?', schema, { answeredBy: 'app' });
+    await task.ask('Now?');
+    await task.step('pay', () => paid.push(cents));
+  });
+  await first.close();
+  schema = partial;
+  const next = await startHandlerApp({ store });
+  await next.tasks.answer(id, { data: { cents: 50 } });
+  expect((await next.tasks.wait(id)).question?.text).toBe('Now?');
+  schema = old;
+  await next.tasks.answer(id, 'yes');
+  expect([(await next.tasks.wait(id)).stuck?.message, paid]).toEqual([
+    expect.stringContaining('`cents`'),
+    [],
+  ]);
+  schema = partial;
+  await advanceTime(next.app, HOUR);
+  await next.close();
+  expect(paid).toEqual([50]);
+});

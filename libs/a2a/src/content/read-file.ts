@@ -21,6 +21,8 @@ interface FileAccess {
   makeRoom?: (bytes: number, over: AbortSignal) => Promise<void>;
   /** Called for each block of a URL's file before the reader is given it. It throws if an earlier read gave other bytes. */
   sameBytes?: (url: string, block: number, sha256: string) => void;
+  /** Called as a read of the whole file begins. What it gives is called as that ends. */
+  onRead?(): () => void;
   /** Gets the error of a stream to which nobody listens, as after `pipe()`, whose destination would wait for ever. */
   onUnheard?(error: unknown): void;
 }
@@ -54,7 +56,15 @@ class PartFile extends IncomingFile {
     this.#access = access;
   }
 
-  async bytes(options?: ReadFileOptions): Promise<Buffer> {
+  bytes(options?: ReadFileOptions): Promise<Buffer> {
+    return this.#bytes(options).finally(this.#access.onRead?.());
+  }
+
+  text(options?: ReadFileOptions): Promise<string> {
+    return this.#text(options).finally(this.#access.onRead?.());
+  }
+
+  async #bytes(options?: ReadFileOptions): Promise<Buffer> {
     checkKnown(options, { headers: true }, 'reading a file');
     if (this.url === undefined) return Buffer.from(this.#raw, 'base64');
     const chunks: Uint8Array[] = [];
@@ -62,9 +72,9 @@ class PartFile extends IncomingFile {
     return Buffer.concat(chunks);
   }
 
-  async text(options?: ReadFileOptions): Promise<string> {
+  async #text(options?: ReadFileOptions): Promise<string> {
     const charset = parseMediaType(this.mediaType)?.params.get('charset') ?? 'utf-8';
-    const bytes = await this.bytes(options);
+    const bytes = await this.#bytes(options);
     // Node's own reads windows-1252 as Latin-1 in some versions.
     const { TextDecoder, getBOMEncoding } = await import('@exodus/bytes/encoding.js');
     try {

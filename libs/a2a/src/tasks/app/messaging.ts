@@ -25,7 +25,7 @@ import { judgeAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { audienceOf, type TaskFold } from '../state/index.js';
 import { keyInTenant } from '../tenant-key.js';
-import type { Catalog, Runnable } from '../workflow/index.js';
+import { namedFields, type Catalog, type Runnable } from '../workflow/index.js';
 import type { ActionOptions, NewTask } from './a2a-tasks.js';
 import { recordOf, type TaskRecord } from './records.js';
 
@@ -63,26 +63,29 @@ export async function answerTask(
       { pointer: '', message: 'the answer is empty: pass text, or { data }' },
     ]);
   }
-  await assertValid(engine, fold, parts);
+  const added = await judgeByCode(engine, fold, parts);
   const sender = fromApp(appAnswer(parts), fold.caller, {}, (draft, commit) => {
     // The question may have been put again meanwhile, to other people.
     assertMayAnswer(draft.fold, by);
     draft.writer.add({ type: 'action', action: 'answered', by: jsonCopy(by), at: Date.now() });
     return commit();
   });
-  return recordAsStored(await acceptAnswer(engine, sender, fold));
+  return recordAsStored(await acceptAnswer(engine, { ...sender, fields: added }, fold));
 }
 
-/** The rules that JSON Schema cannot express. The handler would ask again, but whoever answered would not hear of it. */
-async function assertValid(engine: Engine, fold: TaskFold, parts: Part[]): Promise<void> {
+/**
+ * Checks the rules that JSON Schema cannot express: the handler would ask again, but whoever answered would not hear of it.
+ * Where a deploy has changed the schema since the question was put, it gives the answer's fields that the new one takes.
+ */
+async function judgeByCode(engine: Engine, fold: TaskFold, parts: Part[]): Promise<string[] | undefined> {
   const { question, status } = fold;
   if (!isWaiting(status.state) || question?.kind !== 'ask' || !question.schema || question.child) return;
   const { key = '', schema } = question;
   const judged = await judgeAnswer(question, parts, 'app', engine.services.limits);
   if ('problems' in judged) return;
   const contract = (await engine.hooksOf(fold, [key]))?.get(key)?.contract;
-  // After a deploy that has changed the schema, the handler has to put the new question first.
-  if (!contract || digest(contract.inputSchema) !== digest(schema)) return;
+  if (!contract) return;
+  if (digest(contract.inputSchema) !== digest(schema)) return namedFields(contract.inputSchema, judged.data);
   const verdict = await contract.parse(jsonCopy(judged.data) ?? null);
   if (!verdict.ok) throw new InvalidInputException(verdict.problems);
 }

@@ -100,4 +100,4 @@ export type MessageEntry =
   /** What defaults such as `randomUUID()` gave to the input, answer or event with this digest. */
   | { type: 'generated'; of: string; values: JsonObject }
   /** The last message answers the open `ask`. */
-  | { type: 'answer'; data?: JsonValue };
+  | { type: 'answer'; data?: JsonValue; fields?: string[] };

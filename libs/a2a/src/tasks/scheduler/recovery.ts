@@ -104,8 +104,9 @@ export class Recovery {
       await engine.commit(writer);
       return;
     }
+    const { handedOver } = fold;
     const restarts = skill ? restartsOf(skill, fold) : 0;
-    const again = fold.handedOver || fold.stuck || fold.restarts < restarts ? skill : undefined;
+    const again = handedOver || fold.stuck || fold.restarts < restarts ? skill : undefined;
     if (again) {
       writer.add({ type: 'restart' });
       writer.add(statusEntry(fold, 'TASK_STATE_WORKING', fold.stuck && fold.status.message?.parts));
@@ -116,6 +117,7 @@ export class Recovery {
       writer.add(failedEntry(fold, `The process that ran this task stopped, and ${why}.`, true));
     }
     if ((await engine.commit(writer, { skill: again })).outcome !== 'written') return;
+    if (handedOver && again) return;
     const fate = again ? 'runs again' : 'has failed. A skill with `restarts` would run again';
     new Logger('A2A').warn(`Task ${fold.id} of the skill "${head.skill?.id}" lost its process, and ${fate}.`);
   }

@@ -211,7 +211,7 @@ export class TaskFold {
         this.waived = [...this.waived, ...entry.names];
         return;
       case 'answer':
-        return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry.data);
+        return this.applyAnswer(this.history.at(-1)?.parts ?? [], entry);
       case 'unanswered':
         return this.applyAnswer();
       case 'escalated':
@@ -323,9 +323,9 @@ export class TaskFold {
       this.mayBeLate = { ...this.mayBeLate, [side]: true };
   }
 
-  private applyAnswer(parts?: Part[], data?: JsonValue): void {
+  private applyAnswer(parts?: Part[], { data, fields }: { data?: JsonValue; fields?: string[] } = {}): void {
     this.isSuspended = false;
-    if (this.question) this.journal.answered(this.question, parts, data);
+    if (this.question) this.journal.answered(this.question, parts, { value: data, fields });
   }
 
   private applyAction({ action, by, at }: ActionEntry): void {

@@ -311,8 +311,8 @@ export class Journal {
   }
 
   /** With no `parts`, the question has ended with no answer. */
-  answered({ key = '', child }: Question, parts?: Part[], value?: JsonValue): void {
-    this.end({ type: 'ended', kind: 'question', key, value, failed: !parts && !child });
+  answered({ key = '', child }: Question, parts: Part[] | undefined, outcome: Outcome): void {
+    this.end({ type: 'ended', kind: 'question', key, ...outcome, failed: !parts && !child });
     (this.operations.get(key) as Operation).answer = parts;
   }
 

@@ -12,14 +12,14 @@ export function questionInWords(text: string | undefined, about: JsonValue | und
   return `the question ${JSON.stringify(text?.slice(0, 200) ?? '')}${subject}`;
 }
 
+const ENDS_TASK = 'an exception that would end the task';
+
 export function conclusionInWords(end: Conclusion): string {
   if (end.kind === 'asking') return 'a refusal of its input';
   if (end.kind !== 'ended') return 'its end';
   const { error, refusal } = end;
   if (refusal) return `a refusal of its input: ${JSON.stringify(refusal.message)}`;
-  return error
-    ? `the error ${error.name}: ${JSON.stringify(error.message)}`
-    : 'an exception that would end the task';
+  return error ? `the error ${error.name}: ${JSON.stringify(error.message)}` : ENDS_TASK;
 }
 
 /** Whether its answer may be a "no". An approver can say that in any words, or with a lower sum. */
@@ -84,12 +84,17 @@ export function recordInWords({
   }[kind];
 }
 
+const REMEDY =
+  'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
+
 /** Why a task is stuck, and what to do about it. */
 export function difference(missed: Operation, instead: string, mayBeRefusal = false): string {
   const { kind, question } = missed;
   const recorded = recordInWords(missed);
   const what = `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead.`;
   if (mayBeRefusal) return `${what} The answer may be a refusal. ${FORCE_WORDS}`;
+  if (instead === ENDS_TASK)
+    return `${what} ${REMEDY} Put a new check below the recorded steps, or the task ends without their undos.`;
   const hint =
     kind === 'question'
       ? question?.about === undefined
@@ -99,7 +104,5 @@ export function difference(missed: Operation, instead: string, mayBeRefusal = fa
         ? 'A call is known by its skill and its input, or else by a `key`. Only tasks that began with the key can have their input changed.'
         : 'A new step above recorded ones needs `added: true`, a read that can change belongs in a step, and an error ' +
           "class that a catch looks for belongs in the module's `classes`.";
-  const remedy =
-    'Take the change back or end the outage, and the task goes on by itself; A2aTasks.resume() lets it go on as the code now is.';
-  return `${what} ${remedy} ${hint}`.trimEnd();
+  return `${what} ${REMEDY} ${hint}`.trimEnd();
 }

@@ -13,14 +13,21 @@ interface Declared {
 
 const bySchema = new WeakMap<JsonObject, Declared>();
 
-/** The value's fields that the schema declares, and the defaults that it may get. */
-export function declaredFields(schema: JsonObject | undefined, json: JsonValue | undefined): string[] {
-  if (!schema || json === undefined) return [];
-  const { names, defaults } = declaredIn(schema);
+/** The value's fields that the schema declares. */
+export function namedFields(schema: JsonObject, json: JsonValue | undefined): string[] {
+  const { names } = declaredIn(schema);
   const found = new Set<string>();
   eachField(json, (name) => names.has(name) && found.add(name));
-  for (const [text, name] of defaults) if (!isJsonObject(json) || !(name in json)) found.add(text);
   return [...found];
+}
+
+/** Those, and the defaults that it may get. */
+export function declaredFields(schema: JsonObject | undefined, json: JsonValue | undefined): string[] {
+  if (!schema || json === undefined) return [];
+  const found = namedFields(schema, json);
+  for (const [text, name] of declaredIn(schema).defaults)
+    if (!isJsonObject(json) || !(name in json)) found.push(text);
+  return found;
 }
 
 /** Leaves the task stuck unless the schema declares the same `fields` of `what`, which is `json`, as when that was taken. */
@@ -33,12 +40,12 @@ export function keepFields(
 ): void {
   if (!schema || !fields) return;
   const { names, defaults } = declaredIn(schema);
-  const stick = (changed: string[], how: string): void =>
+  const stick = (changed: string[], how: string, without = ''): void =>
     run.stickUnlessWaived(
       changed,
       (names) =>
         `${what} has \`${names.join('`, `')}\`, which its schema ${how}. Take the change back, and the task goes on by ` +
-        'itself; A2aTasks.resume() lets it go on with the schema as it now is.',
+        `itself${without}; A2aTasks.resume() lets it go on with the schema as it now is.`,
     );
   const gone = fields.filter((field) => !names.has(field) && !defaults.has(field));
   stick(
@@ -50,8 +57,9 @@ export function keepFields(
   if (!run.fold.hasOperations) return;
   const known = new Set(fields);
   stick(
-    declaredFields(schema, json).filter((field) => names.has(field) && !known.has(field)),
+    namedFields(schema, json).filter((field) => !known.has(field)),
     'left out before, and now takes',
+    ', as if that had not been sent',
   );
 }
 

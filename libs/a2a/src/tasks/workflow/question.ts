@@ -104,8 +104,8 @@ class Asking implements Plan<Reply> {
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;
     }
-    if (verdict)
-      keepFields(run, `The answer to ${this.what}`, ask.schema, data, declaredFields(question?.schema, data));
+    const fields = [...declaredFields(question?.schema, data), ...(outcome?.fields ?? [])];
+    if (verdict) keepFields(run, `The answer to ${this.what}`, ask.schema, data, fields);
     discardContent(ask.content);
     return answer && { parts: answer, value: verdict ? verdict.value : data, answerer };
   }

@@ -246,6 +246,18 @@ export class Run implements Watcher, WriteQueueEvents {
     return this.replay?.first(work) ?? work;
   }
 
+  /**
+   * For a read that gives the same on every run, as of the caller's file. Call the result as it ends. Unless another
+   * branch has been at an operation meanwhile, the handler has then not strayed, and may loop over what it has read.
+   */
+  beginFixedRead(): () => void {
+    const { replay, fold } = this;
+    if (!replay || replay.isStraying || this.besideBranch) return () => undefined;
+    const outcomes = (): number => replay.position + fold.journal.position;
+    const before = outcomes();
+    return () => (outcomes() === before && !this.besideBranch ? replay.takeTurn() : undefined);
+  }
+
   /** The replay of the body of the step with this key, or for `''` of the handler's. A branch brings its `own` records. */
   replayWithin(key: string, own?: Operation[]): Replay {
     const { fold } = this;
