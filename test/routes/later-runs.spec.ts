@@ -11,7 +11,7 @@ import {
 import { REQUEST } from '@nestjs/core';
 import { AgentSkill, CurrentTask, firstDataPart, RouteSkill, TaskContext, type A2aOptions } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
-import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
+import { ADAPTERS, caller, startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 
 const description = 'For tests.';
@@ -20,7 +20,13 @@ const Shop = createParamDecorator((_, context) => context.switchToHttp().getRequ
 
 const signIn: CanActivate = {
   canActivate(context) {
-    const user = { id: 7, tenant: 'acme', token: 's3cret' };
+    const user = {
+      id: 7,
+      tenant: 'acme',
+      token: 's3cret',
+      org: { id: 1, plan: { seats: 5 } },
+      roles: [{ name: 'clerk', desk: 2 }],
+    };
     return Boolean(Object.assign(context.switchToHttp().getRequest(), { user, shop: 'north' }));
   },
 };
@@ -59,6 +65,26 @@ class Rows {
     return query(task, () => request.user.tenant);
   }
 
+  @AgentSkill({ description })
+  seats(@User() user: any, @CurrentTask() task: TaskContext) {
+    return query(task, () => user.org.plan.seats);
+  }
+
+  @AgentSkill({ description })
+  desk(@User() user: any, @CurrentTask() task: TaskContext) {
+    return query(task, () => user.roles[0].desk);
+  }
+
+  @AgentSkill({ description })
+  org(@User() user: any, @CurrentTask() task: TaskContext) {
+    return query(task, () => JSON.stringify([user.org, user.org.never]));
+  }
+
+  @AgentSkill({ description })
+  region(@Req() request: any, @CurrentTask() task: TaskContext) {
+    return query(task, () => request.query.never ?? request.query.region);
+  }
+
   @Get('lang')
   @RouteSkill({ description })
   lang(@Headers('x-lang') lang: string, @CurrentTask() task: TaskContext) {
@@ -85,6 +111,8 @@ class ScopedRows {
   }
 }
 
+const partOfUser = () => ({ id: '7', org: { id: 1, plan: {} }, roles: [{ name: 'clerk' }] });
+
 describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
   let app: TestApp;
   afterEach(() => app.close());
@@ -93,7 +121,11 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
     queries.length = 0;
     app = await startApp({ adapter, controllers: [Rows, ScopedRows], agent: { guards: [signIn] }, options });
     const configuration = { returnImmediately: true };
-    const { id } = await app.send('Go.', { skillId, configuration, headers: { 'x-lang': 'de' } });
+    const { id } = await caller(`${app.url}?region=eu`).send('Go.', {
+      skillId,
+      configuration,
+      headers: { 'x-lang': 'de' },
+    });
     await eventually(async () => expect((await app.tasks.get(id))!.waitingFor).toHaveLength(1));
     await advanceTime(app.app, 60_000);
     const { task, stuck } = await app.tasks.wait(id);
@@ -110,6 +142,9 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
     ['mine', 'request.user', { restoreRequest: () => ({ user: undefined }) }],
     ['lang', 'the header x-lang', {}],
     ['shop', 'request.shop', {}],
+    ['region', 'request.query.region', {}],
+    ['seats', 'request.user.org.plan.seats', { identify: partOfUser }],
+    ['desk', 'request.user.roles.0.desk', { identify: partOfUser }],
     ['scoped', 'the header x-lang', {}],
   ])('is stuck before its query when %s reads %s', async (skillId, what, options) => {
     expect(await afterSleep(skillId, options)).toMatch(new RegExp(`read ${what},.*restoreRequest`));
@@ -129,6 +164,8 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
   it.each<[string, unknown, Partial<A2aOptions>]>([
     ['ours', 'acme', { identify: ({ user }: any) => ({ id: `${user.id}`, tenant: user.tenant }) }],
     ['shop', 'south', { restoreRequest: async () => ({ shop: 'south' }) }],
+    ['region', 'us', { restoreRequest: () => ({ query: { region: 'us' } }) }],
+    ['org', '[{"id":1,"plan":{}},null]', { identify: partOfUser }],
     ['scoped', 'fr', { restoreRequest: () => ({ headers: { 'x-lang': 'fr' } }) }],
     ['lang', 'any', { restoreRequest: () => ({ headers: { 'x-lang': undefined } }) }],
   ])('gives %s what the app has kept or restored', async (skillId, where, options) =>

@@ -51,7 +51,7 @@ export function checkContext(
   mistakes: Mistakes,
 ): void {
   const mayRunLater = options.queue || options.restarts || parameters.some(({ source }) => source === 'task');
-  if (!mayRunLater || !nest.hasCls) return;
+  if (!mayRunLater || !nest.cls) return;
   const isMounted = Object.values(nest.namesOf('interceptors', target)).flat().includes('ClsInterceptor');
   if (isMounted && !nest.hasEmptyCls) return;
   mistakes.add(

@@ -17,5 +17,7 @@ export interface CallSetup {
   json: JsonValue | undefined;
   /** The request as the handler sees it. */
   request: () => object;
+  /** Called after the interceptors, in the handler's async context. */
+  beforeHandler?: () => void;
   result: SkillResult;
 }

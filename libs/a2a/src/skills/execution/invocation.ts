@@ -117,6 +117,7 @@ export class Invocation {
     const { route } = definition;
     try {
       if (!route) assertBodyAgrees(admission.request, input.schema, { skillId: definition.id, data: json });
+      this.setup.beforeHandler?.();
       const args = await argumentsFor(this.setup, this.args);
       run.enterHandler();
       const work = (): unknown => handler.apply(instance, args);

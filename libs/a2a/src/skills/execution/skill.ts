@@ -24,7 +24,7 @@ import { SkillInput, type CheckedInput } from './input.js';
 import { Invocation } from './invocation.js';
 import { rawOf, type Target } from '../nest/index.js';
 import { outcomeOfError } from './outcomes.js';
-import { forHandler, namesIn, restoredRequest } from './restored-request.js';
+import { forHandler, namesIn, restoredRequest, trapContext } from './restored-request.js';
 import { LiveCall, Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
 import { SkillResult } from './result.js';
 
@@ -92,7 +92,7 @@ export class Skill implements Runnable {
     this.readsRequest =
       definition.parameters.some(({ readsRequest }) => readsRequest) ||
       settings.nest.isScoped(target) ||
-      settings.nest.hasCls;
+      settings.nest.cls !== undefined;
   }
 
   inputQuestion(fold: TaskFold): Question {
@@ -168,6 +168,9 @@ export class Skill implements Runnable {
         data: data.value,
         json,
         request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
+        beforeHandler: live
+          ? undefined
+          : () => trapContext(pipeline.settings.nest.cls, fold.request.had, stop),
         result,
         isAtomic: this.isAtomic,
       }));

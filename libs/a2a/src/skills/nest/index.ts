@@ -13,7 +13,7 @@ export {
   type RouteArgument,
   type Target,
 } from './metadata.js';
-export { NestInternals } from './nest-internals.js';
+export { NestInternals, type ClsService } from './nest-internals.js';
 export { markRejectedByPipes, readPipes, validationErrors, type PipeFacts } from './pipes.js';
 export { SerializerWatch, serializesWith, type Serialized } from './serializer-watch.js';
 export { StandInReply } from './stand-ins.js';

@@ -29,6 +29,11 @@ import { HttpRoutes } from './http-routes.js';
 import type { Enhanced, Handler, Layered, ListCreator, Machinery } from './machinery.js';
 import { listedOn, type Target } from './metadata.js';
 
+export interface ClsService {
+  get(): Record<string | symbol, unknown> | undefined;
+  runWith: (store: object, work: () => unknown) => unknown;
+}
+
 /** The app's methods, and what Nest would put around each. */
 export class NestInternals {
   static readonly inject = [
@@ -44,7 +49,7 @@ export class NestInternals {
   private readonly machinery: Machinery;
   private readonly injector = new Injector();
   private lastModule: Module | undefined;
-  private foundCls: boolean | undefined;
+  private clsProviders: InstanceWrapper[] | undefined;
 
   constructor(
     creator: ExternalContextCreator,
@@ -97,11 +102,15 @@ export class NestInternals {
     return { global: global.map(nameOf), own: listedOn<object>(target, key).map(nameOf) };
   }
 
-  /** Whether the app uses nestjs-cls. That is no dependency, so its classes are known by their names. */
-  get hasCls(): boolean {
-    return (this.foundCls ??= [...this.modules.values()].some(({ providers }) =>
-      [...providers.keys()].some((token) => typeof token === 'function' && token.name === 'ClsService'),
-    ));
+  /** The service of nestjs-cls, if the app uses it. That is no dependency, so its classes are known by their names. */
+  get cls(): ClsService | undefined {
+    this.clsProviders ??= [...this.modules.values()].flatMap(({ providers }) =>
+      [...providers.values()].filter(
+        ({ token }) =>
+          typeof token === 'function' && token.name === 'ClsService' && 'runWith' in token.prototype,
+      ),
+    );
+    return this.clsProviders[0]?.instance as ClsService | undefined;
   }
 
   /** Whether the interceptor of nestjs-cls is mounted, but puts nothing into the context. */

@@ -48,11 +48,16 @@ export interface Admission {
   enhanced: Enhanced;
   /** The async context that the skill's own middleware and guards have left. */
   scope?: AsyncResource;
+  /** What they have put into the context of nestjs-cls. */
+  cls?: Record<string, unknown>;
   /** Set where `request` went to the skill's route. It stays open until it is answered or left. */
   onRoute?: RouteVisit;
   /** Where a route's guards or middleware could not run, why the input gives no request. */
   unguarded?: Problem[];
 }
+
+/** The requests whose user, if they have one, is a guard's. That guard signs a route's request in too. */
+const cameWithNoUser = new WeakSet<object>();
 
 /** Nest's middleware, guards and filters around one method. */
 export class Pipeline {
@@ -199,7 +204,13 @@ export class Pipeline {
   ): Promise<Admission> {
     const { nest, agentGuards, identify } = this.settings;
     // Middleware on the agent's path alone has signed this caller in. The route's guards must not see that user.
-    const atAgent = caller && userOf(caller.request) && !userOf(request) ? caller : undefined;
+    const atAgent =
+      caller && userOf(caller.request) && !userOf(request) && !cameWithNoUser.has(caller.request)
+        ? caller
+        : undefined;
+    const { global, own } = this.fixed?.guards ?? {};
+    const isUnguarded = agentGuards.length === 0 && global?.length === 0 && own?.length === 0;
+    if (!isUnguarded && !onRoute && !userOf(request)) cameWithNoUser.add(request);
     let filtered: unknown;
     // A request-scoped provider or `identify` may refuse the request too.
     try {
@@ -223,6 +234,7 @@ export class Pipeline {
         filtered = await this.filter(admission, error);
         throw error;
       }
+      admission.cls = nest.cls?.get();
       if (onRoute || this.door) admission.scope = new AsyncResource('a2a-skill');
       admission.caller = await identify(atAgent && !userOf(request) ? atAgent.request : request);
       return admission;

@@ -24,8 +24,13 @@ export interface RequestNames {
   user?: string[];
   /** Those of them that were the caller's id, with their types. */
   ids?: Record<string, 'string' | 'number'>;
+  /** The paths of those within them that the stored caller lacks. */
+  inner?: string[][];
   headers?: string[];
+  query?: string[];
   properties?: string[];
+  /** The keys in the context of nestjs-cls. */
+  cls?: string[];
 }
 
 /** Whom an `assign` has asked, and when it does more about that. */
