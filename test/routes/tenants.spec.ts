@@ -58,6 +58,12 @@ class LaterOrders {
     await task.ask('May I?');
     return { id, tenant: this.cls.get('tenant') };
   }
+
+  @AgentSkill({ description: 'Tells it from a nested context, as in a transaction.' })
+  async nested(@CurrentTask() task: TaskContext) {
+    await task.ask('May I?');
+    return this.cls.run(() => ({ log: this.cls.get('requestId'), tenant: this.cls.get('tenant') }));
+  }
 }
 
 const fromHeader = (cls: ClsService, request: any) => cls.set('tenant', request.headers['x-tenant']);
@@ -106,11 +112,33 @@ describe.each(ADAPTERS)('nestjs-cls on %s', (adapter) => {
       fromHeader(cls, context.switchToHttp().getRequest());
     const imports = [ClsModule.forRoot({ global: true, interceptor: { mount: true, setup } })];
     const app = await startApp({ adapter, imports, controllers: [LaterOrders] });
-    const { id } = await app.send([{ data: { id: '1' } }], as('acme'));
+    const { id } = await app.send([{ data: { id: '1' } }], { skillId: 'later', ...as('acme') });
     await app.tasks.answer(id, 'yes');
     const { stuck } = await app.tasks.wait(id);
     await app.close();
     expect(stuck?.message).toContain('read the header x-tenant');
+  });
+
+  describe.each(['middleware', 'guard'])('with a key that its %s sets', (kind) => {
+    async function afterAnswer(skillId: string, setup: (cls: ClsService) => void) {
+      const live = (cls: ClsService) => ['tenant', 'requestId'].forEach((key) => cls.set(key, 'acme'));
+      const options = { [kind]: { mount: true, setup: live }, interceptor: { mount: true, setup } };
+      const imports = [ClsModule.forRoot({ global: true, ...options })];
+      const app = await startApp({ adapter, imports, controllers: [LaterOrders] });
+      const { id } = await app.send([{ data: { id: '1' } }], { skillId, ...as('acme') });
+      await app.tasks.answer(id, 'yes');
+      const { task, stuck } = await app.tasks.wait(id);
+      await app.close();
+      return stuck?.message ?? resultOf(task);
+    }
+
+    it.each(['later', 'nested'])('is stuck where the later run of "%s" reads it', async (skillId) =>
+      expect(await afterAnswer(skillId, () => {})).toMatch(/read the key tenant of nestjs-cls.*setup/),
+    );
+
+    it.each(['beta', undefined])('goes on where the interceptor sets it to %s', async (tenant) =>
+      expect(await afterAnswer('nested', (cls) => cls.set('tenant', tenant))).toEqual({ tenant }),
+    );
   });
 
   it("gets the task's own tenant back in a run with no request, whoever wakes it", async () => {
@@ -218,6 +246,90 @@ describe("where only a controller's guard knows", () => {
     const lists = [await listed(app, 'acme'), await listed(app, 'beta')];
     await app.close();
     expect(lists).toEqual([[acme], [beta]]);
+  });
+
+  it("the tenant, a listing has the caller's tasks of every controller, page by page", async () => {
+    @Controller()
+    class Others {
+      @AgentSkill({ description: 'Has no guard.' })
+      help() {}
+
+      @AgentSkill({ description: 'Has a guard that finds no tenant.' })
+      @UseGuards({ canActivate: () => true })
+      vote() {}
+
+      @Get('bills')
+      @RouteSkill({ description: 'Is a route.' })
+      @UseGuards(inTenant)
+      bills() {}
+    }
+    const app = await start([inTenant], [signIn], Others);
+    const own: string[] = [];
+    for (const skillId of ['claim', 'help', 'bills', 'vote', 'appeal']) {
+      own.push((await app.send('Go.', { skillId, ...as('acme') })).id);
+      if (!['help', 'vote'].includes(skillId)) await app.send('Go.', { skillId, ...as('beta') });
+    }
+    const pages: any[] = [];
+    do
+      pages.push(
+        await app.result(
+          'ListTasks',
+          { pageSize: 2, pageToken: pages.at(-1)?.nextPageToken },
+          as('acme').headers,
+        ),
+      );
+    while (pages.at(-1).nextPageToken);
+    const bill = await app.get(own[2]!, as('acme').headers);
+    const ofStranger = await listed(app, 'gamma');
+    await app.close();
+    const ids: string[] = pages.flatMap(({ tasks }) => tasks.map(({ id }: Task) => id));
+    expect([ids.toSorted(), bill.id]).toEqual([own.toSorted(), own[2]]);
+    expect([pages[0].totalSize, ofStranger.sort()]).toEqual([5, [own[1], own[3]].sort()]);
+  });
+
+  it("the tenant, a listing has the other tasks where a route's guard breaks down", async () => {
+    let isGone = false;
+    @Controller()
+    class Others {
+      @Get('bills')
+      @RouteSkill({ description: 'Is a route.' })
+      @UseGuards(inTenant, { canActivate: () => !isGone || Promise.reject(new Error('No such bill.')) })
+      bills() {}
+    }
+    const app = await start([inTenant], [signIn], Others);
+    await app.send('Go.', { skillId: 'bills', ...as('acme') });
+    const { id } = await app.send('Go.', { skillId: 'claim', ...as('acme') });
+    isGone = true;
+    const list = await listed(app, 'acme');
+    await app.close();
+    expect(list).toEqual([id]);
+  });
+
+  it('the tenant, a listing lacks the tasks that the same id has in none', async () => {
+    const app = await start([{ canActivate: (context) => inTenant.canActivate(context) || true }], [signIn]);
+    await app.send('Go.', { skillId: 'claim' });
+    const { id } = await app.send('Go.', { skillId: 'claim', ...as('acme') });
+    const list = await listed(app, 'acme');
+    await app.close();
+    expect(list).toEqual([id]);
+  });
+
+  it("the role, its loss closes a task, and leaves it in a handler's conversation", async () => {
+    @Controller()
+    class Others {
+      @AgentSkill({ description: 'Counts the turns.' })
+      async turns(@CurrentTask() task: TaskContext) {
+        return { turns: (await task.conversation()).length };
+      }
+    }
+    let hasRole = true;
+    const app = await start([{ canActivate: () => hasRole }], [signIn], Others);
+    const { id, contextId } = await app.send('Go.', { skillId: 'claim' });
+    hasRole = false;
+    await expect(app.get(id)).rejects.toMatchObject({ code: -32001 });
+    const task = await app.send('Go.', { skillId: 'turns', contextId });
+    await app.close();
+    expect(resultOf(task)).toEqual({ turns: 3 });
   });
 
   it('the tenant, a message that leads to no skill is refused, and not stored with none', async () => {

@@ -76,9 +76,15 @@ export class Gate {
 
   /** Whether the agent's guards have found this caller with no tenant, and some controller's find one. */
   async hasTenantAtSkills(caller: Caller | undefined): Promise<boolean> {
-    if (!caller || this.agent.pipeline.settings.identify === identifyUser) return false;
-    const guarded = this.agent.skills.firsts.filter(({ pipeline }) => pipeline.isProtected);
-    return (await this.callerAt(guarded, caller)) !== caller;
+    if (!caller || caller.tenant !== undefined || this.agent.pipeline.settings.identify === identifyUser)
+      return false;
+    for (const skill of this.agent.skills.firsts) {
+      if (!skill.pipeline.isProtected || skill.pipeline.route) continue;
+      // The request is not for this skill, so whatever its guards throw only says that they know nothing.
+      const found = (await this.tryAdmit(skill).catch(() => undefined))?.caller;
+      if (found?.id === caller.id && found.tenant !== undefined) return true;
+    }
+    return false;
   }
 
   /** The last check before a message is stored, so that the guards have seen the input as it now stands. */
@@ -184,16 +190,6 @@ export class Gate {
     );
     if (isAboutCaller) this.signIns.set(skill, asked);
     return asked;
-  }
-
-  /** Who the guards of these skills take the caller for, where they know more than the agent's, which have found `known`. */
-  async callerAt(skills: Skill[], known: Caller | undefined): Promise<Caller | undefined> {
-    for (const skill of known?.tenant === undefined ? skills : []) {
-      // The request is not for this skill, so whatever its guards throw only says that they know nothing.
-      const { caller } = (!skill.pipeline.route && (await this.tryAdmit(skill).catch(() => undefined))) || {};
-      if (caller && (!known || (caller.id === known.id && caller.tenant !== undefined))) return caller;
-    }
-    return known;
   }
 
   private isOurs({ agentId }: TaskHead): boolean {

@@ -1,11 +1,11 @@
-import { ownerOf, reachesContext } from '../../tasks/caller.js';
+import { isSameOwner, ownerOf, reachesContext, type Owner } from '../../tasks/caller.js';
 import { listTasks, readCursor } from '../../tasks/reading/index.js';
 import type { TaskLog } from '../../tasks/log/index.js';
 import type { SkillRef, TaskFilter, TaskHead } from '../../tasks/store.js';
 import { MIB } from '../../wire/limits.js';
 import type { ListTasksRequest, ListTasksResponse, Task } from '../../wire/types.js';
 import type { Gate } from './gate.js';
-import { listerAt } from './lister.js';
+import { listersAt } from './lister.js';
 
 const DEFAULT_PAGE_SIZE = 50;
 /** A page ends once it holds this much, since a hundred large tasks would not fit the heap. */
@@ -18,36 +18,44 @@ export async function listOwnTasks(
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
   const { contextId, status, historyLength, includeArtifacts, statusTimestampAfter: since } = request;
-  const lister = await listerAt(gate, log, contextId);
-  const { caller } = lister;
+  const listers = await listersAt(gate, log, contextId);
   const pageSize = request.pageSize || DEFAULT_PAGE_SIZE;
   const page = { limit: pageSize, after: readCursor(request.pageToken, 'pageToken') };
   const none = { tasks: [], nextPageToken: '', pageSize, totalSize: 0 };
-  if (!reachesContext(caller, contextId ?? '')) return none;
+  if (!reachesContext(listers[0]?.caller, contextId ?? '')) return none;
 
   const filter: TaskFilter = {
     agentId: gate.agent.description.id,
-    ...ownerOf(caller),
     contextId,
     states: status && [status],
     updatedFrom: since === undefined ? undefined : Date.parse(since),
   };
-  const counts = await log.index.count(filter);
-  const skills: (SkillRef | null)[] = [];
+  const listed: (Owner & { skill: SkillRef | null })[] = [];
   let totalSize = 0;
-  for (const { skill, count } of counts) {
-    if (!(await lister.mayList(skill))) continue;
-    skills.push(skill);
-    totalSize += count;
+  for (const lister of listers) {
+    const owner = ownerOf(lister.caller);
+    for (const { skill, count } of await log.index.count({ ...filter, ...owner })) {
+      if (!(await lister.mayList(skill))) continue;
+      listed.push({ ...owner, skill });
+      totalSize += count;
+    }
   }
-  if (totalSize === 0) return none;
+  const [first] = listed;
+  if (!first) return none;
+  filter.callerId = first.callerId;
+  filter.skills = listed.map(({ skill }) => skill);
+  if (listed.every((one) => isSameOwner(one, first))) filter.tenant = first.tenant;
 
   const shown = async (head: TaskHead): Promise<Task | undefined> => {
-    const fold = await log.load(head);
+    const isListed = listed.some(
+      ({ skill, ...owner }) =>
+        isSameOwner(owner, head) && skill?.id === head.skill?.id && skill?.version === head.skill?.version,
+    );
+    const fold = isListed && (await log.load(head));
     if (!fold) return undefined;
     const { artifacts = [], ...task } = fold.toTask(historyLength);
     return includeArtifacts ? { ...task, artifacts } : task;
   };
-  const { items, cursor = '' } = await listTasks(log, { ...filter, skills }, page, shown, PAGE_BYTES);
+  const { items, cursor = '' } = await listTasks(log, filter, page, shown, PAGE_BYTES);
   return { tasks: items, nextPageToken: cursor, pageSize, totalSize };
 }
