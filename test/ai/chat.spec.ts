@@ -229,7 +229,7 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     expect(guessed.chat.error!.message).toContain('crypto.randomUUID()');
   });
 
-  it('goes on after a sign-in only at a plain word, and takes others for a new request', async () => {
+  it('goes on after a sign-in only at a plain word, and starts anew only at a refusal', async () => {
     let isSignedIn = false;
     handler = async (task) => {
       const request = task.message.parts[0]!.text;
@@ -239,11 +239,13 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     const pages = [open(), open()];
     for (const page of pages) await page.say('Pay');
     isSignedIn = true;
-    await Promise.all([pages[0]!.say('Yes'), pages[1]!.say('Wait, what is the fee?')]);
+    await pages[0]!.say('What is the fee?');
+    expect(pages[0]!.chat.error?.message).toContain('Say "yes" to go on with it');
+    await Promise.all([pages[0]!.say('Yes, done'), pages[1]!.say('Stop. Do not pay.')]);
     expect(pages[0]!.shown()[1]).toContain('Sign in.\nThen say "yes" to go on.');
     expect(pages.map((page) => page.shown().at(-1))).toEqual([
       'assistant: Done: Pay',
-      'assistant: Done: Wait, what is the fee?',
+      'assistant: Done: Stop. Do not pay.',
     ]);
   });
 

@@ -347,7 +347,7 @@ describe('with no live request', () => {
     const { id: taskId } = await wake(app, calling('who'));
     const again = await app.send('Stop. Do NOT send it.', { taskId, headers: ADA });
     expect([again.status.state, await app.children()]).toEqual([AUTH_REQUIRED, []]);
-    expect(said(await app.send('yes', { taskId, headers: ADA }))).toBe('ada,127.0.0.1,,');
+    expect(said(await app.send('No problem, I am back', { taskId, headers: ADA }))).toBe('ada,127.0.0.1,,');
   });
 
   it('records no failure of a step around the call, nor what it makes of one', async () => {

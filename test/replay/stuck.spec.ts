@@ -322,16 +322,17 @@ it.concurrent.each(
   ['step', 'undo'].flatMap((gone) => ['refuses', 'cancels', 'cancels its run'].map((how) => [how, gone])),
 )('tells a caller who %s, in the final status, of a deposit whose %s a deploy removed', async (how, gone) => {
   const own = await startHandlerApp();
-  let [isOld, isAtWork] = [true, false];
+  let isOld = true;
+  const atWork = gate();
   const id = await own.untilItWaits(async (task) => {
     if (isOld || gone === 'undo') await task.step('deposit', () => 1, isOld ? { undo: () => 0 } : {});
     if ((await task.ask('Admit?')) === 'no') throw new Error('Not admitted.');
-    await task.step('admit', ({ signal }) => ((isAtWork = true), once(signal, 'abort')));
+    await task.step('admit', ({ signal }) => (atWork.open(), once(signal, 'abort')));
   });
   isOld = false;
   if (how === 'cancels its run') {
     await own.tasks.answer(id, 'yes');
-    await eventually(() => expect(isAtWork).toBe(true));
+    await atWork;
   }
   const { status } = await (how === 'refuses'
     ? own.send('no', { taskId: id })

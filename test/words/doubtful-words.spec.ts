@@ -62,6 +62,9 @@ describe.each([undefined, 'remit'])('JSON in a sentence, for the skill %s,', (sk
     `I do not have cash. Send ${TRANSFER}. Do not wait.`,
     `For invoice no 12, please send our supplier this: ${TRANSFER}`,
     `Bitte ${TRANSFER} ausführen`,
+    `No rush, please send ${TRANSFER}`,
+    `Registre no sistema ${TRANSFER}`,
+    `特別転送${TRANSFER}`,
     `Here it is: ${TRANSFER}, thanks`,
   ])('runs in: %s', async (words) => {
     await start();

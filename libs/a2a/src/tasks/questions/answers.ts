@@ -15,10 +15,11 @@ type AnswerCheck = Objection | { data?: JsonValue };
 
 const ENGLISH = 'not|dont|never|cancel|stop|undo|reverse|already|what would|what if';
 /** "Not" in other widely used languages: as a word of its own, and in scripts that have no spaces. */
-const NOT =
-  'no(?!\\W*\\d)|nicht|keine?n?|pas|non(?!-)|não|nunca|niet|inte|ikke|nie|не|jangan|tidak|đừng|لا|मत|नहीं';
-const UNSPACED = '不要|[别別勿]|ないで|마세요|[❌🚫⛔]';
-const AGAINST = new RegExp(`(?<!\\p{L})(?:${ENGLISH}|${NOT})(?!\\p{L})|n['’]t\\b|${UNSPACED}`, 'gu');
+const NOT = 'nicht|keine?n?|pas|non(?!-)|não|nunca|niet|inte|ikke|nie|не|jangan|tidak|đừng|لا|मत|नहीं';
+const UNSPACED = '不要|[请請][别別勿]|ないで|마세요|[❌🚫⛔]';
+/** Spanish. Elsewhere in a sentence, or before these words, it is English or Portuguese and harmless. */
+const NO = '(?:^\\W*|por favor,? )no(?= (?!rush|hurry|problem|need|worries)\\p{L})';
+const AGAINST = new RegExp(`(?<!\\p{L})(?:${ENGLISH}|${NOT}|${NO})(?!\\p{L})|n['’]t\\b|${UNSPACED}`, 'gu');
 /** A thousand in much of Europe, and one in JSON. */
 const TWO_READINGS = /^\s*-?[1-9]\d{0,2}\.\d{3}\s*$/;
 

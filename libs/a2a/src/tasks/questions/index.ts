@@ -14,5 +14,6 @@ export {
   mayRefuse,
   plainAnswer,
   plainAnswersOf,
+  saysStop,
 } from './plain-answers.js';
 export { howToAnswer, nextQuestionId, objection, questionEntry, type Objection } from './questions.js';

@@ -15,6 +15,7 @@ const YES = /^(?:yes|y|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$/;
 const APPROVAL = /^\W*(?:y|yes|ok|okay|(?:approve|accept|confirm)(?:e?d)?)\W*$/i;
 const NO = /^(?:no|n|nope)$/;
 const REFUSAL = /^\W*(?:(?:no|n|nope|not|never|stop|do not|don['’]?t)\b|reject|refus|declin|den[iy]|cancel)/i;
+const STOP = /^\W*(?:no\W*$|(?:no\W+)?(?:stop|cancel|do not|don['’]?t)\b(?! worry))/i;
 
 /** The answer to "shall the skill run with this input?". */
 export const CONFIRMATION: JsonObject = {
@@ -49,6 +50,11 @@ export function briefWords(sent: readonly Part[]): string | undefined {
 /** Whether an answer may be a refusal: it, or a value at any depth in it, is `false` or begins like a no. */
 export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): boolean {
   return valuesOf(parts, data).some((one) => one === false || (typeof one === 'string' && REFUSAL.test(one)));
+}
+
+/** Whether the words begin with a clear order not to go on. */
+export function saysStop(parts: readonly Part[]): boolean {
+  return STOP.test(textOf(ownParts(parts)));
 }
 
 /** Whether an answer says yes and nothing more: it, or each field that is filled in, is `true` or a plain yes. */

@@ -16,7 +16,7 @@ import { noteBodyAsSent, type Operation } from '../../../skills/pipeline/index.j
 import { retryTask } from '../../../tasks/app/index.js';
 import { holdsUuid, isSameOwner, ownerOf, reachesContext, type Caller } from '../../../tasks/caller.js';
 import { isTaskId, namesOf } from '../../../tasks/format/index.js';
-import { briefWords, plainAnswer } from '../../../tasks/questions/index.js';
+import { briefWords, plainAnswer, saysStop } from '../../../tasks/questions/index.js';
 import { taskNotFound } from '../../../tasks/reading/index.js';
 import type { TaskFold } from '../../../tasks/state/index.js';
 import type { TaskHead } from '../../../tasks/store.js';
@@ -36,7 +36,7 @@ const HISTORY = { tasks: 200, bytes: 16 * MIB };
 /** A page reads its messages first, and resumes then. An answer that ends in between is sent again, or half would stay. */
 const RECENT_MS = 30_000;
 /** All that a user needs to say after signing in. */
-const GO_ON = /^(y|yes|ok|okay|done|continue|go on|go ahead)$/;
+const GO_ON = /^(?:(?:y|yes|sure|ok|okay|done|continue|go on|go ahead)(?: |$))+$/;
 /** The ids that `useChat` makes up. */
 const RANDOM_ID = /^(?=.*[a-z])(?=.*[A-Z])[\dA-Za-z]{16}$/;
 
@@ -244,12 +244,20 @@ function hasWork(fold: TaskFold): boolean {
   return fold.turns > 1 || (fold.hasOperations && !fold.journal.all.every(({ key }) => isStart(key)));
 }
 
-/** The message as an answer to this question, if it is one. Nothing reads the words after an approval or a sign-in, so all but the plainest start a new task. */
+/** The message as an answer to this question, if it is one. Words other than a plain yes or no to an approval start a new task. */
 function answerTo(asked: Message, { message, approval }: ChatRequest): Message | undefined {
   const question = questionIn(asked);
   if (question.isForApp) return undefined;
   if (approval) return question.approval && question.id === approval.questionId ? message : undefined;
-  if (question.isSignIn) return GO_ON.test(briefWords(message.parts) ?? '') ? message : undefined;
+  if (question.isSignIn) {
+    // Nothing would read other words, and a new task might repeat this one's work.
+    if (GO_ON.test(briefWords(message.parts) ?? '')) return message;
+    if (saysStop(message.parts)) return undefined;
+    throw new A2aError(
+      'UnsupportedOperation',
+      'Your last request is waiting. Say "yes" to go on with it, or "no".',
+    );
+  }
   if (question.approval && plainAnswer(question.schema, message.parts) === undefined) return undefined;
   if (!question.isForPerson) return message;
   const text = textOf(message.parts);

@@ -6,9 +6,9 @@ import {
   hasOnlyWords,
   judgeAnswer,
   judgeData,
-  mayRefuse,
   objection,
   plainAnswersOf,
+  saysStop,
 } from '../../questions/index.js';
 import type { Draft } from '../draft.js';
 import type { WaitRules } from './rules.js';
@@ -52,7 +52,7 @@ export const forAuth: WaitRules = {
     const { from, message } = draft.sender;
     // Callers often send their request again, which may well be to cancel something.
     const isRepeat = textOf(message.parts) === textOf(draft.fold.input.parts);
-    if (from === 'caller' && !isRepeat && mayRefuse(message.parts, undefined))
+    if (from === 'caller' && !isRepeat && saysStop(message.parts))
       return draft.askAgain(question, objection('that reads as a no: cancel the task, or say "yes"', true));
     await draft.receive();
     draft.run(skill);
