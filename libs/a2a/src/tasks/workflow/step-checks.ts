@@ -116,7 +116,7 @@ export function assertNotRedone(
     [`again ${label}`],
     () =>
       `The handler came again to ${recordInWords(last)}, which is done or may be, and would do it twice. To try a failed step again, give ` +
-      'it `attempts`, and subscribe to steps only once. If the repeat is meant, put its item or index in the name, or A2aTasks.resume(id, { force: true }) does it.',
+      'it `attempts`, and subscribe to steps only once. If the repeat is meant, put both its item and its index in the name, or A2aTasks.resume(id, { force: true }) does it.',
     true,
   );
 }
