@@ -2,9 +2,10 @@ import type { TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { concat, concatMap, from, retry } from 'rxjs';
 import { eventually } from '../support/eventually.js';
-import { handlerApp, HOUR, said } from '../support/handler-app.js';
+import { cancelStuck, handlerApp, HOUR, said } from '../support/handler-app.js';
 
 const agent = handlerApp();
+afterEach(() => cancelStuck(agent));
 
 /** `code.plan` is the handler's code: whom it pays, under which step's name, and what it asks. */
 function payouts(...plan: string[]) {

@@ -5,7 +5,7 @@ import type { StepRun, TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { eventually } from '../support/eventually.js';
-import { DAY, handlerApp, said, startHandlerApp } from '../support/handler-app.js';
+import { cancelStuck, DAY, handlerApp, said, startHandlerApp } from '../support/handler-app.js';
 import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
 
@@ -448,6 +448,8 @@ describe.each([
   ['into an inner step, with a signal,', false, true],
   ['out of an inner step, with a signal,', true, true],
 ])('a payment that a deploy moves %s', (_, wasNested, takesSignal) => {
+  beforeAll(() => cancelStuck(agent));
+
   it.each([
     [504, true],
     [402, false],

@@ -60,6 +60,11 @@ export function handlerApp(options?: Partial<A2aOptions>): HandlerApp {
   return app;
 }
 
+/** `advanceTime` waits seconds for each new try of a stuck task, also of one that an earlier test has left. */
+export async function cancelStuck({ tasks }: TestApp): Promise<void> {
+  for (const { task } of (await tasks.list({ stuck: true })).records) await tasks.cancel(task.id);
+}
+
 /** The text of a task's result, or else of its status. */
 export function said({ artifacts, status }: Task): string {
   const response = artifacts?.find(({ artifactId }) => artifactId === 'response');
