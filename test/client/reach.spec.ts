@@ -46,12 +46,6 @@ async function ask(options: ConnectOptions): Promise<string> {
 
 const methods = ({ calls }: ScriptedPeer): string[] => calls.map(({ method }) => method);
 
-async function closedPort(): Promise<string> {
-  const gone = await loopbackServer(() => {});
-  await gone.close();
-  return gone.url;
-}
-
 describe('a card needs only what the call does', () => {
   it.each<[string, object | ((url: string) => object)]>([
     ['version 0.2.5', { protocolVersion: '0.2.5' }],
@@ -103,7 +97,10 @@ describe('a card needs only what the call does', () => {
   });
 
   it('that names an internal port, which the error says how to replace', async () => {
-    const peer = await start({ url: await closedPort() });
+    // It closes only once the peer listens, which could otherwise get the same port.
+    const gone = await loopbackServer(() => {});
+    const peer = await start({ url: gone.url });
+    await gone.close();
     await expect(ask({ url: peer.url })).rejects.toThrow(
       /cannot be reached.*from its card.*client's endpoint/,
     );
