@@ -45,7 +45,12 @@ export async function buildCli(): Promise<Cli> {
 export function compileErrors(...files: string[]): string[] {
   const { config } = ts.readConfigFile('tsconfig.json', (path) => ts.sys.readFile(path));
   const { options } = ts.parseJsonConfigFileContent(config, ts.sys, resolve('.'));
-  const program = ts.createProgram(files, { ...options, noUnusedLocals: true });
+  // Like `tsc`, this reads only the comments that can bear on an error.
+  const host = {
+    ...ts.createCompilerHost(options),
+    jsDocParsingMode: ts.JSDocParsingMode.ParseForTypeErrors,
+  };
+  const program = ts.createProgram(files, { ...options, noUnusedLocals: true }, host);
   return files
     .flatMap((file) => ts.getPreEmitDiagnostics(program, program.getSourceFile(file)))
     .map(({ messageText }) => ts.flattenDiagnosticMessageText(messageText, '\n'));
