@@ -1,5 +1,10 @@
 import { availableParallelism } from 'node:os';
 
+// The workers inherit these. They keep every core busy, so V8 collects garbage seldom, and with no helper threads.
+process.execArgv.push('--single-threaded-gc', '--max-semi-space-size=64');
+// Likewise for esbuild, which is written in Go.
+process.env.GOGC ??= '400';
+
 /** Packages that ship only ES modules, which Jest needs compiled to CommonJS. */
 const esmPackages = [
   '@nestjs',
@@ -22,10 +27,10 @@ export default {
   testPathIgnorePatterns: ['<rootDir>/test/services/', '<rootDir>/test/package/'],
   testTimeout: 60_000,
   // Most tests wait for sockets or processes, so Jest's default of one core less leaves a small machine idle.
-  maxWorkers: availableParallelism() + 2,
+  maxWorkers: availableParallelism() + 3,
   runtime: '<rootDir>/test/support/jest-runtime.cjs',
   testSequencer: '<rootDir>/test/support/jest-sequencer.cjs',
-  setupFiles: ['reflect-metadata'],
+  setupFiles: ['<rootDir>/test/support/jest-setup.ts'],
   transform: {
     '\\.(ts|m?js)$': [
       '@swc/jest',
