@@ -22,6 +22,12 @@ let parent: HandlerApp;
 let done: string[];
 const closers: (() => unknown)[] = [];
 
+// A process's first call also loads and compiles code, which can take longer than the clients below wait.
+beforeAll(async () => {
+  const { app, url } = await skillApp(() => 'Ready');
+  await connectAgent({ url, streaming: false }).send({ data: payment });
+  await app.close();
+});
 beforeEach(async () => {
   [parent, done] = [await startHandlerApp(), []];
   closers.push(() => parent.close());

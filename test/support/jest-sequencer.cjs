@@ -27,12 +27,12 @@ const BUSY = [
 const WAITING = [
   'replay/stuck',
   'child-commits',
-  'remote-commits',
   'client/peers',
   'format-2',
   'client/calls',
   'format-1-states',
   'protocol/grpc',
+  'remote-commits',
   'client/reach',
   'replay/retry',
   'moved-commits',
