@@ -140,7 +140,24 @@ describe('a helper that is awaited later', () => {
     });
     expect(said(task)).toBe('paid');
   });
+
+  it.each([1, 2, 3, 4])(
+    'does not hold up one whose query takes %d turns of the event loop',
+    async (turns) => {
+      const id = await agent.launch(async (task) => {
+        const query = nextTurns(turns);
+        void remind(task, []);
+        await query;
+        return task.step('pay', () => 'paid');
+      });
+      await eventually(async () => expect(said(await agent.get(id))).toBe('paid'));
+    },
+  );
 });
+
+async function nextTurns(count: number) {
+  for (let turn = 0; turn < count; turn++) await new Promise(setImmediate);
+}
 
 it('refuses an event that the open waitFor would, in any process', async () => {
   const store = sharedStore();

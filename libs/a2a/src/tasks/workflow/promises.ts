@@ -3,7 +3,13 @@ import { isRunOver, StepFailedError } from '../exceptions.js';
 
 const SHIELDED = Symbol.for('nest-a2a:shielded');
 const FATAL_EVENTS = new Set(['unhandledRejection', 'uncaughtException', 'uncaughtExceptionMonitor']);
+const RESOLVED = Promise.resolve();
 let realProcess: NodeJS.EventEmitter | undefined;
+
+/** What a microtask gives to `nextTick` runs when no microtask is left. */
+export function afterMicrotasks(work: () => void): void {
+  void RESOLVED.then(() => process.nextTick(work));
+}
 
 /**
  * The throw that ends a run, or a step's failure, can land in a promise that the handler has yet to await. Node would

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { keyOf, labelOf } from '../format/index.js';
 import type { Operation, ResumePoint } from '../state/index.js';
-import { Watched } from './promises.js';
+import { afterMicrotasks, Watched } from './promises.js';
 
 /** How long a run is given to come to a record that another outcome waits behind, before that record is passed over. */
 const PASS_MS = 500;
@@ -53,7 +53,6 @@ interface Loop {
 
 const loops = new AsyncLocalStorage<Loop>();
 
-const RESOLVED = Promise.resolve();
 const NOTHING = (): void => undefined;
 
 /**
@@ -380,9 +379,4 @@ export class Replay {
 
 function slotAt(position: number, record: Operation): Slot {
   return { position, isReserved: true, record, what: undefined, give: undefined };
-}
-
-/** What a microtask gives to `nextTick` runs when no microtask is left. */
-function afterMicrotasks(work: () => void): void {
-  void RESOLVED.then(() => process.nextTick(work));
 }

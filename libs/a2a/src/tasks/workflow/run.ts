@@ -24,7 +24,7 @@ import { lookAtChild } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
-import { shieldProcess } from './promises.js';
+import { afterMicrotasks, shieldProcess } from './promises.js';
 import { Replay, type ReplayHost } from './replay.js';
 import type { RunServices } from './services.js';
 import { Waits, type WaitsHost } from './waits.js';
@@ -376,7 +376,7 @@ export class Run implements Watcher, WriteQueueEvents {
   }
 
   /**
-   * The handler has called the task, or returned. If that is well after the run was suspended, a branch was not waiting
+   * The handler has called the task, or returned. If that is after the run was suspended, a branch was not waiting
    * but awaiting something else, and would be held up by its siblings' waits. So the task is woken, and given more time.
    */
   noteStraggler(): void {
@@ -475,8 +475,9 @@ export class Run implements Watcher, WriteQueueEvents {
       new Logger('A2A').error(
         `Task ${this.fold.id} of the skill "${this.fold.skill?.id}" is stuck. ${end.message}`,
       );
+    // What the handler does until then only follows from the throw that ends the run.
     if (end.kind === 'suspended' && !end.waits.some(({ question }) => question))
-      setImmediate(() => (this.suspendedAt = Date.now()));
+      afterMicrotasks(() => (this.suspendedAt = Date.now()));
     this.close(end);
     this.writeLast(end).catch((error: unknown) => this.fail(error));
   }
