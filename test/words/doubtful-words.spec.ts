@@ -93,33 +93,34 @@ describe('new JSON with no task id, while input waits for a yes,', () => {
     [CORRECTED, 'remit'],
     [[{ data: JSON.parse(CORRECTED) }]],
     [`remit ${CORRECTED}`],
-    [`Nein, lieber ${CORRECTED}`],
-  ])('replaces that input: %j', async (...[words, skillId]) => {
+  ])(
+    'is a task of its own, and no bare yes then approves the first as well: %j',
+    async (...[words, skillId]) => {
+      const { id, say } = await propose();
+      expect((await say(words, skillId)).id).not.toBe(id);
+      await say('yes');
+      await say('yes');
+      expect(done).toEqual(['50 to bob']);
+    },
+  );
+
+  it('lets a yes approve neither where both wait for one, and says how to choose', async () => {
     const { id, say } = await propose();
-    expect((await say(words, skillId)).id).toBe(id);
-    await say('yes');
-    await say('{"confirmed": true}');
-    expect(done).toEqual(['50 to bob']);
+    await say(`Not that, ${CORRECTED}`);
+    expect([said(await say('yes')), done]).toEqual([expect.stringContaining(`"Answer to ${id}:"`), []]);
   });
 
   it.each([undefined, 'remit'])(
-    'leaves nothing to approve where it is incomplete (skill: %s)',
+    'lets no yes approve the first where it is incomplete (skill: %s)',
     async (skillId) => {
-      const { id, say } = await propose();
-      expect((await say([{ data: { amount: 50 } }], skillId)).id).toBe(id);
+      const { say } = await propose();
+      await say([{ data: { amount: 50 } }], skillId);
       await say('yes');
       expect(done).toEqual([]);
     },
   );
 
-  it("needs a yes of its own to run with the first message's files", async () => {
-    const { say } = await propose([{ text: `What if ${TRANSFER}` }, { raw: 'YQ==', mediaType: 'image/png' }]);
-    expect([said(await say(CORRECTED)), done]).toEqual([expect.stringContaining('"amount": 50'), []]);
-    await say('yes');
-    expect(done).toEqual(['50 to bob']);
-  });
-
-  it("is a task of its own if it is a program's whole call, and no bare yes then approves the first", async () => {
+  it('lets no bare yes approve the first while the second is still running', async () => {
     const { id, say } = await propose();
     const { contextId } = await app.get(id);
     held = gate();

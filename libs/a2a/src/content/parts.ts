@@ -55,7 +55,3 @@ export function partsToFiles(
 function readParts(parts: readonly object[] = []): Part[] {
   return parts.map((part, index) => readPart(part, `parts[${index}]`));
 }
-
-export function hasFile(parts: readonly Part[]): boolean {
-  return parts.some((part) => kindOf(part) === 'file');
-}

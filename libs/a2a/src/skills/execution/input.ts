@@ -8,7 +8,7 @@ import {
 } from '../../content/find-data.js';
 import { accepts, isJsonMediaType } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
-import { hasFile, kindOf } from '../../content/parts.js';
+import { kindOf } from '../../content/parts.js';
 import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
 import { yieldBeforeBlocking, SMALL_BYTES, type JsonDownload } from '../../platform/back-pressure/index.js';
@@ -242,4 +242,8 @@ export class SkillInput implements InputRules {
     const wanted = `${bound}${count} file${count === 1 ? '' : 's'}${types === '*/*' ? '' : ` (${types})`}`;
     return [{ pointer: '', message: `send ${wanted}; the message has ${files.length}` }];
   }
+}
+
+function hasFile(parts: readonly Part[]): boolean {
+  return parts.some((part) => kindOf(part) === 'file');
 }

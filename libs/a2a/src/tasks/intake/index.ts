@@ -2,4 +2,4 @@ export { acceptAnswer, draftTask, storeDraft, type StoredMessage } from './accep
 export type { Admitted, ChosenSkill, Commit, Draft, ExtractRequest, Sender, SkillChoice } from './draft.js';
 export { rejection, RouterFailure, WriteConflict } from './refusals.js';
 export { lacksSecret, secretNamesOf } from './secrets.js';
-export { correctionOf, isAbout, secretsQuestion, WAITS } from './waits/index.js';
+export { correctionOf, secretsQuestion, WAITS } from './waits/index.js';

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { findData, jsonInProse, valueOf } from '../../../content/find-data.js';
-import { ownParts, ownWords } from '../../../content/own-words.js';
+import { findData, valueOf } from '../../../content/find-data.js';
+import { ownParts } from '../../../content/own-words.js';
 import { namedSkill } from '../../../skills/routing/index.js';
 import { isSameOwner } from '../../../tasks/caller.js';
-import { correctionOf, isAbout } from '../../../tasks/intake/index.js';
+import { correctionOf } from '../../../tasks/intake/index.js';
 import { briefWords, hasOnlyWords, misaddressed, plainAnswer } from '../../../tasks/questions/index.js';
 import type { TaskFilter } from '../../../tasks/store.js';
 import type { RunServices } from '../../../tasks/workflow/index.js';
 import { isJsonObject } from '../../../wire/json.js';
-import { ACTIVE_STATES, FINAL_STATES, isWaiting } from '../../../wire/states.js';
+import { FINAL_STATES, isWaiting } from '../../../wire/states.js';
 import type { Part, SendRequest } from '../../../wire/types.js';
 import type { Gate } from '../gate.js';
 import type { CallerMessage } from './caller-message.js';
@@ -21,8 +21,7 @@ import type { AdmittedChoice } from './skill-choice.js';
  * a message counts as one only where it can be nothing else:
  *
  * 1. `beforeRouting`: it validly answers the one open question. No skill is chosen, and no model is called.
- * 2. `inPlaceOf`: a skill has been chosen, but the message corrects input that is still open, or it fits an open
- *    question and a new task could only ask for more.
+ * 2. `inPlaceOf`: a skill has been chosen, but a new task could only ask for more, and the message fits an open question.
  *
  * Any other message starts a task. If that asks, `inWords` first tells the caller what is open and how to address it.
  */
@@ -65,12 +64,10 @@ export class AnswerMatcher {
     return undefined;
   }
 
-  /** The question that the message answers, in place of a new task with this choice. */
+  /** The question that the message answers, where a new task with this choice would only ask. */
   async inPlaceOf(choice: AdmittedChoice): Promise<CandidateQuestion | undefined> {
     return (
-      (await this.replaced(choice)) ??
-      (await this.corrected(choice)) ??
-      ((await this.wouldAsk(choice)) ? this.answered(choice) : undefined)
+      (await this.corrected(choice)) ?? ((await this.wouldAsk(choice)) ? this.answered(choice) : undefined)
     );
   }
 
@@ -97,26 +94,6 @@ export class AnswerMatcher {
     }
     const isForIt = !chosen || chosen.by === 'default' || chosen.skill.id === latest?.skill?.id;
     return isForIt && latest?.fits ? latest : undefined;
-  }
-
-  /**
-   * New JSON for a skill replaces the input that waits for a yes, or that yes could still run the old input as well.
-   * A whole call, with the skill in its metadata and a valid data part, is a program's, and stands for itself.
-   */
-  private async replaced(choice: AdmittedChoice): Promise<CandidateQuestion | undefined> {
-    const { parts, request, services } = this;
-    const { limits } = services;
-    const data = valueOf(findData(ownParts(parts), limits) ?? jsonInProse(ownWords(parts), limits));
-    if (typeof data !== 'object') return undefined;
-    const { open } = await this.questions();
-    const skill = choice.chosen?.by === 'default' ? undefined : choice.chosen?.skill;
-    const latest = open.find((one) => one.skill && (!skill || one.skill.id === skill.id));
-    if (latest?.kind !== 'confirm' || latest.namesOtherSkill) return undefined;
-    if (open.some((one) => isAsk(one) && one.fits)) return undefined;
-    if (!skill)
-      return isAbout(data, latest.skill?.input.schema) && (await this.isCurrent(latest)) ? latest : undefined;
-    const isCall = namedSkill(request) !== undefined && parts.some((part) => part.data !== undefined);
-    return skill !== latest.skill || (isCall && !(await this.wouldAsk(choice))) ? undefined : latest;
   }
 
   /**
@@ -177,14 +154,14 @@ export class AnswerMatcher {
     return isJsonObject(data) && visible.firsts.some(({ id }) => id === data.skillId);
   }
 
-  /** Whether none of the caller's tasks in the context has ended since the question was put, or run with other input. */
+  /** Whether none of the caller's tasks in the context has ended since the question was put, or got other input for its skill. */
   private async isCurrent({ head, kind }: CandidateQuestion): Promise<boolean> {
     const { agentId, callerId, tenant, updatedAt, skill } = head;
     const since = { agentId, contextId: this.contextId, callerId, tenant, updatedFrom: updatedAt + 1 };
     const has = async (filter: TaskFilter): Promise<boolean> =>
       (await this.services.log.index.list(filter, { limit: 1 })).length > 0;
     if (await has({ ...since, states: FINAL_STATES })) return false;
-    return kind !== 'confirm' || !(await has({ ...since, states: ACTIVE_STATES, skills: [skill] }));
+    return kind !== 'confirm' || !(await has({ ...since, skills: [skill] }));
   }
 
   private questions(): ReturnType<typeof findOpenQuestions> {

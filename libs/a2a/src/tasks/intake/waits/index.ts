@@ -3,7 +3,7 @@ import { forAsk, forAuth } from './ask.js';
 import { forConfirmation, forInput } from './input.js';
 import type { WaitRules } from './rules.js';
 
-export { correctionOf, isAbout } from './input.js';
+export { correctionOf } from './input.js';
 export { secretsQuestion } from './secrets.js';
 export { takeFirstInput, takeSkill } from './skill.js';
 

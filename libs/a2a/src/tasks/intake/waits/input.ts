@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { valueOf, type FoundData } from '../../../content/find-data.js';
-import { hasFile, textOf } from '../../../content/parts.js';
+import { textOf } from '../../../content/parts.js';
 import { JsonDownload } from '../../../platform/back-pressure/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../../wire/json.js';
 import type { Message, Part } from '../../../wire/types.js';
@@ -89,7 +89,7 @@ async function judgeInput(
   const isBare = input.isRouted || (isUnread && data === undefined && skill.input.isOptional);
   const needsConfirmation = understood !== undefined || input.needsConfirmation || (isBare && !found);
   const confirms =
-    (needsConfirmation && (skill.confirms === true || (skill.confirms && fold.unconfirmed))) ||
+    (skill.confirms === true && needsConfirmation) ||
     (skill.confirms &&
       found &&
       understood === undefined &&
@@ -184,16 +184,14 @@ export const forConfirmation: WaitRules = {
       misaddressed(question, message.parts) ??
       (isNoInput ? objection('that data is neither a yes or no, nor input for the skill', true) : undefined);
     if (against) return draft.askAgain(question, against);
-    // Data with no task id may be a request of its own, which must not run with this one's files unasked.
-    const borrowsFiles = message.taskId === undefined && hasFile(fold.input.parts) && !hasFile(message.parts);
-    await takeInput(draft, skill, { source: message, needsConfirmation: !found || borrowsFiles });
+    await takeInput(draft, skill, { source: message, needsConfirmation: !found });
   },
 
   fits: (parts, waiting) => forAsk.fits(parts, waiting),
 };
 
 /** Data such as `{ "approved": false }` must not pass for an input whose fields are all optional. */
-export function isAbout(value: JsonValue, schema: JsonObject | undefined): boolean {
+function isAbout(value: JsonValue, schema: JsonObject | undefined): boolean {
   const { properties, type } = schema ?? {};
   if (!isJsonObject(properties)) return type === 'array' && Array.isArray(value);
   return isJsonObject(value) && Object.keys(value).some((key) => Object.hasOwn(properties, key));
