@@ -74,10 +74,14 @@ export class Gate {
     return ((await this.tryAdmit())?.caller ?? (await this.tryAdmit(skill))?.caller) !== undefined;
   }
 
+  /** Whether other guards than those which found this caller could find a tenant. Only the app's own `identify` gives one. */
+  mayLackTenant(caller: Caller | undefined): boolean {
+    return caller?.tenant === undefined && this.agent.pipeline.settings.identify !== identifyUser;
+  }
+
   /** Whether the agent's guards have found this caller with no tenant, and some controller's find one. */
   async hasTenantAtSkills(caller: Caller | undefined): Promise<boolean> {
-    if (!caller || caller.tenant !== undefined || this.agent.pipeline.settings.identify === identifyUser)
-      return false;
+    if (!caller || !this.mayLackTenant(caller)) return false;
     for (const skill of this.agent.skills.firsts) {
       if (!skill.pipeline.isProtected || skill.pipeline.route) continue;
       // The request is not for this skill, so whatever its guards throw only says that they know nothing.

@@ -1,6 +1,6 @@
 import type { Skill } from '../../skills/execution/index.js';
 import { rawOf } from '../../skills/nest/index.js';
-import { identifyUser, userOf, type Admission } from '../../skills/pipeline/index.js';
+import { userOf, type Admission } from '../../skills/pipeline/index.js';
 import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
 import { secretNamesOf } from '../../tasks/intake/index.js';
 import type { TaskLog } from '../../tasks/log/index.js';
@@ -18,7 +18,7 @@ export interface Lister {
 
 /** Whose tasks a listing shows, and of which skills. One id is several owners where only some controllers' guards find the tenant. */
 export async function listersAt(gate: Gate, log: TaskLog, contextId: string | undefined): Promise<Lister[]> {
-  const { description, pipeline, skills } = gate.agent;
+  const { description, skills } = gate.agent;
   const own = await gate.admit();
   const forget = forgetting(own.request);
   const admit = (skill: Skill | undefined): Promise<Admission | undefined> => {
@@ -37,7 +37,7 @@ export async function listersAt(gate: Gate, log: TaskLog, contextId: string | un
   known ??= onRoute?.caller;
 
   const callers = [known];
-  const mayDiffer = own.caller?.tenant === undefined && pipeline.settings.identify !== identifyUser;
+  const mayDiffer = gate.mayLackTenant(own.caller);
   if (known && mayDiffer && skills.all.some((one) => one.pipeline.isProtected || one.pipeline.route)) {
     const counts = await log.index.count({ ...filter, callerId: known.id });
     const used = counts.map(({ skill }) => gate.guardingSkill(skill));

@@ -100,7 +100,7 @@ export function restoredRequest(
   };
   if (at.isFastify) request.raw ??= request;
   if (caller && !(restored && 'user' in restored)) {
-    const user: Fields = (request.user = inner[0] ? { ...jsonCopy(caller) } : { ...caller });
+    const user: Fields = (request.user = inner[0] ? jsonCopy(caller) : { ...caller });
     for (const path of inner) {
       const above = path.slice(0, -1);
       const holder = above.reduce<unknown>((one, name) => (one as Fields | undefined)?.[name], user);
@@ -131,8 +131,8 @@ export function restoredRequest(
  * interceptors see it bare, since they read headers just to log them.
  */
 export function forHandler(request: object, had: RequestNames | undefined, stop: Stop): object {
-  const { headers: own, raw, query } = request as Record<string, Fields>;
   if (!had?.headers) return request;
+  const { headers: own, raw, query } = request as Record<string, Fields>;
   const headers = addTraps({ ...own }, had.headers, trapAt('the header ', stop));
   const header = (name: string): unknown => headers[name.toLowerCase()];
   const view = Object.assign(Object.create(request) as Fields, { headers, header, get: header });
@@ -177,12 +177,11 @@ function trapAt(path: string, stop: Stop): Trap {
     );
 }
 
-const FIELD = { writable: true, enumerable: true, configurable: true };
-
 function addTraps<T extends object>(holder: T, names: string[], trap: Trap, enumerable = false): T {
   for (const name of names) {
     if (name in holder) continue;
-    const set = (value: unknown): void => void Object.defineProperty(holder, name, { ...FIELD, value });
+    const set = (value: unknown): void =>
+      void Object.defineProperty(holder, name, { value, writable: true, enumerable: true });
     Object.defineProperty(holder, name, { get: () => trap(name), set, enumerable, configurable: true });
   }
   return holder;

@@ -1,6 +1,6 @@
 import { stateInWords } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
-import { isDone, isWork, pendingUndos, type Operation, type TaskFold } from '../state/index.js';
+import { hasFailed, isDone, isWork, pendingUndos, type Operation, type TaskFold } from '../state/index.js';
 import { mustNotRepeat } from '../workflow/index.js';
 import { openDoubts } from './found-done.js';
 import { operationName } from './records.js';
@@ -32,7 +32,6 @@ export function planRetry(
   const { all } = journal;
   const names = (operations: Operation[]): string =>
     operations.map((one) => JSON.stringify(operationName(fold, one))).join(', ');
-  const hasFailed = ({ outcome }: Operation): boolean => Boolean(outcome?.error ?? outcome?.failed);
   const isFatal = ({ key, call }: Operation): boolean =>
     isWithin(error?.stepKey ?? '', key) || (call?.taskId !== undefined && call.taskId === error?.childId);
   const fatal = all.filter((one) => hasFailed(one) && isFatal(one));

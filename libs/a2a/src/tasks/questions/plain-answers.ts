@@ -1,4 +1,4 @@
-import { ownParts } from '../../content/own-words.js';
+import { ownParts, ownWords } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
@@ -54,7 +54,7 @@ export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): 
 
 /** Whether the words begin with a clear order not to go on. */
 export function saysStop(parts: readonly Part[]): boolean {
-  return STOP.test(textOf(ownParts(parts)));
+  return STOP.test(ownWords(parts));
 }
 
 /** Whether an answer says yes and nothing more: it, or each field that is filled in, is `true` or a plain yes. */
@@ -67,7 +67,7 @@ export function isPlainYes(parts: readonly Part[], data: JsonValue | undefined):
 }
 
 function valuesOf(parts: readonly Part[], data: JsonValue | undefined): JsonValue[] {
-  return leavesOf(data ?? textOf(ownParts(parts)));
+  return leavesOf(data ?? ownWords(parts));
 }
 
 function leavesOf(value: JsonValue): JsonValue[] {

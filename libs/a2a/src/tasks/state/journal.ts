@@ -125,6 +125,10 @@ export function isDone({ outcome }: Operation): boolean {
   return outcome !== undefined && !outcome.error;
 }
 
+export function hasFailed({ outcome }: Operation): boolean {
+  return Boolean(outcome?.error ?? outcome?.failed);
+}
+
 /** Whether its work has had its effect, or may have. */
 export function mayHaveEffect(operation: Operation): boolean {
   return isDone(operation) || Boolean(operation.running || operation.uncertain);
@@ -160,7 +164,8 @@ export class Journal {
   /** The position of the latest outcome. */
   position = 0;
   epoch = 0;
-  hasFailure = false;
+  /** No failure has a later position. */
+  lastFailureAt = 0;
   hasDropped = false;
   hasUndo = false;
   /** How often the work of a `commit` step has begun. */
@@ -170,6 +175,10 @@ export class Journal {
 
   get all(): Operation[] {
     return [...this.operations.values()];
+  }
+
+  get hasFailure(): boolean {
+    return this.lastFailureAt > 0;
   }
 
   /** The operations within this step, at any depth. */
@@ -191,7 +200,7 @@ export class Journal {
       if (outer && (isDone(outer) || (outer.outcome && !isLast(outer)))) return false;
       return inPassing ? endedAfter === this.position : position > (latest.get(parent) ?? 0);
     };
-    return this.all.filter((one) => (one.outcome?.error ?? one.outcome?.failed) && isLast(one));
+    return this.all.filter((one) => hasFailed(one) && isLast(one));
   }
 
   /** The keys of the errors that nothing has followed, which are forgotten once their cause may be gone. */
@@ -392,7 +401,7 @@ export class Journal {
     if (operation.inPassing) operation.endedAfter = this.position;
     else operation.position = ++this.position;
     operation.dropped = false;
-    this.hasFailure ||= Boolean(error ?? entry.failed);
+    if (hasFailed(operation)) this.lastFailureAt = Math.max(this.lastFailureAt, operation.position);
     this.open.delete(operation);
   }
 

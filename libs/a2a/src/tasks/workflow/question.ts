@@ -104,8 +104,10 @@ class Asking implements Plan<Reply> {
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;
     }
-    const fields = [...declaredFields(question?.schema, data), ...(outcome?.fields ?? [])];
-    if (verdict) keepFields(run, `The answer to ${this.what}`, ask.schema, data, fields);
+    if (verdict) {
+      const fields = [...declaredFields(question?.schema, data), ...(outcome?.fields ?? [])];
+      keepFields(run, `The answer to ${this.what}`, ask.schema, data, fields);
+    }
     discardContent(ask.content);
     return answer && { parts: answer, value: verdict ? verdict.value : data, answerer };
   }

@@ -3,7 +3,7 @@ import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { UsageError } from '../exceptions.js';
 import { keyOf, type CallPart } from '../format/index.js';
 import { isPlainYes } from '../questions/index.js';
-import { isWork, mayHaveEffect, type Operation } from '../state/index.js';
+import { hasFailed, isWork, mayHaveEffect, type Operation } from '../state/index.js';
 import type { StepOptions } from '../task-context.js';
 import { FORCE_WORDS, mustNotRepeat, recordInWords, unheededInWords } from './differences.js';
 import type { Run } from './run.js';
@@ -107,11 +107,12 @@ export function assertNotRedone(
   if (!commit && !(isItem && (undo || takesKey(work)))) return;
   const last = journal.operations.get(keyOf(label, count - 2));
   if (!last || !mayHaveEffect(last) || journal.operations.has(keyOf(label, count - 1))) return;
+  // A long loop would otherwise go through all its records in each round after a failure.
+  if (!mayResubscribe && journal.lastFailureAt < last.position) return;
   const since = journal.all.filter(
     ({ position, parent }) => position >= last.position && parent === last.parent,
   );
-  const hasFailed = since.some(({ outcome }) => outcome?.error ?? outcome?.failed);
-  if (!since.every(isWork) || !(mayResubscribe || hasFailed)) return;
+  if (!since.every(isWork) || !(mayResubscribe || since.some(hasFailed))) return;
   run.stickUnlessWaived(
     [`again ${label}`],
     () =>

@@ -1,6 +1,6 @@
 import { isFinal } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
-import { mayHaveEffect, type Operation } from '../state/index.js';
+import { hasFailed, mayHaveEffect, type Operation } from '../state/index.js';
 import { mustNotRepeat, unawaitedInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 
@@ -57,7 +57,7 @@ class UnknownCommits {
     const failures = new Map<string, string>();
     for (const [key, what] of this.unchecked) {
       const record = run.fold.journal.operations.get(key);
-      if ((record?.outcome?.error ?? record?.outcome?.failed) && isWithin(key, outer ?? key))
+      if (record && hasFailed(record) && isWithin(key, outer ?? key))
         failures.set(`${key} ${record.position}`, what);
     }
     const message = ([name = '']: string[]): string => uncheckedInWords(failures.get(name), next);
