@@ -388,3 +388,32 @@ it.each([
   await agent.send('yes', { taskId: id });
   expect(seen).toEqual([isUncertain, isUncertain]);
 });
+
+it('warns of a step that began just before a cancel was stored, and stores one final status', async () => {
+  const [store, go, begun, done] = [sharedStore(), gate(), gate(), gate()];
+  const slow = new Proxy(store, {
+    get: (target: any, name: string) =>
+      name !== 'append'
+        ? target[name]
+        : async (writes: any[]) => {
+            if (writes.some(({ head }) => head?.state === 'TASK_STATE_CANCELED')) await (go.open(), begun);
+            return target.append(writes);
+          },
+  });
+  const [runner, other] = [await startHandlerApp({ store }), await startHandlerApp({ store: slow })];
+  const id = await runner.launch(async (task) => {
+    await go;
+    await task.step('hold', () => (begun.open(), done.then(() => Promise.reject({ status: 504 }))), {
+      undo: jest.fn(),
+    });
+  });
+  const { status } = await other.result('CancelTask', { id });
+  done.open();
+  await advanceTime(runner.app, HOUR);
+  const log = (await store.read(id, 0, Infinity)).map((text) => JSON.parse(text));
+  expect(status.message).toMatchObject({ metadata: { mayBeDone: true } });
+  expect((await runner.get(id)).status).toEqual(status);
+  expect(log.filter((entry) => entry.status?.state === 'TASK_STATE_CANCELED')).toHaveLength(1);
+  expect(log).toContainEqual(expect.objectContaining({ type: 'undo', state: 'unknown' }));
+  await Promise.all([runner.close(), other.close()]);
+});

@@ -121,7 +121,7 @@ export function recordOf(fold: TaskFold): TaskRecord {
   );
   return {
     // As it ended, without the words that tell its caller of a retry.
-    task: { ...fold.toTask(), status: fold.status },
+    task: { ...fold.toTask(), status: fold.shownStatus },
     agentId,
     skillId: skill?.id,
     caller,

@@ -1,5 +1,5 @@
 import type { Entry } from '../format/index.js';
-import { endEntry, lookAtChild, type RunServices } from '../workflow/index.js';
+import { lookAtChild, type RunServices } from '../workflow/index.js';
 import { attentionOf, TaskWriter, type TaskFold } from '../state/index.js';
 
 /** The log of a task that has ended, which only its clean-up adds to. Its state stays as it is. */
@@ -16,21 +16,10 @@ export class EndedTask {
     return (this.writing = this.writing.then(() => this.write(entry, isKnown)));
   }
 
-  /** Takes on the commit of this child, if it has one, and tells a caller who has not been told. */
+  /** Takes on the commit of this child, if it has one. */
   async inherit(childId: string): Promise<void> {
     const { commit } = await lookAtChild(this.fold, childId, this.services);
-    if (!commit) return;
-    await this.add(commit);
-    await this.warnCaller();
-  }
-
-  /** Adds to the final status that work may be done, unless it says so. */
-  async warnCaller(): Promise<void> {
-    const { status, error } = this.fold;
-    if (status.state === 'TASK_STATE_COMPLETED') return;
-    const entry = endEntry(this.fold, status.state, status.message?.parts ?? [], error, 'uncertain');
-    entry.status.timestamp = status.timestamp;
-    await this.add(entry, (fold) => fold.status.message?.metadata?.mayBeDone === true);
+    if (commit) await this.add(commit);
   }
 
   async setAlarm(at: number | null): Promise<void> {

@@ -43,7 +43,6 @@ export async function undoSteps(
 
   const giveUp = async (key: string, state: 'failed' | 'unknown', reason: string): Promise<void> => {
     new Logger('A2aTask').error(`Nothing will undo ${nameOf(key)}: ${reason}. See to it by hand.`);
-    await task.warnCaller();
     await task.add({ type: 'undo', key, state, reason });
   };
   const nameOf = (key: string): string =>
@@ -72,7 +71,7 @@ export async function undoSteps(
     const { undo, timeoutMs = DEFAULT_TIMEOUT_MS } = hooks.get(key) ?? {};
     const made = (step.undo?.attempts ?? 0) + 1;
     // Only a rollback could bring it back.
-    if (!undo) await task.warnCaller();
+    if (!undo && !step.undo?.isLost) await task.add({ type: 'begun', kind: 'step', key, undo: false });
     try {
       if (!undo)
         throw new Error(`the handler, run again, did not come to it${obstacle ? `: ${obstacle}` : ''}`);

@@ -21,6 +21,7 @@ import {
 } from '../format/index.js';
 import type { SkillRef } from '../store.js';
 import { isWork, Journal, type Operation } from './journal.js';
+import { DOUBT_WORDS, doubtOf, warned } from './warning.js';
 
 /** One thing that a task waits for. */
 export interface Awaited {
@@ -168,6 +169,17 @@ export class TaskFold {
     return Boolean(asked && !asked.outcome && !asked.dropped);
   }
 
+  /** The status, with any doubt that has come up since it was worded, as when an undo fails. A task has one final status in its log. */
+  get shownStatus(): TaskStatus {
+    const { status, ownJournal } = this;
+    const isOpenToDoubt =
+      isFinal(status.state) &&
+      status.state !== 'TASK_STATE_COMPLETED' &&
+      !status.message?.metadata?.mayBeDone;
+    const doubt = ownJournal && isOpenToDoubt && doubtOf(ownJournal);
+    return doubt ? warned(this, status, DOUBT_WORDS[doubt]) : status;
+  }
+
   /** One that can be changed, and given further entries, while this one stays as it is. */
   copy(): TaskFold {
     const { ownJournal, ...fields } = this;
@@ -241,7 +253,7 @@ export class TaskFold {
 
   /** The task as callers see it. Later entries do not change what this returns. */
   toTask(historyLength?: number): Task {
-    const task: Task = { id: this.id, contextId: this.contextId, status: this.status };
+    const task: Task = { id: this.id, contextId: this.contextId, status: this.shownStatus };
     if (this.artifacts.size > 0) task.artifacts = Array.from(this.artifacts.values(), copyArtifact);
     if (historyLength !== 0) task.history = this.history.slice(historyLength ? -historyLength : 0);
     if (this.understood !== undefined) task.metadata = { understood: this.understood };
@@ -254,13 +266,9 @@ export class TaskFold {
   /** A caller who saw only the failure would send the task again. */
   private showRetry(task: Task): void {
     const retriedAs = this.actions.find(({ as }) => as)?.as;
-    const { message } = task.status;
-    if (!retriedAs || !message) return;
+    if (!retriedAs || !task.status.message) return;
     const text = `It has been tried again as task ${retriedAs}. Do not send this again.`;
-    task.status = {
-      ...task.status,
-      message: { ...message, parts: [...message.parts, { text }], metadata: { mayBeDone: true } },
-    };
+    task.status = warned(this, task.status, text);
     task.metadata = { ...task.metadata, retriedAs };
   }
 

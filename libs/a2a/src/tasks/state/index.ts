@@ -25,3 +25,4 @@ export {
   type Commit,
 } from './task-writer.js';
 export { parseForRun, withGenerated, type Recorder } from './generated.js';
+export { DOUBT_WORDS, doubtOf, warned, type Doubt } from './warning.js';

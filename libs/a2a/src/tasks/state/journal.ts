@@ -276,8 +276,8 @@ export class Journal {
       case 'undo': {
         const { key, state, reason, retryAt, again } = entry;
         const step = this.operations.get(key);
-        if (step)
-          step.undo = { state, reason, retryAt, attempts: again ? 0 : (step.undo?.attempts ?? 0) + 1 };
+        const { attempts = 0, isLost } = step?.undo ?? {};
+        if (step) step.undo = { state, reason, retryAt, attempts: again ? 0 : attempts + 1, isLost };
         return;
       }
       case 'child': {

@@ -4,24 +4,13 @@ import type { FileTarget } from '../../content/outgoing-file.js';
 import type { A2aError } from '../../wire/errors.js';
 import type { Part, TaskState } from '../../wire/types.js';
 import type { Clock } from '../clock.js';
-import {
-  isWithin,
-  RESPONSE,
-  statusEntry,
-  type Entry,
-  type StatusEntry,
-  type TaskError,
-} from '../format/index.js';
-import { isDone, isWork, type TaskFold } from '../state/index.js';
+import { RESPONSE, statusEntry, type Entry, type StatusEntry, type TaskError } from '../format/index.js';
+import { DOUBT_WORDS, doubtOf, isWork, warned, type Doubt, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
 
 /** All that a stuck task's caller is told. */
 export const STUCK_WORDS = "The task cannot go on just now, and waits for the agent's operators.";
-export const DOUBT_WORDS = {
-  uncertain: 'The work may be done, so check before you send this again.',
-  committed: 'Work that cannot be taken back is done, or may be. Do not send this again.',
-};
 
 /** How a run ends in good order. */
 export type Conclusion =
@@ -67,31 +56,18 @@ export function lastEntries(
   }
 }
 
-/** A caller who hears only that the task did not complete may well send it again, and a model will. */
+/** The last status of a task that does not complete. `known` is a doubt that its journal may not show. */
 export function endEntry(
   fold: TaskFold,
   state: TaskState,
   parts: Part[],
   error?: TaskError,
-  doubt: keyof typeof DOUBT_WORDS | undefined = error?.uncertain ? 'uncertain' : undefined,
+  known: Doubt | undefined = error?.uncertain ? 'uncertain' : undefined,
 ): StatusEntry {
-  const journal = fold.hasOperations ? fold.journal : undefined;
-  // A step with no result cannot be undone, nor one that the handler no longer comes to or gives an undo.
-  const undoable = journal?.undoable() ?? [];
-  const isUnknown = undoable.some((one) => !isDone(one) || one.dropped || one.undo?.isLost);
-  // Neither a model's tool nor a child that has completed is undone, and neither need be a commit.
-  const hasActed = journal?.all.some(
-    ({ key, outcome }) =>
-      outcome?.stands &&
-      outcome.changes &&
-      !outcome.failed &&
-      !undoable.some((step) => isWithin(key, step.key)),
-  );
-  const kind = journal?.isCommitted ? 'committed' : (doubt ?? ((isUnknown || hasActed) && 'uncertain'));
-  const text = kind && DOUBT_WORDS[kind];
-  const entry = statusEntry(fold, state, text ? [...parts, { text }] : parts);
-  if (text && entry.status.message) entry.status.message.metadata = { mayBeDone: true };
-  return { ...entry, error };
+  const { status } = statusEntry(fold, state, parts);
+  const shown = fold.hasOperations ? doubtOf(fold.journal) : undefined;
+  const doubt = shown === 'committed' ? shown : (known ?? shown);
+  return { type: 'status', status: doubt ? warned(fold, status, DOUBT_WORDS[doubt]) : status, error };
 }
 
 export function stuckEntries(fold: TaskFold, message: string, risks?: string[]): Entry[] {
