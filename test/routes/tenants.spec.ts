@@ -339,4 +339,19 @@ describe("where only a controller's guard knows", () => {
     await app.close();
     expect(records).toEqual([]);
   });
+
+  it("the tenant, such a message is refused though another controller's guard replaces the user", async () => {
+    const asBot = {
+      canActivate: (context: ExecutionContext) => Boolean((requestOf(context).user = { id: 'bot' })),
+    };
+    @Controller()
+    class Others {
+      @AgentSkill({ description: 'Acts as someone else.' })
+      @UseGuards(asBot)
+      sync() {}
+    }
+    const app = await start([inTenant], [signIn], Others);
+    const sending = app.send('My diagnosis.', as('acme')).finally(() => app.close());
+    await expect(sending).rejects.toThrow('Which skill');
+  });
 });

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { findSkill, type Agent } from '../../skills/agent/index.js';
-import { identifyUser, type Admission, type Operation } from '../../skills/pipeline/index.js';
+import type { Admission, Operation } from '../../skills/pipeline/index.js';
 import type { Skill } from '../../skills/execution/index.js';
 import { blanked } from '../../skills/route/index.js';
-import { isSameOwner, ownerOf, type Caller } from '../../tasks/caller.js';
+import { isSameOwner, ownerOf } from '../../tasks/caller.js';
 import { taskNotFound } from '../../tasks/reading/index.js';
 import { isTaskId } from '../../tasks/format/index.js';
 import type { TaskLog } from '../../tasks/log/index.js';
@@ -72,23 +72,6 @@ export class Gate {
   /** Whether the agent's guards, or else the skill's, identify the caller. Only then does an extended skill exist. */
   async isIdentified(skill: Skill | undefined): Promise<boolean> {
     return ((await this.tryAdmit())?.caller ?? (await this.tryAdmit(skill))?.caller) !== undefined;
-  }
-
-  /** Whether other guards than those which found this caller could find a tenant. Only the app's own `identify` gives one. */
-  mayLackTenant(caller: Caller | undefined): boolean {
-    return caller?.tenant === undefined && this.agent.pipeline.settings.identify !== identifyUser;
-  }
-
-  /** Whether the agent's guards have found this caller with no tenant, and some controller's find one. */
-  async hasTenantAtSkills(caller: Caller | undefined): Promise<boolean> {
-    if (!caller || !this.mayLackTenant(caller)) return false;
-    for (const skill of this.agent.skills.firsts) {
-      if (!skill.pipeline.isProtected || skill.pipeline.route) continue;
-      // The request is not for this skill, so whatever its guards throw only says that they know nothing.
-      const found = (await this.tryAdmit(skill).catch(() => undefined))?.caller;
-      if (found?.id === caller.id && found.tenant !== undefined) return true;
-    }
-    return false;
   }
 
   /** The last check before a message is stored, so that the guards have seen the input as it now stands. */

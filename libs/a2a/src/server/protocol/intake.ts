@@ -10,6 +10,7 @@ import { AnswerMatcher } from './messages/answer-matcher.js';
 import type { Gate } from './gate.js';
 import { withAddressRead } from './messages/open-questions.js';
 import type { AdmittedChoice } from './messages/skill-choice.js';
+import { hasTenantAtSkills } from './skill-guards.js';
 
 /** What a message has led to. */
 export type Accepted =
@@ -69,7 +70,7 @@ export class Intake {
     const { engine } = this.services;
     const agentId = this.gate.agent.description.id;
     // A task that has no skill yet would have no tenant, and the same id in another could read it.
-    if (!choice.chosen && (await this.gate.hasTenantAtSkills(choice.admission.caller)))
+    if (!choice.chosen && (await hasTenantAtSkills(this.gate, choice.admission.caller)))
       throw invalidParam('metadata.skillId', `is needed here. ${textOf(choice.skills.question('').prompt)}`);
     const draft = await draftTask(engine, sender, { agentId, choice: sender.asSkillChoice(choice), preface });
     if (draft.runs && choice.chosen?.skill.definition.options.respondWith === 'message') {

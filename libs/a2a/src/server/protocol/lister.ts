@@ -1,12 +1,11 @@
-import type { Skill } from '../../skills/execution/index.js';
-import { rawOf } from '../../skills/nest/index.js';
-import { userOf, type Admission } from '../../skills/pipeline/index.js';
+import type { Admission } from '../../skills/pipeline/index.js';
 import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
 import { secretNamesOf } from '../../tasks/intake/index.js';
 import type { TaskLog } from '../../tasks/log/index.js';
 import type { SkillRef } from '../../tasks/store.js';
 import { A2aError } from '../../wire/errors.js';
 import { ifVisible, isRefusal, unlessRefused, type Gate } from './gate.js';
+import { mayLackTenant, SkillGuards } from './skill-guards.js';
 
 /** Among this many of the latest tasks, a listing looks for a skill or a route that can say who is calling. */
 const RECENT_TASKS = 50;
@@ -18,72 +17,85 @@ export interface Lister {
 
 /** Whose tasks a listing shows, and of which skills. One id is several owners where only some controllers' guards find the tenant. */
 export async function listersAt(gate: Gate, log: TaskLog, contextId: string | undefined): Promise<Lister[]> {
-  const { description, skills } = gate.agent;
-  const own = await gate.admit();
-  const forget = forgetting(own.request);
-  const admit = (skill: Skill | undefined): Promise<Admission | undefined> => {
-    forget();
-    return gate.tryAdmit(skill);
-  };
-  // The request is not for this skill, so whatever its guards throw only says that they know nothing.
-  const callerAt = async (skill: Skill | undefined): Promise<Caller | undefined> =>
-    skill && !skill.pipeline.route ? (await admit(skill).catch(() => undefined))?.caller : undefined;
-  const filter = { agentId: description.id, contextId };
+  const search = new CallerSearch(gate, log, contextId, await gate.admit());
+  const callers = await search.callers();
+  return callers.map((caller) => ({ caller, mayList: (skill) => search.mayList(caller, skill) }));
+}
 
-  let { caller: known } = own;
-  for (const { callerId, skill } of known ? [] : await log.index.list(filter, { limit: RECENT_TASKS }))
-    if (callerId !== null) known ??= await callerAt(gate.guardingSkill(skill));
-  let onRoute = known ? undefined : await askSomeRoute(gate, log, contextId);
-  known ??= onRoute?.caller;
+/** Finds out who is calling, for a request that names no skill. `own` is what the agent's guards have said. */
+class CallerSearch {
+  private readonly guards: SkillGuards;
+  /** The caller as the first guards that knew one saw it. */
+  private known: Caller | undefined;
+  /** What a route has said, if one was asked. */
+  private onRoute: Admission | undefined;
 
-  const callers = [known];
-  const mayDiffer = gate.mayLackTenant(own.caller);
-  if (known && mayDiffer && skills.all.some((one) => one.pipeline.isProtected || one.pipeline.route)) {
-    const counts = await log.index.count({ ...filter, callerId: known.id });
-    const used = counts.map(({ skill }) => gate.guardingSkill(skill));
-    for (const skill of used) callers.push(await callerAt(skill));
-    forget();
-    if (own.caller && used.some((skill) => skill?.pipeline.route))
-      onRoute = await askSomeRoute(gate, log, contextId, known.id).catch(unlessThrottled);
-    callers.push(onRoute?.caller);
+  constructor(
+    private readonly gate: Gate,
+    private readonly log: TaskLog,
+    private readonly contextId: string | undefined,
+    private readonly own: Admission,
+  ) {
+    this.guards = new SkillGuards(gate);
   }
 
-  const mayList = async (caller: Caller | undefined, ref: SkillRef | null): Promise<boolean> => {
+  /** The caller, once for each tenant in which it is found. */
+  async callers(): Promise<(Caller | undefined)[]> {
+    const known = (this.known = this.own.caller ?? (await this.atRecentTasks()));
+    if (!known) return [undefined];
+    const all = [known, ...(await this.atOwnTasks(known.id))].filter((one) => one?.id === known.id);
+    return all.filter(
+      (caller, index) => all.findIndex((one) => isSameOwner(ownerOf(one), ownerOf(caller))) === index,
+    );
+  }
+
+  async mayList(caller: Caller | undefined, ref: SkillRef | null): Promise<boolean> {
+    const { gate, own, onRoute } = this;
     const isCaller = (one: Admission | undefined): boolean =>
       !!one && isSameOwner(ownerOf(one.caller), ownerOf(caller));
     const skill = gate.guardingSkill(ref);
     if (!skill?.pipeline.route) {
-      const admission = await admit(skill);
-      return !!admission && (isCaller(admission) || (caller === own.caller && !(caller && mayDiffer)));
+      const admission = await this.guards.tryAdmit(skill);
+      const isSettled = caller === own.caller && !(caller && mayLackTenant(gate, caller));
+      return !!admission && (isCaller(admission) || isSettled);
     }
     return caller
-      ? caller === known || isCaller(onRoute)
+      ? caller === this.known || isCaller(onRoute)
       : !!ifVisible(skill, skill.pipeline.isProtected ? onRoute : own);
-  };
-  const firsts = callers.filter(
-    (caller, index) => callers.findIndex((one) => isSameOwner(ownerOf(one), ownerOf(caller))) === index,
-  );
-  return firsts
-    .filter((caller) => caller?.id === known?.id)
-    .map((caller) => ({ caller, mayList: (ref) => mayList(caller, ref) }));
+  }
+
+  /** Who is calling, according to the skills of the latest tasks, or else to one of their routes. */
+  private async atRecentTasks(): Promise<Caller | undefined> {
+    const { gate, log, contextId } = this;
+    const filter = { agentId: gate.agent.description.id, contextId };
+    for (const { callerId, skill } of await log.index.list(filter, { limit: RECENT_TASKS })) {
+      const caller = callerId !== null && (await this.guards.callerAt(gate.guardingSkill(skill)));
+      if (caller) return caller;
+    }
+    this.onRoute = await askSomeRoute(gate, log, contextId);
+    return this.onRoute?.caller;
+  }
+
+  /** Who is calling, according to each skill that this id has tasks of, where they may know more of its tenant. */
+  private async atOwnTasks(callerId: string): Promise<(Caller | undefined)[]> {
+    const { gate, log, contextId, guards, own } = this;
+    const { description, skills } = gate.agent;
+    if (!mayLackTenant(gate, own.caller)) return [];
+    if (!skills.all.some(({ pipeline }) => pipeline.isProtected || pipeline.route)) return [];
+    const counts = await log.index.count({ agentId: description.id, contextId, callerId });
+    const used = counts.map(({ skill }) => gate.guardingSkill(skill));
+    const callers: (Caller | undefined)[] = [];
+    for (const skill of used) callers.push(await guards.callerAt(skill));
+    guards.resetRequest();
+    if (own.caller && used.some((skill) => skill?.pipeline.route))
+      this.onRoute = await askSomeRoute(gate, log, contextId, callerId).catch(unlessThrottled);
+    return [...callers, this.onRoute?.caller];
+  }
 }
 
 /** A guard that breaks down over one task's input, as for a deleted order, must not hide the other skills' tasks. */
 function unlessThrottled(error: unknown): undefined {
   if (error instanceof A2aError && error.kind === 'TooManyRequests') throw error;
-}
-
-/** Gives a way to take back what one skill's guards have added to the request, such as a tenant, before another's run. */
-function forgetting(request: object): () => void {
-  const holders = [request, rawOf(request), Object(userOf(request))] as Record<string, unknown>[];
-  const before = holders.map((holder) => ({ ...holder }));
-  return () =>
-    holders.forEach((holder, index) => {
-      const had = before[index]!;
-      for (const name of Object.keys(holder))
-        if (!name.startsWith('_') && (had[name] == null || name === 'user'))
-          Reflect.set(holder, name, had[name]);
-    });
 }
 
 /**
