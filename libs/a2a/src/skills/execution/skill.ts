@@ -24,7 +24,9 @@ import { SkillInput, type CheckedInput } from './input.js';
 import { Invocation } from './invocation.js';
 import { rawOf, type Target } from '../nest/index.js';
 import { outcomeOfError } from './outcomes.js';
-import { forHandler, namesIn, restoredRequest, trapContext } from './restored-request.js';
+import { trapContext } from './cls-traps.js';
+import { namesIn } from './request-names.js';
+import { forHandler, restoredRequest } from './restored-request.js';
 import { LiveCall, Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
 import { SkillResult } from './result.js';
 
