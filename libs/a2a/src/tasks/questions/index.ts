@@ -14,6 +14,7 @@ export {
   mayRefuse,
   plainAnswer,
   plainAnswersOf,
+  saysGoOn,
   saysStop,
 } from './plain-answers.js';
 export { howToAnswer, nextQuestionId, objection, questionEntry, type Objection } from './questions.js';

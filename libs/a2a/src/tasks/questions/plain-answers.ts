@@ -11,11 +11,21 @@ const KEYWORD = 'x-plain-answers';
 
 /** No plain answer is longer, whatever its quotes and its thanks. */
 const MAX_LENGTH = 40;
-const YES = /^(?:yes|y|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$/;
-const APPROVAL = /^\W*(?:y|yes|ok|okay|(?:approve|accept|confirm)(?:e?d)?)\W*$/i;
-const NO = /^(?:no|n|nope)$/;
-const REFUSAL = /^\W*(?:(?:no|n|nope|not|never|stop|do not|don['’]?t)\b|reject|refus|declin|den[iy]|cancel)/i;
-const STOP = /^\W*(?:no\W*$|(?:no\W+)?(?:stop|cancel|do not|don['’]?t)\b(?! worry))/i;
+
+// Each list accepts other words, since a misreading costs something else in each place.
+const YES_WORDS = 'y|yes';
+const NO_WORDS = 'no|n|nope';
+const STOP_WORDS = "stop|do not|don['’]?t";
+/** The `briefWords` that stand for a schema's own "yes" and "no". */
+const YES = new RegExp(`^(?:${YES_WORDS}|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$`);
+const NO = new RegExp(`^(?:${NO_WORDS})$`);
+const GO_ON = new RegExp(`^(?:(?:${YES_WORDS}|sure|ok|okay|done|continue|go on|go ahead)(?: |$))+$`);
+const APPROVAL = new RegExp(`^\\W*(?:${YES_WORDS}|ok|okay|(?:approve|accept|confirm)(?:e?d)?)\\W*$`, 'i');
+const REFUSAL = new RegExp(
+  `^\\W*(?:(?:${NO_WORDS}|not|never|${STOP_WORDS})\\b|reject|refus|declin|den[iy]|cancel)`,
+  'i',
+);
+const STOP = new RegExp(`^\\W*(?:no\\W*$|(?:no\\W+)?(?:${STOP_WORDS}|cancel)\\b(?! worry))`, 'i');
 
 /** The answer to "shall the skill run with this input?". */
 export const CONFIRMATION: JsonObject = {
@@ -50,6 +60,11 @@ export function briefWords(sent: readonly Part[]): string | undefined {
 /** Whether an answer may be a refusal: it, or a value at any depth in it, is `false` or begins like a no. */
 export function mayRefuse(parts: readonly Part[], data: JsonValue | undefined): boolean {
   return valuesOf(parts, data).some((one) => one === false || (typeof one === 'string' && REFUSAL.test(one)));
+}
+
+/** Whether the words only say to go on, which is all that a user needs to say after signing in. */
+export function saysGoOn(parts: readonly Part[]): boolean {
+  return GO_ON.test(briefWords(parts) ?? '');
 }
 
 /** Whether the words begin with a clear order not to go on. */

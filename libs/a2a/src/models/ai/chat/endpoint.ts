@@ -16,7 +16,7 @@ import { noteBodyAsSent, type Operation } from '../../../skills/pipeline/index.j
 import { retryTask } from '../../../tasks/app/index.js';
 import { holdsUuid, isSameOwner, ownerOf, reachesContext, type Caller } from '../../../tasks/caller.js';
 import { isTaskId, namesOf } from '../../../tasks/format/index.js';
-import { briefWords, plainAnswer, saysStop } from '../../../tasks/questions/index.js';
+import { plainAnswer, saysGoOn, saysStop } from '../../../tasks/questions/index.js';
 import { taskNotFound } from '../../../tasks/reading/index.js';
 import type { TaskFold } from '../../../tasks/state/index.js';
 import type { TaskHead } from '../../../tasks/store.js';
@@ -35,8 +35,6 @@ import { ChatStream, isAway } from './stream.js';
 const HISTORY = { tasks: 200, bytes: 16 * MIB };
 /** A page reads its messages first, and resumes then. An answer that ends in between is sent again, or half would stay. */
 const RECENT_MS = 30_000;
-/** All that a user needs to say after signing in. */
-const GO_ON = /^(?:(?:y|yes|sure|ok|okay|done|continue|go on|go ahead)(?: |$))+$/;
 /** The ids that `useChat` makes up. */
 const RANDOM_ID = /^(?=.*[a-z])(?=.*[A-Z])[\dA-Za-z]{16}$/;
 
@@ -251,7 +249,7 @@ function answerTo(asked: Message, { message, approval }: ChatRequest): Message |
   if (approval) return question.approval && question.id === approval.questionId ? message : undefined;
   if (question.isSignIn) {
     // Nothing would read other words, and a new task might repeat this one's work.
-    if (GO_ON.test(briefWords(message.parts) ?? '')) return message;
+    if (saysGoOn(message.parts)) return message;
     if (saysStop(message.parts)) return undefined;
     throw new A2aError(
       'UnsupportedOperation',
