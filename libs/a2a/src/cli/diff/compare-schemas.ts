@@ -152,16 +152,18 @@ class Comparison {
 
   /** A field that the new schema lacks is a break even where validation passes: it goes unread, or never comes. */
   private presenceGap(sender: Branch, receiver: Branch, name: string): Gap | undefined {
-    const [sent, expected] = [presence(sender, name), presence(receiver, name)];
-    const [before, after] = this.side === 'input' ? [sent, expected] : [expected, sent];
-    const lost = before !== 'no such field' && after === 'no such field';
-    return lost || (expected === 'required' && sent !== 'required') ? gap(sent, expected) : undefined;
+    const [before, after] = this.side === 'input' ? [sender, receiver] : [receiver, sender];
+    const isLost = before.declared().has(name) && !after.declared().has(name);
+    const isDemanded = receiver.required().includes(name) && !sender.required().includes(name);
+    return isLost || isDemanded
+      ? gap(presenceInWords(sender, name), presenceInWords(receiver, name))
+      : undefined;
   }
 }
 
 const MARKERS = { object: {}, array: {} };
 
-function presence(branch: Branch, name: string): 'required' | 'optional' | 'no such field' {
+function presenceInWords(branch: Branch, name: string): string {
   if (branch.required().includes(name)) return 'required';
   return branch.declared().has(name) ? 'optional' : 'no such field';
 }
