@@ -1,6 +1,6 @@
 import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { kindOf } from '../content/parts.js';
+import { filesIn } from '../content/parts.js';
 import { checkKnown } from '../platform/settings/known-options.js';
 import type { OwnAgent, Peers } from '../tasks/workflow/index.js';
 import { A2aError, ERROR_CODES } from '../wire/errors.js';
@@ -43,7 +43,7 @@ export class LocalPeer extends Peer {
   }
 
   async fileReader(): Promise<FileReader> {
-    return (parts) => parts.flatMap((part) => (kindOf(part) === 'file' ? this.agent.fileOf(part) : []));
+    return (parts) => filesIn(parts).map((part) => this.agent.fileOf(part));
   }
 
   override getTask(id: string, scope: Scope): Promise<Task> {

@@ -22,6 +22,14 @@ export function dataOf(parts: readonly Part[]): JsonValue[] {
   return parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
 }
 
+export function filesIn(parts: readonly Part[]): Part[] {
+  return parts.filter((part) => kindOf(part) === 'file');
+}
+
+export function hasFile(parts: readonly Part[]): boolean {
+  return parts.some((part) => kindOf(part) === 'file');
+}
+
 /** The text parts, of either protocol version, joined by newlines; `''` if there are none. */
 export function partsToText(parts: readonly object[] | undefined): string {
   return textOf(readParts(parts));
@@ -47,9 +55,7 @@ export function partsToFiles(
     maxBytes: DEFAULT_LIMITS.fileBytes,
     signal: (): AbortSignal => new AbortController().signal,
   };
-  return readParts(parts)
-    .filter((part) => kindOf(part) === 'file')
-    .map((part) => incomingFile(part, access));
+  return filesIn(readParts(parts)).map((part) => incomingFile(part, access));
 }
 
 function readParts(parts: readonly object[] = []): Part[] {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Logger } from '@nestjs/common';
-import { kindOf } from '../../content/parts.js';
+import { hasFile } from '../../content/parts.js';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { ERROR_CODES } from '../../wire/errors.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
@@ -69,7 +69,7 @@ export function refusesData(error: unknown, { parts, skillVersion }: OutgoingMes
   if (!parts.some(({ data }) => data !== undefined)) return false;
   if (refusesDataInWords(error.text)) return true;
   // With a file beside the data, or for an answer, the refusal may be of that.
-  if (error.taskId !== undefined || parts.some((part) => kindOf(part) === 'file')) return false;
+  if (error.taskId !== undefined || hasFile(parts)) return false;
   const { reason } = ERROR_CODES.ContentTypeNotSupported;
   const hasReason = [error.data].flat().some((detail) => isJsonObject(detail) && detail.reason === reason);
   return hasReason || hasCode(error, 'ContentTypeNotSupported');

@@ -1,5 +1,5 @@
 import type { IncomingFile } from '../../content/incoming-file.js';
-import { dataOf, kindOf, textOf } from '../../content/parts.js';
+import { dataOf, hasFile, textOf } from '../../content/parts.js';
 import { isFormPart, readInputRequest, readProblems } from '../../wire/extensions/structured-input.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
@@ -55,7 +55,7 @@ export function toReply(
   const text = places.find((place) => place.text)?.text ?? '';
   const earlier = task ? answerInHistory(task).flatMap(({ parts }) => parts) : [];
   const output = message?.parts ?? task?.artifacts?.flatMap(({ parts }) => parts) ?? [];
-  const withFiles = [output, status, earlier].find((parts) => parts.some((part) => kindOf(part) === 'file'));
+  const withFiles = [output, status, earlier].find(hasFile);
   const form = readInputRequest(status);
   return {
     state,

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { ModelMessage, Tool, ToolResultPart, ToolSet, UserContent } from 'ai';
 import { weightOf } from '../../platform/back-pressure/index.js';
-import { kindOf } from '../../content/parts.js';
+import { filesIn } from '../../content/parts.js';
 import { readForModel, wordsOf } from '../input/caller-input.js';
 import { ownerOf, reachesContext } from '../../tasks/caller.js';
 import { namesOf, timeOrderedId } from '../../tasks/format/index.js';
@@ -33,8 +33,7 @@ const ROOM = { words: 32 * MIB, tools: 200_000 };
 export function turnsOf(messages: Message[]): Turn[] {
   return messages.flatMap(({ role, parts }) => {
     const isUser = role === 'ROLE_USER';
-    const files = parts.filter((part) => kindOf(part) === 'file');
-    const named = files.map(
+    const named = filesIn(parts).map(
       ({ filename = 'without a name' }) => `(A file, ${filename}, which is not shown.)`,
     );
     const said = wordsOf(parts.filter((part) => isUser || !isFormPart(part)));

@@ -8,7 +8,7 @@ import {
 } from '../../content/find-data.js';
 import { accepts, isJsonMediaType } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
-import { kindOf } from '../../content/parts.js';
+import { filesIn, hasFile } from '../../content/parts.js';
 import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
 import { yieldBeforeBlocking, SMALL_BYTES, type JsonDownload } from '../../platform/back-pressure/index.js';
@@ -121,8 +121,7 @@ export class SkillInput implements InputRules {
     const found = this.schema && (this.find(parts) ?? this.findInProse(parts));
     if (found?.problem !== undefined || (!found && !hasFile(parts))) return false;
     const kept = this.dataFiles(parts).length > 0 ? undefined : fold.data;
-    const withFiles = (hasFile(parts) ? parts : fold.input.parts).filter((part) => kindOf(part) === 'file');
-    return this.isWhole(withFiles, found ? found.value : kept);
+    return this.isWhole(filesIn(hasFile(parts) ? parts : fold.input.parts), found ? found.value : kept);
   }
 
   /** The input of a run, from its task. The schema may have changed since it was taken. */
@@ -142,7 +141,7 @@ export class SkillInput implements InputRules {
 
   /** The parts that are the skill's files. A JSON file that `accept` leaves out is data. */
   files(parts: readonly Part[]): Part[] {
-    return parts.filter((part) => kindOf(part) === 'file' && !this.isDataFile(part));
+    return filesIn(parts).filter((part) => !this.isDataFile(part));
   }
 
   private find(parts: readonly Part[]): FoundData {
@@ -159,7 +158,7 @@ export class SkillInput implements InputRules {
   }
 
   private dataFiles(parts: readonly Part[]): Part[] {
-    return parts.filter((part) => kindOf(part) === 'file' && this.isDataFile(part));
+    return filesIn(parts).filter((part) => this.isDataFile(part));
   }
 
   /** Only JSON of the kind that the skill takes, so that a footnote such as "[1]" is no input. */
@@ -242,8 +241,4 @@ export class SkillInput implements InputRules {
     const wanted = `${bound}${count} file${count === 1 ? '' : 's'}${types === '*/*' ? '' : ` (${types})`}`;
     return [{ pointer: '', message: `send ${wanted}; the message has ${files.length}` }];
   }
-}
-
-function hasFile(parts: readonly Part[]): boolean {
-  return parts.some((part) => kindOf(part) === 'file');
 }

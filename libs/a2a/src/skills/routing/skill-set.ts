@@ -1,7 +1,7 @@
 import { findData, valueOf, jsonInProse } from '../../content/find-data.js';
 import { accepts, essenceOf } from '../../content/media-type.js';
 import { ownWords } from '../../content/own-words.js';
-import { kindOf } from '../../content/parts.js';
+import { filesIn } from '../../content/parts.js';
 import type { Question } from '../../tasks/format/index.js';
 import type { ChosenSkill } from '../../tasks/intake/index.js';
 import { A2aError, invalidParam, quote } from '../../wire/errors.js';
@@ -124,7 +124,7 @@ export class SkillSet {
 
   /** The only skill that names the media type of every file. */
   private byFiles(parts: readonly Part[]): Skill | undefined {
-    const files = parts.filter((part) => kindOf(part) === 'file');
+    const files = filesIn(parts);
     const takers = this.firsts.filter(({ definition }) => {
       const named = definition.input.files?.accept.filter((pattern) => !pattern.startsWith('*')) ?? [];
       return files.length > 0 && files.every((file) => accepts(named, file.mediaType));

@@ -1,6 +1,5 @@
 import { findData, valueOf } from '../../../content/find-data.js';
-import { kindOf } from '../../../content/parts.js';
-import type { Part } from '../../../wire/types.js';
+import { filesIn, kindOf } from '../../../content/parts.js';
 import type { Question } from '../../format/index.js';
 import { objection } from '../../questions/index.js';
 import type { ChosenSkill, Draft } from '../draft.js';
@@ -47,8 +46,4 @@ export async function takeSkill(draft: Draft, open: Question): Promise<void> {
     needsConfirmation: by === 'prose',
     isInput: hasData || files.length > 0,
   });
-}
-
-function filesIn(parts: readonly Part[]): Part[] {
-  return parts.filter((part) => kindOf(part) === 'file');
 }
