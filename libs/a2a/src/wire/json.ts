@@ -26,6 +26,15 @@ export function jsonCopy<T>(value: T): T {
   return (text === undefined ? undefined : JSON.parse(text)) as T;
 }
 
+/** Some clients send any object or list as text. What is no JSON is passed on as it is, for its reader to judge. */
+export function parsedIfJson(value: JsonValue): JsonValue {
+  try {
+    return typeof value === 'string' ? (JSON.parse(value) as JsonValue) : value;
+  } catch {
+    return value;
+  }
+}
+
 /** A key as one step of a JSON Pointer (RFC 6901): `a/b` gives `/a~1b`. */
 export function pointerStep(key: string | number): string {
   return `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`;

@@ -5,7 +5,7 @@ import { request } from 'undici';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { ERROR_CODES } from '../../wire/errors.js';
 import type { ParentTask } from '../../tasks/workflow/index.js';
-import { isJsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, parsedIfJson } from '../../wire/json.js';
 import { AgentCallError, excerpt, type FailureDetails } from '../errors.js';
 
 export const EVENT_STREAM = 'text/event-stream';
@@ -214,19 +214,11 @@ function networkFailure(agent: string, url: URL, cause: unknown): AgentCallError
 
 function refusal(agent: string, url: URL, response: Response, body: string): AgentCallError {
   const { statusCode: status } = response;
-  const details: FailureDetails = { reason: 'refused', httpStatus: status, ...errorIn(jsonIn(body)) };
+  const details: FailureDetails = { reason: 'refused', httpStatus: status, ...errorIn(parsedIfJson(body)) };
   const target = redirectTarget(response, url);
   let rest = details.text ? `: ${excerpt(details.text)}.` : '.';
   if (mediaTypeOf(response) === 'text/html') rest = ', with an HTML page.';
   if (target) rest = `, a redirect to ${displayUrl(target)}. Use that address if you trust it.`;
   if (status === 401 || status === 403) rest += " Check the credentials in the client's headers.";
   return new AgentCallError(agent, `answered HTTP ${status} at ${displayUrl(url)}${rest}`, details);
-}
-
-function jsonIn(body: string): JsonValue | undefined {
-  try {
-    return JSON.parse(body) as JsonValue;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { parsedIfJson } from '../input/model-form.js';
+import { parsedIfJson } from '../../wire/json.js';
 import type { ModelParams, StreamPart } from './language-model.js';
 
 export type Finish = Extract<StreamPart, { type: 'finish' }>;

@@ -1,11 +1,10 @@
 import { types } from 'node:util';
 import type { Tool } from 'ai';
 import { fromJsonSchema } from '../../contracts/index.js';
-import { parsedIfJson } from '../input/model-form.js';
 import type { AnsweredBy } from '../../tasks/store.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { ownStep } from '../../tasks/workflow/index.js';
-import { isJsonObject } from '../../wire/json.js';
+import { isJsonObject, parsedIfJson } from '../../wire/json.js';
 
 const APPROVAL = fromJsonSchema<{ approved: boolean }>({
   type: 'object',

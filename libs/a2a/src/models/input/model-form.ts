@@ -1,4 +1,4 @@
-import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, objectOf, parsedIfJson, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { SchemaSimplifier, type PlainSchema } from '../../contracts/index.js';
 import { withSafeNames } from './safe-names.js';
 
@@ -194,14 +194,5 @@ class FormBuilder {
     };
     const how = `A value written as JSON, so text needs its quotes. Its JSON Schema is ${text}${whole}`;
     return { schema: described({ type: 'string' }, description, how.slice(0, 4000)), read };
-  }
-}
-
-/** Some clients send any object or list as text. What is no JSON is passed on as it is, for the real schema to judge. */
-export function parsedIfJson(value: JsonValue): JsonValue {
-  try {
-    return typeof value === 'string' ? (JSON.parse(value) as JsonValue) : value;
-  } catch {
-    return value;
   }
 }

@@ -6,6 +6,7 @@ import type { MemoryResponse } from '../../platform/outbound/in-memory.js';
 import type { StandInReply, Visit } from '../nest/index.js';
 import { bodyText, exceptionOf } from '../pipeline/index.js';
 import type { SkillRoute } from '../route/index.js';
+import { parsedIfJson } from '../../wire/json.js';
 
 /** What the adapters' responses and the stand-in have in common. */
 type Reply = Pick<StandInReply, 'statusCode' | 'status' | 'header' | 'getHeader'>;
@@ -42,12 +43,8 @@ export async function resultOfResponse(
   if (hasNoBody(status, route)) return undefined;
   if (text === '') return value === null || value === '' ? value : undefined;
   if (keepsValue && !isOwn && text === JSON.stringify(value)) return value;
-  try {
-    return isJson ? JSON.parse(text) : text;
-  } catch {
-    // Fastify sends a string as it is, whatever the route's type.
-    return text;
-  }
+  // Fastify sends a string as it is, whatever the route's type.
+  return isJson ? parsedIfJson(text) : text;
 }
 
 /** What a route would send, where there is no response to read. */

@@ -3,6 +3,7 @@ import type { Readable } from 'node:stream';
 import { ForbiddenException, HttpException } from '@nestjs/common';
 import type { MemoryRequest, MemoryResponse } from '../../platform/outbound/in-memory.js';
 import type { NestInternals, Visit } from '../nest/index.js';
+import { parsedIfJson } from '../../wire/json.js';
 import { refusal } from './refusal.js';
 
 // What passes between a caller's own request and one that is made for it in memory, as it would through a proxy.
@@ -78,12 +79,8 @@ export async function refuseAsAnswered(visit: Visit): Promise<never> {
 /** A response as the exception that it stands for. */
 export async function exceptionOf({ status, body }: MemoryResponse, cause?: unknown): Promise<HttpException> {
   const text = await textOf(body);
-  let said: unknown;
-  try {
-    said = JSON.parse(text);
-  } catch {
-    // Middleware often answers in plain words.
-  }
+  // Middleware often answers in plain words.
+  const said = parsedIfJson(text);
   return new HttpException(typeof said === 'object' && said !== null ? said : text, status, { cause });
 }
 

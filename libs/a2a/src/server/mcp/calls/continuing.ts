@@ -1,9 +1,8 @@
 import { INVALID_PARAMS, ProtocolError } from '@modelcontextprotocol/server';
-import { parsedIfJson } from '../../../models/input/model-form.js';
 import { simplified } from '../../../contracts/index.js';
 import { digest } from '../../../tasks/format/index.js';
 import { A2aError } from '../../../wire/errors.js';
-import type { JsonObject, JsonValue } from '../../../wire/json.js';
+import { parsedIfJson, type JsonObject, type JsonValue } from '../../../wire/json.js';
 import { readMarker } from '../../../wire/question-marker.js';
 import type { Part } from '../../../wire/types.js';
 import { formsInCall, userResponseTo } from '../results/forms.js';

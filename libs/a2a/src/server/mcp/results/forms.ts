@@ -1,8 +1,7 @@
 import { inputRequired, inputResponse, type InputRequests } from '@modelcontextprotocol/server';
-import { parsedIfJson } from '../../../models/input/model-form.js';
 import { digest, givenKey, type Question } from '../../../tasks/format/index.js';
 import { answerPart, readAnswers } from '../../../wire/extensions/structured-input.js';
-import { isJsonObject, pointerKeys, type JsonObject } from '../../../wire/json.js';
+import { isJsonObject, parsedIfJson, pointerKeys, type JsonObject } from '../../../wire/json.js';
 import { problemInWords, type Problem } from '../../../wire/problem.js';
 import type { Part } from '../../../wire/types.js';
 import { fieldsFor, sectionsFor, type FormFields, type Section } from './form-schema.js';
