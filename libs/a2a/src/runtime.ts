@@ -108,9 +108,7 @@ export class Runtime {
       }
     }
     if (!options.store) {
-      const waits = found.find(({ definition }) =>
-        definition.parameters.some(({ source }) => source === 'task'),
-      );
+      const waits = found.find(({ definition }) => definition.takesTask);
       assertMayForget(waits?.definition.where);
     }
     for (const settings of options.agents) {

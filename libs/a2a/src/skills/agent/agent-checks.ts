@@ -45,12 +45,12 @@ export function checkEnhancers(definition: SkillDefinition, target: Target, mist
 }
 
 export function checkContext(
-  { where, options, parameters }: SkillDefinition,
+  { where, options, takesTask }: SkillDefinition,
   target: Target,
   nest: NestInternals,
   mistakes: Mistakes,
 ): void {
-  const mayRunLater = options.queue || options.restarts || parameters.some(({ source }) => source === 'task');
+  const mayRunLater = options.queue || options.restarts || takesTask;
   if (!mayRunLater || !nest.cls) return;
   const isMounted = Object.values(nest.namesOf('interceptors', target)).flat().includes('ClsInterceptor');
   if (isMounted && !nest.hasEmptyCls) return;

@@ -21,6 +21,8 @@ export interface SkillDefinition {
   version: number;
   options: SkillOptions;
   parameters: Parameter[];
+  /** It has a `@CurrentTask()` parameter. */
+  takesTask: boolean;
   input: InputDefinition;
   output: OutputDefinition;
   /** The HTTP route that the method also serves. Its `method` tells, for one, that it only reads. */
@@ -97,9 +99,10 @@ function readDefinition(
   const route = attempt(() => readRoute(target, http, nest, declared));
   if (!route && (http || decorator === '@RouteSkill')) return undefined;
   const { parameters, input } = readParameters(target, route, nest, attempt);
-  if (route) attempt(() => checkRequestIsThere(route, parameters, options));
+  const takesTask = parameters.some(({ source }) => source === 'task');
+  if (route) attempt(() => checkRequestIsThere(route, takesTask, options));
   const output = attempt(() => readOutput(target, route));
-  return output && { where, id, version, options, parameters, input, output, route };
+  return output && { where, id, version, options, parameters, takesTask, input, output, route };
 }
 
 /** An override has none of the inherited method's guards, so, as with a route, it is a skill only if it says so. */
@@ -129,12 +132,7 @@ function readRoute(
   return undefined;
 }
 
-function checkRequestIsThere(
-  { needsRequest }: SkillRoute,
-  parameters: Parameter[],
-  options: SkillOptions,
-): void {
-  const takesTask = parameters.some(({ source }) => source === 'task');
+function checkRequestIsThere({ needsRequest }: SkillRoute, takesTask: boolean, options: SkillOptions): void {
   const later =
     (takesTask && '@CurrentTask()') || (options.queue && '`queue`') || (options.restarts && '`restarts`');
   if (needsRequest && later)

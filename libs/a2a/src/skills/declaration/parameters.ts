@@ -3,7 +3,13 @@ import { IncomingFile } from '../../content/incoming-file.js';
 import { essenceOf } from '../../content/media-type.js';
 import { contractFor, isDtoClass, isZodDto, type Contract, type Schema } from '../../contracts/index.js';
 import { TaskContext } from '../../tasks/task-context.js';
-import { routeArguments, type NestInternals, type RouteArgument, type Target } from '../nest/index.js';
+import {
+  parameterTypes,
+  routeArguments,
+  type NestInternals,
+  type RouteArgument,
+  type Target,
+} from '../nest/index.js';
 import { PLACES, type SkillRoute } from '../route/index.js';
 import { SkillParameter, type FilePartsOptions } from './decorators.js';
 
@@ -50,11 +56,10 @@ export function readParameters(
   nest: NestInternals,
   attempt: <T>(read: () => T) => T | undefined,
 ): { parameters: Parameter[]; input: InputDefinition } {
-  const { prototype, method } = target;
   const input: InputDefinition = {};
   if (route) input.data = { contract: route.input.contract, optional: route.input.layout.takesNothing };
   if (route?.uploads) input.files = { accept: ['*/*'], min: 0, max: route.uploads.max };
-  const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
+  const types = parameterTypes(target);
   const decorated = routeArguments(target);
   // The question lists what the pipes refuse in this order.
   if (route) decorated.sort((a, b) => a.index - b.index);

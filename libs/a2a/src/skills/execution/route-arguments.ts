@@ -23,7 +23,7 @@ export async function readRouteInput(
   const { run, definition } = setup;
   const { index, inputPath = [], metadata } = parameter;
   const names = generatedNamesOf(metadata?.schema ?? metadata?.metatype);
-  const mayRunAgain = names.size > 0 && definition.parameters.some(({ source }) => source === 'task');
+  const mayRunAgain = names.size > 0 && definition.takesTask;
   const sent: unknown = mayRunAgain ? jsonCopy(raw as JsonValue) : undefined;
   const value = await pipeRouteInput(setup, parameter, chain, raw, report);
   if (metadata?.type === 'query')

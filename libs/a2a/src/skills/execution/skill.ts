@@ -79,7 +79,7 @@ export class Skill implements Runnable {
       options.respondWith === 'message' || (options.onInvalidInput ?? agent.onInvalidInput) === 'reject';
     const changes = route !== undefined && route.method !== 'GET';
     this.confirms = options.confirm ?? (route || options.respondWith === 'message' ? changes : 'in doubt');
-    this.takesTask = definition.parameters.some(({ source }) => source === 'task');
+    this.takesTask = definition.takesTask;
     this.isAtomic = changes && !this.takesTask;
     const keepMs = options.keepMs ?? (route?.method === 'GET' ? HOUR : undefined);
     this.keeping = keepMs === undefined ? undefined : { ms: keepMs, isCap: options.keepMs === undefined };

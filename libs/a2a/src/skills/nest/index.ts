@@ -5,6 +5,7 @@ export type { Enhanced } from './machinery.js';
 export {
   holdersOf,
   listedOn,
+  parameterTypes,
   passesThrough,
   routeArguments,
   SKILL,

@@ -40,6 +40,10 @@ export function routeArguments({ prototype, method }: Target): RouteArgument[] {
   }));
 }
 
+export function parameterTypes({ prototype, method }: Target): unknown[] {
+  return (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
+}
+
 /** Whether its `@Res()` has `passthrough`. */
 export function passesThrough({ prototype, method }: Target): boolean {
   return Reflect.getMetadata(RESPONSE_PASSTHROUGH_METADATA, prototype.constructor, method) === true;

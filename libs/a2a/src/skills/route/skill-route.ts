@@ -1,5 +1,6 @@
 import { contractFor, type Schema } from '../../contracts/index.js';
 import {
+  parameterTypes,
   passesThrough,
   readPipes,
   routeArguments,
@@ -35,8 +36,7 @@ export function skillRoute(
   { routes }: NestInternals,
   declared: Schema | undefined,
 ): SkillRoute {
-  const { prototype, method } = target;
-  const types = (Reflect.getMetadata('design:paramtypes', prototype, method) ?? []) as unknown[];
+  const types = parameterTypes(target);
   const parameters = routeArguments(target).sort((a, b) => a.index - b.index);
   const has = (name: string): boolean => parameters.some(({ builtIn }) => builtIn === name);
   const takers = parameters.flatMap((argument): Taker[] => {

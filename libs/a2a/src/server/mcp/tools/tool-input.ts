@@ -129,7 +129,7 @@ function extrasOf(
   const properties: JsonObject = {};
   const required: string[] = [];
   // A handler that takes only its task can read the message there.
-  if (takesText || (!data && !files && definition.parameters.some(({ source }) => source === 'task')))
+  if (takesText || (!data && !files && definition.takesTask))
     properties.text = { type: 'string', description: 'The request, in words.' };
   if (takesText && !data && !files) required.push('text');
   if (files) properties.files = filesSchema(files.accept, files.min, Math.min(files.max, limits.parts));
