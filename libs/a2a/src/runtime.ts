@@ -13,7 +13,8 @@ import { OpenTasks } from './server/protocol/open-tasks.js';
 import { PushConfigs } from './server/protocol/push-configs.js';
 import { Push } from './server/push/push.js';
 import { SigningKeys } from './platform/signing/signing-keys.js';
-import { buildAgent, checkClosed, discoverSkills, type Agent } from './skills/agent/index.js';
+import { buildAgent, checkClosed, type Agent } from './skills/agent/index.js';
+import { readDefinitions } from './skills/declaration/index.js';
 import { identifier } from './skills/pipeline/index.js';
 import type { NestInternals } from './skills/nest/index.js';
 import { memoryStore } from './stores/memory-store.js';
@@ -99,7 +100,7 @@ export class Runtime {
       restoreRequest: options.restoreRequest ?? (() => undefined),
     };
 
-    const found = discoverSkills(nest);
+    const found = readDefinitions(nest);
     for (const { definition, target } of found) {
       if (options.agents.every(({ include }) => include && !include.includes(target.module))) {
         new Logger('A2A').log(

@@ -1,4 +1,3 @@
 export type { AgentSettings, ResolvedAgent } from './agent-settings.js';
-export { readDefinitions as discoverSkills } from '../declaration/index.js';
 export { checkClosed } from './closed.js';
 export { buildAgent, findSkill, type Agent } from './agent.js';

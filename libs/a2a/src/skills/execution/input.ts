@@ -177,14 +177,11 @@ export class SkillInput implements InputRules {
   private whyNone(parts: readonly Part[], earlier: JsonValue | undefined): string | undefined {
     if (this.definition.data?.optional) return undefined;
     const { limits } = this.services;
-    const broken =
-      whyNotJson(parts, limits) ??
-      (earlier === undefined ? jsonInProse(ownWords(parts), limits)?.problem : undefined);
+    const broken = whyNotJson(parts, limits);
+    if (broken !== undefined || earlier !== undefined) return broken;
     return (
-      broken ??
-      (earlier === undefined
-        ? 'the input is missing: send it as a data part, or as JSON in the text'
-        : undefined)
+      jsonInProse(ownWords(parts), limits)?.problem ??
+      'the input is missing: send it as a data part, or as JSON in the text'
     );
   }
 

@@ -1,7 +1,7 @@
 import type { AsyncResource } from 'node:async_hooks';
 import type { IncomingMessage } from 'node:http';
 import { carryOver, rawOf, type NestInternals } from '../nest/index.js';
-import { refuseAsAnswered, visitFor, type Exchange } from './forwarding.js';
+import { visitFor, type Exchange } from './forwarding.js';
 import { userOf } from './identify.js';
 
 // An agent is as closed as its app. But a call may come by a way that the app's middleware is not on: over gRPC,
@@ -86,8 +86,7 @@ export class Entrance {
 /** Takes a call through the middleware at this URL. A refusal is an `A2aError`. */
 export async function passDoor(nest: NestInternals, call: Exchange, url: string): Promise<AsyncResource> {
   const headers = { 'content-type': 'application/json' };
-  const visit = await visitFor(nest, call, { method: 'POST', url, headers, body: '{}' });
-  const arrival = (await visit.arrived) ?? (await refuseAsAnswered(visit));
+  const { visit, arrival } = await visitFor(nest, call, { method: 'POST', url, headers, body: '{}' });
   carryOver(arrival.request, call.request);
   visit.leave(204);
   // What middleware has put into the empty body was meant for the input, and has to be noticed.

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { ForbiddenException, HttpException } from '@nestjs/common';
 import type { MemoryRequest, MemoryResponse } from '../../platform/outbound/in-memory.js';
-import type { NestInternals, Visit } from '../nest/index.js';
+import type { Arrival, NestInternals, Visit } from '../nest/index.js';
 import { parsedIfJson } from '../../wire/json.js';
 import { refusal } from './refusal.js';
 
@@ -36,20 +36,21 @@ export interface Exchange {
 /**
  * Sends the app a request in the caller's name. The caller's own headers win over `defaults`, since a gateway may
  * have set them. The response's headers, such as a cookie or a challenge, go back to the caller while they can.
+ * Resolves once the request has come through the middleware. A refusal on its way is an `A2aError`.
  */
 export async function visitFor(
   { server }: NestInternals,
   caller: Exchange,
   sent: MemoryRequest,
   defaults?: IncomingHttpHeaders,
-): Promise<Visit> {
+): Promise<{ visit: Visit; arrival: Arrival }> {
   sent.headers = { accept: 'application/json', ...defaults, ...headersFrom(caller.request), ...sent.headers };
   sent.peer = (caller.request as CallerRequest).socket;
   const visit = await server.visit(sent);
   visit.response
     .then((response) => returnHeaders(response, caller.reply as CallerReply))
     .catch(() => undefined);
-  return visit;
+  return { visit, arrival: (await visit.arrived) ?? (await refuseAsAnswered(visit)) };
 }
 
 /** Those of a caller's headers that a request in its name has too. */
@@ -78,13 +79,13 @@ export async function refuseAsAnswered(visit: Visit): Promise<never> {
 
 /** A response as the exception that it stands for. */
 export async function exceptionOf({ status, body }: MemoryResponse, cause?: unknown): Promise<HttpException> {
-  const text = await textOf(body);
+  const text = await bodyText(body);
   // Middleware often answers in plain words.
   const said = parsedIfJson(text);
   return new HttpException(typeof said === 'object' && said !== null ? said : text, status, { cause });
 }
 
-export function textOf(body: Readable): Promise<string> {
+export function bodyText(body: Readable): Promise<string> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     if (body.errored) reject(body.errored);

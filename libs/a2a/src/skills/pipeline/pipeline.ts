@@ -34,7 +34,7 @@ export interface PipelineSettings {
 }
 
 /** What a route's request is to hold. */
-export interface RouteCall {
+interface RouteCall {
   input: JsonValue | undefined;
   files: IncomingFile[];
 }

@@ -5,7 +5,7 @@ import { A2aError } from '../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Arrival, NestInternals, Target, Visit } from '../nest/index.js';
 import { multipart, type RouteRequest, type SkillRoute } from '../route/index.js';
-import { refuseAsAnswered, visitFor, type Exchange } from './forwarding.js';
+import { visitFor, type Exchange } from './forwarding.js';
 
 /** A request to a skill's route, which waits before the route's guards. */
 export interface RouteVisit {
@@ -35,8 +35,7 @@ export async function visitRoute(
   } else if (json !== undefined) {
     [sent.headers['content-type'], sent.body] = ['application/json', json];
   }
-  const visit = await visitFor(nest, caller, sent, formed.headers);
-  const arrival = (await visit.arrived) ?? (await refuseAsAnswered(visit));
+  const { visit, arrival } = await visitFor(nest, caller, sent, formed.headers);
   if (!isAt(target, arrival)) {
     visit.leave(404);
     throw new A2aError('PermissionDenied', "The app does not take this request to the skill's own route.");
