@@ -54,13 +54,12 @@ export class Intake {
     const { gate, request, sender } = this;
     const { taskId, contextId } = request.message;
     if (taskId !== undefined) return this.continue(taskId);
-    if (contextId === undefined || gate.call.namesItsTask)
-      return this.begin(await sender.chooser.choose(sender.routerCalls));
+    if (contextId === undefined || gate.call.namesItsTask) return this.begin(await sender.chooser.choose());
 
     const answers = new AnswerMatcher(gate, this.services.engine.services, sender, request, contextId);
     const clear = await answers.beforeRouting();
     if (clear) return this.continue(clear.head.id);
-    const choice = await sender.chooser.choose(sender.routerCalls);
+    const choice = await sender.chooser.choose();
     const open = await answers.inPlaceOf(choice);
     return open ? this.continue(open.head.id) : this.begin(choice, await answers.inWords());
   }
@@ -73,10 +72,8 @@ export class Intake {
     if (!choice.chosen && (await hasTenantAtSkills(this.gate, choice.admission.caller)))
       throw invalidParam('metadata.skillId', `is needed here. ${textOf(choice.skills.question('').prompt)}`);
     const draft = await draftTask(engine, sender, { agentId, choice: sender.asSkillChoice(choice), preface });
-    if (draft.runs && choice.chosen?.skill.definition.options.respondWith === 'message') {
-      const start = { admission: draft.admitted?.admission, input: draft.input };
-      return { kind: 'unstored', run: engine.runUnstored(draft.writer, draft.runs, start) };
-    }
+    if (draft.runs && choice.chosen?.skill.definition.options.respondWith === 'message')
+      return { kind: 'unstored', run: engine.runUnstored(draft.writer, draft.runs, draft.start) };
     return { kind: 'stored', ...(await storeDraft(engine, draft)) };
   }
 

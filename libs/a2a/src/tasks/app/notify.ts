@@ -1,10 +1,10 @@
 import { ConflictException } from '@nestjs/common';
 import { exactCopy } from '../../content/json-loss.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
-import { A2aError } from '../../wire/errors.js';
 import { isFinal, isWaiting } from '../../wire/states.js';
 import { InvalidInputException } from '../exceptions.js';
 import { digest, type Entry } from '../format/index.js';
+import { taskTooLarge } from '../intake/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { retryOf, type Engine } from '../scheduler/index.js';
 import type { TaskFold } from '../state/index.js';
@@ -66,11 +66,9 @@ export async function notifyTask(engine: Engine, id: string, notice: Notice): Pr
     const entry: Entry = { type: 'event', name, data, at };
     const text = JSON.stringify(entry);
     const bytes = Buffer.byteLength(text);
-    const { taskBytes } = services.limits;
+    const { limits } = services;
     objection =
-      task.bytes + bytes > taskBytes
-        ? new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`)
-        : await judge(engine, task, data);
+      task.bytes + bytes > limits.taskBytes ? taskTooLarge(limits) : await judge(engine, task, data);
     const add = async (where: Pick<TaskWrite, 'after' | 'alarmAt'>): Promise<boolean> => {
       const write = { taskId: id, entries: [text], messageKey, ...where };
       return (await log.append(() => ({ task, write, entries: [entry], bytes }))).outcome !== 'conflict';

@@ -43,9 +43,8 @@ export async function draftTask(
 
 /** Stores the message, and starts the run that it leads to. */
 export async function storeDraft(engine: Engine, draft: Draft): Promise<StoredMessage> {
-  const start = { admission: draft.admitted?.admission, input: draft.input };
   const committed = await draft.sender.store(draft, async (extras) => {
-    const result = await engine.commit(draft.writer, { skill: draft.runs, start, ...extras });
+    const result = await engine.commit(draft.writer, { skill: draft.runs, start: draft.start, ...extras });
     if (result.outcome !== 'written') throw new WriteConflict(result.outcome);
     return result;
   });

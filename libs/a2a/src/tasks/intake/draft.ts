@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { A2aError } from '../../wire/errors.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import type { Message, Part } from '../../wire/types.js';
@@ -19,6 +18,7 @@ import type { Runnable, RunStart } from '../workflow/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef, TaskWrite } from '../store.js';
 import type { Committed } from '../scheduler/index.js';
+import { taskTooLarge } from './refusals.js';
 import { secretNamesOf, Secrets } from './secrets.js';
 
 /** A message, and all that depends on how it came: over a protocol, or from the app itself. */
@@ -90,7 +90,7 @@ export class Draft {
   admitted: Admitted | undefined;
   /** The skill to run once this is stored. */
   runs: Runnable | undefined;
-  input: RunStart['input'];
+  private input: RunStart['input'];
   /** Why the message is no valid input or answer. */
   objection: Objection | undefined;
   /** The version with the message in it, before the status that it leads to. */
@@ -109,6 +109,11 @@ export class Draft {
   ) {
     this.writer = new TaskWriter(fold);
     this.wasOwned = fold.caller !== undefined;
+  }
+
+  /** What the run that this message leads to begins with. */
+  get start(): RunStart {
+    return { admission: this.admitted?.admission, input: this.input };
   }
 
   /** Shows the sender's guards the input as it will stand. A task with no skill yet gets this one, and its owner. */
@@ -144,9 +149,7 @@ export class Draft {
 
   /** For an entry whose size the sender decides. */
   add(entry: Entry): void {
-    const { taskBytes } = this.limits;
-    if (!this.writer.add(entry, taskBytes))
-      throw new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`);
+    if (!this.writer.add(entry, this.limits.taskBytes)) throw taskTooLarge(this.limits);
   }
 
   ask(question: Question, against?: Objection): void {

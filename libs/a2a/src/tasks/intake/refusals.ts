@@ -1,4 +1,5 @@
 import { A2aError } from '../../wire/errors.js';
+import type { Limits } from '../../wire/limits.js';
 import type { Problem } from '../../wire/problem.js';
 import { stateInWords } from '../../wire/states.js';
 import type { TaskFold } from '../state/index.js';
@@ -16,6 +17,10 @@ export function notWaiting(fold: TaskFold): A2aError {
     'UnsupportedOperation',
     `The task is ${state}, and takes a message only while it waits for one.`,
   );
+}
+
+export function taskTooLarge({ taskBytes }: Limits): A2aError {
+  return new A2aError('TooLarge', `The task would grow past limits.taskBytes (${taskBytes} bytes).`);
 }
 
 /** The store has turned a message away. */

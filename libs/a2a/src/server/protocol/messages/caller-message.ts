@@ -61,8 +61,13 @@ export class CallerMessage implements Sender {
   ) {
     this.message = request.message;
     this.stream = streams ? { historyLength: request.configuration?.historyLength } : undefined;
-    this.chooser = new SkillChooser(gate, request, (admission) => (this.admission = admission));
     this.routerCalls = new RouterCalls(gate, services.engine, request.message, () => this.assertNew());
+    this.chooser = new SkillChooser(
+      gate,
+      request,
+      this.routerCalls,
+      (admission) => (this.admission = admission),
+    );
   }
 
   async notes(): Promise<RequestNotes> {
@@ -98,8 +103,7 @@ export class CallerMessage implements Sender {
   }
 
   async chooseSkill(): Promise<SkillChoice> {
-    const choice = await this.chooser.choose(this.routerCalls, this.task);
-    return this.asSkillChoice(choice);
+    return this.asSkillChoice(await this.chooser.choose(this.task));
   }
 
   asSkillChoice({ chosen, skills, admission }: AdmittedChoice): SkillChoice {

@@ -20,13 +20,14 @@ export class SkillChooser {
   constructor(
     private readonly gate: Gate,
     private readonly request: SendRequest,
+    private readonly routerCalls: RouterCalls,
     /** Called as soon as the guards have let the caller through. */
     private readonly onAdmitted: (admission: Admission) => void,
   ) {}
 
   /** With `task`, the message answers its "which skill?", so a name counts before all else. */
-  async choose(routerCalls: RouterCalls, task?: TaskFold): Promise<AdmittedChoice> {
-    const { gate, request } = this;
+  async choose(task?: TaskFold): Promise<AdmittedChoice> {
+    const { gate, request, routerCalls } = this;
     const ruled = await this.beforeRouter(task);
     if (ruled.chosen || !gate.agent.router) return ruled;
 
