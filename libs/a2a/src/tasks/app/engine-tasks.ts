@@ -13,6 +13,7 @@ import { InvalidInputException } from '../exceptions.js';
 import { eventsOf, timeOrderedId } from '../format/index.js';
 import { Cursor, eventStream, openingOf, taskNotFound, untilSettled } from '../reading/index.js';
 import { isAsleep, TaskFold, type Commit } from '../state/index.js';
+import type { TaskHead } from '../store.js';
 import {
   A2aTasks,
   type ActionOptions,
@@ -58,8 +59,8 @@ export class EngineTasks extends A2aTasks {
 
   async cancel(id: string, options: ActionOptions = {}): Promise<TaskRecord> {
     checkKnown(options, { by: true }, 'A2aTasks.cancel');
-    await this.assertMayAct(id, options);
-    const head = (await this.engine.log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
+    const head = await this.headOf(id);
+    if (options.by) assertInTenant(options.by, head);
     const action = { type: 'action', action: 'canceled', by: options.by, at: Date.now() } as const;
     const fold = await this.engine.cancel(head, { action }).catch(rethrow);
     if (!fold) throw new ConflictException('The task has ended already.');
@@ -84,7 +85,7 @@ export class EngineTasks extends A2aTasks {
     const { signal } = options;
     const { log } = this.engine;
     signal?.throwIfAborted();
-    const head = (await log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
+    const head = await this.headOf(id);
     let { version } = head;
     if (isActive(head.state) && !(head.attention === 'stuck' && isAsleep(head))) {
       const cursor = new Cursor(log, id, version).catchUp();
@@ -106,8 +107,7 @@ export class EngineTasks extends A2aTasks {
   }
 
   async retry(id: string, options: RecoveryOptions = {}): Promise<TaskRecord> {
-    checkKnown(options, { by: true, force: [true, false], done: true }, 'A2aTasks.retry');
-    await this.assertMayAct(id, options);
+    await this.checkRecovery(id, options, 'A2aTasks.retry');
     const retryId = await retryTask(this.engine, id, options).catch(rethrow);
     return (await this.get(retryId)) ?? rethrow(taskNotFound());
   }
@@ -118,8 +118,7 @@ export class EngineTasks extends A2aTasks {
   }
 
   async resume(id: string, options: RecoveryOptions = {}): Promise<TaskRecord> {
-    checkKnown(options, { by: true, force: [true, false], done: true }, 'A2aTasks.resume');
-    await this.assertMayAct(id, options);
+    await this.checkRecovery(id, options, 'A2aTasks.resume');
     return recordOf(await resumeTask(this.engine, id, options).catch(rethrow));
   }
 
@@ -157,7 +156,13 @@ export class EngineTasks extends A2aTasks {
     });
   }
 
-  private async assertMayAct(id: string, { by }: ActionOptions): Promise<void> {
+  private async headOf(id: string): Promise<TaskHead> {
+    return (await this.engine.log.head(id).catch(rethrow)) ?? rethrow(taskNotFound());
+  }
+
+  private async checkRecovery(id: string, options: RecoveryOptions, method: string): Promise<void> {
+    checkKnown(options, { by: true, force: [true, false], done: true }, method);
+    const { by } = options;
     const head = by && (await this.engine.log.head(id).catch(rethrow));
     if (by && head) assertInTenant(by, head);
   }

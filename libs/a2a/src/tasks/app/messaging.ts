@@ -56,8 +56,7 @@ export async function answerTask(
         'An earlier question has given way to this one, so the answer may be meant for that. Pass the questionId of the one that was shown.',
       );
   }
-  const fields = fieldsOf(content);
-  const parts = await inlineParts({ ...fields, data: exactCopy(fields.data, 'The answer', true) });
+  const parts = await exactParts(content, 'The answer');
   if (parts.length === 0) {
     throw new InvalidInputException([
       { pointer: '', message: 'the answer is empty: pass text, or { data }' },
@@ -109,11 +108,7 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   assertIds(task);
   const { agentId, skill } = skillFor(engine.catalog, task);
   const caller = jsonCopy(task.caller) as Caller | undefined;
-  const fields = fieldsOf(task.input);
-  const given = await inlineParts({
-    ...fields,
-    data: exactCopy(fields.data, 'The input of start()', true),
-  });
+  const given = await exactParts(task.input, 'The input of start()');
   const parts = given.length > 0 ? given : [{ text: '' }];
   const { callerId, tenant } = ownerOf(caller && checkCaller(caller, 'The caller of start()'));
   const messageKey = key && keyInTenant(digest(['start', agentId, skill.id, callerId, key]), tenant);
@@ -157,6 +152,11 @@ function fromApp(
         ? Promise.reject(new InvalidInputException(draft.objection.problems))
         : store(draft, commit),
   };
+}
+
+function exactParts(content: Content, what: string): Promise<Part[]> {
+  const fields = fieldsOf(content);
+  return inlineParts({ ...fields, data: exactCopy(fields.data, what, true) });
 }
 
 function recordAsStored({ draft, committed }: StoredMessage): TaskRecord {

@@ -88,12 +88,9 @@ async function makeRetry(
     ...failed.journal.owners,
     ...renewed.map(({ key }) => [key, id] as const),
   ]);
+  const undone = renewed.filter(({ undo }) => undo);
   writer.add({ type: 'dropped', keys: keysOf(dropped) });
-  writer.add({
-    type: 'reopened',
-    keys: keysOf([...reopened, ...renewed]),
-    inPassing: keysOf(renewed.filter(({ undo }) => undo)),
-  });
+  writer.add({ type: 'reopened', keys: keysOf([...reopened, ...renewed]), inPassing: keysOf(undone) });
   for (const outcome of outcomes) writer.add(outcome);
   const earlier = Object.entries(failed.retry?.successors ?? {}).map(([old, id]): [string, string] => [
     old,
@@ -105,13 +102,7 @@ async function makeRetry(
     keysOf: failed.retry?.keysOf ?? failed.id,
     exceptions,
     successors: { ...Object.fromEntries(earlier), ...successors },
-    undoneIds: [
-      ...(failed.retry?.undoneIds ?? []),
-      ...idsMadeBy(
-        renewed.filter(({ undo }) => undo),
-        failed,
-      ),
-    ],
+    undoneIds: [...(failed.retry?.undoneIds ?? []), ...idsMadeBy(undone, failed)],
   });
   writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
   if ((await engine.commit(writer, { skill, messageKey: retryKeyOf(failed.id) })).outcome === 'written')
