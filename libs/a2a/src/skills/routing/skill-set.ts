@@ -95,9 +95,7 @@ export class SkillSet {
 
   private byMediaType(parts: readonly Part[]): Skill | undefined {
     for (const part of parts) {
-      const stem = contractStem(part.mediaType);
-      const skill =
-        stem && this.all.find(({ description }) => contractStem(description.input?.mediaType) === stem);
+      const skill = skillWithTypeOf(part, this.all);
       if (skill) return skill;
     }
     return undefined;
@@ -148,14 +146,15 @@ function metadataOf({ message, metadata }: SendRequest, camel: string, snake: st
 }
 
 function versionOfParts(versions: Skill[], parts: readonly Part[]): number | undefined {
-  const typed = parts.find(({ mediaType }) => {
-    const stem = contractStem(mediaType);
-    return (
-      stem !== undefined &&
-      versions.some(({ description }) => contractStem(description.input?.mediaType) === stem)
-    );
-  });
+  const typed = parts.find((part) => skillWithTypeOf(part, versions));
   return typed && parseContractMediaType(essenceOf(typed.mediaType) ?? '')?.version;
+}
+
+/** The first of the skills whose input has the part's media type, in any version. */
+function skillWithTypeOf({ mediaType }: Part, skills: Skill[]): Skill | undefined {
+  const stem = contractStem(mediaType);
+  if (stem === undefined) return undefined;
+  return skills.find(({ description }) => contractStem(description.input?.mediaType) === stem);
 }
 
 /** What the input media types of all versions of a skill share. */
