@@ -350,7 +350,10 @@ describe("where only a controller's guard knows", () => {
       @UseGuards(asBot)
       sync() {}
     }
-    const app = await start([inTenant], [signIn], Others);
+    const signInOnce = {
+      canActivate: (context: ExecutionContext) => Boolean((requestOf(context).user ??= { id: 'al' })),
+    };
+    const app = await start([inTenant], [signInOnce], Others);
     const sending = app.send('My diagnosis.', as('acme')).finally(() => app.close());
     await expect(sending).rejects.toThrow('Which skill');
   });
