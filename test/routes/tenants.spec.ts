@@ -332,13 +332,19 @@ describe("where only a controller's guard knows", () => {
     expect(resultOf(task)).toEqual({ turns: 3 });
   });
 
-  it('the tenant, a message that leads to no skill is refused, and not stored with none', async () => {
-    const app = await start([inTenant], [signIn]);
-    await expect(app.send('My diagnosis.', as('acme'))).rejects.toThrow('Which skill');
-    const { records } = await app.tasks.list();
-    await app.close();
-    expect(records).toEqual([]);
-  });
+  it.each([
+    ['let the caller in', true],
+    ['go on to refuse the caller', false],
+  ])(
+    'the tenant, a message that leads to no skill is not stored with none where the guards %s',
+    async (_, hasRole) => {
+      const app = await start([inTenant, { canActivate: () => hasRole }], [signIn]);
+      await expect(app.send('My diagnosis.', as('acme'))).rejects.toThrow('Which skill');
+      const { records } = await app.tasks.list();
+      await app.close();
+      expect(records).toEqual([]);
+    },
+  );
 
   it("the tenant, such a message is refused though another controller's guard replaces the user", async () => {
     const asBot = {

@@ -22,6 +22,14 @@ export class SkillGuards {
     if (!skill || skill.pipeline.route) return undefined;
     return (await this.tryAdmit(skill).catch(() => undefined))?.caller;
   }
+
+  /** Whom the last guards had found when they refused. That admits no one. */
+  async claimant(): Promise<Caller | undefined> {
+    const { agent, call } = this.gate;
+    return Promise.resolve(call.request)
+      .then(agent.pipeline.settings.identify)
+      .catch(() => undefined);
+  }
 }
 
 /** Whether other guards than those which found this caller could find a tenant. Only the app's own `identify` gives one. */
@@ -34,7 +42,8 @@ export async function hasTenantAtSkills(gate: Gate, caller: Caller | undefined):
   if (!caller || !mayLackTenant(gate, caller)) return false;
   const guards = new SkillGuards(gate);
   for (const skill of gate.agent.skills.firsts) {
-    const found = skill.pipeline.isProtected ? await guards.callerAt(skill) : undefined;
+    if (!skill.pipeline.isProtected) continue;
+    const found = (await guards.callerAt(skill)) ?? (await guards.claimant());
     if (found?.id === caller.id && found.tenant !== undefined) return true;
   }
   return false;
