@@ -45,7 +45,13 @@ const PROJECTS = {
     peers: [SQLITE, 'kysely@0.29', ...asHere('ai')],
   },
   // Vitest.
-  'nest-12-esm': { nest: 12, type: 'esm', flags: NEST_12, env, peers: [SQLITE, ...asHere('kysely', 'ai')] },
+  'nest-12-esm': {
+    nest: 12,
+    type: 'esm',
+    flags: NEST_12,
+    env,
+    peers: [SQLITE, 'bullmq@5', ...asHere('kysely', 'ai')],
+  },
   // Jest, which can load Nest 12 only from Node 24.9 on.
   'nest-12-cjs': {
     nest: 12,
@@ -176,6 +182,13 @@ function checkIntegrations(app) {
   run(app, 'node', 'dist/agent/integrations/main.js');
 }
 
+/** An app may have another BullMQ for its own queues. Only the cluster refuses that. */
+function checkOtherBullmq({ cwd, env }) {
+  const args = ['--input-type=module', '-e', `import '${name}/bullmq'`];
+  const { stderr } = spawnSync('node', args, { cwd, env, encoding: 'utf8' });
+  assert.match(stderr, /^Error: nest-a2a\/bullmq needs bullmq 6\.9, and 5\./m);
+}
+
 /** `ai` 7 is an ES module, which the app itself imports. docs/guides/testing.md gives Nest 11's Jest two ways to load it. */
 function checkAi7(project) {
   const app = { ...project, env: onNode24 };
@@ -190,6 +203,7 @@ try {
   const app = createApp(PROJECTS[project], resolve(tarball));
   await checkCore(app);
   checkIntegrations(app);
+  if (app.peers.includes('bullmq@5')) checkOtherBullmq(app);
   if (app.nest === 11) checkAi7(app);
 } finally {
   rmSync(scratch, { recursive: true });

@@ -1,12 +1,5 @@
-import {
-  Queue,
-  Relay,
-  Worker,
-  type Job,
-  type QueueOptions,
-  type RelayOptions,
-  type WorkerOptions,
-} from 'bullmq';
+import * as bullmq from 'bullmq';
+import type { Job, Queue, QueueOptions, Relay, RelayOptions, Worker, WorkerOptions } from 'bullmq';
 
 export type TaskJob = Pick<Job<{ taskId: string }>, 'data' | 'moveToWait'>;
 export type Processor = (job: TaskJob, token?: string) => Promise<void>;
@@ -46,9 +39,9 @@ export function redisBackend(url: string): Backend {
   const failing = { ...waiting, enableOfflineQueue: false };
   return {
     name: 'Redis',
-    relay: (options) => new Relay({ ...options, connection: failing }),
+    relay: (options) => new bullmq.Relay({ ...options, connection: failing }),
     queue(name, options) {
-      const queue = new Queue(name, { ...options, connection: failing });
+      const queue = new bullmq.Queue(name, { ...options, connection: failing });
       // `getJobs` would miss a job that ends as it is read. The high half of a score is the job's priority.
       const at = async (index: number): Promise<number | undefined> => {
         const client = await queue.getBackend().client;
@@ -61,7 +54,8 @@ export function redisBackend(url: string): Backend {
       };
       return Object.assign(queue, { priorities });
     },
-    worker: (name, processor, options) => new Worker(name, processor, { ...options, connection: waiting }),
+    worker: (name, processor, options) =>
+      new bullmq.Worker(name, processor, { ...options, connection: waiting }),
     async close() {
       closed = true;
     },

@@ -1,3 +1,4 @@
+import './version.js';
 import { checkKnown } from '../platform/settings/known-options.js';
 import type { Cluster } from '../tasks/cluster.js';
 import { redisBackend } from './backend.js';

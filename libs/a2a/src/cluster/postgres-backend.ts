@@ -1,13 +1,4 @@
-import {
-  assertSchemaCompatibility,
-  createPostgresRelayBackend,
-  LATEST_SCHEMA_VERSION,
-  PostgresConnection,
-  Queue,
-  Relay,
-  SchemaMigrationRequiredError,
-  Worker,
-} from 'bullmq';
+import * as bullmq from 'bullmq';
 import type { PoolConfig } from 'pg';
 import type { Backend } from './backend.js';
 import { DEADLINE_MS, reasonOf } from './health.js';
@@ -26,34 +17,40 @@ export function postgresBackend(url: string): Backend {
   // Jobs need not wait for the disk: one that a crash loses is queued again from the store. A subscription would not be.
   const forJobs = { ...config, verify: setUpSession('SET synchronous_commit = off') };
   // BullMQ would give each queue a pool of ten connections.
-  const shared = new PostgresConnection({ ...forJobs, max: 4 });
+  const shared = new bullmq.PostgresConnection({ ...forJobs, max: 4 });
   return {
     name: 'Postgres',
     async prepare() {
       // BullMQ's migration needs the right to create, even where it has nothing to do.
-      const version = await assertSchemaCompatibility(shared.pool).catch((error: unknown) => {
-        if (error instanceof SchemaMigrationRequiredError) return 0;
+      const version = await bullmq.assertSchemaCompatibility(shared.pool).catch((error: unknown) => {
+        if (error instanceof bullmq.SchemaMigrationRequiredError) return 0;
         throw error;
       });
-      if (version < LATEST_SCHEMA_VERSION)
-        await migrate(new PostgresConnection({ ...config, migrate: true }));
+      if (version < bullmq.LATEST_SCHEMA_VERSION)
+        await migrate(new bullmq.PostgresConnection({ ...config, migrate: true }));
     },
     relay: (options) =>
-      new Relay({ ...options, connection: { ...config, max: 2 }, backend: createPostgresRelayBackend }),
+      new bullmq.Relay({
+        ...options,
+        connection: { ...config, max: 2 },
+        backend: bullmq.createPostgresRelayBackend,
+      }),
     queue(name, options) {
       const all = { ...options, connection: config };
       const backend = new BatchingQueueBackend(shared, name, all, false);
-      return Object.assign(new Queue(name, all, () => backend), { priorities: () => backend.priorities() });
+      return Object.assign(new bullmq.Queue(name, all, () => backend), {
+        priorities: () => backend.priorities(),
+      });
     },
     worker(name, processor, options) {
       const connection = { ...forJobs, max: 2 };
-      return new Worker(
+      return new bullmq.Worker(
         name,
         processor,
         { ...options, connection },
         (_, all) =>
           new BatchingWorkerBackend(
-            new PostgresConnection(connection),
+            new bullmq.PostgresConnection(connection),
             name,
             { ...all, connection },
             true,
@@ -65,7 +62,7 @@ export function postgresBackend(url: string): Backend {
   };
 }
 
-async function migrate(connection: PostgresConnection): Promise<void> {
+async function migrate(connection: bullmq.PostgresConnection): Promise<void> {
   try {
     await connection.waitUntilReady();
   } catch (cause) {

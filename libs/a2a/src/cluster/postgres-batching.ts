@@ -1,5 +1,6 @@
 // BullMQ's Postgres backends, with one statement for all the jobs of a moment where BullMQ has a transaction for each.
-import { PostgresQueueBackend, type JobJson, type WorkerOptions } from 'bullmq';
+import * as bullmq from 'bullmq';
+import type { JobJson, PostgresQueueBackend, WorkerOptions } from 'bullmq';
 import { gathered } from '../tasks/gathering.js';
 import type { PriorityRange } from './backend.js';
 import { DEADLINE_MS, within } from './health.js';
@@ -10,7 +11,7 @@ type FlowEntry = Parameters<PostgresQueueBackend['addFlow']>[0][number];
  * Adds the jobs of one moment in one statement. That is a flow with no parents, since BullMQ's bulk
  * statement makes two temporary tables and is slower than adding a few jobs one by one.
  */
-export class BatchingQueueBackend extends PostgresQueueBackend {
+export class BatchingQueueBackend extends bullmq.PostgresQueueBackend {
   private readonly addEntry = gathered((entries: FlowEntry[]) =>
     within(DEADLINE_MS, this.addInOrder(entries)),
   );
@@ -65,7 +66,7 @@ const TAKE_JOBS = `
  * Deletes the finished jobs of one moment in one statement, and takes their successors in another. BullMQ would
  * spend a transaction on each, in which it marks the job as completed, tells every listener, and then deletes it.
  */
-export class BatchingWorkerBackend extends PostgresQueueBackend {
+export class BatchingWorkerBackend extends bullmq.PostgresQueueBackend {
   private readonly deleteJob = gathered(async (jobs: { id: string | undefined; token: string }[]) => {
     const values = [this.queueName, jobs.map(({ id }) => id), jobs.map(({ token }) => token)];
     const { rows } = await this.connection.pool.query<{ id: string }>(DELETE_JOBS, values);
