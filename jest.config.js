@@ -20,6 +20,17 @@ const esmPackages = [
   '@exodus',
 ];
 
+const swc = (fields) => [
+  '@swc/jest',
+  {
+    jsc: {
+      target: 'es2022',
+      parser: { syntax: 'typescript', decorators: true },
+      transform: { legacyDecorator: true, decoratorMetadata: true, ...fields },
+    },
+  },
+];
+
 export default {
   testEnvironment: '<rootDir>/test/support/jest-environment.cjs',
   roots: ['<rootDir>/libs/a2a', '<rootDir>/src', '<rootDir>/test'],
@@ -32,16 +43,9 @@ export default {
   testSequencer: '<rootDir>/test/support/jest-sequencer.cjs',
   setupFiles: ['<rootDir>/test/support/jest-setup.ts'],
   transform: {
-    '\\.(ts|m?js)$': [
-      '@swc/jest',
-      {
-        jsc: {
-          target: 'es2022',
-          parser: { syntax: 'typescript', decorators: true },
-          transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
-        },
-      },
-    ],
+    // As tsconfig.json has it. The tests' own classes are compiled the other way, as in many apps.
+    '/src/.*(?<!\\.spec)\\.ts$': swc({ useDefineForClassFields: true }),
+    '\\.(ts|m?js)$': swc({ useDefineForClassFields: false }),
   },
   transformIgnorePatterns: [
     `/node_modules/(?!(.*/node_modules/)?(${esmPackages.join('|')})/)`,

@@ -11,7 +11,7 @@ const withDecorators: Plugin = {
     const jsc = {
       target: 'es2022',
       parser: { syntax: 'typescript', decorators: true },
-      transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
+      transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: true },
     } as const;
     bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => ({
       contents: (await transformFile(path, { jsc })).code,
