@@ -17,6 +17,7 @@ import {
   type AgentClient,
 } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
+import { lastValueFrom } from 'rxjs';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { DAY, HOUR, said, startHandlerApp } from '../support/handler-app.js';
@@ -79,6 +80,10 @@ class Deposits {
   async child(@TextPart() plan: string, @CurrentTask() task: TaskContext) {
     if (plan.includes('refuses')) throw new TaskRejectedException('PRIVATE');
     if (plan.includes('hesitates')) await task.waitFor('go');
+    if (plan.includes('doubts')) {
+      const timeOut = () => Promise.reject(new Error('The ferry timed out.'));
+      await task.step('reserve', timeOut, { undo: () => undefined }).catch(() => undefined);
+    }
     await task.step('pay', () => done.push('paid'), {
       commit: plan.includes('commits'),
       undo: plan.includes('can refund') ? () => done.push('refunded') : undefined,
@@ -98,9 +103,9 @@ beforeAll(async () => {
 });
 afterAll(() => app.close());
 
-async function begin(plan: string): Promise<string> {
+async function begin(plan: string, skillId = 'parent'): Promise<string> {
   [done, isDown] = [[], true];
-  const { id } = (await app.tasks.start({ skillId: 'parent', input: plan })).task;
+  const { id } = (await app.tasks.start({ skillId, input: plan })).task;
   await eventually(() => expect(done).toContain('paid'));
   return id;
 }
@@ -112,6 +117,30 @@ it.each([
   await app.tasks.cancel(await begin(plan));
   await advanceTime(app.app, HOUR);
   expect(done).toEqual(expected);
+});
+
+describe.each([
+  ['doubts and waits', true],
+  ['can refund and waits', undefined],
+])('a parent whose child %s', (plan, mayBeDone) => {
+  it.each<[string, string, (id: string) => Promise<unknown>]>([
+    ['its caller cancels', 'parent', (id) => app.result('CancelTask', { id })],
+    ['the app cancels', 'parent', (id) => app.tasks.cancel(id)],
+    ['it fails', 'impatient', (id) => app.tasks.notify(id, 'cut-off')],
+  ])(`warns only of what no undo takes back, and undoes its own steps, when %s`, async (_, skillId, end) => {
+    const id = await begin(plan, skillId);
+    await eventually(async () => {
+      const { records } = await app.tasks.list({ skillId: 'child', limit: 1 });
+      expect(records[0]!.waitingFor).toHaveLength(1);
+    });
+    const events = lastValueFrom(app.tasks.events(id));
+    await end(id);
+    const last = await events;
+    await advanceTime(app.app, HOUR);
+    const statuses = [(last.statusUpdate ?? last.task)!.status, (await app.get(id)).status];
+    expect(statuses.map(({ message }) => message?.metadata?.mayBeDone)).toEqual([mayBeDone, mayBeDone]);
+    expect(done.includes('released')).toBe(skillId === 'parent');
+  });
 });
 
 it("refuses a caller's cancel of a parent whose child has committed and goes on", async () => {

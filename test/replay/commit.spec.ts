@@ -310,6 +310,28 @@ it.each([true, false])('tells the same to the caller of a task that the app canc
   expect(said(await agent.get(id)).includes('Do not send this again')).toBe(commit);
 });
 
+it.each([
+  [402, ['hold']],
+  [504, []],
+])('is judged by the answer that comes after the app has canceled its task: %s', async (status, expected) => {
+  const [arrived, canceled] = [gate(), gate()];
+  const bank = await loopbackServer((_, response) => {
+    arrived.open();
+    void canceled.then(() => response.writeHead(status).end());
+  });
+  const { undone, handler } = refund(async () => {
+    if (!(await fetch(bank.url, { method: 'POST' })).ok) throw new Error('Not paid.');
+  });
+  const id = await agent.launch(handler);
+  await arrived;
+  await agent.tasks.cancel(id);
+  canceled.open();
+  await eventually(async () => expect((await agent.record(id)).steps![1]!.error).toBeDefined());
+  await advanceTime(agent.app, HOUR);
+  await bank.close();
+  expect(undone).toEqual(expected);
+});
+
 it('keeps a task whose payment is in doubt past its retention', async () => {
   const app = await startHandlerApp({ retention: { finishedMs: 1 } });
   const doubtful = await app.run(refund(() => Promise.reject(new Error('It said 504.'))).handler);
@@ -364,6 +386,7 @@ it('gives an undo the time limit of its step, and lets an operator have it tried
     task.step('hold', () => 1, { undo, timeoutMs: 20 }).then(() => task.ask('Sure?')),
   );
   await cancel(id);
+  await expect(agent.tasks.resume(id)).rejects.toThrow('still being tried');
   await advanceTime(agent.app, HOUR);
   expect((await agent.record(id)).steps).toMatchObject([
     { undo: 'failed', undoError: expect.stringContaining('timeout') },

@@ -1,6 +1,8 @@
 import type { TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
-import { handlerApp, HOUR } from '../support/handler-app.js';
+import { handlerApp, HOUR, said, startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
+import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
 type Pay = (name: string, options?: { added: true }) => Promise<unknown>;
@@ -83,4 +85,51 @@ it('needs one resume for a step that is added, with no mark, above steps and an 
     'TASK_STATE_COMPLETED',
     ['hold', 'check', 'pay'],
   ]);
+});
+
+describe.each<[string, (task: TaskContext) => unknown]>([
+  ['returns', () => 'Nothing was paid.'],
+  [
+    'streams',
+    async function* () {
+      yield 'Nothing was paid.';
+    },
+  ],
+])('a deploy that %s above a commit which was cut off', (_, early) => {
+  it('publishes no result, and needs force to complete', async () => {
+    const [store, paying] = [sharedStore(), gate()];
+    let isDeployed = false;
+    const first = await startHandlerApp({ store });
+    const id = await first.untilItWaits(async (task) => {
+      await task.waitFor('approved');
+      if (isDeployed) return early(task);
+      return task.step('pay', () => (paying.open(), gate()), { commit: true });
+    });
+    await first.tasks.notify(id, 'approved');
+    await paying;
+    await first.close();
+
+    isDeployed = true;
+    const second = await startHandlerApp({ store });
+    const { task, stuck } = await second.tasks.wait(id);
+    expect([task.artifacts, stuck?.message]).toEqual([
+      undefined,
+      expect.stringMatching(/"pay", whose commit/),
+    ]);
+    await expect(second.tasks.resume(id)).rejects.toThrow('force: true');
+    await second.tasks.resume(id, { force: true });
+    expect(said(await second.ended(id))).toBe('Nothing was paid.');
+    await second.close();
+  });
+});
+
+it('does not report that nothing was paid when a plain resume has taken the task past its commit', async () => {
+  const { id } = await afterDeploy((task) => task.step('mail', () => 1).then(() => 'Nothing was paid.'));
+  await agent.tasks.resume(id);
+  const { task, stuck } = await agent.tasks.wait(id);
+  expect([task.artifacts, stuck?.message]).toEqual([
+    undefined,
+    expect.stringMatching(/"advance", whose commit/),
+  ]);
+  await agent.tasks.cancel(id);
 });

@@ -1,7 +1,9 @@
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { content, type Task, type TaskContext } from 'nest-a2a';
-import { handlerApp, said } from '../support/handler-app.js';
+import { handlerApp, said, startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
+import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
 const receipt = { name: 'receipt.csv', mediaType: 'text/csv', bytes: Buffer.from('paid') };
@@ -109,4 +111,25 @@ it('fails rather than send an empty file for a stream that has been read', async
   await stream.toArray();
   const { id } = await agent.run(() => content({ files: [{ name: 'receipt.csv', stream }] }));
   expect((await agent.record(id)).error?.message).toContain('has been read to its end');
+});
+
+it('publishes nothing of a rerun that is stuck between its last wait and the steps that followed', async () => {
+  const [store, mailing] = [sharedStore(), gate()];
+  let isDeployed = false;
+  const first = await startHandlerApp({ store });
+  const id = await first.untilItWaits(async (task) => {
+    await task.waitFor('approved');
+    if (isDeployed) return task.emit('No mail.').then(() => 'Skipped.');
+    await task.step('book', () => 1);
+    return task.step('mail', () => (mailing.open(), gate()));
+  });
+  await first.tasks.notify(id, 'approved');
+  await mailing;
+  await first.close();
+
+  isDeployed = true;
+  const second = await startHandlerApp({ store });
+  const { task, stuck } = await second.tasks.wait(id);
+  await second.close();
+  expect([partsOf(task), stuck?.message]).toEqual([[], expect.stringContaining('"book"')]);
 });

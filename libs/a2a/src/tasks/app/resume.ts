@@ -4,7 +4,7 @@ import { isFinal } from '../../wire/states.js';
 import { isWithin, statusEntry, type Entry } from '../format/index.js';
 import { taskNotFound } from '../reading/index.js';
 import { EndedTask, removedEntry, type Engine } from '../scheduler/index.js';
-import { isDone, TaskWriter, type TaskFold } from '../state/index.js';
+import { isDone, pendingUndos, TaskWriter, type TaskFold } from '../state/index.js';
 import type { RecoveryOptions } from './a2a-tasks.js';
 import { foundDone, openDoubts } from './found-done.js';
 
@@ -49,7 +49,12 @@ async function undoAgain(engine: Engine, fold: TaskFold, action: Entry): Promise
   const steps = fold.journal
     .undoable()
     .filter((one) => isDone(one) && /failed|unknown/.test(one.undo?.state ?? ''));
-  if (steps.length === 0) throw new ConflictException('The task has ended, and has no undo to try again.');
+  if (steps.length === 0)
+    throw new ConflictException(
+      pendingUndos(fold).length > 0
+        ? 'The task has ended, and its undos are still being tried.'
+        : 'The task has ended, and has no undo to try again.',
+    );
   // The retry does that work again, in place of what the undo would take back.
   if (fold.actions.some(({ as }) => as)) throw new ConflictException('The task has been retried.');
   const task = new EndedTask(fold, engine.services);

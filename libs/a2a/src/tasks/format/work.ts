@@ -133,8 +133,11 @@ export type WorkEntry =
   | { type: 'reopened'; keys: string[]; owners?: Record<string, string>; inPassing?: string[] }
   /** One attempt to undo a step, or the reason why there can be none. `again` starts the attempts afresh. */
   | { type: 'undo'; key: string; state: UndoState; reason?: string; retryAt?: number; again?: boolean }
-  /** A child has begun or is over. It is `abandoned` if it was canceled, or failed, after its parent had ended. */
-  | { type: 'child'; child: ChildTask; open: boolean; abandoned?: boolean }
+  /**
+   * A child has begun or is over. It is `abandoned` if it was canceled, or failed, after its parent had ended.
+   * With `mayBeDone`, the parent has ended without it, and it leaves work that no undo takes back.
+   */
+  | { type: 'child'; child: ChildTask; open: boolean; abandoned?: boolean; mayBeDone?: boolean }
   /** What the app has given the task with `A2aTasks.notify`. */
   | { type: 'event'; name: string; data?: JsonValue; at: number }
   /** The event of this index broke the schema of the `waitFor` that came to it. */

@@ -115,7 +115,7 @@ export class CleanUp {
           `${JSON.stringify(String(error))}${again ? ' It will be tried again.' : ''}`,
       );
     }
-    await task.inherit(child.taskId);
+    await task.inherit(child);
     if (!again) await task.add({ type: 'child', child, open: false, abandoned });
   }
 

@@ -1,5 +1,5 @@
-import type { Entry } from '../format/index.js';
-import { lookAtChild, type RunServices } from '../workflow/index.js';
+import type { ChildTask, Entry } from '../format/index.js';
+import { leftByChild, type RunServices } from '../workflow/index.js';
 import { attentionOf, TaskWriter, type TaskFold } from '../state/index.js';
 
 /** The log of a task that has ended, which only its clean-up adds to. Its state stays as it is. */
@@ -16,10 +16,13 @@ export class EndedTask {
     return (this.writing = this.writing.then(() => this.write(entry, isKnown)));
   }
 
-  /** Takes on the commit of this child, if it has one. */
-  async inherit(childId: string): Promise<void> {
-    const { commit } = await lookAtChild(this.fold, childId, this.services);
-    if (commit) await this.add(commit);
+  /** Takes on this open child's commit, or its work in doubt. */
+  async inherit(child: ChildTask): Promise<void> {
+    const entry = await leftByChild(this.fold, child, this.services);
+    // Another process may have closed the child by now.
+    const isClosed = ({ journal }: TaskFold): boolean =>
+      !journal.children.has(`${child.peer} ${child.taskId}`);
+    if (entry) await this.add(entry, entry.type === 'child' ? isClosed : undefined);
   }
 
   async setAlarm(at: number | null): Promise<void> {

@@ -262,11 +262,11 @@ export class Engine {
   /** A child of this app may have begun a commit just as its parent was canceled. Only its own cancel settles that. */
   private async withChildrenStopped(fold: TaskFold): Promise<TaskFold> {
     const task = new EndedTask(fold, this.services);
-    for (const { taskId } of fold.journal.children.values()) {
-      const head = await this.log.head(taskId);
+    for (const child of Array.from(fold.journal.children.values())) {
+      const head = await this.log.head(child.taskId);
       if (!head || !this.catalog.find(head.agentId, head.skill)) continue;
       await this.cancel(head).catch(() => undefined);
-      await task.inherit(taskId);
+      await task.inherit(child);
     }
     return (await this.log.latest(fold.id)) ?? task.fold;
   }

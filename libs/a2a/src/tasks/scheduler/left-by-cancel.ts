@@ -1,7 +1,7 @@
 import { isFinal } from '../../wire/states.js';
 import { isDone, isRunning, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
-import { replayForHooks, type Catalog, type RunServices } from '../workflow/index.js';
+import { leavesWork, replayForHooks, type Catalog, type RunServices } from '../workflow/index.js';
 
 interface Host {
   services: RunServices;
@@ -10,7 +10,7 @@ interface Host {
 
 /**
  * What a cancel would leave behind. `'committed'`: the task, or an open child, has begun work that cannot be
- * taken back. `'uncertain'`: its handler cannot be stopped, or no longer has the undo of a step.
+ * taken back. `'uncertain'`: its handler cannot be stopped or no longer has the undo of a step, or such a child leaves work.
  */
 export async function leftByCancel(
   engine: Host,
@@ -27,18 +27,18 @@ export async function leftByCancel(
   const children = Array.from(journal.children.values(), async ({ taskId }) => {
     const childHead = await log.head(taskId);
     const child = childHead && (await log.load(childHead));
-    return child
-      ? (await leftByCancel(engine, childHead, child)) === 'committed'
-      : peers.saysCommitted(fold, taskId);
+    if (!child) return (await peers.saysCommitted(fold, taskId)) && 'committed';
+    return (await leftByCancel(engine, childHead, child)) ?? (leavesWork(child) && 'uncertain');
   });
-  if ((await Promise.all(children)).includes(true)) return 'committed';
+  const left = await Promise.all(children);
+  if (left.includes('committed')) return 'committed';
+  const byChild = left.includes('uncertain') ? 'uncertain' : undefined;
   // Nothing stops a handler that has no signal, unless it is a stream.
-  if (isRunning(head))
-    return skill?.takesTask === false && fold.artifacts.size === 0 ? 'uncertain' : undefined;
+  if (isRunning(head)) return skill?.takesTask === false && fold.artifacts.size === 0 ? 'uncertain' : byChild;
   const undoable = journal.undoable();
-  if (!skill || isFinal(head.state) || undoable.length === 0) return undefined;
+  if (!skill || isFinal(head.state) || undoable.length === 0) return byChild;
   // A deploy may have made a finished step a commit, or have removed an undo. Only a run can tell.
   const { hooks } = await replayForHooks(skill, fold.copy(), services);
   if (journal.all.some((step) => isDone(step) && hooks.get(step.key)?.commit)) return 'committed';
-  return undoable.every(({ key }) => hooks.get(key)?.undo) ? undefined : 'uncertain';
+  return undoable.every(({ key }) => hooks.get(key)?.undo) ? byChild : 'uncertain';
 }

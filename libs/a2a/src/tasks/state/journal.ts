@@ -168,6 +168,8 @@ export class Journal {
   lastFailureAt = 0;
   hasDropped = false;
   hasUndo = false;
+  /** A child that the task ended without has left work that no undo takes back. */
+  hasChildInDoubt = false;
   /** How often the work of a `commit` step has begun. */
   commitsBegun = 0;
   /** By name, the events that no wait has had, oldest first. */
@@ -283,6 +285,7 @@ export class Journal {
       case 'child': {
         const key = `${entry.child.peer} ${entry.child.taskId}`;
         if (entry.abandoned) this.abandoned.add(entry.child.taskId);
+        this.hasChildInDoubt ||= entry.mayBeDone === true;
         if (entry.open) this.children.set(key, entry.child);
         else this.children.delete(key);
         return;

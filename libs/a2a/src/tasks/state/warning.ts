@@ -24,7 +24,9 @@ export function doubtOf(journal: Journal): Doubt | undefined {
   const hasActed = ({ key, outcome }: Operation): boolean =>
     Boolean(outcome?.stands && outcome.changes && !outcome.failed) &&
     !undoable.some((step) => isWithin(key, step.key));
-  return undoable.some(stays) || journal.all.some(hasActed) ? 'uncertain' : undefined;
+  return journal.hasChildInDoubt || undoable.some(stays) || journal.all.some(hasActed)
+    ? 'uncertain'
+    : undefined;
 }
 
 /** The status with these words last, marked for programs. */

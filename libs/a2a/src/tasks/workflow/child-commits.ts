@@ -1,6 +1,6 @@
-import { isWithin, type BegunEntry } from '../format/index.js';
+import { isWithin, type BegunEntry, type ChildTask, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { isDone, type Operation, type TaskFold } from '../state/index.js';
+import { doubtOf, isDone, type Operation, type TaskFold } from '../state/index.js';
 import { isRefusal } from './differences.js';
 import type { RunServices } from './services.js';
 
@@ -35,6 +35,23 @@ export async function lookAtChild(
     : saysSo === undefined && peers.saysCommitted(parent, taskId);
   if (!saysSo && !(await isFound)) return { child };
   return { child, commit: { type: 'begun', kind: 'child', key: call.key, commit: true } };
+}
+
+/** Whether a child that its parent gives up on leaves work which no undo takes back. Only its own failure undoes its steps. */
+export function leavesWork({ status, journal }: TaskFold): boolean {
+  if (status.state === 'TASK_STATE_COMPLETED') return journal.undoable().length > 0;
+  return status.message?.metadata?.mayBeDone === true || doubtOf(journal) !== undefined;
+}
+
+/** What a task that ends without this open child has to record of it: a commit, or else work in doubt. */
+export async function leftByChild(
+  parent: TaskFold,
+  open: ChildTask,
+  services: RunServices,
+): Promise<Entry | undefined> {
+  const { child, commit } = await lookAtChild(parent, open.taskId, services);
+  if (commit || !child || parent.journal.hasChildInDoubt || !leavesWork(child)) return commit;
+  return { type: 'child', child: open, open: true, mayBeDone: true };
 }
 
 /** What a new call would lose of a child that did not complete: a change that no undo takes back, and a "no". */

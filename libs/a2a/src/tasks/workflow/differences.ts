@@ -61,6 +61,10 @@ export function unawaitedInWords(commit: Operation, next: string): string {
   );
 }
 
+export function skippedInWords(commit: Operation): string {
+  return `This run came to its end without ${recordInWords(commit)}, whose commit is done or may be, so its result may be false. ${FORCE_WORDS}`;
+}
+
 export function unheededInWords(what: string, passed: Operation): string {
   const risk = passed.answer
     ? 'whose answer may be a refusal'

@@ -12,7 +12,7 @@
 export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
 export { filesOf, inOrder, inputOf, mayHaveActed, ownStep, relay, type RelayedAnswer } from './bridge.js';
-export { hasCommitted, leftBy, lookAtChild } from './child-commits.js';
+export { hasCommitted, leavesWork, leftBy, leftByChild } from './child-commits.js';
 export { ChildBusy, ChildOperations, doubtChild, watchCall } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
 export { mustNotRepeat } from './differences.js';

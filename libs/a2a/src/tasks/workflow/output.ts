@@ -142,20 +142,24 @@ export class RunOutput {
   /**
    * The run is back where the last one waited: the caller has all that came before. But a parallel branch that awaits
    * something else may be further on than it was then, or less far. Then this run's output takes the place of all.
+   * What follows is held until the run has also come to the work recorded since, without which it may be false.
    */
   caughtUp(): void {
     const { held, fold } = this;
+    if (!held) return;
     const before = fold.resumePoint?.published;
-    if (held && before !== undefined && (before < 0 || (this.isInBranches && before !== this.published))) {
+    if (before !== undefined && (before < 0 || (this.isInBranches && before !== this.published))) {
       for (const id of Array.from(fold.artifacts.keys())) this.sink?.add(replacement(id));
       this.held = held.filter(({ draft, placement }) => placement !== 'progress' || draft.discard?.());
-      return this.release();
+      this.release();
+    } else {
+      this.begun = undefined;
+      this.discard();
     }
-    if (held) this.begun = undefined;
-    this.discard();
+    this.held = [];
   }
 
-  /** The run will not get back there, so what it held is new. */
+  /** The replay is over, so what is still held is new. */
   release(): void {
     const { held = [] } = this;
     this.held = undefined;

@@ -20,7 +20,7 @@ import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } f
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
 import { conclusionInWords, difference, isRefusal, mustNotRepeat } from './differences.js';
-import { lookAtChild } from './child-commits.js';
+import { leftByChild, lookAtChild } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
@@ -556,10 +556,13 @@ export class Run implements Watcher, WriteQueueEvents {
     const { isWaiting, output } = this;
     while (isWaiting && this.underWay.size > 0) await Promise.all(this.underWay.values());
     while (output.busy) await output.busy;
-    // The caller has to hear of an open child's commit. One that begins after this is left to the clean-up.
+    // The caller has to hear of an open child's commit, or of its work in doubt. What begins after this is left to the clean-up.
     if (end.kind === 'ended' && this.fold.journal.children.size > 0)
       await Promise.all(
-        Array.from(this.fold.journal.children.values(), ({ taskId }) => this.inherit(taskId)),
+        Array.from(this.fold.journal.children.values(), async (child) => {
+          const entry = await this.patiently(() => leftByChild(this.fold, child, this.services));
+          if (entry) this.add(entry);
+        }),
       );
     if (this.over) return;
     if (end.kind === 'completed' && end.streamed) this.endStream();

@@ -266,13 +266,12 @@ class Step<T> implements Plan<T> {
         result.value === undefined ||
         undefined;
     await run.output.busy;
-    return result.threw
-      ? this.failed(
-          ended,
-          result.value,
-          wasRunning || Boolean(scope.requests?.leaveDoubt(result.value, Boolean(undo || commit))),
-        )
-      : this.succeeded(ended, result.value as T);
+    if (!result.threw) return this.succeeded(ended, result.value as T);
+    const { requests } = scope;
+    // The end of the run aborts the work at any point, unless its requests show that it got an answer.
+    const isAborted = run.isOver && (isRunOver(result.value) || !requests?.hasChanges);
+    const isInDoubt = wasRunning || isAborted || requests?.leaveDoubt(result.value, Boolean(undo || commit));
+    return this.failed(ended, result.value, Boolean(isInDoubt));
   }
 
   private async callWork(
@@ -330,14 +329,14 @@ class Step<T> implements Plan<T> {
     Object.assign(ended, this.traits);
     ended.uncertain =
       isInDoubt ||
-      run.isOver ||
       leavesDoubt(error) ||
       inner.some(
         (one) => one.uncertain || mayBeCommitted(one) || (one.outcome?.failed && one.outcome.changes),
       ) ||
       undefined;
     if (run.isOver || isRunOver(error)) {
-      if (options.undo || options.commit) await run.end({ ...ended, interrupted: true });
+      const interrupted = ended.uncertain || isRunOver(error);
+      if (options.undo || options.commit) await run.end({ ...ended, interrupted });
       throw run.isOver ? run.overError() : error;
     }
     this.original = { value: error };

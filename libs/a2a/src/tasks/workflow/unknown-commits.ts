@@ -1,7 +1,7 @@
 import { isFinal } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
 import { hasFailed, mayHaveEffect, type Operation } from '../state/index.js';
-import { mustNotRepeat, unawaitedInWords, uncheckedInWords } from './differences.js';
+import { mustNotRepeat, skippedInWords, unawaitedInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 
 /** Tells whether the handler has gone on without an operation. With `orMayHave`, a race against something that is not the task's is enough. */
@@ -24,11 +24,12 @@ export function assertMayEnd(run: Run): Promise<void> | undefined {
 
 /**
  * The commits of one run that may be done without its handler knowing. Such a handler would pay another way, or report
- * that nothing was paid, so it is stopped first. There are two kinds:
+ * that nothing was paid, so it is stopped first. There are three kinds:
  *
  * - _Unchecked_: it has failed in doubt, and the handler has not read the error's `isUncertain`.
  * - _Left behind_: it has lost a `Promise.race`, or its `Promise.all` has failed, and it goes on all the same. So does a
  *   call to a child, which may come to a commit.
+ * - _Skipped_: an earlier run did it, and this one ends without having come to it.
  */
 class UnknownCommits {
   /** By key: what each unchecked one is in words, and how to tell whether a step or a call has been left behind. */
@@ -137,6 +138,7 @@ class UnknownCommits {
     const { journal } = run.fold;
     if (!run.isOpen || run.kind !== 'stored') return;
     this.assertChecked('its end');
+    this.assertNoneSkipped();
     const { unfinished } = run;
     const children = new Set(unfinished.flatMap(({ call }) => call?.taskId ?? []));
     // The wait for a child has no record in its first moments.
@@ -146,6 +148,21 @@ class UnknownCommits {
     if (children.size > 0) await run.inOrder(Promise.all([...children].map((id) => run.inherit(id))));
     const calls = journal.all.filter(({ call, commit }) => commit && children.has(call?.taskId ?? ''));
     this.assertNoneLeft('its end', [...unfinished.filter((one) => mustNotRepeat(journal, one)), ...calls]);
+  }
+
+  /** Code that returns above a commit knows nothing of it, and an operator who resumes the task may not either. */
+  private assertNoneSkipped(): void {
+    const { run } = this;
+    const { journal, actions } = run.fold;
+    if (!run.isBehind && !actions.some(({ action }) => action === 'resumed')) return;
+    const skipped = journal.all.filter(
+      (one) => !one.parent && !run.hasReached(one) && mustNotRepeat(journal, one),
+    );
+    run.stickUnlessWaived(
+      skipped.map(({ key }) => key),
+      ([key = '']) => skippedInWords(journal.operations.get(key) as Operation),
+      true,
+    );
   }
 
   private get leftBehind(): Operation[] {
