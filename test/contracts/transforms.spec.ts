@@ -11,7 +11,7 @@ import {
 } from '@nestjs/common';
 import { ApiOkResponse } from '@nestjs/swagger';
 import { Expose, plainToInstance, Transform } from 'class-transformer';
-import { IsBoolean, IsInt, IsString, IsUUID } from 'class-validator';
+import { IsBoolean, IsDate, IsInt, IsObject, IsString, IsUUID } from 'class-validator';
 import {
   AgentSkill,
   CurrentTask,
@@ -48,6 +48,20 @@ class Card {
   @IsString() @Transform(({ value }) => `****${value.slice(-4)}`) number = '4111111111111111';
   @IsString() @Transform(({ value }) => value.split('-')[2]) owner = '123-45-6789';
   @IsInt() @Transform(({ value }) => value.toFixed(2)) limit = 500;
+}
+class Invoice {
+  @IsString() @Transform(({ value }) => `https://files.example/${value}`) url!: string;
+  @IsInt({ each: true })
+  @Transform(({ value }) => value.map((cents: number) => cents / 100))
+  lines!: number[];
+  @IsObject() @Transform(({ value }) => Object.assign(value, { sum: value.sum / 100 })) total!: object;
+  @IsDate() @Transform(({ value }) => new Date(value.getTime() + 3_600_000)) due!: Date;
+}
+class Account {
+  @IsString() @Transform(({ value }) => btoa(value).slice(0, 6)) login = 'ann@example.com';
+  @IsString({ each: true }) @Transform(({ value }) => value.slice(1)) codes = ['secret', 'b', 'c'];
+  @IsObject() @Transform(({ value }) => ({ sum: value.sum / 100 })) limit = { sum: 100, pin: 1234 };
+  @IsBoolean() @Transform(({ value }) => (value ? 'yes' : 'no')) frozen = false;
 }
 class ZodBalance extends createZodDto(z.object({ euros: z.number().transform((cents) => cents / 100) })) {}
 class Payment {
@@ -95,6 +109,21 @@ class Market {
   @Emits('data', Card)
   card() {
     return new Card();
+  }
+
+  @Get('invoice')
+  @RouteSkill({ description })
+  @Emits('data', Invoice)
+  invoice() {
+    const total = { sum: 30_000, currency: 'EUR' };
+    return plainToInstance(Invoice, { url: '7.pdf', lines: [10_000, 20_000], total, due: new Date(0) });
+  }
+
+  @Get('own-account')
+  @RouteSkill({ description })
+  @Emits('data', Account)
+  ownAccount() {
+    return new Account();
   }
 
   @Post('looked-up')
@@ -165,6 +194,26 @@ it("gives a route's converted result as REST does, with its masks", async () => 
     { euros: 1250, iban: '****' },
     { euros: 1250 },
   ]);
+});
+
+it("converts a route's prefixed text, list of sums, object and time only once, as REST does", async () => {
+  const rest = await (await fetch(new URL('/invoice', app.url))).json();
+  expect(rest).toEqual({
+    url: 'https://files.example/7.pdf',
+    lines: [100, 200],
+    total: { sum: 300, currency: 'EUR' },
+    due: '1970-01-01T01:00:00.000Z',
+  });
+  expect(dataOf(await call('invoice'))).toEqual(rest);
+});
+
+it('applies a transform that hides something or gives another type, though it would change its own result again', async () => {
+  expect(dataOf(await call('own-account'))).toEqual({
+    login: 'YW5uQG',
+    codes: ['b', 'c'],
+    limit: { sum: 1 },
+    frozen: 'no',
+  });
 });
 
 it("masks a route's instance that no transform has been over", async () => {

@@ -66,23 +66,49 @@ export function needsTransformFirst(slot: Slot, given: unknown, isComputed: bool
 type Transform = NonNullable<WireProperty['transform']>;
 
 /**
- * The way out for a value that `transform` may have been over on its way into the instance. A sum that it would convert
- * again and again, as from cents to euros, gets only the `toPlainOnly` transforms. Any other transform may be a mask.
+ * The way out for a value that `transform` may have been over on its way into the instance. One that would be converted
+ * again and again, as from cents to euros or by a prefix, gets only the `toPlainOnly` transforms. A mask always applies.
  */
 export function afterReading(cls: Class, property: string, transform: Transform): Transform {
-  const oneWay = transformOf(cls, property, 'output', true);
-  const isSum = (value: unknown): boolean =>
-    typeof value === 'number' || (typeof value === 'string' && /^-?\d+\.\d+$/.test(value));
-  return (value, owner) => {
-    const once = transform(value, owner);
-    try {
-      if (!isSum(value) || !isSum(once) || transform(once, owner) === once) return once;
-    } catch {
-      // It does not take what it gives, so it has not been over this value.
-      return once;
-    }
-    return oneWay ? oneWay(value, owner) : value;
-  };
+  const oneWay = transformOf(cls, property, 'output', true) ?? ((value) => value);
+  return (value, owner) =>
+    (convertsAgain((given) => transform(given, owner), value) ? oneWay : transform)(value, owner);
+}
+
+/** Whether `convert` hides nothing of the value, and would change its own result once more. */
+function convertsAgain(convert: (value: unknown) => unknown, value: unknown): boolean {
+  // A transform may change its argument in place.
+  const onCopy = (given: unknown): unknown =>
+    convert(typeof given === 'object' ? structuredClone(given) : given);
+  try {
+    const once = onCopy(value);
+    return keepsAll(value, once) && JSON.stringify(onCopy(once)) !== JSON.stringify(once);
+  } catch {
+    // It does not take what it gives, so it has not been over this value.
+    return false;
+  }
+}
+
+/** Whether each text in `before` is still in `after`, and each sum or time is still one. */
+function keepsAll(before: unknown, after: unknown): boolean {
+  if (isQuantity(before)) return isQuantity(after);
+  if (typeof after !== typeof before) return false;
+  if (typeof before === 'string') return (after as string).includes(before);
+  if (typeof before !== 'object' || before === null) return true;
+  const others = new Map(entriesIn(after));
+  return entriesIn(before).every(([key, item]) => others.has(key) && keepsAll(item, others.get(key)));
+}
+
+function isQuantity(value: unknown): boolean {
+  return (
+    typeof value === 'number' ||
+    value instanceof Date ||
+    (typeof value === 'string' && /^-?\d+\.\d+$/.test(value))
+  );
+}
+
+function entriesIn(value: unknown): [string | number, unknown][] {
+  return value instanceof Map || value instanceof Set ? [...entriesOf(value)] : Object.entries(Object(value));
 }
 
 export function hasValidators({ type, rules }: Slot): boolean {
