@@ -119,7 +119,7 @@ export class Invocation {
       if (!route) assertBodyAgrees(admission.request, input.schema, { skillId: definition.id, data: json });
       this.setup.beforeHandler?.();
       const args = await argumentsFor(this.setup, this.args);
-      run.enterHandler();
+      run.replays.enterHandler();
       const work = (): unknown => handler.apply(instance, args);
       this.isWorking = true;
       // Before Node 24, watching slows every promise down. Any other handler is judged by the requests of the whole process.

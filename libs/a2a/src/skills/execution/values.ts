@@ -55,7 +55,7 @@ function pull(iterable: AsyncIterable<unknown>, run: Run): Observable<unknown> {
         }
         subscriber.next(value);
         const wait = run.backPressure();
-        if (wait) await run.inOrder(wait);
+        if (wait) await run.replays.inOrder(wait);
       }
       await iterator?.return?.();
       iterator = undefined;

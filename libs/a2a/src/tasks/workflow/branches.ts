@@ -168,7 +168,7 @@ export class Branch extends Scope {
     const failed = isRetry ? recorded().flatMap(({ key, outcome }) => (outcome?.error ? key : [])) : [];
     if (failed.length > 0) run.add({ type: 'reopened', keys: failed });
     const records = recorded();
-    super(run, run.replayWithin(id, records), keys);
+    super(run, run.replays.within(id, records), keys);
     [this.id, this.records] = [id, records];
     this.replay.takeTurn();
   }

@@ -42,7 +42,7 @@ export function filesOf(run: Run, parts: readonly Part[]): IncomingFile[] {
     maxBytes: limits.fileBytes,
     makeRoom,
     sameBytes,
-    onRead: () => run.beginFixedRead(),
+    onRead: () => run.replays.beginFixedRead(),
     onUnheard: (error: unknown): void => run.fail(error),
     signal: (): AbortSignal => run.signal,
   };

@@ -9,7 +9,7 @@ import {
 } from '../format/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
-import { leftBy } from './child-commits.js';
+import { inheritCommit, leftBy } from './child-commits.js';
 import { scopeOf } from './context.js';
 import type { ChildAccess } from './peers.js';
 import { Watched } from './promises.js';
@@ -152,14 +152,14 @@ export class ChildOperations {
       if (suspend) stops.push(run.on('shutdown', leave));
       try {
         const outcome = await work(leaving.signal);
-        if (taskId) child = await run.inherit(taskId, isCommitted(outcome));
+        if (taskId) child = await inheritCommit(run, taskId, isCommitted(outcome));
         // This child may have paid in place of one that lost a race.
         if (hasPaid(run, taskId)) await commitsOf(run).settleChildren(true);
         return outcome;
       } catch (error) {
         // Nobody can say any more how far a child got that has been deleted.
         if (taskId && (error as { code?: unknown } | undefined)?.code === ERROR_CODES.TaskNotFound.jsonRpc)
-          await run.inherit(taskId, true);
+          await inheritCommit(run, taskId, true);
         throw error instanceof ChildBusy ? this.pause(error.child) : error;
       } finally {
         clearTimeout(timer);

@@ -68,7 +68,7 @@ export class RunContext extends TaskContext {
     super();
     const { id, contextId, caller, request } = run.fold;
     this.#run = run;
-    this.#scope = new Scope(run, run.replayForHandler());
+    this.#scope = new Scope(run, run.replays.forHandler());
     this.#data = data;
     this.#response = response;
     this.id = id;

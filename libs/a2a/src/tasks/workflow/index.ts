@@ -3,7 +3,7 @@
 // What it does through its `TaskContext` is an operation: a step, a question, a sleep, a `waitFor`, or part of a call
 // to a child. Each takes the one path in `scope.ts`: look its record up, compare, do it, record it. Around that path,
 // - `replay.ts` hands recorded outcomes over in the order of the log, and admits no new work until the run is back
-//   where the last one stopped. If it cannot get there, the task is stuck.
+//   where the last one stopped. If it cannot get there, the task is stuck. `replays.ts` makes one for each body.
 // - `waits.ts` knows which branches wait, wakes them, and ends the run when only they are left.
 // - `output.ts` holds back what a run publishes on its way back, since the caller has it.
 // - `unknown-commits.ts` stops a handler that goes on without knowing whether it has paid.

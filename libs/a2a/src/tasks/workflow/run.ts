@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import type { FileTarget } from '../../content/outgoing-file.js';
 import type { Contract } from '../../contracts/index.js';
@@ -6,7 +6,6 @@ import type { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import { RunOver } from '../exceptions.js';
 import {
-  branchOf,
   isFromOutside,
   isWithin,
   RESPONSE,
@@ -19,21 +18,20 @@ import type { Watcher } from '../log/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import { conclusionInWords, difference, isRefusal, mustNotRepeat } from './differences.js';
-import { leftByChild, lookAtChild } from './child-commits.js';
+import { conclusionInWords } from './differences.js';
+import { recordOpenChildren } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
 import { afterMicrotasks, shieldProcess } from './promises.js';
-import { Replay, type ReplayHost } from './replay.js';
+import { Replays } from './replays.js';
 import type { RunServices } from './services.js';
 import { Waits, type WaitsHost } from './waits.js';
 import { WriteQueue, type WriteQueueEvents } from './write-queue.js';
+import { young } from './young.js';
 
 /** A producer that is this far ahead of the store waits for it. */
 const AHEAD_BYTES = 256 * 1024;
-/** How long a rerun is given to get back. It doubles with each try, in case a branch was only slow. */
-const PATIENCE_MS = { first: 1500, most: 30_000 };
 
 export interface RunResult {
   /** Whether the entry that ends the run is in the store. */
@@ -68,6 +66,7 @@ const LOST: Interruption = {
 export class Run implements Watcher, WriteQueueEvents {
   readonly fold: TaskFold;
   readonly output: RunOutput;
+  readonly replays: Replays;
   readonly done: Promise<RunResult>;
   /** The hooks of the operations that it has come to, and the steps under way, by key. */
   readonly hooks = new Map<string, Hooks>();
@@ -78,8 +77,6 @@ export class Run implements Watcher, WriteQueueEvents {
   readonly mayDiffer: boolean;
   /** What the task was stuck on as this run began. */
   readonly risksBefore: readonly string[];
-  /** The keys of the dropped operations that it has come to. */
-  revisited: Set<string> | undefined;
   private ownAsked: Map<string, string> | undefined;
   /** Whether it may outlast a short wait. With a time limit or no restarts, that would put the task at risk. */
   mayStay = false;
@@ -98,8 +95,6 @@ export class Run implements Watcher, WriteQueueEvents {
   private readonly listeners = new Map<() => void, RunEvent>();
   private controller: AbortController | undefined;
   private reason = 'The run is over.';
-  private replay: Replay | undefined;
-  private hasHandler = false;
   private ownWaits: Waits | undefined;
   private failures: WeakMap<object, string> | undefined;
   private hasTakenEvent = false;
@@ -118,7 +113,7 @@ export class Run implements Watcher, WriteQueueEvents {
     this.writes = new WriteQueue(writer, kind === 'stored' ? services : undefined, this);
     this.mayDiffer = !fold.hasOperations || (fold.stuck?.asCodeIs ?? !fold.hasWork);
     this.risksBefore = fold.stuck?.risks ?? [];
-    if (fold.hasOperations) this.replay = this.replayWithin('');
+    this.replays = new Replays(this);
   }
 
   /** The digests of the questions that the handler has come to, by key. */
@@ -130,14 +125,10 @@ export class Run implements Watcher, WriteQueueEvents {
     return this.ending === undefined;
   }
 
-  /** Whether the handler has yet to get back to where the last run stopped. */
-  get isBehind(): boolean {
-    return this.replay?.isBack === false;
-  }
-
   /** How the calling branch stands to another that is at an operation, if there is one: whether it has awaited something else. */
   get besideBranch(): 'in turn' | 'out of turn' | undefined {
-    const { replay, ownWaits, underWay, fold } = this;
+    const { ownWaits, underWay, fold } = this;
+    const replay = this.replays.ofHandler;
     const isAtWork =
       underWay.size > 0 && [...underWay.keys()].some((key) => !fold.journal.operations.get(key)?.outcome);
     if (!isAtWork && !ownWaits?.isAwaited && !replay?.hasWaitingBranch) return undefined;
@@ -176,7 +167,7 @@ export class Run implements Watcher, WriteQueueEvents {
   get waits(): Waits {
     if (this.ownWaits) return this.ownWaits;
     const host: WaitsHost = {
-      isIdle: () => this.replay?.isIdle ?? true,
+      isIdle: () => this.replays.ofHandler?.isIdle ?? true,
       isWorking: () => this.underWay.size > 0,
       // Events come in bursts, and each would replay a long task.
       lingerMs: () => Math.max(this.fold.lingerMs, this.hasTakenEvent && this.stayMs > 150 ? this.stayMs : 0),
@@ -225,78 +216,6 @@ export class Run implements Watcher, WriteQueueEvents {
     return listening.length > 0;
   }
 
-  /** The replay for a call of the handler. An interceptor that calls it again means to try what has just failed again. */
-  replayForHandler(): Replay {
-    if (this.hasHandler && this.replay?.isBack) {
-      this.add({ type: 'reopened', keys: this.fold.journal.lastErrors() });
-      this.replay = undefined;
-    }
-    this.hasHandler = true;
-    return (this.replay ??= this.replayWithin(''));
-  }
-
-  /** To be called as the handler's own code begins. */
-  enterHandler(): void {
-    this.replay?.takeTurn();
-  }
-
-  /** For a producer: settles as `work` does, as one of the task's own waits. */
-  inOrder(work: Promise<unknown>): Promise<unknown> {
-    this.replay?.noteCall();
-    return this.replay?.first(work) ?? work;
-  }
-
-  /**
-   * For a read that gives the same on every run, as of the caller's file. Call the result as it ends. Unless another
-   * branch has been at an operation meanwhile, the handler has then not strayed, and may loop over what it has read.
-   */
-  beginFixedRead(): () => void {
-    const { replay, fold } = this;
-    if (!replay || replay.isStraying || this.besideBranch) return () => undefined;
-    const outcomes = (): number => replay.position + fold.journal.position;
-    const before = outcomes();
-    return () => (outcomes() === before && !this.besideBranch ? replay.takeTurn() : undefined);
-  }
-
-  /** The replay of the body of the step with this key, or for `''` of the handler's. A branch brings its `own` records. */
-  replayWithin(key: string, own?: Operation[]): Replay {
-    const { fold } = this;
-    const hasRecords = key ? fold.journal.operations.get(key)?.hasInner : fold.hasOperations;
-    const all =
-      own ?? (hasRecords ? fold.journal.all.filter((one) => one.parent === key && !branchOf(one.key)) : []);
-    const records = all.filter(({ dropped }) => !dropped);
-    const mustHeed = (one: Operation): boolean => isRefusal(one) && !fold.waived.includes(one.key);
-    const host: ReplayHost = {
-      mayDiffer: this.mayDiffer,
-      mustHeed: (one) => this.kind !== 'dry-run' && mustHeed(one),
-      patienceMs: Math.min(PATIENCE_MS.first * 2 ** (fold.stuck?.tries ?? 0), PATIENCE_MS.most),
-      onResumePoint: () => this.output.caughtUp(),
-      onBack: (passed) => {
-        const keys = passed.map((one) => one.key);
-        // These are known to have changed something. Any other call counts only where new work may have come in its place.
-        const alsoCounts = ({ undo, outcome, call }: Operation): unknown =>
-          undo || (outcome?.stands && outcome.changes) || (this.mayDiffer && call?.role === 'call');
-        const mayRepeat = passed
-          .filter((one) => mustNotRepeat(fold.journal, one, alsoCounts))
-          .map((one) => one.key);
-        if (keys.length > 0)
-          this.add({ type: 'dropped', keys, mayRepeat: mayRepeat[0] ? mayRepeat : undefined });
-        if (!key) this.output.release();
-      },
-      onStuck: (missed, instead) =>
-        this.conclude({
-          kind: 'stuck',
-          message: difference(missed, instead, mustHeed(missed)),
-          risks: mustHeed(missed) ? [missed.key] : undefined,
-        }),
-      onIdle: () => this.ownWaits?.check(),
-    };
-    const replay = new Replay(records, key ? undefined : fold.resumePoint, young(host));
-    if (key && !replay.isBack) this.on('close', () => replay.close(this.overError));
-    if (!key && replay.isBack) this.output.release();
-    return replay;
-  }
-
   /** Counts a step as under way, until the returned function is called and its outcome has been added. */
   begin(key: string): () => void {
     let finish!: () => void;
@@ -305,7 +224,7 @@ export class Run implements Watcher, WriteQueueEvents {
     const last = (): void => {
       if (this.underWay.get(key) === underWay) this.underWay.delete(key);
       finish();
-      this.ownWaits?.check();
+      this.checkWaits();
     };
     return () => void setImmediate(last);
   }
@@ -344,35 +263,6 @@ export class Run implements Watcher, WriteQueueEvents {
     if (names.length === 0) return;
     if (needsForce || !stuck?.asCodeIs) this.stick(message(names), needsForce ? names : undefined);
     this.add({ type: 'waived', names });
-  }
-
-  /** Whether the handler has come to this operation of its own, or to this dropped one. */
-  hasReached(one: Operation): boolean {
-    return Boolean(one.dropped ? this.revisited?.has(one.key) : this.replay?.hasReached(one));
-  }
-
-  /** The handler's own operations that it has come to, and whose outcome it has not been given. */
-  get unfinished(): Operation[] {
-    const position = this.replay?.position ?? 0;
-    return this.fold.journal.all.filter(
-      (one) => one.position > position && !one.parent && !one.dropped && this.hasReached(one),
-    );
-  }
-
-  /** Takes on the commit of this child, if it has one or `saysSo`. Gives the child, if it is in this store. */
-  async inherit(id: string, saysSo?: boolean): Promise<TaskFold | undefined> {
-    const found = await this.patiently(() => lookAtChild(this.fold, id, this.services, saysSo));
-    if (found?.commit) this.add(found.commit);
-    return found?.child;
-  }
-
-  /** Tries until the run is over, since a run outlasts an outage of the store. */
-  async patiently<T>(work: () => Promise<T>): Promise<T | undefined> {
-    for (; !this.over; await sleep(500)) {
-      const [result] = await Promise.allSettled([work()]);
-      if (result.status === 'fulfilled') return result.value;
-    }
-    return undefined;
   }
 
   /**
@@ -452,7 +342,7 @@ export class Run implements Watcher, WriteQueueEvents {
   conclude(end: Conclusion): void {
     if (!this.isOpen) return;
     const { fold } = this;
-    let isEarly = this.isBehind;
+    let isEarly = this.replays.isBehind;
     const failed = isEarly && end.kind === 'ended' ? fold.journal.lastErrors() : [];
     const step = failed.find((key) => fold.journal.operations.get(key)?.inPassing);
     // A retry may fail at a step that it does again. A step that is new to the task is tried until the task gets past it.
@@ -463,7 +353,7 @@ export class Run implements Watcher, WriteQueueEvents {
       return this.abort('', error);
     }
     if (isEarly && end.kind !== 'stuck' && !(end.kind === 'asking' && end.about === 'auth')) {
-      const admitted = this.replay?.admit({ kind: 'end', what: conclusionInWords(end) });
+      const admitted = this.replays.ofHandler?.admit({ kind: 'end', what: conclusionInWords(end) });
       return void admitted?.then(
         () => this.conclude(end),
         () => undefined,
@@ -501,7 +391,7 @@ export class Run implements Watcher, WriteQueueEvents {
 
   /** Fails the task at once. A rerun that has yet to get back cannot end its task, and is stuck. */
   abort(reason: string, error?: TaskError): void {
-    if (!this.isOpen || !this.isBehind || this.mayDiffer)
+    if (!this.isOpen || !this.replays.isBehind || this.mayDiffer)
       return this.interrupt({ kind: 'failed', reason, error });
     const why = JSON.stringify(error?.message ?? reason);
     this.conclude({
@@ -525,7 +415,8 @@ export class Run implements Watcher, WriteQueueEvents {
     this.emit('stall');
   }
 
-  onEvent(): void {
+  /** To be called when a wait may be over, or a branch has stopped being busy. */
+  checkWaits(): void {
     this.ownWaits?.check();
   }
 
@@ -547,7 +438,7 @@ export class Run implements Watcher, WriteQueueEvents {
     const wasOpen = this.isOpen;
     this.ending = end;
     if (!wasOpen) return;
-    this.replay?.close(this.overError);
+    this.replays.ofHandler?.close(this.overError);
     this.ownWaits?.close(this.overError);
     this.emit('close');
   }
@@ -556,14 +447,7 @@ export class Run implements Watcher, WriteQueueEvents {
     const { isWaiting, output } = this;
     while (isWaiting && this.underWay.size > 0) await Promise.all(this.underWay.values());
     while (output.busy) await output.busy;
-    // The caller has to hear of an open child's commit, or of its work in doubt. What begins after this is left to the clean-up.
-    if (end.kind === 'ended' && this.fold.journal.children.size > 0)
-      await Promise.all(
-        Array.from(this.fold.journal.children.values(), async (child) => {
-          const entry = await this.patiently(() => leftByChild(this.fold, child, this.services));
-          if (entry) this.add(entry);
-        }),
-      );
+    if (end.kind === 'ended' && this.fold.journal.children.size > 0) await recordOpenChildren(this);
     if (this.over) return;
     if (end.kind === 'completed' && end.streamed) this.endStream();
     const made = lastEntries(end, this.fold, this.fileTarget, this.services.clock, output.published);
@@ -588,12 +472,4 @@ export class Run implements Watcher, WriteQueueEvents {
     this.controller?.abort(this.overError());
     void this.writes.flush().then((stored) => this.finish({ stored: stored && isLast, refusal }));
   }
-}
-
-/**
- * V8 comes to put a literal that tends to survive straight into the old generation. One that leads to the run would
- * then keep each run, with its request, until a full garbage collection. It never does that with a copy.
- */
-function young<T extends object>(literal: T): T {
-  return { ...literal };
 }

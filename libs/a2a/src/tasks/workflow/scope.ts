@@ -110,7 +110,7 @@ export class Scope {
     if (!this.keys) run.noteStraggler();
     const record = run.fold.journal.operations.get(plan.key);
     if (!record && !plan.mayPass) this.beforeNewWork?.();
-    if (record?.dropped) (run.revisited ??= new Set()).add(plan.key);
+    if (record?.dropped) run.replays.revisit(record);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
     const isInDoubt = record?.commit && !record.outcome && run.isOpen && !this.keys && mayHaveEffect(record);
     const place = record && (outcome ? record.position : isInDoubt ? record.after : undefined);
@@ -136,7 +136,7 @@ export class Scope {
       !isWork(one) &&
       (record.outcome ? one.after >= position : one.position > position) &&
       one.position <= replay.position &&
-      (!one.dropped || run.hasReached(one));
+      (!one.dropped || run.replays.hasReached(one));
     if (!run.fold.journal.all.some(isBetween)) return;
     const hasPaid = mustNotRepeat(run.fold.journal, record);
     const remedy = hasPaid

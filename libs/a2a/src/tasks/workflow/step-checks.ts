@@ -140,10 +140,10 @@ export function assertHeeded(
   const isUnheeded = (one: Operation): boolean | undefined => {
     const { dropped, parent, answer, outcome, mayRepeat } = one;
     // No run comes again to what is inside a finished step.
-    if (run.hasReached(one) || operations.get(parent)?.outcome) return false;
+    if (run.replays.hasReached(one) || operations.get(parent)?.outcome) return false;
     if (dropped) return answer ? isCommit && !isPlainYes(answer, outcome?.value) : mayRepeat;
     // For a step that is `added`, nothing shows yet whether the run will come to the commits below it.
-    return mayPay && run.isBehind && !parent && mustNotRepeat(journal, one);
+    return mayPay && run.replays.isBehind && !parent && mustNotRepeat(journal, one);
   };
   const what = call ? step.what : recordInWords({ kind: 'step', key: step.key });
   run.stickUnlessWaived(

@@ -170,7 +170,7 @@ class Step<T> implements Plan<T> {
     const { run, key, outer } = this;
     const { clock } = run.services;
     if (record) this.beforeInnerWork = assertSameKey(run, record, this.what, this.traits);
-    else if (run.fold.journal.hasDropped || run.isBehind)
+    else if (run.fold.journal.hasDropped || run.replays.isBehind)
       assertHeeded(outer, this, this.options, this.own?.call);
     if (!record && (this.options.commit || this.own?.call?.role === 'call')) {
       const commits = commitsOf(run);
@@ -210,7 +210,7 @@ class Step<T> implements Plan<T> {
     const about = { key, kind, ...place, call: own?.call };
     const startedAt = Date.now();
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
-    const scope = new Scope(run, run.replayWithin(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
+    const scope = new Scope(run, run.replays.within(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.beforeNewWork = this.beforeInnerWork;
     scope.wasCutShort = wasRunning || this.outer.wasCutShort;
     scope.replay.position = place.after ?? 0;

@@ -1,6 +1,7 @@
 import { isFinal } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
 import { hasFailed, mayHaveEffect, type Operation } from '../state/index.js';
+import { inheritCommit } from './child-commits.js';
 import { mustNotRepeat, skippedInWords, unawaitedInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 
@@ -106,7 +107,7 @@ class UnknownCommits {
       const risk = `cancel ${taskId}`;
       // An earlier run could not cancel it, so it may have completed in the meantime.
       const hadHeldOut = run.risksBefore.includes(risk) && !run.fold.waived.includes(risk);
-      if (!isOpen && hadHeldOut) await run.inherit(taskId, true);
+      if (!isOpen && hadHeldOut) await inheritCommit(run, taskId, true);
       if (!isOpen) continue;
       const stop = (error: unknown): void =>
         run.stickUnlessWaived(
@@ -118,7 +119,7 @@ class UnknownCommits {
       const { state, isRefused } =
         (cancels && (await peers.cancel(run.fold, { peer, taskId }).catch(stop))) || {};
       const hasHeldOut = state === 'TASK_STATE_COMPLETED' ? hadHeldOut : state && !isFinal(state);
-      await run.inherit(taskId, (isRefused && hasHeldOut) || undefined);
+      await inheritCommit(run, taskId, (isRefused && hasHeldOut) || undefined);
     }
   }
 
@@ -139,13 +140,14 @@ class UnknownCommits {
     if (!run.isOpen || run.kind !== 'stored') return;
     this.assertChecked('its end');
     this.assertNoneSkipped();
-    const { unfinished } = run;
+    const { unfinished } = run.replays;
     const children = new Set(unfinished.flatMap(({ call }) => call?.taskId ?? []));
     // The wait for a child has no record in its first moments.
     for (const { taskId } of journal.children.values())
       if (journal.all.findLast(({ call }) => call?.taskId === taskId)?.call?.role !== 'wait for')
         children.add(taskId);
-    if (children.size > 0) await run.inOrder(Promise.all([...children].map((id) => run.inherit(id))));
+    if (children.size > 0)
+      await run.replays.inOrder(Promise.all([...children].map((id) => inheritCommit(run, id))));
     const calls = journal.all.filter(({ call, commit }) => commit && children.has(call?.taskId ?? ''));
     this.assertNoneLeft('its end', [...unfinished.filter((one) => mustNotRepeat(journal, one)), ...calls]);
   }
@@ -154,9 +156,9 @@ class UnknownCommits {
   private assertNoneSkipped(): void {
     const { run } = this;
     const { journal, actions } = run.fold;
-    if (!run.isBehind && !actions.some(({ action }) => action === 'resumed')) return;
+    if (!run.replays.isBehind && !actions.some(({ action }) => action === 'resumed')) return;
     const skipped = journal.all.filter(
-      (one) => !one.parent && !run.hasReached(one) && mustNotRepeat(journal, one),
+      (one) => !one.parent && !run.replays.hasReached(one) && mustNotRepeat(journal, one),
     );
     run.stickUnlessWaived(
       skipped.map(({ key }) => key),
