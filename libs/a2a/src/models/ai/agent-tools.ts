@@ -17,6 +17,7 @@ import { checkKnown } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { isActive, isFinal } from '../../wire/states.js';
+import { callsSkillWith } from './changed-tools.js';
 import { recordsItself, taskIn, type ToolOutcome } from './durable-tools.js';
 import { validated } from './structured-output.js';
 
@@ -96,6 +97,7 @@ function toolOf(
       headers,
       waitMs: waitMs ?? (taskIn(options) ? undefined : DEFAULT_WAIT_MS),
     });
+  if (inputSchema) callsSkillWith(execute, inputSchema);
   return {
     description,
     inputSchema: jsonSchema(form.schema as object, { validate }),

@@ -4,7 +4,7 @@ import type { ModelParams, StreamPart } from './language-model.js';
 
 export type Finish = Extract<StreamPart, { type: 'finish' }>;
 
-/** A model's answer as it is stored: the parts of its stream, of which the last may have the digest of the prompt. */
+/** A model's answer as it is stored: the parts of its stream, of which the last may have the digest of the prompt, and a call its `fields`. */
 export type AnswerRecord = (StreamPart & { prompt?: string })[];
 
 type Assistant = Extract<ModelParams['prompt'][number], { role: 'assistant' }>;

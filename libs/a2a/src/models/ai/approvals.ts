@@ -99,12 +99,14 @@ function show(input: unknown): string {
   return JSON.stringify(input, listed, 2);
 }
 
-/** The values of `shown`, in the classes of `input`. Throws where one that has changed cannot be made from JSON. */
+/** The values of `shown`, in the classes of `input`. Throws where one that has changed cannot be made from JSON, or is new. */
 function asShown(input: unknown, shown: unknown): unknown {
   if (show(input) === show(shown)) return input;
   if (types.isDate(input) && typeof shown === 'string') return new Date(shown);
   const own = Object(input) as Record<string, unknown>;
-  if (typeof own.toJSON === 'function' || types.isSet(input) || types.isMap(input))
+  const hasMore =
+    isJsonObject(shown) && Object.keys(own).some((key) => own[key] !== undefined && !(key in shown));
+  if (hasMore || typeof own.toJSON === 'function' || types.isSet(input) || types.isMap(input))
     throw new Error('The arguments are no longer those that were approved, so this call did not run.');
   if (Array.isArray(shown)) return shown.map((item, index) => asShown(own[index], item));
   if (!isJsonObject(shown)) return shown;

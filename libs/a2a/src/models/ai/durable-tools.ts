@@ -4,7 +4,7 @@ import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
 import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { DOUBT_WORDS } from '../../tasks/state/index.js';
-import { mayHaveActed, ownStep } from '../../tasks/workflow/index.js';
+import { mayHaveActed, ownStep, recordOfStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { asJson, jsonOf } from './answer-record.js';
 import type { Approvals } from './approvals.js';
@@ -27,6 +27,8 @@ export interface ToolLoop {
   signal: AbortSignal;
   inDoubt: CallsInDoubt;
   nameOf(toolCallId: string): string;
+  /** Leaves the task stuck if a deploy has changed the fields that the model wrote this call for. */
+  assertSameFields(toolCallId: string): void;
   /** Throws `error` out of `runAgent`. Thrown in a tool, the SDK would show it to the model and go on. */
   escape(error: unknown): Promise<never>;
 }
@@ -106,11 +108,12 @@ async function call(
 ): Promise<ToolOutcome> {
   const { task, approvals, signal } = loop;
   const { toolCallId } = options;
+  const stepName = `${loop.nameOf(toolCallId)} ${name}`;
   if (!(await approvals.allow(name, toolCallId)))
     return { error: 'This call was not approved, and did not run. Do not try it again.' };
+  if (!recordOfStep(task, stepName)?.outcome) loop.assertSameFields(toolCallId);
 
   const input = (): unknown => approvals.inputOf(toolCallId, parsed);
-  const stepName = `${loop.nameOf(toolCallId)} ${name}`;
   const own = selfRecording.get(tool.execute as Execute);
   // Nothing shows what another agent does, and nobody is asked to approve a read.
   const hasEffect = own !== undefined || approvals.isNeeded(toolCallId);

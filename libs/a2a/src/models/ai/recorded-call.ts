@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
 import type { Span } from '@opentelemetry/api';
+import type { ToolSet } from 'ai';
 import { TaskFailedException } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { ownStep } from '../../tasks/workflow/index.js';
 import { addTo, asMessage, revived, sumOf, textIn, type AnswerRecord, type Finish } from './answer-record.js';
+import { OfferedTools } from './changed-tools.js';
 import {
   endingOf,
   noteResponse,
@@ -34,7 +36,7 @@ interface Answer {
  * acts on an answer that a rerun would not get.
  */
 export class RecordedCall {
-  isReplayed = false;
+  private recorded: { parts: AnswerRecord; tools: OfferedTools } | undefined;
   private tries = 0;
   private opening: Promise<AnswerRecord | undefined> | undefined;
   private step: Promise<AnswerRecord> | undefined;
@@ -44,13 +46,26 @@ export class RecordedCall {
   constructor(
     private readonly task: TaskContext,
     private readonly name: string,
+    private readonly tools: ToolSet | undefined,
     private readonly check?: (text: string, finish: Finish) => Promise<unknown>,
   ) {}
+
+  get isReplayed(): boolean {
+    return this.recorded !== undefined;
+  }
+
+  /** To be called before a tool runs for this answer. */
+  assertSameFields(toolCallId: string): void {
+    for (const part of this.recorded?.parts ?? [])
+      if (part.type === 'tool-call' && part.toolCallId === toolCallId)
+        this.recorded?.tools.assertSameFields(this.task, part);
+  }
 
   async stream(model: Model, params: ModelParams): Promise<ModelStream> {
     const recorded = await (this.opening ??= this.open());
     const prompt = signedPrompt(model, params);
-    this.isReplayed = recorded !== undefined;
+    const tools = new OfferedTools(this.tools, params.tools);
+    this.recorded = recorded && { parts: recorded, tools };
     let out!: ReadableStreamDefaultController<StreamPart>;
     const stream = new ReadableStream<StreamPart>({ start: (controller) => void (out = controller) });
     if (recorded) {
@@ -67,6 +82,8 @@ export class RecordedCall {
         const answer = await this.request(model, params, out, (response) => resolve({ ...response, stream }));
         const finish = answer.finish as Finish;
         if (answer.callIds.size === 0) await this.check?.(textIn(answer.record), finish);
+        for (const part of answer.record)
+          if (part.type === 'tool-call') Object.assign(part, { fields: tools.fieldsOf(part) });
         addTo(answer.record, { ...finish, prompt });
         this.end?.resolve(answer.record);
         await this.step;

@@ -20,6 +20,7 @@ import type { TaskContext } from '../../tasks/task-context.js';
 import { isSummary } from './answer-record.js';
 import { Approvals } from './approvals.js';
 import { CallsInDoubt } from './calls-in-doubt.js';
+import { assertNeverRan } from './changed-tools.js';
 import { conversationOf, messagesOf, type Conversation } from './conversation.js';
 import { durableRepair, durableTools, type ToolLoop } from './durable-tools.js';
 import { wrapped } from './language-model.js';
@@ -149,6 +150,10 @@ class Loop implements ToolLoop {
     return `ai:${this.id} tool ${this.calls.length} ${toolCallId}`;
   }
 
+  assertSameFields(toolCallId: string): void {
+    this.calls.at(-1)?.assertSameFields(toolCallId);
+  }
+
   async escape(error: unknown): Promise<never> {
     this.fail(error);
     if (!this.signal.aborted) await once(this.signal, 'abort');
@@ -178,7 +183,7 @@ class Loop implements ToolLoop {
         : [],
     );
     const output = settings.output && (await outputOf(settings.output));
-    const check: ConstructorParameters<typeof RecordedCall>[2] =
+    const check: ConstructorParameters<typeof RecordedCall>[3] =
       output &&
       ((text, { finishReason }) =>
         output.parseCompleteOutput({ text }, { finishReason: finishReason.unified } as never));
@@ -194,8 +199,15 @@ class Loop implements ToolLoop {
       output,
       abortSignal: this.signal,
       prepareStep: async (step) => {
+        for (const { invalid, toolCallId, toolName } of step.steps.at(-1)?.toolCalls ?? [])
+          if (invalid) assertNeverRan(task, toolName, `${this.nameOf(toolCallId)} ${toolName}`);
         const prepared = await settings.prepareStep?.(step);
-        const call = new RecordedCall(task, `ai:${this.id} model ${this.calls.length + 1}`, check);
+        const call = new RecordedCall(
+          task,
+          `ai:${this.id} model ${this.calls.length + 1}`,
+          settings.tools,
+          check,
+        );
         this.calls.push(call);
         const model = wrapped(prepared?.model ?? step.model, {
           specificationVersion: 'v3',

@@ -7,7 +7,8 @@ import type { InputRequest } from '../../wire/extensions/structured-input.js';
 import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import { ownerOf, type Owner } from '../caller.js';
-import { digest, type WatchedChild } from '../format/index.js';
+import { digest, stepLabel, type WatchedChild } from '../format/index.js';
+import type { Operation } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { StepOptions, TaskContext } from '../task-context.js';
 import { RunContext, scopeOf } from './context.js';
@@ -77,9 +78,16 @@ export async function ownStep<T>(
   return runStep(scopeOf(task), name, work, options, { judge, isWatched });
 }
 
-/** Within a step that is watched: whether its work, which threw this error, may have had its effect. */
+/** What the task has recorded of the first `ownStep` of this name. */
+export function recordOfStep(task: TaskContext, name: string): Operation | undefined {
+  const scope = scopeOf(task);
+  return scope.run.fold.journal.operations.get(scope.peekKey(stepLabel(name, scope.keys?.at(-1)), 0));
+}
+
+/** Within a step that is watched: whether its work, which threw this error, may have had its effect, now or before a crash. */
 export function mayHaveActed(task: TaskContext, error: unknown): boolean {
-  return leavesDoubt(error) || Boolean(scopeOf(task).requests?.leaveDoubt(error, false));
+  const { wasCutShort, requests } = scopeOf(task);
+  return wasCutShort || leavesDoubt(error) || Boolean(requests?.leaveDoubt(error, false));
 }
 
 /** Awaits what is not recorded as the task's own, so that the time it takes does not change the order of the handler's branches. */

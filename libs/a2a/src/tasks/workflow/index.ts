@@ -11,7 +11,16 @@
 
 export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
-export { filesOf, inOrder, inputOf, mayHaveActed, ownStep, relay, type RelayedAnswer } from './bridge.js';
+export {
+  filesOf,
+  inOrder,
+  inputOf,
+  mayHaveActed,
+  ownStep,
+  recordOfStep,
+  relay,
+  type RelayedAnswer,
+} from './bridge.js';
 export { hasCommitted, leavesWork, leftBy, leftByChild } from './child-commits.js';
 export { ChildBusy, ChildOperations, doubtChild, watchCall } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
