@@ -1,8 +1,10 @@
 import { AsyncResource } from 'node:async_hooks';
 import { once } from 'node:events';
-import { createServer, request } from 'node:http';
+import { createServer, request, type RequestListener } from 'node:http';
+import * as http2 from 'node:http2';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
+import * as grpc from '@grpc/grpc-js';
 import { NotFoundException } from '@nestjs/common';
 import {
   InvalidInputException,
@@ -123,28 +125,39 @@ it.each<[string, () => unknown, string[]]>([
 describe('that throws an error of its own, which says nothing of its request,', () => {
   let arrived = gate();
   const scripted: number[] = [];
-  const bank = createServer(({ url, socket }, response) => {
+  const serve: RequestListener = ({ url, socket }, response) => {
     arrived.open();
     if (url === '/drops') socket.destroy();
     else if (url === '/breaks') response.write('{', () => socket.destroy());
     else if (url !== '/hangs') response.writeHead(scripted.shift() ?? parseInt(url!.slice(1))).end();
-  });
-  let [port, closedPort] = [0, 0];
+  };
+  const [bank, bank2] = [createServer(serve), http2.createServer(serve as never)];
+  let [port, port2, closedPort] = [0, 0, 0];
   beforeAll(async () => {
-    const ports = [bank, createServer()].map(async (server) => {
+    const ports = [bank, bank2, createServer()].map(async (server, index) => {
       await once(server.listen(0, '127.0.0.1'), 'listening');
       const { port } = server.address() as AddressInfo;
-      if (server !== bank) server.close();
+      if (index === 2) server.close();
       return port;
     });
-    [port, closedPort] = (await Promise.all(ports)) as [number, number];
+    [port, port2, closedPort] = (await Promise.all(ports)) as [number, number, number];
   });
-  afterAll(() => bank.close().closeAllConnections());
+  const sessions: http2.ClientHttp2Session[] = [];
+  afterAll(() => {
+    for (const session of sessions) session.destroy();
+    bank2.close();
+    bank.close().closeAllConnections();
+  });
 
   const clients = {
     fetch: (url: string, method: string) => fetch(url, { method }).then((response) => response.text()),
     'node:http': (url: string, method: string) =>
       once(request(url, { method }).end(), 'response').then(([response]) => text(response)),
+    'node:http2': (url: string, method: string) => {
+      const { origin, pathname } = new URL(url.replace(`:${port}/`, `:${port2}/`));
+      sessions.push(http2.connect(origin).on('error', () => {}));
+      return text(sessions.at(-1)!.request({ ':method': method, ':path': pathname }).end());
+    },
   };
   describe.each(Object.entries(clients))('through %s,', (_, send) => {
     it.each([
@@ -169,6 +182,35 @@ describe('that throws an error of its own, which says nothing of its request,', 
       await advanceTime(agent.app, HOUR);
       expect(undone).toEqual(expected);
     });
+  });
+
+  it.each<[keyof typeof grpc.status, string[]]>([
+    ['OK', []],
+    ['INTERNAL', []],
+    ['UNKNOWN', []],
+    ['FAILED_PRECONDITION', ['hold']],
+    ['UNAVAILABLE', ['hold']],
+  ])('is judged by the status of a gRPC call: %s', async (status, expected) => {
+    const same = (bytes: Buffer) => bytes;
+    const server = new grpc.Server();
+    const pay: grpc.handleUnaryCall<Buffer, Buffer> = (call, done) => {
+      call.sendMetadata(new grpc.Metadata());
+      done(status === 'OK' ? null : { code: grpc.status[status] }, call.request);
+    };
+    server.register('/Bank/Pay', pay, same, same, 'unary');
+    const at = await new Promise((bound) =>
+      server.bindAsync('127.0.0.1:0', grpc.ServerCredentials.createInsecure(), (_, own) => bound(own)),
+    );
+    const client = new grpc.Client(`127.0.0.1:${String(at)}`, grpc.credentials.createInsecure());
+    const { undone, handler } = refund(async () => {
+      await new Promise((done) => client.makeUnaryRequest('/Bank/Pay', same, same, Buffer.of(1), done));
+      throw new Error('Not paid.');
+    });
+    await agent.run(handler);
+    await advanceTime(agent.app, HOUR);
+    client.close();
+    server.forceShutdown();
+    expect(undone).toEqual(expected);
   });
 
   it.each([

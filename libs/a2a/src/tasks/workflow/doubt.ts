@@ -1,6 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe, unsubscribe, type ChannelListener } from 'node:diagnostics_channel';
 import type { ClientRequest, IncomingMessage } from 'node:http';
+import type { ClientHttp2Stream } from 'node:http2';
+import {
+  announceHttp2Streams,
+  HTTP2_STREAMS,
+  onHttp2Status,
+} from '../../platform/outbound/http2-requests.js';
 import { TaskException } from '../exceptions.js';
 
 // A step that throws may have had its effect all the same, and then nothing may be undone as if it had not. Two things
@@ -105,8 +111,8 @@ export class Requests {
   }
 }
 
-/** That of `node:http`, or of `fetch`, whose `headers` are names and values in turn. */
-type Request = ClientRequest | { method: string; path: string; origin: string; headers: unknown[] };
+/** That of `node:http`, or another, whose `headers` hold at least the values. */
+type Request = ClientRequest | { method: string; path: string; headers: unknown[] };
 
 interface Message {
   request: Request;
@@ -120,24 +126,24 @@ function mayChange({ method, path }: Request): boolean {
 
 function senderOf(request: Request, current: Requests | undefined): Requests | undefined {
   if (byKey.size === 0) return current;
-  const headers = 'origin' in request ? request.headers : request.getHeaders();
+  const headers = 'getHeaders' in request ? request.getHeaders() : request.headers;
   const named = Object.values(headers).flatMap((value) => byKey.get(value as string) ?? [])[0];
   return named && !current?.isWithin(named) ? named : current;
 }
 
 /**
- * Follows the requests of `fetch` and `node:http`, on which other clients are built, and notes each in the attempt whose
- * key it carries, or else in what `current` gave as it was made. Gives a function that stops this.
+ * Follows the requests of `fetch`, `node:http` and `node:http2`, on which other clients are built, and notes each in the attempt
+ * whose key it carries, or else in what `current` gave as it was made. Gives a function that stops this.
  */
 export function watchRequests(current: () => Requests | undefined): () => void {
   const owners = new WeakMap<object, Requests>();
-  const made = ({ request }: Message): void => {
+  const made = ({ request }: Pick<Message, 'request'>): void => {
     const owner = senderOf(request, handlers.getStore() ?? current());
     owner?.made(request);
     if (owner && mayChange(request)) owners.set(request, owner);
   };
-  const sent = ({ request }: Message): unknown => owners.get(request)?.open.add(request);
-  const answered = ({ request, response: { statusCode = 0 } }: Message): void => {
+  const sent = ({ request }: Pick<Message, 'request'>): unknown => owners.get(request)?.open.add(request);
+  const answered = (request: Request, statusCode = 0): void => {
     const owner = owners.get(request);
     if (BROKE_DOWN.test(String(statusCode))) breakdowns += Number(mayChange(request));
     else if (owner && statusCode >= 200) {
@@ -153,7 +159,7 @@ export function watchRequests(current: () => Requests | undefined): () => void {
   const listeners = Object.entries({
     'undici:request:create': made,
     'undici:client:sendHeaders': sent,
-    'undici:request:headers': answered,
+    'undici:request:headers': ({ request, response }: Message) => answered(request, response.statusCode),
     'undici:request:error': failed,
     'http.client.request.error': failed,
     'http.client.request.start': (message: Message) => {
@@ -164,10 +170,19 @@ export function watchRequests(current: () => Requests | undefined): () => void {
     },
     'http.client.response.finish': (message: Message) => {
       const { request, response } = message;
-      answered(message);
+      answered(request, response.statusCode);
       if (owners.has(request)) response.once('aborted', () => sent(message));
     },
+    [HTTP2_STREAMS]: (stream: ClientHttp2Stream) => {
+      const { ':method': method, ':path': path, ...others } = stream.sentHeaders;
+      const request = { method: String(method), path: String(path), headers: Object.values(others) };
+      made({ request });
+      if (stream.pending) stream.once('ready', () => sent({ request }));
+      else sent({ request });
+      onHttp2Status(stream, (status) => answered(request, status));
+    },
   }) as [string, ChannelListener][];
+  announceHttp2Streams();
   for (const [channel, listener] of listeners) subscribe(channel, listener);
   return () => listeners.forEach(([channel, listener]) => unsubscribe(channel, listener));
 }
