@@ -28,6 +28,7 @@ class Order {
   @IsInt() id!: number;
   @IsOptional() @IsString() note?: string;
 }
+const Transfer = z.object({ id: z.int(), days: z.int().default(3) });
 
 const models = modelServer();
 let paid: number[];
@@ -56,7 +57,7 @@ class Shop {
   }
 
   @AgentSkill({ description: 'Pays, and loses the answer.' })
-  transfer(@DataPart() { id }: Order, @CurrentTask() task: TaskContext) {
+  transfer(@DataPart(Transfer) { id }: Order, @CurrentTask() task: TaskContext) {
     return task.step('pay', () => (paid.push(id), Promise.reject(new Error('Timed out.'))), { commit: true });
   }
 
@@ -235,6 +236,15 @@ it.each(['commits', 'throws', 'transfer'])(
     expect(models.results.at(-1)).toContain('did not run');
   },
 );
+
+it('takes a call that spells a default out for the one in doubt that left it out', async () => {
+  const contextId = randomUUID();
+  models.script(calling('transfer', { id: 1 }));
+  await app.tasks.wait((await app.send('Pay', { contextId, configuration: { returnImmediately: true } })).id);
+  models.script(calling('transfer', { id: 1, days: 3 }), { text: 'It may be paid.' });
+  await app.tasks.wait((await app.send('Pay', { contextId, configuration: { returnImmediately: true } })).id);
+  expect([models.results.at(-1), paid]).toEqual([expect.stringContaining('did not run'), [1]]);
+});
 
 it('does not repeat in a later turn a call that is still under way', async () => {
   const bank = gate();

@@ -3,7 +3,7 @@ import { Controller } from '@nestjs/common';
 import { generateText, jsonSchema } from 'ai';
 import { instanceToPlain, Type } from 'class-transformer';
 import { IsInt, IsOptional, IsString, ValidateNested } from 'class-validator';
-import { AgentSkill, CurrentTask, DataPart, TaskContext, type Schema } from 'nest-a2a';
+import { AgentSkill, CurrentTask, DataPart, JsonSchema, TaskContext, type Schema } from 'nest-a2a';
 import { fromJsonSchema } from 'nest-a2a/client';
 import { mcpBinding } from 'nest-a2a/mcp';
 import { z } from 'zod';
@@ -25,6 +25,10 @@ class Shipment {
   @IsInt() limit: number = 20;
   @IsOptional() @IsInt() page?: number = 1;
   @IsOptional() @IsInt() amountCents?: number | null;
+}
+
+class Capped {
+  @JsonSchema({ description: 'With null there is no cap.' }) @IsOptional() @IsInt() cap: number | null = 500;
 }
 
 const Strict = z.strictObject({
@@ -115,6 +119,8 @@ beforeAll(async () => {
     ...SHAPES.map(({ name, schema }) => taking(name, schema)),
     taking('ship', Shipment),
     taking('strict', Strict),
+    taking('capped', Capped),
+    taking('zod-capped', z.object({ cap: z.int().nullable().default(500) })),
     taking('loose', z.looseObject({ id: z.number() })),
     taking('odd_keys', z.object({ other: z.number() })),
     Asking,
@@ -208,6 +214,14 @@ describe('what a client does to arguments', () => {
     expect(got).toMatchObject([{ to: { city: '{"a":1}' }, amountCents: null }, {}]);
     expect(got[1]).toEqual({ id: 1, colour: 'red' });
   });
+
+  it.each(['capped', 'zod-capped'])(
+    'is told from a null that its author allows beside a default: %s',
+    async (name) => {
+      for (const args of [{ cap: null }, {}]) await call(name, args);
+      expect(instanceToPlain(got)).toEqual([{ cap: null }, { cap: 500 }]);
+    },
+  );
 
   it.each<[object, string]>([
     [{ amount: 500 }, '"amount"'],

@@ -35,6 +35,8 @@ export interface Contract<T = unknown> {
   readonly outputSchema: JsonObject;
   /** Whether it has a default that differs each time, so that parsing the same JSON again needs `generated`. */
   readonly generates?: boolean;
+  /** Whether a field takes `null` only if its author has said so. A DTO's `@IsOptional()` implies it. */
+  readonly declaresNull?: boolean;
   /**
    * From the wire to a handler: checked, stripped and transformed. `json` is not changed. Defaults are taken from
    * `generated` where it has them, and added to it where it does not.

@@ -22,6 +22,7 @@ export function standardContract(schema: StandardSchemaV1): Contract {
     inputSchema: jsonSchemaOf(schema, 'input'),
     outputSchema: jsonSchemaOf(schema, 'output'),
     generates: generates(schema),
+    declaresNull: true,
     parse(json, generated) {
       const report = new Report();
       checkJson(json, report);

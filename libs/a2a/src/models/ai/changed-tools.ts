@@ -23,6 +23,10 @@ export function callsSkillWith(execute: object, schema: JsonObject): void {
   published.set(execute, schema);
 }
 
+export function skillSchemaOf(tools: ToolSet | undefined, toolName: string): JsonObject | undefined {
+  return published.get(tools?.[toolName]?.execute as object);
+}
+
 /** The tools as one model call offers them. */
 export class OfferedTools {
   constructor(
@@ -33,7 +37,7 @@ export class OfferedTools {
   /** What this call relies on. The defaults of the app's own tool are left out, since Zod shows a random one like any other. */
   fieldsOf({ toolName, input }: ToolCallPart): string[] | undefined {
     const json = parsedIfJson(input);
-    const [ofSkill, schema] = [this.publishedFor(toolName), this.schemaOf(toolName)];
+    const [ofSkill, schema] = [skillSchemaOf(this.tools, toolName), this.schemaOf(toolName)];
     return ofSkill ? declaredFields(ofSkill, json) : schema && namedFields(schema, json);
   }
 
@@ -43,13 +47,12 @@ export class OfferedTools {
     keepFields(scopeOf(task).run, what, this.schemaOf(toolName), parsedIfJson(input), fields);
   }
 
-  private publishedFor(toolName: string): JsonObject | undefined {
-    return published.get(this.tools?.[toolName]?.execute as object);
-  }
-
   private schemaOf(toolName: string): JsonObject | undefined {
     const offered = this.offered?.find(({ name }) => name === toolName);
-    return this.publishedFor(toolName) ?? (offered as { inputSchema?: JsonObject } | undefined)?.inputSchema;
+    return (
+      skillSchemaOf(this.tools, toolName) ??
+      (offered as { inputSchema?: JsonObject } | undefined)?.inputSchema
+    );
   }
 }
 

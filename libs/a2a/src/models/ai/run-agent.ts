@@ -74,7 +74,7 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   checkKnown(options, { approvedBy: ['caller', 'person', 'app'], key: true }, 'runAgent');
   const { id, conversation, prompt } = await start(settings as RunAgentSettings, task, options.key);
   return RunContext.scopeOf(task as RunContext).replay.loop(async () => {
-    const inDoubt = new CallsInDoubt();
+    const inDoubt = new CallsInDoubt(settings.tools);
     const messages = conversation && {
       messages: await messagesOf(task, conversation, inDoubt, settings.tools),
     };

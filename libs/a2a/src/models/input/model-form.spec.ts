@@ -17,6 +17,12 @@ it('drops a null that only the form asked for, and keeps one that is a value', (
   expect(dataOf(form, { note: null, boss: null, invented: 1 })).toEqual({ boss: null });
 });
 
+it('keeps a null for an optional field whose description speaks of it', () => {
+  const insurer = z.string().nullish();
+  const form = formOf(z.object({ first: insurer, second: insurer.describe('Null removes the insurer.') }));
+  expect(dataOf(form, { first: null, second: null })).toEqual({ second: null });
+});
+
 it('requires nothing when partial, and takes an object of nulls as left out', () => {
   const form = formOf(z.object({ id: z.number(), to: z.object({ city: z.string() }) }), { partial: true });
 

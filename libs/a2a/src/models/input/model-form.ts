@@ -28,9 +28,11 @@ export interface FormOptions {
   maxUnions?: number;
   /**
    * Reading keeps what the real schema might take although the form does not offer it: a field that the form lacks,
-   * and `null` for an optional field that allows it and has no default.
+   * and `null` for an optional field that allows it.
    */
   keepsUnoffered?: boolean;
+  /** The schema may allow `null` only because a field is optional, as `@IsOptional()` has it. Where that has a default, `null` asks for it. */
+  mayImplyNull?: boolean;
 }
 
 interface FormField {
@@ -101,15 +103,19 @@ class FormBuilder {
   }
 
   object({ schema, followed }: PlainSchema, depth: number): FormField {
-    const { partial, maxOptional = Infinity, keepsUnoffered } = this.options;
+    const { partial, maxOptional = Infinity, keepsUnoffered, mayImplyNull } = this.options;
     const declared = Object.entries(objectOf(schema.properties));
     const fields = withSafeNames(declared, 'field', ([key]) => key).map(([name, [key, property]]) => {
       const plain = this.schemas.simplify(property, followed);
       const field = this.field(plain, depth + 1);
       const isNeeded = Array.isArray(schema.required) && schema.required.includes(key);
       const isOptional = partial || (!isNeeded && this.optionals++ < maxOptional);
-      const hasDefault = (plain.schema.default ?? null) !== null;
-      const keepsNull = plain.isNullable && (isNeeded || (keepsUnoffered === true && !hasDefault));
+      const { default: fallback = null, description } = plain.schema;
+      // A description that speaks of `null` has told the model what it means.
+      const isNullMeant =
+        (!partial && isOptional && typeof description === 'string' && /\bnull\b/i.test(description)) ||
+        (keepsUnoffered === true && !(mayImplyNull && fallback !== null));
+      const keepsNull = plain.isNullable && (isNeeded || isNullMeant);
       const takesNull = isNeeded ? keepsNull : !isOptional;
       const noted = keepsNull
         ? described(field.schema, field.schema.description, 'nullable: true')

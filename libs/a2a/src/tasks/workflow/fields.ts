@@ -30,6 +30,18 @@ export function declaredFields(schema: JsonObject | undefined, json: JsonValue |
   return found;
 }
 
+/** The value as it would be if nobody had spelled a default out. */
+export function withoutDefaults(schema: JsonObject, json: JsonValue): JsonValue {
+  const { defaults } = declaredIn(schema);
+  const kept = (name: string, value: unknown): unknown =>
+    defaults.has(defaultInWords(name, value)) ? undefined : value;
+  return JSON.parse(JSON.stringify(json, kept)) as JsonValue;
+}
+
+function defaultInWords(name: string, value: unknown): string {
+  return `${name} = ${stringify(value)}`;
+}
+
 /** Leaves the task stuck unless the schema declares the same `fields` of `what`, which is `json`, as when that was taken. */
 export function keepFields(
   run: Run,
@@ -72,7 +84,7 @@ function declaredIn(schema: JsonObject): Declared {
     for (const [name, own] of Object.entries(properties)) {
       declared.names.add(name);
       if (isJsonObject(own) && 'default' in own)
-        declared.defaults.set(`${name} = ${stringify(own.default)}`, name);
+        declared.defaults.set(defaultInWords(name, own.default), name);
     }
   });
   bySchema.set(schema, declared);

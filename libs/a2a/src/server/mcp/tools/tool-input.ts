@@ -68,7 +68,9 @@ export class ToolInput {
     if (isWithin) exact = objectSchema({ data: embedSchema(data, $defs), ...properties }, required, $defs);
     else if (data) exact = withExtras(data, properties, required);
     this.root = simplified(exact, exact).schema;
-    this.form = isExact ? undefined : modelForm(exact, { keepsUnoffered: true });
+    const { route, input } = skill.definition;
+    const mayImplyNull = route !== undefined || !input.data?.contract.declaresNull;
+    this.form = isExact ? undefined : modelForm(exact, { keepsUnoffered: true, mayImplyNull });
     this.schema = this.form ? withHeaderNames(this.form.schema, this.root) : exact;
   }
 
