@@ -11,10 +11,10 @@ import { EndedTask } from './ended-task.js';
 import { undoSteps, type UndoSetup } from './undo.js';
 
 /** How long older steps wait to be undone for a newer one that is still under way. */
-const LAST_STEPS_MS = 10_000;
+const LAST_STEPS_MS = 2 * RENEW_MS;
 /** How long after a task's end its children are still tried. */
 const CHILDREN_MS = 24 * 60 * 60 * 1000;
-/** How long its undos wait for a child that cannot be reached, which may have paid. */
+/** How long its undos wait for a child that cannot be reached, which may have paid, and for their own step's end. */
 const UNDO_DELAY_MS = 10 * 60 * 1000;
 const CHILD_PAUSE_MS = { least: 1000, most: 5 * 60 * 1000 };
 
@@ -61,9 +61,18 @@ export class CleanUp {
       this.job(fold.id, true, (task) => this.steps(task, run, true));
     }
     if (isCompleted || underWay.size + unrecorded.size === 0) return;
+    const goOn = (): void => this.job(fold.id, true, (task) => this.steps(task, run, false));
+    // Each job puts the alarm off, at which any process would give a step that is still under way up for lost.
+    const until = Date.now() + UNDO_DELAY_MS;
+    const holdOn = (): void => {
+      if (this.setup.closing.aborted || Date.now() > until) clearInterval(holding);
+      else if (!this.jobs.has(fold.id)) goOn();
+    };
+    const holding = hasUndo ? setInterval(holdOn, RENEW_MS).unref() : undefined;
     // No job waits for these, or a step that hangs would keep the app from closing.
     void Promise.all(underWay.values()).then(() => {
-      if (unrecorded.size > 0) this.job(fold.id, true, (task) => this.steps(task, run, false));
+      clearInterval(holding);
+      if (unrecorded.size > 0) goOn();
     });
   }
 

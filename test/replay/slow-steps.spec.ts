@@ -1,0 +1,25 @@
+import '../support/short-lease.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { eventually } from '../support/eventually.js';
+import { startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
+import { gate } from '../support/skill-app.js';
+
+it('leaves to no operator the undo of a step that outlasts a cancel by more than a lease', async () => {
+  const [store, begun, answered, undone] = [sharedStore(), gate(), gate(), [] as string[]];
+  const [here, there] = [await startHandlerApp({ store }), await startHandlerApp({ store })];
+  const id = await here.launch(async (task) => {
+    await task.step('hold', () => 1, { undo: () => undone.push('hold') });
+    await task.step('deposit', () => (begun.open(), answered), { undo: () => undone.push('deposit') });
+  });
+  const undos = async () => (await there.record(id)).steps!.map(({ undo }) => undo);
+  await begun;
+  await there.tasks.cancel(id);
+  await eventually(() => expect(undone).toEqual(['hold']));
+  await sleep(Number(process.env.NEST_A2A_TEST_LEASE_MS) + 1000);
+  expect(await undos()).toEqual(['done', 'pending']);
+
+  answered.open();
+  await eventually(async () => expect(await undos()).toEqual(['done', 'done']));
+  await Promise.all([here.close(), there.close()]);
+});
