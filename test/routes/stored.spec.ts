@@ -31,6 +31,11 @@ describe('a secret in the input', () => {
     @ApiProperty({ writeOnly: true }) password!: string;
   }
   const Unlock = z.object({ door: z.string(), pin: z.string().meta({ format: 'password' }) });
+  const Connection = z.object({
+    bank: z.object({ loginPassword: z.string().nullish() }),
+    passwordHint: z.string().meta({ writeOnly: false }),
+    passwordKind: z.enum(['typed', 'made']),
+  });
 
   @Controller()
   class Accounts {
@@ -46,8 +51,37 @@ describe('a secret in the input', () => {
       await task.ask('Now?');
       return { door, checks, isRight: pin === password };
     }
+
+    @AgentSkill({ description })
+    connect(@DataPart(Connection) { bank }: z.infer<typeof Connection>) {
+      return { isRight: bank.loginPassword === password };
+    }
+
+    @AgentSkill({ description })
+    async approve(@DataPart(Unlock) input: z.infer<typeof Unlock>, @CurrentTask() task: TaskContext) {
+      await Promise.all([
+        task.ask('Now?', { about: input }),
+        task.assign('Sure?', z.boolean(), { to: 'ann', about: [input] }),
+      ]);
+    }
+
+    @AgentSkill({ description })
+    async rent(@DataPart(Unlock) input: z.infer<typeof Unlock>, @CurrentTask() task: TaskContext) {
+      const { door, pin: code } = input;
+      const asked = task.ask('Now?', { about: input });
+      const undos = {
+        door: () => door,
+        field: () => `${input.pin}`,
+        whole: () => JSON.stringify(input),
+        copy: () => code.trim(),
+      };
+      for (const [name, undo] of Object.entries(undos))
+        await task.step(name, () => 1, { undo: () => undone.push(undo()) });
+      await asked;
+    }
   }
 
+  const undone: string[] = [];
   let checked = 0;
   let app: TestApp;
   let folder: string;
@@ -92,6 +126,34 @@ describe('a secret in the input', () => {
     expect(kept).toContain('ana@example.com');
     expect(kept).not.toContain('horse');
     expect(kept).not.toContain(btoa(json));
+  });
+
+  it('is known by its name, at any depth and for any skill, unless that is ruled out', async () => {
+    const data = { bank: { loginPassword: password }, passwordHint: 'stable', passwordKind: 'typed' };
+    expect(resultOf(await app.send([{ data }], { skillId: 'connect' }))).toEqual({ isRight: true });
+    expect(new Set((await allThatIsKept()).match(/horse|stable|typed/g))).toEqual(
+      new Set(['stable', 'typed']),
+    );
+  });
+
+  it('is left out of what a question is about', async () => {
+    const data = { door: 'front', pin: password };
+    const { id } = await app.send([{ data }], { skillId: 'approve' });
+    expect((await app.tasks.get(id))!.question!.about).toEqual({ door: 'front', pin: '********' });
+    await app.send('yes', { taskId: id });
+    await app.send([{ data }], { taskId: id });
+    expect((await app.tasks.get(id))!.question!.about).toEqual([{ door: 'front', pin: '********' }]);
+    expect(await allThatIsKept()).not.toContain('horse');
+  });
+
+  it('stops an undo that would send its mask, and no other', async () => {
+    const { id } = await app.send([{ data: { door: 'front', pin: password } }], { skillId: 'rent' });
+    await app.tasks.cancel(id);
+    await eventually(async () => expect(undone).toEqual(['front']));
+    const failed = { undo: 'failed', undoError: expect.stringContaining('uses a secret') };
+    expect((await app.tasks.get(id))!.steps!.slice(1)).toMatchObject([failed, failed, failed]);
+    expect((await app.get(id)).status.message!.metadata).toEqual({ mayBeDone: true });
+    await app.close();
   });
 
   it('is asked for by a run that needs it again, which keeps its steps, its answers and the rest of its input', async () => {

@@ -14,6 +14,7 @@ import type { Parameter } from '../declaration/index.js';
 import { markRejectedByPipes } from '../nest/index.js';
 import { messagesOf } from '../pipeline/index.js';
 import type { CallSetup } from './call-setup.js';
+import { withGuardedMasks } from './lost-secrets.js';
 import { readRouteInput } from './route-arguments.js';
 
 export function handlersContext(
@@ -36,7 +37,7 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
     if (source === 'data') return data;
     if (source === 'text') return textOf(run.fold.input.parts);
     if (source === 'files') return filesOf(run, input.files(run.fold.input.parts));
-    if (source === 'task') return (task ??= new RunContext(run, data, result));
+    if (source === 'task') return (task ??= new RunContext(run, data, result, input));
     return source(context);
   };
 
@@ -57,6 +58,9 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
       args[parameter.index] = await readRouteInput(setup, parameter, chain, value, report);
     else args[parameter.index] = await pipe(setup.json, parameter, chain, value);
   }
+  if (run.kind === 'dry-run' && input.lacksSecret(setup.json))
+    for (const { source, inputPath, index } of definition.parameters)
+      if (source === 'data' || inputPath) args[index] = withGuardedMasks(run, args[index]);
   if (report.problems.length === 0) return args;
   markRejectedByPipes(admission.request);
   throw new InvalidInputException(report.problems);

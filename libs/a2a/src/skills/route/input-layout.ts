@@ -124,10 +124,7 @@ export function layOutInput(facts: RouteFacts): InputLayout {
   const rest = body === 'fields' && isForBody ? 'body' : 'query';
   if (option) merger.declare(option, rest);
   for (const field of fields.values()) {
-    const { place, key, schema } = field;
-    // Few APIs mark a password, since REST keeps no request.
-    if (/password/i.test(key) && [schema.type ?? 'string'].flat().includes('string') && !schema.$ref)
-      schema.writeOnly ??= true;
+    const { place, schema } = field;
     if (place === 'body') continue;
     if (!['type', 'enum', '$ref', 'anyOf', 'oneOf'].some((key) => key in schema)) schema.type = 'string';
     if (![resolved(schema, $defs).type].flat().includes('array')) continue;

@@ -1,5 +1,5 @@
 import { isJsonMediaType } from '../../content/media-type.js';
-import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 
 /** What a task has in place of a secret. */
@@ -7,7 +7,7 @@ export const HIDDEN = '********';
 
 const known = new WeakMap<JsonObject, string[]>();
 
-/** The names of a schema's `writeOnly` and `format: 'password'` fields, at any depth. */
+/** The names of a schema's `writeOnly`, `format: 'password'` and password fields, at any depth. */
 export function secretNamesOf(schema: JsonObject | undefined): string[] {
   if (!schema) return [];
   let names = known.get(schema);
@@ -18,7 +18,9 @@ export function secretNamesOf(schema: JsonObject | undefined): string[] {
 function namesWithin(node: JsonValue | undefined): string[] {
   if (typeof node !== 'object' || node === null) return [];
   const properties = Object.entries(objectOf(objectOf(node).properties));
-  const own = properties.flatMap(([name, property]) => (isSecret(property) ? name : []));
+  const own = properties.flatMap(([name, property]) =>
+    isSecret(property) || isPassword(name, objectOf(property)) ? name : [],
+  );
   return [...own, ...Object.values(node).flatMap(namesWithin)];
 }
 
@@ -26,6 +28,21 @@ function isSecret(schema: JsonValue | undefined): boolean {
   if (!isJsonObject(schema)) return false;
   const { writeOnly, format, items, anyOf, oneOf, allOf } = schema;
   return writeOnly === true || format === 'password' || [items, anyOf, oneOf, allOf].flat().some(isSecret);
+}
+
+/** Few schemas mark a password, since REST keeps no request. */
+function isPassword(name: string, schema: JsonObject): boolean {
+  const { writeOnly, $ref, enum: values, anyOf, type = 'string' } = schema;
+  if (!/password/i.test(name) || writeOnly === false || $ref || values) return false;
+  return anyOf
+    ? listOf(anyOf).some((one) => isPassword(name, objectOf(one)))
+    : [type].flat().includes('string');
+}
+
+/** The value with a mask for each field of these names. */
+export function withoutFields(value: JsonValue, names: string[]): JsonValue {
+  if (typeof value !== 'object' || value === null || names.length === 0) return value;
+  return mapped(value, (inner, key) => (names.includes(key) ? HIDDEN : withoutFields(inner, names)));
 }
 
 /** Whether this stored input lacks a secret that it came with. */

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { traced } from '../../platform/telemetry/spans.js';
-import { isRunOver } from '../exceptions.js';
+import { isRunOver, UsageError } from '../exceptions.js';
 import { namesOf, undoKeyOf } from '../format/index.js';
 import { isDone, pendingUndos, type Operation } from '../state/index.js';
 import {
@@ -15,6 +15,8 @@ import {
 } from '../workflow/index.js';
 import type { EndedTask } from './ended-task.js';
 
+const CUT_SHORT = 'it was cut short, so it may have had its effect';
+const LOST = `${CUT_SHORT} (should its process still finish it, it is undone then)`;
 const ATTEMPTS = 10;
 const FIRST_PAUSE_MS = 1000;
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -89,7 +91,8 @@ export async function undoSteps(
       const reason = isRunOver(error)
         ? 'it uses its task, which has ended. An undo has no steps, and calls an agent with no parent'
         : taskErrorOf(error).message;
-      if (made >= ATTEMPTS) return giveUp(key, undo ? 'failed' : 'unknown', reason);
+      if (made >= ATTEMPTS || error instanceof UsageError)
+        return giveUp(key, undo ? 'failed' : 'unknown', reason);
       return task.add({
         type: 'undo',
         key,
@@ -104,7 +107,7 @@ export async function undoSteps(
   for (;;) {
     const step = pendingUndos(task.fold).find(({ key }) => !underWay?.has(key));
     if (!step || (step.undo?.retryAt ?? 0) > clock.now()) return;
-    if (!isDone(step)) await giveUp(step.key, 'unknown', 'it was cut short, so it may have had its effect');
+    if (!isDone(step)) await giveUp(step.key, 'unknown', step.running ? LOST : CUT_SHORT);
     else if (hooks.has(step.key) || hasReplayed) await attempt(step);
     else if (!(await findHooks())) return;
   }

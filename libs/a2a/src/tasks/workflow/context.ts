@@ -45,6 +45,11 @@ export interface ResponseRules {
   emitted(fields: ContentFields, contract: Contract | undefined): Rendered;
 }
 
+/** Masks the fields that are secrets of the skill's input. */
+interface SecretRules {
+  withoutSecrets(json: JsonValue): JsonValue;
+}
+
 /** The scope that the calling code is in. */
 export function scopeOf(task: TaskContext): Scope {
   if (task instanceof RunContext) return RunContext.scopeOf(task);
@@ -61,16 +66,18 @@ export class RunContext extends TaskContext {
   readonly #run: Run;
   readonly #data: unknown;
   readonly #response: ResponseRules;
+  readonly #secrets: SecretRules;
   readonly #scope: Scope;
   #message: Message | undefined;
 
-  constructor(run: Run, data: unknown, response: ResponseRules) {
+  constructor(run: Run, data: unknown, response: ResponseRules, secrets: SecretRules) {
     super();
     const { id, contextId, caller, request } = run.fold;
     this.#run = run;
     this.#scope = new Scope(run, run.replays.forHandler());
     this.#data = data;
     this.#response = response;
+    this.#secrets = secrets;
     this.id = id;
     this.contextId = contextId;
     this.caller = caller;
@@ -117,7 +124,7 @@ export class RunContext extends TaskContext {
       const answeredBy = options.answeredBy === 'caller' ? undefined : options.answeredBy;
       // Only a structured answer can say that a person gave it.
       const published = contract?.inputSchema ?? (answeredBy === 'person' ? { type: 'string' } : undefined);
-      const about = exactCopy(options.about, 'The about of ask()') as JsonValue | undefined;
+      const about = this.#about(options, 'ask()');
       const { key, timeoutMs } = options;
       const reply = await ask(scope, {
         content,
@@ -144,7 +151,7 @@ export class RunContext extends TaskContext {
         throw new UsageError("assign() takes a question, the answer's schema, and { to }.");
       const assign = assignWith(options);
       const contract = contractFor(schema, { direction: 'input' });
-      const about = exactCopy(options.about, 'The about of assign()') as JsonValue | undefined;
+      const about = this.#about(options, 'assign()');
       const { key, timeoutMs, notify } = options;
       const details = { key, about, timeoutMs, assign, notify, contract, isAbandoned };
       const reply = await ask(scope, {
@@ -209,6 +216,12 @@ export class RunContext extends TaskContext {
     const scope = this.#scope.current;
     scope.replay.noteCall();
     return scope;
+  }
+
+  /** It is often the whole input, and is stored, shown and logged. */
+  #about({ about }: Pick<AskOptions, 'about'>, call: string): JsonValue | undefined {
+    const json = exactCopy(about, `The about of ${call}`) as JsonValue | undefined;
+    return json && this.#secrets.withoutSecrets(json);
   }
 
   /** An error that the handler has not looked at by the end of the run is logged, and does not bring the process down. */
