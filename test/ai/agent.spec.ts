@@ -817,6 +817,24 @@ describe('runAgent', () => {
     expect((await app.send('Go')).status.state).toBe('TASK_STATE_FAILED');
   });
 
+  it.each([true, false])(
+    'warns of a tool that is under way at a cancel if it was approved: %s',
+    async (needsApproval) => {
+      const execute = () => (ran.push('slow'), new Promise<string>(() => {}));
+      use('OpenAI', { tools: { slow: tool({ inputSchema, needsApproval, execute }) } });
+      models.script(calling('slow', { id: 1 }));
+      const { id } = await app.send('Go', { configuration: { returnImmediately: !needsApproval } });
+      if (needsApproval) await app.tasks.answer(id, 'yes');
+      await eventually(async () =>
+        expect((await app.tasks.get(id))!.steps!.at(-1)).toMatchObject({
+          name: expect.stringMatching(/slow$/),
+        }),
+      );
+      const { task } = await app.tasks.cancel(id);
+      expect([ran, statusText(task).includes('may be done')]).toEqual([['slow'], needsApproval]);
+    },
+  );
+
   it('stops a tool at a cancel, and calls the model no more', async () => {
     const [started, ended] = [deferred(), deferred()];
     const wait = tool({

@@ -10,7 +10,7 @@ import { cancelStuck, handlerApp, HOUR, said, startHandlerApp } from '../support
 import { modelAt } from '../support/models/providers.js';
 import { calling, modelServer } from '../support/models/server.js';
 import { sharedStore } from '../support/shared-store.js';
-import { gate } from '../support/skill-app.js';
+import { gate, skillApp } from '../support/skill-app.js';
 
 // A deploy changes a tool while a loop waits with a call that the model wrote for the old one.
 
@@ -137,6 +137,29 @@ describe('after a call has paid', () => {
     tools = { refund: paying(Renamed, true), close };
     expect([said((await approve(id)).task), models.results]).toEqual(['Done.', ['Paid.', 'Closed.']]);
   });
+});
+
+it('needs force to go on without a child that is under way, once its call is invalid', async () => {
+  const shop = await skillApp((task) => task.waitFor('paid'));
+  tools = await agentTools(connectAgent({ url: shop.url }));
+  models.script(
+    {
+      calls: [
+        ['work', { value: '{}' }],
+        ['close', {}],
+      ],
+    },
+    { text: 'Done.' },
+  );
+  tools.close = close;
+  const { id } = await agent.run(handler);
+  tools = { close };
+  await approve(id);
+  await agent.tasks.resume(id).catch(() => undefined);
+  const { stuck } = await agent.tasks.wait(id);
+  await agent.tasks.cancel(id);
+  await shop.app.close();
+  expect(stuck?.message).toMatch(/the tool work, which is gone or[^]*force: true/);
 });
 
 describe('a call that a deploy cuts short', () => {

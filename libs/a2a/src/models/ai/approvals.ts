@@ -107,7 +107,7 @@ function asShown(input: unknown, shown: unknown): unknown {
   const hasMore =
     isJsonObject(shown) && Object.keys(own).some((key) => own[key] !== undefined && !(key in shown));
   if (hasMore || typeof own.toJSON === 'function' || types.isSet(input) || types.isMap(input))
-    throw new Error('The arguments are no longer those that were approved, so this call did not run.');
+    throw new Error('The arguments are no longer those that were approved, so this call was stopped.');
   if (Array.isArray(shown)) return shown.map((item, index) => asShown(own[index], item));
   if (!isJsonObject(shown)) return shown;
   const fields = Object.fromEntries(

@@ -56,12 +56,19 @@ export class OfferedTools {
   }
 }
 
+/** The name of the step that comes before a call to a skill. */
+export function repeatCheckOf(stepName: string): string {
+  return `${stepName} repeat`;
+}
+
 /** For a call that the SDK finds invalid, and whose step would have this name. */
 export function assertNeverRan(task: TaskContext, toolName: string, stepName: string): void {
   const { run } = scopeOf(task);
-  const record = recordOfStep(task, stepName);
-  if (!record?.outcome || run.kind === 'dry-run') return;
-  const hasActed = mustNotRepeat(run.fold.journal, record, ({ outcome }) => outcome?.changes);
+  const own = recordOfStep(task, stepName);
+  // A call to a skill has that step only once it is over.
+  const record = own ?? recordOfStep(task, repeatCheckOf(stepName));
+  if (!record || run.kind === 'dry-run') return;
+  const hasActed = !own?.outcome || mustNotRepeat(run.fold.journal, own, ({ outcome }) => outcome?.changes);
   run.stickUnlessWaived(
     [`invalid ${record.key}`],
     () =>

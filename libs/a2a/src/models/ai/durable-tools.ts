@@ -9,6 +9,7 @@ import { traced } from '../../platform/telemetry/spans.js';
 import { asJson, jsonOf } from './answer-record.js';
 import type { Approvals } from './approvals.js';
 import type { CallsInDoubt } from './calls-in-doubt.js';
+import { repeatCheckOf } from './changed-tools.js';
 
 type Execute = NonNullable<Tool['execute']>;
 type CallOptions = Parameters<Execute>[1];
@@ -124,7 +125,7 @@ async function call(
   const isRepeat = (): boolean => loop.inDoubt.has(name, parsed);
   if (own) {
     // An earlier turn may come out of its doubt between two runs.
-    const isRefused = await ownStep(task, `${stepName} repeat`, isRepeat, { added: true });
+    const isRefused = await ownStep(task, repeatCheckOf(stepName), isRepeat, { added: true });
     const outcome = isRefused ? NOT_REPEATED : await own(input() as never, task, stepName);
     // Later turns of the conversation look for it here.
     return ownStep(task, stepName, () => outcome, { added: true, judge });
@@ -152,7 +153,7 @@ async function call(
         return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
       }
     },
-    { judge, isWatched: true },
+    { judge, isWatched: true, acts: hasEffect },
   );
   if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.add(name, parsed);
   return outcome;

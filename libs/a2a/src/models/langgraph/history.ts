@@ -3,6 +3,7 @@ import { Overwrite } from '@langchain/langgraph';
 import { isJsonObject } from '../../wire/json.js';
 import type { Graph } from './graph.js';
 
+const UNFINISHED = 'This call did not finish. It may be done all the same, so check before you repeat it.';
 const MEDIA = ['image', 'audio', 'video', 'file'];
 const THOUGHTS = ['thinking', 'redacted_thinking', 'reasoning'];
 
@@ -64,7 +65,7 @@ function missingResults(history: BaseMessage[]): ToolMessage[] {
   const answered = new Set(history.slice(index + 1).map((message) => (message as ToolMessage).tool_call_id));
   return (last.tool_calls ?? []).flatMap(({ id, name }) =>
     id && !answered.has(id)
-      ? [new ToolMessage({ tool_call_id: id, name, status: 'error', content: 'This call did not finish.' })]
+      ? [new ToolMessage({ tool_call_id: id, name, status: 'error', content: UNFINISHED })]
       : [],
   );
 }

@@ -77,6 +77,10 @@ interface AboutOperation {
   takesKey?: boolean;
   /** A digest of that function's source text, stored as `takesKey` is. */
   code?: string;
+  /** It is a model's tool call, or a step of one, that is known to change something. Nothing undoes it. */
+  acts?: boolean;
+  /** For one in a branch within another: the id of the outermost. */
+  forkOf?: string;
 }
 
 /** An operation has begun. A step that is over within a moment, and needs no such notice, has only its end. */

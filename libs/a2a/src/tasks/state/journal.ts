@@ -56,6 +56,8 @@ export interface Operation {
   takesKey?: boolean;
   /** That of the first attempt which may have had its effect, or else of the latest. */
   code?: string;
+  acts?: boolean;
+  forkOf?: string;
   commit?: boolean;
   undo?: { state: UndoState; attempts: number; reason?: string; retryAt?: number; isLost?: boolean };
   checked?: boolean;
@@ -106,6 +108,8 @@ function operationLike(one: Operation): AllFields<Operation> {
     uncertain: one.uncertain,
     takesKey: one.takesKey,
     code: one.code,
+    acts: one.acts,
+    forkOf: one.forkOf,
     commit: one.commit,
     undo: one.undo,
     checked: one.checked,
@@ -409,8 +413,8 @@ export class Journal {
   }
 
   /** A step that holds others has begun, whether or not the log says so. */
-  private find(entry: Pick<BegunEntry, 'key' | 'kind' | 'after' | 'inPassing' | 'call'>): Operation {
-    const { key, kind, after = this.position, inPassing, call } = entry;
+  private find(entry: Omit<BegunEntry, 'type'>): Operation {
+    const { key, kind, after = this.position, inPassing, call, acts, forkOf } = entry;
     let operation = this.operations.get(key);
     if (!operation) {
       const parent = parentOf(key);
@@ -424,6 +428,8 @@ export class Journal {
     }
     if (inPassing && !operation.inPassing)
       Object.assign(operation, { inPassing, after, position: after + IN_PASSING });
+    if (acts) operation.acts = true;
+    if (forkOf) operation.forkOf = forkOf;
     if (call) operation.call = { ...operation.call, ...call };
     return operation;
   }

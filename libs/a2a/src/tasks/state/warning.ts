@@ -1,6 +1,6 @@
 import type { TaskStatus } from '../../wire/types.js';
 import { agentMessage, isWithin, type TaskIds } from '../format/index.js';
-import { isDone, type Journal, type Operation } from './journal.js';
+import { isDone, mayHaveEffect, type Journal, type Operation } from './journal.js';
 
 // A caller who hears only that the task did not complete may well send it again, and a model will.
 
@@ -21,9 +21,10 @@ export function doubtOf(journal: Journal): Doubt | undefined {
       ? Boolean(!isDone(step) || step.dropped || step.undo.isLost)
       : step.undo?.state !== 'done';
   // Neither a model's tool nor a child that has completed is undone, and neither need be a commit.
-  const hasActed = ({ key, outcome }: Operation): boolean =>
-    Boolean(outcome?.stands && outcome.changes && !outcome.failed) &&
-    !undoable.some((step) => isWithin(key, step.key));
+  const hasActed = (one: Operation): boolean =>
+    Boolean(
+      one.outcome?.stands ? one.outcome.changes && !one.outcome.failed : one.acts && mayHaveEffect(one),
+    ) && !undoable.some((step) => isWithin(one.key, step.key));
   return journal.hasChildInDoubt || undoable.some(stays) || journal.all.some(hasActed)
     ? 'uncertain'
     : undefined;

@@ -12,9 +12,10 @@ import {
 import type { Operation, TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { scopeOf } from './context.js';
-import { FORCE_WORDS } from './differences.js';
+import { FORCE_WORDS, mustNotRepeat, recordInWords } from './differences.js';
 import type { Run } from './run.js';
 import { Scope } from './scope.js';
+import { commitsOf } from './unknown-commits.js';
 
 const OUTPUT = 'output';
 const POLL_MS = { first: 10, most: 500 };
@@ -68,8 +69,9 @@ export class Branches {
     return branch;
   }
 
-  /** Keeps what the branch has published, for the runs that skip it. */
+  /** Keeps what the branch has published, for the runs that skip it. It throws where no run may skip it yet. */
   async finish(name: string): Promise<void> {
+    this.unfinished.get(name)?.assertSettled();
     this.unfinished.delete(name);
     await this.run.output.busy;
     if (this.run.fold.journal.stepOutput.has(this.newKey(OUTPUT, name))) await this.record(OUTPUT, name);
@@ -177,10 +179,37 @@ export class Branch extends Scope {
     return !this.replay.isBack || this.forks.some((fork) => fork.isBehind);
   }
 
-  /** A branch within this one. Those with the same `name` are numbered in their order. */
+  /** Its result must not rest on an error that hides a payment, nor leave out one that an earlier run made. */
+  assertSettled(): void {
+    const { run, id } = this;
+    const { journal } = run.fold;
+    if (!run.isOpen || run.kind !== 'stored') return;
+    const records = journal.all.filter(({ key, forkOf }) => (forkOf ?? branchOf(key)) === id);
+    for (const { key } of records) commitsOf(run).assertChecked('the end of its node', key);
+    const skipped = records.filter(
+      (one) => !this.hasReached(one) && mustNotRepeat(journal, one, ({ acts }) => acts),
+    );
+    run.stickUnlessWaived(
+      skipped.map(({ key }) => key),
+      ([key = '']) =>
+        `A node came to its end without ${recordInWords(journal.operations.get(key) as Operation)}, which is done or may be. ` +
+        `Its tool may be gone, or no longer take its input. ${FORCE_WORDS}`,
+      true,
+    );
+  }
+
+  private hasReached(record: Operation): boolean {
+    return branchOf(record.key) === this.id
+      ? this.replay.hasReached(record)
+      : this.forks.some((fork) => fork.hasReached(record));
+  }
+
+  /** A branch within this one, for a call of a tool. Those with the same `name` are numbered in their order. */
   fork(name: string): Branch {
     const fork = new Branch(this.run, this.keys ?? [], this.name + this.nextKey(name), this.isRetry);
     fork.beforeNewWork = this.beforeNewWork;
+    fork.forkOf = this.forkOf ?? this.id;
+    fork.isInTool = true;
     this.forks.push(fork);
     return fork;
   }

@@ -73,9 +73,9 @@ export async function ownStep<T>(
   task: TaskContext,
   name: string,
   work: Work<T>,
-  { judge, isWatched, ...options }: StepOptions<T> & Omit<OwnStep<T>, 'call'> = {},
+  { judge, isWatched, acts, ...options }: StepOptions<T> & Omit<OwnStep<T>, 'call'> = {},
 ): Promise<T> {
-  return runStep(scopeOf(task), name, work, options, { judge, isWatched });
+  return runStep(scopeOf(task), name, work, options, { judge, isWatched, acts });
 }
 
 /** What the task has recorded of the first `ownStep` of this name. */

@@ -49,7 +49,7 @@ export function uncheckedInWords(commit: string | undefined, next: string): stri
     ? 'cancel the task, which undoes nothing before it'
     : 'give its result in the `done` of A2aTasks.resume()';
   return (
-    `The handler went on to ${next} after ${commit} had failed, but that has a commit which may be done. Find out whether it is. ` +
+    `The handler went on to ${next} after ${commit} had failed, but that, or a commit within it, may be done. Find out whether it is. ` +
     `If so, ${remedy}; if not, A2aTasks.resume(id, { force: true }) goes on. A catch of your own decides this by reading \`error.isUncertain\`.`
   );
 }

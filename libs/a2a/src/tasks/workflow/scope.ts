@@ -37,6 +37,10 @@ export class Scope {
   hasFailed = false;
   /** An earlier attempt of this step, or of one around it, never ended, as in a crash. */
   wasCutShort = false;
+  /** It is the body of a model's tool, or of a step within one. */
+  isInTool = false;
+  /** For a branch within another: the id of the outermost. */
+  forkOf: string | undefined;
   /** Set for an attempt of a step that runs the app's own code. */
   requests: Requests | undefined;
   /** Called as the body comes to an operation that has no record, and is not `added`. It may throw. */

@@ -37,6 +37,8 @@ export interface OwnStep<T> {
   call?: CallPart;
   /** Its work is the app's code, as a model's tool is, so its requests are watched. */
   isWatched?: boolean;
+  /** That work is known to change something. */
+  acts?: boolean;
   /** What the result says of the operation. `changes` is what its requests say. */
   judge?(value: T, changes?: boolean): Pick<EndedEntry, 'failed' | 'call' | 'stands' | 'changes'>;
 }
@@ -141,13 +143,14 @@ class Step<T> implements Plan<T> {
     ) as T;
   }
 
-  async read({ outcome = {}, uncertain, commit }: Operation): Promise<T> {
+  async read({ outcome = {}, uncertain, commit, acts, forkOf }: Operation): Promise<T> {
     const { run, name, key } = this;
     const { codec } = run.services;
     if (outcome.error) {
       const failure = { step: name, isUncertain: Boolean(uncertain) };
       const error = stepError(failure, outcome.error, codec, this.original?.value);
-      if (uncertain && (commit || run.fold.journal.inside(key).some(mayBeCommitted)))
+      // A graph hands a tool's error to its model, which would try again with a new key.
+      if (uncertain && (commit || (acts && forkOf) || run.fold.journal.inside(key).some(mayBeCommitted)))
         commitsOf(run).doubt(key, this.what, error);
       throw run.blame(error, key);
     }
@@ -207,11 +210,14 @@ class Step<T> implements Plan<T> {
     // The store would refuse the record from a process that was paused or cut off, but not the work's side effects.
     while (Date.now() > run.lease.dueAt - SWEEP_MS) await checkLease(run);
     const wasRunning = journal.operations.get(key)?.running;
-    const about = { key, kind, ...place, call: own?.call };
+    const { isInTool, forkOf } = this.outer;
+    const acts = own ? own.acts : isInTool && takesKey(this.work);
+    const about = { key, kind, ...place, call: own?.call, acts: acts || undefined, forkOf };
     const startedAt = Date.now();
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replays.within(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.beforeNewWork = this.beforeInnerWork;
+    scope.isInTool = isInTool || Boolean(own?.isWatched);
     scope.wasCutShort = wasRunning || this.outer.wasCutShort;
     scope.replay.position = place.after ?? 0;
     const idempotencyKey = idempotencyKeyOf(ownerOfKey(run.fold, key), key);
