@@ -81,6 +81,27 @@ it.each([
   expect([stuck?.message, paid]).toEqual([expect.stringContaining(field), []]);
 });
 
+it('knows a repaired call by the fields of the tool that it was repaired for', async () => {
+  tools = { refund: paying(Refund, true) };
+  models.script(calling('Refund', REFUND), { text: 'Done.' });
+  const experimental_repairToolCall = async ({ toolCall }: any) => ({ ...toolCall, toolName: 'refund' });
+  const { id } = await agent.run((task) =>
+    runAgent({ model: modelAt(models, 'OpenAI'), tools, experimental_repairToolCall }, task),
+  );
+  tools = { refund: paying(Renamed, true) };
+  expect([(await approve(id)).stuck?.message, paid]).toEqual([expect.stringContaining('`cents`'), []]);
+});
+
+it('lets a loop that is over lose a tool', async () => {
+  tools = { refund: paying(Refund), close };
+  models.script(calling('refund', REFUND), { text: 'Done.' });
+  const { id } = await agent.run((task) =>
+    handler(task).then((result) => task.ask('More?').then(() => result)),
+  );
+  tools = { close };
+  expect([said((await approve(id)).task), paid]).toEqual(['Done.', [REFUND]]);
+});
+
 it('lets the model write an approved call anew where its tool now adds a field', async () => {
   tools = { refund: paying(Refund, true) };
   models.script(calling('refund', REFUND), calling('refund', REFUND), { text: 'Done.' });

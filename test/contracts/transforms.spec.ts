@@ -62,6 +62,8 @@ class Account {
   @IsString({ each: true }) @Transform(({ value }) => value.slice(1)) codes = ['secret', 'b', 'c'];
   @IsObject() @Transform(({ value }) => ({ sum: value.sum / 100 })) limit = { sum: 100, pin: 1234 };
   @IsBoolean() @Transform(({ value }) => (value ? 'yes' : 'no')) frozen = false;
+  @IsObject() @Transform(({ value }) => ({ sum: value.sum / 100, pin: 0 })) card = { sum: 100, pin: 1234 };
+  @IsObject() @Transform(({ value }) => ({ lat: value.lat + 1 + Math.random() / 1e6 })) home = { lat: 52 };
 }
 class ZodBalance extends createZodDto(z.object({ euros: z.number().transform((cents) => cents / 100) })) {}
 class Payment {
@@ -213,6 +215,8 @@ it('applies a transform that hides something or gives another type, though it wo
     codes: ['b', 'c'],
     limit: { sum: 1 },
     frozen: 'no',
+    card: { sum: 1, pin: 0 },
+    home: { lat: expect.closeTo(53) },
   });
 });
 

@@ -125,10 +125,10 @@ it.each<[string, () => unknown, string[]]>([
 describe('that throws an error of its own, which says nothing of its request,', () => {
   let arrived = gate();
   const scripted: number[] = [];
-  const serve: RequestListener = ({ url, socket }, response) => {
+  const serve: RequestListener = ({ url, socket, stream }: any, response) => {
     arrived.open();
     if (url === '/drops') socket.destroy();
-    else if (url === '/breaks') response.write('{', () => socket.destroy());
+    else if (url === '/breaks') response.write('{', () => (stream ? stream.close(2) : socket.destroy()));
     else if (url !== '/hangs') response.writeHead(scripted.shift() ?? parseInt(url!.slice(1))).end();
   };
   const [bank, bank2] = [createServer(serve), http2.createServer(serve as never)];
@@ -184,13 +184,28 @@ describe('that throws an error of its own, which says nothing of its request,', 
     });
   });
 
-  it.each<[keyof typeof grpc.status, string[]]>([
-    ['OK', []],
-    ['INTERNAL', []],
-    ['UNKNOWN', []],
-    ['FAILED_PRECONDITION', ['hold']],
-    ['UNAVAILABLE', ['hold']],
-  ])('is judged by the status of a gRPC call: %s', async (status, expected) => {
+  it.each(Object.entries(clients))(
+    'has not been declined by an answer that broke off, through %s',
+    async (_, send) => {
+      const { undone, handler } = refund(() =>
+        send(`http://127.0.0.1:${port}/breaks`, 'POST').finally(() =>
+          Promise.reject(new TaskFailedException('No.')),
+        ),
+      );
+      await agent.run(handler);
+      await advanceTime(agent.app, HOUR);
+      expect(undone).toEqual([]);
+    },
+  );
+
+  it.each<[keyof typeof grpc.status, boolean, string[]]>([
+    ['OK', true, []],
+    ['OK', false, ['hold']],
+    ['INTERNAL', true, []],
+    ['UNKNOWN', false, []],
+    ['FAILED_PRECONDITION', true, ['hold']],
+    ['UNAVAILABLE', false, ['hold']],
+  ])('is judged by the status of a gRPC call: %s, with its key: %s', async (status, hasKey, expected) => {
     const same = (bytes: Buffer) => bytes;
     const server = new grpc.Server();
     const pay: grpc.handleUnaryCall<Buffer, Buffer> = (call, done) => {
@@ -202,8 +217,11 @@ describe('that throws an error of its own, which says nothing of its request,', 
       server.bindAsync('127.0.0.1:0', grpc.ServerCredentials.createInsecure(), (_, own) => bound(own)),
     );
     const client = new grpc.Client(`127.0.0.1:${String(at)}`, grpc.credentials.createInsecure());
-    const { undone, handler } = refund(async () => {
-      await new Promise((done) => client.makeUnaryRequest('/Bank/Pay', same, same, Buffer.of(1), done));
+    const { undone, handler } = refund(async ({ idempotencyKey }) => {
+      const metadata = grpc.Metadata.fromHttp2Headers(hasKey ? { 'idempotency-key': idempotencyKey } : {});
+      await new Promise((done) =>
+        client.makeUnaryRequest('/Bank/Pay', same, same, Buffer.of(1), metadata, done),
+      );
       throw new Error('Not paid.');
     });
     await agent.run(handler);

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -32,7 +33,12 @@ describe('a secret in the input', () => {
   }
   const Unlock = z.object({ door: z.string(), pin: z.string().meta({ format: 'password' }) });
   const Connection = z.object({
-    bank: z.object({ loginPassword: z.string().nullish() }),
+    bank: z.object({ loginPassword: z.string().meta({ id: 'Password' }).nullish() }),
+    oldPasswords: z.array(z.string()),
+    passwordPolicy: z.discriminatedUnion('kind', [
+      z.object({ kind: z.literal('strict') }),
+      z.object({ kind: z.literal('none') }),
+    ]),
     passwordHint: z.string().meta({ writeOnly: false }),
     passwordKind: z.enum(['typed', 'made']),
   });
@@ -59,16 +65,24 @@ describe('a secret in the input', () => {
 
     @AgentSkill({ description })
     async approve(@DataPart(Unlock) input: z.infer<typeof Unlock>, @CurrentTask() task: TaskContext) {
-      await Promise.all([
+      const asked = [
         task.ask('Now?', { about: input }),
         task.assign('Sure?', z.boolean(), { to: 'ann', about: [input] }),
-      ]);
+      ];
+      return (await Promise.allSettled(asked)).map((one: any) => one.reason.message).join();
+    }
+
+    @AgentSkill({ description })
+    async hash(@DataPart(Unlock) { door, pin }: z.infer<typeof Unlock>, @CurrentTask() task: TaskContext) {
+      createHash('sha256').update(pin);
+      await task.step('reserve', () => 1, { undo: () => undone.push(door) });
+      await task.ask('Now?');
     }
 
     @AgentSkill({ description })
     async rent(@DataPart(Unlock) input: z.infer<typeof Unlock>, @CurrentTask() task: TaskContext) {
       const { door, pin: code } = input;
-      const asked = task.ask('Now?', { about: input });
+      const asked = task.ask('Now?');
       const undos = {
         door: () => door,
         field: () => `${input.pin}`,
@@ -129,21 +143,30 @@ describe('a secret in the input', () => {
   });
 
   it('is known by its name, at any depth and for any skill, unless that is ruled out', async () => {
-    const data = { bank: { loginPassword: password }, passwordHint: 'stable', passwordKind: 'typed' };
+    const data = {
+      bank: { loginPassword: password },
+      oldPasswords: ['old horse'],
+      passwordPolicy: { kind: 'strict' },
+      passwordHint: 'stable',
+      passwordKind: 'typed',
+    };
     expect(resultOf(await app.send([{ data }], { skillId: 'connect' }))).toEqual({ isRight: true });
-    expect(new Set((await allThatIsKept()).match(/horse|stable|typed/g))).toEqual(
-      new Set(['stable', 'typed']),
+    expect(new Set((await allThatIsKept()).match(/horse|"strict"|stable|typed/g))).toEqual(
+      new Set(['"strict"', 'stable', 'typed']),
     );
   });
 
-  it('is left out of what a question is about', async () => {
-    const data = { door: 'front', pin: password };
-    const { id } = await app.send([{ data }], { skillId: 'approve' });
-    expect((await app.tasks.get(id))!.question!.about).toEqual({ door: 'front', pin: '********' });
-    await app.send('yes', { taskId: id });
-    await app.send([{ data }], { taskId: id });
-    expect((await app.tasks.get(id))!.question!.about).toEqual([{ door: 'front', pin: '********' }]);
+  it('is refused in what a question is about', async () => {
+    const task = await app.send([{ data: { door: 'front', pin: password } }], { skillId: 'approve' });
+    expect(partsToText(task.artifacts![0]!.parts)).toMatch(/of ask.*secret "pin".*of assign.*secret "pin"/);
     expect(await allThatIsKept()).not.toContain('horse');
+  });
+
+  it('lets an undo be found below code that needs it to be a string', async () => {
+    const { id } = await app.send([{ data: { door: 'back', pin: password } }], { skillId: 'hash' });
+    await app.tasks.cancel(id);
+    await eventually(async () => expect(undone.splice(0)).toEqual(['back']));
+    await app.close();
   });
 
   it('stops an undo that would send its mask, and no other', async () => {

@@ -82,21 +82,28 @@ function convertsAgain(convert: (value: unknown) => unknown, value: unknown): bo
     convert(typeof given === 'object' ? structuredClone(given) : given);
   try {
     const once = onCopy(value);
-    return keepsAll(value, once) && JSON.stringify(onCopy(once)) !== JSON.stringify(once);
+    const twice = onCopy(once);
+    // Random noise is a mask too.
+    return !isSame(once, twice) && hidesNothing(value, once, twice) && isSame(once, onCopy(value));
   } catch {
     // It does not take what it gives, so it has not been over this value.
     return false;
   }
 }
 
-/** Whether each text in `before` is still in `after`, and each sum or time is still one. */
-function keepsAll(before: unknown, after: unknown): boolean {
-  if (isQuantity(before)) return isQuantity(after);
-  if (typeof after !== typeof before) return false;
-  if (typeof before === 'string') return (after as string).includes(before);
-  if (typeof before !== 'object' || before === null) return true;
-  const others = new Map(entriesIn(after));
-  return entriesIn(before).every(([key, item]) => others.has(key) && keepsAll(item, others.get(key)));
+/** Whether each text is still in its result, and each sum or time still one. What changes only the first time is a mask. */
+function hidesNothing(value: unknown, once: unknown, twice: unknown): boolean {
+  if (isSame(once, twice)) return isSame(value, once);
+  if (isQuantity(value)) return isQuantity(once);
+  if (typeof once !== typeof value) return false;
+  if (typeof value === 'string') return (once as string).includes(value);
+  if (typeof value !== 'object' || value === null) return true;
+  const [first, second] = [new Map(entriesIn(once)), new Map(entriesIn(twice))];
+  return entriesIn(value).every(([key, item]) => hidesNothing(item, first.get(key), second.get(key)));
+}
+
+function isSame(one: unknown, other: unknown): boolean {
+  return JSON.stringify(one) === JSON.stringify(other);
 }
 
 function isQuantity(value: unknown): boolean {

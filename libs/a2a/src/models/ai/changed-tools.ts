@@ -14,7 +14,7 @@ import type { ModelParams, StreamPart } from './language-model.js';
 // A model writes a call for the tool as it is then, and the SDK reads that call again on each run. After a deploy it may
 // drop a renamed field, or tell the model that a call which has paid was invalid. The task is stuck before either.
 
-export type ToolCallPart = Extract<StreamPart, { type: 'tool-call' }> & { fields?: string[] };
+type ToolCallPart = Extract<StreamPart, { type: 'tool-call' }> & { fields?: string[] };
 
 const published = new WeakMap<object, JsonObject>();
 
@@ -27,54 +27,68 @@ export function skillSchemaOf(tools: ToolSet | undefined, toolName: string): Jso
   return published.get(tools?.[toolName]?.execute as object);
 }
 
-/** The tools as one model call offers them. */
-export class OfferedTools {
-  constructor(
-    private readonly tools: ToolSet | undefined,
-    private readonly offered: ModelParams['tools'],
-  ) {}
-
-  /** What this call relies on. The defaults of the app's own tool are left out, since Zod shows a random one like any other. */
-  fieldsOf({ toolName, input }: ToolCallPart): string[] | undefined {
-    const json = parsedIfJson(input);
-    const [ofSkill, schema] = [skillSchemaOf(this.tools, toolName), this.schemaOf(toolName)];
-    return ofSkill ? declaredFields(ofSkill, json) : schema && namedFields(schema, json);
-  }
-
-  /** For a recorded call that has yet to run. */
-  assertSameFields(task: TaskContext, { toolName, input, fields }: ToolCallPart): void {
-    const what = `The model's call of ${toolName}`;
-    keepFields(scopeOf(task).run, what, this.schemaOf(toolName), parsedIfJson(input), fields);
-  }
-
-  private schemaOf(toolName: string): JsonObject | undefined {
-    const offered = this.offered?.find(({ name }) => name === toolName);
-    return (
-      skillSchemaOf(this.tools, toolName) ??
-      (offered as { inputSchema?: JsonObject } | undefined)?.inputSchema
-    );
-  }
-}
-
 /** The name of the step that comes before a call to a skill. */
 export function repeatCheckOf(stepName: string): string {
   return `${stepName} repeat`;
 }
 
-/** For a call that the SDK finds invalid, and whose step would have this name. */
-export function assertNeverRan(task: TaskContext, toolName: string, stepName: string): void {
-  const { run } = scopeOf(task);
-  const own = recordOfStep(task, stepName);
-  // A call to a skill has that step only once it is over.
-  const record = own ?? recordOfStep(task, repeatCheckOf(stepName));
-  if (!record || run.kind === 'dry-run') return;
-  const hasActed = !own?.outcome || mustNotRepeat(run.fold.journal, own, ({ outcome }) => outcome?.changes);
-  run.stickUnlessWaived(
-    [`invalid ${record.key}`],
-    () =>
-      `An earlier run called the tool ${toolName}, which is gone or no longer takes that input. The model would hear that the ` +
-      'call failed, and might make it again. Take the change back, and the task goes on by itself; ' +
-      `A2aTasks.resume(${hasActed ? 'id, { force: true }' : ''}) goes on in spite of it.`,
-    hasActed,
-  );
+/** The tool calls of one answer of the model, and the tools as they are offered to it on this run. */
+export class WrittenCalls {
+  offered: ModelParams['tools'];
+  private readonly calls = new Map<string, ToolCallPart>();
+
+  /** `nameOf` gives what the names of a call's steps begin with. */
+  constructor(
+    private readonly task: TaskContext,
+    private readonly tools: ToolSet | undefined,
+    readonly nameOf: (toolCallId: string) => string,
+  ) {}
+
+  /** The call as it is stored. The defaults of the app's own tool are left out, since Zod shows a random one like any other. */
+  withFields(call: ToolCallPart): ToolCallPart {
+    const json = parsedIfJson(call.input);
+    const [ofSkill, schema] = [skillSchemaOf(this.tools, call.toolName), this.schemaOf(call.toolName)];
+    return { ...call, fields: ofSkill ? declaredFields(ofSkill, json) : schema && namedFields(schema, json) };
+  }
+
+  /** For a call that is stored, or the repair that takes its place. */
+  note(call: ToolCallPart): ToolCallPart {
+    this.calls.set(call.toolCallId, call);
+    return call;
+  }
+
+  /** To be called before a tool runs. */
+  assertSameFields(toolCallId: string): void {
+    const { toolName, input, fields } = this.calls.get(toolCallId) ?? {};
+    if (toolName === undefined) return;
+    const what = `The model's call of ${toolName}`;
+    keepFields(scopeOf(this.task).run, what, this.schemaOf(toolName), parsedIfJson(input ?? ''), fields);
+  }
+
+  /** To be called before the model hears that this call is invalid. */
+  assertNeverRan(toolCallId: string): void {
+    const { task } = this;
+    const { run } = scopeOf(task);
+    const toolName = this.calls.get(toolCallId)?.toolName;
+    const stepName = `${this.nameOf(toolCallId)} ${toolName}`;
+    const own = recordOfStep(task, stepName);
+    // A call to a skill has that step only once it is over.
+    const record = own ?? recordOfStep(task, repeatCheckOf(stepName));
+    if (!record || run.kind === 'dry-run') return;
+    const hasActed = !own?.outcome || mustNotRepeat(run.fold.journal, own, ({ outcome }) => outcome?.changes);
+    run.stickUnlessWaived(
+      [`invalid ${record.key}`],
+      () =>
+        `An earlier run called the tool ${toolName}, which is gone or no longer takes that input. The model would hear that the ` +
+        'call failed, and might make it again. Let the tool take it again, and the task goes on by itself; ' +
+        `A2aTasks.resume(${hasActed ? 'id, { force: true }' : ''}) goes on in spite of it.`,
+      hasActed,
+    );
+  }
+
+  private schemaOf(toolName: string): JsonObject | undefined {
+    const offered = this.offered?.find(({ name }) => name === toolName) as
+      { inputSchema?: JsonObject } | undefined;
+    return skillSchemaOf(this.tools, toolName) ?? offered?.inputSchema;
+  }
 }

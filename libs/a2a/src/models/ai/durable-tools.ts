@@ -3,13 +3,13 @@ import { Logger } from '@nestjs/common';
 import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
 import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
-import { DOUBT_WORDS } from '../../tasks/state/index.js';
+import { DOUBT_WORDS, isInDoubt } from '../../tasks/state/index.js';
 import { mayHaveActed, ownStep, recordOfStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { asJson, jsonOf } from './answer-record.js';
 import type { Approvals } from './approvals.js';
 import type { CallsInDoubt } from './calls-in-doubt.js';
-import { repeatCheckOf } from './changed-tools.js';
+import { repeatCheckOf, type WrittenCalls } from './changed-tools.js';
 
 type Execute = NonNullable<Tool['execute']>;
 type CallOptions = Parameters<Execute>[1];
@@ -27,9 +27,9 @@ export interface ToolLoop {
   /** Aborts when nobody waits for the loop any more. */
   signal: AbortSignal;
   inDoubt: CallsInDoubt;
+  /** The tool calls of the model's latest answer. */
+  readonly written: WrittenCalls;
   nameOf(toolCallId: string): string;
-  /** Leaves the task stuck if a deploy has changed the fields that the model wrote this call for. */
-  assertSameFields(toolCallId: string): void;
   /** Throws `error` out of `runAgent`. Thrown in a tool, the SDK would show it to the model and go on. */
   escape(error: unknown): Promise<never>;
 }
@@ -89,7 +89,8 @@ export function durableRepair(
   return (options) =>
     ownStep(task, `${loop.nameOf(options.toolCall.toolCallId)} repair`, async () => {
       try {
-        return await repair(options);
+        const repaired = await repair(options);
+        return repaired && loop.written.withFields(repaired);
       } catch (error) {
         if (signal.aborted || isForTheTask(error)) throw error;
         new Logger('runAgent').warn(
@@ -97,7 +98,10 @@ export function durableRepair(
         );
         return null;
       }
-    }).catch((error: unknown) => loop.escape(error));
+    }).then(
+      (repaired) => repaired && loop.written.note(repaired),
+      (error: unknown) => loop.escape(error),
+    );
 }
 
 async function call(
@@ -112,7 +116,9 @@ async function call(
   const stepName = `${loop.nameOf(toolCallId)} ${name}`;
   if (!(await approvals.allow(name, toolCallId)))
     return { error: 'This call was not approved, and did not run. Do not try it again.' };
-  if (!recordOfStep(task, stepName)?.outcome) loop.assertSameFields(toolCallId);
+  const record = recordOfStep(task, stepName);
+  if (!record?.outcome) loop.written.assertSameFields(toolCallId);
+  const wasCutShort = record !== undefined && isInDoubt(record);
 
   const input = (): unknown => approvals.inputOf(toolCallId, parsed);
   const own = selfRecording.get(tool.execute as Execute);
@@ -149,7 +155,7 @@ async function call(
         if (signal.aborted || isForTheTask(error)) throw error;
         const message = errorInWords(error);
         new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
-        if (!mayHaveActed(task, error)) return { error: message };
+        if (!wasCutShort && !mayHaveActed(task, error)) return { error: message };
         return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
       }
     },

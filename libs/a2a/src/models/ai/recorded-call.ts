@@ -1,11 +1,10 @@
 import { hash } from 'node:crypto';
 import type { Span } from '@opentelemetry/api';
-import type { ToolSet } from 'ai';
 import { TaskFailedException } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { ownStep } from '../../tasks/workflow/index.js';
 import { addTo, asMessage, revived, sumOf, textIn, type AnswerRecord, type Finish } from './answer-record.js';
-import { OfferedTools } from './changed-tools.js';
+import type { WrittenCalls } from './changed-tools.js';
 import {
   endingOf,
   noteResponse,
@@ -18,6 +17,8 @@ import {
 } from './language-model.js';
 
 const MAX_PAUSES = 20;
+
+export type AnswerCheck = (text: string, finish: Finish) => Promise<unknown>;
 
 /** What one try has brought so far. */
 interface Answer {
@@ -36,7 +37,7 @@ interface Answer {
  * acts on an answer that a rerun would not get.
  */
 export class RecordedCall {
-  private recorded: { parts: AnswerRecord; tools: OfferedTools } | undefined;
+  isReplayed = false;
   private tries = 0;
   private opening: Promise<AnswerRecord | undefined> | undefined;
   private step: Promise<AnswerRecord> | undefined;
@@ -46,29 +47,19 @@ export class RecordedCall {
   constructor(
     private readonly task: TaskContext,
     private readonly name: string,
-    private readonly tools: ToolSet | undefined,
-    private readonly check?: (text: string, finish: Finish) => Promise<unknown>,
+    readonly written: WrittenCalls,
+    private readonly check?: AnswerCheck,
   ) {}
-
-  get isReplayed(): boolean {
-    return this.recorded !== undefined;
-  }
-
-  /** To be called before a tool runs for this answer. */
-  assertSameFields(toolCallId: string): void {
-    for (const part of this.recorded?.parts ?? [])
-      if (part.type === 'tool-call' && part.toolCallId === toolCallId)
-        this.recorded?.tools.assertSameFields(this.task, part);
-  }
 
   async stream(model: Model, params: ModelParams): Promise<ModelStream> {
     const recorded = await (this.opening ??= this.open());
     const prompt = signedPrompt(model, params);
-    const tools = new OfferedTools(this.tools, params.tools);
-    this.recorded = recorded && { parts: recorded, tools };
+    this.isReplayed = recorded !== undefined;
+    this.written.offered = params.tools;
     let out!: ReadableStreamDefaultController<StreamPart>;
     const stream = new ReadableStream<StreamPart>({ start: (controller) => void (out = controller) });
     if (recorded) {
+      for (const part of recorded) if (part.type === 'tool-call') this.written.note(part);
       const isStale = recorded.some((part) => part.prompt !== undefined && part.prompt !== prompt);
       for (const part of recorded)
         if (!isStale || !part.type.startsWith('reasoning')) out.enqueue(revived(part));
@@ -82,8 +73,9 @@ export class RecordedCall {
         const answer = await this.request(model, params, out, (response) => resolve({ ...response, stream }));
         const finish = answer.finish as Finish;
         if (answer.callIds.size === 0) await this.check?.(textIn(answer.record), finish);
-        for (const part of answer.record)
-          if (part.type === 'tool-call') Object.assign(part, { fields: tools.fieldsOf(part) });
+        answer.record = answer.record.map((part) =>
+          part.type === 'tool-call' ? this.written.withFields(part) : part,
+        );
         addTo(answer.record, { ...finish, prompt });
         this.end?.resolve(answer.record);
         await this.step;

@@ -14,17 +14,17 @@ import type { Schema } from '../../contracts/index.js';
 import { isTextFile, refusesFile, unreadable } from '../input/caller-input.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { isRunOver, TaskFailedException, UsageError } from '../../tasks/exceptions.js';
-import { inputOf, RunContext } from '../../tasks/workflow/index.js';
+import { inputOf, recordOfStep, RunContext } from '../../tasks/workflow/index.js';
 import type { AnsweredBy } from '../../tasks/store.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isSummary } from './answer-record.js';
 import { Approvals } from './approvals.js';
 import { CallsInDoubt } from './calls-in-doubt.js';
-import { assertNeverRan } from './changed-tools.js';
+import { WrittenCalls } from './changed-tools.js';
 import { conversationOf, messagesOf, type Conversation } from './conversation.js';
 import { durableRepair, durableTools, type ToolLoop } from './durable-tools.js';
 import { wrapped } from './language-model.js';
-import { RecordedCall, tryOf } from './recorded-call.js';
+import { RecordedCall, tryOf, type AnswerCheck } from './recorded-call.js';
 import { ResponseText } from './response-text.js';
 import { askInForm, outputOf } from './structured-output.js';
 
@@ -145,13 +145,12 @@ class Loop implements ToolLoop {
     this.signal = AbortSignal.any([task.signal, this.stopper.signal, settings.abortSignal ?? []].flat());
   }
 
-  /** Some servers number their calls afresh in each answer. */
-  nameOf(toolCallId: string): string {
-    return `ai:${this.id} tool ${this.calls.length} ${toolCallId}`;
+  get written(): WrittenCalls {
+    return (this.calls.at(-1) as RecordedCall).written;
   }
 
-  assertSameFields(toolCallId: string): void {
-    this.calls.at(-1)?.assertSameFields(toolCallId);
+  nameOf(toolCallId: string): string {
+    return this.written.nameOf(toolCallId);
   }
 
   async escape(error: unknown): Promise<never> {
@@ -183,7 +182,7 @@ class Loop implements ToolLoop {
         : [],
     );
     const output = settings.output && (await outputOf(settings.output));
-    const check: ConstructorParameters<typeof RecordedCall>[3] =
+    const check: AnswerCheck | undefined =
       output &&
       ((text, { finishReason }) =>
         output.parseCompleteOutput({ text }, { finishReason: finishReason.unified } as never));
@@ -199,16 +198,8 @@ class Loop implements ToolLoop {
       output,
       abortSignal: this.signal,
       prepareStep: async (step) => {
-        for (const { invalid, toolCallId, toolName } of step.steps.at(-1)?.toolCalls ?? [])
-          if (invalid) assertNeverRan(task, toolName, `${this.nameOf(toolCallId)} ${toolName}`);
         const prepared = await settings.prepareStep?.(step);
-        const call = new RecordedCall(
-          task,
-          `ai:${this.id} model ${this.calls.length + 1}`,
-          settings.tools,
-          check,
-        );
-        this.calls.push(call);
+        const call = this.nextCall(step.steps, check);
         const model = wrapped(prepared?.model ?? step.model, {
           specificationVersion: 'v3',
           transformParams: askInForm,
@@ -233,6 +224,26 @@ class Loop implements ToolLoop {
       .map((part) => (part.type === 'text' && !isSummary(part.providerMetadata) ? part.text : ''))
       .join('');
     return files.length > 0 ? content({ text: text || undefined, files }) : text;
+  }
+
+  /** `before` are the turns so far, as the SDK has read them on this run. */
+  private nextCall(before: StepResult<ToolSet>[], check: AnswerCheck | undefined): RecordedCall {
+    const { id, task, calls } = this;
+    const turn = calls.length + 1;
+    const name = `ai:${id} model ${turn}`;
+    if (!recordOfStep(task, name)?.outcome)
+      for (const [index, { toolCalls }] of before.entries())
+        for (const { invalid, toolCallId } of toolCalls)
+          if (invalid) calls[index]?.written.assertNeverRan(toolCallId);
+    // Some servers number their calls afresh in each answer.
+    const written = new WrittenCalls(
+      task,
+      this.settings.tools,
+      (toolCallId) => `ai:${id} tool ${turn} ${toolCallId}`,
+    );
+    const call = new RecordedCall(task, name, written, check);
+    calls.push(call);
+    return call;
   }
 
   /** Only the app's own `stopWhen` may end the loop at a turn that calls tools. */

@@ -25,21 +25,24 @@ export function announceHttp2Streams(): void {
   Object.assign(sessions, { [ANNOUNCES]: true, request: announcing });
 }
 
-/** Tells once how a request has ended, as an HTTP status. One that was sent and has lost its answer gets a 502. */
+export function isGrpc({ sentHeaders }: ClientHttp2Stream): boolean {
+  return String(sentHeaders['content-type']).startsWith('application/grpc');
+}
+
+/** Tells how a request has ended, as an HTTP status. One that has lost its answer, or the rest of a good one, gets a 502. */
 export function onHttp2Status(stream: ClientHttp2Stream, hear: (status: number) => void): void {
-  const isGrpc = String(stream.sentHeaders['content-type']).startsWith('application/grpc');
-  let isHeard = false;
-  const tell = (status: number): void => {
-    if (!isHeard) hear(status);
-    isHeard = true;
-  };
+  let heard: number | undefined;
+  const tell = (status: number): void => hear((heard = status));
   const read = ({ ':status': status = 200, 'grpc-status': code }: Record<string, unknown>): void => {
     // A gRPC call gets a 200 whatever comes of it, and its own status last.
     if (typeof code === 'string') tell(code === '0' ? 200 : GRPC_BROKE_DOWN.test(code) ? 500 : 400);
-    else if (!isGrpc || status !== 200) tell(Number(status));
+    else if (heard === undefined && (!isGrpc(stream) || status !== 200)) tell(Number(status));
   };
   stream.once('response', read).once('trailers', read);
-  const onEnd = (): void =>
-    tell(stream.pending || stream.rstCode === constants.NGHTTP2_REFUSED_STREAM ? 503 : 502);
+  const onEnd = (): void => {
+    const { pending, rstCode } = stream;
+    if (heard === undefined) tell(pending || rstCode === constants.NGHTTP2_REFUSED_STREAM ? 503 : 502);
+    else if (heard < 400 && rstCode && !isGrpc(stream)) tell(502);
+  };
   stream.once('close', onEnd).once(errorMonitor, onEnd);
 }

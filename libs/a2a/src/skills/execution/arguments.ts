@@ -8,13 +8,14 @@ import {
 import { textOf } from '../../content/parts.js';
 import { Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
+import { secretNamesOf } from '../../tasks/intake/index.js';
 import { filesOf, RunContext } from '../../tasks/workflow/index.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import type { Parameter } from '../declaration/index.js';
 import { markRejectedByPipes } from '../nest/index.js';
 import { messagesOf } from '../pipeline/index.js';
 import type { CallSetup } from './call-setup.js';
-import { withGuardedMasks } from './lost-secrets.js';
+import { guardedMask, withGuardedMasks } from './lost-secrets.js';
 import { readRouteInput } from './route-arguments.js';
 
 export function handlersContext(
@@ -37,7 +38,7 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
     if (source === 'data') return data;
     if (source === 'text') return textOf(run.fold.input.parts);
     if (source === 'files') return filesOf(run, input.files(run.fold.input.parts));
-    if (source === 'task') return (task ??= new RunContext(run, data, result, input));
+    if (source === 'task') return (task ??= new RunContext(run, data, result, secretNamesOf(input.schema)));
     return source(context);
   };
 
@@ -58,9 +59,10 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
       args[parameter.index] = await readRouteInput(setup, parameter, chain, value, report);
     else args[parameter.index] = await pipe(setup.json, parameter, chain, value);
   }
-  if (run.kind === 'dry-run' && input.lacksSecret(setup.json))
+  const mask = setup.guardsMasks && guardedMask(run);
+  if (mask)
     for (const { source, inputPath, index } of definition.parameters)
-      if (source === 'data' || inputPath) args[index] = withGuardedMasks(run, args[index]);
+      if (source === 'data' || inputPath) args[index] = withGuardedMasks(args[index], mask);
   if (report.problems.length === 0) return args;
   markRejectedByPipes(admission.request);
   throw new InvalidInputException(report.problems);

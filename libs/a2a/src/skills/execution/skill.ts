@@ -169,6 +169,7 @@ export class Skill implements Runnable {
         input,
         data: data.value,
         json,
+        guardsMasks: start.guardsMasks,
         request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
         beforeHandler: live
           ? undefined

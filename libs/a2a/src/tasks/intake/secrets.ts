@@ -1,4 +1,5 @@
 import { isJsonMediaType } from '../../content/media-type.js';
+import { simplified } from '../../contracts/index.js';
 import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 
@@ -11,17 +12,17 @@ const known = new WeakMap<JsonObject, string[]>();
 export function secretNamesOf(schema: JsonObject | undefined): string[] {
   if (!schema) return [];
   let names = known.get(schema);
-  if (!names) known.set(schema, (names = [...new Set(namesWithin(schema))]));
+  if (!names) known.set(schema, (names = [...new Set(namesWithin(schema, schema))]));
   return names;
 }
 
-function namesWithin(node: JsonValue | undefined): string[] {
+function namesWithin(node: JsonValue | undefined, root: JsonObject): string[] {
   if (typeof node !== 'object' || node === null) return [];
   const properties = Object.entries(objectOf(objectOf(node).properties));
   const own = properties.flatMap(([name, property]) =>
-    isSecret(property) || isPassword(name, objectOf(property)) ? name : [],
+    isSecret(property) || (/password/i.test(name) && isFreeText(property, root)) ? name : [],
   );
-  return [...own, ...Object.values(node).flatMap(namesWithin)];
+  return [...own, ...Object.values(node).flatMap((inner) => namesWithin(inner, root))];
 }
 
 function isSecret(schema: JsonValue | undefined): boolean {
@@ -31,18 +32,11 @@ function isSecret(schema: JsonValue | undefined): boolean {
 }
 
 /** Few schemas mark a password, since REST keeps no request. */
-function isPassword(name: string, schema: JsonObject): boolean {
-  const { writeOnly, $ref, enum: values, anyOf, type = 'string' } = schema;
-  if (!/password/i.test(name) || writeOnly === false || $ref || values) return false;
-  return anyOf
-    ? listOf(anyOf).some((one) => isPassword(name, objectOf(one)))
-    : [type].flat().includes('string');
-}
-
-/** The value with a mask for each field of these names. */
-export function withoutFields(value: JsonValue, names: string[]): JsonValue {
-  if (typeof value !== 'object' || value === null || names.length === 0) return value;
-  return mapped(value, (inner, key) => (names.includes(key) ? HIDDEN : withoutFields(inner, names)));
+function isFreeText(given: JsonValue | undefined, root: JsonObject, depth = 0): boolean {
+  const { type = 'string', writeOnly, enum: values, anyOf, items } = simplified(given, root).schema;
+  if (writeOnly === false || values || depth > 2) return false;
+  const inner = type === 'array' ? [items] : listOf(anyOf);
+  return inner.length > 0 ? inner.some((one) => isFreeText(one, root, depth + 1)) : type === 'string';
 }
 
 /** Whether this stored input lacks a secret that it came with. */

@@ -56,9 +56,13 @@ export async function undoSteps(
     hasReplayed = true;
     const fold = skill && (await log.load(task.fold));
     if (!fold || closing.aborted) return catalog.isRemoved(agentId, ref);
+    // A guarded mask is no string, so the handler may not get as far with it.
+    const guarded = skill.input.lacksSecret(fold.data)
+      ? (await replayForHooks(skill, fold.copy(), services, { guardsMasks: true })).hooks
+      : [];
     const replayed = await replayForHooks(skill, fold, services);
     obstacle = replayed.obstacle;
-    for (const [key, found] of replayed.hooks) {
+    for (const [key, found] of [...guarded, ...replayed.hooks]) {
       if (!hooks.has(key)) hooks.set(key, found);
       // A step that has become a commit since it was done is one all the same.
       const step = task.fold.journal.operations.get(key);

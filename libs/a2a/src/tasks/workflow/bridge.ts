@@ -84,10 +84,9 @@ export function recordOfStep(task: TaskContext, name: string): Operation | undef
   return scope.run.fold.journal.operations.get(scope.peekKey(stepLabel(name, scope.keys?.at(-1)), 0));
 }
 
-/** Within a step that is watched: whether its work, which threw this error, may have had its effect, now or before a crash. */
+/** Within a step that is watched: whether its work, which threw this error, may have had its effect. */
 export function mayHaveActed(task: TaskContext, error: unknown): boolean {
-  const { wasCutShort, requests } = scopeOf(task);
-  return wasCutShort || leavesDoubt(error) || Boolean(requests?.leaveDoubt(error, false));
+  return leavesDoubt(error) || Boolean(scopeOf(task).requests?.leaveDoubt(error, false));
 }
 
 /** Awaits what is not recorded as the task's own, so that the time it takes does not change the order of the handler's branches. */

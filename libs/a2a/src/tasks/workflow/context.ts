@@ -21,6 +21,7 @@ import {
   type StepOptions,
 } from '../task-context.js';
 import { assignWith } from './assign.js';
+import { fieldsAmong } from './fields.js';
 import { render, type Placement, type Rendered } from './output.js';
 import { Watched } from './promises.js';
 import { ask } from './question.js';
@@ -45,11 +46,6 @@ export interface ResponseRules {
   emitted(fields: ContentFields, contract: Contract | undefined): Rendered;
 }
 
-/** Masks the fields that are secrets of the skill's input. */
-interface SecretRules {
-  withoutSecrets(json: JsonValue): JsonValue;
-}
-
 /** The scope that the calling code is in. */
 export function scopeOf(task: TaskContext): Scope {
   if (task instanceof RunContext) return RunContext.scopeOf(task);
@@ -66,18 +62,18 @@ export class RunContext extends TaskContext {
   readonly #run: Run;
   readonly #data: unknown;
   readonly #response: ResponseRules;
-  readonly #secrets: SecretRules;
+  readonly #secretNames: string[];
   readonly #scope: Scope;
   #message: Message | undefined;
 
-  constructor(run: Run, data: unknown, response: ResponseRules, secrets: SecretRules) {
+  constructor(run: Run, data: unknown, response: ResponseRules, secretNames: string[]) {
     super();
     const { id, contextId, caller, request } = run.fold;
     this.#run = run;
     this.#scope = new Scope(run, run.replays.forHandler());
     this.#data = data;
     this.#response = response;
-    this.#secrets = secrets;
+    this.#secretNames = secretNames;
     this.id = id;
     this.contextId = contextId;
     this.caller = caller;
@@ -218,10 +214,14 @@ export class RunContext extends TaskContext {
     return scope;
   }
 
-  /** It is often the whole input, and is stored, shown and logged. */
+  /** It is often the whole input. With a secret masked, a yes would hold for any other that the caller sent later. */
   #about({ about }: Pick<AskOptions, 'about'>, call: string): JsonValue | undefined {
     const json = exactCopy(about, `The about of ${call}`) as JsonValue | undefined;
-    return json && this.#secrets.withoutSecrets(json);
+    const [secret] = fieldsAmong(new Set(this.#secretNames), json);
+    if (secret === undefined) return json;
+    throw new UsageError(
+      `The about of ${call} is stored and shown, so it cannot have the input's secret ${JSON.stringify(secret)}. Name the other fields.`,
+    );
   }
 
   /** An error that the handler has not looked at by the end of the run is logged, and does not bring the process down. */

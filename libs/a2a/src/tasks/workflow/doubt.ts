@@ -5,6 +5,7 @@ import type { ClientHttp2Stream } from 'node:http2';
 import {
   announceHttp2Streams,
   HTTP2_STREAMS,
+  isGrpc,
   onHttp2Status,
 } from '../../platform/outbound/http2-requests.js';
 import { TaskException } from '../exceptions.js';
@@ -137,11 +138,13 @@ function senderOf(request: Request, current: Requests | undefined): Requests | u
  */
 export function watchRequests(current: () => Requests | undefined): () => void {
   const owners = new WeakMap<object, Requests>();
-  const made = ({ request }: Pick<Message, 'request'>): void => {
-    const owner = senderOf(request, handlers.getStore() ?? current());
+  const begin = (request: Request, atHand: Requests | undefined): void => {
+    const owner = senderOf(request, atHand);
     owner?.made(request);
     if (owner && mayChange(request)) owners.set(request, owner);
   };
+  const inContext = (): Requests | undefined => handlers.getStore() ?? current();
+  const made = ({ request }: Message): void => begin(request, inContext());
   const sent = ({ request }: Pick<Message, 'request'>): unknown => owners.get(request)?.open.add(request);
   const answered = (request: Request, statusCode = 0): void => {
     const owner = owners.get(request);
@@ -176,10 +179,14 @@ export function watchRequests(current: () => Requests | undefined): () => void {
     [HTTP2_STREAMS]: (stream: ClientHttp2Stream) => {
       const { ':method': method, ':path': path, ...others } = stream.sentHeaders;
       const request = { method: String(method), path: String(path), headers: Object.values(others) };
-      made({ request });
+      // gRPC sends reads as it sends changes, and the calls that waited for a connection in the context of the first.
+      begin(request, isGrpc(stream) ? undefined : inContext());
       if (stream.pending) stream.once('ready', () => sent({ request }));
       else sent({ request });
-      onHttp2Status(stream, (status) => answered(request, status));
+      onHttp2Status(stream, (status) => {
+        answered(request, status);
+        if (status === 502) sent({ request });
+      });
     },
   }) as [string, ChannelListener][];
   announceHttp2Streams();

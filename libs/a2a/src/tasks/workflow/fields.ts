@@ -15,13 +15,17 @@ const bySchema = new WeakMap<JsonObject, Declared>();
 
 /** The value's fields that the schema declares. */
 export function namedFields(schema: JsonObject, json: JsonValue | undefined): string[] {
-  const { names } = declaredIn(schema);
+  return fieldsAmong(declaredIn(schema).names, json);
+}
+
+/** The value's fields, at any depth, that have one of these names. */
+export function fieldsAmong(names: Set<string>, json: JsonValue | undefined): string[] {
   const found = new Set<string>();
   eachField(json, (name) => names.has(name) && found.add(name));
   return [...found];
 }
 
-/** Those, and the defaults that it may get. */
+/** The declared fields, and the defaults that it may get. */
 export function declaredFields(schema: JsonObject | undefined, json: JsonValue | undefined): string[] {
   if (!schema || json === undefined) return [];
   const found = namedFields(schema, json);

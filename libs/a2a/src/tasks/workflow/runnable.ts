@@ -19,6 +19,8 @@ export interface RunStart {
   admission?: unknown;
   /** The input, validated just now. */
   input?: { value: unknown };
+  /** For a run that looks for undos: the masks of the input's secrets are objects, which throw if an undo uses them. */
+  guardsMasks?: boolean;
 }
 
 /** How a skill finds its input in a message, and checks it. */
@@ -80,11 +82,12 @@ export async function replayForHooks(
   skill: Runnable,
   fold: TaskFold,
   services: RunServices,
+  start: RunStart = {},
 ): Promise<Pick<Run, 'hooks' | 'obstacle'>> {
   const run = new Run(new TaskWriter(fold), services, 'dry-run');
   const end = (): void => run.interrupt({ kind: 'lost', reason: 'The run has only looked at its records.' });
   const timer = setTimeout(end, DRY_RUN_MS).unref();
-  skill.execute(run, {}).then(end, end);
+  skill.execute(run, start).then(end, end);
   await run.done;
   clearTimeout(timer);
   return run;
