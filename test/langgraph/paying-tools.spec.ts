@@ -2,11 +2,13 @@ import { AIMessage, type BaseMessage } from '@langchain/core/messages';
 import { tool } from '@langchain/core/tools';
 import { interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';
 import { ToolNode, toolsCondition } from '@langchain/langgraph/prebuilt';
-import type { StepOptions, TaskContext } from 'nest-a2a';
+import type { StepOptions, StepRun, TaskContext } from 'nest-a2a';
 import { runGraph } from 'nest-a2a/langgraph';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
-import { cancelStuck, DAY, handlerApp, said } from '../support/handler-app.js';
+import { cancelStuck, DAY, handlerApp, HOUR, said, startHandlerApp } from '../support/handler-app.js';
+import { sharedStore } from '../support/shared-store.js';
+import { gate } from '../support/skill-app.js';
 
 // `ToolNode` hands every error to the model, which takes a failed payment for one that is still to be made.
 
@@ -15,7 +17,7 @@ const Duty = z.object({ cents: z.number() });
 afterEach(() => cancelStuck(agent));
 
 /** Its model calls `pay`, with `confirm` beside it if that is wanted, and then says what it has heard. */
-function customs(options: StepOptions, { confirms = false } = {}) {
+function customs(options: StepOptions, { confirms = false, isStored = true } = {}) {
   const world = {
     name: 'pay',
     schema: Duty as z.ZodObject,
@@ -24,7 +26,7 @@ function customs(options: StepOptions, { confirms = false } = {}) {
     heard: [] as string[],
     isModelDown: false,
   };
-  const checkpointer = new MemorySaver();
+  const checkpointer = isStored ? new MemorySaver() : undefined;
   function model({ messages }: { messages: BaseMessage[] }) {
     world.heard = messages.flatMap((message) => (message.type === 'tool' ? message.text : []));
     if (world.heard.length > 0 && world.isModelDown) throw new Error('The model is down.');
@@ -50,6 +52,9 @@ function customs(options: StepOptions, { confirms = false } = {}) {
   }
   return { world, handler };
 }
+
+const oneNode = (node: () => Promise<object>) =>
+  new StateGraph(MessagesAnnotation).addNode('node', node).addEdge(START, 'node');
 
 function fail(status: number): () => never {
   return () => {
@@ -98,14 +103,89 @@ describe.each([{ commit: true }, {}])('a tool that pays in a step with %j', (opt
     ['gets a lower limit', { schema: z.object({ cents: z.number().max(100) }) }],
   ])('is stuck, until that is taken back, if it has paid and then %s', async (_, change) => {
     const { world, handler } = customs(options, { confirms: true });
-    const { id } = await agent.run(handler);
+    const store = sharedStore();
+    const before = await startHandlerApp({ store });
+    const { id } = await before.run(handler);
     Object.assign(world, change);
-    await agent.tasks.answer(id, 'yes');
-    expect((await agent.tasks.wait(id)).stuck?.message).toContain('without the step "langgraph:start / pay"');
-    await expect(agent.tasks.resume(id)).rejects.toThrow('force');
+    await before.tasks.answer(id, 'yes');
+    expect((await before.tasks.wait(id)).stuck?.message).toContain(
+      'without the step "langgraph:start / pay"',
+    );
+    await expect(before.tasks.resume(id)).rejects.toThrow('force');
+    await before.close();
 
     Object.assign(world, { name: 'pay', schema: Duty });
-    await advanceTime(agent.app, DAY);
-    expect([said(await agent.ended(id)), world.keys.length]).toEqual(['Paid. yes', 1]);
+    const after = await startHandlerApp({ store });
+    await advanceTime(after.app, DAY);
+    expect([said(await after.ended(id)), world.keys.length]).toEqual(['Paid. yes', 1]);
+    await after.close();
   });
+
+  it('fails with a warning where it is in doubt and its graph has no checkpointer', async () => {
+    const { world, handler } = customs(options, { isStored: false });
+    world.bank = fail(504);
+    const { status } = await agent.run(handler);
+    expect([status.state, status.message?.metadata, world.heard]).toEqual([
+      'TASK_STATE_FAILED',
+      { mayBeDone: true },
+      [],
+    ]);
+  });
+
+  it('does not run its node again while it is stuck, nor pay with other input after a deploy', async () => {
+    const [store, checkpointer] = [sharedStore(), new MemorySaver()];
+    let [runs, payments] = [0, 0];
+    const before = await startHandlerApp({ store });
+    const id = await before.launch((task) => {
+      const bank = ({ idempotencyKey }: StepRun) => (payments++, idempotencyKey && fail(504)());
+      const pay = tool(() => task.step('pay', bank, options), { name: 'pay', schema: Duty });
+      const node = () =>
+        pay
+          .invoke({ cents: ++runs })
+          .catch(() => undefined)
+          .then(() => ({}));
+      return runGraph(oneNode(node).compile({ checkpointer }), task);
+    });
+    await before.tasks.wait(id);
+    await advanceTime(before.app, HOUR);
+    await before.close();
+    expect([runs, payments]).toEqual([1, 1]);
+
+    const after = await startHandlerApp({ store });
+    await advanceTime(after.app, HOUR);
+    const { stuck } = await after.record(id);
+    await after.close();
+    expect([runs, payments, stuck?.message]).toEqual([2, 1, expect.stringContaining('with other input')]);
+  });
+});
+
+it('takes no step for a payment that only passes its signal on', async () => {
+  const search = (step: StepRun) => step.signal && fail(504)();
+  const task = await agent.run((own) => {
+    const look = tool(() => own.step('look', (step) => search(step)), { name: 'look', schema: Duty });
+    const node = async () => ({
+      messages: [new AIMessage(await look.invoke({ cents: 1 }).catch(() => 'Not found.'))],
+    });
+    return runGraph(oneNode(node).compile({ checkpointer: new MemorySaver() }), own);
+  });
+  expect(said(task)).toBe('Not found.');
+});
+
+it("lets a node's retry policy try a tool's step in doubt again with its key, beside another node's steps", async () => {
+  const [keys, failed] = [[] as string[], gate()];
+  const { status } = await agent.run((task) => {
+    const bank = ({ idempotencyKey }: StepRun) => keys.push(idempotencyKey) > 1 || fail(504)();
+    const pay = tool(() => task.step('pay', bank).finally(() => failed.open()), {
+      name: 'pay',
+      schema: Duty,
+    });
+    const retryPolicy = { initialInterval: 50, jitter: false, logWarning: false };
+    const graph = oneNode(() => failed.then(() => task.step('other', () => ({}))))
+      .addNode('pay', () => pay.invoke({ cents: 1 }).then(() => ({ messages: [new AIMessage('Paid.')] })), {
+        retryPolicy,
+      })
+      .addEdge(START, 'pay');
+    return runGraph(graph.compile({ checkpointer: new MemorySaver() }), task);
+  });
+  expect([status.state, keys]).toEqual(['TASK_STATE_COMPLETED', [keys[0], keys[0]]]);
 });

@@ -41,7 +41,7 @@ export class WrittenCalls {
   constructor(
     private readonly task: TaskContext,
     private readonly tools: ToolSet | undefined,
-    readonly nameOf: (toolCallId: string) => string,
+    private readonly nameOf: (toolCallId: string) => string,
   ) {}
 
   /** The call as it is stored. The defaults of the app's own tool are left out, since Zod shows a random one like any other. */

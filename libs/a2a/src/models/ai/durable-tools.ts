@@ -28,7 +28,7 @@ export interface ToolLoop {
   signal: AbortSignal;
   inDoubt: CallsInDoubt;
   /** The tool calls of the model's latest answer. */
-  readonly written: WrittenCalls;
+  readonly written: WrittenCalls | undefined;
   nameOf(toolCallId: string): string;
   /** Throws `error` out of `runAgent`. Thrown in a tool, the SDK would show it to the model and go on. */
   escape(error: unknown): Promise<never>;
@@ -90,7 +90,7 @@ export function durableRepair(
     ownStep(task, `${loop.nameOf(options.toolCall.toolCallId)} repair`, async () => {
       try {
         const repaired = await repair(options);
-        return repaired && loop.written.withFields(repaired);
+        return repaired && (loop.written?.withFields(repaired) ?? repaired);
       } catch (error) {
         if (signal.aborted || isForTheTask(error)) throw error;
         new Logger('runAgent').warn(
@@ -99,7 +99,7 @@ export function durableRepair(
         return null;
       }
     }).then(
-      (repaired) => repaired && loop.written.note(repaired),
+      (repaired) => repaired && (loop.written?.note(repaired) ?? repaired),
       (error: unknown) => loop.escape(error),
     );
 }
@@ -117,7 +117,7 @@ async function call(
   if (!(await approvals.allow(name, toolCallId)))
     return { error: 'This call was not approved, and did not run. Do not try it again.' };
   const record = recordOfStep(task, stepName);
-  if (!record?.outcome) loop.written.assertSameFields(toolCallId);
+  if (!record?.outcome) loop.written?.assertSameFields(toolCallId);
   const wasCutShort = record !== undefined && isInDoubt(record);
 
   const input = (): unknown => approvals.inputOf(toolCallId, parsed);

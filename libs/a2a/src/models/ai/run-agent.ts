@@ -145,12 +145,13 @@ class Loop implements ToolLoop {
     this.signal = AbortSignal.any([task.signal, this.stopper.signal, settings.abortSignal ?? []].flat());
   }
 
-  get written(): WrittenCalls {
-    return (this.calls.at(-1) as RecordedCall).written;
+  get written(): WrittenCalls | undefined {
+    return this.calls.at(-1)?.written;
   }
 
-  nameOf(toolCallId: string): string {
-    return this.written.nameOf(toolCallId);
+  /** Some servers number their calls afresh in each answer. */
+  nameOf(toolCallId: string, turn = this.calls.length): string {
+    return `ai:${this.id} tool ${turn} ${toolCallId}`;
   }
 
   async escape(error: unknown): Promise<never> {
@@ -235,11 +236,8 @@ class Loop implements ToolLoop {
       for (const [index, { toolCalls }] of before.entries())
         for (const { invalid, toolCallId } of toolCalls)
           if (invalid) calls[index]?.written.assertNeverRan(toolCallId);
-    // Some servers number their calls afresh in each answer.
-    const written = new WrittenCalls(
-      task,
-      this.settings.tools,
-      (toolCallId) => `ai:${id} tool ${turn} ${toolCallId}`,
+    const written = new WrittenCalls(task, this.settings.tools, (toolCallId) =>
+      this.nameOf(toolCallId, turn),
     );
     const call = new RecordedCall(task, name, written, check);
     calls.push(call);

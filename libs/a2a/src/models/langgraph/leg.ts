@@ -75,6 +75,7 @@ export class Leg {
     this.compiled = compiledOf(run.graph);
     const { checkpointer } = this.compiled;
     this.branches = new Branches(run.task);
+    this.branches.canGoOn = Boolean(checkpointer);
     this.refusals = new Refusals(this.branches, run.answers);
     this.scanner = new ToolScanner(run.task, run.options, this.branches, messageId, published);
     if (checkpointer)

@@ -9,10 +9,11 @@ import {
   stepLabel,
   type EndedEntry,
 } from '../format/index.js';
+import { RecentMap } from '../recent-map.js';
 import type { Operation, TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { scopeOf } from './context.js';
-import { FORCE_WORDS, mustNotRepeat, recordInWords } from './differences.js';
+import { FORCE_WORDS, mustNotRepeat, recordInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 import { Scope } from './scope.js';
 import { commitsOf } from './unknown-commits.js';
@@ -22,6 +23,17 @@ const POLL_MS = { first: 10, most: 500 };
 
 /** The last run in line for each lock, of those that have no task to take a ticket with. */
 const bareRuns = new Map<string, Run>();
+
+interface Risk {
+  name: string;
+  message: string;
+}
+
+/**
+ * By app, the tasks that it has stopped at a branch's end, with their numbers of actions then. A new try would repeat what
+ * the branch does outside its steps, so it is left to an app that has started since, or to an operator.
+ */
+const stoppedBy = new WeakMap<object, RecentMap<string, Risk & { actions: number }>>();
 
 /**
  * For a step whose work keeps its own progress, as a graph with a checkpointer does. A rerun then skips parts of that
@@ -33,6 +45,8 @@ export class Branches {
   readonly signal: AbortSignal;
   /** Called with a branch's name as it, or one within it, comes to an operation that has no record. It may throw. */
   beforeNewWork: ((branch: string) => unknown) | undefined;
+  /** Whether a later run can go on from the branches that are finished. */
+  canGoOn = true;
   private readonly scope: Scope;
   private readonly run: Run;
   private readonly unfinished = new Map<string, Branch>();
@@ -44,6 +58,9 @@ export class Branches {
     this.run = run;
     this.signal = AbortSignal.any([run.signal, stuck.signal]);
     run.on('close', () => run.isStuck && stuck.abort(run.overError()));
+    const stopped = stoppedBy.get(run.services)?.get(run.fold.id);
+    if (stopped?.actions === run.fold.actions.length && run.risksBefore.includes(stopped.name))
+      this.stop(stopped);
     const { all, stepOutput } = run.fold.journal;
     const prefix = `${stepLabel(OUTPUT, keys.at(-1))}#`;
     for (const { key } of all)
@@ -64,14 +81,18 @@ export class Branches {
   open(name: string, isRetry = false): Branch {
     const keys = [this.newKey(OUTPUT, name), ...(this.scope.keys ?? [])];
     const branch = new Branch(this.run, keys, name, isRetry);
-    branch.beforeNewWork = () => this.beforeNewWork?.(name);
+    branch.beforeNewWork = () => {
+      // It has been to its end before, so this may be the same work with other input.
+      if (this.run.risksBefore.length > 0) this.stop(branch.skipped);
+      this.beforeNewWork?.(name);
+    };
     this.unfinished.set(name, branch);
     return branch;
   }
 
   /** Keeps what the branch has published, for the runs that skip it. It throws where no run may skip it yet. */
   async finish(name: string): Promise<void> {
-    this.unfinished.get(name)?.assertSettled();
+    this.stop(this.unfinished.get(name)?.unsettled);
     this.unfinished.delete(name);
     await this.run.output.busy;
     if (this.run.fold.journal.stepOutput.has(this.newKey(OUTPUT, name))) await this.record(OUTPUT, name);
@@ -143,6 +164,19 @@ export class Branches {
     }
   }
 
+  private stop(risk: Risk | undefined): void {
+    const { run } = this;
+    if (!risk || !run.isOpen || run.kind !== 'stored') return;
+    if (!this.canGoOn) {
+      run.abort('A payment is in doubt, and a graph needs a checkpointer to wait for its operators.');
+      throw run.overError();
+    }
+    const stopped = stoppedBy.get(run.services) ?? new RecentMap(10_000);
+    stopped.set(run.fold.id, { ...risk, actions: run.fold.actions.length });
+    stoppedBy.set(run.services, stopped);
+    run.stick(risk.message, [risk.name]);
+  }
+
   private entry(label: string, name: string): EndedEntry {
     const key = find(this.run.fold, label, name)?.key ?? this.newKey(label, name);
     return { type: 'ended', kind: 'step', key, at: Date.now(), inPassing: true };
@@ -179,23 +213,32 @@ export class Branch extends Scope {
     return !this.replay.isBack || this.forks.some((fork) => fork.isBehind);
   }
 
-  /** Its result must not rest on an error that hides a payment, nor leave out one that an earlier run made. */
-  assertSettled(): void {
-    const { run, id } = this;
-    const { journal } = run.fold;
-    if (!run.isOpen || run.kind !== 'stored') return;
-    const records = journal.all.filter(({ key, forkOf }) => (forkOf ?? branchOf(key)) === id);
-    for (const { key } of records) commitsOf(run).assertChecked('the end of its node', key);
-    const skipped = records.filter(
+  /** Why it must not finish: its result would rest on an error that hides a payment, or leave out one that an earlier run made. */
+  get unsettled(): Risk | undefined {
+    const { run } = this;
+    for (const { key } of this.allRecords)
+      for (const [name, what] of commitsOf(run).uncheckedIn(key))
+        if (!run.fold.waived.includes(name))
+          return { name, message: uncheckedInWords(what, 'the end of its node') };
+    return this.skipped;
+  }
+
+  get skipped(): Risk | undefined {
+    const { journal, waived } = this.run.fold;
+    const name = `skipped in ${this.id}`;
+    const record = this.allRecords.find(
       (one) => !this.hasReached(one) && mustNotRepeat(journal, one, ({ acts }) => acts),
     );
-    run.stickUnlessWaived(
-      skipped.map(({ key }) => key),
-      ([key = '']) =>
-        `A node came to its end without ${recordInWords(journal.operations.get(key) as Operation)}, which is done or may be. ` +
-        `Its tool may be gone, or no longer take its input. ${FORCE_WORDS}`,
-      true,
-    );
+    if (!record || waived.includes(name)) return undefined;
+    const message =
+      `A node went on without ${recordInWords(record)}, which is done or may be. Its tool may be gone, no longer take its input, ` +
+      `or have been called with other input. ${FORCE_WORDS}`;
+    return { name, message };
+  }
+
+  /** With those of its forks, on any run. */
+  private get allRecords(): Operation[] {
+    return this.run.fold.journal.all.filter(({ key, forkOf }) => (forkOf ?? branchOf(key)) === this.id);
   }
 
   private hasReached(record: Operation): boolean {

@@ -96,6 +96,7 @@ class Step<T> implements Plan<T> {
   private readonly run: Run;
   /** What this run's own work threw, or returned and could not store. */
   private original: { value: unknown } | undefined;
+  private acts: true | undefined;
   private beforeInnerWork: (() => void) | undefined;
 
   constructor(
@@ -111,6 +112,7 @@ class Step<T> implements Plan<T> {
     this.run = run;
     this.kind = own?.call ? 'child' : 'step';
     this.mayPass = added;
+    this.acts = own?.acts || undefined;
     const { operations, stepOutput } = run.fold.journal;
     const record = operations.get(key);
     if (record?.outcome) {
@@ -143,15 +145,18 @@ class Step<T> implements Plan<T> {
     ) as T;
   }
 
-  async read({ outcome = {}, uncertain, commit, acts, forkOf }: Operation): Promise<T> {
+  async read(record: Operation): Promise<T> {
+    const { outcome = {}, uncertain, forkOf } = record;
     const { run, name, key } = this;
     const { codec } = run.services;
     if (outcome.error) {
       const failure = { step: name, isUncertain: Boolean(uncertain) };
       const error = stepError(failure, outcome.error, codec, this.original?.value);
+      const doubts = uncertain ? [record, ...run.fold.journal.inside(key)] : [];
+      const isCommit = doubts.some(mayBeCommitted);
       // A graph hands a tool's error to its model, which would try again with a new key.
-      if (uncertain && (commit || (acts && forkOf) || run.fold.journal.inside(key).some(mayBeCommitted)))
-        commitsOf(run).doubt(key, this.what, error);
+      if (isCommit || (forkOf && doubts.some((one) => one.acts && one.uncertain)))
+        commitsOf(run).doubt(key, this.what, error, isCommit);
       throw run.blame(error, key);
     }
     if (!outcome.unstorable) return this.valueIn(outcome);
@@ -211,8 +216,7 @@ class Step<T> implements Plan<T> {
     while (Date.now() > run.lease.dueAt - SWEEP_MS) await checkLease(run);
     const wasRunning = journal.operations.get(key)?.running;
     const { isInTool, forkOf } = this.outer;
-    const acts = own ? own.acts : isInTool && takesKey(this.work);
-    const about = { key, kind, ...place, call: own?.call, acts: acts || undefined, forkOf };
+    const about = { key, kind, ...place, call: own?.call, forkOf };
     const startedAt = Date.now();
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replays.within(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
@@ -236,7 +240,7 @@ class Step<T> implements Plan<T> {
     if (commit && !place.inPassing) begun.after = journal.position;
     if (wasRunning && !undo && !commit) begun = undefined;
     const announce = (): void => {
-      if (begun) run.add(Object.assign(begun, this.traits));
+      if (begun) run.add(Object.assign(begun, this.traits, { acts: this.acts }));
       begun = undefined;
     };
     // The log has to show what may need undoing, and that the handler went on from a failure, even if the work never ends.
@@ -263,7 +267,7 @@ class Step<T> implements Plan<T> {
     scope.replay.close(run.overError);
     if (isVoid) throw run.overError();
     if (result.value instanceof Pause) return result.value;
-    const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now() };
+    const ended: EndedEntry = { type: 'ended', ...about, startedAt, at: Date.now(), acts: this.acts };
     // A read gives a value, and needs no key.
     if (scope.requests && !result.threw)
       ended.changes =
@@ -297,6 +301,9 @@ class Step<T> implements Plan<T> {
     const step = new GivenStep(idempotencyKey, () =>
       timeUp ? AbortSignal.any([run.signal, timeUp.signal]) : run.signal,
     );
+    // A read needs no key.
+    if (this.outer.isInTool && !this.own)
+      Object.defineProperty(step, 'idempotencyKey', { get: () => ((this.acts = true), idempotencyKey) });
     const attributes = { 'a2a.task.id': run.fold.id, 'a2a.step.name': name };
     try {
       return await traced('a2a step', { attributes }, async () => {

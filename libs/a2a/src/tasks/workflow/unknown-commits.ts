@@ -35,13 +35,16 @@ export function assertMayEnd(run: Run): Promise<void> | undefined {
 class UnknownCommits {
   /** By key: what each unchecked one is in words, and how to tell whether a step or a call has been left behind. */
   private readonly unchecked = new Map<string, string>();
+  /** Those of them that are no commits, and count only where a branch or a step around them ends. */
+  private readonly ofTools = new Set<string>();
   private readonly racing = new Map<string, IsAbandoned>();
 
   constructor(private readonly run: Run) {}
 
   /** The handler gets this error of the operation `key`, though a commit there may be done. */
-  doubt(key: string, what: string, error: object): void {
+  doubt(key: string, what: string, error: object, isCommit = true): void {
     if (this.run.kind !== 'stored') return;
+    if (!isCommit) this.ofTools.add(key);
     const check = (): boolean => {
       for (const other of this.unchecked.keys()) if (isWithin(other, key)) this.unchecked.delete(other);
       return true;
@@ -55,15 +58,24 @@ class UnknownCommits {
   assertChecked(next: string, outer?: string): void {
     const { run } = this;
     if (!run.isOpen || this.unchecked.size === 0) return;
-    // One that has been tried again no longer counts, and each failure has a name of its own.
-    const failures = new Map<string, string>();
-    for (const [key, what] of this.unchecked) {
-      const record = run.fold.journal.operations.get(key);
-      if (record && hasFailed(record) && isWithin(key, outer ?? key))
-        failures.set(`${key} ${record.position}`, what);
-    }
+    const failures = this.uncheckedIn(outer);
     const message = ([name = '']: string[]): string => uncheckedInWords(failures.get(name), next);
     run.stickUnlessWaived([...failures.keys()], message, true);
+  }
+
+  /** Each failure's name as a risk, and its operation in words. One that has been tried again no longer counts. */
+  uncheckedIn(outer: string | undefined): Map<string, string> {
+    const failures = new Map<string, string>();
+    for (const [key, what] of this.unchecked) {
+      const record = this.run.fold.journal.operations.get(key);
+      if (
+        record &&
+        hasFailed(record) &&
+        (outer === undefined ? !this.ofTools.has(key) : isWithin(key, outer))
+      )
+        failures.set(`${key} ${record.position}`, what);
+    }
+    return failures;
   }
 
   /** Notes a commit step or a call. A race lets go of its winner too, so one that is awaited as it ends is forgotten. */
