@@ -8,6 +8,7 @@ import { describeDoubtsStates } from '../support/dumps/doubts-states.js';
 import { describeFamiliesStates } from '../support/dumps/families-states.js';
 import type { Restore } from '../support/dumps/restore.js';
 import { describeShopStates } from '../support/dumps/shop-states.js';
+import { describeToolsStates } from '../support/dumps/tools-states.js';
 import { newDatabase } from './servers.js';
 
 const restore: Restore = async (input) => {
@@ -23,3 +24,4 @@ describeBankStates('postgres', restore);
 describeDoubtsStates('postgres', restore);
 describeReceiptsStates('postgres', restore);
 describeFamiliesStates('postgres', restore);
+describeToolsStates('postgres', restore);
