@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Controller } from '@nestjs/common';
+import { Body, Controller, Post, ValidationPipe } from '@nestjs/common';
 import { Exclude, Type } from 'class-transformer';
 import { IsDate, IsNumber, IsOptional, IsUUID, ValidateNested } from 'class-validator';
 import { AgentSkill, CurrentTask, DataPart, TaskContext, type Schema } from 'nest-a2a';
@@ -24,6 +24,12 @@ class Order extends Line {
 const ZodLine = z.object({ id: z.uuid().default(randomUUID) });
 const ZodOrder = ZodLine.extend({ at: z.date().default(now), lines: z.array(ZodLine) });
 
+let percent = 10;
+class Fee {
+  @IsNumber() percent: number = percent;
+}
+const ZodFee = z.object({ percent: z.number().default(() => percent) });
+
 const description = 'Does as the test says.';
 let body: (task: TaskContext, order: unknown) => unknown;
 
@@ -32,6 +38,9 @@ let body: (task: TaskContext, order: unknown) => unknown;
 class Skills {
   @AgentSkill({ description }) dto(@CurrentTask() task: TaskContext, @DataPart() order: Order) { return body(task, order); }
   @AgentSkill({ description }) zod(@CurrentTask() task: TaskContext, @DataPart(ZodOrder) order: unknown) { return body(task, order); }
+  @AgentSkill({ description }) fee(@CurrentTask() task: TaskContext, @DataPart() fee: Fee) { return body(task, fee); }
+  @AgentSkill({ description }) zodFee(@CurrentTask() task: TaskContext, @DataPart(ZodFee) fee: unknown) { return body(task, fee); }
+  @Post('fee') @AgentSkill({ description }) routeFee(@CurrentTask() task: TaskContext, @Body(new ValidationPipe({ transform: true })) fee: Fee) { return body(task, fee); }
 }
 
 let app: TestApp;
@@ -65,6 +74,31 @@ describe.each(['dto', 'zod'])('a default that differs each time (%s)', (skillId)
     expect(schema.properties.id).not.toHaveProperty('default');
   });
 });
+
+it.each<[string, Schema]>([
+  ['fee', Fee],
+  ['zod-fee', ZodFee],
+  ['route-fee', Fee],
+])(
+  'keeps a default that is a setting, though that changes while the task waits: %s',
+  async (skillId, schema) => {
+    body = async (task, fee) => {
+      const all = [fee, await task.ask('Which?', schema), await task.waitFor('more', schema)];
+      await task.ask('Sure?');
+      seen.push(...all.map((one: any) => one.percent));
+    };
+    percent = 10;
+    const { id } = await app.send([{ data: {} }], { skillId });
+    await app.tasks.notify(id, 'more', {});
+    for (const answer of [{ data: {} }, 'Yes.']) {
+      percent += 5;
+      await app.tasks.answer(id, answer);
+      await app.tasks.wait(id);
+    }
+    percent = 10;
+    expect(seen).toEqual([10, 15, 15]);
+  },
+);
 
 it('applies the initialiser of an excluded property, and one that JSON cannot hold', async () => {
   body = (_, order) => void seen.push(order);

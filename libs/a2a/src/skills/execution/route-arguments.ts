@@ -2,6 +2,7 @@ import { HttpException, type ArgumentMetadata, type PipeTransform } from '@nestj
 import { generatedNamesOf, keepGenerated, type Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
 import { withGenerated } from '../../tasks/state/index.js';
+import { hasDefaults, keepDefaults } from '../../tasks/workflow/index.js';
 import { jsonCopy, objectOf, type JsonValue } from '../../wire/json.js';
 import type { Parameter } from '../declaration/index.js';
 import { validationErrors } from '../nest/index.js';
@@ -20,20 +21,22 @@ export async function readRouteInput(
   raw: unknown,
   report: Report,
 ): Promise<unknown> {
-  const { run, definition } = setup;
+  const { run, definition, input } = setup;
   const { index, inputPath = [], metadata } = parameter;
   const names = generatedNamesOf(metadata?.schema ?? metadata?.metatype);
-  const mayRunAgain = names.size > 0 && definition.takesTask;
+  const mayRunAgain = definition.takesTask && (names.size > 0 || hasDefaults(input.schema));
   const sent: unknown = mayRunAgain ? jsonCopy(raw as JsonValue) : undefined;
   const value = await pipeRouteInput(setup, parameter, chain, raw, report);
   if (metadata?.type === 'query')
     reportFlipped(setup, inputPath[0] ? { [inputPath[0]]: value } : value, report);
   if (!mayRunAgain || report.problems.length > 0) return value;
+  const settled = keepDefaults(run, `route ${index}`, input.schema, sent, value);
+  if (names.size === 0) return settled;
   const kept = await withGenerated(run, ['route', index, run.fold.data ?? null], (values) => ({
     ok: true,
-    value: keepGenerated(value, sent, values, (name) => names.has(name)),
+    value: keepGenerated(settled, sent, values, (name) => names.has(name)),
   }));
-  return kept.ok ? kept.value : value;
+  return kept.ok ? kept.value : settled;
 }
 
 /** A URL has only text, and a `@Transform` such as `value === '1'` makes `false` of "true". */

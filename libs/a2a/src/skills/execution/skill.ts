@@ -10,6 +10,7 @@ import { secretsQuestion } from '../../tasks/intake/index.js';
 import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
 import {
   isLibraryError,
+  keepDefaults,
   keepFields,
   restoreClass,
   type Conclusion,
@@ -167,7 +168,10 @@ export class Skill implements Runnable {
         pipeline,
         definition,
         input,
-        data: data.value,
+        data:
+          this.takesTask && !definition.route
+            ? keepDefaults(run, 'input', input.schema, json, data.value)
+            : data.value,
         json,
         guardsMasks: start.guardsMasks,
         request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),

@@ -1,5 +1,7 @@
 import { stringify } from 'safe-stable-stringify';
+import { keepGenerated } from '../../contracts/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { digest } from '../format/index.js';
 import type { Run } from './run.js';
 
 // A deploy that renames an optional field, declares one that was dropped, or changes a default, breaks no schema. But the handler would get another
@@ -32,6 +34,33 @@ export function declaredFields(schema: JsonObject | undefined, json: JsonValue |
   for (const [text, name] of declaredIn(schema).defaults)
     if (!isJsonObject(json) || !(name in json)) found.push(text);
   return found;
+}
+
+/** Whether the schema publishes a default. */
+export function hasDefaults(schema: JsonObject | undefined): boolean {
+  return schema !== undefined && declaredIn(schema).defaults.size > 0;
+}
+
+/**
+ * The `value` that was made of `json`, with the defaults that it got on its first run. One that was constant at start-up
+ * may still change within a process, as a setting does. `key` tells this value from the task's others.
+ */
+export function keepDefaults(
+  run: Run,
+  key: string,
+  schema: JsonObject | undefined,
+  json: unknown,
+  value: unknown,
+): unknown {
+  if (!schema || !hasDefaults(schema)) return value;
+  const { defaults } = declaredIn(schema);
+  const names = new Set(defaults.values());
+  const of = digest(['defaults', key, ...defaults.keys()]);
+  const values = { ...run.fold.generated?.get(of) };
+  const known = Object.keys(values).length;
+  const kept = keepGenerated(value, json, values, (name) => names.has(name));
+  if (Object.keys(values).length > known) run.add({ type: 'generated', of, values });
+  return kept;
 }
 
 /** The value as it would be if nobody had spelled a default out. */

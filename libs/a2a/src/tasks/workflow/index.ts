@@ -28,7 +28,14 @@ export { mustNotRepeat } from './differences.js';
 export { BROKE_DOWN, leavesDoubt, Requests } from './doubt.js';
 export { endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
-export { declaredFields, namedFields, keepFields, withoutDefaults } from './fields.js';
+export {
+  declaredFields,
+  hasDefaults,
+  keepDefaults,
+  namedFields,
+  keepFields,
+  withoutDefaults,
+} from './fields.js';
 export { render, type Draft, type Placement, type Rendered } from './output.js';
 export {
   isCommitted,

@@ -20,7 +20,7 @@ import { audienceOf, parseForRun, type Operation } from '../state/index.js';
 import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
 import { FORCE_WORDS, isRefusal, questionInWords } from './differences.js';
-import { declaredFields, keepFields } from './fields.js';
+import { declaredFields, keepDefaults, keepFields } from './fields.js';
 import { render } from './output.js';
 import type { Hooks } from './run.js';
 import { CHANGED, type Plan, type Scope } from './scope.js';
@@ -109,7 +109,13 @@ class Asking implements Plan<Reply> {
       keepFields(run, `The answer to ${this.what}`, ask.schema, data, fields);
     }
     discardContent(ask.content);
-    return answer && { parts: answer, value: verdict ? verdict.value : data, answerer };
+    return (
+      answer && {
+        parts: answer,
+        value: verdict ? keepDefaults(run, this.key, ask.schema, data, verdict.value) : data,
+        answerer,
+      }
+    );
   }
 
   /** An answer comes between two runs, so within one a question can only pass its deadline. */

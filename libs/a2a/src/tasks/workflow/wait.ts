@@ -4,7 +4,7 @@ import { problemsInWords } from '../../wire/problem.js';
 import { UsageError } from '../exceptions.js';
 import { waitLabel, type EndedEntry, type Outcome } from '../format/index.js';
 import { parseForRun, type KeptEvent, type Operation } from '../state/index.js';
-import { declaredFields, keepFields } from './fields.js';
+import { declaredFields, keepDefaults, keepFields } from './fields.js';
 import type { Run } from './run.js';
 import type { Scope } from './scope.js';
 
@@ -101,7 +101,7 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
         `${event} breaks the schema of its waitFor: ${problemsInWords(verdict.problems)}. Let the schema take it again.`,
       );
     keepFields(run, event, contract.inputSchema, data, outcome.fields);
-    return verdict.value;
+    return keepDefaults(run, key, contract.inputSchema, data, verdict.value);
   }
 
   return scope.perform({ key, kind, what, do: waitOut, read, valueIn: contract ? undefined : dataIn });
