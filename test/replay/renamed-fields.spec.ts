@@ -13,9 +13,12 @@ const SOURCES = ['input', 'route', 'answer', 'event'] as const;
 type Source = (typeof SOURCES)[number];
 const description = 'Refunds a part, or else all.';
 
-/** An app in which the sum, wherever it comes from, is an optional field of this name. */
+/** An app in which the sum, wherever it comes from, is an optional field of this name. Another field keeps the old name. */
 function deploy(store: TaskStore, name: string, refunds: unknown[]) {
-  const Refund = z.object({ order: z.object({ [name]: z.number().optional() }) });
+  const Refund = z.object({
+    cents: z.number().optional(),
+    order: z.object({ [name]: z.number().optional() }),
+  });
   type Refund = z.infer<typeof Refund>;
   async function refund(task: TaskContext, { order }: Refund) {
     await task.ask('Go on?');
@@ -69,7 +72,7 @@ describe.each(SOURCES)('a deploy that renames an optional field of the %s', (sou
   it('leaves a task that has a value for it stuck, until a rollback', async () => {
     const { id, next, store, refunds, record } = await renameUnder(source, { order: { cents: 10 } });
     await next.close();
-    expect([record.stuck?.message, refunds]).toEqual([expect.stringContaining('`cents`'), []]);
+    expect([record.stuck?.message, refunds]).toEqual([expect.stringContaining('`order.cents`'), []]);
     const back = await deploy(store, 'cents', refunds);
     await eventually(async () => expect((await back.tasks.get(id))!.question?.text).toBe('Done?'));
     await back.close();
@@ -147,7 +150,10 @@ it.each(SOURCES)(
   async (source) => {
     const { next, refunds, record } = await renameUnder(source, { order: { amount: 10 } });
     await next.close();
-    expect([record.stuck?.message, refunds]).toEqual([expect.stringMatching(/`amount`.*now takes/), []]);
+    expect([record.stuck?.message, refunds]).toEqual([
+      expect.stringMatching(/`order.amount`.*now takes/),
+      [],
+    ]);
   },
 );
 

@@ -22,6 +22,7 @@ export {
   SchemaSimplifier,
   simplified,
   type PlainSchema,
+  fieldPathsOf,
 } from './json-schema/index.js';
 export { generatedNamesOf, routeSchemaOf, swaggerContractOf, swaggerSchemaOf } from './route-schemas.js';
 export {

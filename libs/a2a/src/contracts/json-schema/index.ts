@@ -18,3 +18,4 @@ export {
 export { describeShape } from './shape.js';
 export { declaredKeys, propertiesOf, SchemaSimplifier, simplified, type PlainSchema } from './simplify.js';
 export { compileJsonSchema } from './walk.js';
+export { fieldPathsOf } from './field-paths.js';

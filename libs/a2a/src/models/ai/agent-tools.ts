@@ -97,7 +97,8 @@ function toolOf(
       headers,
       waitMs: waitMs ?? (taskIn(options) ? undefined : DEFAULT_WAIT_MS),
     });
-  if (inputSchema) callsSkillWith(execute, inputSchema);
+  if (inputSchema)
+    callsSkillWith(execute, { schema: inputSchema, dataIn: (written) => form.dataIn(form.read(written)) });
   return {
     description,
     inputSchema: jsonSchema(form.schema as object, { validate }),

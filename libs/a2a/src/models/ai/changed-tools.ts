@@ -8,7 +8,7 @@ import {
   recordOfStep,
   scopeOf,
 } from '../../tasks/workflow/index.js';
-import { parsedIfJson, type JsonObject } from '../../wire/json.js';
+import { parsedIfJson, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { ModelParams, StreamPart } from './language-model.js';
 
 // A model writes a call for the tool as it is then, and the SDK reads that call again on each run. After a deploy it may
@@ -16,15 +16,20 @@ import type { ModelParams, StreamPart } from './language-model.js';
 
 type ToolCallPart = Extract<StreamPart, { type: 'tool-call' }> & { fields?: string[] };
 
-const published = new WeakMap<object, JsonObject>();
-
-/** Notes the schema of the skill that a tool's `execute` calls. The model's form of it has the defaults only in words. */
-export function callsSkillWith(execute: object, schema: JsonObject): void {
-  published.set(execute, schema);
+/** The input of a skill that a tool calls. The model's form of it has other names, and the defaults only in words. */
+interface SkillInput {
+  schema: JsonObject;
+  dataIn(written: JsonValue): JsonValue | undefined;
 }
 
-export function skillSchemaOf(tools: ToolSet | undefined, toolName: string): JsonObject | undefined {
-  return published.get(tools?.[toolName]?.execute as object);
+const skillInputs = new WeakMap<object, SkillInput>();
+
+export function callsSkillWith(execute: object, input: SkillInput): void {
+  skillInputs.set(execute, input);
+}
+
+export function skillInputOf(tools: ToolSet | undefined, toolName: string): SkillInput | undefined {
+  return skillInputs.get(tools?.[toolName]?.execute as object);
 }
 
 /** The name of the step that comes before a call to a skill. */
@@ -46,9 +51,8 @@ export class WrittenCalls {
 
   /** The call as it is stored. The defaults of the app's own tool are left out, since Zod shows a random one like any other. */
   withFields(call: ToolCallPart): ToolCallPart {
-    const json = parsedIfJson(call.input);
-    const [ofSkill, schema] = [skillSchemaOf(this.tools, call.toolName), this.schemaOf(call.toolName)];
-    return { ...call, fields: ofSkill ? declaredFields(ofSkill, json) : schema && namedFields(schema, json) };
+    const { schema, json, isOfSkill } = this.read(call);
+    return { ...call, fields: schema && (isOfSkill ? declaredFields : namedFields)(schema, json) };
   }
 
   /** For a call that is stored, or the repair that takes its place. */
@@ -59,10 +63,10 @@ export class WrittenCalls {
 
   /** To be called before a tool runs. */
   assertSameFields(toolCallId: string): void {
-    const { toolName, input, fields } = this.calls.get(toolCallId) ?? {};
-    if (toolName === undefined) return;
-    const what = `The model's call of ${toolName}`;
-    keepFields(scopeOf(this.task).run, what, this.schemaOf(toolName), parsedIfJson(input ?? ''), fields);
+    const call = this.calls.get(toolCallId);
+    if (!call) return;
+    const { schema, json } = this.read(call);
+    keepFields(scopeOf(this.task).run, `The model's call of ${call.toolName}`, schema, json, call.fields);
   }
 
   /** To be called before the model hears that this call is invalid. */
@@ -86,9 +90,15 @@ export class WrittenCalls {
     );
   }
 
-  private schemaOf(toolName: string): JsonObject | undefined {
+  private read({ toolName, input }: ToolCallPart): {
+    schema?: JsonObject;
+    json?: JsonValue;
+    isOfSkill?: true;
+  } {
+    const [skill, json] = [skillInputOf(this.tools, toolName), parsedIfJson(input)];
+    if (skill) return { schema: skill.schema, json: skill.dataIn(json), isOfSkill: true };
     const offered = this.offered?.find(({ name }) => name === toolName) as
       { inputSchema?: JsonObject } | undefined;
-    return skillSchemaOf(this.tools, toolName) ?? offered?.inputSchema;
+    return { schema: offered?.inputSchema, json };
   }
 }

@@ -21,7 +21,7 @@ import {
   type StepOptions,
 } from '../task-context.js';
 import { assignWith } from './assign.js';
-import { fieldsAmong } from './fields.js';
+import { fieldAmong } from './fields.js';
 import { render, type Placement, type Rendered } from './output.js';
 import { Watched } from './promises.js';
 import { ask } from './question.js';
@@ -217,7 +217,7 @@ export class RunContext extends TaskContext {
   /** It is often the whole input. With a secret masked, a yes would hold for any other that the caller sent later. */
   #about({ about }: Pick<AskOptions, 'about'>, call: string): JsonValue | undefined {
     const json = exactCopy(about, `The about of ${call}`) as JsonValue | undefined;
-    const [secret] = fieldsAmong(new Set(this.#secretNames), json);
+    const secret = fieldAmong(this.#secretNames, json);
     if (secret === undefined) return json;
     throw new UsageError(
       `The about of ${call} is stored and shown, so it cannot have the input's secret ${JSON.stringify(secret)}. Name the other fields.`,

@@ -1,5 +1,5 @@
 import { stringify } from 'safe-stable-stringify';
-import { keepGenerated } from '../../contracts/index.js';
+import { fieldPathsOf, keepGenerated } from '../../contracts/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import { digest } from '../format/index.js';
 import type { Run } from './run.js';
@@ -7,38 +7,31 @@ import type { Run } from './run.js';
 // A deploy that renames an optional field, declares one that was dropped, or changes a default, breaks no schema. But the handler would get another
 // value than the one that was approved: a partial refund could become a full one. So what a value relies on is stored with it.
 
-/** The names that a schema declares at any depth, and its defaults, in their stored form `name = value`, with their names. */
-interface Declared {
-  names: Set<string>;
-  defaults: Map<string, string>;
-}
+/** By schema, its defaults at any depth, as `name = value`, with their names. */
+const bySchema = new WeakMap<JsonObject, Map<string, string>>();
 
-const bySchema = new WeakMap<JsonObject, Declared>();
-
-/** The value's fields that the schema declares. */
+/** The paths of the value's fields that the schema declares. */
 export function namedFields(schema: JsonObject, json: JsonValue | undefined): string[] {
-  return fieldsAmong(declaredIn(schema).names, json);
+  return fieldPathsOf(schema, json ?? null).named;
 }
 
-/** The value's fields, at any depth, that have one of these names. */
-export function fieldsAmong(names: Set<string>, json: JsonValue | undefined): string[] {
-  const found = new Set<string>();
-  eachField(json, (name) => names.has(name) && found.add(name));
-  return [...found];
-}
-
-/** The declared fields, and the defaults that it may get. */
+/** Those, and the defaults that it gets. */
 export function declaredFields(schema: JsonObject | undefined, json: JsonValue | undefined): string[] {
   if (!schema || json === undefined) return [];
-  const found = namedFields(schema, json);
-  for (const [text, name] of declaredIn(schema).defaults)
-    if (!isJsonObject(json) || !(name in json)) found.push(text);
+  const { named, defaults } = fieldPathsOf(schema, json);
+  return [...named, ...defaults];
+}
+
+/** The first of the value's fields, at any depth, that has one of these names. */
+export function fieldAmong(names: string[], json: JsonValue | undefined): string | undefined {
+  let found: string | undefined;
+  eachField(json, (name) => names.includes(name) && (found ??= name));
   return found;
 }
 
 /** Whether the schema publishes a default. */
 export function hasDefaults(schema: JsonObject | undefined): boolean {
-  return schema !== undefined && declaredIn(schema).defaults.size > 0;
+  return schema !== undefined && defaultsIn(schema).size > 0;
 }
 
 /**
@@ -53,7 +46,7 @@ export function keepDefaults(
   value: unknown,
 ): unknown {
   if (!schema || !hasDefaults(schema)) return value;
-  const { defaults } = declaredIn(schema);
+  const defaults = defaultsIn(schema);
   const names = new Set(defaults.values());
   const of = digest(['defaults', key, ...defaults.keys()]);
   const values = { ...run.fold.generated?.get(of) };
@@ -65,7 +58,7 @@ export function keepDefaults(
 
 /** The value as it would be if nobody had spelled a default out. */
 export function withoutDefaults(schema: JsonObject, json: JsonValue): JsonValue {
-  const { defaults } = declaredIn(schema);
+  const defaults = defaultsIn(schema);
   const kept = (name: string, value: unknown): unknown =>
     defaults.has(defaultInWords(name, value)) ? undefined : value;
   return JSON.parse(JSON.stringify(json, kept)) as JsonValue;
@@ -84,7 +77,8 @@ export function keepFields(
   fields: string[] | undefined,
 ): void {
   if (!schema || !fields) return;
-  const { names, defaults } = declaredIn(schema);
+  const { named, defaults } = fieldPathsOf(schema, json ?? null);
+  const now = new Set([...named, ...defaults]);
   const stick = (changed: string[], how: string, without = ''): void =>
     run.stickUnlessWaived(
       changed,
@@ -92,7 +86,7 @@ export function keepFields(
         `${what} has \`${names.join('`, `')}\`, which its schema ${how}. Take the change back, and the task goes on by ` +
         `itself${without}; A2aTasks.resume() lets it go on with the schema as it now is.`,
     );
-  const gone = fields.filter((field) => !names.has(field) && !defaults.has(field));
+  const gone = fields.filter((field) => !now.has(field));
   stick(
     gone,
     gone.some((field) => field.includes(' = '))
@@ -102,26 +96,23 @@ export function keepFields(
   if (!run.fold.hasOperations) return;
   const known = new Set(fields);
   stick(
-    namedFields(schema, json).filter((field) => !known.has(field)),
+    named.filter((field) => !known.has(field)),
     'left out before, and now takes',
     ', as if that had not been sent',
   );
 }
 
-function declaredIn(schema: JsonObject): Declared {
+function defaultsIn(schema: JsonObject): Map<string, string> {
   const known = bySchema.get(schema);
   if (known) return known;
-  const declared: Declared = { names: new Set(), defaults: new Map() };
+  const defaults = new Map<string, string>();
   eachField(schema, (keyword, properties) => {
     if (keyword !== 'properties' || !isJsonObject(properties)) return;
-    for (const [name, own] of Object.entries(properties)) {
-      declared.names.add(name);
-      if (isJsonObject(own) && 'default' in own)
-        declared.defaults.set(defaultInWords(name, own.default), name);
-    }
+    for (const [name, own] of Object.entries(properties))
+      if (isJsonObject(own) && 'default' in own) defaults.set(defaultInWords(name, own.default), name);
   });
-  bySchema.set(schema, declared);
-  return declared;
+  bySchema.set(schema, defaults);
+  return defaults;
 }
 
 function eachField(json: JsonValue | undefined, visit: (name: string, value?: JsonValue) => unknown): void {
