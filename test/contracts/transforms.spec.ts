@@ -49,7 +49,7 @@ class Card {
   @IsString() @Transform(({ value }) => value.split('-')[2]) owner = '123-45-6789';
   @IsInt() @Transform(({ value }) => value.toFixed(2)) limit = 500;
 }
-class Invoice {
+class RouteInvoice {
   @IsString() @Transform(({ value }) => `https://files.example/${value}`) url!: string;
   @IsInt({ each: true })
   @Transform(({ value }) => value.map((cents: number) => cents / 100))
@@ -57,7 +57,7 @@ class Invoice {
   @IsObject() @Transform(({ value }) => Object.assign(value, { sum: value.sum / 100 })) total!: object;
   @IsDate() @Transform(({ value }) => new Date(value.getTime() + 3_600_000)) due!: Date;
 }
-class Account {
+class MaskedLogin {
   @IsString() @Transform(({ value }) => btoa(value).slice(0, 6)) login = 'ann@example.com';
   @IsString({ each: true }) @Transform(({ value }) => value.slice(1)) codes = ['secret', 'b', 'c'];
   @IsObject() @Transform(({ value }) => ({ sum: value.sum / 100 })) limit = { sum: 100, pin: 1234 };
@@ -115,17 +115,17 @@ class Market {
 
   @Get('invoice')
   @RouteSkill({ description })
-  @Emits('data', Invoice)
+  @Emits('data', RouteInvoice)
   invoice() {
     const total = { sum: 30_000, currency: 'EUR' };
-    return plainToInstance(Invoice, { url: '7.pdf', lines: [10_000, 20_000], total, due: new Date(0) });
+    return plainToInstance(RouteInvoice, { url: '7.pdf', lines: [10_000, 20_000], total, due: new Date(0) });
   }
 
   @Get('own-account')
   @RouteSkill({ description })
-  @Emits('data', Account)
+  @Emits('data', MaskedLogin)
   ownAccount() {
-    return new Account();
+    return new MaskedLogin();
   }
 
   @Post('looked-up')

@@ -38,6 +38,29 @@ it('sends a getter that is exposed', async () => {
   expect(artifacts![0]!.parts[0]!.data).toEqual({ cents: 250, euros: 2.5 });
 });
 
+it('tells two classes of one name apart', async () => {
+  const namesakes = [
+    () => {
+      class Total {
+        @Expose() get euros() {
+          return 1;
+        }
+      }
+      return new Total();
+    },
+    () => {
+      class Total {
+        @Expose() get pounds() {
+          return 2;
+        }
+      }
+      return new Total();
+    },
+  ].map((make) => make());
+  const { artifacts } = await agent.run((task) => task.step('load', () => namesakes));
+  expect(artifacts![0]!.parts[0]!.data).toEqual([{ euros: 1 }, { pounds: 2 }]);
+});
+
 describe('after a deploy', () => {
   async function deploy(classes: Record<string, any>, use: (account: Account) => unknown) {
     const store = sharedStore();

@@ -5,6 +5,7 @@ export {
   hiddenBy,
   isChangedAgain,
   isTransformed,
+  marksOf,
   transformingClass,
   isDtoClass,
   originOf,

@@ -18,4 +18,4 @@ export { isOwnClass, planFor, planOnRoute, type Plan, type RouteValidation } fro
 export { publish } from './publish.js';
 export { plansIn, review, type SchemaUse } from './review.js';
 export { writeInstances, writeUnknown } from './write.js';
-export { isTransformed, transformingClass } from './metadata/index.js';
+export { isTransformed, marksOf, transformingClass } from './metadata/index.js';

@@ -5,20 +5,21 @@ import { parse, stringify } from 'devalue';
 import { content, isContent, type ContentFields } from '../../content/content.js';
 import { FileError } from '../../content/read-file.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
-import { hiddenBy, isPlain, isTransformed, transformingClass } from '../../contracts/index.js';
+import { hiddenBy, isPlain, isTransformed, marksOf, transformingClass } from '../../contracts/index.js';
 import * as own from '../exceptions.js';
 import type { StoredError, StoredValue } from '../format/index.js';
 
 type Class = nest.Abstract<unknown>;
 type Fields = Record<string, unknown>;
 
-/** Its lineage, the fields that its class excludes or transforms, its getters, and whether it is to get its class back. */
+/** Its lineage, the fields that its class excludes or transforms, its getters, whether it is to get its class back, and that one's marks. */
 type ClassNotes = [
   lineage: string[],
   hidden: string[],
   masked?: string[],
   getters?: string[],
   keepsClass?: boolean,
+  marks?: string,
 ];
 
 /** The key of an instance's `ClassNotes`, in its stored form. */
@@ -113,13 +114,15 @@ export class Codec {
     found: Map<string, Class | undefined>,
     onGone?: (name: string) => void,
   ): void {
-    const [lineage, hidden, masked = [], getters = [], keepsClass] = fields[CLASS] as ClassNotes;
+    const [lineage, hidden, masked = [], getters = [], keepsClass, marks] = fields[CLASS] as ClassNotes;
     const [name = ''] = lineage;
     delete fields[CLASS];
-    if (keepsClass && !this.classes.has(name) && !found.has(name)) found.set(name, transformingClass(name));
+    const id = `${name} ${marks}`;
+    if (keepsClass && !this.classes.has(name) && !found.has(id))
+      found.set(id, transformingClass(name, marks));
     const cls = lineage.includes('#Error')
       ? this.classOf(lineage)
-      : (this.classes.get(name) ?? (keepsClass ? found.get(name) : undefined));
+      : (this.classes.get(name) ?? (keepsClass ? found.get(id) : undefined));
     if (cls) Object.setPrototypeOf(fields, cls.prototype as object);
     else if (keepsClass) onGone?.(name);
     const unprotected = [
@@ -150,7 +153,8 @@ export class Codec {
   private stringify(root: unknown, isError: boolean): string {
     const keeps = new Map<unknown, boolean>();
     const keepsClass = ({ constructor: cls }: { constructor?: { name: string } }): boolean => {
-      if (cls && !keeps.has(cls)) keeps.set(cls, this.names.has(cls) || transformingClass(cls.name) === cls);
+      if (cls && !keeps.has(cls))
+        keeps.set(cls, this.names.has(cls) || transformingClass(cls.name, marksOf(cls)) === cls);
       return keeps.get(cls) ?? false;
     };
     return stringify(root, {
@@ -189,6 +193,7 @@ export class Codec {
           getters,
           !isPlain(value) && keepsClass(value),
         ];
+        if (notes[4]) notes.push(marksOf(value.constructor));
         return { ...fields, [CLASS]: notes };
       },
     });

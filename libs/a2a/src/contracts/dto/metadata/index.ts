@@ -18,6 +18,7 @@ export {
   instanceOf,
   isTransformed,
   MAX_TRANSFORMED_KEYS,
+  marksOf,
   transformingClass,
   transformOf,
   transformOptionsOf,

@@ -72,7 +72,7 @@ export function excludesAll(cls: Class): boolean {
 
 const { _transformMetadatas: transformsByClass, _exposeMetadatas: exposuresByClass } = storage as unknown as {
   _transformMetadatas: Map<object, Map<string, { options: object }[]>>;
-  _exposeMetadatas: Map<object, unknown>;
+  _exposeMetadatas: Map<object, Map<string, unknown>>;
 };
 
 /** Whether a `@Transform` changes this property of the instance as it is sent, which may be to mask it. */
@@ -80,11 +80,19 @@ export function isTransformed(instance: object, property: string): boolean {
   return storage.findTransformMetadatas(instance.constructor, property, TRANSFORMATION.output).length > 0;
 }
 
-/** The class of this name that has a `@Transform` or an `@Expose` of its own, if there is just one. */
-export function transformingClass(name: string | undefined): Class | undefined {
+/** The class of this name that has a `@Transform` or an `@Expose` of its own, if there is just one. Its `marks` tell it from a namesake. */
+export function transformingClass(name: string | undefined, marks?: string): Class | undefined {
   const all = new Set([...transformsByClass.keys(), ...exposuresByClass.keys()] as Class[]);
-  const classes = [...all].filter((cls) => cls.name === name);
+  const named = [...all].filter((cls) => cls.name === name);
+  const classes = named.length > 1 ? named.filter((cls) => marksOf(cls) === marks) : named;
   return classes.length === 1 ? classes[0] : undefined;
+}
+
+/** The names of the properties on which the class itself has such a decorator. */
+export function marksOf(cls: object): string {
+  return [transformsByClass, exposuresByClass]
+    .map((all) => [...(all.get(cls)?.keys() ?? [])].join())
+    .join(';');
 }
 
 /** The options of every `@Transform` on the class and its ancestors, with the property that each is on. */
