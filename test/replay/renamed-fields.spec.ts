@@ -184,3 +184,30 @@ it("takes a field that a deploy has added from the app's answer to an older ques
   await next.close();
   expect(paid).toEqual([50]);
 });
+
+it.each([
+  ['gains a default', z.object({ cents: z.int().default(500) }), 'stuck on cents = undefined'],
+  ['is removed', z.object({}), 'all'],
+  [
+    'is joined by one with a default',
+    z.object({ cents: z.int().optional(), fee: z.int().default(0) }),
+    'all',
+  ],
+])(
+  'gives no value later to an optional field that an answer lacked, if that %s',
+  async (_, later, expected) => {
+    let schema: z.ZodType<{ cents?: number }> = z.object({ cents: z.int().optional() });
+    const app = await startHandlerApp();
+    const { id } = await app.run(async (task) => {
+      const { cents = 'all' } = await task.ask('Refund?', schema);
+      await task.ask('Now?');
+      return cents;
+    });
+    await app.send([{ data: {} }], { taskId: id });
+    schema = later;
+    await app.tasks.answer(id, 'yes');
+    const { task, stuck } = await app.tasks.wait(id);
+    await app.close();
+    expect(stuck ? `stuck on ${/`(.*?)`/.exec(stuck.message)![1]}` : said(task)).toBe(expected);
+  },
+);

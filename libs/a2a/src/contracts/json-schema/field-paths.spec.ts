@@ -18,6 +18,7 @@ it('tells fields of one name apart by their place, through lists, maps, unions a
   expect(pathsOf(schema, json)).toEqual({
     named: ['cents', 'lines', 'lines.cents', 'byCode', 'byCode.*', 'extra', 'extra.cents'],
     defaults: ['lines.cents = 50', 'byCode.*.cents = 50'],
+    unset: ['unsent'],
   });
 });
 

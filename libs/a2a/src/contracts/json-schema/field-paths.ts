@@ -9,9 +9,12 @@ const roots = new WeakMap<JsonObject, Field>();
 
 /**
  * What a value relies on in its schema: the paths of its declared fields, such as `lines.cents`, and for each field that
- * it lacks the default, as `lines.cents = 50`. A list's items share their list's path.
+ * it lacks the default, as `lines.cents = 50`. Those that have none are `unset`. A list's items share their list's path.
  */
-export function fieldPathsOf(schema: JsonObject, json: JsonValue): { named: string[]; defaults: string[] } {
+export function fieldPathsOf(
+  schema: JsonObject,
+  json: JsonValue,
+): Record<'named' | 'defaults' | 'unset', string[]> {
   const root = roots.get(schema) ?? new Field(schema, [schema], '');
   roots.set(schema, root);
   const [present, absent] = [new Set<Field>(), new Set<Field>()];
@@ -26,7 +29,7 @@ export function fieldPathsOf(schema: JsonObject, json: JsonValue): { named: stri
       if (own) walk(own, value[name]);
     }
     for (const [name, own] of inner) {
-      if (own.defaults.length === 0 || Object.hasOwn(value, name) || absent.has(own)) continue;
+      if (name === ANY || Object.hasOwn(value, name) || absent.has(own)) continue;
       absent.add(own);
       // An object that is a default may get defaults of its own.
       for (const given of own.defaults) if (isJsonObject(given)) walk(own, {});
@@ -35,6 +38,7 @@ export function fieldPathsOf(schema: JsonObject, json: JsonValue): { named: stri
   walk(root, json);
   return {
     named: Array.from(present, ({ path }) => path),
+    unset: [...absent].flatMap(({ path, defaults }) => (defaults.length === 0 ? path : [])),
     defaults: [...absent].flatMap(({ path, defaults }) =>
       defaults.map((one) => `${path} = ${stringify(one)}`),
     ),

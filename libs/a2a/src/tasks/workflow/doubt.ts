@@ -178,7 +178,7 @@ export function watchRequests(current: () => Requests | undefined): () => void {
     },
     [HTTP2_STREAMS]: (stream: ClientHttp2Stream) => {
       const { ':method': method, ':path': path, ...others } = stream.sentHeaders;
-      const request = { method: String(method), path: String(path), headers: Object.values(others) };
+      const request = { method: String(method), path: String(path), headers: Object.values(others).flat() };
       // gRPC sends reads as it sends changes, and the calls that waited for a connection in the context of the first.
       begin(request, isGrpc(stream) ? undefined : inContext());
       if (stream.pending) stream.once('ready', () => sent({ request }));

@@ -7,6 +7,8 @@ import type { Run } from './run.js';
 // A deploy that renames an optional field, declares one that was dropped, or changes a default, breaks no schema. But the handler would get another
 // value than the one that was approved: a partial refund could become a full one. So what a value relies on is stored with it.
 
+const UNSET = ' = undefined';
+
 /** By schema, its defaults at any depth, as `name = value`, with their names. */
 const bySchema = new WeakMap<JsonObject, Map<string, string>>();
 
@@ -15,11 +17,11 @@ export function namedFields(schema: JsonObject, json: JsonValue | undefined): st
   return fieldPathsOf(schema, json ?? null).named;
 }
 
-/** Those, and the defaults that it gets. */
+/** Those, the defaults that it gets, and the fields that it lacks and that have none. */
 export function declaredFields(schema: JsonObject | undefined, json: JsonValue | undefined): string[] {
   if (!schema || json === undefined) return [];
-  const { named, defaults } = fieldPathsOf(schema, json);
-  return [...named, ...defaults];
+  const { named, defaults, unset } = fieldPathsOf(schema, json);
+  return [...named, ...defaults, ...unset.map((path) => path + UNSET)];
 }
 
 /** The first of the value's fields, at any depth, that has one of these names. */
@@ -86,7 +88,10 @@ export function keepFields(
         `${what} has \`${names.join('`, `')}\`, which its schema ${how}. Take the change back, and the task goes on by ` +
         `itself${without}; A2aTasks.resume() lets it go on with the schema as it now is.`,
     );
-  const gone = fields.filter((field) => !now.has(field));
+  const hasDefault = (path: string): boolean => defaults.some((one) => one.startsWith(`${path} = `));
+  const gone = fields.filter((field) =>
+    field.endsWith(UNSET) ? hasDefault(field.slice(0, -UNSET.length)) : !now.has(field),
+  );
   stick(
     gone,
     gone.some((field) => field.includes(' = '))
