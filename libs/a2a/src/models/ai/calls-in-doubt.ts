@@ -3,7 +3,7 @@ import { asSchema, type Tool, type ToolSet } from 'ai';
 import { withoutDefaults } from '../../tasks/workflow/index.js';
 import type { JsonValue } from '../../wire/json.js';
 import { jsonOf } from './answer-record.js';
-import { skillInputOf } from './changed-tools.js';
+import { calledSkillOf } from './changed-tools.js';
 
 /** A conversation's tool calls that may have had their effect. A model's repeat has keys of its own, so it could pay twice. */
 export class CallsInDoubt {
@@ -30,7 +30,7 @@ export class CallsInDoubt {
 
   /** A skill gets its defaults only when it is called. */
   private callOf(toolName: string, input: unknown): unknown {
-    const [schema, json] = [skillInputOf(this.tools, toolName)?.schema, jsonOf(input) as JsonValue];
+    const [schema, json] = [calledSkillOf(this.tools, toolName)?.schema, jsonOf(input) as JsonValue];
     return [toolName, schema ? withoutDefaults(schema, json) : json];
   }
 }

@@ -17,19 +17,19 @@ import type { ModelParams, StreamPart } from './language-model.js';
 type ToolCallPart = Extract<StreamPart, { type: 'tool-call' }> & { fields?: string[] };
 
 /** The input of a skill that a tool calls. The model's form of it has other names, and the defaults only in words. */
-interface SkillInput {
+interface CalledSkill {
   schema: JsonObject;
   dataIn(written: JsonValue): JsonValue | undefined;
 }
 
-const skillInputs = new WeakMap<object, SkillInput>();
+const calledSkills = new WeakMap<object, CalledSkill>();
 
-export function callsSkillWith(execute: object, input: SkillInput): void {
-  skillInputs.set(execute, input);
+export function callsSkillWith(execute: object, skill: CalledSkill): void {
+  calledSkills.set(execute, skill);
 }
 
-export function skillInputOf(tools: ToolSet | undefined, toolName: string): SkillInput | undefined {
-  return skillInputs.get(tools?.[toolName]?.execute as object);
+export function calledSkillOf(tools: ToolSet | undefined, toolName: string): CalledSkill | undefined {
+  return calledSkills.get(tools?.[toolName]?.execute as object);
 }
 
 /** The name of the step that comes before a call to a skill. */
@@ -95,7 +95,7 @@ export class WrittenCalls {
     json?: JsonValue;
     isOfSkill?: true;
   } {
-    const [skill, json] = [skillInputOf(this.tools, toolName), parsedIfJson(input)];
+    const [skill, json] = [calledSkillOf(this.tools, toolName), parsedIfJson(input)];
     if (skill) return { schema: skill.schema, json: skill.dataIn(json), isOfSkill: true };
     const offered = this.offered?.find(({ name }) => name === toolName) as
       { inputSchema?: JsonObject } | undefined;
