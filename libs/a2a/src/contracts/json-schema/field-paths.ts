@@ -5,7 +5,7 @@ import { resolveRef } from './keywords.js';
 /** The name of any key of a map. */
 const ANY = '*';
 
-const roots = new WeakMap<JsonObject, Field>();
+const roots = new WeakMap<JsonObject, Place>();
 
 /**
  * What a value relies on in its schema: the paths of its declared fields, such as `lines.cents`, and for each field that
@@ -15,10 +15,10 @@ export function fieldPathsOf(
   schema: JsonObject,
   json: JsonValue,
 ): Record<'named' | 'defaults' | 'unset', string[]> {
-  const root = roots.get(schema) ?? new Field(schema, [schema], '');
+  const root = roots.get(schema) ?? new Place(schema, [schema], '');
   roots.set(schema, root);
-  const [present, absent] = [new Set<Field>(), new Set<Field>()];
-  const walk = (field: Field, value: JsonValue | undefined): void => {
+  const [present, absent] = [new Set<Place>(), new Set<Place>()];
+  const walk = (field: Place, value: JsonValue | undefined): void => {
     if (typeof value !== 'object' || value === null) return;
     const { inner } = field;
     if (inner.size === 0) return;
@@ -46,16 +46,16 @@ export function fieldPathsOf(
 }
 
 /** One place in a schema, with all that may describe it: the branches of its unions, and the items of its lists. */
-class Field {
+class Place {
   readonly defaults: JsonValue[];
   private readonly objects: JsonObject[];
-  private known: Map<string, Field> | undefined;
+  private known: Map<string, Place> | undefined;
 
   constructor(
     private readonly root: JsonObject,
     given: (JsonValue | undefined)[],
     readonly path: string,
-    private readonly outer?: Field,
+    private readonly outer?: Place,
   ) {
     const nodes = new Set(given.filter(isJsonObject));
     for (const { $ref, allOf, anyOf, oneOf, items, prefixItems } of nodes)
@@ -66,23 +66,23 @@ class Field {
   }
 
   /** A type within itself has the paths of its outermost place, so that input cannot make ever more of them. */
-  get inner(): Map<string, Field> {
+  get inner(): Map<string, Place> {
     if (this.known) return this.known;
     const { objects } = this;
-    const isSame = (other: Field): boolean =>
+    const isSame = (other: Place): boolean =>
       other.objects.length === objects.length && objects.every((one) => other.objects.includes(one));
     let { outer } = this;
     while (outer && !isSame(outer)) outer = outer.outer;
     return (this.known = outer?.inner ?? this.declared());
   }
 
-  private declared(): Map<string, Field> {
+  private declared(): Map<string, Place> {
     const all = this.objects.map(({ properties, additionalProperties: others }): JsonObject => ({
       ...(Object.keys(objectOf(others)).length > 0 && { [ANY]: others }),
       ...objectOf(properties),
     }));
-    const fieldOf = (name: string): Field =>
-      new Field(
+    const fieldOf = (name: string): Place =>
+      new Place(
         this.root,
         all.map((one) => one[name]),
         this.path ? `${this.path}.${name}` : name,

@@ -155,7 +155,8 @@ export class Skill implements Runnable {
             'take it again, as by making a new field optional, and the task goes on by itself.',
         );
       if ('problems' in data) throw new InvalidInputException(data.problems);
-      keepFields(run, "The task's input", input.schema, fold.data, fold.fields);
+      // The fields of a first message have just been noted from this very schema.
+      if (!given || fold.turns > 1) keepFields(run, "The task's input", input.schema, fold.data, fold.fields);
       if (!run.isOpen) return undefined;
       if (live && definition.route && !isDeepStrictEqual(live.onRoute && [live.onRoute.input], [json]))
         throw new Error("The route's guards have not seen the task's input, so its handler is not called.");

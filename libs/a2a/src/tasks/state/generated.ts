@@ -38,13 +38,21 @@ export async function withGenerated<T>(
   subject: unknown,
   read: (values: Generated) => Checked<T> | Promise<Checked<T>>,
 ): Promise<Checked<T>> {
+  const { values, record } = generatedFor(run, subject);
+  const checked = await read(values);
+  if (checked.ok && record()) await run.stored();
+  return checked;
+}
+
+/** A copy of the values that the task has for this `subject`. `record` adds it to the log if it has gained any, and says so. */
+export function generatedFor(run: Recorder, subject: unknown): { values: Generated; record: () => boolean } {
   const of = digest(subject);
   const values = { ...run.fold.generated?.get(of) };
   const known = Object.keys(values).length;
-  const checked = await read(values);
-  if (checked.ok && Object.keys(values).length > known) {
-    run.add({ type: 'generated', of, values });
-    await run.stored();
-  }
-  return checked;
+  const record = (): boolean => {
+    const hasMore = Object.keys(values).length > known;
+    if (hasMore) run.add({ type: 'generated', of, values });
+    return hasMore;
+  };
+  return { values, record };
 }

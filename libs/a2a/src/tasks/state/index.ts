@@ -24,5 +24,5 @@ export {
   type Append,
   type Commit,
 } from './task-writer.js';
-export { parseForRun, withGenerated, type Recorder } from './generated.js';
+export { generatedFor, parseForRun, withGenerated, type Recorder } from './generated.js';
 export { DOUBT_WORDS, doubtOf, warned, type Doubt } from './warning.js';

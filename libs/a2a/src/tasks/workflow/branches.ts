@@ -83,7 +83,7 @@ export class Branches {
     const branch = new Branch(this.run, keys, name, isRetry);
     branch.beforeNewWork = () => {
       // It has been to its end before, so this may be the same work with other input.
-      if (this.run.risksBefore.length > 0) this.stop(branch.skipped);
+      if (this.run.risksBefore.length > 0) this.stop(branch.skipped());
       this.beforeNewWork?.(name);
     };
     this.unfinished.set(name, branch);
@@ -215,18 +215,18 @@ export class Branch extends Scope {
 
   /** Why it must not finish: its result would rest on an error that hides a payment, or leave out one that an earlier run made. */
   get unsettled(): Risk | undefined {
-    const { run } = this;
-    for (const { key } of this.allRecords)
+    const { run, allRecords } = this;
+    for (const { key } of allRecords)
       for (const [name, what] of commitsOf(run).uncheckedIn(key))
         if (!run.fold.waived.includes(name))
           return { name, message: uncheckedInWords(what, 'the end of its node') };
-    return this.skipped;
+    return this.skipped(allRecords);
   }
 
-  get skipped(): Risk | undefined {
+  skipped(records = this.allRecords): Risk | undefined {
     const { journal, waived } = this.run.fold;
     const name = `skipped in ${this.id}`;
-    const record = this.allRecords.find(
+    const record = records.find(
       (one) => !this.hasReached(one) && mustNotRepeat(journal, one, ({ acts }) => acts),
     );
     if (!record || waived.includes(name)) return undefined;

@@ -1,7 +1,7 @@
 import { stringify } from 'safe-stable-stringify';
 import { fieldPathsOf, keepGenerated } from '../../contracts/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { digest } from '../format/index.js';
+import { generatedFor } from '../state/index.js';
 import type { Run } from './run.js';
 
 // A deploy that renames an optional field, declares one that was dropped, or changes a default, breaks no schema. But the handler would get another
@@ -50,11 +50,9 @@ export function keepDefaults(
   if (!schema || !hasDefaults(schema)) return value;
   const defaults = defaultsIn(schema);
   const names = new Set(defaults.values());
-  const of = digest(['defaults', key, ...defaults.keys()]);
-  const values = { ...run.fold.generated?.get(of) };
-  const known = Object.keys(values).length;
+  const { values, record } = generatedFor(run, ['defaults', key, ...defaults.keys()]);
   const kept = keepGenerated(value, json, values, (name) => names.has(name));
-  if (Object.keys(values).length > known) run.add({ type: 'generated', of, values });
+  record();
   return kept;
 }
 

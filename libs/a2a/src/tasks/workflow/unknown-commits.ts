@@ -33,10 +33,9 @@ export function assertMayEnd(run: Run): Promise<void> | undefined {
  * - _Skipped_: an earlier run did it, and this one ends without having come to it.
  */
 class UnknownCommits {
-  /** By key: what each unchecked one is in words, and how to tell whether a step or a call has been left behind. */
-  private readonly unchecked = new Map<string, string>();
-  /** Those of them that are no commits, and count only where a branch or a step around them ends. */
-  private readonly ofTools = new Set<string>();
+  /** By key, each unchecked one in words. A tool's step that is no commit counts only where a branch or a step around it ends. */
+  private readonly unchecked = new Map<string, { what: string; isCommit: boolean }>();
+  /** By key, how to tell whether a step or a call has been left behind. */
   private readonly racing = new Map<string, IsAbandoned>();
 
   constructor(private readonly run: Run) {}
@@ -44,12 +43,11 @@ class UnknownCommits {
   /** The handler gets this error of the operation `key`, though a commit there may be done. */
   doubt(key: string, what: string, error: object, isCommit = true): void {
     if (this.run.kind !== 'stored') return;
-    if (!isCommit) this.ofTools.add(key);
     const check = (): boolean => {
       for (const other of this.unchecked.keys()) if (isWithin(other, key)) this.unchecked.delete(other);
       return true;
     };
-    this.unchecked.set(key, what);
+    this.unchecked.set(key, { what, isCommit });
     // Not enumerable, or a logger would read it.
     Object.defineProperty(error, 'isUncertain', { get: check, configurable: true, enumerable: false });
   }
@@ -66,13 +64,9 @@ class UnknownCommits {
   /** Each failure's name as a risk, and its operation in words. One that has been tried again no longer counts. */
   uncheckedIn(outer: string | undefined): Map<string, string> {
     const failures = new Map<string, string>();
-    for (const [key, what] of this.unchecked) {
+    for (const [key, { what, isCommit }] of this.unchecked) {
       const record = this.run.fold.journal.operations.get(key);
-      if (
-        record &&
-        hasFailed(record) &&
-        (outer === undefined ? !this.ofTools.has(key) : isWithin(key, outer))
-      )
+      if (record && hasFailed(record) && (outer === undefined ? isCommit : isWithin(key, outer)))
         failures.set(`${key} ${record.position}`, what);
     }
     return failures;

@@ -151,11 +151,16 @@ export class Codec {
 
   /** Of an error, whatever is no data is left out. */
   private stringify(root: unknown, isError: boolean): string {
-    const keeps = new Map<unknown, boolean>();
-    const keepsClass = ({ constructor: cls }: { constructor?: { name: string } }): boolean => {
-      if (cls && !keeps.has(cls))
-        keeps.set(cls, this.names.has(cls) || transformingClass(cls.name, marksOf(cls)) === cls);
-      return keeps.get(cls) ?? false;
+    const kept = new Map<unknown, [keepsClass: boolean, marks?: string]>();
+    const keeping = ({ constructor: cls }: { constructor?: { name: string } }): [boolean, string?] => {
+      if (cls && !kept.has(cls)) {
+        const marks = marksOf(cls);
+        kept.set(
+          cls,
+          this.names.has(cls) || transformingClass(cls.name, marks) === cls ? [true, marks] : [false],
+        );
+      }
+      return kept.get(cls) ?? [false];
     };
     return stringify(root, {
       Content: (value: unknown) => isContent(value) && [Object.fromEntries(Object.entries(value))],
@@ -191,9 +196,8 @@ export class Codec {
           hidden,
           masked,
           getters,
-          !isPlain(value) && keepsClass(value),
+          ...(isPlain(value) ? ([false] as const) : keeping(value)),
         ];
-        if (notes[4]) notes.push(marksOf(value.constructor));
         return { ...fields, [CLASS]: notes };
       },
     });
