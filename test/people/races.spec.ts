@@ -62,7 +62,7 @@ it('has one outcome when answers race a reminder, an escalation and the deadline
 
   // The first is answered before anything is due, and the last after the deadline.
   const early = await answer(one, ids[0]!, 'manager');
-  const time = Promise.all([one, two].map(({ app }) => advanceTime(app, 2 * HOUR)));
+  const time = advanceTime([one.app, two.app], 2 * HOUR);
   const taken = await Promise.all(
     ids.map(async (id, index) => {
       await (index === ids.length - 1 ? time : sleep(random() * 200));
