@@ -9,6 +9,8 @@ export interface QuestionMarker {
   id: string;
   skillId?: string;
   answeredBy?: 'person' | 'app';
+  /** It asks again for secrets that were sent before. */
+  forSecrets?: boolean;
   /** How much of the first text part is the question. Errors, and how to answer, follow it. */
   promptLength: number;
   /** What was wrong with the last message, where no part of the question lists it. */

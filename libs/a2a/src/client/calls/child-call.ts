@@ -30,7 +30,7 @@ import {
 import { callName, childDigest, turnName } from './call-names.js';
 import { catchUp } from './catch-up.js';
 import { childAccess } from './child-access.js';
-import { QuestionRelay } from './question-relay.js';
+import { isMasked, ownSecrets, QuestionRelay } from './question-relay.js';
 import { TaskFollower } from './task-follower.js';
 
 addBuiltInClass(AgentCallError);
@@ -96,15 +96,16 @@ export class ChildCall {
       }
       this.outgoing.detach?.throwIfAborted();
       asking = outcome.task;
-      const answer = await questions.passUp(turn, asking, agentName);
+      const answer = ownSecrets(asking, parts) ?? (await questions.passUp(turn, asking, agentName));
       sent = await this.send(turnName('answer', callId, turn), answer, asking);
     }
   }
 
   /** Whether the child's question is for the parent's code, and not for its caller. */
   private staysHere(task: Task, key: string): boolean {
-    const { kind } = readMarker(task.status.message);
-    if ((kind !== 'input' && kind !== 'confirm') || this.operations.hasAsked(key)) return this.isLeft(task);
+    const { kind, forSecrets } = readMarker(task.status.message);
+    if ((kind !== 'input' && kind !== 'confirm') || forSecrets || this.operations.hasAsked(key))
+      return this.isLeft(task);
     // A correction would get round all that the parent's code has checked, and any approval.
     return dataOf(this.outgoing.parts).length > 0 || this.operations.hasApproval;
   }
@@ -156,6 +157,12 @@ export class ChildCall {
     if (!parts || (asking && current && !isStill(current.status, markOf(asking.status)))) {
       return { messageId, response: brief({ task: current as Task }) };
     }
+
+    if (asking && isMasked(asking, parts))
+      throw new AgentCallError(peer.name, 'did not get its answer, whose secret was lost with its process.', {
+        reason: 'not-completed',
+        taskId,
+      });
 
     const request = requestFor(
       { ...this.outgoing, parts, questionId: readMarker(asking?.status.message).id },

@@ -1,3 +1,5 @@
+import { dataOf } from '../../content/parts.js';
+import { lacksSecret, secretNamesOf } from '../../tasks/secrets/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { markOf, relay } from '../../tasks/workflow/index.js';
 import {
@@ -7,10 +9,29 @@ import {
   readInputRequest,
   readProblems,
 } from '../../wire/extensions/structured-input.js';
+import { isJsonObject, listOf } from '../../wire/json.js';
 import { readMarker } from '../../wire/question-marker.js';
 import type { Part, Task } from '../../wire/types.js';
 import { statusParts } from '../replies/layout.js';
 import { childDigest, turnName } from './call-names.js';
+
+/** The answer to a child that asks again for the secrets of its input, unless it has just refused them. */
+export function ownSecrets({ status }: Task, sent: Part[]): Part[] | undefined {
+  const { forSecrets, id, problems } = readMarker(status.message);
+  const asked = status.message?.parts ?? [];
+  const [input] = dataOf(sent);
+  if (!forSecrets || input === undefined || problems || readProblems(asked).length > 0) return undefined;
+  const own = isJsonObject(input) ? input : { input };
+  const names = listOf(readInputRequest(asked)?.schema?.required).map(String);
+  if (!names.every((name) => Object.hasOwn(own, name))) return undefined;
+  return [answerPart({ data: Object.fromEntries(names.map((name) => [name, own[name] ?? null])), id })];
+}
+
+/** Whether this answer has a mask in place of a secret that the child asks for. */
+export function isMasked(asking: Task, answer: Part[]): boolean {
+  const { schema } = readInputRequest(statusParts(asking)) ?? {};
+  return secretNamesOf(schema).length > 0 && readAnswers(answer).some(({ data }) => lacksSecret(data));
+}
 
 /** Passes one child's questions up and their answers down, by the structured-input extension's rules for intermediaries. */
 export class QuestionRelay {

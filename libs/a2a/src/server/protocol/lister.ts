@@ -1,6 +1,6 @@
 import type { Admission } from '../../skills/pipeline/index.js';
 import { isSameOwner, ownerOf, type Caller, type Owner } from '../../tasks/caller.js';
-import { secretNamesOf } from '../../tasks/intake/index.js';
+import { secretNamesOf } from '../../tasks/secrets/index.js';
 import type { TaskLog } from '../../tasks/log/index.js';
 import type { SkillRef } from '../../tasks/store.js';
 import { A2aError } from '../../wire/errors.js';

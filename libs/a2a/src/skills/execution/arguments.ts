@@ -8,14 +8,13 @@ import {
 import { textOf } from '../../content/parts.js';
 import { Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
-import { secretNamesOf } from '../../tasks/intake/index.js';
+import { guardMasks, secretNamesOf } from '../../tasks/secrets/index.js';
 import { filesOf, RunContext } from '../../tasks/workflow/index.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import type { Parameter } from '../declaration/index.js';
 import { markRejectedByPipes } from '../nest/index.js';
 import { messagesOf } from '../pipeline/index.js';
 import type { CallSetup } from './call-setup.js';
-import { guardedMask, withGuardedMasks } from './lost-secrets.js';
 import { readRouteInput } from './route-arguments.js';
 
 export function handlersContext(
@@ -59,10 +58,9 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
       args[parameter.index] = await readRouteInput(setup, parameter, chain, value, report);
     else args[parameter.index] = await pipe(setup.json, parameter, chain, value);
   }
-  const mask = setup.guardsMasks && guardedMask(run);
-  if (mask)
+  if (run.secrets?.guardsMasks)
     for (const { source, inputPath, index } of definition.parameters)
-      if (source === 'data' || inputPath) args[index] = withGuardedMasks(args[index], mask);
+      if (source === 'data' || inputPath) args[index] = guardMasks(args[index], run);
   if (report.problems.length === 0) return args;
   markRejectedByPipes(admission.request);
   throw new InvalidInputException(report.problems);

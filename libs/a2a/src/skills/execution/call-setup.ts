@@ -15,8 +15,6 @@ export interface CallSetup {
   data: unknown;
   /** The input as it was sent. */
   json: JsonValue | undefined;
-  /** See `RunStart`. */
-  guardsMasks?: boolean;
   /** The request as the handler sees it. */
   request: () => object;
   /** Called after the interceptors, in the handler's async context. */

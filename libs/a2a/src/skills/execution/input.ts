@@ -13,7 +13,7 @@ import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
 import { yieldBeforeBlocking, SMALL_BYTES, type JsonDownload } from '../../platform/back-pressure/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
-import { lacksSecret, secretNamesOf } from '../../tasks/intake/index.js';
+import { lacksSecret, secretNamesOf } from '../../tasks/secrets/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';
 import { timeOfId } from '../../tasks/format/index.js';
 import { parseForRun, type Recorder, type TaskFold } from '../../tasks/state/index.js';
@@ -131,7 +131,7 @@ export class SkillInput implements InputRules {
     const { id, retry } = run.fold;
     const verdict = await parseForRun(
       run,
-      'input',
+      ['input', run.fold.data],
       declared.contract,
       data ?? null,
       timeOfId(retry?.keysOf ?? id),

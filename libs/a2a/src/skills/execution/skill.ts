@@ -6,7 +6,7 @@ import { declaredKeys } from '../../contracts/index.js';
 import type { Question, RequestNames } from '../../tasks/format/index.js';
 import { InvalidInputException, TaskException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
-import { secretsQuestion } from '../../tasks/intake/index.js';
+import { answersWithGaps, secretsQuestion } from '../../tasks/secrets/index.js';
 import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
 import {
   isLibraryError,
@@ -117,14 +117,21 @@ export class Skill implements Runnable {
     const { fold } = run;
     const live = start.admission as Admission | undefined;
     run.request = live?.request;
+    if (start.answers || start.guardsMasks)
+      run.secrets = { answers: start.answers, guardsMasks: start.guardsMasks };
     // A call to one of the app's agents has the caller's address, which a closed socket knows only if it was read before.
     if (run.services.peers.ownAgents.size > 0)
       Reflect.get((run.request as IncomingMessage | undefined)?.socket ?? {}, 'remoteAddress');
     const given = start.input as CheckedInput | undefined;
     const json = given ? given.json : fold.data;
     const isLacking = input.lacksSecret(json);
-    if (isLacking && run.kind !== 'dry-run')
-      return { kind: 'asking', about: 'auth', question: () => questionEntry(fold, secretsQuestion(fold)) };
+    if (
+      run.kind !== 'dry-run' &&
+      (isLacking || answersWithGaps(fold).some(({ key }) => !start.answers?.has(key)))
+    ) {
+      const question = secretsQuestion(fold, input.lacksSecret(fold.data));
+      return { kind: 'asking', about: 'auth', question: () => questionEntry(fold, question) };
+    }
     const needsRequest = definition.route?.needsRequest;
     if (needsRequest && !live) {
       const content = `The skill "${this.id}" has ${needsRequest}, so it runs only for a caller's own request. Send it again.`;
@@ -174,7 +181,6 @@ export class Skill implements Runnable {
             ? keepDefaults(run, 'input', input.schema, json, data.value)
             : data.value,
         json,
-        guardsMasks: start.guardsMasks,
         request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
         beforeHandler: live
           ? undefined

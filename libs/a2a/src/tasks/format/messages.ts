@@ -58,7 +58,7 @@ export interface Question {
   id: string;
   prompt: Part[];
   schema?: JsonObject;
-  /** It asks only for the secrets of the input, so its answer corrects nothing. */
+  /** It asks only for secrets, so its answer corrects nothing. */
   forSecrets?: boolean;
   /** How the handler knows an `ask` again, and what it asked. */
   key?: string;

@@ -4,10 +4,10 @@ import { removedEntry, type Committed, type Engine } from '../scheduler/index.js
 import { timeOrderedId } from '../format/index.js';
 import { lateAnswer, nextQuestionId, objection } from '../questions/index.js';
 import { Cursor, taskNotFound, untilSettled } from '../reading/index.js';
+import { secretNamesOf, Secrets } from '../secrets/index.js';
 import { TaskFold } from '../state/index.js';
 import { Draft, type Sender, type SkillChoice } from './draft.js';
 import { notWaiting, RouterFailure, WriteConflict } from './refusals.js';
-import { secretNamesOf, Secrets } from './secrets.js';
 import { takeFirstInput, takeSkill, WAITS } from './waits/index.js';
 
 // Every message comes in here, whoever sends it: it is worked into a draft of its task, by the rules of what
@@ -93,7 +93,7 @@ async function draftAnswer(engine: Engine, sender: Sender, fold: TaskFold): Prom
     throw new A2aError('InvalidParams', `The task is at limits.turns (${limits.turns}). Start a new one.`);
   const draft = new Draft(fold, sender, limits);
   const skill = fold.skill && engine.skillOf(fold);
-  if (skill) draft.secrets = new Secrets(secretNamesOf(skill.input.schema));
+  draft.secrets = new Secrets([skill?.input.schema, question.schema].flatMap(secretNamesOf));
   const late = sender.from === 'caller' && question.answeredBy !== 'app' && lateAnswer(fold, sender.message);
   try {
     if (late) await draft.askAgain(question, late);

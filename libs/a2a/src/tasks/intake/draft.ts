@@ -14,12 +14,12 @@ import {
 } from '../format/index.js';
 import { questionEntry, type Objection } from '../questions/index.js';
 import { openingOf, type Opening } from '../reading/index.js';
+import { HIDDEN, secretNamesOf, Secrets } from '../secrets/index.js';
 import type { Runnable, RunStart } from '../workflow/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef, TaskWrite } from '../store.js';
 import type { Committed } from '../scheduler/index.js';
 import { taskTooLarge } from './refusals.js';
-import { secretNamesOf, Secrets } from './secrets.js';
 
 /** A message, and all that depends on how it came: over a protocol, or from the app itself. */
 export interface Sender {
@@ -90,7 +90,7 @@ export class Draft {
   admitted: Admitted | undefined;
   /** The skill to run once this is stored. */
   runs: Runnable | undefined;
-  private input: RunStart['input'];
+  private given: Pick<RunStart, 'input' | 'answers'> | undefined;
   /** Why the message is no valid input or answer. */
   objection: Objection | undefined;
   /** The version with the message in it, before the status that it leads to. */
@@ -113,7 +113,7 @@ export class Draft {
 
   /** What the run that this message leads to begins with. */
   get start(): RunStart {
-    return { admission: this.admitted?.admission, input: this.input };
+    return { admission: this.admitted?.admission, input: this.given?.input, answers: this.given?.answers };
   }
 
   /** Shows the sender's guards the input as it will stand. A task with no skill yet gets this one, and its owner. */
@@ -157,16 +157,20 @@ export class Draft {
     this.end(questionEntry(this.fold, question, against, this.preface));
   }
 
-  /** Keeps the message as one that answers nothing, and puts the question again. */
-  async askAgain(question: Question, against: Objection): Promise<void> {
-    await this.receive();
+  /** Keeps the message as one that answers nothing, and puts the question again. `understood` is a router's reading of it. */
+  async askAgain(question: Question, against: Objection, understood?: JsonValue): Promise<void> {
+    // Nothing shows where a secret stands in what is no answer.
+    const isSecret =
+      (question.kind === 'ask' || question.forSecrets) && secretNamesOf(question.schema).length > 0;
+    await this.receive(false, isSecret ? [{ text: HIDDEN }] : undefined);
+    if (understood !== undefined && !isSecret) this.add({ type: 'understood', value: understood });
     this.ask(question, against);
   }
 
-  run(skill: Runnable, input?: RunStart['input']): void {
+  run(skill: Runnable, given?: Pick<RunStart, 'input' | 'answers'>): void {
     this.markReceived();
     this.runs = skill;
-    this.input = input;
+    this.given = given;
   }
 
   end(status: StatusEntry): void {

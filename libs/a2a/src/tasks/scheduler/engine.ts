@@ -123,10 +123,8 @@ export class Engine {
     const { fold } = writer;
     const { skill, start = {}, claimed, messageKey, webhook } = options;
     // A secret is not stored, so it could not reach a worker.
-    const here =
-      skill && (claimed || this.runsHere(skill) || (start.input && skill.input.lacksSecret(fold.data)))
-        ? skill
-        : undefined;
+    const hasSecret = start.answers ?? (start.input && skill?.input.lacksSecret(fold.data));
+    const here = skill && (claimed || this.runsHere(skill) || hasSecret) ? skill : undefined;
     if (skill && !here && !this.cluster?.available) {
       throw new A2aError('Unavailable', 'The job queue is unavailable. Try again shortly.');
     }

@@ -4,6 +4,7 @@ import { logError } from '../../platform/telemetry/log-error.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import { namesOf, undoKeyOf } from '../format/index.js';
+import { answersWithGaps } from '../secrets/index.js';
 import { isDone, pendingUndos, type Operation } from '../state/index.js';
 import {
   ownerOfKey,
@@ -57,9 +58,10 @@ export async function undoSteps(
     const fold = skill && (await log.load(task.fold));
     if (!fold || closing.aborted) return catalog.isRemoved(agentId, ref);
     // A guarded mask is no string, so the handler may not get as far with it.
-    const guarded = skill.input.lacksSecret(fold.data)
-      ? (await replayForHooks(skill, fold.copy(), services, { guardsMasks: true })).hooks
-      : [];
+    const guarded =
+      skill.input.lacksSecret(fold.data) || answersWithGaps(fold).length > 0
+        ? (await replayForHooks(skill, fold.copy(), services, { guardsMasks: true })).hooks
+        : [];
     const replayed = await replayForHooks(skill, fold, services);
     obstacle = replayed.obstacle;
     for (const [key, found] of [...guarded, ...replayed.hooks]) {

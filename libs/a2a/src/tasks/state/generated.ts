@@ -12,12 +12,12 @@ export interface Recorder {
 
 /**
  * Parses input, an answer or an event for a handler. A default such as `randomUUID()` has the same value in every run,
- * since it is stored before the handler can act on it. `key` tells this use of the contract from the task's others.
+ * since it is stored before the handler can act on it. `subject` tells this use of the contract from the task's others, and has no secret.
  * What was accepted at `acceptedAt` stays valid, though a rule such as "in the future" would now refuse it.
  */
 export async function parseForRun(
   run: Recorder,
-  key: string,
+  subject: [key: string, stored: JsonValue | undefined],
   contract: Contract,
   json: JsonValue,
   acceptedAt: number | undefined,
@@ -29,7 +29,7 @@ export async function parseForRun(
       : atTime(acceptedAt, () => contract.parse(json, values));
   };
   if (!contract.generates) return parse();
-  return withGenerated(run, [key, json], parse);
+  return withGenerated(run, [subject[0], subject[1] ?? null], parse);
 }
 
 /** Gives `read` the values that it has generated before for this `subject`, and stores those that it adds. */

@@ -11,6 +11,7 @@ import type { Caller } from '../caller.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import { RESPONSE } from '../format/index.js';
 import { conversationOf, referencedTasks } from '../reading/index.js';
+import { secretNamesOf } from '../secrets/index.js';
 import {
   TaskContext,
   type AskOptions,
@@ -73,7 +74,7 @@ export class RunContext extends TaskContext {
     this.#scope = new Scope(run, run.replays.forHandler());
     this.#data = data;
     this.#response = response;
-    this.#secretNames = secretNames;
+    this.#secretNames = [...secretNames];
     this.id = id;
     this.contextId = contextId;
     this.caller = caller;
@@ -132,6 +133,7 @@ export class RunContext extends TaskContext {
         timeoutMs,
         isAbandoned,
       });
+      this.#secretNames.push(...secretNamesOf(published));
       return reply && (published ? reply.value : ownWords(reply.parts));
     });
   }
@@ -220,7 +222,7 @@ export class RunContext extends TaskContext {
     const secret = fieldAmong(this.#secretNames, json);
     if (secret === undefined) return json;
     throw new UsageError(
-      `The about of ${call} is stored and shown, so it cannot have the input's secret ${JSON.stringify(secret)}. Name the other fields.`,
+      `The about of ${call} is stored and shown, so it cannot have the secret ${JSON.stringify(secret)}. Name the other fields.`,
     );
   }
 

@@ -5,6 +5,7 @@ import { jsonCopy, type JsonObject } from '../../wire/json.js';
 import type { Contract } from '../../contracts/index.js';
 import type { Part } from '../../wire/types.js';
 import { isAmong } from '../assignees.js';
+import { UsageError } from '../exceptions.js';
 import {
   digest,
   givenKey,
@@ -16,6 +17,7 @@ import {
   type StatusEntry,
 } from '../format/index.js';
 import { nextQuestionId, questionEntry, type Objection } from '../questions/index.js';
+import { guardMasks, hasGap, secretNamesOf } from '../secrets/index.js';
 import { audienceOf, parseForRun, type Operation } from '../state/index.js';
 import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
@@ -95,12 +97,17 @@ class Asking implements Plan<Reply> {
       !(await haveSameFiles(question?.prompt ?? [], await this.prompt(), run.services.storage))
     )
       return CHANGED;
-    const data = jsonCopy(outcome?.value);
+    const whole = run.secrets?.answers?.get(this.key);
+    const data = jsonCopy(whole ?? outcome?.value);
+    // Only a run that looks for undos, or one that has passed the answer down, comes here without its secrets.
+    const isMasked = whole === undefined && hasGap(record);
     const isAccepted = answer && ask.contract && run.fold.journal.isFollowed(record);
     const at = isAccepted ? (answerer?.at ?? record.startedAt) : undefined;
     const verdict =
-      answer && ask.contract && (await parseForRun(run, this.key, ask.contract, data ?? null, at));
-    if (verdict && !verdict.ok) {
+      answer &&
+      ask.contract &&
+      (await parseForRun(run, [this.key, outcome?.value], ask.contract, data ?? null, at));
+    if (verdict && !verdict.ok && !isMasked) {
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;
     }
@@ -109,12 +116,9 @@ class Asking implements Plan<Reply> {
       keepFields(run, `The answer to ${this.what}`, ask.schema, data, fields);
     }
     discardContent(ask.content);
+    const value = verdict?.ok ? keepDefaults(run, this.key, ask.schema, data, verdict.value) : data;
     return (
-      answer && {
-        parts: answer,
-        value: verdict ? keepDefaults(run, this.key, ask.schema, data, verdict.value) : data,
-        answerer,
-      }
+      answer && { parts: answer, value: run.secrets?.guardsMasks ? guardMasks(value, run) : value, answerer }
     );
   }
 
@@ -122,6 +126,10 @@ class Asking implements Plan<Reply> {
   async do(record: Operation | undefined): Promise<EndedEntry> {
     const { key, scope } = this;
     const { journal } = scope.run.fold;
+    if (!record && this.ask.answeredBy === 'app' && secretNamesOf(this.ask.schema).length > 0)
+      throw new UsageError(
+        'An answer from the app is stored and shown, so its schema cannot have a secret. Check that before A2aTasks.answer, or give the field `writeOnly: false`.',
+      );
     if (!record && this.ask.assign)
       this.assertNotOverruled(
         journal.all.filter(

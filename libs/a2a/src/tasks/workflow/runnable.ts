@@ -19,7 +19,9 @@ export interface RunStart {
   admission?: unknown;
   /** The input, validated just now. */
   input?: { value: unknown };
-  /** For a run that looks for undos: the masks of the input's secrets are objects, which throw if an undo uses them. */
+  /** The answers that have secrets, by their questions' keys. */
+  answers?: Map<string, JsonValue>;
+  /** For a run that looks for undos: the masks of secrets are objects, which throw if an undo uses them. */
   guardsMasks?: boolean;
 }
 

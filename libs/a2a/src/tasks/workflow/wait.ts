@@ -94,7 +94,13 @@ export function wait(scope: Scope, { kind, name, until, contract, isAbandoned }:
   async function read({ outcome = {} }: Operation): Promise<unknown> {
     const data = dataIn(outcome);
     if (data === undefined || !contract) return data;
-    const verdict = await parseForRun(run, key, contract, data, journal.events[outcome.event ?? -1]?.at);
+    const verdict = await parseForRun(
+      run,
+      [key, data],
+      contract,
+      data,
+      journal.events[outcome.event ?? -1]?.at,
+    );
     const event = `The event ${JSON.stringify(name)}, which an earlier run took,`;
     if (!verdict.ok)
       return run.stick(

@@ -10,7 +10,6 @@ import { digest, type RequestNotes } from '../../../tasks/format/index.js';
 import {
   WriteConflict,
   rejection,
-  secretNamesOf,
   type Admitted,
   type Commit,
   type Draft,
@@ -19,6 +18,7 @@ import {
   type ExtractRequest,
 } from '../../../tasks/intake/index.js';
 import { taskNotFound } from '../../../tasks/reading/index.js';
+import { secretNamesOf } from '../../../tasks/secrets/index.js';
 import type { Runnable } from '../../../tasks/workflow/index.js';
 import type { TaskFold } from '../../../tasks/state/index.js';
 import { traceHeaders } from '../../../platform/telemetry/spans.js';

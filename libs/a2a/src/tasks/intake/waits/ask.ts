@@ -10,6 +10,7 @@ import {
   plainAnswersOf,
   saysStop,
 } from '../../questions/index.js';
+import { secretNamesOf } from '../../secrets/index.js';
 import type { Draft } from '../draft.js';
 import type { WaitRules } from './rules.js';
 
@@ -23,11 +24,16 @@ export const forAsk: WaitRules = {
     const understood = 'problems' in asSent ? await extractAnswer(draft, question) : undefined;
     const verdict =
       question.schema && understood !== undefined ? await judgeData(question.schema, understood) : asSent;
+    if ('problems' in verdict) return draft.askAgain(question, verdict, understood);
+    // Only a caller can be asked for a secret again.
+    const hasSecret = question.answeredBy !== 'app' && secretNamesOf(question.schema).length > 0;
+    const data = hasSecret ? draft.secrets.hide(verdict.data) : verdict.data;
     await draft.receive();
-    if (understood !== undefined) draft.add({ type: 'understood', value: understood });
-    if ('problems' in verdict) return draft.ask(question, verdict);
-    draft.writer.add({ type: 'answer', data: verdict.data, fields: sender.fields });
-    draft.run(skill);
+    if (understood !== undefined) draft.add({ type: 'understood', value: data });
+    draft.writer.add({ type: 'answer', data, fields: sender.fields });
+    draft.run(skill, {
+      answers: data === verdict.data ? undefined : new Map([[question.key ?? '', verdict.data ?? null]]),
+    });
   },
 
   // Any text would answer a question with no schema, so nothing shows that it was meant to.

@@ -4,7 +4,6 @@ import { forConfirmation, forInput } from './input.js';
 import type { WaitRules } from './rules.js';
 
 export { correctionOf } from './input.js';
-export { secretsQuestion } from './secrets.js';
 export { takeFirstInput, takeSkill } from './skill.js';
 
 export const WAITS: Record<Exclude<Question['kind'], 'skill'>, WaitRules> = {

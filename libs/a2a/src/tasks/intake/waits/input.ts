@@ -102,7 +102,7 @@ async function judgeInput(
     if (skill.rejectsInvalidInput) throw rejection(result.problems);
     draft.ask(skill.inputQuestion(fold), result);
   } else if (!fold.unconfirmed) {
-    draft.run(skill, result);
+    draft.run(skill, { input: result });
   } else if (fold.question?.kind === 'confirm' && !found) {
     draft.ask(fold.question, objection('that is neither a plain yes or no, nor a change to the input', true));
   } else {

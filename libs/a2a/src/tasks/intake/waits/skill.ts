@@ -3,7 +3,7 @@ import { filesIn, kindOf } from '../../../content/parts.js';
 import type { Question } from '../../format/index.js';
 import { objection } from '../../questions/index.js';
 import type { ChosenSkill, Draft } from '../draft.js';
-import { Secrets } from '../secrets.js';
+import { Secrets } from '../../secrets/index.js';
 import { takeInput } from './input.js';
 
 /** The message that begins a task is its input. */

@@ -8,11 +8,15 @@ export const HIDDEN = '********';
 
 const known = new WeakMap<JsonObject, string[]>();
 
+/** Among the names of secrets: the value is one as a whole. */
+const WHOLE = '';
+
 /** The names of a schema's `writeOnly`, `format: 'password'` and password fields, at any depth. */
 export function secretNamesOf(schema: JsonObject | undefined): string[] {
   if (!schema) return [];
   let names = known.get(schema);
-  if (!names) known.set(schema, (names = [...new Set(namesWithin(schema, schema))]));
+  if (!names)
+    known.set(schema, (names = isSecret(schema) ? [WHOLE] : [...new Set(namesWithin(schema, schema))]));
   return names;
 }
 
@@ -39,14 +43,14 @@ function isFreeText(given: JsonValue | undefined, root: JsonObject, depth = 0): 
   return inner.length > 0 ? inner.some((one) => isFreeText(one, root, depth + 1)) : type === 'string';
 }
 
-/** Whether this stored input lacks a secret that it came with. */
+/** Whether this stored value lacks a secret that it came with. */
 export function lacksSecret(data: JsonValue | undefined): boolean {
   return (
     data === HIDDEN || (typeof data === 'object' && data !== null && Object.values(data).some(lacksSecret))
   );
 }
 
-/** Stored input with its secrets put back from `given`, as far as that has them. Nothing else of `given` counts. */
+/** A stored value with its secrets put back from `given`, as far as that has them. Nothing else of `given` counts. */
 export function withSecrets(stored: JsonValue, given: JsonValue | undefined): JsonValue {
   if (stored === HIDDEN) return given ?? HIDDEN;
   if (typeof stored !== 'object' || stored === null || typeof given !== 'object' || given === null)
@@ -63,7 +67,7 @@ export class Secrets {
   /** Gives the value itself if it has no secret. */
   hide<T extends JsonValue | undefined>(value: T): T {
     if (this.names.length === 0 || value === undefined) return value;
-    this.find(value, false);
+    this.find(value, this.names.includes(WHOLE));
     return this.values.size === 0 ? value : (this.without(value) as T);
   }
 

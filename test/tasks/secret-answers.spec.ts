@@ -1,0 +1,168 @@
+import { randomUUID } from 'node:crypto';
+import { Controller } from '@nestjs/common';
+import { AgentSkill, CurrentTask, DataPart, memoryStore, type TaskContext, type TaskStore } from 'nest-a2a';
+import { connectAgent, defineSkill } from 'nest-a2a/client';
+import { z } from 'zod';
+import { startApp, type TestApp } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
+import { said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
+import { crashingStore } from '../support/programs/crashing-store.js';
+import { expireLease } from '../support/shared-store.js';
+
+const password = 'correct horse battery';
+const Login = z.object({ user: z.string(), password: z.string().min(12) });
+const login = { user: 'ana', password };
+
+let store: TaskStore;
+let app: HandlerApp;
+const others: TestApp[] = [];
+beforeEach(async () => {
+  app = await startHandlerApp({ store: (store = memoryStore()) });
+});
+afterEach(() => Promise.all([app, ...others.splice(0)].map((one) => one.close())));
+
+const logOf = async (id: string, from = store) => (await from.read(id, 0, Infinity)).join();
+
+it('gives the handler a secret in an answer, and stores it in no form', async () => {
+  const json = JSON.stringify(login);
+  for (const part of [{ data: login }, { text: json }, { text: `\`\`\`json\n${json}\n\`\`\`` }]) {
+    const { id } = await app.run(async (task) => `${(await task.ask('Log in?', Login)).password.length}`);
+    await app.send(`It is ${password}`, { taskId: id });
+    await app.send([{ data: { password } }], { taskId: id });
+    expect(said(await app.send([part], { taskId: id }))).toBe('21');
+    expect(await logOf(id)).toContain('ana');
+    expect(await logOf(id)).not.toContain('horse');
+  }
+});
+
+it('asks again for the secrets of all answers at once, and for nothing else', async () => {
+  const Pin = z.string().meta({ format: 'password' });
+  const Ticket = Login.extend({ ref: z.string().default(() => randomUUID()) });
+  const refs = new Set<string>();
+  const { id } = await app.run(async (task) => {
+    const first = await task.ask('Bank?', Ticket);
+    refs.add(first.ref);
+    const second = await task.ask('Tax office?', Login);
+    const pin = await task.ask('PIN?', Pin);
+    return [first.user, first.password[0], second.user, second.password[0], pin[0]].join();
+  });
+  const send = async (data: any) => said(await app.send([{ data }], { taskId: id }));
+  expect(await send(login)).toContain('Tax office?');
+  expect(await send({ user: 'bob', password: 'a staple horse' })).toContain(
+    'send again: password (asked as "Bank?"), password_2 (asked as "Tax office?").',
+  );
+  expect(await send({ password })).toContain('still missing');
+  expect(await send({ password, password_2: 'horse' })).toContain('12');
+  expect(await send({ password, password_2: 'a staple horse', user: 'eve' })).toContain('PIN?');
+  expect(await send('7301horse')).toContain('answer (asked as "PIN?")');
+  const all = { password: 'my other horse', password_2: 'a staple horse', answer: '7301horse' };
+  expect(await send(all)).toBe('ana,m,bob,a,7');
+  expect(refs.size).toBe(1);
+  expect(await logOf(id)).not.toContain('horse');
+});
+
+it('undoes the steps below such an answer, but not with its mask', async () => {
+  const undone: string[] = [];
+  const { id } = await app.run(async (task) => {
+    const given = await task.ask('Log in?', Login);
+    await task.step('hold', () => 1, { undo: () => undone.push(given.user) });
+    await task.step('lock', () => 1, { undo: () => undone.push(`${given.password}`) });
+    await task.waitFor('go');
+  });
+  await app.send([{ data: login }], { taskId: id, configuration: { returnImmediately: true } });
+  await eventually(async () => expect((await app.record(id)).waitingFor).toMatchObject([{ name: 'go' }]));
+  await app.tasks.cancel(id);
+  await eventually(async () => expect(undone).toEqual(['ana']));
+  expect((await app.record(id)).steps![1]).toMatchObject({ undoError: expect.stringContaining('a secret') });
+});
+
+it('refuses to ask the app for a secret, or to have one in an `about`', async () => {
+  const messageOf = (error: Error) => error.message;
+  const assigned = await app.run((task) => task.assign('Log in?', Login, { to: 'ann' }).catch(messageOf));
+  expect(said(assigned)).toContain('cannot have a secret');
+  const { id } = await app.run(async (task) =>
+    task.ask('Sure?', { about: await task.ask('Log in?', Login) }).catch(messageOf),
+  );
+  expect(said(await app.send([{ data: login }], { taskId: id }))).toContain('the secret "password"');
+});
+
+describe('between agents', () => {
+  @Controller()
+  class Portal {
+    @AgentSkill({ description: 'Sleeps twice.' })
+    async fetch(@DataPart(Login) given: z.infer<typeof Login>, @CurrentTask() task: TaskContext) {
+      await task.sleep('first', 1200);
+      await task.sleep('second', 1200);
+      return `${given.password.length}`;
+    }
+
+    @AgentSkill({ description: 'Asks.' })
+    async visit(@CurrentTask() task: TaskContext) {
+      return `${(await task.ask('Log in?', Login)).password.length}`;
+    }
+  }
+
+  async function portal() {
+    const own = memoryStore();
+    const child = await startApp({ controllers: [Portal], options: { store: own } });
+    others.push(child);
+    const childLog = async () => logOf((await child.tasks.list()).records[0]!.task.id, own);
+    return { client: connectAgent({ url: child.url }), childLog };
+  }
+
+  it('has a parent send its child the secrets of their input again', async () => {
+    const { client, childLog } = await portal();
+    const skill = defineSkill({ id: 'fetch', input: Login });
+    const task = await app.run(async (parent) => (await client.call(skill, login, { parent })).text);
+    expect(said(task)).toBe('21');
+    expect((await logOf(task.id)) + (await childLog())).not.toContain('horse');
+  }, 15_000);
+
+  it('passes a secret down, and needs it no more after that', async () => {
+    const { client, childLog } = await portal();
+    const { id } = await app.run(async (parent) => {
+      const { text } = await client.send('Go', { parent, skillId: 'visit' });
+      await parent.ask('Done?');
+      return text;
+    });
+    expect(said(await app.send([{ data: login }], { taskId: id }))).toContain('Done?');
+    expect(said(await app.send('yes', { taskId: id }))).toBe('21');
+    expect((await logOf(id)) + (await childLog())).not.toContain('horse');
+  });
+
+  /** The parent's process dies once it has stored an entry of this type after the answer. */
+  async function answerAndDie(type: 'answer' | 'begun') {
+    const { client, childLog } = await portal();
+    let [isAnswered, isSlow] = [false, type === 'begun'];
+    const diesAt = ({ entries }: { entries: string[] }) => {
+      const types = entries.map((text) => JSON.parse(text).type as string);
+      isAnswered ||= types.includes('answer');
+      return isAnswered && types.includes(type) ? 'after' : undefined;
+    };
+    const { view, dead } = crashingStore(store, diesAt, () => undefined);
+    const dying = await startHandlerApp({ store: view });
+    others.push(dying);
+    const headers = () => (isAnswered && isSlow ? new Promise<never>(() => undefined) : {});
+    const { id } = await dying.run(
+      async (parent) => (await client.send('Go', { parent, headers, skillId: 'visit' })).text,
+    );
+    const configuration = { returnImmediately: true };
+    await dying.send([{ data: login }], { taskId: id, configuration }).catch(() => undefined);
+    await eventually(async () => expect(dead.size).toBe(1));
+    isSlow = false;
+    await expireLease(store, id);
+    return { id, childLog };
+  }
+
+  it('asks again for a secret that a crash has lost', async () => {
+    const { id } = await answerAndDie('answer');
+    await eventually(async () => expect(said(await app.get(id))).toContain('send again: password'));
+    expect(said(await app.send(password, { taskId: id }))).toBe('21');
+  }, 15_000);
+
+  it('never passes a mask down, even if the crash came as the answer was being sent', async () => {
+    const { id, childLog } = await answerAndDie('begun');
+    await eventually(async () => expect((await app.record(id)).error?.message).toContain('secret was lost'));
+    expect(await childLog()).not.toContain('"user":"ana"');
+  }, 15_000);
+});
