@@ -108,6 +108,38 @@ describe('a commit in a race', () => {
   });
 });
 
+it('names every commit that a force would go past, and takes the result of each that is found done', async () => {
+  const names = Array.from({ length: 103 }, (_, n) => `pay ${n}`);
+  const { task, stuck } = await settled(async (task) => {
+    const all = await Promise.allSettled(
+      names.map((name) => task.step(name, answers(504), { commit: true })),
+    );
+    return names.filter((_, n) => all[n]!.status === 'fulfilled').join();
+  });
+  const named = (message = '') => names.filter((name) => message.includes(`"${name}"`));
+  expect(named(stuck?.message)).toEqual(names.slice(0, 100));
+
+  await agent.tasks.resume(task.id, { done: { 'pay 1': null } });
+  expect(named((await agent.tasks.wait(task.id)).stuck?.message)).toEqual(
+    names.slice(0, 101).toSpliced(1, 1),
+  );
+  await agent.tasks.resume(task.id, { force: true });
+  expect(named((await agent.tasks.wait(task.id)).stuck?.message)).toEqual(['pay 101', 'pay 102']);
+  await agent.tasks.resume(task.id, { force: true, done: { 'pay 102': null } });
+  expect(said(await agent.ended(task.id))).toBe('pay 1,pay 102');
+});
+
+it('still shows a commit in doubt on the record of a retry that has passed it over', async () => {
+  let name = 'pay';
+  const pay = ({ idempotencyKey }: { idempotencyKey: string }) => answers(504)().then(() => idempotencyKey);
+  const { task } = await settled((task) => task.step(name, pay, { commit: true }));
+  name = 'transfer';
+  const { id } = (await agent.tasks.retry(task.id)).task;
+  await agent.tasks.wait(id);
+  await agent.tasks.resume(id);
+  expect((await agent.tasks.wait(id)).steps).toMatchObject([{ name: 'pay', isUncertain: true }]);
+});
+
 it('heals once a deploy has the catch read isUncertain', async () => {
   let checks = false;
   const { task } = await settled((task) =>

@@ -126,6 +126,7 @@ describe('waitFor', () => {
     await agent.tasks.notify(id, 'settled', { cents: 3 }, { key: 'last' });
     expect(said(await agent.ended(id))).toBe('1,2,3');
     expect((await agent.record(id)).skippedEvents).toMatchObject([
+      { name: 'other', data: { cents: 9 }, errors: [] },
       { name: 'settled', data: { cents: 'many\nlines' }, errors: [{ pointer: '/cents' }] },
     ]);
 

@@ -6,7 +6,14 @@ import type { Part, Task } from '../../wire/types.js';
 import { mayDecide, type Assignee } from '../assignees.js';
 import { checkCaller, type Caller } from '../caller.js';
 import { givenKey, namesOf, type Assignment } from '../format/index.js';
-import { audienceOf, isInDoubt, isWork, type Operation, type TaskFold } from '../state/index.js';
+import {
+  audienceOf,
+  isInDoubt,
+  mayHaveEffect,
+  isWork,
+  type Operation,
+  type TaskFold,
+} from '../state/index.js';
 import type { AnsweredBy } from '../store.js';
 
 /** The question that a task waits on. */
@@ -95,7 +102,7 @@ export interface TaskRecord {
   error?: { id?: string; name: string; message: string; step?: string };
   /** Set while a rerun cannot get back to where the last run stopped. The message names the cause and the remedy. */
   stuck?: { message: string; since: Date };
-  /** The events that came early, and then broke the schema of their `waitFor`. */
+  /** The events that no `waitFor` took. They broke its schema or, with no `errors`, the task ended first. */
   skippedEvents?: { name: string; data?: JsonValue; at: Date; errors: Problem[] }[];
   /** The task that `retry` made from this one. */
   retriedAs?: string;
@@ -114,11 +121,18 @@ export function recordOf(fold: TaskFold): TaskRecord {
   const isUndone = isFinal(fold.status.state) && fold.status.state !== 'TASK_STATE_COMPLETED';
   const isOver = isUndone || fold.isSuspended;
   const undoable = new Set(isUndone ? journal.undoable() : []);
-  const steps = journal.all.filter((one) => isWork(one) && (one.attempts > 0 || one.running || !one.dropped));
-  const fatal = journal.operations.get(error?.stepKey ?? '');
-  const skipped = journal.events.flatMap(({ name, data, at, problems }) =>
-    problems ? { name, at: new Date(at), ...structuredClone({ data, errors: problems }) } : [],
+  const steps = journal.all.filter(
+    (one) => isWork(one) && (one.attempts > 0 || mayHaveEffect(one) || !one.dropped),
   );
+  const fatal = journal.operations.get(error?.stepKey ?? '');
+  const unread = new Set(isFinal(fold.status.state) ? journal.unreadEvents : []);
+  const skipped = journal.events
+    .filter((event) => event.problems ?? unread.has(event))
+    .map(({ name, data, at, problems = [] }) => ({
+      name,
+      at: new Date(at),
+      ...structuredClone({ data, errors: problems }),
+    }));
   return {
     // As it ended, without the words that tell its caller of a retry.
     task: { ...fold.toTask(), status: fold.shownStatus },

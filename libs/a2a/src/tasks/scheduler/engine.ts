@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { Logger } from '@nestjs/common';
 import { errorTypeOf, instruments } from '../../platform/telemetry/metrics.js';
 import { A2aError } from '../../wire/errors.js';
 import { isActive, isFinal } from '../../wire/states.js';
@@ -156,7 +157,7 @@ export class Engine {
     if (here) committed.run = this.runs.start(new Run(writer, this.services), here, start);
     else if (skill) void this.enqueue(fold, shareOf(ownerOf(fold.caller)));
     else if (isFinal(fold.status.state)) {
-      countEnd(fold);
+      reportEnd(fold);
       if (needsCleanUp(fold)) void this.cleanUp.all(fold.id);
     }
     return committed;
@@ -270,7 +271,7 @@ export class Engine {
   }
 
   private async afterCancel(fold: TaskFold, wasLive: boolean, write: TaskWrite): Promise<void> {
-    countEnd(fold);
+    reportEnd(fold);
     if (!needsCleanUp(fold)) {
       if (write.alarmAt) await this.log.alarms.setAlarm(fold, null).catch(() => undefined);
     } else if (!wasLive) void this.cleanUp.all(fold.id);
@@ -279,14 +280,19 @@ export class Engine {
 
   private afterRun(run: Run, stored: boolean): void {
     const wroteEnd = stored && isFinal(run.fold.status.state);
-    if (wroteEnd) countEnd(run.fold);
+    if (wroteEnd) reportEnd(run.fold);
     if (run.kind === 'stored' && (wroteEnd || !stored)) this.cleanUp.after(run, wroteEnd);
   }
 }
 
 /** Called by the one process that wrote the task's final state. */
-function countEnd(fold: TaskFold): void {
+function reportEnd(fold: TaskFold): void {
   const { agentId, skill, status } = fold;
+  const unread = fold.usesAlarm ? fold.journal.unreadEvents : [];
+  if (unread.length > 0)
+    new Logger('A2aTask').warn(
+      `Task ${fold.id} has ended without taking the events ${JSON.stringify([...new Set(unread.map(({ name }) => name))])}. They are in its record's skippedEvents.`,
+    );
   const errorType = errorTypeOf(fold);
   const labels = { 'a2a.agent.id': agentId, 'a2a.skill.id': skill?.id, 'a2a.task.state': status.state };
   instruments().tasks.add(1, errorType ? { ...labels, 'error.type': errorType } : labels);

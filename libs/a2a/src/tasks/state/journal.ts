@@ -244,6 +244,11 @@ export class Journal {
     return event && event.at <= until ? event : undefined;
   }
 
+  /** The events that no wait has had. */
+  get unreadEvents(): KeptEvent[] {
+    return [...this.unread.values()].flatMap((some) => [...some]);
+  }
+
   /** When an open operation can go on. */
   dueAt({ kind, name = '', until = Infinity }: Operation): number {
     return (kind === 'event' ? this.nextEvent(name, until)?.at : undefined) ?? until;

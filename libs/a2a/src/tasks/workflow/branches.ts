@@ -13,7 +13,7 @@ import { RecentMap } from '../recent-map.js';
 import type { Operation, TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { scopeOf } from './context.js';
-import { FORCE_WORDS, mustNotRepeat, recordInWords, uncheckedInWords } from './differences.js';
+import { FORCE_WORDS, mustNotRepeat, recordsInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 import { Scope } from './scope.js';
 import { commitsOf } from './unknown-commits.js';
@@ -219,19 +219,19 @@ export class Branch extends Scope {
     for (const { key } of allRecords)
       for (const [name, what] of commitsOf(run).uncheckedIn(key))
         if (!run.fold.waived.includes(name))
-          return { name, message: uncheckedInWords(what, 'the end of its node') };
+          return { name, message: uncheckedInWords([what], 'the end of its node') };
     return this.skipped(allRecords);
   }
 
   skipped(records = this.allRecords): Risk | undefined {
     const { journal, waived } = this.run.fold;
     const name = `skipped in ${this.id}`;
-    const record = records.find(
+    const skipped = records.filter(
       (one) => !this.hasReached(one) && mustNotRepeat(journal, one, ({ acts }) => acts),
     );
-    if (!record || waived.includes(name)) return undefined;
+    if (skipped.length === 0 || waived.includes(name)) return undefined;
     const message =
-      `A node went on without ${recordInWords(record)}, which is done or may be. Its tool may be gone, no longer take its input, ` +
+      `A node went on without ${recordsInWords(skipped)}, which is done or may be. Its tool may be gone, no longer take its input, ` +
       `or have been called with other input. ${FORCE_WORDS}`;
     return { name, message };
   }

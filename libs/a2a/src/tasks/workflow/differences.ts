@@ -44,32 +44,39 @@ export function mustNotRepeat(
 export const FORCE_WORDS =
   'Take the change back, or cancel the task; only A2aTasks.resume(id, { force: true }) goes on in spite of it.';
 
-export function uncheckedInWords(commit: string | undefined, next: string): string {
-  const remedy = commit?.startsWith('a call')
+const inList = (words: string[]): string => new Intl.ListFormat('en').format(new Set(words));
+
+export const recordsInWords = (records: Operation[]): string => inList(records.map(recordInWords));
+
+export function uncheckedInWords(commits: string[], next: string): string {
+  const it = commits.length > 1 ? 'each' : 'it';
+  const remedy = commits.every((one) => one.startsWith('a call'))
     ? 'cancel the task, which undoes nothing before it'
     : 'give its result in the `done` of A2aTasks.resume()';
   return (
-    `The handler went on to ${next} after ${commit} had failed, but that, or a commit within it, may be done. Find out whether it is. ` +
-    `If so, ${remedy}; if not, A2aTasks.resume(id, { force: true }) goes on. A catch of your own decides this by reading \`error.isUncertain\`.`
+    `The handler went on to ${next} after ${inList(commits)} had failed, but ${it}, or a commit within it, may be done. Find out whether ${it} is. ` +
+    `If so, ${remedy}; if ${commits.length > 1 ? 'none is' : 'not'}, A2aTasks.resume(id, { force: true }) goes on. A catch of your own decides this by reading \`error.isUncertain\`.`
   );
 }
 
-export function unawaitedInWords(commit: Operation, next: string): string {
+export function unawaitedInWords(commits: Operation[], next: string): string {
   return (
-    `The handler came to ${next} without waiting for ${recordInWords(commit)}, whose commit may be done. See what was paid, and cancel the ` +
+    `The handler came to ${next} without waiting for ${recordsInWords(commits)}, whose commit may be done. See what was paid, and cancel the ` +
     'task, or let it go on with A2aTasks.resume(id, { force: true }). In code, await parallel commits with Promise.allSettled.'
   );
 }
 
-export function skippedInWords(commit: Operation): string {
-  return `This run came to its end without ${recordInWords(commit)}, whose commit is done or may be, so its result may be false. ${FORCE_WORDS}`;
+export function skippedInWords(commits: Operation[]): string {
+  return `This run came to its end without ${recordsInWords(commits)}, whose commit is done or may be, so its result may be false. ${FORCE_WORDS}`;
 }
 
-export function unheededInWords(what: string, passed: Operation): string {
-  const risk = passed.answer
-    ? 'whose answer may be a refusal'
-    : 'which may be the same commit or change, so that it would be done twice';
-  return `This run came to ${what} without ${recordInWords(passed)}, ${risk}. ${FORCE_WORDS}`;
+export function unheededInWords(what: string, passed: Operation[]): string {
+  const risks = passed.map(({ answer }) =>
+    answer
+      ? 'whose answer may be a refusal'
+      : 'which may be the same commit or change, so that it would be done twice',
+  );
+  return `This run came to ${what} without ${recordsInWords(passed)}, ${[...new Set(risks)].join(', or ')}. ${FORCE_WORDS}`;
 }
 
 export function recordInWords({

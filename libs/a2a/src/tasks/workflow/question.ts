@@ -169,11 +169,10 @@ class Asking implements Plan<Reply> {
     const overruled = records.filter(
       (one) => one.answerer && isRefusal(one) && !this.isAsked(one.answerer, one.question),
     );
-    this.scope.run.stickUnlessWaived(
-      overruled.map(({ key }) => key),
-      () =>
-        `This run came to ${this.what}, and not to ${JSON.stringify(overruled[0]?.answerer?.by.id)}, whose answer may be a refusal. ${FORCE_WORDS}`,
-      true,
+    this.scope.run.stickAt(
+      overruled,
+      (some) =>
+        `This run came to ${this.what}, and not to ${some.map(({ answerer }) => JSON.stringify(answerer?.by.id)).join(' or ')}, whose answer may be a refusal. ${FORCE_WORDS}`,
     );
   }
 

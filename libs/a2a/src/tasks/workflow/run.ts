@@ -33,6 +33,7 @@ import { young } from './young.js';
 
 /** A producer that is this far ahead of the store waits for it. */
 const AHEAD_BYTES = 256 * 1024;
+const RISKS_NAMED = 100;
 
 export interface RunResult {
   /** Whether the entry that ends the run is in the store. */
@@ -264,8 +265,20 @@ export class Run implements Watcher, WriteQueueEvents {
     const { waived, stuck } = this.fold;
     const names = changes.filter((name) => !waived.includes(name));
     if (names.length === 0) return;
+    // A force goes past only the risks that its message has named.
+    if (needsForce) names.splice(RISKS_NAMED);
     if (needsForce || !stuck?.asCodeIs) this.stick(message(names), needsForce ? names : undefined);
     this.add({ type: 'waived', names });
+  }
+
+  /** The same for these operations, which only a force goes past. `risk` tells what is wrong with them from other risks. */
+  stickAt(records: Operation[], message: (records: Operation[]) => string, risk = ''): void {
+    const byName = new Map(records.map((one) => [risk + one.key, one]));
+    this.stickUnlessWaived(
+      [...byName.keys()],
+      (names) => message(names.flatMap((name) => byName.get(name) ?? [])),
+      true,
+    );
   }
 
   /**

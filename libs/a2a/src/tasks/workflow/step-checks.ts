@@ -146,9 +146,5 @@ export function assertHeeded(
     return mayPay && run.replays.isBehind && !parent && mustNotRepeat(journal, one);
   };
   const what = call ? step.what : recordInWords({ kind: 'step', key: step.key });
-  run.stickUnlessWaived(
-    journal.all.filter(isUnheeded).map(({ key }) => key),
-    ([key = '']) => unheededInWords(what, operations.get(key) as Operation),
-    true,
-  );
+  run.stickAt(journal.all.filter(isUnheeded), (passed) => unheededInWords(what, passed));
 }

@@ -57,7 +57,11 @@ class UnknownCommits {
     const { run } = this;
     if (!run.isOpen || this.unchecked.size === 0) return;
     const failures = this.uncheckedIn(outer);
-    const message = ([name = '']: string[]): string => uncheckedInWords(failures.get(name), next);
+    const message = (names: string[]): string =>
+      uncheckedInWords(
+        names.flatMap((name) => failures.get(name) ?? []),
+        next,
+      );
     run.stickUnlessWaived([...failures.keys()], message, true);
   }
 
@@ -134,9 +138,8 @@ class UnknownCommits {
     const { run } = this;
     const mayPay = (one: Operation): unknown => one.commit && (!one.outcome || mayHaveEffect(one));
     const left = [...this.leftBehind.filter(mayPay), ...others];
-    const names = left.map(({ key }) => `left ${key}`);
     if (run.isOpen && run.kind === 'stored')
-      run.stickUnlessWaived(names, () => unawaitedInWords(left[0] as Operation, next), true);
+      run.stickAt(left, (some) => unawaitedInWords(some, next), 'left ');
   }
 
   /** Here even a helper's commit counts as left behind, if it is not over. */
@@ -166,11 +169,7 @@ class UnknownCommits {
     const skipped = journal.all.filter(
       (one) => !one.parent && !run.replays.hasReached(one) && mustNotRepeat(journal, one),
     );
-    run.stickUnlessWaived(
-      skipped.map(({ key }) => key),
-      ([key = '']) => skippedInWords(journal.operations.get(key) as Operation),
-      true,
-    );
+    run.stickAt(skipped, skippedInWords);
   }
 
   private get leftBehind(): Operation[] {

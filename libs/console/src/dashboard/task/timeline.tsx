@@ -77,6 +77,11 @@ function lineOf(happening: TimelineItem, task: TaskDetail): Line {
     case 'escalated':
       return { title: 'The question was escalated', tone: 'asked' };
     case 'skipped':
+      if (happening.problems.length === 0)
+        return {
+          title: `Event “${happening.name}” came, but the task ended without taking it`,
+          tone: 'failed',
+        };
       return {
         title: `Event “${happening.name}” was invalid, and passed over`,
         tone: 'failed',
