@@ -134,6 +134,39 @@ describe('a field of the input that the app sets on the body', () => {
     expect([task.status.state, paid]).toEqual(['TASK_STATE_FAILED', []]);
   });
 
+  it.each(ADAPTERS)(
+    'is what an interceptor reads there, with or without a request, on %s',
+    async (adapter) => {
+      [paid, judge] = [[], () => true];
+      const seen: unknown[] = [];
+      const configure = byInterceptor(({ body }) =>
+        seen.push([structuredClone(body).cents, body.id, body.method]),
+      );
+      const app = await startApp({ adapter, controllers: [Payments], configure });
+      await app.send([{ data: { cents: 5 } }], { skillId: 'pay' });
+      await app.tasks.wait(
+        (await app.tasks.start({ skillId: 'open', input: { data: { cents: 6 } } })).task.id,
+      );
+      await app.close();
+      expect(seen).toEqual([
+        [5, undefined, 'SendMessage'],
+        [6, undefined, undefined],
+      ]);
+      expect(paid).toEqual([5, 6]);
+    },
+  );
+
+  it.each<[string, Change]>([
+    ['deletes it', ({ body }) => delete body.cents],
+    ['changes it inside', ({ body }) => (body.payee.id = 'own')],
+  ])('stops the call if an interceptor %s', async (_, change) => {
+    [paid, judge] = [[], () => true];
+    const app = await startApp({ controllers: [Payments], configure: byInterceptor(change) });
+    const { status } = await app.send([{ data: { cents: 5, payee: { id: 'other' } } }], { skillId: 'open' });
+    await app.close();
+    expect([status.state, paid]).toEqual(['TASK_STATE_FAILED', []]);
+  });
+
   describe.each<[string, (change: Change) => AppSetup]>([
     ['an interceptor', (change) => ({ configure: byInterceptor(change) })],
     ["the controller's middleware", (change) => byMiddleware(change, Payments)],

@@ -3,7 +3,7 @@ import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
-import { assertBodyAgrees } from '../pipeline/index.js';
+import { assertBodyAgrees, putInputOnBody } from '../pipeline/index.js';
 import { argumentsFor, handlersContext } from './arguments.js';
 import type { CallSetup } from './call-setup.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
@@ -26,6 +26,7 @@ export class Invocation {
   private readonly serializer = new SerializerWatch();
   private readonly args: unknown[];
   private readonly interceptors: NestInterceptor[];
+  private body: ReturnType<typeof putInputOnBody> | undefined;
 
   constructor(private readonly setup: CallSetup & { isAtomic: boolean }) {
     const { request, reply, call, enhanced, onRoute } = setup.admission;
@@ -46,7 +47,27 @@ export class Invocation {
   }
 
   /** Resolves when the handler has given all it has, or the run has ended. */
-  async perform(): Promise<void> {
+  perform(): Promise<void> {
+    const { admission, definition, input, json } = this.setup;
+    const isSeen =
+      this.interceptors.length > 0 || definition.parameters.some(({ readsRequest }) => readsRequest);
+    if (definition.route || !input.schema || !isSeen) return this.intercept();
+    this.assertBodyAgrees();
+    const body = (this.body = putInputOnBody(admission.request, input.schema, {
+      skillId: definition.id,
+      data: json,
+    }));
+    return this.intercept().finally(body.restore);
+  }
+
+  private assertBodyAgrees(): void {
+    const { admission, definition, input, json } = this.setup;
+    if (!definition.route)
+      assertBodyAgrees(admission.request, input.schema, { skillId: definition.id, data: json });
+    this.body?.assertUnchanged();
+  }
+
+  private async intercept(): Promise<void> {
     const { pipeline, admission, definition, run } = this.setup;
     const { route, output } = definition;
     const visit = admission.onRoute?.visit;
@@ -112,11 +133,11 @@ export class Invocation {
   }
 
   private async call(): Promise<unknown> {
-    const { run, admission, definition, input, json } = this.setup;
+    const { run, admission, definition } = this.setup;
     const { instance, handler } = admission.enhanced;
     const { route } = definition;
     try {
-      if (!route) assertBodyAgrees(admission.request, input.schema, { skillId: definition.id, data: json });
+      this.assertBodyAgrees();
       this.setup.beforeHandler?.();
       const args = await argumentsFor(this.setup, this.args);
       run.replays.enterHandler();

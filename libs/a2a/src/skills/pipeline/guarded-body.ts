@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { isJsonObject, jsonCopy, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { SkillCall } from './skill-call.js';
 
 type Call = Pick<SkillCall, 'skillId' | 'data'>;
@@ -20,9 +20,7 @@ export function withInputOnBody<T>(
   const { body } = request;
   if (!schema || !isJsonObject(body)) return guard();
   const isInput = (key: string | symbol): key is string =>
-    typeof key === 'string' &&
-    (Object.hasOwn(Object(schema.properties), key) ||
-      (!ENVELOPE.has(key) && Object.hasOwn(Object(call.data), key)));
+    typeof key === 'string' && isField(key, schema, call);
   const holderOf = (key: string | symbol): object => (isInput(key) ? Object(call.data) : body);
   const copies: Record<string, unknown> = Object.create(null);
   const view = new Proxy(body, {
@@ -36,6 +34,37 @@ export function withInputOnBody<T>(
   return guard().finally(() => {
     if (request.body === view) request.body = body;
   });
+}
+
+/**
+ * The same for interceptors and the handler, which may clone or log the body, so that a proxy will not do. Gives the check
+ * that the fields are still the input's, and a function that puts the envelope back.
+ */
+export function putInputOnBody(
+  request: { body?: unknown },
+  schema: JsonObject,
+  call: Call,
+): { assertUnchanged(): void; restore(): void } {
+  const { body } = request;
+  const fields = Object.entries(objectOf(call.data)).filter(([key]) => isField(key, schema, call));
+  const others = Object.entries(objectOf(body as JsonValue)).filter(([key]) => !isField(key, schema, call));
+  const view = (request.body = Object.fromEntries([...others, ...jsonCopy(fields)]));
+  return {
+    assertUnchanged() {
+      const now = objectOf(request.body as JsonValue);
+      for (const [key, value] of fields) if (!isDeepStrictEqual(now[key], value)) refuse(key, call);
+    },
+    restore() {
+      if (request.body === view) request.body = body;
+    },
+  };
+}
+
+function isField(key: string, schema: JsonObject, call: Call): boolean {
+  return (
+    Object.hasOwn(Object(schema.properties), key) ||
+    (!ENVELOPE.has(key) && Object.hasOwn(Object(call.data), key))
+  );
 }
 
 const asSent = new WeakMap<object, JsonObject>();
