@@ -132,6 +132,24 @@ describe.each([{ commit: true }, {}])('a tool that pays in a step with %j', (opt
     ]);
   });
 
+  it('is not called again, even with other input, by a node that catches its failure in doubt', async () => {
+    let payments = 0;
+    const id = await agent.launch((task) => {
+      const bank = ({ idempotencyKey }: StepRun) => (payments++, idempotencyKey && fail(504)());
+      const pay = tool(() => task.step('pay', bank, options), { name: 'pay', schema: Duty });
+      const node = () =>
+        pay
+          .invoke({ cents: 2 })
+          .catch(() => pay.invoke({ cents: 1 }))
+          .then(() => ({}));
+      return runGraph(oneNode(node).compile({ checkpointer: new MemorySaver() }), task);
+    });
+    expect([(await agent.tasks.wait(id)).stuck?.message, payments]).toEqual([
+      expect.stringContaining('may be done'),
+      1,
+    ]);
+  });
+
   it('does not run its node again while it is stuck, nor pay with other input after a deploy', async () => {
     const [store, checkpointer] = [sharedStore(), new MemorySaver()];
     let [runs, payments] = [0, 0];

@@ -81,9 +81,10 @@ export class Branches {
   open(name: string, isRetry = false): Branch {
     const keys = [this.newKey(OUTPUT, name), ...(this.scope.keys ?? [])];
     const branch = new Branch(this.run, keys, name, isRetry);
-    branch.beforeNewWork = () => {
+    branch.guard = (knownUpTo) => {
       // It has been to its end before, so this may be the same work with other input.
       if (this.run.risksBefore.length > 0) this.stop(branch.skipped());
+      this.stop(branch.unchecked('new work in its node', knownUpTo));
       this.beforeNewWork?.(name);
     };
     this.unfinished.set(name, branch);
@@ -189,6 +190,9 @@ export class Branches {
 
 /** The body of one branch. The first of its `keys` collects its output. */
 export class Branch extends Scope {
+  /** Called before new work, which may follow from the outcomes up to this position. It may throw. */
+  guard: ((knownUpTo: number) => void) | undefined;
+  override beforeNewWork = (): void => this.guard?.(Infinity);
   private readonly id: string;
   private readonly records: Operation[];
   private readonly forks: Branch[] = [];
@@ -215,18 +219,23 @@ export class Branch extends Scope {
 
   /** Why it must not finish: its result would rest on an error that hides a payment, or leave out one that an earlier run made. */
   get unsettled(): Risk | undefined {
-    const { run, allRecords } = this;
-    for (const { key } of allRecords)
-      for (const [name, what] of commitsOf(run).uncheckedIn(key))
-        if (!run.fold.waived.includes(name))
-          return { name, message: uncheckedInWords([what], 'the end of its node') };
-    return this.skipped(allRecords);
+    return this.unchecked('the end of its node') ?? this.skipped();
   }
 
-  skipped(records = this.allRecords): Risk | undefined {
+  /** A failure in doubt that it has not looked at, as it comes to `next`. Those after the position `knownUpTo` do not count. */
+  unchecked(next: string, knownUpTo = Infinity): Risk | undefined {
+    const { run } = this;
+    const records = run.fold.journal.hasFailure ? this.allRecords : [];
+    for (const { key } of records.filter(({ position }) => position <= knownUpTo))
+      for (const [name, what] of commitsOf(run).uncheckedIn(key))
+        if (!run.fold.waived.includes(name)) return { name, message: uncheckedInWords([what], next) };
+    return undefined;
+  }
+
+  skipped(): Risk | undefined {
     const { journal, waived } = this.run.fold;
     const name = `skipped in ${this.id}`;
-    const skipped = records.filter(
+    const skipped = this.allRecords.filter(
       (one) => !this.hasReached(one) && mustNotRepeat(journal, one, ({ acts }) => acts),
     );
     if (skipped.length === 0 || waived.includes(name)) return undefined;
@@ -250,7 +259,9 @@ export class Branch extends Scope {
   /** A branch within this one, for a call of a tool. Those with the same `name` are numbered in their order. */
   fork(name: string): Branch {
     const fork = new Branch(this.run, this.keys ?? [], this.name + this.nextKey(name), this.isRetry);
-    fork.beforeNewWork = this.beforeNewWork;
+    // A call that was under way beside a failure is no second try of it.
+    const { position } = this.run.fold.journal;
+    fork.guard = (knownUpTo) => this.guard?.(knownUpTo < Infinity ? knownUpTo : position);
     fork.forkOf = this.forkOf ?? this.id;
     fork.isInTool = true;
     this.forks.push(fork);
