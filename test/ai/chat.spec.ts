@@ -276,7 +276,10 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
       'user: [data-answer]',
       'assistant: 2 on Monday.',
     ]);
-    expect(linesOf(await page.stored())).toEqual(page.shown());
+    const shown = page.shown();
+    await page.chat.sendMessage({ parts: [{ type: 'data-answer', data: { seats: 3 } }] });
+    expect(page.chat.error?.message).toContain('no open question');
+    expect(linesOf(await page.stored())).toEqual(shown);
   });
 
   it.each<[string, (task: TaskContext) => Promise<unknown>]>([

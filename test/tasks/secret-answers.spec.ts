@@ -1,8 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { Controller } from '@nestjs/common';
-import { AgentSkill, CurrentTask, DataPart, memoryStore, type TaskContext, type TaskStore } from 'nest-a2a';
+import {
+  AgentSkill,
+  AuthRequiredException,
+  CurrentTask,
+  DataPart,
+  memoryStore,
+  type TaskContext,
+  type TaskStore,
+} from 'nest-a2a';
 import { connectAgent, defineSkill } from 'nest-a2a/client';
 import { z } from 'zod';
+import { childDigest } from '../../libs/a2a/src/client/calls/call-names.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
@@ -49,7 +58,7 @@ it('asks again for the secrets of all answers at once, and for nothing else', as
   const send = async (data: any) => said(await app.send([{ data }], { taskId: id }));
   expect(await send(login)).toContain('Tax office?');
   expect(await send({ user: 'bob', password: 'a staple horse' })).toContain(
-    'send again: password (asked as "Bank?"), password_2 (asked as "Tax office?").',
+    'send again: password (asked as "Bank?"); password_2 (asked as "Tax office?").',
   );
   expect(await send({ password })).toContain('still missing');
   expect(await send({ password, password_2: 'horse' })).toContain('12');
@@ -59,6 +68,81 @@ it('asks again for the secrets of all answers at once, and for nothing else', as
   expect(await send(all)).toBe('ana,m,bob,a,7');
   expect(refs.size).toBe(1);
   expect(await logOf(id)).not.toContain('horse');
+});
+
+it('does not ask again for a one-time code that only its step reads', async () => {
+  const Code = z.object({
+    code: z
+      .string()
+      .regex(/^\d{6}$/)
+      .meta({ writeOnly: true }),
+  });
+  const { id } = await app.run(async (task) => {
+    for (let isRight = false; !isRight;) {
+      const given = await task.ask('Code?', Code);
+      isRight = await task.step('verify', () => given.code === '730184');
+    }
+    await task.ask('Pay?');
+    return task.step('pay', () => 'Paid.', { commit: true });
+  });
+  const send = async (data: any) => said(await app.send([{ data }], { taskId: id }));
+  expect(await send({ code: '000000' })).toContain('Code?');
+  expect(await send({ code: '730184' })).toContain('Pay?');
+  expect(await send({ code: '730184' })).toContain('Pay?');
+  expect(said(await app.send('yes', { taskId: id }))).toBe('Paid.');
+  expect(await logOf(id)).not.toContain('"730184"');
+});
+
+it.each([true, false])(
+  'asks again for a secret that a later step reads, and takes no words for it (used before: %s)',
+  async (isUsed) => {
+    const sent: string[] = [];
+    const { id } = await app.run(async (task) => {
+      const given = await task.ask('Log in?', Login);
+      if (isUsed) await task.step('check', () => given.password.length);
+      await task.ask('Pay?');
+      await task.step('pay', () => sent.push(JSON.stringify(given)), { commit: true });
+    });
+    await app.send([{ data: login }], { taskId: id });
+    expect(said(await app.send('yes', { taskId: id }))).toContain('send again: password');
+    expect(said(await app.send('Stop, do not pay this!', { taskId: id }))).toContain('cancel the task');
+    expect((await app.record(id)).steps!.length).toBe(isUsed ? 2 : 0);
+    expect((await app.send([{ data: { password } }], { taskId: id })).status.state).toBe(
+      'TASK_STATE_COMPLETED',
+    );
+    expect(sent).toEqual([JSON.stringify(login)]);
+  },
+);
+
+it('hides a password in a message that answers nothing', async () => {
+  const assigned = await app.run((task) => task.assign('Pay?', z.boolean(), { to: 'ann' }));
+  const signIn = await app.run(() => Promise.reject(new AuthRequiredException('Sign in.')));
+  for (const { id } of [assigned, signIn]) {
+    await app.send([{ data: login }], { taskId: id });
+    expect(await logOf(id)).toMatch(/^(?!.*horse).*"user":"ana"/);
+  }
+});
+
+it('takes the secrets of a list again only beside the same values, and hides one under a wrong name', async () => {
+  const Shops = z.object({ shops: z.array(Login) });
+  @Controller()
+  class Payments {
+    @AgentSkill({ description: 'Pays.' })
+    async pay(@DataPart(Shops) { shops }: z.infer<typeof Shops>, @CurrentTask() task: TaskContext) {
+      await task.ask('Now?');
+      return shops.map((shop) => `${shop.user} ${shop.password[0]}`).join();
+    }
+  }
+  const own = await startApp({ controllers: [Payments], options: { store } });
+  others.push(own);
+  const shops = [login, { user: 'bob', password: 'a staple horse' }];
+  const { id } = await own.send([{ data: { shops } }]);
+  expect(said(await own.send('yes', { taskId: id }))).toContain('shops, whole and as before');
+  expect(said(await own.send([{ data: { shops: shops.toReversed() } }], { taskId: id }))).toContain(
+    'other values',
+  );
+  expect(said(await own.send([{ data: { shops } }], { taskId: id }))).toBe('ana c,bob a');
+  expect(await logOf((await own.send([{ data: { shopPassword: password } }])).id)).not.toContain('horse');
 });
 
 it('undoes the steps below such an answer, but not with its mask', async () => {
@@ -96,6 +180,11 @@ describe('between agents', () => {
       return `${given.password.length}`;
     }
 
+    @AgentSkill({ description: 'Checks.' })
+    check(@DataPart(Login) given: z.infer<typeof Login>) {
+      return `${given.password.length}`;
+    }
+
     @AgentSkill({ description: 'Asks.' })
     async visit(@CurrentTask() task: TaskContext) {
       return `${(await task.ask('Log in?', Login)).password.length}`;
@@ -117,6 +206,27 @@ describe('between agents', () => {
     expect(said(task)).toBe('21');
     expect((await logOf(task.id)) + (await childLog())).not.toContain('horse');
   }, 15_000);
+
+  it('knows a call again whatever its secret, and one that format 1 has recorded', async () => {
+    const { client, childLog } = await portal();
+    const oldKey = childDigest([
+      [{ data: login, mediaType: 'application/json' }],
+      undefined,
+      undefined,
+      undefined,
+    ]);
+    for (const keys of [[], [oldKey]]) {
+      const passwords = [password, keys[0] ? password : 'a staple horse'];
+      const { id } = await app.run(async (parent) => {
+        const data = { ...login, password: passwords.shift() };
+        const { text } = await client.send({ data }, { parent, skillId: 'check', key: keys.pop() });
+        await parent.ask('Done?');
+        return text;
+      });
+      expect(said(await app.send('yes', { taskId: id }))).toBe('21');
+    }
+    expect(await childLog()).not.toContain('horse');
+  });
 
   it('passes a secret down, and needs it no more after that', async () => {
     const { client, childLog } = await portal();
@@ -157,7 +267,7 @@ describe('between agents', () => {
   it('asks again for a secret that a crash has lost', async () => {
     const { id } = await answerAndDie('answer');
     await eventually(async () => expect(said(await app.get(id))).toContain('send again: password'));
-    expect(said(await app.send(password, { taskId: id }))).toBe('21');
+    expect(said(await app.send([{ data: { password } }], { taskId: id }))).toBe('21');
   }, 15_000);
 
   it('never passes a mask down, even if the crash came as the answer was being sent', async () => {

@@ -73,7 +73,9 @@ export class ChildCall {
   async complete(): Promise<SendResponse> {
     const { peer, parts, skillId, skillVersion, contextId, taskId, key } = this.outgoing;
     if (this.outgoing.suspend) this.operations.assertCanSuspend();
-    const identity = key ?? childDigest([parts, skillVersion, contextId, taskId]);
+    const identity =
+      key ??
+      this.operations.identityOf(parts, (some) => childDigest([some, skillVersion, contextId, taskId]));
     let sent = await this.send(callName(peer.name, skillId, identity), parts);
     const callId = sent.messageId;
     const questions = new QuestionRelay(this.parent, peer.name, callId);

@@ -6,10 +6,10 @@ import { declaredKeys } from '../../contracts/index.js';
 import type { Question, RequestNames } from '../../tasks/format/index.js';
 import { InvalidInputException, TaskException } from '../../tasks/exceptions.js';
 import type { TaskFold } from '../../tasks/state/index.js';
-import { answersWithGaps, secretsQuestion } from '../../tasks/secrets/index.js';
-import { nextQuestionId, questionEntry } from '../../tasks/questions/index.js';
+import { nextQuestionId } from '../../tasks/questions/index.js';
 import {
   isLibraryError,
+  askForSecrets,
   keepDefaults,
   keepFields,
   restoreClass,
@@ -117,21 +117,18 @@ export class Skill implements Runnable {
     const { fold } = run;
     const live = start.admission as Admission | undefined;
     run.request = live?.request;
-    if (start.answers || start.guardsMasks)
-      run.secrets = { answers: start.answers, guardsMasks: start.guardsMasks };
+    if (this.takesTask) {
+      const { answers, guardsMasks } = start;
+      run.secrets = { answers, guardsMasks, inputLacks: input.lacksSecret(fold.data) };
+    }
     // A call to one of the app's agents has the caller's address, which a closed socket knows only if it was read before.
     if (run.services.peers.ownAgents.size > 0)
       Reflect.get((run.request as IncomingMessage | undefined)?.socket ?? {}, 'remoteAddress');
     const given = start.input as CheckedInput | undefined;
     const json = given ? given.json : fold.data;
     const isLacking = input.lacksSecret(json);
-    if (
-      run.kind !== 'dry-run' &&
-      (isLacking || answersWithGaps(fold).some(({ key }) => !start.answers?.has(key)))
-    ) {
-      const question = secretsQuestion(fold, input.lacksSecret(fold.data));
-      return { kind: 'asking', about: 'auth', question: () => questionEntry(fold, question) };
-    }
+    if (isLacking && run.kind !== 'dry-run')
+      return askForSecrets(fold, true, [...(start.answers?.keys() ?? [])]);
     const needsRequest = definition.route?.needsRequest;
     if (needsRequest && !live) {
       const content = `The skill "${this.id}" has ${needsRequest}, so it runs only for a caller's own request. Send it again.`;

@@ -60,6 +60,8 @@ export interface Question {
   schema?: JsonObject;
   /** It asks only for secrets, so its answer corrects nothing. */
   forSecrets?: boolean;
+  /** The keys of the questions whose answers' secrets it asks for, beside the input's. */
+  answerKeys?: string[];
   /** How the handler knows an `ask` again, and what it asked. */
   key?: string;
   digest?: string;

@@ -120,7 +120,12 @@ export class Draft {
   async admit(skill: Runnable, data: JsonValue | undefined): Promise<void> {
     this.admitted = await this.sender.admit(skill, data);
     if (!this.fold.skill) this.assign(skill, this.admitted.caller);
-    this.secrets = new Secrets(secretNamesOf(skill.input.schema));
+    const { schema } = skill.input;
+    const names = secretNamesOf(schema);
+    // A secret may come under a wrong name.
+    const isUnknown = (name: string): boolean =>
+      name in Object(data) && !(name in Object(schema?.properties));
+    this.secrets = new Secrets(names, names.length > 0 ? isUnknown : undefined);
     const stored = this.secrets.hide(data);
     const request = this.secrets.hide(this.admitted.changedInput);
     const guarded = request && ({ type: 'guarded', of: digest(stored ?? null), request } as const);
@@ -159,11 +164,13 @@ export class Draft {
 
   /** Keeps the message as one that answers nothing, and puts the question again. `understood` is a router's reading of it. */
   async askAgain(question: Question, against: Objection, understood?: JsonValue): Promise<void> {
+    this.secrets = this.secrets.forStray;
     // Nothing shows where a secret stands in what is no answer.
     const isSecret =
       (question.kind === 'ask' || question.forSecrets) && secretNamesOf(question.schema).length > 0;
     await this.receive(false, isSecret ? [{ text: HIDDEN }] : undefined);
-    if (understood !== undefined && !isSecret) this.add({ type: 'understood', value: understood });
+    if (understood !== undefined && !isSecret)
+      this.add({ type: 'understood', value: this.secrets.hide(understood) });
     this.ask(question, against);
   }
 

@@ -4,7 +4,7 @@ import { logError } from '../../platform/telemetry/log-error.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import { namesOf, undoKeyOf } from '../format/index.js';
-import { answersWithGaps } from '../secrets/index.js';
+import { hasGap } from '../secrets/index.js';
 import { isDone, pendingUndos, type Operation } from '../state/index.js';
 import {
   ownerOfKey,
@@ -59,7 +59,7 @@ export async function undoSteps(
     if (!fold || closing.aborted) return catalog.isRemoved(agentId, ref);
     // A guarded mask is no string, so the handler may not get as far with it.
     const guarded =
-      skill.input.lacksSecret(fold.data) || answersWithGaps(fold).length > 0
+      skill.input.lacksSecret(fold.data) || fold.journal.all.some(hasGap)
         ? (await replayForHooks(skill, fold.copy(), services, { guardsMasks: true })).hooks
         : [];
     const replayed = await replayForHooks(skill, fold, services);

@@ -5,8 +5,8 @@ import { nextQuestionId } from '../questions/index.js';
 import type { Operation, TaskFold } from '../state/index.js';
 import { HIDDEN, lacksSecret, secretNamesOf, withSecrets } from './hide.js';
 
-// A secret lasts for the run that its message starts. Each later run needs them all again, those of the input and those
-// of the answers, so one question asks for them all.
+// A secret lasts for the run that its message starts. So a later run that needs one asks, in one question, for all that
+// it needs: those of the input, and those of some answers.
 
 /** A stored field that lacks a secret. With no `field` it is a whole value, and with no `answer` it is the input's. */
 interface Gap {
@@ -20,20 +20,12 @@ export function hasGap({ question, outcome }: Operation): boolean {
   return secretNamesOf(question?.schema).length > 0 && lacksSecret(outcome?.value);
 }
 
-/** An answer to a child's question is needed only until it has been passed down. */
-export function answersWithGaps(fold: TaskFold): Operation[] {
-  if (!fold.hasOperations) return [];
-  const { journal } = fold;
-  return journal.all.filter(
-    (one) => one.answer && hasGap(one) && !(one.question?.child && journal.isFollowed(one)),
-  );
-}
-
-/** The gaps, by the names under which they are asked for. */
-function gapsOf(fold: TaskFold, inputLacks: boolean): Map<string, Gap> {
+/** The gaps in the input and in the answers with these keys, by the names under which they are asked for. */
+function gapsOf({ data, journal }: TaskFold, inputLacks: boolean, keys: string[]): Map<string, Gap> {
   const gaps = new Map<string, Gap>();
-  for (const answer of [...(inputLacks ? [undefined] : []), ...answersWithGaps(fold)]) {
-    const value = (answer ? answer.outcome?.value : fold.data) ?? null;
+  const answers = keys.flatMap((key) => journal.operations.get(key) ?? []);
+  for (const answer of inputLacks ? [undefined, ...answers] : answers) {
+    const value = (answer ? answer.outcome?.value : data) ?? null;
     const fields = isJsonObject(value) ? Object.entries(value) : [[undefined, value] as const];
     for (const [field, stored = null] of fields) {
       const wanted = field ?? (answer ? 'answer' : 'input');
@@ -45,20 +37,21 @@ function gapsOf(fold: TaskFold, inputLacks: boolean): Map<string, Gap> {
   return gaps;
 }
 
-export function secretsQuestion(fold: TaskFold, inputLacks: boolean): Question {
-  const gaps = [...gapsOf(fold, inputLacks)];
+export function secretsQuestion(fold: TaskFold, inputLacks: boolean, answerKeys: string[]): Question {
+  const gaps = [...gapsOf(fold, inputLacks, answerKeys)];
   const schemaOf = ({ stored }: Gap): JsonObject =>
     stored === HIDDEN ? { type: ['string', 'number'], writeOnly: true } : { writeOnly: true };
-  const inWords = gaps.map(([name, { answer }]) =>
-    answer
-      ? `${name} (asked as ${JSON.stringify(textOf(answer.question?.prompt ?? []).slice(0, 80))})`
-      : name,
-  );
+  const inWords = gaps.map(([name, { answer, stored }]) => {
+    const asked =
+      answer && ` (asked as ${JSON.stringify(textOf(answer.question?.prompt ?? []).slice(0, 80))})`;
+    return `${name}${asked ?? ''}${stored === HIDDEN ? '' : ', whole and as before'}`;
+  });
   return {
     kind: 'input',
     forSecrets: true,
+    answerKeys,
     id: nextQuestionId(fold),
-    prompt: [{ text: `Secrets are not stored. To go on, send again: ${inWords.join(', ')}.` }],
+    prompt: [{ text: `Secrets are not stored. To go on, send again: ${inWords.join('; ')}.` }],
     schema: {
       type: 'object',
       properties: Object.fromEntries(gaps.map(([name, gap]) => [name, schemaOf(gap)])),
@@ -67,17 +60,17 @@ export function secretsQuestion(fold: TaskFold, inputLacks: boolean): Question {
   };
 }
 
-/** The input and the answers, with the secrets that were `sent`. Where only one is asked for, it needs no name. */
+/** The input and the answers that the question asks about, with the secrets that were `sent`. */
 export function fillGaps(
   fold: TaskFold,
   inputLacks: boolean,
-  sent: JsonValue | undefined,
+  { answerKeys = [] }: Question,
+  sent: JsonObject,
 ): Map<Operation | undefined, JsonValue> {
-  const gaps = gapsOf(fold, inputLacks);
   const filled = new Map<Operation | undefined, JsonValue>();
-  for (const [name, { answer, field, stored }] of gaps) {
+  for (const [name, { answer, field, stored }] of gapsOf(fold, inputLacks, answerKeys)) {
     const whole = filled.get(answer) ?? (answer ? answer.outcome?.value : fold.data);
-    const value = withSecrets(stored, isJsonObject(sent) ? sent[name] : gaps.size === 1 ? sent : undefined);
+    const value = withSecrets(stored, sent[name]);
     filled.set(answer, field === undefined ? value : { ...objectOf(whole), [field]: value });
   }
   return filled;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isJsonMediaType } from '../../content/media-type.js';
 import { simplified } from '../../contracts/index.js';
 import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
@@ -5,6 +6,8 @@ import type { Part } from '../../wire/types.js';
 
 /** What a task has in place of a secret. */
 export const HIDDEN = '********';
+
+const PASSWORD = /password/i;
 
 const known = new WeakMap<JsonObject, string[]>();
 
@@ -24,7 +27,7 @@ function namesWithin(node: JsonValue | undefined, root: JsonObject): string[] {
   if (typeof node !== 'object' || node === null) return [];
   const properties = Object.entries(objectOf(objectOf(node).properties));
   const own = properties.flatMap(([name, property]) =>
-    isSecret(property) || (/password/i.test(name) && isFreeText(property, root)) ? name : [],
+    isSecret(property) || (PASSWORD.test(name) && isFreeText(property, root)) ? name : [],
   );
   return [...own, ...Object.values(node).flatMap((inner) => namesWithin(inner, root))];
 }
@@ -50,35 +53,51 @@ export function lacksSecret(data: JsonValue | undefined): boolean {
   );
 }
 
-/** A stored value with its secrets put back from `given`, as far as that has them. Nothing else of `given` counts. */
+/** A stored value with its secrets put back from `given`, as far as that has them beside the same other values. */
 export function withSecrets(stored: JsonValue, given: JsonValue | undefined): JsonValue {
   if (stored === HIDDEN) return given ?? HIDDEN;
   if (typeof stored !== 'object' || stored === null || typeof given !== 'object' || given === null)
     return stored;
-  return mapped(stored, (inner, key) => withSecrets(inner, (given as JsonObject)[key]));
+  const others = given as JsonObject;
+  // The items of a list may have come in another order.
+  const differs = ([key, inner]: [string, JsonValue | undefined]): boolean =>
+    key in others && !lacksSecret(inner) && !isDeepStrictEqual(inner, others[key]);
+  return Object.entries(stored).some(differs)
+    ? stored
+    : mapped(stored, (inner, key) => withSecrets(inner, others[key]));
 }
 
 /** The secrets of one message. They are found by their fields' names, and then hidden wherever their values stand. */
 export class Secrets {
   private readonly values = new Set<JsonValue>();
 
-  constructor(private readonly names: string[]) {}
+  /** Of the names that no schema has marked, those that `isUnknown` are secrets' if they speak of a password. */
+  constructor(
+    private readonly names: string[],
+    private readonly isUnknown?: (name: string) => boolean,
+  ) {}
+
+  /** For a message that no schema will read. */
+  get forStray(): Secrets {
+    return new Secrets(this.names, () => true);
+  }
 
   /** Gives the value itself if it has no secret. */
   hide<T extends JsonValue | undefined>(value: T): T {
-    if (this.names.length === 0 || value === undefined) return value;
+    if ((this.names.length === 0 && !this.isUnknown) || value === undefined) return value;
     this.find(value, this.names.includes(WHOLE));
     return this.values.size === 0 ? value : (this.without(value) as T);
   }
 
   /** A secret may stand in data, in JSON within words or a file, or in the words from which a router read it. */
   hideIn(parts: Part[]): Part[] {
-    if (this.names.length === 0) return parts;
+    if (this.names.length === 0 && !this.isUnknown) return parts;
     for (const part of parts) {
       if (part.data !== undefined) this.find(part.data, false);
       for (const [, name = '', text, number] of textOf(part)?.matchAll(MEMBER) ?? [])
-        if (this.names.includes(name) && (text || number)) this.values.add((text || number) as string);
+        if (this.isSecret(name) && (text || number)) this.values.add((text || number) as string);
     }
+    if (this.values.size === 0) return parts;
     return parts.map((part) => {
       if (part.data !== undefined) return { ...part, data: this.without(part.data) };
       let text = textOf(part);
@@ -91,10 +110,14 @@ export class Secrets {
     });
   }
 
+  private isSecret(name: string): boolean {
+    return this.names.includes(name) || (PASSWORD.test(name) && Boolean(this.isUnknown?.(name)));
+  }
+
   private find(value: JsonValue | undefined, isWithinSecret: boolean): void {
     if (typeof value === 'object' && value !== null)
       for (const [key, inner] of Object.entries(value))
-        this.find(inner, isWithinSecret || this.names.includes(key));
+        this.find(inner, isWithinSecret || this.isSecret(key));
     else if (isWithinSecret && value && value !== true) this.values.add(value);
   }
 

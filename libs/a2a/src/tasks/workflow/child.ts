@@ -1,4 +1,5 @@
 import { ERROR_CODES } from '../../wire/errors.js';
+import type { Part } from '../../wire/types.js';
 import {
   keyOf,
   questionLabel,
@@ -7,10 +8,11 @@ import {
   type ChildTask,
   type WatchedChild,
 } from '../format/index.js';
+import { Secrets } from '../secrets/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { inheritCommit, leftBy } from './child-commits.js';
-import { scopeOf } from './context.js';
+import { RunContext, scopeOf } from './context.js';
 import type { ChildAccess } from './peers.js';
 import { Watched } from './promises.js';
 import type { Run } from './run.js';
@@ -80,6 +82,15 @@ export class ChildOperations {
   /** Whether the call is made inside a `commit` step. */
   get isInCommit(): boolean {
     return Boolean(scopeOf(this.task).keys?.some((key) => this.run.fold.journal.operations.get(key)?.commit));
+  }
+
+  /** What a call is known by: a digest of its parts, which must neither give a secret away nor change with one. */
+  identityOf(parts: Part[], digestOf: (parts: Part[]) => string): string {
+    const hidden = new Secrets(RunContext.secretNamesOf(this.task)).forStray.hideIn(parts);
+    const whole = digestOf(parts);
+    // Format 1 knew a call by all that it sent.
+    const isWhole = hidden === parts || this.run.fold.journal.all.some(({ key }) => key.includes(whole));
+    return isWhole ? whole : digestOf(hidden);
   }
 
   assertCanSuspend(): void {

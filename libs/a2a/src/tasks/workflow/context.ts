@@ -86,6 +86,10 @@ export class RunContext extends TaskContext {
     return task.#scope.current;
   }
 
+  static secretNamesOf(task: TaskContext): string[] {
+    return (task as RunContext).#secretNames;
+  }
+
   static dataOf(task: TaskContext): unknown {
     return (task as RunContext).#data;
   }

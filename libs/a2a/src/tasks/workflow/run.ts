@@ -89,7 +89,7 @@ export class Run implements Watcher, WriteQueueEvents {
   /** The caller's request that started it, if one did. */
   request: object | undefined;
   /** What it knows of the secrets, which the log lacks. */
-  secrets: Pick<RunStart, 'answers' | 'guardsMasks'> | undefined;
+  secrets: (Pick<RunStart, 'answers' | 'guardsMasks'> & { inputLacks: boolean }) | undefined;
   /** Set once the run takes no new work. What is under way may still finish, until it `isOver`. */
   private ending: Conclusion | Interruption | undefined;
   private over = false;

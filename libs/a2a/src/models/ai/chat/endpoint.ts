@@ -81,6 +81,8 @@ export class ChatEndpoint {
       const answer = asks && answerTo(asks, sent);
       if (sent.approval && !answer)
         throw new A2aError('TaskNotFound', 'This chat has no such open approval.');
+      if (sent.isAnswer && !answer)
+        throw new A2aError('TaskNotFound', 'This chat has no open question to answer.');
 
       const { skillId } = this;
       const request = {

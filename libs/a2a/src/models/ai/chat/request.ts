@@ -12,6 +12,8 @@ export interface ChatRequest {
   message: Message;
   /** The question that the message approves or refuses. */
   approval?: { taskId: string; questionId: string; approved: boolean };
+  /** It has a `data-answer` part, and so is no new request. */
+  isAnswer?: boolean;
   regenerates: boolean;
   /** The id of the last question that the page shows of a task: `''` for none, and `undefined` if the request does not tell. */
   shownQuestion(taskId: string): string | undefined;
@@ -38,8 +40,9 @@ export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
   };
   const regenerates = trigger === 'regenerate-message';
   const shownQuestion = (taskId: string): string | undefined => questionShownIn(all, taskId);
+  const isAnswer = parts.some(({ type }) => type === 'data-answer');
   if (newest?.role === 'user' && typeof newest.id === 'string')
-    return { chatId, regenerates, shownQuestion, message: read(newest.id, parts.flatMap(partOf)) };
+    return { chatId, regenerates, shownQuestion, isAnswer, message: read(newest.id, parts.flatMap(partOf)) };
 
   const decided = parts.findLast(({ state }) => state === 'approval-responded')?.approval;
   const { id, approved } = isJsonObject(decided) ? decided : ({} as JsonObject);

@@ -60,6 +60,7 @@ export const forAuth: WaitRules = {
     const isRepeat = textOf(message.parts) === textOf(draft.fold.input.parts);
     if (from === 'caller' && !isRepeat && saysStop(message.parts))
       return draft.askAgain(question, objection('that reads as a no: cancel the task, or say "yes"', true));
+    draft.secrets = draft.secrets.forStray;
     await draft.receive();
     draft.run(skill);
   },
