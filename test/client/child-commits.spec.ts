@@ -82,7 +82,7 @@ class Deposits {
     if (plan.includes('hesitates')) await task.waitFor('go');
     if (plan.includes('doubts')) {
       const timeOut = () => Promise.reject(new Error('The ferry timed out.'));
-      await task.step('reserve', timeOut, { undo: () => undefined }).catch(() => undefined);
+      await task.step('reserve', timeOut, { undo: () => undefined }).catch((error) => error.isUncertain);
     }
     await task.step('pay', () => done.push('paid'), {
       commit: plan.includes('commits'),

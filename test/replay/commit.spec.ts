@@ -396,7 +396,7 @@ it('keeps a task whose payment is in doubt past its retention', async () => {
   const app = await startHandlerApp({ retention: { finishedMs: 1 } });
   const doubtful = await app.run(refund(() => Promise.reject(new Error('It said 504.'))).handler);
   const waiting = await app.untilItWaits((task) =>
-    task.step('pay', () => Promise.reject(new Error('It said 504.')), {
+    task.step('pay', ({ idempotencyKey }) => Promise.reject(new Error(`It said 504 to ${idempotencyKey}.`)), {
       commit: true,
       attempts: 2,
       backoffMs: HOUR,

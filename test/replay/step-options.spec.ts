@@ -205,7 +205,7 @@ describe('undo', () => {
         .catch(() => undefined);
       await task
         .step('hung', () => new Promise(() => {}), { undo, attempts: 1, timeoutMs: 5 })
-        .catch(() => undefined);
+        .catch((error) => error.isUncertain);
       await task.ask('Sure?');
     });
     await agent.tasks.cancel(id);

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { Controller } from '@nestjs/common';
-import { AgentSkill, TextPart, type StepFailedError, type TaskContext } from 'nest-a2a';
+import { AgentSkill, TextPart, type StepFailedError, type StepRun, type TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { startApp } from '../support/app.js';
 import { DAY, handlerApp, said } from '../support/handler-app.js';
+import { loopbackServer } from '../support/loopback-server.js';
 import { gate } from '../support/skill-app.js';
 
 const agent = handlerApp();
@@ -58,10 +59,11 @@ describe.each<[string, (task: TaskContext, pay: Promise<unknown>) => Promise<unk
     'is stuck, also on a rerun, where that %s',
     async (state) => {
       const returned = gate();
-      const work =
+      const bank =
         state === 'is under way'
           ? () => returned.then(() => sleep(20))
           : jest.fn().mockImplementationOnce(answers(504));
+      const work = ({ idempotencyKey }: StepRun) => bank(idempotencyKey);
       const { task, stuck } = await settled(async (task) => {
         await leave(task, task.step('transfer', work, { commit: true, attempts: 2, backoffMs: 60_000 }));
         returned.open();
@@ -105,6 +107,56 @@ describe('a commit in a race', () => {
       (task) => task.sleep('deadline', DAY),
     );
     expect(said(task)).toBe('Paid.');
+  });
+});
+
+it('stops a fallback after a step with an undo that is in doubt, unless the catch has looked', async () => {
+  const voucher = jest.fn();
+  const deposit = (task: TaskContext) => task.step('card', answers(504), { undo: () => undefined });
+  const blind = await settled((task) => deposit(task).catch(() => task.step('voucher', voucher)));
+  expect([blind.stuck?.message, voucher.mock.calls]).toEqual([expect.stringContaining('may be done'), []]);
+  const careful = await agent.run((task) => deposit(task).catch((error) => `${error.isUncertain}`));
+  expect(said(careful)).toBe('true');
+});
+
+it.each([
+  [504, false, 1],
+  [504, true, 3],
+  [503, false, 3],
+])('after a %i, a commit that takes its key: %s, has %i attempts', async (status, takesKey, attempts) => {
+  const bank = jest.fn<Promise<never>, unknown[]>(answers(status));
+  const work = takesKey ? (step: StepRun) => bank(step.idempotencyKey) : () => bank();
+  await agent.run((task) => task.step('pay', work, { commit: true, attempts: 3, backoffMs: 1 }));
+  expect(bank).toHaveBeenCalledTimes(attempts);
+});
+
+describe('a commit that returns whether its requests went well', () => {
+  it.each([
+    [['POST /500'], true],
+    [['POST /hang'], true],
+    [['POST /402'], false],
+    [['POST /500', 'POST /200'], false],
+    [['POST /500', 'GET /404'], false],
+    [['POST /200', 'POST /500'], false],
+    [['GET /500'], false],
+  ])('after %j is stuck: %s', async (requests, isStuck) => {
+    const bank = await loopbackServer(
+      ({ url = '' }, response) => url !== '/hang' && response.writeHead(+url.slice(1)).end(),
+    );
+    const pay = async () => {
+      for (const [method, path] of requests.map((one) => one.split(' '))) {
+        const signal = path === '/hang' ? AbortSignal.timeout(500) : undefined;
+        await fetch(new URL(path!, bank.url), { method, signal }).catch(() => undefined);
+      }
+      return { ok: false };
+    };
+    const { task, stuck } = await settled(
+      async (own) => `${(await own.step('pay', pay, { commit: true })).ok}`,
+    );
+    await bank.close();
+    expect(stuck?.message.includes('had broken down') ?? false).toBe(isStuck);
+    if (isStuck) await agent.tasks.resume(task.id, { force: true });
+    expect(said(await agent.ended(task.id))).toBe('false');
   });
 });
 

@@ -1,13 +1,14 @@
 import {
   Controller,
   Module,
+  Req,
   UseGuards,
   type CallHandler,
   type ExecutionContext,
   type INestApplication,
   type MiddlewareConsumer,
 } from '@nestjs/common';
-import { AgentSkill, AnyJson, DataPart } from 'nest-a2a';
+import { AgentSkill, AnyJson, CurrentTask, DataPart, type TaskContext } from 'nest-a2a';
 import { z } from 'zod';
 import { ADAPTERS, sendParams, startApp, type AppSetup, type TestApp } from '../support/app.js';
 
@@ -155,6 +156,31 @@ describe('a field of the input that the app sets on the body', () => {
       expect(paid).toEqual([5, 6]);
     },
   );
+
+  it('is all that a run with no request has there, which is stuck if it reads the envelope', async () => {
+    @Controller()
+    class Later {
+      @AgentSkill({ description: 'Reads its request after a wait.' })
+      async later(@DataPart(Payment) _: Body, @Req() { body }: any, @CurrentTask() task: TaskContext) {
+        await task.ask('Now?');
+        return `${body.cents} ${body.params?.message?.role}`;
+      }
+    }
+    const app = await startApp({ controllers: [Later] });
+    const { id } = await app.send([{ data: { cents: 5 } }]);
+    await app.tasks.answer(id, 'yes');
+    const { stuck } = await app.tasks.wait(id);
+    await app.close();
+    expect(stuck?.message).toContain('request.body.params');
+  });
+
+  it('is no change where a negative zero has become a zero', async () => {
+    [paid, judge] = [[], () => true];
+    const app = await startApp({ controllers: [Payments], configure: byInterceptor(() => undefined) });
+    await app.send('{ "cents": -0.0 }', { skillId: 'pay' });
+    await app.close();
+    expect(paid).toHaveLength(1);
+  });
 
   it.each<[string, Change]>([
     ['deletes it', ({ body }) => delete body.cents],

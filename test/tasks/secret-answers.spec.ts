@@ -20,6 +20,12 @@ import { expireLease } from '../support/shared-store.js';
 
 const password = 'correct horse battery';
 const Login = z.object({ user: z.string(), password: z.string().min(12) });
+const Code = z.object({
+  code: z
+    .string()
+    .regex(/^\d{6}$/)
+    .meta({ writeOnly: true }),
+});
 const login = { user: 'ana', password };
 
 let store: TaskStore;
@@ -71,12 +77,6 @@ it('asks again for the secrets of all answers at once, and for nothing else', as
 });
 
 it('does not ask again for a one-time code that only its step reads', async () => {
-  const Code = z.object({
-    code: z
-      .string()
-      .regex(/^\d{6}$/)
-      .meta({ writeOnly: true }),
-  });
   const { id } = await app.run(async (task) => {
     for (let isRight = false; !isRight;) {
       const given = await task.ask('Code?', Code);
@@ -98,21 +98,59 @@ it.each([true, false])(
   async (isUsed) => {
     const sent: string[] = [];
     const { id } = await app.run(async (task) => {
-      const given = await task.ask('Log in?', Login);
+      const given = await task.ask('Log in?', Login.pick({ password: true }));
       if (isUsed) await task.step('check', () => given.password.length);
       await task.ask('Pay?');
       await task.step('pay', () => sent.push(JSON.stringify(given)), { commit: true });
     });
-    await app.send([{ data: login }], { taskId: id });
+    await app.send([{ data: { password } }], { taskId: id });
     expect(said(await app.send('yes', { taskId: id }))).toContain('send again: password');
     expect(said(await app.send('Stop, do not pay this!', { taskId: id }))).toContain('cancel the task');
     expect((await app.record(id)).steps!.length).toBe(isUsed ? 2 : 0);
     expect((await app.send([{ data: { password } }], { taskId: id })).status.state).toBe(
       'TASK_STATE_COMPLETED',
     );
-    expect(sent).toEqual([JSON.stringify(login)]);
+    expect(sent).toEqual([JSON.stringify({ password })]);
   },
 );
+
+it('asks before a commit that reads the plain fields beside a secret, and not for a spent code', async () => {
+  const paid = jest.fn();
+  const { id } = await app.run(async (task) => {
+    const sent = await task.ask('Code?', Code);
+    await task.step('verify', () => sent.code);
+    const given = await task.ask('Log in?', Login);
+    await task.step('check', () => given.password.length);
+    await task.ask('Pay?');
+    return task.step('pay', () => (paid(), given.user), { commit: true });
+  });
+  for (const data of [{ code: '730184' }, login]) await app.send([{ data }], { taskId: id });
+  expect(said(await app.send('yes', { taskId: id }))).toMatch(/again: password \(asked as "Log in\?"\)\./);
+  expect([said(await app.send([{ data: { password } }], { taskId: id })), paid.mock.calls.length]).toEqual([
+    'ana',
+    1,
+  ]);
+});
+
+it('hides only the secret of an answer, so that nothing else can be changed as it is sent again', async () => {
+  const Transfer = z.object({ iban: z.string(), password: z.string(), confirm: z.string() });
+  const { id } = await app.run(async (task) => {
+    const { iban } = await task.ask('Transfer?', Transfer);
+    return `${iban}: ${await task.ask('Remark?')}`;
+  });
+  const remark = 'Order 14040 gave {"password": 404}';
+  await app.send([{ data: { iban: 'DE01', password: 'DE01', confirm: 'DE01' } }], { taskId: id });
+  expect(said(await app.send(remark, { taskId: id }))).toMatch(/again: password .*; confirm/);
+  const data = { iban: 'DE02', password, confirm: password };
+  expect(said(await app.send([{ data }], { taskId: id }))).toBe(`DE01: ${remark}`);
+});
+
+it('hides a bare secret that is sent twice', async () => {
+  const Pin = z.string().meta({ format: 'password' });
+  const { id } = await app.run((task) => task.ask('PIN?', Pin).then(() => task.ask('Pay?', z.boolean())));
+  for (let n = 0; n < 2; n++) await app.send([{ data: password }], { taskId: id });
+  expect(await logOf(id)).not.toContain('horse');
+});
 
 it('hides a password in a message that answers nothing', async () => {
   const assigned = await app.run((task) => task.assign('Pay?', z.boolean(), { to: 'ann' }));
@@ -148,15 +186,16 @@ it('takes the secrets of a list again only beside the same values, and hides one
 it('undoes the steps below such an answer, but not with its mask', async () => {
   const undone: string[] = [];
   const { id } = await app.run(async (task) => {
-    const given = await task.ask('Log in?', Login);
-    await task.step('hold', () => 1, { undo: () => undone.push(given.user) });
+    const Form = Login.extend({ user: z.string().toUpperCase(), shop: z.string().default('main') });
+    const given = await task.ask('Log in?', Form);
+    await task.step('hold', () => 1, { undo: () => undone.push(`${given.user} ${given.shop}`) });
     await task.step('lock', () => 1, { undo: () => undone.push(`${given.password}`) });
     await task.waitFor('go');
   });
   await app.send([{ data: login }], { taskId: id, configuration: { returnImmediately: true } });
   await eventually(async () => expect((await app.record(id)).waitingFor).toMatchObject([{ name: 'go' }]));
   await app.tasks.cancel(id);
-  await eventually(async () => expect(undone).toEqual(['ana']));
+  await eventually(async () => expect(undone).toEqual(['ANA main']));
   expect((await app.record(id)).steps![1]).toMatchObject({ undoError: expect.stringContaining('a secret') });
 });
 
@@ -178,6 +217,12 @@ describe('between agents', () => {
       await task.sleep('first', 1200);
       await task.sleep('second', 1200);
       return `${given.password.length}`;
+    }
+
+    @AgentSkill({ description: 'Has a code in its input, and asks for another.' })
+    async buy(@DataPart(Login.extend({ code: z.string() })) item: any, @CurrentTask() task: TaskContext) {
+      const { code } = await task.ask('Code?', Code);
+      return `${item.code} ${item.password.length} ${code}`;
     }
 
     @AgentSkill({ description: 'Checks.' })
@@ -226,6 +271,17 @@ describe('between agents', () => {
       expect(said(await app.send('yes', { taskId: id }))).toBe('21');
     }
     expect(await childLog()).not.toContain('horse');
+  });
+
+  it("gives a child the secrets of its input, and leaves those of an answer to the parent's caller", async () => {
+    const { client } = await portal();
+    const data = { ...login, code: 'SKU-1' };
+    const { id } = await app.run(
+      async (parent) => (await client.send({ data }, { parent, skillId: 'buy' })).text,
+    );
+    const send = async () => said(await app.send([{ data: { code: '730184' } }], { taskId: id }));
+    expect(await send()).toContain('send again: code.');
+    expect(await send()).toBe('SKU-1 21 730184');
   });
 
   it('passes a secret down, and needs it no more after that', async () => {

@@ -9,8 +9,8 @@ export interface QuestionMarker {
   id: string;
   skillId?: string;
   answeredBy?: 'person' | 'app';
-  /** It asks again for secrets that were sent before. */
-  forSecrets?: boolean;
+  /** Set where it asks again for secrets. These of its fields are the input's, and any others an answer's. */
+  forSecrets?: string[];
   /** How much of the first text part is the question. Errors, and how to answer, follow it. */
   promptLength: number;
   /** What was wrong with the last message, where no part of the question lists it. */

@@ -30,7 +30,7 @@ import {
 import { callName, childDigest, turnName } from './call-names.js';
 import { catchUp } from './catch-up.js';
 import { childAccess } from './child-access.js';
-import { isMasked, ownSecrets, QuestionRelay } from './question-relay.js';
+import { isMasked, QuestionRelay } from './question-relay.js';
 import { TaskFollower } from './task-follower.js';
 
 addBuiltInClass(AgentCallError);
@@ -78,7 +78,7 @@ export class ChildCall {
       this.operations.identityOf(parts, (some) => childDigest([some, skillVersion, contextId, taskId]));
     let sent = await this.send(callName(peer.name, skillId, identity), parts);
     const callId = sent.messageId;
-    const questions = new QuestionRelay(this.parent, peer.name, callId);
+    const questions = new QuestionRelay(this.parent, peer.name, callId, parts);
     let asking: Task | undefined;
 
     for (let turn = 0; ; turn++) {
@@ -98,7 +98,7 @@ export class ChildCall {
       }
       this.outgoing.detach?.throwIfAborted();
       asking = outcome.task;
-      const answer = ownSecrets(asking, parts) ?? (await questions.passUp(turn, asking, agentName));
+      const answer = await questions.passUp(turn, asking, agentName);
       sent = await this.send(turnName('answer', callId, turn), answer, asking);
     }
   }

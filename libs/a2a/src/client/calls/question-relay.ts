@@ -1,5 +1,5 @@
 import { dataOf } from '../../content/parts.js';
-import { lacksSecret, secretNamesOf } from '../../tasks/secrets/index.js';
+import { lacksSecret, secretNamesOf, sendAgain } from '../../tasks/secrets/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { markOf, relay } from '../../tasks/workflow/index.js';
 import {
@@ -9,22 +9,19 @@ import {
   readInputRequest,
   readProblems,
 } from '../../wire/extensions/structured-input.js';
-import { isJsonObject, listOf } from '../../wire/json.js';
+import { isJsonObject, listOf, objectOf, type JsonObject } from '../../wire/json.js';
 import { readMarker } from '../../wire/question-marker.js';
 import type { Part, Task } from '../../wire/types.js';
 import { statusParts } from '../replies/layout.js';
 import { childDigest, turnName } from './call-names.js';
 
-/** The answer to a child that asks again for the secrets of its input, unless it has just refused them. */
-export function ownSecrets({ status }: Task, sent: Part[]): Part[] | undefined {
-  const { forSecrets, id, problems } = readMarker(status.message);
-  const asked = status.message?.parts ?? [];
-  const [input] = dataOf(sent);
-  if (!forSecrets || input === undefined || problems || readProblems(asked).length > 0) return undefined;
-  const own = isJsonObject(input) ? input : { input };
-  const names = listOf(readInputRequest(asked)?.schema?.required).map(String);
-  if (!names.every((name) => Object.hasOwn(own, name))) return undefined;
-  return [answerPart({ data: Object.fromEntries(names.map((name) => [name, own[name] ?? null])), id })];
+/** Those fields of its input that a child asks for again since they are secret, unless it has just refused them. */
+function ownSecrets({ status }: Task, sent: Part[]): JsonObject {
+  const { forSecrets, problems } = readMarker(status.message);
+  const [input = {}] = dataOf(sent);
+  const isRefused = problems ?? readProblems(status.message?.parts ?? []).length > 0;
+  const fields = Object.entries(isJsonObject(input) ? input : { input });
+  return Object.fromEntries(isRefused ? [] : fields.filter(([name]) => listOf(forSecrets).includes(name)));
 }
 
 /** Whether this answer has a mask in place of a secret that the child asks for. */
@@ -42,6 +39,8 @@ export class QuestionRelay {
     private readonly parent: TaskContext,
     private readonly peer: string,
     private readonly callId: string,
+    /** What the call has sent. */
+    private readonly sent: Part[],
   ) {}
 
   /** Asks the parent's caller, and gives the answer as the child wants it: none, if it was answered elsewhere. */
@@ -58,6 +57,17 @@ export class QuestionRelay {
       return (await relay(this.parent, key, question, undefined, child))?.parts;
     }
 
+    const own = ownSecrets(asking, this.sent);
+    const hasOwn = Object.keys(own).length > 0;
+    if (hasOwn) {
+      // The parent's caller never knew those.
+      const rest = Object.entries(objectOf(form.schema?.properties)).filter(([name]) => !(name in own));
+      const required = rest.map(([name]) => name);
+      if (required.length === 0) return [answerPart({ data: own, id: form.id })];
+      form.schema = { type: 'object', properties: Object.fromEntries(rest), required };
+      question.parts = [{ text: sendAgain(required) }];
+    }
+
     // Every run goes through the same turns, so it arrives at the same id.
     const id = this.idOfRepeat(form, asked) ?? `r${childDigest(key).slice(0, 12)}`;
     this.last = { form, id };
@@ -69,7 +79,10 @@ export class QuestionRelay {
     // Only the app can answer a person's question without saying who did, and it speaks for one.
     const answeredBy = readAnswers(parts)[0]?.answeredBy ?? (form.fromPerson ? 'person' : undefined);
     const files = parts.filter(({ raw, url }) => (raw ?? url) !== undefined);
-    return [answerPart({ data, id: form.id, answeredBy }), ...files];
+    return [
+      answerPart({ data: hasOwn ? { ...objectOf(data), ...own } : data, id: form.id, answeredBy }),
+      ...files,
+    ];
   }
 
   /** A child that gives its questions no id shows a repeat only by the errors that come with it. */

@@ -8,7 +8,6 @@ import {
 import { textOf } from '../../content/parts.js';
 import { Report } from '../../contracts/index.js';
 import { InvalidInputException } from '../../tasks/exceptions.js';
-import { guardMasks, secretNamesOf } from '../../tasks/secrets/index.js';
 import { filesOf, RunContext } from '../../tasks/workflow/index.js';
 import { jsonCopy, type JsonValue } from '../../wire/json.js';
 import type { Parameter } from '../declaration/index.js';
@@ -37,7 +36,7 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
     if (source === 'data') return data;
     if (source === 'text') return textOf(run.fold.input.parts);
     if (source === 'files') return filesOf(run, input.files(run.fold.input.parts));
-    if (source === 'task') return (task ??= new RunContext(run, data, result, secretNamesOf(input.schema)));
+    if (source === 'task') return (task ??= new RunContext(run, data, result));
     return source(context);
   };
 
@@ -58,9 +57,9 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
       args[parameter.index] = await readRouteInput(setup, parameter, chain, value, report);
     else args[parameter.index] = await pipe(setup.json, parameter, chain, value);
   }
-  if (run.secrets?.guardsMasks)
+  if (run.secrets && run.kind === 'dry-run')
     for (const { source, inputPath, index } of definition.parameters)
-      if (source === 'data' || inputPath) args[index] = guardMasks(args[index], run);
+      if (source === 'data' || inputPath) args[index] = run.secrets.guarded(args[index]);
   if (report.problems.length === 0) return args;
   markRejectedByPipes(admission.request);
   throw new InvalidInputException(report.problems);

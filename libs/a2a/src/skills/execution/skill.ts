@@ -9,9 +9,9 @@ import type { TaskFold } from '../../tasks/state/index.js';
 import { nextQuestionId } from '../../tasks/questions/index.js';
 import {
   isLibraryError,
-  askForSecrets,
   keepDefaults,
   keepFields,
+  RunSecrets,
   restoreClass,
   type Conclusion,
   type Run,
@@ -117,18 +117,16 @@ export class Skill implements Runnable {
     const { fold } = run;
     const live = start.admission as Admission | undefined;
     run.request = live?.request;
-    if (this.takesTask) {
-      const { answers, guardsMasks } = start;
-      run.secrets = { answers, guardsMasks, inputLacks: input.lacksSecret(fold.data) };
-    }
     // A call to one of the app's agents has the caller's address, which a closed socket knows only if it was read before.
     if (run.services.peers.ownAgents.size > 0)
       Reflect.get((run.request as IncomingMessage | undefined)?.socket ?? {}, 'remoteAddress');
     const given = start.input as CheckedInput | undefined;
     const json = given ? given.json : fold.data;
     const isLacking = input.lacksSecret(json);
-    if (isLacking && run.kind !== 'dry-run')
-      return askForSecrets(fold, true, [...(start.answers?.keys() ?? [])]);
+    const { answers, guardsMasks } = start;
+    if (isLacking || this.takesTask)
+      run.secrets = new RunSecrets(run, { answers, guardsMasks }, { schema: input.schema, json });
+    if (isLacking && run.kind !== 'dry-run') return run.secrets?.ask();
     const needsRequest = definition.route?.needsRequest;
     if (needsRequest && !live) {
       const content = `The skill "${this.id}" has ${needsRequest}, so it runs only for a caller's own request. Send it again.`;
@@ -145,9 +143,11 @@ export class Skill implements Runnable {
     const visit = admission.onRoute?.visit;
     let invocation: Invocation | undefined;
     try {
-      let data = given && !input.generates ? given : await input.restore(run, json);
-      // Steps are to be undone even though a rule refuses what stands in for a secret.
-      if ('problems' in data && isLacking) data = { value: json };
+      const data = isLacking
+        ? { value: await run.secrets?.parseMasked(json ?? null, (some) => input.restore(run, some)) }
+        : given && !input.generates
+          ? given
+          : await input.restore(run, json);
       if (
         'problems' in data &&
         fold.hasOperations &&

@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
+import { stringify } from 'safe-stable-stringify';
 import { isJsonObject, jsonCopy, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { SkillCall } from './skill-call.js';
 
@@ -52,7 +52,7 @@ export function putInputOnBody(
   return {
     assertUnchanged() {
       const now = objectOf(request.body as JsonValue);
-      for (const [key, value] of fields) if (!isDeepStrictEqual(now[key], value)) refuse(key, call);
+      for (const [key, value] of fields) if (stringify(now[key]) !== stringify(value)) refuse(key, call);
     },
     restore() {
       if (request.body === view) request.body = body;
@@ -89,7 +89,7 @@ export function assertBodyAgrees(
     if (
       given !== '' &&
       given !== asSent.get(request)?.[key] &&
-      !isDeepStrictEqual(given, Reflect.get(Object(call.data), key))
+      stringify(given) !== stringify(Reflect.get(Object(call.data), key))
     )
       refuse(key, call);
   }

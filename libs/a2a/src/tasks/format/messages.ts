@@ -60,7 +60,8 @@ export interface Question {
   schema?: JsonObject;
   /** It asks only for secrets, so its answer corrects nothing. */
   forSecrets?: boolean;
-  /** The keys of the questions whose answers' secrets it asks for, beside the input's. */
+  /** Whose secrets those are: of these fields of the input, and of the answers to the questions with these keys. */
+  inputFields?: string[];
   answerKeys?: string[];
   /** How the handler knows an `ask` again, and what it asked. */
   key?: string;

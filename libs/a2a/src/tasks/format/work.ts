@@ -61,6 +61,8 @@ export interface Outcome extends StoredValue {
   failed?: boolean;
   /** The step, or the child, seems to have changed something. */
   changes?: boolean;
+  /** The work returned, though the request that was to have its effect had broken down. */
+  brokeDown?: boolean;
   /** A further attempt of the step around it does not do it again. */
   stands?: boolean;
 }

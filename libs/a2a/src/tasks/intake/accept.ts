@@ -93,9 +93,7 @@ async function draftAnswer(engine: Engine, sender: Sender, fold: TaskFold): Prom
     throw new A2aError('InvalidParams', `The task is at limits.turns (${limits.turns}). Start a new one.`);
   const draft = new Draft(fold, sender, limits);
   const skill = fold.skill && engine.skillOf(fold);
-  // An answer may come again when its question is over.
-  const asked = fold.hasOperations ? fold.journal.all.map((one) => one.question?.schema) : [];
-  draft.secrets = new Secrets([skill?.input.schema, ...asked].flatMap(secretNamesOf));
+  if (skill) draft.secrets = new Secrets(secretNamesOf(skill.input.schema));
   const late = sender.from === 'caller' && question.answeredBy !== 'app' && lateAnswer(fold, sender.message);
   try {
     if (late) await draft.askAgain(question, late);

@@ -14,7 +14,7 @@ import {
 } from '../format/index.js';
 import { questionEntry, type Objection } from '../questions/index.js';
 import { openingOf, type Opening } from '../reading/index.js';
-import { HIDDEN, secretNamesOf, Secrets } from '../secrets/index.js';
+import { secretNamesOf, Secrets, strayParts } from '../secrets/index.js';
 import type { Runnable, RunStart } from '../workflow/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef, TaskWrite } from '../store.js';
@@ -152,6 +152,15 @@ export class Draft {
     this.writer.add(statusEntry(fold, fold.turns === 1 ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING'));
   }
 
+  /** For a message that nothing reads. It may be an earlier answer, sent again. Says whether it had no secret. */
+  async receiveStray(schema?: JsonObject): Promise<boolean> {
+    const { parts } = this.sender.message;
+    const earlier = this.fold.journal.all.map(({ question }) => question?.schema);
+    const shown = strayParts(parts, schema, earlier);
+    await this.receive(false, this.secrets.hideIn(shown));
+    return shown === parts;
+  }
+
   /** For an entry whose size the sender decides. */
   add(entry: Entry): void {
     if (!this.writer.add(entry, this.limits.taskBytes)) throw taskTooLarge(this.limits);
@@ -164,12 +173,9 @@ export class Draft {
 
   /** Keeps the message as one that answers nothing, and puts the question again. `understood` is a router's reading of it. */
   async askAgain(question: Question, against: Objection, understood?: JsonValue): Promise<void> {
-    this.secrets = this.secrets.forStray;
-    // Nothing shows where a secret stands in what is no answer.
-    const isSecret =
-      (question.kind === 'ask' || question.forSecrets) && secretNamesOf(question.schema).length > 0;
-    await this.receive(false, isSecret ? [{ text: HIDDEN }] : undefined);
-    if (understood !== undefined && !isSecret)
+    const asksForOwn = question.kind === 'ask' || question.forSecrets;
+    const isAsSent = await this.receiveStray(asksForOwn ? question.schema : undefined);
+    if (understood !== undefined && isAsSent)
       this.add({ type: 'understood', value: this.secrets.hide(understood) });
     this.ask(question, against);
   }

@@ -53,7 +53,7 @@ export function questionEntry(
     id,
     skillId: fold.skill?.id,
     answeredBy: question.child?.isForApp ? 'app' : answeredBy,
-    forSecrets: question.forSecrets,
+    forSecrets: question.forSecrets ? question.inputFields : undefined,
     promptLength:
       hint && said.includes(hint) ? said.slice(0, said.indexOf(hint)).trimEnd().length : said.length,
     problems: listsProblems ? undefined : against?.problems,

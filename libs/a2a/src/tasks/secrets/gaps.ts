@@ -37,6 +37,10 @@ function gapsOf({ data, journal }: TaskFold, inputLacks: boolean, keys: string[]
   return gaps;
 }
 
+export function sendAgain(fields: string[]): string {
+  return `Secrets are not stored. To go on, send again: ${fields.join('; ')}.`;
+}
+
 export function secretsQuestion(fold: TaskFold, inputLacks: boolean, answerKeys: string[]): Question {
   const gaps = [...gapsOf(fold, inputLacks, answerKeys)];
   const schemaOf = ({ stored }: Gap): JsonObject =>
@@ -49,9 +53,10 @@ export function secretsQuestion(fold: TaskFold, inputLacks: boolean, answerKeys:
   return {
     kind: 'input',
     forSecrets: true,
+    inputFields: gaps.flatMap(([name, { answer }]) => (answer ? [] : name)),
     answerKeys,
     id: nextQuestionId(fold),
-    prompt: [{ text: `Secrets are not stored. To go on, send again: ${inWords.join('; ')}.` }],
+    prompt: [{ text: sendAgain(inWords) }],
     schema: {
       type: 'object',
       properties: Object.fromEntries(gaps.map(([name, gap]) => [name, schemaOf(gap)])),

@@ -8,6 +8,8 @@ import type { Part } from '../../wire/types.js';
 export const HIDDEN = '********';
 
 const PASSWORD = /password/i;
+/** The name of a field in which a secret is typed twice. */
+const COPY = /confirm|repeat|again|retype/i;
 
 const known = new WeakMap<JsonObject, string[]>();
 
@@ -46,6 +48,17 @@ function isFreeText(given: JsonValue | undefined, root: JsonObject, depth = 0): 
   return inner.length > 0 ? inner.some((one) => isFreeText(one, root, depth + 1)) : type === 'string';
 }
 
+/** Nothing shows where a secret stands in a message that is no answer to a question for one, or follows one for a bare secret. */
+export function strayParts(
+  parts: Part[],
+  open: JsonObject | undefined,
+  earlier: (JsonObject | undefined)[],
+): Part[] {
+  const names = earlier.flatMap(secretNamesOf);
+  const isHidden = secretNamesOf(open).length > 0 || names.includes(WHOLE);
+  return isHidden ? [{ text: HIDDEN }] : new Secrets(names, () => true).hideIn(parts);
+}
+
 /** Whether this stored value lacks a secret that it came with. */
 export function lacksSecret(data: JsonValue | undefined): boolean {
   return (
@@ -67,9 +80,9 @@ export function withSecrets(stored: JsonValue, given: JsonValue | undefined): Js
     : mapped(stored, (inner, key) => withSecrets(inner, others[key]));
 }
 
-/** The secrets of one message. They are found by their fields' names, and then hidden wherever their values stand. */
+/** The secrets of one message. They are found by their fields' names. */
 export class Secrets {
-  private readonly values = new Set<JsonValue>();
+  private readonly values = new Set<unknown>();
 
   /** Of the names that no schema has marked, those that `isUnknown` are secrets' if they speak of a password. */
   constructor(
@@ -77,19 +90,35 @@ export class Secrets {
     private readonly isUnknown?: (name: string) => boolean,
   ) {}
 
-  /** For a message that no schema will read. */
-  get forStray(): Secrets {
-    return new Secrets(this.names, () => true);
+  /** The values of the secrets that this JSON has. */
+  static of(schema: JsonObject | undefined, json: JsonValue | undefined): Set<unknown> {
+    const secrets = new Secrets(secretNamesOf(schema));
+    secrets.hide(json);
+    return secrets.values;
   }
 
-  /** Gives the value itself if it has no secret. */
+  add(values: Iterable<unknown>): void {
+    for (const value of values) this.values.add(value);
+  }
+
+  /**
+   * Gives the value itself if it has no secret. Another field with the same value stays, since what is hidden is asked for
+   * again, and could then be changed.
+   */
   hide<T extends JsonValue | undefined>(value: T): T {
     if ((this.names.length === 0 && !this.isUnknown) || value === undefined) return value;
-    this.find(value, this.names.includes(WHOLE));
-    return this.values.size === 0 ? value : (this.without(value) as T);
+    const hidden = (one: JsonValue, isWithinSecret: boolean): JsonValue => {
+      if (typeof one !== 'object' || one === null) return isWithinSecret ? this.without(one) : one;
+      return mapped(one, (inner, key) =>
+        hidden(inner, isWithinSecret || this.isSecret(key) || COPY.test(key)),
+      );
+    };
+    const isWhole = this.names.includes(WHOLE);
+    this.find(value, isWhole);
+    return this.values.size === 0 ? value : (hidden(value, isWhole) as T);
   }
 
-  /** A secret may stand in data, in JSON within words or a file, or in the words from which a router read it. */
+  /** A secret may stand in data, in JSON within words or a file, or in the words from which a router read it. It is hidden wherever it does. */
   hideIn(parts: Part[]): Part[] {
     if (this.names.length === 0 && !this.isUnknown) return parts;
     for (const part of parts) {
@@ -137,7 +166,7 @@ function textOf({ text, raw, mediaType }: Part): string | undefined {
   );
 }
 
-function mapped(
+export function mapped(
   value: JsonObject | JsonValue[],
   change: (inner: JsonValue, key: string) => JsonValue,
 ): JsonValue {

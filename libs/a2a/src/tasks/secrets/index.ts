@@ -1,3 +1,3 @@
-export { fillGaps, hasGap, secretsQuestion } from './gaps.js';
-export { guardMasks } from './guarded-masks.js';
-export { HIDDEN, lacksSecret, secretNamesOf, Secrets } from './hide.js';
+export { fillGaps, hasGap, secretsQuestion, sendAgain } from './gaps.js';
+export { HIDDEN, lacksSecret, secretNamesOf, Secrets, strayParts } from './hide.js';
+export { guardStandIns, parseMasked, usesSecret } from './stand-ins.js';

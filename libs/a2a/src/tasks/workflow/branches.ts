@@ -225,7 +225,7 @@ export class Branch extends Scope {
   /** A failure in doubt that it has not looked at, as it comes to `next`. Those after the position `knownUpTo` do not count. */
   unchecked(next: string, knownUpTo = Infinity): Risk | undefined {
     const { run } = this;
-    const records = run.fold.journal.hasFailure ? this.allRecords : [];
+    const records = commitsOf(run).uncheckedIn('').size > 0 ? this.allRecords : [];
     for (const { key } of records.filter(({ position }) => position <= knownUpTo))
       for (const [name, what] of commitsOf(run).uncheckedIn(key))
         if (!run.fold.waived.includes(name)) return { name, message: uncheckedInWords([what], next) };

@@ -8,11 +8,10 @@ import {
   type ChildTask,
   type WatchedChild,
 } from '../format/index.js';
-import { Secrets } from '../secrets/index.js';
 import type { TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 import { inheritCommit, leftBy } from './child-commits.js';
-import { RunContext, scopeOf } from './context.js';
+import { scopeOf } from './context.js';
 import type { ChildAccess } from './peers.js';
 import { Watched } from './promises.js';
 import type { Run } from './run.js';
@@ -86,7 +85,7 @@ export class ChildOperations {
 
   /** What a call is known by: a digest of its parts, which must neither give a secret away nor change with one. */
   identityOf(parts: Part[], digestOf: (parts: Part[]) => string): string {
-    const hidden = new Secrets(RunContext.secretNamesOf(this.task)).forStray.hideIn(parts);
+    const hidden = this.run.secrets?.hideIn(parts) ?? parts;
     const whole = digestOf(parts);
     // Format 1 knew a call by all that it sent.
     const isWhole = hidden === parts || this.run.fold.journal.all.some(({ key }) => key.includes(whole));

@@ -11,7 +11,6 @@ import type { Caller } from '../caller.js';
 import { isRunOver, UsageError } from '../exceptions.js';
 import { RESPONSE } from '../format/index.js';
 import { conversationOf, referencedTasks } from '../reading/index.js';
-import { secretNamesOf } from '../secrets/index.js';
 import {
   TaskContext,
   type AskOptions,
@@ -63,18 +62,16 @@ export class RunContext extends TaskContext {
   readonly #run: Run;
   readonly #data: unknown;
   readonly #response: ResponseRules;
-  readonly #secretNames: string[];
   readonly #scope: Scope;
   #message: Message | undefined;
 
-  constructor(run: Run, data: unknown, response: ResponseRules, secretNames: string[]) {
+  constructor(run: Run, data: unknown, response: ResponseRules) {
     super();
     const { id, contextId, caller, request } = run.fold;
     this.#run = run;
     this.#scope = new Scope(run, run.replays.forHandler());
     this.#data = data;
     this.#response = response;
-    this.#secretNames = [...secretNames];
     this.id = id;
     this.contextId = contextId;
     this.caller = caller;
@@ -84,10 +81,6 @@ export class RunContext extends TaskContext {
 
   static scopeOf(task: RunContext): Scope {
     return task.#scope.current;
-  }
-
-  static secretNamesOf(task: TaskContext): string[] {
-    return (task as RunContext).#secretNames;
   }
 
   static dataOf(task: TaskContext): unknown {
@@ -137,7 +130,6 @@ export class RunContext extends TaskContext {
         timeoutMs,
         isAbandoned,
       });
-      this.#secretNames.push(...secretNamesOf(published));
       return reply && (published ? reply.value : ownWords(reply.parts));
     });
   }
@@ -223,7 +215,7 @@ export class RunContext extends TaskContext {
   /** It is often the whole input. With a secret masked, a yes would hold for any other that the caller sent later. */
   #about({ about }: Pick<AskOptions, 'about'>, call: string): JsonValue | undefined {
     const json = exactCopy(about, `The about of ${call}`) as JsonValue | undefined;
-    const secret = fieldAmong(this.#secretNames, json);
+    const secret = json === undefined ? undefined : fieldAmong(this.#run.secrets?.names ?? [], json);
     if (secret === undefined) return json;
     throw new UsageError(
       `The about of ${call} is stored and shown, so it cannot have the secret ${JSON.stringify(secret)}. Name the other fields.`,

@@ -59,6 +59,13 @@ export function uncheckedInWords(commits: string[], next: string): string {
   );
 }
 
+export function brokenInWords(step: string): string {
+  return (
+    `The work of ${step} returned, though its request had broken down, so its result may be false. Find out whether it is done, and cancel ` +
+    'the task, or go on with that result by A2aTasks.resume(id, { force: true }). In code, let the work throw, and read `error.isUncertain`.'
+  );
+}
+
 export function unawaitedInWords(commits: Operation[], next: string): string {
   return (
     `The handler came to ${next} without waiting for ${recordsInWords(commits)}, whose commit may be done. See what was paid, and cancel the ` +

@@ -66,6 +66,8 @@ export class Requests {
   accepted: Request | undefined;
   /** Whether there was any such request. */
   hasChanges = false;
+  /** The latest such request that broke down. */
+  broken: object | undefined;
   private last: object | undefined;
   private readonly breakdownsBefore = breakdowns;
 
@@ -83,6 +85,11 @@ export class Requests {
 
   close(): void {
     if (byKey.get(this.key) === this) byKey.delete(this.key);
+  }
+
+  /** Whether the work has ended on a request that broke down, and none was accepted. */
+  get endsInDoubt(): boolean {
+    return !this.accepted && this.broken === this.last && this.open.has(this.broken as object);
   }
 
   isWithin(other: Requests): boolean {
@@ -146,9 +153,14 @@ export function watchRequests(current: () => Requests | undefined): () => void {
   const inContext = (): Requests | undefined => handlers.getStore() ?? current();
   const made = ({ request }: Message): void => begin(request, inContext());
   const sent = ({ request }: Pick<Message, 'request'>): unknown => owners.get(request)?.open.add(request);
+  const brokeDown = (request: Request): void => {
+    const owner = owners.get(request);
+    if (owner) owner.broken = request;
+    if (mayChange(request)) breakdowns += 1;
+  };
   const answered = (request: Request, statusCode = 0): void => {
     const owner = owners.get(request);
-    if (BROKE_DOWN.test(String(statusCode))) breakdowns += Number(mayChange(request));
+    if (BROKE_DOWN.test(String(statusCode))) brokeDown(request);
     else if (owner && statusCode >= 200) {
       owner.open.delete(request);
       owner.answered(request, statusCode);
@@ -156,7 +168,7 @@ export function watchRequests(current: () => Requests | undefined): () => void {
   };
   const failed = (message: Message): void => {
     const { request, error } = message;
-    if (mayChange(request) && leavesDoubt(error)) breakdowns += 1;
+    if (leavesDoubt(error)) brokeDown(request);
     if (owners.get(request)?.accepted === request) sent(message);
   };
   const listeners = Object.entries({

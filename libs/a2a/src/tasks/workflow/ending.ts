@@ -5,8 +5,6 @@ import type { A2aError } from '../../wire/errors.js';
 import type { Part, TaskState } from '../../wire/types.js';
 import type { Clock } from '../clock.js';
 import { RESPONSE, statusEntry, type Entry, type StatusEntry, type TaskError } from '../format/index.js';
-import { questionEntry } from '../questions/index.js';
-import { secretsQuestion } from '../secrets/index.js';
 import { DOUBT_WORDS, doubtOf, isWork, warned, type Doubt, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
@@ -70,11 +68,6 @@ export function endEntry(
   const shown = fold.hasOperations ? doubtOf(fold.journal) : undefined;
   const doubt = shown === 'committed' ? shown : (known ?? shown);
   return { type: 'status', status: doubt ? warned(fold, status, DOUBT_WORDS[doubt]) : status, error };
-}
-
-export function askForSecrets(fold: TaskFold, inputLacks: boolean, answerKeys: string[]): Conclusion {
-  const question = (): StatusEntry => questionEntry(fold, secretsQuestion(fold, inputLacks, answerKeys));
-  return { kind: 'asking', about: 'auth', question };
 }
 
 export function stuckEntries(fold: TaskFold, message: string, risks?: string[]): Entry[] {

@@ -26,7 +26,7 @@ export { ChildBusy, ChildOperations, doubtChild, watchCall } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
 export { mustNotRepeat } from './differences.js';
 export { BROKE_DOWN, leavesDoubt, Requests } from './doubt.js';
-export { askForSecrets, endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
+export { endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';
 export {
   declaredFields,
@@ -46,6 +46,7 @@ export {
   type OwnAgent,
   type ParentTask,
 } from './peers.js';
+export { RunSecrets } from './run-secrets.js';
 export { Run, type Hooks, type RunResult } from './run.js';
 export {
   replayForHooks,

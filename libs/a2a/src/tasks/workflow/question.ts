@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Content } from '../../content/content.js';
 import { discardContent, fieldsOf } from '../../content/to-parts.js';
-import { isJsonObject, jsonCopy, type JsonObject } from '../../wire/json.js';
+import { jsonCopy, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Contract } from '../../contracts/index.js';
 import type { Part } from '../../wire/types.js';
 import { isAmong } from '../assignees.js';
@@ -17,12 +17,11 @@ import {
   type StatusEntry,
 } from '../format/index.js';
 import { nextQuestionId, questionEntry, type Objection } from '../questions/index.js';
-import { guardMasks, hasGap, secretNamesOf } from '../secrets/index.js';
-import { audienceOf, isWork, parseForRun, type Operation } from '../state/index.js';
+import { hasGap, secretNamesOf } from '../secrets/index.js';
+import { audienceOf, parseForRun, type Operation } from '../state/index.js';
 import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
 import { FORCE_WORDS, isRefusal, questionInWords } from './differences.js';
-import { askForSecrets } from './ending.js';
 import { declaredFields, keepDefaults, keepFields } from './fields.js';
 import { render } from './output.js';
 import type { Hooks } from './run.js';
@@ -98,20 +97,23 @@ class Asking implements Plan<Reply> {
       !(await haveSameFiles(question?.prompt ?? [], await this.prompt(), run.services.storage))
     )
       return CHANGED;
-    const whole = run.secrets?.answers?.get(this.key);
-    const data = jsonCopy(whole ?? outcome?.value);
-    const isMasked = whole === undefined && hasGap(record);
-    if (answer && isMasked && judges) {
-      discardContent(ask.content);
-      return { parts: answer, value: this.withoutSecrets(record) };
-    }
+    const { secrets } = run;
+    const data = jsonCopy(secrets?.answer(this.key) ?? outcome?.value);
     const isAccepted = answer && ask.contract && run.fold.journal.isFollowed(record);
     const at = isAccepted ? (answerer?.at ?? record.startedAt) : undefined;
-    const verdict =
-      answer &&
-      ask.contract &&
-      (await parseForRun(run, [this.key, outcome?.value], ask.contract, data ?? null, at));
-    if (verdict && !verdict.ok && !isMasked) {
+    const { contract } = ask;
+    const parse =
+      contract && ((json: JsonValue) => parseForRun(run, [this.key, outcome?.value], contract, json, at));
+    if (answer && secrets && secrets.answer(this.key) === undefined && hasGap(record)) {
+      discardContent(ask.content);
+      if (judges) return { parts: answer, value: secrets.lacking(record, !contract) };
+      return {
+        parts: answer,
+        value: parse ? secrets.guarded(await secrets.parseMasked(data ?? null, parse)) : data,
+      };
+    }
+    const verdict = answer && (await parse?.(data ?? null));
+    if (verdict && !verdict.ok) {
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;
     }
@@ -120,33 +122,8 @@ class Asking implements Plan<Reply> {
       keepFields(run, `The answer to ${this.what}`, ask.schema, data, fields);
     }
     discardContent(ask.content);
-    const value = verdict?.ok ? keepDefaults(run, this.key, ask.schema, data, verdict.value) : data;
-    return (
-      answer && { parts: answer, value: run.secrets?.guardsMasks ? guardMasks(value, run) : value, answerer }
-    );
-  }
-
-  /**
-   * Stands in for an answer whose secret this run lacks. Work that has followed it may have used it up, as with a one-time
-   * code, so the caller is asked again only if the handler looks at it.
-   */
-  private withoutSecrets(record: Operation): unknown {
-    const { run } = this.scope;
-    const { all } = run.fold.journal;
-    const isUsed = ({ position }: Operation): boolean =>
-      all.some((one) => isWork(one) && one.after >= position);
-    const askAgain = (_?: object, property?: unknown): undefined => {
-      if (property === 'then') return;
-      const keys = all
-        .filter((one) => hasGap(one) && !(one.question?.child && isUsed(one)))
-        .map(({ key }) => key);
-      run.conclude(askForSecrets(run.fold, run.secrets?.inputLacks ?? false, keys));
-      throw run.overError();
-    };
-    const value = record.outcome?.value;
-    if (this.ask.child && isUsed(record)) return value;
-    if (!this.ask.contract || !isJsonObject(value) || !isUsed(record)) askAgain();
-    return new Proxy({}, { get: askAgain, has: askAgain as never, ownKeys: askAgain as never });
+    const value = verdict ? keepDefaults(run, this.key, ask.schema, data, verdict.value) : data;
+    return answer && { parts: answer, value, answerer };
   }
 
   /** An answer comes between two runs, so within one a question can only pass its deadline. */

@@ -25,7 +25,7 @@ import { reportError } from './errors.js';
 import { RunOutput } from './output.js';
 import { afterMicrotasks, shieldProcess } from './promises.js';
 import { Replays } from './replays.js';
-import type { RunStart } from './runnable.js';
+import type { RunSecrets } from './run-secrets.js';
 import type { RunServices } from './services.js';
 import { Waits, type WaitsHost } from './waits.js';
 import { WriteQueue, type WriteQueueEvents } from './write-queue.js';
@@ -88,8 +88,8 @@ export class Run implements Watcher, WriteQueueEvents {
   obstacle: string | undefined;
   /** The caller's request that started it, if one did. */
   request: object | undefined;
-  /** What it knows of the secrets, which the log lacks. */
-  secrets: (Pick<RunStart, 'answers' | 'guardsMasks'> & { inputLacks: boolean }) | undefined;
+  /** Set by a skill, as its handler begins. */
+  secrets: RunSecrets | undefined;
   /** Set once the run takes no new work. What is under way may still finish, until it `isOver`. */
   private ending: Conclusion | Interruption | undefined;
   private over = false;

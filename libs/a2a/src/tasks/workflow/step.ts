@@ -16,6 +16,7 @@ import {
 import { mayBeCommitted, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
+import { brokenInWords } from './differences.js';
 import { leavesDoubt, Requests } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
 import { nextAttempt } from './next-attempt.js';
@@ -137,6 +138,8 @@ class Step<T> implements Plan<T> {
 
   valueIn(outcome: Outcome): T {
     const { run } = this;
+    if (outcome.brokeDown && run.kind === 'stored' && run.isOpen)
+      run.stickUnlessWaived([`broken ${this.key}`], () => brokenInWords(this.what), true);
     const message = ([name]: string[]): string =>
       `The result of ${this.what} holds an instance of the ${name}, which is gone. If it was renamed, list it in the module's ` +
       '`classes` under its old name. A2aTasks.resume() goes on with a plain object.';
@@ -153,7 +156,7 @@ class Step<T> implements Plan<T> {
       const failure = { step: name, isUncertain: Boolean(uncertain) };
       const error = stepError(failure, outcome.error, codec, this.original?.value);
       const doubts = uncertain ? [record, ...run.fold.journal.inside(key)] : [];
-      const isCommit = doubts.some(mayBeCommitted);
+      const isCommit = doubts.some((one) => one.undo ?? mayBeCommitted(one));
       // A graph hands a tool's error to its model, which would try again with a new key.
       if (isCommit || (forkOf && doubts.some((one) => one.acts && one.uncertain)))
         commitsOf(run).doubt(key, this.what, error, isCommit);
@@ -275,6 +278,7 @@ class Step<T> implements Plan<T> {
         scope.requests.hasChanges ||
         result.value === undefined ||
         undefined;
+    if ((undo || commit) && !result.threw && scope.requests?.endsInDoubt) ended.brokeDown = true;
     await run.output.busy;
     if (!result.threw) return this.succeeded(ended, result.value as T);
     const { requests } = scope;
@@ -354,7 +358,9 @@ class Step<T> implements Plan<T> {
     }
     this.original = { value: error };
     const made = (journal.operations.get(key)?.attempts ?? 0) + 1;
-    if (made >= attempts || !this.isWorthAnother(error)) return ended;
+    // With no key, another attempt could pay again.
+    const mayRepeat = options.commit && ended.uncertain && ended.takesKey === false && inner.length === 0;
+    if (made >= attempts || mayRepeat || !this.isWorthAnother(error)) return ended;
 
     run.output.withdraw(key);
     const reopened = nextAttempt(run.fold, inner, options.commit);

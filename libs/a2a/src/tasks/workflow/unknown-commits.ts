@@ -27,7 +27,8 @@ export function assertMayEnd(run: Run): Promise<void> | undefined {
  * The commits of one run that may be done without its handler knowing. Such a handler would pay another way, or report
  * that nothing was paid, so it is stopped first. There are three kinds:
  *
- * - _Unchecked_: it has failed in doubt, and the handler has not read the error's `isUncertain`.
+ * - _Unchecked_: it has failed in doubt, and the handler has not read the error's `isUncertain`. Here a step with an
+ *   undo counts too, since nothing undoes one that has no result.
  * - _Left behind_: it has lost a `Promise.race`, or its `Promise.all` has failed, and it goes on all the same. So does a
  *   call to a child, which may come to a commit.
  * - _Skipped_: an earlier run did it, and this one ends without having come to it.

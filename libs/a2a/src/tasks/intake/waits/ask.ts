@@ -10,7 +10,7 @@ import {
   plainAnswersOf,
   saysStop,
 } from '../../questions/index.js';
-import { secretNamesOf } from '../../secrets/index.js';
+import { secretNamesOf, Secrets } from '../../secrets/index.js';
 import type { Draft } from '../draft.js';
 import type { WaitRules } from './rules.js';
 
@@ -26,9 +26,9 @@ export const forAsk: WaitRules = {
       question.schema && understood !== undefined ? await judgeData(question.schema, understood) : asSent;
     if ('problems' in verdict) return draft.askAgain(question, verdict, understood);
     // Only a caller can be asked for a secret again.
-    const hasSecret = question.answeredBy !== 'app' && secretNamesOf(question.schema).length > 0;
-    const data = hasSecret ? draft.secrets.hide(verdict.data) : verdict.data;
-    await draft.receive();
+    const own = new Secrets(question.answeredBy === 'app' ? [] : secretNamesOf(question.schema));
+    const data = own.hide(verdict.data);
+    await draft.receive(false, draft.secrets.hideIn(own.hideIn(sender.message.parts)));
     if (understood !== undefined) draft.add({ type: 'understood', value: data });
     draft.writer.add({ type: 'answer', data, fields: sender.fields });
     draft.run(skill, {
@@ -60,8 +60,7 @@ export const forAuth: WaitRules = {
     const isRepeat = textOf(message.parts) === textOf(draft.fold.input.parts);
     if (from === 'caller' && !isRepeat && saysStop(message.parts))
       return draft.askAgain(question, objection('that reads as a no: cancel the task, or say "yes"', true));
-    draft.secrets = draft.secrets.forStray;
-    await draft.receive();
+    await draft.receiveStray();
     draft.run(skill);
   },
   fits: () => Promise.resolve(false),
