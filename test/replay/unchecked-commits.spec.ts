@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { Controller } from '@nestjs/common';
-import { AgentSkill, TextPart, type StepFailedError, type StepRun, type TaskContext } from 'nest-a2a';
+import {
+  AgentSkill,
+  AuthRequiredException,
+  TextPart,
+  type StepFailedError,
+  type StepRun,
+  type TaskContext,
+} from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { startApp } from '../support/app.js';
 import { DAY, handlerApp, said } from '../support/handler-app.js';
@@ -115,6 +122,7 @@ it('stops a fallback after a step with an undo that is in doubt, unless the catc
   const deposit = (task: TaskContext) => task.step('card', answers(504), { undo: () => undefined });
   const blind = await settled((task) => deposit(task).catch(() => task.step('voucher', voucher)));
   expect([blind.stuck?.message, voucher.mock.calls]).toEqual([expect.stringContaining('may be done'), []]);
+  expect((await settled((task) => deposit(task).catch(() => 'Nothing was held.'))).stuck).toBeDefined();
   const careful = await agent.run((task) => deposit(task).catch((error) => `${error.isUncertain}`));
   expect(said(careful)).toBe('true');
 });
@@ -128,6 +136,17 @@ it.each([
   const work = takesKey ? (step: StepRun) => bank(step.idempotencyKey) : () => bank();
   await agent.run((task) => task.step('pay', work, { commit: true, attempts: 3, backoffMs: 1 }));
   expect(bank).toHaveBeenCalledTimes(attempts);
+});
+
+it('does not send a commit in doubt that takes no key again for new credentials', async () => {
+  const bank = jest.fn(answers(504));
+  const { id } = await agent.run(async (task) => {
+    await task
+      .step('pay', () => bank(), { commit: true })
+      .catch(() => Promise.reject(new AuthRequiredException('Sign in.')));
+  });
+  await agent.send('done', { taskId: id });
+  expect(bank).toHaveBeenCalledTimes(1);
 });
 
 describe('a commit that returns whether its requests went well', () => {

@@ -10,13 +10,14 @@ import {
   type TaskStore,
 } from 'nest-a2a';
 import { connectAgent, defineSkill } from 'nest-a2a/client';
+import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { childDigest } from '../../libs/a2a/src/client/calls/call-names.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
-import { said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
+import { HOUR, said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
 import { crashingStore } from '../support/programs/crashing-store.js';
-import { expireLease } from '../support/shared-store.js';
+import { expireLease, sharedStore } from '../support/shared-store.js';
 
 const password = 'correct horse battery';
 const Login = z.object({ user: z.string(), password: z.string().min(12) });
@@ -32,7 +33,7 @@ let store: TaskStore;
 let app: HandlerApp;
 const others: TestApp[] = [];
 beforeEach(async () => {
-  app = await startHandlerApp({ store: (store = memoryStore()) });
+  app = await startHandlerApp({ store: (store = sharedStore()) });
 });
 afterEach(() => Promise.all([app, ...others.splice(0)].map((one) => one.close())));
 
@@ -101,16 +102,16 @@ it.each([true, false])(
       const given = await task.ask('Log in?', Login.pick({ password: true }));
       if (isUsed) await task.step('check', () => given.password.length);
       await task.ask('Pay?');
-      await task.step('pay', () => sent.push(JSON.stringify(given)), { commit: true });
+      await task.step('pay', () => sent.push(given.password), { commit: true });
     });
     await app.send([{ data: { password } }], { taskId: id });
     expect(said(await app.send('yes', { taskId: id }))).toContain('send again: password');
     expect(said(await app.send('Stop, do not pay this!', { taskId: id }))).toContain('cancel the task');
-    expect((await app.record(id)).steps!.length).toBe(isUsed ? 2 : 0);
+    expect((await app.record(id)).steps!.length).toBe(isUsed ? 1 : 0);
     expect((await app.send([{ data: { password } }], { taskId: id })).status.state).toBe(
       'TASK_STATE_COMPLETED',
     );
-    expect(sent).toEqual([JSON.stringify({ password })]);
+    expect(sent).toEqual([password]);
   },
 );
 
@@ -143,6 +144,86 @@ it('hides only the secret of an answer, so that nothing else can be changed as i
   expect(said(await app.send(remark, { taskId: id }))).toMatch(/again: password .*; confirm/);
   const data = { iban: 'DE02', password, confirm: password };
   expect(said(await app.send([{ data }], { taskId: id }))).toBe(`DE01: ${remark}`);
+});
+
+it.each([true, false])(
+  'never begins a commit twice for a spent answer that it passes on whole: %s',
+  async (commit) => {
+    const [begun, sent] = [jest.fn(), [] as string[]];
+    const { id } = await app.run(async (task) => {
+      const given = await task.ask('Code?', Code);
+      await task.step('verify', () => given.code);
+      await task.ask('Pay?');
+      await task.step('pay', () => (begun(), sent.push(JSON.stringify(given))), { commit });
+    });
+    const data = { code: '730184' };
+    await app.send([{ data }], { taskId: id });
+    await app.send('yes', { taskId: id });
+    if (commit) expect((await app.record(id)).error?.message).toContain('Read that field above the step');
+    else await app.send([{ data }], { taskId: id });
+    expect([begun.mock.calls.length, sent]).toEqual(commit ? [1, []] : [2, [JSON.stringify(data)]]);
+  },
+);
+
+it('asks once more for a secret that was sent again with a typo', async () => {
+  const Checked = Login.refine((given) => given.password.endsWith('battery'), 'is not the password');
+  const { id } = await app.run(async (task) => {
+    const { user } = await task.ask('Log in?', Checked);
+    await task.step('hold', () => 1);
+    return `${user} ${await task.ask('Pay?')}`;
+  });
+  await app.send([{ data: login }], { taskId: id });
+  await app.send('yes', { taskId: id });
+  const send = async (given: string) => said(await app.send([{ data: { password: given } }], { taskId: id }));
+  expect(await send('correct horse batery')).toMatch(/send again[^]*is not the password/);
+  expect(await send(password)).toBe('ana yes');
+});
+
+describe('a stuck task that needs a secret', () => {
+  const sendAgain = (id: string, to = app) =>
+    to.send([{ data: { password } }], { taskId: id, configuration: { returnImmediately: true } });
+
+  it('repeats no commit in doubt, and asks its caller only after a start-up or a resume', async () => {
+    const bank = jest.fn(() => Promise.reject(new Error('It said 504.')));
+    const { id } = await app.run(async (task) => {
+      await task.ask('Log in?', Login);
+      return task.step('pay', () => bank(), { commit: true }).catch(() => 'Not paid.');
+    });
+    await app.send([{ data: login }], { taskId: id, configuration: { returnImmediately: true } });
+    await app.tasks.wait(id);
+    await advanceTime(app.app, HOUR);
+    expect((await app.record(id)).stuck?.message).toMatch(
+      /may be done.*only a start-up or a resume tries it.$/,
+    );
+
+    await app.close();
+    app = await startHandlerApp({ store });
+    await eventually(async () => expect(said(await app.get(id))).toContain('send again'));
+    await sendAgain(id);
+    expect((await app.tasks.wait(id)).stuck?.message).toContain('may be done');
+    await app.tasks.resume(id, { done: { pay: 'Paid.' } });
+    await app.tasks.wait(id);
+    await sendAgain(id);
+    expect([said(await app.ended(id)), bank.mock.calls.length]).toEqual(['Paid.', 1]);
+  });
+
+  it('goes on as the code now is, once it is resumed and has that secret', async () => {
+    let name = 'old';
+    const { id } = await app.run(async (task) => {
+      await task.ask('Log in?', Login);
+      await task.step(name, () => 1);
+      return task.ask('Pay?');
+    });
+    await app.send([{ data: login }], { taskId: id });
+    name = 'new';
+    await app.send('yes', { taskId: id });
+    await sendAgain(id);
+    expect((await app.tasks.wait(id)).stuck).toBeDefined();
+    await app.tasks.resume(id);
+    await app.tasks.wait(id);
+    await sendAgain(id);
+    expect(said(await app.ended(id))).toBe('yes');
+  });
 });
 
 it('hides a bare secret that is sent twice', async () => {
@@ -282,6 +363,21 @@ describe('between agents', () => {
     const send = async () => said(await app.send([{ data: { code: '730184' } }], { taskId: id }));
     expect(await send()).toContain('send again: code.');
     expect(await send()).toBe('SKU-1 21 730184');
+  });
+
+  it('knows a call again on a run that lacks a code which its words happen to hold', async () => {
+    const { client } = await portal();
+    const { id } = await app.run(async (parent) => {
+      const given = await parent.ask('Code?', Code);
+      await parent.step('verify', () => given.code);
+      const { text } = await client.send(
+        { text: 'Order 17301845', data: login },
+        { parent, skillId: 'check' },
+      );
+      return `${text} ${await parent.ask('Done?')}`;
+    });
+    await app.send([{ data: { code: '730184' } }], { taskId: id });
+    expect(said(await app.send('yes', { taskId: id }))).toBe('21 yes');
   });
 
   it('passes a secret down, and needs it no more after that', async () => {

@@ -9,6 +9,8 @@ interface Timer {
 export class Clock {
   /** The time that a test is moving the clock to. */
   horizon = 0;
+  /** When the app was made, by the real time. */
+  readonly startedAt = Date.now();
   private aheadMs = 0;
   private readonly timers = new Set<Timer>();
 

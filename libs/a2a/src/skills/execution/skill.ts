@@ -125,7 +125,7 @@ export class Skill implements Runnable {
     const isLacking = input.lacksSecret(json);
     const { answers, guardsMasks } = start;
     if (isLacking || this.takesTask)
-      run.secrets = new RunSecrets(run, { answers, guardsMasks }, { schema: input.schema, json });
+      run.secrets = new RunSecrets(run, { answers, guardsMasks }, input.schema);
     if (isLacking && run.kind !== 'dry-run') return run.secrets?.ask();
     const needsRequest = definition.route?.needsRequest;
     if (needsRequest && !live) {

@@ -18,6 +18,7 @@ import type { EndedTask } from './ended-task.js';
 
 const CUT_SHORT = 'it was cut short, so it may have had its effect';
 const LOST = `${CUT_SHORT} (should its process still finish it, it is undone then)`;
+const WITHOUT_SECRETS = 'That run had no secrets, so check a secret only inside a step.';
 const ATTEMPTS = 10;
 const FIRST_PAUSE_MS = 1000;
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -58,12 +59,12 @@ export async function undoSteps(
     const fold = skill && (await log.load(task.fold));
     if (!fold || closing.aborted) return catalog.isRemoved(agentId, ref);
     // A guarded mask is no string, so the handler may not get as far with it.
-    const guarded =
-      skill.input.lacksSecret(fold.data) || fold.journal.all.some(hasGap)
-        ? (await replayForHooks(skill, fold.copy(), services, { guardsMasks: true })).hooks
-        : [];
+    const lacksSecret = skill.input.lacksSecret(fold.data) || fold.journal.all.some(hasGap);
+    const guarded = lacksSecret
+      ? (await replayForHooks(skill, fold.copy(), services, { guardsMasks: true })).hooks
+      : [];
     const replayed = await replayForHooks(skill, fold, services);
-    obstacle = replayed.obstacle;
+    obstacle = lacksSecret ? `${WITHOUT_SECRETS} ${replayed.obstacle ?? ''}`.trim() : replayed.obstacle;
     for (const [key, found] of [...guarded, ...replayed.hooks]) {
       if (!hooks.has(key)) hooks.set(key, found);
       // A step that has become a commit since it was done is one all the same.

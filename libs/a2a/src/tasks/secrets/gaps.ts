@@ -1,4 +1,5 @@
 import { textOf } from '../../content/parts.js';
+import { simplified } from '../../contracts/index.js';
 import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Question } from '../format/index.js';
 import { nextQuestionId } from '../questions/index.js';
@@ -21,10 +22,14 @@ export function hasGap({ question, outcome }: Operation): boolean {
 }
 
 /** The gaps in the input and in the answers with these keys, by the names under which they are asked for. */
-function gapsOf({ data, journal }: TaskFold, inputLacks: boolean, keys: string[]): Map<string, Gap> {
+function gapsOf(
+  { data, journal }: TaskFold,
+  inputSchema: JsonObject | undefined,
+  keys: string[],
+): Map<string, Gap> {
   const gaps = new Map<string, Gap>();
   const answers = keys.flatMap((key) => journal.operations.get(key) ?? []);
-  for (const answer of inputLacks ? [undefined, ...answers] : answers) {
+  for (const answer of secretNamesOf(inputSchema).length > 0 ? [undefined, ...answers] : answers) {
     const value = (answer ? answer.outcome?.value : data) ?? null;
     const fields = isJsonObject(value) ? Object.entries(value) : [[undefined, value] as const];
     for (const [field, stored = null] of fields) {
@@ -41,10 +46,18 @@ export function sendAgain(fields: string[]): string {
   return `Secrets are not stored. To go on, send again: ${fields.join('; ')}.`;
 }
 
-export function secretsQuestion(fold: TaskFold, inputLacks: boolean, answerKeys: string[]): Question {
-  const gaps = [...gapsOf(fold, inputLacks, answerKeys)];
-  const schemaOf = ({ stored }: Gap): JsonObject =>
-    stored === HIDDEN ? { type: ['string', 'number'], writeOnly: true } : { writeOnly: true };
+export function secretsQuestion(
+  fold: TaskFold,
+  inputSchema: JsonObject | undefined,
+  answerKeys: string[],
+): Question {
+  const gaps = [...gapsOf(fold, inputSchema, answerKeys)];
+  const schemaOf = ({ answer, field, stored }: Gap): JsonObject => {
+    const root = (answer ? answer.question?.schema : inputSchema) ?? {};
+    const declared = field === undefined ? root : objectOf(simplified(root, root).schema.properties)[field];
+    const { type = ['string', 'number'] } = simplified(declared, root).schema;
+    return stored === HIDDEN ? { type, writeOnly: true } : { writeOnly: true };
+  };
   const inWords = gaps.map(([name, { answer, stored }]) => {
     const asked =
       answer && ` (asked as ${JSON.stringify(textOf(answer.question?.prompt ?? []).slice(0, 80))})`;
@@ -68,12 +81,12 @@ export function secretsQuestion(fold: TaskFold, inputLacks: boolean, answerKeys:
 /** The input and the answers that the question asks about, with the secrets that were `sent`. */
 export function fillGaps(
   fold: TaskFold,
-  inputLacks: boolean,
+  inputSchema: JsonObject | undefined,
   { answerKeys = [] }: Question,
   sent: JsonObject,
 ): Map<Operation | undefined, JsonValue> {
   const filled = new Map<Operation | undefined, JsonValue>();
-  for (const [name, { answer, field, stored }] of gapsOf(fold, inputLacks, answerKeys)) {
+  for (const [name, { answer, field, stored }] of gapsOf(fold, inputSchema, answerKeys)) {
     const whole = filled.get(answer) ?? (answer ? answer.outcome?.value : fold.data);
     const value = withSecrets(stored, sent[name]);
     filled.set(answer, field === undefined ? value : { ...objectOf(whole), [field]: value });

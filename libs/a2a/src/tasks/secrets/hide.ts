@@ -90,17 +90,6 @@ export class Secrets {
     private readonly isUnknown?: (name: string) => boolean,
   ) {}
 
-  /** The values of the secrets that this JSON has. */
-  static of(schema: JsonObject | undefined, json: JsonValue | undefined): Set<unknown> {
-    const secrets = new Secrets(secretNamesOf(schema));
-    secrets.hide(json);
-    return secrets.values;
-  }
-
-  add(values: Iterable<unknown>): void {
-    for (const value of values) this.values.add(value);
-  }
-
   /**
    * Gives the value itself if it has no secret. Another field with the same value stays, since what is hidden is asked for
    * again, and could then be changed.

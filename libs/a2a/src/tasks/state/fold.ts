@@ -298,7 +298,9 @@ export class TaskFold {
   private applyStatus(entry: StatusEntry): void {
     this.status = entry.status;
     this.error = entry.error;
-    if (this.stuck && !isActive(entry.status.state)) this.stuck = undefined;
+    // An operator's resume holds for the run that gets its secrets.
+    const isResumed = this.stuck?.asCodeIs && entry.question?.forSecrets;
+    if (this.stuck && !isActive(entry.status.state) && !isResumed) this.stuck = undefined;
     this.applyQuestion(entry);
   }
 
@@ -316,7 +318,7 @@ export class TaskFold {
       journal.asked(question, this.suspendedAt ?? Date.parse(status.timestamp ?? ''));
     } else if (this.hasOperations) {
       // New credentials or new input may mend what has just failed.
-      this.journal.reopen(this.journal.lastErrors());
+      if (!question.forSecrets) this.journal.reopen(this.journal.lastErrors());
       this.runEnded();
     }
   }

@@ -3,6 +3,7 @@ export { applyArtifactUpdate, copyArtifact, joinText, mergeArtifact } from './ar
 export { audienceOf, escalatesAt, openAssignment, pendingNotices, type PendingNotice } from './assignment.js';
 export { TaskFold, type Awaited, type ResumePoint } from './fold.js';
 export {
+  couldPayTwice,
   hasFailed,
   IN_PASSING,
   isDone,

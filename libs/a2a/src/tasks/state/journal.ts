@@ -147,6 +147,13 @@ export function mayBeCommitted(operation: Operation): boolean {
   return Boolean(operation.commit) && mayHaveEffect(operation);
 }
 
+/** Whether it is a commit in doubt that has no idempotency key to guard another attempt. */
+export function couldPayTwice(
+  step: Pick<Operation, 'commit' | 'uncertain' | 'takesKey' | 'hasInner'>,
+): boolean {
+  return Boolean(step.commit && step.uncertain && step.takesKey === false && !step.hasInner);
+}
+
 /** What the log says of a handler's operations. */
 export class Journal {
   /** In the order in which they were first recorded. */
@@ -211,7 +218,7 @@ export class Journal {
 
   /** The keys of the errors that nothing has followed, which are forgotten once their cause may be gone. */
   lastErrors(): string[] {
-    return this.lastFailures().flatMap(({ key, outcome }) => (outcome?.error ? key : []));
+    return this.lastFailures().flatMap((one) => (one.outcome?.error && !couldPayTwice(one) ? one.key : []));
   }
 
   /** Whether nothing but questions, and work that failed for certain, depends on the task's input. */

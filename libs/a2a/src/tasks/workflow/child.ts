@@ -88,7 +88,9 @@ export class ChildOperations {
     const hidden = this.run.secrets?.hideIn(parts) ?? parts;
     const whole = digestOf(parts);
     // Format 1 knew a call by all that it sent.
-    const isWhole = hidden === parts || this.run.fold.journal.all.some(({ key }) => key.includes(whole));
+    const isWhole =
+      hidden.every(({ data }, index) => data === parts[index]?.data) ||
+      this.run.fold.journal.all.some(({ key }) => key.includes(whole));
     return isWhole ? whole : digestOf(hidden);
   }
 

@@ -106,7 +106,7 @@ class Asking implements Plan<Reply> {
       contract && ((json: JsonValue) => parseForRun(run, [this.key, outcome?.value], contract, json, at));
     if (answer && secrets && secrets.answer(this.key) === undefined && hasGap(record)) {
       discardContent(ask.content);
-      if (judges) return { parts: answer, value: secrets.lacking(record, !contract) };
+      if (judges) return { parts: answer, value: secrets.lacking(record, scope) };
       return {
         parts: answer,
         value: parse ? secrets.guarded(await secrets.parseMasked(data ?? null, parse)) : data,
@@ -114,6 +114,9 @@ class Asking implements Plan<Reply> {
     }
     const verdict = answer && (await parse?.(data ?? null));
     if (verdict && !verdict.ok) {
+      // A secret that was sent again may have a typo.
+      if (secrets?.answer(this.key) !== undefined && run.fold.question?.forSecrets)
+        secrets.askAgain(record, verdict);
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;
     }

@@ -1,13 +1,13 @@
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
+import { UsageError } from '../exceptions.js';
 import type { StatusEntry } from '../format/index.js';
-import { questionEntry } from '../questions/index.js';
+import { questionEntry, type Objection } from '../questions/index.js';
 import {
   guardStandIns,
   hasGap,
   HIDDEN,
-  lacksSecret,
   parseMasked,
   secretNamesOf,
   Secrets,
@@ -18,24 +18,26 @@ import { isWork, type Operation } from '../state/index.js';
 import type { Conclusion } from './ending.js';
 import type { Run } from './run.js';
 import type { RunStart } from './runnable.js';
+import type { Scope } from './scope.js';
+
+const ONLY_THEN = 'It needs its secrets again, so only a start-up or a resume tries it.';
 
 /** The secrets that one run has, and what it does about those that it lacks. */
 export class RunSecrets {
   private readonly standIns = new Set<unknown>();
+  /** The answers that the handler has been given without their secrets. */
+  private readonly spent = new Set<Operation>();
 
-  /** `json` is the input as the run has it. */
   constructor(
     private readonly run: Run,
-    private readonly start: Pick<RunStart, 'answers' | 'guardsMasks'> = {},
-    private readonly input: { schema?: JsonObject; json?: JsonValue } = {},
+    private readonly start: Pick<RunStart, 'answers' | 'guardsMasks'>,
+    private readonly inputSchema: JsonObject | undefined,
   ) {}
 
   /** The names of the secret fields of the input, and of the answers so far. */
   get names(): string[] {
     const { all } = this.run.fold.journal;
-    return [this.input.schema, ...all.map((one) => one.answer && one.question?.schema)].flatMap(
-      secretNamesOf,
-    );
+    return [this.inputSchema, ...all.map((one) => one.answer && one.question?.schema)].flatMap(secretNamesOf);
   }
 
   /** The answer with its secrets, if this run has them. */
@@ -43,32 +45,61 @@ export class RunSecrets {
     return this.start.answers?.get(key);
   }
 
-  /** Ends the run by asking for the secrets of the input, of the answer that is `wanted`, and of those that it is sure to need. */
-  ask(wanted?: Operation): Conclusion {
-    const { fold } = this.run;
+  /**
+   * Ends the run by asking for the secrets of the input, of the answer that is `wanted`, and of those that it is sure to need.
+   * A stuck task troubles its caller only once something may have changed.
+   */
+  ask(wanted?: Operation, against?: Objection): Conclusion {
+    const { fold, services } = this.run;
+    const { stuck, actions } = fold;
+    if (stuck && Math.max(services.clock.startedAt, actions.at(-1)?.at ?? 0) < stuck.since) {
+      const message = stuck.message.endsWith(ONLY_THEN) ? stuck.message : `${stuck.message} ${ONLY_THEN}`;
+      return { kind: 'stuck', message, risks: stuck.risks };
+    }
     // A handler that has read one spent answer after another would otherwise cost a question for each.
-    const wantsAll = wanted && fold.question?.forSecrets;
+    const wantsAll = wanted && !against && fold.question?.forSecrets;
     const isNeeded = (one: Operation): unknown =>
       one === wanted || this.answer(one.key) || !this.isSpent(one) || (wantsAll && !one.question?.child);
     const keys = fold.journal.all.filter((one) => hasGap(one) && isNeeded(one)).map(({ key }) => key);
-    const inputLacks = secretNamesOf(this.input.schema).length > 0 && lacksSecret(fold.data);
-    const question = (): StatusEntry => questionEntry(fold, secretsQuestion(fold, inputLacks, keys));
+    const question = (): StatusEntry =>
+      questionEntry(fold, secretsQuestion(fold, this.inputSchema, keys), against);
     return { kind: 'asking', about: 'auth', question };
   }
 
-  /** What a handler gets for an answer whose secrets this run lacks. Only to look at a spent one ends the run, as any other does at once. */
-  lacking(record: Operation, isReadAtOnce: boolean): unknown {
+  askAgain(wanted: Operation, against?: Objection): never {
+    this.run.conclude(this.ask(wanted, against));
+    throw this.run.overError();
+  }
+
+  /** What the handler of this scope gets for an answer whose secrets the run lacks. A spent one is asked for only if it is looked at. */
+  lacking(record: Operation, scope: Scope): unknown {
     const { run } = this;
-    const askAgain = (_?: object, property?: unknown): undefined => {
+    if (!this.isSpent(record)) this.askAgain(record);
+    if (record.question?.child) return record.outcome?.value;
+    this.spent.add(record);
+    const look = (_?: object, property?: unknown): undefined => {
       if (property === 'then') return;
       if (run.isOver) throw usesSecret();
-      run.conclude(this.ask(record));
-      throw run.overError();
+      // To end the run here would have that work begin again, though it may have had its effect.
+      if (scope.current.keys?.some((key) => run.hooks.has(key)))
+        throw new UsageError(
+          'A step with a commit or an undo reads a secret of an earlier answer, which is not stored. Read that field above the step, so that the caller is asked again first.',
+        );
+      this.askAgain(record);
     };
-    if (!this.isSpent(record) || (isReadAtOnce && !record.question?.child)) askAgain();
-    return isReadAtOnce
-      ? record.outcome?.value
-      : new Proxy({}, { get: askAgain, has: askAgain as never, ownKeys: askAgain as never });
+    return new Proxy({}, { get: look, has: look as never, ownKeys: look as never });
+  }
+
+  /** For a step that must not begin twice: asks first if its code names a field of a spent answer, and of no fresh one. */
+  beforeWork(work: object): void {
+    if (this.spent.size === 0) return;
+    const words = new Set(String(work).split(/\W+/));
+    for (const fresh of this.start.answers?.values() ?? [])
+      for (const name in Object(fresh)) words.delete(name);
+    const named = [...this.spent].findLast(({ outcome }) =>
+      Object.keys(Object(outcome?.value)).some((name) => words.has(name)),
+    );
+    if (named) this.askAgain(named);
   }
 
   /** For a dry run, which cannot ask. */
@@ -83,15 +114,12 @@ export class RunSecrets {
     return this.start.guardsMasks ? guardStandIns(value, this.standIns, this.run) : value;
   }
 
-  /** The parts without this run's secrets, nor any field that is named as a password. */
+  /** The parts with no data in the fields that are the input's secrets, or are named as a password. It is the same on every run. */
   hideIn(parts: Part[]): Part[] {
-    const { operations } = this.run.fold.journal;
-    const secrets = new Secrets([], (name) => /password$/i.test(name));
-    secrets.add(this.standIns);
-    secrets.add(Secrets.of(this.input.schema, this.input.json));
-    for (const [key, whole] of this.start.answers ?? [])
-      secrets.add(Secrets.of(operations.get(key)?.question?.schema, whole));
-    return secrets.hideIn(parts);
+    const secrets = new Secrets(secretNamesOf(this.inputSchema).filter(Boolean), (name) =>
+      /password$/i.test(name),
+    );
+    return parts.map((part) => (part.data === undefined ? part : { ...part, data: secrets.hide(part.data) }));
   }
 
   /** Work has followed it, and it holds nothing but secrets, as a one-time code does, or was for a child. */

@@ -13,7 +13,7 @@ import {
   type EndedEntry,
   type Outcome,
 } from '../format/index.js';
-import { mayBeCommitted, type Operation, type TaskFold } from '../state/index.js';
+import { couldPayTwice, mayBeCommitted, type Operation, type TaskFold } from '../state/index.js';
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
 import { brokenInWords } from './differences.js';
@@ -180,6 +180,7 @@ class Step<T> implements Plan<T> {
   ): Promise<EndedEntry> {
     const { run, key, outer } = this;
     const { clock } = run.services;
+    if (this.options.commit || this.options.undo) run.secrets?.beforeWork(this.work);
     if (record) this.beforeInnerWork = assertSameKey(run, record, this.what, this.traits);
     else if (run.fold.journal.hasDropped || run.replays.isBehind)
       assertHeeded(outer, this, this.options, this.own?.call);
@@ -358,8 +359,7 @@ class Step<T> implements Plan<T> {
     }
     this.original = { value: error };
     const made = (journal.operations.get(key)?.attempts ?? 0) + 1;
-    // With no key, another attempt could pay again.
-    const mayRepeat = options.commit && ended.uncertain && ended.takesKey === false && inner.length === 0;
+    const mayRepeat = couldPayTwice({ ...ended, commit: options.commit, hasInner: inner.length > 0 });
     if (made >= attempts || mayRepeat || !this.isWorthAnother(error)) return ended;
 
     run.output.withdraw(key);

@@ -18,7 +18,7 @@ export function commitsOf(run: Run): UnknownCommits {
 /** Stops a handler whose result may leave out a commit. */
 export function assertMayEnd(run: Run): Promise<void> | undefined {
   const journal = run.fold.hasOperations && run.fold.journal;
-  return journal && journal.commitsBegun + journal.children.size > 0
+  return journal && (journal.hasFailure || journal.commitsBegun + journal.children.size > 0)
     ? commitsOf(run).assertMayEnd()
     : undefined;
 }

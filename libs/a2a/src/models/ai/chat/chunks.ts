@@ -19,6 +19,7 @@ export function questionIn(message: Message) {
     kind,
     promptLength,
     answeredBy,
+    forSecrets,
     problems = readProblems(message.parts),
   } = readMarker(message);
   const said = textOf(message.parts);
@@ -34,6 +35,7 @@ export function questionIn(message: Message) {
     schema: form?.schema,
     isForApp,
     isSignIn: kind === 'auth',
+    isForSecrets: forSecrets !== undefined,
     isForPerson: answeredBy === 'person',
     approval,
   };

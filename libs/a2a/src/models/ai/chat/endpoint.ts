@@ -258,6 +258,7 @@ function answerTo(asked: Message, { message, approval }: ChatRequest): Message |
       'Your last request is waiting. Say "yes" to go on with it, or "no".',
     );
   }
+  if (question.isForSecrets && saysStop(message.parts)) return undefined;
   if (question.approval && plainAnswer(question.schema, message.parts) === undefined) return undefined;
   if (!question.isForPerson) return message;
   const text = textOf(message.parts);

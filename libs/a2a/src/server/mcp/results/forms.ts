@@ -1,5 +1,6 @@
 import { inputRequired, inputResponse, type InputRequests } from '@modelcontextprotocol/server';
 import { digest, givenKey, type Question } from '../../../tasks/format/index.js';
+import { secretNamesOf } from '../../../tasks/secrets/index.js';
 import { answerPart, readAnswers } from '../../../wire/extensions/structured-input.js';
 import { isJsonObject, parsedIfJson, pointerKeys, type JsonObject } from '../../../wire/json.js';
 import { problemInWords, type Problem } from '../../../wire/problem.js';
@@ -25,7 +26,11 @@ export function hasFile(question: Question | undefined): boolean {
 /** The form with which a call asks, if one holds the open question. Any other question goes to the model. */
 export function formsInCall(snapshot: Snapshot): Form[] {
   const { question } = snapshot;
-  if (!isForUser(question) || (question.kind !== 'ask' && question.kind !== 'confirm')) return [];
+  if (
+    !isForUser(question) ||
+    (question.kind !== 'ask' && question.kind !== 'confirm' && !question.forSecrets)
+  )
+    return [];
   const fields = fieldsFor(question.schema ?? TEXT);
   const key = givenKey(question.key) || question.id;
   return fields ? [{ ...fields, key, message: messageOf(question, problemsOf(snapshot)) }] : [];
@@ -50,7 +55,8 @@ export function formsInTask(snapshot: Snapshot): Form[] {
     );
   const fields = fieldsFor(schema);
   if (fields) return form(fields);
-  const sections = sectionsFor(schema);
+  // The history would not keep the secrets of the forms that came first.
+  const sections = secretNamesOf(schema).length === 0 && sectionsFor(schema);
   if (sections) return openSections(snapshot, question, sections);
   const read = ({ answer = null }: JsonObject) => parsedIfJson(answer);
   return form({ ...fieldsFor(TEXT)!, read }, `Answer with JSON of this schema: ${JSON.stringify(schema)}`);

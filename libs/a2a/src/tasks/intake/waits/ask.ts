@@ -25,11 +25,12 @@ export const forAsk: WaitRules = {
     const verdict =
       question.schema && understood !== undefined ? await judgeData(question.schema, understood) : asSent;
     if ('problems' in verdict) return draft.askAgain(question, verdict, understood);
-    // Only a caller can be asked for a secret again.
-    const own = new Secrets(question.answeredBy === 'app' ? [] : secretNamesOf(question.schema));
-    const data = own.hide(verdict.data);
+    const own = new Secrets(secretNamesOf(question.schema));
+    const hidden = own.hide(verdict.data);
+    // Only a caller can be asked for a secret again, and a graph's checkpointer keeps its answers anyway.
+    const data = question.answeredBy === 'app' || (question.open && !question.child) ? verdict.data : hidden;
     await draft.receive(false, draft.secrets.hideIn(own.hideIn(sender.message.parts)));
-    if (understood !== undefined) draft.add({ type: 'understood', value: data });
+    if (understood !== undefined) draft.add({ type: 'understood', value: hidden });
     draft.writer.add({ type: 'answer', data, fields: sender.fields });
     draft.run(skill, {
       answers: data === verdict.data ? undefined : new Map([[question.key ?? '', verdict.data ?? null]]),

@@ -15,7 +15,7 @@ export async function takeSecrets(draft: Draft, question: Question, skill: Runna
   const { parts } = sender.message;
   // Bare words are no secret: they may be a "no".
   const sent = objectOf(valueOf(answerData(parts, limits)));
-  const filled = fillGaps(fold, skill.input.lacksSecret(fold.data), question, sent);
+  const filled = fillGaps(fold, skill.input.schema, question, sent);
   const value = filled.get(undefined);
   const against =
     misaddressed(question, parts) ??
