@@ -313,6 +313,39 @@ describe('runAgent', () => {
     expect([ran, String(models.results[0]).includes('may be done')]).toEqual([sent, status !== 402]);
   });
 
+  describe.each([false, true])('a tool that gives its error as a result, with a step: %s,', (hasStep) => {
+    it.each([
+      [504, ['1']],
+      [402, ['1', '1']],
+    ])('is repeated after a %d only if it had no effect', async (status, sent) => {
+      const bank = await loopbackServer((request, response) => {
+        ran.push(request.url!.slice(1));
+        response.writeHead(status).end();
+      });
+      handler = (task) => {
+        const post = (id: number, key = '') =>
+          fetch(`${bank.url}/${id}`, { method: 'POST', headers: { key } }).then(() =>
+            Promise.reject(new Error('Not paid.')),
+          );
+        const execute = ({ id }: { id: number }) =>
+          (hasStep ? task.step('pay', (step) => post(id, step.idempotencyKey)) : post(id)).catch(
+            ({ message }) => ({ error: message }),
+          );
+        return runAgent(
+          { model: modelAt(models, 'OpenAI Chat'), tools: { pay: tool({ inputSchema, execute }) } },
+          task,
+        );
+      };
+      models.script(calling('pay', { id: 1 }), calling('pay', { id: 1 }), { text: 'Done.' });
+
+      await app.send('Go').finally(() => bank.close());
+      expect([ran, /Not paid[^]*may be done/.test(String(models.results[0]))]).toEqual([
+        sent,
+        status === 504,
+      ]);
+    });
+  });
+
   it("tells the model of its own mistakes and of a tool's error, which a rerun does not repeat", async () => {
     const flaky = tool({
       inputSchema,

@@ -4,7 +4,7 @@ import type { JSONValue, Tool, ToolCallRepairFunction, ToolSet } from 'ai';
 import { isRunOver, TaskException, UsageError } from '../../tasks/exceptions.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { DOUBT_WORDS, isInDoubt } from '../../tasks/state/index.js';
-import { mayHaveActed, ownStep, recordOfStep } from '../../tasks/workflow/index.js';
+import { hidesDoubt, mayHaveActed, ownStep, recordOfStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import { asJson, jsonOf } from './answer-record.js';
 import type { Approvals } from './approvals.js';
@@ -150,19 +150,24 @@ async function call(
       if (isRepeat()) return NOT_REPEATED;
       try {
         const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
-        return { output: await traced(`execute_tool ${name}`, { attributes }, run) };
+        const output = await traced(`execute_tool ${name}`, { attributes }, run);
+        // Many tools give their errors as results.
+        return hidesDoubt(task) ? inDoubt(JSON.stringify(jsonOf(output))) : { output };
       } catch (error) {
         if (signal.aborted || isForTheTask(error)) throw error;
         const message = errorInWords(error);
         new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
-        if (!wasCutShort && !mayHaveActed(task, error)) return { error: message };
-        return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
+        return wasCutShort || mayHaveActed(task, error) ? inDoubt(message) : { error: message };
       }
     },
     { judge, isWatched: true, acts: hasEffect },
   );
   if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.add(name, parsed);
   return outcome;
+}
+
+function inDoubt(message: string): ToolOutcome {
+  return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
 }
 
 /** For a tool that does not say how a model is to see its result. */

@@ -8,7 +8,7 @@ import type { JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 import { ownerOf, type Owner } from '../caller.js';
 import { digest, stepLabel, type WatchedChild } from '../format/index.js';
-import type { Operation } from '../state/index.js';
+import { isInDoubt, type Operation } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { StepOptions, TaskContext } from '../task-context.js';
 import { RunContext, scopeOf } from './context.js';
@@ -87,6 +87,13 @@ export function recordOfStep(task: TaskContext, name: string): Operation | undef
 /** Within a step that is watched: whether its work, which threw this error, may have had its effect. */
 export function mayHaveActed(task: TaskContext, error: unknown): boolean {
   return leavesDoubt(error) || Boolean(scopeOf(task).requests?.leaveDoubt(error, false));
+}
+
+/** The same for work that has returned: whether it has caught such an error, and done nothing since. */
+export function hidesDoubt(task: TaskContext): boolean {
+  const { run, keys = [], requests } = scopeOf(task);
+  const last = run.fold.journal.inside(keys.at(-1) ?? '').at(-1);
+  return Boolean(requests?.endsInDoubt || (last?.acts && isInDoubt(last)));
 }
 
 /** Awaits what is not recorded as the task's own, so that the time it takes does not change the order of the handler's branches. */

@@ -13,6 +13,7 @@ export { storedFileId } from './attachments.js';
 export { Branches, type Branch } from './branches.js';
 export {
   filesOf,
+  hidesDoubt,
   inOrder,
   inputOf,
   mayHaveActed,
