@@ -138,16 +138,24 @@ it.each([
   expect(bank).toHaveBeenCalledTimes(attempts);
 });
 
-it('does not send a commit in doubt that takes no key again for new credentials', async () => {
-  const bank = jest.fn(answers(504));
-  const { id } = await agent.run(async (task) => {
-    await task
-      .step('pay', () => bank(), { commit: true })
-      .catch(() => Promise.reject(new AuthRequiredException('Sign in.')));
-  });
-  await agent.send('done', { taskId: id });
-  expect(bank).toHaveBeenCalledTimes(1);
-});
+it.each([
+  [{ force: true }, 2],
+  [{ done: { pay: 'Paid.' } }, 1],
+])(
+  'is stuck before new credentials repeat a commit in doubt that takes no key, until %j',
+  async (options, calls) => {
+    const bank = jest.fn().mockImplementationOnce(answers(504)).mockReturnValue('Paid.');
+    const { task, stuck } = await settled((own) =>
+      own
+        .step('pay', () => bank(), { commit: true })
+        .catch(() => Promise.reject(new AuthRequiredException('Sign in.'))),
+    );
+    expect(stuck?.message).toContain('asks for credentials');
+    await agent.tasks.resume(task.id, options);
+    if ((await agent.tasks.wait(task.id)).question) await agent.send('done', { taskId: task.id });
+    expect([said(await agent.ended(task.id)), bank.mock.calls.length]).toEqual(['Paid.', calls]);
+  },
+);
 
 describe('a commit that returns whether its requests went well', () => {
   it.each([

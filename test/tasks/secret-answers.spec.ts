@@ -6,6 +6,7 @@ import {
   CurrentTask,
   DataPart,
   memoryStore,
+  type StepRun,
   type TaskContext,
   type TaskStore,
 } from 'nest-a2a';
@@ -146,24 +147,50 @@ it('hides only the secret of an answer, so that nothing else can be changed as i
   expect(said(await app.send([{ data }], { taskId: id }))).toBe(`DE01: ${remark}`);
 });
 
-it.each([true, false])(
-  'never begins a commit twice for a spent answer that it passes on whole: %s',
-  async (commit) => {
-    const [begun, sent] = [jest.fn(), [] as string[]];
+describe('a commit that reads a spent answer', () => {
+  const data = { code: '730184' };
+  async function paying(pay: (given: object) => (step: StepRun) => unknown) {
     const { id } = await app.run(async (task) => {
       const given = await task.ask('Code?', Code);
       await task.step('verify', () => given.code);
       await task.ask('Pay?');
-      await task.step('pay', () => (begun(), sent.push(JSON.stringify(given))), { commit });
+      return task.step('pay', pay(given), { commit: true });
     });
-    const data = { code: '730184' };
     await app.send([{ data }], { taskId: id });
     await app.send('yes', { taskId: id });
-    if (commit) expect((await app.record(id)).error?.message).toContain('Read that field above the step');
-    else await app.send([{ data }], { taskId: id });
-    expect([begun.mock.calls.length, sent]).toEqual(commit ? [1, []] : [2, [JSON.stringify(data)]]);
-  },
-);
+    return id;
+  }
+
+  it('as it begins has the caller asked again, and does not count as begun', async () => {
+    const pay = (given: object) => () => JSON.stringify(given);
+    expect(said(await app.send([{ data }], { taskId: await paying(pay) }))).toBe(JSON.stringify(data));
+    const { status } = await app.result('CancelTask', { id: await paying(pay) });
+    expect([status.state, status.message?.metadata]).toEqual(['TASK_STATE_CANCELED', undefined]);
+  });
+
+  it('later on begins again with its key', async () => {
+    const keys: string[] = [];
+    const id = await paying(
+      (given) => async (step) => (
+        await Promise.resolve(keys.push(step.idempotencyKey)),
+        JSON.stringify(given)
+      ),
+    );
+    expect([said(await app.send([{ data }], { taskId: id })), keys]).toEqual([
+      JSON.stringify(data),
+      [keys[0], keys[0]],
+    ]);
+  });
+
+  it('later on fails if it takes no key, and is not repeated', async () => {
+    const bank = jest.fn(() => Promise.resolve());
+    const id = await paying((given) => async () => (await bank(), JSON.stringify(given)));
+    expect([(await app.record(id)).error?.message, bank.mock.calls.length]).toEqual([
+      expect.stringContaining('Read that field above the step'),
+      1,
+    ]);
+  });
+});
 
 it('asks once more for a secret that was sent again with a typo', async () => {
   const Checked = Login.refine((given) => given.password.endsWith('battery'), 'is not the password');
@@ -205,6 +232,20 @@ describe('a stuck task that needs a secret', () => {
     await app.tasks.wait(id);
     await sendAgain(id);
     expect([said(await app.ended(id)), bank.mock.calls.length]).toEqual(['Paid.', 1]);
+  });
+
+  it('is so, and asks no more, where a deploy wants another field of that answer', async () => {
+    let schema: z.ZodObject = Login;
+    const { id } = await app.run(async (task) => {
+      await task.ask('Log in?', schema);
+      await task.step('hold', () => 1);
+      return task.ask('Pay?');
+    });
+    await app.send([{ data: login }], { taskId: id });
+    schema = Login.extend({ branch: z.string() });
+    await app.send('yes', { taskId: id });
+    await sendAgain(id);
+    expect((await app.tasks.wait(id)).stuck?.message).toContain('does not fit');
   });
 
   it('goes on as the code now is, once it is resumed and has that secret', async () => {
@@ -378,6 +419,18 @@ describe('between agents', () => {
     });
     await app.send([{ data: { code: '730184' } }], { taskId: id });
     expect(said(await app.send('yes', { taskId: id }))).toBe('21 yes');
+  });
+
+  it("knows a call again that holds an answer's code, though a fresh one is sent", async () => {
+    const { client } = await portal();
+    const { id } = await app.run(async (parent) => {
+      const { code } = await parent.ask('Code?', Code);
+      const { text } = await client.send({ data: { ...login, code } }, { parent, skillId: 'check' });
+      return `${text} ${await parent.ask('Done?')}`;
+    });
+    await app.send([{ data: { code: '111111' } }], { taskId: id });
+    await app.send('yes', { taskId: id });
+    expect(said(await app.send([{ data: { code: '333333' } }], { taskId: id }))).toBe('21 yes');
   });
 
   it('passes a secret down, and needs it no more after that', async () => {

@@ -21,6 +21,7 @@ export async function advanceTime(
   if (!(ms >= 0 && ms < Infinity))
     throw new TypeError(`advanceTime takes milliseconds, 0 or more, not ${ms}.`);
   const runtimes = [...new Set([app].flat())].map((one) => one.get(Runtime));
+  if (runtimes.length === 0) throw new TypeError('advanceTime takes an app, or a list of at least one.');
   const clocks = runtimes.map(({ engine }) => engine.services.clock);
   const busy = (): number => runtimes.reduce((sum, runtime) => sum + workOf(runtime), 0);
   const isAnyQueued = async (): Promise<boolean> =>

@@ -118,7 +118,7 @@ async function earlierMessages(
   for (const head of earlier.slice(0, MAX_TASKS)) {
     const { turns = [], rounds = [], isOpen, mayHavePaid } = (await log.view(head, read)) ?? {};
     for (const { toolName, input, outcome } of rounds.flat()) {
-      const isInDoubt = outcome ? outcome.error !== undefined && outcome.isUncertain : mayHavePaid;
+      const isInDoubt = outcome ? outcome.isUncertain : mayHavePaid;
       if (isInDoubt && Object.hasOwn(tools, toolName))
         await inDoubt.addWritten(toolName, tools[toolName] as Tool, input);
     }

@@ -15,7 +15,9 @@ type Execute = NonNullable<Tool['execute']>;
 type CallOptions = Parameters<Execute>[1];
 
 /** What a tool call came to. Stored as a step's result. An error is for the model to read. */
-export type ToolOutcome = { output?: unknown; error?: undefined } | { error: string; isUncertain?: boolean };
+export type ToolOutcome = ({ output?: unknown; error?: undefined } | { error: string }) & {
+  isUncertain?: boolean;
+};
 
 /** Runs a tool that keeps its own records, outside any step. `name` is the same in every run. */
 export type SelfRecording = (input: never, task: TaskContext, name: string) => Promise<ToolOutcome>;
@@ -152,22 +154,19 @@ async function call(
         const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
         const output = await traced(`execute_tool ${name}`, { attributes }, run);
         // Many tools give their errors as results.
-        return hidesDoubt(task) ? inDoubt(JSON.stringify(jsonOf(output))) : { output };
+        return hidesDoubt(task) ? { output, isUncertain: true } : { output };
       } catch (error) {
         if (signal.aborted || isForTheTask(error)) throw error;
         const message = errorInWords(error);
         new Logger('runAgent').warn(`Task ${task.id}: the tool ${name} failed: ${message}`);
-        return wasCutShort || mayHaveActed(task, error) ? inDoubt(message) : { error: message };
+        if (!wasCutShort && !mayHaveActed(task, error)) return { error: message };
+        return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
       }
     },
     { judge, isWatched: true, acts: hasEffect },
   );
-  if (outcome.error !== undefined && outcome.isUncertain) loop.inDoubt.add(name, parsed);
+  if (outcome.isUncertain) loop.inDoubt.add(name, parsed);
   return outcome;
-}
-
-function inDoubt(message: string): ToolOutcome {
-  return { error: `${message}\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
 }
 
 /** For a tool that does not say how a model is to see its result. */

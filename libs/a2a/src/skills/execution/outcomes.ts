@@ -7,6 +7,7 @@ import {
   BROKE_DOWN,
   render,
   reportError,
+  stopBeforeSignIn,
   taskErrorOf,
   type Conclusion,
   type Run,
@@ -35,7 +36,8 @@ export function outcomeOfError(
   const cause = { ...taskErrorOf(thrown), stepKey: run.stepOf(thrown), uncertain };
   if (error instanceof TaskException) {
     const { state, content } = error;
-    if (state === 'TASK_STATE_AUTH_REQUIRED') return askToAuthenticate(run, error);
+    if (state === 'TASK_STATE_AUTH_REQUIRED')
+      return stopBeforeSignIn(run.fold) ?? askToAuthenticate(run, error);
     return {
       kind: 'ended',
       state,

@@ -41,7 +41,9 @@ export type ResumePoint = ({ position: number; epoch: number; key?: undefined } 
 
 interface Stuck {
   message: string;
+  /** When it first was, and last. */
   since: number;
+  at: number;
   tries: number;
   /** What a resume needs `force` to waive. */
   risks?: string[];
@@ -381,7 +383,7 @@ export class TaskFold {
         return;
       case 'stuck': {
         const { since = entry.at, tries = 0 } = this.stuck ?? {};
-        this.stuck = { message: entry.message, since, tries: tries + 1, risks: entry.risks };
+        this.stuck = { message: entry.message, since, at: entry.at, tries: tries + 1, risks: entry.risks };
         this.isSuspended = this.usesAlarm = true;
         return this.runEnded();
       }

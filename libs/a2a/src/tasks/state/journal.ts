@@ -218,7 +218,7 @@ export class Journal {
 
   /** The keys of the errors that nothing has followed, which are forgotten once their cause may be gone. */
   lastErrors(): string[] {
-    return this.lastFailures().flatMap((one) => (one.outcome?.error && !couldPayTwice(one) ? one.key : []));
+    return this.lastFailures().flatMap(({ key, outcome }) => (outcome?.error ? key : []));
   }
 
   /** Whether nothing but questions, and work that failed for certain, depends on the task's input. */

@@ -1,8 +1,9 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Content } from '../../content/content.js';
 import { discardContent, fieldsOf } from '../../content/to-parts.js';
-import { jsonCopy, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { jsonCopy, pointerKeys, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Contract } from '../../contracts/index.js';
+import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
 import { isAmong } from '../assignees.js';
 import { UsageError } from '../exceptions.js';
@@ -17,7 +18,7 @@ import {
   type StatusEntry,
 } from '../format/index.js';
 import { nextQuestionId, questionEntry, type Objection } from '../questions/index.js';
-import { hasGap, secretNamesOf } from '../secrets/index.js';
+import { hasGap, lacksSecret, secretNamesOf } from '../secrets/index.js';
 import { audienceOf, parseForRun, type Operation } from '../state/index.js';
 import type { Assign } from './assign.js';
 import { hasStreamedFile, haveSameFiles } from './attachments.js';
@@ -98,6 +99,7 @@ class Asking implements Plan<Reply> {
     )
       return CHANGED;
     const { secrets } = run;
+    if (answer) secrets?.names.push(...secretNamesOf(question?.schema));
     const data = jsonCopy(secrets?.answer(this.key) ?? outcome?.value);
     const isAccepted = answer && ask.contract && run.fold.journal.isFollowed(record);
     const at = isAccepted ? (answerer?.at ?? record.startedAt) : undefined;
@@ -115,8 +117,10 @@ class Asking implements Plan<Reply> {
     const verdict = answer && (await parse?.(data ?? null));
     if (verdict && !verdict.ok) {
       // A secret that was sent again may have a typo.
-      if (secrets?.answer(this.key) !== undefined && run.fold.question?.forSecrets)
-        secrets.askAgain(record, verdict);
+      const mayBeTypo = ({ pointer }: Problem): boolean =>
+        lacksSecret(pointerKeys(pointer).reduce((value, key) => Object(value)[key], outcome?.value));
+      if (run.fold.question?.forSecrets && hasGap(record) && verdict.problems.every(mayBeTypo))
+        secrets?.askAgain(record, verdict);
       [this.before, this.against] = [question, { problems: verdict.problems }];
       return CHANGED;
     }

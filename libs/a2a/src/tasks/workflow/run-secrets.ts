@@ -25,19 +25,15 @@ const ONLY_THEN = 'It needs its secrets again, so only a start-up or a resume tr
 /** The secrets that one run has, and what it does about those that it lacks. */
 export class RunSecrets {
   private readonly standIns = new Set<unknown>();
-  /** The answers that the handler has been given without their secrets. */
-  private readonly spent = new Set<Operation>();
+  /** The names of the secret fields of the input, and of the answers that the handler has come to. */
+  readonly names: string[];
 
   constructor(
     private readonly run: Run,
     private readonly start: Pick<RunStart, 'answers' | 'guardsMasks'>,
     private readonly inputSchema: JsonObject | undefined,
-  ) {}
-
-  /** The names of the secret fields of the input, and of the answers so far. */
-  get names(): string[] {
-    const { all } = this.run.fold.journal;
-    return [this.inputSchema, ...all.map((one) => one.answer && one.question?.schema)].flatMap(secretNamesOf);
+  ) {
+    this.names = [...secretNamesOf(inputSchema)];
   }
 
   /** The answer with its secrets, if this run has them. */
@@ -52,7 +48,7 @@ export class RunSecrets {
   ask(wanted?: Operation, against?: Objection): Conclusion {
     const { fold, services } = this.run;
     const { stuck, actions } = fold;
-    if (stuck && Math.max(services.clock.startedAt, actions.at(-1)?.at ?? 0) < stuck.since) {
+    if (stuck && Math.max(services.clock.startedAt, actions.at(-1)?.at ?? 0) < stuck.at) {
       const message = stuck.message.endsWith(ONLY_THEN) ? stuck.message : `${stuck.message} ${ONLY_THEN}`;
       return { kind: 'stuck', message, risks: stuck.risks };
     }
@@ -76,30 +72,13 @@ export class RunSecrets {
     const { run } = this;
     if (!this.isSpent(record)) this.askAgain(record);
     if (record.question?.child) return record.outcome?.value;
-    this.spent.add(record);
     const look = (_?: object, property?: unknown): undefined => {
       if (property === 'then') return;
       if (run.isOver) throw usesSecret();
-      // To end the run here would have that work begin again, though it may have had its effect.
-      if (scope.current.keys?.some((key) => run.hooks.has(key)))
-        throw new UsageError(
-          'A step with a commit or an undo reads a secret of an earlier answer, which is not stored. Read that field above the step, so that the caller is asked again first.',
-        );
+      this.assertMayStop(scope.current);
       this.askAgain(record);
     };
     return new Proxy({}, { get: look, has: look as never, ownKeys: look as never });
-  }
-
-  /** For a step that must not begin twice: asks first if its code names a field of a spent answer, and of no fresh one. */
-  beforeWork(work: object): void {
-    if (this.spent.size === 0) return;
-    const words = new Set(String(work).split(/\W+/));
-    for (const fresh of this.start.answers?.values() ?? [])
-      for (const name in Object(fresh)) words.delete(name);
-    const named = [...this.spent].findLast(({ outcome }) =>
-      Object.keys(Object(outcome?.value)).some((name) => words.has(name)),
-    );
-    if (named) this.askAgain(named);
   }
 
   /** For a dry run, which cannot ask. */
@@ -114,12 +93,23 @@ export class RunSecrets {
     return this.start.guardsMasks ? guardStandIns(value, this.standIns, this.run) : value;
   }
 
-  /** The parts with no data in the fields that are the input's secrets, or are named as a password. It is the same on every run. */
+  /** The parts with no data in the fields that have those names, or are named as a password. It is the same on every run. */
   hideIn(parts: Part[]): Part[] {
-    const secrets = new Secrets(secretNamesOf(this.inputSchema).filter(Boolean), (name) =>
-      /password$/i.test(name),
-    );
+    const secrets = new Secrets(this.names.filter(Boolean), (name) => /password$/i.test(name));
     return parts.map((part) => (part.data === undefined ? part : { ...part, data: secrets.hide(part.data) }));
+  }
+
+  /** To end the run within a step has its work begin again. With a commit or an undo, that takes a key, unless it has only just begun. */
+  private assertMayStop({ keys = [], isStarting }: Scope): void {
+    const { run } = this;
+    const steps = keys
+      .flatMap((key) => run.fold.journal.operations.get(key) ?? [])
+      .filter(({ commit, undo }) => commit ?? undo);
+    if (steps.length > 0 && isStarting && keys.length === 1) run.add({ type: 'reopened', keys });
+    else if (steps.some(({ takesKey }) => !takesKey))
+      throw new UsageError(
+        'A step that takes no idempotencyKey has begun, and reads the secret of an earlier answer, which is not stored. Read that field above the step, so that the caller is asked again first.',
+      );
   }
 
   /** Work has followed it, and it holds nothing but secrets, as a one-time code does, or was for a child. */

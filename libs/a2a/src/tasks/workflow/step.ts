@@ -180,7 +180,6 @@ class Step<T> implements Plan<T> {
   ): Promise<EndedEntry> {
     const { run, key, outer } = this;
     const { clock } = run.services;
-    if (this.options.commit || this.options.undo) run.secrets?.beforeWork(this.work);
     if (record) this.beforeInnerWork = assertSameKey(run, record, this.what, this.traits);
     else if (run.fold.journal.hasDropped || run.replays.isBehind)
       assertHeeded(outer, this, this.options, this.own?.call);
@@ -312,7 +311,9 @@ class Step<T> implements Plan<T> {
     const attributes = { 'a2a.task.id': run.fold.id, 'a2a.step.name': name };
     try {
       return await traced('a2a step', { attributes }, async () => {
+        scope.isStarting = true;
         const working = Promise.resolve(scope.enter(() => this.work(step)));
+        scope.isStarting = false;
         const value = await (timeUp ? untilAborted(working, timeUp.signal) : working);
         // A later run skips this step, and with it whatever its work has caught.
         if (run.fold.journal.hasFailure)
