@@ -94,19 +94,24 @@ it('repeats no recorded model call, no finished tool and no child, wherever it i
     await send('yes', id);
     expect(responseOf(await settled(id))).toMatchObject([{ text: 'Turn 4.' }]);
 
-    // What was under way at a kill starts once more, with the same arguments. `check` ran beside `look`.
+    // What was under way at a kill starts once more, with the same arguments, but for the tool that was approved. `check` ran beside `look`.
     expect(trace.filter((point) => !point.startsWith('check'))).toEqual(
       [
         ['model 1', 'model 1', 'look 2', 'look 2'],
         ['model 2', 'model 2', 'ship 4'],
-        ['model 3', 'pay 5', 'pay 5'],
+        ['model 3', 'pay 5'],
         ['model 4', 'model 4'],
       ].flat(),
     );
     expect(new Set(trace.filter((point) => point.startsWith('check')))).toEqual(new Set(['check 2']));
     expect(trace.lastIndexOf('check 2')).toBeLessThan(trace.indexOf('model 2'));
     expect((await shipping.tasks.list({})).records).toHaveLength(1);
-    expect(models.results).toEqual(['look', 'check', 'Shipped to Rome.', 'pay']);
+    expect(models.results).toEqual([
+      'look',
+      'check',
+      'Shipped to Rome.',
+      expect.stringContaining('may be done'),
+    ]);
   } finally {
     kills.removeAllListeners();
     agent.kill('SIGKILL');

@@ -187,6 +187,39 @@ describe('a commit that returns whether its requests went well', () => {
   });
 });
 
+describe.each([
+  [500, true],
+  [503, true],
+  [409, false],
+])('work that ignores a %i', (status, hasFailed) => {
+  let bank: Awaited<ReturnType<typeof loopbackServer>>;
+  const post = () => fetch(bank.url, { method: 'POST' }).then(() => undefined);
+  beforeEach(async () => {
+    bank = await loopbackServer((_, response) =>
+      response.writeHead(bank.requests.length > 1 ? 200 : status).end(),
+    );
+  });
+  afterEach(() => bank.close());
+
+  it(`leaves its commit stuck: ${hasFailed}`, async () => {
+    expect((await settled((task) => task.step('pay', post, { commit: true }))).stuck !== undefined).toBe(
+      hasFailed,
+    );
+  });
+
+  it(`has its undo tried again: ${hasFailed}`, async () => {
+    const { id } = await agent.run((task) =>
+      task.step('hold', () => 1, { undo: post }).then(() => task.ask('Sure?')),
+    );
+    await agent.tasks.cancel(id);
+    await advanceTime(agent.app, 60_000);
+    expect([(await agent.record(id)).steps![0]!.undo, bank.requests.length]).toEqual([
+      'done',
+      hasFailed ? 2 : 1,
+    ]);
+  });
+});
+
 it('names every commit that a force would go past, and takes the result of each that is found done', async () => {
   const names = Array.from({ length: 103 }, (_, n) => `pay ${n}`);
   const { task, stuck } = await settled(async (task) => {

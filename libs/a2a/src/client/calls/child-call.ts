@@ -177,6 +177,7 @@ export class ChildCall {
     );
     if (!current && (peer instanceof LocalPeer || this.operations.isThisApp(urls)))
       request.metadata = { parentTaskId: this.parent.id };
+    else if (!current && peer.isOfThisLibrary) request.metadata = { hasParent: true };
 
     if (!asking && this.mayPayUnseen) this.operations.assertFirstTry();
     let response: TaskEvent;

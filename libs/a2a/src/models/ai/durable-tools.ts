@@ -41,6 +41,9 @@ const NOT_REPEATED = {
     'The same call was made before in this conversation, and its work may be done. So this one did not run.',
 };
 
+/** With no step inside it, the tool has no key that would make a second try safe. */
+const CUT_SHORT = { error: `The call was cut short.\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
+
 const TASK = Symbol('task');
 const selfRecording = new WeakMap<object, SelfRecording>();
 
@@ -150,6 +153,7 @@ async function call(
     stepName,
     async (): Promise<ToolOutcome> => {
       if (isRepeat()) return NOT_REPEATED;
+      if (wasCutShort && hasEffect && !record.hasInner) return CUT_SHORT;
       try {
         const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
         const output = await traced(`execute_tool ${name}`, { attributes }, run);

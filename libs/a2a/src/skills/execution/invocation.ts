@@ -57,7 +57,7 @@ export class Invocation {
       skillId: definition.id,
       data: json,
     }));
-    return this.intercept().finally(body.restore);
+    return this.intercept().finally(() => body.restore());
   }
 
   private assertBodyAgrees(): void {

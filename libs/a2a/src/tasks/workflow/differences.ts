@@ -2,7 +2,7 @@ import { textOf } from '../../content/parts.js';
 import type { JsonValue } from '../../wire/json.js';
 import { namesOf } from '../format/index.js';
 import { isPlainYes, mayRefuse } from '../questions/index.js';
-import { mayHaveEffect, type Journal, type Operation } from '../state/index.js';
+import { couldPayTwice, mayHaveEffect, type Journal, type Operation, type TaskFold } from '../state/index.js';
 import type { Conclusion } from './ending.js';
 
 // What an operator is told of a rerun that has differed from its record.
@@ -64,6 +64,17 @@ export function brokenInWords(step: string): string {
     `The work of ${step} returned, though its request had broken down, so its result may be false. Find out whether it is done, and cancel ` +
     'the task, or go on with that result by A2aTasks.resume(id, { force: true }). In code, let the work throw, and read `error.isUncertain`.'
   );
+}
+
+/** New credentials have the last failures tried again, so a commit that could then pay twice waits for an operator. */
+export function stopBeforeSignIn({ journal, waived }: TaskFold): Conclusion | undefined {
+  const riskOf = ({ key, position }: Operation): string => `${key} ${position}`;
+  const doubts = journal.lastFailures().filter((one) => couldPayTwice(one) && !waived.includes(riskOf(one)));
+  if (doubts.length === 0) return undefined;
+  const message =
+    `The handler asks for credentials after ${recordsInWords(doubts)}, which may be done and takes no idempotencyKey. If it is done, give ` +
+    'its result in the `done` of A2aTasks.resume(); if not, A2aTasks.resume(id, { force: true }) asks, and then tries it again.';
+  return { kind: 'stuck', message, risks: doubts.map(riskOf) };
 }
 
 export function unawaitedInWords(commits: Operation[], next: string): string {

@@ -68,6 +68,7 @@ export class Requests {
   hasChanges = false;
   /** The latest such request that broke down. */
   broken: object | undefined;
+  private putOff: object | undefined;
   private last: object | undefined;
   private readonly breakdownsBefore = breakdowns;
 
@@ -92,6 +93,11 @@ export class Requests {
     return !this.accepted && this.broken === this.last && this.open.has(this.broken as object);
   }
 
+  /** Whether it has ended on one that was told to come again later, and none was accepted. */
+  get isPutOff(): boolean {
+    return !this.accepted && this.putOff !== undefined && this.putOff === this.last;
+  }
+
   isWithin(other: Requests): boolean {
     return this === other || Boolean(this.outer?.isWithin(other));
   }
@@ -104,6 +110,7 @@ export class Requests {
 
   answered(request: Request, status: number): void {
     if (status < 400) this.accepted ??= request;
+    if (status === 429 || status === 503) this.putOff = request;
     this.outer?.answered(request, status);
   }
 
@@ -117,6 +124,14 @@ export class Requests {
     const isDeclined = this.accepted === this.last && error instanceof TaskException;
     return this.open.size > 0 || (this.accepted !== undefined && !isDeclined);
   }
+}
+
+/** Runs an undo. It throws if that returns though its request has failed, since `fetch` throws for no status. */
+export async function watchUndo(undo: () => unknown): Promise<void> {
+  const requests = new Requests();
+  await requests.watch(undo);
+  if (requests.endsInDoubt || requests.isPutOff)
+    throw new Error('it returned, though its request had failed');
 }
 
 /** That of `node:http`, or another, whose `headers` hold at least the values. */

@@ -5,17 +5,7 @@ import type { A2aError } from '../../wire/errors.js';
 import type { Part, TaskState } from '../../wire/types.js';
 import type { Clock } from '../clock.js';
 import { RESPONSE, statusEntry, type Entry, type StatusEntry, type TaskError } from '../format/index.js';
-import {
-  couldPayTwice,
-  DOUBT_WORDS,
-  doubtOf,
-  isWork,
-  warned,
-  type Doubt,
-  type Operation,
-  type TaskFold,
-} from '../state/index.js';
-import { recordsInWords } from './differences.js';
+import { DOUBT_WORDS, doubtOf, isWork, warned, type Doubt, type TaskFold } from '../state/index.js';
 import { render } from './output.js';
 import type { Wait } from './waits.js';
 
@@ -78,17 +68,6 @@ export function endEntry(
   const shown = fold.hasOperations ? doubtOf(fold.journal) : undefined;
   const doubt = shown === 'committed' ? shown : (known ?? shown);
   return { type: 'status', status: doubt ? warned(fold, status, DOUBT_WORDS[doubt]) : status, error };
-}
-
-/** New credentials have the last failures tried again, so a commit that could then pay twice waits for an operator. */
-export function stopBeforeSignIn({ journal, waived }: TaskFold): Conclusion | undefined {
-  const riskOf = ({ key, position }: Operation): string => `${key} ${position}`;
-  const doubts = journal.lastFailures().filter((one) => couldPayTwice(one) && !waived.includes(riskOf(one)));
-  if (doubts.length === 0) return undefined;
-  const message =
-    `The handler asks for credentials after ${recordsInWords(doubts)}, which may be done and takes no idempotencyKey. If it is done, give ` +
-    'its result in the `done` of A2aTasks.resume(); if not, A2aTasks.resume(id, { force: true }) asks, and then tries it again.';
-  return { kind: 'stuck', message, risks: doubts.map(riskOf) };
 }
 
 export function stuckEntries(fold: TaskFold, message: string, risks?: string[]): Entry[] {

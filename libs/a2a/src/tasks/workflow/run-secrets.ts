@@ -2,7 +2,7 @@ import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.j
 import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
 import { UsageError } from '../exceptions.js';
-import type { StatusEntry } from '../format/index.js';
+import type { Entry, StatusEntry } from '../format/index.js';
 import { questionEntry, type Objection } from '../questions/index.js';
 import {
   guardStandIns,
@@ -14,13 +14,35 @@ import {
   secretsQuestion,
   usesSecret,
 } from '../secrets/index.js';
-import { isWork, type Operation } from '../state/index.js';
+import { isWork, type Operation, type TaskFold } from '../state/index.js';
 import type { Conclusion } from './ending.js';
-import type { Run } from './run.js';
-import type { RunStart } from './runnable.js';
-import type { Scope } from './scope.js';
+import type { RunServices } from './services.js';
 
 const ONLY_THEN = 'It needs its secrets again, so only a start-up or a resume tries it.';
+
+/** What a run takes of secrets from whatever starts it. */
+export interface GivenSecrets {
+  /** The answers that have secrets, by their questions' keys. */
+  answers?: Map<string, JsonValue>;
+  /** For a run that looks for undos: the stand-ins for secrets are objects, which throw if an undo uses them. */
+  guardsMasks?: boolean;
+}
+
+/** What the secrets need of their `Run`. */
+interface SecretRun {
+  readonly fold: TaskFold;
+  readonly services: RunServices;
+  readonly isOver: boolean;
+  readonly overError: () => Error;
+  add(entry: Entry): void;
+  conclude(end: Conclusion): void;
+}
+
+/** Where in its steps the calling code is. See `Scope`. */
+interface Place {
+  keys?: string[];
+  isStarting: boolean;
+}
 
 /** The secrets that one run has, and what it does about those that it lacks. */
 export class RunSecrets {
@@ -29,8 +51,8 @@ export class RunSecrets {
   readonly names: string[];
 
   constructor(
-    private readonly run: Run,
-    private readonly start: Pick<RunStart, 'answers' | 'guardsMasks'>,
+    private readonly run: SecretRun,
+    private readonly start: GivenSecrets,
     private readonly inputSchema: JsonObject | undefined,
   ) {
     this.names = [...secretNamesOf(inputSchema)];
@@ -68,7 +90,7 @@ export class RunSecrets {
   }
 
   /** What the handler of this scope gets for an answer whose secrets the run lacks. A spent one is asked for only if it is looked at. */
-  lacking(record: Operation, scope: Scope): unknown {
+  lacking(record: Operation, scope: { current: Place }): unknown {
     const { run } = this;
     if (!this.isSpent(record)) this.askAgain(record);
     if (record.question?.child) return record.outcome?.value;
@@ -100,7 +122,7 @@ export class RunSecrets {
   }
 
   /** To end the run within a step has its work begin again. With a commit or an undo, that takes a key, unless it has only just begun. */
-  private assertMayStop({ keys = [], isStarting }: Scope): void {
+  private assertMayStop({ keys = [], isStarting }: Place): void {
     const { run } = this;
     const steps = keys
       .flatMap((key) => run.fold.journal.operations.get(key) ?? [])

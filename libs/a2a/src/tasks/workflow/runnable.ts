@@ -8,21 +8,18 @@ import { TaskWriter, type TaskFold } from '../state/index.js';
 import type { SkillRef } from '../store.js';
 import type { Conclusion } from './ending.js';
 import { Run } from './run.js';
+import type { GivenSecrets } from './run-secrets.js';
 import type { RunServices } from './services.js';
 
 /** How long a handler gets to go through what it has recorded. */
 const DRY_RUN_MS = 30_000;
 
 /** What a run takes from the message that starts it. A run that starts later does without. */
-export interface RunStart {
+export interface RunStart extends GivenSecrets {
   /** The live request, as the skill's own pipeline admitted it. */
   admission?: unknown;
   /** The input, validated just now. */
   input?: { value: unknown };
-  /** The answers that have secrets, by their questions' keys. */
-  answers?: Map<string, JsonValue>;
-  /** For a run that looks for undos: the masks of secrets are objects, which throw if an undo uses them. */
-  guardsMasks?: boolean;
 }
 
 /** How a skill finds its input in a message, and checks it. */

@@ -17,7 +17,7 @@ import { couldPayTwice, mayBeCommitted, type Operation, type TaskFold } from '..
 import type { StepOptions, StepRun } from '../task-context.js';
 import { LEASE_MS, SWEEP_MS } from '../timing.js';
 import { brokenInWords } from './differences.js';
-import { leavesDoubt, Requests } from './doubt.js';
+import { leavesDoubt, Requests, watchUndo } from './doubt.js';
 import { isLibraryError, stepError, storedError } from './errors.js';
 import { nextAttempt } from './next-attempt.js';
 import type { Run } from './run.js';
@@ -125,7 +125,8 @@ class Step<T> implements Plan<T> {
         run.add({ type: 'begun', key, kind: 'step', undo: Boolean(undo), commit });
     }
     if (!undo && !commit) return;
-    const bound = undo && AsyncResource.bind(undo);
+    const bound =
+      undo && AsyncResource.bind((value: T, given: StepRun) => watchUndo(() => undo(value, given)));
     const result = (step: Operation): T =>
       (step.outcome?.unstorable ? this.original?.value : run.services.codec.decode(step.outcome ?? {})) as T;
     run.hooks.set(key, { commit, timeoutMs, undo: bound && ((step, given) => bound(result(step), given)) });
@@ -247,7 +248,7 @@ class Step<T> implements Plan<T> {
       begun = undefined;
     };
     // The log has to show what may need undoing, and that the handler went on from a failure, even if the work never ends.
-    if (undo || commit || (begun && journal.hasFailure)) {
+    if (undo || commit || (begun && (journal.hasFailure || own?.acts))) {
       announce();
       await run.stored();
     }
@@ -278,7 +279,9 @@ class Step<T> implements Plan<T> {
         scope.requests.hasChanges ||
         result.value === undefined ||
         undefined;
-    if ((undo || commit) && !result.threw && scope.requests?.endsInDoubt) ended.brokeDown = true;
+    // With no result, nothing tells the handler that the work was put off.
+    const hasFailed = scope.requests?.endsInDoubt || (result.value === undefined && scope.requests?.isPutOff);
+    if ((undo || commit) && !result.threw && hasFailed) ended.brokeDown = true;
     await run.output.busy;
     if (!result.threw) return this.succeeded(ended, result.value as T);
     const { requests } = scope;
