@@ -339,7 +339,10 @@ describe('runAgent', () => {
       models.script(calling('pay', { id: 1 }), calling('pay', { id: 1 }), { text: 'Done.' });
 
       await app.send('Go').finally(() => bank.close());
-      expect([ran, String(models.results.at(-1)).includes('may be done')]).toEqual([sent, status === 504]);
+      expect([ran, /Not paid[^]*may be done/.test(JSON.stringify(models.results[0]))]).toEqual([
+        sent,
+        status === 504,
+      ]);
     });
   });
 

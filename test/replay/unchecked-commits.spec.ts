@@ -193,7 +193,8 @@ describe.each([
   [409, false],
 ])('work that ignores a %i', (status, hasFailed) => {
   let bank: Awaited<ReturnType<typeof loopbackServer>>;
-  const post = () => fetch(bank.url, { method: 'POST' }).then(() => undefined);
+  const post = ({ idempotencyKey }: StepRun) =>
+    fetch(bank.url, { method: 'POST', headers: { idempotencyKey } }).then(() => undefined);
   beforeEach(async () => {
     bank = await loopbackServer((_, response) =>
       response.writeHead(bank.requests.length > 1 ? 200 : status).end(),
@@ -207,9 +208,22 @@ describe.each([
     );
   });
 
+  it(`leaves an undo that takes no key to an operator: ${hasFailed}`, async () => {
+    const undo = () => fetch(bank.url, { method: 'POST' });
+    const { id } = await agent.run((task) =>
+      task.step('hold', () => 1, { undo }).then(() => task.ask('Sure?')),
+    );
+    await agent.tasks.cancel(id);
+    await advanceTime(agent.app, 60_000);
+    expect([(await agent.record(id)).steps![0]!.undo, bank.requests.length]).toEqual([
+      hasFailed ? 'failed' : 'done',
+      1,
+    ]);
+  });
+
   it(`has its undo tried again: ${hasFailed}`, async () => {
     const { id } = await agent.run((task) =>
-      task.step('hold', () => 1, { undo: post }).then(() => task.ask('Sure?')),
+      task.step('hold', () => 1, { undo: (_, step) => post(step) }).then(() => task.ask('Sure?')),
     );
     await agent.tasks.cancel(id);
     await advanceTime(agent.app, 60_000);
@@ -218,6 +232,21 @@ describe.each([
       hasFailed ? 2 : 1,
     ]);
   });
+});
+
+it('does not send an added commit in doubt that takes no key again at each try of its stuck task', async () => {
+  const bank = jest.fn(answers(504));
+  let isDeployed = false;
+  const { id } = await agent.run(async (task) => {
+    if (isDeployed) await task.step('fee', () => bank(), { commit: true, added: true });
+    await task.step('hold', () => 1);
+    await task.ask('Sure?');
+  });
+  isDeployed = true;
+  await agent.tasks.answer(id, 'yes');
+  await agent.tasks.wait(id);
+  await advanceTime(agent.app, 60_000);
+  expect(bank).toHaveBeenCalledTimes(1);
 });
 
 it('names every commit that a force would go past, and takes the result of each that is found done', async () => {

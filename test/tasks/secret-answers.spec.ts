@@ -6,7 +6,6 @@ import {
   CurrentTask,
   DataPart,
   memoryStore,
-  type StepRun,
   type TaskContext,
   type TaskStore,
 } from 'nest-a2a';
@@ -149,7 +148,7 @@ it('hides only the secret of an answer, so that nothing else can be changed as i
 
 describe('a commit that reads a spent answer', () => {
   const data = { code: '730184' };
-  async function paying(pay: (given: object) => (step: StepRun) => unknown) {
+  async function paying(pay: (given: object) => () => unknown) {
     const { id } = await app.run(async (task) => {
       const given = await task.ask('Code?', Code);
       await task.step('verify', () => given.code);
@@ -161,30 +160,16 @@ describe('a commit that reads a spent answer', () => {
     return id;
   }
 
-  it('as it begins has the caller asked again, and does not count as begun', async () => {
-    const pay = (given: object) => () => JSON.stringify(given);
-    expect(said(await app.send([{ data }], { taskId: await paying(pay) }))).toBe(JSON.stringify(data));
+  it('by name has the caller asked again before it begins', async () => {
+    const pay = (given: any) => () => given.code;
+    expect(said(await app.send([{ data }], { taskId: await paying(pay) }))).toBe(data.code);
     const { status } = await app.result('CancelTask', { id: await paying(pay) });
     expect([status.state, status.message?.metadata]).toEqual(['TASK_STATE_CANCELED', undefined]);
   });
 
-  it('later on begins again with its key', async () => {
-    const keys: string[] = [];
-    const id = await paying(
-      (given) => async (step) => (
-        await Promise.resolve(keys.push(step.idempotencyKey)),
-        JSON.stringify(given)
-      ),
-    );
-    expect([said(await app.send([{ data }], { taskId: id })), keys]).toEqual([
-      JSON.stringify(data),
-      [keys[0], keys[0]],
-    ]);
-  });
-
-  it('later on fails if it takes no key, and is not repeated', async () => {
-    const bank = jest.fn(() => Promise.resolve());
-    const id = await paying((given) => async () => (await bank(), JSON.stringify(given)));
+  it('as a whole fails with the remedy, and is not repeated', async () => {
+    const bank = jest.fn();
+    const id = await paying((given) => () => (bank(), JSON.stringify(given)));
     expect([(await app.record(id)).error?.message, bank.mock.calls.length]).toEqual([
       expect.stringContaining('Read that field above the step'),
       1,

@@ -158,7 +158,9 @@ async function call(
         const run = (): Promise<unknown> => lastOf(tool.execute?.(input(), withTask));
         const output = await traced(`execute_tool ${name}`, { attributes }, run);
         // Many tools give their errors as results.
-        return hidesDoubt(task) ? { output, isUncertain: true } : { output };
+        if (!hidesDoubt(task)) return { output };
+        const warned = tool.toModelOutput ? output : { result: output, warning: DOUBT_WORDS.uncertain };
+        return { output: warned, isUncertain: true };
       } catch (error) {
         if (signal.aborted || isForTheTask(error)) throw error;
         const message = errorInWords(error);

@@ -13,7 +13,7 @@ import { planRetry, type RetryPlan } from './retry-plan.js';
 // done once: the parent's retry goes on with the child's, or else takes the child's key so that there can be none.
 
 const PARENT_ELSEWHERE =
-  'A task of another app made this call, and may make it again or have made up for its failure. Retry that task. If it will not, force: true retries this one alone.';
+  'A task of another app made this call, and may make it again or have made up for its failure. Retry that task, or make sure that it has done neither: then force: true retries this one alone.';
 
 /** Of the children that this task's retry would call again, gives the retries that the parent goes on with, by child, and the tasks that a new call replaces. */
 export async function sortChildren(
@@ -65,8 +65,7 @@ function childRefusal(child: TaskFold): RetryPlan['refusal'] {
 /** Refuses the retry of a child whose parent has acted on its failure, as by paying another way or undoing its own steps. */
 async function parentRefusal(log: TaskLog, child: TaskFold): Promise<RetryPlan['refusal']> {
   const { parentTaskId: parentId, hasParent } = child.request.metadata ?? {};
-  const isNeeded = async (): Promise<unknown> => childRefusal(child) ?? hasCommitted(child, log);
-  if (hasParent && !(await isNeeded())) return { message: PARENT_ELSEWHERE, force: true };
+  if (hasParent) return { message: PARENT_ELSEWHERE, force: true };
   const parent = typeof parentId === 'string' && isTaskId(parentId) ? await log.latest(parentId) : undefined;
   const firstId = child.retry?.keysOf ?? child.id;
   const isFailure = ({ call, outcome }: Operation): boolean =>
@@ -83,7 +82,7 @@ async function parentRefusal(log: TaskLog, child: TaskFold): Promise<RetryPlan['
   const hasGoneOn =
     parent.status.state !== 'TASK_STATE_FAILED' || !renewed.some(isFailure) || later.length > 0;
   // The parent's own retry needs this one.
-  if (!hasGoneOn && (await isNeeded())) return undefined;
+  if (!hasGoneOn && (childRefusal(child) || (await hasCommitted(child, log)))) return undefined;
   const message = hasGoneOn
     ? `The task's parent (${parent.id}) has gone on from its failure, and may have made up for it. If that is not so, force: true retries the task all the same.`
     : `The task's parent (${parent.id}) has failed with it. Retry the parent, which makes this call again. With force: true, this task is retried alone.`;

@@ -319,8 +319,8 @@ export class TaskFold {
       if (!isRepeat) this.runEnded({ key: question.key ?? '' });
       journal.asked(question, this.suspendedAt ?? Date.parse(status.timestamp ?? ''));
     } else if (this.hasOperations) {
-      // New credentials or new input may mend what has just failed.
-      if (!question.forSecrets) this.journal.reopen(this.journal.lastErrors());
+      // New credentials or new input may mend what has just failed. For a commit in doubt, an operator has agreed to that.
+      if (!question.forSecrets) this.journal.reopen(this.journal.lastErrors(() => true));
       this.runEnded();
     }
   }

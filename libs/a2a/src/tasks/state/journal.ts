@@ -217,8 +217,8 @@ export class Journal {
   }
 
   /** The keys of the errors that nothing has followed, which are forgotten once their cause may be gone. */
-  lastErrors(): string[] {
-    return this.lastFailures().flatMap(({ key, outcome }) => (outcome?.error ? key : []));
+  lastErrors(mayRepeat = (one: Operation): boolean => !couldPayTwice(one)): string[] {
+    return this.lastFailures().flatMap((one) => (one.outcome?.error && mayRepeat(one) ? one.key : []));
   }
 
   /** Whether nothing but questions, and work that failed for certain, depends on the task's input. */

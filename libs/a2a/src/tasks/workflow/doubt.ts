@@ -8,7 +8,7 @@ import {
   isGrpc,
   onHttp2Status,
 } from '../../platform/outbound/http2-requests.js';
-import { TaskException } from '../exceptions.js';
+import { TaskException, UsageError } from '../exceptions.js';
 
 // A step that throws may have had its effect all the same, and then nothing may be undone as if it had not. Two things
 // can show that: the error, and the HTTP requests that its work sent, since apps often throw an error of their own.
@@ -126,12 +126,13 @@ export class Requests {
   }
 }
 
-/** Runs an undo. It throws if that returns though its request has failed, since `fetch` throws for no status. */
-export async function watchUndo(undo: () => unknown): Promise<void> {
+/** Runs an undo, and throws if it returns though its request has failed, since `fetch` throws for no status. */
+export async function watchUndo(undo: () => unknown, takesKey: boolean): Promise<void> {
   const requests = new Requests();
   await requests.watch(undo);
+  // That request may be only a notice of its real work. After a `UsageError` it is not tried again.
   if (requests.endsInDoubt || requests.isPutOff)
-    throw new Error('it returned, though its request had failed');
+    throw new (takesKey ? Error : UsageError)('it returned, though its request had failed');
 }
 
 /** That of `node:http`, or another, whose `headers` hold at least the values. */

@@ -1,5 +1,5 @@
 import { branchOf, type Entry } from '../format/index.js';
-import { couldPayTwice, type Operation, type TaskFold } from '../state/index.js';
+import type { Operation, TaskFold } from '../state/index.js';
 import { difference, isRefusal, mustNotRepeat } from './differences.js';
 import type { Conclusion } from './ending.js';
 import type { RunOutput } from './output.js';
@@ -61,9 +61,7 @@ export class Replays {
   forHandler(): Replay {
     const { run } = this;
     if (this.hasHandler && this.ofHandler?.isBack) {
-      const { journal } = run.fold;
-      const keys = journal.lastErrors().filter((key) => !couldPayTwice(journal.operations.get(key) ?? {}));
-      run.add({ type: 'reopened', keys });
+      run.add({ type: 'reopened', keys: run.fold.journal.lastErrors() });
       this.ofHandler = undefined;
     }
     this.hasHandler = true;

@@ -2,7 +2,7 @@ import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.j
 import type { Problem } from '../../wire/problem.js';
 import type { Part } from '../../wire/types.js';
 import { UsageError } from '../exceptions.js';
-import type { Entry, StatusEntry } from '../format/index.js';
+import type { StatusEntry } from '../format/index.js';
 import { questionEntry, type Objection } from '../questions/index.js';
 import {
   guardStandIns,
@@ -34,19 +34,14 @@ interface SecretRun {
   readonly services: RunServices;
   readonly isOver: boolean;
   readonly overError: () => Error;
-  add(entry: Entry): void;
   conclude(end: Conclusion): void;
-}
-
-/** Where in its steps the calling code is. See `Scope`. */
-interface Place {
-  keys?: string[];
-  isStarting: boolean;
 }
 
 /** The secrets that one run has, and what it does about those that it lacks. */
 export class RunSecrets {
   private readonly standIns = new Set<unknown>();
+  /** The answers that the handler has been given without their secrets. */
+  private readonly spent = new Set<Operation>();
   /** The names of the secret fields of the input, and of the answers that the handler has come to. */
   readonly names: string[];
 
@@ -90,17 +85,35 @@ export class RunSecrets {
   }
 
   /** What the handler of this scope gets for an answer whose secrets the run lacks. A spent one is asked for only if it is looked at. */
-  lacking(record: Operation, scope: { current: Place }): unknown {
+  lacking(record: Operation, scope: { current: { keys?: string[] } }): unknown {
     const { run } = this;
     if (!this.isSpent(record)) this.askAgain(record);
     if (record.question?.child) return record.outcome?.value;
+    this.spent.add(record);
     const look = (_?: object, property?: unknown): undefined => {
       if (property === 'then') return;
       if (run.isOver) throw usesSecret();
-      this.assertMayStop(scope.current);
+      // To end the run here would have that work begin again, though it may have had its effect.
+      const steps = scope.current.keys?.map((key) => run.fold.journal.operations.get(key));
+      if (steps?.some((step) => step?.commit ?? step?.undo ?? step?.acts))
+        throw new UsageError(
+          'A step with an effect reads the secret of an earlier answer, which is not stored. Read that field above the step, so that the caller is asked again first.',
+        );
       this.askAgain(record);
     };
     return new Proxy({}, { get: look, has: look as never, ownKeys: look as never });
+  }
+
+  /** For a step that must not begin twice: asks first if its code names a field of a spent answer, and of no fresh one. */
+  beforeWork(work: (step: never) => unknown): void {
+    if (this.spent.size === 0) return;
+    const words = new Set(String(work).split(/\W+/));
+    for (const fresh of this.start.answers?.values() ?? [])
+      for (const name in Object(fresh)) words.delete(name);
+    const named = [...this.spent].findLast(({ outcome }) =>
+      Object.keys(Object(outcome?.value)).some((name) => words.has(name)),
+    );
+    if (named) this.askAgain(named);
   }
 
   /** For a dry run, which cannot ask. */
@@ -119,19 +132,6 @@ export class RunSecrets {
   hideIn(parts: Part[]): Part[] {
     const secrets = new Secrets(this.names.filter(Boolean), (name) => /password$/i.test(name));
     return parts.map((part) => (part.data === undefined ? part : { ...part, data: secrets.hide(part.data) }));
-  }
-
-  /** To end the run within a step has its work begin again. With a commit or an undo, that takes a key, unless it has only just begun. */
-  private assertMayStop({ keys = [], isStarting }: Place): void {
-    const { run } = this;
-    const steps = keys
-      .flatMap((key) => run.fold.journal.operations.get(key) ?? [])
-      .filter(({ commit, undo }) => commit ?? undo);
-    if (steps.length > 0 && isStarting && keys.length === 1) run.add({ type: 'reopened', keys });
-    else if (steps.some(({ takesKey }) => !takesKey))
-      throw new UsageError(
-        'A step that takes no idempotencyKey has begun, and reads the secret of an earlier answer, which is not stored. Read that field above the step, so that the caller is asked again first.',
-      );
   }
 
   /** Work has followed it, and it holds nothing but secrets, as a one-time code does, or was for a child. */

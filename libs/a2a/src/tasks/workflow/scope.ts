@@ -37,8 +37,6 @@ export class Scope {
   hasFailed = false;
   /** An earlier attempt of this step, or of one around it, never ended, as in a crash. */
   wasCutShort = false;
-  /** The work of its step has been called, and has yet to await anything. */
-  isStarting = false;
   /** It is the body of a model's tool, or of a step within one. */
   isInTool = false;
   /** For a branch within another: the id of the outermost. */

@@ -126,7 +126,8 @@ class Step<T> implements Plan<T> {
     }
     if (!undo && !commit) return;
     const bound =
-      undo && AsyncResource.bind((value: T, given: StepRun) => watchUndo(() => undo(value, given)));
+      undo &&
+      AsyncResource.bind((value: T, given: StepRun) => watchUndo(() => undo(value, given), undo.length > 1));
     const result = (step: Operation): T =>
       (step.outcome?.unstorable ? this.original?.value : run.services.codec.decode(step.outcome ?? {})) as T;
     run.hooks.set(key, { commit, timeoutMs, undo: bound && ((step, given) => bound(result(step), given)) });
@@ -181,6 +182,7 @@ class Step<T> implements Plan<T> {
   ): Promise<EndedEntry> {
     const { run, key, outer } = this;
     const { clock } = run.services;
+    if (this.options.commit || this.options.undo) run.secrets?.beforeWork(this.work);
     if (record) this.beforeInnerWork = assertSameKey(run, record, this.what, this.traits);
     else if (run.fold.journal.hasDropped || run.replays.isBehind)
       assertHeeded(outer, this, this.options, this.own?.call);
@@ -280,7 +282,9 @@ class Step<T> implements Plan<T> {
         result.value === undefined ||
         undefined;
     // With no result, nothing tells the handler that the work was put off.
-    const hasFailed = scope.requests?.endsInDoubt || (result.value === undefined && scope.requests?.isPutOff);
+    const hasFailed =
+      scope.requests?.endsInDoubt ||
+      (result.value === undefined && scope.requests?.isPutOff && takesKey(this.work));
     if ((undo || commit) && !result.threw && hasFailed) ended.brokeDown = true;
     await run.output.busy;
     if (!result.threw) return this.succeeded(ended, result.value as T);
@@ -314,9 +318,7 @@ class Step<T> implements Plan<T> {
     const attributes = { 'a2a.task.id': run.fold.id, 'a2a.step.name': name };
     try {
       return await traced('a2a step', { attributes }, async () => {
-        scope.isStarting = true;
         const working = Promise.resolve(scope.enter(() => this.work(step)));
-        scope.isStarting = false;
         const value = await (timeUp ? untilAborted(working, timeUp.signal) : working);
         // A later run skips this step, and with it whatever its work has caught.
         if (run.fold.journal.hasFailure)
