@@ -14,7 +14,8 @@ type Fields = Record<string, unknown>;
 /** The adapters have these as getters. */
 const ADDRESS = ['ip', 'ips', 'host', 'hostname', 'protocol', 'socket'];
 
-const ENVELOPE = ['params', 'message', 'metadata', 'configuration'];
+/** The fields of a protocol's envelope that hold what the caller sent. */
+const SENT = ['params', 'message', 'metadata', 'configuration'];
 
 /** The request of a run that has no live one. `restored` is what `restoreRequest` gave. */
 export function restoredRequest(
@@ -74,7 +75,7 @@ export function forHandler(request: object, had: RequestNames | undefined, stop:
   if (raw === request) view.raw = view;
   // A body that is made for a skill has only its input's fields.
   if (!('route' in request) && view.body)
-    view.body = addTraps({ ...view.body }, ENVELOPE, trapAt('request.body.', stop));
+    view.body = addTraps({ ...view.body }, SENT, trapAt('request.body.', stop));
   if (had.query) view.query = addTraps({ ...query }, had.query, trapAt('request.query.', stop));
   if (had.properties?.includes('res') && !view.res) {
     const res = new StandInReply();
