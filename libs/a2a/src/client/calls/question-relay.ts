@@ -1,5 +1,5 @@
 import { dataOf } from '../../content/parts.js';
-import { lacksSecret, secretNamesOf, sendAgain } from '../../tasks/secrets/index.js';
+import { lacksSecretOf, sendAgain } from '../../tasks/secrets/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { markOf, relay } from '../../tasks/workflow/index.js';
 import {
@@ -27,7 +27,7 @@ function ownSecrets({ status }: Task, sent: Part[]): JsonObject {
 /** Whether this answer has a mask in place of a secret that the child asks for. */
 export function isMasked(asking: Task, answer: Part[]): boolean {
   const { schema } = readInputRequest(statusParts(asking)) ?? {};
-  return secretNamesOf(schema).length > 0 && readAnswers(answer).some(({ data }) => lacksSecret(data));
+  return readAnswers(answer).some(({ data }) => lacksSecretOf(schema, data));
 }
 
 /** Passes one child's questions up and their answers down, by the structured-input extension's rules for intermediaries. */

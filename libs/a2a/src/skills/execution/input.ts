@@ -13,7 +13,7 @@ import type { IncomingFile } from '../../content/incoming-file.js';
 import { FileError, incomingFile } from '../../content/read-file.js';
 import { yieldBeforeBlocking, SMALL_BYTES, type JsonDownload } from '../../platform/back-pressure/index.js';
 import { answerData, type Objection } from '../../tasks/questions/index.js';
-import { lacksSecret, secretNamesOf } from '../../tasks/secrets/index.js';
+import { lacksSecretOf } from '../../tasks/secrets/index.js';
 import type { InputRules, RunServices } from '../../tasks/workflow/index.js';
 import { timeOfId } from '../../tasks/format/index.js';
 import { parseForRun, type Recorder, type TaskFold } from '../../tasks/state/index.js';
@@ -93,7 +93,7 @@ export class SkillInput implements InputRules {
 
   /** Whether this is stored input, and had a secret that no task keeps. */
   lacksSecret(data: JsonValue | undefined): boolean {
-    return secretNamesOf(this.schema).length > 0 && lacksSecret(data);
+    return lacksSecretOf(this.schema, data);
   }
 
   /** These files as an upload reads them. */

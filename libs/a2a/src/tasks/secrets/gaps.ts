@@ -4,7 +4,7 @@ import { isJsonObject, objectOf, type JsonObject, type JsonValue } from '../../w
 import type { Question } from '../format/index.js';
 import { nextQuestionId } from '../questions/index.js';
 import type { Operation, TaskFold } from '../state/index.js';
-import { HIDDEN, lacksSecret, secretNamesOf, withSecrets } from './hide.js';
+import { HIDDEN, lacksSecret, lacksSecretOf, withSecrets } from './hide.js';
 
 // A secret lasts for the run that its message starts. So a later run that needs one asks, in one question, for all that
 // it needs: those of the input, and those of some answers.
@@ -18,7 +18,7 @@ interface Gap {
 
 /** Whether this is a question whose stored answer lacks a secret. */
 export function hasGap({ question, outcome }: Operation): boolean {
-  return secretNamesOf(question?.schema).length > 0 && lacksSecret(outcome?.value);
+  return lacksSecretOf(question?.schema, outcome?.value);
 }
 
 /** The gaps in the input and in the answers with these keys, by the names under which they are asked for. */
@@ -29,7 +29,7 @@ function gapsOf(
 ): Map<string, Gap> {
   const gaps = new Map<string, Gap>();
   const answers = keys.flatMap((key) => journal.operations.get(key) ?? []);
-  for (const answer of secretNamesOf(inputSchema).length > 0 ? [undefined, ...answers] : answers) {
+  for (const answer of lacksSecretOf(inputSchema, data) ? [undefined, ...answers] : answers) {
     const value = (answer ? answer.outcome?.value : data) ?? null;
     const fields = isJsonObject(value) ? Object.entries(value) : [[undefined, value] as const];
     for (const [field, stored = null] of fields) {

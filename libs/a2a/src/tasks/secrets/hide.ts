@@ -66,6 +66,11 @@ export function lacksSecret(data: JsonValue | undefined): boolean {
   );
 }
 
+/** The same for a value of this schema. Where that has no secret, a mask is the caller's own text. */
+export function lacksSecretOf(schema: JsonObject | undefined, data: JsonValue | undefined): boolean {
+  return secretNamesOf(schema).length > 0 && lacksSecret(data);
+}
+
 /** A stored value with its secrets put back from `given`, as far as that has them beside the same other values. */
 export function withSecrets(stored: JsonValue, given: JsonValue | undefined): JsonValue {
   if (stored === HIDDEN) return given ?? HIDDEN;

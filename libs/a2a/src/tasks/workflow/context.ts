@@ -215,7 +215,7 @@ export class RunContext extends TaskContext {
   /** It is often the whole input. With a secret masked, a yes would hold for any other that the caller sent later. */
   #about({ about }: Pick<AskOptions, 'about'>, call: string): JsonValue | undefined {
     const json = exactCopy(about, `The about of ${call}`) as JsonValue | undefined;
-    const secret = json === undefined ? undefined : fieldAmong(this.#run.secrets?.names ?? [], json);
+    const secret = fieldAmong(this.#run.secrets?.names ?? [], json);
     if (secret === undefined) return json;
     throw new UsageError(
       `The about of ${call} is stored and shown, so it cannot have the secret ${JSON.stringify(secret)}. Name the other fields.`,

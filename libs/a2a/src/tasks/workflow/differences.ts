@@ -66,9 +66,13 @@ export function brokenInWords(step: string): string {
   );
 }
 
+/** The name under which an operator waives this one failure, and no later one of its step. */
+export function riskOf({ key, position }: Operation): string {
+  return `${key} ${position}`;
+}
+
 /** New credentials have the last failures tried again, so a commit that could then pay twice waits for an operator. */
 export function stopBeforeSignIn({ journal, waived }: TaskFold): Conclusion | undefined {
-  const riskOf = ({ key, position }: Operation): string => `${key} ${position}`;
   const doubts = journal.lastFailures().filter((one) => couldPayTwice(one) && !waived.includes(riskOf(one)));
   if (doubts.length === 0) return undefined;
   const message =

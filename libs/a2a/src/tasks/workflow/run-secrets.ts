@@ -17,6 +17,7 @@ import {
 import { isWork, type Operation, type TaskFold } from '../state/index.js';
 import type { Conclusion } from './ending.js';
 import type { RunServices } from './services.js';
+import { unreadable } from './values.js';
 
 const ONLY_THEN = 'It needs its secrets again, so only a start-up or a resume tries it.';
 
@@ -90,8 +91,7 @@ export class RunSecrets {
     if (!this.isSpent(record)) this.askAgain(record);
     if (record.question?.child) return record.outcome?.value;
     this.spent.add(record);
-    const look = (_?: object, property?: unknown): undefined => {
-      if (property === 'then') return;
+    return unreadable(() => {
       if (run.isOver) throw usesSecret();
       // To end the run here would have that work begin again, though it may have had its effect.
       const steps = scope.current.keys?.map((key) => run.fold.journal.operations.get(key));
@@ -99,9 +99,8 @@ export class RunSecrets {
         throw new UsageError(
           'A step with an effect reads the secret of an earlier answer, which is not stored. Read that field above the step, so that the caller is asked again first.',
         );
-      this.askAgain(record);
-    };
-    return new Proxy({}, { get: look, has: look as never, ownKeys: look as never });
+      return this.askAgain(record);
+    });
   }
 
   /** For a step that must not begin twice: asks first if its code names a field of a spent answer, and of no fresh one. */

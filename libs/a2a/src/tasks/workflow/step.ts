@@ -24,6 +24,7 @@ import type { Run } from './run.js';
 import { Scope, type Plan } from './scope.js';
 import { assertHeeded, assertNotRedone, assertSameKey, checkOptions, takesKey } from './step-checks.js';
 import { commitsOf, type IsAbandoned } from './unknown-commits.js';
+import { unreadable } from './values.js';
 
 const LONGEST_BACKOFF_MS = 60 * 60 * 1000;
 /** A shorter pause between attempts is not worth another run. */
@@ -170,10 +171,9 @@ class Step<T> implements Plan<T> {
     );
     if (!run.fold.retry) throw error;
     // A retry goes on without the result, for as long as the handler does not look at it.
-    const refuse = (_: object, property?: unknown): undefined => {
-      if (property !== 'then') throw error;
-    };
-    return new Proxy({}, { get: refuse, has: refuse as never, ownKeys: refuse as never }) as T;
+    return unreadable(() => {
+      throw error;
+    }) as T;
   }
 
   async do(
@@ -281,11 +281,8 @@ class Step<T> implements Plan<T> {
         scope.requests.hasChanges ||
         result.value === undefined ||
         undefined;
-    // With no result, nothing tells the handler that the work was put off.
-    const hasFailed =
-      scope.requests?.endsInDoubt ||
-      (result.value === undefined && scope.requests?.isPutOff && takesKey(this.work));
-    if ((undo || commit) && !result.threw && hasFailed) ended.brokeDown = true;
+    if ((undo || commit) && !result.threw && this.hidesFailure(scope.requests, result.value))
+      ended.brokeDown = true;
     await run.output.busy;
     if (!result.threw) return this.succeeded(ended, result.value as T);
     const { requests } = scope;
@@ -330,6 +327,11 @@ class Step<T> implements Plan<T> {
     }
   }
 
+  /** For work that has returned. With no result, nothing tells the handler that its request was put off. */
+  private hidesFailure(requests: Requests | undefined, value: unknown): boolean | undefined {
+    return requests?.endsInDoubt || (value === undefined && requests?.isPutOff && takesKey(this.work));
+  }
+
   private succeeded(ended: EndedEntry, value: T): EndedEntry {
     this.original = undefined;
     try {
@@ -365,8 +367,8 @@ class Step<T> implements Plan<T> {
     }
     this.original = { value: error };
     const made = (journal.operations.get(key)?.attempts ?? 0) + 1;
-    const mayRepeat = couldPayTwice({ ...ended, commit: options.commit, hasInner: inner.length > 0 });
-    if (made >= attempts || mayRepeat || !this.isWorthAnother(error)) return ended;
+    const isUnguarded = couldPayTwice({ ...ended, commit: options.commit, hasInner: inner.length > 0 });
+    if (made >= attempts || isUnguarded || !this.isWorthAnother(error)) return ended;
 
     run.output.withdraw(key);
     const reopened = nextAttempt(run.fold, inner, options.commit);

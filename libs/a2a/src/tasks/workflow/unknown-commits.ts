@@ -2,7 +2,7 @@ import { isFinal } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
 import { hasFailed, mayHaveEffect, type Operation } from '../state/index.js';
 import { inheritCommit } from './child-commits.js';
-import { mustNotRepeat, skippedInWords, unawaitedInWords, uncheckedInWords } from './differences.js';
+import { mustNotRepeat, riskOf, skippedInWords, unawaitedInWords, uncheckedInWords } from './differences.js';
 import type { Run } from './run.js';
 
 /** Tells whether the handler has gone on without an operation. With `orMayHave`, a race against something that is not the task's is enough. */
@@ -72,7 +72,7 @@ class UnknownCommits {
     for (const [key, { what, isCommit }] of this.unchecked) {
       const record = this.run.fold.journal.operations.get(key);
       if (record && hasFailed(record) && (outer === undefined ? isCommit : isWithin(key, outer)))
-        failures.set(`${key} ${record.position}`, what);
+        failures.set(riskOf(record), what);
     }
     return failures;
   }

@@ -204,6 +204,12 @@ export class Codec {
   }
 }
 
+/** Stands in for a value that the run lacks. It can be awaited, and any other look at it calls `onLook`. */
+export function unreadable(onLook: () => never): unknown {
+  const get = (_: object, property: unknown): undefined => (property === 'then' ? undefined : onLook());
+  return new Proxy({}, { get, has: get as never, ownKeys: onLook });
+}
+
 /** An error's fields that are texts, numbers or booleans. */
 export function simpleFieldsOf(error: object): Record<string, JsonValue> {
   const isSimple = (value: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof value);
