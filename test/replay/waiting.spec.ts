@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConflictException, NotFoundException } from '@nestjs/common';
 import { IsInt } from 'class-validator';
-import { type TaskContext } from 'nest-a2a';
+import { TaskFailedException, type TaskContext } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { Runtime } from '../../libs/a2a/src/runtime.js';
@@ -280,4 +280,42 @@ it('uses no place among the running tasks, and waits for one when it wakes', asy
   free.open();
   expect((await Promise.all(ids.map(small.ended))).map(said)).toEqual(['went', 'went', 'went']);
   await small.close();
+});
+
+describe('an event that is accepted after its wait has timed out', () => {
+  async function invoice(end: (task: TaskContext) => unknown) {
+    const [mailing, mailed, voided] = [gate(), gate(), jest.fn()];
+    const id = await agent.launch(async (task) => {
+      await task.step('issue', () => 1, { undo: voided });
+      await task.waitFor('paid', { timeoutMs: 1 });
+      await task.step('remind', () => (mailing.open(), mailed));
+      return end(task);
+    });
+    await mailing;
+    await agent.tasks.notify(id, 'paid', 100);
+    mailed.open();
+    return { id, voided, record: await agent.tasks.wait(id) };
+  }
+
+  it.each([
+    ['TASK_STATE_COMPLETED', () => 'Not paid.'],
+    ['TASK_STATE_FAILED', () => Promise.reject(new TaskFailedException('Not paid.'))],
+  ])('stops the task before it is %s as if none had come', async (state, end) => {
+    const { id, voided, record } = await invoice(end);
+    expect([record.stuck?.message, record.task.artifacts, voided.mock.calls]).toEqual([
+      expect.stringContaining('"paid" came after'),
+      undefined,
+      [],
+    ]);
+    await agent.tasks.resume(id, { force: true });
+    expect((await agent.ended(id)).status.state).toBe(state);
+    expect((await agent.record(id)).skippedEvents).toMatchObject([{ name: 'paid', data: 100 }]);
+  });
+
+  it('goes to a last wait', async () => {
+    const { record } = await invoice(
+      async (task) => `Paid ${await task.waitFor('paid', z.number(), { timeoutMs: 0 })}.`,
+    );
+    expect(said(record.task)).toBe('Paid 100.');
+  });
 });

@@ -13,6 +13,7 @@ import {
   keepFields,
   RunSecrets,
   restoreClass,
+  stopForLateEvents,
   type Conclusion,
   type Run,
   type Runnable,
@@ -202,7 +203,8 @@ export class Skill implements Runnable {
       // The app's filters never see the library's own errors.
       const error = isLibraryError(thrown) ? thrown : await pipeline.filter(admission, thrown);
       visit?.leave(thrown instanceof InvalidInputException ? 400 : 422);
-      return outcomeOfError(run, this, error, thrown, mayHaveActed);
+      const outcome = outcomeOfError(run, this, error, thrown, mayHaveActed);
+      return (outcome.kind === 'ended' && fold.hasOperations && stopForLateEvents(fold)) || outcome;
     }
   }
 

@@ -81,6 +81,20 @@ export function stopBeforeSignIn({ journal, waived }: TaskFold): Conclusion | un
   return { kind: 'stuck', message, risks: doubts.map(riskOf) };
 }
 
+/** The sender of an event that came after its wait had timed out has heard that it counts. The handler ends as if it never came. */
+export function stopForLateEvents({ journal, waived }: TaskFold): Conclusion | undefined {
+  const isLate = (name: string): boolean => {
+    const wait = journal.all.findLast((one) => one.kind === 'event' && one.name === name);
+    return wait?.outcome?.failed === true && !waived.includes(`late ${name}`);
+  };
+  const names = [...new Set(journal.unreadEvents.map(({ name }) => name))].filter(isLate);
+  if (names.length === 0) return undefined;
+  const message =
+    `The event ${inList(names.map((name) => JSON.stringify(name)))} came after its wait had timed out, so the way that the ` +
+    'task would end may be false. See to that event, and A2aTasks.resume(id, { force: true }) ends the task. In code, wait for it once more, with timeoutMs: 0, before the end.';
+  return { kind: 'stuck', message, risks: names.map((name) => `late ${name}`) };
+}
+
 export function unawaitedInWords(commits: Operation[], next: string): string {
   return (
     `The handler came to ${next} without waiting for ${recordsInWords(commits)}, whose commit may be done. See what was paid, and cancel the ` +

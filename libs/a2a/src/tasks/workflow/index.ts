@@ -25,7 +25,7 @@ export {
 export { hasCommitted, leavesWork, leftBy, leftByChild } from './child-commits.js';
 export { ChildBusy, ChildOperations, doubtChild, watchCall } from './child.js';
 export { RunContext, scopeOf, type ResponseRules } from './context.js';
-export { mustNotRepeat, stopBeforeSignIn } from './differences.js';
+export { mustNotRepeat, stopBeforeSignIn, stopForLateEvents } from './differences.js';
 export { BROKE_DOWN, leavesDoubt, Requests } from './doubt.js';
 export { endEntry, STUCK_WORDS, stuckEntries, type Conclusion } from './ending.js';
 export { isLibraryError, reportError, restoreClass, taskErrorOf } from './errors.js';

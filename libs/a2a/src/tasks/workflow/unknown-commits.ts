@@ -2,7 +2,14 @@ import { isFinal } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
 import { hasFailed, mayHaveEffect, type Operation } from '../state/index.js';
 import { inheritCommit } from './child-commits.js';
-import { mustNotRepeat, riskOf, skippedInWords, unawaitedInWords, uncheckedInWords } from './differences.js';
+import {
+  mustNotRepeat,
+  riskOf,
+  skippedInWords,
+  stopForLateEvents,
+  unawaitedInWords,
+  uncheckedInWords,
+} from './differences.js';
 import type { Run } from './run.js';
 
 /** Tells whether the handler has gone on without an operation. With `orMayHave`, a race against something that is not the task's is enough. */
@@ -15,9 +22,14 @@ export function commitsOf(run: Run): UnknownCommits {
   return byRun.get(run) as UnknownCommits;
 }
 
-/** Stops a handler whose result may leave out a commit. */
+/** Stops a handler whose result may leave out a commit or an event. */
 export function assertMayEnd(run: Run): Promise<void> | undefined {
   const journal = run.fold.hasOperations && run.fold.journal;
+  const late = journal && run.isOpen && run.kind === 'stored' && stopForLateEvents(run.fold);
+  if (late) {
+    run.conclude(late);
+    throw run.overError();
+  }
   return journal && (journal.hasFailure || journal.commitsBegun + journal.children.size > 0)
     ? commitsOf(run).assertMayEnd()
     : undefined;
