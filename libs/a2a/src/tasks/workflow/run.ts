@@ -18,7 +18,7 @@ import type { Watcher } from '../log/index.js';
 import { commitKeyOf, TaskWriter, type Commit, type Operation, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
 import type { Notice, StepRun } from '../task-context.js';
-import { conclusionInWords } from './differences.js';
+import { conclusionInWords, stopForLateEvents } from './differences.js';
 import { recordOpenChildren } from './child-commits.js';
 import { endEntry, lastEntries, type Conclusion, type Interruption } from './ending.js';
 import { reportError } from './errors.js';
@@ -429,6 +429,13 @@ export class Run implements Watcher, WriteQueueEvents {
 
   onStall(): void {
     this.emit('stall');
+  }
+
+  /** An event can land between the handler's end and its last write. If that end would now be false, it is left to another run. */
+  onEvents(): void {
+    const hasEnded = this.ending?.kind === 'completed' || this.ending?.kind === 'ended';
+    if (hasEnded && stopForLateEvents(this.fold)) this.onLost();
+    else this.checkWaits();
   }
 
   /** To be called when a wait may be over, or a branch has stopped being busy. */

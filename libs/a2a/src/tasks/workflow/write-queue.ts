@@ -11,7 +11,7 @@ export interface WriteQueueEvents {
   /** The store is away. The write is kept and tried again. */
   onStall(): void;
   /** The app has given the task an event, which the fold now has. */
-  checkWaits(): void;
+  onEvents(): void;
 }
 
 /**
@@ -136,7 +136,7 @@ export class WriteQueue {
     const other = entries.findIndex((entry) => !isFromOutside(entry));
     const events = other < 0 ? entries : entries.slice(0, other);
     for (const event of events) fold.apply(event, Buffer.byteLength(JSON.stringify(event)));
-    if (events.length > 0) this.events.checkWaits();
+    if (events.length > 0) this.events.onEvents();
     return events.length;
   }
 }

@@ -4,6 +4,7 @@ import { eventually } from '../support/eventually.js';
 import { startHandlerApp } from '../support/handler-app.js';
 import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
+import { wrapStore } from '../support/unsteady-store.js';
 
 it('leaves to no operator the undo of a step that outlasts a cancel by more than a lease', async () => {
   const [store, begun, answered, undone] = [sharedStore(), gate(), gate(), [] as string[]];
@@ -22,4 +23,23 @@ it('leaves to no operator the undo of a step that outlasts a cancel by more than
   answered.open();
   await eventually(async () => expect(await undos()).toEqual(['done', 'done']));
   await Promise.all([here.close(), there.close()]);
+});
+
+it('does not end as if no event came, when a late one lands just before its last write', async () => {
+  const [ending, notified] = [gate(), gate()];
+  const store = wrapStore(async (method, call, [writes]: any) => {
+    if (method === 'append' && writes.some(({ head }: any) => head?.state === 'TASK_STATE_COMPLETED')) {
+      ending.open();
+      await notified;
+    }
+    return call();
+  });
+  const app = await startHandlerApp({ store });
+  const id = await app.launch(async (task) => (await task.waitFor('paid', { timeoutMs: 1 })) ?? 'Not paid.');
+  await ending;
+  await app.tasks.notify(id, 'paid', 100);
+  notified.open();
+  const { stuck, task } = await app.tasks.wait(id);
+  expect([stuck?.message, task.artifacts]).toEqual([expect.stringContaining('"paid" came after'), undefined]);
+  await app.close();
 });
