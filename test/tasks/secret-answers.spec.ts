@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomUUID, scryptSync } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import {
   AgentSkill,
@@ -13,11 +13,13 @@ import { connectAgent, defineSkill } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { childDigest } from '../../libs/a2a/src/client/calls/call-names.js';
+import { digest } from '../../libs/a2a/src/tasks/format/index.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { HOUR, said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
 import { crashingStore } from '../support/programs/crashing-store.js';
 import { expireLease, sharedStore } from '../support/shared-store.js';
+import { wrapStore } from '../support/unsteady-store.js';
 
 const password = 'correct horse battery';
 const Login = z.object({ user: z.string(), password: z.string().min(12) });
@@ -465,4 +467,58 @@ describe('between agents', () => {
     await eventually(async () => expect((await app.record(id)).error?.message).toContain('secret was lost'));
     expect(await childLog()).not.toContain('"user":"ana"');
   }, 15_000);
+});
+
+describe('a message that is sent twice', () => {
+  async function startLogins() {
+    const [keys, seen]: string[][] = [[], []];
+    @Controller()
+    class Logins {
+      @AgentSkill({ description: 'Logs in.' })
+      async logIn(@DataPart(Login) given: z.infer<typeof Login>, @CurrentTask() task: TaskContext) {
+        await task.step('note', () => seen!.push(given.password));
+        return 'In.';
+      }
+    }
+    const noting = wrapStore((method, call, [writes]: any) => {
+      if (method === 'append') keys!.push(...writes.flatMap(({ messageKey }: any) => messageKey ?? []));
+      return call();
+    });
+    const logins = await startApp({ controllers: [Logins], options: { store: noting } });
+    others.push(logins);
+    return { logins, keys: keys!, seen };
+  }
+
+  it('runs once, under a key from which its password is no quicker to guess than from a stored hash', async () => {
+    const { logins, keys, seen } = await startLogins();
+    const messageId = randomUUID();
+    const send = (data: object) => logins.send([{ data }], { message: { messageId } });
+    const [first, second] = await Promise.all([send(login), send(login)]);
+    expect([second.id, (await send(login)).id]).toEqual([first.id, first.id]);
+    await send({ ...login, password: 'a staple horse' });
+    expect(seen).toEqual([password, 'a staple horse']);
+
+    const message = { messageId, role: 'ROLE_USER', parts: [{ data: login }] };
+    const quick = digest([(await logins.tasks.get(first.id))!.agentId, null, message, null]);
+    expect(keys[0]).toBe(scryptSync(quick, '', 32).toString('base64url'));
+  });
+
+  it('answers no later question, whichever of the two is for a secret', async () => {
+    const { id } = await app.run(async (task) => {
+      await task.ask('Go on?');
+      const { code } = await task.ask('Code?', Code);
+      await task.step('verify', () => 1);
+      return `${code.length} ${await task.ask('Any comment?')}`;
+    });
+    for (const [part, next] of [
+      [{ text: '{"code":"111111"}' }, 'Code?'],
+      [{ data: { code: '730184' } }, 'Any comment?'],
+    ] as const) {
+      const sending = { taskId: id, message: { messageId: randomUUID() } };
+      await app.send([part], sending);
+      const { history } = await app.get(id);
+      expect(said(await app.send([part], sending))).toContain(next);
+      expect((await app.get(id)).history).toEqual(history);
+    }
+  });
 });

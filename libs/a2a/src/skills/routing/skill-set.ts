@@ -4,6 +4,7 @@ import { ownWords } from '../../content/own-words.js';
 import { filesIn } from '../../content/parts.js';
 import type { Question } from '../../tasks/format/index.js';
 import type { ChosenSkill } from '../../tasks/intake/index.js';
+import { secretNamesOf } from '../../tasks/secrets/index.js';
 import { A2aError, invalidParam, quote } from '../../wire/errors.js';
 import { parseContractMediaType } from '../../wire/extensions/media-type-schemas.js';
 import { isJsonObject, type JsonValue } from '../../wire/json.js';
@@ -22,6 +23,8 @@ export interface Placed extends Omit<ChosenSkill, 'skill'> {
 export class SkillSet {
   /** The lowest version of each skill. */
   readonly firsts: Skill[];
+  /** Those of every skill's input. */
+  readonly secretNames: string[];
   private readonly versions = new Map<JsonValue, Skill[]>();
   private whichSkill: Omit<Question, 'id'> | undefined;
 
@@ -32,6 +35,7 @@ export class SkillSet {
   ) {
     for (const skill of all) this.versions.set(skill.id, [...(this.versions.get(skill.id) ?? []), skill]);
     this.firsts = [...this.versions.values()].flatMap((versions) => versions.slice(0, 1));
+    this.secretNames = all.flatMap(({ input }) => secretNamesOf(input.schema));
   }
 
   /** By the metadata's name, a part's media type, being the only one, the data's keys, or the type of a file. */

@@ -18,7 +18,6 @@ import {
   type ExtractRequest,
 } from '../../../tasks/intake/index.js';
 import { taskNotFound } from '../../../tasks/reading/index.js';
-import { secretNamesOf } from '../../../tasks/secrets/index.js';
 import type { Runnable } from '../../../tasks/workflow/index.js';
 import type { TaskFold } from '../../../tasks/state/index.js';
 import { traceHeaders } from '../../../platform/telemetry/spans.js';
@@ -29,6 +28,7 @@ import type { OpenTasks } from '../open-tasks.js';
 import type { PushConfigs } from '../push-configs.js';
 import { withRegistrant } from '../unassigned-tasks.js';
 import { RouterCalls, type MessageLocks } from './router-calls.js';
+import { mayHaveSecret, slowKey } from './secret-keys.js';
 import { SkillChooser, type AdmittedChoice } from './skill-choice.js';
 
 export interface MessageServices {
@@ -52,6 +52,7 @@ export class CallerMessage implements Sender {
   /** The task that the message answers, once that is known. */
   task: TaskFold | undefined;
   private unlock: (() => void) | undefined;
+  private slow: { of: string; key: Promise<string> } | undefined;
 
   constructor(
     private readonly services: MessageServices,
@@ -109,13 +110,12 @@ export class CallerMessage implements Sender {
   asSkillChoice({ chosen, skills, admission }: AdmittedChoice): SkillChoice {
     if (chosen) return chosen;
     const problem = jsonInProse(ownWords(this.message.parts), this.services.engine.services.limits)?.problem;
-    const secretNames = skills.all.flatMap(({ input }) => secretNamesOf(input.schema));
     return {
       skill: undefined,
       caller: admission.caller,
       question: (id) => skills.question(id),
       problem,
-      secretNames,
+      secretNames: skills.secretNames,
     };
   }
 
@@ -137,8 +137,11 @@ export class CallerMessage implements Sender {
 
   /** The task that this very message has led to before. */
   async firstTaskId(): Promise<string | undefined> {
+    const { index } = this.services.engine.log;
     const key = this.key();
-    return key && this.services.engine.log.index.findMessage(key);
+    const id = key && (await index.findMessage(key));
+    const slow = id === undefined && this.slowKeyOf(key);
+    return slow ? index.findMessage(await slow) : id;
   }
 
   /** The message is in, or refused, so any copies that wait for it can go on. */
@@ -154,7 +157,11 @@ export class CallerMessage implements Sender {
   }
 
   private async storeWithWebhook({ fold, receivedAt }: Draft, commit: Commit): Promise<Committed> {
-    const messageKey = this.key();
+    const key = this.key();
+    const slow = this.slowKeyOf(key);
+    // Its first copy may have come before the task had asked for any secret.
+    if (slow) await this.assertNew();
+    const messageKey = slow ? await slow : key;
     const sent = this.request.configuration?.taskPushNotificationConfig;
     if (!sent) return commit({ messageKey });
     const config = await withRegistrant(this.gate, fold, sent);
@@ -166,6 +173,13 @@ export class CallerMessage implements Sender {
       fold.turns === 1,
       (webhook) => commit({ messageKey, webhook }),
     );
+  }
+
+  /** What is stored in the place of this key, if the message may have a secret. */
+  private slowKeyOf(key: string | undefined): Promise<string> | undefined {
+    if (!key || !mayHaveSecret(this.message, this.gate.agent, this.task)) return undefined;
+    if (this.slow?.of !== key) this.slow = { of: key, key: slowKey(key) };
+    return this.slow.key;
   }
 
   private key(): string | undefined {
