@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   Controller,
   createParamDecorator,
@@ -9,7 +10,15 @@ import {
   type CanActivate,
 } from '@nestjs/common';
 import { REQUEST } from '@nestjs/core';
-import { AgentSkill, CurrentTask, firstDataPart, RouteSkill, TaskContext, type A2aOptions } from 'nest-a2a';
+import {
+  AgentSkill,
+  CurrentTask,
+  firstDataPart,
+  RouteSkill,
+  TaskContext,
+  type A2aOptions,
+  type Caller,
+} from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
 import { ADAPTERS, caller, startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
@@ -78,6 +87,12 @@ class Rows {
   @AgentSkill({ description })
   org(@User() user: any, @CurrentTask() task: TaskContext) {
     return query(task, () => JSON.stringify([user.org, user.org.never]));
+  }
+
+  @AgentSkill({ description })
+  async whole(@User() user: any, @CurrentTask() task: TaskContext) {
+    const stored = await task.step('keep', () => user);
+    return query(task, () => (isDeepStrictEqual(stored, { ...user }) ? JSON.stringify(user) : stored));
   }
 
   @AgentSkill({ description })
@@ -170,6 +185,45 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
     ['lang', 'any', { restoreRequest: () => ({ headers: { 'x-lang': undefined } }) }],
   ])('gives %s what the app has kept or restored', async (skillId, where, options) =>
     expect(await afterSleep(skillId, options)).toBe(where),
+  );
+});
+
+describe('a task that the app started', () => {
+  async function start(skillId: string, caller: Caller, options: Partial<A2aOptions> = {}) {
+    queries.length = 0;
+    const app = await startApp({ controllers: [Rows], agent: { guards: [signIn] }, options });
+    const { id } = (await app.tasks.start({ skillId, input: '', caller })).task;
+    await eventually(async () => expect((await app.tasks.get(id))!.waitingFor).toHaveLength(1));
+    await advanceTime(app.app, 60_000);
+    const { stuck } = await app.tasks.wait(id);
+    await app.close();
+    return [stuck?.message, queries];
+  }
+
+  it.each([
+    ['ours', 'tenant', { id: '7' }],
+    ['mine', 'never', { id: '7', tenant: 'acme' }],
+  ])(
+    'is stuck before its query when %s reads the %s that a bare caller lacks',
+    async (skillId, field, caller) =>
+      expect(await start(skillId, caller)).toEqual([
+        expect.stringContaining(`read request.user.${field},`),
+        [],
+      ]),
+  );
+
+  it.each<[string, Caller, unknown, Partial<A2aOptions>?]>([
+    ['ours', { id: '7', tenant: 'acme' }, 'acme', {}],
+    ['mine', { id: '7', name: 'Ana' }, { userId: '7' }, {}],
+    [
+      'mine',
+      { id: '7' },
+      { userId: '7' },
+      { restoreRequest: ({ id }) => ({ user: { id, never: undefined } }) },
+    ],
+    ['whole', { id: '7' }, '{"id":"7"}', {}],
+  ])('goes on when %s has the user %j', async (skillId, caller, where, options) =>
+    expect(await start(skillId, caller, options)).toEqual([undefined, [where]]),
   );
 });
 

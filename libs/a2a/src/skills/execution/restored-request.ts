@@ -1,9 +1,10 @@
+import { isPlain } from '../../contracts/index.js';
 import { jsonCopy } from '../../wire/json.js';
 import { digest, type RequestNames } from '../../tasks/format/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
 import { StandInReply } from '../nest/index.js';
 import type { SkillRoute } from '../route/index.js';
-import { addTraps, type Stop, type Trap } from './traps.js';
+import { addTraps, trappingAll, type Stop, type Trap } from './traps.js';
 
 // A run that comes after a wait, from a queue or from the app has no request. It gets a stand-in, with the caller
 // as its user. `where: { tenant: user.tenant }` with no tenant would match every row, so the task notes the names
@@ -13,6 +14,8 @@ type Fields = Record<string, unknown>;
 
 /** The adapters have these as getters. */
 const ADDRESS = ['ip', 'ips', 'host', 'hostname', 'protocol', 'socket'];
+
+const IDENTITY = ['id', 'tenant', 'groups'];
 
 /** The fields of a protocol's envelope that hold what the caller sent. */
 const SENT = ['params', 'message', 'metadata', 'configuration'];
@@ -67,7 +70,7 @@ export function restoredRequest(
  * interceptors see it bare, since they read headers just to log them.
  */
 export function forHandler(request: object, had: RequestNames | undefined, stop: Stop): object {
-  if (!had?.headers) return request;
+  if (!had?.headers) return had?.user ? request : withBareUserTrapped(request, stop);
   const { headers: own, raw, query } = request as Record<string, Fields>;
   const headers = addTraps({ ...own }, had.headers, trapAt('the header ', stop));
   const header = (name: string): unknown => headers[name.toLowerCase()];
@@ -83,6 +86,18 @@ export function forHandler(request: object, had: RequestNames | undefined, stop:
     view.res = addTraps(res, ['locals'], trapAt('request.res.', stop));
   }
   return addTraps(view, [...(had.properties ?? []), ...ADDRESS], trapAt('request.', stop));
+}
+
+/** A task that the app started has had no live request. If its user is no more than an identity, any other field may be missing. */
+function withBareUserTrapped(request: object, stop: Stop): object {
+  const { user } = request as Fields;
+  if (!isPlain(user) || !Object.keys(user).every((name) => IDENTITY.includes(name))) return request;
+  const trap: Trap = (name) =>
+    stop(
+      `The run has no live request, and read request.user.${name}, which the task's caller lacks. Give A2aTasks.start the ` +
+        "whole user, or have A2aModule's `restoreRequest` load it. It may set that field to undefined.",
+    );
+  return Object.assign(Object.create(request) as Fields, { user: trappingAll(user, trap) });
 }
 
 function trapAt(path: string, stop: Stop): Trap {

@@ -12,3 +12,13 @@ export function addTraps<T extends object>(holder: T, names: string[], trap: Tra
   }
   return holder;
 }
+
+/** What JavaScript, loggers and database drivers read of any object, to find out what it is. */
+const PROBE = /^(then|length|to[A-Z]\w*|_bsontype|__.*|[$@].*)$/;
+
+/** The holder, with a trap for every field that it lacks. */
+export function trappingAll<T extends object>(holder: T, trap: Trap): T {
+  const get = (target: T, name: string | symbol): unknown =>
+    typeof name === 'symbol' || name in target || PROBE.test(name) ? Reflect.get(target, name) : trap(name);
+  return new Proxy(holder, { get });
+}
