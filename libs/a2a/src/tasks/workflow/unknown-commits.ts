@@ -174,11 +174,11 @@ class UnknownCommits {
     this.assertNoneLeft('its end', [...unfinished.filter((one) => mustNotRepeat(journal, one)), ...calls]);
   }
 
-  /** Code that returns above a commit knows nothing of it, and an operator who resumes the task may not either. */
+  /** Code that has passed a commit over, or returns above it, reports what it has done without that payment. */
   private assertNoneSkipped(): void {
     const { run } = this;
-    const { journal, actions } = run.fold;
-    if (!run.replays.isBehind && !actions.some(({ action }) => action === 'resumed')) return;
+    const { journal } = run.fold;
+    if (!run.replays.isBehind && !journal.hasDropped) return;
     const skipped = journal.all.filter(
       (one) => !one.parent && !run.replays.hasReached(one) && mustNotRepeat(journal, one),
     );
