@@ -37,7 +37,7 @@ export async function serve(
     body,
     onClose(listener) {
       if (hasLeft(incoming)) listener();
-      else rawResponse.once('close', () => rawResponse.writableFinished || listener());
+      else whenOver(rawRequest, rawResponse, () => rawResponse.writableFinished || listener());
     },
   });
 
@@ -56,7 +56,10 @@ export async function serve(
   if (response.status >= 400) {
     for (const name of [CHALLENGE, 'retry-after']) if (reply.getHeader(name)) delete headers[name];
   }
-  if (typeof response.body === 'string') countUntilSent(response.body, incoming);
+  const { body: sent } = response;
+  if (typeof sent === 'string') countUntilSent(sent, incoming);
+  // The adapters end a stream when its response closes, which a pipelined one may never do.
+  else if (sent instanceof Readable) whenOver(rawRequest, rawResponse, () => sent.destroy());
   releaseAtShutdown(rawRequest, rawResponse);
   if (headers['content-type'] === EVENT_STREAM) cutAtShutdown(rawRequest, rawResponse);
   return response;

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Server, Socket } from 'node:net';
 import type { Writable } from 'node:stream';
+import { whenOver } from './when-over.js';
 
 const CHECK_MS = 250;
 const UNREAD_MS = 3000;
@@ -25,6 +26,7 @@ export function releaseAtShutdown(request: IncomingMessage, response: ServerResp
 /** A stream whose reader has stalled never ends by itself, so it is cut soon after the server starts to close. */
 export function cutAtShutdown(request: IncomingMessage, response: ServerResponse): void {
   watch(response, () => isClosing(request));
+  whenOver(request, response, () => unwatch(response));
 }
 
 /** What Node's HTTP/1 server keeps on a connection. It has no public way to ask what one is doing. */
@@ -50,6 +52,7 @@ export function cutStalledAtShutdown(server: Server, isOurs: (request: IncomingM
       if (socket.bytesWritten !== sent.bytes) sent = { bytes: socket.bytesWritten, at: Date.now() };
       return socket.writableLength > 0 && Date.now() - sent.at > UNREAD_MS;
     });
+    socket.once('close', () => unwatch(socket));
   };
   server.on('connection', onSocket).on('secureConnection', onSocket);
 }
@@ -60,12 +63,13 @@ let timer: NodeJS.Timeout | undefined;
 function watch(target: Writable, holdsShutdown: () => boolean): void {
   watched.set(target, { holdsShutdown, warned: false });
   timer ??= setInterval(cutStragglers, CHECK_MS).unref();
-  target.once('close', () => {
-    watched.delete(target);
-    if (watched.size > 0) return;
-    clearInterval(timer);
-    timer = undefined;
-  });
+}
+
+function unwatch(target: Writable): void {
+  watched.delete(target);
+  if (watched.size > 0) return;
+  clearInterval(timer);
+  timer = undefined;
 }
 
 /** Each gets one more interval, in which a healthy stream sends its last events. */

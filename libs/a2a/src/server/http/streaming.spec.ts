@@ -150,6 +150,20 @@ describe.each([
     expect(events.asked).toBe(0);
   });
 
+  it('lets go of the events when the caller leaves while they wait behind another response', async () => {
+    const socket = connect(app.getHttpServer().address().port, '127.0.0.1');
+    for (let count = 0; count < 2; count++) {
+      events = new ScriptedEvents();
+      socket.write('GET /a2a/tasks/t:subscribe HTTP/1.1\r\nHost: localhost\r\n\r\n');
+      await once(events, 'asked');
+    }
+    const left = jest.fn();
+    events.on('left', left);
+    socket.destroy();
+    await once(events, 'returned', { signal: AbortSignal.timeout(10_000) });
+    expect(left).toHaveBeenCalledTimes(2);
+  });
+
   it('stops fetching for a reader that has stalled, and does not wait for it at shutdown', async () => {
     const response = await subscribe();
     response.on('error', () => undefined);
