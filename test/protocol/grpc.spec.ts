@@ -317,7 +317,7 @@ describe('a gRPC binding', () => {
         return binding.address;
       },
       start: (endpoint) =>
-        binding.start({ ...endpoint, operations: { subscribeToTask: async () => events } as any }),
+        binding.start({ ...endpoint, operations: { answer: async () => ({ events }) } as any }),
       close: () => binding.close(),
     };
     const app = await startApp({ controllers: [Plain], agent: { grpc: counted } });

@@ -6,7 +6,7 @@ import type {
 } from '@grpc/grpc-js';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
-import { perform, type OperationResult } from '../protocol/bindings/perform.js';
+import type { OperationResult } from '../protocol/agent-operations.js';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { Call } from '../protocol/operations.js';
 import {
@@ -167,7 +167,7 @@ class ServedCall {
       extensions: [],
       onClose: (listener) => this.onClose(listener),
     };
-    return perform(endpoint, call, method.operation, REST_DIALECTS, async () => {
+    return endpoint.operations.answer(call, method.operation, REST_DIALECTS, async () => {
       const { version, extensions, echo } = negotiate(request.headers, endpoint.cards.extensions, '1.0');
       if (version !== '1.0') {
         throw new A2aError(

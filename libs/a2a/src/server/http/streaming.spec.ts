@@ -8,6 +8,7 @@ import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { Endpoint } from '../protocol/endpoint.js';
 import type { EventStream } from '../protocol/operations.js';
+import { REST_DIALECTS, StreamWriter } from '../../wire/dialects.js';
 import { A2aError } from '../../wire/errors.js';
 import { DEFAULT_LIMITS } from '../../wire/limits.js';
 import type { TaskEvent } from '../../wire/types.js';
@@ -60,11 +61,11 @@ describe.each([
       limits: DEFAULT_LIMITS,
       operations: {
         doors: [],
-        async subscribeToTask(call: { onClose(listener: () => void): void }) {
+        async answer(call: { onClose(listener: () => void): void }) {
           call.onClose(() => events.emit('left'));
           events.emit('called');
           await opening;
-          return events;
+          return { events, writer: new StreamWriter(REST_DIALECTS['1.0'], 'subscription') };
         },
       },
     } as unknown as Endpoint;

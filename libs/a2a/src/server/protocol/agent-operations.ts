@@ -6,16 +6,11 @@ import type { TaskLog } from '../../tasks/log/index.js';
 import type { TaskHead } from '../../tasks/store.js';
 import { agentAttributes, messageAttributes } from '../../platform/telemetry/conventions.js';
 import { traced } from '../../platform/telemetry/spans.js';
+import { StreamWriter, type Dialect } from '../../wire/dialects.js';
 import { A2aError } from '../../wire/errors.js';
+import * as read from '../../wire/read/requests.js';
 import { isFinal, stateInWords } from '../../wire/states.js';
-import type {
-  ListTasksRequest,
-  ListTasksResponse,
-  PushConfig,
-  SendRequest,
-  SendResponse,
-  Task,
-} from '../../wire/types.js';
+import type { ProtocolVersion, SendRequest } from '../../wire/types.js';
 import type { MessageServices } from './messages/caller-message.js';
 import { MessageLocks } from './messages/router-calls.js';
 import { Gate } from './gate.js';
@@ -25,9 +20,14 @@ import { follow, reply, replyStream, viewTask } from './replies.js';
 import { listOwnTasks } from './task-listing.js';
 import { whileReadable, withRegistrant } from './unassigned-tasks.js';
 
+/** A result that is ready for `JSON.stringify`, or a stream and what makes its events so. */
+export type OperationResult = { result: unknown } | { events: EventStream; writer: StreamWriter };
+
+type Work<T = OperationResult> = (gate: Gate, span: Span) => Promise<T>;
+
 /**
- * The protocol's operations on one agent, which every binding calls with 1.0 JSON that it has read and checked. Each
- * runs the guards itself. A refusal is an `A2aError`; anything else that one throws is a fault, and not for the caller.
+ * The protocol's operations on one agent, which every binding calls. Each runs the guards itself. A refusal is an
+ * `A2aError`; anything else that one throws is a fault, and not for the caller.
  */
 export class AgentOperations {
   private readonly log: TaskLog;
@@ -48,87 +48,23 @@ export class AgentOperations {
     return [...new Set([...entrance.doors, ...skills.all.flatMap(({ pipeline }) => pipeline.door ?? [])])];
   }
 
-  sendMessage(call: Call, request: SendRequest): Promise<SendResponse> {
-    return this.perform(call, 'SendMessage', async (gate, span) => {
-      const response = await reply(this.log, call, await this.take(gate, span, request, false), request);
-      if (response.task) span.setAttribute('a2a.task.state', response.task.status.state);
-      return response;
-    });
-  }
-
-  /** Ends after the event with which the task ends or asks. */
-  sendStreamingMessage(call: Call, request: SendRequest): Promise<EventStream> {
-    return this.perform(call, 'SendStreamingMessage', async (gate, span) =>
-      replyStream(this.log, await this.take(gate, span, request, true), request),
-    );
-  }
-
-  getTask(call: Call, { id, historyLength }: { id: string; historyLength?: number }): Promise<Task> {
-    return this.onTask(call, 'GetTask', id, (head) =>
-      viewTask(this.log, head, (fold) => fold.toTask(historyLength)),
-    );
-  }
-
-  listTasks(call: Call, request: ListTasksRequest): Promise<ListTasksResponse> {
-    return this.perform(call, 'ListTasks', (gate) => listOwnTasks(gate, this.log, request));
-  }
-
-  cancelTask(call: Call, { id }: { id: string }): Promise<Task> {
-    return this.onTask(call, 'CancelTask', id, async (head) => {
-      const fold = await this.services.engine.cancel(head);
-      if (!fold) throw new A2aError('TaskNotCancelable', 'The task has ended already.');
-      return fold.toTask();
-    });
-  }
-
-  /** Ends after the event with which the task ends. */
-  subscribeToTask(call: Call, { id }: { id: string }): Promise<EventStream> {
-    return this.onTask(call, 'SubscribeToTask', id, async (head, gate) => {
-      if (!isFinal(head.state))
-        return whileReadable(gate, this.log, head, await follow(this.log, head, isFinal));
-      throw new A2aError(
-        'UnsupportedOperation',
-        `The task is ${stateInWords(head.state)}, so no events will follow. Get it instead.`,
-      );
-    });
-  }
-
-  createPushConfig(call: Call, config: PushConfig & { taskId: string }): Promise<PushConfig> {
-    return this.onWebhooks(call, 'CreateTaskPushNotificationConfig', config.taskId, async (head, gate) =>
-      this.services.pushConfigs.create(head, await withRegistrant(gate, head, config), call.version),
-    );
-  }
-
-  /** Without `id`, which 0.3 allows, the task's first config. */
-  getPushConfig(call: Call, { taskId, id }: { taskId: string; id?: string }): Promise<PushConfig> {
-    return this.onWebhooks(call, 'GetTaskPushNotificationConfig', taskId, () =>
-      this.services.pushConfigs.get(taskId, id),
-    );
-  }
-
-  listPushConfigs(
+  /** Runs one operation for any binding. `readParams` settles the call's version, and throws for a request that is wrong. */
+  async answer(
     call: Call,
-    { taskId, pageSize, pageToken }: { taskId: string; pageSize?: number; pageToken?: string },
-  ): Promise<{ configs: PushConfig[]; nextPageToken: string }> {
-    return this.onWebhooks(call, 'ListTaskPushNotificationConfigs', taskId, () =>
-      this.services.pushConfigs.list(taskId, pageSize, pageToken),
-    );
-  }
-
-  deletePushConfig(call: Call, { taskId, id }: { taskId: string; id: string }): Promise<void> {
-    return this.onWebhooks(call, 'DeleteTaskPushNotificationConfig', taskId, () =>
-      this.services.pushConfigs.delete(taskId, id),
-    );
-  }
-
-  getExtendedAgentCard(call: Call): Promise<object> {
-    return this.perform(call, 'GetExtendedAgentCard', async (gate) => {
-      const { caller } = await gate.admit();
-      if (!this.cards.hasExtended)
-        throw new A2aError('UnsupportedOperation', 'This agent has no extended card.');
-      if (!caller) throw new A2aError('Unauthenticated', 'The extended card is only for identified callers.');
-      return this.cards.card(call.agentUrl, call.version, true);
-    });
+    operation: Operation,
+    dialects: Record<ProtocolVersion, Dialect>,
+    readParams: () => unknown,
+  ): Promise<OperationResult> {
+    let work: Work;
+    try {
+      const params = await readParams();
+      work = this.prepare(call, operation, params, dialects[call.version]);
+    } catch (unreadable) {
+      // A caller that the guards refuse learns nothing else.
+      await this.admit(call, operation);
+      throw unreadable;
+    }
+    return this.perform(call, operation, work);
   }
 
   /** Runs the guards that belong to no skill. A binding calls it before it reports params that it could not read. */
@@ -159,34 +95,8 @@ export class AgentOperations {
     return accepted;
   }
 
-  private onTask<T>(
-    call: Call,
-    operation: Operation,
-    id: string,
-    work: (head: TaskHead, gate: Gate) => Promise<T>,
-  ): Promise<T> {
-    return this.perform(call, operation, async (gate, span) => {
-      const { head } = await gate.openTask(id);
-      describe(span, head);
-      return work(head, gate);
-    });
-  }
-
-  /** Where push is off, that is the answer whatever the task. */
-  private async onWebhooks<T>(
-    call: Call,
-    operation: Operation,
-    id: string,
-    work: (head: TaskHead, gate: Gate) => Promise<T>,
-  ): Promise<T> {
-    const { pushConfigs } = this.services;
-    if (!pushConfigs.isSupported) await this.admit(call, operation);
-    pushConfigs.assertSupported();
-    return this.onTask(call, operation, id, work);
-  }
-
   /** Runs one request's work behind the app's middleware and its gate, in its span. */
-  perform<T>(call: Call, operation: Operation, work: (gate: Gate, span: Span) => Promise<T>): Promise<T> {
+  perform<T>(call: Call, operation: Operation, work: Work<T>): Promise<T> {
     const attributes = { 'a2a.method.name': operation, 'a2a.agent.id': this.agent.description.id };
     const options = { kind: SpanKind.SERVER, attributes, carrier: call.headers };
     return this.agent.entrance.enter(call, () =>
@@ -201,6 +111,104 @@ export class AgentOperations {
       }),
     );
   }
+
+  /** Checks the params at once. Nothing runs until the result is called. */
+  private prepare(call: Call, operation: Operation, params: unknown, dialect: Dialect): Work {
+    const { log, cards, agent } = this;
+    const { engine, pushConfigs } = this.services;
+    const { version } = call;
+    switch (operation) {
+      case 'SendMessage': {
+        const request = read.readSendRequest(params, version, agent.limits);
+        return async (gate, span) => {
+          const response = await reply(log, call, await this.take(gate, span, request, false), request);
+          if (response.task) span.setAttribute('a2a.task.state', response.task.status.state);
+          return { result: dialect.event(response, false) };
+        };
+      }
+      // Ends after the event with which the task ends or asks.
+      case 'SendStreamingMessage': {
+        const request = read.readSendRequest(params, version, agent.limits);
+        return async (gate, span) => ({
+          events: await replyStream(log, await this.take(gate, span, request, true), request),
+          writer: new StreamWriter(dialect, 'send'),
+        });
+      }
+      case 'GetTask': {
+        const { id, historyLength } = read.readGetTaskRequest(params);
+        return onTask(id, async (head) => ({
+          result: dialect.task(await viewTask(log, head, (fold) => fold.toTask(historyLength))),
+        }));
+      }
+      case 'ListTasks': {
+        const request = read.readListTasksRequest(params);
+        return async (gate) => ({ result: dialect.tasks(await listOwnTasks(gate, log, request)) });
+      }
+      case 'CancelTask':
+        return onTask(read.readTaskId(params), async (head) => {
+          const fold = await engine.cancel(head);
+          if (!fold) throw new A2aError('TaskNotCancelable', 'The task has ended already.');
+          return { result: dialect.task(fold.toTask()) };
+        });
+      // Ends after the event with which the task ends.
+      case 'SubscribeToTask':
+        return onTask(read.readTaskId(params), async (head, gate) => {
+          if (isFinal(head.state)) {
+            throw new A2aError(
+              'UnsupportedOperation',
+              `The task is ${stateInWords(head.state)}, so no events will follow. Get it instead.`,
+            );
+          }
+          const events = whileReadable(gate, log, head, await follow(log, head, isFinal));
+          return { events, writer: new StreamWriter(dialect, 'subscription') };
+        });
+      case 'CreateTaskPushNotificationConfig': {
+        const config = read.readCreatePushConfigRequest(params);
+        return this.onWebhooks(config.taskId, async (head, gate) =>
+          dialect.pushConfig(
+            await pushConfigs.create(head, await withRegistrant(gate, head, config), version),
+          ),
+        );
+      }
+      case 'GetTaskPushNotificationConfig': {
+        const { taskId, id } = read.readGetPushConfigRequest(params, version);
+        return this.onWebhooks(taskId, async () => dialect.pushConfig(await pushConfigs.get(taskId, id)));
+      }
+      case 'ListTaskPushNotificationConfigs': {
+        const { taskId, pageSize, pageToken } = read.readListPushConfigsRequest(params, version);
+        return this.onWebhooks(taskId, async () =>
+          dialect.pushConfigs(await pushConfigs.list(taskId, pageSize, pageToken)),
+        );
+      }
+      case 'DeleteTaskPushNotificationConfig': {
+        const { taskId, id } = read.readDeletePushConfigRequest(params, version);
+        return this.onWebhooks(taskId, () => pushConfigs.delete(taskId, id).then(() => dialect.empty));
+      }
+      case 'GetExtendedAgentCard':
+        return async (gate) => {
+          const { caller } = await gate.admit();
+          if (!cards.hasExtended)
+            throw new A2aError('UnsupportedOperation', 'This agent has no extended card.');
+          if (!caller)
+            throw new A2aError('Unauthenticated', 'The extended card is only for identified callers.');
+          return { result: dialect.card(await cards.card(call.agentUrl, version, true)) };
+        };
+    }
+  }
+
+  /** Where push is off, that is the answer whatever the task. */
+  private onWebhooks(id: string, work: (head: TaskHead, gate: Gate) => Promise<unknown>): Work {
+    this.services.pushConfigs.assertSupported();
+    return onTask(id, async (head, gate) => ({ result: await work(head, gate) }));
+  }
+}
+
+function onTask(id: string, work: (head: TaskHead, gate: Gate) => Promise<OperationResult>): Work {
+  return async (gate, span) => {
+    const { head } = await gate.openTask(id);
+    describe(span, head);
+    return work(head, gate);
+  };
 }
 
 function describe(span: Span, { id, contextId }: { id: string; contextId: string }): void {

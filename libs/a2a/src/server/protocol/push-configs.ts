@@ -19,10 +19,6 @@ export class PushConfigs {
     private readonly push: Push | undefined,
   ) {}
 
-  get isSupported(): boolean {
-    return this.push !== undefined;
-  }
-
   assertSupported(): void {
     if (!this.push)
       throw new A2aError('PushNotificationNotSupported', 'This agent does not send push notifications.');
@@ -89,6 +85,7 @@ export class PushConfigs {
     return toConfig(webhook);
   }
 
+  /** Without `id`, which 0.3 allows, the task's first config. */
   async get(taskId: string, id: string | undefined): Promise<PushConfig> {
     const webhook = (await this.stored(taskId)).find((one) => id === undefined || one.id === id);
     if (!webhook) throw new A2aError('TaskNotFound', 'The task has no such push notification config.');

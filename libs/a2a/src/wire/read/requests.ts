@@ -53,13 +53,13 @@ function readConfiguration(configuration: Fields, legacyProto: boolean): SendReq
 }
 
 export function readGetTaskRequest(params: unknown): { id: string; historyLength?: number } {
-  return defined({ ...readTaskIdRequest(params), historyLength: fieldsOf(params).integer('historyLength') });
+  return defined({ id: readTaskId(params), historyLength: fieldsOf(params).integer('historyLength') });
 }
 
 /** For CancelTask and SubscribeToTask. */
-export function readTaskIdRequest(params: unknown): { id: string } {
+export function readTaskId(params: unknown): string {
   const request = fieldsOf(params);
-  return { id: request.id('id') ?? request.missing('id') };
+  return request.id('id') ?? request.missing('id');
 }
 
 export function readListTasksRequest(params: unknown): ListTasksRequest {

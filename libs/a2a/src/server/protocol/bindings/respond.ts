@@ -6,7 +6,6 @@ import type { ProtocolVersion } from '../../../wire/types.js';
 import type { Endpoint } from '../endpoint.js';
 import { callOf, type HttpRequest, type HttpResponse, serviceParameters } from './exchange.js';
 import { callerError, refusalHeaders } from './failures.js';
-import { perform } from './perform.js';
 import { eventStreamResponse } from './sse.js';
 
 /** How a binding frames one request and its response. */
@@ -31,7 +30,7 @@ export async function respond(
   const call = callOf(endpoint, request, implied);
   let echo: Record<string, string> = {};
   try {
-    const outcome = await perform(endpoint, call, operation, framing.dialects, () => {
+    const outcome = await endpoint.operations.answer(call, operation, framing.dialects, () => {
       const agreed = negotiate(serviceParameters(request), endpoint.cards.extensions, implied);
       call.version = agreed.version;
       call.extensions = agreed.extensions;
