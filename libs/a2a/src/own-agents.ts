@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { addAbortSignal } from 'node:stream';
-import { openDownload } from './content/download.js';
 import type { IncomingFile } from './content/incoming-file.js';
 import { incomingFile } from './content/read-file.js';
 import type { MemoryRequest, MemoryResponse } from './platform/outbound/in-memory.js';
@@ -135,11 +134,11 @@ class ServedAgent implements OwnAgent {
 
   /** A file that the agent has stored is read from the storage, whichever address its URL gives the app. */
   fileOf(part: Part): IncomingFile {
-    const { agent, operations, storage, limits } = this.endpoint;
+    const { agent, operations, limits } = this.endpoint;
     const { outbound } = this.engine.services;
     const get: Outbound['get'] = async (url, options) => {
       const id = url.split(`${agent.path}/files/`)[1] ?? '';
-      const file = await openDownload(storage, id, (taskId) => operations.hasTask(taskId));
+      const file = await operations.openFile(id);
       if (!file) return outbound.get(url, options);
       const { Response } = await import('undici');
       return new Response(addAbortSignal(options.signal, file.stream));
@@ -171,8 +170,8 @@ class ServedAgent implements OwnAgent {
   }
 
   private async head(taskId: string): Promise<TaskHead> {
-    const head = await this.engine.log.head(taskId);
-    if (head?.agentId !== this.endpoint.agent.id) throw taskNotFound();
+    const head = await this.endpoint.operations.headOf(taskId);
+    if (!head) throw taskNotFound();
     return head;
   }
 

@@ -20,6 +20,13 @@ export interface Structure {
   properties: number;
 }
 
+export function tooLarge({ requestBytes }: Pick<Limits, 'requestBytes'>): A2aError {
+  return new A2aError(
+    'TooLarge',
+    `The request is larger than the ${requestBytes} bytes that limits.requestBytes allows. Send large files by URL.`,
+  );
+}
+
 export function tooDeep(limit: number): A2aError {
   return invalidParam('request', `nests deeper than the ${limit} levels that limits.depth allows`);
 }

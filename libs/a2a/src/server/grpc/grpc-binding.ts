@@ -8,7 +8,7 @@ import {
 } from '@grpc/grpc-js';
 import type { AgentBinding, Endpoint } from '../protocol/endpoint.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
-import { A2aError } from '../../wire/errors.js';
+import { tooLarge } from '../../wire/depth.js';
 import { METHODS } from './codecs.js';
 import { serveStream, serveUnary } from './serve-call.js';
 import { statusOf } from './status.js';
@@ -107,12 +107,11 @@ function createServer(endpoint: Endpoint): Server {
  * that name no option. Those refusals are the only `RESOURCE_EXHAUSTED` statuses without details.
  */
 function nameSizeLimit(requestBytes: number): ServerInterceptor {
-  const message = `The request is larger than the ${requestBytes} bytes that limits.requestBytes allows. Send large files by URL.`;
   return (_, call) => {
     const send = call.sendStatus.bind(call);
     call.sendStatus = (result) => {
-      const tooLarge = result.code === status.RESOURCE_EXHAUSTED && !result.metadata;
-      send(tooLarge ? statusOf(new A2aError('TooLarge', message)) : result);
+      const isTooLarge = result.code === status.RESOURCE_EXHAUSTED && !result.metadata;
+      send(isTooLarge ? statusOf(tooLarge({ requestBytes })) : result);
     };
     return new ServerInterceptingCall(call);
   };

@@ -7,7 +7,7 @@ import {
   SMALL_BYTES,
   type Permit,
 } from '../../platform/back-pressure/index.js';
-import { A2aError } from '../../wire/errors.js';
+import { tooLarge } from '../../wire/depth.js';
 import type { Limits } from '../../wire/limits.js';
 import { whenOver } from './when-over.js';
 
@@ -79,11 +79,4 @@ export class Arrival {
     this.permit.release();
     throw new Error('The caller has left.');
   }
-}
-
-export function tooLarge({ requestBytes }: Limits): A2aError {
-  return new A2aError(
-    'TooLarge',
-    `The request is larger than the ${requestBytes} bytes that limits.requestBytes allows. Send large files by URL.`,
-  );
 }

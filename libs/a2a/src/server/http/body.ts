@@ -4,10 +4,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import type { RequestBody } from '../protocol/bindings/exchange.js';
 import { yieldBeforeBlocking, SMALL_BYTES, weightOfStructure } from '../../platform/back-pressure/index.js';
-import { nestsDeeper, scanJson, tooDeep, type Structure } from '../../wire/depth.js';
+import { nestsDeeper, scanJson, tooDeep, tooLarge, type Structure } from '../../wire/depth.js';
 import { A2aError, quote } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
-import { Arrival, tooLarge, UNCOUNTED_LENGTH, type Arriving } from './arrival.js';
+import { Arrival, UNCOUNTED_LENGTH, type Arriving } from './arrival.js';
 
 /** With the bytes, for a guard that checks a signature over them. */
 export interface ReceivedBody extends RequestBody {

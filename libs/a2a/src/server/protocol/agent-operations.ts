@@ -1,5 +1,6 @@
 import { SpanKind, type Span } from '@opentelemetry/api';
 import type { AgentCards } from '../card/agent-cards.js';
+import { openDownload } from '../../content/download.js';
 import { findSkill, type Agent } from '../../skills/agent/index.js';
 import type { Operation } from '../../skills/pipeline/index.js';
 import type { TaskLog } from '../../tasks/log/index.js';
@@ -79,9 +80,16 @@ export class AgentOperations {
     );
   }
 
-  /** Whether the task is still stored, for its files. */
-  async hasTask(taskId: string): Promise<boolean> {
-    return (await this.log.head(taskId))?.agentId === this.agent.description.id;
+  /** The task, if it is stored and is this agent's. No guard is asked. */
+  async headOf(taskId: string): Promise<TaskHead | undefined> {
+    const head = await this.log.head(taskId);
+    return head?.agentId === this.agent.description.id ? head : undefined;
+  }
+
+  /** A file that the agent has stored, for as long as its task is. */
+  openFile(id: string): ReturnType<typeof openDownload> {
+    const { storage } = this.services.engine.services;
+    return openDownload(storage, id, async (taskId) => (await this.headOf(taskId)) !== undefined);
   }
 
   /** Takes the message in, and does not wait for its task. */

@@ -10,20 +10,8 @@ import { mayLackTenant, SkillGuards } from './skill-guards.js';
 /** Among this many of the latest tasks, a listing looks for a skill or a route that can say who is calling. */
 const RECENT_TASKS = 50;
 
-export interface Lister {
-  caller: Caller | undefined;
-  mayList(skill: SkillRef | null): Promise<boolean>;
-}
-
-/** Whose tasks a listing shows, and of which skills. One id is several owners where only some controllers' guards find the tenant. */
-export async function listersAt(gate: Gate, log: TaskLog, contextId: string | undefined): Promise<Lister[]> {
-  const search = new CallerSearch(gate, log, contextId, await gate.admit());
-  const callers = await search.callers();
-  return callers.map((caller) => ({ caller, mayList: (skill) => search.mayList(caller, skill) }));
-}
-
 /** Finds out who is calling, for a request that names no skill. `own` is what the agent's guards have said. */
-class CallerSearch {
+export class CallerSearch {
   private readonly guards: SkillGuards;
   /** The caller as the first guards that knew one saw it. */
   private known: Caller | undefined;
@@ -39,7 +27,7 @@ class CallerSearch {
     this.guards = new SkillGuards(gate);
   }
 
-  /** The caller, once for each tenant in which it is found. */
+  /** The caller, once for each tenant in which it is found. One id is several owners where only some controllers' guards find the tenant. */
   async callers(): Promise<(Caller | undefined)[]> {
     const known = (this.known = this.own.caller ?? (await this.atRecentTasks()));
     if (!known) return [undefined];
@@ -49,6 +37,7 @@ class CallerSearch {
     );
   }
 
+  /** Whether a listing shows this owner's tasks of this skill. */
   async mayList(caller: Caller | undefined, ref: SkillRef | null): Promise<boolean> {
     const { gate, own, onRoute } = this;
     const isCaller = (one: Admission | undefined): boolean =>

@@ -5,7 +5,7 @@ import type { SkillRef, TaskFilter, TaskHead } from '../../tasks/store.js';
 import { MIB } from '../../wire/limits.js';
 import type { ListTasksRequest, ListTasksResponse, Task } from '../../wire/types.js';
 import type { Gate } from './gate.js';
-import { listersAt } from './lister.js';
+import { CallerSearch } from './lister.js';
 
 const DEFAULT_PAGE_SIZE = 50;
 /** A page ends once it holds this much, since a hundred large tasks would not fit the heap. */
@@ -18,11 +18,12 @@ export async function listOwnTasks(
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
   const { contextId, status, historyLength, includeArtifacts, statusTimestampAfter: since } = request;
-  const listers = await listersAt(gate, log, contextId);
+  const search = new CallerSearch(gate, log, contextId, await gate.admit());
+  const callers = await search.callers();
   const pageSize = request.pageSize || DEFAULT_PAGE_SIZE;
   const page = { limit: pageSize, after: readCursor(request.pageToken, 'pageToken') };
   const none = { tasks: [], nextPageToken: '', pageSize, totalSize: 0 };
-  if (!reachesContext(listers[0]?.caller, contextId ?? '')) return none;
+  if (!reachesContext(callers[0], contextId ?? '')) return none;
 
   const filter: TaskFilter = {
     agentId: gate.agent.description.id,
@@ -32,10 +33,10 @@ export async function listOwnTasks(
   };
   const listed: (Owner & { skill: SkillRef | null })[] = [];
   let totalSize = 0;
-  for (const lister of listers) {
-    const owner = ownerOf(lister.caller);
+  for (const caller of callers) {
+    const owner = ownerOf(caller);
     for (const { skill, count } of await log.index.count({ ...filter, ...owner })) {
-      if (!(await lister.mayList(skill))) continue;
+      if (!(await search.mayList(caller, skill))) continue;
       listed.push({ ...owner, skill });
       totalSize += count;
     }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Accepted } from '../../protocol/intake.js';
 import { reply, viewTask } from '../../protocol/replies.js';
-import { digest, isTaskId } from '../../../tasks/format/index.js';
+import { digest } from '../../../tasks/format/index.js';
 import { A2aError } from '../../../wire/errors.js';
 import { callerError } from '../../protocol/bindings/failures.js';
 import type { Part, SendRequest, TaskStatus } from '../../../wire/types.js';
@@ -17,9 +17,8 @@ import type { Exchange } from './exchange.js';
 
 /** Read before the guards, which have to see the operation and the data that it decides. None of it is told before them. */
 export async function peek({ served }: Exchange, taskId: string): Promise<Snapshot | undefined> {
-  const { log } = served.engine;
-  const head = isTaskId(taskId) ? await log.head(taskId) : undefined;
-  return head?.agentId === served.endpoint.agent.id ? log.view(head, snapshotOf) : undefined;
+  const head = await served.operations.headOf(taskId);
+  return head && served.engine.log.view(head, snapshotOf);
 }
 
 export function read(exchange: Exchange, taskId: string, { waits = true } = {}): Promise<Snapshot> {

@@ -1,4 +1,3 @@
-import { openDownload } from '../../../content/download.js';
 import { A2aError } from '../../../wire/errors.js';
 import { cardVersion } from '../../../wire/negotiate.js';
 import type { Endpoint } from '../endpoint.js';
@@ -82,11 +81,7 @@ async function publicKeys({ keys }: Endpoint, request: HttpRequest): Promise<Htt
   return keys && conditionalResponse(request, jsonDocument(keys.jwks), { 'cache-control': PUBLIC });
 }
 
-async function storedFile(
-  { storage, operations }: Endpoint,
-  { params }: HttpRequest,
-): Promise<HttpResponse | undefined> {
-  const file =
-    storage && (await openDownload(storage, params.id ?? '', (taskId) => operations.hasTask(taskId)));
+async function storedFile(endpoint: Endpoint, { params }: HttpRequest): Promise<HttpResponse | undefined> {
+  const file = await endpoint.operations.openFile(params.id ?? '');
   return file && { status: 200, headers: file.headers, body: file.stream };
 }
