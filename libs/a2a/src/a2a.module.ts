@@ -11,8 +11,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { mountHttp } from './server/http/mount.js';
-import { serverOrigin } from './server/http/server-origin.js';
+import { mountHttp, serverOrigin } from './server/http/mount.js';
 import { A2A_OPTIONS, resolveOptions, type A2aOptions, type ResolvedOptions } from './options.js';
 import { Runtime } from './runtime.js';
 import { checkKnown } from './platform/settings/known-options.js';

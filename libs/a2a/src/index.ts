@@ -1,6 +1,6 @@
 export { A2aModule } from './a2a.module.js';
 export type { A2aOptions, AgentOptions } from './options.js';
-export type { DashboardOptions } from './server/dashboard/index.js';
+export type { DashboardOptions } from './server/dashboard/options.js';
 export type { AgentBinding } from './server/protocol/endpoint.js';
 
 export {

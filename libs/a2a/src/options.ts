@@ -1,7 +1,7 @@
 import type { Abstract, Type } from '@nestjs/common';
 import type { JWK } from 'jose';
 import type { FileStorage } from './content/file-storage.js';
-import { resolveDashboard, type DashboardOptions } from './server/dashboard/index.js';
+import { resolveDashboard, type DashboardOptions } from './server/dashboard/options.js';
 import type { SiteBinding } from './server/http/site-binding.js';
 import type { OutboundOptions } from './platform/outbound/outbound.js';
 import type { AgentBinding } from './server/protocol/endpoint.js';

@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { AgentCards } from './server/card/agent-cards.js';
 import { AgentCatalog } from './catalog.js';
-import { dashboardSite } from './server/dashboard/index.js';
+import { dashboardSite } from './server/dashboard/site.js';
 import type { Site } from './server/http/router.js';
 import type { ResolvedOptions } from './options.js';
 import { serveOwnAgents } from './own-agents.js';

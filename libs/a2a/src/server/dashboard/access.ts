@@ -7,8 +7,8 @@ import { mayAnswer, type TaskRecord } from '../../tasks/app/index.js';
 import type { DashboardOptions } from './options.js';
 import { DASHBOARD_HEADER } from './views.js';
 
-/** Refuses a call, or gives the operator who made it, if `identify` knows one. */
-type Access = (request: HttpRequest) => Promise<Caller | undefined>;
+/** Refuses a call, or says who has made it. */
+type Access = (request: HttpRequest) => Promise<Viewer>;
 
 /** What guards see as the controller and its method. */
 class A2aDashboard {
@@ -16,7 +16,7 @@ class A2aDashboard {
 }
 
 export async function dashboardAccess(
-  guards: DashboardOptions['guards'],
+  { guards, isOperator }: DashboardOptions,
   settings: Omit<PipelineSettings, 'agentGuards'>,
   publicUrl: string | undefined,
 ): Promise<Access> {
@@ -30,7 +30,9 @@ export async function dashboardAccess(
         'The dashboard takes calls only from its own page. If a proxy changes the Host header, set publicUrl.',
       );
     }
-    return (await pipeline.admit(http.request, http.reply, undefined)).caller;
+    const { caller } = await pipeline.admit(http.request, http.reply, undefined);
+    const tenant = tenantOf(caller) ?? undefined;
+    return { caller, tenant, isOperator: !isOperator || Boolean(await isOperator(named({ caller }))) };
   };
 }
 
@@ -55,14 +57,6 @@ export interface Viewer {
   tenant: string | undefined;
   /** Anyone else sees only what is or was assigned to them. */
   isOperator: boolean;
-}
-
-export async function viewerOf(
-  caller: Caller | undefined,
-  isOperator: DashboardOptions['isOperator'],
-): Promise<Viewer> {
-  const tenant = tenantOf(caller) ?? undefined;
-  return { caller, tenant, isOperator: !isOperator || Boolean(await isOperator(named({ caller }))) };
 }
 
 /** All that is done is recorded under a name. */

@@ -20,7 +20,7 @@ import { TaskList } from './task-list.js';
 import { RowCache } from './task-row.js';
 import { readTimeline } from './timeline.js';
 import { assertOperator, named, whyNotAnswer, type Viewer } from './access.js';
-import type { Action, Overview, TaskDetail, TaskRows } from './views.js';
+import type { Action, Overview, TaskDetail } from './views.js';
 
 const NO_TASK = 'There is no such task for you. It may have been deleted, as old tasks are.';
 const CHANGED = 'The task has changed since you were shown it. Look at it again.';
@@ -31,9 +31,9 @@ const MOST_CHILDREN = 100;
 
 /** What a viewer can see and do. `A2aTasks` trusts its user, so the rules for people are here. */
 export class Dashboard {
+  readonly taskList: TaskList;
   private readonly log: TaskLog;
   private readonly rowCache: RowCache;
-  private readonly taskList: TaskList;
 
   constructor(
     private readonly tasks: A2aTasks,
@@ -56,10 +56,6 @@ export class Dashboard {
     const counts = health.ready ? await this.taskList.counts(viewer) : { inbox: NONE, attention: NONE };
     const { caller, tenant, isOperator } = viewer;
     return { viewer: { id: caller?.id, tenant, isOperator }, agents, health, ...counts };
-  }
-
-  list(query: URLSearchParams, viewer: Viewer): Promise<TaskRows> {
-    return this.taskList.page(query, viewer);
   }
 
   /** Gives nothing, and reads no log, while the task is at the version that the page knows. */

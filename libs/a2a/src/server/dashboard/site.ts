@@ -10,12 +10,12 @@ import type { Engine } from '../../tasks/scheduler/index.js';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { A2aError, ERROR_CODES } from '../../wire/errors.js';
 import type { Limits } from '../../wire/limits.js';
-import { dashboardAccess, named, viewerOf, type Viewer } from './access.js';
+import { dashboardAccess, named, type Viewer } from './access.js';
 import { Dashboard } from './dashboard.js';
 import type { DashboardOptions } from './options.js';
 import { ACTIONS, type ErrorBody } from './views.js';
 
-export interface DashboardServices {
+interface DashboardServices {
   tasks: A2aTasks;
   engine: Engine;
   agents: AgentDescription[];
@@ -34,18 +34,16 @@ const HEADERS = {
 };
 
 /** The dashboard's routes: a page that is open and holds no data, and calls that pass the guards. */
-export async function dashboardSite(
-  { path, guards, isOperator }: DashboardOptions,
-  services: DashboardServices,
-): Promise<Site> {
-  const admit = await dashboardAccess(guards, services.pipeline, services.publicUrl);
+export async function dashboardSite(options: DashboardOptions, services: DashboardServices): Promise<Site> {
+  const { path } = options;
+  const admit = await dashboardAccess(options, services.pipeline, services.publicUrl);
   const dashboard = new Dashboard(services.tasks, services.engine, services.agents);
   const call = (verb: HttpRoute['verb'], template: string, work: Handler): HttpRoute => ({
     verb,
     template: `/api${template}`,
     async answer(request) {
       try {
-        const viewer = await viewerOf(await admit(request), isOperator);
+        const viewer = await admit(request);
         if (request.body.error) throw request.body.error;
         const result = await work(request, viewer);
         return result ? jsonResponse(200, result) : { status: 204, headers: { ...HEADERS } };
@@ -60,7 +58,9 @@ export async function dashboardSite(
     call('GET', '/overview', (_, viewer) => dashboard.overview(viewer)),
     // Changes nothing. A guard may let someone read and not write, and the page then shows no forms.
     call('POST', '/may-act', async (_, viewer) => void named(viewer)),
-    call('GET', '/tasks', ({ query }, viewer) => dashboard.list(query ?? new URLSearchParams(), viewer)),
+    call('GET', '/tasks', ({ query }, viewer) =>
+      dashboard.taskList.page(query ?? new URLSearchParams(), viewer),
+    ),
     call('GET', '/tasks/{id}', (request, viewer) =>
       dashboard.detail(idOf(request), Number(request.query?.get('known')), viewer),
     ),

@@ -1,11 +1,11 @@
-import type { Server } from 'node:net';
+import type { AddressInfo, Server } from 'node:net';
+import { Server as TlsServer } from 'node:tls';
 import { Logger } from '@nestjs/common';
 import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
 import type { Endpoint } from '../protocol/endpoint.js';
 import { type ExpressApp, mountOnExpress } from './express.js';
 import { type FastifyApp, mountOnFastify } from './fastify.js';
 import { Router, type Site } from './router.js';
-import { serverOrigin } from './server-origin.js';
 import { cutStalledAtShutdown } from './shutdown.js';
 
 /**
@@ -38,4 +38,18 @@ export function mountHttp(adapterHost: HttpAdapterHost, endpoints: Endpoint[], s
     for (const { name, path } of sites)
       logger.log(`${name}: ${endpoints[0]?.publicUrl ?? serverOrigin(adapterHost)}${path}`);
   });
+}
+
+/** The origin of the app's HTTP server, where no request tells it. By default the host is the one that it is bound to. */
+export function serverOrigin({ httpAdapter }: HttpAdapterHost, hostname?: string): string {
+  const server = httpAdapter?.getHttpServer() as Server | undefined;
+  const address = server?.address();
+  const bound = address && typeof address === 'object' ? address : undefined;
+  const port = bound ? `:${bound.port}` : '';
+  return `${server instanceof TlsServer ? 'https' : 'http'}://${hostname ?? hostOf(bound)}${port}`;
+}
+
+function hostOf(bound: AddressInfo | undefined): string {
+  if (!bound || bound.address === '::' || bound.address === '0.0.0.0') return 'localhost';
+  return bound.family === 'IPv6' ? `[${bound.address}]` : bound.address;
 }

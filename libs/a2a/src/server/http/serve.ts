@@ -1,9 +1,10 @@
-import type { IncomingMessage, OutgoingHttpHeader, ServerResponse } from 'node:http';
+import type { OutgoingHttpHeader, ServerResponse } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { Readable } from 'node:stream';
 import type { HttpResponse, RequestBody } from '../protocol/bindings/exchange.js';
 import { EVENT_STREAM } from '../protocol/bindings/sse.js';
 import { FREE_BYTES, memory } from '../../platform/back-pressure/index.js';
+import type { Arriving } from './arrival.js';
 import type { Match } from './router.js';
 import { cutAtShutdown, releaseAtShutdown } from './shutdown.js';
 import { whenOver } from './when-over.js';
@@ -11,13 +12,11 @@ import { whenOver } from './when-over.js';
 const CHALLENGE = 'www-authenticate';
 const HOST = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\])(:\d{1,5})?$/i;
 
-/** One request, as either adapter has it. */
-export interface Incoming {
+/** One request, as either adapter has it once its body is read. */
+interface Incoming extends Arriving {
   /** `protocol` and `host` follow the adapter's trust-proxy setting. */
   request: { protocol?: string; host?: string };
   reply: { getHeader(name: string): OutgoingHttpHeader | undefined };
-  rawRequest: IncomingMessage;
-  rawResponse: ServerResponse;
   body: RequestBody;
 }
 

@@ -9,7 +9,8 @@ import {
 } from '@modelcontextprotocol/server';
 import type { ServedAgent } from '../http/site-binding.js';
 import { callOf, type HttpRequest, type HttpResponse } from '../protocol/bindings/exchange.js';
-import { callerError, refusalHeaders } from '../protocol/bindings/failures.js';
+import { callerError } from '../protocol/bindings/failures.js';
+import { errorResponse } from '../protocol/bindings/respond.js';
 import { EVENT_STREAM } from '../protocol/bindings/sse.js';
 import { A2aError, ERROR_CODES } from '../../wire/errors.js';
 import { isJsonObject, objectOf, type JsonObject } from '../../wire/json.js';
@@ -93,18 +94,15 @@ export class McpEndpoint {
   }
 
   private refuse(error: A2aError, { id }: JsonObject): HttpResponse {
-    const { endpoint } = this.served;
     const { kind, message } = error;
     // The only type that can be wrong here is the body's, for which MCP has a status and no code.
     const { http: status, jsonRpc: code } =
       kind === 'ContentTypeNotSupported' ? { http: 415, jsonRpc: -32000 } : ERROR_CODES[kind];
-    const headers: Record<string, string> = {
-      'content-type': 'application/json; charset=utf-8',
-      'cache-control': 'no-store',
-      ...refusalHeaders(error, endpoint),
-    };
-    const body = JSON.stringify({ jsonrpc: '2.0', id: isId(id) ? id : null, error: { code, message } });
-    return { status, headers, body };
+    return errorResponse(this.served.endpoint, error, '1.0', {
+      status: () => status,
+      contentType: () => 'application/json; charset=utf-8',
+      error: () => JSON.stringify({ jsonrpc: '2.0', id: isId(id) ? id : null, error: { code, message } }),
+    });
   }
 }
 

@@ -1,2 +1,0 @@
-export { resolveDashboard, type DashboardOptions } from './options.js';
-export { dashboardSite } from './site.js';
