@@ -215,6 +215,12 @@ class Api {
   events() {
     return of({ data: 1 }, { data: 2 });
   }
+
+  @Sse('rows')
+  @RouteSkill(described)
+  rows() {
+    return of({ data: 1 }, { data: { id: 2n } }, { data: 3 });
+  }
 }
 
 let app: TestApp;
@@ -360,6 +366,12 @@ describe('the result', () => {
       { data: 1 },
       { data: 2 },
     ]);
+  });
+
+  it('fails the task, and not the process, at an event that JSON cannot hold', async () => {
+    const task = await send('rows');
+    expect(task.status.state).toBe('TASK_STATE_FAILED');
+    expect(partsOf(task).flatMap(({ data }) => data ?? [])).toEqual([{ data: 1 }]);
   });
 });
 

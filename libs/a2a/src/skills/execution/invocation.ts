@@ -109,7 +109,7 @@ export class Invocation {
     return new Promise((resolve, reject) => {
       let last: unknown;
       const subscription = values.subscribe({
-        next: (value) => (this.streamed ? this.publish(value, CHUNK) : void (last = value)),
+        next: (value) => (this.streamed ? this.publishChunk(value) : void (last = value)),
         error: reject,
         complete: () => resolve(last),
       });
@@ -122,6 +122,15 @@ export class Invocation {
       };
       stopListening = run.on('close', letGo);
     }).finally(() => stopListening());
+  }
+
+  /** What a subscriber throws, RxJS throws again where nothing can catch it. */
+  private publishChunk(value: unknown): void {
+    try {
+      this.publish(value, CHUNK);
+    } catch (error) {
+      this.setup.run.fail(error);
+    }
   }
 
   private publish(value: unknown, placement: Placement): void {
