@@ -113,6 +113,22 @@ it('fails rather than send an empty file for a stream that has been read', async
   expect((await agent.record(id)).error?.message).toContain('has been read to its end');
 });
 
+it('outlives a stream that fails while a rerun holds it back', async () => {
+  let isGone = false;
+  const { id } = await agent.run(async function* (task) {
+    const stream = Readable.from(['paid']);
+    if (isGone) stream.destroy(new Error('The file is gone.'));
+    yield content({ files: [{ name: 'receipt.csv', stream }] });
+    await sleep(5);
+    yield await task.ask('Is it right?');
+  });
+  isGone = true;
+  expect(partsOf(await agent.send('Yes', { taskId: id }))).toMatchObject([
+    { raw: RECEIPT.raw },
+    { text: 'Yes' },
+  ]);
+});
+
 it('publishes nothing of a rerun that is stuck between its last wait and the steps that followed', async () => {
   const [store, mailing] = [sharedStore(), gate()];
   let isDeployed = false;
