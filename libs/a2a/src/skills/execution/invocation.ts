@@ -4,8 +4,8 @@ import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { assertBodyAgrees, putInputOnBody } from '../pipeline/index.js';
-import { argumentsFor, handlersContext } from './arguments.js';
-import type { CallSetup } from './call-setup.js';
+import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
+import { trapContext } from './restored-request.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
 import { asFile, asStream, isEndOfRun } from './values.js';
 
@@ -28,7 +28,7 @@ export class Invocation {
   private readonly interceptors: NestInterceptor[];
   private body: ReturnType<typeof putInputOnBody> | undefined;
 
-  constructor(private readonly setup: CallSetup & { isAtomic: boolean }) {
+  constructor(private readonly setup: CallSetup) {
     const { request, reply, call, enhanced, onRoute } = setup.admission;
     const { skipInterceptors, nest } = setup.pipeline.settings;
     const { route, output } = setup.definition;
@@ -142,12 +142,13 @@ export class Invocation {
   }
 
   private async call(): Promise<unknown> {
-    const { run, admission, definition } = this.setup;
+    const { run, admission, definition, pipeline, isLive } = this.setup;
     const { instance, handler } = admission.enhanced;
     const { route } = definition;
     try {
       this.assertBodyAgrees();
-      this.setup.beforeHandler?.();
+      // This is after the interceptors, and in the handler's async context.
+      if (!isLive) trapContext(pipeline.settings.nest.cls, run);
       const args = await argumentsFor(this.setup, this.args);
       run.replays.enterHandler();
       const work = (): unknown => handler.apply(instance, args);

@@ -1,10 +1,11 @@
 import { isPlain } from '../../contracts/index.js';
 import { jsonCopy } from '../../wire/json.js';
-import { digest, type RequestNames } from '../../tasks/format/index.js';
+import { digest } from '../../tasks/format/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
-import { StandInReply } from '../nest/index.js';
+import type { Run } from '../../tasks/workflow/index.js';
+import { StandInReply, type ClsService } from '../nest/index.js';
 import type { SkillRoute } from '../route/index.js';
-import { addTraps, trappingAll, type Stop, type Trap } from './traps.js';
+import { addTraps, trappingAll, type Trap } from './traps.js';
 
 // A run that comes after a wait, from a queue or from the app has no request. It gets a stand-in, with the caller
 // as its user. `where: { tenant: user.tenant }` with no tenant would match every row, so the task notes the names
@@ -22,11 +23,11 @@ const SENT = ['params', 'message', 'metadata', 'configuration'];
 
 /** The request of a run that has no live one. `restored` is what `restoreRequest` gave. */
 export function restoredRequest(
-  fold: TaskFold,
+  run: Run,
   at: { path: string; route: SkillRoute | undefined; isFastify: boolean },
   restored: Fields | undefined,
-  stop: Stop,
 ): object {
+  const { fold } = run;
   const { caller, request: notes } = fold;
   const { user: fields = [], ids, inner = [] } = notes.had ?? {};
   const base = at.route
@@ -43,7 +44,7 @@ export function restoredRequest(
     for (const path of inner) {
       const above = path.slice(0, -1);
       const holder = above.reduce<unknown>((one, name) => (one as Fields | undefined)?.[name], user);
-      addTraps(Object(holder), path.slice(-1), trapAt(`request.user.${above.join('.')}.`, stop));
+      addTraps(Object(holder), path.slice(-1), trapAt(`request.user.${above.join('.')}.`, run));
     }
     // The caller's id may be made of several fields, and then is not the user's.
     if (fields.includes('id')) delete user.id;
@@ -54,13 +55,13 @@ export function restoredRequest(
   // A user who has been deleted would have no tenant.
   if (user == null && notes.had?.user) {
     delete request.user;
-    addTraps(request, ['user'], trapAt('request.', stop));
+    addTraps(request, ['user'], trapAt('request.', run));
   } else if (typeof user === 'object' && user !== null && fields.some((name) => !(name in user))) {
     const copy = Object.create(
       Reflect.getPrototypeOf(user),
       Object.getOwnPropertyDescriptors(user),
     ) as object;
-    request.user = addTraps(copy, fields, trapAt('request.user.', stop), true);
+    request.user = addTraps(copy, fields, trapAt('request.user.', run), true);
   }
   return request;
 }
@@ -69,40 +70,64 @@ export function restoredRequest(
  * That request as a handler sees it: in its parameters, in request-scoped providers and through nestjs-cls. Other
  * interceptors see it bare, since they read headers just to log them.
  */
-export function forHandler(request: object, had: RequestNames | undefined, stop: Stop): object {
-  if (!had?.headers) return had?.user ? request : withBareUserTrapped(request, stop);
+export function forHandler(request: object, run: Run): object {
+  const { had } = run.fold.request;
+  if (!had?.headers) return had?.user ? request : withBareUserTrapped(request, run);
   const { headers: own, raw, query } = request as Record<string, Fields>;
-  const headers = addTraps({ ...own }, had.headers, trapAt('the header ', stop));
+  const headers = addTraps({ ...own }, had.headers, trapAt('the header ', run));
   const header = (name: string): unknown => headers[name.toLowerCase()];
   const view = Object.assign(Object.create(request) as Fields, { headers, header, get: header });
   if (raw === request) view.raw = view;
   // A body that is made for a skill has only its input's fields.
   if (!('route' in request) && view.body)
-    view.body = addTraps({ ...view.body }, SENT, trapAt('request.body.', stop));
-  if (had.query) view.query = addTraps({ ...query }, had.query, trapAt('request.query.', stop));
+    view.body = addTraps({ ...view.body }, SENT, trapAt('request.body.', run));
+  if (had.query) view.query = addTraps({ ...query }, had.query, trapAt('request.query.', run));
   if (had.properties?.includes('res') && !view.res) {
     const res = new StandInReply();
     Reflect.deleteProperty(res, 'locals');
-    view.res = addTraps(res, ['locals'], trapAt('request.res.', stop));
+    view.res = addTraps(res, ['locals'], trapAt('request.res.', run));
   }
-  return addTraps(view, [...(had.properties ?? []), ...ADDRESS], trapAt('request.', stop));
+  return addTraps(view, [...(had.properties ?? []), ...ADDRESS], trapAt('request.', run));
 }
 
 /** A task that the app started has had no live request. If its user is no more than an identity, any other field may be missing. */
-function withBareUserTrapped(request: object, stop: Stop): object {
+function withBareUserTrapped(request: object, run: Run): object {
   const { user } = request as Fields;
   if (!isPlain(user) || !Object.keys(user).every((name) => IDENTITY.includes(name))) return request;
   const trap: Trap = (name) =>
-    stop(
+    run.stick(
       `The run has no live request, and read request.user.${name}, which the task's caller lacks. Give A2aTasks.start the ` +
         "whole user, or have A2aModule's `restoreRequest` load it. It may set that field to undefined.",
     );
   return Object.assign(Object.create(request) as Fields, { user: trappingAll(user, trap) });
 }
 
-function trapAt(path: string, stop: Stop): Trap {
+const RETRAP = Symbol('nest-a2a:traps');
+const retrapping = new WeakSet<ClsService>();
+
+/** Sets traps for the keys of nestjs-cls that middleware or guards had set, and the interceptors have not. */
+export function trapContext(cls: ClsService | undefined, run: Run): void {
+  const store = cls?.get();
+  const keys = run.fold.request.had?.cls?.filter((key) => store && !(key in store));
+  if (!cls || !store || !keys?.length) return;
+  const trap: Trap = (key) =>
+    run.stick(
+      `The run has no live request, and read the key ${key} of nestjs-cls, which only the caller's request had. ` +
+        "Have the `setup` of ClsModule's interceptor set it, if only to undefined.",
+    );
+  store[RETRAP] = (inner: object): object => addTraps(inner, keys, trap);
+  addTraps(store, keys, trap);
+  if (retrapping.has(cls)) return;
+  retrapping.add(cls);
+  // A nested context, such as a transaction's, is a copy, which has the symbol but not the traps.
+  const runWith = cls.runWith.bind(cls);
+  cls.runWith = (inner: { [RETRAP]?(store: object): object } | undefined, work) =>
+    runWith(inner?.[RETRAP]?.(inner) ?? inner ?? {}, work);
+}
+
+function trapAt(path: string, run: Run): Trap {
   return (name) =>
-    stop(
+    run.stick(
       `The run has no live request, and read ${path}${name}, which only the caller's request had. ` +
         "Keep the value in what A2aModule's `identify` gives, or have its `restoreRequest` set it. Anything but the user may be set to undefined.",
     );

@@ -26,7 +26,6 @@ import { SkillInput, type CheckedInput } from './input.js';
 import { Invocation } from './invocation.js';
 import { rawOf, type Target } from '../nest/index.js';
 import { outcomeOfError } from './outcomes.js';
-import { trapContext } from './cls-traps.js';
 import { namesIn } from './request-names.js';
 import { forHandler, restoredRequest } from './restored-request.js';
 import { LiveCall, Pipeline, type Admission, type PipelineSettings } from '../pipeline/index.js';
@@ -134,10 +133,9 @@ export class Skill implements Runnable {
       return { kind: 'ended', state: 'TASK_STATE_FAILED', content };
     }
 
-    const stop = (message: string): never => run.stick(message);
     const admission =
       live ??
-      (await this.withoutRequest(fold, stop).catch((error: unknown) =>
+      (await this.withoutRequest(run).catch((error: unknown) =>
         run.isOpen ? Promise.reject(error) : undefined,
       ));
     if (!admission) return undefined;
@@ -155,7 +153,7 @@ export class Skill implements Runnable {
         !fold.journal.isCorrectable &&
         (run.kind === 'dry-run' || !run.mayDiffer)
       )
-        stop(
+        run.stick(
           `The task's input breaks the skill's schema as it now is: ${problemsInWords(data.problems)}. Let the schema ` +
             'take it again, as by making a new field optional, and the task goes on by itself.',
         );
@@ -179,10 +177,7 @@ export class Skill implements Runnable {
             ? keepDefaults(run, 'input', input.schema, json, data.value)
             : data.value,
         json,
-        request: () => (live ? live.request : forHandler(admission.request, fold.request.had, stop)),
-        beforeHandler: live
-          ? undefined
-          : () => trapContext(pipeline.settings.nest.cls, fold.request.had, stop),
+        isLive: live !== undefined,
         result,
         isAtomic: this.isAtomic,
       }));
@@ -208,9 +203,9 @@ export class Skill implements Runnable {
     }
   }
 
-  private async withoutRequest(fold: TaskFold, stop: (message: string) => never): Promise<Admission> {
+  private async withoutRequest(run: Run): Promise<Admission> {
     const { agent, pipeline, definition } = this;
-    const { caller, data } = fold;
+    const { caller, data } = run.fold;
     const { nest } = pipeline.settings;
     const at = { path: agent.path || '/', route: definition.route, isFastify: nest.routes.isFastify };
     let restored: object | undefined;
@@ -220,14 +215,14 @@ export class Skill implements Runnable {
       // An outage must not cost a task its answers. An exception that is meant may end one that has no work to undo.
       const isMeant =
         error instanceof TaskException || (error instanceof HttpException && error.getStatus() < 500);
-      if (isMeant || !fold.hasOperations) throw error;
-      stop(
+      if (isMeant || !run.fold.hasOperations) throw error;
+      run.stick(
         `A2aModule's restoreRequest threw ${JSON.stringify(String(error))}. The task goes on by itself once the cause is gone.`,
       );
     }
-    const request = restoredRequest(fold, at, restored as Record<string, unknown> | undefined, stop);
+    const request = restoredRequest(run, at, restored as Record<string, unknown> | undefined);
     return pipeline.restore(
-      { request, provided: forHandler(request, fold.request.had, stop) },
+      { request, provided: forHandler(request, run) },
       caller,
       new LiveCall(agent.id, this.id, 'SendMessage', undefined, () => data),
     );

@@ -1,4 +1,3 @@
-export type Stop = (message: string) => never;
 /** Stops the run for having read this name. */
 export type Trap = (name: string) => never;
 
