@@ -3,7 +3,7 @@ import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
-import { assertBodyAgrees, putInputOnBody } from '../pipeline/index.js';
+import { InputOnBody } from '../pipeline/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { trapContext } from './restored-request.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
@@ -26,15 +26,17 @@ export class Invocation {
   private readonly serializer = new SerializerWatch();
   private readonly args: unknown[];
   private readonly interceptors: NestInterceptor[];
-  private body: ReturnType<typeof putInputOnBody> | undefined;
+  private readonly body: InputOnBody | undefined;
 
   constructor(private readonly setup: CallSetup) {
     const { request, reply, call, enhanced, onRoute } = setup.admission;
     const { skipInterceptors, nest } = setup.pipeline.settings;
-    const { route, output } = setup.definition;
+    const { id, route, output } = setup.definition;
+    const { schema } = setup.input;
     const { global, own } = enhanced.interceptors;
     this.reply = onRoute ? (reply as StandInReply) : new StandInReply(reply);
     if (route) beginResponse(this.reply, route);
+    else if (schema) this.body = new InputOnBody(request, schema, { skillId: id, data: setup.json });
     this.args = [request, this.reply, call];
     const all = [...global.filter((one) => !skipInterceptors.some((type) => one instanceof type)), ...own];
     // The contract runs the same schema, whose conversions must not apply twice.
@@ -48,23 +50,9 @@ export class Invocation {
 
   /** Resolves when the handler has given all it has, or the run has ended. */
   perform(): Promise<void> {
-    const { admission, definition, input, json } = this.setup;
-    const isSeen =
-      this.interceptors.length > 0 || definition.parameters.some(({ readsRequest }) => readsRequest);
-    if (definition.route || !input.schema || !isSeen) return this.intercept();
-    this.assertBodyAgrees();
-    const body = (this.body = putInputOnBody(admission.request, input.schema, {
-      skillId: definition.id,
-      data: json,
-    }));
-    return this.intercept().finally(() => body.restore());
-  }
-
-  private assertBodyAgrees(): void {
-    const { admission, definition, input, json } = this.setup;
-    if (!definition.route)
-      assertBodyAgrees(admission.request, input.schema, { skillId: definition.id, data: json });
-    this.body?.assertUnchanged();
+    const { parameters } = this.setup.definition;
+    const isSeen = this.interceptors.length > 0 || parameters.some(({ readsRequest }) => readsRequest);
+    return this.body && isSeen ? this.body.during(() => this.intercept()) : this.intercept();
   }
 
   private async intercept(): Promise<void> {
@@ -146,7 +134,7 @@ export class Invocation {
     const { instance, handler } = admission.enhanced;
     const { route } = definition;
     try {
-      this.assertBodyAgrees();
+      this.body?.assertAgrees();
       // This is after the interceptors, and in the handler's async context.
       if (!isLive) trapContext(pipeline.settings.nest.cls, run);
       const args = await argumentsFor(this.setup, this.args);

@@ -36,30 +36,6 @@ export function withInputOnBody<T>(
   });
 }
 
-/**
- * The same for interceptors and the handler, which may clone or log the body, so that a proxy will not do. Gives the check
- * that the fields are still the input's, and a function that puts the envelope back.
- */
-export function putInputOnBody(
-  request: { body?: unknown },
-  schema: JsonObject,
-  call: Call,
-): { assertUnchanged(): void; restore(): void } {
-  const { body } = request;
-  const fields = Object.entries(objectOf(call.data)).filter(([key]) => isField(key, schema, call));
-  const others = Object.entries(objectOf(body as JsonValue)).filter(([key]) => !isField(key, schema, call));
-  const view = (request.body = Object.fromEntries([...others, ...jsonCopy(fields)]));
-  return {
-    assertUnchanged() {
-      const now = objectOf(request.body as JsonValue);
-      for (const [key, value] of fields) if (stringify(now[key]) !== stringify(value)) refuse(key, call);
-    },
-    restore() {
-      if (request.body === view) request.body = body;
-    },
-  };
-}
-
 function isField(key: string, schema: JsonObject, call: Call): boolean {
   return (
     Object.hasOwn(Object(schema.properties), key) ||
@@ -74,24 +50,47 @@ export function noteBodyAsSent(request: { body?: unknown }): void {
   if (isJsonObject(request.body)) asSent.set(request, { ...request.body });
 }
 
-/** Stops a call whose body has been given one of the input's fields with another value, as by `body.owner = user.id` in middleware. */
-export function assertBodyAgrees(
-  request: { body?: unknown },
-  schema: JsonObject | undefined,
-  call: Call,
-): void {
-  const { body } = request;
-  if (!schema || !isJsonObject(body)) return;
-  for (const key of Object.keys(body)) {
-    if (ENVELOPE.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
-    // The value that was set, and not the input's, which a view would give. Clients send an empty `tenant`.
-    const given: unknown = Object.getOwnPropertyDescriptor(body, key)?.value;
-    if (
-      given !== '' &&
-      given !== asSent.get(request)?.[key] &&
-      stringify(given) !== stringify(Reflect.get(Object(call.data), key))
-    )
-      refuse(key, call);
+/** The input's fields on `request.body` for interceptors and the handler, which may clone or log the body, so that a proxy will not do. */
+export class InputOnBody {
+  /** The fields that `during` has put there. */
+  private placed: Map<string, JsonValue> | undefined;
+
+  constructor(
+    private readonly request: { body?: unknown },
+    private readonly schema: JsonObject,
+    private readonly call: Call,
+  ) {}
+
+  /** Does `work` with copies of the fields on the body, and then puts the envelope back. */
+  during(work: () => Promise<void>): Promise<void> {
+    this.assertAgrees();
+    const { request, schema, call } = this;
+    const { body } = request;
+    const fields = Object.entries(objectOf(call.data)).filter(([key]) => isField(key, schema, call));
+    const others = Object.entries(objectOf(body)).filter(([key]) => !isField(key, schema, call));
+    const view = (request.body = Object.fromEntries([...others, ...jsonCopy(fields)]));
+    this.placed = new Map(fields);
+    return work().finally(() => {
+      if (request.body === view) request.body = body;
+    });
+  }
+
+  /** Stops a call whose body has been given one of the input's fields with another value, as by `body.owner = user.id` in middleware. */
+  assertAgrees(): void {
+    const { request, schema, call, placed } = this;
+    const body = objectOf(request.body);
+    for (const key of Object.keys(body)) {
+      if (ENVELOPE.has(key) || placed?.has(key) || !Object.hasOwn(Object(schema.properties), key)) continue;
+      // The value that was set, and not the input's, which a view would give. Clients send an empty `tenant`.
+      const given: unknown = Object.getOwnPropertyDescriptor(body, key)?.value;
+      if (
+        given !== '' &&
+        given !== asSent.get(request)?.[key] &&
+        stringify(given) !== stringify(Reflect.get(Object(call.data), key))
+      )
+        refuse(key, call);
+    }
+    for (const [key, value] of placed ?? []) if (stringify(body[key]) !== stringify(value)) refuse(key, call);
   }
 }
 

@@ -1,6 +1,6 @@
 export { Entrance } from './entrance.js';
 export { bodyText, exceptionOf, headersFrom } from './forwarding.js';
-export { assertBodyAgrees, noteBodyAsSent, putInputOnBody, withInputOnBody } from './guarded-body.js';
+export { InputOnBody, noteBodyAsSent, withInputOnBody } from './guarded-body.js';
 export { identifier, identifyUser, userOf } from './identify.js';
 export { Pipeline, type Admission, type PipelineSettings } from './pipeline.js';
 export { messageOf, messagesOf } from './refusal.js';
