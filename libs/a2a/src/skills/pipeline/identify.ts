@@ -1,7 +1,7 @@
 import { jsonCopy } from '../../wire/json.js';
 import { checkCaller, type Caller } from '../../tasks/caller.js';
 
-type Identify = (request: object) => Caller | undefined | Promise<Caller | undefined>;
+export type Identify = (request: object) => Caller | undefined | Promise<Caller | undefined>;
 
 /** On Fastify, middleware gets only Node's own request, and so leaves its user in `raw`. */
 export function userOf(request: object): unknown {

@@ -19,16 +19,16 @@ import {
 import { CREDENTIAL, type SkillRoute } from '../route/index.js';
 import { passDoor } from './entrance.js';
 import { exceptionOf, refuseAsAnswered, type Exchange } from './forwarding.js';
-import { userOf } from './identify.js';
+import { userOf, type Identify } from './identify.js';
 import { refusal } from './refusal.js';
 import { visitRoute, type RouteVisit } from './route-visit.js';
-import { SkillCallArgument, type SkillCall } from './skill-call.js';
+import type { LiveCall } from './skill-call.js';
 
 /** The module's and the agent's settings that bear on every call. */
 export interface PipelineSettings {
   nest: NestInternals;
   agentGuards: ((request: object) => CanActivate | Promise<CanActivate>)[];
-  identify: (request: object) => Caller | undefined | Promise<Caller | undefined>;
+  identify: Identify;
   restoreRequest(caller: Caller): object | undefined | Promise<object | undefined>;
   skipInterceptors: Type[];
 }
@@ -44,7 +44,8 @@ export interface Admission {
   caller: Caller | undefined;
   request: object;
   reply: object | undefined;
-  call: SkillCallArgument;
+  /** The third of a context's arguments, which `skillCall` reads. */
+  call: object;
   enhanced: Enhanced;
   /** The async context that the skill's own middleware and guards have left. */
   scope?: AsyncResource;
@@ -95,11 +96,11 @@ export class Pipeline {
   admit(
     request: object,
     reply: object,
-    skillCall: SkillCall | undefined,
+    skillCall: LiveCall | undefined,
     sent?: RouteCall,
   ): Promise<Admission> {
     const { route, door } = this;
-    const [caller, call] = [{ request, reply }, new SkillCallArgument(skillCall)];
+    const [caller, call] = [{ request, reply }, skillCall ?? {}];
     if (route) return this.admitToRoute(route, caller, call, sent);
     if (!door) return this.guard(caller, call);
     return passDoor(this.settings.nest, caller, door).then((scope) =>
@@ -119,11 +120,11 @@ export class Pipeline {
   async restore(
     { request, provided }: { request: object; provided: object },
     caller: Caller | undefined,
-    skillCall: SkillCall,
+    call: LiveCall,
   ): Promise<Admission> {
     const enhanced = this.fixed ?? (await this.enhance(provided));
     if (!this.fixed) shareProviders(provided, request);
-    return { caller, request, reply: undefined, call: new SkillCallArgument(skillCall), enhanced };
+    return { caller, request, reply: undefined, call, enhanced };
   }
 
   /** Hands an error to the app's filters. What they answer or throw takes the error's place. */
@@ -154,7 +155,7 @@ export class Pipeline {
   private async admitToRoute(
     route: SkillRoute,
     caller: Exchange,
-    call: SkillCallArgument,
+    call: object,
     { input, files }: RouteCall = { input: undefined, files: [] },
   ): Promise<Admission> {
     const { problems } = route.input.requestFor(input);
@@ -183,7 +184,7 @@ export class Pipeline {
   private async admitWithoutRequest(
     route: SkillRoute,
     caller: Exchange,
-    call: SkillCallArgument,
+    call: object,
     input: JsonValue | undefined,
   ): Promise<Admission> {
     const verdict = await route.input.contract.parse(input ?? {});
@@ -199,7 +200,7 @@ export class Pipeline {
 
   private async guard(
     { request, reply }: Exchange,
-    call: SkillCallArgument,
+    call: object,
     { onRoute, caller, skipsOwn }: { onRoute?: RouteVisit; caller?: Exchange; skipsOwn?: boolean } = {},
   ): Promise<Admission> {
     const { nest, agentGuards, identify } = this.settings;

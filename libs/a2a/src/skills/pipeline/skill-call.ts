@@ -61,11 +61,6 @@ export class LiveCall implements SkillCall {
   }
 }
 
-/** The third of a context's arguments, where an HTTP route has `next`. */
-export class SkillCallArgument {
-  constructor(readonly call: SkillCall | undefined) {}
-}
-
 /**
  * Tells a guard, an interceptor or a filter which A2A call it runs for. `undefined` outside A2A.
  *
@@ -77,6 +72,7 @@ export class SkillCallArgument {
  * ```
  */
 export function skillCall(context: ArgumentsHost): SkillCall | undefined {
+  // Where an HTTP route has `next`.
   const argument: unknown = context.getArgByIndex(2);
-  return argument instanceof SkillCallArgument ? argument.call : undefined;
+  return argument instanceof LiveCall ? argument : undefined;
 }
