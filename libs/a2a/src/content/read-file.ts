@@ -1,12 +1,13 @@
+import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { OutboundRefusedError, type Outbound } from '../platform/outbound/outbound.js';
 import { checkKnown } from '../platform/settings/known-options.js';
 import { quote } from '../wire/errors.js';
 import type { JsonObject } from '../wire/json.js';
+import { MIB } from '../wire/limits.js';
 import type { Part } from '../wire/types.js';
 import { IncomingFile, type ReadFileOptions } from './incoming-file.js';
 import { essenceOf, OCTET_STREAM, parseMediaType } from './media-type.js';
-import { inBlocks } from './file-blocks.js';
 
 /** A file could not be read or sent. The message says which and why, and is meant for the caller. */
 export class FileError extends Error {
@@ -176,6 +177,33 @@ class PartFile extends IncomingFile {
     const place = url?.host ? ` at ${quote(`${url.protocol}//${url.host}${url.pathname}`)}` : '';
     return new FileError(`The file ${quote(this.name)}${place} could not be read: ${reason}.`, { cause });
   }
+}
+
+/**
+ * Passes the bytes on a mebibyte at a time, each once `check` has seen its SHA-256, in hex. So no reader acts on the first
+ * lines of a file that proves to have changed. The last block is shorter, or empty, which pins the file's length.
+ */
+async function* inBlocks(
+  chunks: AsyncIterable<Uint8Array>,
+  check: (block: number, sha256: string) => void,
+): AsyncGenerator<Uint8Array> {
+  const held: Uint8Array[] = [];
+  let [block, room] = [0, MIB];
+  const checked = (): Uint8Array[] => {
+    check(block++, held.reduce((hash, one) => hash.update(one), createHash('sha256')).digest('hex'));
+    room = MIB;
+    return held.splice(0);
+  };
+  for await (let chunk of chunks) {
+    while (chunk.length >= room) {
+      held.push(chunk.subarray(0, room));
+      chunk = chunk.subarray(room);
+      yield* checked();
+    }
+    if (chunk.length > 0) held.push(chunk);
+    room -= chunk.length;
+  }
+  yield* checked();
 }
 
 /** Without folders, so that joining it to a directory stays inside that. */
