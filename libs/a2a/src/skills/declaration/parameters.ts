@@ -31,15 +31,8 @@ export interface InputDefinition {
   files?: { accept: string[]; min: number; max: number };
 }
 
-type HttpRequest = Record<string, Record<string, unknown> | undefined>;
-
-/** Nest's own parameter decorators that mean something on a skill, and the request's property that each gives. */
-const FROM_REQUEST: Partial<Record<string, string>> = {
-  REQUEST: '',
-  HEADERS: 'headers',
-  IP: 'ip',
-  SESSION: 'session',
-};
+/** Nest's own parameter decorators that mean something on a skill. */
+const FROM_REQUEST = ['REQUEST', 'HEADERS', 'IP', 'SESSION'];
 
 const REFUSED: Partial<Record<string, string>> = {
   PARAM: '@Param() has no value on a skill. Move the value into the @DataPart() DTO.',
@@ -68,7 +61,7 @@ export function readParameters(
     const read = (): Parameter =>
       route && argument.builtIn
         ? routeParameter(argument, metatype, route, nest)
-        : skillParameter(argument, metatype, input, route);
+        : skillParameter(argument, metatype, input, route, nest);
     return attempt(read) ?? [];
   });
   // A route's handler gets nothing for a bare parameter over HTTP either.
@@ -110,8 +103,9 @@ function skillParameter(
   metatype: unknown,
   input: InputDefinition,
   route: SkillRoute | undefined,
+  { routes }: NestInternals,
 ): Parameter {
-  const { index, builtIn, data, factory, schema, pipes = [] } = argument;
+  const { index, builtIn = '', data, factory, schema, pipes = [] } = argument;
   if (builtIn === 'BODY' && data !== undefined) {
     throw new Error(
       "@Body('field') hides the shape of the input. Take the whole DTO with @Body() or @DataPart().",
@@ -155,7 +149,11 @@ function skillParameter(
       metadata: { type: 'custom', metatype, data, schema },
       readsRequest: true,
     };
-  return { index, source: fromRequest(builtIn ?? '', data), pipes, metadata: undefined, readsRequest: true };
+  if (!FROM_REQUEST.includes(builtIn))
+    throw new Error(
+      REFUSED[builtIn] ?? `a ${builtIn} parameter has no value on a skill. Remove it, or use @Req().`,
+    );
+  return { index, source: routes.sourceOf(argument), pipes, metadata: undefined, readsRequest: true };
 }
 
 function checkBare(types: unknown[], parameters: Parameter[], input: InputDefinition): void {
@@ -184,18 +182,4 @@ function readFiles(
   if (odd !== undefined)
     throw new Error(`@FileParts() accepts media types, such as application/pdf or image/*, not "${odd}".`);
   return { accept: patterns, min, max };
-}
-
-function fromRequest(type: string, field: unknown): Parameter['source'] {
-  const property = FROM_REQUEST[type];
-  if (property === undefined) {
-    throw new Error(
-      REFUSED[type] ?? `a ${type} parameter has no value on a skill. Remove it, or use @Req().`,
-    );
-  }
-  return (context) => {
-    const request = context.switchToHttp().getRequest<HttpRequest>();
-    if (!property) return request;
-    return typeof field === 'string' ? request[property]?.[field.toLowerCase()] : request[property];
-  };
 }
