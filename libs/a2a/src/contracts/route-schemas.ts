@@ -26,8 +26,7 @@ const FOR_RESULTS: RouteValidation = { strictGroups: true };
 
 /** What a route takes for a parameter of this type. A route that works must start, so what cannot be told is open. */
 export function routeSchemaOf(type: unknown, validation: RouteValidation = {}): JsonObject {
-  if (isClass(type) && (isOwnClass(type) || isStandardSchema(type)))
-    return schemaOfClass(type, validation, 'input');
+  if (isClass(type) && isOwnClass(type)) return schemaOfClass(type, validation, 'input');
   if (isStandardSchema(type)) return schemaOfStandard(type, 'input');
   return swaggerSchemaOf({ type }, { validation });
 }

@@ -35,7 +35,6 @@ export function readOutput(target: Target, route: SkillRoute | undefined): Outpu
   if (documented) return { kinds, isRoute, ...documented };
   const returned: unknown = Reflect.getMetadata('design:returntype', prototype, method);
   const schema = kinds.data.type ?? (ERASED.has(returned) ? undefined : (returned as Schema));
-  if (schema) return { kinds, isRoute, schema, contract: contractFor(schema, { direction: 'output' }) };
-  // The type is erased, so each instance goes by its own class. On a route too, or `async` would undo the stripping.
-  return { kinds, isRoute };
+  // Where the type is erased, each instance goes by its own class. On a route too, or `async` would undo the stripping.
+  return { kinds, isRoute, schema, contract: schema && contractFor(schema, { direction: 'output' }) };
 }

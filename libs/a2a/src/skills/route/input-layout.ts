@@ -72,7 +72,6 @@ export function layOutInput(facts: RouteFacts): InputLayout {
   const { method, variables, takers, api, fileFields, declared } = facts;
   const merger = new Merger(takers, api);
   const { fields, $defs } = merger;
-  const hasFields = (place: Place): boolean => [...fields.values()].some((field) => field.place === place);
   for (const { name, isRequired } of variables) merger.add(name, 'path', {}, isRequired);
   merger.addWhole('path');
   merger.addNamed('path');
@@ -93,7 +92,8 @@ export function layOutInput(facts: RouteFacts): InputLayout {
   let whole = merger.schemaOfWhole('body');
   const hasNamed = takers.some(({ place, name }) => place === 'body' && name !== undefined);
   const isBodyOpen = whole !== undefined && !hasNamed && isOpen(resolved(whole, $defs));
-  const isQueryOpen = query !== undefined && !hasFields('query') && isOpen(resolved(query, $defs));
+  const hasQueryFields = [...fields.values()].some(({ place }) => place === 'query');
+  const isQueryOpen = query !== undefined && !hasQueryFields && isOpen(resolved(query, $defs));
   if (!option && (isQueryOpen || (isBodyOpen && !fileFields))) {
     const [place, swagger] = isQueryOpen ? ['query', '@ApiQuery({ name })'] : ['body', '@ApiBody()'];
     throw new Error(
@@ -194,12 +194,8 @@ class Merger {
       const field = this.add(name, place, {}, false);
       const isBare = initial !== undefined && field.schema.type === undefined;
       const type = isBare && typeof initial !== 'object' ? { type: typeof initial } : undefined;
-      this.add(
-        name,
-        place,
-        { ...type, ...pipes.schema, ...(initial !== undefined && { default: initial }) },
-        false,
-      );
+      const stated = { ...type, ...pipes.schema, ...(initial !== undefined && { default: initial }) };
+      this.add(name, place, stated, false);
       field.separator ??= pipes.separator;
     }
   }

@@ -1,8 +1,4 @@
-/** A skill, as far as it can be named. */
-interface Nameable {
-  id: string;
-  description: { name: string };
-}
+import type { Skill } from '../execution/index.js';
 
 /** Words that can stand around a name and change nothing. None of them can refuse, doubt or compare. */
 const FILLER = new Set(
@@ -18,12 +14,12 @@ const DOUBT = /[?？؟¿]|~~/;
 const NEGATION = /(?:^| )(?:not|t|dont|never|no|without)(?: \S+){0,2} $/;
 
 /** The one skill whose id or name these words are, with nothing but filler. A sentence that only contains one names none. */
-export function plainlyNamed<T extends Nameable>(words: string, skills: readonly T[]): T | undefined {
+export function plainlyNamed(words: string, skills: readonly Skill[]): Skill | undefined {
   const byId = skills.find(({ id }) => id === words.replace(/:\s*$/, '').trim());
   if (byId || words.length > MAX_LENGTH || DOUBT.test(words)) return byId;
   const said = spaced(words);
   const exact = skills.filter((skill) => namesOf(skill).includes(said));
-  const isNamed = (skill: T): boolean =>
+  const isNamed = (skill: Skill): boolean =>
     namesOf(skill).some((name) => said.includes(name) && isFiller(said.replace(name, ' ')));
   const matches = exact.length > 0 ? exact : skills.filter(isNamed);
   return matches.length === 1 ? matches[0] : undefined;
@@ -34,7 +30,7 @@ export function isFiller(words: string): boolean {
 }
 
 /** Whether the words say something like "do not" just before the skill's name. */
-export function isDeclined(words: string, skill: Nameable): boolean {
+export function isDeclined(words: string, skill: Skill): boolean {
   const said = spaced(words.length > 20 * MAX_LENGTH ? words.slice(-20 * MAX_LENGTH) : words);
   return namesOf(skill).some((name) =>
     said
@@ -44,7 +40,7 @@ export function isDeclined(words: string, skill: Nameable): boolean {
   );
 }
 
-function namesOf({ id, description }: Nameable): string[] {
+function namesOf({ id, description }: Skill): string[] {
   return [id, description.name, description.name.replace(/\p{So}/gu, '')]
     .map(spaced)
     .filter((name) => name.trim());

@@ -17,13 +17,7 @@ export interface Validation {
   each: boolean;
 }
 
-export const NO_VALIDATION: Validation = {
-  constraints: [],
-  conditions: [],
-  nested: false,
-  allowed: false,
-  each: false,
-};
+export const NO_VALIDATION = validationOf([]);
 
 /** What class-validator would apply, by property, with inherited properties first. */
 export function validationsOf(cls: Class, options: GroupOptions = {}): Map<string, Validation> {

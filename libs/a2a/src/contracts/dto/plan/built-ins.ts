@@ -143,10 +143,7 @@ const BUILT_INS: Record<string, (...constraints: never[]) => BuiltIn> = {
   isDefined: () => ({ keywords: {} }),
 };
 
-export function isBuiltInName(name: string): boolean {
-  return Object.hasOwn(BUILT_INS, name);
-}
-
-export function builtInNamed(name: string, parameters: unknown[]): BuiltIn | undefined {
-  return BUILT_INS[name]?.(...(parameters as never[]));
+/** Gives the meaning of the constraint of this name for its parameters. */
+export function builtInNamed(name: string): ((...parameters: never[]) => BuiltIn) | undefined {
+  return Object.hasOwn(BUILT_INS, name) ? BUILT_INS[name] : undefined;
 }

@@ -1,6 +1,6 @@
 import { clip, indexed, mustBeAmong } from '../../values/index.js';
 import type { Constraint, ConstraintArguments } from '../metadata/index.js';
-import { builtInNamed, isBuiltInName, type BuiltIn } from './built-ins.js';
+import { builtInNamed, type BuiltIn } from './built-ins.js';
 
 /** One constraint, ready to run. */
 export interface Rule {
@@ -37,8 +37,9 @@ function ruleOf(constraint: Constraint, targetName: string): Rule {
     value,
     constraints: parameters,
   });
-  const own = !validateIf && isBuiltInName(name) ? constraint.asBuiltIn() : undefined;
-  const builtIn = own && builtInNamed(name, parameters);
+  const meaning = validateIf ? undefined : builtInNamed(name);
+  const own = meaning ? constraint.asBuiltIn() : undefined;
+  const builtIn = own && meaning?.(...(parameters as never[]));
   const validator = own ?? constraint.validator;
   const also = builtIn?.also;
 
