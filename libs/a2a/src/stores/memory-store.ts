@@ -74,7 +74,7 @@ class MemoryStore implements TaskStore {
   private readonly alarms = new Alarms<Kept>();
   private bytes = 0;
   private readonly pinned = { tasks: 0, bytes: 0 };
-  private onEvicted: (heads: TaskHead[]) => void = () => undefined;
+  private events: Parameters<TaskStore['open']>[0] | undefined;
 
   constructor(
     private readonly maxTasks: number,
@@ -82,11 +82,7 @@ class MemoryStore implements TaskStore {
   ) {}
 
   async open(events: { onEvicted(taskIds: string[], heads: TaskHead[]): void }): Promise<void> {
-    this.onEvicted = (heads) =>
-      events.onEvicted(
-        heads.map(({ id }) => id),
-        heads,
-      );
+    this.events = events;
   }
 
   async close(): Promise<void> {}
@@ -304,7 +300,8 @@ class MemoryStore implements TaskStore {
         evicted.push(task.head);
       }
     }
-    if (evicted.length > 0) this.onEvicted(evicted);
+    const ids = evicted.map(({ id }) => id);
+    if (ids.length > 0) this.events?.onEvicted(ids, evicted);
   }
 
   private drop(task: Kept | undefined): void {

@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { WriteResult } from '../../tasks/store.js';
-import type { RowWrite } from '../sql/rows.js';
+import { inBatches, type RowWrite } from '../sql/rows.js';
 import type { Connections } from './connections.js';
 
 /** A large batch is given more time, at this rate. */
@@ -22,11 +22,8 @@ export async function append(
   writes: RowWrite[],
 ): Promise<WriteResult[]> {
   const results: WriteResult[] = [];
-  for (let start = 0, end = 0; start < writes.length; start = end) {
-    let length = lengthOf(writes[end++]!);
-    while (end < writes.length && (length += lengthOf(writes[end]!)) <= CHARACTERS_PER_STATEMENT) end++;
-    results.push(...(await appendAtOnce(connections, functionName, writes.slice(start, end))));
-  }
+  for (const batch of inBatches(writes, lengthOf, CHARACTERS_PER_STATEMENT))
+    results.push(...(await appendAtOnce(connections, functionName, batch)));
   return results;
 }
 

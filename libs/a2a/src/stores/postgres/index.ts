@@ -4,12 +4,11 @@ import { checkKnown } from '../../platform/settings/known-options.js';
 import type { TaskStore } from '../../tasks/store.js';
 import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';
-import { checkedPrefix, type TaskRow } from '../sql/tables.js';
+import { checkedPrefix, SHARE_SQL, type TaskRow } from '../sql/tables.js';
 import { append } from './append.js';
 import { Connections } from './connections.js';
 import { migrate } from './migrate.js';
 import { shortcuts } from './shortcuts.js';
-import { setAlarms, takeAlarms } from './alarms.js';
 
 /** The options of `postgresStore`: a `connectionString` or a `pool`, and optional settings. */
 export type PostgresStoreOptions = (
@@ -100,8 +99,32 @@ export function postgresStore(options: PostgresStoreOptions): TaskStore {
       return writes ? opened().write(text, [...parameters]) : opened().read(text, [...parameters]);
     },
     append: async (writes) => append(opened(), `${prefix}write_batch`, writes),
-    setAlarms: async (alarms) => setAlarms(opened(), prefix, alarms),
-    takeAlarms: async (...asked) => takeAlarms(opened(), prefix, ...asked),
+    /** It locks the rows in the order of their ids, as every statement does that waits for several. */
+    async setAlarms(alarms) {
+      const text = `
+        UPDATE ${prefix}heads AS t SET alarm_at = asked.at
+        FROM unnest($1::text[], $2::integer[], $3::bigint[]) AS asked (id, version, at)
+        WHERE t.id = asked.id AND t.version = asked.version
+          AND t.id = ANY (ARRAY(SELECT id FROM ${prefix}heads WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE))
+        RETURNING asked.*`;
+      const columns = (['id', 'version', 'at'] as const).map((name) => alarms.map((alarm) => alarm[name]));
+      return opened().write(text, columns);
+    },
+    /** The index is in order of time only within an agent, hence a page for each. With nothing due, nothing is locked or written. */
+    async takeAlarms(agentIds, now, until, limit, except) {
+      const text = `
+        WITH due AS MATERIALIZED (
+          SELECT page.* FROM unnest($1::text[]) AS agent, LATERAL (
+            SELECT * FROM ${prefix}heads WHERE agent_id = agent AND alarm_at <= $2
+              AND ${SHARE_SQL} NOT IN (SELECT unnest($5::text[]))
+            ORDER BY alarm_at LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED
+          ) AS page ORDER BY alarm_at LIMIT $4
+        ), moved AS (
+          UPDATE ${prefix}heads SET alarm_at = $3 WHERE id = ANY (ARRAY(SELECT id FROM due))
+        )
+        SELECT * FROM due ORDER BY alarm_at`;
+      return opened().write(text, [agentIds, now, until, limit, except]);
+    },
     async saveWebhook(webhook) {
       await opened().write(`SELECT ${prefix}put_webhook($1)`, [JSON.stringify(webhook)]);
     },

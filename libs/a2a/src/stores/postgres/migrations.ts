@@ -1,11 +1,14 @@
 import { FILLED, fillHeads } from '../sql/fill-heads.js';
-import { format2Indexes } from '../sql/indexes.js';
+import { format1, format2Indexes } from '../sql/formats.js';
 import type { Migration, Session } from '../sql/migrations.js';
 import { isCountedSql, ownerSql } from '../sql/tables.js';
 import { functions } from './functions.js';
 
+/** `COLLATE "C"` compares bytes: it is fast, and an upgrade of the system's locales cannot break an index. */
+const SPELLING = { key: 'text COLLATE "C"', time: 'bigint', flag: 'boolean NOT NULL DEFAULT false' };
+
 /** The first makes the tables of format 1. Add to the end; `schema.sql` beside this file shows the result. */
-export const MIGRATIONS: Migration[] = [(session) => session.script(format1(session.prefix)), toFormat2];
+export const MIGRATIONS: Migration[] = [format1(SPELLING), toFormat2];
 
 /**
  * Format 1 comes with and without the columns for alarms. The new names make every write of its processes fail.
@@ -75,55 +78,4 @@ BEGIN
     EXECUTE format('GRANT EXECUTE ON FUNCTION ${p}write_batch, ${p}put_webhook, ${p}recount TO %s', given.role);
   END LOOP;
 END $$;`;
-}
-
-/** `COLLATE "C"` compares bytes: it is fast, and an upgrade of the system's locales cannot break an index. */
-function format1(p: string): string {
-  return `
-CREATE TABLE ${p}tasks (
-  id text COLLATE "C" PRIMARY KEY,
-  agent_id text COLLATE "C" NOT NULL,
-  context_key text COLLATE "C" NOT NULL,
-  caller_key text COLLATE "C",
-  skill_id text COLLATE "C",
-  skill_version integer,
-  state text COLLATE "C" NOT NULL,
-  updated_at bigint NOT NULL,
-  version integer NOT NULL,
-  lease text COLLATE "C",
-  due_at bigint,
-  has_webhooks boolean NOT NULL DEFAULT false,
-  long_context_id text,
-  long_caller_id text
-);
-CREATE INDEX ${p}tasks_by_agent ON ${p}tasks (agent_id, state, updated_at, id);
-CREATE INDEX ${p}tasks_by_caller ON ${p}tasks (caller_key, state, agent_id, updated_at, id)
-  WHERE caller_key IS NOT NULL;
-CREATE INDEX ${p}tasks_by_context ON ${p}tasks (context_key, state, updated_at, id);
-CREATE INDEX ${p}tasks_by_due_time ON ${p}tasks (due_at) WHERE due_at IS NOT NULL;
-
-CREATE TABLE ${p}log (
-  task_id text COLLATE "C" NOT NULL REFERENCES ${p}tasks ON DELETE CASCADE,
-  version integer NOT NULL,
-  message_key text COLLATE "C",
-  entries text NOT NULL,
-  PRIMARY KEY (task_id, version)
-);
-CREATE UNIQUE INDEX ${p}log_by_message ON ${p}log (message_key) WHERE message_key IS NOT NULL;
-
-CREATE TABLE ${p}webhooks (
-  task_id text COLLATE "C" NOT NULL REFERENCES ${p}tasks ON DELETE CASCADE,
-  webhook_key text COLLATE "C" NOT NULL,
-  delivered_version integer NOT NULL,
-  task_version integer NOT NULL,
-  due_at bigint,
-  lease text NOT NULL,
-  notes text NOT NULL,
-  config text NOT NULL,
-  long_webhook_id text,
-  PRIMARY KEY (task_id, webhook_key)
-);
-CREATE INDEX ${p}webhooks_by_due_time ON ${p}webhooks (due_at)
-  WHERE due_at IS NOT NULL AND delivered_version < task_version;
-`;
 }

@@ -3,7 +3,6 @@ import {
   Kysely,
   type AliasedExpression,
   type CompiledQuery,
-  type Compilable,
   type Dialect,
   type Expression,
   type SqlBool,
@@ -72,8 +71,4 @@ export function builderFor(dialect: Omit<Dialect, 'createDriver'>): Kysely<Table
 /** A table's real name, typed as the name that `Tables` knows it by. */
 export function table<Name extends keyof Tables>(db: Database, name: Name): Name {
   return `${db.prefix}${name}` as Name;
-}
-
-export function rowsOf<Row>(db: Database, query: Compilable<Row>): Promise<Row[]> {
-  return db.run(query.compile());
 }

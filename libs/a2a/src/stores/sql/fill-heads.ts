@@ -6,7 +6,7 @@ import { keyInTenant } from '../../tasks/tenant-key.js';
 import type { AnsweredBy, HeadChange } from '../../tasks/store.js';
 import type { Part } from '../../wire/types.js';
 import type { Session } from './migrations.js';
-import { changedColumns } from './rows.js';
+import { changedColumns, inBatches } from './rows.js';
 import { UNFINISHED_SQL, type LogRow } from './tables.js';
 
 const TASKS_AT_ONCE = 2000;
@@ -55,11 +55,8 @@ export async function fillHeads(session: Session, sql: FillSql): Promise<void> {
     if (page.length === 0) return;
     after = page.at(-1)!.id;
     const wanted = page.filter(({ bytes }) => bytes !== null);
-    for (let start = 0, end = 0; start < wanted.length; start = end) {
-      let bytes = Number(wanted[end++]!.bytes);
-      while (end < wanted.length && (bytes += Number(wanted[end]!.bytes)) <= BYTES_AT_ONCE) end++;
-      await fill(session, sql, wanted.slice(start, end));
-    }
+    for (const batch of inBatches(wanted, ({ bytes }) => Number(bytes), BYTES_AT_ONCE))
+      await fill(session, sql, batch);
   }
 }
 

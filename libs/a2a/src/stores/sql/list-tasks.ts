@@ -6,7 +6,7 @@ import { listingOrder, searchable } from '../search.js';
 import { table, type Database, type TaskIndex } from './database.js';
 import { toHead, toSkill, toTime } from './rows.js';
 import { ownerSql, STORED_STATES, type CountRow, type TaskRow } from './tables.js';
-import { escapeText, toKeyed, unescapeText } from './text.js';
+import { escapeText, keyOf, toKeyed, unescapeText } from './text.js';
 
 const ALL_STATES = Object.keys(STORED_STATES) as TaskState[];
 /** SQLite takes at most 500 in one union. */
@@ -57,7 +57,7 @@ export async function countTasks(
     where ${all(conditions)} group by skill_id, skill_version`;
   if (isKept) {
     const asked = sql`(select cast(${toKeyed(callerId).key} as text) as caller_key,
-      cast(${tenant === null ? null : toKeyed(tenant).key} as text) as tenant_key) as asked`;
+      cast(${keyOf(tenant)} as text) as tenant_key) as asked`;
     const kept = conditionsOf(db, { agentId, skills, states });
     counts = sql`${counts} union all select skill_id, skill_version, count from ${sql.table(table(db, 'counts'))}
       where owner = (select ${sql.raw(ownerSql('asked'))} from ${asked}) and ${all(kept)}`;

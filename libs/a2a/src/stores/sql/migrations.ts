@@ -4,7 +4,7 @@ import { Logger } from '@nestjs/common';
 export interface Session {
   prefix: string;
   /** Runs several statements. */
-  script(text: string): Promise<unknown>;
+  script: (text: string) => Promise<unknown>;
   /** Runs one statement, with `$1` for its parameter. */
   rows<Row>(text: string, parameter?: string): Promise<Row[]>;
 }

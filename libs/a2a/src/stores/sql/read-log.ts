@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
-import { rowsOf, table, type Database } from './database.js';
+import { table, type Database } from './database.js';
 import type { SizedLogRow } from './tables.js';
-import { escapeText, unescapeText } from './text.js';
+import { escapeText } from './text.js';
 
 const ROWS_AT_ONCE = 500;
 
@@ -51,13 +51,4 @@ function nextRows(db: Database, taskId: string, after: number, budget: number): 
     ) as sized
     where bytes_before < ${budget} order by version`;
   return db.run(query.compile(db.build));
-}
-
-export async function findMessage(db: Database, messageKey: string): Promise<string | undefined> {
-  const query = db.build
-    .selectFrom(table(db, 'log'))
-    .select('task_id')
-    .where('message_key', '=', escapeText(messageKey));
-  const [row] = await rowsOf(db, query);
-  return row && unescapeText(row.task_id);
 }

@@ -32,15 +32,24 @@ export function toTime(ms: number): number {
   return Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number.MAX_SAFE_INTEGER, Math.ceil(ms)));
 }
 
+/** Neighbours in batches that are no larger than `most`, but for one item alone. */
+export function inBatches<T>(items: T[], sizeOf: (item: T) => number, most: number): T[][] {
+  const batches: T[][] = [];
+  for (let start = 0, end = 0; start < items.length; start = end) {
+    let size = sizeOf(items[end++]!);
+    while (end < items.length && (size += sizeOf(items[end]!)) <= most) end++;
+    batches.push(items.slice(start, end));
+  }
+  return batches;
+}
+
 export function toRowWrite(write: TaskWrite): RowWrite {
   const { entries } = write;
   const runs: string[] = [];
   const ends: number[] = [];
-  for (let start = 0, end = 0; start < entries.length; start = end) {
-    let length = entries[end++]!.length;
-    while (end < entries.length && (length += entries[end]!.length) <= RUN_LENGTH) end++;
-    runs.push(entries.slice(start, end).join('\n'));
-    ends.push(end);
+  for (const run of inBatches(entries, (entry) => entry.length, RUN_LENGTH)) {
+    runs.push(run.join('\n'));
+    ends.push((ends.at(-1) ?? 0) + run.length);
   }
   return {
     id: escapeText(write.taskId),

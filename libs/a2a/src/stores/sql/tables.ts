@@ -26,6 +26,9 @@ export function ownerSql(row: string): string {
   return `${row}.caller_key || coalesce(' "' || ${row}.tenant_key, '')`;
 }
 
+/** What `shareOf` gives for a row's keys, as SQL. */
+export const SHARE_SQL = `coalesce('t' || tenant_key, 'c' || caller_key, '')`;
+
 /** Milliseconds since 1970. `pg` gives a `bigint` column as a string. */
 type Time = number | string;
 

@@ -24,6 +24,11 @@ export function toKeyed(text: string): { key: string; long: string | null } {
   return { key: `\\#${createHash('sha256').update(escaped).digest('base64url')}`, long: escaped };
 }
 
+/** The key by which such a text is found. */
+export function keyOf(text: string | null): string | null {
+  return text === null ? null : toKeyed(text).key;
+}
+
 /** The reverse of `toKeyed`. */
 export function fromKeyed(key: string, long: string | null): string {
   return unescapeText(long ?? key);

@@ -106,14 +106,16 @@ export class Connection {
     await runMigrations(MIGRATIONS, {
       prefix,
       script: async (text) => sqlite.exec(text),
-      async rows<Row>(text: string, parameter?: string) {
-        const statement = sqlite.prepare<unknown[], Row>(text);
-        const parameters = parameter === undefined ? [] : [{ 1: parameter }];
-        if (statement.reader) return statement.all(...parameters);
-        statement.run(...parameters);
-        return [];
-      },
+      rows: async <Row>(text: string, parameter?: string) =>
+        rowsOf(sqlite.prepare<unknown[], Row>(text), parameter === undefined ? [] : { 1: parameter }),
     });
     sqlite.exec('COMMIT');
   }
+}
+
+/** Runs a statement, whether or not it gives rows. */
+export function rowsOf<Row>(statement: Sqlite.Statement<unknown[], Row>, parameters: object): Row[] {
+  if (statement.reader) return statement.all(parameters);
+  statement.run(parameters);
+  return [];
 }

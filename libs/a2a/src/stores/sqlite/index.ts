@@ -4,9 +4,8 @@ import type { TaskStore } from '../../tasks/store.js';
 import { builderFor } from '../sql/database.js';
 import { sqlStore } from '../sql/sql-store.js';
 import { checkedPrefix, type TaskRow } from '../sql/tables.js';
-import { Connection } from './connection.js';
-import { setAlarms, takeAlarms } from './alarms.js';
-import { Writer } from './writer.js';
+import { Connection, rowsOf } from './connection.js';
+import { writerOn, type Writer } from './writer.js';
 
 /** The options of `sqliteStore`. */
 export interface SqliteStoreOptions {
@@ -61,7 +60,7 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
       if (current) return;
       try {
         const connection = await Connection.open(path, prefix, fsync);
-        current = { connection, writer: new Writer(connection, prefix) };
+        current = { connection, writer: writerOn(connection, prefix) };
       } catch (cause) {
         throw new Error(`sqliteStore cannot open ${path}: ${(cause as Error).message}`, { cause });
       }
@@ -74,16 +73,12 @@ export function sqliteStore(options: SqliteStoreOptions): TaskStore {
     run: <Row>(query: CompiledQuery<Row>) =>
       using((connection) => {
         const statement = connection.prepare<Row>(query.sql);
-        const run = (): Row[] => {
-          if (statement.reader) return statement.all(query.parameters);
-          statement.run(query.parameters);
-          return [];
-        };
+        const run = (): Row[] => rowsOf(statement, query.parameters);
         return statement.readonly ? run() : connection.write(run);
       }),
     append: (writes) => using((connection, writer) => connection.write(() => writer.append(writes))),
-    setAlarms: (alarms) => using((connection) => setAlarms(connection, prefix, alarms)),
-    takeAlarms: (...asked) => using((connection) => takeAlarms(connection, prefix, ...asked)),
+    setAlarms: (alarms) => using((connection, writer) => connection.write(() => writer.setAlarms(alarms))),
+    takeAlarms: (...asked) => using((_, writer) => writer.takeAlarms(...asked)),
     saveWebhook: (webhook) =>
       using((connection, writer) => connection.write(() => writer.saveWebhook(webhook))),
   });

@@ -1,10 +1,18 @@
 import { FILLED, fillHeads } from '../sql/fill-heads.js';
-import { format2Indexes } from '../sql/indexes.js';
+import { format1, format2Indexes } from '../sql/formats.js';
 import type { Migration, Session } from '../sql/migrations.js';
 import { isCountedSql, ownerSql } from '../sql/tables.js';
 
+const SPELLING = {
+  key: 'TEXT',
+  time: 'INTEGER',
+  flag: 'INTEGER NOT NULL DEFAULT 0',
+  tasksOptions: ' STRICT, WITHOUT ROWID',
+  tableOptions: ' STRICT',
+};
+
 /** The first makes format 1. Add to the end; `schema.sql` beside this file shows the result. */
-export const MIGRATIONS: Migration[] = [(session) => session.script(format1(session.prefix)), toFormat2];
+export const MIGRATIONS: Migration[] = [format1(SPELLING), toFormat2];
 
 /** Adds the tasks that match `where`, each `step` times, to the counts of their owners. */
 function countSql(p: string, step: string, where: string): string {
@@ -63,53 +71,4 @@ END;`);
   await session.script(`${format2Indexes(p)}
 INSERT INTO ${p}assignees SELECT value, updated_at, t.id FROM ${p}heads AS t, json_each(assignees)
 WHERE answered_by = 'app';${countSql(p, '1', 'true')}`);
-}
-
-function format1(p: string): string {
-  return `
-CREATE TABLE ${p}tasks (
-  id TEXT PRIMARY KEY,
-  agent_id TEXT NOT NULL,
-  context_key TEXT NOT NULL,
-  caller_key TEXT,
-  skill_id TEXT,
-  skill_version INTEGER,
-  state TEXT NOT NULL,
-  updated_at INTEGER NOT NULL,
-  version INTEGER NOT NULL,
-  lease TEXT,
-  due_at INTEGER,
-  has_webhooks INTEGER NOT NULL DEFAULT 0,
-  long_context_id TEXT,
-  long_caller_id TEXT
-) STRICT, WITHOUT ROWID;
-CREATE INDEX ${p}tasks_by_agent ON ${p}tasks (agent_id, state, updated_at, id);
-CREATE INDEX ${p}tasks_by_caller ON ${p}tasks (caller_key, state, agent_id, updated_at, id)
-  WHERE caller_key IS NOT NULL;
-CREATE INDEX ${p}tasks_by_context ON ${p}tasks (context_key, state, updated_at, id);
-CREATE INDEX ${p}tasks_by_due_time ON ${p}tasks (due_at) WHERE due_at IS NOT NULL;
-
-CREATE TABLE ${p}log (
-  task_id TEXT NOT NULL REFERENCES ${p}tasks ON DELETE CASCADE,
-  version INTEGER NOT NULL,
-  message_key TEXT,
-  entries TEXT NOT NULL,
-  PRIMARY KEY (task_id, version)
-) STRICT;
-CREATE UNIQUE INDEX ${p}log_by_message ON ${p}log (message_key) WHERE message_key IS NOT NULL;
-
-CREATE TABLE ${p}webhooks (
-  task_id TEXT NOT NULL REFERENCES ${p}tasks ON DELETE CASCADE,
-  webhook_key TEXT NOT NULL,
-  delivered_version INTEGER NOT NULL,
-  task_version INTEGER NOT NULL,
-  due_at INTEGER,
-  lease TEXT NOT NULL,
-  notes TEXT NOT NULL,
-  config TEXT NOT NULL,
-  long_webhook_id TEXT,
-  PRIMARY KEY (task_id, webhook_key)
-) STRICT;
-CREATE INDEX ${p}webhooks_by_due_time ON ${p}webhooks (due_at)
-  WHERE due_at IS NOT NULL AND delivered_version < task_version;`;
 }
