@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import stringify from 'safe-stable-stringify';
 import { isStill, markOf } from '../../tasks/workflow/index.js';
-import { applyArtifactUpdate } from '../../tasks/state/index.js';
+import { applyArtifactUpdate, copyArtifact } from '../../tasks/state/index.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../../wire/types.js';
 import { AgentCallError, hasCode, isPassing, withRemedy, withTask } from '../errors.js';
@@ -160,7 +160,7 @@ export class TaskFollower {
     const events = task ? catchUp(this.task, task, this.hasOpened) : [event];
     if (task) {
       // Later updates change the artifacts in place.
-      const artifacts = task.artifacts?.map((artifact) => ({ ...artifact, parts: [...artifact.parts] }));
+      const artifacts = task.artifacts?.map(copyArtifact);
       this.task = artifacts ? { ...task, artifacts } : { ...task };
       this.answered = undefined;
     }

@@ -17,8 +17,9 @@ import { checkKnown } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { isActive, isFinal } from '../../wire/states.js';
-import { callsSkillWith } from './changed-tools.js';
-import { recordsItself, taskIn, type ToolOutcome } from './durable-tools.js';
+import type { ToolOutcome } from './answer-record.js';
+import { calledSkills } from './changed-tools.js';
+import { taskIn } from './durable-tools.js';
 import { validated } from './structured-output.js';
 
 /** Options of `agentTools`. */
@@ -97,16 +98,17 @@ function toolOf(
       headers,
       waitMs: waitMs ?? (taskIn(options) ? undefined : DEFAULT_WAIT_MS),
     });
-  if (inputSchema)
-    callsSkillWith(execute, { schema: inputSchema, dataIn: (written) => form.dataIn(form.read(written)) });
+  calledSkills.set(execute, {
+    call: (input, parent, key) => outcomeOf(call(input, { parent, key, headers, waitMs })),
+    schema: inputSchema,
+    dataIn: (written) => form.dataIn(form.read(written)),
+  });
   return {
     description,
     inputSchema: jsonSchema(form.schema as object, { validate }),
     // OpenAI would otherwise make every field required.
     strict: false,
-    execute: recordsItself(execute, (input, parent, key) =>
-      outcomeOf(call(input, { parent, key, headers, waitMs })),
-    ),
+    execute,
   };
 }
 

@@ -7,6 +7,11 @@ export type Finish = Extract<StreamPart, { type: 'finish' }>;
 /** A model's answer as it is stored: the parts of its stream, of which the last may have the digest of the prompt, and a call its `fields`. */
 export type AnswerRecord = (StreamPart & { prompt?: string })[];
 
+/** What a tool call came to. Stored as a step's result. An error is for the model to read. */
+export type ToolOutcome = ({ output?: unknown; error?: undefined } | { error: string }) & {
+  isUncertain?: boolean;
+};
+
 type Assistant = Extract<ModelParams['prompt'][number], { role: 'assistant' }>;
 
 /** Joins the pieces of a text, and leaves out what only repeats other parts. */

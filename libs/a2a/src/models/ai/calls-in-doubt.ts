@@ -30,7 +30,7 @@ export class CallsInDoubt {
 
   /** A skill gets its defaults only when it is called. */
   private callOf(toolName: string, input: unknown): unknown {
-    const [schema, json] = [calledSkillOf(this.tools, toolName)?.schema, jsonOf(input) as JsonValue];
+    const [schema, json] = [calledSkillOf(this.tools?.[toolName])?.schema, jsonOf(input) as JsonValue];
     return [toolName, schema ? withoutDefaults(schema, json) : json];
   }
 }

@@ -1,4 +1,4 @@
-import type { ToolSet } from 'ai';
+import type { Tool, ToolSet } from 'ai';
 import type { TaskContext } from '../../tasks/task-context.js';
 import {
   declaredFields,
@@ -9,6 +9,7 @@ import {
   scopeOf,
 } from '../../tasks/workflow/index.js';
 import { parsedIfJson, type JsonObject, type JsonValue } from '../../wire/json.js';
+import type { ToolOutcome } from './answer-record.js';
 import type { ModelParams, StreamPart } from './language-model.js';
 
 // A model writes a call for the tool as it is then, and the SDK reads that call again on each run. After a deploy it may
@@ -16,20 +17,20 @@ import type { ModelParams, StreamPart } from './language-model.js';
 
 type ToolCallPart = Extract<StreamPart, { type: 'tool-call' }> & { fields?: string[] };
 
-/** The input of a skill that a tool calls. The model's form of it has other names, and the defaults only in words. */
+/** The skill of another agent that a tool calls. */
 interface CalledSkill {
-  schema: JsonObject;
+  /** `runAgent` calls this in place of `execute`, outside any step: it keeps its own records. `name` is the same in every run. */
+  call(input: JsonObject, task: TaskContext, name: string): Promise<ToolOutcome>;
+  /** Of its data, if it takes any. The model's form of it has other names, and the defaults only in words. */
+  schema: JsonObject | undefined;
   dataIn(written: JsonValue): JsonValue | undefined;
 }
 
-const calledSkills = new WeakMap<object, CalledSkill>();
+/** By the tool's `execute`, which a copy of the tool keeps. */
+export const calledSkills = new WeakMap<object, CalledSkill>();
 
-export function callsSkillWith(execute: object, skill: CalledSkill): void {
-  calledSkills.set(execute, skill);
-}
-
-export function calledSkillOf(tools: ToolSet | undefined, toolName: string): CalledSkill | undefined {
-  return calledSkills.get(tools?.[toolName]?.execute as object);
+export function calledSkillOf(tool: Tool | undefined): CalledSkill | undefined {
+  return tool?.execute && calledSkills.get(tool.execute);
 }
 
 /** The name of the step that comes before a call to a skill. */
@@ -95,8 +96,8 @@ export class WrittenCalls {
     json?: JsonValue;
     isOfSkill?: true;
   } {
-    const [skill, json] = [calledSkillOf(this.tools, toolName), parsedIfJson(input)];
-    if (skill) return { schema: skill.schema, json: skill.dataIn(json), isOfSkill: true };
+    const [skill, json] = [calledSkillOf(this.tools?.[toolName]), parsedIfJson(input)];
+    if (skill?.schema) return { schema: skill.schema, json: skill.dataIn(json), isOfSkill: true };
     const offered = this.offered?.find(({ name }) => name === toolName) as
       { inputSchema?: JsonObject } | undefined;
     return { schema: offered?.inputSchema, json };

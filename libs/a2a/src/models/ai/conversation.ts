@@ -7,16 +7,16 @@ import { ownerOf, reachesContext } from '../../tasks/caller.js';
 import { namesOf, timeOrderedId } from '../../tasks/format/index.js';
 import { messagesIn } from '../../tasks/reading/index.js';
 import type { TaskFold } from '../../tasks/state/index.js';
-import { inputOf, RunContext, type Codec, type Run } from '../../tasks/workflow/index.js';
+import { inputOf, scopeOf, type Codec, type Run } from '../../tasks/workflow/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
 import { MIB } from '../../wire/limits.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Message } from '../../wire/types.js';
 import { isJsonObject, parsedIfJson } from '../../wire/json.js';
-import type { AnswerRecord } from './answer-record.js';
+import type { AnswerRecord, ToolOutcome } from './answer-record.js';
 import type { CallsInDoubt } from './calls-in-doubt.js';
-import { toModelOutput, type ToolOutcome } from './durable-tools.js';
+import { toModelOutput } from './durable-tools.js';
 
 /** A message in words. */
 export interface Turn {
@@ -50,7 +50,7 @@ export interface Conversation {
 }
 
 export function conversationOf(task: TaskContext): Conversation {
-  return { before: timeOrderedId(), after: ownTurns(runOf(task).fold).length };
+  return { before: timeOrderedId(), after: ownTurns(scopeOf(task).run.fold).length };
 }
 
 /** The conversation for a model, with the content of the files in the task's own message. Adds earlier turns' calls to `inDoubt`. */
@@ -60,6 +60,7 @@ export async function messagesOf(
   inDoubt: CallsInDoubt,
   tools: ToolSet = {},
 ): Promise<ModelMessage[]> {
+  const { run } = scopeOf(task);
   const input = inputOf(task);
   const words = wordsOf(task.message.parts, input.data).trim();
   const content: Exclude<UserContent, string> = words ? [{ type: 'text', text: words }] : [];
@@ -72,14 +73,10 @@ export async function messagesOf(
     );
   }
   return [
-    ...(await earlierMessages(runOf(task), conversation.before ?? task.id, inDoubt, tools)),
+    ...(await earlierMessages(run, conversation.before ?? task.id, inDoubt, tools)),
     { role: 'user', content: content.length > 0 ? content : '(An empty message.)' },
-    ...ownTurns(runOf(task).fold).slice(0, conversation.after),
+    ...ownTurns(run.fold).slice(0, conversation.after),
   ];
-}
-
-function runOf(task: TaskContext): Run {
-  return RunContext.scopeOf(task as RunContext).run;
 }
 
 function ownTurns({ history }: TaskFold): Turn[] {

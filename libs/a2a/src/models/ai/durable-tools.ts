@@ -6,21 +6,13 @@ import type { TaskContext } from '../../tasks/task-context.js';
 import { DOUBT_WORDS, isInDoubt } from '../../tasks/state/index.js';
 import { hidesDoubt, mayHaveActed, ownStep, recordOfStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
-import { asJson, jsonOf } from './answer-record.js';
+import type { JsonObject } from '../../wire/json.js';
+import { asJson, jsonOf, type ToolOutcome } from './answer-record.js';
 import type { Approvals } from './approvals.js';
 import type { CallsInDoubt } from './calls-in-doubt.js';
-import { repeatCheckOf, type WrittenCalls } from './changed-tools.js';
+import { calledSkillOf, repeatCheckOf, type WrittenCalls } from './changed-tools.js';
 
-type Execute = NonNullable<Tool['execute']>;
-type CallOptions = Parameters<Execute>[1];
-
-/** What a tool call came to. Stored as a step's result. An error is for the model to read. */
-export type ToolOutcome = ({ output?: unknown; error?: undefined } | { error: string }) & {
-  isUncertain?: boolean;
-};
-
-/** Runs a tool that keeps its own records, outside any step. `name` is the same in every run. */
-export type SelfRecording = (input: never, task: TaskContext, name: string) => Promise<ToolOutcome>;
+type CallOptions = Parameters<NonNullable<Tool['execute']>>[1];
 
 /** One run of `runAgent`, as its tools see it. */
 export interface ToolLoop {
@@ -45,17 +37,10 @@ const NOT_REPEATED = {
 const CUT_SHORT = { error: `The call was cut short.\n${DOUBT_WORDS.uncertain}`, isUncertain: true };
 
 const TASK = Symbol('task');
-const selfRecording = new WeakMap<object, SelfRecording>();
 
 /** The task for which `runAgent` calls a tool. */
 export function taskIn(options: object): TaskContext | undefined {
   return (options as { [TASK]?: TaskContext })[TASK];
-}
-
-/** Has `runAgent` call `instead` in place of `execute`. */
-export function recordsItself<T extends object>(execute: T, instead: SelfRecording): T {
-  selfRecording.set(execute, instead);
-  return execute;
 }
 
 /** The same tools, each of which asks for the approval that it needs, and runs once for each call. */
@@ -126,18 +111,18 @@ async function call(
   const wasCutShort = record !== undefined && isInDoubt(record);
 
   const input = (): unknown => approvals.inputOf(toolCallId, parsed);
-  const own = selfRecording.get(tool.execute as Execute);
+  const skill = calledSkillOf(tool);
   // Nothing shows what another agent does, and nobody is asked to approve a read.
-  const hasEffect = own !== undefined || approvals.isNeeded(toolCallId);
+  const hasEffect = skill !== undefined || approvals.isNeeded(toolCallId);
   const judge = (outcome: ToolOutcome, changes?: boolean): { stands: true; changes?: boolean } => ({
     stands: true,
     changes: (outcome.error === undefined ? hasEffect || changes : outcome.isUncertain) || undefined,
   });
   const isRepeat = (): boolean => loop.inDoubt.has(name, parsed);
-  if (own) {
+  if (skill) {
     // An earlier turn may come out of its doubt between two runs.
     const isRefused = await ownStep(task, repeatCheckOf(stepName), isRepeat, { added: true });
-    const outcome = isRefused ? NOT_REPEATED : await own(input() as never, task, stepName);
+    const outcome = isRefused ? NOT_REPEATED : await skill.call(input() as JsonObject, task, stepName);
     // Later turns of the conversation look for it here.
     return ownStep(task, stepName, () => outcome, { added: true, judge });
   }

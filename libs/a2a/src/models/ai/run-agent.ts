@@ -14,7 +14,7 @@ import type { Schema } from '../../contracts/index.js';
 import { isTextFile, refusesFile, unreadable } from '../input/caller-input.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { isRunOver, TaskFailedException, UsageError } from '../../tasks/exceptions.js';
-import { inputOf, recordOfStep, RunContext } from '../../tasks/workflow/index.js';
+import { inputOf, recordOfStep, scopeOf } from '../../tasks/workflow/index.js';
 import type { AnsweredBy } from '../../tasks/store.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isSummary } from './answer-record.js';
@@ -73,7 +73,7 @@ export async function runAgent<Tools extends ToolSet = ToolSet>(
   // A misspelt `approvedBy` would let callers approve their own calls.
   checkKnown(options, { approvedBy: ['caller', 'person', 'app'], key: true }, 'runAgent');
   const { id, conversation, prompt } = await start(settings as RunAgentSettings, task, options.key);
-  return RunContext.scopeOf(task as RunContext).replay.loop(async () => {
+  return scopeOf(task).replay.loop(async () => {
     const inDoubt = new CallsInDoubt(settings.tools);
     const messages = conversation && {
       messages: await messagesOf(task, conversation, inDoubt, settings.tools),

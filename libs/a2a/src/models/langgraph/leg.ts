@@ -105,7 +105,7 @@ export class Leg {
       const due = end.interrupts.filter(
         ({ id, value }) => !given.has(id) && answers.has(id) && isSame(answers.get(id)?.asked, value),
       );
-      if (due.length === 0) return this.pause(end.interrupts, given, objection);
+      if (due.length === 0) return this.pause(end.interrupts, objection);
       for (const { id } of due) given.add(id);
       input = new Command({ resume: Object.fromEntries(due.map(({ id }) => [id, answers.get(id)?.answer])) });
     }
@@ -235,14 +235,10 @@ export class Leg {
     return { state, interrupts: interrupts && [...interrupts.values()] };
   }
 
-  private pause(
-    raised: Interrupt<unknown>[],
-    given: Set<string | undefined>,
-    objection?: string,
-  ): GraphPause {
+  private pause(raised: Interrupt<unknown>[], objection?: string): GraphPause {
     if (this.branches.areBehind)
       this.branches.differ(`A node asks ${JSON.stringify(raised[0]?.value)} before steps that it has done.`);
-    const refused = raised.filter(({ id }) => given.has(id));
+    const refused = raised.filter(({ id }) => this.refusals.given.has(id));
     const interrupts = (refused.length > 0 ? refused : raised).map(asReview);
     return { ...this.turn, checkpointId: this.checkpoints?.headId, interrupts, objection };
   }

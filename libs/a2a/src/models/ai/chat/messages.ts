@@ -57,12 +57,7 @@ export async function messagesOf(task: Task): Promise<UIMessage[]> {
 }
 
 async function assemble(chunks: UIMessageChunk[]): Promise<UIMessage> {
-  const stream = new ReadableStream<UIMessageChunk>({
-    start(out) {
-      for (const chunk of chunks) out.enqueue(chunk);
-      out.close();
-    },
-  });
+  const stream = ReadableStream.from(chunks);
   let message!: UIMessage;
   for await (message of readUIMessageStream({ stream, terminateOnError: true }));
   return message;

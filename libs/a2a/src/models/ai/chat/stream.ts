@@ -43,7 +43,7 @@ export async function isAway(services: Services, head: TaskHead, depth = 0): Pro
 /** A task's events as the AI SDK's UI message stream. It is no generator, since `return` has to work during a `next`. */
 export class ChatStream implements AsyncIterableIterator<UIMessageChunk[]> {
   private out = new Chunks(undefined);
-  private task: Pick<Task, 'id'> | undefined;
+  private taskId: string | undefined;
   private state: TaskState = 'TASK_STATE_COMPLETED';
   private isOver = false;
 
@@ -86,7 +86,7 @@ export class ChatStream implements AsyncIterableIterator<UIMessageChunk[]> {
       const quiet = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), ms)));
       const batch = await Promise.race([next, quiet]).finally(() => clearTimeout(timer));
       if (batch) return batch.done ? undefined : batch.value;
-      const head = this.task && (await this.services.log.head(this.task.id));
+      const head = this.taskId === undefined ? undefined : await this.services.log.head(this.taskId);
       if (head?.state === this.state && (await isAway(this.services, head))) return undefined;
     }
   }
@@ -109,7 +109,7 @@ export class ChatStream implements AsyncIterableIterator<UIMessageChunk[]> {
   private begin(task: Task): void {
     const { sent } = this;
     const { said, answerId, answer } = turnsOf(task).at(-1)!;
-    this.task = { id: task.id };
+    this.taskId = task.id;
     // A plain "yes" may have been taken for an approval, and then an earlier message goes on.
     const isKnown = sent?.approval ?? (sent && said?.messageId === sent.message.messageId);
     this.out = isKnown ? new Chunks(task.id) : answer;
