@@ -200,6 +200,15 @@ describe('a card that came over https and says http', () => {
     expect(plain.requests).toEqual([]);
     await expect(ask({ url, headers, endpoint: { url: plain.url } })).resolves.toBe('At nine.');
   });
+
+  it("gets no user's credentials there while a call that has none is still reading the card", async () => {
+    const plain = await start({});
+    claimed = `http://localhost:${plain.port}`;
+    const client = connectAgent({ url });
+    const [, asked] = await Promise.allSettled([client.card(), client.getTask('t', { headers })]);
+    expect(plain.requests).toEqual([]);
+    expect(asked).toMatchObject({ reason: { reason: 'untrusted' } });
+  });
 });
 
 describe('options', () => {

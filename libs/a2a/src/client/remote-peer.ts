@@ -15,7 +15,7 @@ import { type FileReader, Peer, readHeaders, type Scope } from './peer.js';
 /** An agent on the network, which is found through its card. */
 export class RemotePeer extends Peer {
   private readonly http = new AgentHttp(this.name, this.timeoutMs);
-  private isForCredentials: boolean | undefined;
+  private isForCredentials = false;
   private address: URL | undefined;
   private defaultOutbound: OutboundOptions | undefined;
   private connection: Promise<Connection> | undefined;
@@ -55,10 +55,11 @@ export class RemotePeer extends Peer {
 
   /** Calls at the same time share one fetch of the card, so no one call's signal stops it. */
   protected connect({ parent, headers }: Scope): Promise<Connection> {
-    // Addresses that were chosen for a call with no credentials may not be fit for them.
-    if (headers && this.isForCredentials === false)
-      [this.connection, this.isForCredentials] = [undefined, undefined];
-    this.connection ??= this.open({ parent, headers }).catch((error: unknown) => {
+    const hasCredentials = (this.settings.headers ?? headers) !== undefined;
+    // Addresses that are chosen for a call with no credentials may not be fit for them.
+    if (this.connection && (this.isForCredentials || !hasCredentials)) return this.connection;
+    this.isForCredentials = hasCredentials;
+    this.connection = this.open({ parent, headers }, hasCredentials).catch((error: unknown) => {
       this.connection = undefined;
       throw error;
     });
@@ -89,7 +90,7 @@ export class RemotePeer extends Peer {
     return all.flatMap((url) => (url?.startsWith('http') && URL.canParse(url) ? new URL(url) : []));
   }
 
-  private async open(scope: Scope): Promise<Connection> {
+  private async open(scope: Scope, hasCredentials: boolean): Promise<Connection> {
     const { name: agent, card: given, endpoint, trustedKeys } = this.settings;
     const url = await this.url();
     const headers = { ...(await this.headers(scope)), accept: 'application/json', 'a2a-version': '1.0' };
@@ -97,7 +98,6 @@ export class RemotePeer extends Peer {
       withRetries(worthRepeating, () => this.http.text({ method: 'GET', url: cardUrl, headers }));
     const found = await discover({ agent, url, given, get, trustedKeys });
     const override = this.pinned && url ? { url: url.href } : endpoint;
-    const hasCredentials = (this.settings.headers ?? scope.headers) !== undefined;
     const transports = endpointsToTry({
       agent,
       card: found.card,
@@ -105,7 +105,6 @@ export class RemotePeer extends Peer {
       given: override,
       hasCredentials,
     }).map((each) => new Transport(this.http, each));
-    this.isForCredentials = hasCredentials;
     return new Connection(found, transports, !override);
   }
 }
