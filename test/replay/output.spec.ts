@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { content, type Task, type TaskContext } from 'nest-a2a';
+import { content, type OutgoingFile, type Task, type TaskContext } from 'nest-a2a';
 import { handlerApp, said, startHandlerApp } from '../support/handler-app.js';
 import { sharedStore } from '../support/shared-store.js';
 import { gate } from '../support/skill-app.js';
@@ -127,6 +127,26 @@ it('outlives a stream that fails while a rerun holds it back', async () => {
     { raw: RECEIPT.raw },
     { text: 'Yes' },
   ]);
+});
+
+it.each<[string, (task: TaskContext, files: OutgoingFile[]) => Promise<unknown>]>([
+  ['emits', (task, files) => task.emit({ files })],
+  ['reports as progress', (task, files) => task.progress({ files })],
+  ['asks about', (task, files) => task.ask({ text: 'Is this it?', files }, { about: 1 })],
+])('outlives a stream that fails as a rerun %s it', async (_, send) => {
+  let isGone = false;
+  let { id, status } = await agent.run(async (task) => {
+    const stream = Readable.from(['paid']);
+    const isAsking = send(task, [{ name: 'receipt.csv', stream }]);
+    if (isGone) stream.destroy(new Error('The file is gone.'));
+    await isAsking;
+    await sleep(5);
+    return task.ask('Is it right?');
+  });
+  isGone = true;
+  while (status.state === 'TASK_STATE_INPUT_REQUIRED')
+    ({ id, status } = await agent.send('Yes', { taskId: id }));
+  expect(status.state).toBe('TASK_STATE_COMPLETED');
 });
 
 it('publishes nothing of a rerun that is stuck between its last wait and the steps that followed', async () => {

@@ -56,8 +56,7 @@ export async function filePart(file: OutgoingFile, target: FileTarget): Promise<
   }
 }
 
-/** For a file that may wait to be read. An error that nobody listens to would end the process; the first read throws it. */
-export function holdErrors(file: OutgoingFile): void {
+export function muteErrors(file: OutgoingFile): void {
   const stream = streamOf(file);
   if (stream instanceof Readable) stream.on('error', () => undefined);
 }

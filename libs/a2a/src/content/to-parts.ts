@@ -4,7 +4,7 @@ import { readPart } from '../wire/read/part.js';
 import type { Part } from '../wire/types.js';
 import { checkContent, type Content, type ContentFields, type OutgoingFile } from './content.js';
 import { exactCopy } from './json-loss.js';
-import { discardFile, filePart, type FileTarget } from './outgoing-file.js';
+import { discardFile, filePart, muteErrors, type FileTarget } from './outgoing-file.js';
 
 export function fieldsOf(content: Content): ContentFields {
   return typeof content === 'string' ? { text: content } : checkContent(content);
@@ -49,6 +49,11 @@ export async function inlineParts(content: Content): Promise<Part[]> {
     maxInlineBytes: fileBytes,
     signal: new AbortController().signal,
   }));
+}
+
+/** For content that may wait to be sent. A stream's error that nobody listens to would end the process; the first read throws it. */
+export function holdErrors(content: Content): void {
+  if (typeof content !== 'string') content?.files?.forEach((file) => muteErrors(file));
 }
 
 /** Frees the streams of content that will not be sent. */

@@ -1,9 +1,8 @@
 import { StreamableFile } from '@nestjs/common';
 import { isContent, type ContentFields } from '../../content/content.js';
 import { essenceOf, isJsonMediaType } from '../../content/media-type.js';
-import { holdErrors } from '../../content/outgoing-file.js';
 import { kindOf, type PartKind } from '../../content/parts.js';
-import { discardContent } from '../../content/to-parts.js';
+import { discardContent, holdErrors } from '../../content/to-parts.js';
 import { jsonCopy } from '../../wire/json.js';
 import { AnyJson, contractFor, originOf, writeInstances, type Contract } from '../../contracts/index.js';
 import { OutputError } from '../../tasks/exceptions.js';
@@ -53,7 +52,7 @@ export class SkillResult implements ResponseRules {
   /** `isChanged` says that an interceptor has replaced the handler's value. */
   draft(value: unknown, isChanged: boolean, serialized: Serialized | undefined): Draft {
     const fields = this.fieldsOf(value);
-    fields.files?.forEach(holdErrors);
+    holdErrors(fields);
     const explain = (error: unknown): never => {
       throw error instanceof OutputError && isChanged ? new OutputError(`${error.message} ${HINT}`) : error;
     };

@@ -1,7 +1,7 @@
 import type { Content, ContentFields } from '../../content/content.js';
 import { exactCopy } from '../../content/json-loss.js';
 import { ownWords } from '../../content/own-words.js';
-import { discardContent, fieldsOf } from '../../content/to-parts.js';
+import { discardContent, fieldsOf, holdErrors } from '../../content/to-parts.js';
 import { contractFor, isSchema, type Contract, type Schema } from '../../contracts/index.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { logError } from '../../platform/telemetry/log-error.js';
@@ -257,6 +257,7 @@ export class RunContext extends TaskContext {
   async #publish(content: Content, placeIn: (scope: Scope) => Placement, schema?: Schema): Promise<void> {
     const [run, scope] = [this.#run, this.#current];
     const placement = placeIn(scope);
+    holdErrors(content);
     const discard = (): void => discardContent(content);
     try {
       scope.assertOpen();

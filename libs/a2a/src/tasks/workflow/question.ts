@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Content } from '../../content/content.js';
-import { discardContent, fieldsOf } from '../../content/to-parts.js';
+import { discardContent, fieldsOf, holdErrors } from '../../content/to-parts.js';
 import { jsonCopy, pointerKeys, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Contract } from '../../contracts/index.js';
 import type { Problem } from '../../wire/problem.js';
@@ -51,6 +51,7 @@ type Reply = { parts: Part[]; value: unknown; answerer?: Answerer } | undefined;
 
 /** Gives the recorded answer to this question, or else has the run end by asking it. */
 export async function ask(scope: Scope, asked: Ask): Promise<Reply> {
+  holdErrors(asked.content);
   scope.assertCanWait('ask()');
   return scope.perform(new Asking(scope, asked));
 }
