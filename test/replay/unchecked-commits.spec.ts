@@ -190,6 +190,7 @@ describe('a commit that returns whether its requests went well', () => {
 describe.each([
   [500, true],
   [503, true],
+  [402, true],
   [409, false],
 ])('work that ignores a %i', (status, hasFailed) => {
   let bank: Awaited<ReturnType<typeof loopbackServer>>;

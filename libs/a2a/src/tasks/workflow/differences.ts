@@ -61,7 +61,7 @@ export function uncheckedInWords(commits: string[], next: string): string {
 
 export function brokenInWords(step: string): string {
   return (
-    `The work of ${step} returned, though its request had broken down or been put off, so its result may be false. Find out whether it is done, and cancel ` +
+    `The work of ${step} returned, though its request had broken down or been refused, so its result may be false. Find out whether it is done, and cancel ` +
     'the task, or go on with that result by A2aTasks.resume(id, { force: true }). In code, let the work throw, and read `error.isUncertain`.'
   );
 }

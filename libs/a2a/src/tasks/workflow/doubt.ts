@@ -27,6 +27,8 @@ const LOST_IN_WORDS =
   /\btime(d ?|-)?out\b|deadline.exceeded|hang up|\b(terminating|closed the|lost) connection/i;
 /** Only from a line's first "connection", or a message that repeats the word would take quadratic time. */
 const CLOSED_IN_WORDS = /^(?=(.*?connection))\1.*\b(terminated|closed|lost|reset|dropped)/im;
+/** Any other 4xx may say that the work was done before, as a 404 or a 409 does. */
+const REFUSALS = new Set([401, 402, 403, 429, 503]);
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
 /** An API's client gets its access token with a `POST`, which changes nothing. */
 const SIGN_IN = /\/(token|login)\/?(\?|$)/;
@@ -68,7 +70,7 @@ export class Requests {
   hasChanges = false;
   /** The latest such request that broke down. */
   broken: object | undefined;
-  private putOff: object | undefined;
+  private refused: object | undefined;
   private last: object | undefined;
   private readonly breakdownsBefore = breakdowns;
 
@@ -93,9 +95,9 @@ export class Requests {
     return !this.accepted && this.broken === this.last && this.open.has(this.broken as object);
   }
 
-  /** Whether it has ended on one that was told to come again later, and none was accepted. */
-  get isPutOff(): boolean {
-    return !this.accepted && this.putOff !== undefined && this.putOff === this.last;
+  /** Whether it has ended on one that was refused, and none was accepted. */
+  get isRefused(): boolean {
+    return !this.accepted && this.refused !== undefined && this.refused === this.last;
   }
 
   isWithin(other: Requests): boolean {
@@ -110,7 +112,7 @@ export class Requests {
 
   answered(request: Request, status: number): void {
     if (status < 400) this.accepted ??= request;
-    if (status === 429 || status === 503) this.putOff = request;
+    if (REFUSALS.has(status)) this.refused = request;
     this.outer?.answered(request, status);
   }
 
@@ -131,7 +133,7 @@ export async function watchUndo(undo: () => unknown, takesKey: boolean): Promise
   const requests = new Requests();
   await requests.watch(undo);
   // That request may be only a notice of its real work. After a `UsageError` it is not tried again.
-  if (requests.endsInDoubt || requests.isPutOff)
+  if (requests.endsInDoubt || requests.isRefused)
     throw new (takesKey ? Error : UsageError)('it returned, though its request had failed');
 }
 

@@ -327,9 +327,9 @@ class Step<T> implements Plan<T> {
     }
   }
 
-  /** For work that has returned. With no result, nothing tells the handler that its request was put off. */
+  /** For work that has returned. With no result, nothing tells the handler that its request was refused. */
   private hidesFailure(requests: Requests | undefined, value: unknown): boolean | undefined {
-    return requests?.endsInDoubt || (value === undefined && requests?.isPutOff && takesKey(this.work));
+    return requests?.endsInDoubt || (value === undefined && requests?.isRefused && takesKey(this.work));
   }
 
   private succeeded(ended: EndedEntry, value: T): EndedEntry {
