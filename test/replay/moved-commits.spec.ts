@@ -123,6 +123,27 @@ describe.each<[string, (task: TaskContext) => unknown]>([
   });
 });
 
+it('does not complete without a commit that a deploy has dropped from its loop, until that is taken back', async () => {
+  let skus = ['A', 'cold', 'B'];
+  const bank = jest.fn(() => 5000);
+  const id = await agent.untilItWaits(async (task) => {
+    let cents = 0;
+    for (const sku of skus) cents += await task.step(`pay ${sku}`, bank, { commit: true });
+    await task.waitFor('settled');
+    return `Paid ${cents}.`;
+  });
+  skus = ['A', 'B'];
+  await agent.tasks.notify(id, 'settled');
+  const { task, stuck } = await agent.tasks.wait(id);
+  expect([task.artifacts, stuck?.message]).toEqual([
+    undefined,
+    expect.stringMatching(/"pay cold", whose commit/),
+  ]);
+  skus = ['A', 'cold', 'B'];
+  await advanceTime(agent.app, HOUR);
+  expect([said(await agent.ended(id)), bank.mock.calls.length]).toEqual(['Paid 15000.', 3]);
+});
+
 it('does not report that nothing was paid when a plain resume has taken the task past its commit', async () => {
   const { id } = await afterDeploy((task) => task.step('mail', () => 1).then(() => 'Nothing was paid.'));
   await agent.tasks.resume(id);
