@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Controller, UseGuards, type CanActivate } from '@nestjs/common';
+import { Controller, Param, Post, UseGuards, type CanActivate } from '@nestjs/common';
 import { generateText, stepCountIs, tool, type ToolSet } from 'ai';
 import { IsInt, IsOptional, IsString } from 'class-validator';
 import {
@@ -8,6 +8,7 @@ import {
   CurrentTask,
   DataPart,
   Emits,
+  RouteSkill,
   TaskContext,
   TaskFailedException,
   TextPart,
@@ -19,6 +20,7 @@ import { from } from 'rxjs';
 import { z } from 'zod';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
+import { loopbackServer } from '../support/loopback-server.js';
 import { modelAt, PROVIDERS, type Provider } from '../support/models/providers.js';
 import { calling, modelServer } from '../support/models/server.js';
 import { responseOf, statusText } from '../support/rebuild.js';
@@ -236,6 +238,30 @@ it.each(['commits', 'throws', 'transfer'])(
     expect(models.results.at(-1)).toContain('did not run');
   },
 );
+
+it('does not repeat a call to a route that gave its doubtful failure as a result, in that turn or the next', async () => {
+  const bank = await loopbackServer((_, response) => response.writeHead(504).end());
+  @Controller()
+  class Credits {
+    @Post('credits/:id')
+    @RouteSkill({ description: 'Credits.' })
+    async credit(@Param('id') _id: string) {
+      return { ok: (await fetch(bank.url, { method: 'POST' })).ok };
+    }
+  }
+  const payer = await startApp({ controllers: [Credits] });
+  tools = await agentTools(connectAgent({ url: payer.url }));
+  const [contextId, credit] = [randomUUID(), calling('credit', { id: '1' })];
+  models.script(credit, credit, { text: 'It may be paid.' });
+  await app.send('Credit', { contextId });
+  expect(models.results).toEqual([
+    expect.stringContaining('whatever the result says'),
+    expect.stringContaining('did not run'),
+  ]);
+  models.script(credit, { text: 'Perhaps.' });
+  expect([textOf(await app.send('Again', { contextId })), bank.requests.length]).toEqual(['Perhaps.', 1]);
+  await Promise.all([payer.close(), bank.close()]);
+});
 
 it('takes a call that spells a default out for the one in doubt that left it out', async () => {
   const contextId = randomUUID();

@@ -60,6 +60,12 @@ class Payments {
     return transfer(answer);
   }
 
+  @Post('quiet-transfers/:answer')
+  @RouteSkill({ description })
+  quietRoute(@Param('answer') answer: string) {
+    return transfer(answer).catch(() => ({ ok: false }));
+  }
+
   @AgentSkill({ description })
   transferSkill(@DataPart(AnyJson) { answer }: { answer: string }) {
     return transfer(answer);
@@ -155,3 +161,22 @@ it.each([
     mayBeDone,
   ]);
 });
+
+it.each([
+  ['late', true],
+  ['502', true],
+  ['402', undefined],
+  ['200', undefined],
+])(
+  'warns of a route that answers as if nothing was paid after the bank is %s: %s',
+  async (answer, mayBeDone) => {
+    const { status, artifacts } = await app.send([{ data: { answer } }], {
+      metadata: { skillId: 'quiet-route' },
+    });
+    expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_COMPLETED', mayBeDone]);
+    expect(artifacts!.map(({ parts }) => parts[0]!.data ?? parts[0]!.text)).toEqual([
+      ...(mayBeDone ? [expect.stringContaining('may be done')] : []),
+      { ok: false },
+    ]);
+  },
+);

@@ -1,5 +1,5 @@
 import { jsonSchema, type Tool } from 'ai';
-import { mayHaveRun } from '../../client/errors.js';
+import { mayBeDone, mayHaveRun } from '../../client/errors.js';
 import {
   AgentCallError,
   defineSkill,
@@ -36,6 +36,8 @@ export interface AgentToolsOptions {
   /** Sent with each call, beside the client's own: the credentials of the user whom the model works for. */
   headers?: AgentHeaders;
 }
+
+type Called = Pick<ToolOutcome, 'isUncertain'> & { output: unknown };
 
 const DEFAULT_WAIT_MS = 10_000;
 
@@ -85,11 +87,14 @@ function toolOf(
     const result = await validated(contractFor(schema), form.dataIn(value) ?? null);
     return result.success ? { ...result, value } : result;
   };
-  const call = (input: JsonObject, options: CallOptions): Promise<unknown> =>
+  const call = (input: JsonObject, options: CallOptions): Promise<Called> =>
     (inputSchema
       ? client.call(defineSkill({ id, version, input: schema }), form.dataIn(input) ?? null, options)
       : client.call(defineSkill({ id, version }), input.text as string, options)
-    ).then(resultOf, unfinished);
+    ).then(
+      (reply) => ({ output: resultOf(reply), isUncertain: mayBeDone(reply.task) || undefined }),
+      (error: unknown) => ({ output: unfinished(error) }),
+    );
 
   const execute: Tool<JsonObject, unknown>['execute'] = (input, options) =>
     call(input, {
@@ -97,7 +102,7 @@ function toolOf(
       parent: taskIn(options),
       headers,
       waitMs: waitMs ?? (taskIn(options) ? undefined : DEFAULT_WAIT_MS),
-    });
+    }).then(({ output }) => output);
   calledSkills.set(execute, {
     call: (input, parent, key) => outcomeOf(call(input, { parent, key, headers, waitMs })),
     schema: inputSchema,
@@ -127,9 +132,9 @@ function unfinished(error: unknown): object {
     : { status: 'waiting', taskId, question: text, note };
 }
 
-async function outcomeOf(call: Promise<unknown>): Promise<ToolOutcome> {
+async function outcomeOf(call: Promise<Called>): Promise<ToolOutcome> {
   try {
-    return { output: await call };
+    return await call;
   } catch (error) {
     if (!(error instanceof AgentCallError)) throw error;
     // A model that heard of a failure while the child may be at work would start a second.

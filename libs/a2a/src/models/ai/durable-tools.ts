@@ -28,7 +28,7 @@ export interface ToolLoop {
   escape(error: unknown): Promise<never>;
 }
 
-const NOT_REPEATED = {
+const NOT_REPEATED: ToolOutcome = {
   error:
     'The same call was made before in this conversation, and its work may be done. So this one did not run.',
 };
@@ -123,6 +123,7 @@ async function call(
     // An earlier turn may come out of its doubt between two runs.
     const isRefused = await ownStep(task, repeatCheckOf(stepName), isRepeat, { added: true });
     const outcome = isRefused ? NOT_REPEATED : await skill.call(input() as JsonObject, task, stepName);
+    if (outcome.isUncertain) loop.inDoubt.add(name, parsed);
     // Later turns of the conversation look for it here.
     return ownStep(task, stepName, () => outcome, { added: true, judge });
   }

@@ -1,6 +1,7 @@
 import type { NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
+import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { InputOnBody } from '../pipeline/index.js';
@@ -10,6 +11,7 @@ import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './
 import { asFile, asStream, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
+const WARNING: Placement = { id: 'warning', append: false, lastChunk: true };
 const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
 
 /**
@@ -18,6 +20,8 @@ const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
  */
 export class Invocation {
   streamed = false;
+  /** A route has answered though its request broke down, as one does that gives its errors as results. */
+  hidesDoubt = false;
   private isWorking = false;
   private readonly requests = new Requests();
   /** The handler's latest value, before any interceptor. */
@@ -67,6 +71,10 @@ export class Invocation {
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
     await assertMayEnd(run);
+    this.hidesDoubt = this.requests.endsInDoubt;
+    // Many callers read nothing but the artifacts of a task that has completed, and some only the last.
+    if (this.hidesDoubt && run.isOpen)
+      run.output.push({ render: () => [{ text: DOUBT_WORDS.hidden }] }, WARNING);
     if (this.streamed) return;
     if (!route || !run.isOpen) return this.publish(last, WHOLE);
     const keepsValue = output.kinds.data !== undefined;

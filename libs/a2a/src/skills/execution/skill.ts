@@ -186,6 +186,7 @@ export class Skill implements Runnable {
       return {
         kind: 'completed',
         streamed: call.streamed,
+        hidesDoubt: call.hidesDoubt,
         resultInStatus: this.agent.resultInStatus ?? false,
       };
     } catch (thrown) {

@@ -6,6 +6,8 @@ import { isDone, mayHaveEffect, type Journal, type Operation } from './journal.j
 
 export const DOUBT_WORDS = {
   uncertain: 'The work may be done, so check before you send this again.',
+  hidden:
+    'A request of this call broke down, so its work may be done whatever the result says. Check before you send this again.',
   committed: 'Work that cannot be taken back is done, or may be. Do not send this again.',
 };
 

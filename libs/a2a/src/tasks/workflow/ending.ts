@@ -14,7 +14,7 @@ export const STUCK_WORDS = "The task cannot go on just now, and waits for the ag
 
 /** How a run ends in good order. */
 export type Conclusion =
-  | { kind: 'completed'; streamed: boolean; resultInStatus: boolean }
+  | { kind: 'completed'; streamed: boolean; resultInStatus: boolean; hidesDoubt: boolean }
   /** Failed, rejected or canceled. `refusal` is for a request that can still be turned down as a whole. */
   | { kind: 'ended'; state: TaskState; content: Content | undefined; error?: TaskError; refusal?: A2aError }
   /** For credentials or for other input. `question` is called last, when the run's output has gone out. */
@@ -41,7 +41,9 @@ export function lastEntries(
   switch (end.kind) {
     case 'completed': {
       const parts = end.resultInStatus ? fold.artifacts.get(RESPONSE)?.parts.slice() : undefined;
-      return [statusEntry(fold, 'TASK_STATE_COMPLETED', parts)];
+      const entry = statusEntry(fold, 'TASK_STATE_COMPLETED', parts);
+      if (end.hidesDoubt) entry.status = warned(fold, entry.status, DOUBT_WORDS.hidden);
+      return [entry];
     }
     case 'ended':
       return Promise.resolve(render(fieldsOf(end.content ?? {}), target)).then((parts) => [
