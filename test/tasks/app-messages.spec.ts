@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Controller, UseGuards } from '@nestjs/common';
-import { IsInt } from 'class-validator';
+import { IsInt, IsString } from 'class-validator';
 import { AgentSkill, content, CurrentTask, DataPart, diskStorage, TaskContext, type NewTask } from 'nest-a2a';
 import { startApp, type TestApp } from '../support/app.js';
 import { responseOf } from '../support/rebuild.js';
@@ -14,6 +14,11 @@ const tenant = new AsyncLocalStorage<string>();
 
 class Order {
   @IsInt() orderId!: number;
+}
+
+class Login {
+  @IsString() user!: string;
+  @IsString() password!: string;
 }
 
 const signIn = {
@@ -38,6 +43,7 @@ class Shipping {
   }
   @AgentSkill({ description }) label() { return content({ files: [{ name: 'label.txt', bytes: Buffer.from('To Ann') }] }); }
   @AgentSkill({ description }) count(@CurrentTask() task: TaskContext) { return task.ask('How many?', Order); }
+  @AgentSkill({ description }) enrol(@DataPart() { user }: Login) { return user; }
 }
 
 let app: TestApp;
@@ -108,6 +114,14 @@ describe('A2aTasks.start', () => {
     expect(shipped).toBe(before + 1);
     expect((await ship({ key: 'k', caller: { id: 'ann' } })).task.id).not.toBe(id);
     await expect(ship({ key: 'k', input: { data: { orderId: 8 } } })).rejects.toMatchObject({ status: 409 });
+  });
+
+  it('knows the input of a key again though its secret is not stored', async () => {
+    const enrol = (user: string) =>
+      app.tasks.start({ skillId: 'enrol', input: { data: { user, password: 'horse' } }, key: 'k' });
+    const records = [...(await Promise.all([enrol('ann'), enrol('ann')])), await enrol('ann')];
+    expect(new Set(records.map(({ task }) => task.id)).size).toBe(1);
+    await expect(enrol('bob')).rejects.toMatchObject({ status: 409 });
   });
 
   it.each([

@@ -18,11 +18,13 @@ import {
   draftTask,
   WriteConflict,
   storeDraft,
+  type Draft,
   type Sender,
   type StoredMessage,
 } from '../intake/index.js';
 import { judgeAnswer } from '../questions/index.js';
 import { taskNotFound } from '../reading/index.js';
+import { secretNamesOf } from '../secrets/index.js';
 import { audienceOf, type TaskFold } from '../state/index.js';
 import { keyInTenant } from '../tenant-key.js';
 import { namedFields, type Catalog, type Runnable } from '../workflow/index.js';
@@ -113,20 +115,27 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
   const { callerId, tenant } = ownerOf(caller && checkCaller(caller, 'The caller of start()'));
   const messageKey = key && keyInTenant(digest(['start', agentId, skill.id, callerId, key]), tenant);
 
+  const newDraft = (): Promise<Draft> => {
+    const message: Message = { messageId: randomUUID(), role: 'ROLE_USER', parts, contextId };
+    const notes = { agentUrl: engine.catalog.urlOf(agentId), trace: traceHeaders() };
+    const sender = fromApp(message, caller, notes, (_draft, commit) => commit({ messageKey }));
+    return draftTask(engine, sender, { agentId, choice: { skill, by: 'rule' } });
+  };
   const earlierTask = async (): Promise<TaskRecord | undefined> => {
     const id = messageKey && (await engine.log.index.findMessage(messageKey));
     const fold = id ? await engine.log.latest(id) : undefined;
-    if (!fold || digest(fold.history[0]?.parts) === digest(parts)) return fold && recordOf(fold);
+    if (!fold) return undefined;
+    const stored = digest(fold.history[0]?.parts);
+    if (stored === digest(parts)) return recordOf(fold);
+    // The task has masks in place of its secrets, so such input is compared as it would be stored.
+    const masked = secretNamesOf(skill.input.schema).length > 0 && (await newDraft()).fold.history[0];
+    if (masked && stored === digest(masked.parts)) return recordOf(fold);
     throw new ConflictException(`The key ${JSON.stringify(key)} has started task ${id}, with other input.`);
   };
   const earlier = await earlierTask();
   if (earlier) return earlier;
 
-  const message: Message = { messageId: randomUUID(), role: 'ROLE_USER', parts, contextId };
-  const notes = { agentUrl: engine.catalog.urlOf(agentId), trace: traceHeaders() };
-  const sender = fromApp(message, caller, notes, (_draft, commit) => commit({ messageKey }));
-  const draft = await draftTask(engine, sender, { agentId, choice: { skill, by: 'rule' } });
-  return storeDraft(engine, draft).then(recordAsStored, async (error: unknown) => {
+  return storeDraft(engine, await newDraft()).then(recordAsStored, async (error: unknown) => {
     const first = error instanceof WriteConflict && (await earlierTask());
     if (!first) throw error;
     return first;
