@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -73,6 +73,24 @@ it('makes one new task, which does only the failed step again, with its key', as
   await storage.remove(id);
   expect(done.artifacts!.map(({ artifactId }) => artifactId)).toEqual(['note', 'file-0', 'response']);
   expect(await (await fetch(done.artifacts![1]!.parts[0]!.url!)).text()).toBe('voucher 7');
+});
+
+it('leaves no copies of files behind when there is no room for the retry', async () => {
+  const own = join(directory, 'full');
+  const files = { storage: diskStorage({ directory: own }), inlineBytes: 4 };
+  const full = await startHandlerApp({ files, limits: { runningTasks: 1 } });
+  const { id } = await full.run(async (task) => {
+    await task.step('voucher', () =>
+      task.emit({ files: [{ name: 'v.txt', bytes: Buffer.from('voucher 7') }] }),
+    );
+    throw new TaskFailedException('Down.');
+  });
+  const busy = await full.launch((task) => once(task.signal, 'abort'));
+  await expect(full.tasks.retry(id)).rejects.toThrow('limits.runningTasks');
+  await full.tasks.cancel(busy);
+  await full.tasks.erase({ id });
+  await full.close();
+  expect(readdirSync(join(own, 'tasks'))).toEqual([]);
 });
 
 it('keeps the first keys through a retry of a retry', async () => {

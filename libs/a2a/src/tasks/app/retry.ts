@@ -11,7 +11,7 @@ import type { RecoveryOptions } from './a2a-tasks.js';
 import { foundDone } from './found-done.js';
 import { familyRefusal, ruleOutRetry, sortChildren } from './retry-children.js';
 import { RetryCopy } from './retry-copy.js';
-import { idsMadeBy, planRetry } from './retry-plan.js';
+import { idsMadeBy, planRetry, type RetryPlan } from './retry-plan.js';
 
 /** How long a retry waits for the failed task's undos, and for its children to be canceled. */
 const CLEAN_UP_MS = 10_000;
@@ -59,14 +59,9 @@ async function makeRetry(
   if (failed.actions.some(({ as }) => as))
     throw new ConflictException('The task has been retried, and that retry has been deleted.');
   const { successors, replaced } = await sortChildren(log, failed);
-  const {
-    refusal = await familyRefusal(log, failed, replaced),
-    reopened,
-    renewed,
-    dropped,
-    doubts,
-  } = planRetry(failed, successors, Object.keys(done));
-  const outcomes = foundDone(failed, doubts, done, engine.services.codec);
+  const plan = planRetry(failed, successors, Object.keys(done));
+  const refusal = plan.refusal ?? (await familyRefusal(log, failed, replaced));
+  const outcomes = foundDone(failed, plan.doubts, done, engine.services.codec);
   if (refusal && !(force && refusal.force)) throw new ConflictException(refusal.message);
   const skill = !engine.catalog.isRemoved(failed.agentId, failed.skill) && engine.skillOf(failed);
   if (!skill)
@@ -79,34 +74,20 @@ async function makeRetry(
   const id = timeOrderedId();
   const copy = new RetryCopy(failed, id, storage);
   const writer = new TaskWriter(new TaskFold());
-  for (const entry of entries) {
-    const copied = await copy.of(entry);
-    if (copied) writer.add(copied);
+  try {
+    for (const entry of entries) {
+      const copied = await copy.of(entry);
+      if (copied) writer.add(copied);
+    }
+    for (const entry of changesOf(plan, outcomes, successors, failed, id)) writer.add(entry);
+    writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
+    if ((await engine.commit(writer, { skill, messageKey: retryKeyOf(failed.id) })).outcome === 'written')
+      return id;
+  } catch (error) {
+    // Nothing has gone to the store, and a file without its task is never found again.
+    if (writer.hasPending) await storage?.remove(id).catch(() => undefined);
+    throw error;
   }
-  const keysOf = (operations: Operation[]): string[] => operations.map(({ key }) => key);
-  const exceptions = Object.fromEntries([
-    ...failed.journal.owners,
-    ...renewed.map(({ key }) => [key, id] as const),
-  ]);
-  const undone = renewed.filter(({ undo }) => undo);
-  writer.add({ type: 'dropped', keys: keysOf(dropped) });
-  writer.add({ type: 'reopened', keys: keysOf([...reopened, ...renewed]), inPassing: keysOf(undone) });
-  for (const outcome of outcomes) writer.add(outcome);
-  const earlier = Object.entries(failed.retry?.successors ?? {}).map(([old, id]): [string, string] => [
-    old,
-    successors[id] ?? id,
-  ]);
-  writer.add({
-    type: 'retry',
-    of: failed.id,
-    keysOf: failed.retry?.keysOf ?? failed.id,
-    exceptions,
-    successors: { ...Object.fromEntries(earlier), ...successors },
-    undoneIds: [...(failed.retry?.undoneIds ?? []), ...idsMadeBy(undone, failed)],
-  });
-  writer.add(statusEntry(writer.fold, 'TASK_STATE_SUBMITTED'));
-  if ((await engine.commit(writer, { skill, messageKey: retryKeyOf(failed.id) })).outcome === 'written')
-    return id;
 
   // Someone else was first.
   await storage?.remove(id);
@@ -114,6 +95,37 @@ async function makeRetry(
   if (!first) throw new ConflictException("The task's parent has been retried, and has made its call anew.");
   assertNothingDone(first, { done });
   return first;
+}
+
+/** What follows the copied entries in the retry `id`. */
+function changesOf(
+  { reopened, renewed, dropped }: RetryPlan,
+  outcomes: Entry[],
+  successors: Record<string, string>,
+  failed: TaskFold,
+  id: string,
+): Entry[] {
+  const keysOf = (operations: Operation[]): string[] => operations.map(({ key }) => key);
+  const undone = renewed.filter(({ undo }) => undo);
+  const earlier = Object.entries(failed.retry?.successors ?? {}).map(
+    ([old, last]) => [old, successors[last] ?? last] as const,
+  );
+  return [
+    { type: 'dropped', keys: keysOf(dropped) },
+    { type: 'reopened', keys: keysOf([...reopened, ...renewed]), inPassing: keysOf(undone) },
+    ...outcomes,
+    {
+      type: 'retry',
+      of: failed.id,
+      keysOf: failed.retry?.keysOf ?? failed.id,
+      exceptions: Object.fromEntries([
+        ...failed.journal.owners,
+        ...renewed.map(({ key }) => [key, id] as const),
+      ]),
+      successors: { ...Object.fromEntries(earlier), ...successors },
+      undoneIds: [...(failed.retry?.undoneIds ?? []), ...idsMadeBy(undone, failed)],
+    },
+  ];
 }
 
 /** The retry that there is would not get these results. */
