@@ -261,6 +261,14 @@ it('hides a bare secret that is sent twice', async () => {
   expect(await logOf(id)).not.toContain('horse');
 });
 
+it('hides a secret in an answer to a version that has been removed', async () => {
+  const { id } = await app.run((task) => task.ask('Log in?', Login));
+  const next = await startHandlerApp({ store }, { version: 2 });
+  others.push(next);
+  expect(said(await next.send([{ data: login }], { taskId: id }))).toContain('no longer served');
+  expect(await logOf(id)).not.toContain('horse');
+});
+
 it('hides a password in a message that answers nothing', async () => {
   const assigned = await app.run((task) => task.assign('Pay?', z.boolean(), { to: 'ann' }));
   const signIn = await app.run(() => Promise.reject(new AuthRequiredException('Sign in.')));

@@ -100,7 +100,7 @@ async function draftAnswer(engine: Engine, sender: Sender, fold: TaskFold): Prom
     else if (question.kind === 'skill') await takeSkill(draft, question);
     else if (skill) await WAITS[question.kind].take(draft, question, skill);
     else {
-      await draft.receive();
+      await draft.receiveStray(question.schema);
       draft.end(removedEntry(fold));
     }
   } catch (error) {
