@@ -261,6 +261,15 @@ it('hides a bare secret that is sent twice', async () => {
   expect(await logOf(id)).not.toContain('horse');
 });
 
+it('hides a bare secret in JSON that escapes its characters, as Python does', async () => {
+  const { id } = await app.run(async (task) => {
+    const word = await task.ask('Password?', z.string().meta({ format: 'password' }));
+    return `${word === 'horse für me'}`;
+  });
+  expect(said(await app.send('"horse f\\u00fcr me"', { taskId: id }))).toBe('true');
+  expect(await logOf(id)).not.toContain('horse');
+});
+
 it('hides a secret in an answer to a version that has been removed', async () => {
   const { id } = await app.run((task) => task.ask('Log in?', Login));
   const next = await startHandlerApp({ store }, { version: 2 });

@@ -125,6 +125,10 @@ export class Secrets {
       if (part.data !== undefined) return { ...part, data: this.without(part.data) };
       let text = textOf(part);
       if (text === undefined) return part;
+      // JSON has many ways to escape one string.
+      text = text.replace(STRING, (json, end) =>
+        end && this.values.has(JSON.parse(json)) ? `"${HIDDEN}"` : json,
+      );
       for (const value of [...this.values].map(String).sort((a, b) => b.length - a.length))
         text = text.replaceAll(JSON.stringify(value).slice(1, -1), HIDDEN).replaceAll(value, HIDDEN);
       return part.text === undefined
@@ -152,6 +156,8 @@ export class Secrets {
 
 /** A name with a string or a number, in JSON that need not be whole. */
 const MEMBER = /"([^"\\]{1,100})"\s{0,20}:\s{0,20}(?:"((?:[^"\\]|\\.){0,2000})|([\d.-]+))/g;
+/** A string in JSON as far as it is valid, and its closing quote if it gets that far. */
+const STRING = /"(?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-fA-F]{4}){0,2000}("?)/gu;
 
 function textOf({ text, raw, mediaType }: Part): string | undefined {
   return (
