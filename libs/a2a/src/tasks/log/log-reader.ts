@@ -1,18 +1,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MIB } from '../../wire/limits.js';
+import { isFinal } from '../../wire/states.js';
 import { readEntry, type Entry } from '../format/index.js';
 import {
   yieldBeforeBlocking,
   Permit,
   Semaphore,
   memory,
+  MemoryCache,
   SMALL_BYTES,
   weightOf,
 } from '../../platform/back-pressure/index.js';
-import type { TaskFold } from '../state/index.js';
+import { RecentMap } from '../recent-map.js';
+import { TaskFold } from '../state/index.js';
 import type { TaskHead, TaskStore } from '../store.js';
-import { KeptFolds, Reading } from './kept-folds.js';
-import type { LargeLogs } from './large-logs.js';
 
 export interface Page {
   entries: Entry[];
@@ -32,18 +33,41 @@ const FIRST_PAGE_BYTES = SMALL_BYTES / 2;
 const PAGE_BYTES = 4 * MIB;
 /** What a large log counts for until it has been read, so that only a few are read at once. */
 const UNKNOWN_WEIGHT = Math.max(32 * MIB, memory.reads.capacity / 4);
+/** A shorter log is read again in less time than its fold takes to copy. */
+const LEAST_KEPT_ENTRIES = 100;
 
 /** Reads of unknown size that are under way. Any of them may bring an entry as large as a request. */
 const probes = new Semaphore(Math.max(4, Math.min(Math.floor(memory.reads.capacity / (16 * MIB)), 32)));
 
+/** A fold of what the store has given, and of nothing else: no run and no app has had it. */
+class Reading {
+  readonly fold = new TaskFold();
+  weight = 0;
+  /** The text of its latest entry, which shows whether the store still has the same log. */
+  last: string | undefined;
+  /** One reader has it at a time. */
+  readonly turns = new Semaphore(1);
+}
+
 /** Reads logs within `memory.reads`. A read is tried at once, and waits its turn only if it proves to be large. */
 export class LogReader {
-  private readonly kept = new KeptFolds();
+  /** The folds of long tasks that wait, so that an event or a wake reads only what is new in the log. */
+  private readonly kept = new MemoryCache<Reading>();
+  /** Which logs have large entries, as far as this process has seen. A store cannot tell without reading them. */
+  private readonly large = new RecentMap<string, { until: number; length: number }>(10_000);
 
-  constructor(
-    private readonly store: Pick<TaskStore, 'read'>,
-    private readonly large: LargeLogs,
-  ) {}
+  constructor(private readonly store: Pick<TaskStore, 'read'>) {}
+
+  /** `texts` are the entries that follow version `after`. */
+  noteLarge(id: string, after: number, texts: string[]): void {
+    const index = texts.findLastIndex(({ length }) => length > SMALL_BYTES);
+    if (index < 0 || this.hasLargeAfter(id, after + index)) return;
+    this.large.set(id, { until: after + index + 1, length: texts[index]?.length ?? 0 });
+  }
+
+  knownWeight(id: string): number {
+    return this.large.get(id)?.length ?? 0;
+  }
 
   async page(id: string, after: number, maxBytes: number): Promise<Page> {
     const { texts, permit } = await this.fetch(id, after, maxBytes, 0);
@@ -98,7 +122,7 @@ export class LogReader {
       }
       texts = [];
       permit.resize(reading.weight);
-      const isKept = this.kept.keep(id, reading);
+      const isKept = this.keep(id, reading);
       if (isKept && last === undefined) turn = new Permit(reading.turns, 1);
       return await use(fold, isKept);
     } finally {
@@ -107,9 +131,22 @@ export class LogReader {
     }
   }
 
+  /** Keeps it if it is worth that, and there is room. Tells whether it did. */
+  private keep(id: string, reading: Reading): boolean {
+    const { fold, weight } = reading;
+    if ((this.kept.get(id)?.fold.version ?? 0) > fold.version) return false;
+    this.kept.delete(id);
+    const waits = (fold.usesAlarm || fold.hasOperations) && !isFinal(fold.status.state);
+    return waits && fold.version >= LEAST_KEPT_ENTRIES && this.kept.set(id, reading, weight);
+  }
+
+  private hasLargeAfter(id: string, version: number): boolean {
+    return (this.large.get(id)?.until ?? 0) > version;
+  }
+
   /** The first of the entries that a reader wants, with room for them all. It wants at least those up to `through`. */
   private async fetch(id: string, after: number, maxBytes: number, through: number): Promise<Fetched> {
-    const tried = this.large.follows(id, after)
+    const tried = this.hasLargeAfter(id, after)
       ? UNKNOWN_WEIGHT
       : await this.probe(id, after, maxBytes, through);
     if (typeof tried !== 'number') return tried;
@@ -146,7 +183,7 @@ export class LogReader {
 
   private async read(id: string, after: number, maxBytes: number): Promise<string[]> {
     const texts = await this.store.read(id, after, maxBytes);
-    this.large.note(id, after, texts);
+    this.noteLarge(id, after, texts);
     return texts;
   }
 }

@@ -4,16 +4,9 @@ import type { Append, Commit, TaskFold } from '../state/index.js';
 import { isTaskId } from '../format/index.js';
 import { SMALL_BYTES } from '../../platform/back-pressure/index.js';
 import type { TaskHead, TaskStore, WriteResult } from '../store.js';
-import { LargeLogs } from './large-logs.js';
+import { guardedStore, type GuardedStore } from './guarded-store.js';
 import { LogReader, type Page, type TaskVersion } from './log-reader.js';
 import { SharedViews } from './shared-views.js';
-import {
-  StoreAccess,
-  type AlarmTable,
-  type LeaseTable,
-  type TaskIndex,
-  type WebhookTable,
-} from './store-access.js';
 import { Watchers } from './watchers.js';
 import { WriteBatches } from './write-batches.js';
 
@@ -24,22 +17,25 @@ const SECOND_LOOK_MS = 500;
 export class TaskLog {
   readonly commits = new Subject<Commit>();
   readonly watchers = new Watchers((ids) => this.index.heads(ids));
-  readonly index: TaskIndex;
-  readonly leases: LeaseTable;
-  readonly alarms: AlarmTable;
-  readonly webhooks: WebhookTable;
-  private readonly store: StoreAccess;
-  private readonly large = new LargeLogs();
+  /** What is known of tasks without their logs. */
+  readonly index: Pick<TaskStore, 'heads' | 'list' | 'count' | 'findMessage' | 'remove'>;
+  readonly leases: Pick<TaskStore, 'renew' | 'overdue'>;
+  readonly alarms: Pick<TaskStore, 'takeAlarms' | 'setAlarm'>;
+  readonly webhooks: Pick<
+    TaskStore,
+    'webhooks' | 'saveWebhook' | 'advanceWebhook' | 'deleteWebhook' | 'overdueWebhooks'
+  >;
+  private readonly store: GuardedStore;
   private readonly reader: LogReader;
   private readonly views: SharedViews;
   private readonly batches: WriteBatches;
 
   constructor(store: TaskStore) {
-    this.store = new StoreAccess(store);
-    ({ index: this.index, leases: this.leases, alarms: this.alarms, webhooks: this.webhooks } = this.store);
-    this.reader = new LogReader(this.store.entries, this.large);
+    this.store = guardedStore(store);
+    this.index = this.leases = this.alarms = this.webhooks = this.store;
+    this.reader = new LogReader(this.store);
     this.views = new SharedViews(this.reader);
-    this.batches = new WriteBatches(this.store.entries, (append, result) => this.announce(append, result));
+    this.batches = new WriteBatches(this.store, (append, result) => this.announce(append, result));
   }
 
   /** Appends of one tick share a transaction. `prepare` is called as it starts, so a writer can add to its own until then. */
@@ -52,7 +48,7 @@ export class TaskLog {
     const { taskId, after, entries } = append.write;
     if (after === 'unfinished') return false;
     // A write is all or nothing, and no other writer begins with the same entry.
-    const [first] = await this.store.entries.read(taskId, after, 1);
+    const [first] = await this.store.read(taskId, after, 1);
     if (first !== entries[0]) return false;
     this.announce(append, { version: after + entries.length, hasWebhooks: true });
     return true;
@@ -97,7 +93,7 @@ export class TaskLog {
 
   /** The least that the task weighs, from what this process has read or written of it. It reads nothing. */
   knownWeight(id: string): number {
-    return this.large.weightOf(id);
+    return this.reader.knownWeight(id);
   }
 
   private announce(
@@ -105,7 +101,7 @@ export class TaskLog {
     { version, hasWebhooks }: Omit<Commit, keyof Append>,
   ): void {
     const commit = { task, write, entries, bytes, version, hasWebhooks };
-    if (bytes > SMALL_BYTES) this.large.note(task.id, version - entries.length, write.entries);
+    if (bytes > SMALL_BYTES) this.reader.noteLarge(task.id, version - entries.length, write.entries);
     this.watchers.notify(commit);
     this.commits.next(commit);
   }
