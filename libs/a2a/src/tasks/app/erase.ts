@@ -6,12 +6,11 @@ import { namesOf } from '../format/index.js';
 import { shuttingDown } from '../reading/index.js';
 import type { Engine, Retention } from '../scheduler/index.js';
 import type { TaskFold } from '../state/index.js';
-import type { TaskFilter, TaskHead } from '../store.js';
+import type { TaskHead } from '../store.js';
 import { POLL_MS } from '../timing.js';
 import type { EraseTarget } from './a2a-tasks.js';
 import { checkScope } from './listing.js';
 
-const BATCH = 200;
 const PAUSE_MS = { least: 10, most: 1000 };
 
 /** Goes over the tasks until none is left, so it also finds those that begin meanwhile. */
@@ -94,7 +93,7 @@ async function batchesOf(engine: Engine, target: EraseTarget): Promise<() => Asy
   }
   if (filter.tenant === undefined) {
     const tenants = new Set<string | null>();
-    for await (const heads of pages(engine, filter)) for (const { tenant } of heads) tenants.add(tenant);
+    for await (const heads of engine.tasks(filter)) for (const { tenant } of heads) tenants.add(tenant);
     if (tenants.size > 1) {
       throw new ConflictException(
         `That callerId has tasks in the tenants ${JSON.stringify([...tenants])}, and may be someone else in each. ` +
@@ -103,18 +102,5 @@ async function batchesOf(engine: Engine, target: EraseTarget): Promise<() => Asy
     }
     [filter.tenant = null] = tenants;
   }
-  return () => pages(engine, filter);
-}
-
-async function* pages({ log, catalog }: Engine, filter: TaskFilter): AsyncGenerator<TaskHead[]> {
-  for (const agentId of catalog.agentIds) {
-    for (let after: TaskHead | undefined; ;) {
-      const heads = await log.index.list({ ...filter, agentId }, { limit: BATCH, after });
-      if (heads.length > 0) yield heads;
-      if (heads.length < BATCH) break;
-      after = heads.at(-1);
-      // A synchronous store would keep the process to itself.
-      await pause(0);
-    }
-  }
+  return () => engine.tasks(filter);
 }

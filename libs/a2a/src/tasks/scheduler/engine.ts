@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { errorTypeOf, instruments } from '../../platform/telemetry/metrics.js';
 import { A2aError } from '../../wire/errors.js';
@@ -29,7 +30,7 @@ import {
   type TaskFold,
 } from '../state/index.js';
 import { shareOf } from '../shares.js';
-import type { TaskHead, TaskWrite, WriteResult } from '../store.js';
+import type { TaskFilter, TaskHead, TaskWrite, WriteResult } from '../store.js';
 import { LEASE_MS } from '../timing.js';
 import { notServed } from './unrunnable.js';
 import { CleanUp } from './clean-up.js';
@@ -38,7 +39,7 @@ import { leftByCancel } from './left-by-cancel.js';
 import { LiveRuns } from './live-runs.js';
 import { Notices } from './notices.js';
 
-const PAGE = 100;
+const PAGE = 200;
 
 export interface CommitOptions extends Pick<TaskWrite, 'messageKey' | 'webhook'> {
   /** The skill to run once the entries are stored: here, or through its queue. */
@@ -239,14 +240,18 @@ export class Engine {
     return isCallers && fold.journal.children.size > 0 ? this.withChildrenStopped(fold) : fold;
   }
 
-  /** The stuck tasks of the agents served here, a page at a time. */
-  async *stuckTasks(): AsyncGenerator<TaskHead[]> {
-    for (const agentId of this.catalog.agentIds)
-      for (let heads: TaskHead[] | undefined; !heads || heads.length === PAGE; yield heads)
-        heads = await this.log.index.list(
-          { agentId, attention: ['stuck'] },
-          { limit: PAGE, after: heads?.at(-1) },
-        );
+  /** The matching tasks, a page at a time: those of the filter's agent, or else of all that are served here. */
+  async *tasks(filter: TaskFilter): AsyncGenerator<TaskHead[]> {
+    for (const agentId of filter.agentId === undefined ? this.catalog.agentIds : [filter.agentId]) {
+      for (let after: TaskHead | undefined; ;) {
+        const heads = await this.log.index.list({ ...filter, agentId }, { limit: PAGE, after });
+        if (heads.length > 0) yield heads;
+        if (heads.length < PAGE) break;
+        after = heads.at(-1);
+        // A synchronous store would keep the process to itself.
+        await nextTurn();
+      }
+    }
   }
 
   /** Takes no new runs, gives those under way `graceMs` to finish, and then fails them or hands them over. */

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
@@ -25,7 +24,6 @@ export interface RetentionOptions {
 }
 
 const DAY = 24 * 60 * 60 * 1000;
-const BATCH = 200;
 
 export const DEFAULT_WAITING_MS = 30 * DAY;
 
@@ -76,7 +74,7 @@ export class Retention {
   /** A stuck task does not expire, and will want the results of these once it goes on. */
   private async childrenOfStuck(): Promise<Set<string>> {
     const ids = new Set<string>();
-    for await (const heads of this.engine.stuckTasks())
+    for await (const heads of this.engine.tasks({ attention: ['stuck'] }))
       for (const head of heads)
         await this.engine.log.view(head, ({ journal }) =>
           journal.children.forEach(({ taskId }) => ids.add(taskId)),
@@ -161,17 +159,14 @@ export class Retention {
     ageMs: number,
     work: (heads: TaskHead[]) => Promise<unknown>,
   ): Promise<void> {
-    const filter = { ...tasks, updatedBefore: Math.floor(Date.now() - ageMs) };
-    let after: TaskHead | undefined;
-    while (filter.updatedBefore > 0 && !this.engine.closing) {
-      const heads = await this.engine.log.index.list(filter, { limit: BATCH, after });
+    const updatedBefore = Math.floor(Date.now() - ageMs);
+    if (updatedBefore <= 0 || this.engine.closing) return;
+    for await (const heads of this.engine.tasks({ ...tasks, updatedBefore })) {
       // A task with an alarm has a deadline of its own, or an undo that is pending. One that was not undone is the
       // only record of that, until someone has seen to it.
       const due = heads.filter(({ alarmAt, attention }) => alarmAt === undefined && attention !== 'undo');
       if (due.length > 0) await work(due);
-      if (heads.length < BATCH) return;
-      after = heads.at(-1);
-      await nextTurn();
+      if (this.engine.closing) return;
     }
   }
 }

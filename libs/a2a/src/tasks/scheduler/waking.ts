@@ -67,7 +67,7 @@ export class Waking {
   /** New code may get further with the stuck tasks, so their alarms ring now. */
   async retryStuck(): Promise<void> {
     const { log, clock } = this.engine.services;
-    for await (const heads of this.engine.stuckTasks()) {
+    for await (const heads of this.engine.tasks({ attention: ['stuck'] })) {
       if (this.engine.closing) return;
       await Promise.all(heads.filter(isAsleep).map((head) => log.alarms.setAlarm(head, clock.now())));
     }
