@@ -101,15 +101,9 @@ export class Secrets {
    */
   hide<T extends JsonValue | undefined>(value: T): T {
     if ((this.names.length === 0 && !this.isUnknown) || value === undefined) return value;
-    const hidden = (one: JsonValue, isWithinSecret: boolean): JsonValue => {
-      if (typeof one !== 'object' || one === null) return isWithinSecret ? this.without(one) : one;
-      return mapped(one, (inner, key) =>
-        hidden(inner, isWithinSecret || this.isSecret(key) || COPY.test(key)),
-      );
-    };
     const isWhole = this.names.includes(WHOLE);
     this.find(value, isWhole);
-    return this.values.size === 0 ? value : (hidden(value, isWhole) as T);
+    return this.values.size === 0 ? value : (this.masked(value, isWhole) as T);
   }
 
   /** A secret may stand in data, in JSON within words or a file, or in the words from which a router read it. It is hidden wherever it does. */
@@ -122,7 +116,7 @@ export class Secrets {
     }
     if (this.values.size === 0) return parts;
     return parts.map((part) => {
-      if (part.data !== undefined) return { ...part, data: this.without(part.data) };
+      if (part.data !== undefined) return { ...part, data: this.masked(part.data, true) };
       let text = textOf(part);
       if (text === undefined) return part;
       // JSON has many ways to escape one string.
@@ -148,9 +142,12 @@ export class Secrets {
     else if (isWithinSecret && value && value !== true) this.values.add(value);
   }
 
-  private without(value: JsonValue): JsonValue {
-    if (typeof value === 'object' && value !== null) return mapped(value, (inner) => this.without(inner));
-    return this.values.has(value) ? HIDDEN : value;
+  private masked(value: JsonValue, isWithinSecret: boolean): JsonValue {
+    if (typeof value !== 'object' || value === null)
+      return isWithinSecret && this.values.has(value) ? HIDDEN : value;
+    return mapped(value, (inner, key) =>
+      this.masked(inner, isWithinSecret || this.isSecret(key) || COPY.test(key)),
+    );
   }
 }
 
