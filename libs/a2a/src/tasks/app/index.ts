@@ -8,7 +8,6 @@ export {
   type TaskQuery,
 } from './a2a-tasks.js';
 export { EngineTasks } from './engine-tasks.js';
-export { filterOf } from './listing.js';
 export {
   mayAnswer,
   operationName,

@@ -35,7 +35,7 @@ const FILTERS: KnownOptions<TaskQuery> = {
   cursor: true,
 };
 
-export function filterOf(query: TaskQuery): TaskFilter {
+function filterOf(query: TaskQuery): TaskFilter {
   const { agentId, skillId, state, callerId, tenant, contextId, answeredBy, text, stuck } = query;
   if (stuck !== undefined && stuck !== true)
     throw new TypeError('The stuck of A2aTasks.list can only be true. Leave it out for all tasks.');

@@ -82,6 +82,22 @@ export interface ExtractRequest {
   previous?: JsonValue;
 }
 
+/** What a message does to a task that has its skill, and waits on one kind of question. */
+export interface WaitRules {
+  /** Works the draft's message into it, and ends the draft. */
+  take(draft: Draft, question: Question, skill: Runnable): Promise<void>;
+  /** Whether a caller's parts validly answer, as far as that shows with no download and no model. */
+  fits(parts: readonly Part[], waiting: WaitingTask): Promise<boolean>;
+}
+
+interface WaitingTask {
+  fold: TaskFold;
+  question: Question;
+  /** Absent where this process does not serve it. */
+  skill: Runnable | undefined;
+  limits: Limits;
+}
+
 /** A task as one message would leave it, before anything is stored. It ends in `ask`, `run` or `end`. */
 export class Draft {
   readonly writer: TaskWriter;

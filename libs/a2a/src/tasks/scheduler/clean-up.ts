@@ -1,4 +1,5 @@
 import { Logger } from '@nestjs/common';
+import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { isFinal } from '../../wire/states.js';
 import { inEmptyContext } from '../empty-context.js';
 import type { ChildTask } from '../format/index.js';
@@ -81,12 +82,7 @@ export class CleanUp {
     const newest = [...underWay].flatMap(([key, step]) => (hooks.has(key) ? [step] : []));
     if (waits && newest.length > 0) {
       await this.cancelChildren(task);
-      let timer: NodeJS.Timeout | undefined;
-      await Promise.race([
-        Promise.all(newest),
-        new Promise((end) => (timer = setTimeout(end, LAST_STEPS_MS).unref())),
-      ]);
-      clearTimeout(timer);
+      await untilAborted(Promise.all(newest), AbortSignal.timeout(LAST_STEPS_MS)).catch(() => undefined);
     }
     for (const entry of unrecorded) {
       await task.add(entry, ({ journal }) => {

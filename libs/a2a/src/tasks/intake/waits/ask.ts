@@ -11,8 +11,7 @@ import {
   saysStop,
 } from '../../questions/index.js';
 import { secretNamesOf, Secrets } from '../../secrets/index.js';
-import type { Draft } from '../draft.js';
-import type { WaitRules } from './rules.js';
+import type { Draft, WaitRules } from '../draft.js';
 
 /** The handler's own question. */
 export const forAsk: WaitRules = {

@@ -1,7 +1,7 @@
 import type { Question } from '../../format/index.js';
+import type { WaitRules } from '../draft.js';
 import { forAsk, forAuth } from './ask.js';
 import { forConfirmation, forInput } from './input.js';
-import type { WaitRules } from './rules.js';
 
 export { correctionOf } from './input.js';
 export { takeFirstInput, takeSkill } from './skill.js';

@@ -17,9 +17,8 @@ import {
 } from '../../questions/index.js';
 import { declaredFields, type Runnable } from '../../workflow/index.js';
 import type { TaskFold } from '../../state/index.js';
-import type { Draft, ExtractRequest } from '../draft.js';
+import type { Draft, ExtractRequest, WaitRules } from '../draft.js';
 import { rejection } from '../refusals.js';
-import type { WaitRules } from './rules.js';
 import { takeSecrets } from './secrets.js';
 import { forAsk } from './ask.js';
 
