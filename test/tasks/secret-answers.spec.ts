@@ -270,6 +270,22 @@ it('hides a bare secret in JSON that escapes its characters, as Python does', as
   expect(await logOf(id)).not.toContain('horse');
 });
 
+const Key = z.string().meta({ writeOnly: true });
+
+it.each([
+  ['a named schema', z.string().meta({ id: 'ApiKey', writeOnly: true }), 'horse'],
+  ['a list of a named schema', z.array(z.string().meta({ id: 'Token', format: 'password' })), ['horse']],
+  ['a record', z.record(z.string(), Key), { live: 'horse' }],
+  ['a tuple', z.tuple([Key, Key]), ['horse', 'horses']],
+])('hides a secret that is marked in %s', async (_, schema, key) => {
+  const Account = z.object({ user: z.string(), key: schema });
+  const { id } = await app.run(async (task) => `${JSON.stringify(await task.ask('Key?', Account)).length}`);
+  const data = { user: 'ana', key };
+  expect(said(await app.send([{ data }], { taskId: id }))).toBe(`${JSON.stringify(data).length}`);
+  expect(await logOf(id)).toContain('ana');
+  expect(await logOf(id)).not.toContain('horse');
+});
+
 it('hides a secret in an answer to a version that has been removed', async () => {
   const { id } = await app.run((task) => task.ask('Log in?', Login));
   const next = await startHandlerApp({ store }, { version: 2 });

@@ -1,7 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isJsonMediaType } from '../../content/media-type.js';
 import { simplified } from '../../contracts/index.js';
-import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
+import {
+  isJsonObject,
+  listOf,
+  objectOf,
+  pointerKeys,
+  type JsonObject,
+  type JsonValue,
+} from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 
 /** What a task has in place of a secret. */
@@ -10,6 +17,9 @@ export const HIDDEN = '********';
 const PASSWORD = /password/i;
 /** The name of a field in which a secret is typed twice. */
 const COPY = /confirm|repeat|again|retype/i;
+
+/** Another agent's schema may have references that never end. */
+const MAX_REFERENCES = 200;
 
 const known = new WeakMap<JsonObject, string[]>();
 
@@ -21,7 +31,10 @@ export function secretNamesOf(schema: JsonObject | undefined): string[] {
   if (!schema) return [];
   let names = known.get(schema);
   if (!names)
-    known.set(schema, (names = isSecret(schema) ? [WHOLE] : [...new Set(namesWithin(schema, schema))]));
+    known.set(
+      schema,
+      (names = isSecret(schema, schema) ? [WHOLE] : [...new Set(namesWithin(schema, schema))]),
+    );
   return names;
 }
 
@@ -29,15 +42,23 @@ function namesWithin(node: JsonValue | undefined, root: JsonObject): string[] {
   if (typeof node !== 'object' || node === null) return [];
   const properties = Object.entries(objectOf(objectOf(node).properties));
   const own = properties.flatMap(([name, property]) =>
-    isSecret(property) || (PASSWORD.test(name) && isFreeText(property, root)) ? name : [],
+    isSecret(property, root) || (PASSWORD.test(name) && isFreeText(property, root)) ? name : [],
   );
   return [...own, ...Object.values(node).flatMap((inner) => namesWithin(inner, root))];
 }
 
-function isSecret(schema: JsonValue | undefined): boolean {
+/** Whether the schema is marked, or one that stands for it or for values in it that have no name of their own. */
+function isSecret(schema: JsonValue | undefined, root: JsonObject, followed = new Set<string>()): boolean {
   if (!isJsonObject(schema)) return false;
-  const { writeOnly, format, items, anyOf, oneOf, allOf } = schema;
-  return writeOnly === true || format === 'password' || [items, anyOf, oneOf, allOf].flat().some(isSecret);
+  const { writeOnly, format, $ref, items, prefixItems, anyOf, oneOf, allOf } = schema;
+  if (writeOnly === true || format === 'password') return true;
+  const inner = [items, prefixItems, anyOf, oneOf, allOf].flat();
+  if (Object.keys(objectOf(schema.properties)).length === 0) inner.push(schema.additionalProperties);
+  if (typeof $ref === 'string' && !followed.has($ref) && followed.size < MAX_REFERENCES) {
+    followed.add($ref);
+    inner.push(pointerKeys($ref).reduce((at, key) => objectOf(at[key]), root));
+  }
+  return inner.some((one) => isSecret(one, root, followed));
 }
 
 /** Few schemas mark a password, since REST keeps no request. */
