@@ -175,7 +175,7 @@ it.each([
     });
     expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_COMPLETED', mayBeDone]);
     expect(artifacts!.map(({ parts }) => parts[0]!.data ?? parts[0]!.text)).toEqual([
-      ...(mayBeDone ? [expect.stringContaining('may be done')] : []),
+      ...(mayBeDone ? [status.message!.parts[0]!.text] : []),
       { ok: false },
     ]);
   },
