@@ -174,9 +174,11 @@ it.each([
       metadata: { skillId: 'quiet-route' },
     });
     expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_COMPLETED', mayBeDone]);
-    expect(artifacts!.map(({ parts }) => parts[0]!.data ?? parts[0]!.text)).toEqual([
-      ...(mayBeDone ? [status.message!.parts[0]!.text] : []),
+    expect(artifacts).toHaveLength(1);
+    const [result, ...rest] = artifacts![0]!.parts;
+    expect([result!.data, JSON.stringify(rest).includes('may be done')]).toEqual([
       { ok: false },
+      Boolean(mayBeDone),
     ]);
   },
 );

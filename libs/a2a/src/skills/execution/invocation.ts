@@ -5,13 +5,13 @@ import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
 import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { InputOnBody } from '../pipeline/index.js';
+import type { SkillRoute } from '../route/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { trapContext } from './restored-request.js';
 import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
 import { asFile, asStream, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
-const WARNING: Placement = { id: 'warning', append: false, lastChunk: true };
 const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
 
 /**
@@ -61,8 +61,7 @@ export class Invocation {
 
   private async intercept(): Promise<void> {
     const { pipeline, admission, definition, run } = this.setup;
-    const { route, output } = definition;
-    const visit = admission.onRoute?.visit;
+    const { route } = definition;
     const outcome = await pipeline.settings.nest.intercept(
       this.interceptors,
       admission.enhanced,
@@ -72,16 +71,24 @@ export class Invocation {
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
     await assertMayEnd(run);
     this.hidesDoubt = this.requests.endsInDoubt;
-    // Many callers read nothing but the artifacts of a task that has completed, and some only the last.
-    if (this.hidesDoubt && run.isOpen)
-      run.output.push({ render: () => [{ text: DOUBT_WORDS.hidden }] }, WARNING);
-    if (this.streamed) return;
-    if (!route || !run.isOpen) return this.publish(last, WHOLE);
-    const keepsValue = output.kinds.data !== undefined;
-    const sent = visit
-      ? await resultOfResponse(last, visit, this.reply, route, keepsValue)
-      : resultOfValue(this.reply.headersSent ? this.reply.body : last, this.reply, route);
-    this.publish(sent, WHOLE);
+    if (!this.streamed) {
+      const sent = route && run.isOpen ? await this.sentBy(route, last) : last;
+      this.publish(sent, this.hidesDoubt ? CHUNK : WHOLE);
+    }
+    if (!this.hidesDoubt || !run.isOpen) return;
+    // It follows the result in its artifact, since many callers read nothing else of a task that has completed.
+    run.output.push({ render: () => [{ text: DOUBT_WORDS.hidden, metadata: { mayBeDone: true } }] }, CHUNK);
+    this.streamed = true;
+  }
+
+  /** What the route sends for the handler's value. It may be a promise. */
+  private sentBy(route: SkillRoute, value: unknown): unknown {
+    const { admission, definition } = this.setup;
+    const { reply } = this;
+    const visit = admission.onRoute?.visit;
+    return visit
+      ? resultOfResponse(value, visit, reply, route, definition.output.kinds.data !== undefined)
+      : resultOfValue(reply.headersSent ? reply.body : value, reply, route);
   }
 
   /** With no step to tell how far the handler got: whether it may have had its effect, though the call has thrown. */
