@@ -329,6 +329,21 @@ it('is refused where other steps began after the failure, unless it is forced', 
   expect([said(await agent.ended(forced.task.id)), done]).toEqual(['shipped', ['charged', 'refunded']]);
 });
 
+it('completes a forced retry without the commit that followed the failure', async () => {
+  let isDown = true;
+  const failed = await agent.run(async (task) => {
+    try {
+      return await task.step('ship', () => (isDown ? Promise.reject(new Error('Down.')) : 'shipped'));
+    } catch (error) {
+      await task.step('pay for the delay', () => 500, { commit: true });
+      throw error;
+    }
+  });
+  isDown = false;
+  const forced = await agent.tasks.retry(failed.id, { force: true });
+  expect(said(await agent.ended(forced.task.id))).toBe('shipped');
+});
+
 it('does undone steps again with new keys, keeps the answer, and takes an event for the old id', async () => {
   const done: string[] = [];
   const keys: Record<string, string[]> = { hold: [], pay: [] };

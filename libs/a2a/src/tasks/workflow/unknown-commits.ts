@@ -177,10 +177,12 @@ class UnknownCommits {
   /** Code that has passed a commit over, or returns above it, reports what it has done without that payment. */
   private assertNoneSkipped(): void {
     const { run } = this;
-    const { journal } = run.fold;
+    const { journal, retriedAt } = run.fold;
     if (!run.replays.isBehind && !journal.hasDropped) return;
+    // An operator has forced the retry past what followed the failure, and no code could come to that again.
+    const isForced = (one: Operation): unknown => one.dropped && !one.mayRepeat && one.position <= retriedAt;
     const skipped = journal.all.filter(
-      (one) => !one.parent && !run.replays.hasReached(one) && mustNotRepeat(journal, one),
+      (one) => !one.parent && !run.replays.hasReached(one) && !isForced(one) && mustNotRepeat(journal, one),
     );
     run.stickAt(skipped, skippedInWords);
   }
