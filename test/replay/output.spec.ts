@@ -149,6 +149,20 @@ it.each<[string, (task: TaskContext, files: OutgoingFile[]) => Promise<unknown>]
   expect(status.state).toBe('TASK_STATE_COMPLETED');
 });
 
+it('closes the streams of questions that a run does not put', async () => {
+  const streams: Readable[] = [];
+  const invoice = (text: string) => {
+    const stream = Readable.from(['paid']);
+    streams.push(stream);
+    return { text, files: [{ name: 'invoice.csv', stream }] };
+  };
+  const { id } = await agent.run((task) =>
+    Promise.all(['Pay A?', 'Pay B?'].map((text) => task.ask(invoice(text)))),
+  );
+  expect(streams.map(({ destroyed }) => destroyed)).toEqual([true, true]);
+  await agent.tasks.cancel(id);
+});
+
 it('publishes nothing of a rerun that is stuck between its last wait and the steps that followed', async () => {
   const [store, mailing] = [sharedStore(), gate()];
   let isDeployed = false;

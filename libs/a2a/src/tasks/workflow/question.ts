@@ -72,6 +72,9 @@ class Asking implements Plan<Reply> {
     private readonly ask: Ask,
   ) {
     const fields = fieldsOf(ask.content);
+    // The run may end without putting it, as when another question goes first or the run only looks for hooks.
+    if (hasStreamedFile(fields))
+      void scope.run.done.then(() => (this.rendered ? undefined : discardContent(ask.content)));
     this.until = deadlineIn(scope.run, ask.timeoutMs, 'ask()');
     this.digest = questionDigest(fields, ask.answeredBy, ask.schema !== undefined);
     this.what = questionInWords(fields.text ?? fields.parts?.[0]?.text, ask.about) + this.audienceInWords();
