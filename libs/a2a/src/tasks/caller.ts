@@ -32,17 +32,22 @@ export function isSameOwner(one: Owner, other: Owner): boolean {
 
 /** Someone who has a tenant acts only on its tasks. Someone who has none is the app's own staff. */
 export function assertInTenant(person: Caller, { tenant }: Owner): void {
+  checkTenant(person, 'The by of A2aTasks');
   if (tenant !== null && ![null, tenant].includes(tenantOf(person)))
     throw new ForbiddenException('This task belongs to another tenant.');
 }
 
 /** A tenant that was taken for none would share its callers' tasks with every other such tenant. */
+function checkTenant(caller: Caller, source: string): void {
+  if (caller.tenant != null && tenantOf(caller) === null)
+    throw new TypeError(`${source} has a \`tenant\` that is no string. Give the tenant's id.`);
+}
+
 export function checkCaller(caller: Caller, source: string): Caller {
-  const { id, tenant, groups } = caller;
+  const { id, groups } = caller;
   if (typeof id !== 'string' || id === '')
     throw new TypeError(`${source} needs an \`id\` that is a string, and not an empty one.`);
-  if (tenant != null && tenantOf(caller) === null)
-    throw new TypeError(`${source} has a \`tenant\` that is no string. Give the tenant's id.`);
+  checkTenant(caller, source);
   if (groups != null && !(Array.isArray(groups) && groups.every((group) => typeof group === 'string')))
     throw new TypeError(
       `${source} has \`groups\` that are no list of strings. Give the groups' names or ids.`,
