@@ -42,3 +42,17 @@ it('needs force where an undo has failed, and yields to none while one is pendin
 it('refuses a task that has not failed', () => {
   expect(planRetry(new TaskFold()).refusal).toMatchObject({ force: false });
 });
+
+it('reads the input no more often for many undone steps than for one', () => {
+  const readsFor = (count: number): number => {
+    const toJSON = jest.fn(() => ['order-1042']);
+    const message = { messageId: '1', role: 'ROLE_USER' as const, parts: [{ data: { toJSON } as never }] };
+    const holds = Array.from({ length: count }, (_, index): Entry[] => [
+      { type: 'begun', kind: 'step', key: keyOf(`hold ${index}`), undo: true },
+      done(`hold ${index}`),
+    ]);
+    planOf({ type: 'message', message, request: {} }, ...holds.flat(), failed('pay'));
+    return toJSON.mock.calls.length;
+  };
+  expect(readsFor(50)).toBe(readsFor(1));
+});

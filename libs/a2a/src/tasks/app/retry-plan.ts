@@ -151,7 +151,7 @@ function outdatedBy(undone: Operation[], fold: TaskFold): Operation[] {
   const made = new Set<string>();
   const first = Math.min(...undone.map(({ position }) => position));
   const madeAt = Math.min(
-    ...undone.filter((one) => idsMadeBy([one], fold)[0]).map(({ position }) => position),
+    ...undone.filter((one) => idsMadeBy([one], fold, known)[0]).map(({ position }) => position),
   );
   return fold.journal.all.filter((one) => {
     const ids = isWork(one) ? idsOf(one).filter((id) => !known.has(id)) : [];
@@ -164,8 +164,7 @@ function outdatedBy(undone: Operation[], fold: TaskFold): Operation[] {
 }
 
 /** What only the work of these steps can have made: their ids, but for the input's, numbers and dates. */
-export function idsMadeBy(undone: Operation[], fold: TaskFold): string[] {
-  const known = idsOfInput(fold);
+export function idsMadeBy(undone: Operation[], fold: TaskFold, known = idsOfInput(fold)): string[] {
   return undone.flatMap(idsOf).filter((id) => !known.has(id) && !/^[\dTZ-]+$/.test(id));
 }
 
