@@ -235,6 +235,25 @@ describe.each([
   });
 });
 
+it('stops again for a step that a retry does afresh, though its first breakdown was forced past', async () => {
+  const stock = await loopbackServer((_, response) => response.writeHead(500).end());
+  let isDown = true;
+  const { task } = await settled(async (task) => {
+    const hold = () => fetch(stock.url, { method: 'POST' }).then(() => 'held');
+    await task.step('hold', hold, { undo: () => undefined });
+    await task.step('ship', () => (isDown ? answers(400)() : 'shipped'));
+  });
+  await agent.tasks.resume(task.id, { force: true });
+  await agent.ended(task.id);
+  isDown = false;
+  const { id } = (await agent.tasks.retry(task.id)).task;
+  const { stuck } = await agent.tasks.wait(id);
+  await stock.close();
+  expect([stuck?.message, stock.requests.length]).toEqual([expect.stringContaining('"hold" returned'), 2]);
+  await agent.tasks.resume(id, { force: true });
+  expect((await agent.ended(id)).status.state).toBe('TASK_STATE_COMPLETED');
+});
+
 it('does not send an added commit in doubt that takes no key again at each try of its stuck task', async () => {
   const bank = jest.fn(answers(504));
   let isDeployed = false;

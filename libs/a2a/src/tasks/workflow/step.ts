@@ -141,8 +141,11 @@ class Step<T> implements Plan<T> {
 
   valueIn(outcome: Outcome): T {
     const { run } = this;
-    if (outcome.brokeDown && run.kind === 'stored' && run.isOpen)
-      run.stickUnlessWaived([`broken ${this.key}`], () => brokenInWords(this.what), true);
+    if (outcome.brokeDown && run.kind === 'stored' && run.isOpen) {
+      // Work that is done afresh has another owner, and is not covered by a force for the earlier work.
+      const risk = `broken ${this.key}${run.fold.journal.owners.get(this.key) ?? ''}`;
+      run.stickUnlessWaived([risk], () => brokenInWords(this.what), true);
+    }
     const message = ([name]: string[]): string =>
       `The result of ${this.what} holds an instance of the ${name}, which is gone. If it was renamed, list it in the module's ` +
       '`classes` under its old name. A2aTasks.resume() goes on with a plain object.';
