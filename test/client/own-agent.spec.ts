@@ -3,6 +3,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   type CanActivate,
   Controller,
@@ -11,6 +13,7 @@ import {
   type MiddlewareConsumer,
   Module,
   Req,
+  Res,
   UnauthorizedException,
   UseGuards,
 } from '@nestjs/common';
@@ -100,6 +103,18 @@ class BackOffice {
   @AgentSkill({ description: 'Asks.' })
   ask(@CurrentTask() task: TaskContext) {
     return task.ask('Which?');
+  }
+
+  @AgentSkill({ description: 'Writes at length.' })
+  async *long() {
+    for (let count = 0; count < 3; count++) yield await nextTurn('x'.repeat(100_000));
+  }
+
+  @Get('export')
+  @RouteSkill({ description: 'A route that pipes its response.' })
+  export(@Res() reply: any) {
+    const response = (reply.raw ?? reply).setHeader('content-type', 'text/plain');
+    Readable.from(Array.from({ length: 3 }, () => 'x'.repeat(100_000))).pipe(response);
   }
 
   @AgentSkill({ description: 'Repeats a file.' })
@@ -249,6 +264,11 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     expect(await app.children()).toEqual([]);
     expect(said(await app.run(calling('who')))).toBe('ada,127.0.0.1,,');
     expect(said(await app.run(calling('secret'), ADMIN))).toBe('the secret');
+  });
+
+  it.each(['long', 'export'])('gets all of a response that outruns its reader: %s', async (skillId) => {
+    const { back } = await start({ adapter, client: { headers: ADA } });
+    expect((await back.send({ data: {} }, { skillId })).text).toHaveLength(300_000);
   });
 
   it('lets a route skill call a route skill', async () => {

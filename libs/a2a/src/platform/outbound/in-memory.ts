@@ -43,6 +43,7 @@ export function sendInMemory(server: EventEmitter, sent: MemoryRequest): Promise
     response.sendDate = false;
     response.assignSocket(socket as unknown as Socket);
     response.on('finish', () => socket.finish());
+    socket.on('drain', () => passOnDrain(response, socket));
     // What the app's middleware puts into an AsyncLocalStorage must not stay behind for the sender.
     new AsyncResource('in-memory-request').runInAsyncScope(() => server.emit('request', request, response));
   });
@@ -83,6 +84,12 @@ function incoming(socket: MemorySocket, { method, url, headers, body }: MemoryRe
   for (const name in request.headers)
     for (const value of [request.headers[name] ?? []].flat()) request.rawHeaders.push(name, value);
   return request;
+}
+
+/** Node's server does this for its own sockets. It also clears the flag behind `writableNeedDrain`, which is private. */
+function passOnDrain(response: ServerResponse, socket: MemorySocket): void {
+  const get = (): boolean => socket.writableNeedDrain;
+  Object.defineProperty(response, 'writableNeedDrain', { get, configurable: true }).emit('drain');
 }
 
 /** The body needs no framing, since its end is the response's. */
