@@ -322,3 +322,21 @@ it('leaves the retry of a child that has done nothing to its parent, which would
     ['paid'],
   ]);
 });
+
+it('has the result that an agent gave as it shut down, though another call has found it gone', async () => {
+  const [arrived, finishing] = [gate(), gate()];
+  const peer = await scriptedPeer(legacyCard, async (_, response) => {
+    response.setHeader('connection', 'close');
+    arrived.open();
+    await finishing;
+    return legacyTask('completed');
+  });
+  const client = connectAgent({ url: peer.url, name: 'payer' });
+  const running = parent.run(async (task) => (await client.call(PAY, payment, { parent: task })).state);
+  await arrived;
+  const closed = peer.closeGently();
+  await expect(client.getTask('another')).rejects.toMatchObject({ reason: 'unreachable' });
+  finishing.open();
+  await closed;
+  expect(said(await running)).toBe('TASK_STATE_COMPLETED');
+});

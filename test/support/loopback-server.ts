@@ -7,6 +7,8 @@ export interface LoopbackServer {
   port: number;
   requests: IncomingMessage[];
   close(): Promise<void>;
+  /** Takes no more connections, and lets the requests under way finish. */
+  closeGently(): Promise<unknown>;
 }
 
 /** A plain HTTP server that remembers its requests. */
@@ -25,6 +27,7 @@ export async function loopbackServer(
     url: `http://${host}:${bound}`,
     port: bound,
     requests,
+    closeGently: () => once(server.close(), 'close'),
     async close() {
       server.close();
       server.closeAllConnections();

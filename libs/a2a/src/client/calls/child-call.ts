@@ -237,7 +237,9 @@ export class ChildCall {
         if (tracked && outcome.task && (isFinal(outcome.task.status.state) || this.isLeft(outcome.task))) {
           await this.operations.track(tracked, false);
         }
-        return { outcome: brief(outcome), agentName: (await peer.card(this.scope)).name };
+        // The agent may have gone since it answered, and its result counts all the same.
+        const { name: agentName } = await peer.card(this.scope).catch(() => peer);
+        return { outcome: brief(outcome), agentName };
       } catch (error) {
         if (taskId === undefined || !leave.aborted || stop.aborted) throw await this.giveUp(error, taskId);
         throw new ChildBusy({ peer: peer.name, taskId, seen: asking && markOf(asking.status) });
