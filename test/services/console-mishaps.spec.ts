@@ -46,6 +46,11 @@ class MoreSkills {
     return `Heard: ${said.map(({ parts }) => parts[0]?.text).join(', ')}`;
   }
 
+  @AgentSkill({ description: 'Asks twice, in words.' })
+  async pay(@CurrentTask() task: TaskContext): Promise<string> {
+    return `${await task.ask('Pay 10?')}, ${await task.ask('Pay 9000?')}`;
+  }
+
   @AgentSkill({ description: 'Gives a long table and a file.' })
   table(): unknown {
     const data = Array.from({ length: 500 }, (_, row) => ({ row }));
@@ -378,6 +383,18 @@ describe('No, after a Yes whose response was lost,', () => {
       0,
     ]);
   });
+});
+
+it('does not take words for the answer to a question that the page has not shown', async () => {
+  await openConsole(fixture.url, 'pay');
+  await button('Send').click();
+  await reaches('input-required');
+  const id = await taskId();
+  await nextSend(fixture.url, async (route) => (await fixture.send('no', { taskId: id }), route.continue()));
+  await field('Text').fill('yes');
+  await button('Answer').click();
+  await page.getByText('Pay 9000?').first().waitFor();
+  expect((await fixture.get(id)).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
 });
 
 it('says that a cancel whose fate was unknown came too late', async () => {

@@ -1,6 +1,7 @@
 import { useRef, useState, type ReactNode } from 'react';
 import type { PublishedSkill } from '../../../../a2a/src/wire/published-skills.js';
 import { answerPart } from '../../../../a2a/src/wire/extensions/structured-input.js';
+import { answerMetadata } from '../../../../a2a/src/wire/question-marker.js';
 import type { Message, Part, SendRequest } from '../../../../a2a/src/wire/types.js';
 import { Parts } from '../../content/parts.js';
 import { Segments } from '../../page/segments.js';
@@ -51,7 +52,7 @@ export function RequestPanel({ state, connection, skill, question, onLeaveQuesti
   const compose = (parts: Part[]): SendRequest => {
     const contextId = question ? task?.contextId : sameContext ? state.contextId : randomId();
     const message: Message = { messageId: randomId(), role: 'ROLE_USER', parts, contextId };
-    if (question) message.taskId = task?.id;
+    if (question) Object.assign(message, { taskId: task?.id }, answerMetadata(question.id));
     else if (skill)
       message.metadata = { skillId, ...(contract?.version && { skillVersion: contract.version }) };
     // Without this, a data-only result would come a second time, as text.

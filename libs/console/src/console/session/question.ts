@@ -12,7 +12,7 @@ import type { Message, Part } from '../../../../a2a/src/wire/types.js';
 import type { KnownTask } from './known-task.js';
 
 /** A message of the agent's as a person needs it, who has a form in place of the schema and the errors in words. */
-export interface Question extends Partial<Pick<QuestionMarker, 'kind' | 'answeredBy'>> {
+export interface Question extends Partial<Pick<QuestionMarker, 'id' | 'kind' | 'answeredBy'>> {
   messageId: string | undefined;
   prompt: Part[];
   form: InputRequest | undefined;
@@ -21,12 +21,12 @@ export interface Question extends Partial<Pick<QuestionMarker, 'kind' | 'answere
 
 export function readQuestion(message: Message | undefined): Question {
   const { parts = [], messageId } = message ?? {};
-  const { kind, answeredBy, promptLength, problems = readProblems(parts) } = readMarker(message);
+  const { id, kind, answeredBy, promptLength, problems = readProblems(parts) } = readMarker(message);
   const words = parts.find(({ text }) => text !== undefined);
   const prompt = parts
     .filter((part) => !isFormPart(part))
     .map((part) => (part === words ? { ...part, text: part.text?.slice(0, promptLength) } : part));
-  return { messageId, kind, answeredBy, prompt, form: readInputRequest(parts), problems };
+  return { messageId, id, kind, answeredBy, prompt, form: readInputRequest(parts), problems };
 }
 
 export function openQuestion(task: KnownTask | undefined): Question | undefined {
