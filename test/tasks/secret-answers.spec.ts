@@ -503,12 +503,13 @@ describe('between agents', () => {
 });
 
 describe('a message that is sent twice', () => {
-  async function startLogins() {
+  async function startLogins(asks = false) {
     const [keys, seen]: string[][] = [[], []];
     @Controller()
     class Logins {
       @AgentSkill({ description: 'Logs in.' })
       async logIn(@DataPart(Login) given: z.infer<typeof Login>, @CurrentTask() task: TaskContext) {
+        if (asks) await task.ask('Sure?');
         await task.step('note', () => seen!.push(given.password));
         return 'In.';
       }
@@ -534,6 +535,21 @@ describe('a message that is sent twice', () => {
     const message = { messageId, role: 'ROLE_USER', parts: [{ data: login }] };
     const quick = digest([(await logins.tasks.get(first.id))!.agentId, null, message, null]);
     expect(keys[0]).toBe(scryptSync(quick, '', 32).toString('base64url'));
+  });
+
+  it('has such a key too where it brings a secret of the input again, as bare words', async () => {
+    const { logins, keys } = await startLogins(true);
+    const { id: taskId } = await logins.send([{ data: login }]);
+    expect(said(await logins.send('Yes', { taskId }))).toContain('send again: password');
+    const messageId = randomUUID();
+    const send = () => logins.send(password, { taskId, message: { messageId } });
+    const { history } = await send();
+    expect(JSON.stringify(history)).not.toContain('horse');
+    expect((await send()).history).toEqual(history);
+
+    const message = { messageId, role: 'ROLE_USER', parts: [{ text: password }], taskId };
+    const quick = digest([(await logins.tasks.get(taskId))!.agentId, null, message, null]);
+    expect(keys.at(-1)).toBe(scryptSync(quick, '', 32).toString('base64url'));
   });
 
   it('answers no later question, whichever of the two is for a secret', async () => {

@@ -10,8 +10,11 @@ import type { Message } from '../../../wire/types.js';
 /** This must hold for a repeat of the message as for the first, though the task has moved on in between. */
 export function mayHaveSecret({ parts, taskId }: Message, agent: Agent, task: TaskFold | undefined): boolean {
   const asked = taskId !== undefined && task?.hasOperations ? task.journal.all : [];
+  // A task may also ask for the secrets of its input.
+  const versions = taskId === undefined ? [] : agent.skills.all.filter(({ id }) => id === task?.skill?.id);
   return (
     asked.some(({ question }) => secretNamesOf(question?.schema).length > 0) ||
+    versions.some(({ input }) => secretNamesOf(input.schema).length > 0) ||
     new Secrets(agent.skills.secretNames).hideIn(parts) !== parts
   );
 }
