@@ -34,6 +34,10 @@ describe('the depth limit', () => {
     fc.assert(property, { seed: 1, numRuns: 1000 });
   });
 
+  it('reads no further than a bracket that closes nothing', () => {
+    expect(scanJson(Buffer.from(']:'.repeat(1000)), DEFAULT_LIMITS).properties).toBe(0);
+  });
+
   it('judges a value that is deeper than the stack', () => {
     expect(nestsDeeper(JSON.parse('['.repeat(100_000) + ']'.repeat(100_000)), 100)).toBe(true);
   });

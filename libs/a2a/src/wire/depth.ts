@@ -98,7 +98,8 @@ export function scanJson(json: Buffer, limits: Pick<Limits, 'depth' | 'keys' | '
   let properties = 0;
   let depth = 0;
   let start = 0;
-  for (let at = 0; at < json.length && !tooCostly; at++) {
+  // A bracket that closes nothing ends the parse, and each level below zero would be a new key of `keysAtDepth`.
+  for (let at = 0; at < json.length && !tooCostly && depth >= 0; at++) {
     const byte = json[at];
     if (byte === QUOTE) {
       stringStart = at + 1;
