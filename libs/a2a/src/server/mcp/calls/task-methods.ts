@@ -4,7 +4,7 @@ import { rejection } from '../../../tasks/intake/index.js';
 import { A2aError } from '../../../wire/errors.js';
 import { isFinal } from '../../../wire/states.js';
 import { formsInTask, inputRequestsOf, userResponseTo } from '../results/forms.js';
-import { problemsOf, type Snapshot } from '../results/snapshot.js';
+import { hasInvalidInput, problemsOf, type Snapshot } from '../results/snapshot.js';
 import { errorResult, howToContinue, toolResult } from '../results/tool-result.js';
 import { DECLINED } from './continuing.js';
 import { extensionNeeded, type Exchange } from './exchange.js';
@@ -75,8 +75,7 @@ function detailsOf({ toolbox, takesForms }: Exchange, snapshot: Snapshot): Resul
     status: 'completed',
     result: { ...result, resultType: 'complete' },
   });
-  if (snapshot.question?.kind === 'input')
-    return completed(errorResult(rejection(problemsOf(snapshot)).message));
+  if (hasInvalidInput(snapshot)) return completed(errorResult(rejection(problemsOf(snapshot)).message));
   if (isFinal(state)) {
     const { output } = toolbox.of(snapshot.skill) ?? {};
     return completed(toolResult(snapshot, { output, isTyped: output?.schema !== undefined }));

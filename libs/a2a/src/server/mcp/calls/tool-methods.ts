@@ -16,7 +16,7 @@ import type { JsonObject } from '../../../wire/json.js';
 import { isFinal } from '../../../wire/states.js';
 import type { SendRequest } from '../../../wire/types.js';
 import { formsInCall, hasFile, inputRequestsOf } from '../results/forms.js';
-import { problemsOf } from '../results/snapshot.js';
+import { hasInvalidInput, problemsOf } from '../results/snapshot.js';
 import { errorResult, toolResult } from '../results/tool-result.js';
 import { CONTINUE_TASK } from '../tools/continue-task.js';
 import type { Tool } from '../tools/toolbox.js';
@@ -90,7 +90,7 @@ function begin(exchange: Exchange, name: string, args: JsonObject, contextId?: s
       const accepted = await served.operations.take(gate, span, request, false);
       cancelOnClose(exchange, accepted);
       const snapshot = await afterMessage(exchange, accepted, request);
-      if (snapshot.question?.kind !== 'input') return { snapshot };
+      if (!hasInvalidInput(snapshot)) return { snapshot };
       // The handler or a pipe has found the input wrong. A model calls again, and would leave this task waiting.
       const head = await served.engine.log.head(snapshot.task.id);
       if (head) await served.engine.cancel(head, { text: 'The input is not valid.' });

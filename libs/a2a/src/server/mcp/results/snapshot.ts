@@ -32,6 +32,11 @@ export function snapshotOf(fold: TaskFold): Snapshot {
   };
 }
 
+/** A task that needs a secret again asks for input too, but may have done work, and goes on once it has that. */
+export function hasInvalidInput({ question }: Snapshot): boolean {
+  return question?.kind === 'input' && !question.forSecrets;
+}
+
 /** What was wrong with the task's last message. */
 export function problemsOf({ task: { status } }: Snapshot): Problem[] {
   return readMarker(status.message).problems ?? readProblems(status.message?.parts ?? []);
