@@ -25,13 +25,21 @@ function customs(options: StepOptions, { confirms = false, isStored = true } = {
     keys: [] as string[],
     heard: [] as string[],
     isModelDown: false,
+    /** The model calls `pay` in every turn. */
+    insists: false,
+    cents: 500,
   };
   const checkpointer = isStored ? new MemorySaver() : undefined;
   function model({ messages }: { messages: BaseMessage[] }) {
     world.heard = messages.flatMap((message) => (message.type === 'tool' ? message.text : []));
     if (world.heard.length > 0 && world.isModelDown) throw new Error('The model is down.');
-    const names = world.heard.length > 0 ? [] : ['pay', ...(confirms ? ['confirm'] : [])];
-    const tool_calls = names.map((name) => ({ id: name, name, args: { cents: 500 } }));
+    const isOver = world.insists ? messages.at(-1)?.type === 'tool' : world.heard.length > 0;
+    const names = isOver ? [] : ['pay', ...(confirms ? ['confirm'] : [])];
+    const tool_calls = names.map((name) => ({
+      id: `${name} ${messages.length}`,
+      name,
+      args: { cents: world.cents },
+    }));
     return { messages: [new AIMessage({ content: world.heard.join(' '), tool_calls })] };
   }
   function handler(task: TaskContext) {
@@ -85,6 +93,32 @@ describe.each([{ commit: true }, {}])('a tool that pays in a step with %j', (opt
     );
     expect(said(await agent.run(handler, sending))).toContain('may be done');
   });
+
+  it.each([
+    ['is stuck', 500, 1],
+    ['is canceled', 500, 1],
+    ['is stuck', 600, 2],
+    ['is found paid', 500, 2],
+  ])(
+    'where a turn with a payment of 500 in doubt %s, pays %d in later turns only if that is safe',
+    async (how, cents, payments) => {
+      const { world, handler } = customs(options);
+      [world.bank, world.insists] = [fail(504), true];
+      const sending = { contextId: crypto.randomUUID(), configuration: { returnImmediately: true } };
+      const turn = async () => (await agent.tasks.wait((await agent.run(handler, sending)).id)).task;
+      const { id } = await turn();
+      if (how === 'is canceled') await agent.tasks.cancel(id);
+      if (how === 'is found paid')
+        await agent.tasks.resume(id, { done: { pay: 'Paid.' } }).then(() => agent.ended(id));
+
+      [world.bank, world.cents] = [() => 'Paid.', cents];
+      if (payments === 1) await turn();
+      expect([said(await turn()).includes('did not run'), world.keys.length]).toEqual([
+        payments === 1,
+        payments,
+      ]);
+    },
+  );
 
   it('lets the model hear of a payment that is declined', async () => {
     const { world, handler } = customs(options);

@@ -9,8 +9,9 @@ import {
 import { TaskFailedException } from '../../tasks/exceptions.js';
 import { digest } from '../../tasks/format/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
-import { Branches } from '../../tasks/workflow/index.js';
+import { Branches, scopeOf } from '../../tasks/workflow/index.js';
 import { AnswerStream, type MessageEvent } from './answer-stream.js';
+import { callsInDoubt } from './calls-in-doubt.js';
 import { Checkpoints, stampOf } from './checkpoints.js';
 import { FileWatch } from './file-watch.js';
 import { graphInput } from './graph-input.js';
@@ -66,6 +67,7 @@ export class Leg {
   private readonly checkpoints: Checkpoints | undefined;
   private readonly compiled: Graph;
   private checkpointer: unknown;
+  private inDoubt: unknown[] = [];
 
   constructor(
     private readonly run: GraphRun,
@@ -131,6 +133,7 @@ export class Leg {
     const latest = await checkpoints.get(
       input === null ? undefined : run.options.config?.configurable?.checkpoint_id,
     );
+    if (latest) this.inDoubt = await callsInDoubt(scopeOf(run.task).run);
     if (input !== null) {
       if (run.options.config?.configurable?.thread_id === undefined) assertOwnThread(stamp, stampOf(latest));
       checkpoints.headId = turn.baseId = latest?.checkpoint.id;
@@ -195,7 +198,7 @@ export class Leg {
     let state: unknown;
 
     // Callbacks in a call replace those of a runnable around it, such as the app's tracing.
-    const handlers = { callbacks: [answer, files, new NodeScopes(branches)] };
+    const handlers = { callbacks: [answer, files, new NodeScopes(branches, this.inDoubt)] };
     const events = await graph.stream(input, {
       ...config,
       configurable: {

@@ -2,6 +2,7 @@ import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import type { CallbackManager } from '@langchain/core/callbacks/manager';
 import { getConfig } from '@langchain/langgraph';
 import type { Branch, Branches } from '../../tasks/workflow/index.js';
+import { refuseRepeat } from './calls-in-doubt.js';
 import type { CallbackArgs } from './graph.js';
 
 /** Makes each node, and each call of a tool, a branch whose steps a later run finds again without the other nodes. */
@@ -12,7 +13,10 @@ export class NodeScopes extends BaseCallbackHandler {
   private readonly runs = new Map<string | undefined, { node: string; branch: Branch; isOwner: boolean }>();
   private readonly begun = new Set<string>();
 
-  constructor(private readonly branches: Branches) {
+  constructor(
+    private readonly branches: Branches,
+    private readonly inDoubt: unknown[],
+  ) {
     super();
     branches.locate(() => {
       const callbacks = getConfig()?.callbacks as Partial<CallbackManager> | undefined;
@@ -32,8 +36,10 @@ export class NodeScopes extends BaseCallbackHandler {
 
   override handleToolStart(...[, input, runId, parentId, , , name]: CallbackArgs<'handleToolStart'>): void {
     const parent = this.runs.get(parentId);
-    if (parent)
-      this.runs.set(runId, { ...parent, branch: parent.branch.fork(`${name} ${input}`), isOwner: false });
+    if (!parent) return;
+    const branch = parent.branch.fork(`${name} ${input}`);
+    refuseRepeat(branch, name, input, this.inDoubt);
+    this.runs.set(runId, { ...parent, branch, isOwner: false });
   }
 
   override async handleChainEnd(_: unknown, runId: string): Promise<void> {
