@@ -313,6 +313,24 @@ describe('runAgent', () => {
     expect([ran, String(models.results[0]).includes('may be done')]).toEqual([sent, status !== 402]);
   });
 
+  it("takes the result of a tool's step in doubt by the name that the stuck task gives", async () => {
+    handler = (task) => {
+      const bank = () => (ran.push('pay'), Promise.reject(new Error('It timed out.')));
+      const pay = tool({ inputSchema, execute: () => task.step<string>('pay', bank, { commit: true }) });
+      return runAgent({ model: modelAt(models, 'OpenAI Chat'), tools: { pay } }, task);
+    };
+    models.script(calling('pay', { id: 1 }), { text: 'Done.' });
+    const { id } = await app.send('Pay', { configuration: { returnImmediately: true } });
+    const { stuck, steps } = await app.tasks.wait(id);
+    expect(stuck?.message).toContain('the step "pay" had failed');
+
+    const { name } = steps!.find((step) => step.name.endsWith(' / pay'))!;
+    await expect(app.tasks.resume(id, { done: { pay: 1, [name]: 2 } })).rejects.toThrow('exactly one');
+    await app.tasks.resume(id, { done: { pay: 'Found paid.' } });
+    const { task } = await app.tasks.wait(id);
+    expect([textOf(task), models.results, ran]).toEqual(['Done.', ['Found paid.'], ['pay']]);
+  });
+
   describe.each([false, true])('a tool that gives its error as a result, with a step: %s,', (hasStep) => {
     it.each([
       [504, ['1']],

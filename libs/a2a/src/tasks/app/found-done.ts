@@ -1,5 +1,5 @@
 import { ConflictException } from '@nestjs/common';
-import type { EndedEntry } from '../format/index.js';
+import { namesOf, type EndedEntry } from '../format/index.js';
 import { isInDoubt, type Operation, type TaskFold } from '../state/index.js';
 import type { Codec } from '../workflow/index.js';
 import { operationName } from './records.js';
@@ -15,7 +15,10 @@ export function openDoubts({ journal }: TaskFold, failures: Operation[]): Operat
   );
 }
 
-/** The outcomes of those `doubts` that an operator has found to be done. `results` go by the names that the record shows. */
+/**
+ * The outcomes of those `doubts` that an operator has found to be done. `results` go by the names that the record shows,
+ * or by a step's own, which is all that a stuck task's message gives.
+ */
 export function foundDone(
   fold: TaskFold,
   doubts: Operation[],
@@ -23,12 +26,16 @@ export function foundDone(
   codec: Codec,
 ): EndedEntry[] {
   const names = doubts.map((one) => operationName(fold, one));
+  const found = new Set<Operation>();
   return Object.entries(results).map(([name, result]) => {
-    const [step, other] = doubts.filter((_, index) => names[index] === name);
-    if (!step || other)
+    const [step, other] = doubts.filter(({ key }, index) =>
+      names.includes(name) ? names[index] === name : namesOf(key).at(-1) === name,
+    );
+    if (!step || other || found.has(step))
       throw new ConflictException(
         `\`done\` names ${JSON.stringify(name)}, which must be exactly one of the steps in doubt that the task has not gone on from: ${JSON.stringify(names)}.`,
       );
+    found.add(step);
     return {
       type: 'ended',
       kind: 'step',
