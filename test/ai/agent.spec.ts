@@ -733,6 +733,20 @@ describe('runAgent', () => {
     ]);
   });
 
+  it('asks about an amount that its schema makes a BigInt', async () => {
+    const pay = tool({
+      inputSchema: z.object({ cents: z.string().transform(BigInt) }),
+      needsApproval: true,
+      execute: ({ cents }) => ran.push(`${typeof cents} ${cents}`),
+    });
+    use('OpenAI Chat', { tools: { pay } });
+    models.script(calling('pay', { cents: '500' }), { text: 'Done.' });
+    const asking = await app.send('Go');
+    expect(statusText(asking)).toContain('"cents": "500"');
+    await answer(asking, 'yes');
+    expect(ran).toEqual(['bigint 500']);
+  });
+
   it('repairs a call once', async () => {
     let repairs = 0;
     use('OpenAI', {

@@ -94,15 +94,18 @@ export function approvalIn(question: string): { toolName: string; input: unknown
 }
 
 function show(input: unknown): string {
-  const listed = (_: string, value: unknown): unknown =>
-    types.isSet(value) || types.isMap(value) ? [...value] : value;
-  return JSON.stringify(input, listed, 2);
+  const readable = (_: string, value: unknown): unknown => {
+    if (typeof value === 'bigint') return String(value);
+    return types.isSet(value) || types.isMap(value) ? [...value] : value;
+  };
+  return JSON.stringify(input, readable, 2);
 }
 
 /** The values of `shown`, in the classes of `input`. Throws where one that has changed cannot be made from JSON, or is new. */
 function asShown(input: unknown, shown: unknown): unknown {
   if (show(input) === show(shown)) return input;
   if (types.isDate(input) && typeof shown === 'string') return new Date(shown);
+  if (typeof input === 'bigint' && typeof shown === 'string') return BigInt(shown);
   const own = Object(input) as Record<string, unknown>;
   const hasMore =
     isJsonObject(shown) && Object.keys(own).some((key) => own[key] !== undefined && !(key in shown));
