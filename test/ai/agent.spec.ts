@@ -313,6 +313,30 @@ describe('runAgent', () => {
     expect([ran, String(models.results[0]).includes('may be done')]).toEqual([sent, status !== 402]);
   });
 
+  it.each(['is canceled', 'goes on'])(
+    'repeats no call that an earlier turn has begun to pay with, when that turn %s',
+    async (how) => {
+      const [started, answered, contextId] = [deferred(), deferred(), randomUUID()];
+      const bank = () => (ran.push('pay') === 1 ? (started.resolve(), answered.promise) : undefined);
+      handler = (task) => {
+        const execute = () => task.step('pay', ({ idempotencyKey }) => idempotencyKey && bank());
+        const pay = tool({ inputSchema, needsApproval: true, execute });
+        return runAgent({ model: modelAt(models, 'OpenAI Chat'), tools: { pay } }, task);
+      };
+      models.script(calling('pay', { id: 1 }), calling('pay', { id: 1 }));
+      models.otherwise = { text: 'Done.' };
+      const first = await app.send('Pay', { contextId });
+      const paying = answer(first, 'yes');
+      await started.promise;
+      if (how === 'is canceled') await app.tasks.cancel(first.id);
+
+      await answer(await app.send('Pay', { contextId }), 'yes');
+      answered.resolve();
+      await paying;
+      expect(ran).toEqual(['pay']);
+    },
+  );
+
   it("takes the result of a tool's step in doubt by the name that the stuck task gives", async () => {
     handler = (task) => {
       const bank = () => (ran.push('pay'), Promise.reject(new Error('It timed out.')));

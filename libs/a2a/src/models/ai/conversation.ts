@@ -6,7 +6,7 @@ import { readForModel, wordsOf } from '../input/caller-input.js';
 import { ownerOf, reachesContext } from '../../tasks/caller.js';
 import { namesOf, timeOrderedId } from '../../tasks/format/index.js';
 import { messagesIn } from '../../tasks/reading/index.js';
-import type { TaskFold } from '../../tasks/state/index.js';
+import { mayHaveEffect, type TaskFold } from '../../tasks/state/index.js';
 import { inputOf, scopeOf, type Codec, type Run } from '../../tasks/workflow/index.js';
 import type { TaskContext } from '../../tasks/task-context.js';
 import { isFormPart } from '../../wire/extensions/structured-input.js';
@@ -114,8 +114,8 @@ async function earlierMessages(
   const room = { ...ROOM };
   for (const head of earlier.slice(0, MAX_TASKS)) {
     const { turns = [], rounds = [], isOpen, mayHavePaid } = (await log.view(head, read)) ?? {};
-    for (const { toolName, input, outcome } of rounds.flat()) {
-      const isInDoubt = outcome ? outcome.isUncertain : mayHavePaid;
+    for (const { toolName, input, outcome, hasActed } of rounds.flat()) {
+      const isInDoubt = outcome ? outcome.isUncertain : hasActed || mayHavePaid;
       if (isInDoubt && Object.hasOwn(tools, toolName))
         await inDoubt.addWritten(toolName, tools[toolName] as Tool, input);
     }
@@ -144,11 +144,15 @@ interface ToolUse {
   toolName: string;
   input: unknown;
   outcome: ToolOutcome | undefined;
+  /** It was approved, or a step of it took its key, and that work is done or may be. */
+  hasActed: boolean;
 }
 
 /** The tools that a task's loops on the conversation have called, by model call, from their steps. */
 function toolRoundsIn(fold: TaskFold, codec: Codec): ToolUse[][] {
-  const done = fold.hasOperations ? fold.journal.all.filter(({ outcome }) => outcome && !outcome.error) : [];
+  const all = fold.hasOperations ? fold.journal.all : [];
+  const done = all.filter(({ outcome }) => outcome && !outcome.error);
+  const acted = new Set(all.flatMap((one) => (one.acts && mayHaveEffect(one) ? namesOf(one.key) : [])));
   const steps = new Map(done.map(({ key, outcome }) => [namesOf(key).at(-1) ?? '', outcome]));
   const resultOf = <T>(name: string): T | undefined =>
     steps.get(name) && (codec.decode(steps.get(name)!) as T);
@@ -173,6 +177,7 @@ function toolRoundsIn(fold: TaskFold, codec: Codec): ToolUse[][] {
             toolName,
             input: parsedIfJson(input || '{}'),
             outcome: resultOf<ToolOutcome>(name),
+            hasActed: acted.has(name),
           };
         }),
       );
