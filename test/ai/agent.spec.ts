@@ -337,6 +337,19 @@ describe('runAgent', () => {
     },
   );
 
+  it('knows a repaired call in doubt in the next turn', async () => {
+    const contextId = randomUUID();
+    const execute = (): Promise<string> => (ran.push('pay'), Promise.reject(new Error('It timed out.')));
+    use('OpenAI Chat', {
+      tools: { pay: tool({ inputSchema, execute }) },
+      experimental_repairToolCall: async ({ toolCall }) => ({ ...toolCall, toolName: 'pay' }),
+    });
+    models.script(calling('Pay', { id: 1 }), { text: 'Lost.' }, calling('pay', { id: 1 }), { text: 'Done.' });
+    await app.send('Pay', { contextId });
+    await app.send('Again', { contextId });
+    expect(ran).toEqual(['pay']);
+  });
+
   it("takes the result of a tool's step in doubt by the name that the stuck task gives", async () => {
     handler = (task) => {
       const bank = () => (ran.push('pay'), Promise.reject(new Error('It timed out.')));

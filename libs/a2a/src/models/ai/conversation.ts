@@ -166,7 +166,9 @@ function toolRoundsIn(fold: TaskFold, codec: Codec): ToolUse[][] {
       turn++
     ) {
       const calls = answer.flatMap((part) =>
-        part.type === 'tool-call' && !part.providerExecuted ? part : [],
+        part.type === 'tool-call' && !part.providerExecuted
+          ? { ...part, ...resultOf<typeof part>(`ai:${id} tool ${turn} ${part.toolCallId} repair`) }
+          : [],
       );
       rounds.push(
         calls.map(({ toolCallId, toolName, input }) => {
