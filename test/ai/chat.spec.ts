@@ -442,6 +442,18 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     expect([page.chat.error!.message, paid]).toEqual([expect.stringContaining('Send a new message'), [1]]);
   });
 
+  it('reads a long list back without copying it for each item', async () => {
+    handler = () => content({ parts: Array.from({ length: 300 }, (_, row) => ({ data: { row } })) });
+    const page = open();
+    await page.say('List');
+    const copies = jest.spyOn(globalThis, 'structuredClone');
+    const stored = await page.stored();
+    const count = copies.mock.calls.length;
+    copies.mockRestore();
+    expect(stored[1]).toEqual(page.chat.lastMessage);
+    expect(count).toBeLessThan(30);
+  });
+
   it('says that a task is stuck, and shows no success for the call that it was about to make', async () => {
     const page = open();
     models.script(calling('pay', { id: 1 }));

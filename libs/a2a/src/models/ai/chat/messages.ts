@@ -56,11 +56,19 @@ export async function messagesOf(task: Task): Promise<UIMessage[]> {
   return messages;
 }
 
+/** The SDK copies the whole message for each chunk that it reads, so it is given no content, of which there may be much. */
 async function assemble(chunks: UIMessageChunk[]): Promise<UIMessage> {
-  const stream = ReadableStream.from(chunks);
+  const stream = ReadableStream.from(chunks.filter(({ type }) => /^(start$|finish$|tool-)/.test(type)));
   let message!: UIMessage;
   for await (message of readUIMessageStream({ stream, terminateOnError: true }));
-  return message;
+  const parts = chunks.flatMap((chunk): UIMessage['parts'] => {
+    if (chunk.type === 'tool-input-available') return message.parts.splice(0, 1);
+    if (chunk.type === 'start-step') return [{ type: 'step-start' }];
+    // `Chunks` joins the pieces of a text that nobody has taken yet.
+    if (chunk.type === 'text-delta') return [{ type: 'text', text: chunk.delta, state: 'done' }];
+    return chunk.type === 'file' || ('data' in chunk && !chunk.transient) ? [chunk] : [];
+  });
+  return { ...message, parts };
 }
 
 function partOf(part: Part): UIMessage['parts'][number] {
