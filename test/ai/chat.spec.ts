@@ -648,6 +648,25 @@ it("posts to the app's own route once, though an earlier failed answer is regene
   expect([page.shown().at(-1), paid]).toEqual(['assistant: payout 1', [1]]);
 });
 
+it('refuses to regenerate a failure that has no step, but may be done', async () => {
+  @Controller()
+  class Shop {
+    @Post('payouts')
+    @AgentSkill({ description: 'Pays.' })
+    payout() {
+      paid.push(1);
+      throw new Error('It timed out.');
+    }
+  }
+  const app = await startApp({ controllers: [Shop], agent: { chat: chatBinding() } });
+  const page = chatAt(`${app.url}/chat`);
+  await page.say('Pay');
+  expect(page.chat.error!.message).toContain('may be done');
+  await page.chat.regenerate();
+  await app.close();
+  expect([page.chat.error!.message, paid]).toEqual([expect.stringContaining('Send a new message'), [1]]);
+});
+
 it.each([
   [{ skilId: 'help' }, '"skilId"'],
   [{ skillId: 'hepl' }, 'has no skill "hepl"'],

@@ -238,8 +238,9 @@ export class ChatEndpoint {
   }
 }
 
-/** Whether the task got further than a first call of its model. */
+/** Whether the task got further than a first call of its model, or may have had an effect outside any step. */
 function hasWork(fold: TaskFold): boolean {
+  if (fold.status.message?.metadata?.mayBeDone) return true;
   const isStart = (key: string): boolean => /^(runAgent |ai:\S+ model 1$)/.test(namesOf(key).at(-1) ?? '');
   return fold.turns > 1 || (fold.hasOperations && !fold.journal.all.every(({ key }) => isStart(key)));
 }
