@@ -498,6 +498,22 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     );
   });
 
+  it('takes the answer to its last question, though an earlier task has ended since', async () => {
+    handler = async (task) =>
+      task.message.parts[0]!.text === 'Ship'
+        ? task.waitFor('sent')
+        : `Booked for ${await task.ask('Which day?')}.`;
+    const page = open();
+    await page.say('Ship');
+    const { taskId } = page.chat.lastMessage!.metadata as { taskId: string };
+    await page.say('Book');
+    await app.tasks.notify(taskId, 'sent', 'Shipped.');
+    await app.tasks.wait(taskId);
+    guarded = 0;
+    await page.say('Monday');
+    expect([page.shown().at(-1), guarded]).toEqual(['assistant: Booked for Monday.', 1]);
+  });
+
   it("goes on beside a tool that waits for its own app's manager", async () => {
     @Controller()
     class Refunds {

@@ -61,7 +61,6 @@ export class ChatEndpoint {
       noteBodyAsSent(gate.call.request);
       const which = sent.approval?.taskId ?? (sent.regenerates ? HISTORY.tasks : 1);
       const { caller, contextId, heads } = await this.open(gate, sent.chatId, which);
-      const [head] = heads;
       const { message } = sent;
 
       // A message that comes again gets its answer again. Only what has failed is done anew.
@@ -73,12 +72,7 @@ export class ChatEndpoint {
         if (copy.hasWork) return this.retry(copy.head, caller);
         message.messageId = `${copy.messageId}+`;
       }
-      const asks =
-        !copy &&
-        head &&
-        isWaiting(head.state) &&
-        (await engine.log.view(head, (fold) => fold.status.message));
-      const answer = asks && answerTo(asks, sent);
+      const answer = copy ? undefined : await this.asAnswer(gate, heads, sent);
       if (sent.approval && !answer)
         throw new A2aError('TaskNotFound', 'This chat has no such open approval.');
       if (sent.isAnswer && !answer)
@@ -90,8 +84,7 @@ export class ChatEndpoint {
           ? {
               ...answer,
               contextId,
-              taskId: head.id,
-              ...answerMetadata(sent.approval ? undefined : sent.shownQuestion(head.id)),
+              ...answerMetadata(sent.approval ? undefined : sent.shownQuestion(answer.taskId)),
             }
           : { ...message, contextId, ...(skillId && { metadata: { skillId } }) },
       };
@@ -150,6 +143,19 @@ export class ChatEndpoint {
         return stored && { head, messageId: stored.messageId, hasWork: hasWork(fold) };
       });
       if (found) return found;
+    }
+    return undefined;
+  }
+
+  /** The message as an answer to the page's last question, or else to the task that changed last, which may be an earlier one. */
+  private async asAnswer(gate: Gate, latest: TaskHead[], sent: ChatRequest) {
+    const { chatId, askingId } = sent;
+    const shown =
+      askingId && askingId !== latest[0]?.id ? (await this.open(gate, chatId, askingId)).heads : [];
+    for (const head of [...shown, ...latest.slice(0, 1)].filter(({ state }) => isWaiting(state))) {
+      const asks = await this.served.engine.log.view(head, (fold) => fold.status.message);
+      const answer = asks && answerTo(asks, sent);
+      if (answer) return { ...answer, taskId: head.id };
     }
     return undefined;
   }

@@ -15,6 +15,8 @@ export interface ChatRequest {
   /** It has a `data-answer` part, and so is no new request. */
   isAnswer?: boolean;
   regenerates: boolean;
+  /** The task of the page's last answer, if that shows a question. */
+  askingId?: string;
   /** The id of the last question that the page shows of a task: `''` for none, and `undefined` if the request does not tell. */
   shownQuestion(taskId: string): string | undefined;
 }
@@ -42,7 +44,14 @@ export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
   const shownQuestion = (taskId: string): string | undefined => questionShownIn(all, taskId);
   const isAnswer = parts.some(({ type }) => type === 'data-answer');
   if (newest?.role === 'user' && typeof newest.id === 'string')
-    return { chatId, regenerates, shownQuestion, isAnswer, message: read(newest.id, parts.flatMap(partOf)) };
+    return {
+      chatId,
+      regenerates,
+      shownQuestion,
+      askingId: askerIn(all),
+      isAnswer,
+      message: read(newest.id, parts.flatMap(partOf)),
+    };
 
   const decided = parts.findLast(({ state }) => state === 'approval-responded')?.approval;
   const { id, approved } = isJsonObject(decided) ? decided : ({} as JsonObject);
@@ -58,6 +67,11 @@ export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
     approval: { taskId, questionId, approved },
     message: read(id, [answer]),
   };
+}
+
+function askerIn(messages: JsonObject[]): string | undefined {
+  const { taskId, questionId } = objectOf(messages.findLast(({ role }) => role === 'assistant')?.metadata);
+  return questionId && typeof taskId === 'string' ? taskId : undefined;
 }
 
 function questionShownIn(messages: JsonObject[], taskId: string): string | undefined {
