@@ -84,6 +84,19 @@ describe('a Zod schema', () => {
     });
   });
 
+  it.each<[string, (lookUp: () => Promise<void>) => z.ZodType]>([
+    ['refinement', (lookUp) => z.string().refine(lookUp)],
+    ['superRefine', (lookUp) => z.string().superRefine(lookUp)],
+    ['transform', (lookUp) => z.string().transform(lookUp)],
+    ['custom type', (lookUp) => z.custom(lookUp)],
+  ])('starts an async %s only once, so that no rejection goes unhandled', async (_, schemaWith) => {
+    const outage = Promise.reject(new Error('No database.'));
+    const lookUp = jest.fn(() => outage);
+    const checks = contractFor(z.object({ name: schemaWith(lookUp).optional() }));
+    await expect(checks.parse({ name: 'ana' })).rejects.toThrow('No database.');
+    expect(lookUp).toHaveBeenCalledTimes(1);
+  });
+
   it.each<[string, z.ZodType, string]>([
     ['a pattern with flags', z.string().regex(/^abc$/i), 'ABC'],
     ['a trimmed string', z.string().trim().max(1), ' a '],

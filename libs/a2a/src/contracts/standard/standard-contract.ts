@@ -6,20 +6,22 @@ import { withoutHidden, writeUnknown } from '../dto/index.js';
 import { DIALECT, withSentence } from '../json-schema/index.js';
 import type { StandardSchema } from '../schema.js';
 import { andThen, safeCopy, keepGenerated, Report, checkJson } from '../values/index.js';
-import { generates, reviveDates, zodOptions } from './zod.js';
+import { generates, reviveDates, validatorOf, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */
 export function standardContract(schema: StandardSchemaV1): Contract {
   const standard = schema['~standard'];
+  const inputSchema = jsonSchemaOf(schema, 'input');
+  const check = validatorOf(schema);
   const validate = (holder: { value: unknown }): Verdict<unknown> =>
-    andThen(standard.validate(holder.value), (result) => {
+    andThen(check(holder.value), (result) => {
       if (!result.issues) return { ok: true, value: result.value };
       if (standard.vendor === 'zod' && reviveDates(holder, result.issues, ['value'])) return validate(holder);
       return refusal(result.issues);
     });
 
   return {
-    inputSchema: jsonSchemaOf(schema, 'input'),
+    inputSchema,
     outputSchema: jsonSchemaOf(schema, 'output'),
     generates: generates(schema),
     declaresNull: true,
@@ -42,7 +44,7 @@ export function standardContract(schema: StandardSchemaV1): Contract {
         }
         // What has no JSON form may yet be dropped or converted by the schema.
         if (standard.vendor === 'nest-a2a') return plain;
-        return andThen(standard.validate(withoutHidden(value)), (result) =>
+        return andThen(check(withoutHidden(value)), (result) =>
           result.issues ? plain : writeUnknown(result.value),
         );
       }),

@@ -4,7 +4,7 @@ import type { Direction } from '../contract.js';
 import { isDtoClass } from '../dto/index.js';
 import { ADVISORY, asPublished } from '../json-schema/index.js';
 import { isStandardSchema, type StandardSchema } from '../schema.js';
-import { readDateTime, samplesOf, varies, type Properties } from '../values/index.js';
+import { andThen, readDateTime, samplesOf, varies, type Properties } from '../values/index.js';
 
 /** The little that is read of Zod's definitions. Zod itself is never imported. */
 interface ZodNode {
@@ -69,6 +69,43 @@ function holds(schema: StandardSchemaV1, direction: Direction, test: (def: Defin
   if (vendor === 'zod')
     jsonSchema[direction]({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any', override } });
   return found;
+}
+
+type Validate = StandardSchemaV1.Props['validate'];
+
+interface ZodPayload {
+  value: unknown;
+  issues: unknown[];
+}
+
+interface ZodSchema extends StandardSchemaV1 {
+  _zod: { run(payload: ZodPayload, context: { async: boolean }): ZodPayload | Promise<ZodPayload> };
+  clone(): ZodSchema;
+}
+
+/**
+ * Zod's own `validate` first tries a run that cannot wait, and drops the promise of any async check that it starts there.
+ * If that is rejected, the process ends. So a schema with the app's code gets one run, which waits only if it has to.
+ */
+export function validatorOf(schema: StandardSchemaV1): Validate {
+  if (!('_zod' in schema) || !holds(schema, 'input', hasAppCode))
+    return (value) => schema['~standard'].validate(value);
+  const zod = schema as ZodSchema;
+  return (value) =>
+    andThen(zod._zod.run({ value, issues: [] }, { async: true }), (payload) => {
+      if (payload.issues.length === 0) return { value: payload.value };
+      // Only Zod can put its issues into words, so a copy of the schema is made to find these.
+      const copy = zod.clone();
+      copy._zod.run = () => payload;
+      return copy['~standard'].validate(value);
+    });
+}
+
+function hasAppCode({ type, checks = [] }: Definition): boolean {
+  return (
+    ['pipe', 'transform', 'custom'].includes(type ?? '') ||
+    checks.some((check) => check._zod.def.check === 'custom')
+  );
 }
 
 interface ZodIssue extends StandardSchemaV1.Issue {
