@@ -76,6 +76,14 @@ describe('a Zod schema', () => {
     expect(callerContractFor(Moment).parse(at)).toEqual(ok(new Date(at)));
   });
 
+  it('is refused where a catch would replace every date, and works with the remedy', () => {
+    const never = new Date(0);
+    for (const due of [z.date().catch(never), z.array(z.date()).catch([])])
+      expect(() => contractFor(z.object({ due }))).toThrow('z.coerce.date()');
+    for (const due of [z.coerce.date(), z.preprocess((text) => new Date(text as string), z.date())])
+      expect(contractFor(due.catch(never)).parse(at)).toEqual(ok(new Date(at)));
+  });
+
   it('waits for an async refinement', async () => {
     const Name = z.string().refine(async (name) => name !== 'root', 'is taken');
     expect(await contractFor(Name).parse('root')).toEqual({

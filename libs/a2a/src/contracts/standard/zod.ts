@@ -13,6 +13,7 @@ interface ZodNode {
       type?: string;
       coerce?: boolean;
       in?: ZodNode;
+      innerType?: StandardSchemaV1;
       checks?: ZodNode[];
       check?: string;
       pattern?: RegExp;
@@ -27,6 +28,10 @@ export function zodOptions(direction: Direction): Properties {
   const override = ({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonObject }): void => {
     const { def } = zodSchema._zod;
     const checks = (def.checks ?? []).map((check) => check._zod.def);
+    if (direction === 'input' && catchesDates(def))
+      throw new Error(
+        'a date comes as text, so .catch() would replace every one. Use z.coerce.date() there.',
+      );
     if (def.type === 'date') Object.assign(jsonSchema, { type: 'string', format: 'date-time' });
     if ([def, ...checks].some(({ pattern }) => pattern && !asPublished(pattern))) {
       delete jsonSchema.pattern;
@@ -44,6 +49,16 @@ export function zodOptions(direction: Direction): Properties {
 }
 
 type Definition = ZodNode['_zod']['def'];
+
+/** A date is revived where Zod reports that it wants one, and `.catch()` swallows that report. */
+function catchesDates({ type, innerType }: Definition): boolean {
+  return (
+    type === 'catch' &&
+    innerType !== undefined &&
+    holds(innerType, 'input', (def) => def.type === 'date' && !def.coerce) &&
+    !holds(innerType, 'input', (def) => def.in?._zod.def.type === 'transform')
+  );
+}
 
 function isGenerated(def: Definition): boolean {
   return (def.type === 'default' || def.type === 'prefault') && varies(samplesOf(() => def.defaultValue));
