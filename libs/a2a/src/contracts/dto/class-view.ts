@@ -21,7 +21,8 @@ export interface ClassView {
   /** The same for any class that lists the properties of its results, also with only Swagger or `@Expose`. */
   resultPlan: (() => Plan) | undefined;
   exposed: string[];
-  excluded: Set<string>;
+  /** Whether `@Exclude` covers the property, on itself or on the class. */
+  excludes(property: string): boolean;
   /** Whether class-transformer's decorators hide or add anything. */
   decorated: boolean;
   member(property: string): Member | undefined;
@@ -75,7 +76,7 @@ export function hiddenIn(source: object, declared?: Class): ((property: string) 
     return (property) =>
       !Object.prototype.propertyIsEnumerable.call(source, property) && Object.hasOwn(source, property);
   const cls = classOf(source);
-  return cls && cls !== declared ? (property) => viewOf(cls).excluded.has(property) : undefined;
+  return cls && cls !== declared ? (property) => viewOf(cls).excludes(property) : undefined;
 }
 
 /** A value that need not be JSON, less the properties that must not be sent. What has none is not copied. */
@@ -102,13 +103,14 @@ function createView(cls: Class): ClassView {
   const members = new Map<string, Member | undefined>();
   const exposed = exposedProperties(cls, 'output');
   const excluded = new Set(excludedProperties(cls));
+  const isClosed = excludesAll(cls);
   return {
     plan: isDtoClass(cls) ? () => planFor(cls) : undefined,
     resultPlan:
       isDtoClass(cls) || (isDescribedClass(cls) && excluded.size === 0) ? () => planFor(cls) : undefined,
     exposed,
-    excluded,
-    decorated: exposed.length > 0 || excluded.size > 0 || excludesAll(cls),
+    excludes: (property) => excluded.has(property) || (isClosed && !exposed.includes(property)),
+    decorated: exposed.length > 0 || excluded.size > 0 || isClosed,
     member(property) {
       if (members.has(property)) return members.get(property);
       const onWire = wirePropertyOf(cls, property, 'output');

@@ -67,7 +67,17 @@ describe('serializing a DTO', () => {
     class Entity {
       @Exclude() text = 'secret';
     }
+    @Exclude()
+    class Closed {
+      text = 'secret';
+    }
+    @Exclude()
+    class Shown {
+      @Expose() text = 'shown';
+    }
     expect(contractFor(Note).serialize(new Entity())).toEqual(ok({}));
+    expect(contractFor(Note).serialize(new Closed())).toEqual(ok({}));
+    expect(contractFor(Note).serialize(new Shown())).toEqual(ok({ text: 'shown' }));
   });
 
   it('takes a date as a Date or as its JSON, and a class whose constructor needs arguments', () => {
