@@ -73,6 +73,25 @@ describe.each([undefined, 'remit'])('JSON in a sentence, for the skill %s,', (sk
   });
 });
 
+it.each([
+  ['credit-note', 'Do not send', false],
+  ['pay-international', 'Skicka inte', false],
+  ['cancel-transfer', 'Please cancel', true],
+  ['cancelTransfer', 'Please cancel', true],
+])('overlooks only a whole word of the skill’s id: %s, %s', async (id, words, runs) => {
+  @Controller()
+  class Named {
+    @AgentSkill({ id, description: 'Does as its id says.' })
+    run(@DataPart(Transfer) _transfer: unknown) {
+      return 'Done.';
+    }
+  }
+  app = await startApp({ controllers: [Named] });
+  expect(said(await app.send(`${words} ${TRANSFER}`, { skillId: id }))).toContain(
+    runs ? 'Done.' : 'Answer "yes"',
+  );
+});
+
 it('takes no footnote for the source of data that came in a file', async () => {
   await start();
   const file = { raw: btoa(TRANSFER), mediaType: 'application/json' };

@@ -33,7 +33,8 @@ export function speaksAgainst(parts: readonly Part[], skillId: string, limits: L
     .at(-1);
   const [after] = json.after.slice(0, 300).split(/[.!?]\s/);
   const found = `${before} ${after}`.toLowerCase().match(AGAINST) ?? [];
-  return found.some((word) => !skillId.includes(word));
+  const ownNames = skillId.split(/\P{L}|(?<=\p{Ll})(?=\p{Lu})/u).map((word) => word.toLowerCase());
+  return found.some((word) => !ownNames.includes(word));
 }
 
 /** Whether a caller's message was meant for an earlier question, or names none where it may have been. */
