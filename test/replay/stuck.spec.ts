@@ -226,6 +226,8 @@ it.each([
 it.concurrent.each([
   [{ approved: true }, ['paid']],
   [{ approved: true, euros: 300 }, []],
+  [{ decision: 'не ok' }, []],
+  [{ decision: '❌ approve' }, []],
   [{ decision: 'fraud' }, []],
   [{ approved: null }, []],
   [{}, []],

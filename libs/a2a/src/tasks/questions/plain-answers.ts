@@ -20,7 +20,12 @@ const STOP_WORDS = "stop|do not|don['’]?t";
 const YES = new RegExp(`^(?:${YES_WORDS}|yep|yeah|confirm|confirmed|(?:yes )?go ahead)$`);
 const NO = new RegExp(`^(?:${NO_WORDS})$`);
 const GO_ON = new RegExp(`^(?:(?:${YES_WORDS}|sure|ok|okay|done|continue|go on|go ahead)(?: |$))+$`);
-const APPROVAL = new RegExp(`^\\W*(?:${YES_WORDS}|ok|okay|(?:approve|accept|confirm)(?:e?d)?)\\W*$`, 'i');
+/** What may stand around a yes. `\W` would also pass over a "not" in any script but the Latin. */
+const MARKS = '[\\s\\p{P}`✅👍]*';
+const APPROVAL = new RegExp(
+  `^${MARKS}(?:${YES_WORDS}|ok|okay|(?:approve|accept|confirm)(?:e?d)?)${MARKS}$`,
+  'iu',
+);
 const REFUSAL = new RegExp(
   `^\\W*(?:(?:${NO_WORDS}|not|never|${STOP_WORDS})\\b|reject|refus|declin|den[iy]|cancel)`,
   'i',
