@@ -92,6 +92,23 @@ it.each([
   );
 });
 
+it.each<[string, string, z.ZodType]>([
+  ['1.000', 'two ways', z.int().nullable()],
+  ['1.000', 'two ways', z.number().meta({ id: 'Amount' })],
+  ['1.000', 'two ways', z.union([z.number().min(0), z.literal('all')])],
+])('reads a number in the answer %j as it was meant, or asks again: %s', async (words, expected, schema) => {
+  @Controller()
+  class Asking {
+    @AgentSkill({ description: 'Asks.' })
+    async ask(@CurrentTask() task: TaskContext) {
+      return `Got ${JSON.stringify(await task.ask('Which?', schema))}`;
+    }
+  }
+  app = await startApp({ controllers: [Asking] });
+  const { id } = await app.send('Go.');
+  expect(said(await app.send(words, { taskId: id }))).toContain(expected);
+});
+
 it('takes no footnote for the source of data that came in a file', async () => {
   await start();
   const file = { raw: btoa(TRANSFER), mediaType: 'application/json' };

@@ -1,9 +1,9 @@
 import { findData, jsonInProse, whyNotJson, type FoundData } from '../../content/find-data.js';
 import { ownParts, ownWords } from '../../content/own-words.js';
 import { textOf } from '../../content/parts.js';
-import { contractFor, fromJsonSchema } from '../../contracts/index.js';
+import { contractFor, fromJsonSchema, simplified } from '../../contracts/index.js';
 import { readAnswers } from '../../wire/extensions/structured-input.js';
-import type { JsonObject, JsonValue } from '../../wire/json.js';
+import { listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Limits } from '../../wire/limits.js';
 import type { Message, Part } from '../../wire/types.js';
 import type { Question } from '../format/index.js';
@@ -97,9 +97,9 @@ export async function judgeAnswer(
 
   const plain = plainAnswer(schema, parts);
   if (
-    [schema.type].flat().some((type) => type === 'number' || type === 'integer') &&
     parts.every(({ data }) => data === undefined) &&
-    TWO_READINGS.test(ownWords(parts))
+    TWO_READINGS.test(ownWords(parts)) &&
+    takesNumber(schema)
   )
     return objection(
       'that number can be read in two ways: leave out a dot for thousands, or add a 0 to the decimals',
@@ -116,6 +116,12 @@ export async function judgeAnswer(
 export async function judgeData(schema: JsonObject, data: JsonValue): Promise<AnswerCheck> {
   const verdict = await contractFor(fromJsonSchema(schema)).parse(data);
   return verdict.ok ? { data } : { problems: verdict.problems };
+}
+
+function takesNumber(schema: JsonObject): boolean {
+  const isNumeric = ({ type, anyOf }: JsonObject): boolean =>
+    type === 'number' || type === 'integer' || listOf(anyOf).map(objectOf).some(isNumeric);
+  return isNumeric(simplified(schema, schema).schema);
 }
 
 function whatIsWanted(schema: JsonObject): string {
