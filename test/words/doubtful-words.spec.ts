@@ -96,6 +96,9 @@ it.each<[string, string, z.ZodType]>([
   ['1.000', 'two ways', z.int().nullable()],
   ['1.000', 'two ways', z.number().meta({ id: 'Amount' })],
   ['1.000', 'two ways', z.union([z.number().min(0), z.literal('all')])],
+  ['```12 500```', 'has to be data', z.number()],
+  ['```12.50```', 'Got 12.5', z.number()],
+  ['Here:\n```json\n1234\n```', 'must be a string', z.string()],
 ])('reads a number in the answer %j as it was meant, or asks again: %s', async (words, expected, schema) => {
   @Controller()
   class Asking {

@@ -8,7 +8,7 @@ import { ownParts } from './own-words.js';
 /** The data that a message carries: one value, none, or a reason why it cannot be used. */
 export type FoundData = { value: JsonValue; problem?: undefined } | { problem: string } | undefined;
 
-const FENCE = /```[\w-]{0,20}([^]*?)```/g;
+const FENCE = /```(?:[a-z][\w-]{0,19})?([^]*?)```/gi;
 /** A failed parse is slow, so only so many fences of a text are looked at. Two are ambiguous already. */
 const MAX_FENCES = 20;
 

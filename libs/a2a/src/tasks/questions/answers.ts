@@ -109,7 +109,9 @@ export async function judgeAnswer(
   if (found.problem !== undefined) return objection(found.problem);
   // Digits alone are JSON too, but an account number is meant as text.
   const isDigits =
-    schema.type === 'string' && typeof found.value === 'number' && hasOnlyWords(ownParts(parts), limits);
+    schema.type === 'string' &&
+    found.value === Number(ownWords(parts)) &&
+    hasOnlyWords(ownParts(parts), limits);
   return judgeData(schema, isDigits ? ownWords(parts).trim() : found.value);
 }
 
