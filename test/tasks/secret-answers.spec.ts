@@ -270,6 +270,14 @@ it('hides a bare secret in JSON that escapes its characters, as Python does', as
   expect(await logOf(id)).not.toContain('horse');
 });
 
+it('quotes no secret in saying why an answer is not JSON', async () => {
+  const { id } = await app.run((task) => task.ask('Log in?', Login));
+  expect(said(await app.send(`{"user": "ana", "password": 'horse'}`, { taskId: id }))).toContain(
+    'not valid JSON',
+  );
+  expect(await logOf(id)).not.toContain('horse');
+});
+
 const Key = z.string().meta({ writeOnly: true });
 
 it.each([

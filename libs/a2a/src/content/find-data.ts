@@ -55,7 +55,8 @@ export function parseJson(text: string, limits: Limits): JsonValue | SyntaxError
   try {
     return JSON.parse(text.trim()) as JsonValue;
   } catch (error) {
-    return new SyntaxError((error as Error).message);
+    // V8 quotes the text around the fault, which may be a secret, and a problem is stored.
+    return new SyntaxError((error as Error).message.replace(/, (?:\.\.\.)?".*/s, ''));
   }
 }
 
