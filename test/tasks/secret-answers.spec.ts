@@ -6,6 +6,7 @@ import {
   CurrentTask,
   DataPart,
   memoryStore,
+  partsToFiles,
   type TaskContext,
   type TaskStore,
 } from 'nest-a2a';
@@ -357,6 +358,44 @@ it('refuses to ask the app for a secret, or to have one in an `about`', async ()
     task.ask('Sure?', { about: await task.ask('Log in?', Login) }).catch(messageOf),
   );
   expect(said(await app.send([{ data: login }], { taskId: id }))).toContain('the secret "password"');
+});
+
+describe('a secret in input', () => {
+  @Controller()
+  class Door {
+    @AgentSkill({ description: 'Lets in.' })
+    enter(@DataPart(z.union([Login, z.array(Login)])) given: unknown) {
+      return `${JSON.stringify(given).length}`;
+    }
+  }
+  let door: TestApp;
+  const own = memoryStore();
+  beforeAll(async () => void (door = await startApp({ controllers: [Door], options: { store: own } })));
+  afterAll(() => door.close());
+
+  const json = JSON.stringify({ user: 'zoë', password: 'für a horse battery' });
+  const file = (bytes: Buffer, parameters = '') => ({
+    raw: bytes.toString('base64'),
+    mediaType: `application/json${parameters}`,
+  });
+
+  it.each([
+    ['a byte-order mark', file(Buffer.from(`\ufeff${json}`, 'utf16le'))],
+    ['a big-endian mark', file(Buffer.from(`\ufeff${json}`, 'utf16le').swap16())],
+    ['a charset', file(Buffer.from(json, 'utf16le'), '; charset=utf-16le')],
+    ['Latin-1', file(Buffer.from(json, 'latin1'), '; charset=iso-8859-1')],
+  ])('is hidden in a JSON file with %s', async (_, part) => {
+    const task = await door.send([part]);
+    expect(said(task)).toBe(`${json.length}`);
+    const [stored] = partsToFiles((await door.tasks.get(task.id))!.task.history![0]!.parts);
+    expect(JSON.parse(await stored!.text())).toEqual({ user: 'zoë', password: '********' });
+  });
+
+  it('leaves a JSON file beside it as it was sent', async () => {
+    const other = file(Buffer.from('\ufeff{"user":"zoë"}', 'utf16le'));
+    const { id } = await door.send([{ data: login }, other]);
+    expect(await logOf(id, own)).toContain(other.raw);
+  });
 });
 
 describe('between agents', () => {

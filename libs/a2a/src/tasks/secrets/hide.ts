@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isJsonMediaType } from '../../content/media-type.js';
+import { essenceOf, isJsonMediaType, parseMediaType } from '../../content/media-type.js';
 import { simplified } from '../../contracts/index.js';
 import {
   isJsonObject,
@@ -138,16 +138,17 @@ export class Secrets {
     if (this.values.size === 0) return parts;
     return parts.map((part) => {
       if (part.data !== undefined) return { ...part, data: this.masked(part.data, true) };
-      let text = textOf(part);
-      if (text === undefined) return part;
+      const sent = textOf(part);
+      if (sent === undefined) return part;
       // JSON has many ways to escape one string.
-      text = text.replace(STRING, (json, end) =>
+      let text = sent.replace(STRING, (json, end) =>
         end && this.values.has(JSON.parse(json)) ? `"${HIDDEN}"` : json,
       );
       for (const value of [...this.values].map(String).sort((a, b) => b.length - a.length))
         text = text.replaceAll(JSON.stringify(value).slice(1, -1), HIDDEN).replaceAll(value, HIDDEN);
+      if (text === sent) return part;
       return part.text === undefined
-        ? { ...part, raw: Buffer.from(text).toString('base64') }
+        ? { ...part, raw: Buffer.from(text).toString('base64'), mediaType: essenceOf(part.mediaType) }
         : { ...part, text };
     });
   }
@@ -177,11 +178,19 @@ const MEMBER = /"([^"\\]{1,100})"\s{0,20}:\s{0,20}(?:"((?:[^"\\]|\\.){0,2000})|(
 /** A string in JSON as far as it is valid, and its closing quote if it gets that far. */
 const STRING = /"(?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-fA-F]{4}){0,2000}("?)/gu;
 
+/** By the first two bytes of a byte-order mark. */
+const ENCODINGS: Partial<Record<string, string>> = { efbb: 'utf-8', fffe: 'utf-16le', feff: 'utf-16be' };
+
+/** A JSON file is decoded as it is for input. */
 function textOf({ text, raw, mediaType }: Part): string | undefined {
-  return (
-    text ??
-    (raw !== undefined && isJsonMediaType(mediaType) ? Buffer.from(raw, 'base64').toString() : undefined)
-  );
+  if (raw === undefined || !isJsonMediaType(mediaType)) return text;
+  const bytes = Buffer.from(raw, 'base64');
+  const charset = ENCODINGS[bytes.toString('hex', 0, 2)] ?? parseMediaType(mediaType)?.params.get('charset');
+  try {
+    return new TextDecoder(charset ?? 'utf-8').decode(bytes);
+  } catch {
+    return bytes.toString();
+  }
 }
 
 export function mapped(
