@@ -391,6 +391,16 @@ describe('a secret in input', () => {
     expect(JSON.parse(await stored!.text())).toEqual({ user: 'zoë', password: '********' });
   });
 
+  it.each([
+    ['Python’s quotes', `{'user': 'ana', 'password': '${password}'}`],
+    ['bare names', `{ user: "ana", password: "${password}" }`],
+    ['quotes around it', `{body: '${JSON.stringify(login)}'}`],
+    ['a long key, escaped as PHP does', `{"user": "ana", "password": "${'k\\/'.repeat(1600)}horse"}`],
+  ])('is hidden in text that has %s', async (_, text) => {
+    const { id } = await door.send(text);
+    expect(await logOf(id, own)).toMatch(/^(?!.*horse).*ana/);
+  });
+
   it('leaves a JSON file beside it as it was sent', async () => {
     const other = file(Buffer.from('\ufeff{"user":"zoë"}', 'utf16le'));
     const { id } = await door.send([{ data: login }, other]);

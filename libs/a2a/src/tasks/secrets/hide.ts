@@ -132,8 +132,9 @@ export class Secrets {
     if (this.names.length === 0 && !this.isUnknown) return parts;
     for (const part of parts) {
       if (part.data !== undefined) this.find(part.data, false);
-      for (const [, name = '', text, number] of textOf(part)?.matchAll(MEMBER) ?? [])
-        if (this.isSecret(name) && (text || number)) this.values.add((text || number) as string);
+      for (const [, quoted, bare, , text, number] of textOf(part)?.matchAll(MEMBER) ?? [])
+        if (this.isSecret(quoted ?? bare ?? '') && (text || number))
+          this.values.add((text || number) as string);
     }
     if (this.values.size === 0) return parts;
     return parts.map((part) => {
@@ -173,10 +174,11 @@ export class Secrets {
   }
 }
 
-/** A name with a string or a number, in JSON that need not be whole. */
-const MEMBER = /"([^"\\]{1,100})"\s{0,20}:\s{0,20}(?:"((?:[^"\\]|\\.){0,2000})|([\d.-]+))/g;
+/** A name with a string or a number, in JSON that need not be whole, or is written as Python or JavaScript has it. */
+const MEMBER =
+  /(?:"([^"\\]{1,100})"|[{,]\s{0,20}'?([\w-]{1,100})'?)\s{0,20}:\s{0,20}(?=(["'])((?:(?!\3)[^\\]|\\.){0,50000})|([\d.-]+))/g;
 /** A string in JSON as far as it is valid, and its closing quote if it gets that far. */
-const STRING = /"(?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-fA-F]{4}){0,2000}("?)/gu;
+const STRING = /"(?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-fA-F]{4}){0,50000}("?)/gu;
 
 /** By the first two bytes of a byte-order mark. */
 const ENCODINGS: Partial<Record<string, string>> = { efbb: 'utf-8', fffe: 'utf-16le', feff: 'utf-16be' };
