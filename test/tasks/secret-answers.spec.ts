@@ -401,6 +401,15 @@ describe('a secret in input', () => {
     expect(await logOf(id, own)).toMatch(/^(?!.*horse).*ana/);
   });
 
+  it('hides all of a text whose secrets are too many to search it for', async () => {
+    const users = Array.from({ length: 10_000 }, (_, n) => ({ user: 'ana', password: `${password} ${n}` }));
+    const text = JSON.stringify(users);
+    const task = await door.send([{ text }, { text: 'Thanks.' }]);
+    expect(said(task)).toBe(`${text.length}`);
+    const { history } = (await door.tasks.get(task.id))!.task;
+    expect(history![0]!.parts.map((part) => part.text?.slice(0, 20))).toEqual(['********', 'Thanks.']);
+  });
+
   it('leaves a JSON file beside it as it was sent', async () => {
     const other = file(Buffer.from('\ufeff{"user":"zoë"}', 'utf16le'));
     const { id } = await door.send([{ data: login }, other]);

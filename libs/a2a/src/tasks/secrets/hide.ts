@@ -21,6 +21,9 @@ const COPY = /confirm|repeat|again|retype/i;
 /** Another agent's schema may have references that never end. */
 const MAX_REFERENCES = 200;
 
+/** Each secret takes one search of a message's texts. A text that would take it past this many characters is hidden whole. */
+const MAX_SEARCHED = 2 ** 29;
+
 const known = new WeakMap<JsonObject, string[]>();
 
 /** Among the names of secrets: the value is one as a whole. */
@@ -137,6 +140,8 @@ export class Secrets {
           this.values.add((text || number) as string);
     }
     if (this.values.size === 0) return parts;
+    const longestFirst = [...this.values].map(String).sort((a, b) => b.length - a.length);
+    let room = MAX_SEARCHED / longestFirst.length;
     return parts.map((part) => {
       if (part.data !== undefined) return { ...part, data: this.masked(part.data, true) };
       const sent = textOf(part);
@@ -145,8 +150,12 @@ export class Secrets {
       let text = sent.replace(STRING, (json, end) =>
         end && this.values.has(JSON.parse(json)) ? `"${HIDDEN}"` : json,
       );
-      for (const value of [...this.values].map(String).sort((a, b) => b.length - a.length))
-        text = text.replaceAll(JSON.stringify(value).slice(1, -1), HIDDEN).replaceAll(value, HIDDEN);
+      if (text.length > room) text = HIDDEN;
+      else {
+        room -= text.length;
+        for (const value of longestFirst)
+          text = text.replaceAll(JSON.stringify(value).slice(1, -1), HIDDEN).replaceAll(value, HIDDEN);
+      }
       if (text === sent) return part;
       return part.text === undefined
         ? { ...part, raw: Buffer.from(text).toString('base64'), mediaType: essenceOf(part.mediaType) }
