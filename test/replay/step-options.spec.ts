@@ -197,6 +197,16 @@ describe('undo', () => {
     expect(agent.logs.join()).toContain(`Nothing will undo the step "pay" of task ${id}`);
   });
 
+  it('runs for a step whose timeoutMs is no whole number', async () => {
+    const undo = jest.fn();
+    const { id } = await agent.run(async (task) => {
+      await task.step('hold', () => 1, { undo, timeoutMs: 10_000 / 3 });
+      throw new TaskRejectedException('No.');
+    });
+    await advanceTime(agent.app, 0);
+    expect([await undosOf(id), undo.mock.calls.length]).toEqual([['done'], 1]);
+  });
+
   it('is unknown, and logged, for a step that timed out', async () => {
     const undo = jest.fn();
     const id = await agent.untilItWaits(async (task) => {

@@ -86,7 +86,7 @@ export async function undoSteps(
         throw new Error(`the handler, run again, did not come to it${obstacle ? `: ${obstacle}` : ''}`);
       const attributes = { 'a2a.task.id': id, 'a2a.step.name': namesOf(key).at(-1) };
       const given = { idempotencyKey: undoKeyOf(ownerOfKey(task.fold, key), key) };
-      const signal = AbortSignal.timeout(timeoutMs);
+      const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
       const withSignal = Object.defineProperty(given, 'signal', { value: signal }) as typeof given & {
         signal: AbortSignal;
       };
