@@ -44,6 +44,12 @@ export function describeDurableStore(newStorage: () => Promise<() => TaskStore>)
     await expectOddTextToSurvive(await start('first', { store: (await newStorage())(), identify }));
   });
 
+  it('lists every task for a limit of Infinity, as the memory store does', async () => {
+    const app = await start('first', { store: (await newStorage())(), identify });
+    const { id } = await app.send('hi', { skillId: 'echo' });
+    expect((await app.tasks.list({ limit: Infinity })).records).toMatchObject([{ task: { id } }]);
+  });
+
   it('takes the answer to a question, and knows a repeated message, after a deploy', async () => {
     const store = await newStorage();
     const message = { messageId: 'once' };

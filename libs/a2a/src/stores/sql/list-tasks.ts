@@ -16,7 +16,9 @@ const RANGES_AT_ONCE = 100;
  * An index is in listing order only within a range: one state of one agent, say. Taking a page from each range
  * and merging them lets a few indexes serve every filter, at a cost that does not grow with the table.
  */
-export async function listTasks(db: Database, filter: TaskFilter, page: TaskPage): Promise<TaskHead[]> {
+export async function listTasks(db: Database, filter: TaskFilter, asked: TaskPage): Promise<TaskHead[]> {
+  // The limit may be the app's, and neither database takes `Infinity` or a fraction.
+  const page = { ...asked, limit: Math.min(Math.ceil(asked.limit), Number.MAX_SAFE_INTEGER) };
   const pages = (await rangesOf(db, filter)).map((range) => pageOf(db, range, page));
   const heads = new Map<string, TaskHead>();
   while (pages.length > 0) {
