@@ -41,6 +41,11 @@ async function expectWakes(caller: Caller): Promise<void> {
 
 const hold = () => released.promise;
 
+it('wakes tasks where limits.runningTasks is Infinity', async () => {
+  await start({ limits: { runningTasks: Infinity } });
+  await expectWakes(A);
+});
+
 describe('the last tenth of limits.runningTasks', () => {
   beforeEach(() => start({ limits: { runningTasks: 20 } }));
   const refusal = (text: string) => ({ status: 503, message: expect.stringContaining(text) });

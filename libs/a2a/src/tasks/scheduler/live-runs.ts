@@ -54,7 +54,8 @@ export class LiveRuns {
     private readonly onDone: (run: Run, result: RunResult) => void,
   ) {
     setMaxListeners(0, this.closing);
-    this.places = new Places(services.limits.runningTasks);
+    // The size of a page of alarms is reckoned from this, and has to be a whole number.
+    this.places = new Places(Math.min(Math.ceil(services.limits.runningTasks), Number.MAX_SAFE_INTEGER));
   }
 
   get size(): number {
