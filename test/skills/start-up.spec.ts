@@ -118,6 +118,9 @@ const mistakes: [string, () => AppSetup, RegExp][] = [
   }, /^Shy\.go: .*visibility .*'public' or 'extended'/],
   ['a misspelt agent option', () => ({ controllers: [Fine], agent: { guard: [] } as never }), /no option "guard" of the agent .*guards/],
   ['a misspelt module option', () => ({ controllers: [Fine], options: { storage: {} } as never }), /no option "storage" of A2aModule.*store/],
+  ['a time that is text', () => ({ controllers: [Fine], options: { retention: { waitingMs: '60000' } as never } }), /retention\.waitingMs must be a number.*not '60000'/],
+  ['a time that is NaN', () => ({ controllers: [Fine], options: { retention: { finishedMs: NaN } } }), /retention\.finishedMs must be a number.*not NaN/],
+  ['a time that no timer takes', () => ({ controllers: [Fine], options: { push: { timeoutMs: Infinity } } }), /push\.timeoutMs must be a number from 0 to 2147483647/],
   ['a misspelt limit', () => ({ controllers: [Fine], options: { limits: { part: 1 } as never } }), /limits\.part is no limit/],
 ];
 

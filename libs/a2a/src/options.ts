@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { Abstract, Type } from '@nestjs/common';
 import type { JWK } from 'jose';
 import type { FileStorage } from './content/file-storage.js';
@@ -9,6 +10,7 @@ import type { PushOptions } from './server/push/push.js';
 import type { AgentSettings, ResolvedAgent } from './skills/agent/index.js';
 import { kebabCase } from './skills/declaration/index.js';
 import { checkKnown, type KnownOptions } from './platform/settings/known-options.js';
+import { LONGEST_TIMER_MS } from './platform/settings/longest-timer.js';
 import type { Caller } from './tasks/caller.js';
 import type { Cluster } from './tasks/cluster.js';
 import type { RetentionOptions } from './tasks/scheduler/index.js';
@@ -141,6 +143,7 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
   checkKnown(options.outbound, { allow: true, lookup: true }, 'outbound');
   checkKnown(options.push, { attempts: true, timeoutMs: true }, 'push');
   checkKnown(options.files, { storage: true, inlineBytes: true }, 'files');
+  checkNumbers(options);
   const agents = options.agents.map((agent) => resolveAgent(agent, options.agents.length === 1));
   for (const agent of agents) {
     for (const [field, value] of [
@@ -176,6 +179,21 @@ export function resolveOptions(options: A2aOptions): ResolvedOptions {
     dashboard: resolveDashboard(options.dashboard, agents),
     limits: resolveLimits(options.limits),
   };
+}
+
+/** `ConfigService.get<number>()` gives text, and `Number(undefined)` NaN. A time that is reckoned from either never comes. */
+function checkNumbers({ retention, push, shutdownGraceMs }: A2aOptions): void {
+  const { attempts, timeoutMs } = push || {};
+  for (const [name, value, most = Infinity] of [
+    ['retention.finishedMs', retention?.finishedMs],
+    ['retention.waitingMs', retention?.waitingMs],
+    ['shutdownGraceMs', shutdownGraceMs],
+    ['push.attempts', attempts],
+    ['push.timeoutMs', timeoutMs, LONGEST_TIMER_MS],
+  ] as const) {
+    if (value === undefined || (typeof value === 'number' && value >= 0 && value <= most)) continue;
+    throw new TypeError(`${name} must be a number from 0 to ${most}, not ${inspect(value)}.`);
+  }
 }
 
 function resolveAgent(agent: AgentOptions, isSole: boolean): ResolvedOptions['agents'][number] {
