@@ -1,8 +1,10 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { Controller } from '@nestjs/common';
 import {
   AgentSkill,
   CurrentTask,
   DataPart,
+  InvalidInputException,
   TaskRejectedException,
   type TaskContext,
   type TaskStore,
@@ -145,4 +147,20 @@ it('takes a deadline that has passed, as `due - Date.now()` has on a later run, 
     async (task) => (await task.waitFor('payoff', { timeoutMs: -2 })) ?? 'Too late.',
   );
   expect(said(await agent.ended(id))).toBe('Too late.');
+});
+
+it('replays a handler outside the async context of whoever notifies or cancels', async () => {
+  const [store, context, seen] = [sharedStore(), new AsyncLocalStorage<string>(), [] as unknown[]];
+  const [here, there] = [await startHandlerApp({ store }), await startHandlerApp({ store })];
+  const id = await here.untilItWaits(async (task) => {
+    seen.push(context.getStore());
+    await task.step('hold', () => 1, { undo: () => undefined });
+    await task.waitFor('paid', z.number());
+  });
+  await expect(context.run('bank', () => there.tasks.notify(id, 'paid', 'no number'))).rejects.toThrow(
+    InvalidInputException,
+  );
+  await context.run('operator', () => there.tasks.cancel(id));
+  await Promise.all([here.close(), there.close()]);
+  expect(seen.slice(0, 3)).toStrictEqual([undefined, undefined, undefined]);
 });
