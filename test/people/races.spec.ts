@@ -6,8 +6,8 @@ import { z } from 'zod';
 import { eventually } from '../support/eventually.js';
 import { DAY, HOUR, said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
 import { crashingStore } from '../support/programs/crashing-store.js';
-import { expireLease } from '../support/shared-store.js';
-import { seeded, slowStore } from '../support/unsteady-store.js';
+import { expireLease, sharedStore } from '../support/shared-store.js';
+import { seeded, slowStore, wrapStore } from '../support/unsteady-store.js';
 
 const apps: HandlerApp[] = [];
 afterEach(() => Promise.all(apps.splice(0).map((app) => app.close())));
@@ -137,3 +137,22 @@ it.each([true, false])(
     }
   },
 );
+
+it('notifies of the question as it now is, when another replica has changed it', async () => {
+  const store = sharedStore();
+  const deaf = wrapStore(async (method, call) => (method === 'takeAlarms' ? [] : call()), store);
+  const [here, there] = [await startHandlerApp({ store }), await startHandlerApp({ store: deaf })];
+  apps.push(here, there);
+  let price = 10;
+  const mails: number[] = [];
+  const { id } = await here.run((task) => {
+    const cents = price;
+    const notify = () => mails.push(cents);
+    return task.assign(`Pay ${cents}?`, z.boolean(), { to: 'manager', key: 'pay', about: { cents }, notify });
+  });
+  await advanceTime(here.app, 0);
+  price = 9000;
+  await answer(there, id, 'manager');
+  await eventually(() => expect(mails).toHaveLength(2));
+  expect(mails).toEqual([10, 9000]);
+});

@@ -103,11 +103,14 @@ export class Engine {
 
   /** What the handler gave these open operations. Unless its last run was in this process, it is replayed for that. */
   async hooksOf(
-    task: Pick<TaskHead, 'id' | 'agentId' | 'skill'>,
+    task: Pick<TaskHead, 'id' | 'agentId' | 'skill'> & Partial<Pick<TaskFold, 'question'>>,
     keys: string[],
   ): Promise<Map<string, Hooks> | undefined> {
     const { runs, catalog, log } = this;
-    const known = [runs.of(task.id)?.hooks, runs.hooks.get(task.id)].find((hooks) =>
+    const kept = runs.hooks.get(task.id);
+    // A run in another process may since have put a changed question under the same key.
+    const isStale = task.question && task.question.id !== kept?.questionId;
+    const known = [runs.of(task.id)?.hooks, isStale ? undefined : kept?.hooks].find((hooks) =>
       keys.every((key) => hooks?.has(key)),
     );
     const skill = catalog.find(task.agentId, task.skill);

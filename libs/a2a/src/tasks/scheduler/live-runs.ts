@@ -44,7 +44,7 @@ export class LiveRuns {
   readonly closing: AbortSignal = this.closer.signal;
   private readonly slots = new Set<Slot>();
   /** The hooks of what suspended tasks wait for, so that an event, an answer or a notice need not run the handler again. */
-  readonly hooks = new RecentMap<string, Map<string, Hooks>>(1000);
+  readonly hooks = new RecentMap<string, { hooks: Map<string, Hooks>; questionId?: string }>(1000);
   private readonly byTask = new Map<string, Slot>();
   /** Held by each run, from before its first write. */
   readonly places: Places;
@@ -200,7 +200,8 @@ export class LiveRuns {
     if (hooks.size === 0) return;
     const keys = new Set(fold.waits.flatMap(({ key, checked }) => (checked ? key : [])));
     if (isWaiting(fold.status.state) && fold.question?.schema) keys.add(fold.question.key ?? '');
-    if (keys.size > 0) this.hooks.set(fold.id, new Map([...hooks].filter(([key]) => keys.has(key))));
+    const kept = new Map([...hooks].filter(([key]) => keys.has(key)));
+    if (keys.size > 0) this.hooks.set(fold.id, { hooks: kept, questionId: fold.question?.id });
     else this.hooks.delete(fold.id);
   }
 }
