@@ -1,5 +1,6 @@
 import '../support/short-lease.js';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Runtime } from '../../libs/a2a/src/runtime.js';
 import { eventually } from '../support/eventually.js';
 import { startHandlerApp } from '../support/handler-app.js';
 import { sharedStore } from '../support/shared-store.js';
@@ -41,5 +42,27 @@ it('does not end as if no event came, when a late one lands just before its last
   notified.open();
   const { stuck, task } = await app.tasks.wait(id);
   expect([stuck?.message, task.artifacts]).toEqual([expect.stringContaining('"paid" came after'), undefined]);
+  await app.close();
+});
+
+it('undoes a step that ended, after a cancel, while the store was away', async () => {
+  const [begun, answered] = [gate(), gate()];
+  let isAway = false;
+  const store = wrapStore((_, call) => (isAway ? Promise.reject(new Error('Away.')) : call()));
+  const app = await startHandlerApp({ store });
+  const { cleanUp } = app.app.get(Runtime).engine;
+  const id = await app.launch((task) =>
+    task.step('deposit', () => (begun.open(), answered), { undo: () => undefined }),
+  );
+  await begun;
+  await app.tasks.cancel(id);
+  isAway = true;
+  answered.open();
+  await eventually(() => expect(cleanUp.busy).toBe(0));
+  isAway = false;
+  await eventually(
+    async () => expect((await app.record(id)).steps).toMatchObject([{ undo: 'done' }]),
+    10_000,
+  );
   await app.close();
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { isFinal } from '../../wire/states.js';
@@ -27,7 +28,7 @@ type Job = (task: EndedTask) => Promise<unknown>;
  */
 export class CleanUp {
   /** The last job for each task. A task's jobs take turns. */
-  private readonly jobs = new Map<string, Promise<void>>();
+  private readonly jobs = new Map<string, Promise<boolean>>();
   /** The undos that wait for their next attempt, so that it need not run the handler again. */
   private readonly hooks = new RecentMap<string, Map<string, Hooks>>(1000);
   private readonly logger = new Logger('A2aTask');
@@ -41,16 +42,15 @@ export class CleanUp {
   /** For a task that no run held as it ended, or whose clean-up was cut short. It never rejects. */
   async all(taskId: string, onLoaded?: () => void): Promise<void> {
     if (this.jobs.has(taskId)) return;
-    this.job(taskId, false, (task) => {
+    await this.job(taskId, false, (task) => {
       onLoaded?.();
       return this.undo(task, this.hooks.get(taskId) ?? new Map<string, Hooks>());
     });
-    await this.jobs.get(taskId);
   }
 
   /** For a task that was canceled under a live run, which knows its steps best. */
   children(taskId: string): void {
-    this.job(taskId, false, (task) => this.cancelChildren(task));
+    void this.job(taskId, false, (task) => this.cancelChildren(task));
   }
 
   /** For a run that is over. It may have ended its task, or lost it to a cancel or to another run. */
@@ -59,21 +59,23 @@ export class CleanUp {
     const hasUndo = fold.hasOperations && fold.journal.hasUndo;
     const isCompleted = wroteEnd && fold.status.state === 'TASK_STATE_COMPLETED';
     if (wroteEnd ? needsCleanUp(fold) : hasUndo) {
-      this.job(fold.id, true, (task) => this.steps(task, run, true));
+      void this.job(fold.id, true, (task) => this.steps(task, run, true));
     }
     if (isCompleted || underWay.size + unrecorded.size === 0) return;
-    const goOn = (): void => this.job(fold.id, true, (task) => this.steps(task, run, false));
+    const goOn = (): Promise<boolean> => this.job(fold.id, true, (task) => this.steps(task, run, false));
     // Each job puts the alarm off, at which any process would give a step that is still under way up for lost.
     const until = Date.now() + UNDO_DELAY_MS;
     const holdOn = (): void => {
       if (this.setup.closing.aborted || Date.now() > until) clearInterval(holding);
-      else if (!this.jobs.has(fold.id)) goOn();
+      else if (!this.jobs.has(fold.id)) void goOn();
     };
     const holding = hasUndo ? setInterval(holdOn, RENEW_MS).unref() : undefined;
     // No job waits for these, or a step that hangs would keep the app from closing.
-    void Promise.all(underWay.values()).then(() => {
+    void Promise.all(underWay.values()).then(async () => {
       clearInterval(holding);
-      if (unrecorded.size > 0) goOn();
+      // Only this process knows how they ended, so an outage of the store cannot be left to the alarm.
+      while (unrecorded.size > 0 && !(await goOn()) && !this.setup.closing.aborted)
+        await sleep(RENEW_MS, undefined, { ref: false });
     });
   }
 
@@ -124,19 +126,22 @@ export class CleanUp {
     if (!again) await task.add({ type: 'child', child, open: false, abandoned });
   }
 
-  /** What fails here has been logged, and is left to the alarm. */
-  private job(taskId: string, isFromRun: boolean, work: Job): void {
+  /** Tells whether it was done. What fails here has been logged, and is left to the alarm. */
+  private job(taskId: string, isFromRun: boolean, work: Job): Promise<boolean> {
     const before = this.jobs.get(taskId);
-    const job = new Promise<void>((finish) =>
+    const job = new Promise<boolean>((finish) =>
       inEmptyContext(() => {
-        const last = (): void => {
+        const last = (isDone: boolean) => (): void => {
           if (this.jobs.get(taskId) === job) this.jobs.delete(taskId);
-          finish();
+          finish(isDone);
         };
-        (before ?? Promise.resolve()).then(() => this.perform(taskId, isFromRun, work)).then(last, last);
+        (before ?? Promise.resolve())
+          .then(() => this.perform(taskId, isFromRun, work))
+          .then(last(true), last(false));
       }),
     );
     this.jobs.set(taskId, job);
+    return job;
   }
 
   private async perform(taskId: string, isFromRun: boolean, work: Job): Promise<void> {
