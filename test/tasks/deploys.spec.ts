@@ -10,6 +10,7 @@ import {
 import { advanceTime } from 'nest-a2a/testing';
 import { Recovery } from '../../libs/a2a/src/tasks/scheduler/index.js';
 import { Runtime } from '../../libs/a2a/src/runtime.js';
+import type { Cluster } from '../../libs/a2a/src/tasks/cluster.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { DAY, said } from '../support/handler-app.js';
@@ -23,11 +24,11 @@ afterEach(() => Promise.all(apps.splice(0).map((app) => app.close())));
 
 async function deploy(
   version: number,
-  { id = 'book', agent = {}, options = {} as Partial<A2aOptions> } = {},
+  { id = 'book', skill = {}, agent = {}, options = {} as Partial<A2aOptions> } = {},
 ) {
   @Controller()
   class Skills {
-    @AgentSkill({ id, version, description: 'Waits as it is told to.', restarts: 1 })
+    @AgentSkill({ id, version, description: 'Waits as it is told to.', restarts: 1, ...skill })
     async work(@TextPart() how: string, @CurrentTask() task: TaskContext) {
       runs += 1;
       if (how.endsWith('held')) await task.step('hold', () => 1);
@@ -143,6 +144,29 @@ it('uses up no restart on a hand-over', async () => {
     app = await deploy(1);
   }
   expect(said((await app.tasks.wait(id)).task)).toBe('v1');
+});
+
+it('runs a task that was queued before a deploy took its skill off the queue', async () => {
+  const nothing = async () => undefined;
+  const cluster: Cluster = {
+    available: true,
+    start: nothing,
+    queueRun: nothing,
+    queueDelivery: nothing,
+    wake() {},
+    follow: async () => false,
+    pause: nothing,
+    close: nothing,
+  };
+  const first = await deploy(1, { skill: { queue: true }, options: { cluster } });
+  const id = await first.launch('go');
+  await first.close();
+
+  const next = await deploy(1, { options: { cluster } });
+  await expireLease(store, id);
+  await next.sweep();
+  expect((await headOf(id)).state).not.toBe('TASK_STATE_SUBMITTED');
+  expect(said((await next.tasks.wait(id)).task)).toBe('v1');
 });
 
 describe('an entry from a later version', () => {

@@ -65,11 +65,15 @@ export class Recovery {
     const { engine } = this;
     if (heads.length === 0) return;
     await engine.log.leases.renew(heads, Date.now() + REQUEUE_MS);
-    if (engine.cluster) await Promise.all(heads.map((head) => engine.enqueue(head)));
-    else
-      await fewAtATime(heads, ({ id }) =>
-        engine.claim(id).catch((error: Error) => this.backlog.add(id, error.message)),
-      );
+    // No worker takes the jobs of a skill from which a deploy has removed `queue`.
+    const isForHere = ({ agentId, skill: ref }: TaskHead): boolean => {
+      const skill = engine.catalog.find(agentId, ref);
+      return skill !== undefined && engine.runsHere(skill);
+    };
+    await Promise.all(heads.filter((head) => !isForHere(head)).map((head) => engine.enqueue(head)));
+    await fewAtATime(heads.filter(isForHere), ({ id }) =>
+      engine.claim(id).catch((error: Error) => this.backlog.add(id, error.message)),
+    );
   }
 
   private async takeOver(heads: TaskHead[]): Promise<void> {
