@@ -8,7 +8,7 @@ import {
   type TaskStore,
 } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
-import { Recovery } from '../../libs/a2a/src/tasks/scheduler/index.js';
+import { Recovery, Retention } from '../../libs/a2a/src/tasks/scheduler/index.js';
 import { Runtime } from '../../libs/a2a/src/runtime.js';
 import type { Cluster } from '../../libs/a2a/src/tasks/cluster.js';
 import { startApp, type TestApp } from '../support/app.js';
@@ -167,6 +167,18 @@ it('runs a task that was queued before a deploy took its skill off the queue', a
   await next.sweep();
   expect((await headOf(id)).state).not.toBe('TASK_STATE_SUBMITTED');
   expect(said((await next.tasks.wait(id)).task)).toBe('v1');
+});
+
+it("keeps the tasks of a retired version for their skill's keepMs, and those of a retired skill for finishedMs", async () => {
+  const skill = { keepMs: 365 * DAY };
+  const ids: string[] = [];
+  for (const id of ['book', 'other']) ids.push((await (await deploy(1, { id, skill })).send('go')).id);
+  const { engine } = (await deploy(2, { skill })).app.get(Runtime);
+  await eventually(async () => {
+    await new Retention(engine, { finishedMs: 0 }).sweep();
+    expect(await store.heads(ids.slice(1))).toEqual([]);
+  });
+  expect(await store.heads(ids)).toMatchObject([{ id: ids[0] }]);
 });
 
 describe('an entry from a later version', () => {

@@ -97,7 +97,14 @@ export class Retention {
   }
 
   private keepMs(agentId: string, skill: SkillRef | null): number {
-    const { ms = this.finishedMs, isCap } = this.engine.catalog.find(agentId, skill)?.keeping ?? {};
+    const { catalog } = this.engine;
+    const served = catalog.find(agentId, skill);
+    if (!served) {
+      // Retiring a version, or rolling one back, must not cut short the time for which its skill keeps tasks.
+      const others = catalog.skillsOf(agentId).filter(({ id }) => id === skill?.id);
+      return Math.max(this.finishedMs, ...others.map((other) => this.keepMs(agentId, other)));
+    }
+    const { ms = this.finishedMs, isCap } = served.keeping ?? {};
     return isCap ? Math.min(ms, this.finishedMs) : ms;
   }
 
