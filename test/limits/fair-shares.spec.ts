@@ -46,6 +46,21 @@ it('wakes tasks where limits.runningTasks is Infinity', async () => {
   await expectWakes(A);
 });
 
+it('wakes tasks while the replay of one that has expired waits for another service', async () => {
+  await start({ retention: { waitingMs: 1 } });
+  const replayed = deferred();
+  let runs = 0;
+  await launch(A, async (task) => {
+    if (++runs === 2) await (replayed.resolve(), hold());
+    await task.step('hold', () => 1, { undo: () => undefined });
+    await task.waitFor('never');
+  });
+  await replayed.promise;
+  const id = await waiting(B, (task) => task.waitFor('go', { timeoutMs: MINUTE }));
+  await app.tasks.notify(id, 'go', 'woke');
+  await eventually(async () => expect(said((await app.record(id)).task)).toBe('woke'), 10_000);
+});
+
 describe('the last tenth of limits.runningTasks', () => {
   beforeEach(() => start({ limits: { runningTasks: 20 } }));
   const refusal = (text: string) => ({ status: 503, message: expect.stringContaining(text) });

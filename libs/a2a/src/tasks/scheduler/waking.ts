@@ -26,6 +26,8 @@ const POLLS_PER_PEER = 100;
 const AGAIN_MS = 500;
 /** How often its alarm is set while other writes keep moving its version on. */
 const AGAIN_TRIES = 10;
+/** How long the cancel of an expired task may hold up other alarms. */
+const EXPIRY_MS = 500;
 
 export const EXPIRED = 'Nobody answered within retention.waitingMs, so the task was canceled.';
 
@@ -179,8 +181,14 @@ export class Waking {
       if (await this.asRemoteWait(head, () => this.poll(fold, children))) return this.resume(fold, isAsking);
     }
     // Neither is awaited here, so that this fold is let go of while they wait their turn.
-    if (isExpired()) return engine.cancel(head, { text: EXPIRED, ifUnchanged: true });
+    if (isExpired()) return this.asRemoteWait(head, () => this.expire(head, onRemote));
     return log.alarms.setAlarm(head, alarms.timeFor(fold, hasOwnChild));
+  }
+
+  /** A cancel may replay the handler, or ask a child's agent. Most do neither, and the next page waits for those. */
+  private expire(head: TaskHead, onRemote: () => void): Promise<unknown> {
+    const timer = setTimeout(onRemote, EXPIRY_MS);
+    return this.engine.cancel(head, { text: EXPIRED, ifUnchanged: true }).finally(() => clearTimeout(timer));
   }
 
   private async asRemoteWait<T>(owner: Owner, work: () => Promise<T>): Promise<T> {
