@@ -10,6 +10,7 @@ import {
   type CanActivate,
 } from '@nestjs/common';
 import { REQUEST } from '@nestjs/core';
+import { ApiHeader } from '@nestjs/swagger';
 import {
   AgentSkill,
   CurrentTask,
@@ -187,6 +188,32 @@ describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
     expect(await afterSleep(skillId, options)).toBe(where),
   );
 });
+
+it.each(ADAPTERS)(
+  "gives a later run the caller's own header, which the guards saw, and not the input's, on %s",
+  async (adapter) => {
+    @Controller()
+    class Books {
+      @Get('books')
+      @ApiHeader({ name: 'X-Tenant', required: true })
+      @RouteSkill({ description })
+      async books(@Headers('x-tenant') tenant: string, @CurrentTask() task: TaskContext) {
+        await task.ask('May they?', { answeredBy: 'app' });
+        return { tenant };
+      }
+    }
+    const app = await startApp({ adapter, controllers: [Books] });
+    const { id } = await app.send([{ data: { 'X-Tenant': 'other' } }], {
+      headers: { 'x-tenant': 'own' },
+      configuration: { returnImmediately: true },
+    });
+    await app.tasks.wait(id);
+    await app.tasks.answer(id, 'yes');
+    const { task } = await app.tasks.wait(id);
+    await app.close();
+    expect(firstDataPart(task.artifacts![0]!.parts)).toEqual({ tenant: 'own' });
+  },
+);
 
 describe('a task that the app started', () => {
   async function start(skillId: string, caller: Caller, options: Partial<A2aOptions> = {}) {

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { configure } from 'safe-stable-stringify';
 import type { IncomingFile } from '../../content/incoming-file.js';
 import type { MemoryRequest } from '../../platform/outbound/in-memory.js';
@@ -62,17 +63,21 @@ function isAt({ prototype, method }: Target, { route }: Arrival): boolean {
 
 const stringify = configure({ deterministic: false });
 
-/** The `params`, `query` and `body` of a route's request, if its middleware or guards have changed them. */
+/** The input as a route's request has it, if its middleware or guards, or the caller's own headers, have changed it. */
 export function changedInput(
   { arrival, formed, json }: RouteVisit,
   route: SkillRoute,
 ): JsonObject | undefined {
   if (route.needsRequest) return undefined;
   const { params, query, body } = arrival.request as Record<string, unknown>;
+  const given = (arrival.request as IncomingMessage).headers;
+  const own = Object.fromEntries(Object.keys(formed.headers).map((name) => [name, given[name]]));
+  const headers = stringify(own) === stringify(formed.headers) ? undefined : own;
   const isSame =
+    !headers &&
     stringify(body) === json &&
     stringify([params, query]) === stringify([formed.params, route.input.queryOf(formed)]);
   if (isSame) return undefined;
   const exact = (_: string, value: unknown): unknown => (typeof value === 'bigint' ? String(value) : value);
-  return JSON.parse(stringify({ params, query, body }, exact) as string) as JsonObject;
+  return JSON.parse(stringify({ params, query, body, headers }, exact) as string) as JsonObject;
 }
