@@ -71,6 +71,12 @@ describe.each(ADAPTERS)("a guard that reads the request's body, on %s", (adapter
     },
   );
 
+  it.each(['pay', 'open'])('judges the input of "%s" in a copy of the body too', async (skillId) => {
+    judge = (body) => !(Number({ ...body }.cents) > 100);
+    expect(await statusOf(skillId, { data: { cents: 9000 } })).toBe(403);
+    expect([await statusOf(skillId, { data: { cents: 5 } }), paid]).toEqual([200, [5]]);
+  });
+
   it("gets the envelope's own fields, unless the input declares one of that name", async () => {
     const seen: unknown[] = [];
     judge = ({ id, method }) => seen.push([id, method]) > 0;

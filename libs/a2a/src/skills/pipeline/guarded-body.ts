@@ -23,10 +23,15 @@ export function withInputOnBody<T>(
     typeof key === 'string' && isField(key, schema, call);
   const holderOf = (key: string | symbol): object => (isInput(key) ? Object(call.data) : body);
   const copies: Record<string, unknown> = Object.create(null);
-  const view = new Proxy(body, {
+  const view: JsonObject = new Proxy(body, {
     get: (_, key) =>
       isInput(key) ? (copies[key] ??= frozenCopy(objectOf(call.data)[key])) : Reflect.get(body, key),
     has: (_, key) => Reflect.has(holderOf(key), key),
+    ownKeys: () => [...new Set([...Reflect.ownKeys(body), ...Object.keys(objectOf(call.data))])],
+    getOwnPropertyDescriptor(_, key): PropertyDescriptor | undefined {
+      const own = Reflect.getOwnPropertyDescriptor(isInput(key) ? objectOf(call.data) : body, key);
+      return own && { ...own, value: view[key as string], configurable: true };
+    },
     set: (_, key, value) => (isInput(key) ? refuse(key, call) : Reflect.set(body, key, value)),
     deleteProperty: (_, key) => (isInput(key) ? refuse(key, call) : Reflect.deleteProperty(body, key)),
   });
