@@ -1,14 +1,20 @@
-import type { NestInterceptor } from '@nestjs/common';
+import { StreamableFile, type NestInterceptor } from '@nestjs/common';
 import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
-import { SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
+import { SerializerWatch, serializesWith, StandInReply, type Visit } from '../nest/index.js';
 import { InputOnBody } from '../pipeline/index.js';
 import type { SkillRoute } from '../route/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { trapContext } from './restored-request.js';
-import { beginResponse, isByteStream, resultOfResponse, resultOfValue } from './route-response.js';
+import {
+  beginResponse,
+  isByteStream,
+  readResponse,
+  resultOfResponse,
+  resultOfValue,
+} from './route-response.js';
 import { asFile, asStream, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
@@ -26,6 +32,7 @@ export class Invocation {
   private readonly requests = new Requests();
   /** The handler's latest value, before any interceptor. */
   private own: unknown;
+  private written: Promise<unknown> | undefined;
   private readonly reply: StandInReply;
   private readonly serializer = new SerializerWatch();
   private readonly args: unknown[];
@@ -62,6 +69,9 @@ export class Invocation {
   private async intercept(): Promise<void> {
     const { pipeline, admission, definition, run } = this.setup;
     const { route } = definition;
+    const visit = admission.onRoute?.visit;
+    // A handler may wait until what it writes has been read, as with `await pipeline(file, response)`.
+    if (route) visit?.unasked.then(() => this.readWritten(visit, route)).catch(() => undefined);
     const outcome = await pipeline.settings.nest.intercept(
       this.interceptors,
       admission.enhanced,
@@ -70,11 +80,7 @@ export class Invocation {
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
     await assertMayEnd(run);
-    this.hidesDoubt = this.requests.endsInDoubt;
-    if (!this.streamed) {
-      const sent = route && run.isOpen ? await this.sentBy(route, last) : last;
-      this.publish(sent, this.hidesDoubt ? CHUNK : WHOLE);
-    }
+    this.publishResult(route && run.isOpen && !this.streamed ? await this.sentBy(route, last) : last);
     if (!this.hidesDoubt || !run.isOpen) return;
     // It follows the result in its artifact, since many callers read nothing else of a task that has completed.
     run.output.push({ render: () => [{ text: DOUBT_WORDS.hidden, metadata: { mayBeDone: true } }] }, CHUNK);
@@ -86,9 +92,21 @@ export class Invocation {
     const { admission, definition } = this.setup;
     const { reply } = this;
     const visit = admission.onRoute?.visit;
-    return visit
-      ? resultOfResponse(value, visit, reply, route, definition.output.kinds.data !== undefined)
-      : resultOfValue(reply.headersSent ? reply.body : value, reply, route);
+    if (!visit) return resultOfValue(reply.headersSent ? reply.body : value, reply, route);
+    if (route.writesResponse || visit.isAnswered) return this.readWritten(visit, route);
+    return resultOfResponse(value, visit, reply, route, definition.output.kinds.data !== undefined);
+  }
+
+  /** What the app writes by itself. A file is published at once, since only that reads it. */
+  private readWritten(visit: Visit, route: SkillRoute): Promise<unknown> {
+    return (this.written ??= visit.response
+      .then((response) => readResponse(response, route))
+      .then((sent) => (sent instanceof StreamableFile ? this.publishResult(sent) : sent)));
+  }
+
+  private publishResult(value: unknown): void {
+    this.hidesDoubt = this.requests.endsInDoubt;
+    this.publish(value, this.hidesDoubt ? CHUNK : WHOLE);
   }
 
   /** With no step to tell how far the handler got: whether it may have had its effect, though the call has thrown. */

@@ -28,21 +28,30 @@ export async function resultOfResponse(
   route: SkillRoute,
   keepsValue: boolean,
 ): Promise<unknown> {
-  const isOwn = route.writesResponse || visit.isAnswered;
   // An adapter would end a file's response in good order even if its stream failed.
-  if (!isOwn && (isBytes(value) || isContent(value))) return resultOfValue(value, reply, route);
-  const response = await (isOwn ? visit.response : visit.answer(() => visit.adapter.reply(reply, value)));
+  if (isBytes(value) || isContent(value)) return resultOfValue(value, reply, route);
+  const response = await visit.answer(() => visit.adapter.reply(reply, value));
+  return readResponse(response, route, value, keepsValue);
+}
+
+/** What a response holds. `value` is what it was made from, unless the app wrote it by itself. */
+export async function readResponse(
+  response: MemoryResponse,
+  route: SkillRoute,
+  value?: unknown,
+  keepsValue = false,
+): Promise<unknown> {
   const { status, headers, body } = response;
   if (status >= 300) throw await exceptionOf(response);
   const type = headers['content-type'];
   // Express sends a number or a boolean as if it were text.
-  const isJson = isJsonMediaType(type) || (!isOwn && ['number', 'boolean'].includes(typeof value));
+  const isJson = isJsonMediaType(type) || ['number', 'boolean'].includes(typeof value);
   if (isFile(response, isJson))
     return new StreamableFile(body, { type, disposition: headers['content-disposition'] });
   const text = await bodyText(body);
   if (hasNoBody(status, route)) return undefined;
   if (text === '') return value === null || value === '' ? value : undefined;
-  if (keepsValue && !isOwn && text === JSON.stringify(value)) return value;
+  if (keepsValue && text === JSON.stringify(value)) return value;
   // Fastify sends a string as it is, whatever the route's type.
   return isJson ? parsedIfJson(text) : text;
 }

@@ -190,6 +190,7 @@ export class Skill implements Runnable {
         resultInStatus: this.agent.resultInStatus ?? false,
       };
     } catch (thrown) {
+      visit?.cutOff();
       if (!run.isOpen || run.kind === 'dry-run') return undefined;
       restoreClass(
         thrown,

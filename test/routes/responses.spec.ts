@@ -1,0 +1,48 @@
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { Controller, Get, Param, Res } from '@nestjs/common';
+import { RouteSkill } from 'nest-a2a';
+import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
+
+const described = { description: 'For tests.' };
+const BLOCK = Buffer.alloc(100_000, 'a');
+
+@Controller()
+class Exports {
+  @Get('piped/:type')
+  @RouteSkill(described)
+  async piped(@Param('type') type: string, @Res() reply: any) {
+    const response = (reply.raw ?? reply).setHeader('content-type', type);
+    await pipeline(Readable.from([BLOCK]), response, { end: false });
+    await pipeline(Readable.from([BLOCK]), response);
+  }
+
+  @Get('halfway')
+  @RouteSkill(described)
+  async halfway(@Res() reply: any) {
+    const response = (reply.raw ?? reply).setHeader('content-type', 'image/png');
+    await new Promise((written) => response.write(BLOCK, written));
+    throw new Error('The rest is lost.');
+  }
+}
+
+describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
+  let app: TestApp;
+  beforeAll(async () => (app = await startApp({ adapter, controllers: [Exports] })));
+  afterAll(() => app.close());
+
+  async function outcomeOf(skillId: string, data = {}) {
+    const { status, artifacts } = await app.send([{ data }], { skillId });
+    return [status.state, ...(artifacts?.flatMap(({ parts }) => parts) ?? [])];
+  }
+
+  it.each([
+    ['text/csv', { text: `${BLOCK}${BLOCK}` }],
+    ['image/png', { raw: btoa(`${BLOCK}${BLOCK}`) }],
+  ])('is read while its handler waits for %s to be sent', async (type, part) =>
+    expect(await outcomeOf('piped', { type })).toMatchObject(['TASK_STATE_COMPLETED', part]),
+  );
+
+  it('fails the task where its handler throws halfway through a file', async () =>
+    expect(await outcomeOf('halfway')).toEqual(['TASK_STATE_FAILED']));
+});
