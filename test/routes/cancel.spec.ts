@@ -4,12 +4,13 @@ import {
   HttpException,
   Param,
   Post,
+  Res,
   UseInterceptors,
   type CallHandler,
 } from '@nestjs/common';
 import { AgentSkill, AnyJson, CurrentTask, DataPart, RouteSkill, type TaskContext } from 'nest-a2a';
 import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client';
-import { timeout } from 'rxjs';
+import { defer, timeout } from 'rxjs';
 import { startApp, type TestApp } from '../support/app.js';
 import { loopbackServer, type LoopbackServer } from '../support/loopback-server.js';
 import { gate } from '../support/skill-app.js';
@@ -64,6 +65,18 @@ class Payments {
   @RouteSkill({ description })
   quietRoute(@Param('answer') answer: string) {
     return transfer(answer).catch(() => ({ ok: false }));
+  }
+
+  @Post('observed-transfers/:answer')
+  @RouteSkill({ description })
+  observedRoute(@Param('answer') answer: string) {
+    return defer(() => this.quietRoute(answer));
+  }
+
+  @Post('written-transfers/:answer')
+  @RouteSkill({ description })
+  writtenRoute(@Param('answer') answer: string, @Res() response: any) {
+    void this.quietRoute(answer).then((result) => response.send(result));
   }
 
   @AgentSkill({ description })
@@ -163,16 +176,17 @@ it.each([
 });
 
 it.each([
-  ['late', true],
-  ['502', true],
-  ['402', undefined],
-  ['200', undefined],
+  ['quiet-route', 'late', true],
+  ['quiet-route', '502', true],
+  ['quiet-route', '402', undefined],
+  ['quiet-route', '200', undefined],
+  ['observed-route', '502', true],
+  ['observed-route', '402', undefined],
+  ['written-route', '502', true],
 ])(
-  'warns of a route that answers as if nothing was paid after the bank is %s: %s',
-  async (answer, mayBeDone) => {
-    const { status, artifacts } = await app.send([{ data: { answer } }], {
-      metadata: { skillId: 'quiet-route' },
-    });
+  'warns of a %s that answers as if nothing was paid after the bank is %s: %s',
+  async (skillId, answer, mayBeDone) => {
+    const { status, artifacts } = await app.send([{ data: { answer } }], { metadata: { skillId } });
     expect([status.state, status.message?.metadata?.mayBeDone]).toEqual(['TASK_STATE_COMPLETED', mayBeDone]);
     expect(artifacts).toHaveLength(1);
     const [result, ...rest] = artifacts![0]!.parts;

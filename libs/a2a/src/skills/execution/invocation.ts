@@ -1,5 +1,5 @@
 import { StreamableFile, type NestInterceptor } from '@nestjs/common';
-import { EMPTY, isObservable, tap, type Observable } from 'rxjs';
+import { EMPTY, isObservable, Observable, tap } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
@@ -162,6 +162,12 @@ export class Invocation {
     else draft.discard?.();
   }
 
+  /** An Observable, such as `HttpService` gives, makes its requests only once it is subscribed to. */
+  private watched(values: Observable<unknown>): Observable<unknown> {
+    if (!this.setup.isAtomic) return values;
+    return new Observable((subscriber) => this.requests.watch(() => values.subscribe(subscriber)));
+  }
+
   private async call(): Promise<unknown> {
     const { run, admission, definition, pipeline, isLive } = this.setup;
     const { instance, handler } = admission.enhanced;
@@ -184,7 +190,7 @@ export class Invocation {
       const file = route ? undefined : asFile(result);
       if (file) return (this.own = file);
       const stream = isOneValue ? undefined : asStream(result, run);
-      if (!stream) return (this.own = result);
+      if (!stream) return (this.own = isObservable(result) ? this.watched(result) : result);
       this.streamed = true;
       run.mayResubscribe = isObservable(result);
       return stream.pipe(tap((value) => (this.own = value)));
