@@ -1,7 +1,8 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { Controller, Get, Param, Res } from '@nestjs/common';
+import { Controller, Get, Param, Res, UseInterceptors } from '@nestjs/common';
 import { RouteSkill } from 'nest-a2a';
+import { EMPTY } from 'rxjs';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
 
 const described = { description: 'For tests.' };
@@ -24,6 +25,26 @@ class Exports {
     await new Promise((written) => response.write(BLOCK, written));
     throw new Error('The rest is lost.');
   }
+
+  @Get('empty')
+  @RouteSkill(described)
+  empty() {
+    return EMPTY;
+  }
+
+  @Get('dropped')
+  @UseInterceptors({ intercept: () => EMPTY })
+  @RouteSkill(described)
+  dropped() {
+    return { isDone: true };
+  }
+
+  @Get('missing')
+  @RouteSkill(described)
+  async *missing(@Res({ passthrough: true }) reply: any) {
+    reply.status(404);
+    yield 'No such export.';
+  }
 }
 
 describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
@@ -45,4 +66,8 @@ describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
 
   it('fails the task where its handler throws halfway through a file', async () =>
     expect(await outcomeOf('halfway')).toEqual(['TASK_STATE_FAILED']));
+
+  it.each(['empty', 'dropped', 'missing'])('is a failure for "%s", as over REST', async (skillId) =>
+    expect((await outcomeOf(skillId))[0]).toBe('TASK_STATE_FAILED'),
+  );
 });

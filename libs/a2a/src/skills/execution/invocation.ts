@@ -1,5 +1,5 @@
 import { StreamableFile, type NestInterceptor } from '@nestjs/common';
-import { EMPTY, isObservable, Observable, tap } from 'rxjs';
+import { EMPTY, EmptyError, isObservable, Observable, tap } from 'rxjs';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
@@ -9,6 +9,7 @@ import type { SkillRoute } from '../route/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { trapContext } from './restored-request.js';
 import {
+  assertSuccess,
   beginResponse,
   isByteStream,
   readResponse,
@@ -80,6 +81,7 @@ export class Invocation {
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
     await assertMayEnd(run);
+    if (route && this.streamed) assertSuccess(this.reply);
     this.publishResult(route && run.isOpen && !this.streamed ? await this.sentBy(route, last) : last);
     if (!this.hidesDoubt || !run.isOpen) return;
     // It follows the result in its artifact, since many callers read nothing else of a task that has completed.
@@ -125,14 +127,17 @@ export class Invocation {
 
   /** Publishes a stream's values as they come. Of any other Observable, as on a route, only the last counts. */
   private drain(values: Observable<unknown>): Promise<unknown> {
-    const { run } = this.setup;
+    const { run, definition, admission } = this.setup;
+    // Nest answers with an error where a route's Observable gives no value.
+    const needsValue = (): boolean =>
+      definition.route !== undefined && run.isOpen && !this.streamed && !admission.onRoute?.visit.isAnswered;
     let stopListening: () => void;
     return new Promise((resolve, reject) => {
-      let last: unknown;
+      let last: { value: unknown } | undefined;
       const subscription = values.subscribe({
-        next: (value) => (this.streamed ? this.publishChunk(value) : void (last = value)),
+        next: (value) => (this.streamed ? this.publishChunk(value) : void (last = { value })),
         error: reject,
-        complete: () => resolve(last),
+        complete: () => (!last && needsValue() ? reject(new EmptyError()) : resolve(last?.value)),
       });
       // A question is left a turn to travel up through the interceptors, which then see the stream complete.
       const letGo = (): void => {

@@ -58,7 +58,7 @@ export async function readResponse(
 
 /** What a route would send, where there is no response to read. */
 export function resultOfValue(value: unknown, reply: Reply, route: SkillRoute): unknown {
-  if (reply.statusCode >= 300) throw new HttpException((value ?? '') as object, reply.statusCode);
+  assertSuccess(reply, value);
   if (hasNoBody(reply.statusCode, route)) return undefined;
   const type = reply.getHeader('content-type') as string | undefined;
   const disposition = reply.getHeader('content-disposition') as string | undefined;
@@ -67,6 +67,10 @@ export function resultOfValue(value: unknown, reply: Reply, route: SkillRoute): 
   if (typeof value === 'string' && disposition)
     return new StreamableFile(Buffer.from(value), { type, disposition });
   return isBytes(value) ? new StreamableFile(value as Readable, { type, disposition }) : value;
+}
+
+export function assertSuccess({ statusCode }: Reply, body?: unknown): void {
+  if (statusCode >= 300) throw new HttpException((body ?? '') as object, statusCode);
 }
 
 export function isByteStream(value: unknown): value is Readable {
