@@ -1,12 +1,28 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { Controller, Get, Param, Res, UseInterceptors } from '@nestjs/common';
-import { RouteSkill } from 'nest-a2a';
+import {
+  Catch,
+  Controller,
+  Get,
+  Param,
+  Res,
+  UseFilters,
+  UseInterceptors,
+  type ArgumentsHost,
+} from '@nestjs/common';
+import { firstDataPart, RouteSkill } from 'nest-a2a';
 import { EMPTY } from 'rxjs';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
 
 const described = { description: 'For tests.' };
 const BLOCK = Buffer.alloc(100_000, 'a');
+
+@Catch()
+class Conflicts {
+  catch(_: unknown, host: ArgumentsHost) {
+    host.switchToHttp().getResponse().status(409).send({ message: 'Filtered.' });
+  }
+}
 
 @Controller()
 class Exports {
@@ -45,6 +61,13 @@ class Exports {
     reply.status(404);
     yield 'No such export.';
   }
+
+  @Get('total')
+  @UseFilters(new Conflicts())
+  @RouteSkill(described)
+  total() {
+    return { cents: 1n };
+  }
 }
 
 describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
@@ -70,4 +93,10 @@ describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
   it.each(['empty', 'dropped', 'missing'])('is a failure for "%s", as over REST', async (skillId) =>
     expect((await outcomeOf(skillId))[0]).toBe('TASK_STATE_FAILED'),
   );
+
+  it("is the filter's where JSON cannot hold the result, as far as it is over REST", async () => {
+    const { status } = await app.send('Please.', { skillId: 'total' });
+    const rest = await fetch(`${app.origin}/total`);
+    expect(firstDataPart(status.message!.parts)).toEqual(rest.status < 500 ? await rest.json() : undefined);
+  });
 });

@@ -81,12 +81,19 @@ export class Visit {
   }
 
   /** The response that `send` leads to, unless the app has begun one of its own. */
-  answer(send: (reply: object) => unknown): Promise<MemoryResponse> {
+  async answer(send: (reply: object) => unknown): Promise<MemoryResponse> {
     const { arrival, isAnswered } = this;
     this.isAnswering = true;
     if (!arrival || isAnswered) return this.response;
-    const sent: unknown = arrival.scope.runInAsyncScope(send, undefined, arrival.reply);
-    return sent instanceof Promise ? sent.then(() => this.response) : this.response;
+    try {
+      const sent: unknown = arrival.scope.runInAsyncScope(send, undefined, arrival.reply);
+      if (sent instanceof Promise) await sent;
+    } catch (error) {
+      // Express throws for a value that JSON cannot hold, and the filters have yet to answer.
+      this.isAnswering = false;
+      throw error;
+    }
+    return this.response;
   }
 
   /** What the route's exception filters make of this error. */
