@@ -1,21 +1,35 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   Catch,
   Controller,
   Get,
   Param,
   Res,
+  StreamableFile,
   UseFilters,
   UseInterceptors,
   type ArgumentsHost,
+  type CallHandler,
 } from '@nestjs/common';
-import { firstDataPart, RouteSkill } from 'nest-a2a';
-import { EMPTY } from 'rxjs';
+import { AgentSkill, content, firstDataPart, RouteSkill } from 'nest-a2a';
+import { EMPTY, mergeMap } from 'rxjs';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
+import { gate } from '../support/skill-app.js';
 
 const described = { description: 'For tests.' };
 const BLOCK = Buffer.alloc(100_000, 'a');
+
+let closed = gate();
+
+const auditing = {
+  intercept: (_: unknown, next: CallHandler) => next.handle().pipe(mergeMap((value) => nextTurn(value))),
+};
+const refusing = {
+  intercept: (_: unknown, next: CallHandler) =>
+    next.handle().pipe(mergeMap(() => Promise.reject(new Error('No audit.')))),
+};
 
 @Catch()
 class Conflicts {
@@ -68,6 +82,26 @@ class Exports {
   total() {
     return { cents: 1n };
   }
+
+  @Get('gone')
+  @UseInterceptors(auditing)
+  @RouteSkill(described)
+  gone() {
+    return new Readable().destroy(new Error('The file is gone.'));
+  }
+
+  @UseInterceptors(auditing)
+  @AgentSkill(described)
+  goneContent() {
+    return content({ files: [{ name: 'a.csv', stream: this.gone() }] });
+  }
+
+  @Get('unsent')
+  @UseInterceptors(refusing)
+  @RouteSkill(described)
+  unsent() {
+    return new StreamableFile(new Readable({ read() {} }).on('close', () => closed.open()));
+  }
 }
 
 describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
@@ -98,5 +132,16 @@ describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
     const { status } = await app.send('Please.', { skillId: 'total' });
     const rest = await fetch(`${app.origin}/total`);
     expect(firstDataPart(status.message!.parts)).toEqual(rest.status < 500 ? await rest.json() : undefined);
+  });
+
+  it.each(['gone', 'gone-content'])(
+    'outlives a stream that fails while an interceptor has it: %s',
+    async (skillId) => expect(await outcomeOf(skillId)).toEqual(['TASK_STATE_FAILED']),
+  );
+
+  it('closes a file that an interceptor keeps from being sent', async () => {
+    closed = gate();
+    expect(await outcomeOf('unsent')).toEqual(['TASK_STATE_FAILED']);
+    await closed;
   });
 });

@@ -1,5 +1,6 @@
 import { StreamableFile, type NestInterceptor } from '@nestjs/common';
 import { EMPTY, EmptyError, isObservable, Observable, tap } from 'rxjs';
+import { discardContent, holdErrors } from '../../content/to-parts.js';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
@@ -16,7 +17,7 @@ import {
   resultOfResponse,
   resultOfValue,
 } from './route-response.js';
-import { asFile, asStream, isEndOfRun } from './values.js';
+import { asFile, asStream, filesOfValue, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
 const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
@@ -167,6 +168,14 @@ export class Invocation {
     else draft.discard?.();
   }
 
+  /** Notes the handler's value. Its files may fail while an interceptor has them, and are left open if that throws. */
+  private hold(value: unknown): unknown {
+    const files = filesOfValue(value);
+    if (files) holdErrors(files);
+    if (files && !this.streamed) void this.setup.run.done.then(() => discardContent(files));
+    return (this.own = value);
+  }
+
   /** An Observable, such as `HttpService` gives, makes its requests only once it is subscribed to. */
   private watched(values: Observable<unknown>): Observable<unknown> {
     if (!this.setup.isAtomic) return values;
@@ -193,12 +202,12 @@ export class Invocation {
       // Of an Observable a route sends only the last value, unless it sends events.
       const isOneValue = route && ((isObservable(result) && !route.isEventStream) || isByteStream(result));
       const file = route ? undefined : asFile(result);
-      if (file) return (this.own = file);
+      if (file) return this.hold(file);
       const stream = isOneValue ? undefined : asStream(result, run);
-      if (!stream) return (this.own = isObservable(result) ? this.watched(result) : result);
+      if (!stream) return this.hold(isObservable(result) ? this.watched(result) : result);
       this.streamed = true;
       run.mayResubscribe = isObservable(result);
-      return stream.pipe(tap((value) => (this.own = value)));
+      return stream.pipe(tap((value) => this.hold(value)));
     } catch (error) {
       if (!isEndOfRun(error, run)) throw error;
       // A question looks like a handler that returned nothing, since `lastValueFrom` takes no value for an error.

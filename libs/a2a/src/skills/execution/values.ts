@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { isGeneratorObject } from 'node:util/types';
 import { StreamableFile } from '@nestjs/common';
 import { catchError, EMPTY, isObservable, Observable, takeWhile, throwError } from 'rxjs';
-import { isContent } from '../../content/content.js';
+import { isContent, type ContentFields } from '../../content/content.js';
 import { RunOver } from '../../tasks/exceptions.js';
 import type { Run } from '../../tasks/workflow/index.js';
 
@@ -30,6 +30,13 @@ export function asFile(result: unknown): StreamableFile | undefined {
     return undefined;
   }
   return new StreamableFile(Readable.from(result));
+}
+
+/** The files of a handler's value, if it has any. */
+export function filesOfValue(value: unknown): ContentFields | undefined {
+  if (isContent(value)) return value.files && { files: value.files };
+  if (value instanceof StreamableFile) return { files: [value] };
+  return value instanceof Readable ? { files: [{ name: '', stream: value }] } : undefined;
 }
 
 /** Whether this is the throw behind `ask`, or anything else that comes after the run has ended. */
