@@ -5,6 +5,7 @@ import {
   Catch,
   Controller,
   Get,
+  Header,
   Param,
   Res,
   StreamableFile,
@@ -14,7 +15,7 @@ import {
   type CallHandler,
 } from '@nestjs/common';
 import { AgentSkill, content, firstDataPart, RouteSkill } from 'nest-a2a';
-import { EMPTY, mergeMap } from 'rxjs';
+import { EMPTY, map, mergeMap } from 'rxjs';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
 import { gate } from '../support/skill-app.js';
 
@@ -25,6 +26,9 @@ let closed = gate();
 
 const auditing = {
   intercept: (_: unknown, next: CallHandler) => next.handle().pipe(mergeMap((value) => nextTurn(value))),
+};
+const envelope = {
+  intercept: (_: unknown, next: CallHandler) => next.handle().pipe(map((data) => ({ data }))),
 };
 const refusing = {
   intercept: (_: unknown, next: CallHandler) =>
@@ -102,6 +106,27 @@ class Exports {
   unsent() {
     return new StreamableFile(new Readable({ read() {} }).on('close', () => closed.open()));
   }
+
+  @Get('web')
+  @Header('content-type', 'image/png')
+  @RouteSkill(described)
+  web() {
+    return new Blob(['ab', 'cd']).stream();
+  }
+
+  @Get('wrapped')
+  @Header('content-type', 'image/png')
+  @UseInterceptors(envelope)
+  @RouteSkill(described)
+  wrapped() {
+    return Readable.from(['ab', 'cd'], { objectMode: false });
+  }
+
+  @Get('relayed/:status')
+  @RouteSkill(described)
+  relayed(@Param('status') status: string) {
+    return Response.json({ status }, { status: Number(status) });
+  }
 }
 
 describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
@@ -143,5 +168,20 @@ describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
     closed = gate();
     expect(await outcomeOf('unsent')).toEqual(['TASK_STATE_FAILED']);
     await closed;
+  });
+
+  it.each(['web', 'wrapped'])('is one file for a %s stream of bytes', async (skillId) =>
+    expect(await outcomeOf(skillId)).toMatchObject([
+      'TASK_STATE_COMPLETED',
+      { raw: btoa('abcd'), mediaType: 'image/png' },
+    ]),
+  );
+
+  it('has the status and the body of a Response that its handler returns', async () => {
+    expect(await outcomeOf('relayed', { status: '402' })).toEqual(['TASK_STATE_FAILED']);
+    expect(await outcomeOf('relayed', { status: '200' })).toMatchObject([
+      'TASK_STATE_COMPLETED',
+      { data: { status: '200' } },
+    ]);
   });
 });

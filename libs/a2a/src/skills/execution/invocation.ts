@@ -14,10 +14,12 @@ import {
   beginResponse,
   isByteStream,
   readResponse,
+  responseOf,
   resultOfResponse,
   resultOfValue,
+  unwrapped,
 } from './route-response.js';
-import { asFile, asStream, filesOfValue, isEndOfRun } from './values.js';
+import { asByteStream, asStream, filesOfValue, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
 const WHOLE: Placement = { id: RESPONSE, append: false, lastChunk: true };
@@ -91,12 +93,16 @@ export class Invocation {
   }
 
   /** What the route sends for the handler's value. It may be a promise. */
-  private sentBy(route: SkillRoute, value: unknown): unknown {
+  private sentBy(route: SkillRoute, given: unknown): unknown {
     const { admission, definition } = this.setup;
     const { reply } = this;
     const visit = admission.onRoute?.visit;
+    const value = unwrapped(given, this.own);
+    if (visit && (route.writesResponse || visit.isAnswered)) return this.readWritten(visit, route);
+    // Of the adapters only Fastify sends a `Response`, such as that of `fetch`. On Express, Nest's router does.
+    if (value instanceof Response && visit?.adapter.getType() !== 'fastify')
+      return readResponse(responseOf(value), route);
     if (!visit) return resultOfValue(reply.headersSent ? reply.body : value, reply, route);
-    if (route.writesResponse || visit.isAnswered) return this.readWritten(visit, route);
     return resultOfResponse(value, visit, reply, route, definition.output.kinds.data !== undefined);
   }
 
@@ -201,8 +207,8 @@ export class Invocation {
       const result = given === this.reply ? undefined : given;
       // Of an Observable a route sends only the last value, unless it sends events.
       const isOneValue = route && ((isObservable(result) && !route.isEventStream) || isByteStream(result));
-      const file = route ? undefined : asFile(result);
-      if (file) return this.hold(file);
+      const bytes = asByteStream(result);
+      if (bytes) return this.hold(route ? bytes : new StreamableFile(bytes));
       const stream = isOneValue ? undefined : asStream(result, run);
       if (!stream) return this.hold(isObservable(result) ? this.watched(result) : result);
       this.streamed = true;

@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import { HttpException, StreamableFile } from '@nestjs/common';
 import { isContent } from '../../content/content.js';
 import { essenceOf, isJsonMediaType, OCTET_STREAM } from '../../content/media-type.js';
+import { isPlain } from '../../contracts/index.js';
 import type { MemoryResponse } from '../../platform/outbound/in-memory.js';
 import type { StandInReply, Visit } from '../nest/index.js';
 import { bodyText, exceptionOf } from '../pipeline/index.js';
@@ -67,6 +68,20 @@ export function resultOfValue(value: unknown, reply: Reply, route: SkillRoute): 
   if (typeof value === 'string' && disposition)
     return new StreamableFile(Buffer.from(value), { type, disposition });
   return isBytes(value) ? new StreamableFile(value as Readable, { type, disposition }) : value;
+}
+
+/** A stream cannot go out inside an interceptor's envelope, so Nest sends the handler's own, if that is unread. */
+export function unwrapped(value: unknown, own: unknown): unknown {
+  const isUnread = own instanceof Response ? !own.bodyUsed : isByteStream(own) && !own.readableDidRead;
+  return isUnread && isPlain(value) && Object.values(value).includes(own) ? own : value;
+}
+
+export function responseOf({ status, headers, body }: Response): MemoryResponse {
+  return {
+    status,
+    headers: Object.fromEntries(headers),
+    body: Readable.from(body ?? [], { objectMode: false }),
+  };
 }
 
 export function assertSuccess({ statusCode }: Reply, body?: unknown): void {

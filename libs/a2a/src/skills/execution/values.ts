@@ -18,10 +18,10 @@ export function asStream(result: unknown, run: Run): Observable<unknown> | undef
   );
 }
 
-/** A stream of bytes as one file, since its chunks are cut anywhere. With an encoding, they are text. */
-export function asFile(result: unknown): StreamableFile | undefined {
+/** A stream of bytes, which is one file, since its chunks are cut anywhere. With an encoding, they are text. */
+export function asByteStream(result: unknown): Readable | undefined {
   if (result instanceof Readable)
-    return result.readableObjectMode || result.readableEncoding ? undefined : new StreamableFile(result);
+    return result.readableObjectMode || result.readableEncoding ? undefined : result;
   if (!(result instanceof ReadableStream)) return undefined;
   try {
     // Only a stream of bytes, such as the body of a `fetch`, has this kind of reader.
@@ -29,7 +29,7 @@ export function asFile(result: unknown): StreamableFile | undefined {
   } catch {
     return undefined;
   }
-  return new StreamableFile(Readable.from(result));
+  return Readable.from(result, { objectMode: false });
 }
 
 /** The files of a handler's value, if it has any. */
