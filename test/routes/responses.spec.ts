@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import * as common from '@nestjs/common';
 import {
   Catch,
   Controller,
@@ -8,6 +9,7 @@ import {
   Header,
   Param,
   Res,
+  Sse,
   StreamableFile,
   UseFilters,
   UseInterceptors,
@@ -15,11 +17,13 @@ import {
   type CallHandler,
 } from '@nestjs/common';
 import { AgentSkill, content, firstDataPart, RouteSkill } from 'nest-a2a';
-import { EMPTY, map, mergeMap } from 'rxjs';
+import { EMPTY, map, mergeMap, of } from 'rxjs';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
 import { gate } from '../support/skill-app.js';
 
 const described = { description: 'For tests.' };
+/** Nest 11 has none. */
+const { SseSignal = common.Req } = common;
 const BLOCK = Buffer.alloc(100_000, 'a');
 
 let closed = gate();
@@ -127,6 +131,13 @@ class Exports {
   relayed(@Param('status') status: string) {
     return Response.json({ status }, { status: Number(status) });
   }
+
+  @Sse('events')
+  @RouteSkill(described)
+  events(@SseSignal() signal: AbortSignal) {
+    signal.addEventListener('abort', () => closed.open());
+    return of({ data: signal.aborted });
+  }
 }
 
 describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
@@ -184,4 +195,14 @@ describe.each(ADAPTERS)('the response of a route, on %s', (adapter) => {
       { data: { status: '200' } },
     ]);
   });
+
+  if ('SseSignal' in common)
+    it('gives @SseSignal() a signal that aborts when the run is over', async () => {
+      closed = gate();
+      expect((await outcomeOf('events')).slice(0, 2)).toMatchObject([
+        'TASK_STATE_COMPLETED',
+        { data: { data: false } },
+      ]);
+      await closed;
+    });
 });

@@ -4,7 +4,7 @@ import { discardContent, holdErrors } from '../../content/to-parts.js';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
-import { SerializerWatch, serializesWith, StandInReply, type Visit } from '../nest/index.js';
+import { giveSseSignal, SerializerWatch, serializesWith, StandInReply, type Visit } from '../nest/index.js';
 import { InputOnBody } from '../pipeline/index.js';
 import type { SkillRoute } from '../route/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
@@ -52,6 +52,7 @@ export class Invocation {
     this.reply = onRoute ? (reply as StandInReply) : new StandInReply(reply);
     if (route) beginResponse(this.reply, route);
     else if (schema) this.body = new InputOnBody(request, schema, { skillId: id, data: setup.json });
+    if (route?.isEventStream) giveSseSignal(request, setup.run.signal);
     this.args = [request, this.reply, call];
     const all = [...global.filter((one) => !skipInterceptors.some((type) => one instanceof type)), ...own];
     // The contract runs the same schema, whose conversions must not apply twice.

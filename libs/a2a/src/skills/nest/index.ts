@@ -17,5 +17,5 @@ export {
 export { NestInternals, type ClsService } from './nest-internals.js';
 export { markRejectedByPipes, readPipes, validationErrors, type PipeFacts } from './pipes.js';
 export { SerializerWatch, serializesWith, type Serialized } from './serializer-watch.js';
-export { StandInReply } from './stand-ins.js';
+export { giveSseSignal, StandInReply } from './stand-ins.js';
 export { uploadFieldsOf } from './uploads.js';

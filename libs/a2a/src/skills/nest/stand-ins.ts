@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import * as common from '@nestjs/common';
 import { HttpException } from '@nestjs/common';
 import contentDisposition from 'content-disposition';
 
@@ -126,6 +127,14 @@ export class StandInReply extends EventEmitter {
     if (real && !real.headersSent && !real.sent) real[method]?.(...args);
     return this;
   }
+}
+
+/** Nest 11 has no `@SseSignal()`. */
+const SSE_CONTROLLER = Reflect.get(common, 'SSE_ABORT_CONTROLLER') as symbol | undefined;
+
+/** Has `@SseSignal()` give this signal, where Nest's router would give one of its own. */
+export function giveSseSignal(request: object, signal: AbortSignal): void {
+  if (SSE_CONTROLLER) Reflect.set(request, SSE_CONTROLLER, { signal });
 }
 
 function isAboutBody(header: string): boolean {
