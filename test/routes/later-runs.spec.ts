@@ -21,6 +21,7 @@ import {
   type Caller,
 } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
+import pino from 'pino';
 import { ADAPTERS, caller, startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 
@@ -127,6 +128,36 @@ class ScopedRows {
   }
 }
 
+const loading = {
+  intercept: (context: any, next: any) => (
+    (context.switchToHttp().getRequest().user = { id: '7', name: 'Ana' }),
+    next.handle()
+  ),
+};
+
+@Controller()
+class Profiles {
+  constructor(@Inject(REQUEST) private readonly request: any) {}
+
+  @AgentSkill({ description })
+  async me(@User() user: any, @CurrentTask() task: TaskContext) {
+    pino({}, { write() {} }).info(user);
+    await query(task, () => user.id);
+    return user;
+  }
+
+  @AgentSkill({ description })
+  @UseInterceptors(loading)
+  loaded(@CurrentTask() task: TaskContext) {
+    return query(task, () => this.request.user.name);
+  }
+
+  @AgentSkill({ description })
+  raw(@CurrentTask() task: TaskContext) {
+    return query(task, () => this.request.raw.user.tenant);
+  }
+}
+
 const partOfUser = () => ({ id: '7', org: { id: 1, plan: {} }, roles: [{ name: 'clerk' }] });
 
 describe.each(ADAPTERS)('a run with no request, on %s', (adapter) => {
@@ -218,7 +249,7 @@ it.each(ADAPTERS)(
 describe('a task that the app started', () => {
   async function start(skillId: string, caller: Caller, options: Partial<A2aOptions> = {}) {
     queries.length = 0;
-    const app = await startApp({ controllers: [Rows], agent: { guards: [signIn] }, options });
+    const app = await startApp({ controllers: [Rows, Profiles], agent: { guards: [signIn] }, options });
     const { id } = (await app.tasks.start({ skillId, input: '', caller })).task;
     await eventually(async () => expect((await app.tasks.get(id))!.waitingFor).toHaveLength(1));
     await advanceTime(app.app, 60_000);
@@ -229,6 +260,7 @@ describe('a task that the app started', () => {
 
   it.each([
     ['ours', 'tenant', { id: '7' }],
+    ['raw', 'tenant', { id: '7' }],
     ['mine', 'never', { id: '7', tenant: 'acme' }],
   ])(
     'is stuck before its query when %s reads the %s that a bare caller lacks',
@@ -248,6 +280,8 @@ describe('a task that the app started', () => {
       { userId: '7' },
       { restoreRequest: ({ id }) => ({ user: { id, never: undefined } }) },
     ],
+    ['me', { id: '7' }, '7', {}],
+    ['loaded', { id: '7' }, 'Ana', {}],
     ['whole', { id: '7' }, '{"id":"7"}', {}],
   ])('goes on when %s has the user %j', async (skillId, caller, where, options) =>
     expect(await start(skillId, caller, options)).toEqual([undefined, [where]]),

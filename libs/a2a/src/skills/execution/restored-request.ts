@@ -99,7 +99,19 @@ function withBareUserTrapped(request: object, run: Run): object {
       `The run has no live request, and read request.user.${name}, which the task's caller lacks. Give A2aTasks.start the ` +
         "whole user, or have A2aModule's `restoreRequest` load it. It may set that field to undefined.",
     );
-  return Object.assign(Object.create(request) as Fields, { user: trappingAll(user, trap) });
+  const [bare, trapped] = [request as Fields, trappingAll(user, trap)];
+  const view = Object.create(request, {
+    user: {
+      // An interceptor may load the whole user after a request-scoped provider has got this view.
+      get: () => (bare.user === user ? trapped : bare.user),
+      set(other: unknown) {
+        bare.user = other;
+      },
+      enumerable: true,
+    },
+  }) as Fields;
+  if (bare.raw === request) view.raw = view;
+  return view;
 }
 
 const RETRAP = Symbol('nest-a2a:traps');

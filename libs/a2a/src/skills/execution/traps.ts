@@ -12,8 +12,8 @@ export function addTraps<T extends object>(holder: T, names: string[], trap: Tra
   return holder;
 }
 
-/** What JavaScript, loggers and database drivers read of any object, to find out what it is. */
-const PROBE = /^(then|length|to[A-Z]\w*|_bsontype|__.*|[$@].*)$/;
+/** What JavaScript, RxJS, streams, loggers and database drivers read of any object, to find out what it is. */
+const PROBE = /^(then|length|lift|pipe|method|setHeader|msg|err|to[A-Z]\w*|_bsontype|__.*|[$@].*)$/;
 
 /** The holder, with a trap for every field that it lacks. */
 export function trappingAll<T extends object>(holder: T, trap: Trap): T {
