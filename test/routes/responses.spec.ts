@@ -23,8 +23,8 @@ import { gate } from '../support/skill-app.js';
 
 const described = { description: 'For tests.' };
 /** Nest 11 has none. */
-const { SseSignal = common.Req } = common;
-const BLOCK = Buffer.alloc(100_000, 'a');
+const SseSignal = 'SseSignal' in (common as object) ? common.SseSignal : common.Req;
+const BLOCK = 'a'.repeat(100_000);
 
 let closed = gate();
 
