@@ -76,7 +76,6 @@ export class Visit {
   }
 
   arrive(request: object, reply: object, route?: Arrival['route']): void {
-    if (!this.arrival) relayDrain(rawOf(reply));
     this.onArrival((this.arrival ??= { request, reply, scope: new AsyncResource('a2a-visit'), route }));
   }
 
@@ -119,13 +118,6 @@ export class Visit {
       () => undefined,
     );
   }
-}
-
-/** Node's server does this only for its own connections, and a stream that is piped into the response waits for it. */
-function relayDrain(response: ServerResponse): void {
-  const { socket } = response;
-  socket?.on('drain', () => response.emit('drain'));
-  Object.defineProperty(response, 'writableNeedDrain', { get: () => socket?.writableNeedDrain });
 }
 
 /** The first of the app's global guards. For a visit it never says yes, since the sender goes on in Nest's place. */
