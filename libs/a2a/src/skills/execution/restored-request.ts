@@ -72,7 +72,7 @@ export function restoredRequest(
  */
 export function forHandler(request: object, run: Run): object {
   const { had } = run.fold.request;
-  if (!had?.headers) return had?.user ? request : withBareUserTrapped(request, run);
+  if (!had?.headers) return had && !had.user ? withBareUserTrapped(request, run) : request;
   const { headers: own, raw, query } = request as Record<string, Fields>;
   const headers = addTraps({ ...own }, had.headers, trapAt('the header ', run));
   const header = (name: string): unknown => headers[name.toLowerCase()];

@@ -117,7 +117,7 @@ export async function startTask(engine: Engine, task: NewTask): Promise<TaskReco
 
   const newDraft = (): Promise<Draft> => {
     const message: Message = { messageId: randomUUID(), role: 'ROLE_USER', parts, contextId };
-    const notes = { agentUrl: engine.catalog.urlOf(agentId), trace: traceHeaders() };
+    const notes = { agentUrl: engine.catalog.urlOf(agentId), trace: traceHeaders(), had: {} };
     const sender = fromApp(message, caller, notes, (_draft, commit) => commit({ messageKey }));
     return draftTask(engine, sender, { agentId, choice: { skill, by: 'rule' } });
   };

@@ -18,7 +18,7 @@ export interface RequestNotes {
   had?: RequestNames;
 }
 
-/** The names of what a live request had, and never the values. */
+/** The names of what a live request had, and never the values. It is empty for a task that the app started. */
 export interface RequestNames {
   /** The fields of `request.user`. */
   user?: string[];
@@ -87,7 +87,7 @@ export function isSameQuestion(one: Question, other: Question): boolean {
   return one.id === other.id || isDeepStrictEqual(subject(one), subject(other));
 }
 
-/** A route's `params`, `query` and `body` as its middleware and guards left them, for a run that has no request. */
+/** A route's `params`, `query`, `body` and input `headers` as its middleware and guards left them, for a run that has no request. */
 export interface GuardedEntry {
   type: 'guarded';
   /** The digest of the data that they were made from. */
