@@ -64,7 +64,7 @@ export interface RecoveryOptions extends ActionOptions {
   /** Goes ahead in spite of the risk that the refusal names. */
   force?: boolean;
   /**
-   * The steps in doubt that you have found to be done: what each would have returned, by its name on the record.
+   * The steps in doubt that you have found to be done: what each would have returned, by its own name or its whole one on the record.
    *
    * @example
    * ```ts
