@@ -165,3 +165,31 @@ it("cancels through the app's own client, where two apps have one of the same na
   await second.tasks.cancel(id);
   await eventually(async () => expect(await statesOf(mine)).toEqual(['CANCELED']));
 });
+
+it("keeps a child's result while its parent waits for an answer beside it, and no longer", async () => {
+  const app = await parentAgent({ retention: { finishedMs: 200 } });
+  const client = connectAgent({ url: app.url });
+  const [begun, go] = [gate(), gate()];
+  const isGone = (id: string) => eventually(async () => expect(await app.tasks.get(id)).toBeUndefined());
+  let child = '';
+  const { history } = await app.run(async (task) => {
+    if (!task.metadata.parentTaskId) return 'only registers the handler';
+    child = task.id;
+    begun.open();
+    await go;
+    return 'quote';
+  });
+  const asking = await app.run(async (parent) => {
+    const [reply, answer] = await Promise.all([
+      client.send(history![0]!.parts[0]!.text!, { parent }),
+      parent.step('wait', () => begun).then(() => parent.ask('Sure?')),
+    ]);
+    return `${reply.text} ${answer}`;
+  });
+  go.open();
+  await app.ended(child);
+  // Any caller can name a parent, which does not keep its task.
+  await isGone((await app.run(() => 'later', { metadata: { parentTaskId: asking.id } })).id);
+  expect(said(await app.send('yes', { taskId: asking.id }))).toBe('quote yes');
+  await isGone(child);
+});

@@ -2,9 +2,10 @@ import { Logger } from '@nestjs/common';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { Engine } from './engine.js';
+import type { TaskFold } from '../state/index.js';
 import type { SkillRef, TaskFilter, TaskHead } from '../store.js';
 import { fewAtATime } from './backlog.js';
-import { retryOf } from './retries.js';
+import { lastRetryOf, retryOf } from './retries.js';
 import { EXPIRED } from './waking.js';
 
 /** A task that is about to be deleted. */
@@ -24,6 +25,8 @@ export interface RetentionOptions {
 }
 
 const DAY = 24 * 60 * 60 * 1000;
+/** Enough of a log to come to its first message. */
+const OPENING_BYTES = 16 * 1024;
 
 export const DEFAULT_WAITING_MS = 30 * DAY;
 
@@ -61,17 +64,28 @@ export class Retention {
       for (const [keepMs, skills] of await this.bySpan(agentId))
         await this.eachBatch({ agentId, states: FINAL_STATES, skills }, keepMs, async (heads) => {
           const kept = (awaited ??= await this.childrenOfStuck());
-          // A retried task holds the keys by which a repeat of its message or its start is known.
-          const retries = await Promise.all(
-            heads.map(async ({ id, state }) => state === 'TASK_STATE_FAILED' && retryOf(engine.log, id)),
-          );
-          const due = heads.filter(({ id }, index) => !kept.has(id) && !retries[index]);
+          const needed = await Promise.all(heads.map((head) => this.isNeeded(head).catch(() => true)));
+          const due = heads.filter(({ id }, index) => !kept.has(id) && !needed[index]);
           if (due.length > 0) await this.remove(due);
         });
     }
   }
 
-  /** A stuck task does not expire, and will want the results of these once it goes on. */
+  /** Whether another task depends on this one, as a parent does until it has read its child's result. */
+  private async isNeeded({ id, state }: TaskHead): Promise<boolean> {
+    const { log } = this.engine;
+    // A retried task holds the keys by which a repeat of its message or its start is known.
+    if (state === 'TASK_STATE_FAILED' && (await retryOf(log, id))) return true;
+    const { entries } = await log.read(id, 0, OPENING_BYTES);
+    const parentId = entries.find((entry) => entry.type === 'message')?.request.metadata?.parentTaskId;
+    const parent =
+      typeof parentId === 'string' ? await log.head(await lastRetryOf(log, parentId)) : undefined;
+    const isOpen = ({ journal }: TaskFold): boolean =>
+      [...journal.children.values()].some(({ taskId }) => taskId === id);
+    return Boolean(parent && (await log.view(parent, isOpen)));
+  }
+
+  /** A stuck task does not expire, and will want the results of these once it goes on. Not every child names its parent. */
   private async childrenOfStuck(): Promise<Set<string>> {
     const ids = new Set<string>();
     for await (const heads of this.engine.tasks({ attention: ['stuck'] }))
