@@ -5,6 +5,7 @@ import {
   TextPart,
   type A2aOptions,
   type TaskContext,
+  type TaskFilter,
   type TaskStore,
 } from 'nest-a2a';
 import { advanceTime } from 'nest-a2a/testing';
@@ -13,7 +14,7 @@ import { Runtime } from '../../libs/a2a/src/runtime.js';
 import type { Cluster } from '../../libs/a2a/src/tasks/cluster.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
-import { DAY, said } from '../support/handler-app.js';
+import { DAY, HOUR, MINUTE, said } from '../support/handler-app.js';
 import { expireLease, sharedStore } from '../support/shared-store.js';
 
 let store: TaskStore;
@@ -179,6 +180,37 @@ it("keeps the tasks of a retired version for their skill's keepMs, and those of 
     expect(await store.heads(ids.slice(1))).toEqual([]);
   });
   expect(await store.heads(ids)).toMatchObject([{ id: ids[0] }]);
+});
+
+it("looks for one skill's old tasks without reading all of the others' at once, or at each sweep", async () => {
+  const { engine } = (await deploy(1, { skill: { keepMs: HOUR } })).app.get(Runtime);
+  const state = 'TASK_STATE_COMPLETED';
+  const add = (taskId: string, id: string, ageMs: number) => {
+    const head = { state, updatedAt: Date.now() - ageMs, skill: { id, version: 1 } } as const;
+    return store.append([{ taskId, after: 0, entries: ['{}'], create: { agentId, contextId: 'c' }, head }]);
+  };
+  const [agentId, index, read] = ['test-agent', { ...engine.log.index }, [] as number[]];
+  // A store reads all that an index gives, whatever its skill.
+  const note = async (filter: TaskFilter) =>
+    read.push((await index.list({ ...filter, skills: undefined }, { limit: 100 })).length);
+  engine.log.index.count = async (filter) => (await note(filter), index.count(filter));
+  engine.log.index.list = async (filter, page) => (
+    filter.skills && (await note(filter)),
+    index.list(filter, page)
+  );
+  for (let hours = 2; hours < 42; hours += 2) await add(`other ${hours}`, 'other', hours * HOUR);
+  await add('old', 'book', 3 * DAY);
+  const retention = new Retention(engine);
+  await retention.sweep();
+  expect([await store.heads(['old']), Math.max(...read.splice(0))]).toEqual([[], 1]);
+
+  await add('stored late', 'book', HOUR + 100);
+  await add('passed over', 'book', HOUR + 10 * MINUTE);
+  await retention.sweep();
+  expect([await store.heads(['stored late']), read]).toEqual([[], [1, 1]]);
+  const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + HOUR);
+  await retention.sweep().finally(() => clock.mockRestore());
+  expect(await store.count({})).toEqual([{ skill: { id: 'other', version: 1 }, count: 20 }]);
 });
 
 describe('an entry from a later version', () => {

@@ -1,9 +1,11 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { logError } from '../../platform/telemetry/log-error.js';
 import { FINAL_STATES, WAITING_STATES } from '../../wire/states.js';
 import type { Engine } from './engine.js';
 import type { TaskFold } from '../state/index.js';
 import type { SkillRef, TaskFilter, TaskHead } from '../store.js';
+import { LEASE_MS } from '../timing.js';
 import { fewAtATime } from './backlog.js';
 import { lastRetryOf, retryOf } from './retries.js';
 import { EXPIRED } from './waking.js';
@@ -24,7 +26,8 @@ export interface RetentionOptions {
   onRemove?(tasks: RemovedTask[]): unknown;
 }
 
-const DAY = 24 * 60 * 60 * 1000;
+const HOUR = 60 * 60 * 1000;
+const DAY = 24 * HOUR;
 /** Enough of a log to come to its first message. */
 const OPENING_BYTES = 16 * 1024;
 
@@ -34,6 +37,9 @@ export const DEFAULT_WAITING_MS = 30 * DAY;
 export class Retention {
   private readonly finishedMs: number;
   private readonly waitingMs: number;
+  /** For each agent and time to keep, where the next sweep begins. All that ended before has been looked at. */
+  private readonly marks = new Map<string, number>();
+  private startOverAt = 0;
   private readonly logger = new Logger('A2aStore');
 
   constructor(
@@ -49,25 +55,31 @@ export class Retention {
   }
 
   get intervalMs(): number {
-    const { catalog } = this.engine;
-    const own = catalog.agentIds.flatMap((id) => catalog.skillsOf(id).map((skill) => this.keepMs(id, skill)));
-    return Math.max(100, Math.min(60_000, ...[this.finishedMs, this.waitingMs, ...own].map((ms) => ms / 2)));
+    const spans = this.engine.catalog.agentIds.flatMap((id) => [...this.spansOf(id)]);
+    return Math.max(100, Math.min(60_000, ...[this.waitingMs, ...spans].map((ms) => ms / 2)));
   }
 
   async sweep(): Promise<void> {
     const { engine } = this;
+    // What had to stay is looked at again.
+    if (Date.now() >= this.startOverAt) {
+      this.marks.clear();
+      this.startOverAt = Date.now() + HOUR;
+    }
     let awaited: Set<string> | undefined;
     for (const agentId of engine.catalog.agentIds) {
-      await this.eachBatch({ agentId, states: WAITING_STATES }, this.waitingMs, (heads) =>
+      const updatedBefore = Math.max(0, Math.floor(Date.now() - this.waitingMs));
+      await this.eachBatch({ agentId, states: WAITING_STATES, updatedBefore }, (heads) =>
         fewAtATime(heads, (head) => engine.cancel(head, { text: EXPIRED, ifUnchanged: true })),
       );
-      for (const [keepMs, skills] of await this.bySpan(agentId))
-        await this.eachBatch({ agentId, states: FINAL_STATES, skills }, keepMs, async (heads) => {
-          const kept = (awaited ??= await this.childrenOfStuck());
-          const needed = await Promise.all(heads.map((head) => this.isNeeded(head).catch(() => true)));
-          const due = heads.filter(({ id }, index) => !kept.has(id) && !needed[index]);
-          if (due.length > 0) await this.remove(due);
-        });
+      for (const keepMs of this.spansOf(agentId))
+        for await (const tasks of this.pastKeeping(agentId, keepMs))
+          await this.eachBatch(tasks, async (heads) => {
+            const kept = (awaited ??= await this.childrenOfStuck());
+            const needed = await Promise.all(heads.map((head) => this.isNeeded(head).catch(() => true)));
+            const due = heads.filter(({ id }, index) => !kept.has(id) && !needed[index]);
+            if (due.length > 0) await this.remove(due);
+          });
     }
   }
 
@@ -122,20 +134,33 @@ export class Retention {
     return isCap ? Math.min(ms, this.finishedMs) : ms;
   }
 
-  /** The agent's skills, by how long their tasks are kept. No list stands for all of them. */
-  private async bySpan(agentId: string): Promise<Map<number, TaskFilter['skills']>> {
-    const served = this.engine.catalog.skillsOf(agentId).map(({ id, version }) => ({ id, version }));
-    const outlasts = served.some((skill) => this.keepMs(agentId, skill) > this.finishedMs);
-    // The tasks of skills that are no longer served have to go too, and only the store knows those.
-    const counts = outlasts
-      ? await this.engine.log.index.count({ agentId, states: FINAL_STATES })
-      : undefined;
-    const spans = new Map<number, TaskFilter['skills']>();
-    for (const skill of counts?.map((one) => one.skill) ?? served) {
-      const keepMs = this.keepMs(agentId, skill);
-      spans.set(keepMs, [...(spans.get(keepMs) ?? []), skill]);
+  /** Each time for which some of the agent's tasks are kept. */
+  private spansOf(agentId: string): Set<number> {
+    const own = this.engine.catalog.skillsOf(agentId).map((skill) => this.keepMs(agentId, skill));
+    return new Set([this.finishedMs, ...own]);
+  }
+
+  /**
+   * Filters for the tasks that are kept for this time, and have been. No index has the skill, so a query reads all that
+   * ended in its range: each has an hour at most, and a sweep goes on from where the last came to.
+   */
+  private async *pastKeeping(agentId: string, keepMs: number): AsyncGenerator<TaskFilter> {
+    const { index } = this.engine.log;
+    const [key, end] = [`${keepMs} ${agentId}`, Math.floor(Date.now() - keepMs)];
+    // An end is stored a little after its time, and clocks differ.
+    let from = (this.marks.get(key) ?? LEASE_MS) - LEASE_MS;
+    while (from < end && !this.engine.closing) {
+      const rest = { agentId, states: FINAL_STATES, updatedFrom: from, updatedBefore: end };
+      const [oldest] = await index.list(rest, { limit: 1, oldestFirst: true });
+      from = Math.min((oldest?.updatedAt ?? end) + HOUR, end);
+      const range = { ...rest, updatedBefore: from };
+      // The tasks of skills that are no longer served have to go too, and only the store knows those.
+      const found = oldest ? (await index.count(range)).map(({ skill }) => skill) : [];
+      const skills = found.filter((skill) => this.keepMs(agentId, skill) === keepMs);
+      if (skills.length > 0) yield { ...range, skills };
+      this.marks.set(key, from);
+      await nextTurn();
     }
-    return outlasts ? spans : spans.set(this.finishedMs, undefined);
   }
 
   private async tellApp(heads: TaskHead[]): Promise<boolean> {
@@ -175,14 +200,9 @@ export class Retention {
     return taskIds.filter((_, index) => results[index]?.status === 'fulfilled');
   }
 
-  private async eachBatch(
-    tasks: TaskFilter,
-    ageMs: number,
-    work: (heads: TaskHead[]) => Promise<unknown>,
-  ): Promise<void> {
-    const updatedBefore = Math.floor(Date.now() - ageMs);
-    if (updatedBefore <= 0 || this.engine.closing) return;
-    for await (const heads of this.engine.tasks({ ...tasks, updatedBefore })) {
+  private async eachBatch(tasks: TaskFilter, work: (heads: TaskHead[]) => Promise<unknown>): Promise<void> {
+    if (this.engine.closing) return;
+    for await (const heads of this.engine.tasks(tasks)) {
       // A task with an alarm has a deadline of its own, or an undo that is pending. One that was not undone is the
       // only record of that, until someone has seen to it.
       const due = heads.filter(({ alarmAt, attention }) => alarmAt === undefined && attention !== 'undo');
