@@ -340,6 +340,19 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     expect(new Set(stored.map(({ id }) => id)).size).toBe(stored.length);
   });
 
+  it.each([[[]], [['Hi']]])('takes an edit after %j as a new request, not as an answer', async (before) => {
+    handler = async (task) => {
+      const { text } = task.message.parts[0]!;
+      return text === 'Hi' ? 'Hello.' : `${text} for ${await task.ask(`${text}: which day?`)}.`;
+    };
+    const page = open();
+    for (const text of [...before, 'Ferry']) await page.say(text);
+    await page.chat.sendMessage({ text: 'Train', messageId: page.chat.messages.at(-2)!.id });
+    expect(page.shown().at(-1)).toBe('assistant: Train: which day? | [data-question]');
+    await page.chat.sendMessage({ text: 'Monday' });
+    expect(page.shown().at(-1)).toBe('assistant: Train for Monday.');
+  });
+
   it('takes other words than an approval as a new message, and a plain yes as one', async () => {
     const page = open();
     models.script(

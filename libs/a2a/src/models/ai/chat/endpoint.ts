@@ -149,10 +149,11 @@ export class ChatEndpoint {
 
   /** The message as an answer to the page's last question, or else to the task that changed last, which may be an earlier one. */
   private async asAnswer(gate: Gate, latest: TaskHead[], sent: ChatRequest) {
-    const { chatId, askingId } = sent;
+    const { chatId, askingId, isEdit } = sent;
     const shown =
       askingId && askingId !== latest[0]?.id ? (await this.open(gate, chatId, askingId)).heads : [];
-    for (const head of [...shown, ...latest.slice(0, 1)].filter(({ state }) => isWaiting(state))) {
+    const last = latest.slice(0, 1).filter(({ id }) => !isEdit || id === askingId);
+    for (const head of [...shown, ...last].filter(({ state }) => isWaiting(state))) {
       const asks = await this.served.engine.log.view(head, (fold) => fold.status.message);
       const answer = asks && answerTo(asks, sent);
       if (answer) return { ...answer, taskId: head.id };

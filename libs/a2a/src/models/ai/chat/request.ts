@@ -15,6 +15,8 @@ export interface ChatRequest {
   /** It has a `data-answer` part, and so is no new request. */
   isAnswer?: boolean;
   regenerates: boolean;
+  /** It takes the place of an earlier message, and the page has dropped all that followed that. */
+  isEdit?: boolean;
   /** The task of the page's last answer, if that shows a question. */
   askingId?: string;
   /** The id of the last question that the page shows of a task: `''` for none, and `undefined` if the request does not tell. */
@@ -50,6 +52,7 @@ export function readChatRequest(body: unknown, limits: Limits): ChatRequest {
       shownQuestion,
       askingId: askerIn(all),
       isAnswer,
+      isEdit: newest.id === messageId && Array.isArray(body.messages),
       message: read(newest.id, parts.flatMap(partOf)),
     };
 
