@@ -527,6 +527,27 @@ describe.each(ADAPTERS)('a chat on %s', (adapter) => {
     expect([page.shown().at(-1), guarded]).toEqual(['assistant: Booked for Monday.', 1]);
   });
 
+  it('resumes the answer that goes on, though an earlier task has ended since', async () => {
+    const rest = deferred();
+    handler = async function* (task) {
+      if (task.message.parts[0]!.text === 'Ship') return yield await task.waitFor('sent');
+      yield 'Ferry ';
+      await rest.promise;
+      yield 'at nine.';
+    };
+    const page = open();
+    await page.say('Ship');
+    const { taskId } = page.chat.lastMessage!.metadata as { taskId: string };
+    void page.say('When?');
+    await eventually(() => expect(page.shown()).toContain('assistant: Ferry '));
+    await page.chat.stop();
+    await app.tasks.notify(taskId, 'sent', 'Shipped.');
+    await app.tasks.wait(taskId);
+    const resumed = await page.get('/stream');
+    rest.resolve();
+    expect(await resumed.text()).toContain('at nine.');
+  });
+
   it("goes on beside a tool that waits for its own app's manager", async () => {
     @Controller()
     class Refunds {

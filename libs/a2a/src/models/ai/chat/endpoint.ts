@@ -123,12 +123,15 @@ export class ChatEndpoint {
   resume(http: HttpRequest): Promise<HttpResponse> {
     const { services } = this.served.engine;
     return this.perform(http, 'SubscribeToTask', async (gate) => {
-      const [head] = (await this.open(gate, http.params.id ?? '', 1)).heads;
-      const isNews =
-        head &&
-        (Date.now() - head.updatedAt < RECENT_MS ||
-          (isActive(head.state) && !(await isAway(services, head))));
-      if (!isNews) return { status: 204, headers: { 'cache-control': 'no-store' } };
+      const { heads } = await this.open(gate, http.params.id ?? '', HISTORY.tasks);
+      let head = heads.find(({ updatedAt }) => Date.now() - updatedAt < RECENT_MS);
+      // An earlier task may have changed since the answer that is under way began.
+      for (const one of heads)
+        if (isActive(one.state) && !(await isAway(services, one))) {
+          head = one;
+          break;
+        }
+      if (!head) return { status: 204, headers: { 'cache-control': 'no-store' } };
       return this.stream(await follow(services.log, head, isSettled));
     });
   }
