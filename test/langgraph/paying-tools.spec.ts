@@ -120,6 +120,32 @@ describe.each([{ commit: true }, {}])('a tool that pays in a step with %j', (opt
     },
   );
 
+  it.each(['waits', 'is canceled'])(
+    'repeats no payment whose result the model never got, from a turn that %s',
+    async (how) => {
+      const { world, handler } = customs(options, { confirms: true });
+      world.insists = true;
+      const sending = { contextId: crypto.randomUUID() };
+      const { id } = await agent.run(handler, sending);
+      if (how === 'is canceled') await agent.tasks.cancel(id);
+      for (const _ of ['next', 'later']) {
+        const { id: later } = await agent.run(handler, sending);
+        await agent.tasks.answer(later, 'yes');
+        await agent.ended(later);
+        expect([world.heard.at(-2), world.keys.length]).toEqual([expect.stringContaining('did not run'), 1]);
+      }
+    },
+  );
+
+  it('pays again in a later turn where the model got the result, though that turn failed', async () => {
+    const { world, handler } = customs(options);
+    [world.insists, world.isModelDown] = [true, true];
+    const sending = { contextId: crypto.randomUUID() };
+    await agent.run(handler, sending);
+    world.isModelDown = false;
+    expect([said(await agent.run(handler, sending)), world.keys.length]).toEqual(['Paid. Paid.', 2]);
+  });
+
   it('lets the model hear of a payment that is declined', async () => {
     const { world, handler } = customs(options);
     world.bank = fail(402);

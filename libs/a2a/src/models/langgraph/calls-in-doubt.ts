@@ -1,9 +1,11 @@
+import type { BaseMessage } from '@langchain/core/messages';
 import { ownerOf, reachesContext } from '../../tasks/caller.js';
 import { TaskFailedException } from '../../tasks/exceptions.js';
 import { branchIdOf, branchOf, digest, keyOf, stepLabel } from '../../tasks/format/index.js';
 import { isInDoubt, type TaskFold } from '../../tasks/state/index.js';
 import { mustNotRepeat, type Branch, type Run } from '../../tasks/workflow/index.js';
 import { parsedIfJson } from '../../wire/json.js';
+import { unfinishedCalls } from './history.js';
 
 const CALL = 'langgraph:call';
 const MAX_TASKS = 100;
@@ -14,19 +16,26 @@ function callKeyOf(stepKey: string): string {
 }
 
 /**
- * The digests of the tool calls that the conversation's other tasks have left in doubt. One that has completed has
- * decided its doubts, and so has the retry of one that failed.
+ * The digests of the tool calls that the conversation's other tasks have left in doubt, or done with no result in
+ * these `histories`. One that has completed has decided its doubts, and so has the retry of one that failed.
  */
-export async function callsInDoubt({ fold: own, services: { log } }: Run): Promise<unknown[]> {
+export async function callsInDoubt(
+  { fold: own, services: { log } }: Run,
+  histories: BaseMessage[][],
+): Promise<unknown[]> {
   const { agentId, contextId, caller } = own;
   if (!reachesContext(caller, contextId)) return [];
+  const unfinished = new Set<unknown>(histories.flatMap(unfinishedCalls).map(digest));
   const read = ({ journal, actions, input }: TaskFold): unknown[] =>
     actions.some(({ action }) => action === 'retried') ||
     (own.retry && input.messageId === own.input.messageId)
       ? []
       : journal.all
-          .filter((one) => one.forkOf && isInDoubt(one) && mustNotRepeat(journal, one, ({ acts }) => acts))
-          .map(({ key }) => journal.operations.get(callKeyOf(key))?.outcome?.value);
+          .filter((one) => one.forkOf && mustNotRepeat(journal, one, ({ acts }) => acts))
+          .flatMap((one) => {
+            const call = journal.operations.get(callKeyOf(one.key))?.outcome?.value;
+            return isInDoubt(one) || unfinished.has(call) ? [call] : [];
+          });
   const calls: unknown[] = [];
   for (const head of await log.index.list({ agentId, contextId, ...ownerOf(caller) }, { limit: MAX_TASKS }))
     if (head.id !== own.id && head.state !== 'TASK_STATE_COMPLETED')

@@ -70,6 +70,17 @@ function missingResults(history: BaseMessage[]): ToolMessage[] {
   );
 }
 
+/** The name and arguments of each call whose result the model never got. */
+export function unfinishedCalls(history: BaseMessage[]): [string, unknown][] {
+  let calls: AIMessage['tool_calls'];
+  return [...history, ...missingResults(history)].flatMap((message) => {
+    if (AIMessage.isInstance(message)) calls = message.tool_calls;
+    if (!ToolMessage.isInstance(message) || message.content !== UNFINISHED) return [];
+    const call = calls?.find(({ id }) => id === message.tool_call_id);
+    return call ? [[call.name, call.args]] : [];
+  });
+}
+
 /** Without the calls whose arguments were no JSON, which nothing answers, and never empty. */
 function wellFormed(message: AIMessage, answered: Set<string | undefined>): AIMessage {
   const { id, name, content, text, tool_calls = [], invalid_tool_calls = [] } = message;

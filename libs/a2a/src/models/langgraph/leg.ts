@@ -5,6 +5,7 @@ import {
   isInterrupted,
   type CheckpointTuple,
   type Interrupt,
+  type StateSnapshot,
 } from '@langchain/langgraph';
 import { TaskFailedException } from '../../tasks/exceptions.js';
 import { digest } from '../../tasks/format/index.js';
@@ -133,12 +134,11 @@ export class Leg {
     const latest = await checkpoints.get(
       input === null ? undefined : run.options.config?.configurable?.checkpoint_id,
     );
-    if (latest) this.inDoubt = await callsInDoubt(scopeOf(run.task).run);
     if (input !== null) {
       if (run.options.config?.configurable?.thread_id === undefined) assertOwnThread(stamp, stampOf(latest));
       checkpoints.headId = turn.baseId = latest?.checkpoint.id;
       this.checkpointer = checkpoints.forGraph(branches.signal, { onStored: note });
-      return this.withHistory(input, latest);
+      return latest ? this.withHistory(input) : input;
     }
 
     turn.baseId ??= begun?.value as string | undefined;
@@ -152,6 +152,7 @@ export class Leg {
       );
     }
     stamp.passed = [...(stampOf(head)?.passed ?? []), ...(head === latest ? [] : [latest.checkpoint.id])];
+    await this.readEarlierTurns();
     if (fromId) this.scanner.ignore(messagesOf((await this.stateAt(fromId)).values));
     const onRead = (tuple: CheckpointTuple): void => {
       this.refusals.onRead(tuple);
@@ -166,17 +167,27 @@ export class Leg {
     return null;
   }
 
-  private async withHistory(input: unknown, latest: CheckpointTuple | undefined): Promise<unknown> {
-    if (!latest) return input;
-    // Read by its id, a checkpoint is without the writes of an unfinished step, which new input discards.
-    const { values, tasks } = await this.stateAt(latest.checkpoint.id);
-    const histories = [messagesOf(values)];
-    const passed = new Set(stampOf(latest)?.passed);
-    for (const id of passed) {
-      const other = await this.stateAt(id);
-      histories.push(messagesOf(other.values));
-      for (const earlier of stampOf(other)?.passed ?? []) passed.add(earlier);
+  /** The state that the turn began from, and those of the turns that it lacks. Notes the calls that must not be repeated. */
+  private async readEarlierTurns(): Promise<StateSnapshot[]> {
+    const states: StateSnapshot[] = [];
+    const ids = new Set([this.turn.baseId ?? []].flat());
+    for (const id of ids) {
+      // Read by its id, a checkpoint is without the writes of an unfinished step, which new input discards.
+      const state = await this.stateAt(id);
+      states.push(state);
+      for (const passed of stampOf(state)?.passed ?? []) ids.add(passed);
     }
+    this.inDoubt = await callsInDoubt(
+      scopeOf(this.run.task).run,
+      states.map(({ values }) => messagesOf(values)),
+    );
+    return states;
+  }
+
+  private async withHistory(input: unknown): Promise<unknown> {
+    const states = await this.readEarlierTurns();
+    const histories = states.map(({ values }) => messagesOf(values));
+    const tasks = states[0]?.tasks ?? [];
     this.scanner.ignore(histories.flat());
     const wasCutShort = tasks.length > 0 && tasks.every((task) => task.interrupts.length === 0);
     return withRepairedHistory(input, this.compiled, histories, wasCutShort);
