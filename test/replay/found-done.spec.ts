@@ -78,6 +78,15 @@ describe.each<[string, string, (task: TaskContext, work: () => Promise<Receipt>)
   });
 });
 
+it('gives a retry the result of an inner step by its own name', async () => {
+  const { keys, keyless } = bank();
+  const { id } = await agent.run((task) =>
+    task.step('checkout', () => task.step('pay', keyless, { commit: true })).then(report),
+  );
+  const { task } = await agent.tasks.retry(id, { done: { pay: receipt } });
+  expect([said(await agent.ended(task.id)), keys.length]).toEqual(['tx_81 at 0', 1]);
+});
+
 const send = (..._given: unknown[]) => Promise.reject(new Error('It timed out.'));
 
 it.each<[string, (step: StepRun) => unknown, boolean]>([

@@ -15,19 +15,11 @@ export function openDoubts({ journal }: TaskFold, failures: Operation[]): Operat
   );
 }
 
-/**
- * The outcomes of those `doubts` that an operator has found to be done. `results` go by the names that the record shows,
- * or by a step's own, which is all that a stuck task's message gives.
- */
-export function foundDone(
-  fold: TaskFold,
-  doubts: Operation[],
-  results: Record<string, unknown>,
-  codec: Codec,
-): EndedEntry[] {
+/** The step of these `doubts` for each name: the one that the record shows, or a step's own, which is all that a stuck task's message gives. */
+export function stepsNamed(fold: TaskFold, doubts: Operation[], given: string[]): Operation[] {
   const names = doubts.map((one) => operationName(fold, one));
   const found = new Set<Operation>();
-  return Object.entries(results).map(([name, result]) => {
+  for (const name of given) {
     const [step, other] = doubts.filter(({ key }, index) =>
       names.includes(name) ? names[index] === name : namesOf(key).at(-1) === name,
     );
@@ -36,13 +28,24 @@ export function foundDone(
         `\`done\` names ${JSON.stringify(name)}, which must be exactly one of the steps in doubt that the task has not gone on from: ${JSON.stringify(names)}.`,
       );
     found.add(step);
-    return {
-      type: 'ended',
-      kind: 'step',
-      key: step.key,
-      at: Date.now(),
-      changes: true,
-      ...codec.encode(result),
-    };
-  });
+  }
+  return [...found];
+}
+
+/** The outcomes of those `doubts` that an operator has found to be done, with these `results` by name. */
+export function foundDone(
+  fold: TaskFold,
+  doubts: Operation[],
+  results: Record<string, unknown>,
+  codec: Codec,
+): EndedEntry[] {
+  const values = Object.values(results);
+  return stepsNamed(fold, doubts, Object.keys(results)).map(({ key }, index) => ({
+    type: 'ended',
+    kind: 'step',
+    key,
+    at: Date.now(),
+    changes: true,
+    ...codec.encode(values[index]),
+  }));
 }

@@ -2,7 +2,7 @@ import { stateInWords } from '../../wire/states.js';
 import { isWithin } from '../format/index.js';
 import { hasFailed, isDone, isWork, pendingUndos, type Operation, type TaskFold } from '../state/index.js';
 import { mustNotRepeat } from '../workflow/index.js';
-import { openDoubts } from './found-done.js';
+import { openDoubts, stepsNamed } from './found-done.js';
 import { operationName } from './records.js';
 
 /** What a retry of a failed task would do. */
@@ -62,7 +62,7 @@ export function planRetry(
   const later = dropped.filter((one) => isWork(one) && !one.parent && !isRenewed(one));
   const notUndone = undone.filter(({ undo }) => undo?.state !== 'done');
   const doubts = openDoubts(fold, reopened).filter((one) => !isRenewed(one) && !dropped.includes(one));
-  const found = doubts.filter((one) => done.includes(operationName(fold, one)));
+  const found = stepsNamed(fold, doubts, done);
   const isFound = ({ key }: Operation): boolean => found.some((one) => isWithin(key, one.key));
   const unknown = journal.undoable().filter((one) => !isDone(one) && !isFound(one));
   const keyless = doubts.filter(
