@@ -49,6 +49,7 @@ it('lists by the time of the last change, and warns of a filter that it does not
 
 it('refuses a state that no task can have', async () => {
   await expect(agent.tasks.list({ state: 'failed' as any })).rejects.toThrow('TASK_STATE_FAILED');
+  await expect(agent.tasks.list({ limit: Number(undefined) })).rejects.toThrow('must be a number');
 });
 
 it.each([

@@ -78,6 +78,8 @@ export async function listRecords(
   checkKnown({ ...query }, FILTERS, 'A2aTasks.list');
   checkScope(query, 'A2aTasks.list');
   const { limit = 50, assignedTo } = query;
+  // `Number()` of a missing parameter is NaN, with which no page is ever full or the last.
+  if (!(limit >= 0)) throw new TypeError('The limit of A2aTasks.list must be a number, 0 or more.');
   const recordAt = async (head: TaskHead): Promise<TaskRecord | undefined> => {
     // A fold of its own, since the app may change what it is given.
     const fold = await log.load(head);
