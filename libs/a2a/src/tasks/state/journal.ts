@@ -418,7 +418,8 @@ export class Journal {
     if (!error) operation.undo &&= { state: 'pending', attempts: 0 };
     operation.outcome = entry;
     if (operation.inPassing) operation.endedAfter = this.position;
-    else operation.position = ++this.position;
+    // An outcome that replaces another keeps its place, where a rerun comes to it.
+    else operation.position = Math.min(operation.position, ++this.position);
     operation.dropped = false;
     if (hasFailed(operation)) this.lastFailureAt = Math.max(this.lastFailureAt, operation.position);
     this.open.delete(operation);
