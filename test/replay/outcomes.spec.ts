@@ -131,6 +131,8 @@ describe("a step's result", () => {
 });
 
 describe("a step's failure", () => {
+  const lacking = { requested: { tea: 3 }, data: { requiredFields: ['iban'] } };
+
   it('is recorded with no attempts, so the other branch is not taken as well', async () => {
     const done: string[] = [];
     const { id } = await agent.run(async (task) => {
@@ -152,6 +154,7 @@ describe("a step's failure", () => {
     [new NotFoundException('Gone.'), NotFoundException, { status: 404 }],
     [new TaskRejectedException('No.'), TaskRejectedException, { state: 'TASK_STATE_REJECTED' }],
     [new Unlisted('Declined.'), Error, { response: { status: 402 } }],
+    [Object.assign(new Error('Short.'), lacking, { requestOptions: ['secret'] }), Error, lacking],
   ])('%p is the original at first, and then a copy', async (error, cls, fields) => {
     const [first, later] = (await twice(fails(error))).seen;
     expect(first).toBe(error);

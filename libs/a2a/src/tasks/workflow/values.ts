@@ -24,8 +24,8 @@ type ClassNotes = [
 
 /** The key of an instance's `ClassNotes`, in its stored form. */
 const CLASS = ' class';
-/** An error's request holds credentials, and says nothing of what went wrong. */
-const REQUEST_FIELD = /^_?req|config|headers|socket/i;
+/** An error's request holds credentials, and says nothing of what went wrong. What is `required` or `requested` does. */
+const REQUEST_FIELD = /^_?req(?!uire|ueste)|config|headers|socket/i;
 const LARGEST_ERROR = 64 * 1024;
 
 const builtIn = new Map<string, Class>();
