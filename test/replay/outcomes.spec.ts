@@ -90,6 +90,16 @@ describe("a step's result", () => {
     );
   });
 
+  it('is stored without the bytes around a view, which may be those of another request', () => {
+    const codec = new Codec();
+    const { buffer } = new Uint8Array([9, 9, 1, 2, 9, 9]);
+    const views = [new Uint8Array(buffer, 2, 2), new Uint16Array(buffer, 2, 1), new DataView(buffer, 2, 2)];
+    const copies = codec.decode(codec.encode(views)) as ArrayBufferView[];
+    expect(copies.map((copy) => [copy.constructor.name, ...new Uint8Array(copy.buffer)])).toEqual(
+      views.map((view) => [view.constructor.name, 1, 2]),
+    );
+  });
+
   it('may hold itself', async () => {
     const money = new Money(1n);
     money.owner = { money };

@@ -162,7 +162,7 @@ export class Codec {
       }
       return kept.get(cls) ?? [false];
     };
-    return stringify(root, {
+    const reducers = {
       Content: (value: unknown) => isContent(value) && [Object.fromEntries(Object.entries(value))],
       Nothing: (value: unknown) => {
         const resource = typeof value === 'object' && value !== null && isResource(value);
@@ -200,7 +200,8 @@ export class Codec {
         ];
         return { ...fields, [CLASS]: notes };
       },
-    });
+    };
+    return stringify(root, reducers, { operations: { viewInfo } });
   }
 }
 
@@ -214,6 +215,12 @@ export function unreadable(onLook: () => never): unknown {
 export function simpleFieldsOf(error: object): Record<string, JsonValue> {
   const isSimple = (value: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof value);
   return Object.fromEntries(Object.entries(error).filter(([, value]) => isSimple(value)));
+}
+
+/** Only a view's own bytes. Its buffer may be Node's pool, which holds those of other requests too. */
+function viewInfo({ buffer, byteOffset, byteLength }: ArrayBufferView) {
+  const own = buffer.slice(byteOffset, byteOffset + byteLength);
+  return { buffer: own, byteOffset: 0, byteLength, bufferByteLength: byteLength };
 }
 
 function gettersOf(value: object | null): string[] {
