@@ -40,7 +40,20 @@ class Unlisted extends Error {
   response = { status: 402, config: { headers: { authorization: 'secret' } } };
 }
 
-const agent = handlerApp({ classes: { Money, OutOfStock } });
+/** As in decimal.js, big.js and Prisma: only an instance names its constructor. */
+const Decimal: any = function (this: any, digits: number) {
+  Object.assign(this, { constructor: Decimal, digits });
+};
+Decimal.prototype = {
+  plus(more: number) {
+    return new this.constructor(this.digits + more);
+  },
+  toJSON() {
+    return String(this.digits);
+  },
+};
+
+const agent = handlerApp({ classes: { Money, OutOfStock, Decimal } });
 const fails = (error: unknown) => () => Promise.reject(error);
 
 /** What the first run and a later one get from a step. */
@@ -88,6 +101,11 @@ describe("a step's result", () => {
       ),
       { seed: 1, numRuns: 300 },
     );
+  });
+
+  it('keeps a listed class whose prototype does not name it', async () => {
+    const { seen } = await twice(() => new Decimal(2));
+    expect(seen.map((sum) => sum.plus?.(3).toJSON())).toEqual(['5', '5']);
   });
 
   it('is stored without the bytes around a view, which may be those of another request', () => {

@@ -52,12 +52,13 @@ for (const cls of [...STANDARD, DOMException, FileError, ...Object.values(nest),
 /** Stores what a step returns or throws, so that later runs get the same. */
 export class Codec {
   private readonly classes: Map<string, Class>;
-  private readonly names: Map<unknown, string>;
+  /** By class, and by prototype, since that of decimal.js and its kin does not lead to its class. */
+  private readonly names = new Map<unknown, string>();
 
   /** `classes` are the app's own, by the names under which they are stored. */
   constructor(classes: Record<string, Class> = {}) {
     this.classes = new Map(Object.entries(classes));
-    this.names = new Map(Array.from(this.classes, ([name, cls]) => [cls, name]));
+    for (const [name, cls] of this.classes) this.names.set(cls, name).set(cls.prototype, name);
   }
 
   /** Throws for a value that is more than data, such as a stream or a connection. */
@@ -125,6 +126,8 @@ export class Codec {
       : (this.classes.get(name) ?? (keepsClass ? found.get(id) : undefined));
     if (cls) Object.setPrototypeOf(fields, cls.prototype as object);
     else if (keepsClass) onGone?.(name);
+    if (cls && !Object.hasOwn(cls.prototype as object, 'constructor'))
+      Object.defineProperty(fields, 'constructor', { value: cls, writable: true, configurable: true });
     const unprotected = [
       ...hidden.filter((key) => !hiddenBy(fields, key)),
       ...masked.filter((key) => !isTransformed(fields, key)),
@@ -146,7 +149,7 @@ export class Codec {
     const name = cls?.name ?? '';
     // A test runner gives its sandbox other copies of JavaScript's own classes.
     const isBuiltIn = builtIn.get(`#${name}`) === cls || STANDARD.some((one) => one.name === name);
-    return [this.names.get(cls) ?? (isBuiltIn ? `#${name}` : name), ...this.lineageOf(prototype)];
+    return [this.names.get(prototype) ?? (isBuiltIn ? `#${name}` : name), ...this.lineageOf(prototype)];
   }
 
   /** Of an error, whatever is no data is left out. */
