@@ -102,6 +102,31 @@ it('lets a parent with no restarts outlive deploys, and runs it only when a chil
   ]);
 });
 
+it("leaves a suspended parent asleep while its client's headers fail", async () => {
+  const [other, store] = [await childAgent(), sharedStore()];
+  let [isAway, runs] = [false, 0];
+  const headers = () => (isAway ? Promise.reject(new Error('Away.')) : {});
+  const client = connectAgent({ url: other.url, headers });
+  const first = await startHandlerApp({ store });
+  const id = await first.launch(async (parent) => {
+    runs += 1;
+    return (await client.send({ data: 'a' }, { parent, suspend: true })).text;
+  });
+  await eventually(async () => expect(await childrenOf(other)).toHaveLength(1));
+  await first.close();
+  isAway = true;
+  const app = await parentAgent({ store });
+  await advanceTime(app.app, HOUR);
+  expect(runs).toBe(1);
+
+  isAway = false;
+  const [child] = await childrenOf(other);
+  await other.tasks.notify(child!.id, 'go');
+  await other.tasks.wait(child!.id);
+  await advanceTime(app.app, HOUR);
+  expect(said(await app.ended(id))).toBe('a done');
+});
+
 it('cancels a child from the next process, if the one that ended its parent could not', async () => {
   const [other, store] = [await childAgent(), sharedStore()];
   let isAway = false;

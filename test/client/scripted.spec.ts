@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { AuthRequiredException } from 'nest-a2a';
 import { AgentCallError, type AgentClient, connectAgent, defineSkill } from 'nest-a2a/client';
 import { lastValueFrom, toArray } from 'rxjs';
 import { z } from 'zod';
@@ -294,6 +295,38 @@ describe('following a task', () => {
     );
     const error = await failure(client.call(double, { n: 2 }));
     expect(error).toMatchObject({ reason: 'disconnected', taskId: 't-1', state: 'TASK_STATE_WORKING' });
+  });
+
+  describe.each([false, true])("when the client's headers fail (streaming: %s)", (streaming) => {
+    const cause = new Error('The token service is down.');
+
+    async function send(error: Error, times: number, timeoutMs?: number) {
+      const { server } = await scripted(
+        ({ method }) =>
+          method === 'GetTask'
+            ? task('COMPLETED', { response: [{ text: 'Paid.' }] })
+            : { task: task('WORKING') },
+        { streaming },
+      );
+      // The card's and the message's come first.
+      let failures = -2;
+      const headers = () => (++failures > 0 && failures <= times ? Promise.reject(error) : {});
+      return connectAgent({ url: server.url, headers, timeoutMs }).send('Pay.');
+    }
+
+    it('goes on', async () => {
+      expect((await send(cause, 2)).text).toBe('Paid.');
+    });
+
+    it("gives the task's id if that lasts", async () => {
+      const expected = { reason: 'disconnected', taskId: 't-1', isUncertain: true, cause };
+      expect(await failure(send(cause, Infinity, 500))).toMatchObject(expected);
+    });
+
+    it("throws the library's own exception as it is", async () => {
+      const signIn = new AuthRequiredException('Sign in.');
+      await expect(send(signIn, 1)).rejects.toBe(signIn);
+    });
   });
 
   const snapshot = (state: string, ...texts: string[]) =>

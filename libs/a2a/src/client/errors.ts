@@ -1,3 +1,4 @@
+import { InvalidInputException, isRunOver, TaskException, UsageError } from '../tasks/exceptions.js';
 import { ERROR_CODES, type ErrorKind } from '../wire/errors.js';
 import type { JsonObject, JsonValue } from '../wire/json.js';
 import type { Problem } from '../wire/problem.js';
@@ -129,6 +130,17 @@ export function withTask(error: unknown, task: Task | undefined): unknown {
     cause: error.cause,
   };
   return new AgentCallError(error.agent, error.summary, details);
+}
+
+/**
+ * A failure on this side, as of the `headers` function, while a task is followed. The task goes on, so that counts as a
+ * lost connection. The library's own exceptions say what is to happen, and stay as they are.
+ */
+export function asBreak(agent: string, cause: unknown, signal: AbortSignal | undefined): unknown {
+  const own = [AgentCallError, TaskException, InvalidInputException, UsageError];
+  if (signal?.aborted || isRunOver(cause) || own.some((type) => cause instanceof type)) return cause;
+  const summary = `could not be asked about its task: ${excerpt(String(Object(cause).message ?? cause))}.`;
+  return new AgentCallError(agent, summary, { reason: 'disconnected', cause });
 }
 
 /** Whether the agent answered with the JSON-RPC code of one of these errors. */

@@ -1,7 +1,7 @@
 import { SpanKind } from '@opentelemetry/api';
 import { traced } from '../../platform/telemetry/spans.js';
 import type { ChildAccess } from '../../tasks/workflow/index.js';
-import { hasCode, isPassing } from '../errors.js';
+import { asBreak, hasCode, isPassing } from '../errors.js';
 import type { Peer } from '../peer.js';
 
 /** How a task that has no run reaches its children at this agent. */
@@ -23,6 +23,8 @@ export function childAccess(peer: Peer): ChildAccess {
     get: (taskId, parent, signal) =>
       peer
         .getTask(taskId, { parent, isChild: true, signal })
-        .catch((error: unknown) => (isPassing(error) ? undefined : Promise.reject(error))),
+        .catch((error: unknown) =>
+          isPassing(asBreak(peer.name, error, signal)) ? undefined : Promise.reject(error),
+        ),
   };
 }

@@ -4,7 +4,7 @@ import { isStill, markOf } from '../../tasks/workflow/index.js';
 import { applyArtifactUpdate, copyArtifact } from '../../tasks/state/index.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Message, SendRequest, SendResponse, Task, TaskEvent, TaskStatus } from '../../wire/types.js';
-import { AgentCallError, hasCode, isPassing, withRemedy, withTask } from '../errors.js';
+import { AgentCallError, asBreak, hasCode, isPassing, withRemedy, withTask } from '../errors.js';
 import type { Peer, Scope } from '../peer.js';
 import { seemsSilent } from '../replies/layout.js';
 import { catchUp } from './catch-up.js';
@@ -120,7 +120,8 @@ export class TaskFollower {
         const outcome = this.outcome();
         if (outcome) return outcome;
         if (Date.now() - lastNews > peer.timeoutMs) await peer.warnOfSilence(id, scope);
-      } catch (error) {
+      } catch (thrown) {
+        const error = asBreak(peer.name, thrown, scope.signal);
         outage ??= { since: Date.now(), failures: 0 };
         const patient = ++outage.failures < LEAST_ATTEMPTS || Date.now() - outage.since < peer.timeoutMs;
         if (!isPassing(error) || !patient) throw withTask(error, this.task);
@@ -143,7 +144,7 @@ export class TaskFollower {
         if (event.statusUpdate && this.outcome()) break;
       }
     } catch (error) {
-      if (!(error instanceof AgentCallError)) throw error;
+      if (!(asBreak(peer.name, error, scope.signal) instanceof AgentCallError)) throw error;
     }
     return progressed;
   }
