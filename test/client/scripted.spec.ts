@@ -91,6 +91,7 @@ describe('a bad peer gives an error that names it and the cause, and is sent the
       /HTTP 401.*No key.*headers/,
       { httpStatus: 401 },
     ],
+    ['408', (_, res) => write(res, 408, { message: 'Too slow' }), /HTTP 408/, { isUncertain: true }],
     ['no JSON', (_, res) => write(res, 200, 'OK'), /not valid A2A/, { reason: 'invalid-response' }],
     ['other JSON', () => ({ hello: 1 }), /not valid A2A/, { reason: 'invalid-response' }],
     [

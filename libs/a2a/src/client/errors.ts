@@ -151,7 +151,8 @@ export function hasCode(error: unknown, ...kinds: ErrorKind[]): boolean {
 /** Whether a message that met with this error may have been acted on all the same. */
 export function mayHaveRun(error: AgentCallError): boolean {
   if (error.reason === 'unreachable') return false;
-  return error.reason !== 'refused' || (error.httpStatus ?? 0) >= 500 || hasCode(error, 'Internal');
+  const { reason, httpStatus = 0 } = error;
+  return reason !== 'refused' || httpStatus >= 500 || httpStatus === 408 || hasCode(error, 'Internal');
 }
 
 function mayHaveHadEffect(error: AgentCallError): boolean {
