@@ -298,6 +298,14 @@ describe('following a task', () => {
     expect(error).toMatchObject({ reason: 'disconnected', taskId: 't-1', state: 'TASK_STATE_WORKING' });
   });
 
+  it.each([408, 522])('goes on after a gateway has answered %i', async (status) => {
+    const { client, calls } = await scripted(({ method }, response) => {
+      if (method === 'SendMessage') return { task: task('WORKING') };
+      return calls.length === 2 ? write(response, status, '') : task('COMPLETED');
+    });
+    expect((await client.send('Pay.')).state).toBe('TASK_STATE_COMPLETED');
+  });
+
   describe.each([false, true])("when the client's headers fail (streaming: %s)", (streaming) => {
     const cause = new Error('The token service is down.');
 

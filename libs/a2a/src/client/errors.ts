@@ -169,9 +169,12 @@ export function mayBeDone(task: Task | undefined): boolean {
 /** Whether the request may work if it is made again. That says nothing about whether it is safe to. */
 export function isPassing(error: unknown): error is AgentCallError {
   if (!(error instanceof AgentCallError)) return false;
+  const { reason, httpStatus = 0 } = error;
+  // Some gateways have statuses of their own for an agent that is away, such as Cloudflare's 520 to 530.
   return (
-    ['unreachable', 'disconnected', 'timeout'].includes(error.reason) ||
-    [429, 502, 503, 504].includes(error.httpStatus ?? 0)
+    ['unreachable', 'disconnected', 'timeout'].includes(reason) ||
+    [408, 429].includes(httpStatus) ||
+    httpStatus >= 502
   );
 }
 
