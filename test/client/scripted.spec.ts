@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { AuthRequiredException } from 'nest-a2a';
+import { AuthRequiredException, type TaskContext } from 'nest-a2a';
 import { AgentCallError, type AgentClient, connectAgent, defineSkill } from 'nest-a2a/client';
 import { lastValueFrom, toArray } from 'rxjs';
 import { z } from 'zod';
@@ -284,6 +284,21 @@ describe('the card', () => {
     const { client, server } = await scripted(() => task('WORKING'));
     await Promise.all([client.getTask('a'), client.getTask('b'), client.card()]);
     expect(server.requests.filter(({ method }) => method === 'GET')).toHaveLength(1);
+  });
+
+  it.each([
+    ['are refused', () => ({ authorization: 'expired' })],
+    ['fail', () => Promise.reject(new AuthRequiredException('Ada, sign in with this link.'))],
+  ])("does not fail one user's call when the headers of another's %s", async (_, adas) => {
+    const server = await serve(({ headers }, response) =>
+      write(response, headers.authorization === 'good' ? 200 : 401, cardFor(server.url)),
+    );
+    const client = connectAgent({
+      url: server.url,
+      headers: ({ parent }) => (parent?.id === 'ada' ? adas() : { authorization: 'good' }),
+    });
+    const calls = ['ada', 'bob'].map((id) => client.card({ parent: { id } as TaskContext }));
+    expect(await Promise.allSettled(calls)).toMatchObject([{ status: 'rejected' }, { status: 'fulfilled' }]);
   });
 });
 

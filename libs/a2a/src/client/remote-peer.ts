@@ -9,6 +9,7 @@ import { readCard } from './connection/read-card.js';
 import { withRetries, worthRepeating } from './connection/retries.js';
 import { httpUrl, readSettings } from './connection/settings.js';
 import { Transport } from './connection/transport.js';
+import { isPassing } from './errors.js';
 import type { ConnectOptions } from './options.js';
 import { type FileReader, Peer, readHeaders, type Scope } from './peer.js';
 
@@ -56,10 +57,14 @@ export class RemotePeer extends Peer {
   /** Calls at the same time share one fetch of the card, so no one call's signal stops it. */
   protected connect({ parent, headers }: Scope): Promise<Connection> {
     const hasCredentials = (this.settings.headers ?? headers) !== undefined;
+    const open = (): Promise<Connection> => this.open({ parent, headers }, hasCredentials);
     // Addresses that are chosen for a call with no credentials may not be fit for them.
-    if (this.connection && (this.isForCredentials || !hasCredentials)) return this.connection;
+    if (this.connection && (this.isForCredentials || !hasCredentials)) {
+      // The fetch has another call's headers, whose failure is not this one's to hear of.
+      return this.connection.catch((error: unknown) => (isPassing(error) ? Promise.reject(error) : open()));
+    }
     this.isForCredentials = hasCredentials;
-    this.connection = this.open({ parent, headers }, hasCredentials).catch((error: unknown) => {
+    this.connection = open().catch((error: unknown) => {
       this.connection = undefined;
       throw error;
     });
