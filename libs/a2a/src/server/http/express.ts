@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { pipeline, Readable } from 'node:stream';
+import { finished, Readable } from 'node:stream';
 import { Visit } from '../../skills/nest/index.js';
 import { adoptBody, receiveBody, type ReceivedBody } from './body.js';
 import type { Match, Router } from './router.js';
@@ -54,8 +54,10 @@ export function mountOnExpress(app: ExpressApp, router: Router): void {
     response.statusCode = answered.status;
     for (const [name, value] of Object.entries(answered.headers)) response.setHeader(name, value);
     if (answered.body instanceof Readable) {
-      // On a failure both ends are destroyed, which is all that can be said once the headers are out.
-      pipeline(answered.body, response, () => undefined);
+      // `pipeline` takes so many of the response's ten listeners that Node would warn of a leak beside a logger's.
+      answered.body.pipe(response).on('error', () => response.destroy());
+      // To hang up is all that can be said of a failure once the headers are out.
+      finished(answered.body, (error) => error && response.destroy());
     } else {
       if (answered.body) response.setHeader('content-length', Buffer.byteLength(answered.body));
       response.end(answered.body);

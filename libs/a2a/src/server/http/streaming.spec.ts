@@ -1,6 +1,7 @@
 import { EventEmitter, on, once } from 'node:events';
 import { Agent, get, type IncomingMessage } from 'node:http';
-import { connect } from 'node:net';
+import { connect, createServer, type AddressInfo } from 'node:net';
+import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { type INestApplication, Module } from '@nestjs/common';
 import { HttpAdapterHost, NestFactory } from '@nestjs/core';
@@ -50,6 +51,8 @@ describe.each([
   let events: ScriptedEvents;
   let opening: Promise<unknown> | undefined;
   let agent: Agent;
+  let file: PassThrough;
+  let create: () => Promise<INestApplication>;
 
   beforeEach(async () => {
     events = new ScriptedEvents();
@@ -59,8 +62,10 @@ describe.each([
       agent: { path: '/a2a', skills: [] },
       cards: { extensions: [] },
       limits: DEFAULT_LIMITS,
+      storage: {},
       operations: {
         doors: [],
+        openFile: async () => ({ headers: {}, stream: file }),
         async answer(call: { onClose(listener: () => void): void }) {
           call.onClose(() => events.emit('left'));
           events.emit('called');
@@ -130,6 +135,21 @@ describe.each([
     events.emit('batch', error);
     const [, last] = (await text(response)).split('\n\nevent: error\n');
     expect(last).toMatch(expected);
+  });
+
+  it("leaves room for a logger's and a tracer's listeners within Node's limit", async () => {
+    const arriving = once(app.getHttpServer(), 'request');
+    await subscribe();
+    const [, response] = await arriving;
+    expect(response.listenerCount('close')).toBeLessThanOrEqual(response.getMaxListeners() - 3);
+  });
+
+  it('hangs up when a file fails part-way', async () => {
+    file = new PassThrough();
+    file.write('start');
+    const [response] = await once(get(`${await app.getUrl()}/a2a/files/f`, { agent }), 'response');
+    file.destroy(new Error('The disk is gone.'));
+    await expect(text(response)).rejects.toThrow('aborted');
   });
 
   it('lets go of the events when the caller leaves', async () => {
