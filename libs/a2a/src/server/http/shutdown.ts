@@ -6,9 +6,16 @@ import { whenOver } from './when-over.js';
 const CHECK_MS = 250;
 const UNREAD_MS = 3000;
 
+/** Such a server may be handed its connections, as is a cluster's worker with sticky sessions. */
+const neverListened = new WeakSet<Server>();
+
 /** A server has no event for the start of its closing, so its state is read. */
-function isClosing({ socket }: IncomingMessage): boolean {
-  return (socket as (Socket & { server?: Server }) | null)?.server?.listening === false;
+function isClosing(server: Server | undefined): boolean {
+  return server?.listening === false && !neverListened.has(server);
+}
+
+function serverOf({ socket }: IncomingMessage): Server | undefined {
+  return (socket as (Socket & { server?: Server }) | null)?.server;
 }
 
 /**
@@ -19,13 +26,13 @@ export function releaseAtShutdown(request: IncomingMessage, response: ServerResp
   // HTTP/2 shares its socket between requests, and its server closes sessions by itself.
   if (request.httpVersionMajor > 1) return;
   response.once('finish', () => {
-    if (isClosing(request)) request.socket.destroySoon();
+    if (isClosing(serverOf(request))) request.socket.destroySoon();
   });
 }
 
 /** A stream whose reader has stalled never ends by itself, so it is cut soon after the server starts to close. */
 export function cutAtShutdown(request: IncomingMessage, response: ServerResponse): void {
-  watch(response, () => isClosing(request));
+  watch(response, () => isClosing(serverOf(request)));
   whenOver(request, response, () => unwatch(response));
 }
 
@@ -44,7 +51,7 @@ export function cutStalledAtShutdown(server: Server, isOurs: (request: IncomingM
   const onSocket = (socket: Connection): void => {
     let sent = { bytes: -1, at: 0 };
     watch(socket, () => {
-      if (server.listening) return false;
+      if (!isClosing(server)) return false;
       const response = socket._httpMessage;
       if (!response) return socket.bytesRead === 0 || Boolean(socket.parser);
       if (!isOurs(response.req)) return false;
@@ -54,6 +61,8 @@ export function cutStalledAtShutdown(server: Server, isOurs: (request: IncomingM
     });
     socket.once('close', () => unwatch(socket));
   };
+  if (!server.listening) neverListened.add(server);
+  server.once('listening', () => neverListened.delete(server));
   server.on('connection', onSocket).on('secureConnection', onSocket);
 }
 

@@ -82,7 +82,8 @@ describe.each([
         mountHttp(this.host, [endpoint]);
       }
     }
-    app = await NestFactory.create(Mounting, new Adapter(), { logger: false });
+    create = () => NestFactory.create(Mounting, new Adapter(), { logger: false });
+    app = await create();
     await app.listen(0, '127.0.0.1');
     app.getHttpServer().keepAliveTimeout = 600_000;
   });
@@ -93,9 +94,10 @@ describe.each([
     await app.close();
   });
 
-  async function subscribe(): Promise<IncomingMessage> {
+  async function subscribe(origin?: string): Promise<IncomingMessage> {
     events.emit('batch', [chunk('first')]);
-    const [response] = await once(get(`${await app.getUrl()}/a2a/tasks/t:subscribe`, { agent }), 'response');
+    const url = `${origin ?? (await app.getUrl())}/a2a/tasks/t:subscribe`;
+    const [response] = await once(get(url, { agent }), 'response');
     return response;
   }
 
@@ -110,6 +112,23 @@ describe.each([
     expect(await text(response)).toBe(
       [chunk('first'), chunk('a\n\ndata: b')].map((event) => `data: ${JSON.stringify(event)}\n\n`).join(''),
     );
+  });
+
+  it('does not take a server that is handed its connections, as for sticky sessions, for a closing one', async () => {
+    await app.close();
+    app = await (await create()).init();
+    await app.getHttpAdapter().getInstance().ready?.();
+    const front = createServer((socket) => app.getHttpServer().emit('connection', socket)).unref();
+    await once(front.listen(0, '127.0.0.1'), 'listening');
+    jest.useFakeTimers({
+      doNotFake: ['nextTick', 'setImmediate', 'setTimeout', 'clearTimeout', 'queueMicrotask'],
+    });
+    const response = await subscribe(`http://127.0.0.1:${(front.address() as AddressInfo).port}`);
+    front.close();
+    await jest.advanceTimersByTimeAsync(1000);
+    events.emit('batch', [chunk('last')]);
+    events.emit('batch', undefined);
+    expect(await text(response)).toContain('last');
   });
 
   it('sends a heartbeat every 15 s without asking for a second batch', async () => {
