@@ -80,6 +80,21 @@ describe('a list', () => {
     expect(await rows().count()).toBe(1);
   });
 
+  it("finds a request by its order's UUID, and opens one by its own id", async () => {
+    const orderId = '3f2b8c1e-5a4d-4e6f-9b7a-0c1d2e3f4a5b';
+    const id = await begin('refund', orderId);
+    await begin('refund', 'A-2');
+    await visitAs('ayu', ops());
+    await fill({ Search: orderId });
+    await page.keyboard.press('Enter');
+    expect(page.url()).toContain(`text=${orderId}`);
+    await rows().filter({ hasText: orderId }).waitFor();
+
+    await fill({ Search: id });
+    await page.keyboard.press('Enter');
+    await region('Request').waitFor();
+  });
+
   it('has the oldest request first in the inbox, with its deadline, and moves no row that is on show', async () => {
     const first = await begin('refund', 'A-1');
     await begin('refund', 'A-2');

@@ -1,7 +1,8 @@
 import { useId, useState, type ReactNode } from 'react';
 import { goTo } from '../../page/address.js';
 
-const TASK_ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+/** A version 7 UUID. Any other, such as an order's, is text to search for. */
+const TASK_ID = /^[\da-f]{8}-[\da-f]{4}-7[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/i;
 
 /** Changes some filters of a list, and goes to its first page. */
 export function filterTo(address: URLSearchParams, change: Record<string, string | undefined>): void {
