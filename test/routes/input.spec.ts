@@ -14,7 +14,7 @@ import {
   VersioningType,
 } from '@nestjs/common';
 import { ApiBody, ApiExtraModels, ApiHeader, ApiProperty, ApiQuery, getSchemaPath } from '@nestjs/swagger';
-import { IsString } from 'class-validator';
+import { IsString, ValidateBy } from 'class-validator';
 import { AgentSkill, firstDataPart, partsToText, RouteSkill, type SkillRouter, type Task } from 'nest-a2a';
 import { z } from 'zod';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
@@ -34,6 +34,10 @@ class Card {
 
 class Transfer {
   @ApiProperty() iban!: string;
+}
+
+class Payout {
+  @IsString() @ValidateBy({ name: 'isOwn', validator: { validate: (to) => to === 'own' } }) to!: string;
 }
 
 const Paginate = createParamDecorator((_, context) => {
@@ -104,6 +108,26 @@ class Api {
     return { tenant: headers['x-tenant'] };
   }
 }
+
+@Controller()
+class Piped {
+  @Post('payouts')
+  @RouteSkill({ description })
+  payOut(@Body(new ValidationPipe({ dismissDefaultMessages: true })) payout: Payout) {
+    return { payout };
+  }
+}
+
+describe('the arguments of a route', () => {
+  let app: TestApp;
+  beforeAll(async () => (app = await startApp({ adapter: 'express', controllers: [Piped] })));
+  afterAll(() => app.close());
+  const send = (skillId: string, data: object, ...files: object[]) =>
+    app.send([{ data }, ...files], { skillId });
+
+  it('do not reach the handler where a pipe refuses them with no words', async () =>
+    expect(statusOf(await send('pay-out', { to: 'other' }))).toContain('/to: is not valid'));
+});
 
 describe.each(ADAPTERS)('the input of a route, on %s', (adapter) => {
   let app: TestApp;

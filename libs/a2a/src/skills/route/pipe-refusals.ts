@@ -8,7 +8,9 @@ export function reportErrors(errors: ValidationError[], path: Path, report: Repo
   for (const error of errors) {
     const { property, constraints = {}, children = [] } = error;
     const within = property === undefined ? path : [...path, property];
-    const message = Object.values(constraints).join('; ');
+    // A pipe can be set to dismiss its messages, and has refused all the same.
+    const said = Object.values(constraints).filter(Boolean).join('; ');
+    const message = said || children.length > 0 ? said : 'is not valid';
     // A pipe can be set to leave values out of its errors.
     const isMissing = property !== undefined && Object.hasOwn(error, 'value') && error.value === undefined;
     if (message) report.add(isMissing ? `is required (${message})` : message, within);
