@@ -44,6 +44,9 @@ const Paginate = createParamDecorator((_, context) => {
   const { page, limit } = context.switchToHttp().getRequest().query;
   return { page, limit };
 });
+/** As the queries of Prisma and Mongoose are, this is no `Promise`. */
+// oxlint-disable-next-line unicorn/no-thenable
+const Member = createParamDecorator(() => ({ then: (found: (row: null) => void) => found(null) }));
 const TsRestRoute = (appRoute: object) => SetMetadata(Symbol('ts-rest-app-route'), { appRoute });
 const TsRestBody = createParamDecorator((_, context) => context.switchToHttp().getRequest().body);
 
@@ -116,6 +119,12 @@ class Piped {
   payOut(@Body(new ValidationPipe({ dismissDefaultMessages: true })) payout: Payout) {
     return { payout };
   }
+
+  @Get('membership')
+  @RouteSkill({ description })
+  membership(@Member() member: unknown) {
+    return { isMember: member !== null };
+  }
 }
 
 describe('the arguments of a route', () => {
@@ -127,6 +136,9 @@ describe('the arguments of a route', () => {
 
   it('do not reach the handler where a pipe refuses them with no words', async () =>
     expect(statusOf(await send('pay-out', { to: 'other' }))).toContain('/to: is not valid'));
+
+  it('have the result of a query that a decorator gives', async () =>
+    expect(resultOf(await send('membership', {}))).toEqual({ isMember: false }));
 });
 
 describe.each(ADAPTERS)('the input of a route, on %s', (adapter) => {

@@ -73,9 +73,11 @@ export async function argumentsFor(setup: CallSetup, contextArgs: unknown[]): Pr
         : pipes.global;
     const chain = parameter.metadata ? [...global, ...pipes.own, ...(parameterPipes[position] ?? [])] : [];
     let value = valueOf(parameter);
-    if (value instanceof Promise) value = await value;
-    // A Fastify reply is a thenable that waits until it is sent, so it must meet no `await`.
-    if (chain.length === 0 || value === contextArgs[1]) args[parameter.index] = value;
+    // A Fastify reply is a thenable that waits until it is sent, so it must meet no `await`. An ORM's query has to.
+    const isReply = value === contextArgs[1];
+    if (!isReply && typeof (value as Partial<PromiseLike<unknown>> | null)?.then === 'function')
+      value = await value;
+    if (chain.length === 0 || isReply) args[parameter.index] = value;
     else if (parameter.inputPath)
       args[parameter.index] = await readRouteInput(setup, parameter, chain, value, report);
     else args[parameter.index] = await pipe(setup.json, parameter, chain, value);
