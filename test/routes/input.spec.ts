@@ -125,6 +125,12 @@ class Piped {
   membership(@Member() member: unknown) {
     return { isMember: member !== null };
   }
+
+  @Get(['orders', 'orders/of/:user/:year', 'orders/at/:shop'])
+  @RouteSkill({ description })
+  orders(@Param() filter: object) {
+    return filter;
+  }
 }
 
 describe('the arguments of a route', () => {
@@ -139,6 +145,12 @@ describe('the arguments of a route', () => {
 
   it('have the result of a query that a decorator gives', async () =>
     expect(resultOf(await send('membership', {}))).toEqual({ isMember: false }));
+
+  it('lose no value that only another of its paths has a place for', async () => {
+    expect(statusOf(await send('orders', { user: 'ana' }))).toContain('/year: is required');
+    expect(statusOf(await send('orders', { user: 'ana', year: 2020, shop: 'a' }))).toContain('/shop');
+    expect(resultOf(await send('orders', { shop: 'a' }))).toEqual({ shop: 'a' });
+  });
 });
 
 describe.each(ADAPTERS)('the input of a route, on %s', (adapter) => {

@@ -67,11 +67,20 @@ export class UrlPath {
   }
 
   form(fields: JsonObject, report: Report): FormedPath {
-    const { templates } = this;
-    const fitting = templates.find(({ variables }) =>
-      variables.every(({ name, isRequired }) => !isRequired || valueOf(fields, name) !== undefined),
+    const given = this.variables
+      .map(({ name }) => name)
+      .filter((name) => valueOf(fields, name) !== undefined);
+    // A path with no place for a value would drop it, and with it a filter.
+    const roomy = this.templates.filter(({ variables }) =>
+      given.every((name) => variables.some((variable) => variable.name === name)),
     );
-    const template = fitting ?? (templates.at(-1) as Template);
+    if (roomy.length === 0)
+      for (const name of given)
+        report.add("is in none of the route's paths together with the others", [name]);
+    const fitting = roomy.find(({ variables }) =>
+      variables.every(({ name, isRequired }) => !isRequired || given.includes(name)),
+    );
+    const template = fitting ?? roomy.at(-1) ?? (this.templates.at(-1) as Template);
     const params: FormedPath['params'] = {};
     for (const variable of template.variables) {
       const value = valueOf(fields, variable.name);
