@@ -9,12 +9,15 @@ import {
   Query,
   Req,
   SetMetadata,
+  UploadedFile,
+  UseInterceptors,
   ValidationPipe,
   Version,
   VersioningType,
 } from '@nestjs/common';
+import { FileInterceptor } from '@nestjs/platform-express';
 import { ApiBody, ApiExtraModels, ApiHeader, ApiProperty, ApiQuery, getSchemaPath } from '@nestjs/swagger';
-import { IsString, ValidateBy } from 'class-validator';
+import { IsBoolean, IsString, ValidateBy } from 'class-validator';
 import { AgentSkill, firstDataPart, partsToText, RouteSkill, type SkillRouter, type Task } from 'nest-a2a';
 import { z } from 'zod';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
@@ -39,6 +42,15 @@ class Transfer {
 class Payout {
   @IsString() @ValidateBy({ name: 'isOwn', validator: { validate: (to) => to === 'own' } }) to!: string;
 }
+
+class Sharing {
+  @IsBoolean() isPublic!: boolean;
+}
+
+const converting = new ValidationPipe({
+  transform: true,
+  transformOptions: { enableImplicitConversion: true },
+});
 
 const Paginate = createParamDecorator((_, context) => {
   const { page, limit } = context.switchToHttp().getRequest().query;
@@ -131,6 +143,19 @@ class Piped {
   orders(@Param() filter: object) {
     return filter;
   }
+
+  @Post('shares')
+  @RouteSkill({ description })
+  share(@Query(converting) sharing: Sharing) {
+    return sharing;
+  }
+
+  @Post('photos')
+  @UseInterceptors(FileInterceptor('photo'))
+  @RouteSkill({ description })
+  upload(@UploadedFile() _photo: unknown, @Body(converting) sharing: Sharing) {
+    return sharing;
+  }
 }
 
 describe('the arguments of a route', () => {
@@ -150,6 +175,16 @@ describe('the arguments of a route', () => {
     expect(statusOf(await send('orders', { user: 'ana' }))).toContain('/year: is required');
     expect(statusOf(await send('orders', { user: 'ana', year: 2020, shop: 'a' }))).toContain('/shop');
     expect(resultOf(await send('orders', { shop: 'a' }))).toEqual({ shop: 'a' });
+  });
+
+  it('never have a flag as its opposite, however it is written, in a URL or in a form', async () => {
+    const flipped = '/isPublic: would be read as true';
+    for (const isPublic of [false, 'false', 0, '0'])
+      expect(statusOf(await send('share', { isPublic }))).toContain(flipped);
+    const photo = { raw: 'YQ==', filename: 'a.jpg' };
+    expect(statusOf(await send('upload', { isPublic: false }, photo))).toContain(flipped);
+    expect(resultOf(await send('upload', { isPublic: true }, photo))).toEqual({ isPublic: true });
+    expect(resultOf(await send('upload', { isPublic: false }))).toEqual({ isPublic: false });
   });
 });
 

@@ -122,13 +122,12 @@ async function readRouteInput(
   report: Report,
 ): Promise<unknown> {
   const { run, definition, input } = setup;
-  const { index, inputPath = [], metadata } = parameter;
+  const { index, metadata } = parameter;
   const names = generatedNamesOf(metadata?.schema ?? metadata?.metatype);
   const mayRunAgain = definition.takesTask && (names.size > 0 || hasDefaults(input.schema));
   const sent: unknown = mayRunAgain ? jsonCopy(raw as JsonValue) : undefined;
   const value = await pipeRouteInput(setup, parameter, chain, raw, report);
-  if (metadata?.type === 'query')
-    reportFlipped(setup, inputPath[0] ? { [inputPath[0]]: value } : value, report);
+  reportFlipped(setup, parameter, value, report);
   if (!mayRunAgain || report.problems.length > 0) return value;
   const settled = keepDefaults(run, `route ${index}`, input.schema, sent, value);
   if (names.size === 0) return settled;
@@ -139,12 +138,25 @@ async function readRouteInput(
   return kept.ok ? kept.value : settled;
 }
 
-/** A URL has only text, and a `@Transform` such as `value === '1'` makes `false` of "true". */
-function reportFlipped({ json, definition }: CallSetup, read: unknown, report: Report): void {
-  for (const [name, { place }] of definition.route?.input.layout.fields ?? []) {
-    const [sent, got] = [objectOf(json)[name], Reflect.get(Object(read), name) as unknown];
-    if (place === 'query' && typeof sent === 'boolean' && got === !sent)
-      report.add(`would be read as ${String(got)} by the route: send "1" or "0", or leave it out`, [name]);
+/** A URL and a form have only text. `value === '1'` makes `false` of "true", and `Boolean` makes `true` of "false". */
+function reportFlipped(
+  { json, definition: { route }, input, run }: CallSetup,
+  { metadata, inputPath: [own] = [] }: Parameter,
+  read: unknown,
+  report: Report,
+): void {
+  const isForm = route?.uploads && metadata?.type === 'body' && input.files(run.fold.input.parts).length > 0;
+  if (!isForm && metadata?.type !== 'query') return;
+  for (const [name, { place, key }] of route?.input.layout.fields ?? []) {
+    if (place !== metadata?.type || (own && own !== name)) continue;
+    const [sent, got] = [objectOf(json)[name], own ? read : (Reflect.get(Object(read), key) as unknown)];
+    if (
+      typeof got !== 'boolean' ||
+      ![!got, String(!got), Number(!got), got ? '0' : '1'].includes(sent as string)
+    )
+      continue;
+    const other = isForm ? '' : `send ${typeof sent === 'boolean' ? '"1" or "0"' : 'true or false'}, or `;
+    report.add(`would be read as ${got} by the route: ${other}leave it out`, [name]);
   }
 }
 
