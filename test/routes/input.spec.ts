@@ -15,10 +15,21 @@ import {
   Version,
   VersioningType,
 } from '@nestjs/common';
-import { FileInterceptor } from '@nestjs/platform-express';
+import { ExpressAdapter, FileInterceptor } from '@nestjs/platform-express';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { ApiBody, ApiExtraModels, ApiHeader, ApiProperty, ApiQuery, getSchemaPath } from '@nestjs/swagger';
+import { Test } from '@nestjs/testing';
 import { IsBoolean, IsString, ValidateBy } from 'class-validator';
-import { AgentSkill, firstDataPart, partsToText, RouteSkill, type SkillRouter, type Task } from 'nest-a2a';
+import {
+  A2aModule,
+  AgentSkill,
+  firstDataPart,
+  partsToText,
+  RouteSkill,
+  type SkillRouter,
+  type Task,
+} from 'nest-a2a';
+import { testClient } from 'nest-a2a/testing';
 import { z } from 'zod';
 import { ADAPTERS, startApp, type TestApp } from '../support/app.js';
 
@@ -300,4 +311,24 @@ it('does not start with a route whose input no schema shows', async () => {
     'raw body',
     'union body',
   ]);
+});
+
+it('writes an object in brackets for a Fastify app whose own parser reads those', async () => {
+  @Controller()
+  class Search {
+    @Get()
+    @ApiQuery({ name: 'where', schema: { type: 'object' } })
+    @RouteSkill({ description })
+    search(@Query('where') where: object) {
+      return { where };
+    }
+  }
+  const imports = [A2aModule.forRoot({ agents: [{ name: 'Search', description }] })];
+  const module = await Test.createTestingModule({ imports, controllers: [Search] }).compile();
+  const express = new ExpressAdapter().getInstance().set('query parser', 'extended');
+  const routerOptions = { querystringParser: express.get('query parser fn') };
+  const app = module.createNestApplication(new FastifyAdapter({ routerOptions }));
+  const { data } = await testClient(app).send({ data: { where: { size: 2 } } });
+  await app.close();
+  expect(data).toEqual({ where: { size: '2' } });
 });

@@ -11,6 +11,7 @@ import {
   type MemoryResponse,
 } from '../../platform/outbound/in-memory.js';
 import { normalized, stemOf } from './bound-middleware.js';
+import { hiddenField } from './metadata.js';
 
 // The library sends requests through the app's own server, so that the app's middleware, hooks, router and body
 // parser judge them as they judge any other. Such a request stops where Nest's guards would begin: at the first
@@ -185,12 +186,6 @@ export class AppServer {
 /** Node's own request or response, which Fastify keeps within its own. */
 export function rawOf<T = Record<string, unknown>>(wrapped: object): T {
   return ((wrapped as { raw?: object }).raw ?? wrapped) as T;
-}
-
-/** What Fastify or a plugin keeps under a private symbol. */
-export function hiddenField<T>(holder: object, name: string): T | undefined {
-  const key = Object.getOwnPropertySymbols(holder).find(({ description }) => description === name);
-  return key && (Reflect.get(holder, key) as T);
 }
 
 type Request = Record<PropertyKey, unknown>;

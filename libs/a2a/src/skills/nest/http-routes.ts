@@ -22,7 +22,14 @@ import {
 import type { Module } from '@nestjs/core/injector/module.js';
 import { RouteParamsFactory } from '@nestjs/core/router/route-params-factory.js';
 import { RoutePathFactory } from '@nestjs/core/router/route-path-factory.js';
-import { holdersOf, instancesOf, listedOn, type RouteArgument, type Target } from './metadata.js';
+import {
+  hiddenField,
+  holdersOf,
+  instancesOf,
+  listedOn,
+  type RouteArgument,
+  type Target,
+} from './metadata.js';
 
 const FASTIFY_SCHEMA_METADATA = '__fastify_route_schema__';
 const FASTIFY_CONFIG_METADATA = '__fastify_route_config__';
@@ -53,6 +60,8 @@ export interface HttpPlatform {
   maxParamLength: number;
   parseQuery(query: string): Record<string, unknown>;
 }
+
+type ParserOption = { querystringParser?: HttpPlatform['parseQuery'] };
 
 interface AdapterApp {
   get?(setting: string): ((query: string) => Record<string, unknown>) | undefined;
@@ -95,10 +104,16 @@ export class HttpRoutes {
     // Fastify has the option in two places, and fills in its default where it is not given.
     const { maxParamLength, routerOptions } = app?.initialConfig ?? {};
     const given = [routerOptions?.maxParamLength, maxParamLength].find((length) => length && length !== 100);
+    // `initialConfig` leaves out the options that are functions.
+    const options = hiddenField<ParserOption & { routerOptions?: ParserOption }>(
+      app ?? {},
+      'fastify.options',
+    );
+    const own = options?.routerOptions?.querystringParser ?? options?.querystringParser;
     return {
       isFastify: true,
       maxParamLength: given ?? 100,
-      parseQuery: (query) => parse(query, '&', '=', { maxKeys: 0 }),
+      parseQuery: own ?? ((query) => parse(query, '&', '=', { maxKeys: 0 })),
     };
   }
 

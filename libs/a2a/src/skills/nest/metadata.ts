@@ -95,3 +95,9 @@ export function hasPlainSkill(prototype: object): boolean {
         !Reflect.hasMetadata(PATH_METADATA, holdersOf({ prototype, method })[1]),
     );
 }
+
+/** What Fastify or a plugin keeps under a private symbol. */
+export function hiddenField<T>(holder: object, name: string): T | undefined {
+  const key = Object.getOwnPropertySymbols(holder).find(({ description }) => description === name);
+  return key && (Reflect.get(holder, key) as T);
+}
