@@ -17,6 +17,7 @@ import { APP_GUARD, NestFactory } from '@nestjs/core';
 import { ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
 import { A2aModule, AgentSkill, AnyJson, RouteSkill, type AgentOptions } from 'nest-a2a';
 import { grpcBinding } from 'nest-a2a/grpc';
+import { ClsModule, ClsService } from 'nestjs-cls';
 import { ADAPTERS, sendParams, startApp, type AppSetup } from '../support/app.js';
 import { BINDINGS, outcomeOf } from '../support/bindings.js';
 import { EVERY_BINDING, fastifyOf, startOnEveryBinding } from '../support/every-binding.js';
@@ -136,6 +137,24 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
       }
     },
   );
+
+  it('gives a skill the async context that a guard has entered, on its first call too', async () => {
+    @Controller()
+    class Tenants {
+      constructor(private readonly cls: ClsService) {}
+
+      @AgentSkill({ description })
+      tenant() {
+        return this.cls.get('tenant');
+      }
+    }
+    const setup = (cls: ClsService) => cls.set('tenant', 'acme');
+    const imports = [ClsModule.forRoot({ global: true, guard: { mount: true, setup } })];
+    const app = await startApp({ adapter, imports, controllers: [Tenants] });
+    const { artifacts } = await app.send('Whose?');
+    await app.close();
+    expect(artifacts?.[0]?.parts[0]?.text).toBe('acme');
+  });
 
   it('passes middleware under the prefix that lets strangers in, but not everyone', async () => {
     const ban = (request: any, response: any, next: () => void) =>

@@ -236,7 +236,8 @@ export class Pipeline {
         throw error;
       }
       admission.cls = nest.cls?.get();
-      if (onRoute || this.door) admission.scope = new AsyncResource('a2a-skill');
+      // A guard may have entered a store, as that of nestjs-cls does.
+      if (onRoute || this.door || guards.length > 0) admission.scope = new AsyncResource('a2a-skill');
       admission.caller = await identify(atAgent && !userOf(request) ? atAgent.request : request);
       return admission;
     } catch (error) {
