@@ -13,7 +13,7 @@ import {
   type INestApplication,
   type MiddlewareConsumer,
 } from '@nestjs/common';
-import { APP_GUARD, NestFactory } from '@nestjs/core';
+import { APP_GUARD, NestFactory, RouterModule } from '@nestjs/core';
 import { ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
 import { A2aModule, AgentSkill, AnyJson, RouteSkill, type AgentOptions } from 'nest-a2a';
 import { grpcBinding } from 'nest-a2a/grpc';
@@ -155,6 +155,23 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     await app.close();
     expect(artifacts?.[0]?.parts[0]?.text).toBe('acme');
   });
+
+  it.each(['admin/reports', 'admin/{*path}', 'admin', 'adm'])(
+    'closes a skill where middleware on "%s" closes the routes of its controller, under a module’s path',
+    async (path) => {
+      @Controller('reports')
+      class Routed extends Reports {
+        @Get() list() {}
+      }
+      const [module] = bound((consumer) => consumer.apply(auth).forRoutes(path), [Routed]);
+      const imports = [module!, RouterModule.register([{ path: 'admin', module }])];
+      const app = await startApp({ adapter, imports });
+      const { status } = await app.rpc('SendMessage', sendParams('Who?'));
+      const rest = await fetch(`${app.origin}/admin/reports`);
+      await app.close();
+      expect(status).toBe(rest.status);
+    },
+  );
 
   it('passes middleware under the prefix that lets strangers in, but not everyone', async () => {
     const ban = (request: any, response: any, next: () => void) =>

@@ -2,6 +2,7 @@ import { RequestMethod, type MiddlewareConsumer, type NestModule, type Type } fr
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import type { ApplicationConfig, ModulesContainer } from '@nestjs/core';
 import type { Module } from '@nestjs/core/injector/module.js';
+import type { HttpRoutes } from './http-routes.js';
 import { hasPlainSkill } from './metadata.js';
 
 type Bound = Parameters<ReturnType<MiddlewareConsumer['apply']>['forRoutes']>[number];
@@ -16,11 +17,12 @@ export class BoundMiddleware {
   private readonly paths: { path: string; isPrefix: boolean }[] = [];
   private readonly controllers = new Set<unknown>();
   private readonly doors = new Map<unknown, string>();
-  private withSkills: Type[] | undefined;
+  private withSkills: { controller: Type; paths: string[] }[] | undefined;
 
   constructor(
     private readonly modules: ModulesContainer,
     private readonly config: ApplicationConfig,
+    private readonly routes: HttpRoutes,
   ) {
     const configured = [...modules.values()].filter(({ metatype }) => 'configure' in metatype.prototype);
     for (const module of configured) this.listenTo(module);
@@ -36,7 +38,7 @@ export class BoundMiddleware {
     return this.paths.some(({ path }) => stemOf(path) === '');
   }
 
-  /** How some is bound to this very path: as a bare string, which on Express covers those below it, or with a method. */
+  /** How some is bound to this very path: `isPrefix` if as a bare string on Express, which covers those below it. */
   bindingsOf(path: string): { path: string; isPrefix: boolean }[] {
     return this.paths.filter((one) => stemOf(one.path) === path);
   }
@@ -79,23 +81,28 @@ export class BoundMiddleware {
     return consumer;
   }
 
-  /** Gives the paths that the middleware has to cover as well. A controller's own path stands for the controller. */
+  /** Gives the paths that the middleware has to cover as well. A path that covers a controller's own stands for it. */
   private note(route: Bound): Bound[] {
-    this.withSkills ??= [...this.modules.values()]
-      .flatMap(({ controllers }) => [...controllers.values()].map(({ metatype }) => metatype as Type))
-      .filter(({ prototype }) => hasPlainSkill(prototype as object));
-    let isBound = (controller: Type): boolean => controller === route;
+    this.withSkills ??= [...this.modules.values()].flatMap((module) =>
+      [...module.controllers.values()].flatMap(({ metatype }) => {
+        const controller = metatype as Type;
+        if (!hasPlainSkill(controller.prototype as object)) return [];
+        const own = [Reflect.getMetadata(PATH_METADATA, controller) as string].flat();
+        const routed = own.map((path) => `${this.routes.pathOf(module) ?? ''}/${path}`);
+        return { controller, paths: [...own, ...routed].map(normalized) };
+      }),
+    );
+    let covers = (_path: string): boolean => false;
     if (typeof route === 'function') this.controllers.add(route);
     else {
       const path = normalized(typeof route === 'string' ? route : route.path);
-      this.paths.push({ path, isPrefix: typeof route === 'string' });
+      const isPrefix = typeof route === 'string' && !this.routes.isFastify;
+      this.paths.push({ path, isPrefix });
       const stem = stemOf(path);
-      isBound = (controller) =>
-        stem !== '' &&
-        [Reflect.getMetadata(PATH_METADATA, controller) as string].flat().map(normalized).includes(stem);
+      if (stem) covers = (own) => own === stem || ((isPrefix || stem !== path) && own.startsWith(`${stem}/`));
     }
-    return this.withSkills.flatMap((controller, index) => {
-      if (!isBound(controller)) return [];
+    return this.withSkills.flatMap(({ controller, paths }, index) => {
+      if (controller !== route && !paths.some(covers)) return [];
       const path = `/a2a-skills/${index}/${controller.name.replaceAll(/\W/g, '_')}`;
       this.doors.set(controller, path);
       return { path, method: RequestMethod.POST };

@@ -142,6 +142,12 @@ export class HttpRoutes {
     };
   }
 
+  /** What `RouterModule` puts before the paths of this module's controllers. */
+  pathOf({ metatype }: Module): string | undefined {
+    return (Reflect.getMetadata(MODULE_PATH + this.modules.applicationId, metatype) ??
+      Reflect.getMetadata(MODULE_PATH, metatype)) as string | undefined;
+  }
+
   private read(target: Target, module: Module): HttpRoute | undefined {
     const [controller, handler] = holdersOf(target);
     const ofClass = <T>(key: string): T | undefined => Reflect.getMetadata(key, controller) as T | undefined;
@@ -153,8 +159,7 @@ export class HttpRoutes {
     const versioningOptions = this.config.getVersioning();
     const shared = {
       globalPrefix: this.config.getGlobalPrefix(),
-      modulePath: (Reflect.getMetadata(MODULE_PATH + this.modules.applicationId, module.metatype) ??
-        Reflect.getMetadata(MODULE_PATH, module.metatype)) as string | undefined,
+      modulePath: this.pathOf(module),
       versioningOptions,
       controllerVersion:
         versioningOptions &&

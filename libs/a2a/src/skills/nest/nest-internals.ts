@@ -60,7 +60,7 @@ export class NestInternals {
   ) {
     this.machinery = creator as unknown as Machinery;
     this.routes = new HttpRoutes(modules, config, adapterHost);
-    this.middleware = new BoundMiddleware(modules, config);
+    this.middleware = new BoundMiddleware(modules, config, this.routes);
     this.server = new AppServer(config, adapterHost);
   }
 

@@ -22,7 +22,7 @@ export class Entrance {
     private readonly nest: NestInternals,
     private readonly path: string,
   ) {
-    const { middleware, routes, server } = nest;
+    const { middleware, server } = nest;
     const { prefix } = middleware;
     const isInPrefix = `${path}/`.startsWith(`${prefix}/`);
     const stem = isInPrefix ? path.slice(prefix.length) : path;
@@ -33,7 +33,7 @@ export class Entrance {
     this.prefixed = isOnlyBelow ? `${prefix}${stem}/-` : isInPrefix ? undefined : prefix + path;
     this.isPrefixBound =
       middleware.isOnEveryPath || bindings.length > 0 || server.hasMiddleware(prefix + path, this.own);
-    this.isBoundExactly = bindings.some(({ isPrefix }) => !isPrefix || routes.isFastify);
+    this.isBoundExactly = bindings.some(({ isPrefix }) => !isPrefix);
   }
 
   get doors(): string[] {
