@@ -173,6 +173,40 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     },
   );
 
+  it('shows a skill what its controller’s middleware has made of the user, the headers and the locals', async () => {
+    @Controller()
+    class Members {
+      @AgentSkill({ description })
+      member(@Req() { user, raw, headers, res }: any) {
+        return { ...(user ?? raw.user), role: headers['x-role'], as: headers['x-as'], ...res?.locals };
+      }
+    }
+    const verify = (request: any, response: any, next: () => void) => {
+      request.user.tenant = 'acme';
+      request.headers['x-role'] = 'viewer';
+      delete request.headers['x-as'];
+      if (response.locals) response.locals.plan = 'free';
+      next();
+    };
+    const imports = bound((consumer) => consumer.apply(verify).forRoutes(Members), [Members]);
+    const app = await startOnEveryBinding(
+      { adapter, imports, configure: (nest) => nest.use(auth) },
+      undefined,
+      ana,
+    );
+    const seen = [];
+    for (const binding of EVERY_BINDING)
+      seen.push((await app.call(binding, 'member', {}, { ...ana, 'x-role': 'admin', 'x-as': 'ben' })).json);
+    await app.close();
+    const member = {
+      id: 'ana',
+      tenant: 'acme',
+      role: 'viewer',
+      plan: adapter === 'express' ? 'free' : undefined,
+    };
+    expect(seen).toEqual(EVERY_BINDING.map(() => member));
+  });
+
   it('passes middleware under the prefix that lets strangers in, but not everyone', async () => {
     const ban = (request: any, response: any, next: () => void) =>
       request.headers['x-user'] === 'ben' ? response.writeHead(403).end() : next();

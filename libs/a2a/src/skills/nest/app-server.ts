@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
 import type { ServerResponse } from 'node:http';
+import { isDeepStrictEqual } from 'node:util';
 import type { CanActivate, ExecutionContext } from '@nestjs/common';
 import type { AbstractHttpAdapter, ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
@@ -199,7 +200,19 @@ export function carryOver(from: object, to: object): void {
   for (const name of Object.keys(source))
     if (!OF_THE_MESSAGE.has(name) && !name.startsWith('_') && target[name] == null)
       Reflect.set(target, name, source[name]);
+  // The app's middleware has signed both in, and that of the first may have added a tenant.
+  if (typeof source.user === 'object' && addsTo(Object(source.user), Object(target.user)))
+    Reflect.set(target, 'user', source.user);
   shareProviders(from, to);
+}
+
+/** Whether it has all the fields of `part` as they are there, and more. */
+function addsTo(whole: Request, part: object): boolean {
+  const fields = Object.entries(part);
+  return (
+    Object.keys(whole).length > fields.length &&
+    fields.every(([name, value]) => isDeepStrictEqual(whole[name], value))
+  );
 }
 
 /** Has a request that has no request-scoped providers yet use those of another. */

@@ -1,7 +1,7 @@
 import type { AsyncResource } from 'node:async_hooks';
 import type { IncomingMessage } from 'node:http';
 import { carryOver, rawOf, type NestInternals } from '../nest/index.js';
-import { visitFor, type Exchange } from './forwarding.js';
+import { headersFrom, visitFor, type Exchange } from './forwarding.js';
 import { userOf } from './identify.js';
 
 // An agent is as closed as its app. But a call may come by a way that the app's middleware is not on: over gRPC,
@@ -88,11 +88,24 @@ export async function passDoor(nest: NestInternals, call: Exchange, url: string)
   const headers = { 'content-type': 'application/json' };
   const { visit, arrival } = await visitFor(nest, call, { method: 'POST', url, headers, body: '{}' });
   carryOver(arrival.request, call.request);
+  // Over gRPC, the request has its `res` or its `raw` from the first door.
+  for (const reply of [call.reply, (call.request as { res?: object }).res])
+    carryOver(localsOf(arrival.reply), localsOf(reply));
+  // Middleware may put what it has verified in the place of a header that the caller sent.
+  const [sent, left] = [headersFrom(call.request), headersFrom(arrival.request)];
+  for (const { headers: own } of [call.request, rawOf(call.request)] as IncomingMessage[])
+    for (const name in { ...sent, ...left })
+      if (!(name in left)) delete own[name];
+      else if (left[name] !== sent[name]) own[name] = left[name];
   visit.leave(204);
   // What middleware has put into the empty body was meant for the input, and has to be noticed.
   const { body = {} } = arrival.request as { body?: object };
   if (Object.keys(body).length > 0) Object.assign(((call.request as { body?: object }).body ??= {}), body);
   return arrival.scope;
+}
+
+function localsOf(reply: { locals?: object } | undefined): object {
+  return reply?.locals ?? {};
 }
 
 /** `undefined` for a call that did not come over HTTP. */
