@@ -4,21 +4,11 @@ import { discardContent, holdErrors } from '../../content/to-parts.js';
 import { RESPONSE } from '../../tasks/format/index.js';
 import { DOUBT_WORDS } from '../../tasks/state/index.js';
 import { assertMayEnd, leavesDoubt, Requests, type Placement } from '../../tasks/workflow/index.js';
-import { giveSseSignal, SerializerWatch, serializesWith, StandInReply, type Visit } from '../nest/index.js';
+import { giveSseSignal, SerializerWatch, serializesWith, StandInReply } from '../nest/index.js';
 import { InputOnBody } from '../pipeline/index.js';
-import type { SkillRoute } from '../route/index.js';
 import { argumentsFor, handlersContext, type CallSetup } from './arguments.js';
 import { trapContext } from './restored-request.js';
-import {
-  assertSuccess,
-  beginResponse,
-  isByteStream,
-  readResponse,
-  responseOf,
-  resultOfResponse,
-  resultOfValue,
-  unwrapped,
-} from './route-response.js';
+import { isByteStream, RouteResponse } from './route-response.js';
 import { asByteStream, asStream, filesOfValue, isEndOfRun } from './values.js';
 
 const CHUNK: Placement = { id: RESPONSE, append: true, lastChunk: false };
@@ -36,7 +26,7 @@ export class Invocation {
   private readonly requests = new Requests();
   /** The handler's latest value, before any interceptor. */
   private own: unknown;
-  private written: Promise<unknown> | undefined;
+  private readonly response: RouteResponse | undefined;
   private readonly reply: StandInReply;
   private readonly serializer = new SerializerWatch();
   private readonly args: unknown[];
@@ -50,7 +40,10 @@ export class Invocation {
     const { schema } = setup.input;
     const { global, own } = enhanced.interceptors;
     this.reply = onRoute ? (reply as StandInReply) : new StandInReply(reply);
-    if (route) beginResponse(this.reply, route);
+    if (route)
+      this.response = new RouteResponse(route, this.reply, onRoute?.visit, (file) =>
+        this.publishResult(file),
+      );
     else if (schema) this.body = new InputOnBody(request, schema, { skillId: id, data: setup.json });
     if (route?.isEventStream) giveSseSignal(request, setup.run.signal);
     this.args = [request, this.reply, call];
@@ -73,10 +66,7 @@ export class Invocation {
 
   private async intercept(): Promise<void> {
     const { pipeline, admission, definition, run } = this.setup;
-    const { route } = definition;
-    const visit = admission.onRoute?.visit;
-    // A handler may wait until what it writes has been read, as with `await pipeline(file, response)`.
-    if (route) visit?.unasked.then(() => this.readWritten(visit, route)).catch(() => undefined);
+    const { response } = this;
     const outcome = await pipeline.settings.nest.intercept(
       this.interceptors,
       admission.enhanced,
@@ -85,33 +75,14 @@ export class Invocation {
     );
     const last = isObservable(outcome) ? await this.drain(outcome) : outcome;
     await assertMayEnd(run);
-    if (route && this.streamed) assertSuccess(this.reply);
-    this.publishResult(route && run.isOpen && !this.streamed ? await this.sentBy(route, last) : last);
+    if (this.streamed) response?.assertSuccess();
+    const isSent = response && run.isOpen && !this.streamed;
+    const keepsValue = definition.output.kinds.data !== undefined;
+    this.publishResult(isSent ? await response.resultOf(last, this.own, keepsValue) : last);
     if (!this.hidesDoubt || !run.isOpen) return;
     // It follows the result in its artifact, since many callers read nothing else of a task that has completed.
     run.output.push({ render: () => [{ text: DOUBT_WORDS.hidden, metadata: { mayBeDone: true } }] }, CHUNK);
     this.streamed = true;
-  }
-
-  /** What the route sends for the handler's value. It may be a promise. */
-  private sentBy(route: SkillRoute, given: unknown): unknown {
-    const { admission, definition } = this.setup;
-    const { reply } = this;
-    const visit = admission.onRoute?.visit;
-    const value = unwrapped(given, this.own);
-    if (visit && (route.writesResponse || visit.isAnswered)) return this.readWritten(visit, route);
-    // Of the adapters only Fastify sends a `Response`, such as that of `fetch`. On Express, Nest's router does.
-    if (value instanceof Response && visit?.adapter.getType() !== 'fastify')
-      return readResponse(responseOf(value), route);
-    if (!visit) return resultOfValue(reply.headersSent ? reply.body : value, reply, route);
-    return resultOfResponse(value, visit, reply, route, definition.output.kinds.data !== undefined);
-  }
-
-  /** What the app writes by itself. A file is published at once, since only that reads it. */
-  private readWritten(visit: Visit, route: SkillRoute): Promise<unknown> {
-    return (this.written ??= visit.response
-      .then((response) => readResponse(response, route))
-      .then((sent) => (sent instanceof StreamableFile ? this.publishResult(sent) : sent)));
   }
 
   private publishResult(value: unknown): void {
