@@ -118,6 +118,17 @@ describe("a step's result", () => {
     );
   });
 
+  it("keeps the fields of a driver's list of rows, such as the count of an update", async () => {
+    class Rows extends Array {}
+    const rows = Object.defineProperties(Rows.of({ id: 1 }), {
+      count: { value: 0 },
+      socket: { value: process },
+    });
+    const { seen } = await twice(() => ({ rows }));
+    const read = [0, undefined, '{"rows":[{"id":1}]}'];
+    expect(seen.map((got) => [got.rows.count, got.rows.socket, JSON.stringify(got)])).toEqual([read, read]);
+  });
+
   it('may hold itself', async () => {
     const money = new Money(1n);
     money.owner = { money };

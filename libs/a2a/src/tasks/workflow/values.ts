@@ -76,6 +76,7 @@ export class Codec {
       Content: ([fields]: [ContentFields]) => content(fields),
       Nothing: () => undefined,
       Buffer: ([text]: [string]) => Buffer.from(text, 'base64'),
+      List: ([items, fields]: [unknown[], Fields]) => withHidden(items, fields),
       Json: ([json]: [unknown]) => json,
       Instance: (fields: Fields) => (instances.add(fields), fields),
     });
@@ -174,6 +175,7 @@ export class Codec {
         return (resource || typeof value === 'function' || typeof value === 'symbol') && [];
       },
       Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
+      List: (value: unknown) => isListClass(value) && [Array.from(value), simpleFieldsBeside(value)],
       Json: (value: unknown) =>
         isInstance(value) &&
         typeof value.toJSON === 'function' &&
@@ -263,6 +265,22 @@ function isInstance(value: unknown): value is Fields {
   );
 }
 
+/** Such a list may have fields beside its items, as the rows of postgres.js have their `count`. */
+function isListClass(value: unknown): value is unknown[] {
+  return Array.isArray(value) && Array.isArray(Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {}));
+}
+
+function simpleFieldsBeside(list: unknown[]): Fields {
+  const names = Object.getOwnPropertyNames(list).filter((name) => !/^(\d+|length)$/.test(name));
+  return simpleFieldsOf(Object.fromEntries(names.map((name) => [name, Reflect.get(list, name)])));
+}
+
+function withHidden(list: unknown[], fields: Fields): unknown[] {
+  for (const [name, value] of Object.entries(fields))
+    Object.defineProperty(list, name, { value, writable: true, configurable: true });
+  return list;
+}
+
 /** What `devalue` stores by itself. */
 function isBuiltInData(value: object): boolean {
   const tag = Object.prototype.toString.call(value).slice(8, -1);
@@ -296,7 +314,8 @@ function isJson(value: unknown, depth: number): value is JsonValue {
     return typeof value === 'string' || typeof value === 'boolean' || value === null;
   // A value that holds itself ends up here too.
   if (depth > 100) return false;
-  if (Array.isArray(value)) return value.findIndex((item) => !isJson(item, depth + 1)) < 0;
+  if (Array.isArray(value))
+    return !isListClass(value) && value.findIndex((item) => !isJson(item, depth + 1)) < 0;
   return isPlain(value) && !hasHidden(value) && Object.values(value).every((item) => isJson(item, depth + 1));
 }
 
