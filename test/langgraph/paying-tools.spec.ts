@@ -1,5 +1,5 @@
 import { AIMessage, type BaseMessage } from '@langchain/core/messages';
-import { tool } from '@langchain/core/tools';
+import { StructuredTool, tool } from '@langchain/core/tools';
 import { interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';
 import { ToolNode, toolsCondition } from '@langchain/langgraph/prebuilt';
 import type { StepOptions, StepRun, TaskContext } from 'nest-a2a';
@@ -17,7 +17,7 @@ const Duty = z.object({ cents: z.number() });
 afterEach(() => cancelStuck(agent));
 
 /** Its model calls `pay`, with `confirm` beside it if that is wanted, and then says what it has heard. */
-function customs(options: StepOptions, { confirms = false, isStored = true } = {}) {
+function customs(options: StepOptions, { confirms = false, isStored = true, isClass = false } = {}) {
   const world = {
     name: 'pay',
     schema: Duty as z.ZodObject,
@@ -46,8 +46,14 @@ function customs(options: StepOptions, { confirms = false, isStored = true } = {
     const pay = () =>
       task.step('pay', (step) => (world.keys.push(step.idempotencyKey), world.bank()), options);
     const confirm = async () => (await task.step('wait', () => 1), String(interrupt('Sure?')));
+    class Pay extends StructuredTool {
+      name = 'pay';
+      description = 'Pays.';
+      schema = Duty;
+      _call = pay;
+    }
     const tools = [
-      tool(pay, { name: world.name, schema: world.schema }),
+      isClass ? new Pay() : tool(pay, { name: world.name, schema: world.schema }),
       tool(confirm, { name: 'confirm', schema: Duty }),
     ];
     const graph = new StateGraph(MessagesAnnotation)
@@ -69,6 +75,39 @@ function fail(status: number): () => never {
     throw Object.assign(new Error('Not paid.'), { status });
   };
 }
+
+it.each([
+  [{ commit: true }, 'TASK_STATE_FAILED', 0],
+  [{}, 'TASK_STATE_COMPLETED', 1],
+])(
+  'stops a class tool, whose repeat would not be seen, before a commit: %j',
+  async (options, state, paid) => {
+    const { world, handler } = customs(options, { isClass: true });
+    const { task, error } = await agent.record((await agent.run(handler)).id);
+    expect([task.status.state, world.keys.length, error?.message.includes('tool()') ?? false]).toEqual([
+      state,
+      paid,
+      !paid,
+    ]);
+  },
+);
+
+it('lets a node commit once its class tool is over', async () => {
+  class Rate extends StructuredTool {
+    name = 'rate';
+    description = 'Gives the rate.';
+    schema = z.object({});
+    _call = async () => '5';
+  }
+  const { status } = await agent.run((task) => {
+    const node = async () => {
+      const rate = await new Rate().invoke({});
+      return { messages: [new AIMessage(await task.step('pay', () => `Paid ${rate}.`, { commit: true }))] };
+    };
+    return runGraph(oneNode(node).compile(), task);
+  });
+  expect(status.state).toBe('TASK_STATE_COMPLETED');
+});
 
 describe.each([{ commit: true }, {}])('a tool that pays in a step with %j', (options) => {
   it('is stuck in doubt before the model hears of it, and gives the model what an operator has found', async () => {

@@ -1,6 +1,7 @@
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import type { CallbackManager } from '@langchain/core/callbacks/manager';
 import { getConfig } from '@langchain/langgraph';
+import { UsageError } from '../../tasks/exceptions.js';
 import type { Branch, Branches } from '../../tasks/workflow/index.js';
 import { refuseRepeat } from './calls-in-doubt.js';
 import type { CallbackArgs } from './graph.js';
@@ -12,6 +13,8 @@ export class NodeScopes extends BaseCallbackHandler {
   /** By LangChain's run id. A node's namespace is made from its checkpoint's id, so it is the same on every run. */
   private readonly runs = new Map<string | undefined, { node: string; branch: Branch; isOwner: boolean }>();
   private readonly begun = new Set<string>();
+  /** The runs of tools that extend `StructuredTool`, while they are under way. LangChain gives those no async context. */
+  private readonly classTools = new Set<string>();
 
   constructor(
     private readonly branches: Branches,
@@ -37,14 +40,36 @@ export class NodeScopes extends BaseCallbackHandler {
   override handleToolStart(...[, input, runId, parentId, , , name]: CallbackArgs<'handleToolStart'>): void {
     const parent = this.runs.get(parentId);
     if (!parent) return;
+    if (name === undefined) this.refuseCommits(parent.branch, runId);
     const branch = parent.branch.fork(`${name} ${input}`);
     refuseRepeat(branch, name, input, this.inDoubt);
     this.runs.set(runId, { ...parent, branch, isOwner: false });
+  }
+
+  override handleToolEnd(_: unknown, runId: string): void {
+    this.classTools.delete(runId);
+  }
+
+  override handleToolError(_: unknown, runId: string): void {
+    this.classTools.delete(runId);
   }
 
   override async handleChainEnd(_: unknown, runId: string): Promise<void> {
     const run = this.runs.get(runId);
     // It fails only when the run is over, and then the node is not stored as finished either.
     if (run?.isOwner) await this.branches.finish(run.node).catch(() => undefined);
+  }
+
+  /** Such a tool's steps count as its node's, so nothing would see a model repeat its payment. */
+  private refuseCommits(node: Branch, runId: string): void {
+    const { run, beforeNewWork } = node;
+    this.classTools.add(runId);
+    node.beforeNewWork = (isCommit) => {
+      if (!isCommit || !this.classTools.has(runId)) return beforeNewWork(isCommit);
+      run.fail(
+        new UsageError('A tool that extends StructuredTool cannot have a commit step. Make it with tool().'),
+      );
+      throw run.overError();
+    };
   }
 }

@@ -19,6 +19,7 @@ export interface Plan<T> {
   what: string;
   /** It may be done before the run is back where the last one stopped. */
   mayPass?: boolean;
+  isCommit?: boolean;
   /** Does it, or waits for it. `record` is what earlier runs have left of it. */
   do(record: Operation | undefined, place: Pick<EndedEntry, 'after' | 'inPassing'>): Promise<EndedEntry>;
   /** What the handler gets for an outcome, on this run and on every later one. */
@@ -44,7 +45,7 @@ export class Scope {
   /** Set for an attempt of a step that runs the app's own code. */
   requests: Requests | undefined;
   /** Called as the body comes to an operation that has no record, and is not `added`. It may throw. */
-  beforeNewWork: (() => unknown) | undefined;
+  beforeNewWork: ((isCommit?: boolean) => unknown) | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
   /** By the source text of each step's work that changes something: its one label, or `null` once it has had several. */
@@ -113,7 +114,7 @@ export class Scope {
     const { run, replay } = this;
     if (!this.keys) run.noteStraggler();
     const record = run.fold.journal.operations.get(plan.key);
-    if (!record && !plan.mayPass) this.beforeNewWork?.();
+    if (!record && !plan.mayPass) this.beforeNewWork?.(plan.isCommit);
     if (record?.dropped) run.replays.revisit(record);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
     const isInDoubt = record?.commit && !record.outcome && run.isOpen && !this.keys && mayHaveEffect(record);

@@ -95,6 +95,7 @@ export function ownerOfKey({ id, retry, journal }: TaskFold, key: string): strin
 class Step<T> implements Plan<T> {
   readonly kind: 'step' | 'child';
   readonly mayPass: boolean | undefined;
+  readonly isCommit: boolean | undefined;
   private readonly run: Run;
   /** What this run's own work threw, or returned and could not store. */
   private original: { value: unknown } | undefined;
@@ -114,6 +115,7 @@ class Step<T> implements Plan<T> {
     this.run = run;
     this.kind = own?.call ? 'child' : 'step';
     this.mayPass = added;
+    this.isCommit = commit;
     this.acts = own?.acts || undefined;
     const { operations, stepOutput } = run.fold.journal;
     const record = operations.get(key);
