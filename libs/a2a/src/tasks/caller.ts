@@ -30,7 +30,7 @@ export function isSameOwner(one: Owner, other: Owner): boolean {
   return one.callerId === other.callerId && one.tenant === other.tenant;
 }
 
-/** Someone who has a tenant acts only on its tasks. Someone who has none is the app's own staff. */
+/** Someone who has a tenant acts on no other tenant's tasks. Someone who has none is the app's own staff. */
 export function assertInTenant(person: Caller, { tenant }: Owner): void {
   checkTenant(person, 'The by of A2aTasks');
   if (tenant !== null && ![null, tenant].includes(tenantOf(person)))
