@@ -130,16 +130,21 @@ export class Secrets {
     return this.values.size === 0 ? value : (this.masked(value, isWhole) as T);
   }
 
-  /** A secret may stand in data, in JSON within words or a file, or in the words from which a router read it. It is hidden wherever it does. */
-  hideIn(parts: Part[]): Part[] {
-    if (this.names.length === 0 && !this.isUnknown) return parts;
+  /** A secret may stand in data, in JSON within words or a file, or in the words from which a router read it. */
+  areIn(parts: Part[]): boolean {
+    if (this.names.length === 0 && !this.isUnknown) return false;
     for (const part of parts) {
       if (part.data !== undefined) this.find(part.data, false);
       for (const [, quoted, bare, , text, number] of textOf(part)?.matchAll(MEMBER) ?? [])
         if (this.isSecret(quoted ?? bare ?? '') && (text || number))
           this.values.add((text || number) as string);
     }
-    if (this.values.size === 0) return parts;
+    return this.values.size > 0;
+  }
+
+  /** Hides each secret wherever it stands. */
+  hideIn(parts: Part[]): Part[] {
+    if (!this.areIn(parts)) return parts;
     const longestFirst = [...this.values].map(String).sort((a, b) => b.length - a.length);
     let room = MAX_SEARCHED / longestFirst.length;
     return parts.map((part) => {

@@ -15,7 +15,7 @@ export function mayHaveSecret({ parts, taskId }: Message, agent: Agent, task: Ta
   return (
     asked.some(({ question }) => secretNamesOf(question?.schema).length > 0) ||
     versions.some(({ input }) => secretNamesOf(input.schema).length > 0) ||
-    new Secrets(agent.skills.secretNames).hideIn(parts) !== parts
+    new Secrets(agent.skills.secretNames).areIn(parts)
   );
 }
 
