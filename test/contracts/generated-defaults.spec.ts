@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { Body, Controller, Post, ValidationPipe } from '@nestjs/common';
+import { Body, Controller, Post, StandardSchemaValidationPipe, ValidationPipe } from '@nestjs/common';
 import { Exclude, Type } from 'class-transformer';
 import { IsDate, IsNumber, IsOptional, IsUUID, ValidateNested } from 'class-validator';
-import { AgentSkill, CurrentTask, DataPart, TaskContext, type Schema } from 'nest-a2a';
+import { AgentSkill, CurrentTask, DataPart, memoryStore, TaskContext, type Schema } from 'nest-a2a';
 import { z } from 'zod';
+import { contractFor } from '../../libs/a2a/src/contracts/index.js';
 import { startApp, type TestApp } from '../support/app.js';
 
 let ticks = 0;
@@ -129,5 +130,74 @@ describe.each<[string, Schema]>([
     expect(seen[0]).toMatchObject([filled, filled, filled]);
     expect(new Set(seen[0].map((one: Line) => one.id)).size).toBe(3);
     expect(seen).toStrictEqual([seen[0], seen[0], seen[0]]);
+  });
+});
+
+describe('a default under a Zod transform', () => {
+  const id = z.string().default(() => randomUUID());
+  const Item = z.object({ id, n: z.number() });
+
+  it.each(['enter', 'route'])(
+    'is stored without the password that the transform moves: %s',
+    async (skillId) => {
+      const Login = z
+        .object({ id, password: z.string(), user: z.object({}), headers: z.object({}).default({}) })
+        .transform(({ id, password }) => ({
+          id,
+          user: { password },
+          headers: { authorization: `Bearer ${password}` },
+          encoded: btoa(password),
+        }));
+      // prettier-ignore
+      @Controller()
+    class Door {
+      @AgentSkill({ description }) enter(@CurrentTask() _: TaskContext, @DataPart(Login) given: any) { return seen.push(given.id) && 'In.'; }
+      @Post('door') @AgentSkill({ description }) route(@CurrentTask() _: TaskContext, @Body({ schema: Login, pipes: [new StandardSchemaValidationPipe()] }) given: any) { return seen.push(given.id) && 'In.'; }
+    }
+      const store = memoryStore();
+      const door = await startApp({ controllers: [Door], options: { store } });
+      const task = await door.send([{ data: { password: 'horse', user: {} } }], { skillId });
+      const log = (await store.read(task.id, 0, Infinity)).join();
+      await door.close();
+      expect(seen).toEqual([anId]);
+      expect(log).toContain(seen[0]);
+      expect(log).not.toContain('horse');
+      expect(log).not.toContain(btoa('horse'));
+    },
+  );
+
+  const Tree = z.object({
+    id,
+    get children() {
+      return z.array(Tree);
+    },
+  });
+  const branch = (k: string) =>
+    z.object({ meta: z.object({ id, by: z.string().default(k) }), k: z.literal(k) });
+  // prettier-ignore
+  it.each<[string, z.ZodType, any, unknown]>([
+    ['moves its item', z.array(Item).transform((all) => all.filter(({ n }) => n)), [{ id: 'x', n: 0 }, { n: 1 }, { n: 2 }], [{ id: anId, n: 1 }, { id: anId, n: 2 }]],
+    ['makes text of it', Item.transform(async ({ id }) => id), { n: 1 }, anId],
+    ['comes first', z.preprocess((all) => structuredClone(all), z.array(Item)), [{ n: 1 }], [{ id: anId, n: 1 }]],
+    ['follows a union', z.union([branch('a'), branch('b')]).transform(({ meta }) => meta), { k: 'b', meta: {} }, { id: anId, by: 'b' }],
+    ['follows a union of one', z.union([Item]).transform(({ id }) => id), { n: 1 }, anId],
+    ['follows a tree', Tree.transform(({ children }) => children), { children: [{ children: [] }] }, [{ id: anId, children: [] }]],
+    ['follows a tuple and a record', z.tuple([z.record(z.enum(['a']), id), id]).transform(([{ a }, b]) => [a, b]), [{}], [anId, anId]],
+    ['follows an object that is a default', z.object({ item: Item.prefault({ n: 1 }) }).transform(({ item }) => item), {}, { id: anId, n: 1 }],
+  ])('is the same each time where that %s', async (_, schema, json, value) => {
+    const [contract, generated] = [contractFor(schema), {}];
+    const first = await contract.parse(json, generated);
+    expect(first).toEqual({ ok: true, value });
+    expect(await contract.parse(json, generated)).toEqual(first);
+    expect(await contract.parse(json, {})).not.toEqual(first);
+    expect(await schema.parseAsync(json)).toEqual(value);
+  });
+
+  it('is found where an older task has it, by its place in the result', () => {
+    const contract = contractFor(Item.transform(({ id }) => ({ order: { id } })));
+    expect(contract.parse({ n: 1 }, { '["order"]': { id: own } })).toEqual({
+      ok: true,
+      value: { order: { id: own } },
+    });
   });
 });

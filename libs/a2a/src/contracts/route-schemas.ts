@@ -17,8 +17,8 @@ import {
   type RouteValidation,
 } from './dto/index.js';
 import { embedSchema, primitives } from './json-schema/index.js';
-import { fromJsonSchema, isStandardSchema, type Schema } from './schema.js';
-import { isZodDto } from './standard/index.js';
+import { fromJsonSchema, isStandardSchema, type Schema, type StandardSchema } from './schema.js';
+import { generatingFields, isZodDto } from './standard/index.js';
 import { isPlain, type Properties } from './values/index.js';
 
 /** A result is held to the validators that belong to no group, since groups are written for requests. */
@@ -47,14 +47,8 @@ function namesIn(type: unknown): string[] {
       generated.map(({ property }) => property),
     );
   const schema = isZodDto(type) || isStandardSchema(type) ? schemaOfStandard(type, 'input') : {};
-  if (Object.keys(schema).length === 0 || !contractFor(type as Schema).generates) return [];
-  // Zod does not say which of its defaults it is.
-  const names: string[] = [];
-  JSON.stringify(
-    schema,
-    (key, value: unknown) => (key === 'properties' && names.push(...Object.keys(Object(value))), value),
-  );
-  return names;
+  if (Object.keys(schema).length === 0) return [];
+  return generatingFields(isZodDto(type) ? type.schema : (type as StandardSchema));
 }
 
 /** What an `@ApiParam`, `@ApiQuery` or `@ApiBody` says. `models` are the classes that a `$ref` may name. */

@@ -6,6 +6,7 @@ import { withoutHidden, writeUnknown } from '../dto/index.js';
 import { DIALECT, withSentence } from '../json-schema/index.js';
 import type { StandardSchema } from '../schema.js';
 import { andThen, safeCopy, keepGenerated, Report, checkJson } from '../values/index.js';
+import { Defaults } from './zod-defaults.js';
 import { generates, reviveDates, validatorOf, zodOptions } from './zod.js';
 
 /** In both directions a value goes in at the schema's input, and what comes out is passed on. */
@@ -13,10 +14,11 @@ export function standardContract(schema: StandardSchemaV1): Contract {
   const standard = schema['~standard'];
   const inputSchema = jsonSchemaOf(schema, 'input');
   const check = validatorOf(schema);
-  const validate = (holder: { value: unknown }): Verdict<unknown> =>
-    andThen(check(holder.value), (result) => {
+  const validate = (holder: { value: unknown }, defaults?: Defaults): Verdict<unknown> =>
+    andThen(check(holder.value, defaults), (result) => {
       if (!result.issues) return { ok: true, value: result.value };
-      if (standard.vendor === 'zod' && reviveDates(holder, result.issues, ['value'])) return validate(holder);
+      if (standard.vendor === 'zod' && reviveDates(holder, result.issues, ['value']))
+        return validate(holder, defaults);
       return refusal(result.issues);
     });
 
@@ -29,11 +31,15 @@ export function standardContract(schema: StandardSchemaV1): Contract {
       const report = new Report();
       checkJson(json, report);
       if (report.problems.length > 0) return report.checked(json);
-      return andThen(validate({ value: safeCopy(json) }), (checked) =>
-        checked.ok && generated
-          ? { ok: true, value: keepGenerated(checked.value, json, generated) }
-          : checked,
-      );
+      const value = safeCopy(json);
+      if (!generated) return validate({ value });
+      const defaults = new Defaults(value, generated);
+      return andThen(validate({ value }, defaults), (checked) => {
+        if (!checked.ok) return checked;
+        Object.assign(generated, defaults.added);
+        // Older tasks have their values by their places in the result.
+        return { ok: true, value: keepGenerated(checked.value, json, generated, () => false) };
+      });
     },
     serialize: (value) =>
       andThen(writeUnknown(value), (plain): Verdict<JsonValue> => {

@@ -5,14 +5,20 @@ import { isDtoClass } from '../dto/index.js';
 import { ADVISORY, asPublished } from '../json-schema/index.js';
 import { isStandardSchema, type StandardSchema } from '../schema.js';
 import { andThen, readDateTime, samplesOf, varies, type Properties } from '../values/index.js';
+import type { Defaults } from './zod-defaults.js';
 
 /** The little that is read of Zod's definitions. Zod itself is never imported. */
 interface ZodNode {
   _zod: {
+    /** The schema that this is a copy of, as by `.describe()`. */
+    parent?: ZodNode;
     def: {
       type?: string;
       coerce?: boolean;
       in?: ZodNode;
+      options?: ZodNode[];
+      keyType?: { _zod: { values?: unknown } };
+      shape?: Record<string, StandardSchemaV1>;
       innerType?: StandardSchemaV1;
       checks?: ZodNode[];
       check?: string;
@@ -74,27 +80,44 @@ export function generates(schema: StandardSchemaV1): boolean {
   return holds(schema, 'input', isGenerated);
 }
 
-/** Zod shows each part of a schema to `override` as it makes the JSON Schema. */
+/** The names, at any depth, of the fields that have or hold such a default. */
+export function generatingFields(schema: StandardSchemaV1): string[] {
+  return nodesOf(schema, 'input').flatMap(({ _zod }) =>
+    Object.entries(_zod.def.shape ?? {}).flatMap(([name, field]) => (generates(field) ? name : [])),
+  );
+}
+
 function holds(schema: StandardSchemaV1, direction: Direction, test: (def: Definition) => boolean): boolean {
+  return nodesOf(schema, direction).some(({ _zod }) => test(_zod.def));
+}
+
+/** Zod shows each part of a schema to `override` as it makes the JSON Schema. */
+function nodesOf(schema: StandardSchemaV1, direction: Direction): ZodNode[] {
   const { vendor, jsonSchema } = (schema as StandardSchema)['~standard'];
-  let found = false;
+  const found = new Set<ZodNode>();
   const override = ({ zodSchema }: { zodSchema: ZodNode }): void => {
-    found ||= test(zodSchema._zod.def);
+    // Early versions of Zod 4 do not show a parent, even where it is used by itself too.
+    for (let node: ZodNode | undefined = zodSchema; node; node = node._zod.parent) found.add(node);
   };
   if (vendor === 'zod')
     jsonSchema[direction]({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any', override } });
-  return found;
+  return [...found];
 }
 
-type Validate = StandardSchemaV1.Props['validate'];
+type Validate = (value: unknown, defaults?: Defaults) => ReturnType<StandardSchemaV1.Props['validate']>;
 
 interface ZodPayload {
   value: unknown;
   issues: unknown[];
 }
 
+interface ZodRun {
+  (payload: ZodPayload, context: { async: boolean; defaults?: Defaults }): ZodPayload | Promise<ZodPayload>;
+  __originalRun?: ZodRun;
+}
+
 interface ZodSchema extends StandardSchemaV1 {
-  _zod: { run(payload: ZodPayload, context: { async: boolean }): ZodPayload | Promise<ZodPayload> };
+  _zod: { run: ZodRun };
   clone(): ZodSchema;
 }
 
@@ -103,17 +126,44 @@ interface ZodSchema extends StandardSchemaV1 {
  * If that is rejected, the process ends. So a schema with the app's code gets one run, which waits only if it has to.
  */
 export function validatorOf(schema: StandardSchemaV1): Validate {
-  if (!('_zod' in schema) || !holds(schema, 'input', hasAppCode))
+  const hasDefaults = generates(schema);
+  if (!('_zod' in schema) || !(hasDefaults || holds(schema, 'input', hasAppCode)))
     return (value) => schema['~standard'].validate(value);
+  for (const node of hasDefaults ? nodesOf(schema, 'input') : []) {
+    const { options, in: first } = node._zod.def;
+    // A union of one has taken its option's `run` already.
+    const { type, keyType } = ((options?.length === 1 && options[0]) || node)._zod.def;
+    if (type === 'object' || type === 'tuple' || keyType?._zod.values) report(node, 'keep');
+    if (first?._zod.def.type === 'transform') report(first, 'follow');
+  }
   const zod = schema as ZodSchema;
-  return (value) =>
-    andThen(zod._zod.run({ value, issues: [] }, { async: true }), (payload) => {
+  return (value, defaults) =>
+    andThen(zod._zod.run({ value, issues: [] }, { async: true, defaults }), (payload) => {
       if (payload.issues.length === 0) return { value: payload.value };
       // Only Zod can put its issues into words, so a copy of the schema is made to find these.
       const copy = zod.clone();
       copy._zod.run = () => payload;
       return copy['~standard'].validate(value);
     });
+}
+
+const reporting = new WeakSet<ZodNode>();
+
+/** Has this part of a schema tell a parse's `defaults` what it made. The app's own parses have none. */
+function report(node: ZodNode, method: 'keep' | 'follow'): void {
+  if (reporting.has(node)) return;
+  reporting.add(node);
+  const { _zod } = node as ZodNode & ZodSchema;
+  // What `zod/compile` has put here would replace this when it is first called.
+  const run = _zod.run.__originalRun ?? _zod.run;
+  _zod.run = (payload, context) => {
+    const [sent, { defaults }] = [payload.value, context];
+    if (!defaults) return run(payload, context);
+    return andThen(run(payload, context), (made) => {
+      if (made.issues.length === 0) defaults[method](sent, made.value as Properties);
+      return made;
+    });
+  };
 }
 
 function hasAppCode({ type, checks = [] }: Definition): boolean {

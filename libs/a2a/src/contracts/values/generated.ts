@@ -43,18 +43,20 @@ export function firstValue(generated: Generated, path: (string | number)[], fres
 }
 
 /**
- * Neither Zod nor a route's pipe says where it used a default, so all that its `value` has and the JSON lacks counts as
- * generated, if it `mayKeep` that. An instance is changed in place.
+ * A route's pipe does not say where it used a default, so all that its `value` has and the JSON lacks counts as generated.
+ * What is not stored yet is added only if it `mayKeep` that. An instance is changed in place.
  */
 export function keepGenerated(
   value: unknown,
   json: unknown,
   generated: Generated,
-  mayKeep: (name: string) => boolean = () => true,
+  mayKeep: (name: string, value: unknown) => boolean,
   path: string[] = [],
 ): unknown {
-  if (json === undefined)
-    return mayKeep(path.at(-1) ?? '') && canBeStored([value]) ? firstValue(generated, path, value) : value;
+  if (json === undefined) {
+    const isKept = JSON.stringify(path) in generated || mayKeep(path.at(-1) ?? '', value);
+    return isKept && canBeStored([value]) ? firstValue(generated, path, value) : value;
+  }
   if (typeof json !== 'object' || json === null || typeof value !== 'object' || value === null) return value;
   const target = Array.isArray(value) ? [] : isPlain(value) ? {} : value;
   for (const [key, each] of Object.entries(value)) {

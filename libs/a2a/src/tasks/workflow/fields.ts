@@ -1,6 +1,7 @@
 import { stringify } from 'safe-stable-stringify';
 import { fieldPathsOf, keepGenerated } from '../../contracts/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
+import { secretNamesOf } from '../secrets/index.js';
 import { generatedFor } from '../state/index.js';
 import type { Run } from './run.js';
 
@@ -51,7 +52,9 @@ export function keepDefaults(
   const defaults = defaultsIn(schema);
   const names = new Set(defaults.values());
   const { values, record } = generatedFor(run, ['defaults', key, ...defaults.keys()]);
-  const kept = keepGenerated(value, json, values, (name) => names.has(name));
+  // A transform may have put a secret into an object that began as a default.
+  const isSafe = (own: unknown): boolean => typeof own !== 'object' || secretNamesOf(schema).length === 0;
+  const kept = keepGenerated(value, json, values, (name, own) => names.has(name) && isSafe(own));
   record();
   return kept;
 }
