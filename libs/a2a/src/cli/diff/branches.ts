@@ -138,8 +138,8 @@ const WITHOUT_EFFECT = new Set(
   '$schema $id $anchor $comment $defs definitions title description examples deprecated'.split(' '),
 );
 
-/** How the sentences begin in which class-validator's rules are published, where JSON Schema has no keyword for them. */
-const RULE_IN_WORDS = /^(?:Must|Should not|Is not|Each value in \S+|\S+'s byte length) /;
+/** How the sentences begin in which class-validator's rules and Zod's formats are published, where no keyword says them. */
+const RULE_IN_WORDS = /^(?:Must|Format:|Should not|Is not|Each value in \S+|\S+'s byte length) /;
 
 /** The rules that a description ends with, such as "Must be an IBAN.". They are enforced, unlike the rest of it. */
 export function rulesInWords(description: JsonValue | undefined): string[] {

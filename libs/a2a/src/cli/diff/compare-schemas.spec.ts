@@ -1,5 +1,7 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
+import { z } from 'zod';
+import { contractFor } from '../../contracts/index.js';
 import { isJsonObject, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Side } from '../../wire/published-skills.js';
 import { SchemaDocument } from '../schema-document.js';
@@ -30,6 +32,16 @@ describe('comparing schemas', () => {
   it.each<[string, JsonObject, JsonObject]>([
     ['an optional field is added', object({ a: string }), object({ a: string, b: string })],
     ['a required field becomes optional', object({ a: string }, 'a'), object({ a: string })],
+    [
+      'a required field gains a default',
+      object({ a: string }, 'a'),
+      object({ a: { ...string, default: 'x' } }),
+    ],
+    [
+      'Zod states the limits that every contract has',
+      { type: 'integer' },
+      { type: 'integer', minimum: Number.MIN_SAFE_INTEGER, maximum: Number.MAX_SAFE_INTEGER },
+    ],
     ['an integer becomes a number', { type: 'integer' }, { type: 'number' }],
     ['a bound is only reworded', { type: 'integer', exclusiveMinimum: 0 }, { type: 'integer', minimum: 1 }],
     ['a list of values becomes a type', { enum: ['a', 'b'] }, { type: 'string', maxLength: 1 }],
@@ -83,6 +95,11 @@ describe('comparing schemas', () => {
     const [small, large] = [object({ a: string }), object({ a: string, b: string })];
     expect(compare(large, small, 'output')).toEqual([]);
     expect(compare(small, large, 'output')).toEqual(['/b no such field > optional']);
+  });
+
+  it('sees that output loses a format that is named only in words', () => {
+    const url = contractFor(z.url().describe('A link.')).outputSchema;
+    expect(compare(string, url, 'output')).toEqual(['?  no rule > rule "Format: uri."']);
   });
 
   it('sees a change behind a reference inside a rule that it does not judge', () => {

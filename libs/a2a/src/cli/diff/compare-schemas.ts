@@ -56,7 +56,7 @@ class Comparison {
     private readonly side: Side,
   ) {}
 
-  gaps(sent: JsonValue[], expected: JsonValue[]): Gap[] {
+  gaps(sent: JsonValue[], expected: JsonValue[], isAlwaysSent = false): Gap[] {
     if (++this.steps > MAX_STEPS) throw new TooComplex();
     if (sameSchema(this.sender, { allOf: sent }, this.receiver, { allOf: expected })) return [];
     const options = branchesOf(this.receiver, expected);
@@ -67,7 +67,7 @@ class Comparison {
       ),
       ...wordedGaps(branches, options),
       ...(this.side === 'input'
-        ? [...defaultGaps(branches, options), ...leniencyGaps(branches, options)]
+        ? [...(isAlwaysSent ? [] : defaultGaps(branches, options)), ...leniencyGaps(branches, options)]
         : []),
     ];
   }
@@ -124,7 +124,10 @@ class Comparison {
       const presence = this.presenceGap(sender, receiver, name);
       if (presence) return within(name, [presence]);
       return sent.has(name) || open
-        ? within(name, this.gaps(sender.property(name), receiver.property(name)))
+        ? within(
+            name,
+            this.gaps(sender.property(name), receiver.property(name), sender.required().includes(name)),
+          )
         : [];
     });
     const names = receiver.all('propertyNames');

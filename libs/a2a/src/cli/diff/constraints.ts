@@ -50,16 +50,23 @@ interface Bound {
 
 function boundOf(branch: Branch, end: 'minimum' | 'maximum', kind: Kind): Bound {
   const [sign, exclusiveKeyword] = end === 'minimum' ? [1, 'exclusiveMinimum'] : [-1, 'exclusiveMaximum'];
-  return [end, exclusiveKeyword]
-    .flatMap((keyword) =>
-      branch.numbers(keyword).map((value): Bound => {
-        const bound = { limit: sign * value, exclusive: keyword !== end, words: `${keyword} ${value}` };
-        if (kind !== 'integer') return { ...bound, exclusive: bound.exclusive || Number.isInteger(value) };
-        const limit = bound.exclusive ? Math.floor(bound.limit) + 1 : Math.ceil(bound.limit);
-        return { ...bound, limit, exclusive: false };
-      }),
-    )
-    .reduce((a, b) => (isTighter(b, a) ? b : a), { limit: -Infinity, exclusive: false, words: `no ${end}` });
+  return (
+    [end, exclusiveKeyword]
+      .flatMap((keyword) =>
+        branch.numbers(keyword).map((value): Bound => {
+          const bound = { limit: sign * value, exclusive: keyword !== end, words: `${keyword} ${value}` };
+          if (kind !== 'integer') return { ...bound, exclusive: bound.exclusive || Number.isInteger(value) };
+          const limit = bound.exclusive ? Math.floor(bound.limit) + 1 : Math.ceil(bound.limit);
+          return { ...bound, limit, exclusive: false };
+        }),
+      )
+      // No contract takes a number beyond the safe integers, and only Zod's schemas say so.
+      .reduce((a, b) => (isTighter(b, a) ? b : a), {
+        limit: Number.MIN_SAFE_INTEGER,
+        exclusive: false,
+        words: `no ${end}`,
+      })
+  );
 }
 
 function isTighter(a: Bound, b: Bound): boolean {
