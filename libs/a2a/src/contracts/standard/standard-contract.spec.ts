@@ -117,3 +117,16 @@ describe('a Zod schema', () => {
     expect(contractFor(fromJsonSchema(real.inputSchema)).parse({ value })).toMatchObject({ ok: true });
   });
 });
+
+it('takes a date in one branch of a union where another has text', () => {
+  const at = '2030-01-31T09:00:00Z';
+  const Either = z.union([
+    z.object({ since: z.date() }),
+    z.object({ k: z.literal('a'), at: z.date() }),
+    z.object({ k: z.literal('b'), at: z.string(), until: z.date() }),
+  ]);
+  expect(contractFor(Either).parse({ k: 'b', at, until: at })).toEqual({
+    ok: true,
+    value: { k: 'b', at, until: new Date(at) },
+  });
+});

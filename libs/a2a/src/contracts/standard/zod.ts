@@ -181,11 +181,23 @@ interface ZodIssue extends StandardSchemaV1.Issue {
 
 /** Puts a Date wherever `z.date()` met a date-time string. Says whether there was any such place. */
 export function reviveDates(holder: Properties, issues: readonly ZodIssue[], at: PropertyKey[]): boolean {
-  let revived = false;
-  for (const issue of issues) {
+  const remedies = remediesFor(holder, issues, at).filter((remedy) => remedy !== undefined);
+  for (const [parent, key, date] of remedies) parent[key] = date;
+  return remedies.length > 0;
+}
+
+/** Undefined for an issue that no Date would mend. */
+type Remedy = [parent: Properties, key: string, date: Date] | undefined;
+
+function remediesFor(holder: Properties, issues: readonly ZodIssue[], at: PropertyKey[]): Remedy[] {
+  return issues.flatMap((issue): Remedy[] => {
     const path = [...at, ...((issue.path ?? []) as PropertyKey[])];
-    for (const branch of issue.errors ?? []) revived = reviveDates(holder, branch, path) || revived;
-    if (issue.expected !== 'date') continue;
+    if (issue.errors?.length) {
+      const branches = issue.errors.map((branch) => remediesFor(holder, branch, path));
+      // Another branch may want text where this one has a date.
+      return branches.find((remedies) => remedies.every(Boolean)) ?? branches.flat();
+    }
+    if (issue.expected !== 'date') return [undefined];
     const key = path.pop() as string;
     const parent = path.reduce<Properties | undefined>(
       (node, step) => node?.[step as string] as Properties | undefined,
@@ -193,12 +205,8 @@ export function reviveDates(holder: Properties, issues: readonly ZodIssue[], at:
     );
     const text = parent?.[key];
     const date = typeof text === 'string' ? readDateTime(text) : undefined;
-    if (parent && date) {
-      parent[key] = date;
-      revived = true;
-    }
-  }
-  return revived;
+    return [parent && date && [parent, key, date]];
+  });
 }
 
 interface ZodDto {
