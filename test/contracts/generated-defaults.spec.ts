@@ -180,6 +180,8 @@ describe('a default under a Zod transform', () => {
     ['makes text of it', Item.transform(async ({ id }) => id), { n: 1 }, anId],
     ['comes first', z.preprocess((all) => structuredClone(all), z.array(Item)), [{ n: 1 }], [{ id: anId, n: 1 }]],
     ['follows a union', z.union([branch('a'), branch('b')]).transform(({ meta }) => meta), { k: 'b', meta: {} }, { id: anId, by: 'b' }],
+    ['follows a union that waits', z.union([branch('a').refine(async () => true), branch('b')]).transform(({ meta }) => meta), { k: 'a', meta: {} }, { id: anId, by: 'a' }],
+    ['puts one object in two places', z.preprocess((one) => [one, one], z.array(Item)), { n: 1 }, [{ id: anId, n: 1 }, { id: anId, n: 1 }]],
     ['follows a union of one', z.union([Item]).transform(({ id }) => id), { n: 1 }, anId],
     ['follows a tree', Tree.transform(({ children }) => children), { children: [{ children: [] }] }, [{ id: anId, children: [] }]],
     ['follows a tuple and a record', z.tuple([z.record(z.enum(['a']), id), id]).transform(([{ a }, b]) => [a, b]), [{}], [anId, anId]],

@@ -1,7 +1,7 @@
 import { dereference, format as formats } from '@cfworker/json-schema';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isJsonObject, jsonCopy, type JsonObject, type JsonValue } from '../../wire/json.js';
-import { SchemaError, type Contract, type Direction, type Verdict } from '../contract.js';
+import { SchemaError, type Contract, type Direction, type Generated, type Verdict } from '../contract.js';
 import { withoutHidden, writeUnknown } from '../dto/index.js';
 import { DIALECT, withSentence } from '../json-schema/index.js';
 import type { StandardSchema } from '../schema.js';
@@ -14,13 +14,18 @@ export function standardContract(schema: StandardSchemaV1): Contract {
   const standard = schema['~standard'];
   const inputSchema = jsonSchemaOf(schema, 'input');
   const check = validatorOf(schema);
-  const validate = (holder: { value: unknown }, defaults?: Defaults): Verdict<unknown> =>
-    andThen(check(holder.value, defaults), (result) => {
-      if (!result.issues) return { ok: true, value: result.value };
+  const validate = (holder: { value: unknown }, generated?: Generated): Verdict<unknown> => {
+    const defaults = generated && new Defaults(holder.value, generated);
+    return andThen(check(holder.value, defaults), (result) => {
+      if (!result.issues) {
+        if (generated) Object.assign(generated, defaults?.values);
+        return { ok: true, value: result.value };
+      }
       if (standard.vendor === 'zod' && reviveDates(holder, result.issues, ['value']))
-        return validate(holder, defaults);
+        return validate(holder, generated);
       return refusal(result.issues);
     });
+  };
 
   return {
     inputSchema,
@@ -31,15 +36,12 @@ export function standardContract(schema: StandardSchemaV1): Contract {
       const report = new Report();
       checkJson(json, report);
       if (report.problems.length > 0) return report.checked(json);
-      const value = safeCopy(json);
-      if (!generated) return validate({ value });
-      const defaults = new Defaults(value, generated);
-      return andThen(validate({ value }, defaults), (checked) => {
-        if (!checked.ok) return checked;
-        Object.assign(generated, defaults.added);
+      return andThen(validate({ value: safeCopy(json) }, generated), (checked) =>
         // Older tasks have their values by their places in the result.
-        return { ok: true, value: keepGenerated(checked.value, json, generated, () => false) };
-      });
+        checked.ok && generated
+          ? { ok: true, value: keepGenerated(checked.value, json, generated, () => false) }
+          : checked,
+      );
     },
     serialize: (value) =>
       andThen(writeUnknown(value), (plain): Verdict<JsonValue> => {

@@ -157,10 +157,10 @@ function report(node: ZodNode, method: 'keep' | 'follow'): void {
   // What `zod/compile` has put here would replace this when it is first called.
   const run = _zod.run.__originalRun ?? _zod.run;
   _zod.run = (payload, context) => {
-    const [sent, { defaults }] = [payload.value, context];
-    if (!defaults) return run(payload, context);
+    const done = context.defaults?.[method](payload.value);
+    if (!done) return run(payload, context);
     return andThen(run(payload, context), (made) => {
-      if (made.issues.length === 0) defaults[method](sent, made.value as Properties);
+      if (made.issues.length === 0) done(made.value as Properties);
       return made;
     });
   };
