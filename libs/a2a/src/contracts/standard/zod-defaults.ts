@@ -37,7 +37,7 @@ export class Defaults {
     };
   }
 
-  /** What `z.preprocess` makes takes the place of what was sent. */
+  /** What the first schema of a pipe makes takes the place of what was sent. */
   follow(sent: unknown): Done | undefined {
     const path = this.paths.get(sent);
     return path && ((made) => this.place(made, path));

@@ -16,6 +16,7 @@ interface ZodNode {
       type?: string;
       coerce?: boolean;
       in?: ZodNode;
+      out?: StandardSchemaV1;
       options?: ZodNode[];
       keyType?: { _zod: { values?: unknown } };
       shape?: Record<string, StandardSchemaV1>;
@@ -77,7 +78,15 @@ export function converts(schema: StandardSchemaV1): boolean {
 
 /** Whether the schema has a default that differs each time. */
 export function generates(schema: StandardSchemaV1): boolean {
-  return holds(schema, 'input', isGenerated);
+  return partsOf(schema).some(({ _zod }) => isGenerated(_zod.def));
+}
+
+/** Those that input goes through. The JSON Schema leaves out the second schema of a pipe. */
+function partsOf(schema: StandardSchemaV1): ZodNode[] {
+  const parts = new Set(nodesOf(schema, 'input'));
+  for (const { _zod } of parts)
+    for (const part of _zod.def.out ? nodesOf(_zod.def.out, 'input') : []) parts.add(part);
+  return [...parts];
 }
 
 /** The names, at any depth, of the fields that have or hold such a default. */
@@ -100,7 +109,10 @@ function nodesOf(schema: StandardSchemaV1, direction: Direction): ZodNode[] {
     for (let node: ZodNode | undefined = zodSchema; node; node = node._zod.parent) found.add(node);
   };
   if (vendor === 'zod')
-    jsonSchema[direction]({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any', override } });
+    jsonSchema?.[direction]({
+      target: 'draft-2020-12',
+      libraryOptions: { unrepresentable: 'any', override },
+    });
   return [...found];
 }
 
@@ -129,12 +141,12 @@ export function validatorOf(schema: StandardSchemaV1): Validate {
   const hasDefaults = generates(schema);
   if (!('_zod' in schema) || !(hasDefaults || holds(schema, 'input', hasAppCode)))
     return (value) => schema['~standard'].validate(value);
-  for (const node of hasDefaults ? nodesOf(schema, 'input') : []) {
-    const { options, in: first } = node._zod.def;
+  for (const node of hasDefaults ? partsOf(schema) : []) {
+    const { options, in: first, out } = node._zod.def;
     // A union of one has taken its option's `run` already.
     const { type, keyType } = ((options?.length === 1 && options[0]) || node)._zod.def;
     if (type === 'object' || type === 'tuple' || keyType?._zod.values) report(node, 'keep');
-    if (first?._zod.def.type === 'transform') report(first, 'follow');
+    if (first && out && generates(out)) report(first, 'follow');
   }
   const zod = schema as ZodSchema;
   return (value, defaults) =>
@@ -147,12 +159,12 @@ export function validatorOf(schema: StandardSchemaV1): Validate {
     });
 }
 
-const reporting = new WeakSet<ZodNode>();
+const reporting = { keep: new WeakSet<ZodNode>(), follow: new WeakSet<ZodNode>() };
 
 /** Has this part of a schema tell a parse's `defaults` what it made. The app's own parses have none. */
 function report(node: ZodNode, method: 'keep' | 'follow'): void {
-  if (reporting.has(node)) return;
-  reporting.add(node);
+  if (reporting[method].has(node)) return;
+  reporting[method].add(node);
   const { _zod } = node as ZodNode & ZodSchema;
   // What `zod/compile` has put here would replace this when it is first called.
   const run = _zod.run.__originalRun ?? _zod.run;
