@@ -144,12 +144,16 @@ it('goes on with the child where the reply to an answer is lost', async () => {
   expect([said(await parent.send('yes', { taskId: id })), done]).toEqual(['Paid.', ['paid']]);
 });
 
-it('gets the same child for a second attempt, also as an anonymous caller', async () => {
-  const { call, gateway } = await payer(pay);
-  gateway.loses = 1;
-  const options = { commit: true, attempts: 2, backoffMs: 1 };
-  const task = await parent.run((task) => task.step('pay', () => call(task).then(() => 'Paid.'), options));
-  expect([said(task), gateway.messages, done]).toEqual(['Paid.', 2, ['paid']]);
+it('gets the same child for a second attempt, also as an anonymous caller, and by its key with other input', async () => {
+  const { client, call, gateway } = await payer(pay);
+  const keyed = (task: TaskContext) =>
+    client.call(PAY, { ...payment, costCentre: `C${gateway.messages}` }, { parent: task, key: 'rent' });
+  for (const send of [call, keyed]) {
+    [gateway.loses, gateway.messages, done] = [1, 0, []];
+    const options = { commit: true, attempts: 2, backoffMs: 1 };
+    const task = await parent.run((task) => task.step('pay', () => send(task).then(() => 'Paid.'), options));
+    expect([said(task), gateway.messages, done]).toEqual(['Paid.', 2, ['paid']]);
+  }
 });
 
 describe('a child that wants its input corrected', () => {

@@ -31,6 +31,9 @@ import { RouterCalls, type MessageLocks } from './router-calls.js';
 import { mayHaveSecret, slowKey } from './secret-keys.js';
 import { SkillChooser, type AdmittedChoice } from './skill-choice.js';
 
+/** A parent's message to its child has its id in plain hex, as has a UUID of Python's. */
+const HEX_ID = /^[\da-f]{32}$/;
+
 export interface MessageServices {
   engine: Engine;
   pushConfigs: PushConfigs;
@@ -177,7 +180,8 @@ export class CallerMessage implements Sender {
 
   /** What is stored in the place of this key, if the message may have a secret. */
   private slowKeyOf(key: string | undefined): Promise<string> | undefined {
-    if (!key || !mayHaveSecret(this.message, this.gate.agent, this.task)) return undefined;
+    if (!key || isFromParent(this.request)) return undefined;
+    if (!mayHaveSecret(this.message, this.gate.agent, this.task)) return undefined;
     if (this.slow?.of !== key) this.slow = { of: key, key: slowKey(key) };
     return this.slow.key;
   }
@@ -189,15 +193,19 @@ export class CallerMessage implements Sender {
     const { callerId, tenant } = ownerOf(admission.caller);
     if (deduplicate === 'identified' && callerId === null && !isUnmistakable(request.message))
       return undefined;
-    const key = digest([gate.agent.description.id, callerId, request.message, namedSkill(request) ?? null]);
+    // A call with a `key` may have other input on each run of its parent, and is one call all the same.
+    const sent = isFromParent(request) ? request.message.messageId : request.message;
+    const key = digest([gate.agent.description.id, callerId, sent, namedSkill(request) ?? null]);
     return keyInTenant(key, tenant);
   }
 }
 
+/** Whether this is the first message of a task's call to a child, whose id stands for that call. */
+function isFromParent({ message, metadata }: SendRequest): boolean {
+  return Boolean(metadata?.hasParent ?? metadata?.parentTaskId) && HEX_ID.test(message.messageId);
+}
+
 /** Two anonymous callers may both send "hello" with the id "1", and neither may get the other's task. */
 function isUnmistakable({ taskId, messageId, contextId = '' }: Message): boolean {
-  // A parent's message to its child has its id in plain hex, as has a UUID of Python's.
-  return (
-    taskId !== undefined || holdsUuid(messageId) || /^[\da-f]{32}$/.test(messageId) || holdsUuid(contextId)
-  );
+  return taskId !== undefined || holdsUuid(messageId) || HEX_ID.test(messageId) || holdsUuid(contextId);
 }
