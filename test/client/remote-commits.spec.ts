@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -154,6 +155,20 @@ it('gets the same child for a second attempt, also as an anonymous caller, and b
     const task = await parent.run((task) => task.step('pay', () => send(task).then(() => 'Paid.'), options));
     expect([said(task), gateway.messages, done]).toEqual(['Paid.', 2, ['paid']]);
   }
+});
+
+it("starts a child of its own where its input would answer another child's question in the context", async () => {
+  const { client } = await payer(async (task, { cents }) => {
+    const agreed = await task.ask(`How much of ${cents}?`, z.object({ cents: z.number() }));
+    done.push(`${agreed.cents} of ${cents}`);
+  });
+  const contextId = randomUUID();
+  const paying = (cents: number) =>
+    parent.run((task) =>
+      client.call(PAY, { ...payment, cents }, { parent: task, contextId }).then(() => 'Paid.'),
+    );
+  await paying(100);
+  expect([said(await paying(9000)), done]).toEqual([expect.stringContaining('How much of 9000?'), []]);
 });
 
 describe('a child that wants its input corrected', () => {

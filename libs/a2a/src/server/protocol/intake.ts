@@ -5,7 +5,7 @@ import type { Run } from '../../tasks/workflow/index.js';
 import type { TaskHead } from '../../tasks/store.js';
 import { A2aError, invalidParam } from '../../wire/errors.js';
 import type { SendRequest } from '../../wire/types.js';
-import { CallerMessage, type MessageServices } from './messages/caller-message.js';
+import { CallerMessage, isFromParent, type MessageServices } from './messages/caller-message.js';
 import { AnswerMatcher } from './messages/answer-matcher.js';
 import type { Gate } from './gate.js';
 import { withAddressRead } from './messages/open-questions.js';
@@ -54,7 +54,9 @@ export class Intake {
     const { gate, request, sender } = this;
     const { taskId, contextId } = request.message;
     if (taskId !== undefined) return this.continue(taskId);
-    if (contextId === undefined || gate.call.namesItsTask) return this.begin(await sender.chooser.choose());
+    // A parent names the task that it answers, so its call must not be taken for another child's answer.
+    if (contextId === undefined || gate.call.namesItsTask || isFromParent(request))
+      return this.begin(await sender.chooser.choose());
 
     const answers = new AnswerMatcher(gate, this.services.engine.services, sender, request, contextId);
     const clear = await answers.beforeRouting();

@@ -201,7 +201,7 @@ export class CallerMessage implements Sender {
 }
 
 /** Whether this is the first message of a task's call to a child, whose id stands for that call. */
-function isFromParent({ message, metadata }: SendRequest): boolean {
+export function isFromParent({ message, metadata }: SendRequest): boolean {
   return Boolean(metadata?.hasParent ?? metadata?.parentTaskId) && HEX_ID.test(message.messageId);
 }
 
