@@ -323,24 +323,31 @@ it("goes on from a caller's correction of text, though an approval has followed 
   expect(said(await parent.ended(id))).toBe('yes');
 });
 
-it('leaves the retry of a child that has done nothing to its parent, which would call again', async () => {
-  let isDown = true;
-  const child = await skillApp((task) => (isDown ? Promise.reject(new Error('No.')) : pay(task)));
-  closers.push(() => child.app.close());
-  const { id } = await parent.run((task) =>
-    connectAgent({ url: child.url })
-      .call(PAY, payment, { parent: task })
-      .then(() => 'Paid.'),
-  );
-  isDown = false;
-  await expect(child.tasks.retry((await child.tasks.list()).records[0]!.task.id)).rejects.toThrow(
-    'another app',
-  );
-  expect([said(await parent.ended((await parent.tasks.retry(id)).task.id)), done]).toEqual([
-    'Paid.',
-    ['paid'],
-  ]);
-});
+it.each([
+  ['1.0', 'JSONRPC'],
+  ['0.3', 'JSONRPC'],
+  ['0.3', 'HTTP+JSON'],
+] as const)(
+  'leaves the retry of a child that has done nothing to its parent, which would call again: %s %s',
+  async (protocolVersion, binding) => {
+    let isDown = true;
+    const child = await skillApp((task) => (isDown ? Promise.reject(new Error('No.')) : pay(task)));
+    closers.push(() => child.app.close());
+    const { id } = await parent.run((task) =>
+      connectAgent({ url: child.url, endpoint: { url: child.url, protocolVersion, binding } })
+        .call(PAY, payment, { parent: task })
+        .then(() => 'Paid.'),
+    );
+    isDown = false;
+    await expect(child.tasks.retry((await child.tasks.list()).records[0]!.task.id)).rejects.toThrow(
+      'another app',
+    );
+    expect([said(await parent.ended((await parent.tasks.retry(id)).task.id)), done]).toEqual([
+      'Paid.',
+      ['paid'],
+    ]);
+  },
+);
 
 it('has the result that an agent gave as it shut down, though another call has found it gone', async () => {
   const [arrived, finishing] = [gate(), gate()];

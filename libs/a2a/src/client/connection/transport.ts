@@ -101,20 +101,21 @@ export class Transport {
   }
 }
 
-function legacyJson({ message, configuration }: SendRequest): object {
+function legacyJson({ message, metadata, configuration }: SendRequest): object {
   return {
     message: legacyEvent({ message }, false),
+    metadata,
     // 0.2 demands the list of modes.
     configuration: { blocking: !configuration?.returnImmediately, acceptedOutputModes: [] },
   };
 }
 
-function legacyProto({ message, configuration }: SendRequest): object {
+function legacyProto({ message, metadata, configuration }: SendRequest): object {
   // The first 0.3 servers refuse a file's name and a part's metadata, so metadata goes only where it has a meaning.
   const parts = message.parts.map((part): Part => {
     const mediaType = part.data === undefined ? part.mediaType : undefined;
     return { ...part, mediaType, filename: undefined };
   });
   const written = protoEvent({ message: { ...message, parts } }, false);
-  return { ...written, configuration: { blocking: !configuration?.returnImmediately } };
+  return { ...written, metadata, configuration: { blocking: !configuration?.returnImmediately } };
 }
