@@ -396,6 +396,20 @@ describe('following a task', () => {
     expect(rest.at(-1)?.statusUpdate?.status.state).toBe('TASK_STATE_COMPLETED');
   });
 
+  it('tells of an artifact that has gone while the stream was broken', async () => {
+    const streams = [[{ task: snapshot('WORKING') }, chunk('Draft', false)], [{ task: snapshot('WORKING') }]];
+    const { client } = await scripted(
+      ({ id }, response) => {
+        const frames = streams.shift()?.map((result) => `data: ${JSON.stringify({ id, result })}\n\n`);
+        return frames ? write(response, 200, frames.join(''), 'text/event-stream') : snapshot('COMPLETED');
+      },
+      { streaming: true },
+    );
+    const events = await lastValueFrom(client.stream('Go').pipe(toArray()));
+    const updates = events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact ?? []);
+    expect(updates.map(({ parts }) => parts)).toEqual([[{ text: 'Draft' }], []]);
+  });
+
   it('reads an event of several MiB, and keeps its connection for the next call', async () => {
     const text = 'é'.repeat(3 * 2 ** 20);
     const { client, server } = await scripted(

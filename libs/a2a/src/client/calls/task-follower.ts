@@ -29,6 +29,13 @@ function refusesStreams(error: AgentCallError): boolean {
   );
 }
 
+/** A stream's snapshot may leave artifacts for later, so they stay known until the stored task shows whether they are gone. */
+function withLeftOut(snapshot: Task, known: Task | undefined): Task {
+  const all = [...(known?.artifacts ?? []), ...(snapshot.artifacts ?? [])];
+  const artifacts = [...new Map(all.map((one) => [one.artifactId, one])).values()];
+  return known?.artifacts ? { ...snapshot, artifacts } : snapshot;
+}
+
 /** Follows another agent's task from one message of ours until it ends or asks. */
 export class TaskFollower {
   private task: Task | undefined;
@@ -139,7 +146,7 @@ export class TaskFollower {
       for await (const event of peer.subscribe(id, scope)) {
         // The stored task follows, and unlike a stream's snapshot it is whole.
         if (event.task && !isActive(event.task.status.state)) break;
-        this.take(event);
+        this.take(event.task ? { task: withLeftOut(event.task, this.task) } : event);
         progressed ||= !event.task;
         if (event.statusUpdate && this.outcome()) break;
       }
