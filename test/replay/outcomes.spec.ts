@@ -127,6 +127,8 @@ describe("a step's result", () => {
     const { seen } = await twice(() => ({ rows }));
     const read = [0, undefined, '{"rows":[{"id":1}]}'];
     expect(seen.map((got) => [got.rows.count, got.rows.socket, JSON.stringify(got)])).toEqual([read, read]);
+    const passedOn = await twice(() => seen[0].rows);
+    expect(passedOn.seen.map((got) => got.count)).toEqual([0, 0]);
   });
 
   it('may hold itself', async () => {

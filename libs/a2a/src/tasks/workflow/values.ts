@@ -29,6 +29,8 @@ const REQUEST_FIELD = /^_?req(?!uire|ueste)|config|headers|socket/i;
 const LARGEST_ERROR = 64 * 1024;
 
 const builtIn = new Map<string, Class>();
+/** The lists that have come back with their fields but not their class. Another step may pass one on. */
+const restoredLists = new WeakSet<unknown[]>();
 
 /** Has errors of this class, which is the library's own, keep it on later runs. */
 export function addBuiltInClass(cls: Class): void {
@@ -267,7 +269,8 @@ function isInstance(value: unknown): value is Fields {
 
 /** Such a list may have fields beside its items, as the rows of postgres.js have their `count`. */
 function isListClass(value: unknown): value is unknown[] {
-  return Array.isArray(value) && Array.isArray(Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {}));
+  if (!Array.isArray(value)) return false;
+  return restoredLists.has(value) || Array.isArray(Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {}));
 }
 
 function simpleFieldsBeside(list: unknown[]): Fields {
@@ -278,6 +281,7 @@ function simpleFieldsBeside(list: unknown[]): Fields {
 function withHidden(list: unknown[], fields: Fields): unknown[] {
   for (const [name, value] of Object.entries(fields))
     Object.defineProperty(list, name, { value, writable: true, configurable: true });
+  restoredLists.add(list);
   return list;
 }
 
