@@ -92,6 +92,24 @@ it.each([
   },
 );
 
+it('stops a class tool before a commit inside another step', async () => {
+  const bank = jest.fn(() => 'Paid.');
+  const { id } = await agent.run((task) => {
+    class Pay extends StructuredTool {
+      name = 'pay';
+      description = 'Pays.';
+      schema = z.object({});
+      _call = () => task.step('checkout', () => task.step('pay', bank, { commit: true }));
+    }
+    const node = async () => ({ messages: [new AIMessage(await new Pay().invoke({}))] });
+    return runGraph(oneNode(node).compile(), task);
+  });
+  expect([(await agent.record(id)).error?.message, bank.mock.calls]).toEqual([
+    expect.stringContaining('tool()'),
+    [],
+  ]);
+});
+
 it('lets a node commit once its class tool is over', async () => {
   class Rate extends StructuredTool {
     name = 'rate';

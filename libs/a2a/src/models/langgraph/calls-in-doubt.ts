@@ -46,8 +46,8 @@ export async function callsInDoubt(
 /** Lets a tool's branch begin no step if the same call is in doubt. A repeat has keys of its own, so it could pay twice. */
 export function refuseRepeat(branch: Branch, name: unknown, input: string, inDoubt: unknown[]): void {
   const { run, beforeNewWork } = branch;
-  branch.beforeNewWork = (isCommit) => {
-    beforeNewWork(isCommit);
+  branch.beforeNewWork = () => {
+    beforeNewWork();
     const [key, value] = [callKeyOf(branch.peekKey(CALL)), digest([name, parsedIfJson(input)])];
     if (inDoubt.includes(value))
       throw new TaskFailedException(

@@ -62,10 +62,10 @@ export class NodeScopes extends BaseCallbackHandler {
 
   /** Such a tool's steps count as its node's, so nothing would see a model repeat its payment. */
   private refuseCommits(node: Branch, runId: string): void {
-    const { run, beforeNewWork } = node;
+    const { run, beforeCommit } = node;
     this.classTools.add(runId);
-    node.beforeNewWork = (isCommit) => {
-      if (!isCommit || !this.classTools.has(runId)) return beforeNewWork(isCommit);
+    node.beforeCommit = () => {
+      if (!this.classTools.has(runId)) return beforeCommit?.();
       run.fail(
         new UsageError('A tool that extends StructuredTool cannot have a commit step. Make it with tool().'),
       );

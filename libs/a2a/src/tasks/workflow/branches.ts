@@ -192,7 +192,7 @@ export class Branches {
 export class Branch extends Scope {
   /** Called before new work, which may follow from the outcomes up to this position. It may throw. */
   guard: ((knownUpTo: number) => void) | undefined;
-  override beforeNewWork: (isCommit?: boolean) => void = () => this.guard?.(Infinity);
+  override beforeNewWork = (): void => this.guard?.(Infinity);
   private readonly id: string;
   private readonly records: Operation[];
   private readonly forks: Branch[] = [];

@@ -45,7 +45,9 @@ export class Scope {
   /** Set for an attempt of a step that runs the app's own code. */
   requests: Requests | undefined;
   /** Called as the body comes to an operation that has no record, and is not `added`. It may throw. */
-  beforeNewWork: ((isCommit?: boolean) => unknown) | undefined;
+  beforeNewWork: (() => unknown) | undefined;
+  /** Called as the body, or a step within it, comes to a commit that has no record. It may throw. */
+  beforeCommit: (() => void) | undefined;
   /** For a step that has branches: the one which the calling code is in. */
   locate: (() => Scope | undefined) | undefined;
   /** By the source text of each step's work that changes something: its one label, or `null` once it has had several. */
@@ -114,7 +116,8 @@ export class Scope {
     const { run, replay } = this;
     if (!this.keys) run.noteStraggler();
     const record = run.fold.journal.operations.get(plan.key);
-    if (!record && !plan.mayPass) this.beforeNewWork?.(plan.isCommit);
+    if (!record && !plan.mayPass) this.beforeNewWork?.();
+    if (!record && plan.isCommit) this.beforeCommit?.();
     if (record?.dropped) run.replays.revisit(record);
     const outcome = run.isOpen && !this.keys ? record?.outcome : undefined;
     const isInDoubt = record?.commit && !record.outcome && run.isOpen && !this.keys && mayHaveEffect(record);

@@ -232,6 +232,7 @@ class Step<T> implements Plan<T> {
     const timeUp = options.timeoutMs === undefined ? undefined : new AbortController();
     const scope = new Scope(run, run.replays.within(key), [...(this.outer.keys ?? []), key], timeUp?.signal);
     scope.beforeNewWork = this.beforeInnerWork;
+    scope.beforeCommit = this.outer.beforeCommit;
     scope.isInTool = isInTool || Boolean(own?.isWatched);
     scope.wasCutShort = wasRunning || this.outer.wasCutShort;
     scope.replay.position = place.after ?? 0;
