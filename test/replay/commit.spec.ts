@@ -129,7 +129,8 @@ describe('that throws an error of its own, which says nothing of its request,', 
     arrived.open();
     if (url === '/drops') socket.destroy();
     else if (url === '/breaks') response.write('{', () => (stream ? stream.close(2) : socket.destroy()));
-    else if (url !== '/hangs') response.writeHead(scripted.shift() ?? parseInt(url!.slice(1))).end();
+    else if (url !== '/hangs')
+      response.writeHead(scripted.shift() ?? parseInt(url!.slice(1)), { location: url!.slice(4) }).end();
   };
   const [bank, bank2] = [createServer(serve), http2.createServer(serve as never)];
   let [port, port2, closedPort] = [0, 0, 0];
@@ -236,6 +237,10 @@ describe('that throws an error of its own, which says nothing of its request,', 
     [['200', '402'], []],
     [['200', '503'], []],
     [['200/oauth2/token', '503'], ['hold']],
+    [['307/402'], ['hold']],
+    [['307/200'], []],
+    [['303/404'], []],
+    [['200', '307/402'], []],
   ])('may have paid if a fault follows an accepted request: %j', async (statuses, expected) => {
     const { undone, handler } = refund(async () => {
       for (const status of statuses) await clients.fetch(`http://127.0.0.1:${port}/${status}`, 'POST');

@@ -166,9 +166,12 @@ describe('a commit that returns whether its requests went well', () => {
     [['POST /500', 'GET /404'], false],
     [['POST /200', 'POST /500'], false],
     [['GET /500'], false],
+    [['POST /307/500'], true],
+    [['POST /308/200'], false],
   ])('after %j is stuck: %s', async (requests, isStuck) => {
     const bank = await loopbackServer(
-      ({ url = '' }, response) => url !== '/hang' && response.writeHead(+url.slice(1)).end(),
+      ({ url = '' }, response) =>
+        url !== '/hang' && response.writeHead(+url.slice(1, 4), { location: url.slice(4) }).end(),
     );
     const pay = async () => {
       for (const [method, path] of requests.map((one) => one.split(' '))) {

@@ -29,6 +29,8 @@ const LOST_IN_WORDS =
 const CLOSED_IN_WORDS = /^(?=(.*?connection))\1.*\b(terminated|closed|lost|reset|dropped)/im;
 /** Any other 4xx may say that the work was done before, as a 404 or a 409 does. */
 const REFUSALS = new Set([401, 402, 403, 429, 503]);
+/** With these, a client sends the same request to another address, whose answer counts. */
+const REDIRECTS = new Set([307, 308]);
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
 /** An API's client gets its access token with a `POST`, which changes nothing. */
 const SIGN_IN = /\/(token|login)\/?(\?|$)/;
@@ -71,6 +73,7 @@ export class Requests {
   /** The latest such request that broke down. */
   broken: object | undefined;
   private refused: object | undefined;
+  private redirected: object | undefined;
   private last: object | undefined;
   private readonly breakdownsBefore = breakdowns;
 
@@ -105,6 +108,8 @@ export class Requests {
   }
 
   made(request: Request): void {
+    // Only now, since a client may follow a redirect in another async context, where that is not seen.
+    if (this.accepted === this.redirected && mayChange(request)) this.accepted = undefined;
     this.last = request;
     this.hasChanges ||= mayChange(request);
     this.outer?.made(request);
@@ -112,7 +117,8 @@ export class Requests {
 
   answered(request: Request, status: number): void {
     if (status < 400) this.accepted ??= request;
-    if (REFUSALS.has(status)) this.refused = request;
+    if (REDIRECTS.has(status)) this.redirected = request;
+    else if (REFUSALS.has(status)) this.refused = request;
     this.outer?.answered(request, status);
   }
 
