@@ -75,6 +75,8 @@ export class Requests {
   private refused: object | undefined;
   private redirected: object | undefined;
   private last: object | undefined;
+  /** It was tried again after it had broken down, and only refusals have come since, which say nothing of that try. */
+  private isTriedAgain = false;
   private readonly breakdownsBefore = breakdowns;
 
   constructor(
@@ -95,7 +97,8 @@ export class Requests {
 
   /** Whether the work has ended on a request that broke down, and none was accepted. */
   get endsInDoubt(): boolean {
-    return !this.accepted && this.broken === this.last && this.open.has(this.broken as object);
+    if (this.accepted) return false;
+    return this.isTriedAgain || (this.broken === this.last && this.open.has(this.broken as object));
   }
 
   /** Whether it has ended on one that was refused, and none was accepted. */
@@ -110,6 +113,7 @@ export class Requests {
   made(request: Request): void {
     // Only now, since a client may follow a redirect in another async context, where that is not seen.
     if (this.accepted === this.redirected && mayChange(request)) this.accepted = undefined;
+    this.isTriedAgain = this.endsInDoubt && mayChange(request);
     this.last = request;
     this.hasChanges ||= mayChange(request);
     this.outer?.made(request);
@@ -119,6 +123,7 @@ export class Requests {
     if (status < 400) this.accepted ??= request;
     if (REDIRECTS.has(status)) this.redirected = request;
     else if (REFUSALS.has(status)) this.refused = request;
+    else this.isTriedAgain = false;
     this.outer?.answered(request, status);
   }
 
