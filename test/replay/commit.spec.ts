@@ -2,6 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { once } from 'node:events';
 import { createServer, request, type RequestListener } from 'node:http';
 import * as http2 from 'node:http2';
+import * as https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import * as grpc from '@grpc/grpc-js';
@@ -290,6 +291,15 @@ describe('that throws an error of its own, which says nothing of its request,', 
       expect(undone).toEqual(expected);
     },
   );
+
+  it('has sent nothing where the TLS handshake of node:https fails', async () => {
+    const { undone, handler } = refund(() =>
+      once(https.request(`https://127.0.0.1:${port}/200`, { method: 'POST' }).end(), 'response'),
+    );
+    await agent.run(handler);
+    await advanceTime(agent.app, HOUR);
+    expect(undone).toEqual(['hold']);
+  });
 
   it('has paid though another service then answers 402', async () => {
     const texts = await loopbackServer((_, response) => response.writeHead(402).end());

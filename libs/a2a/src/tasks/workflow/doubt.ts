@@ -209,7 +209,8 @@ export function watchRequests(current: () => Requests | undefined): () => void {
     'http.client.request.start': (message: Message) => {
       const { socket } = message.request as ClientRequest;
       made(message);
-      if (socket?.connecting) socket.once('connect', () => sent(message));
+      if (socket?.connecting)
+        socket.once('encrypted' in socket ? 'secureConnect' : 'connect', () => sent(message));
       else sent(message);
     },
     'http.client.response.finish': (message: Message) => {
