@@ -161,6 +161,7 @@ describe('a commit that returns whether its requests went well', () => {
   it.each([
     [['POST /500'], true],
     [['POST /hang'], true],
+    [['POST /abort'], true],
     [['POST /402'], false],
     [['POST /500', 'POST /200'], false],
     [['POST /500', 'GET /404'], false],
@@ -172,13 +173,15 @@ describe('a commit that returns whether its requests went well', () => {
     [['POST /307/500'], true],
     [['POST /308/200'], false],
   ])('after %j is stuck: %s', async (requests, isStuck) => {
-    const bank = await loopbackServer(
-      ({ url = '' }, response) =>
-        url !== '/hang' && response.writeHead(+url.slice(1, 4), { location: url.slice(4) }).end(),
+    const patience = new AbortController();
+    const bank = await loopbackServer(({ url = '' }, response) =>
+      url === '/abort'
+        ? patience.abort(new Error('Too slow.'))
+        : url !== '/hang' && response.writeHead(+url.slice(1, 4), { location: url.slice(4) }).end(),
     );
     const pay = async () => {
       for (const [method, path] of requests.map((one) => one.split(' '))) {
-        const signal = path === '/hang' ? AbortSignal.timeout(500) : undefined;
+        const signal = path === '/hang' ? AbortSignal.timeout(500) : patience.signal;
         await fetch(new URL(path!, bank.url), { method, signal }).catch(() => undefined);
       }
       return { ok: false };

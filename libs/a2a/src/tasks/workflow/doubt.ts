@@ -197,7 +197,7 @@ export function watchRequests(current: () => Requests | undefined): () => void {
   };
   const failed = (message: Message): void => {
     const { request, error } = message;
-    if (leavesDoubt(error)) brokeDown(request);
+    if (owners.get(request)?.open.has(request) || leavesDoubt(error)) brokeDown(request);
     if (owners.get(request)?.accepted === request) sent(message);
   };
   const listeners = Object.entries({
