@@ -301,6 +301,23 @@ describe('that throws an error of its own, which says nothing of its request,', 
     expect(undone).toEqual(['hold']);
   });
 
+  it('has paid where a request is accepted while another is being redirected', async () => {
+    const moved = gate();
+    const slow = await loopbackServer((_, response) => void moved.then(() => response.end()));
+    const { undone, handler } = refund(async () => {
+      const paying = clients.fetch(slow.url, 'POST');
+      await clients['node:http'](`http://127.0.0.1:${port}/307/402`, 'POST');
+      moved.open();
+      await paying;
+      await clients['node:http'](`http://127.0.0.1:${port}/402`, 'POST');
+      throw new Error('No credit.');
+    });
+    await agent.run(handler);
+    await advanceTime(agent.app, HOUR);
+    await slow.close();
+    expect(undone).toEqual([]);
+  });
+
   it('has paid though another service then answers 402', async () => {
     const texts = await loopbackServer((_, response) => response.writeHead(402).end());
     const { undone, handler } = refund(async () => {

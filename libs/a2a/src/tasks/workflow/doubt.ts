@@ -120,7 +120,7 @@ export class Requests {
   }
 
   answered(request: Request, status: number): void {
-    if (status < 400) this.accepted ??= request;
+    if (status < 400 && (!this.accepted || this.accepted === this.redirected)) this.accepted = request;
     if (REDIRECTS.has(status)) this.redirected = request;
     else if (REFUSALS.has(status)) this.refused = request;
     else this.isTriedAgain = false;
