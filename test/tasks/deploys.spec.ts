@@ -15,6 +15,7 @@ import type { Cluster } from '../../libs/a2a/src/tasks/cluster.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { DAY, HOUR, MINUTE, said } from '../support/handler-app.js';
+import { loopbackServer } from '../support/loopback-server.js';
 import { expireLease, sharedStore } from '../support/shared-store.js';
 
 let store: TaskStore;
@@ -180,6 +181,24 @@ it("keeps the tasks of a retired version for their skill's keepMs, and those of 
     expect(await store.heads(ids.slice(1))).toEqual([]);
   });
   expect(await store.heads(ids)).toMatchObject([{ id: ids[0] }]);
+});
+
+it('keeps a task past its time until its webhook has had its attempts', async () => {
+  const receiver = await loopbackServer((_, response) => response.writeHead(isUp ? 200 : 503).end());
+  let isUp = false;
+  const app = await deploy(1, { options: { outbound: { allow: ['127.0.0.1'] } } });
+  const { id } = await app.send('go', {
+    configuration: { taskPushNotificationConfig: { url: receiver.url } },
+  });
+  const isKept = async () => {
+    await new Retention(app.app.get(Runtime).engine, { finishedMs: 0 }).sweep();
+    return (await store.heads([id])).length === 1;
+  };
+  await eventually(() => expect(receiver.requests.length).toBeGreaterThan(1));
+  expect(await isKept()).toBe(true);
+  isUp = true;
+  await eventually(async () => expect(await isKept()).toBe(false));
+  await receiver.close();
 });
 
 it("looks for one skill's old tasks without reading all of the others' at once, or at each sweep", async () => {

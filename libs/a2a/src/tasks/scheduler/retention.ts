@@ -83,11 +83,14 @@ export class Retention {
     }
   }
 
-  /** Whether another task depends on this one, as a parent does until it has read its child's result. */
-  private async isNeeded({ id, state }: TaskHead): Promise<boolean> {
+  /** Whether something depends on this task, as a parent does until it has read its child's result. */
+  private async isNeeded({ id, state, version, updatedAt }: TaskHead): Promise<boolean> {
     const { log } = this.engine;
     // A retried task holds the keys by which a repeat of its message or its start is known.
     if (state === 'TASK_STATE_FAILED' && (await retryOf(log, id))) return true;
+    // A short `keepMs` may be over before a webhook has had its attempts.
+    const webhooks = Date.now() - updatedAt < DAY ? await log.webhooks.webhooks(id) : [];
+    if (webhooks.some(({ dueAt, cursor }) => dueAt !== null && cursor < version)) return true;
     const { entries } = await log.read(id, 0, OPENING_BYTES);
     const parentId = entries.find((entry) => entry.type === 'message')?.request.metadata?.parentTaskId;
     const parent =
