@@ -6,6 +6,7 @@ import { InvalidInputException, type StepOptions, type TaskContext } from 'nest-
 import { connectAgent, defineSkill, type InputRequiredError } from 'nest-a2a/client';
 import { advanceTime } from 'nest-a2a/testing';
 import { z } from 'zod';
+import { caller } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { HOUR, MINUTE, said, startHandlerApp, type HandlerApp } from '../support/handler-app.js';
 import { loopbackServer } from '../support/loopback-server.js';
@@ -169,6 +170,26 @@ it("starts a child of its own where its input would answer another child's quest
     );
   await paying(100);
   expect([said(await paying(9000)), done]).toEqual([expect.stringContaining('How much of 9000?'), []]);
+});
+
+it("does not take a call with no parent for the answer to an earlier call's question either", async () => {
+  const { client } = await payer((task, { cents }) =>
+    task.ask(`How much of ${cents}?`, z.object({ cents: z.number() })),
+  );
+  const contextId = randomUUID();
+  for (const cents of [100, 9000])
+    await expect(client.call(PAY, { ...payment, cents }, { contextId })).rejects.toThrow(
+      `How much of ${cents}?`,
+    );
+});
+
+it('knows the repeat of a message that first came with no sign of its parent, as in 0.1', async () => {
+  const child = await skillApp(pay);
+  closers.push(() => child.app.close());
+  const message = { messageId: 'c0ffee'.padEnd(32, '0'), role: 'ROLE_USER', parts: [{ data: payment }] };
+  for (const metadata of [{}, { hasParent: true }])
+    await caller(child.url).result('SendMessage', { message, metadata });
+  expect(done).toEqual(['paid']);
 });
 
 describe('a child that wants its input corrected', () => {

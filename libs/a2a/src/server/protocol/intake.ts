@@ -54,8 +54,9 @@ export class Intake {
     const { gate, request, sender } = this;
     const { taskId, contextId } = request.message;
     if (taskId !== undefined) return this.continue(taskId);
-    // A parent names the task that it answers, so its call must not be taken for another child's answer.
-    if (contextId === undefined || gate.call.namesItsTask || isFromParent(request))
+    // A parent, and a typed call, names the task that it answers. It must not be taken for the answer to an earlier call's question.
+    const isCall = isFromParent(request) || request.message.metadata?.skillVersion !== undefined;
+    if (contextId === undefined || gate.call.namesItsTask || isCall)
       return this.begin(await sender.chooser.choose());
 
     const answers = new AnswerMatcher(gate, this.services.engine.services, sender, request, contextId);

@@ -143,8 +143,8 @@ export class CallerMessage implements Sender {
     const { index } = this.services.engine.log;
     const key = this.key();
     const id = key && (await index.findMessage(key));
-    const slow = id === undefined && this.slowKeyOf(key);
-    return slow ? index.findMessage(await slow) : id;
+    const other = id === undefined && (await this.otherKeyFor(key));
+    return other ? index.findMessage(other) : id;
   }
 
   /** The message is in, or refused, so any copies that wait for it can go on. */
@@ -161,10 +161,10 @@ export class CallerMessage implements Sender {
 
   private async storeWithWebhook({ fold, receivedAt }: Draft, commit: Commit): Promise<Committed> {
     const key = this.key();
-    const slow = this.slowKeyOf(key);
-    // Its first copy may have come before the task had asked for any secret.
-    if (slow) await this.assertNew();
-    const messageKey = slow ? await slow : key;
+    const other = this.otherKeyFor(key);
+    // Its first copy may be known by its content: it came before the task had asked for a secret, or is of format 1.
+    if (other) await this.assertNew();
+    const messageKey = other ? await other : key;
     const sent = this.request.configuration?.taskPushNotificationConfig;
     if (!sent) return commit({ messageKey });
     const config = await withRegistrant(this.gate, fold, sent);
@@ -178,23 +178,23 @@ export class CallerMessage implements Sender {
     );
   }
 
-  /** What is stored in the place of this key, if the message may have a secret. */
-  private slowKeyOf(key: string | undefined): Promise<string> | undefined {
-    if (!key || isFromParent(this.request)) return undefined;
+  /** What is stored in the place of the key of the message's content, if anything. */
+  private otherKeyFor(key: string | undefined): Promise<string | undefined> | undefined {
+    if (!key) return undefined;
+    // A call with a `key` may have other input on each run of its parent, and is one call all the same.
+    if (isFromParent(this.request)) return Promise.resolve(this.key(this.message.messageId));
     if (!mayHaveSecret(this.message, this.gate.agent, this.task)) return undefined;
     if (this.slow?.of !== key) this.slow = { of: key, key: slowKey(key) };
     return this.slow.key;
   }
 
-  private key(): string | undefined {
+  private key(sent: Message | string = this.message): string | undefined {
     const { request, gate, admission } = this;
     const { deduplicate } = this.services;
     if (!admission || deduplicate === 'never') return undefined;
     const { callerId, tenant } = ownerOf(admission.caller);
     if (deduplicate === 'identified' && callerId === null && !isUnmistakable(request.message))
       return undefined;
-    // A call with a `key` may have other input on each run of its parent, and is one call all the same.
-    const sent = isFromParent(request) ? request.message.messageId : request.message;
     const key = digest([gate.agent.description.id, callerId, sent, namedSkill(request) ?? null]);
     return keyInTenant(key, tenant);
   }
