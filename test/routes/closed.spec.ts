@@ -15,12 +15,17 @@ import {
 } from '@nestjs/common';
 import { APP_GUARD, NestFactory, RouterModule } from '@nestjs/core';
 import { ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
-import { A2aModule, AgentSkill, AnyJson, RouteSkill, type AgentOptions } from 'nest-a2a';
+import { A2aModule, AgentSkill, AnyJson, firstDataPart, RouteSkill, type AgentOptions } from 'nest-a2a';
 import { grpcBinding } from 'nest-a2a/grpc';
 import { ClsModule, ClsService } from 'nestjs-cls';
 import { ADAPTERS, sendParams, startApp, type AppSetup } from '../support/app.js';
 import { BINDINGS, outcomeOf } from '../support/bindings.js';
-import { EVERY_BINDING, fastifyOf, startOnEveryBinding } from '../support/every-binding.js';
+import {
+  EVERY_BINDING,
+  fastifyOf,
+  startOnEveryBinding,
+  type EveryBinding,
+} from '../support/every-binding.js';
 
 const description = 'For tests.';
 const [ana, ben] = [{ 'x-user': 'ana' }, { 'x-user': 'ben' }];
@@ -205,6 +210,101 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
       plan: adapter === 'express' ? 'free' : undefined,
     };
     expect(seen).toEqual(EVERY_BINDING.map(() => member));
+  });
+
+  describe('where middleware replaces what that on every path has set', () => {
+    let app: EveryBinding;
+    const sets = (header: string, plan: string) => (request: any, response: any, next: () => void) => {
+      const id = request.headers[header];
+      if (id) Object.assign(request, { user: { id }, plan });
+      if (id && response.locals) response.locals.plan = plan;
+      next();
+    };
+    const whoIs = ({ raw, ...request }: any) => ({
+      isConnected: (raw ?? request).db.isOpen,
+      id: (raw ?? request).user.id,
+      plan: (raw ?? request).plan,
+      local: raw ? raw.plan : request.res.locals.plan,
+    });
+
+    @Controller()
+    class Members {
+      @AgentSkill({ description })
+      member(@Req() request: any) {
+        return whoIs(request);
+      }
+    }
+
+    @Controller()
+    class Staff {
+      @AgentSkill({ description })
+      staff(@Req() request: any) {
+        return whoIs(request);
+      }
+    }
+
+    @Controller()
+    class Lobby {
+      @AgentSkill({ description })
+      lobby(@Req() request: any) {
+        return whoIs(request);
+      }
+    }
+
+    beforeAll(async () => {
+      const imports = bound(
+        (consumer) => {
+          consumer.apply(sets('x-member', 'member')).forRoutes(Members);
+          consumer.apply(sets('x-staff', 'staff')).forRoutes(Staff);
+        },
+        [Members, Staff, Lobby],
+      );
+      const guest = (request: any, response: any, next: () => void) => {
+        const connection = { isOpen: true, release: () => (connection.isOpen = false) };
+        response.on('finish', connection.release);
+        Object.assign(request, { user: { id: 'guest' }, plan: 'none', db: connection });
+        if (response.locals) response.locals.plan = 'none';
+        next();
+      };
+      const configure = (nest: INestApplication) =>
+        prefixed(nest).use(guest).use('/api', sets('x-api', 'api')).use('/a2a', sets('x-agent', 'agent'));
+      app = await startOnEveryBinding({ adapter, imports, configure });
+    });
+    afterAll(() => app.close());
+
+    it.each([
+      ['member', 'member'],
+      ['lobby', 'api'],
+      ['member', 'api'],
+      ['member', 'agent'],
+    ])('the skill "%s" gets the user that "%s" signed in, who owns the task', async (skill, plan) => {
+      for (const binding of EVERY_BINDING) {
+        const id = `${skill} ${plan} ${binding}`;
+        const { json } = await app.call(binding, skill, {}, { [`x-${plan}`]: id });
+        expect(json).toMatchObject({
+          id,
+          plan,
+          local: plan,
+          ...(binding !== 'GRPC' && { isConnected: true }),
+        });
+        expect((await app.tasks.list({ callerId: id })).records).toHaveLength(1);
+      }
+    });
+
+    it('a skill gets nothing of what another controller’s has replaced', async () => {
+      const headers = { 'x-member': 'ana', 'x-staff': 'ben' };
+      const send = async (skillId: string, referenceTaskIds?: string[]) => {
+        const params: any = sendParams('Who?', { skillId });
+        params.message.referenceTaskIds = referenceTaskIds;
+        return (await app.result('SendMessage', params, headers)).task;
+      };
+      const { id } = await send('staff');
+      const seen = [await send('member', [id]), await send('lobby', [id])];
+      expect(seen.map(({ artifacts }) => firstDataPart(artifacts[0].parts))).toMatchObject([
+        { id: 'ana', plan: 'member' },
+        { id: 'guest', plan: 'none' },
+      ]);
+    });
   });
 
   it('passes middleware under the prefix that lets strangers in, but not everyone', async () => {

@@ -109,6 +109,7 @@ export class Skill implements Runnable {
 
   /** What a later run has to know of this request. */
   namesIn(admission: Admission): RequestNames | undefined {
+    admission.claimRequest?.();
     return namesIn(admission, this.readsRequest);
   }
 
@@ -116,6 +117,7 @@ export class Skill implements Runnable {
     const { pipeline, input, definition } = this;
     const { fold } = run;
     const live = start.admission as Admission | undefined;
+    live?.claimRequest?.();
     run.request = live?.request;
     // A call to one of the app's agents has the caller's address, which a closed socket knows only if it was read before.
     if (run.services.peers.ownAgents.size > 0)

@@ -1,7 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
 import type { ServerResponse } from 'node:http';
-import { isDeepStrictEqual } from 'node:util';
 import type { CanActivate, ExecutionContext } from '@nestjs/common';
 import type { AbstractHttpAdapter, ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
@@ -142,6 +141,7 @@ interface Layer {
 /** The app's HTTP server, as the library calls it. */
 export class AppServer {
   private isReady = false;
+  private readonly strangers = new Map<string, Promise<Arrival | undefined>>();
 
   /** It is made before the app registers any guard. */
   constructor(
@@ -170,6 +170,21 @@ export class AppServer {
     return new Visit(await this.ready(), request);
   }
 
+  /** What middleware makes of a request that has no credentials, unless it turns that away. It is asked once. */
+  strangerAt(url: string, method = 'POST'): Promise<Arrival | undefined> {
+    const ask = async (): Promise<Arrival | undefined> => {
+      const peer = { remoteAddress: '0.0.0.0' };
+      const visit = await this.visit({ method, url, headers: { host: 'localhost' }, peer });
+      const arrival = await visit.arrived;
+      visit.leave(204);
+      return arrival;
+    };
+    const key = `${method} ${url}`;
+    const arrival = this.strangers.get(key) ?? ask();
+    this.strangers.set(key, arrival);
+    return arrival;
+  }
+
   /** Sends a request that is no visit: the app serves it to the end, as it does one from outside. */
   async send(request: MemoryRequest): Promise<MemoryResponse> {
     return sendInMemory((await this.ready()).getHttpServer() as EventEmitter, request);
@@ -190,30 +205,6 @@ export function rawOf<T = Record<string, unknown>>(wrapped: object): T {
 }
 
 type Request = Record<PropertyKey, unknown>;
-
-const OF_THE_MESSAGE = new Set(['body', 'rawBody', 'params', 'query', 'route']);
-
-/** Gives a request what middleware has left on another and it lacks: the user, a session, request-scoped providers. */
-export function carryOver(from: object, to: object): void {
-  const [source, target] = [from, to] as [Request, Request];
-  if (source.raw && target.raw) carryOver(source.raw, target.raw);
-  for (const name of Object.keys(source))
-    if (!OF_THE_MESSAGE.has(name) && !name.startsWith('_') && target[name] == null)
-      Reflect.set(target, name, source[name]);
-  // The app's middleware has signed both in, and that of the first may have added a tenant.
-  if (typeof source.user === 'object' && addsTo(Object(source.user), Object(target.user)))
-    Reflect.set(target, 'user', source.user);
-  shareProviders(from, to);
-}
-
-/** Whether it has all the fields of `part` as they are there, and more. */
-function addsTo(whole: Request, part: object): boolean {
-  const fields = Object.entries(part);
-  return (
-    Object.keys(whole).length > fields.length &&
-    fields.every(([name, value]) => isDeepStrictEqual(whole[name], value))
-  );
-}
 
 /** Has a request that has no request-scoped providers yet use those of another. */
 export function shareProviders(from: object, to: object): void {

@@ -1,5 +1,5 @@
 // All that reaches into Nest beyond its documented API is in this folder. It holds for Nest 11 and 12.
-export { carryOver, rawOf, shareProviders, Visit, type Arrival } from './app-server.js';
+export { rawOf, shareProviders, Visit, type Arrival } from './app-server.js';
 export type { HttpPlatform, HttpRoute } from './http-routes.js';
 export type { Enhanced } from './machinery.js';
 export {

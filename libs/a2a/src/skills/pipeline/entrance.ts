@@ -1,6 +1,8 @@
 import type { AsyncResource } from 'node:async_hooks';
 import type { IncomingMessage } from 'node:http';
-import { carryOver, rawOf, type NestInternals } from '../nest/index.js';
+import { isDeepStrictEqual } from 'node:util';
+import { rawOf, type NestInternals } from '../nest/index.js';
+import { carryOver, replace, type Replacement } from './carry-over.js';
 import { headersFrom, visitFor, type Exchange } from './forwarding.js';
 import { userOf } from './identify.js';
 
@@ -15,7 +17,6 @@ export class Entrance {
   private readonly isPrefixBound: boolean;
   /** A module has bound middleware to the agent's path in a way that misses the paths below it. */
   private readonly isBoundExactly: boolean;
-  private readonly refusing = new Map<string, Promise<boolean>>();
   private readonly entered = new WeakMap<object, Promise<AsyncResource | undefined>>();
 
   constructor(
@@ -49,26 +50,20 @@ export class Entrance {
   }
 
   /** Whether middleware turns away a request that has no credentials. It is asked once. */
-  refusesStrangers(url: string, method = 'POST'): Promise<boolean> {
-    const ask = async (): Promise<boolean> => {
-      const peer = { remoteAddress: '0.0.0.0' };
-      const visit = await this.nest.server.visit({ method, url, headers: { host: 'localhost' }, peer });
-      const isRefused = !(await visit.arrived);
-      visit.leave(204);
-      return isRefused;
-    };
-    const key = `${method} ${url}`;
-    const refuses = this.refusing.get(key) ?? ask();
-    this.refusing.set(key, refuses);
-    return refuses;
+  async refusesStrangers(url: string, method?: string): Promise<boolean> {
+    return !(await this.nest.server.strangerAt(url, method));
   }
 
   private async passDoors(call: Exchange): Promise<AsyncResource | undefined> {
     const { nest, own, prefixed } = this;
-    const scope = (await this.needsOwnDoor(call)) ? await passDoor(nest, call, own) : undefined;
+    const pass = async (url: string): Promise<AsyncResource> => {
+      const { scope, replacements } = await passDoor(nest, call, url);
+      replace(replacements);
+      return scope;
+    };
+    const scope = (await this.needsOwnDoor(call)) ? await pass(own) : undefined;
     if (!prefixed || !(this.isPrefixBound || (await this.refusesStrangers(prefixed)))) return scope;
-    const pass = (): Promise<AsyncResource> => passDoor(nest, call, prefixed);
-    return scope ? scope.runInAsyncScope(pass) : pass();
+    return scope ? scope.runInAsyncScope(pass, undefined, prefixed) : pass(prefixed);
   }
 
   /** Below the agent's path nearly all middleware has run, and a second request would count twice in a rate limit. */
@@ -84,13 +79,17 @@ export class Entrance {
 }
 
 /** Takes a call through the middleware at this URL. A refusal is an `A2aError`. */
-export async function passDoor(nest: NestInternals, call: Exchange, url: string): Promise<AsyncResource> {
+export async function passDoor(
+  nest: NestInternals,
+  call: Exchange,
+  url: string,
+): Promise<{ scope: AsyncResource; replacements: Replacement[] }> {
   const headers = { 'content-type': 'application/json' };
   const { visit, arrival } = await visitFor(nest, call, { method: 'POST', url, headers, body: '{}' });
-  carryOver(arrival.request, call.request);
-  // Over gRPC, the request has its `res` or its `raw` from the first door.
-  for (const reply of [call.reply, (call.request as { res?: object }).res])
-    carryOver(localsOf(arrival.reply), localsOf(reply));
+  // A default, such as a guest, must not take the place of one whom middleware on the agent's path has signed in.
+  const user = userOf(call.request);
+  const isOther = user != null && !isDeepStrictEqual(user, userOf(arrival.request));
+  const replacements = carryOver(arrival, call, isOther ? await nest.server.strangerAt(url) : undefined);
   // Middleware may put what it has verified in the place of a header that the caller sent.
   const [sent, left] = [headersFrom(call.request), headersFrom(arrival.request)];
   for (const { headers: own } of [call.request, rawOf(call.request)] as IncomingMessage[])
@@ -101,11 +100,7 @@ export async function passDoor(nest: NestInternals, call: Exchange, url: string)
   // What middleware has put into the empty body was meant for the input, and has to be noticed.
   const { body = {} } = arrival.request as { body?: object };
   if (Object.keys(body).length > 0) Object.assign(((call.request as { body?: object }).body ??= {}), body);
-  return arrival.scope;
-}
-
-function localsOf(reply: { locals?: object } | undefined): object {
-  return reply?.locals ?? {};
+  return { scope: arrival.scope, replacements };
 }
 
 /** `undefined` for a call that did not come over HTTP. */

@@ -17,6 +17,7 @@ import {
   type Target,
 } from '../nest/index.js';
 import { CREDENTIAL, type SkillRoute } from '../route/index.js';
+import { asTheyAre, replace } from './carry-over.js';
 import { passDoor } from './entrance.js';
 import { exceptionOf, refuseAsAnswered, type Exchange } from './forwarding.js';
 import { userOf, type Identify } from './identify.js';
@@ -51,6 +52,8 @@ export interface Admission {
   scope?: AsyncResource;
   /** What they have put into the context of nestjs-cls. */
   cls?: Record<string, unknown>;
+  /** Puts on `request` what the controller's middleware has replaced there. The guards of other skills share it. */
+  claimRequest?(): void;
   /** Set where `request` went to the skill's route. It stays open until it is answered or left. */
   onRoute?: RouteVisit;
   /** Where a route's guards or middleware could not run, why the input gives no request. */
@@ -102,10 +105,7 @@ export class Pipeline {
     const { route, door } = this;
     const [caller, call] = [{ request, reply }, skillCall ?? {}];
     if (route) return this.admitToRoute(route, caller, call, sent);
-    if (!door) return this.guard(caller, call);
-    return passDoor(this.settings.nest, caller, door).then((scope) =>
-      scope.runInAsyncScope(() => this.guard(caller, call)),
-    );
+    return door ? this.admitAtDoor(door, caller, call) : this.guard(caller, call);
   }
 
   /** Whom the request that met this refusal said it came from. That proves nothing, since the guards have not agreed. */
@@ -150,6 +150,20 @@ export class Pipeline {
       return thrown;
     }
     return standIn.toException(error) ?? error;
+  }
+
+  private async admitAtDoor(door: string, caller: Exchange, call: object): Promise<Admission> {
+    const { scope, replacements } = await passDoor(this.settings.nest, caller, door);
+    const before = asTheyAre(replacements);
+    replace(replacements);
+    try {
+      const admission = await scope.runInAsyncScope(() => this.guard(caller, call));
+      const guarded = asTheyAre(replacements);
+      admission.claimRequest = () => replace(guarded);
+      return admission;
+    } finally {
+      replace(before);
+    }
   }
 
   private async admitToRoute(
