@@ -105,6 +105,14 @@ const WAYS: [string, () => AppSetup, boolean][] = [
     false,
   ],
   ['forRoutes with the controller’s path', () => ({ imports: on('reports') }), false],
+  [
+    'app.use with the controller’s path, a prefix and versions',
+    () => ({
+      imports: bound((consumer) => consumer.apply((_: any, __: any, next: any) => next()).forRoutes(Reports)),
+      configure: (app) => versioned(app).use('/api/v1/reports', auth),
+    }),
+    false,
+  ],
 ];
 
 describe.each(ADAPTERS)('on %s', (adapter) => {

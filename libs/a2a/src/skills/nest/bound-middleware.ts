@@ -2,10 +2,20 @@ import { RequestMethod, type MiddlewareConsumer, type NestModule, type Type } fr
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import type { ApplicationConfig, ModulesContainer } from '@nestjs/core';
 import type { Module } from '@nestjs/core/injector/module.js';
+import type { AppServer } from './app-server.js';
 import type { HttpRoutes } from './http-routes.js';
 import { hasPlainSkill } from './metadata.js';
 
 type Bound = Parameters<ReturnType<MiddlewareConsumer['apply']>['forRoutes']>[number];
+
+/** A controller with skills that are no routes. */
+interface SkillHost {
+  controller: Type;
+  paths: string[];
+  /** The path at which a request meets its middleware, without the global prefix. */
+  door: string;
+  hasMiddleware: boolean;
+}
 
 /**
  * What the app's modules bind middleware to. Nest mounts a controller's middleware only on its routes, so a
@@ -16,13 +26,13 @@ export class BoundMiddleware {
   readonly exists: boolean;
   private readonly paths: { path: string; isPrefix: boolean }[] = [];
   private readonly controllers = new Set<unknown>();
-  private readonly doors = new Map<unknown, string>();
-  private withSkills: { controller: Type; paths: string[] }[] | undefined;
+  private withSkills: SkillHost[] | undefined;
 
   constructor(
     private readonly modules: ModulesContainer,
     private readonly config: ApplicationConfig,
     private readonly routes: HttpRoutes,
+    private readonly server: AppServer,
   ) {
     const configured = [...modules.values()].filter(({ metatype }) => 'configure' in metatype.prototype);
     for (const module of configured) this.listenTo(module);
@@ -49,8 +59,30 @@ export class BoundMiddleware {
 
   /** The URL behind the middleware of this controller, if it has any. */
   doorOf(controller: unknown): string | undefined {
-    const path = this.doors.get(controller);
-    return path && this.prefix + path;
+    const host = this.hosts.find((one) => one.controller === controller);
+    return host?.hasMiddleware ? this.prefix + host.door : undefined;
+  }
+
+  /** They are found before Nest mounts any middleware, so all that the server has by then is from `app.use`. */
+  private get hosts(): SkillHost[] {
+    const { prefix, routes, server } = this;
+    let index = 0;
+    return (this.withSkills ??= [...this.modules.values()].flatMap((module) =>
+      [...module.controllers.values()].flatMap(({ metatype }) => {
+        const controller = metatype as Type;
+        if (!hasPlainSkill(controller.prototype as object)) return [];
+        const own = [Reflect.getMetadata(PATH_METADATA, controller) as string].flat();
+        const routed = own.map((path) => `${routes.pathOf(module) ?? ''}/${path}`);
+        const door = `/a2a-skills/${index++}/${controller.name.replaceAll(/\W/g, '_')}`;
+        // `app.use` cannot be given one more path, so the door goes below the one that it has.
+        const below = routes
+          .basesOf(controller, module)
+          .map((base) => normalized(base) + door)
+          .find((path) => server.hasMiddleware(prefix + path, prefix + door));
+        const paths = [...own, ...routed].map(normalized);
+        return { controller, paths, door: below ?? door, hasMiddleware: below !== undefined };
+      }),
+    ));
   }
 
   /** Nest asks for a module's instance just before it calls `configure`, and offers no earlier hook. */
@@ -83,15 +115,6 @@ export class BoundMiddleware {
 
   /** Gives the paths that the middleware has to cover as well. A path that covers a controller's own stands for it. */
   private note(route: Bound): Bound[] {
-    this.withSkills ??= [...this.modules.values()].flatMap((module) =>
-      [...module.controllers.values()].flatMap(({ metatype }) => {
-        const controller = metatype as Type;
-        if (!hasPlainSkill(controller.prototype as object)) return [];
-        const own = [Reflect.getMetadata(PATH_METADATA, controller) as string].flat();
-        const routed = own.map((path) => `${this.routes.pathOf(module) ?? ''}/${path}`);
-        return { controller, paths: [...own, ...routed].map(normalized) };
-      }),
-    );
     let covers = (_path: string): boolean => false;
     if (typeof route === 'function') this.controllers.add(route);
     else {
@@ -101,11 +124,12 @@ export class BoundMiddleware {
       const stem = stemOf(path);
       if (stem) covers = (own) => own === stem || ((isPrefix || stem !== path) && own.startsWith(`${stem}/`));
     }
-    return this.withSkills.flatMap(({ controller, paths }, index) => {
-      if (controller !== route && !paths.some(covers)) return [];
-      const path = `/a2a-skills/${index}/${controller.name.replaceAll(/\W/g, '_')}`;
-      this.doors.set(controller, path);
-      return { path, method: RequestMethod.POST };
+    return this.hosts.flatMap((host) => {
+      if (host.controller !== route && !host.paths.some(covers)) return [];
+      host.hasMiddleware = true;
+      return typeof route === 'string' && covers(host.door)
+        ? []
+        : { path: host.door, method: RequestMethod.POST };
     });
   }
 }

@@ -148,6 +148,21 @@ export class HttpRoutes {
       Reflect.getMetadata(MODULE_PATH, metatype)) as string | undefined;
   }
 
+  /** The paths below which a controller has its routes, without the global prefix. */
+  basesOf(controller: object, module: Module): string[] {
+    const factory = new RoutePathFactory(this.config);
+    return [(Reflect.getMetadata(PATH_METADATA, controller) as string | string[] | undefined) ?? '/']
+      .flat()
+      .flatMap((ctrlPath) => factory.create({ ...this.placeOf(controller, module), ctrlPath }));
+  }
+
+  private placeOf(controller: object, module: Module) {
+    const versioningOptions = this.config.getVersioning();
+    const version: unknown = Reflect.getMetadata(VERSION_METADATA, controller);
+    const controllerVersion = versioningOptions && ((version ?? versioningOptions.defaultVersion) as string);
+    return { modulePath: this.pathOf(module), versioningOptions, controllerVersion };
+  }
+
   private read(target: Target, module: Module): HttpRoute | undefined {
     const [controller, handler] = holdersOf(target);
     const ofClass = <T>(key: string): T | undefined => Reflect.getMetadata(key, controller) as T | undefined;
@@ -156,14 +171,9 @@ export class HttpRoutes {
     const method = ofMethod<RequestMethod>(METHOD_METADATA);
     if (methodPaths === undefined || method === undefined) return undefined;
 
-    const versioningOptions = this.config.getVersioning();
     const shared = {
+      ...this.placeOf(controller, module),
       globalPrefix: this.config.getGlobalPrefix(),
-      modulePath: this.pathOf(module),
-      versioningOptions,
-      controllerVersion:
-        versioningOptions &&
-        (ofClass<string>(VERSION_METADATA) ?? (versioningOptions.defaultVersion as string)),
       methodVersion: ofMethod<string>(VERSION_METADATA),
     };
     const factory = new RoutePathFactory(this.config);
@@ -181,7 +191,10 @@ export class HttpRoutes {
     return {
       method: method === RequestMethod.ALL ? 'POST' : RequestMethod[method],
       paths,
-      versionHeaders: versionHeaders(versioningOptions, shared.methodVersion ?? shared.controllerVersion),
+      versionHeaders: versionHeaders(
+        shared.versioningOptions,
+        shared.methodVersion ?? shared.controllerVersion,
+      ),
       status: ofMethod<number>(HTTP_CODE_METADATA) ?? (method === RequestMethod.POST ? 201 : 200),
       headers: ofMethod<HttpRoute['headers']>(HEADERS_METADATA) ?? [],
       isEventStream: Boolean(ofMethod(SSE_METADATA)),

@@ -60,8 +60,8 @@ export class NestInternals {
   ) {
     this.machinery = creator as unknown as Machinery;
     this.routes = new HttpRoutes(modules, config, adapterHost);
-    this.middleware = new BoundMiddleware(modules, config, this.routes);
     this.server = new AppServer(config, adapterHost);
+    this.middleware = new BoundMiddleware(modules, config, this.routes, this.server);
   }
 
   /** Every method of every controller and provider. */
