@@ -186,6 +186,27 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     },
   );
 
+  it('goes by the paths as Nest reads them, whatever their variables’ names, and less what is excluded', async () => {
+    @Controller('orgs/:org/reports')
+    class OfOrgs extends Reports {}
+
+    @Controller('orgs/:org/public')
+    class Notices {
+      @AgentSkill({ description })
+      notices() {}
+    }
+    const imports = bound(
+      (consumer) => consumer.apply(auth).exclude('orgs/:id/public/{*path}').forRoutes('orgs/:id/{*path}'),
+      [OfOrgs, Notices],
+    );
+    const app = await startApp({ adapter, imports });
+    const statuses = [];
+    for (const skillId of ['whoami', 'notices'])
+      statuses.push((await app.rpc('SendMessage', sendParams('Who?', { skillId }))).status);
+    await app.close();
+    expect(statuses).toEqual([401, 200]);
+  });
+
   it('shows a skill what its controller’s middleware has made of the user, the headers and the locals', async () => {
     @Controller()
     class Members {

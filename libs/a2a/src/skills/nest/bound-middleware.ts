@@ -107,31 +107,52 @@ export class BoundMiddleware {
     consumer.apply = (...middleware) => {
       const binding = apply(...middleware);
       const forRoutes = binding.forRoutes.bind(binding);
-      binding.forRoutes = (...routes) => forRoutes(...routes, ...routes.flatMap((route) => this.note(route)));
+      const exclude = binding.exclude.bind(binding);
+      const excluded: unknown[] = [];
+      binding.exclude = (...routes) => (excluded.push(...routes), exclude(...routes));
+      binding.forRoutes = (...routes) =>
+        forRoutes(...routes, ...routes.flatMap((route) => this.note(route, excluded)));
       return binding;
     };
     return consumer;
   }
 
   /** Gives the paths that the middleware has to cover as well. A path that covers a controller's own stands for it. */
-  private note(route: Bound): Bound[] {
+  private note(route: Bound, excluded: unknown[]): Bound[] {
     let covers = (_path: string): boolean => false;
     if (typeof route === 'function') this.controllers.add(route);
     else {
       const path = normalized(typeof route === 'string' ? route : route.path);
       const isPrefix = typeof route === 'string' && !this.routes.isFastify;
       this.paths.push({ path, isPrefix });
-      const stem = stemOf(path);
-      if (stem) covers = (own) => own === stem || ((isPrefix || stem !== path) && own.startsWith(`${stem}/`));
+      if (stemOf(path)) covers = (own) => isWithin(own, path, isPrefix);
     }
+    // Without a wildcard, `exclude` leaves the controller's other routes closed.
+    const wholes = excluded
+      .filter((one) => typeof one === 'string')
+      .map(normalized)
+      .filter((one) => stemOf(one) !== one);
+    const isClosed = (own: string): boolean => covers(own) && !wholes.some((one) => isWithin(own, one, true));
     return this.hosts.flatMap((host) => {
-      if (host.controller !== route && !host.paths.some(covers)) return [];
+      if (host.controller !== route && !host.paths.some(isClosed)) return [];
       host.hasMiddleware = true;
       return typeof route === 'string' && covers(host.door)
         ? []
         : { path: host.door, method: RequestMethod.POST };
     });
   }
+}
+
+/** Whether `own` is that path, or is below it where that counts. The names of their variables may differ. */
+function isWithin(own: string, path: string, isPrefix: boolean): boolean {
+  const stem = stemOf(path);
+  const [segments, wanted] = [own.split('/'), stem.split('/')];
+  return (
+    (isPrefix || stem !== path ? segments.length >= wanted.length : segments.length === wanted.length) &&
+    wanted.every(
+      (one, index) => one === segments[index] || (one.startsWith(':') && segments[index]?.startsWith(':')),
+    )
+  );
 }
 
 export function normalized(path = ''): string {
