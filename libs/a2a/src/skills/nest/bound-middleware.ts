@@ -2,7 +2,6 @@ import { RequestMethod, type MiddlewareConsumer, type NestModule, type Type } fr
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import type { ApplicationConfig, ModulesContainer } from '@nestjs/core';
 import type { Module } from '@nestjs/core/injector/module.js';
-import type { AppServer } from './app-server.js';
 import type { HttpRoutes } from './http-routes.js';
 import { hasPlainSkill } from './metadata.js';
 
@@ -32,7 +31,7 @@ export class BoundMiddleware {
     private readonly modules: ModulesContainer,
     private readonly config: ApplicationConfig,
     private readonly routes: HttpRoutes,
-    private readonly server: AppServer,
+    private readonly server: { hasMiddleware(at: string, notAt: string): boolean },
   ) {
     const configured = [...modules.values()].filter(({ metatype }) => 'configure' in metatype.prototype);
     for (const module of configured) this.listenTo(module);
