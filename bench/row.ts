@@ -28,10 +28,9 @@ export function tableLine(row: Row): string {
     work,
     figures,
     value === undefined ? '' : `${figure(value)} ${unit}`,
-    goal ?? '',
-    goal ? (isMet(row) ? 'met' : 'MISSED') : '',
+    goal && !isMet(row) ? `${goal}, MISSED` : (goal ?? ''),
   ];
   return `| ${cells.join(' | ')} |`;
 }
 
-export const TABLE_HEAD = '| work | measured | result | target | |\n| --- | --- | --- | --- | --- |';
+export const TABLE_HEAD = '| work | measured | result | target |\n| --- | --- | --- | --- |';
