@@ -169,7 +169,11 @@ it('does not pay again, unless forced, when the parent of a child that committed
 });
 
 it.each([
-  ['commits and fails', ['paid'], expect.stringContaining('after a call to own had failed')],
+  [
+    'commits and fails',
+    ['paid'],
+    expect.stringMatching(/after a call to own \(its task [\da-f-]{36}\) had failed/),
+  ],
   ['fails', ['paid', 'voucher'], undefined],
 ])(
   'pays another way with no look at isUncertain only if the child has not committed: it %s',

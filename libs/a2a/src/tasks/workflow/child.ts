@@ -41,7 +41,8 @@ function hasPaid({ fold }: Run, taskId: string | undefined): boolean {
 export function doubtChild(parent: TaskContext, taskId: string, error: object): void {
   const { run } = scopeOf(parent);
   const last = run.fold.journal.all.findLast(({ call }) => call?.taskId === taskId);
-  if (last && hasPaid(run, taskId)) commitsOf(run).doubt(last.key, `a call to ${last.call?.peer}`, error);
+  if (last && hasPaid(run, taskId))
+    commitsOf(run).doubt(last.key, `a call to ${last.call?.peer} (its task ${taskId})`, error);
 }
 
 /** Gives the result of a call for `parent`. `call` is told how to see whether the handler has gone on without it. */

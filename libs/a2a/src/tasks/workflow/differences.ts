@@ -12,13 +12,14 @@ export function questionInWords(text: string | undefined, about: JsonValue | und
   return `the question ${JSON.stringify(text?.slice(0, 200) ?? '')}${subject}`;
 }
 
+const REFUSES_INPUT = 'a refusal of its input';
 const ENDS_TASK = 'an exception that would end the task';
 
 export function conclusionInWords(end: Conclusion): string {
-  if (end.kind === 'asking') return 'a refusal of its input';
+  if (end.kind === 'asking') return REFUSES_INPUT;
   if (end.kind !== 'ended') return 'its end';
   const { error, refusal } = end;
-  if (refusal) return `a refusal of its input: ${JSON.stringify(refusal.message)}`;
+  if (refusal) return `${REFUSES_INPUT}: ${JSON.stringify(refusal.message)}`;
   return error ? `the error ${error.name}: ${JSON.stringify(error.message)}` : ENDS_TASK;
 }
 
@@ -140,7 +141,7 @@ export function difference(missed: Operation, instead: string, mayBeRefusal = fa
   const recorded = recordInWords(missed);
   const what = `An earlier run recorded ${recorded}, but this one came to ${instead === recorded ? 'another of that name' : instead} instead.`;
   if (mayBeRefusal) return `${what} The answer may be a refusal. ${FORCE_WORDS}`;
-  if (instead === ENDS_TASK)
+  if (instead === ENDS_TASK || instead.startsWith(REFUSES_INPUT))
     return `${what} ${REMEDY} Put a new check below the recorded steps, or the task ends without their undos.`;
   const hint =
     kind === 'question'
