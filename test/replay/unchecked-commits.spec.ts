@@ -157,6 +157,25 @@ it.each([
   },
 );
 
+it.each<[string, (task: TaskContext, key: string) => string, boolean]>([
+  ["the task's id", (task, key) => `${task.id}:${key}`, true],
+  ['a prefix', (_, key) => `acme:${key}`, false],
+])('needs force to retry a commit in doubt whose key is joined to %s', async (_, keyOf, isRefused) => {
+  const bank = await loopbackServer((_, response) =>
+    response.writeHead([504, 503, 200][bank.requests.length - 1]!).end(),
+  );
+  const { id } = await agent.run((task) => {
+    const pay = async ({ idempotencyKey }: StepRun) => {
+      const { ok } = await fetch(bank.url, { method: 'POST', headers: { key: keyOf(task, idempotencyKey) } });
+      if (!ok) throw new Error('Not paid.');
+    };
+    return task.step('pay', pay, { commit: true, attempts: 2, backoffMs: 1 });
+  });
+  const refusal = await agent.tasks.retry(id).then(({ task }) => agent.ended(task.id).then(() => ''), String);
+  await bank.close();
+  expect([refusal.includes("the task's id"), bank.requests.length]).toEqual([isRefused, isRefused ? 2 : 3]);
+});
+
 describe('a commit that returns whether its requests went well', () => {
   it.each([
     [['POST /500'], true],

@@ -98,7 +98,7 @@ export function planRetry(
     [
       keyless[0],
       true,
-      `${names(keyless)} may be done, and takes no idempotencyKey, so a retry could do it twice. If it is done, give its result ` +
+      `${names(keyless)} may be done, and takes no idempotencyKey, or joins it to the task's id, so a retry could do it twice. If it is done, give its result ` +
         'in the `done` of A2aTasks.retry(). If it is not, force: true tries it again.',
     ],
     [

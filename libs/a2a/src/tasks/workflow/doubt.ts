@@ -106,6 +106,14 @@ export class Requests {
     return !this.accepted && this.refused !== undefined && this.refused === this.last;
   }
 
+  /** Whether the last request, or one that may have had its effect, had the key in one header with this text, as in `${task.id}:${key}`. */
+  joinsKeyTo(text: string): boolean {
+    const values = [...this.open, this.accepted, this.last].flatMap((one) =>
+      one ? headersOf(one as Request) : [],
+    );
+    return values.map(String).some((value) => value.includes(this.key) && value.includes(text));
+  }
+
   isWithin(other: Requests): boolean {
     return this === other || Boolean(this.outer?.isWithin(other));
   }
@@ -161,10 +169,13 @@ function mayChange({ method, path }: Request): boolean {
   return !READS.has(method) && !SIGN_IN.test(path);
 }
 
+function headersOf(request: Request): unknown[] {
+  return Object.values('getHeaders' in request ? request.getHeaders() : request.headers);
+}
+
 function senderOf(request: Request, current: Requests | undefined): Requests | undefined {
   if (byKey.size === 0) return current;
-  const headers = 'getHeaders' in request ? request.getHeaders() : request.headers;
-  const named = Object.values(headers).flatMap((value) => byKey.get(value as string) ?? [])[0];
+  const named = headersOf(request).flatMap((value) => byKey.get(value as string) ?? [])[0];
   return named && !current?.isWithin(named) ? named : current;
 }
 

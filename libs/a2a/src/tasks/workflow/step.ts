@@ -295,7 +295,7 @@ class Step<T> implements Plan<T> {
     // The end of the run aborts the work at any point, unless its requests show that it got an answer.
     const isAborted = run.isOver && (isRunOver(result.value) || !requests?.hasChanges);
     const isInDoubt = wasRunning || isAborted || requests?.leaveDoubt(result.value, Boolean(undo || commit));
-    return this.failed(ended, result.value, Boolean(isInDoubt));
+    return this.failed(ended, result.value, Boolean(isInDoubt), requests);
   }
 
   private async callWork(
@@ -352,7 +352,12 @@ class Step<T> implements Plan<T> {
     }
   }
 
-  private async failed(ended: EndedEntry, error: unknown, isInDoubt: boolean): Promise<EndedEntry> {
+  private async failed(
+    ended: EndedEntry,
+    error: unknown,
+    isInDoubt: boolean,
+    requests: Requests | undefined,
+  ): Promise<EndedEntry> {
     const { run, key, options } = this;
     const { journal } = run.fold;
     const inner = journal.inside(key);
@@ -374,7 +379,11 @@ class Step<T> implements Plan<T> {
     this.original = { value: error };
     const made = (journal.operations.get(key)?.attempts ?? 0) + 1;
     const isUnguarded = couldPayTwice({ ...ended, commit: options.commit, hasInner: inner.length > 0 });
-    if (made >= attempts || isUnguarded || !this.isWorthAnother(error)) return ended;
+    if (made >= attempts || isUnguarded || !this.isWorthAnother(error)) {
+      // A retry has another id, so such a key guards only this task's attempts.
+      if (options.commit && ended.takesKey && requests?.joinsKeyTo(run.fold.id)) ended.takesKey = false;
+      return ended;
+    }
 
     run.output.withdraw(key);
     const reopened = nextAttempt(run.fold, inner, options.commit);
