@@ -336,6 +336,58 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     });
   });
 
+  describe('where middleware on the agent’s path replaces what that on every path has set', () => {
+    class Account {
+      readonly #id: string;
+      constructor(id: string) {
+        this.#id = id;
+      }
+      get id() {
+        return this.#id;
+      }
+    }
+
+    @Controller()
+    class Desk {
+      @AgentSkill({ description })
+      desk(@Req() request: any) {
+        const { user, tenant } = request.raw ?? request;
+        return { id: user.id, tenant };
+      }
+    }
+    const sets = (fields: (headers: any) => object) => (request: any, _: any, next: () => void) => {
+      if (request.headers['x-user']) Object.assign(request, fields(request.headers));
+      next();
+    };
+    const tenant = 'acme';
+
+    it.each<[string, () => object, object]>([
+      ['a tenant', () => ({ user: { id: 'ana' }, tenant: 'public' }), { tenant }],
+      ['a gateway’s account', () => ({ user: { id: 'gateway' }, tenant }), { user: { id: 'ana' } }],
+      ['a varying guest', () => ({ user: { id: 'guest', can() {} }, tenant }), { user: { id: 'ana' } }],
+      ['an instance', () => ({ user: new Account('guest'), tenant }), { user: new Account('ana') }],
+    ])('a door does not put back %s', async (name, everywhere, atAgent) => {
+      const passes = sets(() => ({}));
+      const imports = bound((consumer) => consumer.apply(passes).forRoutes(Desk), [Desk]);
+      const first = (request: any, _: any, next: () => void) => {
+        if (request.headers['x-user'] || !name.includes('gateway')) Object.assign(request, everywhere());
+        next();
+      };
+      const configure = (nest: INestApplication) =>
+        prefixed(nest)
+          .use(first)
+          .use('/api', passes)
+          .use(
+            '/a2a',
+            sets(() => atAgent),
+          );
+      const app = await startApp({ adapter, imports, configure });
+      const { task } = await app.result('SendMessage', sendParams('Who?'), ana);
+      await app.close();
+      expect(firstDataPart(task.artifacts[0].parts)).toEqual({ id: 'ana', tenant });
+    });
+  });
+
   it('passes middleware under the prefix that lets strangers in, but not everyone', async () => {
     const ban = (request: any, response: any, next: () => void) =>
       request.headers['x-user'] === 'ben' ? response.writeHead(403).end() : next();

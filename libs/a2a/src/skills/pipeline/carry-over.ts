@@ -24,10 +24,17 @@ const OF_THE_EXCHANGE = new Set([
 
 /**
  * Gives a call what middleware has left at a door and it lacks: the user, a session, request-scoped providers. What
- * it has with another value is given back, unless that is only what a `stranger` gets there.
+ * it has with another value is given back, unless that is only what a `stranger` gets there. Where the door
+ * misses middleware that the call has met, `atAgent` has a stranger's values behind that, and no others give way.
  */
-export function carryOver(door: Exchange, call: Exchange, stranger: Exchange | undefined): Replacement[] {
-  const isUnknown = stranger && isDeepStrictEqual(userOf(stranger.request), userOf(door.request));
+export function carryOver(
+  door: Exchange,
+  call: Exchange,
+  stranger: Exchange | undefined,
+  atAgent?: (Fields | undefined)[],
+): Replacement[] {
+  const isUnknown =
+    stranger && (atAgent || isDeepStrictEqual(userOf(stranger.request), userOf(door.request)));
   const [targets, defaults] = [holdersOf(call), isUnknown ? holdersOf(stranger) : []];
   return holdersOf(door).flatMap((source, index) => {
     const holder = targets[index];
@@ -36,13 +43,15 @@ export function carryOver(door: Exchange, call: Exchange, stranger: Exchange | u
     return Object.entries(source).flatMap(([name, value]) => {
       if (OF_THE_MESSAGE.has(name) || name.startsWith('_')) return [];
       if (holder[name] == null) Reflect.set(holder, name, value);
+      const addsToUser = name === 'user' && hasAllOf(Object(value), Object(holder.user));
       const isKept =
         value === undefined ||
         value === holder[name] ||
         OF_THE_EXCHANGE.has(name) ||
         // Middleware on the agent's path may have added to the user.
         (name === 'user' ? hasAllOf(Object(holder.user), Object(value)) : !isData(value)) ||
-        isDeepStrictEqual(defaults[index]?.[name], value);
+        (!addsToUser && isDeepStrictEqual(defaults[index]?.[name], value)) ||
+        (atAgent && !addsToUser && !isDeepStrictEqual(atAgent[index]?.[name], holder[name]));
       return isKept ? [] : { holder, name, value };
     });
   });
@@ -58,7 +67,7 @@ export function asTheyAre(replacements: Replacement[]): Replacement[] {
 }
 
 /** Over gRPC, the request has its `res` or its `raw` from the first door. */
-function holdersOf({ request, reply }: Exchange): (Fields | undefined)[] {
+export function holdersOf({ request, reply }: Exchange): (Fields | undefined)[] {
   const { raw, res } = request as { raw?: Fields; res?: { locals?: Fields } };
   return [request as Fields, raw, (reply as { locals?: Fields }).locals, res?.locals];
 }

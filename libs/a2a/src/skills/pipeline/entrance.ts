@@ -2,7 +2,7 @@ import type { AsyncResource } from 'node:async_hooks';
 import type { IncomingMessage } from 'node:http';
 import { isDeepStrictEqual } from 'node:util';
 import { rawOf, type NestInternals } from '../nest/index.js';
-import { carryOver, replace, type Replacement } from './carry-over.js';
+import { carryOver, holdersOf, replace, type Replacement } from './carry-over.js';
 import { headersFrom, visitFor, type Exchange } from './forwarding.js';
 import { userOf } from './identify.js';
 
@@ -10,8 +10,13 @@ import { userOf } from './identify.js';
 // at a path beside the agent's, or outside the global prefix. Such a call first goes through a door, which is an
 // in-memory request to a URL that the middleware is on. It goes on with what the middleware left on that request.
 
+/** By a call's request, the `exclusive` of its agent. */
+const exclusives = new WeakMap<object, string>();
+
 /** The doors of one agent: its own path, and that path under the global prefix. */
 export class Entrance {
+  /** The URL behind middleware that is on the agent's path alone, if there is any. */
+  private readonly exclusive: string | undefined;
   private readonly own: string;
   private readonly prefixed: string | undefined;
   private readonly isPrefixBound: boolean;
@@ -35,6 +40,10 @@ export class Entrance {
     this.isPrefixBound =
       middleware.isOnEveryPath || bindings.length > 0 || server.hasMiddleware(prefix + path, this.own);
     this.isBoundExactly = bindings.some(({ isPrefix }) => !isPrefix);
+    const isBound = stem !== '' && bindings.length > 0;
+    this.exclusive = isBound
+      ? this.doors.at(-1)
+      : this.doors.find((url) => server.hasMiddleware(url, `${prefix}/-`));
   }
 
   get doors(): string[] {
@@ -43,6 +52,7 @@ export class Entrance {
 
   /** Does `work` once all the agent's middleware has let this call through, in the async context that it made. */
   enter<T>(call: Exchange, work: () => Promise<T>): Promise<T> {
+    if (this.exclusive) exclusives.set(call.request, this.exclusive);
     if (!this.nest.server.exists || (!this.prefixed && this.isAtOwnDoor(call))) return work();
     const entered = this.entered.get(call.request) ?? this.passDoors(call);
     this.entered.set(call.request, entered);
@@ -89,7 +99,16 @@ export async function passDoor(
   // A default, such as a guest, must not take the place of one whom middleware on the agent's path has signed in.
   const user = userOf(call.request);
   const isOther = user != null && !isDeepStrictEqual(user, userOf(arrival.request));
-  const replacements = carryOver(arrival, call, isOther ? await nest.server.strangerAt(url) : undefined);
+  const exclusive = exclusives.get(call.request);
+  const misses = exclusive !== undefined && exclusive !== url;
+  const stranger = isOther || misses ? await nest.server.strangerAt(url) : undefined;
+  const atAgent = misses ? await nest.server.strangerAt(exclusive) : undefined;
+  const replacements = carryOver(
+    arrival,
+    call,
+    stranger,
+    atAgent ? holdersOf(atAgent) : misses ? [] : undefined,
+  );
   // Middleware may put what it has verified in the place of a header that the caller sent.
   const [sent, left] = [headersFrom(call.request), headersFrom(arrival.request)];
   for (const { headers: own } of [call.request, rawOf(call.request)] as IncomingMessage[])
