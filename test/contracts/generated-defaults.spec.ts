@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { Body, Controller, Post, StandardSchemaValidationPipe, ValidationPipe } from '@nestjs/common';
+import { Body, Controller, Post, ValidationPipe } from '@nestjs/common';
 import { Exclude, Type } from 'class-transformer';
 import { IsDate, IsNumber, IsOptional, IsUUID, ValidateNested } from 'class-validator';
 import { AgentSkill, CurrentTask, DataPart, memoryStore, TaskContext, type Schema } from 'nest-a2a';
+import { createZodDto, ZodValidationPipe } from 'nestjs-zod';
 import { z } from 'zod';
 import { contractFor } from '../../libs/a2a/src/contracts/index.js';
 import { startApp, type TestApp } from '../support/app.js';
@@ -148,12 +149,20 @@ describe('a default under a Zod transform', () => {
           headers: { authorization: `Bearer ${password}` },
           encoded: btoa(password),
         }));
-      // prettier-ignore
+      class LoginDto extends createZodDto(Login) {}
       @Controller()
-    class Door {
-      @AgentSkill({ description }) enter(@CurrentTask() _: TaskContext, @DataPart(Login) given: any) { return seen.push(given.id) && 'In.'; }
-      @Post('door') @AgentSkill({ description }) route(@CurrentTask() _: TaskContext, @Body({ schema: Login, pipes: [new StandardSchemaValidationPipe()] }) given: any) { return seen.push(given.id) && 'In.'; }
-    }
+      class Door {
+        @AgentSkill({ description })
+        enter(@CurrentTask() _: TaskContext, @DataPart(Login) given: any) {
+          return seen.push(given.id) && 'In.';
+        }
+
+        @Post('door')
+        @AgentSkill({ description })
+        route(@CurrentTask() _: TaskContext, @Body(ZodValidationPipe) given: LoginDto) {
+          return seen.push(given.id) && 'In.';
+        }
+      }
       const store = memoryStore();
       const door = await startApp({ controllers: [Door], options: { store } });
       const task = await door.send([{ data: { password: 'horse', user: {} } }], { skillId });
