@@ -20,6 +20,7 @@ export {
   embedSchema,
   enumValues,
   propertiesOf,
+  resolveRef,
   SchemaSimplifier,
   simplified,
   type PlainSchema,

@@ -14,6 +14,7 @@ export {
   primitives,
   typeOfValues,
   withSentence,
+  resolveRef,
 } from './keywords.js';
 export { describeShape } from './shape.js';
 export { declaredKeys, propertiesOf, SchemaSimplifier, simplified, type PlainSchema } from './simplify.js';

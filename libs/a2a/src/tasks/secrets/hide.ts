@@ -1,14 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { essenceOf, isJsonMediaType, parseMediaType } from '../../content/media-type.js';
-import { simplified } from '../../contracts/index.js';
-import {
-  isJsonObject,
-  listOf,
-  objectOf,
-  pointerKeys,
-  type JsonObject,
-  type JsonValue,
-} from '../../wire/json.js';
+import { resolveRef, simplified } from '../../contracts/index.js';
+import { isJsonObject, listOf, objectOf, type JsonObject, type JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
 
 /** What a task has in place of a secret. */
@@ -59,7 +52,7 @@ function isSecret(schema: JsonValue | undefined, root: JsonObject, followed = ne
   if (Object.keys(objectOf(schema.properties)).length === 0) inner.push(schema.additionalProperties);
   if (typeof $ref === 'string' && !followed.has($ref) && followed.size < MAX_REFERENCES) {
     followed.add($ref);
-    inner.push(pointerKeys($ref).reduce((at, key) => objectOf(at[key]), root));
+    inner.push(resolveRef(root, $ref));
   }
   return inner.some((one) => isSecret(one, root, followed));
 }
