@@ -7,7 +7,6 @@ import { isActive, isFinal } from '../../wire/states.js';
 import type { Task } from '../../wire/types.js';
 import { ownerOf } from '../caller.js';
 import type { Cluster } from '../cluster.js';
-import { inEmptyContext } from '../empty-context.js';
 import { statusEntry, type ActionEntry, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
 import { weightOfRun } from '../../platform/back-pressure/index.js';
@@ -106,7 +105,7 @@ export class Engine {
     task: Pick<TaskHead, 'id' | 'agentId' | 'skill'> & Partial<Pick<TaskFold, 'question'>>,
     keys: string[],
   ): Promise<Map<string, Hooks> | undefined> {
-    const { runs, catalog, log } = this;
+    const { runs, catalog, log, services } = this;
     const kept = runs.hooks.get(task.id);
     // A run in another process may since have put a changed question under the same key.
     const isStale = task.question && task.question.id !== kept?.questionId;
@@ -116,14 +115,7 @@ export class Engine {
     const skill = catalog.find(task.agentId, task.skill);
     if (known || !skill) return known;
     const fold = await log.latest(task.id);
-    return fold && !fold.stuck ? this.replay(skill, fold) : undefined;
-  }
-
-  /** The hooks that a replay finds. The handler must not see the user or the transaction of whoever answers, notifies or cancels. */
-  replay(skill: Runnable, fold: TaskFold): Promise<Map<string, Hooks>> {
-    return new Promise((resolve) =>
-      inEmptyContext(() => resolve(replayForHooks(skill, fold, this.services).then(({ hooks }) => hooks))),
-    );
+    return fold && !fold.stuck ? (await replayForHooks(skill, fold, services)).hooks : undefined;
   }
 
   /** Whether a run of this skill would take a place in this process. */

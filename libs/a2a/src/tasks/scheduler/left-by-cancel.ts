@@ -1,12 +1,11 @@
 import { isFinal } from '../../wire/states.js';
 import { isDone, isRunning, type TaskFold } from '../state/index.js';
 import type { TaskHead } from '../store.js';
-import { leavesWork, type Catalog, type Hooks, type Runnable, type RunServices } from '../workflow/index.js';
+import { leavesWork, replayForHooks, type Catalog, type RunServices } from '../workflow/index.js';
 
 interface Host {
   services: RunServices;
   catalog: Catalog;
-  replay(skill: Runnable, fold: TaskFold): Promise<Map<string, Hooks>>;
 }
 
 /**
@@ -39,7 +38,7 @@ export async function leftByCancel(
   const undoable = journal.undoable();
   if (!skill || isFinal(head.state) || undoable.length === 0) return byChild;
   // A deploy may have made a finished step a commit, or have removed an undo. Only a run can tell.
-  const hooks = await engine.replay(skill, fold.copy());
+  const { hooks } = await replayForHooks(skill, fold.copy(), services);
   if (journal.all.some((step) => isDone(step) && hooks.get(step.key)?.commit)) return 'committed';
   return undoable.every(({ key }) => hooks.get(key)?.undo) ? byChild : 'uncertain';
 }

@@ -2,6 +2,7 @@ import type { FoundData } from '../../content/find-data.js';
 import type { JsonDownload } from '../../platform/back-pressure/index.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import type { Part } from '../../wire/types.js';
+import { inEmptyContext } from '../empty-context.js';
 import type { Question } from '../format/index.js';
 import type { Objection } from '../questions/index.js';
 import { TaskWriter, type TaskFold } from '../state/index.js';
@@ -86,7 +87,8 @@ export async function replayForHooks(
   const run = new Run(new TaskWriter(fold), services, 'dry-run');
   const end = (): void => run.interrupt({ kind: 'lost', reason: 'The run has only looked at its records.' });
   const timer = setTimeout(end, DRY_RUN_MS).unref();
-  skill.execute(run, start).then(end, end);
+  // The handler must not see the user or the transaction of whoever answers, notifies or cancels.
+  inEmptyContext(() => void skill.execute(run, start).then(end, end));
   await run.done;
   clearTimeout(timer);
   return run;
