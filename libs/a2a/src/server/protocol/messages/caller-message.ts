@@ -163,7 +163,8 @@ export class CallerMessage implements Sender {
     const key = this.key();
     const other = this.otherKeyFor(key);
     // Its first copy may be known by its content: it came before the task had asked for a secret, or is of format 1.
-    if (other) await this.assertNew();
+    if (key && other && (await this.services.engine.log.index.findMessage(key)))
+      throw new WriteConflict('duplicate');
     const messageKey = other ? await other : key;
     const sent = this.request.configuration?.taskPushNotificationConfig;
     if (!sent) return commit({ messageKey });
