@@ -8,6 +8,7 @@ import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { DAY, startHandlerApp } from '../support/handler-app.js';
 import { loopbackServer } from '../support/loopback-server.js';
+import { idleCluster } from '../support/idle-cluster.js';
 
 @Controller()
 class Skills {
@@ -154,17 +155,7 @@ it('gauges open tasks, stuck ones, failed undos and the age of the oldest approv
 
 it('carries the trace to a run that starts from the queue, by way of the log alone', async () => {
   let member: any;
-  const nothing = async () => {};
-  const cluster: Cluster = {
-    available: true,
-    start: async (one) => void (member = one),
-    queueRun: nothing,
-    queueDelivery: nothing,
-    wake() {},
-    follow: async () => false,
-    pause: nothing,
-    close: nothing,
-  };
+  const cluster: Cluster = { ...idleCluster, start: async (one) => void (member = one) };
   app = await startApp({ controllers: [Skills], options: { cluster, store: memoryStore() } });
   const task = await app.send('hi', { headers, configuration: { returnImmediately: true } });
   expect(task.status.state).toBe('TASK_STATE_SUBMITTED');

@@ -11,10 +11,10 @@ import {
 import { advanceTime } from 'nest-a2a/testing';
 import { Recovery, Retention } from '../../libs/a2a/src/tasks/scheduler/index.js';
 import { Runtime } from '../../libs/a2a/src/runtime.js';
-import type { Cluster } from '../../libs/a2a/src/tasks/cluster.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { DAY, HOUR, MINUTE, said } from '../support/handler-app.js';
+import { idleCluster } from '../support/idle-cluster.js';
 import { loopbackServer } from '../support/loopback-server.js';
 import { expireLease, sharedStore } from '../support/shared-store.js';
 
@@ -149,17 +149,7 @@ it('uses up no restart on a hand-over', async () => {
 });
 
 it('runs a task that was queued before a deploy took its skill off the queue', async () => {
-  const nothing = async () => undefined;
-  const cluster: Cluster = {
-    available: true,
-    start: nothing,
-    queueRun: nothing,
-    queueDelivery: nothing,
-    wake() {},
-    follow: async () => false,
-    pause: nothing,
-    close: nothing,
-  };
+  const cluster = idleCluster;
   const first = await deploy(1, { skill: { queue: true }, options: { cluster } });
   const id = await first.launch('go');
   await first.close();
