@@ -161,11 +161,6 @@ function mayHaveHadEffect(error: AgentCallError): boolean {
   return taskId !== undefined || (reason !== 'invalid-input' && reason !== 'untrusted' && mayHaveRun(error));
 }
 
-/** Whether the task has ended without its result, and says that its work may be done all the same. */
-export function mayBeDone(task: Task | undefined): boolean {
-  return task?.status.message?.metadata?.mayBeDone === true;
-}
-
 /** Whether the request may work if it is made again. That says nothing about whether it is safe to. */
 export function isPassing(error: unknown): error is AgentCallError {
   if (!(error instanceof AgentCallError)) return false;

@@ -9,7 +9,8 @@ import { problemsInWords } from '../../wire/problem.js';
 import { stateInWords } from '../../wire/states.js';
 import type { Part, SendResponse } from '../../wire/types.js';
 import type { SkillContract } from '../define-skill.js';
-import { AgentCallError, excerpt, type FailureDetails, InputRequiredError, mayBeDone } from '../errors.js';
+import { isWarned } from '../../tasks/state/index.js';
+import { AgentCallError, excerpt, type FailureDetails, InputRequiredError } from '../errors.js';
 import type { AnswerOptions, CallOptions } from '../options.js';
 import { dataOf } from '../../content/parts.js';
 import { placesOf } from './layout.js';
@@ -57,7 +58,7 @@ export async function resultOf(
   if (state !== 'TASK_STATE_COMPLETED') {
     throw new AgentCallError(agent, `ended ${nameOf(skill)} as ${stateInWords(state)}${said}`, {
       ...details,
-      isUncertain: mayBeDone(reply.task),
+      isUncertain: isWarned(reply.task?.status),
     });
   }
   if (!skill.output) return reply;

@@ -1,5 +1,5 @@
 import { jsonSchema, type Tool } from 'ai';
-import { mayBeDone, mayHaveRun } from '../../client/errors.js';
+import { mayHaveRun } from '../../client/errors.js';
 import {
   AgentCallError,
   defineSkill,
@@ -15,6 +15,7 @@ import { modelForm } from '../input/model-form.js';
 import { withSafeNames } from '../input/safe-names.js';
 import { checkKnown } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
+import { isWarned } from '../../tasks/state/index.js';
 import type { JsonObject, JsonValue } from '../../wire/json.js';
 import { isActive, isFinal } from '../../wire/states.js';
 import type { ToolOutcome } from './answer-record.js';
@@ -92,7 +93,7 @@ function toolOf(
       ? client.call(defineSkill({ id, version, input: schema }), form.dataIn(input) ?? null, options)
       : client.call(defineSkill({ id, version }), input.text as string, options)
     ).then(
-      (reply) => ({ output: resultOf(reply), isUncertain: mayBeDone(reply.task) || undefined }),
+      (reply) => ({ output: resultOf(reply), isUncertain: isWarned(reply.task?.status) || undefined }),
       (error: unknown) => ({ output: unfinished(error) }),
     );
 

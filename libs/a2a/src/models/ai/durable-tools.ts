@@ -7,6 +7,7 @@ import { DOUBT_WORDS, isInDoubt } from '../../tasks/state/index.js';
 import { hidesDoubt, mayHaveActed, ownStep, recordOfStep } from '../../tasks/workflow/index.js';
 import { traced } from '../../platform/telemetry/spans.js';
 import type { JsonObject } from '../../wire/json.js';
+import { REPEATED_CALL } from '../input/repeated-call.js';
 import { asJson, jsonOf, type ToolOutcome } from './answer-record.js';
 import type { Approvals } from './approvals.js';
 import type { CallsInDoubt } from './calls-in-doubt.js';
@@ -28,10 +29,7 @@ export interface ToolLoop {
   escape(error: unknown): Promise<never>;
 }
 
-const NOT_REPEATED: ToolOutcome = {
-  error:
-    'The same call was made before in this conversation, and its work may be done. So this one did not run.',
-};
+const NOT_REPEATED: ToolOutcome = { error: REPEATED_CALL };
 
 /** With no step inside it, the tool has no key that would make a second try safe. */
 const CUT_SHORT = { error: `The call was cut short.\n${DOUBT_WORDS.uncertain}`, isUncertain: true };

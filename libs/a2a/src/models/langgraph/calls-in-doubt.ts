@@ -5,6 +5,7 @@ import { branchIdOf, branchOf, digest, keyOf, stepLabel } from '../../tasks/form
 import { isInDoubt, type TaskFold } from '../../tasks/state/index.js';
 import { mustNotRepeat, type Branch, type Run } from '../../tasks/workflow/index.js';
 import { parsedIfJson } from '../../wire/json.js';
+import { REPEATED_CALL } from '../input/repeated-call.js';
 import { unfinishedCalls } from './history.js';
 
 const CALL = 'langgraph:call';
@@ -49,10 +50,7 @@ export function refuseRepeat(branch: Branch, name: unknown, input: string, inDou
   branch.beforeNewWork = () => {
     beforeNewWork();
     const [key, value] = [callKeyOf(branch.peekKey(CALL)), digest([name, parsedIfJson(input)])];
-    if (inDoubt.includes(value))
-      throw new TaskFailedException(
-        'The same call was made before in this conversation, and its work may be done. So this one did not run.',
-      );
+    if (inDoubt.includes(value)) throw new TaskFailedException(REPEATED_CALL);
     // It follows no outcome, or a failure beside it would count as one that the task has gone on from.
     if (!run.fold.journal.operations.has(key))
       run.add({ type: 'ended', kind: 'step', key, at: Date.now(), inPassing: true, after: 0, value });

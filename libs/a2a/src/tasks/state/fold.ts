@@ -21,7 +21,7 @@ import {
 } from '../format/index.js';
 import type { SkillRef } from '../store.js';
 import { isWork, Journal, type Operation } from './journal.js';
-import { DOUBT_WORDS, doubtOf, warned } from './warning.js';
+import { DOUBT_WORDS, doubtOf, isWarned, warned } from './warning.js';
 
 /** One thing that a task waits for. */
 export interface Awaited {
@@ -175,9 +175,7 @@ export class TaskFold {
   get shownStatus(): TaskStatus {
     const { status, ownJournal } = this;
     const isOpenToDoubt =
-      isFinal(status.state) &&
-      status.state !== 'TASK_STATE_COMPLETED' &&
-      !status.message?.metadata?.mayBeDone;
+      isFinal(status.state) && status.state !== 'TASK_STATE_COMPLETED' && !isWarned(status);
     const doubt = ownJournal && isOpenToDoubt && doubtOf(ownJournal);
     return doubt ? warned(this, status, DOUBT_WORDS[doubt]) : status;
   }

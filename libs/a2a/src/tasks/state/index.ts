@@ -26,4 +26,4 @@ export {
   type Commit,
 } from './task-writer.js';
 export { generatedFor, parseForRun, withGenerated, type Recorder } from './generated.js';
-export { DOUBT_WORDS, doubtOf, warned, type Doubt } from './warning.js';
+export { DOUBT_WORDS, doubtOf, isWarned, warned, type Doubt } from './warning.js';

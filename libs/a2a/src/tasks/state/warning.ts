@@ -32,6 +32,11 @@ export function doubtOf(journal: Journal): Doubt | undefined {
     : undefined;
 }
 
+/** Whether the status has been `warned`. */
+export function isWarned(status: TaskStatus | undefined): boolean {
+  return status?.message?.metadata?.mayBeDone === true;
+}
+
 /** The status with these words last, marked for programs. */
 export function warned(task: TaskIds, status: TaskStatus, text: string): TaskStatus {
   const { parts = [], messageId = `${task.id}-warning` } = status.message ?? {};

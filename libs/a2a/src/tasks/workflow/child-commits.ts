@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isWithin, type BegunEntry, type ChildTask, type Entry } from '../format/index.js';
 import type { TaskLog } from '../log/index.js';
-import { doubtOf, isDone, type Operation, type TaskFold } from '../state/index.js';
+import { doubtOf, isDone, isWarned, type Operation, type TaskFold } from '../state/index.js';
 import { isRefusal } from './differences.js';
 import type { RunServices } from './services.js';
 
@@ -77,7 +77,7 @@ async function patiently<T>(run: ParentRun, work: () => Promise<T>): Promise<T |
 /** Whether a child that its parent gives up on leaves work which no undo takes back. Only its own failure undoes its steps. */
 export function leavesWork({ status, journal }: TaskFold): boolean {
   if (status.state === 'TASK_STATE_COMPLETED') return journal.undoable().length > 0;
-  return status.message?.metadata?.mayBeDone === true || doubtOf(journal) !== undefined;
+  return isWarned(status) || doubtOf(journal) !== undefined;
 }
 
 /** What a task that ends without this open child has to record of it: a commit, or else work in doubt. */

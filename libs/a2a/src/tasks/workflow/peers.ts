@@ -4,7 +4,7 @@ import { untilAborted } from '../../platform/outbound/until-aborted.js';
 import { isActive, isWaiting } from '../../wire/states.js';
 import type { Part, Task, TaskEvent, TaskState, TaskStatus } from '../../wire/types.js';
 import type { ChildTask, StatusMark, WatchedChild } from '../format/index.js';
-import type { TaskFold } from '../state/index.js';
+import { isWarned, type TaskFold } from '../state/index.js';
 import type { TaskContext } from '../task-context.js';
 
 /** How long a task's end, or its cancel, waits to hear how far a child at another app has got. */
@@ -94,7 +94,7 @@ export class Peers {
 
 /** Whether another agent's task says that it has come to a point of no return, or that its work may be done. */
 export function isCommitted(task: Task | undefined): boolean {
-  return task?.metadata?.committed === true || task?.status.message?.metadata?.mayBeDone === true;
+  return task?.metadata?.committed === true || isWarned(task?.status);
 }
 
 export function markOf({ state, timestamp, message }: TaskStatus): StatusMark {

@@ -17,7 +17,7 @@ import { holdsUuid, isSameOwner, ownerOf, reachesContext, type Caller } from '..
 import { isTaskId, namesOf } from '../../../tasks/format/index.js';
 import { plainAnswer, saysGoOn, saysStop } from '../../../tasks/questions/index.js';
 import { taskNotFound } from '../../../tasks/reading/index.js';
-import type { TaskFold } from '../../../tasks/state/index.js';
+import { isWarned, type TaskFold } from '../../../tasks/state/index.js';
 import type { TaskHead } from '../../../tasks/store.js';
 import { A2aError, ERROR_CODES, invalidParam } from '../../../wire/errors.js';
 import { answerPart } from '../../../wire/extensions/structured-input.js';
@@ -250,7 +250,7 @@ export class ChatEndpoint {
 
 /** Whether the task got further than a first call of its model, or may have had an effect outside any step. */
 function hasWork(fold: TaskFold): boolean {
-  if (fold.status.message?.metadata?.mayBeDone) return true;
+  if (isWarned(fold.status)) return true;
   const isStart = (key: string): boolean => /^(runAgent |ai:\S+ model 1$)/.test(namesOf(key).at(-1) ?? '');
   return fold.turns > 1 || (fold.hasOperations && !fold.journal.all.every(({ key }) => isStart(key)));
 }
