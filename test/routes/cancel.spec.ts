@@ -9,8 +9,9 @@ import {
   type CallHandler,
 } from '@nestjs/common';
 import { AgentSkill, AnyJson, CurrentTask, DataPart, RouteSkill, type TaskContext } from 'nest-a2a';
-import { A2aClientModule, InjectAgent, type AgentClient } from 'nest-a2a/client';
+import { A2aClientModule, connectAgent, defineSkill, InjectAgent, type AgentClient } from 'nest-a2a/client';
 import { defer, timeout } from 'rxjs';
+import { z } from 'zod';
 import { startApp, type TestApp } from '../support/app.js';
 import { loopbackServer, type LoopbackServer } from '../support/loopback-server.js';
 import { gate } from '../support/skill-app.js';
@@ -196,3 +197,15 @@ it.each([
     ]);
   },
 );
+
+it('gives a typed call no bare result of a route that has warned of it', async () => {
+  const [input, output] = [z.object({ answer: z.string() }), z.object({ ok: z.boolean() })];
+  const pay = (answer: string) =>
+    connectAgent({ url: app.url }).call(defineSkill({ id: 'quiet-route', input, output }), { answer });
+  expect(await pay('402')).toEqual({ ok: false });
+  await expect(pay('502')).rejects.toMatchObject({
+    isUncertain: true,
+    data: { ok: false },
+    message: expect.stringContaining('may be done'),
+  });
+});

@@ -62,6 +62,11 @@ export async function resultOf(
     });
   }
   if (!skill.output) return reply;
+  // The bare result would leave out the warning, and one such as `{ ok: false }` may be false.
+  if (isWarned(reply.task?.status)) {
+    const summary = `completed ${nameOf(skill)}, but a request of it broke down, so its work may be done whatever the error's data says.`;
+    throw new AgentCallError(agent, summary, { ...details, reason: 'invalid-output', isUncertain: true });
+  }
 
   const checked = await findResult(callerContractFor(skill.output), outcome, text);
   if (checked.ok) return checked.value;
