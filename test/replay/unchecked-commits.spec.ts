@@ -372,3 +372,24 @@ it('tells the caller who cancels a handler with no signal that its work may be d
   done.open();
   await app.close();
 });
+
+it('takes no commit for the repeat of a plain step of its name, though a failure lies between them', async () => {
+  const { task, stuck } = await settled(async (own) => {
+    await own.step('bank', () => 'Quoted.');
+    await own.step('mail', answers(400)).catch(() => undefined);
+    return own.step('bank', () => 'Paid.', { commit: true });
+  });
+  expect([stuck?.message, said(task)]).toEqual([undefined, 'Paid.']);
+});
+
+it('stops a loop that starts over at its commit, though a plain step of that name has followed it', async () => {
+  const bank = jest.fn();
+  const { stuck } = await settled(async (own) => {
+    for (let round = 0; round < 2; round++) {
+      await own.step('bank', () => bank(), { commit: true });
+      await own.step('bank', () => 'Confirmed.');
+      await own.step('mail', answers(400)).catch(() => undefined);
+    }
+  });
+  expect([stuck?.message, bank.mock.calls.length]).toEqual([expect.stringContaining('came again'), 1]);
+});

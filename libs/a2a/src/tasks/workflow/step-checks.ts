@@ -1,7 +1,7 @@
 import { checkKnown, type KnownOptions } from '../../platform/settings/known-options.js';
 import { LONGEST_TIMER_MS } from '../../platform/settings/longest-timer.js';
 import { UsageError } from '../exceptions.js';
-import { keyOf, type CallPart } from '../format/index.js';
+import { keyOf, labelOf, type CallPart } from '../format/index.js';
 import { isPlainYes } from '../questions/index.js';
 import { hasFailed, isWork, mayHaveEffect, type Operation } from '../state/index.js';
 import type { StepOptions } from '../task-context.js';
@@ -109,6 +109,8 @@ export function assertNotRedone(
   if (!last || !mayHaveEffect(last) || journal.operations.has(keyOf(label, count - 1))) return;
   // A long loop would otherwise go through all its records in each round after a failure.
   if (!mayResubscribe && journal.lastFailureAt < last.position) return;
+  // The first commit of a name is no repeat of the plain steps that share it.
+  if (!isItem && !journal.all.some((one) => one.commit && labelOf(one.key) === label)) return;
   const since = journal.all.filter(
     ({ position, parent }) => position >= last.position && parent === last.parent,
   );
